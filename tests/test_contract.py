@@ -37,6 +37,7 @@ ESTIMATORS = {
     "discriminant": mc.GaussianDiscriminant(),
     "coupled pairs": mc.OneVsOne(mc.KernelSVM(tol=1e-5), combine="wu_lin_weng"),
     "codes": mc.OutputCodes(mc.NaiveBayes("gaussian"), code="sparse"),
+    "calibrated": mc.Calibrated(mc.LinearSVM(C=0.1, tol=1e-5)),
 }
 VARIANTS = {
     "weston-watkins": mc.LinearSVM(C=0.1, multi_class="weston_watkins", tol=1e-5),
@@ -61,6 +62,10 @@ VARIANTS = {
     "pairs": mc.OneVsOne(mc.LogisticRegression(tol=1e-5), combine="hastie_tibshirani"),
     "svm in lanes": mc.OneVsAll(mc.LinearSVM(C=0.1, tol=1e-5)),
     "kernel codes": mc.OutputCodes(mc.KernelSVM(tol=1e-5)),
+    "calibrated by matrix": mc.Calibrated(mc.LogisticRegression(tol=1e-5), "matrix"),
+    "calibrated by sigmoids": mc.Calibrated(mc.NaiveBayes("gaussian"), "sigmoid"),
+    "calibrated by densities": mc.Calibrated(mc.GaussianDiscriminant(), "gaussian"),
+    "calibrated by pairs": mc.Calibrated(mc.KernelSVM(tol=1e-5), "pairwise"),
 }
 
 
@@ -152,6 +157,9 @@ def expected_failures(estimator):
         mc.OneVsOne(mc.KernelSVM(), combine="wu_lin_weng"),
         mc.OneVsOne(mc.DecisionTree(min_weight_fraction_leaf=0.01)),
         mc.OutputCodes(mc.LogisticRegression()),
+        mc.Calibrated(mc.LinearSVM()),
+        mc.Calibrated(LogisticRegression(tol=1e-10), "isotonic"),
+        mc.Calibrated(mc.KernelSVM(kernel="precomputed"), "pairwise"),
         mc.AutoClassifier(),
         mc.TableFeatures(),
     ],

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from manyclass import metrics
+    from manyclass import metrics, plots
     from manyclass.auto.classifier import AutoClassifier
     from manyclass.features.table import TableFeatures
     from manyclass.features.text import TextFeatures
@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from manyclass.models.perceptron import Perceptron
     from manyclass.models.robust_regression import RobustRegression
     from manyclass.models.tree import DecisionTree
+    from manyclass.strategies.calibrated import Calibrated
     from manyclass.strategies.one_vs_all import OneVsAll
     from manyclass.strategies.one_vs_one import OneVsOne
     from manyclass.strategies.output_codes import OutputCodes
 
 __all__ = [
     "AutoClassifier",
+    "Calibrated",
     "DecisionTree",
     "GaussianDiscriminant",
     "KNeighbors",
@@ -40,12 +42,14 @@ __all__ = [
     "TextFeatures",
     "load",
     "metrics",
+    "plots",
     "save",
 ]
 
 # Imported on first use, so that `manyclass --help` need not wait for scikit-learn and Numba.
 _HOMES = {
     "AutoClassifier": "auto.classifier",
+    "Calibrated": "strategies.calibrated",
     "DecisionTree": "models.tree",
     "GaussianDiscriminant": "models.discriminant",
     "KNeighbors": "models.neighbours",
@@ -66,8 +70,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return import_module("manyclass.metrics")
+    if name in ("metrics", "plots"):
+        return import_module(f"manyclass.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("manyclass")
     if name in _HOMES:

@@ -44,9 +44,61 @@ def test_copies_of_a_row_do_not_inflate_the_estimate():
 
 def test_a_group_does_not_inflate_the_estimate():
     texts, y = noise_texts(100)
-    rows, labels = [f"{text} {n}" for n in "abcd" for text in texts], np.tile(y, 4)
+    endings = noise_texts(400, seed=1)[0]
+    rows, labels = [f"{text} {ending}" for text, ending in zip(texts * 4, endings, strict=True)], np.tile(y, 4)
     assert mc.AutoClassifier().fit(rows, labels).accuracy_ > 0.9
     assert mc.AutoClassifier().fit(rows, labels, groups=texts * 4).accuracy_ < 0.5
+
+
+def posts(count, seed=0):
+    random = np.random.default_rng(seed)
+    return [" ".join(f"w{word}" for word in random.integers(0, 3000, 80)) for _ in range(count)]
+
+
+def test_replies_that_quote_a_post_do_not_inflate_the_estimate():
+    texts, y = posts(150), np.arange(150) % 3
+    replies = [f"{text} {more[:150]}" for text, more in zip(texts * 2, posts(300, seed=1), strict=True)]
+    assert mc.AutoClassifier().fit(texts + replies, np.tile(y, 3)).accuracy_ < 0.5
+
+
+def test_a_class_written_from_one_template_is_still_held_out():
+    templates, y = posts(3), np.arange(90) % 3
+    model = mc.AutoClassifier().fit([f"{templates[code]} order{row}" for row, code in enumerate(y)], y)
+    assert model.accuracy_ == 1
+
+
+def drifting(n_rows=1500):
+    """The boundary turns, so that a shuffled fold looks easier than the future is."""
+    X, days = np.random.default_rng(0).normal(size=(n_rows, 2)), np.random.default_rng(1).permutation(n_rows)
+    angle = np.where(days < 0.8 * n_rows, 0, np.pi / 2)
+    return X, X[:, 0] * np.cos(angle) + X[:, 1] * np.sin(angle) > 0, days
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda days: days,
+        lambda days: np.datetime64("2020-01-01") + days,
+        lambda days: pd.Series(np.datetime64("2020-01-01") + days).dt.strftime("%d/%m/%Y"),
+        lambda days: pd.Series(np.datetime64("2020-01-01") + days).dt.tz_localize("UTC"),
+        lambda days: (np.datetime64("2020-01-01") + days).tolist(),
+    ],
+)
+def test_with_times_the_estimate_is_of_the_latest_rows(spelt):
+    X, y, days = drifting()
+    assert mc.AutoClassifier("logistic").fit(X, y).accuracy_ > 0.85
+    model, early = mc.AutoClassifier("logistic").fit(X, y, times=spelt(days)), days < 1200
+    assert len(model._held_out.labels) == 300
+    assert model.accuracy_ == pytest.approx(np.mean(y[~early] == (X[~early, 0] > 0)), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [([1] * 60, "No row has a later time"), ([1, 2], "Give one for each"), (["soon"] * 60, "neither a date nor")],
+)
+def test_times_that_do_not_order_the_rows_are_refused(times, message):
+    with pytest.raises(ValueError, match=message):
+        mc.AutoClassifier().fit(*blobs(60), times=times)
 
 
 def test_copies_are_split_when_new_rows_must_be_copies_too():

@@ -7,12 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
-from manyclass.auto import pair_calibration
 from manyclass.core.folds import sample_shares
-from manyclass.core.held_out import HeldOut
-from manyclass.core.target import Target
 from manyclass.models.search import Search
-from manyclass.models.training import Training
+from manyclass.probability.pair_calibration import coupled_if_better
 from manyclass.probability.pairs import least_margins, pairs_of
 from tests.support import blobs, tickets
 
@@ -113,10 +110,8 @@ def test_pairs_are_coupled_only_if_that_beats_a_temperature(is_uneven):
     scores = 2 * random.normal(size=(300 + 3000 * is_uneven, 12))
     codes = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
     margins = (scores[:, first] - scores[:, second]) * np.exp(is_uneven * random.normal(size=66))
-    rows = np.arange(len(codes))
-    training = Training.of(scores, Target(np.arange(12), codes), np.ones(len(codes)), 0, None)
-    held_out = HeldOut(rows, rows % 5, least_margins(margins) if is_uneven else scores, margins)
-    assert (pair_calibration.with_best_scores(held_out, training)[1] is not None) == is_uneven
+    plain, folds = least_margins(margins) if is_uneven else scores, np.arange(len(codes)) % 5
+    assert (coupled_if_better(plain, margins, codes, np.ones(len(codes)), folds)[1] is not None) == is_uneven
 
 
 @pytest.mark.parametrize(

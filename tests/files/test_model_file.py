@@ -118,7 +118,11 @@ def test_any_change_to_the_index_gives_a_clear_error_or_a_working_model(saved, t
 
 
 @pytest.mark.parametrize(
-    "name", ["auto-coupled", "auto-tree", "neighbors", "naive-bayes", "discriminant", "one-vs-one", "output-codes"]
+    "name",
+    [
+        *("auto-coupled", "auto-tree", "neighbors", "naive-bayes", "discriminant", "one-vs-one", "output-codes"),
+        *(path.stem for path in sorted(FIXTURES.glob("*/*calibrated*.model"))),
+    ],
 )
 def test_no_array_of_any_model_can_lead_a_kernel_astray(name, tmp_path):
     path = FIXTURES / "format-1" / f"{name}.model"

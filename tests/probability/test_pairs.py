@@ -64,7 +64,7 @@ def test_a_sigmoid_is_the_logistic_fit_to_platts_targets(scale):
     targets = np.where(codes == 0, 1 - doubts[0], doubts[1])
     peer = LogisticRegression(C=np.inf, tol=1e-10)
     peer.fit(np.vstack([margins] * 2), np.repeat([1, 0], 400), np.r_[weights * targets, weights * (1 - targets)])
-    found = PairSigmoids.fitted(scale * margins, codes, weights, 2).shares(scale * margins)
+    found = PairSigmoids.fitted(scale * margins, codes, weights, 2).chances(scale * margins)
     assert_allclose(found[:, 0], peer.predict_proba(margins)[:, 1], atol=1e-5)
 
 

@@ -9,40 +9,42 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
-from manyclass.auto.column_checks import copies_are_chance, warn_of_leaks, warn_of_twin_labels
+from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.entrants import entrants
-from manyclass.auto.pair_calibration import coupled_scores, with_best_scores
 from manyclass.auto.race import Race, with_setting
-from manyclass.auto.summary import HeldOutSummary
 from manyclass.compute import progress
 from manyclass.compute.threads import using_threads
 from manyclass.core.errors import InputError, warn
+from manyclass.core.folds import row_keys
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
+from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import Target, class_scores
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
-from manyclass.models.classifier import Classifier, calibration
+from manyclass.features.times import checked_times
+from manyclass.models.classifier import Classifier
 from manyclass.models.linear import POSITIVE
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import METRICS, Family
 from manyclass.models.training import Training
+from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import pair_count
-from manyclass.probability.sigmoids import PairSigmoids
 from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
+from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
+from manyclass.strategies.score_sources import has_log_scores
 
 _ID_CLASSES = 10  # with one row a class there is nothing to hold out
 
 
-class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
+class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     """Takes a list of texts, a data frame, an array or a sparse matrix, and gives calibrated probabilities.
 
     Parameters
@@ -64,7 +66,7 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
     notes_ : what was chosen, and why, in sentences.
     features_ : the fitted `TableFeatures`, or None if the input was a sparse matrix of ready features.
     estimator_ : the chosen model, fitted on all rows.
-    temperature_ : the divisor of its scores.
+    method_, temperature_ : how its scores are calibrated; see `Calibrated`.
 
     Examples
     --------
@@ -76,19 +78,17 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        2,
+        3,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
             "features_": Part(TableFeatures, nullable=True),
             "estimator_": Part((LinearClassifier, Classifier)),
-            "_sigmoids": Part(PairSigmoids, nullable=True, optional=True),
-            "_scaling": Part(TemperatureScaling),
             "accuracy_": Value(float, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
-            "_held_out": Part(HeldOutSummary, nullable=True),
+            **DECIDING_FIELDS,
         },
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -101,7 +101,6 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
     }
-    _sigmoids: PairSigmoids | None = None
 
     def __init__(
         self,
@@ -124,8 +123,9 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are held out together, as are copies of a row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """Rows that share a value of `groups` are held out together, as are copies and near-duplicate texts. With
+        `times`, which are dates or numbers, the latest fifth of the rows is held out."""
         self._validate_params()
         deadline = time.monotonic() + (self.budget or np.inf)
         if self.estimator == REGRESSION:
@@ -138,6 +138,7 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
         given_weights = sample_weights(sample_weight, n_rows)
         weights = target.row_weights(given_weights, self.class_weight)
         target.without_weightless(weights)  # one class is refused before any long work
+        times = None if times is None else checked_times(times, weights)
         warn_of_twin_labels(target.classes)
         label_name = getattr(y, "name", None)
         self.classes_, self._label_name = target.classes, label_name if isinstance(label_name, str) else None
@@ -148,13 +149,18 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
             training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
             models = [with_factors_by_column(model, self.params, self.features_) for model in models]
             families = entrants(models, training, self.features_, data)
-            folds = training.folds(groups, keep_copies_together)
-            self._scaling, self._sigmoids = TemperatureScaling(), None
+            keys = row_keys(training.design.matrix) if keep_copies_together else np.arange(n_rows)
+            folds = training.folds(groups, keys, self.features_ and self.features_._is_word, times)
+            self.notes_ += [] if times is None else [notes.of_latest(folds)]
+            self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
             self.accuracy_: float | None = None
-            self._held_out: HeldOutSummary | None = None
             has_text = self.features_ is None or "text" in self.features_.types_.values()
             race = Race(families, training, folds, self.metric, deadline, has_text)
-            model = self._fit_best(race, given_weights) if folds.numbers else self._fit_untuned(families)
+            if folds.numbers:
+                kept = self._run(race, given_weights, keys)
+                if self.features_ is not None and not sp.issparse(matrix):
+                    self._fit_centres(matrix, target.codes, given_weights * (weights > 0), kept)
+            model = self._fit_winner(race) if folds.numbers else self._fit_untuned(families)
         self.estimator_ = model
         self.notes_ += notes.of_weights(model)
         return self
@@ -192,34 +198,32 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
         self.notes_.append(f"Took {family.described(family.untuned)}, since no row could be held out.")
         return with_setting(families[family], family.untuned, family.training)
 
-    def _fit_best(self, race: Race, given_weights: np.ndarray) -> Any:
-        """Also sets all that comes from held-out scores."""
-        training, target = race.training, race.training.target
-        held_out, self._sigmoids = with_best_scores(race.run(), training)
-        self._scaling = calibration(held_out, training)
-        outcomes = target.outcomes(held_out.rows, self._scaling.probabilities(held_out.scores), given_weights)
+    def _run(self, race: Race, given_weights: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Sets all that comes from held-out scores, and returns the rows that the summary keeps."""
+        held_out, training = race.run(), race.training
+        rows, scores, folds = held_out.rows, held_out.scores, held_out.folds
+        codes, weights = training.target.codes[rows], training.weights[rows]
+        if held_out.margins is not None:
+            scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
+        independent = first_copies(keys[rows], codes)
+        unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
+        outcomes, kept = self._fit_calibrator("auto", unseen, has_log_scores(race.models[race.winner.family]))
         self.accuracy_ = outcomes.accuracy()
-        self._held_out = HeldOutSummary(
-            held_out, target.codes, given_weights, self._scaling, training.present, len(training.classes)
-        )
-        self.notes_ += [
-            *notes.of_race(race),
-            notes.of_calibration(self.temperature_, outcomes, self._sigmoids is not None),
-        ]
-        del held_out  # the last fit needs the room
+        self.notes_ += [*notes.of_race(race), *notes.of_calibration(self, outcomes, "held-out")]
+        return kept
+
+    def _fit_winner(self, race: Race) -> Any:
         model, share = race.fit_winner()
         if share < 1:
             self.notes_.append(f"The budget left time to fit only {share:.0%} of the rows.")
         return model
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "estimator_")
         model, owner = self.estimator_, type(self).__name__
         if self.features_ is None:
             matrix = feature_matrix(self, X, reset=False)
         else:
-            table = table_of(X.toarray() if sp.issparse(X) else X)
-            is_plain = isinstance(model, PlainClassifier)
+            table, is_plain = self._indexable(X), isinstance(model, PlainClassifier)
             matrix = plain_matrix(self.features_, table, owner) if is_plain else self.features_._transform(table, owner)
         if isinstance(model, LinearClassifier):
             return class_scores(model._scores(matrix))
@@ -228,37 +232,52 @@ class AutoClassifier(ClassifierMixin, Declared, BaseEstimator):
                 return model._scores(matrix)
             return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
 
+    def _indexable(self, X: Any) -> Any:
+        if self.features_ is None:
+            return feature_matrix(self, X, reset=False)
+        return table_of(X.toarray() if sp.issparse(X) else X)
+
+    def _taken(self, X: Any, rows: np.ndarray) -> Any:
+        return X.take(rows) if isinstance(X, Table) else X[rows]
+
+    def _points(self, X: Any) -> np.ndarray:
+        assert self.features_ is not None
+        return self.features_._transform(self._indexable(X), type(self).__name__)
+
+    @property
+    def _has_log_scores(self) -> bool:
+        return has_log_scores(self.estimator_)
+
+    def _note_calibration(self, outcomes: Outcomes) -> None:
+        if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
+            warn(
+                f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
+                "was trained on them, its promises are now too bold: calibrate on fresh rows."
+            )
+        self.accuracy_, earlier = (
+            outcomes.accuracy(),
+            [line for line in self.notes_ if not notes.is_of_calibration(line)],
+        )
+        self.notes_ = [*earlier, *notes.of_calibration(self, outcomes, "fresh")]
+
     def _rules(self, most: int | None) -> list[str]:
         """Of a decision tree, in the table's own words."""
         tree = self.estimator_
         return tree._rules(PlainColumns(self.features_), most) if self.features_ else tree.rules(most)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        scores = self._class_scores(X)
-        return self._scaling.probabilities(scores)
-
-    def predict(self, X: Any) -> np.ndarray:
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
-
-    @property
-    def temperature_(self) -> float:
-        return self._scaling.temperature
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
 
     def _is_consistent(self) -> bool:
         width = self.n_features_in_ if self.features_ is None else sum(part.width for part in self.features_._encoders)
-        model = self.estimator_
+        model, n_features = self.estimator_, width
         if isinstance(model, PlainClassifier) and self.features_ is not None:
             width = len(PlainColumns(self.features_).kinds)
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
         return (
             width == model.n_features_in_
-            and (self._sigmoids is None or len(self._sigmoids.slopes) == n_pairs)
             and np.array_equal(self.classes_, self.estimator_.classes_)
-            and (self._held_out is None or self._held_out.n_classes == len(self.classes_))
+            and self._parts_agree(n_pairs, n_features if self.features_ and not self.features_._is_sparse else 0)
         )
 
     def __sklearn_tags__(self) -> Any:

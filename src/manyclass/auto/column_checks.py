@@ -5,6 +5,8 @@ import unicodedata
 import numpy as np
 
 from manyclass.core.errors import counted, listed, quoted, warn
+from manyclass.core.folds import repeat_by_chance
+from manyclass.core.outcomes import Outcomes
 from manyclass.features.table_input import Column, Table, name_key
 
 _SAMPLE_ROWS = 5000
@@ -51,19 +53,15 @@ def warn_of_twin_labels(classes: np.ndarray) -> None:
 
 
 def copies_are_chance(table: Table, types: dict[str, str]) -> bool:
-    """Whether so few different rows are possible that new ones will be copies too.
+    used = [column for column in table.columns if types[column.name] not in ("id", "constant")]
+    counts = (int(_value_codes(column).max()) + 1 for column in used)
+    return "text" not in types.values() and repeat_by_chance(counts, len(table))
 
-    Holding copies out together would then test the model on values that it has never seen, which no new row has.
-    """
-    possible = 1.0
-    for column in table.columns:
-        if types[column.name] == "text":
-            return False
-        if types[column.name] not in ("id", "constant"):
-            possible *= _value_codes(column).max() + 1
-            if possible > len(table) / 5:
-                return False
-    return True
+
+def looks_trained_on(outcomes: Outcomes, accuracy: float) -> bool:
+    """Whether rows have under half the mistakes that `accuracy` foretells, and far too few for chance."""
+    expected, found = (len(outcomes.true) * (1 - share) for share in (accuracy, outcomes.accuracy()))
+    return bool(found < expected / 2 and expected - found > 4 * expected**0.5)
 
 
 def _value_codes(column: Column) -> np.ndarray:

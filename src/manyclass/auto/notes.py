@@ -6,6 +6,7 @@ import numpy as np
 
 from manyclass.auto.race import Race
 from manyclass.core.errors import counted, listed
+from manyclass.core.folds import Folds
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.target import Target
 from manyclass.models.search import Trial, spelled
@@ -82,9 +83,20 @@ def of_regression(model: Any, n_rows: int) -> list[str]:
     return lines
 
 
-def of_calibration(temperature: float, outcomes: Outcomes, is_coupled: bool) -> str:
-    method = f"{'coupled sigmoids and ' * is_coupled}temperature {temperature:.3g}"
-    return (
-        f"Calibrated with {method} on {len(outcomes.true):,} held-out rows, where accuracy was "
-        f"{outcomes.accuracy():.1%}, macro-F1 {outcomes.macro_f1():.3f} and log-loss {outcomes.log_loss():.3f}."
-    )
+def of_latest(folds: Folds) -> str:
+    return f"Held out the latest {counted(len(folds.held_out(0)), 'row')}, for the search and the calibration."
+
+
+def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[str]:
+    name, thin = model._scaling.method, model._scaling.thin_classes
+    method = f"temperature {model.temperature_:.3g}" if name == "temperature" else f"the {name} method"
+    return [
+        f"Calibrated with {'coupled sigmoids and ' * (model._sigmoids is not None)}{method} on "
+        f"{len(outcomes.true):,} {kind_of_rows} rows, where accuracy was {outcomes.accuracy():.1%}, "
+        f"macro-F1 {outcomes.macro_f1():.3f} and log-loss {outcomes.log_loss():.3f}.",
+        *[f"Calibrated {listed(model.classes_[thin])} by the shared map alone, for lack of rows."] * bool(len(thin)),
+    ]
+
+
+def is_of_calibration(line: str) -> bool:
+    return line.startswith("Calibrated ")

@@ -6,35 +6,86 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.options import Data, Format, Model
+from manyclass.cli import console, wishes
+from manyclass.cli.options import Data, Format, Label, Model, check_ranks_nothing, top_count
 from manyclass.core.errors import counted, listed
 
 if TYPE_CHECKING:
     from manyclass.metrics import Evaluation
+    from manyclass.metrics.delivery import Promise
     from manyclass.metrics.regression import RegressionErrors
 
 _HARDEST = 10
+_PROMISES = {
+    "precision": "precision of accepted rows",
+    "accepted": "share accepted",
+    "coverage": "coverage of sets",
+    "class_coverage": "mean coverage of a class",
+    "set_size": "mean size of a set",
+    "false_alarms": "known classes flagged",
+    "unknown_flagged": "unknown labels flagged",
+    "cost": "mean cost",
+}
 
 
 def evaluate(
     model_path: Model,
     data: Data,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the label column of training.")] = None,
+    label: Label = None,
     format: Format = None,
+    top: Annotated[str, typer.Option(metavar="K", help="Also measure the accuracy of the K likeliest classes.")] = "1",
+    min_precision: wishes.MinPrecision = None,
+    confidence: wishes.Confidence = None,
+    set_coverage: wishes.SetCoverage = None,
+    set_kind: wishes.SetKind = None,
+    costs: wishes.Costs = None,
+    review_cost: wishes.ReviewCost = None,
+    out_of_scope: wishes.OutOfScope = None,
+    priors: wishes.Priors = None,
 ) -> None:
-    """Measure a model on labelled rows, and list its hardest classes."""
+    """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
+    flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
+    count, promises, notes = top_count(top), dict[str, "Promise"](), list[str]()
     with console.showing_progress():
-        from manyclass.files.scoring import evaluate_file, load_table_model
+        from manyclass.auto.classifier import AutoClassifier
+        from manyclass.files.deciding import evaluate_decisions
+        from manyclass.files.scoring import class_names, evaluate_file, load_table_model
 
         model = load_table_model(model_path)
-        evaluation = evaluate_file(model, data, format, label or model._label_name or "label")
+        evaluation: Evaluation | RegressionErrors
+        rows = data, format, label or model._label_name or "label"
+        if isinstance(model, AutoClassifier):
+            wished, count = flags.wishes(class_names(model)), min(count, len(model.classes_))
+            evaluation, promises, notes = evaluate_decisions(model, *rows, wished, count if count > 1 else None)
+        else:
+            check_ranks_nothing(count, model_path)
+            flags.refuse_for_numbers(model_path)
+            evaluation = evaluate_file(model, *rows)
+    for line in notes:
+        console.note(line)
     if as_json:
         _note_unknown(evaluation)
-        print(json.dumps(dataclasses.asdict(evaluation)))
+        decisions = {"decisions": {name: vars(promise) for name, promise in promises.items()}} if promises else {}
+        print(json.dumps(dataclasses.asdict(evaluation) | decisions))
     else:
         say_evaluation(evaluation, data)
+        _say_promises(promises, count)
+
+
+def _say_promises(promises: dict[str, "Promise"], top: int) -> None:
+    def cell(name: str, value: float | None) -> str:
+        return "-" if value is None else f"{value:.3g}" if name in ("set_size", "cost") else f"{value:.2%}"
+
+    names = _PROMISES | {"top_k_accuracy": f"top-{top} accuracy"}
+    rows = [
+        (names[name], cell(name, promise.promised), cell(name, promise.delivered), f"{promise.rows:,}")
+        for name, promise in promises.items()
+    ]
+    if rows:
+        console.say()
+        console.say("Decisions:")
+        console.say_table([("", "promised", "delivered", "rows"), *rows], "<>>>")
 
 
 def _note_unknown(evaluation: "Evaluation | RegressionErrors") -> None:
@@ -61,7 +112,9 @@ def _say_classes(evaluation: "Evaluation") -> None:
         ("accuracy", f"{evaluation.accuracy:.2%}"),
         ("macro-F1", f"{evaluation.macro_f1:.4f}"),
         ("log-loss", f"{evaluation.log_loss:.4f}"),
+        ("Brier score", f"{evaluation.brier_score:.4f}"),
         ("calibration error (ECE)", f"{evaluation.ece:.4f}"),
+        ("class-wise ECE", f"{evaluation.classwise_ece:.4f}"),
     ]
     console.say_table(measures, "<>")
     if undefined := evaluation.undefined_classes:

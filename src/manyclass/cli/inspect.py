@@ -25,7 +25,9 @@ def inspect(
     if label := getattr(model, "_label_name", None):
         facts.append(("label column", label))
     if getattr(model, "accuracy_", None) is not None:
-        facts += [("held-out accuracy", f"{model.accuracy_:.2%}"), ("temperature", f"{model.temperature_:.3g}")]
+        facts.append(("held-out accuracy", f"{model.accuracy_:.2%}"))
+    if getattr(model, "_held_out", None) is not None:
+        facts += [("calibration", model.method_), ("temperature", f"{model.temperature_:.3g}")]
     console.say(f"{model_path} ({model_path.stat().st_size / 1e6:.2f} MB)")
     console.say_table(facts, "<<")
     if types := getattr(getattr(model, "features_", model), "types_", None):

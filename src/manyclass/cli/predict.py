@@ -1,14 +1,15 @@
 """`manyclass predict`"""
 
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.options import DATA_HELP, Format, Model
-from manyclass.core.errors import InputError, listed, quoted
+from manyclass.cli import console, wishes
+from manyclass.cli.options import DATA_HELP, Format, Model, check_ranks_nothing, top_count
+from manyclass.core.errors import InputError, listed, warn
 
 
 def predict(
@@ -25,14 +26,22 @@ def predict(
         bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")
     ] = False,
     format: Format = None,
+    min_precision: wishes.MinPrecision = None,
+    confidence: wishes.Confidence = None,
+    set_coverage: wishes.SetCoverage = None,
+    set_kind: wishes.SetKind = None,
+    costs: wishes.Costs = None,
+    review_cost: wishes.ReviewCost = None,
+    out_of_scope: wishes.OutOfScope = None,
+    priors: wishes.Priors = None,
 ) -> None:
-    """Write a prediction and its probability for each row."""
+    """Write a prediction and its probability for each row, and on request whether to act on it."""
+    flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
     if (data is None) == (text is None):
         raise InputError("Give either a DATA file or --text.")
     if text and keep:
         raise InputError("--keep copies columns of a DATA file, so it cannot go with --text.")
-    if top != "all" and not (top.isdecimal() and int(top) > 0):
-        raise InputError(f"--top got {quoted(top)}. Give a number from 1 up, or all.")
+    count = top_count(top)
     output = None if output == Path("-") else output
     with console.showing_progress(spinner=output is not None):
         import polars as pl
@@ -41,20 +50,16 @@ def predict(
         from manyclass.files import outputs, predictions, scoring
 
         if output:
-            outputs.check_writable(output, [model_path, *([data] if data else [])])
-        model = scoring.load_table_model(model_path)
-        typed, classes = predictions.is_parquet(output), None
-        if not isinstance(model, TableRegression):
-            classes = pl.Series(model.classes_.tolist() if typed else scoring.class_names(model))
-        elif top != "1":
-            raise InputError(f"--top ranks classes, but {model_path} predicts a number. Leave it out.")
+            outputs.check_writable(output, [model_path, *([data] if data else []), *flags.files])
+        model, typed = scoring.load_table_model(model_path), predictions.is_parquet(output)
 
-        def table(kept: list[Any], scored: Any) -> pl.DataFrame:
-            if classes is None:
-                answers = pl.DataFrame({"prediction": scored[:, 0]})
+        def batches() -> Iterator[tuple[list[Any], Any]]:
+            if data is None:
+                yield [], scoring.text_output(model, text or [], out_of_scope is not None)
             else:
-                count = len(classes) if top == "all" else min(int(top), len(classes))
-                answers = predictions.prediction_table(classes, scored, count)
+                yield from scoring.scored_batches(model, data, format, keep or [], out_of_scope is not None)
+
+        def table(kept: list[Any], answers: pl.DataFrame) -> pl.DataFrame:
             if clashes := {column.name for column in kept} & set(answers.columns):
                 raise InputError(
                     f"--keep {listed(clashes)} clashes with a column of the output. Rename it in the data."
@@ -64,8 +69,29 @@ def predict(
                 return whole.with_columns(pl.col(pl.String).map_elements(console.printable, pl.String))
             return whole
 
-        if data is None:
-            batches: Any = [([], scoring.text_output(model, text or []))]
+        if isinstance(model, TableRegression):
+            check_ranks_nothing(count, model_path)
+            flags.refuse_for_numbers(model_path)
+            answers: Iterable[Any] = ((kept, pl.DataFrame({"prediction": numbers})) for kept, numbers in batches())
         else:
-            batches = scoring.scored_batches(model, data, format, keep or [])
-        predictions.write_predictions((table(*batch) for batch in batches), output)
+            answers = _decisions(model, flags, batches(), count, typed)
+        predictions.write_predictions((table(*batch) for batch in answers), output)
+
+
+def _decisions(model: Any, flags: wishes.Flags, batches: Any, top: int, typed: bool) -> Iterator[tuple[list[Any], Any]]:
+    import polars as pl
+
+    from manyclass.files.deciding import decided
+    from manyclass.files.predictions import SET_SEPARATOR, decision_columns, prediction_table
+    from manyclass.files.scoring import class_names
+
+    names = class_names(model)
+    classes, wished = pl.Series(model.classes_.tolist() if typed else names), flags.wishes(names)
+    if wished.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
+        warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
+    policy, decisions = decided(model, wished, batches)
+    for line in policy.notes:
+        console.note(line)
+    for kept, batch in decisions:
+        ranked = prediction_table(classes, batch, min(top, len(names)))
+        yield kept, ranked.hstack(decision_columns(names, batch, wished.may_abstain))

@@ -11,7 +11,7 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.evaluate import say_evaluation
-from manyclass.cli.options import Data, Format
+from manyclass.cli.options import Data, Format, Weight
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted, quoted
 
@@ -31,8 +31,9 @@ def train(
     param: Annotated[Repeated, typer.Option(metavar="KEY=VALUE", help="Pin a parameter, such as C=10.")] = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Labelled rows to evaluate on afterwards.")] = None,
     ignore: Annotated[Repeated, typer.Option(metavar="COLUMN", help="Leave a column out.")] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")] = None,
+    weight: Weight = None,
     group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows to hold out together.")] = None,
+    time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
     types: Annotated[
         Repeated,
         typer.Option(
@@ -52,7 +53,8 @@ def train(
         from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.auto.regressor import TableRegression
-        from manyclass.features.table_input import spelled
+        from manyclass.features.table_input import name_key, spelled
+        from manyclass.features.times import times_in
         from manyclass.files.labelled import read_labelled
         from manyclass.files.model_file import save
         from manyclass.files.outputs import check_writable
@@ -63,14 +65,19 @@ def train(
         params = {key: text if key == "reference_class" else _value(text) for key, text in texts.items()}
         column_types = _pairs(types, "--type", "zip=category")
         candidates(estimator, params)
-        if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget):
-            raise InputError(f"--budget, --class-weight and --metric are for classes. Leave them out for {REGRESSION}.")
+        if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget or time_column):
+            raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"--budget got {budget:g}. Give a number of seconds above zero.")
         check_writable(output, [data, *([test] if test else [])])
 
         progress.report(f"Reading {data}")
-        rows = read_labelled(data, format, label, ignore or [], weight, group, is_number=estimator == REGRESSION)
+        rows = read_labelled(data, format, label, ignore or [], weight, group, estimator == REGRESSION, time_column)
+        timing = {}
+        if rows.times is not None:
+            typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
+            with blaming(data):
+                timing["times"] = times_in(rows.times, column_types.pop(typed, None))
         if test:
             check_test_file(test, format, rows, column_types)
         if rows.unlabelled:
@@ -84,7 +91,7 @@ def train(
             left = budget and max(budget - (time.monotonic() - started), 1e-3)
             model = AutoClassifier(estimator, metric=metric, budget=left, class_weight=class_weight, **shared)
         with blaming(data):
-            model.fit(rows.features, rows.labels, rows.weights, rows.groups)
+            model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
         progress.report(f"Saving {output}")
         save(model, output)
     for line in model.notes_:

@@ -1,7 +1,10 @@
 """Folds as row numbers. They depend on what the rows hold, not on their order or the names of their classes."""
 
 import heapq
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -34,13 +37,21 @@ def row_keys(matrix: Any) -> np.ndarray:
     return matrix @ direction if sp.issparse(matrix) else np.einsum("ij,j->i", matrix, direction)
 
 
+def repeat_by_chance(value_counts: Iterable[int], n_rows: int) -> bool:
+    """Whether columns with so many different values allow so few different rows that new ones will be copies too.
+
+    Holding copies out together would then test the model on values that it has never seen, which no new row has.
+    """
+    return all(possible <= n_rows / 5 for possible in accumulate(value_counts, mul))
+
+
 def stratified_folds(
     codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> Folds:
     """Rows that share a key or a group share a fold. Rows without weight are in none."""
     members = np.flatnonzero(weights)
     copy_of = np.unique(keys[members], return_inverse=True)[1]
-    units = copy_of if groups is None else _joined(copy_of, groups[members])
+    units = copy_of if groups is None else joined(copy_of, groups[members])
     units = np.random.default_rng(seed).permutation(units.max() + 1)[units]
     fold = _deal(units, codes[members], weights[members])[units]
 
@@ -52,7 +63,26 @@ def stratified_folds(
     return Folds(of_row, distinct, np.flatnonzero(spread == 1))
 
 
-def _joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def latest_fold(
+    codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, times: np.ndarray
+) -> Folds:
+    """One fold, of about the latest fifth of the rows. Rows of one moment go together.
+
+    A row stays in training if its time is NaN, or if its group began earlier, or if its class did not.
+    """
+    is_timed = (weights > 0) & ~np.isnan(times)
+    moments, counts = np.unique(times[is_timed], return_counts=True)
+    later = counts[::-1].cumsum()[::-1] / counts.sum()
+    is_held = is_timed & (times >= moments[1 + np.abs(np.log(later[1:] * FOLDS)).argmin()])
+    if groups is not None:
+        is_held &= np.bincount(groups, weights * ~is_held)[groups] == 0
+    is_new = np.bincount(codes, weights * ~is_held) == 0
+    is_held &= ~is_new[codes]
+    distinct = np.pad([len(np.unique(keys[is_held]))], (0, FOLDS - 1))
+    return Folds(np.where(is_held, 0, NEVER_HELD_OUT), distinct, np.flatnonzero(is_new))
+
+
+def joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Rows linked by a chain of shared keys and groups form one unit."""
     from scipy.sparse.csgraph import connected_components
 

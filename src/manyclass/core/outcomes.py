@@ -6,7 +6,11 @@ from typing import Self
 import numpy as np
 
 _LEAST_PROBABILITY = 1e-15
-_CALIBRATION_BINS = 15
+CALIBRATION_BINS = 15
+
+
+def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndarray:
+    return np.clip(np.ceil(probabilities * n_bins).astype(np.intp), 1, n_bins) - 1
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,7 @@ class Outcomes:
 
     def ece(self) -> float:
         """Expected calibration error of the top label, in equal bins."""
-        bins = np.clip(np.ceil(self.confidence * _CALIBRATION_BINS).astype(np.intp), 1, _CALIBRATION_BINS)
-        excess = np.bincount(bins, self.weights * (self.confidence - self.correct))
+        excess = np.bincount(bin_of(self.confidence), self.weights * (self.confidence - self.correct))
         return float(np.abs(excess).sum() / self.weights.sum())
 
     def class_totals(self, n_classes: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -111,6 +111,22 @@ def checked_labels(y: Any) -> np.ndarray:
     return labels
 
 
+def column_classes(labels: np.ndarray, n_columns: int, classes: Any) -> np.ndarray:
+    """The label of each column of a model's output. Without `classes`: its number, or the labels in sorted order."""
+    if classes is not None:
+        names = checked_labels(classes)
+    elif labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < n_columns:
+        names = np.arange(n_columns, dtype=labels.dtype)
+    else:
+        names = np.unique(labels)
+    if not len(set(names.tolist())) == len(names) == n_columns:
+        raise InputError(
+            f"There are columns for {n_columns} classes, but the labels are {listed(names)}. "
+            "Give `classes` a different label for each column."
+        )
+    return names
+
+
 def is_missing(value: Any) -> bool:
     """None, NaN, or pandas' NA and NaT."""
     return (

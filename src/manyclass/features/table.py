@@ -13,6 +13,7 @@ from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.encoders import Category, Encoder, Text
+from manyclass.features.ngrams import is_of_characters
 from manyclass.features.table_input import Column, Table, table_of
 
 _MOST_DENSE_FLAGS = 200
@@ -98,6 +99,18 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     @property
     def _used_names(self) -> list[str]:
         return [encoder.name for encoder in self._encoders]
+
+    @property
+    def _is_word(self) -> np.ndarray:
+        """For each feature, whether it is a word of a text, or a run of words."""
+        return np.concatenate(
+            [
+                ~is_of_characters(encoder.features._keys)
+                if isinstance(encoder, Text)
+                else np.zeros(encoder.width, bool)
+                for encoder in self._encoders
+            ]
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "n_features_in_")

@@ -1,4 +1,4 @@
-"""A file's columns in their roles: label, weight, group and features."""
+"""A file's columns in their roles: label, weight, group, time and features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ class Labelled:
     weights: np.ndarray | None
     groups: list[str | None] | None
     unlabelled: int
+    times: Column | None
 
 
 def labelled_rows(labels: Column) -> np.ndarray:
@@ -54,8 +55,9 @@ def read_labelled(
     weight: str | None,
     group: str | None,
     is_number: bool = False,
+    time: str | None = None,
 ) -> Labelled:
-    roles = [label, *ignored, *(name for name in (weight, group) if name is not None)]
+    roles = [label, *ignored, *(name for name in (weight, group, time) if name is not None)]
     table, name = read_table(source, roles, format), display_name(source)
     n_rows, labels = len(table), find_column(table, label, source)
     with blaming(source):
@@ -78,7 +80,8 @@ def read_labelled(
     with blaming(source):
         weights = None if weight is None else _weights(found[weight])
     groups = None if group is None else [cell.strip() or None for cell in found[group].strings()]
-    return Labelled(Table(features, has_names=True), labels, weights, groups, unlabelled=n_rows - len(rows))
+    times = None if time is None else found[time]
+    return Labelled(Table(features, has_names=True), labels, weights, groups, n_rows - len(rows), times)
 
 
 def _weights(column: Column) -> np.ndarray:

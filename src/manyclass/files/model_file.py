@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import manyclass.auto.classifier
-import manyclass.auto.regressor  # noqa: F401  # between them, they declare every class that a file may name
+import manyclass.auto.regressor
+import manyclass.strategies.calibrated  # noqa: F401  # between them, they declare every class that a file may name
 from manyclass.core.errors import InputError
 from manyclass.core.state import Array, Declared, Field, Labels, Part, Strings, Value
 from manyclass.files.archive import Archive, Damaged, write_archive

@@ -13,7 +13,10 @@ import polars as pl
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError
 from manyclass.features.table_input import Column
+from manyclass.probability.policy import Decisions
 from manyclass.probability.ranking import top_classes
+
+SET_SEPARATOR = "|"
 
 _UNWRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst")
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
@@ -25,11 +28,25 @@ def prediction_names(top: int) -> list[str]:
     return [name + suffix for suffix in suffixes for name in ("prediction", "probability")]
 
 
-def prediction_table(classes: pl.Series, probabilities: np.ndarray, top: int) -> pl.DataFrame:
-    ranked = top_classes(probabilities, top)
+def prediction_table(classes: pl.Series, decisions: Decisions, top: int) -> pl.DataFrame:
+    """The prediction, which costs may have chosen, and then the likeliest of the other classes."""
+    probabilities, ranked = decisions.probabilities, decisions._codes[:, None]
+    if top > 1:
+        led = probabilities.copy()
+        np.put_along_axis(led, ranked, np.inf, axis=1)
+        ranked = top_classes(led, top)
     shares = np.take_along_axis(probabilities, ranked, axis=1)
     columns = [column for rank in range(top) for column in (classes.gather(ranked[:, rank]), shares[:, rank])]
     return pl.DataFrame(dict(zip(prediction_names(top), columns, strict=True)))
+
+
+def decision_columns(names: list[str], decisions: Decisions, with_decision: bool) -> list[pl.Series]:
+    columns = [pl.Series("decision", decisions.decision.tolist(), pl.String)] * with_decision
+    if decisions.in_set is not None:
+        sets = decisions._sets_of(np.array(names, dtype=object))
+        columns.append(pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String))
+    numbers = {"expected_cost": decisions.expected_cost, "familiarity": decisions.familiarity}
+    return columns + [pl.Series(name, values) for name, values in numbers.items() if values is not None]
 
 
 def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:

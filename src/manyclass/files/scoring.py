@@ -20,6 +20,7 @@ from manyclass.files.streams import STANDARD_INPUT, blaming, display_name
 from manyclass.files.tables import find_column, read_batches
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
 from manyclass.metrics.regression import RegressionErrors
+from manyclass.probability.policy import Scored
 
 TableModel = AutoClassifier | TableRegression
 
@@ -37,8 +38,8 @@ def load_table_model(path: Path) -> TableModel:
 
 
 def scored_batches(
-    model: TableModel, source: str, format: str | None, others: Sequence[str]
-) -> Iterator[tuple[list[Column], np.ndarray]]:
+    model: TableModel, source: str, format: str | None, others: Sequence[str], with_remoteness: bool = False
+) -> Iterator[tuple[list[Column], Any]]:
     """For each batch, the columns named in `others`, and the model's output."""
     width = len(model.classes_) if isinstance(model, AutoClassifier) else 1
     most_rows = max(1, _BATCH_PROBABILITIES // width)
@@ -47,23 +48,22 @@ def scored_batches(
         if format == "lines":
             features = _as_only_column(model, table, "--format lines")
         else:
-            features = _feature_columns(model, table, list(extras), source)
+            features = feature_columns(model, table, list(extras), source)
         if len(table) == 0:
-            yield list(extras.values()), np.zeros((0, width))
+            yield list(extras.values()), Scored(np.zeros((0, width)), np.zeros(0)) if width > 1 else np.zeros(0)
             continue
         with blaming(source):
-            output = _output(model, features)
+            output = _output(model, features, with_remoteness)
         progress.report(f"Scored {table.columns[0].row_numbers[-1]:,} rows")
         yield list(extras.values()), output
 
 
-def text_output(model: TableModel, texts: list[str]) -> np.ndarray:
-    return _output(model, _as_only_column(model, table_of(texts), "--text"))
+def text_output(model: TableModel, texts: list[str], with_remoteness: bool = False) -> Any:
+    return _output(model, _as_only_column(model, table_of(texts), "--text"), with_remoteness)
 
 
-def _output(model: TableModel, features: Table) -> np.ndarray:
-    """The probabilities, or one column of predicted numbers."""
-    return model.predict_proba(features) if isinstance(model, AutoClassifier) else model.predict(features)[:, None]
+def _output(model: TableModel, features: Table, with_remoteness: bool) -> Scored | np.ndarray:
+    return model._scored(features, with_remoteness) if isinstance(model, AutoClassifier) else model.predict(features)
 
 
 def check_test_file(source: str, format: str | None, training: Labelled, types: dict[str, str]) -> None:
@@ -80,26 +80,29 @@ def check_test_file(source: str, format: str | None, training: Labelled, types: 
                 find_column(table, name, source, "Training uses it: add it there, or --ignore it.")
 
 
+def labelled_batches(
+    model: TableModel, source: str, format: str | None, label: str, with_remoteness: bool = False
+) -> Iterator[tuple[Any, Any]]:
+    """Labels and output. Classes are as a text file would spell them, so that 3 and "3" are one."""
+    used = skipped = 0
+    for (labels,), output in scored_batches(model, source, format, [label], with_remoteness):
+        with blaming(source):
+            numbers = None if isinstance(model, AutoClassifier) else numbers_in(labels)
+        rows = labelled_rows(labels) if numbers is None else np.flatnonzero(~np.isnan(numbers))
+        used, skipped = used + len(rows), skipped + len(labels) - len(rows)
+        yield labels.take(rows).strings() if numbers is None else numbers[rows], output.take(rows)
+    if not used:
+        raise InputError(f"{display_name(source)} has no label in column {quoted(label)}. Give it labelled rows.")
+    if skipped:
+        warn(f"Skipped {counted(skipped, 'row')} without a label.")
+
+
 def evaluate_file(model: TableModel, source: str, format: str | None, label: str) -> Evaluation | RegressionErrors:
-    """Class labels are compared as a text file would spell them, so that 3 and "3" are one class."""
-
-    def labelled_batches() -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
-        used = skipped = 0
-        for (labels,), output in scored_batches(model, source, format, [label]):
-            with blaming(source):
-                numbers = None if isinstance(model, AutoClassifier) else numbers_in(labels)
-            rows = labelled_rows(labels) if numbers is None else np.flatnonzero(~np.isnan(numbers))
-            used, skipped = used + len(rows), skipped + len(labels) - len(rows)
-            yield labels.take(rows).strings() if numbers is None else numbers[rows], output[rows], np.ones(len(rows))
-        if not used:
-            raise InputError(f"{display_name(source)} has no label in column {quoted(label)}. Give it labelled rows.")
-        if skipped:
-            warn(f"Skipped {counted(skipped, 'row')} without a label.")
-
+    batches = labelled_batches(model, source, format, label)
     if isinstance(model, AutoClassifier):
-        return evaluate_batches(labelled_batches(), class_names(model))
-    true, predicted, _ = map(np.concatenate, zip(*labelled_batches(), strict=True))
-    return RegressionErrors.of(true, predicted[:, 0])
+        parts = ((labels, scored.probabilities, np.ones(len(labels))) for labels, scored in batches)
+        return evaluate_batches(parts, class_names(model))
+    return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def class_names(model: AutoClassifier) -> list[str]:
@@ -117,7 +120,7 @@ def _as_only_column(model: TableModel, texts: Table, option: str) -> Table:
     return Table([replace(texts.columns[0], name=needed[0])], has_names=True)
 
 
-def _feature_columns(model: TableModel, table: Table, others: list[str], source: str) -> Table:
+def feature_columns(model: TableModel, table: Table, others: list[str], source: str) -> Table:
     """A model that was fitted on unnamed columns takes them in order."""
     rest = [column for column in table.columns if column.name not in others]
     if not hasattr(model, "feature_names_in_") and len(rest) == model.n_features_in_:

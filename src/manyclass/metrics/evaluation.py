@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import InputError
-from manyclass.core.inputs import sample_weights
 from manyclass.core.outcomes import Outcomes
-from manyclass.core.target import checked_labels
+from manyclass.metrics.inputs import checked_probabilities
+from manyclass.metrics.measures import class_excesses, squared_errors
 
 
 @dataclass(frozen=True)
@@ -40,34 +39,30 @@ class Evaluation:
     per_class: list[ClassResult]
     unknown_labels: list[Any]
     undefined_classes: list[Any]
+    brier_score: float = np.nan
+    classwise_ece: float = np.nan
 
 
-def evaluate(y: Any, probabilities: Any, classes: Any, sample_weight: Any = None) -> Evaluation:
+def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> Evaluation:
     """Measure `probabilities`, whose columns follow `classes` in the order given, against the labels `y`.
 
     >>> result = evaluate(["b", "a"], [[0.9, 0.1], [0.1, 0.9]], classes=["b", "a"])
     >>> result.accuracy, round(result.log_loss, 3), round(result.ece, 3)
     (1.0, 0.105, 0.1)
     """
-    labels, names = checked_labels(y).tolist(), checked_labels(classes).tolist()
-    probabilities = np.asarray(probabilities, np.float64)
-    if probabilities.shape != (len(labels), len(names)) or len(set(names)) < len(names) or not labels:
-        raise InputError(
-            f"probabilities has shape {probabilities.shape}. It needs a row for each of the {len(labels)} labels, "
-            f"and a column for each of {len(names)} different classes."
-        )
-    if not ((probabilities >= 0).all() and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3)):
-        raise InputError("Each row of probabilities must be non-negative and sum to 1. Calibrate raw scores first.")
-    return evaluate_batches([(labels, probabilities, sample_weights(sample_weight, len(labels)))], names)
+    output = checked_probabilities(y, probabilities, classes, sample_weight)
+    return evaluate_batches([(output.labels, output.values, output.weights)], output.classes)
 
 
 def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]], classes: list[Any]) -> Evaluation:
     """The same for batches of labels, probabilities and weights, of which only one is held at a time."""
     code_of = {name: code for code, name in enumerate(classes)}
-    parts = []
+    parts, squares, excesses = [], 0.0, np.zeros(1)
     for labels, probabilities, weights in batches:
         true = np.array([code_of.setdefault(label, len(code_of)) for label in labels], np.intp)
         parts.append(Outcomes.of(true, probabilities, weights))
+        squares += weights @ squared_errors(probabilities, parts[-1].true_probability)
+        excesses = excesses + class_excesses(true, probabilities, weights)
     outcomes, names = Outcomes.joined(parts), list(code_of)
     actual, predicted, hits = (totals.tolist() for totals in outcomes.class_totals(len(names)))
     mistakes = _commonest_mistakes(outcomes, len(names))
@@ -92,6 +87,8 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
         per_class=sorted(per_class, key=lambda result: (result.f1, -result.support)),
         unknown_labels=names[len(classes) :],
         undefined_classes=[name for code, name in enumerate(classes) if not actual[code] + predicted[code]],
+        brier_score=float(squares / outcomes.weights.sum()),
+        classwise_ece=float(np.abs(excesses).sum() / outcomes.weights.sum() / len(classes)),
     )
 
 

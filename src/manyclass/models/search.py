@@ -21,7 +21,7 @@ MATERIAL = 0.005  # a relative change of the loss
 Setting = dict[str, Any]
 
 _SEARCH_ROWS = 1500  # enough held-out rows to rank settings
-_MOST_ROWS, _MOST_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
+_MOST_ROWS, MOST_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
 
 
 class Split(NamedTuple):
@@ -77,7 +77,7 @@ class Grid(Family):
 
     def explore(self, search: "Search", hint: Setting | None) -> None:
         cells = len(self.settings) * search.n_rows * self.training.target.n_classes
-        search.attempt(self, self.settings[:: -(-cells // (8 * _MOST_SCORES))])
+        search.attempt(self, self.settings[:: -(-cells // (8 * MOST_SCORES))])
 
     def score(self, split: Split, settings: list[Setting], start: Any) -> tuple[list[HeldOut], Any]:
         return [split.held_out(scores) for scores in self.scores(split, settings)], None
@@ -166,7 +166,7 @@ class Search:
 
     def complete(self, trial: Trial, n_classes: int) -> HeldOut:
         """The trial's scores, with those of the folds that calibration wants and the search did not need."""
-        wanted = enough_folds(self.folds, min(_MOST_ROWS, _MOST_SCORES / n_classes))
+        wanted = calibration_folds(self.folds, n_classes)
         splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
         progress.report("Scoring the other held-out folds")
         others = trial.family.score_all(splits, [trial.setting], None) if splits else []
@@ -194,6 +194,10 @@ class Search:
 
 def enough_folds(folds: Folds, rows: float) -> list[int]:
     return folds.numbers[: int(np.searchsorted(np.cumsum(folds.distinct[folds.numbers]), rows)) + 1]
+
+
+def calibration_folds(folds: Folds, n_classes: int) -> list[int]:
+    return enough_folds(folds, min(_MOST_ROWS, MOST_SCORES / n_classes))
 
 
 def tuned(family: Family, groups: Any, metric: str) -> tuple[Setting, np.ndarray]:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from manyclass.core.errors import InputError, counted, listed, warn
-from manyclass.core.folds import FOLDS, Folds, row_keys
+from manyclass.core.folds import FOLDS, Folds, latest_fold, row_keys
 from manyclass.core.inputs import check_memory
+from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.quantity import Quantity
 from manyclass.core.target import Target, is_missing
 from manyclass.features.plain import PlainColumns
@@ -50,16 +52,41 @@ class Training:
         )
         return replace(self, design=design, fits_at_once=fits_at_once)
 
-    def folds(self, groups: Any, keep_copies_together: bool = True) -> Folds:
-        keys = row_keys(self.design.matrix) if keep_copies_together else np.arange(self.design.n_rows)
-        folds = self.target.folds(self.weights, keys, group_codes(groups, self.design.n_rows), self.seed)
-        if len(folds.confined):
-            warn(
-                f"{counted(len(folds.confined), 'class')} cannot be held out, for lack of different "
-                f"{'rows' if groups is None else 'groups'}: {listed(self.target.classes[folds.confined])}. "
-                "Their rows stay in training, and held-out figures do not cover them."
-            )
-        return folds
+    def folds(
+        self,
+        groups: Any,
+        keys: np.ndarray | None = None,
+        is_word: np.ndarray | None = None,
+        times: np.ndarray | None = None,
+    ) -> Folds:
+        """Rows with the same key share a fold, as do near-duplicates in the columns that are `is_word`. With `times`
+        the latest rows are held out instead, since the future will repeat the past as they do."""
+        matrix, target, codes = self.design.matrix, self.target, group_codes(groups, self.design.n_rows)
+        keys = row_keys(matrix) if keys is None else keys
+        if times is not None:
+            folds = latest_fold(target.codes, self.weights, keys, codes, times)
+            if not folds.numbers:
+                raise InputError(
+                    "None of the latest rows can be held out: their groups began earlier, or their classes did not. "
+                    "Leave out the times or the groups."
+                )
+            return with_warning(folds, target, "earlier rows")
+        if is_word is not None and is_word.any():
+            members = np.flatnonzero(self.weights)
+            distinct = members[np.unique(keys[members], return_index=True)[1]]
+            codes = with_near_duplicates(sp.csr_array(matrix), is_word, distinct, target.codes, codes)
+        folds = target.folds(self.weights, keys, codes, self.seed)
+        return with_warning(folds, target, "different rows" if groups is None else "different groups")
+
+
+def with_warning(folds: Folds, target: Target, lacking: str) -> Folds:
+    if len(folds.confined):
+        warn(
+            f"{counted(len(folds.confined), 'class')} cannot be held out, for lack of {lacking}: "
+            f"{listed(target.classes[folds.confined])}. "
+            "Their rows stay in training, and held-out figures do not cover them."
+        )
+    return folds
 
 
 def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:

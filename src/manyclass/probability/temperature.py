@@ -35,8 +35,7 @@ class TemperatureScaling(Declared):
 
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """The floors together come to a tenth of one held-out row."""
-        return cls(fit_temperature(scores, codes, weights), 0.1 / _rows_in(weights) / scores.shape[1])
+        return cls(fit_temperature(scores, codes, weights), floor_for(weights, scores.shape[1]))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         shares = softmax(scores, self.temperature)
@@ -46,6 +45,11 @@ class TemperatureScaling(Declared):
 
     def _is_consistent(self) -> bool:
         return self.temperature > 0 and 0 <= self.floor < 1
+
+
+def floor_for(weights: np.ndarray, n_classes: int) -> float:
+    """The floors together come to a tenth of one held-out row."""
+    return 0.1 / _rows_in(weights) / n_classes
 
 
 def _rows_in(weights: np.ndarray) -> float:

@@ -127,7 +127,7 @@ class Problems:
         def fit(machine: int) -> tuple[Any, np.ndarray | None]:
             (rows, labels, sizes), model = self._binary(machine, weights), clone(self.estimator)
             X = self.X if len(rows) == len(weights) else _safe_indexing(self.X, rows)
-            options = {} if (sizes == 1).all() else {_weight_argument(model): sizes}
+            options = {} if (sizes == 1).all() else {weight_argument(model): sizes}
             if isinstance(model, Declared):
                 model.set_params(n_jobs=1)  # type: ignore[attr-defined]
                 options["groups"] = self._groups_of(rows)
@@ -138,10 +138,10 @@ class Problems:
         return SeparateMachines(list(estimators), list(columns) if is_pairwise else None)
 
 
-def _weight_argument(estimator: Any) -> str:
+def weight_argument(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{_weight_argument(last)}"
+        return f"{name}__{weight_argument(last)}"
     if not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(
             f"{type(estimator).__name__} takes no sample_weight, so rows, classes and positives cannot be weighted. "

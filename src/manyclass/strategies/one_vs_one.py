@@ -95,7 +95,7 @@ class OneVsOne(Reduction):
         return None
 
     def _probabilities(self, margins: np.ndarray) -> np.ndarray:
-        return coupled(expit(margins) if self._sigmoids is None else self._sigmoids.shares(margins), self._method)
+        return coupled(expit(margins) if self._sigmoids is None else self._sigmoids.chances(margins), self._method)
 
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
         return least_margins(margins) if self._method == "votes" else np.log(self._probabilities(margins) + 1e-300)

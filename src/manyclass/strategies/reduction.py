@@ -175,8 +175,10 @@ class _Borrowing(CPath):
 
 
 def keys_of(X: Any) -> np.ndarray:
-    """`row_keys` if X is a matrix of numbers. Otherwise the rows have only their order."""
+    """`row_keys` if X is a matrix of numbers. Texts go by the alphabet, and other rows by their order."""
     matrix = X if sp.issparse(X) else np.asarray(X, dtype=object if _holds_texts(X) else None)
+    if matrix.ndim == 1 and all(isinstance(text, str) for text in matrix):
+        return np.unique(matrix, return_inverse=True)[1].astype(np.float64)
     is_numeric = matrix.ndim == 2 and matrix.dtype.kind in "biuf"
     keys = row_keys(matrix) if is_numeric else np.full(row_count(X), np.nan)
     return np.arange(len(keys), dtype=np.float64) if np.isnan(keys).any() else keys

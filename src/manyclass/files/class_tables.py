@@ -1,0 +1,82 @@
+"""Small tables with a row for each class: costs, and priors."""
+
+import numpy as np
+
+from manyclass.core.errors import InputError, listed
+from manyclass.features.numbers import parse_numbers
+from manyclass.features.table_input import Column, Table, name_key
+from manyclass.files.streams import blaming, display_name
+from manyclass.files.tables import read_table
+from manyclass.probability.wishes import check_classes, prior_shares
+
+_REVIEW = "review"
+
+
+def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
+    """True classes down the first column, predicted ones along the header, and perhaps a column for review."""
+    table, name = read_table(source, classes), display_name(source)
+    side, *columns = _filled(table)
+    headed = dict(zip(_as_classes([column.name for column in columns], classes, name), columns, strict=True))
+    extra = next((key for key in headed if name_key(key) == _REVIEW and key not in classes), None)
+    review = None if extra is None else headed.pop(extra)
+    rows = _as_classes(side.strings(), classes, name)
+    if set(rows) != set(headed):
+        check_classes(headed, classes, f"The header of {name}, after its first column,")
+    check_classes(rows, classes, name if set(rows) == set(headed) else f"The first column of {name}")
+    order = _places(rows, classes)
+    with blaming(source):
+        numbers = _numbers([*(headed[key] for key in classes), *([review] if review else [])], order, True)
+    return numbers[:, : len(classes)], None if review is None else numbers[:, -1]
+
+
+def read_priors(source: str, classes: list[str]) -> np.ndarray:
+    """Classes in the first column, and their shares or counts in the second."""
+    columns, name = _filled(read_table(source, [])), display_name(source)
+    if len(columns) != 2:
+        raise InputError(f"{name} needs two columns: each class, and its share or count. It has {len(columns)}.")
+    side, shares = columns
+    rows = _as_classes(side.strings(), classes, name)
+    if (first := _as_classes([side.name], classes, name)[0]) in classes and first not in rows:  # there was no header
+        rows = [first, *rows]
+        shares = Column("2", np.array([shares.name, *shares.strings()], dtype=object), range(1, len(rows) + 1))
+    check_classes(rows, classes, name)
+    with blaming(source):
+        numbers = _numbers([shares], _places(rows, classes), False)[:, 0]
+    return np.asarray(prior_shares(numbers, classes, name))
+
+
+def _filled(table: Table) -> list[Column]:
+    """A spreadsheet may save empty columns beside the table."""
+    return [column for column in table.columns if any(column.distinct[0]) or not column.name.startswith("unnamed ")]
+
+
+def _as_classes(cells: list[str], classes: list[str], name: str) -> list[str]:
+    """Each as the model spells it, where only case or spacing differs."""
+    exact, loose = set(classes), dict[str, list[str]]()
+    for label in classes:
+        loose.setdefault(name_key(label), []).append(label)
+    matches = ([cell] if cell in exact else loose.get(name_key(cell), []) for cell in cells)
+    names = [found[0] if len(found) == 1 else cell.strip() for cell, found in zip(cells, matches, strict=True)]
+    if len(set(names)) < len(names):
+        repeated = [label for label, count in zip(*np.unique(names, return_counts=True), strict=True) if count > 1]
+        raise InputError(f"{name} names {listed(repeated)} more than once. Name each of the model's classes once.")
+    return names
+
+
+def _places(rows: list[str], classes: list[str]) -> np.ndarray:
+    place_of = {label: place for place, label in enumerate(rows)}
+    return np.array([place_of[label] for label in classes])
+
+
+def _numbers(columns: list[Column], order: np.ndarray, has_free_diagonal: bool) -> np.ndarray:
+    """Rows in `order`, by columns. All cells are read together, so that they agree on the decimal sign."""
+    cells = np.array([column.strings() for column in columns], dtype=object).T[order]
+    distinct, places = np.unique(cells.ravel(), return_inverse=True)
+    values, is_word, _ = parse_numbers([cell.strip() for cell in distinct], decimal_comma=False)
+    numbers = values[places].reshape(cells.shape)
+    if has_free_diagonal:
+        numbers[(np.eye(len(cells), len(columns)) > 0) & np.isnan(numbers) & ~is_word[places].reshape(cells.shape)] = 0
+    if (wrong := ~(np.abs(numbers) <= 1e30)).any():
+        row, column = np.argwhere(wrong)[0]
+        raise columns[column].error(order[row], "which is not a number. Write one there.")
+    return numbers

@@ -1,0 +1,86 @@
+"""Deciding on the rows of a data file, and calibrating a model on them."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.core.errors import counted, warn
+from manyclass.files.labelled import read_labelled
+from manyclass.files.scoring import class_names, feature_columns, labelled_batches
+from manyclass.files.streams import blaming
+from manyclass.metrics.delivery import Delivery, Promise
+from manyclass.metrics.evaluation import Evaluation, evaluate_batches
+from manyclass.metrics.measures import true_ranks
+from manyclass.probability.policy import Decisions, Policy, Scored
+from manyclass.probability.wishes import Wishes
+
+Batches = Iterable[tuple[Any, Scored]]
+
+
+def decided(model: AutoClassifier, wishes: Wishes, batches: Batches) -> tuple[Policy, Iterator[tuple[Any, Decisions]]]:
+    """Priors that are estimated need every row before the first decision. A pipe cannot be read twice, and the scores
+    may not fit in memory, so they wait in a file that has no name."""
+    probabilities: Iterable[np.ndarray] = []
+    if isinstance(wishes.priors, str):
+        spool = tempfile.TemporaryFile()  # noqa: SIM115  # `_replayed` closes it
+        for batch in batches:
+            pickle.dump(batch, spool)
+        probabilities, batches = (scored.probabilities for _, scored in _read(spool)), _replayed(spool)
+    policy = Policy(wishes, model.classes_, model._held_out, probabilities)
+    return policy, ((extras, policy.decide(scored)) for extras, scored in batches)
+
+
+def _read(spool: IO[bytes]) -> Iterator[Any]:
+    end = spool.seek(0, 2)
+    spool.seek(0)
+    while spool.tell() < end:
+        yield pickle.load(spool)
+
+
+def _replayed(spool: IO[bytes]) -> Iterator[Any]:
+    with spool:
+        yield from _read(spool)
+
+
+def evaluate_decisions(
+    model: AutoClassifier, source: str, format: str | None, label: str, wishes: Wishes, top: int | None
+) -> tuple[Evaluation, dict[str, Promise], list[str]]:
+    """The measures; the promises, and with `top` the accuracy of that many guesses; and the policy's notes."""
+    names, in_top = class_names(model), list[np.ndarray]()
+    policy, batches = decided(model, wishes, labelled_batches(model, source, format, label, wishes.needs_remoteness))
+    delivery, code_of = Delivery(policy), {name: code for code, name in enumerate(names)}
+
+    def tallied() -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
+        for labels, decisions in batches:
+            true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
+            delivery.add(true, decisions)
+            in_top.extend([true_ranks(true, decisions.probabilities) < top] if top else [])
+            yield labels, decisions.probabilities, np.ones(len(labels))
+
+    evaluation, promises = evaluate_batches(tallied(), names), delivery.promises()
+    if top:
+        promises["top_k_accuracy"] = Promise(None, float(np.concatenate(in_top).mean()), evaluation.rows)
+    return evaluation, promises, policy.notes
+
+
+def calibrate_on_file(
+    model: AutoClassifier, source: str, format: str | None, label: str, weight: str | None, method: str
+) -> None:
+    rows = read_labelled(source, format, label, [], weight, None)
+    if rows.unlabelled:
+        warn(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
+    features = feature_columns(model, rows.features, [], source)
+    # Labels are matched as a text file would spell them, so the model takes its classes' spellings for the while.
+    classes, class_weight, names = model.classes_, model.class_weight, class_names(model)
+    if isinstance(class_weight, dict):
+        model.class_weight = {name: class_weight.get(key, 1) for name, key in zip(names, classes.tolist(), strict=True)}
+    model.classes_ = np.array(names, dtype=object)
+    try:
+        with blaming(source):
+            model.calibrate(features, rows.labels.strings(), rows.weights, method)
+    finally:
+        model.classes_, model.class_weight = classes, class_weight

@@ -1,0 +1,32 @@
+"""What reliability diagrams and curves of precision against acceptance are drawn from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from manyclass.core.outcomes import bin_of
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """For each bin that has rows: their mean probability, how often it came true, and their share of all."""
+
+    foretold: np.ndarray
+    observed: np.ndarray
+    rows: np.ndarray  # what the bin's weights are worth in equal rows
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray, n_bins: int) -> Self:
+        bins = bin_of(probability, n_bins)
+        sums = np.array([np.bincount(bins, weights * term) for term in (1, probability, came_true, weights)])
+        totals, foretold, observed, squares = sums[:, sums[0] > 0]
+        return cls(foretold / totals, observed / totals, totals**2 / squares, totals / totals.sum())
+
+
+def wilson_interval(share: np.ndarray, rows: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+    slack = ndtri(0.5 + confidence / 2) ** 2 / rows
+    centre, reach = share + slack / 2, np.sqrt(slack * (share * (1 - share)).clip(0) + slack**2 / 4)
+    return np.minimum((centre - reach) / (1 + slack), share), np.maximum((centre + reach) / (1 + slack), share)

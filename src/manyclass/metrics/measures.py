@@ -1,0 +1,67 @@
+"""Single numbers for a model's probabilities.
+
+The columns follow `classes` in the order given; by default, the labels in sorted order. A label without a column counts
+as an error, with probability 1e-15.
+"""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.errors import InputError
+from manyclass.core.outcomes import CALIBRATION_BINS, bin_of
+from manyclass.metrics.inputs import checked_probabilities, checked_scores
+
+
+def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+    """The mean of minus the natural log of the true class's probability.
+
+    >>> round(log_loss(["b", "a"], [[0.9, 0.1], [0.1, 0.9]], classes=["b", "a"]), 3)
+    0.105
+    """
+    return checked_probabilities(y, probabilities, classes, sample_weight).outcomes.log_loss()
+
+
+def brier_score(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+    """The mean squared distance from a sure and right answer, summed over all classes: from 0 to 2."""
+    output = checked_probabilities(y, probabilities, classes, sample_weight)
+    return float(np.average(squared_errors(output.values, output.outcomes.true_probability), weights=output.weights))
+
+
+def ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+    """Expected calibration error: the mean gap between the top probability and accuracy, in 15 equal bins."""
+    return checked_probabilities(y, probabilities, classes, sample_weight).outcomes.ece()
+
+
+def classwise_ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+    """The same gap for each class's own probability, averaged over the classes."""
+    _, names, true, values, weights = checked_probabilities(y, probabilities, classes, sample_weight)
+    return float(np.abs(class_excesses(true, values, weights)).sum() / weights.sum() / len(names))
+
+
+def top_k_accuracy(y: Any, scores: Any, classes: Any = None, sample_weight: Any = None, *, k: int = 5) -> float:
+    """The share of rows whose class is among the `k` highest. Ties go to the earlier column."""
+    if not (isinstance(k, Integral) and k > 0):
+        raise InputError(f"k got {k}. Give a whole number from 1 up.")
+    output = checked_scores(y, scores, classes, sample_weight)
+    return float(np.average(true_ranks(output.true, output.values) < k, weights=output.weights))
+
+
+def squared_errors(probabilities: np.ndarray, true_probability: np.ndarray) -> np.ndarray:
+    squares = np.einsum("ik,ik->i", probabilities, probabilities, dtype=np.float64)
+    return np.maximum(squares - 2 * true_probability + 1, 0)
+
+
+def class_excesses(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each class and bin, the weight of rows foretold less that found. Those of batches add up."""
+    columns = np.arange(probabilities.shape[1])
+    cells, excess = bin_of(probabilities) + CALIBRATION_BINS * columns, probabilities - (true[:, None] == columns)
+    return np.bincount(cells.ravel(), (excess * weights[:, None]).ravel(), CALIBRATION_BINS * len(columns))
+
+
+def true_ranks(true: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """From 0, and infinite for a label without a column."""
+    columns, is_known = np.arange(scores.shape[1]), true < scores.shape[1]
+    own = scores[np.arange(len(true)), true * is_known][:, None]
+    return np.where(is_known, ((scores > own) | ((scores == own) & (columns < true[:, None]))).sum(axis=1), np.inf)

@@ -1,0 +1,64 @@
+"""How far a model's confidence can be trusted, and what a threshold on it would buy."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from manyclass.core.errors import InputError
+from manyclass.core.outcomes import CALIBRATION_BINS
+from manyclass.metrics.curves import Reliability, wilson_interval
+from manyclass.metrics.inputs import checked_probabilities
+from manyclass.plots.axes import add_legend, axes_for, shown
+from manyclass.probability.acceptance import Cuts
+
+_CONFIDENCE = 0.95
+
+
+def reliability(
+    y: Any,
+    probabilities: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    *,
+    label: Any = None,
+    n_bins: int = CALIBRATION_BINS,
+    ax: Axes | None = None,
+) -> Axes:
+    """How often the top class was right, or the class `label` true, against its probability; with 95% intervals."""
+    if not (isinstance(n_bins, Integral) and 0 < n_bins <= 1000):
+        raise InputError(f"n_bins got {n_bins}. Give a whole number from 1 to 1,000.")
+    output = checked_probabilities(y, probabilities, classes, sample_weight)
+    if label is None:
+        outcomes = output.outcomes
+        probability, came_true = outcomes.confidence, outcomes.correct
+    else:
+        probability, came_true = output.values[:, output.column(label)], output.true == output.column(label)
+    bins = Reliability.of(probability, came_true, output.weights, n_bins)
+    low, high = wilson_interval(bins.observed, bins.rows, _CONFIDENCE)
+    title = f"Reliability of {'the top class' if label is None else shown(label)}"
+    ax = axes_for(ax, "probability", "share that came true", title)
+    error, reaches = bins.shares @ np.abs(bins.foretold - bins.observed), [bins.observed - low, high - bins.observed]
+    ax.errorbar(bins.foretold, bins.observed, reaches, fmt="o-", capsize=2, label=f"observed (ECE {error:.3f})")
+    ax.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    ax.bar(bins.foretold, bins.shares, width=0.4 / n_bins, color="grey", alpha=0.25, label="share of rows")
+    ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
+    add_legend(ax, "upper left")
+    return ax
+
+
+def acceptance(
+    y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """Precision against the share of rows accepted, surest first; with a 95% interval at each point."""
+    output = checked_probabilities(y, probabilities, classes, sample_weight)
+    outcomes, rows = output.outcomes, output.weights > 0
+    cuts = Cuts.of(outcomes.confidence[rows], outcomes.correct[rows], output.weights[rows])
+    shares, precision = cuts.weights / cuts.weights[-1], 1 - cuts.error_rates
+    ax = axes_for(ax, "share of rows accepted", "precision", "Precision against the share accepted")
+    (line,) = ax.plot(shares, precision, marker="o" if len(shares) < 30 else "")
+    ax.fill_between(shares, *wilson_interval(precision, cuts.rows, _CONFIDENCE), color=line.get_color(), alpha=0.2)
+    lowest = precision[shares >= 0.05].min()
+    ax.set(xlim=(0, 1.01), ylim=(lowest - 0.2 * (1 - lowest) - 0.01, 1 + 0.03 * (1 - lowest) + 0.001))
+    return ax

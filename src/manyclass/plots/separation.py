@@ -1,0 +1,109 @@
+"""How well scores set each class apart from the rest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.stats import rankdata
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.metrics.inputs import Output, checked_scores
+from manyclass.plots.axes import add_legend, axes_for, shown
+from manyclass.probability.densities import SHAPES, fit_density, log_density
+
+_MOST_CURVES = 8
+
+
+def roc(
+    y: Any,
+    scores: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    *,
+    labels: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A curve for each of `labels` against the rest. By default, for the eight hardest classes."""
+    curves = list(_curves(roc_curve, checked_scores(y, scores, classes, sample_weight), labels))
+    ax = axes_for(ax, "false positive rate", "true positive rate", "ROC, each class against the rest")
+    for name, (false, true, _) in curves:
+        ax.plot(false, true, label=f"{name} (area {np.trapezoid(true, false):.3f})")
+    ax.plot([0, 1], [0, 1], color="grey", linestyle=":")
+    add_legend(ax, "lower right")
+    return ax
+
+
+def precision_recall(
+    y: Any,
+    scores: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    *,
+    labels: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """As `roc`, with each curve's average precision."""
+    curves = list(_curves(precision_recall_curve, checked_scores(y, scores, classes, sample_weight), labels))
+    ax = axes_for(ax, "recall", "precision", "Precision and recall, each class against the rest")
+    for name, (precision, recall, _) in curves:
+        average = -np.diff(recall) @ precision[:-1]
+        ax.plot(recall, precision, drawstyle="steps-post", label=f"{name} (average {average:.3f})")
+    ax.set(ylim=(0, 1.02))
+    add_legend(ax, "lower left")
+    return ax
+
+
+def score_densities(
+    y: Any,
+    scores: Any,
+    classes: Any = None,
+    sample_weight: Any = None,
+    *,
+    label: Any = None,
+    method: str = "asymmetric_laplace",
+    ax: Axes | None = None,
+) -> Axes:
+    """The scores for `label`, or the hardest class, of its own rows and of the others; and the densities that the
+    `method` of `Calibrated` fits to them."""
+    if method not in SHAPES:
+        raise InputError(f"There is no density {quoted(method)}. {suggestion(str(method), SHAPES)}")
+    output = checked_scores(y, scores, classes, sample_weight)
+    column = _chosen_columns(output, None if label is None else [label])[0]
+    order = np.argsort(output.values[:, column])
+    order = order[output.weights[order] > 0]
+    values, weights, is_own = output.values[order, column], output.weights[order], output.true[order] == column
+    ax = axes_for(ax, "score", "density", f"Scores for {shown(output.classes[column])}")
+    edges = np.histogram_bin_edges(values, 60)
+    points = np.linspace(edges[0], edges[-1], 400)
+    for rows, name, colour in ((is_own, "its own rows", "C0"), (~is_own, "other rows", "C1")):
+        ax.hist(values[rows], edges.tolist(), weights=weights[rows], density=True, color=colour, alpha=0.3, label=name)
+        density = fit_density(values[rows], weights[rows], method, np.ptp(values) or 1.0)
+        ax.plot(points, np.exp(log_density(points, density, SHAPES[method][0])), color=colour, label=f"{method} fit")
+    add_legend(ax, "upper right")
+    return ax
+
+
+def _curves(curve: Callable[..., Any], output: Output, labels: Sequence[Any] | None) -> Iterator[tuple[str, Any]]:
+    for column in _chosen_columns(output, labels):
+        found = curve(output.true == column, output.values[:, column], sample_weight=output.weights)
+        yield shown(output.classes[column]), found
+
+
+def _chosen_columns(output: Output, labels: Sequence[Any] | None) -> list[int]:
+    rows = output.weights > 0
+    counts = np.bincount(output.true[rows], minlength=len(output.classes))[: len(output.classes)]
+    is_drawable = (counts > 0) & (counts < rows.sum())
+    if labels is not None:
+        columns = [output.column(label) for label in ([labels] if isinstance(labels, str) else labels)]
+    else:
+
+        def area(column: int) -> float:
+            ranks = rankdata(output.values[rows, column])[output.true[rows] == column]
+            return float(ranks.mean() - (len(ranks) + 1) / 2) / (rows.sum() - len(ranks))
+
+        columns = sorted(np.flatnonzero(is_drawable).tolist(), key=area)[:_MOST_CURVES]
+    if not columns or not is_drawable[columns].all():
+        raise InputError("A class needs rows of its own, and rows of others, to be drawn. Choose one that has both.")
+    return columns

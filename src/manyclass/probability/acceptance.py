@@ -1,0 +1,76 @@
+"""The lowest probability at which rows can be accepted, if a share of them must be right (Learn then Test, 2021).
+
+Thresholds are tested from strict to lenient, and the tests stop at the first failure, so together they err no more
+often than one. A few early mistakes would end that too soon, so several runs start at different depths and share the
+risk; a run that reaches the next start hands its share on (the fallback procedure, Wiens 2003).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betainc
+from scipy.stats import hypergeom
+
+_MOST_CUTS, _MOST_STARTS = 400, 6
+_STEPS = 10_000  # in which the best possible precision is told
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Falling `thresholds`; the weight of the rows at or above each; and what those are worth in independent `rows`."""
+
+    thresholds: np.ndarray
+    weights: np.ndarray
+    rows: np.ndarray
+    error_rates: np.ndarray
+
+    @classmethod
+    def of(cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, most: int = _MOST_CUTS) -> Self:
+        order = np.argsort(-confidence, kind="stable")
+        falling, sizes = confidence[order], weights[order]
+        ends = np.flatnonzero(np.diff(falling, append=-np.inf))  # ties go together
+        if len(ends) > most:
+            ends = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], most + 1)[1:].astype(int))])
+        totals, squares, errors = (np.cumsum(terms)[ends] for terms in (sizes, sizes**2, sizes * ~is_right[order]))
+        return cls(falling[ends], totals, totals**2 / squares, errors / totals)
+
+    def deepest(self, precision: float, confidence: float) -> int | None:
+        """The last cut that the rows vouch for."""
+        if not len(self.rows):
+            return None
+        risk, doubts = 1 - confidence, _p_values(self.rows, self.rows * self.error_rates, precision)
+        starts, level, found = self._starts(precision, risk), 0.0, None
+        for start, stop in zip(starts, [*starts[1:], len(doubts)], strict=True):
+            level += risk / len(starts)
+            passed = int(np.logical_and.accumulate(doubts[start:stop] <= level).sum())
+            found = start + passed - 1 if passed else found
+            level *= start + passed == stop
+        return found
+
+    def best_precision(self, confidence: float) -> float:
+        low, high = 0, _STEPS
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self.deepest(middle / _STEPS, confidence) is None else (middle, high)
+        return low / _STEPS
+
+    def _starts(self, precision: float, risk: float) -> list[int]:
+        """From the first cut that could pass, each about twice as deep. No label is looked at."""
+        could_pass = np.flatnonzero(_p_values(self.rows, 0 * self.rows, precision) <= risk / 2)
+        if not len(could_pass):
+            return [int(self.rows.argmax())]
+        reach = np.maximum.accumulate(self.rows)
+        growth = reach[-1] / reach[could_pass[0]]
+        count = int(np.clip(np.log2(growth) + 1, 1, _MOST_STARTS))
+        depths = reach[could_pass[0]] * growth ** ((np.arange(count) + 0.75) / count)
+        return np.unique(np.searchsorted(reach, depths).clip(max=len(reach) - 1)).tolist()
+
+
+def _p_values(rows: np.ndarray, errors: np.ndarray, precision: float) -> np.ndarray:
+    """How likely so few errors would be if the precision fell short: in the long run, or in a batch as large again."""
+    long_run = betainc((rows - errors).clip(1e-9), errors + 1, precision)
+    count, wrong = np.floor(rows + 1e-6), np.ceil(errors - 1e-6)
+    too_many = np.floor((1 - precision) * count + 1e-9) + 1
+    next_batch = hypergeom.cdf(wrong, 2 * count, np.minimum(wrong + too_many, 2 * count), count)
+    return np.maximum(long_run, next_batch)

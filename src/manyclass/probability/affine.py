@@ -1,0 +1,85 @@
+"""Vector and matrix scaling of log-probabilities z that a shared map has already calibrated.
+
+    minimise  sum_i loss(softmax(z_i + z_i D + b)) + K |b|^2 + K |diagonal of D|^2 + K (K - 1) |rest of D|^2
+
+Each group's penalty is the number of its weights, so nothing is tuned. Vector scaling has only the diagonal.
+"""
+
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from manyclass.compute.threads import checkpoint
+from manyclass.core.inputs import as_copies, check_memory
+from manyclass.core.state import Array, Declaration, Declared
+from manyclass.probability.temperature import softmax
+
+_EXACT_CELLS = 50_000  # above this, float32 and a looser stop lose nothing that the rows could show
+
+
+class AffineScaling(Declared):
+    """`slopes` is D, or its diagonal as one row."""
+
+    _declaration = Declaration(
+        "affine-scaling",
+        1,
+        {"slopes": Array(("float64",), ("inputs", "classes")), "offsets": Array(("float64",), ("classes",))},
+    )
+
+    def __init__(self, slopes: np.ndarray, offsets: np.ndarray) -> None:
+        self.slopes, self.offsets = slopes, offsets
+
+    @classmethod
+    def fitted(
+        cls, shared: np.ndarray, codes: np.ndarray, weights: np.ndarray, is_own: np.ndarray, is_full: bool
+    ) -> Self:
+        """`shared` holds probabilities above zero. The logit of a class outside `is_own` stays as it is."""
+        n_classes, rows = shared.shape[1], np.arange(len(codes))
+        count = as_copies(weights).sum()
+        is_exact = count * n_classes <= _EXACT_CELLS
+        logits = np.log(shared, dtype=np.float64 if is_exact else np.float32)
+        sizes = (weights * (count / weights.sum())).astype(logits.dtype)[:, None]
+        penalties = np.full((2, n_classes), float(n_classes))
+        if is_full:
+            check_memory(300 * n_classes**2, f"Matrix scaling of {n_classes:,} classes", 'Use the method "vector".')
+            penalties = n_classes * np.where(np.eye(n_classes + 1, n_classes), 1.0, n_classes - 1)
+            penalties[-1] = n_classes
+
+        def pulled_back(inputs: np.ndarray, errors: np.ndarray) -> np.ndarray:
+            by_slope = inputs.T @ errors if is_full else np.einsum("ik,ik->k", inputs, errors)
+            return np.vstack([by_slope, errors.sum(axis=0, dtype=np.float64)])
+
+        # In these units the Hessian's diagonal starts at one.
+        units = is_own / np.sqrt(pulled_back(logits**2, sizes * shared * (1 - shared)) + 2 * penalties)
+
+        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+            checkpoint()
+            change = units * point.reshape(units.shape)
+            errors = softmax(cls(change[:-1], change[-1])._scaled(logits))
+            value = -sizes[:, 0] @ np.log(errors[rows, codes].astype(np.float64) + 1e-37)
+            errors[rows, codes] -= 1
+            errors *= sizes
+            gradient = units * (pulled_back(logits, errors) + 2 * penalties * change)
+            return value + np.vdot(penalties, change**2), gradient.ravel()
+
+        options = {"ftol": 1e-12 if is_exact else 1e-4, "maxiter": 200}
+        best = minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
+        change = units * best.reshape(units.shape)
+        return cls(change[:-1], change[-1])
+
+    def _scaled(self, logits: np.ndarray) -> np.ndarray:
+        slopes = self.slopes.astype(logits.dtype, copy=False)
+        scaled = logits * slopes if len(slopes) == 1 else logits @ slopes
+        scaled += logits
+        scaled += self.offsets.astype(logits.dtype, copy=False)
+        return scaled
+
+    def probabilities(self, shared: np.ndarray) -> np.ndarray:
+        return softmax(self._scaled(np.log(shared)))
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def _is_consistent(self) -> bool:
+        return len(self.slopes) in (1, len(self))

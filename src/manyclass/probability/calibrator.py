@@ -1,0 +1,155 @@
+"""A fitted map from scores to probabilities, by any method: a map that all classes share, and perhaps one on top."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.inputs import as_copies
+from manyclass.core.state import Array, Declaration, Declared, Part, Value
+from manyclass.probability.affine import AffineScaling
+from manyclass.probability.densities import SHAPES, ClassDensities
+from manyclass.probability.isotonic import IsotonicCurves
+from manyclass.probability.sigmoids import ClassSigmoids
+from manyclass.probability.temperature import TemperatureScaling, floor_for, softmax
+from manyclass.probability.tempered_sigmoid import TemperedSigmoid
+
+SHARED = ("temperature", "tempered_sigmoid")
+JOINT = ("vector", "matrix")
+PER_CLASS = ("sigmoid", "isotonic", *SHAPES)
+METHODS = (*SHARED, *JOINT, *PER_CLASS)
+
+LEAST_ROWS = 5  # of a class, and of the others, for it to have weights of its own
+
+_BLOCK_CELLS = 2**16
+
+
+class Calibrator(Declared):
+    """`borrowed` is the part of each class's probability that comes from the shared map: all of it if the class had
+    too few rows, and otherwise just enough to keep the order of scores where its own curve is level.
+
+    With `of_logs` the scores are log-probabilities, and a curve is given their log-odds. Only `columns` were trained.
+    """
+
+    _declaration = Declaration(
+        "calibrator",
+        1,
+        {
+            "method": Value(str),
+            "of_logs": Value(bool),
+            "n_classes": Value(int, size="classes"),
+            "columns": Array(("int64",), ("trained",), below="classes"),
+            "floor": Value(float),
+            "shared": Part((TemperatureScaling, TemperedSigmoid)),
+            "on_top": Part((AffineScaling, ClassSigmoids, IsotonicCurves, ClassDensities), nullable=True),
+            "borrowed": Array(("float64",), ("trained",)),
+        },
+    )
+    on_top: Any = None
+
+    def __init__(self, shared: TemperatureScaling | TemperedSigmoid, n_classes: int, floor: float, of_logs: bool):
+        self.method, self.shared = SHARED[isinstance(shared, TemperedSigmoid)], shared
+        self.floor, self.of_logs, self.borrowed = floor, of_logs, np.ones(n_classes)
+        self.place_among(n_classes, np.arange(n_classes))
+
+    def place_among(self, n_classes: int, columns: np.ndarray) -> None:
+        self.n_classes, self.columns = n_classes, columns.astype(np.int64)
+
+    @property
+    def temperature(self) -> float:
+        return self.shared.temperature
+
+    @property
+    def thin_classes(self) -> np.ndarray:
+        """Those that had too few rows for the method."""
+        return self.columns[(self.borrowed == 1) & (self.on_top is not None)]
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        shares, step = np.zeros(scores.shape, scores.dtype), max(16, _BLOCK_CELLS // self.n_classes)
+        columns: Any = self.columns if len(self.columns) < self.n_classes else slice(None)
+        for start in range(0, len(scores), step):
+            shares[start : start + step, columns] = self._of_trained(scores[start : start + step, columns])
+        return shares
+
+    def _of_trained(self, scores: np.ndarray) -> np.ndarray:
+        inputs = log_odds(scores) if self.of_logs and self.method != "temperature" else scores
+        shares = self._floored(
+            self.shared.probabilities(inputs if isinstance(self.shared, TemperedSigmoid) else scores)
+        )
+        if self.on_top is None:
+            return shares
+        if isinstance(self.on_top, AffineScaling):
+            return self._floored(self.on_top.probabilities(shares))
+        chances = (1 - self.borrowed) * self.on_top.chances(inputs) + np.maximum(self.borrowed, 1e-200) * shares
+        return self._floored(chances / chances.sum(axis=1, keepdims=True))
+
+    def _floored(self, shares: np.ndarray) -> np.ndarray:
+        shares += self.floor
+        shares /= 1 + self.floor * shares.shape[1]
+        return shares
+
+    def _is_consistent(self) -> bool:
+        are_columns = len(self.columns) > 1 and (np.diff(self.columns) > 0).all()
+        are_shares = 0 <= self.floor < 1 and ((self.borrowed >= 0) & (self.borrowed <= 1)).all()
+        fits = (
+            self.method in SHARED if self.on_top is None else len(self.on_top) == len(self.columns) and self.floor > 0
+        )
+        return bool(are_columns and are_shares and fits and self.method in METHODS)
+
+
+def log_odds(logs: np.ndarray) -> np.ndarray:
+    """Of each class against the rest, without rounding a sure class's to infinity."""
+    rows, top = np.arange(len(logs)), logs.argmax(axis=1)
+    behind, rest = logs - logs[rows, top][:, None], logs.copy()
+    rest[rows, top] = -np.inf
+    masses, second = np.exp(behind), rest.max(axis=1)
+    others = masses.sum(axis=1, keepdims=True) - masses
+    odds = behind - np.log(np.maximum(others, 1))  # for any class but the top one, the others include that
+    odds[rows, top] = logs[rows, top] - second + np.log(softmax(rest).max(axis=1))
+    return odds
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Held-out rows to fit calibrators to. Every weight is above zero."""
+
+    scores: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray
+    of_logs: bool = False
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return Sample(self.scores[rows], self.codes[rows], self.weights[rows], self.of_logs)
+
+    @cached_property
+    def _curve_inputs(self) -> np.ndarray:
+        return log_odds(self.scores) if self.of_logs else self.scores
+
+    @cached_property
+    def _temperature(self) -> TemperatureScaling:
+        return TemperatureScaling(TemperatureScaling.fitted(self.scores, self.codes, self.weights).temperature)
+
+    @cached_property
+    def _tempered_sigmoid(self) -> TemperedSigmoid:
+        rows = self._curve_inputs, self.codes, self.weights
+        return TemperedSigmoid.fitted(*rows, TemperatureScaling.fitted(*rows) if self.of_logs else self._temperature)
+
+    def fitted(self, method: str, base: str = "temperature") -> Calibrator:
+        """`base` is the shared map under a method that is not one itself."""
+        n_classes = self.scores.shape[1]
+        shared = self._tempered_sigmoid if (method if method in SHARED else base) == SHARED[1] else self._temperature
+        calibrator = Calibrator(shared, n_classes, floor_for(self.weights, n_classes), self.of_logs)
+        if method in SHARED:
+            return calibrator
+        counts = np.bincount(self.codes, as_copies(self.weights), n_classes)
+        is_own, rows = np.minimum(counts, counts.sum() - counts) >= LEAST_ROWS, (self.codes, self.weights)
+        if method in JOINT:
+            on_top: Any = AffineScaling.fitted(calibrator.probabilities(self.scores), *rows, is_own, method == "matrix")
+        elif method in SHAPES:
+            on_top = ClassDensities.fitted(self._curve_inputs, *rows, method)
+        else:
+            on_top = (ClassSigmoids if method == "sigmoid" else IsotonicCurves).fitted(self._curve_inputs, *rows)
+        calibrator.method, calibrator.on_top = method, on_top
+        calibrator.borrowed = np.where(is_own, (method not in (*JOINT, "sigmoid")) / (counts + 2), 1)
+        return calibrator

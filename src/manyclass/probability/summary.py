@@ -1,0 +1,103 @@
+"""A bounded sample of the held-out rows, kept with the model so that thresholds can be set without retraining."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from manyclass.compute.threads import pieces
+from manyclass.core.state import Array, Declaration, Declared, Value
+from manyclass.probability.ranking import top_classes
+
+_MOST_ROWS = 10_000
+_TOP = 5
+_BLOCK_CELLS = 2**20
+
+
+class HeldOutSummary(Declared):
+    """For each row: its class and weight, the likeliest classes, and where its own class stood.
+
+    `mass_above` is the probability of the classes ranked above the row's own, and `top_score` is uncalibrated. A row
+    that `is_unknown` had a label that the model lacks. `priors` are the classes' mean probabilities.
+    """
+
+    _declaration = Declaration(
+        "held-out-summary",
+        2,
+        {
+            "n_classes": Value(int, size="classes"),
+            "labels": Array(("int32",), ("rows",), below="classes"),
+            "weights": Array(("float64",), ("rows",)),
+            "top_classes": Array(("int32",), ("rows", "top"), below="classes"),
+            "top_probabilities": Array(("float32",), ("rows", "top")),
+            "top_score": Array(("float32",), ("rows",)),
+            "label_probability": Array(("float32",), ("rows",)),
+            "mass_above": Array(("float32",), ("rows",)),
+            "is_unknown": Array(("bool",), ("rows",), optional=True, nullable=True),
+            "priors": Array(("float64",), ("classes",), optional=True, nullable=True),
+            "remoteness": Array(("float32",), ("rows",), optional=True, nullable=True),
+        },
+    )
+    is_unknown: np.ndarray | None = None
+    priors: np.ndarray | None = None
+    remoteness: np.ndarray | None = None
+
+    def __init__(
+        self,
+        probabilities: np.ndarray,
+        top_score: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        columns: np.ndarray,
+        n_classes: int,
+    ) -> None:
+        """`probabilities` are those of the classes in `columns`, which `codes` index. An unknown label has code -1."""
+        self.n_classes, self.labels, self.weights = n_classes, columns[codes].astype(np.int32), weights
+        self.top_score, self.is_unknown = top_score.astype(np.float32), codes < 0 if codes.min() < 0 else None
+        self.label_probability, self.mass_above = standing(probabilities, codes)
+        top = top_classes(probabilities, _TOP)
+        self.top_classes = columns[top].astype(np.int32)
+        self.top_probabilities = np.take_along_axis(probabilities, top, axis=1).astype(np.float32)
+
+    @property
+    def is_known(self) -> np.ndarray:
+        return np.ones(len(self.labels), bool) if self.is_unknown is None else ~self.is_unknown
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        totals = np.bincount(self.labels, self.weights * self.is_known, self.n_classes)
+        return totals / totals.sum()
+
+    @property
+    def assumed_priors(self) -> np.ndarray:
+        """The classes' shares that the probabilities take for granted."""
+        if self.priors is not None:
+            return self.priors
+        return (self.class_shares * len(self.labels) + 0.5) / (len(self.labels) + self.n_classes / 2)
+
+    def rebuilt(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Blocks of rows with all their probabilities. What was not kept is spread as the priors are."""
+        step, priors = max(1, _BLOCK_CELLS // self.n_classes), self.assumed_priors
+        for start in pieces(len(self.labels), step):
+            block = slice(start, start + step)
+            kept, known = np.zeros((len(self.labels[block]), self.n_classes)), np.flatnonzero(self.is_known[block])
+            kept[known, self.labels[block][known]] = self.label_probability[block][known]
+            np.put_along_axis(kept, self.top_classes[block], self.top_probabilities[block], axis=1)
+            rest = priors * (kept == 0)
+            rest *= ((1 - kept.sum(axis=1)).clip(0) / (rest.sum(axis=1) + 1e-300))[:, None]
+            yield block, kept + np.minimum(rest, self.top_probabilities[block, -1:])
+
+    def _is_consistent(self) -> bool:
+        are_priors = self.priors is None or (self.priors.min() >= 0 and self.priors.max() > 0)
+        are_rows = self.top_classes.size > 0 and self.weights.min() > 0 and self.is_known.any()
+        return bool(are_priors and are_rows)
+
+
+def summarised_rows(candidates: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(candidates)[:_MOST_ROWS])
+
+
+def standing(probabilities: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of each row's class, and that of the classes above it."""
+    own = probabilities[np.arange(len(codes)), codes]
+    above = probabilities.sum(axis=1, where=probabilities > own[:, None], dtype=np.float64)
+    return own.astype(np.float32), above.astype(np.float32)

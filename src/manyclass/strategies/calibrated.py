@@ -1,0 +1,328 @@
+"""Probabilities that can be trusted, and decisions, for any classifier."""
+
+import copy
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing, check_array, get_tags
+from sklearn.utils._param_validation import HasMethods, StrOptions
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from manyclass.compute import progress
+from manyclass.compute.threads import checkpoint, run_all, using_threads
+from manyclass.core.errors import InputError, warn
+from manyclass.core.folds import FOLDS, repeat_by_chance
+from manyclass.core.inputs import LARGEST_VALUE, check_memory, row_count, sample_weights, seed_from
+from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
+from manyclass.core.target import Target, class_scores, column_classes
+from manyclass.models.search import calibration_folds
+from manyclass.models.training import group_codes, with_warning
+from manyclass.probability.calibrator import METHODS
+from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores, cross_coupled
+from manyclass.probability.pairs import led_by_votes, pair_count
+from manyclass.probability.temperature import NEVER, TemperatureScaling
+from manyclass.strategies import score_sources as sources
+from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
+from manyclass.strategies.fitting import weight_argument
+from manyclass.strategies.reduction import keys_of
+
+PRECOMPUTED, PAIRWISE = "precomputed", "pairwise"
+
+_SOURCES = ("scores", "logs", "probabilities", "pairs")
+_MOST_MARGINS = 50_000_000  # up to which "auto" tries a sigmoid for each pair
+
+
+class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
+    """Maps any classifier's scores to probabilities, fitted on rows that it has not seen. See also `decide`.
+
+    Parameters
+    ----------
+    estimator : a classifier or pipeline. An unfitted one is scored on five folds, and then fitted to all rows. A
+        fitted one is used as it is, so `fit` needs fresh rows; wrap it in `FrozenEstimator` if it must survive `clone`.
+        With "precomputed", X is an array of scores or probabilities: a column for each class, or one for two classes.
+    method : for all classes alike, which keeps the predicted class: "temperature" or "tempered_sigmoid". For all
+        together: "vector" or "matrix". For one class at a time: "sigmoid", "isotonic", "gaussian", "laplace",
+        "asymmetric_gaussian" or "asymmetric_laplace". For one-vs-one models: "pairwise". "auto" chooses by log-loss
+        on rows that the map was not fitted to.
+    classes : with "precomputed", the label of each column. Default: the labels in sorted order.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of `predict_proba`.
+    estimator_ : the fitted classifier, or None.
+    method_ : the method in use.
+    temperature_ : the divisor of the scores, before any other map.
+
+    Examples
+    --------
+    >>> model = Calibrated("precomputed", method="temperature").fit([[0.99, 0.01]] * 10, list("aaaaaaabbb"))
+    >>> model.predict_proba([[0.99, 0.01]]).round(2).tolist()
+    [[0.7, 0.3]]
+    """
+
+    _declaration = Declaration(
+        "calibrated",
+        1,
+        {
+            "classes_": Labels("classes"),
+            "n_features_in_": Value(int, size="features", optional=True),
+            "feature_names_in_": Strings("features", as_array=True, optional=True),
+            "estimator_": Part(Declared, nullable=True),
+            "_source": Value(str),
+            "_least_score": Value(float),
+            "_columns": Array(("int64",), ("scored",), below="classes"),
+            "_kernel_columns": Array(("int64",), ("trained rows",), below="features", nullable=True),
+            **DECIDING_FIELDS,
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "estimator": [HasMethods(["fit", "predict"]), StrOptions({PRECOMPUTED})],
+        "method": [StrOptions({"auto", PAIRWISE, *METHODS})],
+        "classes": ["array-like", None],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        method: str = "auto",
+        *,
+        classes: Any = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.classes = classes
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` are held out together, as are copies of a row."""
+        self._validate_params()
+        for name in ("n_features_in_", "_scaling"):
+            self.__dict__.pop(name, None)
+        self._sigmoids = self._centres = self._held_out = None
+        self._kernel_columns: np.ndarray | None = None
+        self._least_score, is_bare = NEVER, isinstance(self.estimator, str)
+        if self.classes is not None and not is_bare:
+            raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
+        X = self._indexable(X, reset=True)
+        target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
+        with using_threads(self.n_jobs):
+            if is_bare or _is_fitted(self.estimator):
+                self._adopt_array(X, target) if is_bare else self._adopt(copy.deepcopy(self.estimator))
+                unseen = self._fresh(X, y, given)[1]
+                margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
+            elif found := self._cross_validate(X, target, given, groups):
+                unseen, margins = found
+            else:
+                warn("No row can be held out, so nothing was calibrated. Add more rows of each class.")
+                self._least_score, self._scaling = float(np.log(1e-15)), TemperatureScaling()
+                return self
+            method = METHODS[0] if self.method == PAIRWISE else self.method
+            kept = self._fit_calibrator(method, self._prepared(unseen, margins), self._has_log_scores)[1]
+            if not is_bare and not get_tags(self).input_tags.pairwise and (points := _as_points(X)) is not None:
+                self._fit_centres(
+                    points, target.codes, given * np.isin(target.classes, self.classes_)[target.codes], kept
+                )
+        return self
+
+    def _indexable(self, X: Any, reset: bool = False) -> Any:
+        """A classifier checks X for itself: it may be text, or a table."""
+        if isinstance(self.estimator, str):
+            scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
+            scores = scores.reshape(len(scores), -1)
+            if not (scores < LARGEST_VALUE).all():
+                raise InputError(
+                    f"Row {(scores < LARGEST_VALUE).all(axis=1).argmin()} has a score that is NaN or huge."
+                )
+            validate_data(self, X if np.ndim(X) == 2 else scores, reset=reset, skip_check_array=True)
+            return scores
+        X = X.tocsr() if sp.issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
+        is_table = len(X.shape) == 2 if hasattr(X, "shape") else len(X) and isinstance(X[0], list | tuple | np.ndarray)
+        if is_table and (reset or not hasattr(self, "feature_names_in_")):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
+
+    def _adopt_array(self, scores: np.ndarray, target: Target) -> None:
+        count = max(2, scores.shape[1])
+        self.classes_ = column_classes(target.classes, count, self.classes)
+        self.estimator_, self._columns = None, np.arange(count)
+        are_logs = sources.are_log_probabilities(scores)
+        self._source = "probabilities" if sources.are_probabilities(scores) else "logs" if are_logs else "scores"
+        self._check_pairs()
+
+    def _adopt(self, estimator: Any, classes: np.ndarray | None = None) -> None:
+        """`classes` are sorted, and may include some that the estimator never saw."""
+        if not hasattr(estimator, "classes_"):
+            raise InputError(f"{type(estimator).__name__} has no classes_ once fitted. Give a classifier.")
+        own, paired = np.asarray(estimator.classes_), sources.paired_classes(estimator)
+        self.estimator_, self.classes_ = estimator, own if classes is None else classes
+        self._columns = np.arange(len(own)) if classes is None else np.searchsorted(classes, own).astype(np.int64)
+        self._source = "logs" if sources.has_log_scores(estimator) else "scores"
+        if paired is not None and (self._source == "scores" or self.method == PAIRWISE):
+            self._source, self._columns = "pairs", self._columns[paired]
+        self._check_pairs()
+
+    def _check_pairs(self) -> None:
+        if self.method == PAIRWISE and self._source != "pairs" and len(self._columns) > 2:
+            raise InputError(f'The method "{PAIRWISE}" is for one-vs-one models, and this is not one. Choose another.')
+
+    def _margins(self, estimator: Any, X: Any, n_rows: int | None = None) -> np.ndarray | None:
+        """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
+        cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
+        if self._source != "pairs" or not (
+            self.method == PAIRWISE or (self.method == "auto" and cells <= _MOST_MARGINS)
+        ):
+            return None
+        check_memory(12 * cells, f"A sigmoid for each pair of {len(self._columns):,} classes", "Choose another method.")
+        return sources.pair_margins(estimator, X, partial(np.asarray, dtype=np.float32))
+
+    def _cross_validate(
+        self, X: Any, target: Target, given: np.ndarray, groups: Any
+    ) -> tuple[Unseen, np.ndarray | None] | None:
+        """Also fits the estimator to all rows."""
+        target.refuse_ids()
+        weights, is_kernel = target.row_weights(given, self.class_weight), get_tags(self).input_tags.pairwise
+        labels, (weighted, present) = target.classes[target.codes], target.without_weightless(weights)
+        members, group_of = np.flatnonzero(weights), group_codes(groups, len(weights))
+
+        def part(rows: np.ndarray, trained: np.ndarray) -> Any:
+            taken = self._taken(X, rows)
+            return _safe_indexing(taken, trained, axis=1) if is_kernel and len(trained) < len(weights) else taken
+
+        def fitted(rows: np.ndarray, is_alone: bool = False) -> Any:
+            checkpoint()
+            model = clone(self.estimator)
+            options = {} if (weights[rows] == 1).all() else {weight_argument(model): weights[rows]}
+            if group_of is not None and has_fit_parameter(model, "groups"):
+                options["groups"] = group_of[rows]
+            if not is_alone and isinstance(last := sources.last_step(model), Declared):
+                last.set_params(n_jobs=1)  # type: ignore[attr-defined]
+            model.fit(part(rows, rows), labels[rows], **options)
+            return model
+
+        self._adopt(fitted(members, is_alone=True), target.classes)
+        self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
+        points = _as_points(X)
+        are_chance = points is not None and repeat_by_chance((len(np.unique(cells)) for cells in points.T), len(points))
+        keys = np.arange(len(weights)) if are_chance else keys_of(X)
+        folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
+        with_warning(folds, weighted, "different rows" if groups is None else "different groups")
+        if not (numbers := calibration_folds(folds, len(present))):
+            return None
+        rows = np.concatenate([folds.held_out(fold) for fold in numbers])
+
+        def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None]:
+            progress.report("Scoring held-out folds")
+            trained = members[folds.of_row[members] != fold]
+            model, held = fitted(trained), part(folds.held_out(fold), trained)
+            margins = self._margins(model, held, len(rows))
+            return self._raw_scores(model, held) if margins is None else led_by_votes(margins), margins
+
+        scores, margins = zip(*run_all(scored, numbers), strict=True)
+        codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
+        independent = first_copies(keys[rows], codes)
+        unseen = Unseen(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], independent)
+        return unseen, None if margins[0] is None else np.concatenate(margins)
+
+    def _prepared(self, unseen: Unseen, margins: np.ndarray | None) -> Unseen:
+        """With a floor under probabilities of zero, and the pairs coupled if that is asked for or better."""
+        scores, self._least_score = unseen.scores, NEVER / 4
+        if np.isinf(scores).any() or self._has_log_scores:
+            least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
+            # Without zeros so far, a later one is taken as far below anything seen.
+            self._least_score = float(least if np.isinf(scores).any() else max(2 * least - 10, NEVER / 4))
+            scores = np.maximum(scores, self._least_score)
+        if margins is not None:
+            folds = (
+                unseen.folds if unseen.folds is not None and np.ptp(unseen.folds) else np.arange(len(scores)) % FOLDS
+            )
+            known, scores = unseen.weights > 0, scores.copy()
+            facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
+            found = cross_coupled(*facts) if self.method == PAIRWISE else coupled_if_better(scores[known], *facts)
+            scores[known], self._sigmoids = found
+            if self._sigmoids is not None and not known.all():
+                scores[~known] = coupled_scores(self._sigmoids, margins[~known])
+        return replace(unseen, scores=scores)
+
+    def _raw_scores(self, estimator: Any, X: Any) -> np.ndarray:
+        if self._source == "pairs":
+            finish = led_by_votes if self._sigmoids is None else partial(coupled_scores, self._sigmoids)
+            return sources.pair_margins(estimator, X, finish)
+        if estimator is None:
+            return sources.logs_of(X) if self._source == "probabilities" else class_scores(X)
+        return sources.scores_of(estimator, X)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        X = self._indexable(X)
+        X = X if self._kernel_columns is None else _safe_indexing(X, self._kernel_columns, axis=1)
+        with using_threads(self.n_jobs):
+            found = self._raw_scores(self.estimator_, X)
+        if self._least_score > NEVER:
+            found = np.where(np.isinf(found) | (found > NEVER / 2), np.maximum(found, self._least_score), found)
+        scores = np.full((len(found), len(self.classes_)), NEVER)
+        scores[:, self._columns] = found
+        return scores
+
+    def _points(self, X: Any) -> np.ndarray:
+        names = getattr(self, "feature_names_in_", None)
+        return np.nan_to_num(_as_floats(X[list(names)] if names is not None and hasattr(X, "columns") else X))
+
+    @property
+    def _has_log_scores(self) -> bool:
+        return self._source in ("logs", "probabilities")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_scaling")
+
+    def _is_consistent(self) -> bool:
+        model, n_scored = self.estimator_, len(self._columns)
+        if model is None:
+            fits = self._source != "pairs" and max(2, self.n_features_in_) == n_scored
+        else:
+            scored = sources.paired_classes(model) if self._source == "pairs" else model.classes_
+            fits = scored is not None and len(scored) == n_scored and self._source != "probabilities"
+        n_pairs = pair_count(n_scored) if self._source == "pairs" else None
+        return fits and self._source in _SOURCES and self._parts_agree(n_pairs, getattr(self, "n_features_in_", 0))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
+        return tags
+
+
+def _is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return hasattr(estimator, "classes_")
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _as_floats(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if sp.issparse(X) else X, np.float64)
+
+
+def _as_points(X: Any) -> np.ndarray | None:
+    """X as a dense array of finite numbers, if it is one."""
+    if sp.issparse(X) or (isinstance(X, list | tuple) and isinstance(X[0], str)):
+        return None
+    points = np.asarray(X)
+    is_numeric = points.ndim == 2 and points.size > 0 and points.dtype.kind in "biuf"
+    return points if is_numeric and points.min() >= -LARGEST_VALUE and points.max() <= LARGEST_VALUE else None
