@@ -59,6 +59,13 @@ def blobs(n_rows=240, n_features=6, n_classes=4, spread=1.0, seed=0):
     return spread * random.normal(size=(n_classes, n_features))[y] + random.normal(size=(n_rows, n_features)), y
 
 
+def drawn_from(probabilities, seed=0):
+    """A class for each row."""
+    return (
+        np.random.default_rng([seed, 1]).random((len(probabilities), 1)) > probabilities.cumsum(axis=1)[:, :-1]
+    ).sum(axis=1)
+
+
 def word_counts(n_rows=600, n_words=2000, n_classes=5, length=15, seed=0):
     """Rows like bags of words: common words for all, and a topic's words for each class."""
     random = np.random.default_rng(seed)

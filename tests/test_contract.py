@@ -158,7 +158,7 @@ def expected_failures(estimator):
         mc.OneVsOne(mc.DecisionTree(min_weight_fraction_leaf=0.01)),
         mc.OutputCodes(mc.LogisticRegression()),
         mc.Calibrated(mc.LinearSVM()),
-        mc.Calibrated(LogisticRegression(tol=1e-10), "isotonic"),
+        mc.Calibrated(LogisticRegression(solver="newton-cholesky", tol=1e-9), "isotonic"),
         mc.Calibrated(mc.KernelSVM(kernel="precomputed"), "pairwise"),
         mc.AutoClassifier(),
         mc.TableFeatures(),

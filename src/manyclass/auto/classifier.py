@@ -207,7 +207,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
         independent = first_copies(keys[rows], codes)
         unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
-        outcomes, kept = self._fit_calibrator("auto", unseen, has_log_scores(race.models[race.winner.family]))
+        of_logs = has_log_scores(race.models[race.winner.family])
+        outcomes, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
         self.accuracy_ = outcomes.accuracy()
         self.notes_ += [*notes.of_race(race), *notes.of_calibration(self, outcomes, "held-out")]
         return kept

@@ -45,7 +45,7 @@ class Race:
     def run(self) -> HeldOut:
         """The winner's scores, for as many folds as calibration wants and time allows."""
         self.standings, self.ran_out = dict[Family, Standing](), False
-        stop = time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
+        stop = self.stop = time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
         running = list(self.models)
         for rounds_left, share in reversed(list(enumerate(self._shares()))):
             before, search = dict(self.standings), self._search(share, running)

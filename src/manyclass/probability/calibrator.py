@@ -80,7 +80,11 @@ class Calibrator(Declared):
         if self.on_top is None:
             return shares
         if isinstance(self.on_top, AffineScaling):
-            return self._floored(self.on_top.probabilities(shares))
+            scaled = self.on_top.probabilities(shares)
+            if (is_thin := self.borrowed == 1).any():  # the others must not rise at the cost of a class they never met
+                left, taken = (part.sum(axis=1, where=~is_thin, keepdims=True) for part in (shares, scaled))
+                scaled = np.where(is_thin, shares, scaled * (left / (taken + 1e-30)))
+            return self._floored(scaled)
         chances = (1 - self.borrowed) * self.on_top.chances(inputs) + np.maximum(self.borrowed, 1e-200) * shares
         return self._floored(chances / chances.sum(axis=1, keepdims=True))
 

@@ -1,10 +1,11 @@
 """Choosing a calibrator: each method is fitted to half of the held-out rows, and judged by log-loss on the others."""
 
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from manyclass.compute.threads import run_all
+from manyclass.compute.threads import OutOfTime, run_all, until
 from manyclass.core.inputs import as_copies
 from manyclass.core.outcomes import Outcomes
 from manyclass.probability.calibrator import JOINT, PER_CLASS, SHARED, Calibrator, Sample
@@ -36,8 +37,8 @@ class Choice:
         return shares
 
 
-def choose(method: str, sample: Sample, folds: np.ndarray | None = None) -> Choice:
-    """`method` may be "auto". Rows of one fold stay in one half."""
+def choose(method: str, sample: Sample, folds: np.ndarray | None = None, deadline: float = np.inf) -> Choice:
+    """Rows of one fold stay in one half. Past the `deadline`, "auto" keeps to the shared maps, which are quick."""
     half_of, losses = _halves(sample, folds), dict[str, float]()
     mistakes = as_copies(sample.weights) @ (sample.scores.argmax(axis=1) != sample.codes)
     if method in SHARED or half_of.all() or not half_of.any() or (method == "auto" and mistakes < _LEAST_MISTAKES):
@@ -60,15 +61,16 @@ def choose(method: str, sample: Sample, folds: np.ndarray | None = None) -> Choi
         base = SHARED[_beats(shared[SHARED[1]], shared[SHARED[0]], errors=1)]
     if method != "auto":
         return Choice(sample.fitted(method, base), losses, tried(method, base)[0], half_of)
-    results = {name: tried(name, base) for name in _affordable(sample)}
-    # These may change a row's class, and there are several, so they must win clearly and cost no accuracy.
-    winners = [
-        name
-        for name, (_, outcomes) in results.items()
-        if _beats(outcomes, shared[base], errors=2) and outcomes.accuracy() >= shared[base].accuracy() - 1e-12
-    ]
+    # Both halves have the same shares of the classes, so a map that learns them gains this much on noise alone.
+    winners, unearned = {}, (sample.scores.shape[1] - 1) / (2 * as_copies(sample.weights).sum())
+    with contextlib.suppress(OutOfTime), until(deadline):
+        for name in _affordable(sample):
+            fits, outcomes = tried(name, base)
+            # These may change a row's class, and there are several, so they must win clearly and cost no accuracy.
+            if _beats(outcomes, shared[base], 2, unearned) and outcomes.accuracy() >= shared[base].accuracy() - 1e-12:
+                winners[name] = fits
     best = min(winners, key=losses.__getitem__, default=base)
-    return Choice(sample.fitted(best, base), losses, results[best][0] if winners else [], half_of)
+    return Choice(sample.fitted(best, base), losses, winners.get(best, []), half_of)
 
 
 def _affordable(sample: Sample) -> list[str]:
@@ -77,18 +79,18 @@ def _affordable(sample: Sample) -> list[str]:
     return [name for name in names if name != "matrix" or n_classes <= _MOST_MATRIX_CLASSES]
 
 
-def _beats(outcomes: Outcomes, other: Outcomes, errors: float) -> bool:
+def _beats(outcomes: Outcomes, other: Outcomes, errors: float, handicap: float = 0.0) -> bool:
     """By a material share of the log-loss, and by some standard errors of the difference."""
     weights, gains = outcomes.weights, other.losses() - outcomes.losses()
     noise = np.sqrt(weights @ gains**2 * min(weights.mean(), 1)) / weights.sum()
-    return bool(np.average(gains, weights=weights) > max(errors * noise, _MATERIAL * other.log_loss()))
+    return bool(np.average(gains, weights=weights) - handicap > max(errors * noise, _MATERIAL * other.log_loss()))
 
 
 def _halves(sample: Sample, folds: np.ndarray | None) -> np.ndarray:
-    """By fold; or failing that, by turns along each class's rows in the order of their scores."""
+    """By fold; or failing that, by turns along each class's rows, shuffled in a way that their order has no say in."""
     if folds is not None and np.ptp(folds):
         return np.unique(folds, return_inverse=True)[1] % 2
     own = sample.scores[np.arange(len(sample.codes)), sample.codes]
-    order = np.lexsort((sample.weights, sample.scores.max(axis=1), own, sample.codes))
-    counts = np.bincount(sample.codes)
+    shuffled = np.random.default_rng(0).permutation(np.lexsort((sample.weights, sample.scores.max(axis=1), own)))
+    order, counts = shuffled[np.argsort(sample.codes[shuffled], kind="stable")], np.bincount(sample.codes)
     return (np.argsort(order) - (counts.cumsum() - counts)[sample.codes]) % 2

@@ -8,16 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, check_array, get_tags
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import check_array, get_tags
 from sklearn.utils._param_validation import HasMethods, StrOptions
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import validate_data
 
 from manyclass.compute import progress
-from manyclass.compute.threads import checkpoint, run_all, using_threads
+from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.errors import InputError, warn
-from manyclass.core.folds import FOLDS, repeat_by_chance
+from manyclass.core.folds import FOLDS
 from manyclass.core.inputs import LARGEST_VALUE, check_memory, row_count, sample_weights, seed_from
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import Target, class_scores, column_classes
@@ -29,8 +28,7 @@ from manyclass.probability.pairs import led_by_votes, pair_count
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.strategies import score_sources as sources
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
-from manyclass.strategies.fitting import weight_argument
-from manyclass.strategies.reduction import keys_of
+from manyclass.strategies.refits import Refits, as_points, is_fitted
 
 PRECOMPUTED, PAIRWISE = "precomputed", "pairwise"
 
@@ -121,7 +119,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         X = self._indexable(X, reset=True)
         target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
         with using_threads(self.n_jobs):
-            if is_bare or _is_fitted(self.estimator):
+            if is_bare or is_fitted(self.estimator):
                 self._adopt_array(X, target) if is_bare else self._adopt(copy.deepcopy(self.estimator))
                 unseen = self._fresh(X, y, given)[1]
                 margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
@@ -133,7 +131,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
                 return self
             method = METHODS[0] if self.method == PAIRWISE else self.method
             kept = self._fit_calibrator(method, self._prepared(unseen, margins), self._has_log_scores)[1]
-            if not is_bare and not get_tags(self).input_tags.pairwise and (points := _as_points(X)) is not None:
+            if not is_bare and not get_tags(self).input_tags.pairwise and (points := as_points(X)) is not None:
                 self._fit_centres(
                     points, target.codes, given * np.isin(target.classes, self.classes_)[target.codes], kept
                 )
@@ -150,6 +148,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
                 )
             validate_data(self, X if np.ndim(X) == 2 else scores, reset=reset, skip_check_array=True)
             return scores
+        X = check_array(X, accept_sparse="csr") if get_tags(self).input_tags.pairwise else X
         X = X.tocsr() if sp.issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
         is_table = len(X.shape) == 2 if hasattr(X, "shape") else len(X) and isinstance(X[0], list | tuple | np.ndarray)
         if is_table and (reset or not hasattr(self, "feature_names_in_")):
@@ -196,29 +195,12 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         """Also fits the estimator to all rows."""
         target.refuse_ids()
         weights, is_kernel = target.row_weights(given, self.class_weight), get_tags(self).input_tags.pairwise
-        labels, (weighted, present) = target.classes[target.codes], target.without_weightless(weights)
-        members, group_of = np.flatnonzero(weights), group_codes(groups, len(weights))
-
-        def part(rows: np.ndarray, trained: np.ndarray) -> Any:
-            taken = self._taken(X, rows)
-            return _safe_indexing(taken, trained, axis=1) if is_kernel and len(trained) < len(weights) else taken
-
-        def fitted(rows: np.ndarray, is_alone: bool = False) -> Any:
-            checkpoint()
-            model = clone(self.estimator)
-            options = {} if (weights[rows] == 1).all() else {weight_argument(model): weights[rows]}
-            if group_of is not None and has_fit_parameter(model, "groups"):
-                options["groups"] = group_of[rows]
-            if not is_alone and isinstance(last := sources.last_step(model), Declared):
-                last.set_params(n_jobs=1)  # type: ignore[attr-defined]
-            model.fit(part(rows, rows), labels[rows], **options)
-            return model
-
-        self._adopt(fitted(members, is_alone=True), target.classes)
+        members, (weighted, present) = np.flatnonzero(weights), target.without_weightless(weights)
+        group_of = group_codes(groups, len(weights))
+        refits = Refits(self.estimator, X, target.classes[target.codes], weights, group_of, is_kernel)
+        self._adopt(refits.fitted(members, is_alone=True), target.classes)
         self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
-        points = _as_points(X)
-        are_chance = points is not None and repeat_by_chance((len(np.unique(cells)) for cells in points.T), len(points))
-        keys = np.arange(len(weights)) if are_chance else keys_of(X)
+        keys = refits.keys()
         folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
         with_warning(folds, weighted, "different rows" if groups is None else "different groups")
         if not (numbers := calibration_folds(folds, len(present))):
@@ -228,7 +210,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None]:
             progress.report("Scoring held-out folds")
             trained = members[folds.of_row[members] != fold]
-            model, held = fitted(trained), part(folds.held_out(fold), trained)
+            model, held = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
             margins = self._margins(model, held, len(rows))
             return self._raw_scores(model, held) if margins is None else led_by_votes(margins), margins
 
@@ -268,7 +250,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
     def _class_scores(self, X: Any) -> np.ndarray:
         X = self._indexable(X)
-        X = X if self._kernel_columns is None else _safe_indexing(X, self._kernel_columns, axis=1)
+        X = X if self._kernel_columns is None else X[:, self._kernel_columns]
         with using_threads(self.n_jobs):
             found = self._raw_scores(self.estimator_, X)
         if self._least_score > NEVER:
@@ -279,7 +261,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
     def _points(self, X: Any) -> np.ndarray:
         names = getattr(self, "feature_names_in_", None)
-        return np.nan_to_num(_as_floats(X[list(names)] if names is not None and hasattr(X, "columns") else X))
+        X = X[list(names)] if names is not None and hasattr(X, "columns") else X
+        return np.nan_to_num(np.asarray(X.toarray() if sp.issparse(X) else X, np.float64))
 
     @property
     def _has_log_scores(self) -> bool:
@@ -303,26 +286,3 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
         return tags
-
-
-def _is_fitted(estimator: Any) -> bool:
-    if not hasattr(estimator, "__sklearn_tags__"):
-        return hasattr(estimator, "classes_")
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _as_floats(X: Any) -> np.ndarray:
-    return np.asarray(X.toarray() if sp.issparse(X) else X, np.float64)
-
-
-def _as_points(X: Any) -> np.ndarray | None:
-    """X as a dense array of finite numbers, if it is one."""
-    if sp.issparse(X) or (isinstance(X, list | tuple) and isinstance(X[0], str)):
-        return None
-    points = np.asarray(X)
-    is_numeric = points.ndim == 2 and points.size > 0 and points.dtype.kind in "biuf"
-    return points if is_numeric and points.min() >= -LARGEST_VALUE and points.max() <= LARGEST_VALUE else None

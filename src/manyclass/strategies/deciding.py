@@ -176,7 +176,9 @@ class Deciding:
         scores = scores if len(columns) == scores.shape[1] else scores[:, columns]
         return X, Unseen(rows, scores, columns, codes, weights, given)
 
-    def _fit_calibrator(self, method: str, unseen: Unseen, of_logs: bool) -> tuple[Outcomes, np.ndarray]:
+    def _fit_calibrator(
+        self, method: str, unseen: Unseen, of_logs: bool, deadline: float = np.inf
+    ) -> tuple[Outcomes, np.ndarray]:
         """Returns how the rows fared, and the places in X of those that the summary keeps."""
         progress.report("Calibrating")
         sample, is_fitted = (
@@ -187,6 +189,7 @@ class Deciding:
             method,
             sample if is_fitted.all() else sample.take(is_fitted),
             None if unseen.folds is None else unseen.folds[is_fitted],
+            deadline,
         )
         half_of = np.zeros(len(is_fitted), np.intp)
         half_of[is_fitted] = choice.half_of

@@ -1,0 +1,71 @@
+"""Fitting any classifier again on parts of X, which may be texts, a table or a kernel matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from manyclass.compute.threads import checkpoint
+from manyclass.core.folds import repeat_by_chance
+from manyclass.core.inputs import LARGEST_VALUE
+from manyclass.core.state import Declared
+from manyclass.strategies.fitting import weight_argument
+from manyclass.strategies.reduction import keys_of
+from manyclass.strategies.score_sources import last_step
+
+
+@dataclass(frozen=True)
+class Refits:
+    estimator: Any
+    X: Any
+    labels: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray | None
+    is_kernel: bool
+
+    def part(self, rows: np.ndarray, trained: np.ndarray) -> Any:
+        """Of a kernel matrix, only the columns of the `trained` rows."""
+        taken = self.X if len(rows) == len(self.weights) else _safe_indexing(self.X, rows)
+        return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
+
+    def fitted(self, rows: np.ndarray, is_alone: bool = False) -> Any:
+        checkpoint()
+        model = clone(self.estimator)
+        options = {} if (self.weights[rows] == 1).all() else {weight_argument(model): self.weights[rows]}
+        if self.groups is not None and has_fit_parameter(model, "groups"):
+            options["groups"] = self.groups[rows]
+        if not is_alone and isinstance(last := last_step(model), Declared):
+            last.set_params(n_jobs=1)  # type: ignore[attr-defined]
+        model.fit(self.part(rows, rows), self.labels[rows], **options)
+        return model
+
+    def keys(self) -> np.ndarray:
+        """Equal for the copies that must share a fold."""
+        points = as_points(self.X)
+        if points is not None and repeat_by_chance((len(np.unique(cells)) for cells in points.T), len(points)):
+            return np.arange(len(points))
+        return keys_of(self.X)
+
+
+def is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return hasattr(estimator, "classes_")
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def as_points(X: Any) -> np.ndarray | None:
+    """X as a dense array of finite numbers, if it is one."""
+    if sp.issparse(X) or (isinstance(X, list | tuple) and isinstance(X[0], str)):
+        return None
+    points = np.asarray(X)
+    is_numeric = points.ndim == 2 and points.size > 0 and points.dtype.kind in "biuf"
+    return points if is_numeric and points.min() >= -LARGEST_VALUE and points.max() <= LARGEST_VALUE else None
