@@ -22,6 +22,8 @@ RACES = [
     "whole_table",
     "which_model",
     "pairs_or_all",
+    "calibrators",
+    "promises",
 ]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import linear_model
+from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 import manyclass as mc
@@ -16,17 +17,20 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "accuracy", "ece"),
+    ("name", "options", "accuracy", "ece", "loss"),
     [
-        ("banking77", [], 0.910, 0.03),
-        ("clinc150", ["--ignore", "domain"], 0.925, 0.03),
-        ("news20", [], 0.853, 0.05),
-        ("trec", ["--ignore", "coarse"], 0.818, 0.07),
-        ("letter", [], 0.973, 0.02),
-        ("phoneme", ["--ignore", "speaker"], 0.921, 0.03),  # 0.923, less two rows for another processor's rounding
+        ("banking77", [], 0.910, 0.03, 0.354),
+        ("clinc150", ["--ignore", "domain"], 0.925, 0.03, 0.343),
+        ("news20", [], 0.853, 0.05, 0.537),
+        ("trec", ["--ignore", "coarse"], 0.818, 0.07, np.inf),
+        ("letter", [], 0.973, 0.02, np.inf),
+        # 0.923, less two rows for another processor's rounding
+        ("phoneme", ["--ignore", "speaker"], 0.921, 0.03, np.inf),
     ],
 )
-def test_train_with_no_options_is_accurate_and_calibrated(real_data, tmp_path, capfd, name, options, accuracy, ece):
+def test_train_with_no_options_is_accurate_and_calibrated(
+    real_data, tmp_path, capfd, name, options, accuracy, ece, loss
+):
     model, (train, test) = (
         str(tmp_path / "model"),
         (str(next(real_data.glob(f"{name}/{part}.csv*"))) for part in ("train", "test")),
@@ -37,6 +41,27 @@ def test_train_with_no_options_is_accurate_and_calibrated(real_data, tmp_path, c
     measures = json.loads(capfd.readouterr().out)
     assert measures["accuracy"] >= accuracy
     assert measures["ece"] <= ece
+    assert measures["log_loss"] < loss
+
+
+def parts_of(real_data, name, *parts):
+    return [pd.read_csv(real_data / name / f"{part}.csv.gz", keep_default_na=False) for part in parts]
+
+
+def test_calibrating_on_half_of_the_later_posts_of_news20_keeps_the_promise_on_the_others(real_data):
+    train, test = parts_of(real_data, "news20", "train", "test")
+    model, fresh = mc.AutoClassifier().fit(train.text, train.label), test.sample(frac=0.5, random_state=0)
+    others = test.drop(fresh.index)
+    found = model.calibrate(fresh.text, fresh.label).decide(others.text, min_precision=0.95)
+    assert (found.prediction == others.label)[found.decision == "accept"].mean() >= 0.95
+    assert np.mean(found.decision == "accept") > 0.6
+
+
+def test_out_of_scope_requests_of_clinc150_look_unfamiliar(real_data):
+    train, *tests = parts_of(real_data, "clinc150", "train", "test", "oos_test")
+    model = mc.AutoClassifier().fit(train.text, train.label)
+    familiarity = model.decide(pd.concat(tests).text, out_of_scope=0.05).familiarity
+    assert roc_auc_score(np.arange(len(familiarity)) < len(tests[0]), familiarity) >= 0.945
 
 
 def test_the_domain_of_clinc150_is_seen_to_give_the_label_away(real_data):

@@ -13,7 +13,8 @@ from benchmarks.data import path_of, table
 from benchmarks.harness import Row, best_time, seconds, speed_row, timed
 from benchmarks.peers import script
 
-TARGETS = {"banking77": (0.910, 0.03), "clinc150": (0.925, 0.03), "news20": (0.853, 0.05)}  # accuracy, ECE
+# Accuracy, ECE, and the log-loss of the script's best calibrator.
+TARGETS = {"banking77": (0.910, 0.03, 0.354), "clinc150": (0.925, 0.03, 0.343), "news20": (0.853, 0.05, 0.537)}
 
 # A child's peak counts from its parent's size, so a small process stands between this large one and the job.
 _MEASURE = (
@@ -44,7 +45,7 @@ def _race(name, folder):
     ours, peer = min(first, second), measured([script.__file__, path_of(name), peer_path])
     models, test = (mc.load(ours_path), pickle.loads(peer_path.read_bytes())), table(name, "test")
     us, them = (mc.metrics.evaluate(test.label, model.predict_proba(test.text), model.classes_) for model in models)
-    accuracy, ece = TARGETS[name]
+    accuracy, ece, loss = TARGETS[name]
 
     yield Row(
         "`train`: accuracy",
@@ -56,7 +57,9 @@ def _race(name, folder):
         us.accuracy >= accuracy,
     )
     yield Row("`train`: ECE", name, f"{us.ece:.3f}", f"{them.ece:.3f}", "", str(ece), us.ece <= ece)
-    yield Row("`train`: log-loss", name, f"{us.log_loss:.3f}", f"{them.log_loss:.3f}", "")
+    yield Row(
+        "`train`: log-loss", name, f"{us.log_loss:.3f}", f"{them.log_loss:.3f}", "", str(loss), us.log_loss < loss
+    )
     yield speed_row("`train`: time", name, ours[0], peer[0], "script", target=4)
     yield Row("`train`: peak memory", name, f"{ours[1]:.0f} MB", f"{peer[1]:.0f} MB", "", "no more", ours[1] <= peer[1])
     yield Row("model file", name, *(f"{path.stat().st_size / 1e6:.0f} MB" for path in (ours_path, peer_path)), "")
