@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manyclass as mc
+from manyclass.files.class_tables import read_priors
 from tests.support import blobs
 
 NAMES = ["Card lost", "pin", "refund"]
@@ -72,6 +73,7 @@ def test_evaluate_sets_promises_beside_results(cli, rows, model):
     "content",
     [
         "true,Card lost,pin,refund\nCard lost,0,10,2.5\npin,1,0,1\nrefund,4,3,0\n",
+        "refund,pin,Card lost,true,remarks\n2.5,10,0,Card lost,ask Legal\n1,0,1,pin,\n0,3,4,refund,\n",
         ",refund,Card lost,pin\npin,1,1,\nrefund,,4,3\nCard lost,2.5,,10\n",
         "Costs in euros\n\n;CARD LOST;Pin;Refund;\ncard lost;0;10;2,5;\n\npin;1;0;1;\nrefund;4;3;0;\n;;;;\n",
         "true\tCard lost\tpin\trefund\r\nCard lost\t-\t10\t2.5\r\npin\t1\t-\t1\r\nrefund\t4\t3\t-\r\n",
@@ -100,6 +102,7 @@ def test_a_cost_file_may_price_review_for_each_class(cli, rows, model):
         "class,share\npin,0.1\nCard lost,0.7\nrefund,0.2\n",
         "card lost;70%\npin;10%\nrefund;20%\n",
         "Card lost,7\npin,1\nrefund,2",
+        "count,note,class\n7,since May,Card lost\n1,,pin\n2,,refund",
     ],
 )
 def test_priors_come_as_shares_or_counts_with_or_without_a_header(cli, rows, model, content):
@@ -189,7 +192,7 @@ def test_a_model_of_an_earlier_release_can_decide_and_be_calibrated(name):
         ("--costs", "Card lost,pin,refund\n0,1,2\n1,0,1\n4,3,0", 'after its first column, lacks "Card lost"'),
         ("--priors", "class,share\npin,1\nPIN,2\nrefund,1", '"pin" more than once'),
         ("--priors", "class,share\nCard lost,-1\npin,1\nrefund,1", "zero or more"),
-        ("--priors", "class\npin", "needs two columns"),
+        ("--priors", "class\npin", "and one of shares or counts"),
     ],
 )
 def test_a_faulty_table_of_classes_is_refused_by_name(cli, rows, flag, content, message):
@@ -197,3 +200,8 @@ def test_a_faulty_table_of_classes_is_refused_by_name(cli, rows, flag, content, 
     output = cli(f"predict model new.csv {flag} given.csv", status=2)
     assert message in output.err
     assert not output.out
+
+
+def test_accents_may_be_encoded_either_way(tmp_path):
+    (tmp_path / "priors.csv").write_text("class,share\ncafe\u0301,3\ntea,1\n", encoding="utf-8")
+    assert read_priors(str(tmp_path / "priors.csv"), ["caf\u00e9", "tea"]).tolist() == [0.75, 0.25]

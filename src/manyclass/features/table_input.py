@@ -1,5 +1,6 @@
 """The door for tables: texts, arrays and frames of any library become named columns, whose rows go by position."""
 
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,8 +17,8 @@ from manyclass.features.numbers import has_pointed_thousands
 
 
 def name_key(name: str) -> str:
-    """What is left of a column's name when case and stray spaces are ignored."""
-    return " ".join(name.casefold().split())
+    """What is left of a column's name when case, stray spaces and the encoding of accents are ignored."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def spelled(cell: Any) -> str:

@@ -14,8 +14,7 @@ _REVIEW = "review"
 
 def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
     """True classes down the first column, predicted ones along the header, and perhaps a column for review."""
-    table, name = read_table(source, classes), display_name(source)
-    side, *columns = _filled(table)
+    (side, columns), name = _parts(read_table(source, classes), classes), display_name(source)
     headed = dict(zip(_as_classes([column.name for column in columns], classes, name), columns, strict=True))
     extra = next((key for key in headed if name_key(key) == _REVIEW and key not in classes), None)
     review = None if extra is None else headed.pop(extra)
@@ -30,12 +29,13 @@ def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray 
 
 
 def read_priors(source: str, classes: list[str]) -> np.ndarray:
-    """Classes in the first column, and their shares or counts in the second."""
-    columns, name = _filled(read_table(source, [])), display_name(source)
-    if len(columns) != 2:
-        raise InputError(f"{name} needs two columns: each class, and its share or count. It has {len(columns)}.")
-    side, shares = columns
-    rows = _as_classes(side.strings(), classes, name)
+    """Classes in one column, and their shares or counts in another."""
+    (side, columns), name = _parts(read_table(source, []), classes), display_name(source)
+    if len(columns) != 1:
+        raise InputError(
+            f"{name} needs a column of classes, and one of shares or counts. It has {len(columns)} of numbers."
+        )
+    rows, shares = _as_classes(side.strings(), classes, name), columns[0]
     if (first := _as_classes([side.name], classes, name)[0]) in classes and first not in rows:  # there was no header
         rows = [first, *rows]
         shares = Column("2", np.array([shares.name, *shares.strings()], dtype=object), range(1, len(rows) + 1))
@@ -45,9 +45,17 @@ def read_priors(source: str, classes: list[str]) -> np.ndarray:
     return np.asarray(prior_shares(numbers, classes, name))
 
 
-def _filled(table: Table) -> list[Column]:
-    """A spreadsheet may save empty columns beside the table."""
-    return [column for column in table.columns if any(column.distinct[0]) or not column.name.startswith("unnamed ")]
+def _parts(table: Table, classes: list[str]) -> tuple[Column, list[Column]]:
+    """The column that names the classes, and the others but for empty ones and remarks."""
+    keys = set(map(name_key, classes))
+    filled = [column for column in table.columns if any(column.distinct[0])] or table.columns
+    side = max(filled, key=lambda column: len(keys.intersection(map(name_key, column.distinct[0]))))
+
+    def is_wanted(column: Column) -> bool:
+        is_named = name_key(column.name) in keys or name_key(column.name) == _REVIEW
+        return is_named or not np.isnan(parse_numbers(column.distinct[0], decimal_comma=False)[0]).all()
+
+    return side, [column for column in table.columns if column is not side and is_wanted(column)]
 
 
 def _as_classes(cells: list[str], classes: list[str], name: str) -> list[str]:
