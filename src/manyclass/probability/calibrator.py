@@ -1,6 +1,6 @@
 """A fitted map from scores to probabilities, by any method: a map that all classes share, and perhaps one on top."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ METHODS = (*SHARED, *JOINT, *PER_CLASS)
 
 LEAST_ROWS = 5  # of a class, and of the others, for it to have weights of its own
 
+_HARDEST_ROWS, _EASIER_ROWS = 1200, 800
 _BLOCK_CELLS = 2**16
 
 
@@ -136,8 +137,20 @@ class Sample:
 
     @cached_property
     def _tempered_sigmoid(self) -> TemperedSigmoid:
-        rows = self._curve_inputs, self.codes, self.weights
-        return TemperedSigmoid.fitted(*rows, TemperatureScaling.fitted(*rows) if self.of_logs else self._temperature)
+        sample = self._thinned()
+        return TemperedSigmoid.fitted(sample._curve_inputs, sample.codes, sample.weights)
+
+    def _thinned(self) -> "Sample":
+        """Enough for a few weights: the hardest rows, and one for each run of easier ones, with the run's weight."""
+        count, rows = len(self.codes), np.arange(len(self.codes))
+        if count <= _HARDEST_ROWS + _EASIER_ROWS:
+            return self
+        others = self.scores.copy()
+        others[rows, self.codes] = -np.inf
+        order = np.argsort(self.scores[rows, self.codes] - others.max(axis=1))
+        edges = np.r_[:_HARDEST_ROWS, np.linspace(_HARDEST_ROWS, count, _EASIER_ROWS + 1).astype(np.intp)]
+        thinned = self.take(order[(edges[:-1] + edges[1:]) // 2])
+        return replace(thinned, weights=np.add.reduceat(self.weights[order], edges[:-1]))
 
     def fitted(self, method: str, base: str = "temperature") -> Calibrator:
         """`base` is the shared map under a method that is not one itself."""

@@ -1,7 +1,9 @@
 """Choosing a calibrator: each method is fitted to half of the held-out rows, and judged by log-loss on the others."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from manyclass.probability.calibrator import JOINT, PER_CLASS, SHARED, Calibrato
 
 _LEAST_MISTAKES = 20  # with fewer, no method could show that it beats a temperature
 _MATERIAL = 0.005
+_FINALISTS = 2  # the methods that did best on one half go on to the other
 # Rows times classes, up to which the automatic choice tries a method. Wider problems have few rows for each weight.
 _MOST_CELLS = dict.fromkeys(JOINT, 1e6) | dict.fromkeys(PER_CLASS, 2.5e5)
 _MOST_MATRIX_CLASSES = 100
@@ -19,10 +22,9 @@ _MOST_MATRIX_CLASSES = 100
 
 @dataclass(frozen=True)
 class Choice:
-    """`losses` has the log-loss of each method that was tried. `halves` are the winner's fits to each half."""
+    """`halves` are the same method's fits to each half of the rows, if it has enough weights to need them."""
 
     calibrator: Calibrator
-    losses: dict[str, float]
     halves: list[Calibrator]
     half_of: np.ndarray
 
@@ -37,40 +39,64 @@ class Choice:
         return shares
 
 
-def choose(method: str, sample: Sample, folds: np.ndarray | None = None, deadline: float = np.inf) -> Choice:
-    """Rows of one fold stay in one half. Past the `deadline`, "auto" keeps to the shared maps, which are quick."""
-    half_of, losses = _halves(sample, folds), dict[str, float]()
-    mistakes = as_copies(sample.weights) @ (sample.scores.argmax(axis=1) != sample.codes)
-    if method in SHARED or half_of.all() or not half_of.any() or (method == "auto" and mistakes < _LEAST_MISTAKES):
-        return Choice(sample.fitted(SHARED[0] if method == "auto" else method), losses, [], half_of)
-    halves = [sample.take(half_of == half) for half in (0, 1)]
+class _Trials:
+    """Methods fitted to one half, over the shared map `base`, and judged on the other."""
 
-    def tried(name: str, base: str = SHARED[0]) -> tuple[list[Calibrator], Outcomes]:
-        def fit(half: int) -> tuple[Calibrator, Outcomes]:
-            calibrator, other = halves[half].fitted(name, base), halves[1 - half]
+    def __init__(self, halves: list[Sample]) -> None:
+        self.base, self._halves = SHARED[0], halves
+        self._done: dict[tuple[str, int], tuple[Calibrator, Outcomes]] = {}
+
+    def run(self, methods: Sequence[str], halves: Sequence[int] = (0, 1)) -> None:
+        def trial(task: tuple[str, int]) -> tuple[Calibrator, Outcomes]:
+            calibrator, other = self._halves[task[1]].fitted(task[0], self.base), self._halves[1 - task[1]]
             return calibrator, Outcomes.of(other.codes, calibrator.probabilities(other.scores), other.weights)
 
-        calibrators, parts = zip(*run_all(fit, (0, 1)), strict=True)
-        outcomes = Outcomes.joined(list(parts))
-        losses[name] = outcomes.log_loss()
-        return list(calibrators), outcomes
+        tasks = list(product(methods, halves))
+        self._done.update(zip(tasks, run_all(trial, tasks), strict=True))
 
-    base = SHARED[0]
+    def outcomes(self, method: str) -> Outcomes:
+        return Outcomes.joined([outcomes for (name, _), (_, outcomes) in self._done.items() if name == method])
+
+    def loss(self, method: str) -> float:
+        return self.outcomes(method).log_loss()
+
+    def fits(self, method: str) -> list[Calibrator]:
+        return [] if method in SHARED else [self._done[method, half][0] for half in (0, 1)]
+
+
+def choose(method: str, sample: Sample, folds: np.ndarray | None = None, deadline: float = np.inf) -> Choice:
+    """Rows of one fold stay in one half. Past the `deadline`, "auto" keeps to the shared maps, which are quick."""
+    half_of = _halves(sample, folds)
+    mistakes = as_copies(sample.weights) @ (sample.scores.argmax(axis=1) != sample.codes)
+    if method in SHARED or half_of.all() or not half_of.any() or (method == "auto" and mistakes < _LEAST_MISTAKES):
+        return Choice(sample.fitted(SHARED[0] if method == "auto" else method), [], half_of)
+    trials = _Trials([sample.take(half_of == half) for half in (0, 1)])
     if mistakes >= _LEAST_MISTAKES:
-        shared = {name: tried(name)[1] for name in SHARED}
-        base = SHARED[_beats(shared[SHARED[1]], shared[SHARED[0]], errors=1)]
-    if method != "auto":
-        return Choice(sample.fitted(method, base), losses, tried(method, base)[0], half_of)
+        trials.run(SHARED)
+        trials.base = SHARED[_beats(trials.outcomes(SHARED[1]), trials.outcomes(SHARED[0]), errors=1)]
+    if method == "auto":
+        method = trials.base
+        with contextlib.suppress(OutOfTime), until(deadline):
+            method = _best_method(sample, trials)
+    else:
+        trials.run([method])
+    return Choice(sample.fitted(method, trials.base), trials.fits(method), half_of)
+
+
+def _best_method(sample: Sample, trials: _Trials) -> str:
+    """The others may change a row's class, and there are several, so they must win clearly and cost no accuracy."""
+    trials.run(methods := _affordable(sample), halves=[0])
+    trials.run(finalists := sorted(methods, key=trials.loss)[:_FINALISTS], halves=[1])
     # Both halves have the same shares of the classes, so a map that learns them gains this much on noise alone.
-    winners, unearned = {}, (sample.scores.shape[1] - 1) / (2 * as_copies(sample.weights).sum())
-    with contextlib.suppress(OutOfTime), until(deadline):
-        for name in _affordable(sample):
-            fits, outcomes = tried(name, base)
-            # These may change a row's class, and there are several, so they must win clearly and cost no accuracy.
-            if _beats(outcomes, shared[base], 2, unearned) and outcomes.accuracy() >= shared[base].accuracy() - 1e-12:
-                winners[name] = fits
-    best = min(winners, key=losses.__getitem__, default=base)
-    return Choice(sample.fitted(best, base), losses, winners.get(best, []), half_of)
+    unearned, shared = (
+        (sample.scores.shape[1] - 1) / (2 * as_copies(sample.weights).sum()),
+        trials.outcomes(trials.base),
+    )
+    for method in sorted(finalists, key=trials.loss):
+        outcomes = trials.outcomes(method)
+        if _beats(outcomes, shared, 2, unearned) and outcomes.accuracy() >= shared.accuracy() - 1e-12:
+            return method
+    return trials.base
 
 
 def _affordable(sample: Sample) -> list[str]:

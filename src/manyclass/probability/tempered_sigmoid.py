@@ -30,8 +30,8 @@ class TemperedSigmoid(Declared):
         self.temperature, self.slope, self.bend, self.knee = temperature, slope, bend, knee
 
     @classmethod
-    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, start: TemperatureScaling) -> Self:
-        ranked, counts = _by_rank(scores)
+    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
+        (ranked, counts), start = _by_rank(scores), TemperatureScaling.fitted(scores, codes, weights)
         centre, shares = np.average(ranked[0], weights=weights), weights / weights.sum()
         x = ((np.vstack([scores[np.arange(len(codes)), codes], ranked]) - centre) / start.temperature).clip(-1e6, 1e6)
         pull = _PULL / as_copies(weights).sum()
