@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.compute.threads import run_all
 from manyclass.core.held_out import HeldOut
 from manyclass.models.search import MATERIAL, Family, Search, Setting, Split, Trial
 from manyclass.models.training import Training
@@ -28,6 +29,10 @@ class CPath(Family):
         scores, start = self.fit(split, setting, start)
         return [split.held_out(self.training.target.full_scores(scores))], start
 
+    def score_once(self, splits: list[Split], setting: Setting) -> list[HeldOut]:
+        """Each fold's start is as large as all the scores, so it is dropped before the next fold."""
+        return run_all(lambda split: self.score(split, [setting], None)[0][0], splits, self.training.fits_at_once)
+
     def explore(self, search: Search, hint: Setting | None) -> None:
         if not self.is_searched:
             super().explore(search, hint)
@@ -47,13 +52,14 @@ class CPath(Family):
         # Dense columns of unequal scale come into play at different C, with flat stretches between.
         steps_up, patience = (_MOST_STEPS_UP_IF_SPARSE, 1) if is_sparse else (_MOST_STEPS, 2)
         for factor, steps in ((10**0.5, steps_up), (10**-0.5, _MOST_STEPS)):
-            last, solutions, idle = first, starts, 0
+            last, solutions, idle, losses = first, starts, 0, [first.loss]
             for _ in range(steps):
                 trial, solutions = self._attempt(search, on_grid(last.setting["C"] * factor), solutions)
                 idle = 0 if search.gains_on(trial, trials) else idle + 1
                 trials.append(trial)
+                losses.append(trial.loss)
                 is_past_best = idle == patience or (idle and trial.loss > (1 + MATERIAL) * last.loss)
-                if is_past_best or self._cannot_catch(search, trial, last):
+                if is_past_best or self._cannot_catch(search, trial, -np.diff(losses).clip(max=0)):
                     break
                 last = trial
             if min(trial.loss for trial in trials) < (1 - MATERIAL) * first.loss:
@@ -82,9 +88,11 @@ class CPath(Family):
             if worse == 2 or (idle >= len(_FINE_MARKS) and (idle < step or step >= 4 * len(_FINE_MARKS))):
                 break
 
-    def _cannot_catch(self, search: Search, trial: Trial, last: Trial) -> bool:
+    def _cannot_catch(self, search: Search, trial: Trial, gains: np.ndarray) -> bool:
         """Whether a few more steps like the last would still leave another family ahead on both counts."""
-        reachable = trial.loss - 3 * max(last.loss - trial.loss, 0)
+        # On wide rows the loss levels off smoothly, so gains that have begun to shrink go on shrinking.
+        is_fading = self.training.design.is_sparse and len(gains) > 1 and gains[-1] < 0.75 * gains[-2]
+        reachable = trial.loss - gains[-1] * (gains[-1] / (gains[-2] - gains[-1]) if is_fading else 3)
         rivals = (rival for rival in search.trials if rival.family is not self)
         return any(rival.loss < reachable and search.clearly_beats(rival, trial) for rival in rivals)
 

@@ -60,6 +60,10 @@ class Family:
         tasks = zip(splits, starts or repeat(None), strict=False)
         return run_all(lambda task: self.score(task[0], settings, task[1]), tasks, self.training.fits_at_once)
 
+    def score_once(self, splits: list[Split], setting: Setting) -> list[HeldOut]:
+        """Where no further fit will want a start."""
+        return [parts[0] for parts, _ in self.score_all(splits, [setting], None)]
+
     def freedom(self, setting: Setting) -> Any:
         """Sorts settings from the simplest model up."""
         return tuple(setting.values())
@@ -169,8 +173,7 @@ class Search:
         wanted = calibration_folds(self.folds, n_classes)
         splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
         progress.report("Scoring the other held-out folds")
-        others = trial.family.score_all(splits, [trial.setting], None) if splits else []
-        return HeldOut.joined([trial.held_out, *(parts[0] for parts, _ in others)])
+        return HeldOut.joined([trial.held_out, *(trial.family.score_once(splits, trial.setting) if splits else [])])
 
     def gains_on(self, trial: Trial, others: Sequence[Trial]) -> bool:
         if trial.loss < (1 - MATERIAL) * min(other.loss for other in others):
