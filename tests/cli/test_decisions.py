@@ -48,6 +48,17 @@ def test_predict_writes_what_decide_gives_and_states_the_caveat_once(cli, rows, 
     assert output.err.count("only for rows like the held-out ones") == 1
 
 
+def test_a_set_stays_text_in_a_spreadsheet(cli, table):
+    table[:300].assign(label=table.label.map(dict(zip(NAMES, ["-1", "+1", "0"], strict=True)))).to_csv("signs.csv")
+    cli("train signs.csv --label label -o model --estimator logistic")
+    safe, raw = (
+        {row["set"] for row in cli(f"predict model signs.csv --set-coverage 0.99 {more}").rows}
+        for more in ("", "--raw-cells")
+    )
+    assert {"-1|+1", "-1"} <= raw
+    assert safe == {"'" * ("|" in cell and cell[0] != "0") + cell for cell in raw}
+
+
 def test_without_flags_there_are_no_more_columns_or_notes(cli, rows):
     output = cli("predict model new.csv")
     assert (list(output.rows[0]), output.err) == (["prediction", "probability"], "")

@@ -74,11 +74,13 @@ def predict(
             flags.refuse_for_numbers(model_path)
             answers: Iterable[Any] = ((kept, pl.DataFrame({"prediction": numbers})) for kept, numbers in batches())
         else:
-            answers = _decisions(model, flags, batches(), count, typed)
+            answers = _decisions(model, flags, batches(), count, typed, raw_cells)
         predictions.write_predictions((table(*batch) for batch in answers), output)
 
 
-def _decisions(model: Any, flags: wishes.Flags, batches: Any, top: int, typed: bool) -> Iterator[tuple[list[Any], Any]]:
+def _decisions(
+    model: Any, flags: wishes.Flags, batches: Any, top: int, typed: bool, raw: bool
+) -> Iterator[tuple[list[Any], Any]]:
     import polars as pl
 
     from manyclass.files.deciding import decided
@@ -94,4 +96,4 @@ def _decisions(model: Any, flags: wishes.Flags, batches: Any, top: int, typed: b
         console.note(line)
     for kept, batch in decisions:
         ranked = prediction_table(classes, batch, min(top, len(names)))
-        yield kept, ranked.hstack(decision_columns(names, batch, wished.may_abstain))
+        yield kept, ranked.hstack(decision_columns(names, batch, wished.may_abstain, typed or raw))

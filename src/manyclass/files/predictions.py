@@ -40,11 +40,12 @@ def prediction_table(classes: pl.Series, decisions: Decisions, top: int) -> pl.D
     return pl.DataFrame(dict(zip(prediction_names(top), columns, strict=True)))
 
 
-def decision_columns(names: list[str], decisions: Decisions, with_decision: bool) -> list[pl.Series]:
+def decision_columns(names: list[str], decisions: Decisions, with_decision: bool, raw: bool) -> list[pl.Series]:
     columns = [pl.Series("decision", decisions.decision.tolist(), pl.String)] * with_decision
     if decisions.in_set is not None:
         sets = decisions._sets_of(np.array(names, dtype=object))
-        columns.append(pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String))
+        cells = pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String)
+        columns.append(cells if raw else _as_text(cells))  # harmless labels can join into a formula: -1|+1
     numbers = {"expected_cost": decisions.expected_cost, "familiarity": decisions.familiarity}
     return columns + [pl.Series(name, values) for name, values in numbers.items() if values is not None]
 
@@ -54,10 +55,12 @@ def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
     if typed and column.kind != "T":
         return pl.Series(column.name, column.cells.tolist() if column.kind == "O" else column.cells)
     cells = pl.Series(column.name, [cell or None for cell in column.strings()], pl.String)
-    if typed or raw:
-        return cells
+    return cells if typed or raw else _as_text(cells)
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
     risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
-    return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(column.name)
+    return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
 
 
 def is_parquet(output: Path | None) -> bool:
