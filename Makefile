@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 .PHONY: demo test test-slow lint bench lock
 
@@ -8,11 +9,11 @@ demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
 
 test: $(VENV)/.ready
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 # Tests on real data run where MANYCLASS_DATA names its folder; see docs/benchmarks.md.
 test-slow: $(VENV)/.ready
-	$(BIN)/pytest -m slow -rs
+	$(PYTEST) -m slow -rs
 
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .
