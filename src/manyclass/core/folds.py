@@ -84,12 +84,15 @@ def latest_fold(
 
 def joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Rows linked by a chain of shared keys and groups form one unit."""
+    group_nodes = copy_of.max() + 1 + groups
+    return np.unique(linked(group_nodes.max() + 1, copy_of, group_nodes)[copy_of], return_inverse=True)[1]
+
+
+def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The component of each of `count` nodes, given the two ends of each link."""
     from scipy.sparse.csgraph import connected_components
 
-    group_nodes = copy_of.max() + 1 + groups
-    size = group_nodes.max() + 1
-    _, component = connected_components(sp.coo_array((np.ones(len(groups)), (copy_of, group_nodes)), (size, size)))
-    return np.unique(component[copy_of], return_inverse=True)[1]
+    return connected_components(sp.coo_array((np.ones(len(first)), (first, second)), (count, count)))[1].astype(np.intp)
 
 
 def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from manyclass.compute.compile import kernel
 from manyclass.compute.rows import frozen
-from manyclass.core.folds import joined
+from manyclass.core.folds import joined, linked
 
 _HASHES, _LEAST_AGREEING = 16, 3
 _NEAR, _NEAR_IF_LONG, _NEARER = 0.8, 0.5, 0.9  # by Dice's coefficient
@@ -29,20 +29,14 @@ def with_near_duplicates(
         return groups
     classes, class_sizes = codes[rows], np.bincount(codes[rows])
     for closest in (_NEARER, np.inf):
-        units = _linked(len(rows), first[is_near], second[is_near])
+        units = linked(len(rows), first[is_near], second[is_near])
         units = units if groups is None else joined(units, groups[rows])
         _, cell, cell_sizes = np.unique(units * len(class_sizes) + classes, return_inverse=True, return_counts=True)
         rules_class = (cell_sizes[cell] > 1) & (cell_sizes[cell] > class_sizes[classes] / 2)
         is_too_large = (np.bincount(units, rules_class) > 0) | (np.bincount(units) > max(len(rows) / 10, 2))
         is_near &= ~is_too_large[units[first]] | (overlap >= closest)
-    units = _linked(len(codes), rows[first[is_near]], rows[second[is_near]])
+    units = linked(len(codes), rows[first[is_near]], rows[second[is_near]])
     return units if groups is None else joined(units, groups)
-
-
-def _linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    from scipy.sparse.csgraph import connected_components
-
-    return connected_components(sp.coo_array((np.ones(len(first)), (first, second)), (count, count)))[1].astype(np.intp)
 
 
 def _compared(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -13,6 +13,11 @@ def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndar
     return np.clip(np.ceil(probabilities * n_bins).astype(np.intp), 1, n_bins) - 1
 
 
+def paired_noise(gaps: np.ndarray, weights: np.ndarray) -> float:
+    """The standard error of the mean gap between two models on the same rows, if neither is better."""
+    return float(np.sqrt(weights @ gaps.astype(np.float64) ** 2 * min(weights.mean(), 1)) / weights.sum())
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """A true code past the last column of the probabilities is a label that the model does not know."""

@@ -29,14 +29,10 @@ FIELDS: dict[str, Field] = {
 }
 
 
-def calibration(held_out: HeldOut, training: Training) -> TemperatureScaling:
-    rows = held_out.rows
-    return TemperatureScaling.fitted(held_out.scores, training.target.codes[rows], training.weights[rows])
-
-
 def calibrated_outcomes(training: Training, held_out: HeldOut) -> Outcomes:
-    probabilities = calibration(held_out, training).probabilities(held_out.scores)
-    return training.target.outcomes(held_out.rows, probabilities, training.weights)
+    rows, scores = held_out.rows, held_out.scores
+    scaling = TemperatureScaling.fitted(scores, training.target.codes[rows], training.weights[rows])
+    return training.target.outcomes(rows, scaling.probabilities(scores), training.weights)
 
 
 class Classifier(ClassifierMixin, Declared, BaseEstimator):

@@ -13,6 +13,7 @@ from manyclass.compute import progress
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.folds import Folds
 from manyclass.core.held_out import HeldOut
+from manyclass.core.outcomes import paired_noise
 from manyclass.models.training import Training
 
 METRICS = ("accuracy", "macro_f1", "log_loss")
@@ -192,7 +193,7 @@ class Search:
         """The standard error of the difference in merit."""
         weights, ours, theirs = trial.outcomes.weights, trial.outcomes, other.outcomes
         gaps = ours.losses() - theirs.losses() if metric.endswith("loss") else ours.correct != theirs.correct
-        return float(np.sqrt(weights @ gaps.astype(np.float64) ** 2 * min(weights.mean(), 1)) / weights.sum())
+        return paired_noise(gaps, weights)
 
 
 def enough_folds(folds: Folds, rows: float) -> list[int]:

@@ -12,7 +12,7 @@ from manyclass.probability.affine import AffineScaling
 from manyclass.probability.densities import SHAPES, ClassDensities
 from manyclass.probability.isotonic import IsotonicCurves
 from manyclass.probability.sigmoids import ClassSigmoids
-from manyclass.probability.temperature import TemperatureScaling, floor_for, softmax
+from manyclass.probability.temperature import TemperatureScaling, fit_temperature, floor_for, softmax
 from manyclass.probability.tempered_sigmoid import TemperedSigmoid
 
 SHARED = ("temperature", "tempered_sigmoid")
@@ -74,10 +74,9 @@ class Calibrator(Declared):
         return shares
 
     def _of_trained(self, scores: np.ndarray) -> np.ndarray:
-        inputs = log_odds(scores) if self.of_logs and self.method != "temperature" else scores
-        shares = self._floored(
-            self.shared.probabilities(inputs if isinstance(self.shared, TemperedSigmoid) else scores)
-        )
+        is_curve = isinstance(self.shared, TemperedSigmoid)
+        inputs = log_odds(scores) if self.of_logs and (is_curve or self.method in PER_CLASS) else scores
+        shares = self._floored(self.shared.probabilities(inputs if is_curve else scores))
         if self.on_top is None:
             return shares
         if isinstance(self.on_top, AffineScaling):
@@ -133,7 +132,7 @@ class Sample:
 
     @cached_property
     def _temperature(self) -> TemperatureScaling:
-        return TemperatureScaling(TemperatureScaling.fitted(self.scores, self.codes, self.weights).temperature)
+        return TemperatureScaling(fit_temperature(self.scores, self.codes, self.weights))
 
     @cached_property
     def _tempered_sigmoid(self) -> TemperedSigmoid:

@@ -9,7 +9,7 @@ import numpy as np
 
 from manyclass.compute.threads import OutOfTime, run_all, until
 from manyclass.core.inputs import as_copies
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import Outcomes, paired_noise
 from manyclass.probability.calibrator import JOINT, PER_CLASS, SHARED, Calibrator, Sample
 
 _LEAST_MISTAKES = 20  # with fewer, no method could show that it beats a temperature
@@ -108,7 +108,7 @@ def _affordable(sample: Sample) -> list[str]:
 def _beats(outcomes: Outcomes, other: Outcomes, errors: float, handicap: float = 0.0) -> bool:
     """By a material share of the log-loss, and by some standard errors of the difference."""
     weights, gains = outcomes.weights, other.losses() - outcomes.losses()
-    noise = np.sqrt(weights @ gains**2 * min(weights.mean(), 1)) / weights.sum()
+    noise = paired_noise(gains, weights)
     return bool(np.average(gains, weights=weights) - handicap > max(errors * noise, _MATERIAL * other.log_loss()))
 
 

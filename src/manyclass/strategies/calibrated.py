@@ -23,7 +23,7 @@ from manyclass.core.target import Target, class_scores, column_classes
 from manyclass.models.search import calibration_folds
 from manyclass.models.training import group_codes, with_warning
 from manyclass.probability.calibrator import METHODS
-from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores, cross_coupled
+from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import led_by_votes, pair_count
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.strategies import score_sources as sources
@@ -234,8 +234,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
             )
             known, scores = unseen.weights > 0, scores.copy()
             facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
-            found = cross_coupled(*facts) if self.method == PAIRWISE else coupled_if_better(scores[known], *facts)
-            scores[known], self._sigmoids = found
+            scores[known], self._sigmoids = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
             if self._sigmoids is not None and not known.all():
                 scores[~known] = coupled_scores(self._sigmoids, margins[~known])
         return replace(unseen, scores=scores)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute import progress
@@ -23,6 +22,7 @@ from manyclass.probability.sigmoids import PairSigmoids
 from manyclass.probability.summary import HeldOutSummary, summarised_rows
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.probability.wishes import Wishes, cost_matrix, prior_shares, review_costs
+from manyclass.strategies.fitting import rows_of
 
 DECIDING_FIELDS: dict[str, Field] = {
     "_sigmoids": Part(PairSigmoids, nullable=True, optional=True),
@@ -148,7 +148,7 @@ class Deciding:
         pass
 
     def _taken(self, X: Any, rows: np.ndarray) -> Any:
-        return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
+        return rows_of(X, rows)
 
     def _indexable(self, X: Any) -> Any:
         raise NotImplementedError

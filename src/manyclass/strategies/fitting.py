@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from manyclass.compute import progress
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.errors import InputError
+from manyclass.core.inputs import row_count
 from manyclass.core.state import Declared
 from manyclass.core.target import Target
 from manyclass.models.kernel_search import KernelWalk
@@ -126,8 +127,8 @@ class Problems:
 
         def fit(machine: int) -> tuple[Any, np.ndarray | None]:
             (rows, labels, sizes), model = self._binary(machine, weights), clone(self.estimator)
-            X = self.X if len(rows) == len(weights) else _safe_indexing(self.X, rows)
-            options = {} if (sizes == 1).all() else {weight_argument(model): sizes}
+            X = rows_of(self.X, rows)
+            options = weight_options(model, sizes)
             if isinstance(model, Declared):
                 model.set_params(n_jobs=1)  # type: ignore[attr-defined]
                 options["groups"] = self._groups_of(rows)
@@ -138,10 +139,20 @@ class Problems:
         return SeparateMachines(list(estimators), list(columns) if is_pairwise else None)
 
 
-def weight_argument(estimator: Any) -> str:
+def rows_of(X: Any, rows: np.ndarray) -> Any:
+    """`rows` rise, so all of them need no copy."""
+    return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
+
+
+def weight_options(estimator: Any, weights: np.ndarray) -> dict[str, Any]:
+    """For its `fit`. Plain rows need none, so a classifier that takes no weights can still serve."""
+    return {} if (weights == 1).all() else {_weight_argument(estimator): weights}
+
+
+def _weight_argument(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        return f"{name}__{weight_argument(last)}"
+        return f"{name}__{_weight_argument(last)}"
     if not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(
             f"{type(estimator).__name__} takes no sample_weight, so rows, classes and positives cannot be weighted. "

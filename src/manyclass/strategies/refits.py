@@ -7,14 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from manyclass.compute.threads import checkpoint
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declared
-from manyclass.strategies.fitting import weight_argument
+from manyclass.strategies.fitting import rows_of, weight_options
 from manyclass.strategies.reduction import keys_of
 from manyclass.strategies.score_sources import last_step
 
@@ -30,13 +29,13 @@ class Refits:
 
     def part(self, rows: np.ndarray, trained: np.ndarray) -> Any:
         """Of a kernel matrix, only the columns of the `trained` rows."""
-        taken = self.X if len(rows) == len(self.weights) else _safe_indexing(self.X, rows)
+        taken = rows_of(self.X, rows)
         return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
 
     def fitted(self, rows: np.ndarray, is_alone: bool = False) -> Any:
         checkpoint()
         model = clone(self.estimator)
-        options = {} if (self.weights[rows] == 1).all() else {weight_argument(model): self.weights[rows]}
+        options = weight_options(model, self.weights[rows])
         if self.groups is not None and has_fit_parameter(model, "groups"):
             options["groups"] = self.groups[rows]
         if not is_alone and isinstance(last := last_step(model), Declared):
