@@ -18,9 +18,13 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def quoted(value: Any) -> str:
+def shortened(value: Any, most: int = 60) -> str:
     text = str(value)
-    return f'"{text if len(text) <= 60 else text[:57] + "..."}"'
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def quoted(value: Any) -> str:
+    return f'"{shortened(value)}"'
 
 
 def listed(items: Iterable[Any], most: int = 8) -> str:

@@ -38,6 +38,9 @@ class Outcomes:
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
     @property
     def correct(self) -> np.ndarray:
         return self.true == self.predicted

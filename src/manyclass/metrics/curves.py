@@ -8,6 +8,8 @@ from scipy.special import ndtri
 
 from manyclass.core.outcomes import bin_of
 
+CONFIDENCE = 0.95  # of every interval that we show
+
 
 @dataclass(frozen=True)
 class Reliability:

@@ -34,13 +34,8 @@ def checked_scores(y: Any, scores: Any, classes: Any, sample_weight: Any, name: 
     labels, values = checked_labels(y), np.asarray(scores, np.float64)
     if values.ndim == 1:
         values = np.column_stack([(name != "scores") - values, values])
-    if values.ndim != 2 or len(values) != len(labels) or not values.size:
-        raise InputError(
-            f"{name} has shape {values.shape}. It needs a row for each of the {len(labels)} labels, "
-            "and a column for each class."
-        )
-    if not np.isfinite(values).all():
-        raise InputError(f"Row {np.isfinite(values).all(axis=1).argmin()} of {name} is not finite. Mend or drop it.")
+    check_shape(values, len(labels), name)
+    check_finite(values, name)
     names = column_classes(labels, values.shape[1], classes).tolist()
     code_of = {label: code for code, label in enumerate(names)}
     true = np.array([code_of.get(label, len(names)) for label in labels.tolist()], np.intp)
@@ -49,6 +44,24 @@ def checked_scores(y: Any, scores: Any, classes: Any, sample_weight: Any, name: 
 
 def checked_probabilities(y: Any, probabilities: Any, classes: Any, sample_weight: Any) -> Output:
     output = checked_scores(y, probabilities, classes, sample_weight, "probabilities")
-    if not ((output.values >= 0).all() and np.allclose(output.values.sum(axis=1), 1, atol=1e-3)):
-        raise InputError("Each row of probabilities must be non-negative and sum to 1. Calibrate raw scores first.")
+    check_probabilities(output.values)
     return output
+
+
+def check_shape(values: Any, n_rows: int, name: str) -> None:
+    if values.ndim != 2 or values.shape[0] != n_rows or 0 in values.shape:
+        raise InputError(
+            f"{name} has shape {values.shape}. It needs a row for each of the {n_rows} labels, "
+            "and a column for each class."
+        )
+
+
+def check_finite(values: np.ndarray, name: str, first_row: int = 0) -> None:
+    if not (is_finite := np.isfinite(values).all(axis=1)).all():
+        raise InputError(f"Row {first_row + is_finite.argmin()} of {name} is not finite. Mend or drop it.")
+
+
+def check_probabilities(values: np.ndarray, may_fall_short: bool = False) -> None:
+    excess = values.sum(axis=1) - 1
+    if values.min() < 0 or (excess if may_fall_short else np.abs(excess)).max() > 1.01e-3:
+        raise InputError("Each row of probabilities must be non-negative and sum to 1. Calibrate raw scores first.")

@@ -8,12 +8,10 @@ from matplotlib.axes import Axes
 
 from manyclass.core.errors import InputError
 from manyclass.core.outcomes import CALIBRATION_BINS
-from manyclass.metrics.curves import Reliability, wilson_interval
+from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.inputs import checked_probabilities
 from manyclass.plots.axes import add_legend, axes_for, shown
 from manyclass.probability.acceptance import Cuts
-
-_CONFIDENCE = 0.95
 
 
 def reliability(
@@ -36,7 +34,7 @@ def reliability(
     else:
         probability, came_true = output.values[:, output.column(label)], output.true == output.column(label)
     bins = Reliability.of(probability, came_true, output.weights, n_bins)
-    low, high = wilson_interval(bins.observed, bins.rows, _CONFIDENCE)
+    low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
     title = f"Reliability of {'the top class' if label is None else shown(label)}"
     ax = axes_for(ax, "probability", "share that came true", title)
     error, reaches = bins.shares @ np.abs(bins.foretold - bins.observed), [bins.observed - low, high - bins.observed]
@@ -58,7 +56,7 @@ def acceptance(
     shares, precision = cuts.weights / cuts.weights[-1], 1 - cuts.error_rates
     ax = axes_for(ax, "share of rows accepted", "precision", "Precision against the share accepted")
     (line,) = ax.plot(shares, precision, marker="o" if len(shares) < 30 else "")
-    ax.fill_between(shares, *wilson_interval(precision, cuts.rows, _CONFIDENCE), color=line.get_color(), alpha=0.2)
+    ax.fill_between(shares, *wilson_interval(precision, cuts.rows, CONFIDENCE), color=line.get_color(), alpha=0.2)
     lowest = precision[shares >= 0.05].min()
     ax.set(xlim=(0, 1.01), ylim=(lowest - 0.2 * (1 - lowest) - 0.01, 1 + 0.03 * (1 - lowest) + 0.001))
     return ax

@@ -1,0 +1,69 @@
+"""Labels that held-out probabilities dispute, and copies of a row that carry different labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.errors import InputError
+from manyclass.core.outcomes import Outcomes
+from manyclass.metrics.predictions import Predictions, checked_predictions
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The disputed rows, worst first, with an entry in each array; rows count from 0.
+
+    `duplicates` lists each set of rows that are copies of one another but differ in their labels.
+    """
+
+    rows: np.ndarray
+    labels: np.ndarray
+    label_probability: np.ndarray
+    suggested: np.ndarray
+    suggested_probability: np.ndarray
+    duplicates: list[list[int]]
+    rows_checked: int
+
+
+def audit(y: Any, probabilities: Any, classes: Any = None, keys: Any = None) -> Audit:
+    """The rows for which another class is likelier than their label. No row's model may have been fitted to it.
+
+    Rows with equal `keys`, such as their texts, are copies.
+
+    >>> found = audit(["a", "a", "b"], [[0.9, 0.1], [0.2, 0.8], [0.2, 0.8]], keys=["hello", "bye", "bye"])
+    >>> found.rows.tolist(), found.suggested.tolist(), found.duplicates
+    ([1], ['b'], [[1, 2]])
+    """
+    predictions, duplicates = checked_predictions(y, probabilities, classes), []
+    if predictions.likely is None:
+        raise InputError("An audit ranks rows by probability, so labels will not do. Give a column for each class.")
+    if keys is not None:
+        values, key_of = np.asarray(keys, dtype=object), dict[Any, int]()
+        if values.shape != (len(predictions),):
+            raise InputError(f"keys has shape {values.shape}, for {len(predictions):,} rows. Give one for each.")
+        codes = np.array([key_of.setdefault(value, len(key_of)) for value in values.tolist()])
+        duplicates = conflicting_copies(codes, predictions.outcomes.true)
+    return audit_of(predictions, np.arange(len(predictions)), duplicates)
+
+
+def audit_of(predictions: Predictions, rows: np.ndarray, duplicates: list[list[int]]) -> Audit:
+    """`rows` gives each prediction's place in the data."""
+    worst, names = disputed(predictions.outcomes), np.array(predictions.names, dtype=object)
+    found = predictions.outcomes.take(worst)
+    arrays = names[found.true], found.true_probability, names[found.predicted], found.confidence
+    return Audit(rows[worst], *arrays, duplicates, len(predictions))
+
+
+def disputed(outcomes: Outcomes) -> np.ndarray:
+    """The least likely label first. If labels go wrong at random, that is the order of the chance that one has."""
+    rows = np.flatnonzero((outcomes.confidence > outcomes.true_probability) & (outcomes.weights > 0))
+    return rows[np.lexsort((-outcomes.confidence[rows], outcomes.true_probability[rows]))]
+
+
+def conflicting_copies(keys: np.ndarray, codes: np.ndarray) -> list[list[int]]:
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0])
+    differ = np.minimum.reduceat(codes[order], starts) < np.maximum.reduceat(codes[order], starts)
+    stops = np.r_[starts[1:], len(order)]
+    return sorted(order[start:stop].tolist() for start, stop in zip(starts[differ], stops[differ], strict=True))

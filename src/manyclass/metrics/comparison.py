@@ -1,0 +1,169 @@
+"""Two models on the same rows: whether one is better, and for which classes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import bdtr, ndtri
+
+from manyclass.core.errors import InputError, counted, listed
+from manyclass.core.outcomes import Outcomes
+from manyclass.metrics.curves import CONFIDENCE
+from manyclass.metrics.predictions import Predictions, checked_predictions
+
+_Z = float(ndtri(0.5 + CONFIDENCE / 2))
+
+
+@dataclass(frozen=True)
+class Change:
+    """A measure of each model. `difference` is the second's less the first's; its paired 95% interval may be None."""
+
+    first: float
+    second: float
+    difference: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    """Of a class's `rows`, those that only the second model gets right are `fixed`, and the reverse `broken`."""
+
+    label: Any
+    rows: int
+    fixed: int
+    broken: int
+    first_recall: float
+    second_recall: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`p_value` is McNemar's exact test of the rows `fixed` against those `broken`.
+
+    `per_class` runs from the greatest gain to the greatest loss. `matrix` is the second confusion matrix less the
+    first, over `classes`. Rows of a class in `only_first` or `only_second` are `left_out`; to predict one is a mistake.
+    Rows with `unknown_labels` are errors of both. `log_loss` is None unless both models gave probabilities.
+    """
+
+    rows: int
+    accuracy: Change
+    macro_f1: Change
+    log_loss: Change | None
+    fixed: int
+    broken: int
+    p_value: float
+    per_class: list[ClassChange]
+    classes: list[Any]
+    matrix: sp.csr_array
+    only_first: list[Any]
+    only_second: list[Any]
+    left_out: int
+    unknown_labels: list[Any]
+    _kept: np.ndarray = field(repr=False)
+    _outcomes: tuple[Outcomes, Outcomes] = field(repr=False)
+
+    def _verdict(self, first: str, second: str) -> str:
+        if self.p_value < 1 - CONFIDENCE:
+            return f"{second if self.fixed > self.broken else first} is more accurate, by more than chance."
+        if self.fixed + self.broken == 0:
+            return "The two models get the same rows right."
+        return "These rows do not show that either model is more accurate."
+
+    def _notes(self, first: str, second: str) -> list[str]:
+        owners = (first, self.only_first), (second, self.only_second)
+        notes = [f"Only {name} has {listed(classes, 5)}." for name, classes in owners if classes]
+        if notes:
+            left_out = f", which leaves out {counted(self.left_out, 'row')}" * bool(self.left_out)
+            notes.insert(0, f"The models have different classes, and are compared on those they share{left_out}.")
+        if unknown := self.unknown_labels:
+            notes.append(f"Neither model knows {listed(unknown, 5)}. Those rows count as errors of both.")
+        return notes
+
+
+def compare(y: Any, first: Any, second: Any, classes: Any = None, second_classes: Any = None) -> Comparison:
+    """Each model gives labels, or probabilities whose columns follow `classes`; or `second_classes`, if those differ.
+
+    >>> result = compare(list("aaabbb"), list("aabbaa"), list("aaabba"))
+    >>> result.fixed, result.broken, result.p_value
+    (2, 0, 0.5)
+    """
+    second_classes = classes if second_classes is None else second_classes
+    one, other = checked_predictions(y, first, classes), checked_predictions(y, second, second_classes)
+    # Bare labels do not tell which classes a model has.
+    are_told = all(
+        part.likely is not None or given is not None for part, given in ((one, classes), (other, second_classes))
+    )
+    return compare_predictions(one, other, are_told)
+
+
+def compare_predictions(first: Predictions, second: Predictions, are_classes_told: bool = True) -> Comparison:
+    code_of = {name: code for code, name in enumerate(dict.fromkeys([*first.names, *second.names]))}
+    names, recoded = list(code_of), np.array([code_of[name] for name in second.names])
+    in_first, in_second = np.arange(len(names)) < first.n_classes, np.zeros(len(names), bool)
+    in_second[recoded[: second.n_classes]] = True
+    if not are_classes_told:
+        in_first = in_second = np.ones(len(names), bool)
+    kept = np.flatnonzero((in_first == in_second)[first.outcomes.true])
+    if (in_first != in_second).any() and not in_first[first.outcomes.true[kept]].any():
+        raise InputError(
+            f"No row has a class that both models know: one has {listed(first.names[: first.n_classes], 4)}, and the "
+            f"other {listed(second.names[: second.n_classes], 4)}. Give models of the same labels."
+        )
+    one, other = first.outcomes.take(kept), second.outcomes.take(kept)
+    other = replace(other, true=one.true, predicted=recoded[other.predicted])
+    fixed, broken = int((other.correct > one.correct).sum()), int((other.correct < one.correct).sum())
+    matrices = [sp.csr_array((np.ones(len(kept), int), (o.true, o.predicted)), (len(names),) * 2) for o in (one, other)]
+    return Comparison(
+        rows=len(kept),
+        accuracy=_change(one.accuracy(), other.accuracy(), *_paired_interval(fixed, broken, len(kept))),
+        macro_f1=_change(*(_shared_macro_f1(outcomes, in_first == in_second) for outcomes in (one, other))),
+        log_loss=None if first.likely is None or second.likely is None else _change_of_loss(one, other),
+        fixed=fixed,
+        broken=broken,
+        p_value=min(1.0, 2 * float(bdtr(min(fixed, broken), fixed + broken, 0.5))),
+        per_class=_class_changes(one, other, names),
+        classes=names,
+        matrix=matrices[1] - matrices[0],
+        only_first=[names[code] for code in np.flatnonzero(in_first > in_second)],
+        only_second=[names[code] for code in np.flatnonzero(in_first < in_second)],
+        left_out=len(first) - len(kept),
+        unknown_labels=[names[code] for code in np.flatnonzero(~in_first & ~in_second)],
+        _kept=kept,
+        _outcomes=(one, other),
+    )
+
+
+def _change(first: float, second: float, *interval: float) -> Change:
+    return Change(first, second, second - first, *interval)
+
+
+def _paired_interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
+    """Wald's, with one more row fixed and one more broken (Bonett and Price 2012), which holds for few rows too."""
+    gained, lost = (fixed + 1) / (rows + 2), (broken + 1) / (rows + 2)
+    reach = _Z * ((gained + lost - (gained - lost) ** 2) / (rows + 2)) ** 0.5
+    return max(gained - lost - reach, -1.0), min(gained - lost + reach, 1.0)
+
+
+def _change_of_loss(one: Outcomes, other: Outcomes) -> Change:
+    gaps = other.losses() - one.losses()
+    reaches = _Z * gaps.std(ddof=1) / len(gaps) ** 0.5 * np.array([-1, 1]) if len(gaps) > 1 else np.zeros(0)
+    return _change(one.log_loss(), other.log_loss(), *(gaps.mean() + reaches).tolist())
+
+
+def _shared_macro_f1(outcomes: Outcomes, is_shared: np.ndarray) -> float:
+    actual, predicted, hits = outcomes.class_totals(len(is_shared))
+    defined = is_shared & (actual + predicted > 0)
+    return float(np.mean(2 * hits[defined] / (actual + predicted)[defined]))
+
+
+def _class_changes(one: Outcomes, other: Outcomes, names: list[Any]) -> list[ClassChange]:
+    tallied = np.ones(len(one.true), bool), other.correct > one.correct, other.correct < one.correct, one.correct
+    rows, fixed, broken, hits = (np.bincount(one.true[chosen], minlength=len(names)).tolist() for chosen in tallied)
+    changes = [
+        ClassChange(name, count, gained, lost, right / count, (right + gained - lost) / count)
+        for name, count, gained, lost, right in zip(names, rows, fixed, broken, hits, strict=True)
+        if count
+    ]
+    return sorted(changes, key=lambda change: change.broken - change.fixed)

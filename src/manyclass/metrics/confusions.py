@@ -1,0 +1,141 @@
+"""Where a model is confused: its hardest classes, the pairs that it mixes up, and the groups that they form."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.errors import InputError
+from manyclass.core.target import checked_labels
+from manyclass.metrics.clusters import Clusters, cluster
+from manyclass.metrics.curves import CONFIDENCE, wilson_interval
+from manyclass.metrics.predictions import Predictions, checked_predictions
+
+
+@dataclass(frozen=True)
+class HardClass:
+    """`low` and `high` are the 95% interval of the recall. Precision is None if the class was never predicted."""
+
+    label: Any
+    support: float
+    recall: float
+    low: float
+    high: float
+    precision: float | None
+    f1: float
+    mistaken_for: Any
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    """`share` is the part of the two classes' rows that was mixed up; `gain`, the accuracy that merging them adds."""
+
+    first: Any
+    second: Any
+    first_as_second: float
+    second_as_first: float
+    share: float
+    gain: float
+
+
+class Confusion:
+    """A confusion matrix, dense or sparse, with the true classes down and the predicted ones across.
+
+    Attributes
+    ----------
+    matrix : the counts, as a SciPy sparse array.
+    classes : the labels of its rows and columns. By default their numbers.
+
+    Examples
+    --------
+    >>> confusion = Confusion([[8, 2, 0], [3, 7, 0], [0, 0, 10]], ["cat", "dog", "fish"])
+    >>> confusion.hardest()[0].label, confusion.pairs()[0].share, sorted(map(sorted, confusion.clusters().groups))
+    ('dog', 0.25, [['cat', 'dog'], ['fish']])
+    """
+
+    def __init__(self, matrix: Any, classes: Any = None) -> None:
+        counts = matrix if sp.issparse(matrix) else np.asarray(matrix)
+        if counts.ndim != 2 or counts.shape[0] != counts.shape[1] or counts.dtype.kind not in "biuf":
+            raise InputError(
+                f"The matrix has shape {counts.shape} and type {counts.dtype}. It must be a square of counts."
+            )
+        self.matrix = sp.csr_array(counts, dtype=np.float64, copy=True)
+        self.matrix.sum_duplicates()
+        self.matrix.eliminate_zeros()
+        if not (self.matrix.nnz and np.isfinite(self.matrix.data).all() and self.matrix.data.min() > 0):
+            raise InputError("The matrix must hold finite counts, none negative and some above zero.")
+        self.classes = list(range(counts.shape[0])) if classes is None else checked_labels(classes).tolist()
+        if not len(set(self.classes)) == len(self.classes) == counts.shape[0]:
+            raise InputError(f"The matrix has {counts.shape[0]:,} rows. Give `classes` a different label for each.")
+        self._rows = self.matrix.sum(axis=1)
+
+    @classmethod
+    def from_predictions(cls, y: Any, predicted: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """`predicted` holds labels, or probabilities whose columns follow `classes`."""
+        return cls._of(checked_predictions(y, predicted, classes, sample_weight))
+
+    @classmethod
+    def _of(cls, predictions: Predictions) -> Self:
+        outcomes, size = predictions.outcomes, len(predictions.names)
+        confusion = cls(sp.coo_array((outcomes.weights, (outcomes.true, outcomes.predicted)), (size, size)))
+        squares = np.bincount(outcomes.true, outcomes.weights**2, size)
+        # An interval goes by what the weights are worth in equal rows.
+        confusion.classes, confusion._rows = predictions.names, confusion._rows**2 / np.where(squares, squares, 1)
+        return confusion
+
+    @cached_property
+    def _mistakes(self) -> sp.csr_array:
+        return sp.csr_array(self.matrix - sp.diags_array(self.matrix.diagonal()))
+
+    def hardest(self, most: int | None = None) -> list[HardClass]:
+        """The classes that have rows, by the top of their recall's interval: a rare class must earn its place."""
+        support, predicted, hits = self.matrix.sum(axis=1), self.matrix.sum(axis=0), self.matrix.diagonal()
+        codes, mistakes = np.flatnonzero(support), self._mistakes
+        recall = hits[codes] / support[codes]
+        low, high = wilson_interval(recall, self._rows[codes], CONFIDENCE)
+        order = np.lexsort((-support[codes], recall, high.round(12)))[: _checked_most(most)]
+        rivals, has_rival = mistakes.argmax(axis=1), np.diff(mistakes.indptr) > 0
+        return [
+            HardClass(
+                self.classes[code],
+                support=float(support[code]),
+                recall=float(recall[at]),
+                low=float(low[at]),
+                high=float(high[at]),
+                precision=float(hits[code] / predicted[code]) if predicted[code] else None,
+                f1=float(2 * hits[code] / (support[code] + predicted[code])),
+                mistaken_for=self.classes[rivals[code]] if has_rival[code] else None,
+            )
+            for at, code in zip(order.tolist(), codes[order].tolist(), strict=True)
+        ]
+
+    def pairs(self, most: int | None = 20) -> list[ConfusedPair]:
+        """The pairs with the most mistakes between them. The `first` is more often taken for the other."""
+        mistakes, support = self._mistakes, self.matrix.sum(axis=1)
+        both = sp.triu(mistakes + mistakes.T, format="coo")
+        shares, pairs = both.data / (support[both.row] + support[both.col]), []
+        for at in np.lexsort((-shares, -both.data))[: _checked_most(most)]:
+            one, other = both.row[at], both.col[at]
+            one, other = (one, other) if mistakes[one, other] >= mistakes[other, one] else (other, one)
+            figures = mistakes[one, other], mistakes[other, one], shares[at], both.data[at] / support.sum()
+            pairs.append(ConfusedPair(self.classes[one], self.classes[other], *map(float, figures)))
+        return pairs
+
+    @cached_property
+    def _clustered(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        return cluster(self.matrix)
+
+    def clusters(self) -> Clusters:
+        """Classes that are confused alike, by Ward's method on the rows of the matrix."""
+        tree, groups = self._clustered
+        named = [[self.classes[code] for code in group.tolist()] for group in groups]
+        return Clusters([label for group in named for label in group], named, tree.copy())
+
+
+def _checked_most(most: Any) -> int | None:
+    if most is not None and not (isinstance(most, Integral) and int(most) >= 0):
+        raise InputError(f"most got {most!r}. Give a whole number, or None for all.")
+    return None if most is None else int(most)

@@ -1,0 +1,115 @@
+"""What a model made of labelled rows, in a few numbers a row however many classes there are."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.rows import as_dense
+from manyclass.core.errors import InputError, listed
+from manyclass.core.inputs import sample_weights
+from manyclass.core.outcomes import Outcomes
+from manyclass.core.target import checked_labels, column_classes
+from manyclass.metrics.inputs import check_finite, check_probabilities, check_shape
+
+LIKELY = 0.05
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`names` are the model's `n_classes` classes, and then any labels that it lacks; `outcomes` index them.
+
+    `likely` holds every probability of at least `LIKELY`. It is None for a model that gave only labels.
+    """
+
+    names: list[Any]
+    n_classes: int
+    outcomes: Outcomes
+    likely: sp.csr_array | None
+
+    @classmethod
+    def coded(cls, names: list[Any], true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Self:
+        n_rows, n_classes = probabilities.shape
+        rows, columns = np.divmod(np.flatnonzero(probabilities >= LIKELY), n_classes)
+        likely = sp.csr_array((probabilities[rows, columns], (rows, columns)), (n_rows, n_classes), np.float32)
+        return cls(names, n_classes, Outcomes.of(true, probabilities, weights), likely)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        outcomes, likely = Outcomes.joined([part.outcomes for part in parts]), [part.likely for part in parts]
+        return cls(parts[-1].names, parts[-1].n_classes, outcomes, sp.vstack(likely, format="csr"))
+
+    def __len__(self) -> int:
+        return len(self.outcomes.true)
+
+    def take(self, rows: np.ndarray) -> Self:
+        likely = None if self.likely is None else self.likely[rows]
+        return type(self)(self.names, self.n_classes, self.outcomes.take(rows), likely)
+
+
+class Collector:
+    """Gathers `Predictions` a batch at a time."""
+
+    def __init__(self, classes: list[Any]) -> None:
+        self._code_of, self._parts = {name: code for code, name in enumerate(classes)}, list[Predictions]()
+
+    def add(self, labels: list[Any], probabilities: np.ndarray, weights: np.ndarray | None = None) -> Outcomes:
+        true = np.array([self._code_of.setdefault(label, len(self._code_of)) for label in labels], np.intp)
+        part = Predictions.coded([], true, probabilities, np.ones(len(true)) if weights is None else weights)
+        self._parts.append(part)
+        return part.outcomes
+
+    def predictions(self) -> Predictions:
+        whole = Predictions.joined(self._parts)
+        return Predictions(list(self._code_of), whole.n_classes, whole.outcomes, whole.likely)
+
+
+def checked_predictions(y: Any, predicted: Any, classes: Any, sample_weight: Any = None) -> Predictions:
+    """`predicted` has a label or a row of probabilities for each of `y`. A sparse row may leave the unlikely out."""
+    labels = checked_labels(y)
+    if not len(labels):
+        raise InputError("There are no labels. Give at least one row.")
+    weights, is_sparse = sample_weights(sample_weight, len(labels)), sp.issparse(predicted)
+    values = sp.csr_array(predicted) if is_sparse else np.asarray(predicted)
+    if values.ndim == 1 or values.shape[1:] == (1,):
+        return _of_labels(labels, checked_labels(predicted), classes, weights)
+    check_shape(values, len(labels), "probabilities")
+    collector = Collector(column_classes(labels, values.shape[1], classes).tolist())
+    for start in range(0, len(labels), step := max(1, _BLOCK_CELLS // values.shape[1])):
+        rows = slice(start, start + step)
+        block = as_dense(values[rows])
+        block = block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
+        check_finite(block, "probabilities", start)
+        check_probabilities(block, may_fall_short=is_sparse)
+        collector.add(labels[rows].tolist(), block, weights[rows])
+    return _checked_overlap(collector.predictions())
+
+
+def _of_labels(labels: np.ndarray, guesses: np.ndarray, classes: Any, weights: np.ndarray) -> Predictions:
+    if len(guesses) != len(labels):
+        raise InputError(f"There are {len(labels):,} labels but {len(guesses):,} predictions. Give one for each.")
+    if isinstance(labels[0], str) != isinstance(guesses[0], str):
+        raise _strangers(labels.tolist()[0], np.unique(guesses).tolist())
+    names = sorted({*labels.tolist(), *guesses.tolist()}) if classes is None else checked_labels(classes).tolist()
+    code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    predicted = np.array([code_of.setdefault(name, len(code_of)) for name in guesses.tolist()], np.intp)
+    n_classes = len(code_of)
+    true = np.array([code_of.setdefault(name, len(code_of)) for name in labels.tolist()], np.intp)
+    outcomes = Outcomes(true, predicted, np.ones(len(true)), (true == predicted).astype(np.float64), weights)
+    return Predictions(list(code_of), n_classes, outcomes, None)
+
+
+def _checked_overlap(predictions: Predictions) -> Predictions:
+    names, n_classes = predictions.names, predictions.n_classes
+    if predictions.outcomes.true.min() >= n_classes and isinstance(names[0], str) != isinstance(names[-1], str):
+        raise _strangers(names[n_classes], names[:n_classes])
+    return predictions
+
+
+def _strangers(label: Any, classes: list[Any]) -> InputError:
+    return InputError(
+        f"The labels, such as {label!r}, are of another type than the classes, which are {listed(classes)} "
+        f"of type {type(classes[0]).__name__}. Convert one to the other."
+    )

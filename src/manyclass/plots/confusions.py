@@ -1,0 +1,89 @@
+"""The confusion matrix in the order of its clusters, and the tree that gave that order."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.patches import Rectangle
+
+from manyclass.metrics.confusions import Confusion
+from manyclass.plots.axes import axes_for, name_ticks
+
+_MOST_NAMED, _MOST_NUMBERED, _MOST_PIXELS = 80, 22, 300
+_RIGHT = LinearSegmentedColormap.from_list("right", ["#d6e8f3", "#0072b2"])
+_MISTAKEN = LinearSegmentedColormap.from_list("mistaken", ["#fbe9dc", "#d55e00"])
+
+
+def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = False, ax: Axes | None = None) -> Axes:
+    """A `metrics.Confusion` or a bare matrix, as counts or as shares of each true class, with its groups framed.
+
+    Mistakes have their own colour scale. Past 80 classes the names are left off, and past 300 a pixel sums some cells.
+    """
+    confusion = _as_confusion(confusion, classes)
+    groups, totals = confusion._clustered[1], confusion.matrix.sum(axis=1)
+    order = np.concatenate(groups)
+    cells, size = sp.coo_array(confusion.matrix[order][:, order]), len(order)
+    values = cells.data / totals[order][cells.row] if shares else cells.data
+    ax, pixels = axes_for(ax, "predicted", "true", "Confusion matrix"), min(size, _MOST_PIXELS)
+    for chosen, colours, power in ((cells.row == cells.col, _RIGHT, 1), (cells.row != cells.col, _MISTAKEN, 0.6)):
+        if not chosen.any():
+            continue
+        places = tuple(at[chosen].astype(np.int64) * pixels // size for at in cells.coords)
+        image = np.ma.masked_equal(sp.coo_array((values[chosen], places), (pixels, pixels)).toarray(), 0)
+        norm = PowerNorm(power, 0, image.max())
+        drawn = ax.imshow(image, colours, norm, interpolation="nearest", extent=(0, size, size, 0))
+        if colours is _MISTAKEN:
+            ax.figure.colorbar(drawn, ax=ax, shrink=0.7, label="share mistaken" if shares else "rows mistaken")
+        if size <= _MOST_NUMBERED:
+            for row, column, value in zip(*places, values[chosen], strict=True):
+                text = f"{100 * value:.0f}" if shares else f"{value:.3g}" if value < 100 else f"{value:.0f}"
+                style: Any = {"color": "white" if norm(value) > 0.7 else "black", "fontsize": min(110 / size, 10)}
+                ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
+    for stop, count in zip(np.cumsum([len(group) for group in groups]), map(len, groups), strict=True):
+        if count > max(1, size / _MOST_PIXELS):
+            ax.add_patch(Rectangle((stop - count, stop - count), count, count, fill=False, color="grey", linewidth=0.8))
+    ax.grid(False)
+    ax.set_title("Confusion matrix, in percent of each class" if shares else "Confusion matrix")
+    if size <= _MOST_NAMED:
+        names = [confusion.classes[code] for code in order]
+        name_ticks(ax.xaxis, np.arange(size) + 0.5, names, rotation=90 * any(len(str(name)) > 2 for name in names))
+        name_ticks(ax.yaxis, np.arange(size) + 0.5, names)
+    return ax
+
+
+def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+    """How the classes of a `metrics.Confusion` or a bare matrix join, with the groups in alternating colours."""
+    confusion = _as_confusion(confusion, classes)
+    tree, groups = confusion._clustered
+    order, size = np.concatenate(groups), len(confusion.classes)
+    # Drawn here, since SciPy's recurses once a level, and thousands of classes can be as many levels deep.
+    heights, places = np.r_[np.zeros(size), tree[:, 2]], np.r_[np.argsort(order), np.zeros(len(tree))]
+    group_of, brackets = np.full(len(heights), -1), []
+    for number, group in enumerate(group for group in groups if len(group) > 1):
+        group_of[group] = number
+    for node, (left, right) in enumerate(tree[:, :2].astype(int).tolist(), size):
+        places[node] = (places[left] + places[right]) / 2
+        group_of[node] = group_of[left] if group_of[left] == group_of[right] else -1
+        brackets.append(
+            [(heights[at], places[end]) for at, end in ((left, left), (node, left), (node, right), (right, right))]
+        )
+    ax = axes_for(
+        ax, "Ward distance between the classes' rows of the matrix", "", "Classes clustered by their confusion"
+    )
+    colours = ["darkgrey" if group < 0 else ("#0072b2", "#d55e00")[group % 2] for group in group_of[size:]]
+    ax.add_collection(LineCollection(brackets, colors=colours, linewidths=min(1.5, 150 / size + 0.2)))
+    low, high = tree[:, 2].min(initial=2), tree[:, 2].max(initial=2)
+    ax.set(xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01), ylim=(size - 0.5, -0.5))
+    ax.grid(False)
+    if size <= _MOST_NAMED:
+        name_ticks(ax.yaxis, np.arange(size), [confusion.classes[code] for code in order])
+    return ax
+
+
+def _as_confusion(confusion: Any, classes: Any) -> Confusion:
+    if isinstance(confusion, Confusion):
+        return confusion if classes is None else Confusion(confusion.matrix, classes)
+    return Confusion(confusion, classes)

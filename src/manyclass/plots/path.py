@@ -1,0 +1,50 @@
+"""How a linear model's weights grow with C."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.models.path import RegularizationPath
+from manyclass.plots.axes import add_legend, axes_for, shown
+
+_MOST_NAMED, _MOST_DRAWN = 8, 200
+
+
+def regularization_path(
+    path: RegularizationPath, feature_names: Any = None, *, label: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Each feature's weight for the class `label`, along the result of `LogisticRegression.path`.
+
+    Without `label`, the length of its weights over all classes. The 200 largest are drawn, and the first eight named.
+    """
+    if not isinstance(path, RegularizationPath):
+        raise InputError("path must be the result of LogisticRegression.path(X, y).")
+    model, _, width = path._fits[0]
+    classes = model.classes_.tolist()
+    if label is not None and label not in classes:
+        raise InputError(f"There is no class {quoted(label)}. {suggestion(str(label), map(str, classes))}")
+    names = getattr(model, "feature_names_in_", ()) if feature_names is None else list(feature_names)
+    if feature_names is not None and len(names) != width:
+        raise InputError(f"There are {len(names):,} feature_names for {width:,} features. Give one for each.")
+    used = np.unique(np.concatenate([features for _, features, _ in path._fits]))
+    weights = np.zeros((len(path), len(used)))
+    for row, (fit, features, _) in zip(weights, path._fits, strict=True):
+        coef = np.vstack([-fit.coef_, fit.coef_]) if len(classes) == 2 else fit.coef_
+        own = np.linalg.norm(fit.coef_, axis=0) if label is None else coef[classes.index(label)]
+        row[np.searchsorted(used, features)] = own
+    sizes = np.abs(weights).sum(axis=0)
+    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_DRAWN, np.count_nonzero(sizes))]
+    y_label = "length of the weights" if label is None else f"weight for {shown(label)}"
+    ax = axes_for(ax, "C", y_label, "Regularisation path")
+    for rank, at in enumerate(largest.tolist()):
+        if rank < _MOST_NAMED:
+            name = shown(names[used[at]]) if len(names) == width else f"x{used[at]}"
+            ax.plot(path.Cs, weights[:, at], marker="o" * (len(path) == 1), label=name)
+        else:
+            ax.plot(path.Cs, weights[:, at], color="lightgrey", linewidth=0.7, zorder=1)
+    ax.set_xscale("log")
+    if len(largest):
+        add_legend(ax, "upper left")
+    return ax
