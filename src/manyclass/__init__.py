@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from manyclass import metrics, plots
+    from manyclass.auto.auditing import audit
     from manyclass.auto.classifier import AutoClassifier
     from manyclass.features.table import TableFeatures
     from manyclass.features.text import TextFeatures
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from manyclass.models.perceptron import Perceptron
     from manyclass.models.robust_regression import RobustRegression
     from manyclass.models.tree import DecisionTree
+    from manyclass.report.report import Report
     from manyclass.strategies.calibrated import Calibrated
     from manyclass.strategies.one_vs_all import OneVsAll
     from manyclass.strategies.one_vs_one import OneVsOne
@@ -37,9 +39,11 @@ __all__ = [
     "OneVsOne",
     "OutputCodes",
     "Perceptron",
+    "Report",
     "RobustRegression",
     "TableFeatures",
     "TextFeatures",
+    "audit",
     "load",
     "metrics",
     "plots",
@@ -61,9 +65,11 @@ _HOMES = {
     "OneVsOne": "strategies.one_vs_one",
     "OutputCodes": "strategies.output_codes",
     "Perceptron": "models.perceptron",
+    "Report": "report.report",
     "RobustRegression": "models.robust_regression",
     "TableFeatures": "features.table",
     "TextFeatures": "features.text",
+    "audit": "auto.auditing",
     "load": "files.model_file",
     "save": "files.model_file",
 }

@@ -9,24 +9,30 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.entrants import entrants
+from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.race import Race, with_setting
 from manyclass.compute import progress
-from manyclass.compute.threads import using_threads
+from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.errors import InputError, warn
 from manyclass.core.folds import row_keys
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
 from manyclass.core.outcomes import Outcomes
-from manyclass.core.state import Declaration, Declared, Labels, Part, Strings, Value
+from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import Target, class_scores
+from manyclass.explanations.explainer import Explainer, Explanation
+from manyclass.explanations.subject import Subject
+from manyclass.explanations.telling import telling_features
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
 from manyclass.features.times import checked_times
+from manyclass.metrics.predictions import Predictions
 from manyclass.models.classifier import Classifier
 from manyclass.models.linear import POSITIVE
 from manyclass.models.linear_classifier import LinearClassifier
@@ -36,12 +42,14 @@ from manyclass.models.search import METRICS, Family
 from manyclass.models.training import Training
 from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import pair_count
+from manyclass.probability.ranking import top_classes
 from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
 
 _ID_CLASSES = 10  # with one row a class there is nothing to hold out
+_EXPLAINED_AT_ONCE = 1024
 
 
 class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
@@ -78,7 +86,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        3,
+        4,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -88,8 +96,15 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             "accuracy_": Value(float, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
+            "_leaderboard": Part(Leaderboard, nullable=True, optional=True),
+            "_skipped_rows": Array(("int64",), ("skipped",), nullable=True, optional=True),
             **DECIDING_FIELDS,
         },
+    )
+    _leaderboard: Leaderboard | None = None
+    _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
+    _out_of_fold: tuple[np.ndarray, Predictions] | None = (
+        None  # which rows were held out, and how they fared; not saved
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "estimator": [str],
@@ -128,10 +143,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         `times`, which are dates or numbers, the latest fifth of the rows is held out."""
         self._validate_params()
         deadline = time.monotonic() + (self.budget or np.inf)
-        if self.estimator == REGRESSION:
-            raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
-        models = candidates(self.estimator, self.params or {})
-        data = self._table_or_matrix(X)
+        models, data = self._candidates(), self._table_or_matrix(X)
         n_rows = row_count(data)
         target = Target.from_labels(y, n_rows)
         target.refuse_ids(_ID_CLASSES)
@@ -154,6 +166,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             self.notes_ += [] if times is None else [notes.of_latest(folds)]
             self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
             self.accuracy_: float | None = None
+            self._leaderboard = self._out_of_fold = None
+            self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
             has_text = self.features_ is None or "text" in self.features_.types_.values()
             race = Race(families, training, folds, self.metric, deadline, has_text)
             if folds.numbers:
@@ -164,6 +178,42 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self.estimator_ = model
         self.notes_ += notes.of_weights(model)
         return self
+
+    def explain(self, X: Any, most: int = 5) -> list[Explanation]:
+        """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
+        runner-up; the nearest training rows, for a kernel or neighbour model; or the path through a tree.
+
+        >>> model = AutoClassifier().fit(["lost card", "my card", "new pin", "my pin"], ["card", "card", "pin", "pin"])
+        >>> [word for word, strength in model.explain(["Where is the PIN?"])[0].features]
+        ['pin']
+        """
+        check_is_fitted(self)
+        if not (isinstance(most, Integral) and most > 0):
+            raise InputError(f"most got {most!r}. Give a whole number from 1 up.")
+        X = self._indexable(X)
+        return self._explained(X, top_classes(self.predict_proba(X), 2), most, self._explainer())
+
+    def _explained(self, X: Any, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
+        """`contests` has the codes of each row's prediction and runner-up."""
+        found = []
+        with using_threads(self.n_jobs):
+            for start in pieces(len(contests), _EXPLAINED_AT_ONCE):
+                rows = np.arange(start, min(start + _EXPLAINED_AT_ONCE, len(contests)))
+                part = self._taken(X, rows)
+                found += explainer.explain(self._matrix(part), part, contests[rows], most)
+        return found
+
+    def _explainer(self) -> Explainer:
+        return Explainer(Subject(self.estimator_, self.features_), self._skipped_rows)
+
+    def _telling(self, most: int, may_quote: bool = True) -> list[list[str]]:
+        with using_threads(self.n_jobs):
+            return telling_features(Subject(self.estimator_, self.features_), self._centres, most, may_quote)
+
+    def _candidates(self) -> list[Any]:
+        if self.estimator == REGRESSION:
+            raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
+        return candidates(self.estimator, self.params or {})
 
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
@@ -208,9 +258,11 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         independent = first_copies(keys[rows], codes)
         unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
         of_logs = has_log_scores(race.models[race.winner.family])
-        outcomes, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
-        self.accuracy_ = outcomes.accuracy()
-        self.notes_ += [*notes.of_race(race), *notes.of_calibration(self, outcomes, "held-out")]
+        predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
+        self.accuracy_, self._leaderboard = predictions.outcomes.accuracy(), Leaderboard(race)
+        self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))
+        self.notes_ += notes.of_race(race, self._leaderboard)
+        self.notes_ += notes.of_calibration(self, predictions.outcomes, "held-out")
         return kept
 
     def _fit_winner(self, race: Race) -> Any:
@@ -219,13 +271,15 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             self.notes_.append(f"The budget left time to fit only {share:.0%} of the rows.")
         return model
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        model, owner = self.estimator_, type(self).__name__
+    def _matrix(self, X: Any) -> Any:
+        X, owner = self._indexable(X), type(self).__name__
         if self.features_ is None:
-            matrix = feature_matrix(self, X, reset=False)
-        else:
-            table, is_plain = self._indexable(X), isinstance(model, PlainClassifier)
-            matrix = plain_matrix(self.features_, table, owner) if is_plain else self.features_._transform(table, owner)
+            return X
+        is_plain = isinstance(self.estimator_, PlainClassifier)
+        return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        model, matrix = self.estimator_, self._matrix(X)
         if isinstance(model, LinearClassifier):
             return class_scores(model._scores(matrix))
         with using_threads(self.n_jobs):

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.race import Race
 from manyclass.core.errors import counted, listed
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.target import Target
-from manyclass.models.search import Trial, spelled
+from manyclass.models.search import spelled
 
 _MOST_SHOWN = 7
 _DROPPED = {"id": "as ids: nearly every row has its own value", "constant": "as constant: every row has the same value"}
@@ -30,37 +31,28 @@ def of_columns(types: dict[str, str], n_features: int) -> list[str]:
     return [f"Read {used}, which gave {counted(n_features, 'feature')}.", *dropped]
 
 
-def of_race(race: Race) -> list[str]:
+def of_race(race: Race, board: Leaderboard) -> list[str]:
     best, metric = race.winner, race.metric
     if sum(len(standing.tried) for standing in race.standings.values()) == 1 and not race.ran_out:
         return [f"Used {best.family.described(best.setting)}, as asked."]
-    ranked = sorted(
-        race.standings.values(),
-        key=lambda standing: (standing.trial.family is not best.family, -standing.share, -standing.trial.merit(metric)),
-    )
     leads = best.merit(metric) >= max(trial.merit(metric) for trial in race.search.trials)
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.family.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
-    board = [
-        _placed(place, best if place == 1 else standing.trial, standing.share, metric)
-        for place, standing in enumerate(ranked, 1)
-    ]
-    nearest = sorted(ranked[0].tried, key=lambda trial: -trial.merit(metric))[:_MOST_SHOWN]
-    curve = [
-        f"{abs(trial.merit(metric)):.3f} at {spelled(trial.setting)}" for trial in ranked[0].tried if trial in nearest
-    ]
+    places, tried = [_placed(board, place) for place in range(len(board.entrants))], race.standings[best.family].tried
+    nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MOST_SHOWN]
+    curve = [f"{abs(trial.merit(metric)):.3f} at {spelled(trial.setting)}" for trial in tried if trial in nearest]
     return [
-        *([f"Leaderboard, by held-out {metric}:", *board] if len(board) > 1 else []),
+        *([f"Leaderboard, by held-out {metric}:", *places] if len(places) > 1 else []),
         *([f"Tried {best.family.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
         f"Chose {best.family.described(best.setting)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
         *(["The budget cut the search short."] if race.ran_out else []),
     ]
 
 
-def _placed(place: int, trial: Trial, share: float, metric: str) -> str:
-    sample = f" (on {share:.1%} of the rows)" if share < 1 else ""
-    return f"  {place}. {abs(trial.merit(metric)):.3f}  {trial.family.described(trial.setting)}{sample}"
+def _placed(board: Leaderboard, place: int) -> str:
+    sample = f" (on {board.shares[place]:.1%} of the rows)" if board.shares[place] < 1 else ""
+    return f"  {place + 1}. {board.merits[place]:.3f}  {board.entrants[place]}{sample}"
 
 
 def of_weights(model: Any) -> list[str]:

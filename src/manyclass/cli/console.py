@@ -9,14 +9,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from manyclass.compute import progress
+from manyclass.core.errors import shortened
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefc]")
 _QUIET_SECONDS = 2.0
+_LONGEST_NAME = 50
 
 
 def printable(value: Any) -> str:
     """Users' text must not steer the terminal."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
+
+
+def short(name: Any) -> str:
+    """A label or a column's name, cut to fit a table."""
+    return shortened(printable(name), _LONGEST_NAME)
 
 
 def say(line: str = "") -> None:
@@ -31,7 +39,8 @@ def say_table(rows: Sequence[Sequence[str]], align: str) -> None:
     """`align` has "<" or ">" for each column."""
     from rich.cells import cell_len
 
-    cells = [[printable(cell) for cell in row] for row in rows]
+    # Without a left-to-right mark, a Hebrew or Arabic cell would draw the next columns into its own direction.
+    cells = [[printable(cell) + "\u200e" * bool(_RIGHT_TO_LEFT.search(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]

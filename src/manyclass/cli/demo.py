@@ -7,11 +7,12 @@ from pathlib import Path
 
 from manyclass.cli import console
 from manyclass.cli.evaluate import evaluate
+from manyclass.cli.options import Report, check_report
 from manyclass.cli.predict import predict
 from manyclass.cli.train import train
 
 
-def demo() -> None:
+def demo(report: Report = None) -> None:
     """Run the whole job on the handwritten digits that ship with scikit-learn."""
     import polars as pl
     from sklearn.datasets import load_digits
@@ -20,7 +21,8 @@ def demo() -> None:
     digits = load_digits()
     table = pl.DataFrame(digits.data.astype(int), schema=digits.feature_names).with_columns(digit=digits.target)
     known, new = train_test_split(range(len(table)), test_size=0.25, stratify=digits.target, random_state=0)
-    model = Path("digits.model")
+    check_report(report, False, [])
+    model, page = Path("digits.model"), report and report.resolve()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name, rows in (("train.csv", known), ("test.csv", new), ("new.csv", new[:5])):
             table[rows].write_csv(name)
@@ -28,8 +30,8 @@ def demo() -> None:
         train("train.csv", label="digit", output=model)
         _announce(f"predict {model} new.csv --keep digit")
         predict(model, "new.csv", keep=["digit"])
-        _announce(f"evaluate {model} test.csv")
-        evaluate(model, "test.csv")
+        _announce(f"evaluate {model} test.csv" + (f" --report {report}" if report else ""))
+        evaluate(model, "test.csv", report=page)
 
 
 def _announce(command: str) -> None:

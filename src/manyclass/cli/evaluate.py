@@ -2,12 +2,24 @@
 
 import dataclasses
 import json
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from manyclass.cli import console, wishes
-from manyclass.cli.options import Data, Format, Label, Model, check_ranks_nothing, top_count
+from manyclass.cli.options import (
+    Data,
+    Format,
+    Json,
+    Label,
+    Model,
+    NoRows,
+    Report,
+    check_report,
+    refuse_for_numbers,
+    top_count,
+)
 from manyclass.core.errors import counted, listed
 
 if TYPE_CHECKING:
@@ -31,7 +43,7 @@ _PROMISES = {
 def evaluate(
     model_path: Model,
     data: Data,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: Json = False,
     label: Label = None,
     format: Format = None,
     top: Annotated[str, typer.Option(metavar="K", help="Also measure the accuracy of the K likeliest classes.")] = "1",
@@ -43,25 +55,27 @@ def evaluate(
     review_cost: wishes.ReviewCost = None,
     out_of_scope: wishes.OutOfScope = None,
     priors: wishes.Priors = None,
+    report: Report = None,
+    no_rows: NoRows = False,
 ) -> None:
     """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
     flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
     count, promises, notes = top_count(top), dict[str, "Promise"](), list[str]()
     with console.showing_progress():
         from manyclass.auto.classifier import AutoClassifier
-        from manyclass.files.deciding import evaluate_decisions
-        from manyclass.files.scoring import class_names, evaluate_file, load_table_model
+        from manyclass.files.scoring import class_names, load_table_model, regression_errors
 
+        check_report(report, no_rows, [model_path, data, *flags.files])
         model = load_table_model(model_path)
         evaluation: Evaluation | RegressionErrors
         rows = data, format, label or model._label_name or "label"
         if isinstance(model, AutoClassifier):
             wished, count = flags.wishes(class_names(model)), min(count, len(model.classes_))
-            evaluation, promises, notes = evaluate_decisions(model, *rows, wished, count if count > 1 else None)
+            page = (report, model_path.name, not no_rows) if report else None
+            evaluation, promises, notes = evaluated(model, rows, wished, count if count > 1 else None, page)
         else:
-            check_ranks_nothing(count, model_path)
-            flags.refuse_for_numbers(model_path)
-            evaluation = evaluate_file(model, *rows)
+            refuse_for_numbers(model_path, top=count != 1, report=report, **flags.given)
+            evaluation = regression_errors(model, *rows)
     for line in notes:
         console.note(line)
     if as_json:
@@ -71,6 +85,24 @@ def evaluate(
     else:
         say_evaluation(evaluation, data)
         _say_promises(promises, count)
+    if report:
+        console.note(f"Wrote {report}.")
+
+
+def evaluated(
+    model: Any, rows: tuple[str, str | None, str], wished: Any, top: int | None, page: tuple[Path, str, bool] | None
+) -> tuple["Evaluation", dict[str, "Promise"], list[str]]:
+    """`rows` are a file, its format and its label column. A `page` has a path, a title, and whether it shows rows."""
+    from manyclass.files.deciding import evaluate_decisions
+
+    if page is None:
+        return evaluate_decisions(model, *rows, wished, top)
+    from manyclass.report.from_files import Watcher
+
+    watcher = Watcher(model, show_rows=page[2])
+    results = evaluate_decisions(model, *rows, wished, top, watcher.watch)
+    watcher.report(page[1], rows[0]).save(page[0])
+    return results
 
 
 def _say_promises(promises: dict[str, "Promise"], top: int) -> None:
@@ -123,12 +155,12 @@ def _say_classes(evaluation: "Evaluation") -> None:
         )
     hardest = [
         (
-            str(result.label),
+            console.short(result.label),
             f"{result.support:,.0f}",
             "-" if result.precision is None else f"{result.precision:.2f}",
             f"{result.recall:.2f}",
             f"{result.f1:.2f}",
-            "" if result.mistaken_for is None else str(result.mistaken_for),
+            "" if result.mistaken_for is None else console.short(result.mistaken_for),
         )
         for result in evaluation.per_class[:_HARDEST]
         if result.f1 < 1

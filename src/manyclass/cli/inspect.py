@@ -1,6 +1,6 @@
 """`manyclass inspect`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,8 +14,9 @@ _MOST_SHOWN = 50
 def inspect(
     model_path: Model,
     rules: Annotated[int, typer.Option(min=0, metavar="N", help="How many rules of a tree to show.")] = _MOST_SHOWN,
+    features: Annotated[int, typer.Option(min=0, metavar="N", help="How many telling features for each class.")] = 5,
 ) -> None:
-    """Show what a model holds, and how it was chosen."""
+    """Show what a model holds, what marks each class, and how it was chosen."""
     from manyclass.files.model_file import load
 
     model = load(model_path)
@@ -23,7 +24,7 @@ def inspect(
     if hasattr(model, "classes_"):
         facts.append(("classes", f"{len(model.classes_):,}: {listed(model.classes_, _MOST_SHOWN)}"))
     if label := getattr(model, "_label_name", None):
-        facts.append(("label column", label))
+        facts.append(("label column", console.short(label)))
     if getattr(model, "accuracy_", None) is not None:
         facts.append(("held-out accuracy", f"{model.accuracy_:.2%}"))
     if getattr(model, "_held_out", None) is not None:
@@ -34,7 +35,9 @@ def inspect(
         console.say()
         console.say("Columns:")
         more = [(f"and {len(types) - _MOST_SHOWN:,} more", "")] if len(types) > _MOST_SHOWN else []
-        console.say_table([*list(types.items())[:_MOST_SHOWN], *more], "<<")
+        console.say_table(
+            [*((console.short(name), kind) for name, kind in list(types.items())[:_MOST_SHOWN]), *more], "<<"
+        )
     if rules and hasattr(tree := getattr(model, "estimator_", model), "rules"):
         lines = tree.rules(rules) if tree is model else model._rules(rules)
         console.say()
@@ -43,7 +46,27 @@ def inspect(
             console.say(f"  {line}")
         if hidden := tree.get_n_leaves() - len(lines):
             console.say(f"  and {hidden:,} more; --rules {tree.get_n_leaves()} shows them all")
+    if features and hasattr(model, "classes_"):
+        _say_telling(model, features)
     if notes := getattr(model, "notes_", None):
         console.say()
         console.say("How it was trained:")
         console.say_table([[line] for line in notes], "<")
+
+
+def _say_telling(model: Any, most: int) -> None:
+    from manyclass.explanations.subject import Subject
+    from manyclass.explanations.telling import telling_features
+
+    if hasattr(model, "_telling"):
+        found = model._telling(most)
+    elif (classifier := getattr(model, "estimator_", model)) is not None and hasattr(classifier, "_scores"):
+        found = telling_features(Subject(classifier, getattr(classifier, "_table", None)), None, most)
+    else:
+        return
+    if any(found):
+        console.say()
+        console.say("Most telling features:")
+        console.say_table(
+            [(console.short(label), ", ".join(names)) for label, names in zip(model.classes_, found, strict=True)], "<<"
+        )

@@ -10,7 +10,7 @@ import warnings
 
 import typer
 
-from manyclass.cli import calibrate, console, demo, evaluate, inspect, predict, train
+from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
 from manyclass.core.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -22,7 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _verb in (train.train, predict.predict, evaluate.evaluate, calibrate.calibrate, inspect.inspect, demo.demo):
+_VERBS = train.train, predict.predict, evaluate.evaluate, compare.compare, audit.audit, calibrate.calibrate
+for _verb in (*_VERBS, inspect.inspect, demo.demo):
     app.command()(_verb)
 
 

@@ -17,6 +17,15 @@ Format = Annotated[
     str | None,
     typer.Option("--format", metavar="NAME", help="csv, tsv, parquet, or lines (one text a line). Default: detected."),
 ]
+Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
+RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
+TableOutput = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help=".csv, .tsv or .parquet. Default: CSV on standard output."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]
+NoRows = Annotated[bool, typer.Option("--no-rows", help="Leave the rows, and words from them, out of the report.")]
 
 
 def top_count(top: str) -> int:
@@ -25,6 +34,26 @@ def top_count(top: str) -> int:
     return sys.maxsize if top == "all" else int(top)
 
 
-def check_ranks_nothing(top: int, model_path: Path) -> None:
-    if top != 1:
-        raise InputError(f"--top ranks classes, but {model_path} predicts a number. Leave it out.")
+def refuse_for_numbers(model_path: Path, **is_given: object) -> None:
+    for flag in (name for name, value in is_given.items() if value):
+        doing = "ranks" if flag == "top" else "is for"
+        raise InputError(
+            f"--{flag.replace('_', '-')} {doing} classes, but {model_path} predicts a number. Leave it out."
+        )
+
+
+def check_report(report: Path | None, no_rows: bool, others: list[str | Path]) -> None:
+    """`others` are the command's other files, read or written."""
+    from manyclass.files.outputs import check_writable
+
+    if report is None:
+        if no_rows:
+            raise InputError("--no-rows leaves the rows out of a --report. Give that too.")
+        return
+    if report == Path("-"):
+        raise InputError("--report needs the name of a file, such as report.html.")
+    check_writable(report, others)
+    if any(report.resolve() == Path(other).resolve() for other in others):
+        raise InputError(
+            f"Cannot write the report to {report}: the command has another use for it. Choose another name."
+        )

@@ -1,7 +1,5 @@
 """`manyclass train`"""
 
-import contextlib
-import json
 import math
 import time
 from pathlib import Path
@@ -9,43 +7,33 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.evaluate import say_evaluation
-from manyclass.cli.options import Data, Format, Weight
+from manyclass.cli import console, settings
+from manyclass.cli.evaluate import evaluated, say_evaluation
+from manyclass.cli.options import Data, Format, NoRows, Report, Weight, check_report
 from manyclass.compute import progress
-from manyclass.core.errors import InputError, counted, quoted
-
-Repeated = list[str] | None
-
-_ESTIMATORS = (
-    "auto, logistic, linear-svm, kernel-svm, neighbors, gaussian-discriminant, decision-tree, naive-bayes, perceptron, "
-    "one-vs-all, one-vs-one, output-codes or robust-regression."
-)
+from manyclass.core.errors import InputError, counted
 
 
 def train(
     data: Data,
     label: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
-    estimator: Annotated[str, typer.Option(metavar="NAME", help=_ESTIMATORS)] = "auto",
-    param: Annotated[Repeated, typer.Option(metavar="KEY=VALUE", help="Pin a parameter, such as C=10.")] = None,
+    estimator: settings.Estimator = "auto",
+    param: settings.Param = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Labelled rows to evaluate on afterwards.")] = None,
-    ignore: Annotated[Repeated, typer.Option(metavar="COLUMN", help="Leave a column out.")] = None,
+    ignore: settings.Ignore = None,
     weight: Weight = None,
-    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows to hold out together.")] = None,
+    group: settings.Group = None,
     time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
-    types: Annotated[
-        Repeated,
-        typer.Option(
-            "--type", metavar="COLUMN=TYPE", help="text, category, number, boolean, date, date-dmy or date-mdy."
-        ),
-    ] = None,
+    types: settings.Types = None,
     metric: Annotated[Literal["accuracy", "macro_f1", "log_loss"], typer.Option(help="What to aim at.")] = "accuracy",
     class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds and solvers.")] = 0,
+    threads: settings.Threads = None,
+    seed: settings.Seed = 0,
     format: Format = None,
+    report: Report = None,
+    no_rows: NoRows = False,
 ) -> None:
     """Train a calibrated model on a labelled file."""
     started = time.monotonic()
@@ -53,23 +41,27 @@ def train(
         from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.auto.regressor import TableRegression
-        from manyclass.features.table_input import name_key, spelled
+        from manyclass.features.table_input import name_key
         from manyclass.features.times import times_in
         from manyclass.files.labelled import read_labelled
         from manyclass.files.model_file import save
         from manyclass.files.outputs import check_writable
-        from manyclass.files.scoring import check_test_file, evaluate_file
+        from manyclass.files.scoring import check_test_file, regression_errors
         from manyclass.files.streams import blaming
+        from manyclass.probability.wishes import Wishes
 
-        texts = _pairs(param, "--param", "C=10", split=str.partition)
-        params = {key: text if key == "reference_class" else _value(text) for key, text in texts.items()}
-        column_types = _pairs(types, "--type", "zip=category")
+        params, column_types = settings.parameters(param), settings.column_types(types)
         candidates(estimator, params)
         if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget or time_column):
             raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
+        if estimator == REGRESSION and report:
+            raise InputError(
+                "--report shows the confusion of classes, so it cannot go with a regression. Leave it out."
+            )
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"--budget got {budget:g}. Give a number of seconds above zero.")
-        check_writable(output, [data, *([test] if test else [])])
+        check_writable(output, inputs := [data, *([test] if test else [])])
+        check_report(report, no_rows, [*inputs, output])
 
         progress.report(f"Reading {data}")
         rows = read_labelled(data, format, label, ignore or [], weight, group, estimator == REGRESSION, time_column)
@@ -82,10 +74,8 @@ def train(
             check_test_file(test, format, rows, column_types)
         if rows.unlabelled:
             console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
-        if (reference := params.get("reference_class")) is not None:  # labels from Parquet keep their type
-            matches = (cell for cell in rows.labels.cells.tolist() if spelled(cell) == reference)
-            params["reference_class"] = next(matches, reference)
-        shared: Any = {"params": params or None, "types": column_types or None, "n_jobs": threads, "random_state": seed}
+        pinned = settings.with_typed_reference(params, rows.labels)
+        shared: Any = {"params": pinned, "types": column_types or None, "n_jobs": threads, "random_state": seed}
         model: AutoClassifier | TableRegression = TableRegression(**shared)
         if estimator != REGRESSION:
             left = budget and max(budget - (time.monotonic() - started), 1e-3)
@@ -101,32 +91,16 @@ def train(
     console.say(f"Saved {output} after {time.monotonic() - started:.1f} s.{estimate}")
     if test:
         with console.showing_progress():
-            evaluation = evaluate_file(model, test, format, label)
+            if isinstance(model, AutoClassifier):
+                page = (report, output.name, not no_rows) if report else None
+                evaluation: Any = evaluated(model, (test, format, label), Wishes(), None, page)[0]
+            else:
+                evaluation = regression_errors(model, test, format, label)
         console.say()
         say_evaluation(evaluation, test)
+    elif report and isinstance(model, AutoClassifier):
+        from manyclass.report.from_files import training_report
 
-
-def _pairs(settings: Repeated, option: str, example: str, split: Any = str.rpartition) -> dict[str, str]:
-    pairs = {}
-    for setting in settings or []:
-        key, _, value = split(setting, "=")
-        if not key or not value:
-            raise InputError(f"{option} got {quoted(setting)}. It takes a name and a value, as in {option} {example}.")
-        pairs[key.strip()] = value.strip()
-    return pairs
-
-
-def _value(text: str) -> Any:
-    """A number, JSON, a word such as True, numbers with commas between, or failing those the text itself."""
-    if text.lower() == "none":
-        return None
-    for parse in (
-        int,
-        float,
-        json.loads,
-        lambda word: json.loads(word.lower()),
-        lambda word: [*map(float, word.split(","))],
-    ):
-        with contextlib.suppress(ValueError):
-            return parse(text)
-    return text
+        training_report(model, rows.features, not no_rows, output.name, data).save(report)
+    if report:
+        console.note(f"Wrote {report}.")

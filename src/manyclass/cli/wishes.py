@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -61,11 +60,9 @@ class Flags:
     def files(self) -> list[str]:
         return [name for name in (self.costs, self.priors) if name]
 
-    def refuse_for_numbers(self, model_path: Path) -> None:
-        if given := [name for name, value in vars(self).items() if value is not None]:
-            raise InputError(
-                f"--{given[0].replace('_', '-')} is for classes, but {model_path} predicts a number. Leave it out."
-            )
+    @property
+    def given(self) -> dict[str, bool]:
+        return {name: value is not None for name, value in vars(self).items()}
 
     def wishes(self, classes: list[str]) -> "Wishes":
         from manyclass.files.class_tables import read_costs, read_priors

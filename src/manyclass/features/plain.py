@@ -87,6 +87,10 @@ class PlainColumns:
         return f"{value:.4g}" if kind == WORDS else f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"
 
 
+def plain_width(encoder: Encoder) -> int:
+    return encoder.width if isinstance(encoder, Text) else len(_kinds_of(encoder))
+
+
 def _kinds_of(encoder: Encoder) -> list[int]:
     if isinstance(encoder, Date):
         return [NUMBER] + [CATEGORY] * len(encoder.cycles(np.zeros(0)))

@@ -119,6 +119,16 @@ class Table:
     def _by_name(self) -> tuple[dict[str, Column], dict[str, Column]]:
         return {c.name: c for c in self.columns}, {name_key(c.name): c for c in reversed(self.columns)}
 
+    @property
+    def row_numbers(self) -> np.ndarray:
+        return np.asarray(self.columns[0].row_numbers)
+
+    @property
+    def skipped_rows(self) -> np.ndarray | None:
+        """Of a file's rows, counting from 0, those that were left out before this table's last."""
+        numbers = self.columns[0].row_numbers
+        return None if isinstance(numbers, range) else np.setdiff1d(np.arange(numbers[-1]), numbers - 1)
+
     def take(self, rows: np.ndarray) -> "Table":
         return Table([column.take(rows) for column in self.columns], self.has_names)
 

@@ -25,6 +25,7 @@ _BATCH_CHARACTERS = 2**15
 _SHORT_TEXT_WORDS = 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
 _FEW_TEXTS = 1000
+_DERIVED = ("_vocabulary", "_words_in")
 
 
 class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_keys=None):
@@ -94,7 +95,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         rarity = (2**16 - np.minimum(frequencies[kept], 2**16)).astype(np.uint64)
         kept = kept[np.argsort(rarity << np.uint64(48) | keys[kept] >> np.uint64(16))]
 
-        self.__dict__.pop("_vocabulary", None)
+        for name in _DERIVED:
+            self.__dict__.pop(name, None)
         self._lengths, self._keys = np.array(lengths, np.int64), keys[kept]
         self.idf_ = (1 + np.log((1 + copies.sum()) / (1 + frequencies[kept]))).astype(np.float32)
         self._unknown_idf = float(1 + np.log((1 + copies.sum()) / 2))  # as if it had been seen once
@@ -141,6 +143,12 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
     def _vocabulary(self) -> Vocabulary:
         return Vocabulary(self._keys)
 
+    @cached_property
+    def _words_in(self) -> np.ndarray:
+        """For each feature, how many words it is a run of; none if it is of characters."""
+        spaces = np.cumsum(self._spellings == SPACE)[self._spellings == NEWLINE]
+        return np.where(is_of_characters(self._keys), 0, 1 + np.diff(spaces, prepend=0))
+
     def _weighted(self, counts: Counts) -> sp.csr_array:
         return counts.into_matrix(self.idf_, self._unknown_idf, share=0.5 if self._lengths[2] else 1.0)
 
@@ -153,7 +161,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
 
     def __getstate__(self) -> dict[str, Any]:
         """The hash table is rebuilt on demand; it may not be mapped read-only, as joblib does with large arrays."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_vocabulary"}
+        return {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

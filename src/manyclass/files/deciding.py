@@ -2,13 +2,14 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.errors import counted, warn
+from manyclass.features.table_input import Table
 from manyclass.files.labelled import read_labelled
 from manyclass.files.scoring import class_names, feature_columns, labelled_batches
 from manyclass.files.streams import blaming
@@ -47,15 +48,29 @@ def _replayed(spool: IO[bytes]) -> Iterator[Any]:
 
 
 def evaluate_decisions(
-    model: AutoClassifier, source: str, format: str | None, label: str, wishes: Wishes, top: int | None
+    model: AutoClassifier,
+    source: str,
+    format: str | None,
+    label: str,
+    wishes: Wishes,
+    top: int | None,
+    watch: Callable[[list[str], Table, np.ndarray], None] | None = None,
 ) -> tuple[Evaluation, dict[str, Promise], list[str]]:
-    """The measures; the promises, and with `top` the accuracy of that many guesses; and the policy's notes."""
+    """The measures; the promises, and with `top` the accuracy of that many guesses; and the policy's notes.
+
+    `watch` is shown each batch's labels, features and probabilities.
+    """
     names, in_top = class_names(model), list[np.ndarray]()
-    policy, batches = decided(model, wishes, labelled_batches(model, source, format, label, wishes.needs_remoteness))
+    scored = labelled_batches([model], source, format, label, wishes.needs_remoteness)
+    policy, batches = decided(
+        model, wishes, (((labels, watch and table), output) for (labels, table), (output,) in scored)
+    )
     delivery, code_of = Delivery(policy), {name: code for code, name in enumerate(names)}
 
     def tallied() -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
-        for labels, decisions in batches:
+        for (labels, table), decisions in batches:
+            if watch:
+                watch(labels, table, decisions.probabilities)
             true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
             delivery.add(true, decisions)
             in_top.extend([true_ranks(true, decisions.probabilities) < top] if top else [])

@@ -23,6 +23,7 @@ class Labelled:
     groups: list[str | None] | None
     unlabelled: int
     times: Column | None
+    kept: list[Column]  # for the output, whatever their role
 
 
 def labelled_rows(labels: Column) -> np.ndarray:
@@ -56,9 +57,10 @@ def read_labelled(
     group: str | None,
     is_number: bool = False,
     time: str | None = None,
+    kept: Sequence[str] = (),
 ) -> Labelled:
     roles = [label, *ignored, *(name for name in (weight, group, time) if name is not None)]
-    table, name = read_table(source, roles, format), display_name(source)
+    table, name = read_table(source, [*roles, *kept], format), display_name(source)
     n_rows, labels = len(table), find_column(table, label, source)
     with blaming(source):
         numbers = numbers_in(labels) if is_number else None
@@ -81,7 +83,8 @@ def read_labelled(
         weights = None if weight is None else _weights(found[weight])
     groups = None if group is None else [cell.strip() or None for cell in found[group].strings()]
     times = None if time is None else found[time]
-    return Labelled(Table(features, has_names=True), labels, weights, groups, n_rows - len(rows), times)
+    copied = list({column.name: column for column in (find_column(table, name, source) for name in kept)}.values())
+    return Labelled(Table(features, has_names=True), labels, weights, groups, n_rows - len(rows), times, copied)
 
 
 def _weights(column: Column) -> np.ndarray:

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from manyclass.compute.atomic import replacing
-from manyclass.core.errors import InputError
-from manyclass.features.table_input import Column
+from manyclass.core.errors import InputError, quoted
+from manyclass.explanations.explainer import Explanation
+from manyclass.features.table_input import Column, spelled
 from manyclass.probability.policy import Decisions
 from manyclass.probability.ranking import top_classes
 
@@ -28,14 +29,18 @@ def prediction_names(top: int) -> list[str]:
     return [name + suffix for suffix in suffixes for name in ("prediction", "probability")]
 
 
-def prediction_table(classes: pl.Series, decisions: Decisions, top: int) -> pl.DataFrame:
+def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
     """The prediction, which costs may have chosen, and then the likeliest of the other classes."""
-    probabilities, ranked = decisions.probabilities, decisions._codes[:, None]
-    if top > 1:
-        led = probabilities.copy()
-        np.put_along_axis(led, ranked, np.inf, axis=1)
-        ranked = top_classes(led, top)
-    shares = np.take_along_axis(probabilities, ranked, axis=1)
+    if top == 1:
+        return decisions._codes[:, None]
+    led = decisions.probabilities.copy()
+    np.put_along_axis(led, decisions._codes[:, None], np.inf, axis=1)
+    return top_classes(led, top)
+
+
+def prediction_table(classes: pl.Series, decisions: Decisions, top: int) -> pl.DataFrame:
+    ranked = ranked_classes(decisions, top)
+    shares = np.take_along_axis(decisions.probabilities, ranked, axis=1)
     columns = [column for rank in range(top) for column in (classes.gather(ranked[:, rank]), shares[:, rank])]
     return pl.DataFrame(dict(zip(prediction_names(top), columns, strict=True)))
 
@@ -45,9 +50,24 @@ def decision_columns(names: list[str], decisions: Decisions, with_decision: bool
     if decisions.in_set is not None:
         sets = decisions._sets_of(np.array(names, dtype=object))
         cells = pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String)
-        columns.append(cells if raw else _as_text(cells))  # harmless labels can join into a formula: -1|+1
+        columns.append(cells if raw else as_text(cells))  # harmless labels can join into a formula: -1|+1
     numbers = {"expected_cost": decisions.expected_cost, "familiarity": decisions.familiarity}
     return columns + [pl.Series(name, values) for name, values in numbers.items() if values is not None]
+
+
+def explanation_columns(explanations: list[Explanation], raw: bool) -> list[pl.Series]:
+    runners_up = pl.Series("runner_up", [spelled(found.runner_up) for found in explanations], pl.String)
+    reasons = pl.Series("explanation", [_worded(found) or None for found in explanations], pl.String)
+    return [column if raw else as_text(column) for column in (runners_up, reasons)]
+
+
+def _worded(found: Explanation) -> str:
+    """A file's rows count from 1."""
+    features = [f"{name} ({strength:+.3g})" for name, strength in found.features]
+    rows = [
+        f"training row {row + 1} ({quoted(spelled(label))}, {gap:.3g} away)" for row, label, gap in found.neighbours
+    ]
+    return "; ".join(features + rows) or " and ".join(found.path)
 
 
 def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
@@ -55,10 +75,10 @@ def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
     if typed and column.kind != "T":
         return pl.Series(column.name, column.cells.tolist() if column.kind == "O" else column.cells)
     cells = pl.Series(column.name, [cell or None for cell in column.strings()], pl.String)
-    return cells if typed or raw else _as_text(cells)
+    return cells if typed or raw else as_text(cells)
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series) -> pl.Series:
     risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
     return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
 
@@ -67,11 +87,15 @@ def is_parquet(output: Path | None) -> bool:
     return output is not None and output.suffix.lower() == ".parquet"
 
 
+def check_table_name(output: Path | None) -> None:
+    if output and (suffix := output.suffix.lower()) in _UNWRITTEN:
+        raise InputError(f"Cannot write {suffix} files. End the name with .csv, .tsv, .csv.gz or .parquet.")
+
+
 def write_predictions(tables: Iterable[pl.DataFrame], output: Path | None) -> None:
     """The name picks the format: Parquet, TSV or CSV, the last two perhaps gzipped. None is standard output."""
+    check_table_name(output)
     suffixes = [suffix.lower() for suffix in output.suffixes] if output else []
-    if suffixes and suffixes[-1] in _UNWRITTEN:
-        raise InputError(f"Cannot write {suffixes[-1]} files. End the name with .csv, .tsv, .csv.gz or .parquet.")
     with contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
         if is_parquet(output):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from manyclass.files.labelled import Labelled, labelled_rows, numbers_in
 from manyclass.files.model_file import load
 from manyclass.files.streams import STANDARD_INPUT, blaming, display_name
 from manyclass.files.tables import find_column, read_batches
-from manyclass.metrics.evaluation import Evaluation, evaluate_batches
 from manyclass.metrics.regression import RegressionErrors
 from manyclass.probability.policy import Scored
 
@@ -37,29 +36,48 @@ def load_table_model(path: Path) -> TableModel:
     return model
 
 
+class Batch(NamedTuple):
+    """Some rows of a file: the columns that were asked for, and those that the model reads."""
+
+    columns: list[Column]
+    features: Table
+
+
 def scored_batches(
     model: TableModel, source: str, format: str | None, others: Sequence[str], with_remoteness: bool = False
-) -> Iterator[tuple[list[Column], Any]]:
-    """For each batch, the columns named in `others`, and the model's output."""
-    width = len(model.classes_) if isinstance(model, AutoClassifier) else 1
-    most_rows = max(1, _BATCH_PROBABILITIES // width)
-    for table in read_batches(source, [*_needed(model), *others], format, most_rows):
+) -> Iterator[tuple[Batch, Any]]:
+    """Each batch, with the columns named in `others`, and the model's output."""
+    return ((batch, output) for batch, (output,) in _scored_by([model], source, format, others, with_remoteness))
+
+
+def _scored_by(
+    models: Sequence[TableModel], source: str, format: str | None, others: Sequence[str], with_remoteness: bool
+) -> Iterator[tuple[Batch, list[Any]]]:
+    """One pass serves all the models, since a pipe allows no second. A batch has the first one's features."""
+    widths = [len(model.classes_) if isinstance(model, AutoClassifier) else 1 for model in models]
+    needed, most_rows = (
+        [name for model in models for name in _needed(model)],
+        max(1, _BATCH_PROBABILITIES // sum(widths)),
+    )
+    for table in read_batches(source, [*dict.fromkeys(needed), *others], format, most_rows):
         extras = {column.name: column for column in (find_column(table, name, source) for name in others)}
         if format == "lines":
-            features = _as_only_column(model, table, "--format lines")
+            inputs = [_as_only_column(model, table, "--format lines") for model in models]
         else:
-            features = feature_columns(model, table, list(extras), source)
+            inputs = [feature_columns(model, table, list(extras), source) for model in models]
+        batch = Batch(list(extras.values()), inputs[0])
         if len(table) == 0:
-            yield list(extras.values()), Scored(np.zeros((0, width)), np.zeros(0)) if width > 1 else np.zeros(0)
+            yield batch, [Scored(np.zeros((0, width)), np.zeros(0)) if width > 1 else np.zeros(0) for width in widths]
             continue
         with blaming(source):
-            output = _output(model, features, with_remoteness)
+            outputs = [_output(*pair, with_remoteness) for pair in zip(models, inputs, strict=True)]
         progress.report(f"Scored {table.columns[0].row_numbers[-1]:,} rows")
-        yield list(extras.values()), output
+        yield batch, outputs
 
 
-def text_output(model: TableModel, texts: list[str], with_remoteness: bool = False) -> Any:
-    return _output(model, _as_only_column(model, table_of(texts), "--text"), with_remoteness)
+def scored_texts(model: TableModel, texts: list[str], with_remoteness: bool = False) -> tuple[Batch, Any]:
+    features = _as_only_column(model, table_of(texts), "--text")
+    return Batch([], features), _output(model, features, with_remoteness)
 
 
 def _output(model: TableModel, features: Table, with_remoteness: bool) -> Scored | np.ndarray:
@@ -81,27 +99,28 @@ def check_test_file(source: str, format: str | None, training: Labelled, types: 
 
 
 def labelled_batches(
-    model: TableModel, source: str, format: str | None, label: str, with_remoteness: bool = False
-) -> Iterator[tuple[Any, Any]]:
-    """Labels and output. Classes are as a text file would spell them, so that 3 and "3" are one."""
+    models: Sequence[TableModel], source: str, format: str | None, label: str, with_remoteness: bool = False
+) -> Iterator[tuple[tuple[Any, Table], list[Any]]]:
+    """Labels with features, and each model's output. Classes are as a text file would spell them, so that 3 and "3"
+    are one."""
     used = skipped = 0
-    for (labels,), output in scored_batches(model, source, format, [label], with_remoteness):
+    for ((labels,), features), outputs in _scored_by(models, source, format, [label], with_remoteness):
         with blaming(source):
-            numbers = None if isinstance(model, AutoClassifier) else numbers_in(labels)
+            numbers = None if isinstance(models[0], AutoClassifier) else numbers_in(labels)
         rows = labelled_rows(labels) if numbers is None else np.flatnonzero(~np.isnan(numbers))
         used, skipped = used + len(rows), skipped + len(labels) - len(rows)
-        yield labels.take(rows).strings() if numbers is None else numbers[rows], output.take(rows)
+        if len(rows):
+            given = labels.take(rows).strings() if numbers is None else numbers[rows]
+            features = features if len(rows) == len(labels) else features.take(rows)
+            yield (given, features), [output.take(rows) for output in outputs]
     if not used:
         raise InputError(f"{display_name(source)} has no label in column {quoted(label)}. Give it labelled rows.")
     if skipped:
         warn(f"Skipped {counted(skipped, 'row')} without a label.")
 
 
-def evaluate_file(model: TableModel, source: str, format: str | None, label: str) -> Evaluation | RegressionErrors:
-    batches = labelled_batches(model, source, format, label)
-    if isinstance(model, AutoClassifier):
-        parts = ((labels, scored.probabilities, np.ones(len(labels))) for labels, scored in batches)
-        return evaluate_batches(parts, class_names(model))
+def regression_errors(model: TableRegression, source: str, format: str | None, label: str) -> RegressionErrors:
+    batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, format, label))
     return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))
 
 

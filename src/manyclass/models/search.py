@@ -176,6 +176,10 @@ class Search:
         progress.report("Scoring the other held-out folds")
         return HeldOut.joined([trial.held_out, *(trial.family.score_once(splits, trial.setting) if splits else [])])
 
+    def score_fold(self, trial: Trial, fold: int) -> HeldOut:
+        progress.report(f"Scoring fold {fold + 1}")
+        return trial.family.score_once([self._split(fold)], trial.setting)[0]
+
     def gains_on(self, trial: Trial, others: Sequence[Trial]) -> bool:
         if trial.loss < (1 - MATERIAL) * min(other.loss for other in others):
             return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manyclass.core.errors import listed, quoted
+from manyclass.core.errors import listed, quoted, shortened
 from manyclass.features.plain import PlainColumns
 from manyclass.models.tree_nodes import Tree
 from manyclass.solvers.tree_splits import ALL_KNOWN
@@ -29,15 +29,19 @@ def rules(tree: Tree, labels: np.ndarray, columns: PlainColumns, has_gaps: np.nd
     leaves = np.flatnonzero(tree.right == 0)
     lines = []
     for leaf in leaves[np.argsort(-tree.weights[leaves], kind="stable")][:most]:
-        allowed: dict[int, _Allowed] = {}
-        for node, goes_left in reversed(list(_ancestors(tree, leaf))):
-            feature = int(tree.feature[node])
-            allowed[feature] = _narrowed(allowed.get(feature, _Allowed()), tree, node, goes_left)
-        tests = [_worded(values, columns, feature, has_gaps[feature]) for feature, values in allowed.items()]
-        (shares,) = tree.shares(np.array([leaf]), 1e-9)
+        tests, (shares,) = conditions(tree, leaf, columns, has_gaps), tree.shares(np.array([leaf]), 1e-9)
         verdict = f"{quoted(labels[shares.argmax()])} ({shares.max():.0%} of {tree.weights[leaf]:,.0f})"
         lines.append(f"if {' and '.join(tests)}: {verdict}" if tests else f"always: {verdict}")
     return lines
+
+
+def conditions(tree: Tree, leaf: int, columns: PlainColumns, has_gaps: np.ndarray) -> list[str]:
+    """One for each feature on the way to the leaf, from the root down."""
+    allowed: dict[int, _Allowed] = {}
+    for node, goes_left in reversed(list(_ancestors(tree, leaf))):
+        feature = int(tree.feature[node])
+        allowed[feature] = _narrowed(allowed.get(feature, _Allowed()), tree, node, goes_left)
+    return [_worded(values, columns, feature, has_gaps[feature]) for feature, values in allowed.items()]
 
 
 def _ancestors(tree: Tree, node: int) -> Iterator[tuple[int, bool]]:
@@ -62,7 +66,7 @@ def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allo
 
 
 def _worded(values: _Allowed, columns: PlainColumns, feature: int, has_gaps: bool) -> str:
-    name, named = columns.names[feature], values.barred if values.among is None else values.among
+    name, named = shortened(columns.names[feature], 100), values.barred if values.among is None else values.among
     if values.low >= values.high or values.among == frozenset():
         return f"{name} is missing"
     if named:

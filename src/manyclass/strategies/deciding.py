@@ -13,6 +13,7 @@ from manyclass.core.inputs import row_count, sample_weights
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Field, Part
 from manyclass.core.target import Target
+from manyclass.metrics.predictions import Predictions
 from manyclass.models.search import MOST_SCORES
 from manyclass.probability.calibrator import METHODS, Calibrator, Sample
 from manyclass.probability.choice import choose
@@ -138,10 +139,10 @@ class Deciding:
             X, unseen = self._fresh(X, y, sample_weight)
             if len(unseen.rows) < _FEW_ROWS:
                 warn(f"The calibration now rests on {counted(len(unseen.rows), 'row')} alone. Give it some hundreds.")
-            outcomes, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
+            predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
             if self._centres is not None and self._held_out is not None:
                 self._held_out.remoteness = self._centres.remoteness(self._points(self._taken(X, kept)))
-        self._note_calibration(outcomes)
+        self._note_calibration(predictions.outcomes)
         return self
 
     def _note_calibration(self, outcomes: Outcomes) -> None:
@@ -178,7 +179,7 @@ class Deciding:
 
     def _fit_calibrator(
         self, method: str, unseen: Unseen, of_logs: bool, deadline: float = np.inf
-    ) -> tuple[Outcomes, np.ndarray]:
+    ) -> tuple[Predictions, np.ndarray]:
         """Returns how the rows fared, and the places in X of those that the summary keeps."""
         progress.report("Calibrating")
         sample, is_fitted = (
@@ -207,7 +208,8 @@ class Deciding:
                 f"shared calibrator: {listed(self.classes_[thin])}."
             )
         true = np.where(unseen.codes < 0, shares.shape[1], unseen.codes)
-        return Outcomes.of(true, shares, unseen.given_weights), unseen.rows[kept]
+        names = self.classes_[unseen.columns].tolist()
+        return Predictions.coded(names, true, shares, unseen.given_weights), unseen.rows[kept]
 
     def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
         """From all rows with weight, of which the summary has those `kept`."""

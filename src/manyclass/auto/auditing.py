@@ -1,0 +1,70 @@
+"""Auditing a table's labels: the main job, with every row held out once and no last fit."""
+
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.race import Race
+from manyclass.core.errors import InputError
+from manyclass.core.held_out import HeldOut
+from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
+from manyclass.metrics.predictions import Predictions
+from manyclass.models.linear_svm import LinearSVM
+from manyclass.models.logistic import LogisticRegression
+from manyclass.models.search import Family
+from manyclass.models.training import Training
+from manyclass.probability.pair_calibration import coupled_scores
+from manyclass.probability.temperature import NEVER
+
+
+def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: AutoClassifier | None = None) -> Audit:
+    """The rows whose label is disputed by a model that never saw them, and the copies that differ in their labels.
+
+    Takes what `AutoClassifier.fit` takes. `model` is one whose settings to use; it is left as it is.
+
+    >>> texts = [f"{words} {n}" for words in ("lost my card", "forgot my pin") for n in range(20)]
+    >>> found = audit(texts, ["pin"] + ["card"] * 19 + ["pin"] * 20)
+    >>> found.rows.tolist(), found.suggested.tolist()
+    ([0], ['card'])
+    """
+    if not isinstance(model, AutoClassifier | None):
+        raise InputError("model must be an AutoClassifier. For another's held-out probabilities, use metrics.audit.")
+    return _Auditor(**(model.get_params() if model else {})).fit(X, y, sample_weight, groups).found
+
+
+class _Auditor(AutoClassifier):
+    found: Audit
+
+    def _candidates(self) -> list[Any]:
+        """A hinge is content once a class is ruled out. Unlike softmax, it cannot tell the unlikely from the absurd."""
+        models = super()._candidates()
+        has_softmax = any(isinstance(model, LogisticRegression) for model in models)
+        return [model for model in models if not (has_softmax and isinstance(model, LinearSVM))]
+
+    def _fit_untuned(self, families: dict[Family, Any]) -> Any:
+        raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
+
+    def _run(self, race: Race, given_weights: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        kept, training = super()._run(race, given_weights, keys), race.training
+        assert self._out_of_fold is not None
+        rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
+        for fold in sorted(set(race.folds.numbers) - set(race.folds.of_row[rows[0]].tolist())):
+            held_out = race.search.score_fold(race.winner, fold)
+            rows.append(held_out.rows)
+            parts.append(self._predictions_of(held_out, training, parts[0].names))
+        members = np.flatnonzero(training.weights)
+        copies = conflicting_copies(keys[members], training.target.codes[members])
+        self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])
+        return kept
+
+    def _predictions_of(self, held_out: HeldOut, training: Training, names: list[Any]) -> Predictions:
+        rows, margins = held_out.rows, held_out.margins
+        scores = np.full((len(rows), len(self.classes_)), NEVER, np.float32)
+        is_coupled = self._sigmoids is not None and margins is not None
+        scores[:, training.present] = coupled_scores(self._sigmoids, margins) if is_coupled else held_out.scores  # type: ignore[arg-type]
+        shares = self._scaling.probabilities(scores)[:, training.present]
+        return Predictions.coded(names, training.target.codes[rows], shares, training.weights[rows])
+
+    def _fit_winner(self, race: Race) -> Any:
+        return None

@@ -1,0 +1,66 @@
+"""`manyclass audit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manyclass.cli import console, settings
+from manyclass.cli.options import Data, Format, Keep, RawCells, TableOutput, Weight
+from manyclass.cli.tables import check_kept, write_table
+from manyclass.compute import progress
+from manyclass.core.errors import InputError, counted
+
+
+def audit(
+    data: Data,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column to check.")],
+    output: TableOutput = None,
+    keep: Keep = None,
+    raw_cells: RawCells = False,
+    estimator: settings.Estimator = "auto",
+    param: settings.Param = None,
+    ignore: settings.Ignore = None,
+    weight: Weight = None,
+    group: settings.Group = None,
+    types: settings.Types = None,
+    threads: settings.Threads = None,
+    seed: settings.Seed = 0,
+    format: Format = None,
+) -> None:
+    """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
+    output = None if output == Path("-") else output
+    with console.showing_progress():
+        from manyclass.auto import auditing
+        from manyclass.auto.candidates import REGRESSION, candidates
+        from manyclass.auto.classifier import AutoClassifier
+        from manyclass.files.audit_table import SCHEMA, audit_table
+        from manyclass.files.labelled import read_labelled
+        from manyclass.files.outputs import check_writable
+        from manyclass.files.predictions import check_table_name, is_parquet
+        from manyclass.files.streams import blaming
+
+        params, column_types = settings.parameters(param), settings.column_types(types)
+        if estimator == REGRESSION:
+            raise InputError(f"An audit checks classes, and {REGRESSION} predicts numbers. Choose another --estimator.")
+        candidates(estimator, params)
+        if output:
+            check_table_name(output)
+            check_writable(output, [data])
+        progress.report(f"Reading {data}")
+        rows = read_labelled(data, format, label, ignore or [], weight, group, kept=keep or [])
+        check_kept((column.name for column in rows.kept), SCHEMA)
+        if rows.unlabelled:
+            console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
+        pinned = settings.with_typed_reference(params, rows.labels)
+        model = AutoClassifier(estimator, params=pinned, types=column_types or None, n_jobs=threads, random_state=seed)
+        with blaming(data):
+            found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
+        places, table = audit_table(found, rows.labels, raw_cells or is_parquet(output))
+    write_table([([column.take(places) for column in rows.kept], table)], output, raw_cells)
+    console.note(
+        f"Held-out scores dispute {len(found.rows):,} of {counted(found.rows_checked, 'label')}. The first are likely "
+        "to be wrong; further down, more are the model's own mistakes."
+    )
+    if found.duplicates:
+        console.note(f"Found {counted(len(found.duplicates), 'set')} of duplicates with different labels.")

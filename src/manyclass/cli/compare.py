@@ -1,0 +1,112 @@
+"""`manyclass compare`"""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from manyclass.cli import console
+from manyclass.cli.options import Data, Format, Json, Label, NoRows, Report, check_report
+from manyclass.core.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from manyclass.metrics import Comparison
+
+_MOST_SHOWN = 10
+
+
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="MODEL", help="The model to measure from, such as the old one.")],
+    second: Annotated[Path, typer.Argument(metavar="MODEL", help="The other.")],
+    data: Data,
+    as_json: Json = False,
+    label: Label = None,
+    format: Format = None,
+    report: Report = None,
+    no_rows: NoRows = False,
+) -> None:
+    """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
+    names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
+    with console.showing_progress():
+        from manyclass.auto.classifier import AutoClassifier
+        from manyclass.files.scoring import load_table_model
+        from manyclass.report.from_files import compare_on_file
+
+        check_report(report, no_rows, [first, second, data])
+        models = []
+        for path in (first, second):
+            if not isinstance(model := load_table_model(path), AutoClassifier):
+                raise InputError(f"{path} predicts a number, and compare is for classes. Use evaluate on each model.")
+            models.append(model)
+        label = label or models[0]._label_name or models[1]._label_name or "label"
+        result, page = compare_on_file(models, names, data, format, label, show_rows=bool(report) and not no_rows)
+        if report:
+            page().save(report)
+    for line in result._notes(*names):
+        console.note(line)
+    if as_json:
+        print(json.dumps(_plain(result)))
+    else:
+        _say_comparison(result, names, data)
+    if report:
+        console.note(f"Wrote {report}.")
+
+
+def _changed_cells(result: "Comparison") -> list[tuple[Any, Any, int]]:
+    """The greatest change first."""
+    cells, names = result.matrix.tocoo(), result.classes
+    found = zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True)
+    return [(names[true], names[taken], rows) for true, taken, rows in sorted(found, key=lambda cell: -abs(cell[2]))]
+
+
+def _plain(result: "Comparison") -> dict[str, Any]:
+    fields = {name: value for name, value in vars(result).items() if not name.startswith("_")}
+    cells = [{"true": true, "predicted": taken, "difference": rows} for true, taken, rows in _changed_cells(result)]
+    changes = {name: vars(value) for name, value in fields.items() if dataclasses.is_dataclass(value)}
+    return fields | changes | {"per_class": list(map(vars, result.per_class)), "matrix": cells}
+
+
+def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> None:
+    first, second = map(console.short, names)
+    lines = [("", first, second, "difference", "95% interval")]
+    for name, change, form in (
+        ("accuracy", result.accuracy, ".2%"),
+        ("macro-F1", result.macro_f1, ".4f"),
+        ("log-loss", result.log_loss, ".4f"),
+    ):
+        if change:
+            interval = "" if change.low is None else f"{change.low:+{form}} to {change.high:+{form}}"
+            lines.append(
+                (name, f"{change.first:{form}}", f"{change.second:{form}}", f"{change.difference:+{form}}", interval)
+            )
+    console.say(f"On {counted(result.rows, 'row')} of {data}:")
+    console.say_table(lines, "<>>>>")
+    console.say()
+    changed = f"{second} fixes {counted(result.fixed, 'row')} and breaks {result.broken:,}"
+    console.say(f"{changed}; McNemar's test gives p = {result.p_value:.2g}.")
+    console.say(result._verdict(first, second))
+    for heading, changes, sign in (("gained", result.per_class, 1), ("lost", result.per_class[::-1], -1)):
+        rows = [
+            (
+                console.short(c.label),
+                f"{c.rows:,}",
+                f"{c.first_recall:.2f}",
+                f"{c.second_recall:.2f}",
+                f"{c.fixed - c.broken:+,}",
+            )
+            for c in changes[:_MOST_SHOWN]
+            if sign * (c.fixed - c.broken) > 0
+        ]
+        _say_rows(f"Classes that {heading}:", ("class", "rows", "recall before", "after", "rows right"), rows, "<>>>>")
+    mistakes = [cell for cell in _changed_cells(result) if cell[0] != cell[1]][:_MOST_SHOWN]
+    cells = [(console.short(true), console.short(taken), f"{count:+,}") for true, taken, count in mistakes]
+    _say_rows("Mistakes that changed most:", ("class", "taken for", "rows"), cells, "<<>")
+
+
+def _say_rows(heading: str, header: tuple[str, ...], rows: list[Any], align: str) -> None:
+    if rows:
+        console.say()
+        console.say(heading)
+        console.say_table([header, *rows], align)

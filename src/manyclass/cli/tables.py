@@ -1,0 +1,31 @@
+"""A verb's table of results, on its way to a file or the terminal."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from manyclass.cli import console
+from manyclass.core.errors import InputError, listed
+
+
+def check_kept(kept: Iterable[str], own: Iterable[str]) -> None:
+    if clashes := set(kept) & set(own):
+        raise InputError(f"--keep {listed(clashes)} clashes with a column of the output. Rename it in the data.")
+
+
+def write_table(batches: Iterable[tuple[list[Any], Any]], output: Path | None, raw_cells: bool) -> None:
+    """Each batch has the columns to keep, which come first, and a Polars frame of results."""
+    import polars as pl
+
+    from manyclass.files.predictions import is_parquet, kept_series, write_predictions
+
+    def joined(kept: list[Any], results: pl.DataFrame) -> pl.DataFrame:
+        check_kept((column.name for column in kept), results.columns)
+        whole = pl.DataFrame([*(kept_series(column, is_parquet(output), raw_cells) for column in kept), *results])
+        if output is None and sys.stdout.isatty():
+            shown = whole.with_columns(pl.col(pl.String).map_elements(console.printable, pl.String))
+            return shown.rename(console.printable)
+        return whole
+
+    write_predictions((joined(*batch) for batch in batches), output)

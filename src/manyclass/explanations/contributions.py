@@ -1,0 +1,99 @@
+"""What each word and column of a row adds to the lead of its prediction over the runner-up.
+
+For a linear model that is exact. Any other is asked: a word adds what its features score on their own, and a column
+what the lead would lose if the cell were average or missing.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.threads import pieces
+from manyclass.core.errors import shortened
+from manyclass.explanations.subject import Subject
+from manyclass.explanations.words import word_shares
+from manyclass.features.encoders import Text
+from manyclass.features.table_input import Column, Table
+
+_BLOCK_CELLS = 2**21
+
+
+class _Parts(NamedTuple):
+    """Part i belongs to row `rows[i]`, and has the features `values[i]`."""
+
+    rows: np.ndarray
+    values: sp.csr_array
+    name: Callable[[int], str]
+    are_columns: bool
+
+
+def strongest(subject: Subject, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
+    """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
+    found: list[list[tuple[str, float]]] = [[] for _ in contests]
+    for parts in _parts_of(subject, matrix, X):
+        gains = _gains(subject, matrix, parts, contests[parts.rows])
+        order = np.lexsort((-gains, parts.rows))
+        ranks = np.arange(len(order)) - np.searchsorted(parts.rows[order], parts.rows[order])
+        for part in order[(ranks < most) & (gains[order] > 1e-9)].tolist():
+            found[parts.rows[part]].append((parts.name(part), float(gains[part])))
+    return [sorted(reasons, key=lambda reason: -reason[1])[:most] for reasons in found]
+
+
+def _parts_of(subject: Subject, matrix: Any, X: Any) -> Iterator[_Parts]:
+    if subject.features is None:
+        cells = sp.coo_array(matrix)
+        values = sp.csr_array((cells.data, cells.col, np.arange(cells.nnz + 1)), (cells.nnz, matrix.shape[1]))
+        yield _Parts(cells.row, values, lambda part: subject.feature_name(cells.col[part]), False)
+        return
+    assert isinstance(X, Table)
+    sources = list(zip(subject.blocks, subject.features._matched(X, "AutoClassifier"), strict=True))
+    texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
+    for encoder, block, column in texts:
+        yield _words_of(encoder, column, matrix, block, f"{shortened(encoder.name)}: " * (len(texts) > 1))
+    if others := [(block, column) for (encoder, block), column in sources if not isinstance(encoder, Text)]:
+        yield _columns_of(others, matrix, subject.is_plain)
+
+
+def _words_of(encoder: Text, column: Column, matrix: Any, block: slice, prefix: str) -> _Parts:
+    rows, words, shares = word_shares(encoder.features, column.strings(), sp.csr_array(matrix[:, block]))
+    values = sp.csr_array((shares.data, shares.indices + block.start, shares.indptr), (len(rows), matrix.shape[1]))
+    return _Parts(rows, values, lambda part: prefix + shortened(words[part]), False)
+
+
+def _columns_of(sources: list[tuple[slice, Column]], matrix: Any, is_plain: bool) -> _Parts:
+    """Plain values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
+    n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for block, _ in sources])
+    owners = np.arange(len(sources)).repeat([block.stop - block.start for block, _ in sources])
+    cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_plain else matrix[:, features])
+    places = cells.row.astype(np.intp) * len(sources) + owners[cells.col], features[cells.col]
+
+    def name(part: int) -> str:
+        column = sources[part % len(sources)][1]
+        cell = column.take(np.array([part // len(sources)])).strings()[0].strip()
+        return f"{shortened(column.name)} = {shortened(cell)}" if cell else f"{shortened(column.name)} is empty"
+
+    values = sp.csr_array((cells.data, places), (n_rows * len(sources), matrix.shape[1]))
+    return _Parts(np.arange(n_rows).repeat(len(sources)), values, name, True)
+
+
+def _gains(subject: Subject, matrix: Any, parts: _Parts, contests: np.ndarray) -> np.ndarray:
+    if (weights := subject.weights) is not None:
+        cells = parts.values.tocoo()
+        winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)
+        return np.bincount(cells.row, cells.data * (winning - losing), len(parts.rows))
+
+    def leads(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(scores, pairs, axis=1) @ [1.0, -1.0]
+
+    usual = subject.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
+    width = matrix.nnz // matrix.shape[0] if sp.issparse(matrix) else matrix.shape[1]
+    gains, step = np.zeros(len(parts.rows)), max(1, _BLOCK_CELLS // (width + usual.shape[1]))
+    for block in (slice(start, start + step) for start in pieces(len(gains), step)):
+        rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
+        changes = (
+            usual[rows] - subject.scores(matrix[rows] - values) if parts.are_columns else subject.scores(values) - usual
+        )
+        gains[block] = leads(changes, contests[block])
+    return gains

@@ -1,0 +1,101 @@
+"""Small changes to an average row, each with a name that a reader knows: a word, a category, a high or low number."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.errors import shortened
+from manyclass.explanations.subject import Subject
+from manyclass.features.encoders import Category, Encoder, Scaled, Text
+from manyclass.features.plain import plain_width
+
+_ENDS = {
+    "number": ("{} is high", "{} is low"),
+    "boolean": ("{} is true", "{} is false"),
+    "date": ("{} is late", "{} is early"),
+}
+_UNSEEN = -1.0  # the plain code of no category
+
+
+class Probes(NamedTuple):
+    """`changes` has a row for each name. A rare word tells of few rows, so each has a `reach`, of at most 1."""
+
+    names: list[str]
+    changes: sp.csr_array
+    reach: np.ndarray
+
+
+def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -> tuple[Probes, sp.csr_array]:
+    """The probes, and the average row: in a table's plain values, or in its features."""
+    if (features := subject.features) is None:
+        width = subject.model.n_features_in_
+        names = [subject.feature_name(column) for column in range(width)]
+        return Probes(names, sp.eye_array(width, format="csr"), np.ones(width)), sp.csr_array((1, width))
+    n_texts, parts = sum(isinstance(encoder, Text) for encoder in features._encoders), []
+    for encoder in features._encoders:
+        if isinstance(encoder, Scaled):
+            parts.append(_of_scaled(encoder, is_plain, features._number_weight))
+        elif not may_quote:
+            parts.append(_single([], plain_width(encoder) if is_plain else encoder.width, [], []))
+        elif isinstance(encoder, Text):
+            parts.append(_of_words(encoder, n_words, f"{shortened(encoder.name)}: " * (n_texts > 1)))
+        elif isinstance(encoder, Category):
+            parts.append(_of_levels(encoder, is_plain))
+    changes = sp.block_diag([part.changes for part in parts], format="csr")
+    probes = Probes([name for part in parts for name in part.names], changes, np.concatenate([p.reach for p in parts]))
+    usual = (
+        np.concatenate([_average(encoder) for encoder in features._encoders])
+        if is_plain
+        else np.zeros(changes.shape[1])
+    )
+    return probes, sp.csr_array(usual[None])
+
+
+def _single(names: list[str], width: int, columns: list[int], steps: list[float]) -> Probes:
+    changes = sp.csr_array(
+        (np.array(steps), np.array(columns, np.int32), np.arange(len(names) + 1)), (len(names), width)
+    )
+    return Probes(names, changes, np.ones(len(names)))
+
+
+def _average(encoder: Encoder) -> np.ndarray:
+    values = np.full(plain_width(encoder), 0.0 if isinstance(encoder, Text) else _UNSEEN)
+    values[0] = encoder.mean if isinstance(encoder, Scaled) else values[0]
+    return values
+
+
+def _of_scaled(encoder: Scaled, is_plain: bool, weight: float) -> Probes:
+    """A standard deviation up and down; then any flags, such as for a gap or a weekday."""
+    ends = [end.format(shortened(encoder.name)) for end in _ENDS[encoder.type_name]]
+    if is_plain:
+        return _single(ends, plain_width(encoder), [0, 0], [encoder.scale, -encoder.scale])
+    flags = [shortened(encoder.name) + name[len(encoder.name) :] for name in encoder.feature_names()[1:]]
+    return _single(ends + flags, encoder.width, [0, *range(encoder.width)], [weight, -weight, *[weight] * len(flags)])
+
+
+def _of_levels(encoder: Category, is_plain: bool) -> Probes:
+    name, codes = shortened(encoder.name), range(len(encoder.levels))
+    names = [f"{name} = {shortened(level)}" if level else f"{name} is empty" for level in encoder.levels]
+    if is_plain:
+        return _single(names, 1, [0] * len(codes), [code - _UNSEEN for code in codes])
+    return _single(names, len(codes), list(codes), [1.0] * len(codes))
+
+
+def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
+    """The commonest words, each as a text of its own, so that its character n-grams count with it."""
+    features = encoder.features
+    spellings, idf = features.get_feature_names_out(), features.idf_
+    columns = np.flatnonzero(features._words_in == 1)
+    columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
+    # The tokeniser parts "didn't", and its first half is no word.
+    halves = {
+        spellings[at][:-2]: idf[at] for at in np.flatnonzero(features._words_in == 2) if spellings[at][-2:] == " t"
+    }
+    words = [spellings[at] + "'t" * bool(halves.get(spellings[at], np.inf) < idf[at] + 0.1) for at in columns]
+    if not words:
+        return _single([], encoder.width, [], [])
+    log_counts = features._unknown_idf + np.log(2) - idf[columns]
+    return Probes(
+        [prefix + shortened(word) for word in words], features._transform(words), (log_counts / log_counts.max()) ** 0.5
+    )

@@ -1,0 +1,31 @@
+"""An audit as a table."""
+
+import numpy as np
+import polars as pl
+
+from manyclass.features.table_input import Column, spelled
+from manyclass.files.predictions import as_text
+from manyclass.metrics.auditing import Audit
+
+SCHEMA = {
+    "row": pl.Int64,
+    "label": pl.String,
+    "suggested": pl.String,
+    "label_probability": pl.Float64,
+    "suggested_probability": pl.Float64,
+    "conflicts_with": pl.Int64,
+}
+
+
+def audit_table(audit: Audit, labels: Column, raw: bool) -> tuple[np.ndarray, pl.DataFrame]:
+    """The places of its rows, and the table: the disputed rows, worst first, and then the other duplicates."""
+    names, numbers, rival_of = labels.strings(), np.asarray(labels.row_numbers).tolist(), dict[int, int]()
+    for copies in audit.duplicates:
+        first, other = copies[0], next(row for row in copies if names[row] != names[copies[0]])
+        rival_of |= {row: numbers[other if names[row] == names[first] else first] for row in copies}
+    doubts = zip(map(spelled, audit.suggested), audit.label_probability, audit.suggested_probability, strict=True)
+    doubt_of = dict(zip(audit.rows.tolist(), doubts, strict=True))
+    rows = list(doubt_of | rival_of)
+    lines = [(numbers[row], names[row], *doubt_of.get(row, (None,) * 3), rival_of.get(row)) for row in rows]
+    table = pl.DataFrame(lines, SCHEMA, orient="row")
+    return np.array(rows, np.intp), table if raw else table.with_columns(map(as_text, table["label", "suggested"]))

@@ -1,0 +1,35 @@
+// Precision against the share accepted, with its slider; and the reliability diagram.
+
+const CHART_SIZE = [560, 300];
+
+function showAcceptance({ share, threshold, precision, low, high }) {
+  const lowest = Math.min(0.99, ...precision.filter((_, at) => share[at] >= 0.05));
+  const chart = new Chart(shareAxis("Share of rows accepted, surest first"), shareAxis("Precision", Math.max(0, lowest - 0.25 * (1 - lowest))), ...CHART_SIZE);
+  chart.band("band", share, low, high);
+  chart.path("line", share, precision);
+  byId("acceptance").append(chart.node);
+  const slider = byId("slider"), strong = (text) => element("strong", {}, text);
+  let marks = [];
+  slider.oninput = () => {
+    const gaps = share.map((value) => Math.abs(value - slider.value / 100)), at = gaps.indexOf(Math.min(...gaps));
+    for (const mark of marks) mark.remove();
+    marks = [chart.path("guide", [0, share[at], share[at]], [precision[at], precision[at], 0]), chart.dot(share[at], precision[at], "chosen", 6)];
+    slider.ariaValueText = `${percent(share[at])} accepted, ${percent(precision[at])} right`;
+    byId("readout").replaceChildren(
+      "Accepting the surest ", strong(percent(share[at])), ` (probability ${threshold[at]} or more) gets `, strong(percent(precision[at])),
+      ` of them right (${percent(low[at])} to ${percent(high[at])}), and leaves ${percent(1 - share[at])} to review.`,
+    );
+  };
+  slider.oninput();
+}
+
+function showReliability({ foretold, observed, low, high, share }) {
+  const chart = new Chart(shareAxis("Probability of the prediction"), shareAxis("Share that was right"), ...CHART_SIZE);
+  foretold.forEach((x, at) => chart.band("block", [Math.max(x - 0.015, 0), Math.min(x + 0.015, 1)], [0, 0], [share[at], share[at]]));
+  chart.path("guide", [0, 1], [0, 1]);
+  foretold.forEach((x, at) => chart.path("faint", [x, x], [low[at], high[at]]));
+  chart.path("line", foretold, observed);
+  foretold.forEach((x, at) => chart.dot(x, observed[at]));
+  byId("reliability").append(chart.node);
+}
+

@@ -1,0 +1,50 @@
+"""The page for two models on the same rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.outcomes import Outcomes
+from manyclass.metrics.comparison import Comparison
+from manyclass.metrics.confusions import Confusion
+from manyclass.report.examples import Examples
+from manyclass.report.layout import Layout
+from manyclass.report.rendering import render
+
+_MOST_CLASSES = 2**20
+
+
+def changes(first: Outcomes, second: Outcomes, is_changed: np.ndarray) -> Outcomes:
+    """What `Examples` chooses by: only the rows whose prediction changed, in a cell for each pair of predictions."""
+    pairs = (1 + first.predicted) * _MOST_CLASSES + second.predicted
+    return replace(first, predicted=pairs, true_probability=first.confidence, weights=is_changed.astype(np.float64))
+
+
+def comparison_page(
+    comparison: Comparison, examples: Examples, title: str, source: str, models: tuple[str, str]
+) -> str:
+    (first, second), size = comparison._outcomes, len(comparison.classes)
+    cells = np.tile(first.true, 2), np.r_[first.predicted, second.predicted]
+    both = Confusion(sp.coo_array((np.ones(2 * comparison.rows), cells), (size, size)))
+    both.classes = comparison.classes
+    layout, results = Layout(both), comparison.per_class
+    data: dict[str, Any] = {
+        "names": layout.names,
+        "models": models,
+        "matrix": layout.matrix_data(comparison.matrix, np.bincount(first.true, minlength=size)),
+        "changes": {name: [getattr(result, name) for result in results] for name in ("fixed", "broken")}
+        | {"place": [layout.place_of[result.label] for result in results]}
+        | {"before": [round(result.first_recall * result.rows) for result in results]},
+        "rows": None,
+    }
+    if examples.show_rows:
+        rows = examples.chosen()
+        places = np.array([row.place for row in rows], np.intp)
+        codes = {"truth": first.true, "earlier": first.predicted, "predicted": second.predicted}
+        data["rows"] = {name: layout.places[values[places]].tolist() for name, values in codes.items()}
+        data["rows"] |= {"number": [row.number for row in rows], "text": [row.text for row in rows]}
+    return render(
+        "comparison.html", title, source, data, layout=layout, examples=examples, result=comparison, models=models
+    )

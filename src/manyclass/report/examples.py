@@ -1,0 +1,81 @@
+"""The rows that a page shows: a bounded choice, made a batch at a time, with some for every cell of the matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.core.errors import shortened
+from manyclass.core.outcomes import Outcomes
+from manyclass.features.table_input import Table
+from manyclass.metrics.auditing import disputed
+from manyclass.report.rendering import as_json
+
+MOST_SUSPECTS = 100
+_MOST_ROWS, _MOST_A_CELL, _MOST_BYTES = 20_000, 40, 2_200_000
+_BYTES_BESIDE_TEXT = 24
+_MISTAKES_A_HIT = 4  # mistakes teach more, so they get more of the room
+_LONGEST, _MOST_COLUMNS = 400, 30
+
+
+class Example(NamedTuple):
+    """`place` counts the rows that were added; `number` is the row's own, in its file or table."""
+
+    place: int
+    number: int
+    text: str | None
+
+
+class Examples:
+    def __init__(self, show_rows: bool) -> None:
+        """Unless it may `show_rows`, only the numbers of the suspects are kept."""
+        self.show_rows, self._seen = show_rows, 0
+        self._kept: list[Example] = []
+        self._outcomes: list[Outcomes] = []
+
+    def add(self, table: Table | None, outcomes: Outcomes, numbers: np.ndarray) -> None:
+        """Rows share a cell if they have the same true and predicted codes."""
+        known, joined = len(self._kept), Outcomes.joined([*self._outcomes, outcomes])
+        chosen = _most_wanted(joined, self.show_rows)
+        fresh = chosen[chosen >= known] - known
+        texts = _described(table.take(fresh)) if table is not None and self.show_rows else [None] * len(fresh)
+        added = map(Example, (self._seen + fresh).tolist(), numbers[fresh].tolist(), texts)
+        self._kept = [self._kept[at] if at < known else next(added) for at in chosen.tolist()]
+        self._outcomes, self._seen = [joined.take(chosen)], self._seen + len(numbers)
+
+    def keep_only(self, places: np.ndarray) -> None:
+        """As if no other rows had been added."""
+        new_place = {old: new for new, old in enumerate(places.tolist())}
+        self._kept = [row._replace(place=new_place[row.place]) for row in self._kept if row.place in new_place]
+
+    def chosen(self) -> list[Example]:
+        """The most wanted first, as many as a page has room for."""
+        sizes = [_BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace")) for row in self._kept]
+        return self._kept[: np.searchsorted(np.cumsum(sizes), _MOST_BYTES)]
+
+
+def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
+    """Suspects, and then the cells in turn, the fuller first. Within a cell, the rows that the model was surest of."""
+    suspects = disputed(outcomes)[:MOST_SUSPECTS]
+    if not for_cells:
+        return suspects
+    rows = np.flatnonzero(outcomes.weights)
+    cells = outcomes.true[rows] * (outcomes.predicted.max(initial=0) + 1) + outcomes.predicted[rows]
+    order = np.lexsort((-outcomes.confidence[rows], cells))
+    rows, cells = rows[order], cells[order]
+    starts, stops = (np.searchsorted(cells, cells, side) for side in ("left", "right"))
+    ranks = np.arange(len(rows)) - starts
+    turns = np.where(outcomes.correct[rows], _MISTAKES_A_HIT * ranks + 0.5, ranks)
+    wanted = rows[np.lexsort((starts - stops, turns))[: min(_MOST_ROWS, (turns < _MOST_A_CELL).sum())]]
+    return np.r_[suspects, wanted[~np.isin(wanted, suspects)]]
+
+
+def _described(table: Table) -> list[str]:
+    """A lone column as it is; otherwise each cell after its column's name, with room for all."""
+    columns = table.columns[:_MOST_COLUMNS]
+    room, lines = _LONGEST if len(columns) == 1 else _LONGEST // 2, []
+    for cells in zip(*(column.strings() for column in columns), strict=True):
+        tidy = [shortened(" ".join(cell[: 4 * room].split()), room) for cell in cells]
+        named = (f"{shortened(column.name, 30)}: {cell}" for column, cell in zip(columns, tidy, strict=True) if cell)
+        more = " ..." * (len(table.columns) > len(columns))
+        lines.append(tidy[0] if len(columns) == 1 else shortened(" · ".join(named) + more, 2 * _LONGEST))
+    return lines

@@ -1,0 +1,79 @@
+"""What a page says first: how good the model is, how much it can automate, and what to fix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyclass.core.outcomes import Outcomes
+from manyclass.metrics.confusions import ConfusedPair, HardClass
+from manyclass.metrics.curves import CONFIDENCE, wilson_interval
+from manyclass.metrics.predictions import Predictions
+from manyclass.probability.acceptance import Cuts
+
+SURE = 0.8
+_PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.7)
+_MOST_LEVELS, _MOST_FIXES = 4, 3
+_MISCALIBRATED = 0.05
+
+
+class Standing(NamedTuple):
+    accuracy: float
+    low: float
+    high: float
+    baseline: float
+    largest: int  # the code of that class
+
+
+class Level(NamedTuple):
+    """The `share` of rows that can be accepted, if this `precision` must hold."""
+
+    precision: float
+    share: float
+
+
+class Fix(NamedTuple):
+    """`reach` is the share of all rows that it concerns."""
+
+    kind: str
+    reach: float
+    subject: Any
+
+
+def standing_of(outcomes: Outcomes) -> Standing:
+    weights, totals = outcomes.weights, np.bincount(outcomes.true, outcomes.weights)
+    low, high = wilson_interval(np.array(outcomes.accuracy()), weights.sum() ** 2 / (weights @ weights), CONFIDENCE)
+    return Standing(outcomes.accuracy(), float(low), float(high), totals.max() / totals.sum(), int(totals.argmax()))
+
+
+def levels_of(cuts: Cuts) -> list[Level]:
+    """From the strictest that accepts some rows, down to the first that accepts them all."""
+    levels = []
+    for precision in _PRECISIONS:
+        if (cut := cuts.deepest(precision, CONFIDENCE)) is not None:
+            levels.append(Level(precision, float(cuts.weights[cut] / cuts.weights[-1])))
+            if levels[-1].share == 1:
+                break
+    return levels[:_MOST_LEVELS]
+
+
+def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[HardClass]) -> list[Fix]:
+    """Those that concern the most rows first."""
+    outcomes, fixes = predictions.outcomes, []
+    total, is_unknown = outcomes.weights.sum(), outcomes.true >= predictions.n_classes
+    if unknown := outcomes.weights @ is_unknown:
+        fixes.append(Fix("unknown", unknown / total, predictions.names[predictions.n_classes :]))
+    fixes += [Fix("pair", pair.gain, pair) for pair in pairs[:1]]
+    named = {label for pair in pairs[:1] for label in (pair.first, pair.second)} | set(
+        predictions.names[predictions.n_classes :]
+    )
+    hard = next((result for result in hardest if result.label not in named and result.recall < 1), None)
+    fixes += [Fix("class", hard.support * (1 - hard.recall) / total, hard)] if hard else []
+    if predictions.likely is not None:
+        if (
+            is_suspect := ~outcomes.correct & ~is_unknown & (outcomes.confidence >= SURE) & (outcomes.weights > 0)
+        ).any():
+            fixes.append(Fix("labels", outcomes.weights @ is_suspect / total, int(is_suspect.sum())))
+        excess = np.average(outcomes.confidence, weights=outcomes.weights) - outcomes.accuracy()
+        if abs(excess) > max(_MISCALIBRATED, 1.5 / np.count_nonzero(outcomes.weights) ** 0.5):
+            fixes.append(Fix("calibration", abs(excess), excess))
+    return sorted(fixes, key=lambda fix: -fix.reach)[:_MOST_FIXES]

@@ -1,0 +1,69 @@
+"""The classes in the order of their clusters, as the page's matrix has them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.features.table_input import spelled
+from manyclass.metrics.confusions import Confusion
+
+_MOST_CELLS, _MOST_GROUPS = 100_000, 50
+
+
+class Group(NamedTuple):
+    """The classes at `size` places from `start`. `mistakes` is the share of all mistakes that stay among them."""
+
+    start: int
+    size: int
+    most_confused: list[str]
+    mistakes: float
+    gain: float
+
+
+class Layout:
+    """`places` has each code's place, or -1 for a class that has neither rows nor predictions."""
+
+    def __init__(self, confusion: Confusion) -> None:
+        counts = confusion.matrix
+        is_used = counts.sum(axis=0) + counts.sum(axis=1) > 0
+        members = [kept for group in confusion._clustered[1] if len(kept := group[is_used[group]])]
+        self.codes, self.places = np.concatenate(members), np.full(len(is_used), -1)
+        self.places[self.codes] = np.arange(len(self.codes))
+        self.names = [spelled(confusion.classes[code]) for code in self.codes.tolist()]
+        self.place_of = {confusion.classes[code]: place for place, code in enumerate(self.codes.tolist())}
+        self.sizes = np.array([len(group) for group in members])
+
+        cells = self.arranged(confusion._mistakes)
+        group_of, starts = np.arange(len(members)).repeat(self.sizes), self.sizes.cumsum() - self.sizes
+        inside = cells.data * (group_of[cells.row] == group_of[cells.col])
+        of_class = np.bincount(np.r_[cells.row, cells.col], np.tile(inside, 2), len(self.codes))
+        totals = np.bincount(group_of[cells.row], inside, len(members))
+        self.groups = []
+        for at in np.argsort(-totals, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(totals))].tolist():
+            start, size = int(starts[at]), int(self.sizes[at])
+            worst = [
+                self.names[start + place] for place in np.argsort(-of_class[start : start + size], kind="stable")[:3]
+            ]
+            self.groups.append(Group(start, size, worst, totals[at] / cells.sum(), totals[at] / counts.sum()))
+
+    def arranged(self, matrix: sp.csr_array) -> sp.coo_array:
+        return sp.coo_array(matrix[self.codes][:, self.codes])
+
+    def matrix_data(self, counts: sp.csr_array, totals: np.ndarray) -> dict[str, Any]:
+        """For the page's script. Of too many cells, the emptiest are left out."""
+        cells = self.arranged(counts)
+        kept = np.sort(np.argsort(-np.abs(cells.data), kind="stable")[: min(_MOST_CELLS, np.count_nonzero(cells.data))])
+        return {
+            "sizes": self.sizes.tolist(),
+            "totals": compact(totals[self.codes]),
+            "down": cells.row[kept].tolist(),
+            "across": cells.col[kept].tolist(),
+            "counts": compact(cells.data[kept]),
+            "omitted": int(np.count_nonzero(cells.data) - len(kept)),
+        }
+
+
+def compact(values: Any) -> list[Any]:
+    """Whole numbers as they are, and others to four digits."""
+    return [int(value) if value == int(value) else float(f"{value:.4g}") for value in np.asarray(values).tolist()]

@@ -1,0 +1,132 @@
+"""The page for one model."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.core.outcomes import CALIBRATION_BINS, Outcomes, bin_of
+from manyclass.features.table_input import spelled
+from manyclass.metrics.auditing import disputed
+from manyclass.metrics.confusions import Confusion, HardClass
+from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
+from manyclass.metrics.predictions import LIKELY, Predictions
+from manyclass.probability.acceptance import Cuts
+from manyclass.report import findings
+from manyclass.report.examples import MOST_SUSPECTS, Example, Examples
+from manyclass.report.layout import Layout, compact
+from manyclass.report.rendering import render
+
+_MOST_PAIRS, _MOST_TELLING = 15, 6
+_CLASS_BINS = round(1 / LIKELY)
+
+
+def model_page(
+    predictions: Predictions,
+    examples: Examples,
+    title: str,
+    source: str,
+    model: AutoClassifier | None,
+    are_held_out: bool = False,
+) -> str:
+    """`source` says which rows these are. Only our own `model` can tell its features and its search."""
+    outcomes, confusion = predictions.outcomes, Confusion._of(predictions)
+    layout, hardest, rows = Layout(confusion), confusion.hardest(), examples.chosen()
+    known = set(predictions.names[: predictions.n_classes])
+    pairs = [pair for pair in confusion.pairs(4 * _MOST_PAIRS) if {pair.first, pair.second} <= known][:_MOST_PAIRS]
+    shown = outcomes.take(np.array([row.place for row in rows], np.intp))
+    data: dict[str, Any] = {
+        "names": layout.names,
+        "matrix": layout.matrix_data(confusion.matrix, confusion.matrix.sum(axis=1)),
+        "classes": _class_data(hardest, layout, model, examples.show_rows),
+        "rows": _row_data(rows, shown, layout, predictions.likely is not None) if examples.show_rows else None,
+    }
+    context = {
+        "n_rows": int(np.count_nonzero(outcomes.weights)),
+        "n_classes": len(hardest),
+        "standing": findings.standing_of(outcomes),
+        "fixes": findings.fixes_of(predictions, pairs, hardest),
+        "names": predictions.names,
+        "outcomes": outcomes,
+        "pairs": pairs,
+        "model": model,
+        "levels": None,
+        "are_held_out": are_held_out,
+    }
+    if predictions.likely is not None:
+        used = outcomes.take(np.flatnonzero(outcomes.weights))
+        cuts = Cuts.of(used.confidence, used.correct, used.weights)
+        data |= {"reliability": _reliability_data(used), "acceptance": _acceptance_data(cuts)}
+        data["classes"]["bins"] = _class_bins(predictions, layout)
+        worst = disputed(shown)[:MOST_SUSPECTS]
+        context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
+        context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
+    if model is not None and (board := model._leaderboard) is not None:
+        data["search"] = {name: np.asarray(getattr(board, name)).tolist() for name in board._declaration.fields}
+    return render("model.html", title, source, data, layout=layout, examples=examples, **context)
+
+
+def _class_data(
+    hardest: list[HardClass], layout: Layout, model: AutoClassifier | None, may_quote: bool
+) -> dict[str, Any]:
+    """A list for each column of the table, hardest class first."""
+    data: dict[str, Any] = {
+        name: [None if (value := getattr(result, name)) is None else round(value, 4) for result in hardest]
+        for name in ("recall", "low", "high", "precision", "f1")
+    }
+    data["place"] = [layout.place_of[result.label] for result in hardest]
+    data["rival"] = [layout.place_of.get(result.mistaken_for) for result in hardest]
+    if model is not None:
+        telling = dict(
+            zip(map(spelled, model.classes_.tolist()), model._telling(_MOST_TELLING, may_quote), strict=True)
+        )
+        if any(telling.values()):
+            data["telling"] = [telling.get(spelled(result.label), []) for result in hardest]
+    return data
+
+
+def _row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabilities: bool) -> dict[str, Any]:
+    return {
+        "number": [row.number for row in rows],
+        "text": [row.text for row in rows],
+        "truth": layout.places[shown.true].tolist(),
+        "predicted": layout.places[shown.predicted].tolist(),
+        "confidence": shown.confidence.round(3).tolist() if has_probabilities else None,
+    }
+
+
+def _class_bins(predictions: Predictions, layout: Layout) -> list[list[float]]:
+    """For each place, and each bin of the class's probability that has rows: the bin, the weight of the class's own
+    rows in it and of others, and their mean probability. The class's curves are drawn from these."""
+    assert predictions.likely is not None
+    cells, outcomes = predictions.likely.tocoo(), predictions.outcomes
+    weights, is_own = outcomes.weights[cells.row], outcomes.true[cells.row] == cells.col
+    keys, key_of = np.unique(
+        layout.places[cells.col] * _CLASS_BINS + bin_of(cells.data, _CLASS_BINS), return_inverse=True
+    )
+    own, others, sums = (np.bincount(key_of, weights * term, len(keys)) for term in (is_own, ~is_own, cells.data))
+    kept = (keys >= 0) & (sums > 0)
+    table = np.column_stack(
+        [keys[kept] % _CLASS_BINS, own[kept], others[kept], (sums[kept] / (own + others)[kept]).round(2)]
+    )
+    flat, ends = compact(table.ravel()), 4 * np.searchsorted(keys[kept], _CLASS_BINS * np.arange(len(layout.codes) + 1))
+    return [flat[start:stop] for start, stop in pairwise(ends)]
+
+
+def _reliability_data(outcomes: Outcomes) -> dict[str, Any]:
+    bins = Reliability.of(outcomes.confidence, outcomes.correct, outcomes.weights, CALIBRATION_BINS)
+    low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
+    return _compacted(foretold=bins.foretold, observed=bins.observed, low=low, high=high, share=bins.shares)
+
+
+def _acceptance_data(cuts: Cuts) -> dict[str, Any]:
+    precision = 1 - cuts.error_rates
+    low, high = wilson_interval(precision, cuts.rows, CONFIDENCE)
+    return _compacted(
+        share=cuts.weights / cuts.weights[-1], threshold=cuts.thresholds, precision=precision, low=low, high=high
+    )
+
+
+def _compacted(**arrays: np.ndarray) -> dict[str, Any]:
+    return {name: compact(values) for name, values in arrays.items()}

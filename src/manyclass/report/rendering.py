@@ -1,0 +1,66 @@
+"""From a template and its data to one file that needs nothing else.
+
+Users' text reaches the page in two ways only: through the template, which escapes it, and as JSON, which the script
+puts into text nodes. The page's policy lets no other script run, and nothing be fetched.
+"""
+
+import base64
+import hashlib
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from manyclass.core.errors import counted
+from manyclass.features.table_input import spelled
+
+_SCRIPTS = ("elements", "charts", "matrix", "panel", "table", "classes", "confidence", "search", "page")
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Nearly all is not shown as all, nor a little as none."""
+    step = 10.0 ** -(digits + 2)
+    if 0 < share < step / 2:
+        return f"<{step:.{digits}%}"
+    return f">{1 - step:.{digits}%}" if 1 - step / 2 <= share < 1 else f"{share:.{digits}%}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": percent,
+        "counted": counted,
+        "spelled": spelled,
+        "amount": lambda weight: f"{weight:,.0f}" if weight >= 100 or weight == int(weight) else f"{weight:.3g}",
+        "points": lambda share: f"{100 * share:+.2f}".replace("-", "−"),
+    }
+    assets = files(__package__) / "assets"
+    script = "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    environment.globals |= {
+        "style": Markup((assets / "page.css").read_text("utf-8")),
+        "script": Markup(script),
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+    return environment
+
+
+def as_json(data: Any) -> str:
+    """With no "<" in it, nothing in the data can end its element."""
+    return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def render(template: str, title: str, source: str, data: dict[str, Any], **context: Any) -> str:
+    page = (
+        _environment().get_template(template).render(title=title, source=source, data=Markup(as_json(data)), **context)
+    )
+    return page.encode(errors="replace").decode()

@@ -1,0 +1,137 @@
+"""`Report`: a page made from Python."""
+
+import html
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.compute.atomic import replacing
+from manyclass.core.errors import InputError
+from manyclass.core.outcomes import Outcomes
+from manyclass.features.table_input import Table, table_of
+from manyclass.metrics.comparison import Comparison
+from manyclass.metrics.predictions import checked_predictions
+from manyclass.report.comparison_page import changes, comparison_page
+from manyclass.report.examples import Examples
+from manyclass.report.model_page import model_page
+
+_TITLE = "Classification report"
+
+
+class Report:
+    """One HTML page that works offline, and shows itself in a notebook. Make it with one of the `from_` methods.
+
+    Given `X`, the page holds some of its rows, and shows them when a cell of the matrix is clicked.
+
+    Attributes
+    ----------
+    html : the page.
+
+    Examples
+    --------
+    >>> report = Report.from_predictions(["cat", "dog", "dog", "fish"], ["cat", "cat", "dog", "fish"])
+    >>> "75.0%" in report.html
+    True
+    """
+
+    def __init__(self, html: str) -> None:
+        self.html = html
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y: Any,
+        predicted: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        X: Any = None,
+        title: str = _TITLE,
+    ) -> Self:
+        """From any model's labels, or its probabilities, whose columns follow `classes`."""
+        predictions = checked_predictions(y, predicted, classes, sample_weight)
+        return cls(
+            model_page(predictions, _examples(_table(X, len(predictions)), predictions.outcomes), title, "", None)
+        )
+
+    @classmethod
+    def from_estimator(
+        cls, model: Any, X: Any, y: Any, sample_weight: Any = None, *, show_rows: bool = True, title: str = _TITLE
+    ) -> Self:
+        """From any fitted classifier, on rows that it was not fitted to."""
+        predicted = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+        predictions = checked_predictions(y, predicted, getattr(model, "classes_", None), sample_weight)
+        own = model if isinstance(model, AutoClassifier) else None
+        examples = _examples(_table(X if show_rows else None, len(predictions), own), predictions.outcomes)
+        return cls(model_page(predictions, examples, title, "", own))
+
+    @classmethod
+    def from_training(cls, model: AutoClassifier, X: Any = None, *, title: str = _TITLE) -> Self:
+        """From the rows that an `AutoClassifier` held out while it was fitted to `X`."""
+        return cls(training_page(model, X, True, title, ""))
+
+    @classmethod
+    def from_comparison(
+        cls,
+        comparison: Comparison,
+        X: Any = None,
+        *,
+        names: Sequence[str] = ("first", "second"),
+        title: str = "Two models compared",
+    ) -> Self:
+        """From the result of `metrics.compare`. `names` are those of the two models."""
+        if not isinstance(comparison, Comparison) or isinstance(names, str) or len(names) != 2:
+            raise InputError("Give the result of manyclass.metrics.compare, and as names one for each of its models.")
+        table, kept = _table(X, comparison.rows + comparison.left_out), comparison._kept
+        examples, (first, second) = Examples(show_rows=table is not None), comparison._outcomes
+        examples.add(table and table.take(kept), changes(first, second, first.predicted != second.predicted), kept)
+        return cls(comparison_page(comparison, examples, title, "", (str(names[0]), str(names[1]))))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """An existing file is replaced only once the new one is whole."""
+        with replacing(Path(path)) as file:
+            file.write(self.html.encode())
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" title="Report" style="width: 100%; height: 860px; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def training_page(model: AutoClassifier, X: Any, show_rows: bool, title: str, source: str) -> str:
+    if not isinstance(model, AutoClassifier):
+        raise InputError(
+            "Only an AutoClassifier holds rows out as it is fitted. Use Report.from_estimator, on other rows."
+        )
+    check_is_fitted(model)
+    if model._out_of_fold is None:
+        raise InputError(
+            "This model has no held-out rows to report on: it was loaded from a file, or had too few rows. "
+            "Report on other labelled rows."
+        )
+    is_held, predictions = model._out_of_fold
+    table, rows = _table(X, len(is_held), model), np.flatnonzero(is_held)
+    examples = Examples(show_rows and table is not None)
+    numbers = rows if table is None else table.row_numbers[rows]
+    examples.add(table and table.take(rows), predictions.outcomes, numbers)
+    return model_page(predictions, examples, title, source, model, are_held_out=True)
+
+
+def _table(X: Any, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
+    """A sparse matrix is no reading matter."""
+    if X is None or sp.issparse(X):
+        return None
+    if len(table := table_of(X)) != n_rows:
+        raise InputError(f"X has {len(table):,} rows, where there should be {n_rows:,}. Give the same rows.")
+    return Table(model.features_._matched(table, "Report"), True) if model and model.features_ else table
+
+
+def _examples(table: Table | None, outcomes: Outcomes) -> Examples:
+    examples = Examples(show_rows=table is not None)
+    examples.add(table, outcomes, np.arange(len(outcomes.true)))
+    return examples
