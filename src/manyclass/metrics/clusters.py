@@ -15,6 +15,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics.pairwise import manhattan_distances
 
 _BLOCK = 1000  # the most classes whose distances are held at once
+_MOST_RIVALS = 100  # among thousands, chance would be so slight that any one mistake joined two groups
 _MOST_ORDERED = 300  # the best order of the leaves takes cubic time
 
 
@@ -96,10 +97,10 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
     meetings = _range_maxima(split_at, *np.sort([starts[links.row], starts[links.col]], axis=0))
     inside = np.bincount(meetings, links.data / total, len(sizes))
     ends = np.bincount(np.r_[links.row, links.col], np.tile(links.data, 2) / (2 * total), len(sizes))
-    best, is_whole = np.zeros(len(sizes)), np.ones(len(sizes), bool)
+    best, is_whole, rivals = np.zeros(len(sizes)), np.ones(len(sizes), bool), min(n_classes - 1, _MOST_RIVALS)
     for node, (left, right) in enumerate(children, n_classes):
         inside[node], ends[node] = inside[node] + inside[left] + inside[right], ends[left] + ends[right]
-        together, apart = inside[node] - ends[node] * (sizes[node] - 1) / (n_classes - 1), best[left] + best[right]
+        together, apart = inside[node] - ends[node] * (sizes[node] - 1) / rivals, best[left] + best[right]
         is_whole[node], best[node] = together > apart + 1e-12, max(together, apart)
     groups, waiting = [], [len(sizes) - 1]
     while waiting:

@@ -1,20 +1,23 @@
 """The frame that all figures share."""
 
 from typing import Any
+from unicodedata import east_asian_width
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from manyclass.core.errors import shortened
 
 _LONGEST_NAME, _LONGEST_TICK = 40, 28
+_WIDE = 1.6  # times the width of a small letter
 
 
-def axes_for(ax: Axes | None, x_label: str, y_label: str, title: str) -> Axes:
+def axes_for(ax: Axes | None, x_label: str, y_label: str, title: str, inches: tuple[float, float] | None = None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.subplots(layout="constrained")[1]
+        ax = plt.subplots(layout="constrained", figsize=inches)[1]
     for set_text, text in ((ax.set_xlabel, x_label), (ax.set_ylabel, y_label), (ax.set_title, title)):
         set_text(text, parse_math=False, usetex=False)  # a label may hold dollar signs
     ax.grid(alpha=0.3)
@@ -28,7 +31,8 @@ def add_legend(ax: Axes, place: Any) -> None:
 
 def name_ticks(axis: Axis, places: Any, labels: list[Any], **style: Any) -> None:
     """The more there are, the smaller."""
-    size = min(max(260 / len(labels), 4), 9)
+    points = 72 * axis.axes.bbox.height / axis.figure.dpi
+    size = min(max(0.75 * points / len(labels), 4), 9)
     axis.set_ticks(
         places,
         [plain(label, _LONGEST_TICK) for label in labels],
@@ -41,7 +45,9 @@ def name_ticks(axis: Axis, places: Any, labels: list[Any], **style: Any) -> None
 
 def plain(label: Any, most: int = _LONGEST_NAME) -> str:
     """On one line, and without characters that have no glyph or that turn the text around."""
-    return shortened("".join(filter(str.isprintable, " ".join(str(label).split()))), most)
+    name = "".join(filter(str.isprintable, " ".join(str(label).split())))
+    widths = np.cumsum([_WIDE if letter.isupper() or east_asian_width(letter) == "W" else 1 for letter in name[: most + 1]])
+    return shortened(name, int(np.searchsorted(widths, most, side="right")))
 
 
 def shown(label: Any) -> str:

@@ -26,8 +26,9 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
     groups, totals = confusion._clustered[1], confusion.matrix.sum(axis=1)
     order = np.concatenate(groups)
     cells, size = sp.coo_array(confusion.matrix[order][:, order]), len(order)
-    values = cells.data / totals[order][cells.row] if shares else cells.data
-    ax, pixels = axes_for(ax, "predicted", "true", "Confusion matrix"), min(size, _MOST_PIXELS)
+    values = 100 * cells.data / totals[order][cells.row] if shares else cells.data
+    title, inches = "Confusion matrix" + ", in percent of each class" * shares, _inches(size)
+    ax, pixels = axes_for(ax, "predicted", "true", title, (inches + 1, inches)), min(size, _MOST_PIXELS)
     for chosen, colours, power in ((cells.row == cells.col, _RIGHT, 1), (cells.row != cells.col, _MISTAKEN, 0.6)):
         if not chosen.any():
             continue
@@ -36,17 +37,16 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
         norm = PowerNorm(power, 0, image.max())
         drawn = ax.imshow(image, colours, norm, interpolation="nearest", extent=(0, size, size, 0))
         if colours is _MISTAKEN:
-            ax.figure.colorbar(drawn, ax=ax, shrink=0.7, label="share mistaken" if shares else "rows mistaken")
+            ax.figure.colorbar(drawn, ax=ax, shrink=0.7, label="percent mistaken" if shares else "rows mistaken")
         if size <= _MOST_NUMBERED:
             for row, column, value in zip(*places, values[chosen], strict=True):
-                text = f"{100 * value:.0f}" if shares else f"{value:.3g}" if value < 100 else f"{value:.0f}"
-                style: Any = {"color": "white" if norm(value) > 0.7 else "black", "fontsize": min(110 / size, 10)}
+                text = f"{value:.3g}" if value < 100 and not shares else f"{value:.0f}"
+                style: Any = {"color": "white" if norm(value) > 0.7 else "black", "fontsize": min(130 / size, 10)}
                 ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
     for stop, count in zip(np.cumsum([len(group) for group in groups]), map(len, groups), strict=True):
         if count > max(1, size / _MOST_PIXELS):
             ax.add_patch(Rectangle((stop - count, stop - count), count, count, fill=False, color="grey", linewidth=0.8))
     ax.grid(False)
-    ax.set_title("Confusion matrix, in percent of each class" if shares else "Confusion matrix")
     if size <= _MOST_NAMED:
         names = [confusion.classes[code] for code in order]
         name_ticks(ax.xaxis, np.arange(size) + 0.5, names, rotation=90 * any(len(str(name)) > 2 for name in names))
@@ -71,16 +71,20 @@ def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -
             [(heights[at], places[end]) for at, end in ((left, left), (node, left), (node, right), (right, right))]
         )
     ax = axes_for(
-        ax, "Ward distance between the classes' rows of the matrix", "", "Classes clustered by their confusion"
+        ax, "Ward distance between the classes' rows of the matrix", "", "Classes clustered by their confusion", (7, _inches(size))
     )
     colours = ["darkgrey" if group < 0 else ("#0072b2", "#d55e00")[group % 2] for group in group_of[size:]]
     ax.add_collection(LineCollection(brackets, colors=colours, linewidths=min(1.5, 150 / size + 0.2)))
     low, high = tree[:, 2].min(initial=2), tree[:, 2].max(initial=2)
-    ax.set(xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01), ylim=(size - 0.5, -0.5))
+    ax.set(xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01), ylim=(size - 0.5, -0.5), yticks=[])
     ax.grid(False)
     if size <= _MOST_NAMED:
         name_ticks(ax.yaxis, np.arange(size), [confusion.classes[code] for code in order])
     return ax
+
+
+def _inches(n_classes: int) -> float:
+    return 5.5 + 0.08 * n_classes if n_classes <= _MOST_NAMED else 8
 
 
 def _as_confusion(confusion: Any, classes: Any) -> Confusion:

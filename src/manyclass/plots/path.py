@@ -46,5 +46,5 @@ def regularization_path(
             ax.plot(path.Cs, weights[:, at], color="lightgrey", linewidth=0.7, zorder=1)
     ax.set_xscale("log")
     if len(largest):
-        add_legend(ax, "upper left")
+        add_legend(ax, "best")
     return ax

@@ -70,12 +70,26 @@ def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
 
 
 def _described(table: Table) -> list[str]:
-    """A lone column as it is; otherwise each cell after its column's name, with room for all."""
-    columns = table.columns[:_MOST_COLUMNS]
-    room, lines = _LONGEST if len(columns) == 1 else _LONGEST // 2, []
+    """A lone column as it is; otherwise each filled cell after its column's name."""
+    if len(table.columns) == 1:
+        return [_tidy(cell, _LONGEST) for cell in table.columns[0].strings()]
+    columns, lines = table.columns[:_MOST_COLUMNS], []
+    names, more = (
+        [_isolated(_tidy(column.name, 30)) for column in columns],
+        " ..." * (len(table.columns) > len(columns)),
+    )
     for cells in zip(*(column.strings() for column in columns), strict=True):
-        tidy = [shortened(" ".join(cell[: 4 * room].split()), room) for cell in cells]
-        named = (f"{shortened(column.name, 30)}: {cell}" for column, cell in zip(columns, tidy, strict=True) if cell)
-        more = " ..." * (len(table.columns) > len(columns))
-        lines.append(tidy[0] if len(columns) == 1 else shortened(" · ".join(named) + more, 2 * _LONGEST))
+        named = (
+            f"{name}: {_isolated(_tidy(cell, _LONGEST // 2))}" for name, cell in zip(names, cells, strict=True) if cell
+        )
+        lines.append(shortened(" · ".join(named) + more, 2 * _LONGEST))
     return lines
+
+
+def _tidy(text: str, room: int) -> str:
+    return shortened(" ".join(text[: 4 * room].split()), room)
+
+
+def _isolated(text: str) -> str:
+    """So that a cell written from right to left does not turn its neighbours around."""
+    return text if text.isascii() else f"\u2068{text}\u2069"

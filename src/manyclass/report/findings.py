@@ -13,6 +13,7 @@ from manyclass.probability.acceptance import Cuts
 SURE = 0.8
 _PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.7)
 _MOST_LEVELS, _MOST_FIXES = 4, 3
+_LEAST_ROWS = 3  # fewer mistakes are no pattern
 _MISCALIBRATED = 0.05
 
 
@@ -76,4 +77,6 @@ def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[
         excess = np.average(outcomes.confidence, weights=outcomes.weights) - outcomes.accuracy()
         if abs(excess) > max(_MISCALIBRATED, 1.5 / np.count_nonzero(outcomes.weights) ** 0.5):
             fixes.append(Fix("calibration", abs(excess), excess))
+    least = (_LEAST_ROWS - 0.5) / np.count_nonzero(outcomes.weights)
+    fixes = [fix for fix in fixes if fix.reach > least or fix.kind in ("unknown", "labels")]
     return sorted(fixes, key=lambda fix: -fix.reach)[:_MOST_FIXES]

@@ -9,6 +9,7 @@ from manyclass.features.table_input import spelled
 from manyclass.metrics.confusions import Confusion
 
 _MOST_CELLS, _MOST_GROUPS = 100_000, 50
+_ROOM_FOR_NAMES = 80
 
 
 class Group(NamedTuple):
@@ -18,7 +19,6 @@ class Group(NamedTuple):
     size: int
     most_confused: list[str]
     mistakes: float
-    gain: float
 
 
 class Layout:
@@ -40,12 +40,13 @@ class Layout:
         of_class = np.bincount(np.r_[cells.row, cells.col], np.tile(inside, 2), len(self.codes))
         totals = np.bincount(group_of[cells.row], inside, len(members))
         self.groups = []
-        for at in np.argsort(-totals, kind="stable")[: min(_MOST_GROUPS, np.count_nonzero(totals))].tolist():
+        for at in np.argsort(-totals / self.sizes, kind="stable")[
+            : min(_MOST_GROUPS, np.count_nonzero(totals))
+        ].tolist():
             start, size = int(starts[at]), int(self.sizes[at])
-            worst = [
-                self.names[start + place] for place in np.argsort(-of_class[start : start + size], kind="stable")[:3]
-            ]
-            self.groups.append(Group(start, size, worst, totals[at] / cells.sum(), totals[at] / counts.sum()))
+            worst = np.argsort(-of_class[start : start + size], kind="stable")
+            named = _first_few([self.names[start + place] for place in worst])
+            self.groups.append(Group(start, size, named, totals[at] / cells.sum()))
 
     def arranged(self, matrix: sp.csr_array) -> sp.coo_array:
         return sp.coo_array(matrix[self.codes][:, self.codes])
@@ -62,6 +63,12 @@ class Layout:
             "counts": compact(cells.data[kept]),
             "omitted": int(np.count_nonzero(cells.data) - len(kept)),
         }
+
+
+def _first_few(names: list[str]) -> list[str]:
+    """More, if they are short; and never all but one."""
+    count = max(3, int(np.searchsorted(np.cumsum([len(name) + 4 for name in names]), _ROOM_FOR_NAMES)))
+    return names[: count + (count + 1 == len(names))]
 
 
 def compact(values: Any) -> list[Any]:

@@ -92,7 +92,7 @@ def _row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabil
         "text": [row.text for row in rows],
         "truth": layout.places[shown.true].tolist(),
         "predicted": layout.places[shown.predicted].tolist(),
-        "confidence": shown.confidence.round(3).tolist() if has_probabilities else None,
+        "confidence": shown.confidence.round(3).clip(max=0.999).tolist() if has_probabilities else None,
     }
 
 
@@ -117,7 +117,9 @@ def _class_bins(predictions: Predictions, layout: Layout) -> list[list[float]]:
 def _reliability_data(outcomes: Outcomes) -> dict[str, Any]:
     bins = Reliability.of(outcomes.confidence, outcomes.correct, outcomes.weights, CALIBRATION_BINS)
     low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
-    return _compacted(foretold=bins.foretold, observed=bins.observed, low=low, high=high, share=bins.shares)
+    return _compacted(
+        foretold=bins.foretold, observed=bins.observed, low=low, high=high, share=bins.shares, rows=bins.rows
+    )
 
 
 def _acceptance_data(cuts: Cuts) -> dict[str, Any]:

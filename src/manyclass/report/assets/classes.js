@@ -11,18 +11,29 @@ function leadingColumns(places) {
   ];
 }
 
+// A class's bins are runs of four: the bin, its own rows, other rows, and their mean probability.
 // From the surest bin down: what accepting a class at each threshold gives.
 function curvesOf(place) {
   const flat = data.classes.bins[place], own = data.matrix.totals[place], others = allRows - own;
-  const curves = { recall: [], precision: [], alarms: [], foretold: [], observed: [], rows: [] };
+  const curves = { recall: [], precision: [], alarms: [] };
   for (let at = flat.length - 4, hits = 0, misses = 0; at >= 0; at -= 4) {
-    const [, right, wrong, probability] = flat.slice(at, at + 4);
-    [hits, misses] = [hits + right, misses + wrong];
+    [hits, misses] = [hits + flat[at + 1], misses + flat[at + 2]];
     const point = { recall: hits / own, precision: hits / (hits + misses), alarms: misses / (others || 1) };
-    Object.assign(point, { foretold: probability, observed: right / (right + wrong), rows: right + wrong });
     for (const key in point) curves[key].push(point[key]);
   }
   return curves;
+}
+
+// One class has too few rows for narrow bins, so every four are pooled.
+function reliabilityOf(place) {
+  const flat = data.classes.bins[place], pools = [];
+  for (let at = 0; at < flat.length; at += 4) {
+    const [bin, right, wrong, probability] = flat.slice(at, at + 4), pool = (pools[bin >> 2] ??= { rows: 0, right: 0, foretold: 0 });
+    pool.rows += right + wrong;
+    pool.right += right;
+    pool.foretold += probability * (right + wrong);
+  }
+  return pools.filter(Boolean).map(({ rows, right, foretold }) => ({ rows, foretold: foretold / rows, observed: right / rows }));
 }
 
 const allRows = data.matrix.totals.reduce((sum, total) => sum + total, 0);
@@ -37,12 +48,13 @@ function precisionChart({ recall, precision }, ...size) {
 }
 
 function classCurves(place) {
-  const curves = curvesOf(place), size = [360, 230], fullest = Math.max(...curves.rows);
+  const curves = curvesOf(place), size = [360, 230], pools = reliabilityOf(place), fullest = Math.max(...pools.map((pool) => pool.rows));
   const roc = new Chart({ low: 0, high: Math.max(1.1 * (curves.alarms.at(-1) ?? 0), 0.001), label: "Other rows taken for it" }, shareAxis("Recall"), ...size);
   roc.path("line", [0, ...curves.alarms], [0, ...curves.recall]);
   const reliability = new Chart(shareAxis("Probability of the class"), shareAxis("Came true"), ...size);
   reliability.path("guide", [0, 1], [0, 1]);
-  curves.foretold.forEach((x, at) => reliability.dot(x, curves.observed[at], "", 3 + 5 * Math.sqrt(curves.rows[at] / fullest)));
+  reliability.path("line", pools.map((pool) => pool.foretold), pools.map((pool) => pool.observed));
+  for (const pool of pools) reliability.dot(pool.foretold, pool.observed, "", 3 + 5 * Math.sqrt(pool.rows / fullest));
   const charts = { "Precision and recall": precisionChart(curves, ...size), ROC: roc.node, Reliability: reliability.node };
   return element("div", { class: "curves" }, Object.entries(charts).map(([title, node]) => element("div", {}, element("h4", {}, title), node)));
 }

@@ -1,6 +1,6 @@
 // Precision against the share accepted, with its slider; and the reliability diagram.
 
-const CHART_SIZE = [560, 300];
+const CHART_SIZE = [560, 300], FULL_BIN = 10;
 
 function showAcceptance({ share, threshold, precision, low, high }) {
   const lowest = Math.min(0.99, ...precision.filter((_, at) => share[at] >= 0.05));
@@ -23,13 +23,14 @@ function showAcceptance({ share, threshold, precision, low, high }) {
   slider.oninput();
 }
 
-function showReliability({ foretold, observed, low, high, share }) {
+function showReliability({ foretold, observed, low, high, share, rows }) {
   const chart = new Chart(shareAxis("Probability of the prediction"), shareAxis("Share that was right"), ...CHART_SIZE);
   foretold.forEach((x, at) => chart.band("block", [Math.max(x - 0.015, 0), Math.min(x + 0.015, 1)], [0, 0], [share[at], share[at]]));
   chart.path("guide", [0, 1], [0, 1]);
   foretold.forEach((x, at) => chart.path("faint", [x, x], [low[at], high[at]]));
-  chart.path("line", foretold, observed);
-  foretold.forEach((x, at) => chart.dot(x, observed[at]));
+  const isFull = (_, at) => rows[at] >= FULL_BIN;
+  chart.path("line", foretold.filter(isFull), observed.filter(isFull));
+  foretold.forEach((x, at) => (isFull(x, at) ? chart.dot(x, observed[at]) : chart.dot(x, observed[at], "other", 3)));
   byId("reliability").append(chart.node);
 }
 

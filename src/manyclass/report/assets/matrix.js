@@ -1,6 +1,6 @@
 // The matrix on a canvas. Only the cells that hold rows exist, so thousands of classes draw at once.
 
-const LARGEST_CELL = 64, LEAST_NAMED = 7, LEAST_NUMBERED = 19, SLANT = Math.PI / 3;
+const LARGEST_CELL = 64, LEAST_NAMED = 7, LEAST_SLANTED = 15, LEAST_NUMBERED = 19;
 
 class Matrix {
   constructor(canvas, onPick) {
@@ -8,6 +8,7 @@ class Matrix {
     Object.assign(this, { showsShares: false, picked: null, hovered: null, marked: new Set() });
     this.view = { down: 0, across: 0, span: names.length }; // in classes
     this.cellAt = new Map(this.down.map((row, cell) => [row * names.length + this.across[cell], cell]));
+    this.unit = this.counts.reduce((least, count) => Math.min(least, Math.abs(count)), 1); // weights may be under 1
     this.listen();
   }
 
@@ -19,9 +20,9 @@ class Matrix {
     const room = this.canvas.parentElement.clientWidth - 32, pixels = Math.max(devicePixelRatio, 2);
     this.pen.font = `12px ${getComputedStyle(document.body).fontFamily}`;
     const longest = names.slice(0, 300).reduce((most, name) => Math.max(most, this.pen.measureText(name.slice(0, 40)).width), 0);
-    this.left = 30 + Math.min(longest, 170, room / 4);
-    this.top = 30 + Math.min(longest, 110);
-    this.right = longest > 24 ? Math.min(longest, 110) / 2 : 2;
+    this.left = 32 + Math.min(longest, 160, room / 4);
+    this.top = 32 + Math.min(longest, 110);
+    this.right = longest > 24 ? Math.min(longest, 110) / 2.2 : 2;
     this.side = Math.max(120, Math.min(room - this.left - this.right, LARGEST_CELL * names.length, names.length > 40 ? 640 : 520));
     [this.width, this.height] = [this.left + this.side + this.right, this.top + this.side + 2];
     Object.assign(this.canvas, { width: this.width * pixels, height: this.height * pixels });
@@ -63,6 +64,7 @@ class Matrix {
     this.colour = (name) => style.getPropertyValue(`--${name}`);
     this.family = style.fontFamily;
     this.size = side / view.span;
+    this.slant = this.right === 2 && this.size > 24 ? 0 : Math.PI / (this.size < LEAST_SLANTED || this.right === 2 ? 2 : 3);
     this.x = (column) => left + (column - view.across) * this.size;
     this.y = (row) => top + (row - view.down) * this.size;
     pen.clearRect(0, 0, this.width, this.height);
@@ -91,21 +93,21 @@ class Matrix {
     const value = (cell) => this.counts[cell] / (this.showsShares ? this.totals[this.down[cell]] : 1);
     const isInView = (at, start) => at + 1 > start && at < start + view.span;
     const cells = [...this.counts.keys()].filter((cell) => isInView(this.down[cell], view.down) && isInView(this.across[cell], view.across));
-    // Mistakes have a scale of their own, or the diagonal would outshine them.
-    const scaleOf = (cell) => (isComparison ? 0 : +(this.down[cell] === this.across[cell])), most = [0, 0];
+    // Mistakes have a scale of their own, or the diagonal would outshine them. A lone one stays pale.
+    const scaleOf = (cell) => (isComparison ? 0 : +(this.down[cell] === this.across[cell])), most = [this.showsShares ? 0.1 : 5 * this.unit, 0];
     for (const cell of this.counts.keys()) most[scaleOf(cell)] = Math.max(most[scaleOf(cell)], Math.abs(value(cell)));
     const [good, bad, ink, card] = ["good", "bad", "ink", "card"].map(this.colour);
     Object.assign(pen, { font: `${clamp(size / 2.6, 9, 14)}px ${this.family}`, textAlign: "center", textBaseline: "middle" });
     for (const cell of cells) {
       const [x, y, scale] = [this.x(this.across[cell]), this.y(this.down[cell]), scaleOf(cell)];
-      const depth = 0.16 + 0.84 * (Math.abs(value(cell)) / most[scale]) ** (scale ? 1 : 0.6);
+      const depth = 0.12 + 0.88 * (Math.abs(value(cell)) / most[scale]) ** (scale ? 1 : 0.75);
       pen.fillStyle = (this.down[cell] === this.across[cell]) === this.counts[cell] > 0 ? good : bad;
       pen.globalAlpha = size < 3 ? Math.max(depth, 0.5) : depth;
       pen.fillRect(x + gap, y + gap, drawn, drawn);
       pen.globalAlpha = 1;
       if (size < LEAST_NUMBERED) continue;
       const text = this.showsShares ? percent(value(cell), 0) : amount(value(cell));
-      pen.fillStyle = depth > 0.68 ? card : ink;
+      pen.fillStyle = depth > 0.75 ? card : ink;
       pen.fillText(isComparison ? signed(text) : text, x + size / 2, y + size / 2 + 0.5, size - 3);
     }
   }
@@ -147,8 +149,8 @@ class Matrix {
       const [row, column] = [view.down, view.across].map((start) => Math.ceil(start - 0.5) + step);
       if (row + 0.5 <= view.down + view.span) write(styled(row, row === lit.row, left - 26), left - 6, this.y(row + 0.5), 0, "right");
       if (column + 0.5 > view.across + view.span) continue;
-      const text = styled(column, column === lit.column, (top - 26) / Math.sin(SLANT)), isFlat = this.right === 2 && size > 24;
-      write(text, this.x(column + 0.5), top - (isFlat ? 11 : 5), isFlat ? 0 : SLANT, isFlat ? "center" : "left");
+      const text = styled(column, column === lit.column, this.slant ? (top - 22) / Math.sin(this.slant) : size);
+      write(text, this.x(column + 0.5), top - (this.slant ? 5 : 11), this.slant, this.slant ? "left" : "center");
     }
   }
 
@@ -172,7 +174,7 @@ class Matrix {
   target(event) {
     const [y, x] = this.position(event), { down, across, span } = this.view;
     if (x >= 1 || y >= 1 || (x < 0 && y < 0)) return null;
-    const slant = y < 0 && this.right > 2 ? y / Math.tan(SLANT) : 0;
+    const slant = y < 0 && this.slant ? y / Math.tan(this.slant) : 0;
     const [row, column] = [down + y * span, across + Math.max(x + slant, 0) * span].map(Math.floor);
     return x < 0 ? { row, column: null } : y < 0 ? { row: column, column: null } : { row, column };
   }

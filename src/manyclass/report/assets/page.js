@@ -13,6 +13,7 @@ for (const section of document.querySelectorAll("section")) {
 
 // In a notebook's frame, a link that the browser followed would load the notebook itself.
 document.addEventListener("click", (event) => {
+  event.target.closest(".clamped")?.classList.remove("clamped");
   const link = event.target.closest("a[href], [data-group]");
   if (!link) return;
   event.preventDefault();

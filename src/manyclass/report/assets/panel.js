@@ -107,7 +107,7 @@ class Explorer {
     const rows = data.rows, facts = [`Row ${rows.number[at]}`];
     if (rows.confidence) facts.push(` · ${percent(rows.confidence[at], 0)} sure`);
     if (rows.earlier) facts.push(" · was ", named(names[rows.earlier[at]]), ", now ", named(names[rows.predicted[at]]));
-    return element("div", { class: "example" }, element("p", { class: "quote", dir: "auto" }, rows.text[at]), element("small", {}, facts));
+    return element("div", { class: "example" }, element("p", { class: "quote clamped", dir: "auto" }, rows.text[at]), element("small", {}, facts));
   }
 }
 
