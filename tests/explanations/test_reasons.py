@@ -19,7 +19,22 @@ BY_FEATURES = [
     ("output-codes", None),
     ("one-vs-all", {"estimator": "naive-bayes"}),
 ]
-WORDS = ["Don't", "card", "cards", "l’été", "Straße", "我的卡", "नमस्ते", "?", "x1", "a-b", "rock'n'roll", "'", "🙂", "unseen"]
+WORDS = [
+    "Don't",
+    "card",
+    "cards",
+    "l’été",
+    "Straße",
+    "我的卡",
+    "नमस्ते",
+    "?",
+    "x1",
+    "a-b",
+    "rock'n'roll",
+    "'",
+    "🙂",
+    "unseen",
+]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +45,9 @@ def features():
 def shop(n_rows=300):
     """Cheap things are "small", and the others go by their colour. The weight and the day say nothing."""
     random = np.random.default_rng(0)
-    table = pd.DataFrame({"price": random.normal(50, 10, n_rows).round(), "colour": random.choice(["red", "blue"], n_rows)})
+    table = pd.DataFrame(
+        {"price": random.normal(50, 10, n_rows).round(), "colour": random.choice(["red", "blue"], n_rows)}
+    )
     table["weight"], table["day"] = random.normal(size=n_rows), random.choice(["2025-01-20", "2025-03-14", ""], n_rows)
     return table, np.where(table.price < 45, "small", table.colour)
 
@@ -85,7 +102,9 @@ def test_naive_bayes_gives_a_column_what_its_log_odds_would_lose_without_it():
     model, rows = mc.AutoClassifier("naive-bayes").fit(table, y), table[["price", "colour", "weight", "day"]].head(10)
     alone = mc.NaiveBayes(alpha=model.estimator_.alpha_, var_smoothing=model.estimator_.var_smoothing_).fit(table, y)
     lost = alone.decision_function(rows) - alone.decision_function(rows.assign(price=np.nan))
-    for price, change, one in zip(rows.price, pd.DataFrame(lost, columns=alone.classes_).to_dict("records"), model.explain(rows), strict=True):
+    for price, change, one in zip(
+        rows.price, pd.DataFrame(lost, columns=alone.classes_).to_dict("records"), model.explain(rows), strict=True
+    ):
         wanted = max(change[one.prediction] - change[one.runner_up], 0)
         assert dict(one.features).get(f"price = {price:g}", 0) == pytest.approx(wanted, abs=1e-6)
 
@@ -93,7 +112,11 @@ def test_naive_bayes_gives_a_column_what_its_log_odds_would_lose_without_it():
 @pytest.mark.filterwarnings("ignore:.*singular")
 @pytest.mark.parametrize(
     ("estimator", "params"),
-    [*BY_FEATURES[:4], ("logistic", {"degree": 2}), ("gaussian-discriminant", {"covariance": "per_class", "shrinkage": 0.1})],
+    [
+        *BY_FEATURES[:4],
+        ("logistic", {"degree": 2}),
+        ("gaussian-discriminant", {"covariance": "per_class", "shrinkage": 0.1}),
+    ],
 )
 def test_the_first_reason_for_a_row_is_the_cell_that_decides(estimator, params):
     model = mc.AutoClassifier(estimator, params=params).fit(*shop())
@@ -106,7 +129,9 @@ def test_the_first_reason_for_a_row_is_the_cell_that_decides(estimator, params):
 @pytest.mark.parametrize("estimator", ["logistic", "naive-bayes"])
 def test_words_of_several_columns_name_their_column_and_stand_beside_cells(estimator):
     texts, labels = tickets()
-    table = pd.DataFrame({"size": [len(label) + at % 2 for at, label in enumerate(labels)], "subject": texts, "body": tickets(seed=5)[0]})
+    table = pd.DataFrame(
+        {"size": [len(label) + at % 2 for at, label in enumerate(labels)], "subject": texts, "body": tickets(seed=5)[0]}
+    )
     model = mc.AutoClassifier(estimator, types={"size": "number"}).fit(table, labels)
     (one,) = model.explain(pd.DataFrame({"size": [7], "subject": ["Refund"], "body": ["money"]}))
     assert {name for name, _ in one.features} == {"size = 7", "subject: refund", "body: money"}
@@ -124,7 +149,9 @@ def test_a_ready_matrix_is_explained_by_its_columns():
 def test_the_nearest_kept_training_rows_are_those_of_brute_force(estimator):
     (X, y), new = blobs(), blobs(10, seed=1)[0]
     weights = 1.0 * (np.arange(len(y)) % 7 > 0) * (y != 1)
-    model = mc.AutoClassifier(estimator, params={"n_neighbors": 4} if estimator == "neighbors" else None).fit(X, y, weights)
+    model = mc.AutoClassifier(estimator, params={"n_neighbors": 4} if estimator == "neighbors" else None).fit(
+        X, y, weights
+    )
     kept = np.flatnonzero(weights) if estimator == "neighbors" else model.estimator_.support_
     distances = cdist(model.features_.transform(new), model.features_.transform(X[kept]))
     rows, labels, gaps = np.array([one.neighbours for one in model.explain(new, most=3)]).transpose(2, 0, 1)

@@ -19,7 +19,11 @@ def test_the_measures_and_tests_agree_with_scikit_learn_and_scipy(rivals):
     y, worse, better = rivals
     result, guesses = compare(*rivals), [worse.argmax(axis=1), better.argmax(axis=1)]
     fixed, broken = np.sum((guesses[0] != y) & (guesses[1] == y)), np.sum((guesses[0] == y) & (guesses[1] != y))
-    assert (result.fixed, result.broken, result.accuracy.difference) == (fixed, broken, pytest.approx((fixed - broken) / 2000))
+    assert (result.fixed, result.broken, result.accuracy.difference) == (
+        fixed,
+        broken,
+        pytest.approx((fixed - broken) / 2000),
+    )
     assert result.p_value == pytest.approx(binomtest(fixed, fixed + broken).pvalue)
     assert result.macro_f1.second == pytest.approx(f1_score(y, guesses[1], average="macro"))
     assert result.log_loss.first == pytest.approx(log_loss(y, worse))
@@ -45,7 +49,13 @@ def test_the_paired_interval_holds_the_true_difference_about_95_times_in_100(n_r
 def test_a_model_does_not_differ_from_itself_with_its_columns_in_another_order(rivals):
     y, _, shares = rivals
     result = compare(y, shares, shares[:, ::-1], range(5), range(4, -1, -1))
-    assert (result.fixed, result.broken, result.p_value, result.matrix.nnz, result.log_loss.difference) == (0, 0, 1, 0, 0)
+    assert (result.fixed, result.broken, result.p_value, result.matrix.nnz, result.log_loss.difference) == (
+        0,
+        0,
+        1,
+        0,
+        0,
+    )
     assert result.accuracy.low < 0 < result.accuracy.high
 
 

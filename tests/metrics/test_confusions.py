@@ -38,7 +38,10 @@ def group_numbers(clusters):
 
 def test_labels_probabilities_and_sparse_probabilities_give_scikit_learns_matrix():
     y, probabilities = noisy()
-    weights, top = np.random.default_rng(1).random(len(y)), sp.csr_array(np.where(probabilities > 0.1, probabilities, 0))
+    weights, top = (
+        np.random.default_rng(1).random(len(y)),
+        sp.csr_array(np.where(probabilities > 0.1, probabilities, 0)),
+    )
     wanted = confusion_matrix(y, probabilities.argmax(axis=1), sample_weight=weights)
     for predicted in (probabilities, probabilities.argmax(axis=1), top):
         assert_allclose(Confusion.from_predictions(y, predicted, sample_weight=weights).matrix.toarray(), wanted)
@@ -70,7 +73,9 @@ def test_one_missed_row_is_less_hard_than_a_large_class_that_is_half_missed():
 
 def test_the_scale_of_the_weights_does_not_narrow_an_interval():
     y, probabilities = noisy()
-    plain, heavy = (Confusion.from_predictions(y, probabilities, None, np.full(len(y), w)).hardest()[0] for w in (1, 50))
+    plain, heavy = (
+        Confusion.from_predictions(y, probabilities, None, np.full(len(y), w)).hardest()[0] for w in (1, 50)
+    )
     assert (plain.low, plain.high) == pytest.approx((heavy.low, heavy.high))
 
 

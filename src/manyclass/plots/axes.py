@@ -13,7 +13,9 @@ _LONGEST_NAME, _LONGEST_TICK = 40, 28
 _WIDE = 1.6  # times the width of a small letter
 
 
-def axes_for(ax: Axes | None, x_label: str, y_label: str, title: str, inches: tuple[float, float] | None = None) -> Axes:
+def axes_for(
+    ax: Axes | None, x_label: str, y_label: str, title: str, inches: tuple[float, float] | None = None
+) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -46,7 +48,9 @@ def name_ticks(axis: Axis, places: Any, labels: list[Any], **style: Any) -> None
 def plain(label: Any, most: int = _LONGEST_NAME) -> str:
     """On one line, and without characters that have no glyph or that turn the text around."""
     name = "".join(filter(str.isprintable, " ".join(str(label).split())))
-    widths = np.cumsum([_WIDE if letter.isupper() or east_asian_width(letter) == "W" else 1 for letter in name[: most + 1]])
+    widths = np.cumsum(
+        [_WIDE if letter.isupper() or east_asian_width(letter) == "W" else 1 for letter in name[: most + 1]]
+    )
     return shortened(name, int(np.searchsorted(widths, most, side="right")))
 
 

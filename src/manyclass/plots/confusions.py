@@ -71,12 +71,20 @@ def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -
             [(heights[at], places[end]) for at, end in ((left, left), (node, left), (node, right), (right, right))]
         )
     ax = axes_for(
-        ax, "Ward distance between the classes' rows of the matrix", "", "Classes clustered by their confusion", (7, _inches(size))
+        ax,
+        "Ward distance between the classes' rows of the matrix",
+        "",
+        "Classes clustered by their confusion",
+        (7, _inches(size)),
     )
     colours = ["darkgrey" if group < 0 else ("#0072b2", "#d55e00")[group % 2] for group in group_of[size:]]
     ax.add_collection(LineCollection(brackets, colors=colours, linewidths=min(1.5, 150 / size + 0.2)))
     low, high = tree[:, 2].min(initial=2), tree[:, 2].max(initial=2)
-    ax.set(xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01), ylim=(size - 0.5, -0.5), yticks=[])
+    ax.set(
+        xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01),
+        ylim=(size - 0.5, -0.5),
+        yticks=[],
+    )
     ax.grid(False)
     if size <= _MOST_NAMED:
         name_ticks(ax.yaxis, np.arange(size), [confusion.classes[code] for code in order])
