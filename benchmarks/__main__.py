@@ -24,6 +24,9 @@ RACES = [
     "pairs_or_all",
     "calibrators",
     "promises",
+    "clusters",
+    "audit",
+    "page",
 ]
 
 

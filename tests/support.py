@@ -96,6 +96,18 @@ def tickets(n_rows=150, seed=0):
     return texts, labels
 
 
+AWKWARD_NAMES = [
+    "</script><script>window.wasRun = true</script>",
+    '<img src="x" onerror="window.wasRun = true">',
+    "\"double\" 'single' &amp; {{ 7 * 7 }}",
+    r"$\broken{$ or $5",
+    "שלום עולם \u202egnirts",
+    "W" * 500,
+    "_hidden\x1b[2J",
+    "=1+2",
+]
+
+
 def softmax_loss(scores, y, weights):
     positive = y[:, None] == np.arange(scores.shape[1])
     log_shares = scores - logsumexp(scores, axis=1, keepdims=True)

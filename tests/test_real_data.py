@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import manyclass as mc
 from manyclass.cli.main import run
+from tests.report.pages import data_of
 from tests.support import objective, softmax_loss
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,27 @@ def test_out_of_scope_requests_of_clinc150_look_unfamiliar(real_data):
     model = mc.AutoClassifier().fit(train.text, train.label)
     familiarity = model.decide(pd.concat(tests).text, out_of_scope=0.05).familiarity
     assert roc_auc_score(np.arange(len(familiarity)) < len(tests[0]), familiarity) >= 0.945
+
+
+def test_the_confusions_of_news20_group_computing_politics_and_religion(real_data):
+    (train,) = parts_of(real_data, "news20", "train")
+    page = mc.Report.from_training(mc.AutoClassifier().fit(train.text, train.label), train.text).html
+    data = data_of(page)
+    groups = [set(group) for group in np.split(data["names"], np.cumsum(data["matrix"]["sizes"])[:-1])]
+    assert {"alt.atheism", "soc.religion.christian", "talk.religion.misc"} in groups
+    assert {"talk.politics.guns", "talk.politics.mideast", "talk.politics.misc"} in groups
+    computing = {name for name in data["names"] if name.startswith("comp.")}
+    assert any(computing <= group <= computing | {"sci.electronics", "sci.crypt", "misc.forsale"} for group in groups)
+    assert len(page.encode()) < 5e6
+
+
+@pytest.mark.parametrize("name", ["banking77", "letter"])
+def test_an_audit_puts_most_flipped_labels_first(real_data, name):
+    (rows,), random = parts_of(real_data, name, "train"), np.random.default_rng(7)
+    y, classes = pd.factorize(rows.label)
+    flipped = random.choice(len(y), len(y) // 20, replace=False)
+    y[flipped] = (y[flipped] + random.integers(1, len(classes), len(flipped))) % len(classes)
+    assert np.isin(flipped, mc.audit(rows.drop(columns="label"), y).rows[: len(flipped)]).mean() >= 0.88
 
 
 def test_the_domain_of_clinc150_is_seen_to_give_the_label_away(real_data):

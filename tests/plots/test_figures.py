@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import manyclass as mc
 from tests.support import drawn_from
 
-PLOTS = [getattr(mc.plots, name) for name in mc.plots.__all__]
+PLOTS = [mc.plots.acceptance, mc.plots.precision_recall, mc.plots.reliability, mc.plots.roc, mc.plots.score_densities]
 PROBABILITIES = softmax(np.random.default_rng(0).normal(size=(900, 10)) * np.linspace(0.5, 3, 10), axis=1)
 Y = drawn_from(PROBABILITIES)
 
