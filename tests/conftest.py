@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,11 @@ def real_data():
     if not (folder / "banking77").is_dir():
         pytest.skip("MANYCLASS_DATA does not name a folder with the real data sets")
     return folder.resolve()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """scikit-learn's checks fit a model hundreds of times, which is slow if each fit is a search."""
+    for item in items:
+        if re.search(r"checks_pass\[(AutoClassifier|Calibrated|\w+\(C='cv')", item.name):
+            item.add_marker(pytest.mark.slow)

@@ -103,11 +103,19 @@ def solver(request, monkeypatch, estimator):
     settings = estimator.get_params()
     if "newton" not in request.param and not has_linear_solver(estimator):
         pytest.skip("the other two names run it on sparse and on dense rows")
+    if is_searched(estimator) and request.param not in ("dual", "batch"):
+        pytest.skip("a search is dozens of fits, so it runs on one solver for sparse rows and one for dense")
     has_kinks = settings.get("multi_class", "one_vs_all") != "one_vs_all" or settings.get("loss") == "hinge"
     force_solver(
         monkeypatch,
         request.param,
         may_hand_over=settings.get("C", "cv") in ("cv", np.inf) or settings.get("penalty_cap") or has_kinks,
+    )
+
+
+def is_searched(estimator):
+    return has_linear_solver(estimator) and (
+        isinstance(estimator, mc.AutoClassifier | mc.Calibrated) or estimator.get_params().get("C") == "cv"
     )
 
 
@@ -234,18 +242,17 @@ def parts_of(X):
     return [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
 
 
-@pytest.mark.parametrize(
-    "stored", [sp.csr_matrix, sp.csc_array, scrambled, np.asfortranarray, lambda X: X.astype(np.float32)]
-)
-def test_all_storage_agrees_and_input_is_never_modified(estimator, solver, stored):
+def test_all_storage_agrees_and_input_is_never_modified(estimator, solver):
     X, y = blobs(n_rows=160, spread=0.6)
     X = np.round(8 * X * (np.abs(X) > 0.3)) / 16  # exact in float32
-    other, before = stored(X), stored(X)
-    for part in parts_of(other):
-        part.flags.writeable = False
-    assert_allclose(scores(clone(estimator).fit(other, y), other), scores(clone(estimator).fit(X, y), X), atol=ATOL)
-    for part, original in zip(parts_of(other), parts_of(before), strict=True):
-        assert_array_equal(part, original)
+    expected = fitted_scores(estimator, X, y)
+    for stored in (sp.csr_matrix, sp.csc_array, scrambled, np.asfortranarray, np.float32):
+        other, before = stored(X), stored(X)
+        for part in parts_of(other):
+            part.flags.writeable = False
+        assert_allclose(fitted_scores(estimator, other, y), expected, atol=ATOL, err_msg=stored.__name__)
+        for part, original in zip(parts_of(other), parts_of(before), strict=True):
+            assert_array_equal(part, original)
 
 
 @pytest.mark.parametrize("dense_solver", ["batch", "newton"])
@@ -331,7 +338,8 @@ def fitted_scores(estimator, X, y):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_fits_agree_after_a_fork_and_from_several_threads(estimator, solver):
-    X, y = blobs(n_rows=200, n_classes=20, spread=0.6)
+    # A search takes threads for its folds; a lone fit, only for blocks of sixteen classes.
+    X, y = blobs(n_rows=200, n_classes=4 if is_searched(estimator) else 20, spread=0.6)
     job = estimator.set_params(n_jobs=2), X / 3, y
     expected = fitted_scores(*job)
     with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 from manyclass.cli.main import run
 from tests.support import tickets
+
+_saved = []
 
 
 def ticket_table(n_rows=150, seed=0):
@@ -34,5 +37,9 @@ def cli(capfd, tmp_path, monkeypatch):
 
 @pytest.fixture
 def trained(cli):
-    cli("train train.csv --label label -o model")
+    """The folder also holds `model`, which is trained once in each process."""
+    if not _saved:
+        cli("train train.csv --label label -o model")
+        _saved.append(Path("model").read_bytes())
+    Path("model").write_bytes(_saved[0])
     return cli

@@ -69,6 +69,7 @@ def test_a_report_reads_standard_input_once(trained, monkeypatch):
     assert "30 rows of standard input" in text_of(page())
 
 
+@pytest.mark.slow
 def test_a_report_on_many_batches_has_the_right_rows(trained):
     table = ticket_table(60_000).assign(label=np.random.default_rng(0).choice(list(TOPICS), 60_000))
     table.to_csv("many.csv", index=False)

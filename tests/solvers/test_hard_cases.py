@@ -74,7 +74,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("family", "loss"), MODELS)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [pytest.param(case, marks=[pytest.mark.slow] * ("classes" in case)) for case in CASES])
 def test_defaults_reach_the_optimum(case, family, loss):
     make, C = CASES[case]
     X, y = make()
