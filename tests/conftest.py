@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from manyclass.compute import threads
+from manyclass.compute.threads import thread_count
 from tests.support import SOLVERS, force_solver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -17,6 +19,13 @@ def _serial_references():
     """The reference optimisers make thousands of tiny BLAS calls, which threads slow tenfold."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _small_fits_take_one_thread(request, monkeypatch):
+    """With a worker on every core, a small fit's threads would only contend. A test of threads sets `n_jobs`."""
+    if "real_data" not in request.fixturenames:
+        monkeypatch.setattr(threads, "thread_count", lambda n_jobs: thread_count(n_jobs or 1))
 
 
 @pytest.fixture(params=SOLVERS)

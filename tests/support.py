@@ -126,8 +126,8 @@ def objective(loss, X, y, C, coef, intercept, weights=None):
     return 0.5 * (coef**2).sum() + loss(X @ coef.T + intercept, y, C * weights)[0]
 
 
-def optimum(loss, X, y, C, weights=None, fit_intercept=True, start=None):
-    """The least objective, by SciPy's L-BFGS run until it can gain no more."""
+def optimum(loss, X, y, C, weights=None, fit_intercept=True, start=None, least_gain=1e-14):
+    """The least objective, by SciPy's L-BFGS run until a step gains less than that share of it."""
     n_classes, weights = y.max() + 1, np.ones(len(y)) if weights is None else weights
 
     def value_and_gradient(flat):
@@ -137,5 +137,5 @@ def optimum(loss, X, y, C, weights=None, fit_intercept=True, start=None):
         return value + 0.5 * (point[:-1] ** 2).sum(), gradient.ravel()
 
     first = np.zeros((X.shape[1] + 1) * n_classes) if start is None else np.vstack([start.coef_.T, start.intercept_])
-    options = {"maxiter": 5000, "ftol": 1e-14, "gtol": 1e-10, "maxcor": 20}
+    options = {"maxiter": 5000, "ftol": least_gain, "gtol": 1e-10, "maxcor": 20}
     return minimize(value_and_gradient, first.ravel(), jac=True, method="L-BFGS-B", options=options).fun

@@ -103,8 +103,10 @@ def solver(request, monkeypatch, estimator):
     settings = estimator.get_params()
     if "newton" not in request.param and not has_linear_solver(estimator):
         pytest.skip("the other two names run it on sparse and on dense rows")
-    if is_searched(estimator) and request.param not in ("dual", "batch"):
-        pytest.skip("a search is dozens of fits, so it runs on one solver for sparse rows and one for dense")
+    if is_searched(estimator) and request.param not in (
+        ("dual", "batch") if has_linear_solver(estimator) else ("newton",)
+    ):
+        pytest.skip("a search is dozens of fits, and the plain models run on every solver")
     has_kinks = settings.get("multi_class", "one_vs_all") != "one_vs_all" or settings.get("loss") == "hinge"
     force_solver(
         monkeypatch,
@@ -114,9 +116,15 @@ def solver(request, monkeypatch, estimator):
 
 
 def is_searched(estimator):
-    return has_linear_solver(estimator) and (
-        isinstance(estimator, mc.AutoClassifier | mc.Calibrated) or estimator.get_params().get("C") == "cv"
-    )
+    settings = estimator.get_params(deep=False).values()
+    return isinstance(estimator, mc.AutoClassifier | mc.Calibrated) or "cv" in settings
+
+
+def is_many_fits(estimator):
+    """Then its threads take whole fits, however small. What threads do within one is tested on the plain models."""
+    settings = estimator.get_params()
+    has_machines = isinstance(estimator, mc.KernelSVM) and estimator.multi_class != "one_vs_one"
+    return is_searched(estimator) or has_machines or "estimator" in settings or settings.get("penalty_cap")
 
 
 def has_linear_solver(estimator):
@@ -311,17 +319,18 @@ def test_class_weights_by_name_are_row_weights(estimator, data):
     assert_allclose(scores(estimator.set_params(class_weight={"1": 5}).fit(X, labels), X), scores(by_row, X))
 
 
-def large_problem(kind):
+def large_problem(kind, estimator):
     """Large enough to be cut into several tasks."""
     if kind == "dense":
-        return blobs(n_rows=9000, n_features=100, n_classes=20, spread=0.2)
-    X, y = word_counts(n_rows=1200, n_classes=40)
+        n_rows, n_features = (1000, 20) if is_many_fits(estimator) else (9000, 100)
+        return blobs(n_rows, n_features, n_classes=20, spread=2 / n_features**0.5)
+    X, y = word_counts(n_rows=1200, n_classes=20 if is_many_fits(estimator) else 40)
     return unit_rows(X), y
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse"])
 def test_the_thread_count_changes_no_bit(estimator, kind):
-    X, y = large_problem(kind)
+    X, y = large_problem(kind, estimator)
     X = X[:, :200] if isinstance(estimator, mc.GaussianDiscriminant) else X
     settings = {"tol": 1e-3, "penalty_factor": None} | (
         {"label_smoothing": 0.1} if estimator.get_params().get("C") == np.inf else {}
@@ -338,8 +347,7 @@ def fitted_scores(estimator, X, y):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_fits_agree_after_a_fork_and_from_several_threads(estimator, solver):
-    # A search takes threads for its folds; a lone fit, only for blocks of sixteen classes.
-    X, y = blobs(n_rows=200, n_classes=4 if is_searched(estimator) else 20, spread=0.6)
+    X, y = blobs(n_rows=200, n_classes=4 if is_many_fits(estimator) else 20, spread=0.6)
     job = estimator.set_params(n_jobs=2), X / 3, y
     expected = fitted_scores(*job)
     with multiprocessing.get_context("fork").Pool(1) as pool:

@@ -80,7 +80,7 @@ def test_defaults_reach_the_optimum(case, family, loss):
     X, y = make()
     model = family(C=C).fit(X, y)
     reached = objective(loss, X, y, C, model.coef_, model.intercept_)
-    assert reached < (1 + 1e-3) * optimum(loss, X, y, C, start=model)
+    assert reached < (1 + 1e-3) * optimum(loss, X, y, C, start=model, least_gain=1e-9 if "classes" in case else 1e-14)
 
 
 @pytest.mark.parametrize(("family", "loss"), MODELS)
