@@ -96,6 +96,14 @@ def tickets(n_rows=150, seed=0):
     return texts, labels
 
 
+def families(n_rows, letters="ACDEFGHIKLMNPQRSTVWY", n_families=3):
+    """Sequences that keep four fifths of their family's ancestor, and lose a little of its end."""
+    random, alphabet, labels = np.random.default_rng(0), list(letters), np.arange(n_rows) % n_families
+    ancestors = random.choice(alphabet, (n_families, 60))[labels]
+    mutated = np.where(random.random(ancestors.shape) < 0.2, random.choice(alphabet, ancestors.shape), ancestors)
+    return ["".join(row[: random.integers(45, 60)]) for row in mutated], labels
+
+
 AWKWARD_NAMES = [
     "</script><script>window.wasRun = true</script>",
     '<img src="x" onerror="window.wasRun = true">',

@@ -10,10 +10,13 @@ from benchmarks.data import fashion, installed, table
 from benchmarks.harness import Row, seconds
 from benchmarks.races.whole_job import measured
 
-TARGETS = {"letter": (0.973, 30), "phoneme": (0.923, None), "Fashion-MNIST": (0.89, 600)}  # accuracy, seconds
+# Accuracy, and seconds.
+TARGETS = {"letter": (0.973, 30), "phoneme": (0.923, None), "scop40": (0.45, None), "Fashion-MNIST": (0.89, 600)}
 
 
 def _table(name, part):
+    if name == "scop40":  # its other columns give the label away
+        return table(name, part)[["sequence", "label"]]
     if name != "Fashion-MNIST":
         return table(name, part).drop(columns="speaker", errors="ignore")
     pixels, labels = fashion(part)

@@ -28,7 +28,9 @@ from manyclass.core.target import Target, class_scores
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.telling import telling_features
+from manyclass.features.encoders import Bag
 from manyclass.features.plain import PlainColumns, plain_matrix
+from manyclass.features.sequences import Sequence
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
 from manyclass.features.times import checked_times
@@ -158,9 +160,10 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         with using_threads(self.n_jobs):
             progress.report("Building features")
             matrix, keep_copies_together = self._fit_features(data, target, weights)
-            training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
+            has_kmers = self.features_ is not None and self.features_._has(Sequence)
+            training = Training.of(matrix, target, weights, seed_from(self.random_state), None, as_stored=has_kmers)
             models = [with_factors_by_column(model, self.params, self.features_) for model in models]
-            families = entrants(models, training, self.features_, data)
+            families = entrants(models, self.params or {}, training, self.features_, data)
             keys = row_keys(training.design.matrix) if keep_copies_together else np.arange(n_rows)
             folds = training.folds(groups, keys, self.features_ and self.features_._is_word, times)
             self.notes_ += [] if times is None else [notes.of_latest(folds)]
@@ -168,7 +171,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             self.accuracy_: float | None = None
             self._leaderboard = self._out_of_fold = None
             self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
-            has_text = self.features_ is None or "text" in self.features_.types_.values()
+            has_text = self.features_ is None or self.features_._has(Bag)
             race = Race(families, training, folds, self.metric, deadline, has_text)
             if folds.numbers:
                 kept = self._run(race, given_weights, keys)

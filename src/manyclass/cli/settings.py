@@ -22,7 +22,11 @@ Ignore = Annotated[Repeated, typer.Option(metavar="COLUMN", help="Leave a column
 Group = Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows to hold out together.")]
 Types = Annotated[
     Repeated,
-    typer.Option("--type", metavar="COLUMN=TYPE", help="text, category, number, boolean, date, date-dmy or date-mdy."),
+    typer.Option(
+        "--type",
+        metavar="COLUMN=TYPE",
+        help="text, category, number, boolean, date, date-dmy, date-mdy, protein or dna.",
+    ),
 ]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds and solvers.")]

@@ -8,6 +8,7 @@ import numpy as np
 from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates
 from manyclass.features.encoders import Boolean, Category, Date, Encoder, Number, Text
 from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
+from manyclass.features.sequences import DNA, Protein, sequence_type
 from manyclass.features.table_input import Column
 
 ID, CONSTANT = "id", "constant"
@@ -17,6 +18,8 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "number": Number,
     "boolean": Boolean,
     "date": Date,
+    "protein": Protein,
+    "dna": DNA,
     "date-dmy": lambda name: Date(name, DAY_FIRST),
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
 }
@@ -85,4 +88,6 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
         if (is_code and len(filled) >= _ID_ROWS) or _ID_NAME.search(column.name):
             return ID
     is_prose = n_words >= 4 or size >= 40 or (len(filled) > 20 and (n_words >= 2.5 or variety > 0.5))
-    return "text" if is_prose and any(map(str.isalnum, "".join(sample[:50]))) else "category"
+    if is_prose and any(map(str.isalnum, "".join(sample[:50]))):
+        return sequence_type(sample) or "text"
+    return "category"

@@ -219,7 +219,11 @@ class Category(Encoder):
         return [f"{self.name}={level}" for level in self.levels]
 
 
-class Text(Encoder):
+class Bag(Encoder):
+    """Thousands of sparse features, of about unit length together."""
+
+
+class Text(Bag):
     type_name = "text"
     _declaration = Declaration(
         "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Part(TextFeatures)}

@@ -12,23 +12,25 @@ from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
-from manyclass.features.encoders import Category, Encoder, Text
+from manyclass.features.encoders import Bag, Category, Encoder, Text
 from manyclass.features.ngrams import is_of_characters
+from manyclass.features.sequences import sequence_type
 from manyclass.features.table_input import Column, Table, table_of
 
 _MOST_DENSE_FLAGS = 200
 
 
 class TableFeatures(TransformerMixin, Declared, BaseEstimator):
-    """Turns numbers, categories, booleans, dates, text and missing cells into one float32 matrix.
+    """Turns numbers, categories, booleans, dates, text, proteins, DNA and missing cells into one float32 matrix.
 
     Takes a pandas, Polars or Arrow frame, whose columns are later matched by name, or an array. Id and constant
-    columns are dropped. The matrix is sparse if there is text, or more than 200 category values.
+    columns are dropped. The matrix is sparse if there is text or a sequence, or more than 200 category values.
 
     Parameters
     ----------
-    types : a dict from column name to "text", "category", "number", "boolean" or "date", in place of the guess.
-        "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's columns are named "x0", "x1"...
+    types : a dict from column name to "text", "category", "number", "boolean", "date", "protein" or "dna", in place of
+        the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's columns are named "x0",
+        "x1"...
 
     Attributes
     ----------
@@ -71,13 +73,13 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         encoders = [ENCODERS[kind](column.name) for column, kind in used]
         blocks = [encoder.fit_encode(column, weights) for encoder, (column, _) in zip(encoders, used, strict=True)]
 
-        has_text = any(isinstance(encoder, Text) for encoder in encoders)
+        has_bag = any(isinstance(encoder, Bag) for encoder in encoders)
         flags = sum(encoder.width for encoder in encoders if isinstance(encoder, Category))
         n_scaled = sum(not sp.issparse(block) for block in blocks)
         self._names, self._types, self._encoders = table.names, types, encoders
-        self._is_sparse = has_text or flags > _MOST_DENSE_FLAGS
+        self._is_sparse = has_bag or flags > _MOST_DENSE_FLAGS
         # Beside a text of unit length, all the numbers together get unit length too, or they would drown it.
-        self._number_weight = n_scaled**-0.5 if has_text and n_scaled else 1.0
+        self._number_weight = n_scaled**-0.5 if has_bag and n_scaled else 1.0
         self.n_features_in_ = len(table.columns)
         self.__dict__.pop("feature_names_in_", None)
         if table.has_names:
@@ -99,6 +101,9 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     @property
     def _used_names(self) -> list[str]:
         return [encoder.name for encoder in self._encoders]
+
+    def _has(self, kind: type[Encoder]) -> bool:
+        return any(isinstance(encoder, kind) for encoder in self._encoders)
 
     @property
     def _is_word(self) -> np.ndarray:
@@ -128,7 +133,8 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
                 raise InputError(f"{quoted(kind)} is not a column type. Choose from {listed(ENCODERS)}.")
             given[named.name] = kind
         if table.names == ["text"] and not table.has_names:
-            return [given.get("text", "text")]
+            sample = table.columns[0].take(np.arange(0, len(table), 1 + len(table) // 500)).strings()
+            return [given.get("text") or sequence_type(sorted(set(sample))) or "text"]
         guesses = [given.get(column.name) or guess_type(column, table.has_names) for column in table.columns]
         if not set(guesses) - {ID, CONSTANT}:  # with nothing else to learn from, what looks like an id may be a code
             guesses = [guess_type(column, may_be_id=False) for column in table.columns]

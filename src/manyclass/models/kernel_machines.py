@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.compute.expansions import expand
+from manyclass.compute.heavy_rows import expand_gaps, squared_gaps, suits_lanes
 from manyclass.compute.points import narrowed
 from manyclass.compute.proximity import EXPONENTIAL, GIVEN, Measure, Rows, rows_of
 from manyclass.compute.rows import as_dense
@@ -92,7 +93,12 @@ class KernelMachines(Cached):
             given = matrix[:, self.support]
             return finished(as_dense(given).astype(np.float64) @ self.coef.matrix)
         queries = narrowed(matrix, self.centre, as_sparse=self.vectors.offsets is not None)
-        return expand(queries, self._rows, self.spec.measure, self.coef.matrix, finished)
+        rows, coef = self._rows, self.coef.matrix
+        if self.kind == "rbf" and suits_lanes(self.vectors.matrix, rows.sizes, self.gamma):
+            return expand_gaps(
+                lambda part: squared_gaps(rows, queries[part]), queries.shape[0], self.gamma, coef, finished
+            )
+        return expand(queries, rows, self.spec.measure, coef, finished)
 
     def only(self, machine: int) -> "KernelMachines":
         column, intercept = self.coef.matrix[:, [machine]], self.intercept[[machine]]

@@ -72,7 +72,7 @@ class KernelWalk(Family):
             scores = list(map(decode, parts))
             return np.stack([np.hstack(pair) for pair in zip(scores, parts, strict=True)] if keeps else scores, axis=1)
 
-        found = self.trainer.machines(fits).margins(self.training.design.matrix[split.rows], finish).astype(np.float32)
+        found = self.trainer.margins(fits, split.rows, finish).astype(np.float32)
         return [
             split.held_out(part[:, :n_classes], part[:, n_classes:] if keeps else None) for part in found.swapaxes(0, 1)
         ]

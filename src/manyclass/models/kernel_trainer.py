@@ -7,12 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from manyclass.compute.heavy_rows import expand_gaps
 from manyclass.compute.moments import column_moments
 from manyclass.compute.points import narrowed, round_centre, tidy
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory, check_spread
 from manyclass.models import nystrom
-from manyclass.models.kernel_machines import KernelMachines, KernelSpec
+from manyclass.models.kernel_machines import Finish, KernelMachines, KernelSpec
 from manyclass.models.training import Training
 from manyclass.probability.pairs import pair_count
 from manyclass.solvers.kernel_machines import Expansion
@@ -29,6 +30,11 @@ class Fits(NamedTuple):
     spec: KernelSpec
     ids: np.ndarray
     expansions: list[Expansion]
+
+    def stacked(self) -> tuple[sp.csr_array, np.ndarray]:
+        """The coefficients and intercepts of all values of C, one after another."""
+        coef = sp.hstack([expansion.coef for expansion in self.expansions], format="csr")
+        return coef, np.concatenate([expansion.intercept for expansion in self.expansions])
 
 
 class KernelTrainer:
@@ -81,10 +87,18 @@ class KernelTrainer:
         return [Fits(spec, ids, of_fold) for of_fold in expansions]
 
     def machines(self, fits: Fits) -> KernelMachines:
-        """Those of all values of C, one after another."""
-        coef = sp.hstack([expansion.coef for expansion in fits.expansions], format="csr")
-        intercept = np.concatenate([expansion.intercept for expansion in fits.expansions])
-        return KernelMachines(fits.spec, self.problem.points, self.centre, fits.ids, coef, intercept)
+        return KernelMachines(fits.spec, self.problem.points, self.centre, fits.ids, *fits.stacked())
+
+    def margins(self, fits: Fits, rows: np.ndarray, finish: Finish) -> np.ndarray:
+        """Of those machines, for these rows of the training matrix."""
+        if (gaps := self.problem.known_gaps(fits.spec.measure)) is None:
+            return self.machines(fits).margins(self.training.design.matrix[rows], finish)
+        coef, intercept = fits.stacked()
+
+        def gaps_of(part: slice) -> np.ndarray:
+            return gaps[rows[part]].T[fits.ids]
+
+        return expand_gaps(gaps_of, len(rows), fits.spec.gamma, coef, lambda sums: finish(sums + intercept))
 
     def warn_if_unsure(self, fits: Fits, is_exact: bool) -> None:
         (expansion,) = fits.expansions

@@ -33,12 +33,19 @@ class Training:
     columns: PlainColumns | None = None  # if the matrix holds the plain values of a table
 
     @classmethod
-    def of(cls, matrix: Any, target: Target | Quantity, weights: np.ndarray, seed: int, degree: int | None) -> Self:
-        """`degree` is None for a model that is not linear."""
+    def of(
+        cls,
+        matrix: Any,
+        target: Target | Quantity,
+        weights: np.ndarray,
+        seed: int,
+        degree: int | None,
+        as_stored: bool = False,
+    ) -> Self:
+        """`degree` is None for a model that is not linear. K-mers stay `as_stored`: dense, they would be too wide."""
         weighted, present = target.without_weightless(weights)
-        training = cls(
-            Design(in_best_storage(matrix)), weighted, weights, target.classes, present, seed, FOLDS, matrix.shape[1]
-        )
+        design = Design(matrix if as_stored else in_best_storage(matrix))
+        training = cls(design, weighted, weights, target.classes, present, seed, FOLDS, matrix.shape[1])
         return training.linear(degree) if degree else training
 
     def linear(self, degree: int) -> Self:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.heavy_rows import all_squared_gaps, suits_lanes
 from manyclass.compute.lanes import WIDTH
 from manyclass.compute.points import fingerprints
-from manyclass.compute.proximity import EXPONENTIAL, GIVEN, Measure, given_columns, others_of, rows_of
+from manyclass.compute.proximity import EXPONENTIAL, GIVEN, Measure, Rows, given_columns, others_of, rows_of
+from manyclass.compute.tiles import SQUARED_GAP
 from manyclass.solvers import kernel_machines, kernel_margins
 from manyclass.solvers.kernel_machines import Expansion, Jobs
 from manyclass.solvers.kernel_rows import Kernel
@@ -32,10 +34,22 @@ class KernelProblem:
     def __init__(self, points: Any, codes: np.ndarray, n_classes: int) -> None:
         """`points` is float32: the rows, or the kernel matrix among them."""
         self.points, self.codes, self.n_classes = points, codes, n_classes
+        self._gaps: np.ndarray | None = None
 
     @cached_property
     def _keys(self) -> np.ndarray:
         return fingerprints(self.points)
+
+    def known_gaps(self, measure: Measure) -> np.ndarray | None:
+        """The squared gaps among all points, if they were kept and serve this kernel."""
+        return self._gaps if self._gaps is not None and self._suits_lanes(measure) else None
+
+    def _suits_lanes(self, measure: Measure) -> bool:
+        return measure.power == EXPONENTIAL and suits_lanes(self.points, self._rows.sizes, -measure.scale)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return rows_of(self.points, Measure(SQUARED_GAP))
 
     def diagonal(self, measure: Measure) -> np.ndarray:
         if measure.term == GIVEN:
@@ -55,9 +69,15 @@ class KernelProblem:
         """The row that each point stands for, and an expansion for each set of weights and each C."""
         members = np.flatnonzero(np.any(weights, axis=0))
         ids, starts, point_of = self._arranged(members, pads_classes=len(plan.pairs) > 0)
-        others = given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)
-        diagonal = self.diagonal(measure)[ids].astype(np.float32)
-        data = Kernel(rows_of(self.points, measure), others, measure, ids, starts, diagonal)
+        diagonal, points = self.diagonal(measure)[ids].astype(np.float32), self.points
+        # Dear gaps are worth keeping for every gamma and sample of a search.
+        may_keep = 4 * len(self.codes) ** 2 <= effort.cache_bytes
+        if self._gaps is None and may_keep and self._suits_lanes(measure):
+            self._gaps = all_squared_gaps(self._rows, points)
+        if (gaps := self.known_gaps(measure)) is not None:
+            points, measure = gaps, measure._replace(term=GIVEN)
+        others = given_columns(ids) if measure.term == GIVEN else others_of(points[ids], measure)
+        data = Kernel(rows_of(points, measure), others, measure, ids, starts, diagonal)
         merged = np.array([np.bincount(point_of, part[members], len(ids)) for part in weights])
         machines = np.array(plan.pairs, np.int64, order="C"), np.array(plan.signs, np.float64, order="C")
         jobs = Jobs(*machines, merged, np.array(Cs, np.float64), float(effort.tol), int(effort.most_steps))
