@@ -23,10 +23,8 @@ ESTIMATORS = {
     "logistic": mc.LogisticRegression(C=0.3, tol=1e-5),
     "svm": mc.LinearSVM(C=0.1, tol=1e-5),
     "balanced svm": mc.LinearSVM(C=0.1, positive_weight="balanced", class_weight="balanced", tol=1e-5),
-    "logistic cv": mc.LogisticRegression(C="cv", tol=1e-5),
     # Accuracy moves in jumps, so by that metric two fits that differ within `tol` could choose different models.
     "auto": mc.AutoClassifier(metric="log_loss", params={"tol": 1e-5, "fit_intercept": True}),
-    "crammer-singer": mc.LinearSVM(C=0.1, multi_class="crammer_singer", tol=1e-5),
     "elastic net": mc.LogisticRegression(C=0.5, l1_ratio=0.5, tol=1e-5),
     "perceptron": mc.Perceptron(),
     "huber": mc.RobustRegression(tol=1e-5),
@@ -36,10 +34,12 @@ ESTIMATORS = {
     "bayes": mc.NaiveBayes("gaussian"),
     "discriminant": mc.GaussianDiscriminant(),
     "coupled pairs": mc.OneVsOne(mc.KernelSVM(tol=1e-5), combine="wu_lin_weng"),
-    "codes": mc.OutputCodes(mc.NaiveBayes("gaussian"), code="sparse"),
-    "calibrated": mc.Calibrated(mc.LinearSVM(C=0.1, tol=1e-5)),
 }
 VARIANTS = {
+    "logistic cv": mc.LogisticRegression(C="cv", tol=1e-5),
+    "crammer-singer": mc.LinearSVM(C=0.1, multi_class="crammer_singer", tol=1e-5),
+    "codes": mc.OutputCodes(mc.NaiveBayes("gaussian"), code="sparse"),
+    "calibrated": mc.Calibrated(mc.LinearSVM(C=0.1, tol=1e-5)),
     "weston-watkins": mc.LinearSVM(C=0.1, multi_class="weston_watkins", tol=1e-5),
     "hinge": mc.LinearSVM(C=1, loss="hinge", positive_weight=2.5, tol=1e-5),
     "lasso cv": mc.LogisticRegression(C="cv", l1_ratio=1, cv_rule="one_standard_error", tol=1e-5),

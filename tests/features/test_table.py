@@ -142,7 +142,7 @@ def test_a_retyped_column_is_refused_by_name(column, cell, message):
     ("cells", "expected"),
     [
         ([1_700_000_000 + 977 * row**2 for row in range(N)], "number"),
-        (["MKVLAAGIVG" * 6 + "ACDEFGHIKL"[row % 10] * row for row in range(N)], "text"),
+        (["MKVLAAGIVG" * 6 + "ACDEFGHIKL"[row % 10] * row for row in range(N)], "protein"),
         (["我的卡丢了" + chr(0x4E00 + row) for row in range(N)], "text"),
         ([f"{row:032x}f" for row in range(N)], "id"),
         (["yes", "No", "", "YES"] * 15, "boolean"),
