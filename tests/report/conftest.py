@@ -22,10 +22,10 @@ def opened(browser, tmp_path):
     """Opens a page from a file. The test fails if the page logs anything, throws, or asks for another resource."""
     complaints, contexts = [], []
 
-    def open_page(html, width=1280, **options):
+    def open_page(html, width=1280):
         path = tmp_path / f"{len(contexts)}.html"
         path.write_bytes(html.encode())
-        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, offline=True, **options))
+        contexts.append(browser.new_context(viewport={"width": width, "height": 900}, offline=True))
         page = contexts[-1].new_page()
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))

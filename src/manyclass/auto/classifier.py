@@ -240,7 +240,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         if data.has_names:
             self.feature_names_in_ = self.features_.feature_names_in_
         self.notes_ += notes.of_columns(types, matrix.shape[1])
-        are_chance = copies_are_chance(data, types)
+        are_chance = not self.features_._has(Bag) and copies_are_chance(data, types)
         warn_of_leaks(data, types, target.codes, count_copies=are_chance)
         return matrix, not are_chance
 

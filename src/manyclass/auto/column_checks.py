@@ -55,7 +55,7 @@ def warn_of_twin_labels(classes: np.ndarray) -> None:
 def copies_are_chance(table: Table, types: dict[str, str]) -> bool:
     used = [column for column in table.columns if types[column.name] not in ("id", "constant")]
     counts = (int(_value_codes(column).max()) + 1 for column in used)
-    return not {"text", "protein", "dna"} & set(types.values()) and repeat_by_chance(counts, len(table))
+    return repeat_by_chance(counts, len(table))
 
 
 def looks_trained_on(outcomes: Outcomes, accuracy: float) -> bool:

@@ -63,10 +63,8 @@ class Kmers:
 
     def names(self) -> list[str]:
         """As regular expressions, such as CAG, or [C]..[ST][G] where letters are grouped."""
-        letters, names = (
-            [group if len(self.groups) == len("".join(self.groups)) else f"[{group}]" for group in self.groups],
-            [],
-        )
+        is_grouped, names = any(len(group) > 1 for group in self.groups), []
+        letters = [f"[{group}]" if is_grouped else group for group in self.groups]
         for pattern in self.patterns:
             form = "".join("{}" if offset in pattern else "." for offset in range(pattern[-1] + 1))
             names += [form.format(*kmer) for kmer in product(letters, repeat=len(pattern))]

@@ -49,6 +49,7 @@ class KernelProblem:
 
     @cached_property
     def _rows(self) -> Rows:
+        """Their sizes are squared lengths, which serve every kernel."""
         return rows_of(self.points, Measure(SQUARED_GAP))
 
     def diagonal(self, measure: Measure) -> np.ndarray:
@@ -69,15 +70,16 @@ class KernelProblem:
         """The row that each point stands for, and an expansion for each set of weights and each C."""
         members = np.flatnonzero(np.any(weights, axis=0))
         ids, starts, point_of = self._arranged(members, pads_classes=len(plan.pairs) > 0)
-        diagonal, points = self.diagonal(measure)[ids].astype(np.float32), self.points
+        diagonal, rows = self.diagonal(measure)[ids].astype(np.float32), self._rows
         # Dear gaps are worth keeping for every gamma and sample of a search.
         may_keep = 4 * len(self.codes) ** 2 <= effort.cache_bytes
         if self._gaps is None and may_keep and self._suits_lanes(measure):
-            self._gaps = all_squared_gaps(self._rows, points)
+            self._gaps = all_squared_gaps(rows, self.points)
         if (gaps := self.known_gaps(measure)) is not None:
-            points, measure = gaps, measure._replace(term=GIVEN)
-        others = given_columns(ids) if measure.term == GIVEN else others_of(points[ids], measure)
-        data = Kernel(rows_of(points, measure), others, measure, ids, starts, diagonal)
+            measure = measure._replace(term=GIVEN)
+            rows = rows_of(gaps, measure)
+        others = given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)
+        data = Kernel(rows, others, measure, ids, starts, diagonal)
         merged = np.array([np.bincount(point_of, part[members], len(ids)) for part in weights])
         machines = np.array(plan.pairs, np.int64, order="C"), np.array(plan.signs, np.float64, order="C")
         jobs = Jobs(*machines, merged, np.array(Cs, np.float64), float(effort.tol), int(effort.most_steps))
