@@ -93,18 +93,18 @@ def margin_objective(X, y, model) -> float:
     return 0.5 * (coef**2).sum() + (shortfalls if model.multi_class == "weston_watkins" else shortfalls.max(1)).sum()
 
 
-def our_fit(model, X, y, objective: Callable) -> tuple[Callable, Callable]:
+def our_fit(model, X, y, objective: Callable, **options) -> tuple[Callable, Callable]:
     """Our fit at the default `tol`, and the test that any fit must pass, ours included."""
     default_tol = model.tol
-    optimum = objective(model.set_params(tol=1e-5).fit(X, y))
+    optimum = objective(model.set_params(tol=1e-5).fit(X, y, **options))
 
     def is_close(fitted) -> bool:
         value = objective(fitted)
         assert value > optimum * (1 - 1e-4), "a peer found a better optimum than the reference"
         return value <= optimum * (1 + TOLERANCE)
 
-    assert is_close(model.set_params(tol=default_tol).fit(X, y)), "our defaults stopped short of the tolerance"
-    return partial(model.fit, X, y), is_close
+    assert is_close(model.set_params(tol=default_tol).fit(X, y, **options)), "our defaults stopped short of the tolerance"
+    return partial(model.fit, X, y, **options), is_close
 
 
 def fastest_peer(peers: Iterable[tuple[str, Callable]], is_close: Callable) -> tuple[Callable, str]:

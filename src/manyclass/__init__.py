@@ -12,15 +12,19 @@ if TYPE_CHECKING:
     from manyclass.files.model_file import load, save
     from manyclass.models.discriminant import GaussianDiscriminant
     from manyclass.models.kernel_svm import KernelSVM
+    from manyclass.models.label_tree import LabelTree
     from manyclass.models.linear_svm import LinearSVM
     from manyclass.models.logistic import LogisticRegression
     from manyclass.models.naive_bayes import NaiveBayes
     from manyclass.models.neighbours import KNeighbors
     from manyclass.models.perceptron import Perceptron
     from manyclass.models.robust_regression import RobustRegression
+    from manyclass.models.sequence import SequenceClassifier
     from manyclass.models.tree import DecisionTree
     from manyclass.report.report import Report
     from manyclass.strategies.calibrated import Calibrated
+    from manyclass.strategies.hierarchical import Hierarchical
+    from manyclass.strategies.multi_label import MultiLabel
     from manyclass.strategies.one_vs_all import OneVsAll
     from manyclass.strategies.one_vs_one import OneVsOne
     from manyclass.strategies.output_codes import OutputCodes
@@ -30,10 +34,13 @@ __all__ = [
     "Calibrated",
     "DecisionTree",
     "GaussianDiscriminant",
+    "Hierarchical",
     "KNeighbors",
     "KernelSVM",
+    "LabelTree",
     "LinearSVM",
     "LogisticRegression",
+    "MultiLabel",
     "NaiveBayes",
     "OneVsAll",
     "OneVsOne",
@@ -41,6 +48,7 @@ __all__ = [
     "Perceptron",
     "Report",
     "RobustRegression",
+    "SequenceClassifier",
     "TableFeatures",
     "TextFeatures",
     "audit",
@@ -56,10 +64,13 @@ _HOMES = {
     "Calibrated": "strategies.calibrated",
     "DecisionTree": "models.tree",
     "GaussianDiscriminant": "models.discriminant",
+    "Hierarchical": "strategies.hierarchical",
     "KNeighbors": "models.neighbours",
     "KernelSVM": "models.kernel_svm",
+    "LabelTree": "models.label_tree",
     "LinearSVM": "models.linear_svm",
     "LogisticRegression": "models.logistic",
+    "MultiLabel": "strategies.multi_label",
     "NaiveBayes": "models.naive_bayes",
     "OneVsAll": "strategies.one_vs_all",
     "OneVsOne": "strategies.one_vs_one",
@@ -67,6 +78,7 @@ _HOMES = {
     "Perceptron": "models.perceptron",
     "Report": "report.report",
     "RobustRegression": "models.robust_regression",
+    "SequenceClassifier": "models.sequence",
     "TableFeatures": "features.table",
     "TextFeatures": "features.text",
     "audit": "auto.auditing",

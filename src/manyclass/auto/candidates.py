@@ -10,6 +10,7 @@ from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import name_key
 from manyclass.models.discriminant import GaussianDiscriminant
 from manyclass.models.kernel_svm import KernelSVM
+from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.logistic import LogisticRegression
@@ -17,7 +18,10 @@ from manyclass.models.naive_bayes import NaiveBayes
 from manyclass.models.neighbours import KNeighbors
 from manyclass.models.perceptron import Perceptron
 from manyclass.models.robust_regression import RobustRegression
+from manyclass.models.sequence import SequenceClassifier
 from manyclass.models.tree import DecisionTree
+from manyclass.strategies.hierarchical import Hierarchical
+from manyclass.strategies.multi_label import MultiLabel
 from manyclass.strategies.one_vs_all import OneVsAll
 from manyclass.strategies.one_vs_one import OneVsOne
 from manyclass.strategies.output_codes import OutputCodes
@@ -33,21 +37,32 @@ _AUTOMATIC: list[Any] = [
     GaussianDiscriminant("per_class", shrinkage="cv"),
     DecisionTree(ccp_alpha="cv"),
     NaiveBayes(alpha="cv", var_smoothing="cv"),
+    LabelTree(C="cv"),
 ]
-_PLAIN: list[Any] = [*_AUTOMATIC, Perceptron(), RobustRegression(C="cv")]
+_HIERARCHICAL = Hierarchical(C="cv")
+_PLAIN: list[Any] = [*_AUTOMATIC, _HIERARCHICAL, Perceptron(), RobustRegression(C="cv")]
+_FOR_SETS: list[Any] = [
+    LinearSVM(C="cv"),
+    LinearSVM(C="cv", positive_weight="balanced"),
+    KernelSVM(C="cv"),
+    LabelTree("cv"),
+]
+_FOR_CHAINS: list[Any] = [SequenceClassifier(C="cv"), SequenceClassifier(C="cv", kernel="poly")]
+_OF_SETS = ("chain", "threshold")
 _WRAPPERS = {kind._declaration.tag: kind for kind in (OneVsAll, OneVsOne, OutputCodes)}
 FAMILIES = list(dict.fromkeys([*(model._declaration.tag for model in _PLAIN), *_WRAPPERS]))
 
 _SHARED = ("class_weight", "n_jobs", "random_state")
 
 
-def candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
-    """Unfitted models with `params` pinned. A family that lacks one of them is out of the running."""
+def candidates(estimator: str, params: dict[str, Any], **tree: Any) -> list[Any]:
+    """Unfitted models with `params` pinned. `tree` has the parameters of `Hierarchical` that give it a tree."""
     if estimator != "auto" and estimator not in FAMILIES:
         raise InputError(f"There is no estimator {quoted(estimator)}. {suggestion(estimator, ['auto', *FAMILIES])}")
     if estimator in _WRAPPERS:
         return _wrapped(_WRAPPERS[estimator], params)
-    named = _AUTOMATIC if estimator == "auto" else [model for model in _PLAIN if model._declaration.tag == estimator]
+    automatic = _AUTOMATIC + [_HIERARCHICAL] * any(value is not None for value in tree.values())
+    named = automatic if estimator == "auto" else [model for model in _PLAIN if model._declaration.tag == estimator]
     models = [
         clone(model)
         for model in named
@@ -55,13 +70,47 @@ def candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
     ]
     if estimator == "auto" and "degree" in params and "kernel" not in params:  # that asks for polynomial features
         models = [model for model in models if isinstance(model, LinearModel)]
+    for model in models:
+        if isinstance(model, Hierarchical):
+            model.set_params(**tree)
+    return _pinned(models, estimator, params)
+
+
+def chain_candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
+    if estimator != "auto":
+        raise InputError(
+            "Sequences have a model of their own, so leave --estimator out. Its form is set by --param, as in "
+            "method=max_margin or degree=3."
+        )
+    return _pinned(clone(_FOR_CHAINS[:1] if {"kernel", "degree"} & set(params) else _FOR_CHAINS), estimator, params)
+
+
+def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced: bool) -> list[Any]:
+    """Each is a `MultiLabel`, around a family that gets the parameters that are not its own."""
+    own = {"threshold": aim, "calibrate": True} | {key: params[key] for key in _OF_SETS if key in params}
+    others = {key: value for key, value in params.items() if key not in _OF_SETS}
+    if estimator in (REGRESSION, _HIERARCHICAL._declaration.tag, *_WRAPPERS):
+        raise InputError(f"{quoted(estimator)} cannot give several labels a row. Choose another estimator.")
+    if estimator == "auto":
+        inner = _pinned(clone(_FOR_SETS[1:2] if is_balanced else _FOR_SETS), estimator, others)
+    else:
+        inner = candidates(estimator, others)
+        for model in inner if is_balanced else []:
+            if isinstance(model, LabelTree):
+                raise InputError("A label tree cannot balance several labels a row. Leave --class-weight out.")
+            model.set_params(**{"positive_weight" if type(model) is LinearSVM else "class_weight": "balanced"})
+    return _valid([MultiLabel(model, **own) for model in {repr(model): model for model in inner}.values()], {})
+
+
+def _pinned(models: list[Any], estimator: str, params: dict[str, Any]) -> list[Any]:
+    """A family that lacks one of the parameters is out of the running."""
     for key in params:
         if key in _SHARED:
             raise InputError(f"{key} applies to the whole job. Set it there (--class-weight, --threads, --seed).")
         known = sorted({name for model in models for name in model.get_params()} - set(_SHARED))
         models = [model for model in models if key in model.get_params()]
         if not models:
-            others = [*_PLAIN, *(kind(None) for kind in _WRAPPERS.values())]
+            others = [*_PLAIN, *(kind(None) for kind in _WRAPPERS.values()), MultiLabel(), SequenceClassifier()]
             owners = " or ".join(dict.fromkeys(model._declaration.tag for model in others if key in model.get_params()))
             hint = f"It belongs to {owners}." if owners else suggestion(str(key), known)
             raise InputError(f"Estimator {quoted(estimator)} has no parameter {quoted(key)} here. {hint}")
@@ -69,6 +118,10 @@ def candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
         raise InputError("A precomputed kernel is no table of features. Use manyclass.KernelSVM for it, from Python.")
     # Factors by column name wait until the columns are known.
     pinned = params | {"penalty_factor": []} if isinstance(params.get("penalty_factor"), dict) else params
+    return _valid(models, pinned)
+
+
+def _valid(models: list[Any], pinned: dict[str, Any]) -> list[Any]:
     fitting, faults = [], []
     for model in models:
         try:
@@ -84,8 +137,9 @@ def candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
 def _wrapped(kind: Any, params: dict[str, Any]) -> list[Any]:
     """The parameter `estimator` names the family inside, which gets those that are not the wrapper's."""
     inside, own = params.get("estimator", "linear-svm"), set(kind(None).get_params()) - set(_SHARED)
-    if not isinstance(inside, str) or inside in ("auto", REGRESSION, *_WRAPPERS):
-        choices = [name for name in FAMILIES if name not in (REGRESSION, *_WRAPPERS)]
+    outside = "auto", REGRESSION, _HIERARCHICAL._declaration.tag, *_WRAPPERS
+    if not isinstance(inside, str) or inside in outside:
+        choices = [name for name in FAMILIES if name not in outside]
         raise InputError(f"{quoted(inside)} cannot go inside {kind._declaration.tag}. {suggestion('', choices)}")
     inner = candidates(inside, {key: value for key, value in params.items() if key not in own})
     models = [

@@ -29,6 +29,7 @@ from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.telling import telling_features
 from manyclass.features.encoders import Bag
+from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.sequences import Sequence
 from manyclass.features.table import TableFeatures
@@ -60,12 +61,15 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     Parameters
     ----------
     estimator : "auto", which races the families that suit the data; or one of them: "logistic", "linear-svm",
-        "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes" or "perceptron"; or
-        "one-vs-all", "one-vs-one" or "output-codes", around the family that `params` names as "estimator".
+        "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes", "perceptron",
+        "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or "output-codes", around the family that
+        `params` names as "estimator".
     params : a dict of that family's parameters to pin, such as `{"C": 1}`. Here `penalty_factor` may be a dict from
         column name to factor.
     metric : what the search aims at: "accuracy", "macro_f1" or "log_loss".
     types : column types, in place of the guesses; see `TableFeatures`.
+    taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which then joins the race. Whatever model
+        wins, `decide` gives paths.
     budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
@@ -88,7 +92,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        4,
+        5,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -98,11 +102,13 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             "accuracy_": Value(float, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
+            "_level_names": Strings(optional=True),
             "_leaderboard": Part(Leaderboard, nullable=True, optional=True),
             "_skipped_rows": Array(("int64",), ("skipped",), nullable=True, optional=True),
             **DECIDING_FIELDS,
         },
     )
+    _level_names: list[str] | tuple[()] = ()  # the columns of a file that the label was joined from
     _leaderboard: Leaderboard | None = None
     _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
     _out_of_fold: tuple[np.ndarray, Predictions] | None = (
@@ -113,6 +119,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         "params": [dict, None],
         "metric": [StrOptions(set(METRICS))],
         "types": [dict, None],
+        **TREE_CONSTRAINTS,
         "budget": [POSITIVE, None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "n_jobs": [Integral, None],
@@ -126,6 +133,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         params: dict[str, Any] | None = None,
         metric: str = "accuracy",
         types: dict[str, str] | None = None,
+        taxonomy: Any = None,
+        path_separator: str | None = None,
         budget: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
@@ -135,6 +144,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self.params = params
         self.metric = metric
         self.types = types
+        self.taxonomy = taxonomy
+        self.path_separator = path_separator
         self.budget = budget
         self.class_weight = class_weight
         self.n_jobs = n_jobs
@@ -147,7 +158,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         deadline = time.monotonic() + (self.budget or np.inf)
         models, data = self._candidates(), self._table_or_matrix(X)
         n_rows = row_count(data)
-        target = Target.from_labels(y, n_rows)
+        target = self._target(data, y)
         target.refuse_ids(_ID_CLASSES)
         given_weights = sample_weights(sample_weight, n_rows)
         weights = target.row_weights(given_weights, self.class_weight)
@@ -165,13 +176,14 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             models = [with_factors_by_column(model, self.params, self.features_) for model in models]
             families = entrants(models, self.params or {}, training, self.features_, data)
             keys = row_keys(training.design.matrix) if keep_copies_together else np.arange(n_rows)
-            folds = training.folds(groups, keys, self.features_ and self.features_._is_word, times)
+            is_word = self.features_._is_word if self.features_ and self._rows_are_independent else None
+            folds, keys = training.folds(groups, keys, is_word, times), target.keys(keys)
             self.notes_ += [] if times is None else [notes.of_latest(folds)]
             self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
             self.accuracy_: float | None = None
             self._leaderboard = self._out_of_fold = None
             self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
-            has_text = self.features_ is None or self.features_._has(Bag)
+            has_text = self.features_ is None or self.features_._has(Bag) or not self._rows_are_independent
             race = Race(families, training, folds, self.metric, deadline, has_text)
             if folds.numbers:
                 kept = self._run(race, given_weights, keys)
@@ -216,7 +228,20 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     def _candidates(self) -> list[Any]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
-        return candidates(self.estimator, self.params or {})
+        return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
+
+    def _target(self, data: Any, y: Any) -> Target:
+        target = Target.from_labels(y, row_count(data))
+        self._paths, self._level_names = class_paths(target.classes, self.taxonomy, self.path_separator), ()
+        if self._paths is not None:
+            target, self._paths = with_one_class_a_node(target, self._paths)
+        return target
+
+    @property
+    def _column_names(self) -> list[str]:
+        """Those that a prediction reads."""
+        assert self.features_ is not None
+        return self.features_._used_names
 
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
@@ -230,7 +255,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         """The matrix, and whether copies of a row must share a fold."""
         self.__dict__.pop("feature_names_in_", None)
         self.features_: TableFeatures | None = None
-        self.notes_ = [notes.of_rows(target, weights)]
+        self.notes_ = [notes.of_rows(target, weights), *notes.of_tree(self._paths)]
         if not isinstance(data, Table):
             self.notes_.append(f"Took the sparse matrix as it is: {data.shape[1]:,} features.")
             return data, True
@@ -270,8 +295,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     def _fit_winner(self, race: Race) -> Any:
         model, share = race.fit_winner()
-        if share < 1:
-            self.notes_.append(f"The budget left time to fit only {share:.0%} of the rows.")
+        self.notes_ += notes.of_budget(share)
         return model
 
     def _matrix(self, X: Any) -> Any:

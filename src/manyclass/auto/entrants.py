@@ -11,15 +11,21 @@ from manyclass.features.sequences import Sequence
 from manyclass.features.table import TableFeatures
 from manyclass.models.discriminant import GaussianDiscriminant
 from manyclass.models.kernel_svm import KernelSVM
+from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import Family
+from manyclass.models.sequence import SequenceClassifier
 from manyclass.models.training import Training
 from manyclass.models.tree import DecisionTree
 from manyclass.solvers.problem import Design
+from manyclass.strategies.hierarchical import Hierarchical
+from manyclass.strategies.multi_label import MultiLabel
 
 _MOST_CLASSES = 500  # for a kernel's pairs, and for a tree, which then grows deep and learns little
 _MOST_COVARIANCE_CELLS = 2e6
+_TREE_CLASSES, _MOST_FLAT_WORK, _MOST_FLAT_WEIGHTS = 1000, 2e9, 1.5e8
+_MOST_LABEL_KERNELS = 1e9  # labels times rows squared
 _MOST_SEQUENCES, _MOST_GAP_WORK = 16_000, 5e11  # their gaps fit a kernel's cache, and take a minute or two
 _MOST_LINEAR_WORK = 1e9  # entries times classes, past which a kernel is far quicker
 
@@ -42,7 +48,9 @@ def entrants(
     else:
         suited = [model for model in models if _suits(model, training, types)]
     for model in suited or models[:1]:
-        degree = model.degree if isinstance(model, LinearModel) else None
+        degree = (
+            model.degree if isinstance(model, LinearModel) else 1 if getattr(model, "_is_in_lanes", False) else None
+        )
         try:
             families[model._family(training_for(isinstance(model, PlainClassifier), degree), calibrated=True)] = model
         except InputError as refusal:
@@ -55,7 +63,7 @@ def entrants(
 def _for_sequences(models: list[Any], pinned: dict[str, Any], training: Training, has_text: bool) -> list[Any]:
     """A kernel crosses the k-mers with the length. Families are often hundreds of a few rows, too small for pairs."""
     kernels = [model for model in models if isinstance(model, KernelSVM)]
-    linear = [model for model in models if isinstance(model, LinearModel)]
+    linear = [model for model in models if _suits(model, training, Counter(text=1))]
     for model in kernels:
         model.set_params(multi_class=pinned.get("multi_class", "one_vs_all"))
     n_rows, n_entries = training.design.n_rows, training.design.matrix.size
@@ -67,9 +75,23 @@ def _for_sequences(models: list[Any], pinned: dict[str, Any], training: Training
 def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
     """On text, a linear model is about as accurate as any and far quicker, unless numbers beside it interact."""
     n_classes = training.target.n_classes
+    if isinstance(model, MultiLabel):
+        is_slow = isinstance(model.estimator, KernelSVM) and n_classes * training.design.n_rows**2 > _MOST_LABEL_KERNELS
+        return not is_slow and _suits(model.estimator, training, types)
+    if isinstance(model, SequenceClassifier):
+        return model._kernel == "linear" or not training.design.is_sparse
+    if isinstance(model, LinearModel | LabelTree):
+        return isinstance(model, LabelTree) == _needs_tree(training)
     if isinstance(model, KernelSVM | DecisionTree):
         return n_classes <= _MOST_CLASSES and (not types["text"] or types["number"] > 0)
     if isinstance(model, GaussianDiscriminant):
         count = 1 if model.covariance == "shared" else n_classes
         return not types["text"] and count * training.design.n_features**2 <= _MOST_COVARIANCE_CELLS
-    return isinstance(model, LinearModel) or not types["text"]
+    return isinstance(model, Hierarchical) or not types["text"]
+
+
+def _needs_tree(training: Training) -> bool:
+    """Whether a weight for every feature and class would take too much room, or time."""
+    design, n_classes = training.design, training.target.n_classes
+    is_slow = n_classes >= _TREE_CLASSES and design.matrix.size * n_classes > _MOST_FLAT_WORK
+    return is_slow or (n_classes > LabelTree().branching and design.n_features * n_classes > _MOST_FLAT_WEIGHTS)

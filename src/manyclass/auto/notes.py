@@ -6,11 +6,14 @@ import numpy as np
 
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.race import Race
-from manyclass.core.errors import counted, listed
+from manyclass.core.errors import counted, listed, warn
 from manyclass.core.folds import Folds
+from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
+from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.target import Target
 from manyclass.models.search import spelled
+from manyclass.probability.paths import ClassPaths
 
 _MOST_SHOWN = 7
 _DROPPED = {"id": "as ids: nearly every row has its own value", "constant": "as constant: every row has the same value"}
@@ -20,6 +23,24 @@ def of_rows(target: Target, weights: np.ndarray) -> str:
     largest = np.bincount(target.codes, weights).max() / weights.sum()
     size = f"{len(weights):,} rows of {target.n_classes:,} classes"
     return f"Trained on {size}; always guessing the largest class would score {largest:.1%}."
+
+
+def of_sets(target: LabelSets) -> str:
+    n_rows, n_bare = target.members.shape[0], np.count_nonzero(np.diff(target.members.indptr) == 0)
+    bare = f"; {counted(n_bare, 'row')} had none" * bool(n_bare)
+    return f"Trained on {n_rows:,} rows of {counted(target.n_classes, 'label')}, {target.members.nnz / n_rows:.3g} a row{bare}."
+
+
+def of_tree(paths: ClassPaths | None) -> list[str]:
+    if paths is None:
+        return []
+    if (depth := paths.taxonomy.depths[paths.nodes].max()) == 1:
+        warn("Every class lies at the top of the tree, so there is no hierarchy. Check the separator or the taxonomy.")
+    return [f"They lie in a tree of {counted(len(paths.taxonomy.names) - 1, 'node')}, {counted(depth, 'level')} deep."]
+
+
+def of_budget(share: float) -> list[str]:
+    return [f"The budget left time to fit only {share:.0%} of the rows."] if share < 1 else []
 
 
 def of_columns(types: dict[str, str], n_features: int) -> list[str]:
@@ -88,6 +109,15 @@ def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[st
         f"macro-F1 {outcomes.macro_f1():.3f} and log-loss {outcomes.log_loss():.3f}.",
         *[f"Calibrated {listed(model.classes_[thin])} by the shared map alone, for lack of rows."] * bool(len(thin)),
     ]
+
+
+def of_set_calibration(model: Any, outcomes: SetOutcomes, kind_of_rows: str) -> str:
+    low, high = model.thresholds_.min(), model.thresholds_.max()
+    thresholds = f"A label is given from probability {low:.2f}" + f" to {high:.2f}, by label" * bool(high - low > 0.01)
+    return (
+        f"Calibrated on {len(outcomes.weights):,} {kind_of_rows} rows, where micro-F1 was {outcomes.micro_f1():.3f} and "
+        f"macro-F1 {outcomes.macro_f1():.3f}. {thresholds}{'; each row gets at least one' * model._rule.at_least_one}."
+    )
 
 
 def is_of_calibration(line: str) -> bool:

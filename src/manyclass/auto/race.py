@@ -12,10 +12,10 @@ from sklearn.base import clone
 
 from manyclass.compute import progress
 from manyclass.compute.threads import OutOfTime, checkpoint, until
-from manyclass.core.folds import Folds, row_keys, sample_shares
+from manyclass.core.folds import Folds, row_keys
 from manyclass.core.held_out import HeldOut
 from manyclass.models.linear import LinearModel
-from manyclass.models.search import Family, Search, Trial
+from manyclass.models.search import MOST_SCORES, Family, Search, Trial
 from manyclass.models.training import Training
 
 _GROWTH = 4
@@ -90,14 +90,14 @@ class Race:
 
     def _are_linear(self, families: Iterable[Family]) -> bool:
         models = (self.models[family] for family in families)
-        return all(isinstance(getattr(model, "estimator", model), LinearModel) for model in models)
+        return all(isinstance(innermost(model), LinearModel) for model in models)
 
     @cached_property
     def _joins_at(self) -> np.ndarray:
         training, joins_at = self.training, np.zeros(len(self.training.weights))
         members = np.flatnonzero(training.weights)
-        rows = self.folds.of_row[members], training.target.codes[members], row_keys(training.design.matrix)[members]
-        joins_at[members] = sample_shares(*rows, training.seed)
+        keys = row_keys(training.design.matrix)
+        joins_at[members] = training.target.sample_shares(self.folds.of_row, members, keys, training.seed)
         return joins_at
 
     def _sample(self, share: float) -> np.ndarray:
@@ -105,12 +105,17 @@ class Race:
 
     def _search(self, share: float, running: list[Family]) -> Search:
         if share < 1:
-            judged = self._joins_at < _JUDGED_ROWS / self.folds.distinct.max()
+            judged = (
+                self._joins_at
+                < min(_JUDGED_ROWS, MOST_SCORES / self.training.target.n_classes) / self.folds.distinct.max()
+            )
             return Search(self.folds, self._sample(share), self.metric, judged)
         work_a_cell = 32 + self.training.design.n_features + 10 * self.training.target.n_classes
         is_cheap = float(self.folds.distinct.sum()) ** 2 * work_a_cell < _CHEAP_WORK
         is_thorough = is_cheap and not (self._are_linear(running) or self.has_text or np.isfinite(self.deadline))
-        return Search(self.folds, self.training.weights, self.metric, is_thorough=is_thorough)
+        return Search.bounded(
+            self.folds, self.training.weights, self.metric, self.training.target.n_classes, is_thorough
+        )
 
     def _explore(self, search: Search, running: list[Family], stop: float) -> list[Family]:
         """Those that finish in time. One that plainly could not does not start."""
@@ -177,8 +182,13 @@ class Race:
         return model, share
 
 
+def innermost(model: Any) -> Any:
+    """The estimator whose parameters are searched."""
+    return model if getattr(model, "estimator", None) is None else model.estimator
+
+
 def with_setting(model: Any, setting: dict[str, Any], training: Training) -> Any:
     """Fitted, and with the setting among its parameters."""
-    getattr(model, "estimator", model).set_params(**setting)
+    innermost(model).set_params(**setting)
     model._fit_with(setting, training)
     return model

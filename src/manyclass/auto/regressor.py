@@ -62,6 +62,10 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         ]
         return self
 
+    @property
+    def _column_names(self) -> list[str]:
+        return self.features_._used_names
+
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
         return self.estimator_._scores(self.features_._transform(table_of(X), type(self).__name__))[:, 0]

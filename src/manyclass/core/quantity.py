@@ -38,6 +38,9 @@ class Quantity:
     def without_weightless(self, weights: np.ndarray) -> tuple[Self, np.ndarray]:
         return self, np.zeros(1, np.intp)
 
+    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
+        return groups
+
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         folds = stratified_folds(np.zeros(len(weights), np.intp), weights, row_keys, groups, seed)
         return replace(folds, confined=folds.confined[:0])

@@ -7,10 +7,11 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
 from manyclass.core.errors import InputError, listed, quoted
-from manyclass.core.folds import Folds, stratified_folds
+from manyclass.core.folds import Folds, sample_shares, stratified_folds
 from manyclass.core.outcomes import Outcomes
 
 _ID_CLASSES = 1000  # fewer classes of one row each may be one-shot learning
@@ -36,6 +37,12 @@ class Target:
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def members(self) -> sp.csr_array:
+        """Rows by classes."""
+        count = len(self.codes)
+        return sp.csr_array((np.ones(count, bool), self.codes, np.arange(count + 1)), (count, self.n_classes))
 
     def refuse_ids(self, least_classes: int = _ID_CLASSES) -> None:
         if self.n_classes >= least_classes and self.n_classes > 0.9 * len(self.codes):
@@ -76,6 +83,18 @@ class Target:
         recoded = np.zeros(self.n_classes, np.intp)
         recoded[present] = np.arange(len(present))
         return Target(self.classes[present], recoded[self.codes]), present
+
+    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
+        """The rows that must be held out together."""
+        return groups
+
+    def keys(self, row_keys: np.ndarray) -> np.ndarray:
+        """Equal for copies of a row."""
+        return row_keys
+
+    def sample_shares(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+        """For each of `rows`, the least share of them all at which a sample has it."""
+        return sample_shares(fold_of[rows], self.codes[rows], row_keys[rows], seed)
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         return stratified_folds(self.codes, weights, row_keys, groups, seed)
@@ -141,7 +160,10 @@ def _of_one_type(labels: np.ndarray) -> np.ndarray:
     kinds = np.array([_kind_of(label) for label in labels])
     if (kinds == "other").any():
         stranger = type(labels[np.argmax(kinds == "other")]).__name__
-        raise InputError(f"Unknown label type: {stranger}. Give one string, integer or boolean for each row.")
+        raise InputError(
+            f"Unknown label type: {stranger}. Give one string, integer or boolean for each row; "
+            "for several labels a row, use MultiLabel."
+        )
     usual = Counter(kinds.tolist()).most_common(1)[0][0]
     _refuse_rows(kinds != usual, f"is not a {usual}, as the others are,", "Convert all labels to one type.")
     return np.array(labels.tolist())

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-import manyclass.auto.classifier
+import manyclass.auto.chain
+import manyclass.auto.label_sets
 import manyclass.auto.regressor
 import manyclass.strategies.calibrated  # noqa: F401  # between them, they declare every class that a file may name
 from manyclass.core.errors import InputError

@@ -27,7 +27,7 @@ class Delivery:
         wishes, is_known = self._policy.wishes, true < len(decisions.classes)
         is_accepted, is_flagged = (decisions.decision == outcome for outcome in (ACCEPT, OUT_OF_SCOPE))
         own, predicted = true[is_known], decisions._codes[is_known]
-        found = {"accepted": is_accepted, "precision": (decisions._codes == true)[is_accepted]}
+        found = {"accepted": is_accepted, "precision": self._policy.are_right(decisions, true)[is_accepted]}
         found |= {"false_alarms": is_flagged[is_known], "unknown_flagged": is_flagged[~is_known]}
         if decisions.in_set is not None:
             found |= {"coverage": decisions.in_set[is_known, own], "set_size": decisions.in_set.sum(axis=1)}

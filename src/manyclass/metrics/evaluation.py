@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class ClassResult:
     recall: float
     f1: float
     mistaken_for: Any
+
+    @classmethod
+    def of(cls, label: Any, actual: float, predicted: float, hits: float, mistaken_for: Any) -> Self:
+        precision = hits / predicted if predicted else None
+        return cls(label, actual, precision, hits / actual, 2 * hits / (actual + predicted), mistaken_for)
 
 
 @dataclass(frozen=True)
@@ -67,15 +72,10 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
     actual, predicted, hits = (totals.tolist() for totals in outcomes.class_totals(len(names)))
     mistakes = _commonest_mistakes(outcomes, len(names))
     per_class = [
-        ClassResult(
-            label=names[code],
-            support=actual[code],
-            precision=hits[code] / predicted[code] if predicted[code] else None,
-            recall=hits[code] / actual[code],
-            f1=2 * hits[code] / (actual[code] + predicted[code]),
-            mistaken_for=names[mistakes[code]] if code in mistakes else None,
+        ClassResult.of(
+            name, actual[code], predicted[code], hits[code], names[mistakes[code]] if code in mistakes else None
         )
-        for code in range(len(names))
+        for code, name in enumerate(names)
         if actual[code]
     ]
     return Evaluation(

@@ -9,11 +9,10 @@ import scipy.sparse as sp
 from manyclass.compute.rows import as_dense
 from manyclass.core.errors import InputError, listed
 from manyclass.core.inputs import sample_weights
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import LIKELY, Outcomes
 from manyclass.core.target import checked_labels, column_classes
 from manyclass.metrics.inputs import check_finite, check_probabilities, check_shape
 
-LIKELY = 0.05
 _BLOCK_CELLS = 2**20
 
 

@@ -21,7 +21,7 @@ from manyclass.models.training import Training
 from manyclass.solvers.choice import solve
 from manyclass.solvers.path import least_C
 from manyclass.solvers.problem import Problem, Solution
-from manyclass.solvers.stopping import Stopping
+from manyclass.solvers.stopping import Certificate, Stopping
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -126,8 +126,11 @@ class LinearModel(Declared, BaseEstimator):
 
     def _warn_if_short(self, solution: Solution, C: float, training: Training) -> None:
         stopping = self._stopping(self._problem(training, training.weights), 1.0 if np.isinf(C) else C)
-        if not stopping.is_met(solution.certificate):
-            error = stopping.relative_error(solution.certificate)
+        self._warn_unless_met(stopping, solution.certificate)
+
+    def _warn_unless_met(self, stopping: Stopping, certificate: Certificate) -> None:
+        if not stopping.is_met(certificate):
+            error = stopping.relative_error(certificate)
             reached = (
                 f"at a relative error of {error:.1e}"
                 if np.isfinite(error)
@@ -137,7 +140,7 @@ class LinearModel(Declared, BaseEstimator):
                 f"{type(self).__name__} stopped {reached}, short of tol={self.tol:g}. "
                 "Lower C, scale the features, or raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=7,
+                stacklevel=8,
             )
 
     def _scores(self, matrix: Any) -> np.ndarray:

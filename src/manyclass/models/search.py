@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -134,6 +134,13 @@ class Search:
         self.n_rows = sum(len(split.rows) for split in self.splits)
         self.trials: list[Trial] = []
 
+    @classmethod
+    def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
+        """With thousands of classes even one fold has too many scores, so only some of its rows are judged."""
+        share = MOST_SCORES / n_classes / np.bincount(folds.of_row[folds.of_row >= 0]).max()
+        scored = None if share >= 1 else np.random.default_rng(0).random(len(weights)) < share
+        return cls(folds, weights, metric, scored, is_thorough)
+
     def _split(self, fold: int) -> Split:
         rows = self.folds.held_out(fold)
         rows = rows if self._scored is None else rows[self._scored[rows]]
@@ -213,7 +220,7 @@ def tuned(family: Family, groups: Any, metric: str) -> tuple[Setting, np.ndarray
     folds = family.training.folds(groups)
     if not folds.numbers:
         return family.untuned, np.zeros((0, len(family.untuned) + 1))
-    search = Search(folds, family.training.weights, metric)
+    search = Search.bounded(folds, family.training.weights, metric, family.training.target.n_classes)
     family.explore(search, None)
     trials = search.trials_of(family)
     curve = np.array([(*trial.setting.values(), abs(trial.merit(metric))) for trial in trials], np.float64)

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from manyclass.core.errors import InputError, counted, listed, warn
 from manyclass.core.folds import FOLDS, Folds, latest_fold, row_keys
 from manyclass.core.inputs import check_memory
+from manyclass.core.label_sets import LabelSets
 from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.quantity import Quantity
 from manyclass.core.target import Target, is_missing
@@ -23,7 +24,7 @@ class Training:
     """`target` has only the classes with weight; `present` gives their places among all the `classes`."""
 
     design: Design
-    target: Any  # a `Target` or a `Quantity`
+    target: Any  # a `Target`, `LabelSets` or a `Quantity`
     weights: np.ndarray
     classes: np.ndarray
     present: np.ndarray
@@ -36,7 +37,7 @@ class Training:
     def of(
         cls,
         matrix: Any,
-        target: Target | Quantity,
+        target: Target | LabelSets | Quantity,
         weights: np.ndarray,
         seed: int,
         degree: int | None,
@@ -68,7 +69,8 @@ class Training:
     ) -> Folds:
         """Rows with the same key share a fold, as do near-duplicates in the columns that are `is_word`. With `times`
         the latest rows are held out instead, since the future will repeat the past as they do."""
-        matrix, target, codes = self.design.matrix, self.target, group_codes(groups, self.design.n_rows)
+        matrix, target = self.design.matrix, self.target
+        codes = target.units(group_codes(groups, self.design.n_rows))
         keys = row_keys(matrix) if keys is None else keys
         if times is not None:
             folds = latest_fold(target.codes, self.weights, keys, codes, times)
@@ -87,10 +89,10 @@ class Training:
 
 
 def with_warning(folds: Folds, target: Target, lacking: str) -> Folds:
-    if len(folds.confined):
+    if len(confined := folds.confined[folds.confined < target.n_classes]):  # a set of labels may be empty
         warn(
-            f"{counted(len(folds.confined), 'class')} cannot be held out, for lack of {lacking}: "
-            f"{listed(target.classes[folds.confined])}. "
+            f"{counted(len(confined), 'class')} cannot be held out, for lack of {lacking}: "
+            f"{listed(target.classes[confined])}. "
             "Their rows stay in training, and held-out figures do not cover them."
         )
     return folds

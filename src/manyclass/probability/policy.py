@@ -1,14 +1,16 @@
 """From wishes and held-out rows to thresholds, and from those to a decision for each new row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
+from manyclass.core.taxonomy import ROOT
 from manyclass.probability.acceptance import Cuts
+from manyclass.probability.paths import ClassPaths, path_cuts
 from manyclass.probability.priors import estimated_priors, ratios, shifted
 from manyclass.probability.scope import Familiarity
 from manyclass.probability.sets import SetRule, misfit
@@ -40,6 +42,8 @@ class Decisions:
     in_set : rows by classes, True for the members of each conformal set; `sets` lists their labels, likeliest first.
     expected_cost : of the prediction.
     familiarity : the share of held-out rows that looked as strange, or stranger.
+    path, path_probability : where classes form a hierarchy, the prediction's path and its probability. With
+        `min_precision`, an accepted path stops at the deepest node that can be vouched for.
     notes : the thresholds and what they promise, in sentences.
     """
 
@@ -54,6 +58,9 @@ class Decisions:
     priors: np.ndarray | None
     notes: list[str]
     _codes: np.ndarray = field(repr=False)
+    path: np.ndarray | None = None
+    path_probability: np.ndarray | None = None
+    _nodes: np.ndarray | None = field(default=None, repr=False)
 
     @cached_property
     def sets(self) -> list[list[Any]] | None:
@@ -87,9 +94,14 @@ class Policy:
     _familiarity: Familiarity | None = None
 
     def __init__(
-        self, wishes: Wishes, classes: np.ndarray, summary: HeldOutSummary | None, unlabelled: Iterable[np.ndarray]
+        self,
+        wishes: Wishes,
+        classes: np.ndarray,
+        summary: HeldOutSummary | None,
+        unlabelled: Iterable[np.ndarray],
+        paths: ClassPaths | None = None,
     ) -> None:
-        self.wishes, self.classes, self.notes = wishes, classes, list[str]()
+        self.wishes, self.classes, self.paths, self.notes = wishes, classes, paths, list[str]()
         self.threshold, self.expected_share = -np.inf, 1.0
         promises = (wishes.min_precision, wishes.set_coverage, wishes.out_of_scope)
         if summary is None:
@@ -105,8 +117,11 @@ class Policy:
         if wishes.out_of_scope is not None:
             may_pass &= self._limit_scope(summary, wishes.out_of_scope)
         if wishes.min_precision is not None:
-            is_right = (judged.predicted == summary.labels) & summary.is_known
-            cuts = Cuts.of(judged.confidence[may_pass], is_right[may_pass], weights[may_pass])
+            if paths is None:
+                is_right = (judged.predicted == summary.labels) & summary.is_known
+                cuts = Cuts.of(judged.confidence[may_pass], is_right[may_pass], weights[may_pass])
+            else:
+                cuts = path_cuts(self._path_limits(paths, summary)[may_pass], weights[may_pass])
             self._limit_acceptance(cuts, wishes.min_precision, weights.sum())
         if wishes.set_coverage is not None:
             misfits = misfit(wishes.set_kind, judged.label_probability, judged.mass_above, judged.top_probability)
@@ -149,6 +164,14 @@ class Policy:
             parts.append((predicted, confidence.astype(np.float32), is_worth_review, shares.max(axis=1), *own))
         return _Judged(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def _path_limits(self, paths: ClassPaths, summary: HeldOutSummary) -> np.ndarray:
+        if self._ratios is None and not self.wishes.has_costs and summary.path_limits is not None:
+            return summary.path_limits
+        true = np.where(summary.is_known, summary.labels, -1)
+        return np.concatenate(
+            [paths.limits(*self._chosen(shares)[:2], true[block]) for block, shares in summary.rebuilt()]
+        )
+
     def _limit_scope(self, summary: HeldOutSummary, rate: float) -> np.ndarray:
         """Returns which held-out rows are in scope."""
         self._familiarity = Familiarity(summary)
@@ -167,7 +190,7 @@ class Policy:
         if (cut := cuts.deepest(precision, confidence)) is not None:
             self.threshold, self.expected_share = float(cuts.thresholds[cut]), float(cuts.weights[cut] / total_weight)
             self.notes.append(
-                f"Accepting from probability {self.threshold:.4g}, for {promise}. "
+                f"Accepting {'the deepest node ' * bool(self.paths)}from probability {self.threshold:.4g}, for {promise}. "
                 f"That would accept {self.expected_share:.1%} of the held-out rows."
             )
             return
@@ -215,12 +238,15 @@ class Policy:
     def decide(self, scored: Scored) -> Decisions:
         shares, predicted, confidence, cost, is_worth_review = self._chosen(scored.probabilities)
         # The held-out probabilities are float32, and a tie with the threshold must stay one.
-        outcome = (is_worth_review | (confidence.astype(np.float32) < self.threshold)).astype(np.intp)
-        familiarity = None
+        is_unsure, stops = confidence.astype(np.float32) < self.threshold, None
+        if self.paths is not None and self.wishes.min_precision is not None:
+            stops = self.paths.stops(shares, predicted, self.threshold)
+            is_unsure = stops.nodes == ROOT
+        outcome, familiarity = (is_worth_review | is_unsure).astype(np.intp), None
         if self.wishes.out_of_scope is not None:
             familiarity = self._familiarity.of(*scored[1:]) if self._familiarity else np.ones(len(shares))
             outcome[familiarity <= self.wishes.out_of_scope] = 2
-        return Decisions(
+        decisions = Decisions(
             prediction=self.classes[predicted],
             probability=confidence,
             decision=np.array([ACCEPT, REVIEW, OUT_OF_SCOPE])[outcome],
@@ -233,6 +259,19 @@ class Policy:
             notes=self.notes,
             _codes=predicted,
         )
+        if self.paths is None:
+            return decisions
+        nodes = self.paths.nodes[predicted]
+        if stops is not None:
+            nodes, confidence = np.where(outcome, nodes, stops.nodes), np.where(outcome, confidence, stops.probability)
+        path = np.array(self.paths.taxonomy.spelled_paths, dtype=object)[nodes]
+        return replace(decisions, path=path, path_probability=confidence, _nodes=nodes)
+
+    def are_right(self, decisions: Decisions, true: np.ndarray) -> np.ndarray:
+        """A path that may stop early is right if it lies along the true one."""
+        if self.paths is None or decisions._nodes is None or self.wishes.min_precision is None:
+            return decisions._codes == true
+        return self.paths.holds(decisions._nodes, true)
 
 
 def _percent(share: float) -> str:

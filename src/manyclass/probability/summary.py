@@ -22,7 +22,7 @@ class HeldOutSummary(Declared):
 
     _declaration = Declaration(
         "held-out-summary",
-        2,
+        3,
         {
             "n_classes": Value(int, size="classes"),
             "labels": Array(("int32",), ("rows",), below="classes"),
@@ -35,11 +35,13 @@ class HeldOutSummary(Declared):
             "is_unknown": Array(("bool",), ("rows",), optional=True, nullable=True),
             "priors": Array(("float64",), ("classes",), optional=True, nullable=True),
             "remoteness": Array(("float32",), ("rows",), optional=True, nullable=True),
+            "path_limits": Array(("float32",), ("rows", 2), optional=True, nullable=True),
         },
     )
     is_unknown: np.ndarray | None = None
     priors: np.ndarray | None = None
     remoteness: np.ndarray | None = None
+    path_limits: np.ndarray | None = None  # see `ClassPaths.limits`
 
     def __init__(
         self,

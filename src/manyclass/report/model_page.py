@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.core.outcomes import CALIBRATION_BINS, Outcomes, bin_of
+from manyclass.core.outcomes import CALIBRATION_BINS, LIKELY, Outcomes, bin_of
 from manyclass.features.table_input import spelled
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import Confusion, HardClass
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
-from manyclass.metrics.predictions import LIKELY, Predictions
+from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
 from manyclass.report import findings
 from manyclass.report.examples import MOST_SUSPECTS, Example, Examples

@@ -43,6 +43,13 @@ class _Rows(NamedTuple):
     curvatures: np.ndarray  # written by each sweep: about the trace of the row's Hessian
 
 
+class _Hinge(NamedTuple):
+    """Both are empty for softmax. Unless classes are exclusive, a row's code picks its row of `signs`."""
+
+    positive_weights: np.ndarray
+    signs: np.ndarray
+
+
 class DenseProducts:
     """Coefficients are features by scores, for centred features, with the intercept as a last row if there is one."""
 
@@ -55,10 +62,15 @@ class DenseProducts:
         self._codes = problem.codes[members].astype(np.intp)
         self._rows = _Rows(members, self._codes.copy(), costs, np.zeros(len(members)))
         self._stride = padded(self.loss.n_scores)
-        self._positive_weights = np.zeros(0, np.float32)
+        self._hinge = _Hinge(np.zeros(0, np.float32), np.zeros((0, self._stride), np.float32))
         if isinstance(self.loss, SquaredHinge):
-            self._positive_weights = np.resize(self.loss.positive_weights, self._stride).astype(np.float32)
-            self._rows.codes[self._rows.codes >= self.loss.n_scores] = -1
+            signs = self._hinge.signs
+            if self.loss.sets is None:
+                self._rows.codes[self._rows.codes >= self.loss.n_scores] = -1
+            else:
+                signs = np.full((len(self.loss.sets), self._stride), -1, np.float32)
+                signs[:, : self.loss.n_scores][self.loss.sets] = 1
+            self._hinge = _Hinge(np.resize(self.loss.positive_weights, self._stride).astype(np.float32), signs)
         self._soft_term = None
         if isinstance(self.loss, Softmax) and self.loss.targets is not None:
             self._rows.codes[:] = self.loss.classes_of(self._codes)
@@ -95,7 +107,7 @@ class DenseProducts:
                 checkpoint()
                 rows = _Rows(*(array[first : min(first + _CALL_ROWS, end)] for array in self._rows))
                 part[:] = 0
-                _sweep(self._values, rows, weights, self._positive_weights, scores, excess, losses, part)
+                _sweep(self._values, rows, weights, self._hinge, scores, excess, losses, part)
                 gradient += part
             return losses, gradient
 
@@ -107,7 +119,7 @@ class DenseProducts:
             gradient = gradient + self._soft_term
         if not self.fit_intercept:
             gradient = gradient[:-1] + np.outer(self.centre, gradient[-1])
-        return losses[: n_scores if len(self._positive_weights) else 1], np.ascontiguousarray(gradient)
+        return losses[: n_scores if len(self._hinge.positive_weights) else 1], np.ascontiguousarray(gradient)
 
     def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Centred rows, codes and costs whose Hessian estimates the whole one at the last point evaluated."""
@@ -153,9 +165,7 @@ def _softmax_slopes(
 
 
 @inline
-def _hinge_slopes(
-    rows: _Rows, first: int, count: int, positive_weights: np.ndarray, scores: np.ndarray, losses: np.ndarray
-) -> None:
+def _hinge_slopes(rows: _Rows, first: int, count: int, hinge: _Hinge, scores: np.ndarray, losses: np.ndarray) -> None:
     stride = scores.shape[1]
     for at in range(count):
         rows.curvatures[first + at] = 1e-6 * rows.costs[first + at]
@@ -163,8 +173,9 @@ def _hinge_slopes(
         loss = splat(0.0)
         for at in range(count):
             row, where = first + at, at * stride + k
-            sign = in_lane(rows.codes[row] - k, 1.0, -1.0)
-            cost = rows.costs[row] * in_lane(rows.codes[row] - k, load(positive_weights, k), 1.0)
+            code = rows.codes[row]
+            sign = load(hinge.signs, code * stride + k) if len(hinge.signs) else in_lane(code - k, 1.0, -1.0)
+            cost = rows.costs[row] * if_greater(sign, 0.0, load(hinge.positive_weights, k), 1.0)
             shortfall = maximum(1.0 - sign * load(scores, where), 0.0)
             store(scores, where, -2.0 * cost * sign * shortfall)
             loss += cost * shortfall * shortfall
@@ -178,18 +189,17 @@ def _sweep(
     values: np.ndarray,
     rows: _Rows,
     weights: np.ndarray,
-    positive_weights: np.ndarray,
+    hinge: _Hinge,
     scores: np.ndarray,
     excess: np.ndarray,
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """The loss is the squared hinge if there are `positive_weights`, and otherwise softmax."""
     for first in range(0, len(rows.members), len(scores)):
         chunk = rows.members[first : first + len(scores)]
         multiply_rows(values, chunk, weights, scores)
-        if len(positive_weights):
-            _hinge_slopes(rows, first, len(chunk), positive_weights, scores, losses)
+        if len(hinge.positive_weights):
+            _hinge_slopes(rows, first, len(chunk), hinge, scores, losses)
         else:
             _softmax_slopes(rows, first, len(chunk), scores, excess, losses)
         accumulate_rows(values, chunk, scores, gradient)

@@ -19,7 +19,6 @@ from manyclass.compute.lanes import (
     Lanes,
     aligned_zeros,
     if_greater,
-    in_lane,
     largest,
     load,
     maximum,
@@ -50,7 +49,8 @@ _FAR = 0.15  # a row rests when it is this far outside every margin
 
 
 class _Block(NamedTuple):
-    lanes: np.ndarray  # the lane in which each row is a positive, if it lies in 0..15
+    patterns: np.ndarray  # each row's row of `signs`
+    signs: np.ndarray  # 1 in the lanes where such a row is a positive, and -1 in the others
     positive_weights: np.ndarray
     is_squared: bool
 
@@ -69,13 +69,12 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
     def solve_block(first: int) -> tuple[Certificate, int]:
         classes, count = slice(first, first + WIDTH), min(WIDTH, n_scores - first)
-        lanes = np.where(problem.codes < n_scores, problem.codes - first, -1).astype(np.float32)
-        block = _Block(lanes, _in_lanes(positive_weights[classes], 1), is_squared)
+        block = _Block(*_signs(problem, first, count), _in_lanes(positive_weights[classes], 1), is_squared)
         first_duals, first_intercept = aligned_zeros(design.n_rows, WIDTH), _in_lanes(intercept[classes], _NO_CLASS)
         if start is not None and start.duals is not None:
             first_duals[problem.members, :count] = start.duals[problem.members, classes]
             if not is_squared:
-                ceilings = costs[:, None] * np.where(lanes[:, None] == np.arange(WIDTH), block.positive_weights, 1)
+                ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
                 first_duals.clip(-ceilings, ceilings, out=first_duals)
         state = start_state(rows, design.n_features, costs, norms, first_duals, first_intercept, pace)
         outcome = ascend(
@@ -95,15 +94,29 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     )
 
 
+def _signs(problem: Problem, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    if (sets := getattr(problem.loss, "sets", None)) is None:
+        lanes = problem.codes - first
+        patterns, is_positive = np.where((lanes >= 0) & (lanes < count), lanes, count), np.eye(count + 1, count)
+    else:
+        patterns, is_positive = problem.codes, sets[:, first : first + count]
+    signs = aligned_zeros(len(is_positive), WIDTH)
+    signs[:, :count] = is_positive
+    signs += signs - 1
+    return patterns.astype(np.int32), signs
+
+
 def _in_lanes(values: np.ndarray, padding: float) -> np.ndarray:
-    return np.pad(values, (0, WIDTH - len(values)), constant_values=padding).astype(np.float32)
+    lanes = np.full(WIDTH, padding, np.float32)
+    lanes[: len(values)] = values
+    return lanes
 
 
 @inline
 def _margins(rows: SparseRows, row: int, state: State, block: _Block) -> tuple[Lanes, Lanes, Lanes]:
     """The row's signs, its costs, and how far it falls short of each margin."""
-    sign = in_lane(block.lanes[row], 1.0, -1.0)
-    cost = state.costs[row] * in_lane(block.lanes[row], load(block.positive_weights, 0), 1.0)
+    sign = load(block.signs, block.patterns[row] * WIDTH)
+    cost = state.costs[row] * if_greater(sign, 0.0, load(block.positive_weights, 0), 1.0)
     return sign, cost, 1.0 - sign * (row_scores(rows, row, state.weights, WIDTH, 0) + load(state.intercept, 0))
 
 

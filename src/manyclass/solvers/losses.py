@@ -105,10 +105,12 @@ class SquaredHinge(Separable):
     """sum_k max(0, 1 - sign_k s_k)^2, where sign_k is 1 for the row's class and -1 for the others.
 
     The term of the row's own class is multiplied by that class's positive weight. A code past the last score is
-    negative for all, which is how two classes share one score.
+    negative for all, which is how two classes share one score. With `sets`, a row's code picks from them the scores
+    for which it is positive.
     """
 
     positive_weights: np.ndarray
+    sets: np.ndarray | None = None
     unit = 1.0
 
     @property
@@ -116,14 +118,17 @@ class SquaredHinge(Separable):
         return len(self.positive_weights)
 
     def expand(self, scores: np.ndarray, codes: np.ndarray, costs: np.ndarray) -> Expansion:
-        positive = codes[:, None] == np.arange(self.n_scores)
+        positive = codes[:, None] == np.arange(self.n_scores) if self.sets is None else self.sets[codes]
         excess = np.where(positive, np.minimum(scores - 1, 0), np.maximum(scores + 1, 0))
         curvatures = np.where(positive, 2 * self.positive_weights, 2) * costs[:, None] * (excess != 0)
         slopes = curvatures * excess
         return Expansion(0.5 * self.inner(slopes, excess), slopes, curvatures, None)
 
     def best_constant(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        own = np.bincount(codes, costs, self.n_scores)[: self.n_scores]
+        if self.sets is None:
+            own = np.bincount(codes, costs, self.n_scores)[: self.n_scores]
+        else:
+            own = np.einsum("i,ik->k", np.bincount(codes, costs, len(self.sets)), self.sets)
         positive, negative = own * self.positive_weights, costs.sum() - own
         return (positive - negative) / (positive + negative)
 

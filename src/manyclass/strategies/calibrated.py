@@ -25,6 +25,7 @@ from manyclass.models.training import group_codes, with_warning
 from manyclass.probability.calibrator import METHODS
 from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import led_by_votes, pair_count
+from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.strategies import score_sources as sources
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
@@ -67,7 +68,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
     _declaration = Declaration(
         "calibrated",
-        1,
+        2,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="features", optional=True),
@@ -111,7 +112,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         self._validate_params()
         for name in ("n_features_in_", "_scaling"):
             self.__dict__.pop(name, None)
-        self._sigmoids = self._centres = self._held_out = None
+        self._sigmoids = self._centres = self._held_out = self._paths = None
         self._kernel_columns: np.ndarray | None = None
         self._least_score, is_bare = NEVER, isinstance(self.estimator, str)
         if self.classes is not None and not is_bare:
@@ -170,6 +171,9 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         own, paired = np.asarray(estimator.classes_), sources.paired_classes(estimator)
         self.estimator_, self.classes_ = estimator, own if classes is None else classes
         self._columns = np.arange(len(own)) if classes is None else np.searchsorted(classes, own).astype(np.int64)
+        if (paths := getattr(sources.last_step(estimator), "_paths", None)) is not None:
+            self._paths = ClassPaths(paths.taxonomy, np.zeros(len(self.classes_), np.int64))
+            self._paths.nodes[self._columns] = paths.nodes
         self._source = "logs" if sources.has_log_scores(estimator) else "scores"
         if paired is not None and (self._source == "scores" or self.method == PAIRWISE):
             self._source, self._columns = "pairs", self._columns[paired]

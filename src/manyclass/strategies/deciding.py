@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute import progress
-from manyclass.compute.threads import using_threads
+from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.errors import InputError, counted, listed, quoted, suggestion, warn
 from manyclass.core.inputs import row_count, sample_weights
 from manyclass.core.outcomes import Outcomes
@@ -17,6 +17,7 @@ from manyclass.metrics.predictions import Predictions
 from manyclass.models.search import MOST_SCORES
 from manyclass.probability.calibrator import METHODS, Calibrator, Sample
 from manyclass.probability.choice import choose
+from manyclass.probability.paths import ClassPaths
 from manyclass.probability.policy import Decisions, Policy, Scored
 from manyclass.probability.scope import ClassCentres
 from manyclass.probability.sigmoids import PairSigmoids
@@ -30,9 +31,11 @@ DECIDING_FIELDS: dict[str, Field] = {
     "_scaling": Part((TemperatureScaling, Calibrator)),
     "_held_out": Part(HeldOutSummary, nullable=True),
     "_centres": Part(ClassCentres, nullable=True, optional=True),
+    "_paths": Part(ClassPaths, nullable=True, optional=True),
 }
 
 _FEW_ROWS = 50
+_BLOCK_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,10 @@ class Deciding:
     n_jobs: int | None
     _scaling: TemperatureScaling | Calibrator
     _held_out: HeldOutSummary | None
+    _rows_are_independent = True
     _sigmoids: PairSigmoids | None = None
     _centres: ClassCentres | None = None
+    _paths: ClassPaths | None = None
 
     def _class_scores(self, X: Any) -> np.ndarray:
         """A column for each class, with `NEVER` for one that was not trained."""
@@ -79,8 +84,12 @@ class Deciding:
         return self._scaling.probabilities(self._class_scores(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
+        check_is_fitted(self)
+        X, step = self._indexable(X), max(1024, _BLOCK_CELLS // len(self.classes_))
+        if (count := row_count(X)) <= step or not self._rows_are_independent:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        blocks = (self._taken(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
+        return self.classes_[np.concatenate([self.predict_proba(block).argmax(axis=1) for block in blocks])]
 
     def decide(
         self,
@@ -99,7 +108,8 @@ class Deciding:
 
         Parameters
         ----------
-        min_precision : accept as many rows as possible, with this share of them right; the rest go to review.
+        min_precision : accept as many rows as possible, with this share of them right; the rest go to review. Where
+            classes form a hierarchy, a row's `path` stops at the deepest node that can be vouched for.
         confidence : how sure that promise is.
         set_coverage : give each row a set of classes, which holds the true one for this share of rows.
         set_kind : "smallest"; "adaptive", whose coverage is more even over easy and hard rows; or "per_class".
@@ -121,7 +131,7 @@ class Deciding:
             prior_shares(priors, names),
         )
         scored = self._scored(X, wishes.needs_remoteness)
-        return Policy(wishes, self.classes_, self._held_out, [scored.probabilities]).decide(scored)
+        return Policy(wishes, self.classes_, self._held_out, [scored.probabilities], self._paths).decide(scored)
 
     def _scored(self, X: Any, with_remoteness: bool) -> Scored:
         scores, centres = self._class_scores(X), self._centres if with_remoteness else None
@@ -201,6 +211,9 @@ class Deciding:
         self._held_out, priors = HeldOutSummary(*facts, unseen.columns, n_classes), np.zeros(n_classes)
         priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares
         self._held_out.priors, self._scaling = priors / priors.sum(), choice.calibrator
+        if self._paths is not None:
+            trained = ClassPaths(self._paths.taxonomy, self._paths.nodes[unseen.columns])
+            self._held_out.path_limits = trained.limits(facts[0], facts[0].argmax(axis=1), facts[2])
         choice.calibrator.place_among(n_classes, unseen.columns)
         if len(thin := choice.calibrator.thin_classes) and method != "auto":
             warn(
@@ -235,6 +248,7 @@ class Deciding:
             (self._sigmoids is None or len(self._sigmoids) == n_pairs)
             and (not isinstance(scaling, Calibrator) or scaling.n_classes == n_classes)
             and (summary is None or summary.n_classes == n_classes)
+            and (self._paths is None or len(self._paths.nodes) == n_classes)
             and (centres is None or len(centres.origin) == width)
         )
 

@@ -1,0 +1,66 @@
+"""The main job for rows that come in sequences, which a column of the table names."""
+
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.candidates import chain_candidates
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.compute.threads import using_threads
+from manyclass.core.chains import Chains, sequences_of
+from manyclass.core.errors import InputError, counted, quoted
+from manyclass.core.state import Declaration, Value
+from manyclass.core.target import Target
+from manyclass.features.table_input import Column, Table
+from manyclass.models.sequence import SequenceClassifier
+from manyclass.probability.temperature import NEVER
+
+
+class AutoChain(AutoClassifier):
+    """What `train --sequence` saves. A row's prediction is its likeliest class, given its whole sequence."""
+
+    _declaration = Declaration("auto-chain", 1, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
+    _sequence_name: str
+    _rows_are_independent = False
+
+    def along(self, name: str) -> "AutoChain":
+        self._sequence_name = name
+        return self
+
+    def _sequence_column(self, table: Table) -> Column:
+        if (column := table.find(self._sequence_name)) is None:
+            raise InputError(
+                f"The data has no column {quoted(self._sequence_name)}, which names the sequences. Add it."
+            )
+        return column
+
+    def _names(self, table: Table) -> list[str]:
+        return [cell.strip() for cell in self._sequence_column(table).strings()]
+
+    def _candidates(self) -> list[Any]:
+        return chain_candidates(self.estimator, self.params or {})
+
+    def _target(self, data: Any, y: Any) -> Target:
+        return Chains.of(super()._target(data, y), self._names(data), data.row_numbers)
+
+    def _fit_features(self, data: Any, target: Any, weights: np.ndarray) -> tuple[Any, bool]:
+        """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
+        own = self._sequence_column(data)
+        matrix, _ = super()._fit_features(Table([c for c in data.columns if c is not own], True), target, weights)
+        self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
+        return matrix, True
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        table, model = self._indexable(X), self.estimator_
+        follows = sequences_of(self._names(table), len(table), table.row_numbers)[1]
+        with using_threads(self.n_jobs):
+            return model._widened(model._trained_scores(self._matrix(table), follows), NEVER)
+
+    @property
+    def _column_names(self) -> list[str]:
+        return [*super()._column_names, self._sequence_name]
+
+    def _is_consistent(self) -> bool:
+        return (
+            isinstance(self.estimator_, SequenceClassifier) and self.features_ is not None and super()._is_consistent()
+        )

@@ -1,0 +1,174 @@
+"""The main job for several labels a row. It is what `train --label-separator` saves."""
+
+import time
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.auto import notes
+from manyclass.auto.candidates import set_candidates
+from manyclass.auto.column_checks import warn_of_twin_labels
+from manyclass.auto.entrants import entrants
+from manyclass.auto.leaderboard import Leaderboard
+from manyclass.auto.race import Race, with_setting
+from manyclass.compute import progress
+from manyclass.compute.threads import using_threads
+from manyclass.core.errors import InputError, listed, warn
+from manyclass.core.inputs import sample_weights, seed_from
+from manyclass.core.label_sets import LabelSets
+from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.features.encoders import Bag
+from manyclass.features.table import TableFeatures
+from manyclass.features.table_input import table_of
+from manyclass.features.times import checked_times
+from manyclass.metrics.label_sets import true_sets
+from manyclass.models.search import MOST_SCORES
+from manyclass.models.training import Training
+from manyclass.strategies.multi_label import MultiLabel
+
+_SEARCHED_BY = {"accuracy": "mean_f1", "macro_f1": "macro_f1", "log_loss": "log_loss"}
+
+
+class AutoLabelSets(Declared, BaseEstimator):
+    """Parameters and attributes are those of `AutoClassifier`, where they apply. `estimator_` is a `MultiLabel`."""
+
+    _declaration = Declaration(
+        "auto-label-sets",
+        1,
+        {
+            "n_features_in_": Value(int, size="columns"),
+            "feature_names_in_": Strings("columns", as_array=True, optional=True),
+            "features_": Part(TableFeatures),
+            "estimator_": Part(MultiLabel),
+            "micro_f1_": Value(float, nullable=True),
+            "notes_": Strings(),
+            "_label_name": Value(str, nullable=True),
+            "_leaderboard": Part(Leaderboard, nullable=True),
+        },
+    )
+    _label_name: str | None = None
+    _out_of_fold: tuple[np.ndarray, SetOutcomes] | None = None  # which rows were held out, and how they fared
+
+    def __init__(
+        self,
+        estimator: str = "auto",
+        *,
+        label_separator: str = "|",
+        params: dict[str, Any] | None = None,
+        metric: str = "accuracy",
+        types: dict[str, str] | None = None,
+        budget: float | None = None,
+        class_weight: str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.label_separator = label_separator
+        self.params = params
+        self.metric = metric
+        self.types = types
+        self.budget = budget
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _candidates(self) -> list[Any]:
+        aim = "macro_f1" if self.metric == "macro_f1" else "tuned"
+        return set_candidates(self.estimator, self.params or {}, aim, self.class_weight == "balanced")
+
+    def _sets_in(self, cells: Any) -> list[list[str]]:
+        return [[label for part in cell.split(self.label_separator) if (label := part.strip())] for cell in cells]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """`y` is a column of labels joined by the separator."""
+        deadline, models, table = time.monotonic() + (self.budget or np.inf), self._candidates(), table_of(X)
+        target = LabelSets.from_labels(self._sets_in(y.strings()), len(table))
+        weights, self._label_name = sample_weights(sample_weight, len(table)), y.name
+        target.without_weightless(weights)  # refused before any long work
+        warn_of_twin_labels(target.classes)
+        with using_threads(self.n_jobs):
+            progress.report("Building features")
+            self.features_ = TableFeatures(types=self.types).set_output(transform="default")
+            matrix = self.features_.fit_transform(table, sample_weight=weights)
+            self.n_features_in_, self.feature_names_in_ = len(table.columns), self.features_.feature_names_in_
+            self.notes_ = [notes.of_sets(target), *notes.of_columns(self.features_.types_, matrix.shape[1])]
+            training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
+            families = entrants(models, self.params or {}, training, self.features_, table)
+            folds = training.folds(
+                groups, None, self.features_._is_word, None if times is None else checked_times(times, weights)
+            )
+            self.notes_ += [] if times is None else [notes.of_latest(folds)]
+            self.micro_f1_: float | None = None
+            self._leaderboard: Leaderboard | None = None
+            if folds.numbers:
+                self._run(
+                    Race(families, training, folds, _SEARCHED_BY[self.metric], deadline, self.features_._has(Bag))
+                )
+            else:
+                warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
+                family = next(iter(families))
+                self.estimator_ = with_setting(families[family], family.untuned, family.training)
+        self.estimator_.set_params(n_jobs=self.n_jobs)
+        return self
+
+    def _run(self, race: Race) -> None:
+        held_out, training = race.run(), race.training
+        self._leaderboard = Leaderboard(race)
+        self.notes_ += notes.of_race(race, self._leaderboard)
+        self.estimator_, share = race.fit_winner()
+        self.notes_ += notes.of_budget(share)
+        order = np.argsort(held_out.rows)
+        rows = held_out.rows[order]
+        self._out_of_fold = (
+            rows,
+            self._calibrate(held_out.scores[order], training.target.members[rows], training.weights[rows], "held-out"),
+        )
+
+    def _calibrate(self, scores: np.ndarray, true: Any, weights: np.ndarray, kind_of_rows: str) -> SetOutcomes:
+        progress.report("Calibrating")
+        outcomes = self.estimator_._calibrate(scores, true, weights)
+        self.micro_f1_, earlier = (
+            outcomes.micro_f1(),
+            [line for line in self.notes_ if not notes.is_of_calibration(line)],
+        )
+        self.notes_ = [*earlier, notes.of_set_calibration(self.estimator_, outcomes, kind_of_rows)]
+        return outcomes
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Refit the probabilities and thresholds on rows that the model was not trained on."""
+        table, code_of = table_of(X), {name: code for code, name in enumerate(self.classes_.tolist())}
+        true, weights = true_sets(self._sets_in(y), len(table), code_of), sample_weights(sample_weight, len(table))
+        if not true[:, : len(self.classes_)].nnz:
+            raise InputError(f"The model knows none of the labels. Its own are {listed(self.classes_)}.")
+        rows = np.sort(
+            np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MOST_SCORES // len(self.classes_)]
+        )
+        scores = np.concatenate(list(self.estimator_._blocks(self._matrix(table.take(rows)))))
+        self._calibrate(scores, true[rows], weights[rows], "fresh")
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    @property
+    def _column_names(self) -> list[str]:
+        return self.features_._used_names
+
+    def _matrix(self, X: Any) -> Any:
+        check_is_fitted(self, "estimator_")
+        return self.features_._transform(table_of(X), type(self).__name__)
+
+    def predict(self, X: Any) -> list[list[str]]:
+        return self.estimator_.predict(self._matrix(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.estimator_.predict_proba(self._matrix(X))
+
+    def _is_consistent(self) -> bool:
+        has_width = sum(part.width for part in self.features_._encoders) == self.estimator_.n_features_in_
+        has_separator = isinstance(self.label_separator, str) and bool(self.label_separator)
+        return has_width and has_separator and hasattr(self.estimator_, "predict_proba")

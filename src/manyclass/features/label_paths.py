@@ -1,0 +1,41 @@
+"""The door for hierarchical labels: whatever form the tree comes in, each class becomes a node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.errors import InputError
+from manyclass.core.target import Target
+from manyclass.core.taxonomy import Taxonomy
+from manyclass.features.table_input import spelled
+from manyclass.probability.paths import ClassPaths
+
+TREE_CONSTRAINTS: dict[str, list[Any]] = {"taxonomy": [dict, list, tuple, None], "path_separator": [str, None]}
+
+
+def class_paths(classes: np.ndarray, taxonomy: Any, separator: str | None) -> ClassPaths | None:
+    """None if no tree is given. Labels and nodes are matched as a text file would spell them."""
+    if separator == "":
+        raise InputError('The path separator is empty. Give what stands between the levels, such as "/".')
+    names = [spelled(label) for label in classes.tolist()]
+    if taxonomy is not None:
+        links = list(taxonomy.items() if isinstance(taxonomy, Mapping) else taxonomy)
+        if not all(isinstance(link, list | tuple | np.ndarray) and len(link) == 2 for link in links):
+            raise InputError("taxonomy must be a dict from child to parent, or a list of such pairs.")
+        tree = Taxonomy.from_links(
+            ((spelled(c).strip(), spelled(p).strip()) for c, p in links if spelled(c).strip()), separator
+        )
+    elif separator is not None:
+        tree = Taxonomy.from_paths(names, separator)
+    else:
+        return None
+    return ClassPaths(tree, tree.nodes_of(names))
+
+
+def with_one_class_a_node(target: Target, paths: ClassPaths) -> tuple[Target, ClassPaths]:
+    """Labels that spell one path differently, as "a > b" and "a>b" do, become the first of them."""
+    _, first, place = np.unique(paths.nodes, return_index=True, return_inverse=True)
+    kept = np.sort(first)
+    codes = np.searchsorted(kept, first[place])[target.codes]
+    return Target(target.classes[kept], codes), ClassPaths(paths.taxonomy, paths.nodes[kept])

@@ -1,0 +1,68 @@
+"""Measures for labels in a hierarchy (Kiritchenko et al. 2006): a prediction earns a point for each node that it shares
+with the true path."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.errors import InputError
+from manyclass.core.inputs import sample_weights
+from manyclass.core.target import checked_labels
+from manyclass.core.taxonomy import Path, Taxonomy
+
+
+@dataclass(frozen=True)
+class DepthResult:
+    """`answered` is the share of rows whose prediction is at least this deep; `precision`, of those right so far."""
+
+    depth: int
+    answered: float
+    precision: float
+
+
+@dataclass(frozen=True)
+class PathEvaluation:
+    hierarchical_precision: float
+    hierarchical_recall: float
+    hierarchical_f1: float
+    by_depth: list[DepthResult]
+
+
+def evaluate_paths(y: Any, predicted: Any, path_separator: str = "/", sample_weight: Any = None) -> PathEvaluation:
+    """Measure `predicted` paths, which may stop early or be empty, against the true paths `y`.
+
+    >>> result = evaluate_paths(["pet/cat", "pet/dog"], ["pet/cat", "pet"])
+    >>> result.hierarchical_precision, result.hierarchical_recall, result.by_depth[1]
+    (1.0, 0.75, DepthResult(depth=2, answered=0.5, precision=1.0))
+    """
+    true, given = (list(map(str, checked_labels(labels).tolist())) for labels in (y, predicted))
+    if len(true) != len(given) or not true or not path_separator:
+        raise InputError(
+            f"There are {len(true):,} paths and {len(given):,} predictions. Give one for each, and a separator."
+        )
+    tally, path_of = PathTally(), Taxonomy.from_paths([], path_separator).path_of
+    for label, answer, weight in zip(true, given, sample_weights(sample_weight, len(true)).tolist(), strict=True):
+        tally.add(path_of(label), path_of(answer), weight)
+    return tally.result()
+
+
+class PathTally:
+    def __init__(self) -> None:
+        self._lengths: dict[tuple[int, int, int], float] = Counter()  # type: ignore[assignment]
+
+    def add(self, true: Path, predicted: Path, weight: float = 1.0) -> None:
+        partings = (depth for depth, (own, other) in enumerate(zip(true, predicted, strict=False)) if own != other)
+        self._lengths[len(true), len(predicted), next(partings, min(len(true), len(predicted)))] += weight
+
+    def result(self) -> PathEvaluation:
+        (true, predicted, shared), weights = np.array(list(self._lengths)).T, np.array(list(self._lengths.values()))
+        n_true, n_predicted, n_shared = (float(weights @ lengths) for lengths in (true, predicted, shared))
+        by_depth = [
+            DepthResult(depth, answered / float(weights.sum()), float(weights @ (shared >= depth)) / answered)
+            for depth in range(1, predicted.max() + 1)
+            if (answered := float(weights @ (predicted >= depth)))
+        ]
+        f1 = 2 * n_shared / (n_true + n_predicted or 1)
+        return PathEvaluation(n_shared / (n_predicted or 1), n_shared / (n_true or 1), f1, by_depth)

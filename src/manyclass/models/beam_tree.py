@@ -1,0 +1,121 @@
+"""A learned tree of classes or labels: how it is fitted, and how it is searched.
+
+A node learns from its own rows and from those that the search brings there by mistake (Yu et al. 2022), so the margins
+of leaves under different parents can be compared. A leaf's score is its margin, less a share of the losses on its path.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from manyclass.compute import progress
+from manyclass.compute.beam import NO_NODE, Beam, descend
+from manyclass.compute.rows import SparseRows, as_dense, sparse_rows
+from manyclass.compute.threads import run_all
+from manyclass.core.state import Array, Declaration, Declared, Part
+from manyclass.models.node_scores import NodeScores
+from manyclass.solvers.label_clusters import learned_tree
+from manyclass.solvers.siblings import Siblings
+
+_DOUBT = 0.2
+_RIVALS = 4  # the nodes of each level that a training row visits
+_MOST_SCORED = 64
+_UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
+_BLOCK_ROWS = 2048
+
+
+class BeamTree(Declared):
+    """Leaf i is class `leaves[i]`. Dense rows are scored less their `centre`."""
+
+    _declaration = Declaration(
+        "beam-tree",
+        1,
+        {
+            "levels": Part(NodeScores, many=True),
+            "leaves": Array(("int64",), ("classes",), below="classes"),
+            "centre": Array(("float64",), ("features",), nullable=True),
+        },
+    )
+
+    def __init__(self, levels: list[NodeScores], leaves: np.ndarray, centre: np.ndarray | None) -> None:
+        self.levels, self.leaves, self.centre = levels, leaves.astype(np.int64), centre
+
+    @classmethod
+    def fitted(cls, siblings: Siblings, members: sp.csr_array, shape: Any, centre: Any) -> tuple[Self, int]:
+        """`members` is rows by classes, and `shape` is that of `shaped`. Also returns the most passes of any node."""
+        leaves, all_starts = shape
+        owned = [sp.csr_array(members[:, leaves], dtype=np.float32)]
+        for starts in all_starts[:0:-1]:
+            owned.insert(0, owned[0] @ _parents(starts))
+        n_rows, levels, passes = members.shape[0], list[NodeScores](), 0
+        beam, reach = Beam.at_root(n_rows), sp.csr_array(np.ones((n_rows, 1)))
+        for starts, positives in zip(all_starts, owned, strict=True):
+            if levels:
+                beam = _descended(siblings.design.sparse, beam, levels[-1], _DOUBT, _RIVALS)
+                rows, ranks = np.nonzero(beam.nodes != NO_NODE)
+                reach = reach + sp.csr_array((np.ones(len(rows)), (rows, beam.nodes[rows, ranks])), reach.shape)
+            fitted = siblings.fit(reach, positives, starts)
+            levels.append(NodeScores(starts, fitted))
+            reach, passes = positives, max(passes, fitted.passes)
+        return cls(levels, leaves, centre), passes
+
+    @property
+    def n_features(self) -> int:
+        return self.levels[0].n_features
+
+    def top(self, matrix: Any, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best classes that a beam of this `width` meets, and their scores. Too few are filled up with -1."""
+
+        def search(start: int) -> Beam:
+            block = matrix[start : start + _BLOCK_ROWS] if matrix.shape[0] > _BLOCK_ROWS else matrix
+            rows = sparse_rows(block if self.centre is None else as_dense(block) - self.centre)
+            beam = Beam.at_root(block.shape[0])
+            for level in self.levels[:-1]:
+                beam = descend(rows, beam, level.children(_DOUBT), min(width, len(level.intercept)))
+            return descend(rows, beam, self.levels[-1].children(0), min(count, len(self.leaves)))
+
+        nodes, scores = map(np.concatenate, zip(*run_all(search, range(0, matrix.shape[0], _BLOCK_ROWS)), strict=True))
+        return np.where(nodes == NO_NODE, -1, self.leaves[nodes]), scores
+
+    def scores(self, matrix: Any, width: int) -> np.ndarray:
+        """For every class."""
+        codes, found = self.top(matrix, _MOST_SCORED, width)
+        scores, (rows, ranks) = np.empty((len(codes), len(self.leaves)), np.float32), np.nonzero(codes >= 0)
+        scores[:] = found.min(axis=1, keepdims=True, where=codes >= 0, initial=_UNSCORED - 1) - np.float32(_UNSCORED)
+        scores[rows, codes[rows, ranks]] = found[rows, ranks]
+        return scores
+
+    def class_weights(self) -> sp.csr_array:
+        """Features by classes: the leaves' own."""
+        return self.levels[-1].weights.matrix[:, np.argsort(self.leaves)]
+
+    def _is_consistent(self) -> bool:
+        widths = [1, *(len(level.intercept) for level in self.levels)]
+        fit = [(len(level.starts) - 1, level.n_features) for level in self.levels]
+        has_centre = self.centre is None or len(self.centre) == self.n_features
+        is_whole = widths[-1] == len(self.leaves) == len(np.unique(self.leaves))
+        return fit == [(width, self.n_features) for width in widths[:-1]] and is_whole and has_centre
+
+
+def shaped(siblings: Siblings, members: sp.csr_array, branching: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The tree, from each class's mean row."""
+    progress.report("Clustering the classes")
+    weighted = sp.csr_array(members.T * siblings.row_weights, dtype=np.float32)
+    directions = normalize(sp.csr_array(weighted @ siblings.design.matrix), copy=False)
+    return learned_tree(directions, branching, siblings.seed)
+
+
+def _parents(starts: np.ndarray) -> sp.csr_array:
+    """Children by parents."""
+    return sp.csr_array(sp.csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts)).T)
+
+
+def _descended(rows: SparseRows, beam: Beam, level: NodeScores, doubt: float, width: int) -> Beam:
+    def search(start: int) -> Beam:
+        block = slice(start, start + _BLOCK_ROWS)
+        own = rows._replace(offsets=rows.offsets[start : start + _BLOCK_ROWS + 1])
+        return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(doubt), width)
+
+    return Beam(*map(np.concatenate, zip(*run_all(search, range(0, len(beam.nodes), _BLOCK_ROWS)), strict=True)))

@@ -1,0 +1,233 @@
+"""A classifier for rows that come in sequences."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from manyclass.compute.threads import using_threads
+from manyclass.core.chains import Chains, sequences_of, starts_of
+from manyclass.core.errors import InputError
+from manyclass.core.state import Array, Declaration, Part, Value
+from manyclass.models.c_path import CPath, usual_C
+from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outcomes
+from manyclass.models.emissions import KernelFeatures, LinearEmissions, LinearFeatures
+from manyclass.models.kernel_machines import MOST_DEGREE, KernelMachines
+from manyclass.models.linear import COUNT, POSITIVE
+from manyclass.models.search import Family, Setting, Split, tuned
+from manyclass.models.training import Training
+from manyclass.solvers import chain_margins, chain_perceptron, crf
+from manyclass.solvers.chain_inference import best_paths, marginals
+from manyclass.solvers.chain_problem import ChainProblem, ChainSolution
+from manyclass.solvers.problem import Design
+from manyclass.solvers.stopping import Stopping
+
+# Each method's solver, and its usual `tol` and `max_iter`.
+_METHODS: dict[str, tuple[Any, float, int]] = {
+    "crf": (crf.solve, 1e-3, 1000),
+    "max_margin": (chain_margins.solve, 1e-2, 10_000),
+    "perceptron": (chain_perceptron.solve, 1.0, 20),
+}
+_FOLD_SLACK = 3
+_USUAL_C = 10.0  # for rows of unit length
+
+
+@dataclass(frozen=True, eq=False)
+class _ChainPath(CPath):
+    features: Any = None
+
+
+class SequenceClassifier(Classifier):
+    """Labels each row of a sequence with the help of its neighbours' labels, as in the letters of a word.
+
+        minimise  0.5 |W|^2 + 0.5 |T|^2 + C sum_sequences loss,   score(labels) = sum_t W[y_t] x_t + T[y_(t-1), y_t]
+
+    `fit` and the methods that predict take `sequences`: a name for each row, equal along a sequence, whose rows must
+    be consecutive. Without it, each row stands alone. A sequence has the mean weight of its rows, and a row of weight
+    zero is a gap in it.
+
+    Parameters
+    ----------
+    C : weight of the loss, or "cv" to choose it on held-out sequences. CRFsuite's `c2` is `1 / (2 C)`.
+    method : "crf", the log-likelihood; "max_margin", with a margin of the number of wrong rows; or "perceptron",
+        which is averaged and has no C. Only a CRF's marginals are fitted as probabilities.
+    kernel : "linear"; "poly", `(1 + gamma x . z)^degree` on centred rows, which gives all products of features up to
+        that degree; or "rbf". By default "poly" if there is a `degree` above 1.
+    degree : by default 3 for "poly".
+    gamma : by default 1 over the rows' mean squared distance from their centre.
+    landmarks : how many rows span the kernel's features. By default all, up to 5,000; fewer past 20,000 rows.
+    fit_intercept : adds a constant feature to a linear model, which is penalised like the others.
+    tol, max_iter : by default 1e-3 and 1,000 for a CRF; 0.01 and 10,000 for max-margin; 20 passes of the perceptron.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, C_, n_iter_, cv_curve_ : as for `LinearSVM`.
+    transitions_ : T, for the classes that had weight.
+
+    Examples
+    --------
+    >>> model = SequenceClassifier(10).fit([[1], [0], [-1], [0]], ["q", "u", "t", "h"], sequences=[1, 1, 2, 2])
+    >>> model.predict([[-1], [0], [1], [0]], sequences=["a", "a", "b", "b"]).tolist()
+    ['t', 'h', 'q', 'u']
+    """
+
+    _declaration = Declaration(
+        "sequence",
+        1,
+        {
+            **FIELDS,
+            "C_": Value(float),
+            "n_iter_": Value(int),
+            "transitions_": Array(("float64",), ("trained", "trained")),
+            "_emissions": Part((LinearEmissions, KernelMachines)),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        "C": [POSITIVE, CV],
+        "method": [StrOptions(set(_METHODS))],
+        "kernel": [StrOptions({"linear", "poly", "rbf"}), None],
+        "degree": [Interval(Integral, 1, MOST_DEGREE, closed="both"), None],
+        "gamma": [POSITIVE, None],
+        "landmarks": [COUNT, None],
+        "fit_intercept": ["boolean"],
+        "tol": [POSITIVE, None],
+        "max_iter": [COUNT, None],
+    }
+
+    def __init__(
+        self,
+        C: float | str = 1.0,
+        *,
+        method: str = "crf",
+        kernel: str | None = None,
+        degree: int | None = None,
+        gamma: float | None = None,
+        landmarks: int | None = None,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.method = method
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
+        """With `C="cv"`, a sequence is held out whole, and so are the rows that share a value of `groups`."""
+        self._check_parameters()
+        matrix = self._matrix(X, reset=True)
+        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
+        self.__dict__.pop("cv_curve_", None)
+        with using_threads(self.n_jobs):
+            family = self._family(self._training(matrix, Chains.of(target, sequences), weights))
+            setting = family.untuned
+            if self.C == "cv":
+                setting, self.cv_curve_ = tuned(family, groups, "accuracy")
+            self._fit_family(family, setting)
+        return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if (self.degree or 1) > 1 and self._kernel != "poly":
+            raise InputError(f'degree has no meaning for kernel="{self.kernel}". It is for "poly".')
+
+    @property
+    def _kernel(self) -> str:
+        return self.kernel or ("poly" if (self.degree or 1) > 1 else "linear")
+
+    def _features(self, training: Training) -> LinearFeatures | KernelFeatures:
+        if self._kernel == "linear":
+            return LinearFeatures(training, self.fit_intercept)
+        return KernelFeatures(training, self._kernel, self.gamma, self.degree or 3, self.landmarks)
+
+    def _stopping(self, slack: float = 1) -> Stopping:
+        _, tol, max_iter = _METHODS[self.method]
+        return Stopping(slack * (self.tol or tol), self.max_iter or max_iter)
+
+    def _solve(
+        self, design: Design, training: Training, weights: np.ndarray, C: float, start: Any = None, slack: float = 1
+    ) -> ChainSolution:
+        rows, target = np.flatnonzero(weights), training.target
+        starts, C = target.starts(rows), 1 if self.method == "perceptron" else C
+        costs = C * np.add.reduceat(weights[rows], starts[:-1]) / np.diff(starts)
+        problem = ChainProblem(design, rows, target.codes[rows].astype(np.int64), starts, costs, target.n_classes)
+        return _METHODS[self.method][0](problem, self._stopping(slack), training.seed, start)
+
+    def _family(self, training: Training, calibrated: bool = False) -> Family:
+        features = self._features(training)
+
+        def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
+            solution = self._solve(features.design, training, split.weights, setting["C"], start, _FOLD_SLACK)
+            emissions = features.design.matrix[split.rows] @ solution.weights
+            return _log_marginals(emissions, solution.transitions, training.target.starts(split.rows)), solution
+
+        usual = usual_C(_USUAL_C, training) if self._kernel == "linear" else 1.0
+        name = f"{self._kernel} {self.method.replace('_', '-')} chain"
+        untuned, judge = {"C": usual if self.C == "cv" else float(self.C)}, partial(calibrated_outcomes, training)
+        is_searched = self.C == "cv" and self.method != "perceptron"
+        return _ChainPath(name, training, judge, untuned, fit, is_searched=is_searched, features=features)
+
+    def _fit_family(self, family: Any, setting: Setting) -> None:
+        self._train(setting, family.training, family.features)
+        self._keep_classes(family.training)
+
+    def _train(self, setting: Setting, training: Training, features: Any = None) -> None:
+        features, self.C_ = features or self._features(training), float(setting["C"])
+        solution = self._solve(features.design, training, training.weights, self.C_)
+        if not self._stopping().is_met(solution.certificate):
+            warnings.warn(
+                f"SequenceClassifier stopped short of tol={self._stopping().tol:g}. "
+                "Lower C, scale the features, or raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
+        self.transitions_ = np.ascontiguousarray(solution.transitions)
+
+    def _trained_scores(self, matrix: Any, follows: np.ndarray | None = None) -> np.ndarray:
+        starts = starts_of(np.zeros(matrix.shape[0], bool) if follows is None else follows)
+        return _log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
+
+    def predict(self, X: Any, sequences: Any = None) -> np.ndarray:
+        """The best labelling of each whole sequence (Viterbi)."""
+        emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self._present]
+        starts = starts_of(sequences_of(sequences, len(emissions))[1])
+        return self.classes_[self._present[best_paths(emissions, self.transitions_, starts)]]
+
+    def predict_proba(self, X: Any, sequences: Any = None) -> np.ndarray:
+        """Each row's marginals, given its whole sequence."""
+
+        def shares(matrix: Any) -> np.ndarray:
+            return np.exp(self._trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
+
+        return self._output(X, shares, 0.0)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
+        """The accuracy by row."""
+        return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))
+
+    def _is_consistent(self) -> bool:
+        return self._emissions.width == self.n_features_in_ and len(self._emissions.intercept) == len(self._present) > 0
+
+
+def _log_marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.log(marginals(emissions, transitions, starts, np.ones(len(starts) - 1)).of_rows.clip(1e-300))

@@ -1,0 +1,43 @@
+"""A conditional random field (Lafferty et al. 2001): the loss is `log sum_paths exp(score) - score(true path)`.
+
+L-BFGS works on the weights with the transitions below them. Its metric treats the rows as if they were independent.
+"""
+
+import numpy as np
+
+from manyclass.solvers import lbfgs
+from manyclass.solvers.chain_inference import marginals
+from manyclass.solvers.chain_problem import ChainProblem, ChainSolution
+from manyclass.solvers.losses import Expansion, Whole
+from manyclass.solvers.metric import Metric, build_metric, importance_sample, sample_size
+from manyclass.solvers.stopping import Stopping
+
+
+def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
+    design, n_classes, random = problem.design, problem.n_classes, np.random.default_rng(seed)
+    n_rows, n_features = len(problem.members), design.n_features
+    own, costs = (np.arange(n_rows), problem.codes), problem.row_costs[:, None]
+
+    def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        emissions, transitions = problem.emissions(point[:n_features]), point[n_features:]
+        found = marginals(emissions, transitions, problem.starts, problem.costs)
+        loss = problem.costs @ found.log_partitions - problem.true_score(emissions, transitions)
+        slopes = found.of_rows
+        slopes[own] -= 1
+        slopes *= costs
+        gradient = point + np.vstack([problem.pulls(slopes), found.links - problem.links])
+        return np.array([loss + 0.5 * np.vdot(point, point)]), gradient
+
+    def metric_at(point: np.ndarray) -> Metric:
+        found = marginals(problem.emissions(point[:n_features]), point[n_features:], problem.starts, problem.costs)
+        doubts = problem.row_costs * (1 - np.einsum("ik,ik->i", found.of_rows, found.of_rows)).clip(1e-6)
+        rows, multiples = importance_sample(doubts, n_rows if design.is_sparse else sample_size(n_features), random)
+        shares, sizes = found.of_rows[rows], costs[rows] * multiples[:, None]
+        expansion = Expansion(np.zeros(1), shares, sizes * shares, np.sqrt(sizes) * shares)
+        of_weights = build_metric(design.matrix[problem.members[rows]], expansion, fit_intercept=False)
+        curvatures = 1 + 2 * np.maximum(found.links, problem.links) * doubts.sum() / costs.sum()
+        return lambda gradient: np.vstack([of_weights(gradient[:n_features]), gradient[n_features:] / curvatures])
+
+    first = np.zeros((n_features + n_classes, n_classes)) if start is None else np.vstack(start[:2])
+    point, certificate, passes = lbfgs.minimise(evaluate, first, Whole().inner, metric_at, 30, stopping)
+    return ChainSolution(point[:n_features], point[n_features:], certificate, passes)

@@ -1,0 +1,302 @@
+"""A classifier at each node of a tree of classes."""
+
+import copy
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_softmax
+from sklearn.base import clone
+from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.compute import progress
+from manyclass.compute.rows import as_dense
+from manyclass.compute.threads import checkpoint, pieces, run_all, using_threads
+from manyclass.core.errors import InputError
+from manyclass.core.folds import row_keys
+from manyclass.core.inputs import sample_weights
+from manyclass.core.state import Array, Declaration, Declared, Part, Value
+from manyclass.core.target import Target
+from manyclass.core.taxonomy import MOST_DEPTH, Taxonomy, joined_levels, unused_separator
+from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths
+from manyclass.features.table_input import spelled
+from manyclass.metrics.clusters import cluster
+from manyclass.models.beam_tree import BeamTree
+from manyclass.models.c_path import CPath, usual_C
+from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outcomes
+from manyclass.models.label_tree import TEMPERATURE, LabelTree
+from manyclass.models.linear import POSITIVE
+from manyclass.models.linear_classifier import LinearClassifier
+from manyclass.models.node_scores import NodeScores
+from manyclass.models.search import Family, Setting, Split, enough_folds
+from manyclass.models.training import Training
+from manyclass.probability.paths import ClassPaths
+from manyclass.probability.temperature import softmax
+from manyclass.strategies.fitting import rows_of, weight_options
+from manyclass.strategies.forks import Forks
+from manyclass.strategies.score_sources import scores_of
+
+_FORK_TEMPERATURE = 0.25  # for margins among a few options
+_BLOCK_CELLS = 2**20
+_ROWS_A_CLASS = 30  # held out, to show its confusions
+
+
+class Hierarchical(Classifier):
+    """Chooses among the children of each node of a tree, and multiplies the probabilities along a path.
+
+    The tree may be uneven, and a label may be an inner node. It is given by `taxonomy`; by labels that are paths; or
+    by a `y` with a column for each level, whose last cells may be empty, and then `predict` answers likewise. Failing
+    those, classes are grouped by their confusion on held-out rows.
+
+    Probabilities are consistent, but not calibrated. `Calibrated(Hierarchical(...)).decide(X, min_precision=0.95)`
+    calibrates them, and stops each `path` at the deepest node that it can vouch for.
+
+    Parameters
+    ----------
+    estimator : the classifier for each node. By default a sparse linear SVM, as in `LabelTree`.
+    taxonomy : a dict from child to parent, or a list of such pairs. A node at the top has None, or is not listed.
+    path_separator : what stands between the levels of a label. With `taxonomy`, it only joins the paths given back.
+    flat_share : a mistake near the top cannot be undone below, so one more classifier chooses among all classes at
+        once. This is its share of their log-probabilities; 0 leaves it out.
+    C : of the default classifier, or "cv".
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : the labels; for a `y` of levels, their paths.
+    nodes_ : the path of each node, in the order of the columns of `node_probabilities`.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 3], [9, 0], [9, 3]], ["pet/cat", "pet/dog", "tree/oak", "tree/fir"]
+    >>> model = Hierarchical(path_separator="/").fit(X, y)
+    >>> model.predict_path([[0, 0], [0, 1.5]], min_probability=0.9).tolist()
+    ['pet/cat', 'pet']
+    """
+
+    _declaration = Declaration(
+        "hierarchical",
+        1,
+        {
+            **FIELDS,
+            "C_": Value(float),
+            "_paths": Part(ClassPaths),
+            "_n_levels": Value(int),
+            "_forks": Part(Forks),
+            "_options": Part(NodeScores, nullable=True),
+            "_flat": Part(BeamTree, nullable=True),
+            "_centre": Array(("float64",), ("features",), nullable=True),
+            "estimators_": Part((Classifier, LinearClassifier), many=True),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        **TREE_CONSTRAINTS,
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "flat_share": [Interval(Real, 0, 1, closed="left")],
+        "C": [POSITIVE, CV],
+    }
+    _searchable = ("C",)
+    _n_levels = 0  # of `y`, if it had a column for each
+    _level_separator: str | None = None
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        taxonomy: Any = None,
+        path_separator: str | None = None,
+        flat_share: float = 0.65,
+        C: float | str = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.taxonomy = taxonomy
+        self.path_separator = path_separator
+        self.flat_share = flat_share
+        self.C = C
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.estimator is not None and self.C != 1:
+            raise InputError("C is for the default classifier. Set it on the estimator that you gave.")
+
+    def _labelled(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Target, np.ndarray]:
+        self._n_levels, self._level_separator = 0, None
+        if (levels := _levels_in(y)) is not None:
+            if self.taxonomy is not None:
+                raise InputError("y has a column for each level, so it is a tree already. Leave taxonomy out.")
+            self._n_levels = max(map(len, levels))
+            self._level_separator = self.path_separator or unused_separator(cell for row in levels for cell in row)
+            y = joined_levels(levels, self._level_separator, range(len(levels)))
+        return super()._labelled(y, sample_weight, n_rows)
+
+    def _tree_for(self, training: Training, weights: np.ndarray) -> ClassPaths:
+        given = class_paths(training.classes, self.taxonomy, self._level_separator or self.path_separator)
+        return given or _learned_paths(training, weights)
+
+    def _family(self, training: Training, calibrated: bool = False) -> Family:
+        def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
+            model = copy.copy(self)
+            start = model._fit_nodes(setting["C"], training, split.weights, start)
+            return model._trained_scores(training.design.matrix[split.rows]), start
+
+        untuned = {"C": usual_C(1.0, training) if self.C == "cv" else float(self.C)}
+        judge = partial(calibrated_outcomes, training)
+        return CPath(self._declaration.tag, training, judge, untuned, fit, is_searched=self.C == "cv")
+
+    def _train(self, setting: Setting, training: Training) -> None:
+        self._fit_nodes(setting["C"], training, training.weights)
+
+    def _fit_nodes(self, C: float, training: Training, weights: np.ndarray, start: Any = None) -> Any:
+        """Returns the trees, which serve any C on the same rows."""
+        self._paths, shape = start or (self._tree_for(training, weights), None)
+        self._forks, self.C_ = Forks.of(self._paths.taxonomy, self._paths.nodes[training.present]), float(C)
+        reach, options = self._forks.taken(training.target.codes)
+        self._options = self._flat = self._centre = None
+        self.estimators_: list[Any] = []
+        if self.estimator is not None:
+            self.estimators_ = self._fit_estimators(training, weights, sp.csc_array(reach), options)
+            return self._paths, None
+        siblings, self._centre = LabelTree()._siblings(training, weights, C)
+        self._options = NodeScores(self._forks.starts, siblings.fit(reach, options, self._forks.starts))
+        if self.flat_share:
+            self._flat, _, shape = LabelTree()._grown(training, weights, C, shape)
+        return self._paths, shape
+
+    def _fit_estimators(self, training: Training, weights: np.ndarray, reach: Any, options: Any) -> list[Any]:
+        """One for each fork, and then the flat one."""
+        starts = self._forks.starts
+
+        def fit(fork: int) -> Any:
+            checkpoint()
+            progress.report(f"Fitting {len(self._forks):,} nodes")
+            if fork < len(self._forks):
+                rows = reach.indices[reach.indptr[fork] : reach.indptr[fork + 1]]
+                rows = rows[weights[rows] > 0]
+                labels = options[rows][:, starts[fork] : starts[fork + 1]].indices
+            else:
+                labels = training.target.codes[rows := np.flatnonzero(weights)]
+            model = clone(self.estimator)
+            if isinstance(model, Declared):
+                model.set_params(n_jobs=1)  # type: ignore[attr-defined]
+            return model.fit(rows_of(training.design.matrix, rows), labels, **weight_options(model, weights[rows]))
+
+        return run_all(fit, range(len(self._forks) + bool(self.flat_share)))
+
+    def _trained_scores(self, matrix: Any) -> np.ndarray:
+        step = max(256, _BLOCK_CELLS // int(self._forks.starts[-1]))
+        return np.concatenate(
+            run_all(lambda at: self._block_scores(matrix[at : at + step]), range(0, matrix.shape[0], step))
+        )
+
+    def _block_scores(self, matrix: Any) -> np.ndarray:
+        if self._options is None:
+            scores = [_log_probabilities(model, matrix) for model in self.estimators_]
+            options, flat = np.hstack(scores[: len(self._forks)]), scores[-1]
+        else:
+            rows = matrix if self._centre is None else as_dense(matrix) - self._centre
+            options = self._options.margins(rows) / np.float32(_FORK_TEMPERATURE)
+            flat = self._flat and self._flat.scores(matrix, LabelTree().beam) / np.float32(TEMPERATURE)
+        by_path = self._forks.log_probabilities(options)
+        return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._output(X, lambda rows: softmax(self._trained_scores(rows).astype(np.float64)), 0.0)
+
+    @property
+    def nodes_(self) -> np.ndarray:
+        return np.array(self._paths.taxonomy.spelled_paths[1:], dtype=object)
+
+    def node_probabilities(self, X: Any) -> np.ndarray:
+        """Rows by `nodes_`: the probability that the label is the node, or lies below it."""
+        shares = self.predict_proba(X)
+        return self._paths.node_probabilities(shares)[:, 1:]
+
+    def _by_blocks(self, X: Any, answer: Any) -> np.ndarray:
+        """`answer` gets the probabilities of all classes, for some rows at a time."""
+        check_is_fitted(self)
+        matrix, step = self._matrix(X, reset=False), max(4096, 8 * _BLOCK_CELLS // len(self.classes_))
+        with using_threads(self.n_jobs):
+            blocks = (self._scores(matrix[start : start + step]) for start in pieces(matrix.shape[0], step))
+            return np.concatenate([answer(scores) for scores in blocks])
+
+    def predict_path(self, X: Any, min_probability: float = 0.0) -> np.ndarray:
+        """Each prediction's path, cut where its probability falls below `min_probability`; perhaps to nothing."""
+
+        def stops(scores: np.ndarray) -> np.ndarray:
+            if min_probability <= 0:
+                return self._paths.nodes[scores.argmax(axis=1)]
+            return self._paths.stops(softmax(scores), scores.argmax(axis=1), min_probability).nodes
+
+        nodes = self._by_blocks(X, stops)
+        return np.array(self._paths.taxonomy.spelled_paths, dtype=object)[nodes]
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self._by_blocks(X, partial(np.argmax, axis=1))
+        if not self._n_levels:
+            return self.classes_[codes]
+        paths = (self._paths.taxonomy.paths[node] for node in self._paths.nodes)
+        return np.array([(*path, *[""] * self._n_levels)[: self._n_levels] for path in paths], dtype=object)[codes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their very label."""
+        if (levels := _levels_in(y)) is None:
+            return float(super().score(X, y, sample_weight))
+        labels = joined_levels(levels, self._paths.taxonomy.separator, range(len(levels)))
+        is_right = self.predict_path(X) == np.array(labels, dtype=object)
+        return float(np.average(is_right, weights=sample_weights(sample_weight, len(labels))))
+
+    def _is_consistent(self) -> bool:
+        sizes, n_trained = np.diff(self._forks.starts).tolist(), len(self._present)
+        if self._options is None:
+            fits = [len(model.classes_) for model in self.estimators_] == sizes + [n_trained] * bool(self.flat_share)
+        else:
+            flat = self._flat and (self._flat.n_features, len(self._flat.leaves))
+            fits = flat == ((self.n_features_in_, n_trained) if self.flat_share else None)
+            fits &= (self._options.n_features, len(self._options.intercept)) == (self.n_features_in_, sum(sizes))
+        has_classes = self._forks.ways.matrix.shape[0] == n_trained and len(self._paths.nodes) == len(self.classes_)
+        return fits and has_classes and 0 <= self._n_levels <= MOST_DEPTH
+
+
+def _levels_in(y: Any) -> list[list[str]] | None:
+    """The cells of a `y` that has several columns, or a list of levels for each row."""
+    rows = y if isinstance(y, list | tuple) or y is None or sp.issparse(y) else np.asarray(y, dtype=object)
+    if not isinstance(rows, list | tuple | np.ndarray) or not len(rows) or np.ndim(rows[0]) != 1:
+        return None
+    levels = [[spelled(cell) for cell in (row if np.ndim(row) else [row])] for row in rows]
+    return levels if max(map(len, levels)) > 1 else None
+
+
+def _log_probabilities(model: Any, matrix: Any) -> np.ndarray:
+    if hasattr(model, "predict_proba"):
+        return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
+    return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE, axis=1)
+
+
+def _learned_paths(training: Training, weights: np.ndarray) -> ClassPaths:
+    """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
+    target, matrix, counts = training.target, training.design.matrix, sp.eye_array(training.target.n_classes) * 1e-9
+    folds, C = target.folds(weights, row_keys(matrix), None, training.seed), usual_C(1.0, training)
+    for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
+        tree, rows = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0], folds.held_out(fold)
+        taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
+        counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
+    names = [spelled(label) for label in training.classes.tolist()]
+    groups = [
+        training.present[group] for group in cluster(sp.csr_array(counts))[1] if 1 < len(group) < target.n_classes
+    ]
+    parents = np.zeros(len(names), np.int64)
+    for number, group in enumerate(groups, 1):
+        parents[group] = number
+    nodes = ["", *(f"group {number}" for number in range(1, len(groups) + 1)), *names]
+    taxonomy = Taxonomy(nodes, [0] * (1 + len(groups)) + parents.tolist(), "/", has_paths=False)
+    return ClassPaths(taxonomy, 1 + len(groups) + np.arange(len(names)))

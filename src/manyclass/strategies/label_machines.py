@@ -1,0 +1,100 @@
+"""A binary classifier for each label: all in one solve, one by one, or chained."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from manyclass.compute import progress
+from manyclass.compute.threads import checkpoint, run_all
+from manyclass.core.state import Array, Declaration, Declared, Part, Value
+from manyclass.models.linear_svm import LinearSVM
+from manyclass.models.training import Training
+from manyclass.solvers.losses import SquaredHinge
+from manyclass.solvers.problem import Problem, Solution
+from manyclass.strategies.fitting import rows_of, weight_options
+from manyclass.strategies.machines import SeparateMachines
+
+_SETTLED = 3.0  # the margin of a label that all rows have, or none
+
+
+def fits_lanes(estimator: Any) -> bool:
+    if type(estimator) is not LinearSVM:
+        return False
+    is_plain = estimator.multi_class == "one_vs_all" and estimator.loss != "hinge"
+    return is_plain and estimator.class_weight is None and estimator.degree == 1
+
+
+def solve_in_lanes(
+    model: LinearSVM, training: Training, weights: np.ndarray, C: float, start: Solution | None, slack: float
+) -> Solution:
+    """Sixteen labels share each pass over the rows."""
+    sets, places = training.target.distinct
+    own = training.target.class_weights(weights)
+    if model.positive_weight == "balanced":
+        rest = weights.sum() - own
+        factors = np.divide(rest, own, out=np.ones(len(own)), where=(own > 0) & (rest > 1e-9 * own))
+    else:
+        factors = np.full(len(own), float(model.positive_weight))
+    problem = Problem(training.design, places, weights, SquaredHinge(factors, sets), model.fit_intercept)
+    return model._solve_problem(problem, C, training.seed, start, slack)
+
+
+class LabelMachines(Declared):
+    """Machine m is for label `order[m]`. Any other label was in all rows or none, and has only its `settled` margin.
+
+    In a chain, a machine also sees the labels before it: the true ones in training, and later those predicted.
+    """
+
+    _declaration = Declaration(
+        "label-machines",
+        1,
+        {
+            "machines": Part(SeparateMachines),
+            "settled": Array(("float64",), ("labels",)),
+            "order": Array(("int64",), ("machines",), below="labels"),
+            "is_chain": Value(bool),
+        },
+    )
+
+    def __init__(self, estimators: list[Any], order: np.ndarray, settled: np.ndarray, is_chain: bool) -> None:
+        self.machines, self.order = SeparateMachines(estimators, None), order.astype(np.int64)
+        self.settled, self.is_chain = settled, is_chain
+
+    @classmethod
+    def fitted(cls, estimator: Any, training: Training, weights: np.ndarray, chain: np.ndarray | None) -> Self:
+        """`chain` is the order of the labels, if they are linked."""
+        rows = np.flatnonzero(weights)
+        matrix, members = rows_of(training.design.matrix, rows), sp.csc_array(training.target.members[rows])
+        counts = members.sum(axis=0)
+        order = np.arange(len(counts)) if chain is None else chain
+        order = order[(counts[order] > 0) & (counts[order] < len(rows))]
+
+        def fit(place: int) -> Any:
+            checkpoint()
+            progress.report(f"Fitting {len(order):,} binary classifiers")
+            model, labels = clone(estimator), members[:, [order[place]]].toarray()[:, 0].astype(np.intp)
+            if isinstance(model, Declared):
+                model.set_params(n_jobs=1)  # type: ignore[attr-defined]
+            X = matrix if chain is None else _beside(matrix, members[:, order[:place]].toarray())
+            return model.fit(X, labels, **weight_options(model, weights[rows]))
+
+        estimators = run_all(fit, range(len(order)), training.fits_at_once)
+        return cls(estimators, order, np.where(counts > 0, _SETTLED, -_SETTLED), chain is not None)
+
+    def margins(self, matrix: Any) -> np.ndarray:
+        margins = np.tile(self.settled, (matrix.shape[0], 1))
+        if self.is_chain:
+            for place, label in enumerate(self.order):
+                margins[:, label] = self.machines._margins(place, _beside(matrix, margins[:, self.order[:place]] > 0))
+        elif len(self.order):
+            margins[:, self.order] = self.machines.margins(matrix)
+        return margins
+
+    def _is_consistent(self) -> bool:
+        return len(self.machines.estimators) == len(self.order)
+
+
+def _beside(matrix: Any, flags: np.ndarray) -> Any:
+    return sp.hstack([matrix, sp.csr_array(flags)], format="csr") if sp.issparse(matrix) else np.hstack([matrix, flags])
