@@ -103,7 +103,9 @@ def our_fit(model, X, y, objective: Callable, **options) -> tuple[Callable, Call
         assert value > optimum * (1 - 1e-4), "a peer found a better optimum than the reference"
         return value <= optimum * (1 + TOLERANCE)
 
-    assert is_close(model.set_params(tol=default_tol).fit(X, y, **options)), "our defaults stopped short of the tolerance"
+    assert is_close(model.set_params(tol=default_tol).fit(X, y, **options)), (
+        "our defaults stopped short of the tolerance"
+    )
     return partial(model.fit, X, y, **options), is_close
 
 

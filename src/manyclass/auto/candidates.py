@@ -87,7 +87,9 @@ def chain_candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
 
 def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced: bool) -> list[Any]:
     """Each is a `MultiLabel`, around a family that gets the parameters that are not its own."""
-    own = {"threshold": aim, "calibrate": True} | {key: params[key] for key in _OF_SETS if key in params}
+    own: dict[str, Any] = {"threshold": aim, "calibrate": True} | {
+        key: params[key] for key in _OF_SETS if key in params
+    }
     others = {key: value for key, value in params.items() if key not in _OF_SETS}
     if estimator in (REGRESSION, _HIERARCHICAL._declaration.tag, *_WRAPPERS):
         raise InputError(f"{quoted(estimator)} cannot give several labels a row. Choose another estimator.")

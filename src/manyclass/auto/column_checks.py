@@ -1,6 +1,7 @@
 """What the columns, taken one at a time, reveal about the labels and the rows."""
 
 import unicodedata
+from collections import Counter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from manyclass.features.table_input import Column, Table, name_key
 _SAMPLE_ROWS = 5000
 _LEAST_REPEATS = 20
 _TELLING = 0.98
+_SEPARATORS = "|;,>/"
 
 
 def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_copies: bool) -> None:
@@ -50,6 +52,26 @@ def warn_of_twin_labels(classes: np.ndarray) -> None:
             f"Some labels differ only in case, spacing or the like: {listed(twins[0])}{others}. "
             "They are kept apart; spell them alike if they are one class."
         )
+
+
+def hint_at_separators(labels: Column) -> None:
+    """Joined labels reuse their parts, in any place. The steps of a path keep theirs."""
+    cells = labels.distinct[0]
+    for mark in _SEPARATORS:
+        joined = [[part.strip() for part in cell.split(mark)] for cell in cells if mark in cell]
+        if len(joined) < max(2, 0.3 * len(cells)):
+            continue
+        uses = Counter(part for cell in cells for part in {part.strip() for part in cell.split(mark)})
+        reused = np.mean([uses[part] > 1 for parts in joined for part in parts])
+        if mark == "|" or reused > 0.75:
+            remedy = f"If a row can have several labels, add --label-separator '{mark}'."
+        elif mark != "," and len({parts[0] for parts in joined}) <= len(joined) / 2:
+            remedy = f"If they are paths in a tree, add --path-separator '{mark}'."
+        else:
+            continue
+        example = next(cell for cell in cells if mark in cell)
+        warn(f"Many labels hold {quoted(mark)}, as {quoted(example)} does, and each is taken as one class. {remedy}")
+        return
 
 
 def copies_are_chance(table: Table, types: dict[str, str]) -> bool:

@@ -26,9 +26,10 @@ def of_rows(target: Target, weights: np.ndarray) -> str:
 
 
 def of_sets(target: LabelSets) -> str:
-    n_rows, n_bare = target.members.shape[0], np.count_nonzero(np.diff(target.members.indptr) == 0)
+    n_rows, n_bare = target.members.shape[0], int(np.sum(np.diff(target.members.indptr) == 0))
     bare = f"; {counted(n_bare, 'row')} had none" * bool(n_bare)
-    return f"Trained on {n_rows:,} rows of {counted(target.n_classes, 'label')}, {target.members.nnz / n_rows:.3g} a row{bare}."
+    size = f"{n_rows:,} rows of {counted(target.n_classes, 'label')}"
+    return f"Trained on {size}, {target.members.nnz / n_rows:.3g} a row{bare}."
 
 
 def of_tree(paths: ClassPaths | None) -> list[str]:
@@ -115,8 +116,9 @@ def of_set_calibration(model: Any, outcomes: SetOutcomes, kind_of_rows: str) -> 
     low, high = model.thresholds_.min(), model.thresholds_.max()
     thresholds = f"A label is given from probability {low:.2f}" + f" to {high:.2f}, by label" * bool(high - low > 0.01)
     return (
-        f"Calibrated on {len(outcomes.weights):,} {kind_of_rows} rows, where micro-F1 was {outcomes.micro_f1():.3f} and "
-        f"macro-F1 {outcomes.macro_f1():.3f}. {thresholds}{'; each row gets at least one' * model._rule.at_least_one}."
+        f"Calibrated on {len(outcomes.weights):,} {kind_of_rows} rows, where micro-F1 was {outcomes.micro_f1():.3f} "
+        f"and macro-F1 {outcomes.macro_f1():.3f}. "
+        f"{thresholds}{'; each row gets at least one' * model._rule.at_least_one}."
     )
 
 

@@ -45,8 +45,11 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def _candidates(self) -> list[Any]:
+        return candidates(REGRESSION, self.params or {})
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        (model,), table = candidates(REGRESSION, self.params or {}), table_of(X)
+        (model,), table = self._candidates(), table_of(X)
         weights, label_name = sample_weights(sample_weight, len(table)), getattr(y, "name", None)
         progress.report("Building features")
         self.features_ = TableFeatures(types=self.types).set_output(transform="default")

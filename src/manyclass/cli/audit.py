@@ -35,7 +35,7 @@ def audit(
         from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.files.audit_table import SCHEMA, audit_table
-        from manyclass.files.labelled import read_labelled
+        from manyclass.files.labelled import Label, read_labelled
         from manyclass.files.outputs import check_writable
         from manyclass.files.predictions import check_table_name, is_parquet
         from manyclass.files.streams import blaming
@@ -48,7 +48,7 @@ def audit(
             check_table_name(output)
             check_writable(output, [data])
         progress.report(f"Reading {data}")
-        rows = read_labelled(data, format, label, ignore or [], weight, group, kept=keep or [])
+        rows = read_labelled(data, format, Label([label]), ignore or [], weight, group, kept=keep or [])
         check_kept((column.name for column in rows.kept), SCHEMA)
         if rows.unlabelled:
             console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")

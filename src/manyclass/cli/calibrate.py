@@ -8,7 +8,6 @@ import typer
 from manyclass.cli import console
 from manyclass.cli.options import Data, Format, Label, Model, Weight
 from manyclass.compute import progress
-from manyclass.core.errors import InputError
 
 _METHODS = (
     "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
@@ -27,9 +26,8 @@ def calibrate(
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
     with console.showing_progress():
-        from manyclass.auto.classifier import AutoClassifier
         from manyclass.auto.notes import is_of_calibration
-        from manyclass.files.deciding import calibrate_on_file
+        from manyclass.cli.kinds import kind_of
         from manyclass.files.model_file import save
         from manyclass.files.outputs import check_writable
         from manyclass.files.scoring import load_table_model
@@ -38,11 +36,10 @@ def calibrate(
         check_method(method := method.lower().replace("-", "_"))
         check_writable(output, [data])
         model = load_table_model(model_path)
-        if not isinstance(model, AutoClassifier):
-            raise InputError(f"{model_path} predicts a number, so it has no probabilities to calibrate.")
+        kind = kind_of(model, model_path)
         progress.report(f"Reading {data}")
-        calibrate_on_file(model, data, format, label or model._label_name or "label", weight, method)
+        kind.calibrate(kind.source(data, format, label), weight, method)
         save(model, output)
     for line in filter(is_of_calibration, model.notes_):
         console.note(line)
-    console.say(f"Saved {output}. Expect an accuracy of about {model.accuracy_:.1%} on rows like these.")
+    console.say(f"Saved {output}.{kind.expectation}")

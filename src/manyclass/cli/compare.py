@@ -31,6 +31,7 @@ def compare(
     names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
     with console.showing_progress():
         from manyclass.auto.classifier import AutoClassifier
+        from manyclass.cli.kinds import kind_of
         from manyclass.files.scoring import load_table_model
         from manyclass.report.from_files import compare_on_file
 
@@ -38,7 +39,8 @@ def compare(
         models = []
         for path in (first, second):
             if not isinstance(model := load_table_model(path), AutoClassifier):
-                raise InputError(f"{path} predicts a number, and compare is for classes. Use evaluate on each model.")
+                predicts = kind_of(model, path).predicts
+                raise InputError(f"{path} predicts {predicts}, and compare is for classes. Use evaluate on each model.")
             models.append(model)
         label = label or models[0]._label_name or models[1]._label_name or "label"
         result, page = compare_on_file(models, names, data, format, label, show_rows=bool(report) and not no_rows)

@@ -34,14 +34,6 @@ def top_count(top: str) -> int:
     return sys.maxsize if top == "all" else int(top)
 
 
-def refuse_for_numbers(model_path: Path, **is_given: object) -> None:
-    for flag in (name for name, value in is_given.items() if value):
-        doing = "ranks" if flag == "top" else "is for"
-        raise InputError(
-            f"--{flag.replace('_', '-')} {doing} classes, but {model_path} predicts a number. Leave it out."
-        )
-
-
 def check_report(report: Path | None, no_rows: bool, others: list[str | Path]) -> None:
     """`others` are the command's other files, read or written."""
     from manyclass.files.outputs import check_writable

@@ -3,20 +3,20 @@
 import math
 import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from manyclass.cli import console, settings
-from manyclass.cli.evaluate import evaluated, say_evaluation
+from manyclass.cli import console, settings, structure
 from manyclass.cli.options import Data, Format, NoRows, Report, Weight, check_report
+from manyclass.cli.wishes import Flags
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted
 
 
 def train(
     data: Data,
-    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    label: structure.Labels,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
     estimator: settings.Estimator = "auto",
     param: settings.Param = None,
@@ -34,24 +34,31 @@ def train(
     format: Format = None,
     report: Report = None,
     no_rows: NoRows = False,
+    path_separator: structure.PathSeparator = None,
+    taxonomy: structure.Taxonomy = None,
+    label_separator: structure.LabelSeparator = None,
+    sequence: structure.Sequence = None,
 ) -> None:
     """Train a calibrated model on a labelled file."""
     started = time.monotonic()
     with console.showing_progress():
-        from manyclass.auto.candidates import REGRESSION, candidates
-        from manyclass.auto.classifier import AutoClassifier
-        from manyclass.auto.regressor import TableRegression
+        from manyclass.auto.candidates import REGRESSION
+        from manyclass.cli.kinds import kind_of
+        from manyclass.cli.kinds.kind import Page
         from manyclass.features.table_input import name_key
         from manyclass.features.times import times_in
         from manyclass.files.labelled import read_labelled
         from manyclass.files.model_file import save
         from manyclass.files.outputs import check_writable
-        from manyclass.files.scoring import check_test_file, regression_errors
+        from manyclass.files.scoring import check_test_file
         from manyclass.files.streams import blaming
-        from manyclass.probability.wishes import Wishes
 
         params, column_types = settings.parameters(param), settings.column_types(types)
-        candidates(estimator, params)
+        labels = structure.Structure(
+            label, path_separator, taxonomy, label_separator, sequence, estimator == REGRESSION
+        )
+        shared = {"metric": metric, "class_weight": class_weight, "n_jobs": threads, "random_state": seed}
+        model = labels.model(estimator, params=params, types=None, **shared)
         if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget or time_column):
             raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
         if estimator == REGRESSION and report:
@@ -60,11 +67,11 @@ def train(
             )
         if budget is not None and not 0 < budget < math.inf:
             raise InputError(f"--budget got {budget:g}. Give a number of seconds above zero.")
-        check_writable(output, inputs := [data, *([test] if test else [])])
+        check_writable(output, inputs := [data, *filter(None, (test, taxonomy))])
         check_report(report, no_rows, [*inputs, output])
 
         progress.report(f"Reading {data}")
-        rows = read_labelled(data, format, label, ignore or [], weight, group, estimator == REGRESSION, time_column)
+        rows = read_labelled(data, format, labels.label, ignore or [], weight, group, time_column, sequence=sequence)
         timing = {}
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
@@ -74,33 +81,25 @@ def train(
             check_test_file(test, format, rows, column_types)
         if rows.unlabelled:
             console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
-        pinned = settings.with_typed_reference(params, rows.labels)
-        shared: Any = {"params": pinned, "types": column_types or None, "n_jobs": threads, "random_state": seed}
-        model: AutoClassifier | TableRegression = TableRegression(**shared)
-        if estimator != REGRESSION:
-            left = budget and max(budget - (time.monotonic() - started), 1e-3)
-            model = AutoClassifier(estimator, metric=metric, budget=left, class_weight=class_weight, **shared)
+        model.set_params(params=settings.with_typed_reference(params, rows.labels), types=column_types or None)
+        if budget:
+            model.set_params(budget=max(budget - (time.monotonic() - started), 1e-3))
         with blaming(data):
-            model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
+            labels.fit(model, rows, **timing)
         progress.report(f"Saving {output}")
         save(model, output)
     for line in model.notes_:
         console.note(line)
-    accuracy = getattr(model, "accuracy_", None)
-    estimate = "" if accuracy is None else f" Expect an accuracy of about {accuracy:.1%} on rows like these."
-    console.say(f"Saved {output} after {time.monotonic() - started:.1f} s.{estimate}")
+    kind, page = kind_of(model, output), Page(report, not no_rows) if report else None
+    console.say(f"Saved {output} after {time.monotonic() - started:.1f} s.{kind.expectation}")
     if test:
         with console.showing_progress():
-            if isinstance(model, AutoClassifier):
-                page = (report, output.name, not no_rows) if report else None
-                evaluation: Any = evaluated(model, (test, format, label), Wishes(), None, page)[0]
-            else:
-                evaluation = regression_errors(model, test, format, label)
+            result = kind.evaluate(kind.source(test, format, None), Flags(), 1, page)
+        for line in result.notes:
+            console.note(line)
         console.say()
-        say_evaluation(evaluation, test)
-    elif report and isinstance(model, AutoClassifier):
-        from manyclass.report.from_files import training_report
-
-        training_report(model, rows.features, not no_rows, output.name, data).save(report)
+        result.say()
+    elif page:
+        kind.report_training(rows.features, data, page)
     if report:
         console.note(f"Wrote {report}.")

@@ -39,14 +39,14 @@ Priors = Annotated[str | None, typer.Option(metavar="FILE|estimate", help="The c
 
 @dataclass(frozen=True)
 class Flags:
-    min_precision: float | None
-    confidence: float | None
-    set_coverage: float | None
-    set_kind: str | None
-    costs: str | None
-    review_cost: float | None
-    out_of_scope: float | None
-    priors: str | None
+    min_precision: float | None = None
+    confidence: float | None = None
+    set_coverage: float | None = None
+    set_kind: str | None = None
+    costs: str | None = None
+    review_cost: float | None = None
+    out_of_scope: float | None = None
+    priors: str | None = None
 
     def __post_init__(self) -> None:
         if self.confidence is not None and self.min_precision is None:

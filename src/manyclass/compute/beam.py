@@ -95,7 +95,7 @@ def _add_feature(feature: int, value: float, parents: np.ndarray, children: Chil
 
 
 @inline
-def _insert(beam: Beam, row: int, node: int, score: float) -> None:
+def _insert(beam: Beam, row: int, node: int, score: np.float32) -> None:
     nodes, scores, place = beam.nodes[row], beam.scores[row], beam.nodes.shape[1] - 1
     if score > element(scores, place):
         while place > 0 and score > element(scores, place - 1):

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -135,4 +136,4 @@ def in_form(members: sp.csr_array, classes: np.ndarray, form: str) -> Any:
     if form == SINGLE:
         return classes[members.indices]
     labels, offsets = classes[members.indices].tolist(), members.indptr.tolist()
-    return [labels[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)]
+    return [labels[start:stop] for start, stop in pairwise(offsets)]

@@ -158,7 +158,7 @@ def unused_separator(names: Iterable[str]) -> str:
     raise InputError(f"The labels hold {listed(_SEPARATORS)}, so none can part their levels. Give a path separator.")
 
 
-def joined_levels(levels: Sequence[Sequence[str]], separator: str, row_numbers: Sequence[int]) -> list[str]:
+def joined_levels(levels: Sequence[Sequence[str]], separator: str, row_numbers: Any) -> list[str]:
     """A path for each row of `levels`, whose last cells may be empty."""
     paths = []
     for number, cells in zip(row_numbers, levels, strict=True):

@@ -12,10 +12,12 @@ from manyclass.features.encoders import Encoder
 from manyclass.features.plain import plain_width
 from manyclass.features.table import TableFeatures
 from manyclass.models.generative import Generative
+from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.probability.pairs import pairs_of
 from manyclass.probability.temperature import NEVER
+from manyclass.strategies.hierarchical import Hierarchical
 from manyclass.strategies.machines import LinearMachines
 from manyclass.strategies.one_vs_one import OneVsOne
 from manyclass.strategies.output_codes import OutputCodes
@@ -51,11 +53,14 @@ class Subject:
         return f"x{column}" if names is None else str(names[column])
 
     @cached_property
-    def weights(self) -> np.ndarray | None:
-        """Features by classes, if the model is linear. A class's binary machines count as their sum."""
+    def weights(self) -> Any:
+        """Features by classes, if the model is linear. A class's binary machines count as their sum, and a tree
+        speaks through its leaves' own weights, which are sparse."""
         model, machines = self.model, getattr(self.model, "_machines", None)
         if isinstance(model, LinearClassifier) and model.degree == 1:
             return np.ascontiguousarray(class_scores(model.coef_.T))
+        if isinstance(model, LabelTree | Hierarchical):
+            return _leaf_weights(model)
         if not isinstance(machines, LinearMachines) or machines.degree > 1:
             return None
         weights = machines.weights.matrix
@@ -70,7 +75,15 @@ class Subject:
     def scores(self, matrix: Any) -> np.ndarray:
         """For each class. Where the model adds up evidence, so do these."""
         if self.weights is not None:
-            return sp.csr_array(matrix, dtype=self.weights.dtype) @ self.weights
+            return as_dense(sp.csr_array(matrix, dtype=self.weights.dtype) @ self.weights)
         if isinstance(self.model, Generative):
             return self.model._widened(self.model._log_joint(matrix), 0.0)
         return class_scores(self.model._scores(matrix))
+
+
+def _leaf_weights(model: Any) -> sp.csr_array | None:
+    if (tree := model._tree if isinstance(model, LabelTree) else model._flat) is None:
+        return None
+    own = tree.levels[-1].weights.matrix
+    columns = model._present[tree.leaves][own.indices]
+    return sp.csr_array((own.data, columns, own.indptr), (own.shape[0], len(model.classes_))).sorted_indices()

@@ -11,8 +11,9 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.errors import counted, warn
 from manyclass.features.table_input import Table
 from manyclass.files.labelled import read_labelled
-from manyclass.files.scoring import class_names, feature_columns, labelled_batches
+from manyclass.files.scoring import as_classes, class_names, feature_columns, label_for, labelled_batches
 from manyclass.files.streams import blaming
+from manyclass.files.structure import Structure
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
 from manyclass.metrics.measures import true_ranks
@@ -31,7 +32,7 @@ def decided(model: AutoClassifier, wishes: Wishes, batches: Batches) -> tuple[Po
         for batch in batches:
             pickle.dump(batch, spool)
         probabilities, batches = (scored.probabilities for _, scored in _read(spool)), _replayed(spool)
-    policy = Policy(wishes, model.classes_, model._held_out, probabilities)
+    policy = Policy(wishes, model.classes_, model._held_out, probabilities, model._paths)
     return policy, ((extras, policy.decide(scored)) for extras, scored in batches)
 
 
@@ -55,16 +56,21 @@ def evaluate_decisions(
     wishes: Wishes,
     top: int | None,
     watch: Callable[[list[str], Table, np.ndarray], None] | None = None,
-) -> tuple[Evaluation, dict[str, Promise], list[str]]:
-    """The measures; the promises, and with `top` the accuracy of that many guesses; and the policy's notes.
-
-    `watch` is shown each batch's labels, features and probabilities.
+) -> tuple[Evaluation, dict[str, Any], dict[str, Promise], list[str]]:
+    """The measures; those of a tree or of sequences; the promises, and with `top` the accuracy of that many guesses;
+    and the policy's notes. `watch` is shown each batch's labels, features and probabilities.
     """
     names, in_top = class_names(model), list[np.ndarray]()
     scored = labelled_batches([model], source, format, label, wishes.needs_remoteness)
     policy, batches = decided(
-        model, wishes, (((labels, watch and table), output) for (labels, table), (output,) in scored)
+        model,
+        wishes,
+        (
+            ((labels, table if watch or not model._rows_are_independent else None), output)
+            for (labels, table), (output,) in scored
+        ),
     )
+    structure = Structure(model)
     delivery, code_of = Delivery(policy), {name: code for code, name in enumerate(names)}
 
     def tallied() -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
@@ -73,22 +79,23 @@ def evaluate_decisions(
                 watch(labels, table, decisions.probabilities)
             true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
             delivery.add(true, decisions)
+            structure.add(labels, table, decisions._codes == true, decisions)
             in_top.extend([true_ranks(true, decisions.probabilities) < top] if top else [])
             yield labels, decisions.probabilities, np.ones(len(labels))
 
     evaluation, promises = evaluate_batches(tallied(), names), delivery.promises()
     if top:
         promises["top_k_accuracy"] = Promise(None, float(np.concatenate(in_top).mean()), evaluation.rows)
-    return evaluation, promises, policy.notes
+    return evaluation, structure.measures(), promises, policy.notes
 
 
 def calibrate_on_file(
     model: AutoClassifier, source: str, format: str | None, label: str, weight: str | None, method: str
 ) -> None:
-    rows = read_labelled(source, format, label, [], weight, None)
+    rows = read_labelled(source, format, label_for(model, label), [], weight, None)
     if rows.unlabelled:
         warn(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
-    features = feature_columns(model, rows.features, [], source)
+    features, labels = feature_columns(model, rows.features, [], source), as_classes(model, rows.labels.strings())
     # Labels are matched as a text file would spell them, so the model takes its classes' spellings for the while.
     classes, class_weight, names = model.classes_, model.class_weight, class_names(model)
     if isinstance(class_weight, dict):
@@ -96,6 +103,6 @@ def calibrate_on_file(
     model.classes_ = np.array(names, dtype=object)
     try:
         with blaming(source):
-            model.calibrate(features, rows.labels.strings(), rows.weights, method)
+            model.calibrate(features, labels, rows.weights, method)
     finally:
         model.classes_, model.class_weight = classes, class_weight

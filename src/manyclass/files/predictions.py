@@ -41,7 +41,11 @@ def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
 def prediction_table(classes: pl.Series, decisions: Decisions, top: int) -> pl.DataFrame:
     ranked = ranked_classes(decisions, top)
     shares = np.take_along_axis(decisions.probabilities, ranked, axis=1)
-    columns = [column for rank in range(top) for column in (classes.gather(ranked[:, rank]), shares[:, rank])]
+    columns: list[Any] = [
+        column for rank in range(top) for column in (classes.gather(ranked[:, rank]), shares[:, rank])
+    ]
+    if decisions.path is not None:
+        columns[:2] = pl.Series(decisions.path.tolist(), dtype=pl.String), decisions.path_probability
     return pl.DataFrame(dict(zip(prediction_names(top), columns, strict=True)))
 
 

@@ -80,13 +80,15 @@ def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
     return sp.csr_array((np.ones(len(rows), bool), (rows, codes[labels])), (n_rows, len(code_of)))
 
 
-def outcomes_of(true: sp.csr_array, probabilities: np.ndarray, given: Any, weights: np.ndarray) -> SetOutcomes:
+def outcomes_of(
+    true: sp.csr_array, probabilities: np.ndarray, given: Any, weights: np.ndarray, ranks: int = RANKS
+) -> SetOutcomes:
     """`given` is the sets that were predicted, or the thresholds that choose them."""
     parts, step = [], max(1, _BLOCK_CELLS // probabilities.shape[1])
     for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
         shares = probabilities[rows]
         predicted = given[rows] if sp.issparse(given) else given.chosen(shares)
-        parts.append(SetOutcomes.of(true[rows], predicted, shares, top_classes(shares, RANKS), weights[rows]))
+        parts.append(SetOutcomes.of(true[rows], predicted, shares, top_classes(shares, ranks), weights[rows]))
     return SetOutcomes.joined(parts)
 
 

@@ -87,10 +87,6 @@ class BeamTree(Declared):
         scores[rows, codes[rows, ranks]] = found[rows, ranks]
         return scores
 
-    def class_weights(self) -> sp.csr_array:
-        """Features by classes: the leaves' own."""
-        return self.levels[-1].weights.matrix[:, np.argsort(self.leaves)]
-
     def _is_consistent(self) -> bool:
         widths = [1, *(len(level.intercept) for level in self.levels)]
         fit = [(len(level.starts) - 1, level.n_features) for level in self.levels]

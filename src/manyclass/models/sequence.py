@@ -14,6 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from manyclass.compute.threads import using_threads
 from manyclass.core.chains import Chains, sequences_of, starts_of
 from manyclass.core.errors import InputError
+from manyclass.core.inputs import check_memory
 from manyclass.core.state import Array, Declaration, Part, Value
 from manyclass.models.c_path import CPath, usual_C
 from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outcomes
@@ -169,6 +170,17 @@ class SequenceClassifier(Classifier):
         rows, target = np.flatnonzero(weights), training.target
         starts, C = target.starts(rows), 1 if self.method == "perceptron" else C
         costs = C * np.add.reduceat(weights[rows], starts[:-1]) / np.diff(starts)
+        n_squares = len(costs) if self.method == "max_margin" else 0  # of transitions, as its duals
+        needed = (
+            4 * n_squares * target.n_classes**2
+            + 100 * (design.n_rows + design.n_features + target.n_classes) * target.n_classes
+        )
+        what = (
+            f"A chain of {target.n_classes:,} classes and {design.n_features:,} features, on {len(costs):,} sequences,"
+        )
+        check_memory(
+            needed, what, 'Use fewer classes or features, or method="crf".' if n_squares else "Use fewer of them."
+        )
         problem = ChainProblem(design, rows, target.codes[rows].astype(np.int64), starts, costs, target.n_classes)
         return _METHODS[self.method][0](problem, self._stopping(slack), training.seed, start)
 

@@ -189,8 +189,9 @@ class Policy:
         promise = f"a precision of {_percent(precision)} with {_percent(confidence)} confidence"
         if (cut := cuts.deepest(precision, confidence)) is not None:
             self.threshold, self.expected_share = float(cuts.thresholds[cut]), float(cuts.weights[cut] / total_weight)
+            what = "the deepest node " * bool(self.paths)
             self.notes.append(
-                f"Accepting {'the deepest node ' * bool(self.paths)}from probability {self.threshold:.4g}, for {promise}. "
+                f"Accepting {what}from probability {self.threshold:.4g}, for {promise}. "
                 f"That would accept {self.expected_share:.1%} of the held-out rows."
             )
             return

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.compute import progress
+from manyclass.core.errors import InputError
+from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
+from manyclass.files.label_sets import set_outcomes
 from manyclass.files.scoring import class_names, labelled_batches
 from manyclass.files.streams import display_name
 from manyclass.metrics.comparison import Comparison, compare_predictions
@@ -16,6 +21,7 @@ from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
 from manyclass.report.report import Report, training_page
+from manyclass.report.sets_page import SetExamples, sets_page
 
 
 class Watcher:
@@ -27,13 +33,31 @@ class Watcher:
     def watch(self, labels: list[str], features: Table, probabilities: np.ndarray) -> None:
         self._examples.add(features, self._collector.add(labels, probabilities), features.row_numbers)
 
-    def report(self, title: str, source: str) -> Report:
+    def report(self, title: str, source: str, structure: dict[str, Any]) -> Report:
         progress.report("Writing the report")
-        return Report(model_page(self._collector.predictions(), self._examples, title, _named(source), self._model))
+        predictions = self._collector.predictions()
+        return Report(model_page(predictions, self._examples, title, _named(source), self._model, structure=structure))
 
 
 def training_report(model: AutoClassifier, features: Table, show_rows: bool, title: str, source: str) -> Report:
     return Report(training_page(model, features, show_rows, title, _named(source)))
+
+
+def evaluated_sets(
+    model: AutoLabelSets, source: tuple[str, str | None, str], ranks: int, show_rows: bool, title: str
+) -> tuple[SetOutcomes, list[str], Report]:
+    """What `set_outcomes` gives, and its page."""
+    examples = SetExamples(show_rows)
+    outcomes, names = set_outcomes(model, *source, ranks, examples.add_sets)
+    return outcomes, names, Report(sets_page(outcomes, names, examples, title, _named(source[0]), model))
+
+
+def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: str) -> Report:
+    if model._out_of_fold is None:
+        raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
+    (rows, outcomes), examples = model._out_of_fold, SetExamples(show_rows)
+    examples.add_sets(Table(model.features_._matched(features, "Report"), True).take(rows), outcomes)
+    return Report(sets_page(outcomes, model.classes_.tolist(), examples, title, _named(source), model, True))
 
 
 def compare_on_file(

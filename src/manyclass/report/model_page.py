@@ -1,5 +1,6 @@
 """The page for one model."""
 
+from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ from manyclass.features.table_input import spelled
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import Confusion, HardClass
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
+from manyclass.metrics.paths import PathTally
 from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
 from manyclass.report import findings
@@ -29,6 +31,7 @@ def model_page(
     source: str,
     model: AutoClassifier | None,
     are_held_out: bool = False,
+    structure: dict[str, Any] | None = None,
 ) -> str:
     """`source` says which rows these are. Only our own `model` can tell its features and its search."""
     outcomes, confusion = predictions.outcomes, Confusion._of(predictions)
@@ -39,8 +42,8 @@ def model_page(
     data: dict[str, Any] = {
         "names": layout.names,
         "matrix": layout.matrix_data(confusion.matrix, confusion.matrix.sum(axis=1)),
-        "classes": _class_data(hardest, layout, model, examples.show_rows),
-        "rows": _row_data(rows, shown, layout, predictions.likely is not None) if examples.show_rows else None,
+        "classes": class_data(hardest, layout, model, examples.show_rows),
+        "rows": row_data(rows, shown, layout, predictions.likely is not None) if examples.show_rows else None,
     }
     context = {
         "n_rows": int(np.count_nonzero(outcomes.weights)),
@@ -53,21 +56,40 @@ def model_page(
         "model": model,
         "levels": None,
         "are_held_out": are_held_out,
+        "structure": structure or _of_tree(predictions, model),
     }
     if predictions.likely is not None:
         used = outcomes.take(np.flatnonzero(outcomes.weights))
         cuts = Cuts.of(used.confidence, used.correct, used.weights)
-        data |= {"reliability": _reliability_data(used), "acceptance": _acceptance_data(cuts)}
+        data |= {
+            "reliability": reliability_data(used.confidence, used.correct, used.weights),
+            "acceptance": _acceptance_data(cuts),
+        }
         data["classes"]["bins"] = _class_bins(predictions, layout)
         worst = disputed(shown)[:MOST_SUSPECTS]
         context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
-    if model is not None and (board := model._leaderboard) is not None:
-        data["search"] = {name: np.asarray(getattr(board, name)).tolist() for name in board._declaration.fields}
+    data |= search_data(model and model._leaderboard)
     return render("model.html", title, source, data, layout=layout, examples=examples, **context)
 
 
-def _class_data(
+def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str, Any]:
+    if model is None or model._paths is None:
+        return {}
+    tally, outcomes = PathTally(), predictions.outcomes
+    paths = [model._paths.taxonomy.path_of(spelled(name)) for name in predictions.names]
+    for true, predicted, weight in zip(outcomes.true, outcomes.predicted, outcomes.weights.tolist(), strict=True):
+        tally.add(paths[true], paths[predicted], weight)
+    return asdict(tally.result())
+
+
+def search_data(board: Any) -> dict[str, Any]:
+    if board is None:
+        return {}
+    return {"search": {name: np.asarray(getattr(board, name)).tolist() for name in board._declaration.fields}}
+
+
+def class_data(
     hardest: list[HardClass], layout: Layout, model: AutoClassifier | None, may_quote: bool
 ) -> dict[str, Any]:
     """A list for each column of the table, hardest class first."""
@@ -86,7 +108,7 @@ def _class_data(
     return data
 
 
-def _row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabilities: bool) -> dict[str, Any]:
+def row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabilities: bool) -> dict[str, Any]:
     return {
         "number": [row.number for row in rows],
         "text": [row.text for row in rows],
@@ -114,8 +136,8 @@ def _class_bins(predictions: Predictions, layout: Layout) -> list[list[float]]:
     return [flat[start:stop] for start, stop in pairwise(ends)]
 
 
-def _reliability_data(outcomes: Outcomes) -> dict[str, Any]:
-    bins = Reliability.of(outcomes.confidence, outcomes.correct, outcomes.weights, CALIBRATION_BINS)
+def reliability_data(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    bins = Reliability.of(probability, came_true, weights, CALIBRATION_BINS)
     low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
     return _compacted(
         foretold=bins.foretold, observed=bins.observed, low=low, high=high, share=bins.shares, rows=bins.rows

@@ -12,7 +12,6 @@ import numpy as np
 from manyclass.compute.compile import inline, kernel
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load, padded, splat, store, total
 from manyclass.compute.rows import SparseRows, add_row, row_scores, sparse_rows
-from manyclass.core.inputs import check_memory
 from manyclass.solvers.chain_inference import best_path, best_paths
 from manyclass.solvers.chain_problem import ChainProblem, ChainSolution, fill_emissions
 from manyclass.solvers.stopping import Certificate, Stopping
@@ -38,8 +37,6 @@ class _Scratch(NamedTuple):
 
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
     (n_rows, n_features), n_classes, n_chains = problem.matrix.shape, problem.n_classes, len(problem.costs)
-    what = f"Max-margin training on {n_chains:,} sequences of {n_classes:,} classes"
-    check_memory(4 * n_chains * n_classes**2, what, 'Use method="crf".')
     stride, longest, square = padded(n_classes), int(np.diff(problem.starts).max()), (n_classes, n_classes)
     state = _State(
         aligned_zeros(n_features, stride),

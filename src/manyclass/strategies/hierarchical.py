@@ -100,6 +100,8 @@ class Hierarchical(Classifier):
         "C": [POSITIVE, CV],
     }
     _searchable = ("C",)
+    _paths: ClassPaths
+    _flat: Any
     _n_levels = 0  # of `y`, if it had a column for each
     _level_separator: str | None = None
 

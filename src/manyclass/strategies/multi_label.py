@@ -108,7 +108,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are held out together. Folds are stratified by each row's rarest label."""
+        """Rows that share a value of `groups` are held out together. Folds are stratified by rows' rarest labels."""
         self._check_parameters()
         matrix = feature_matrix(self, X, reset=True)
         target, weights = LabelSets.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])

@@ -1,0 +1,133 @@
+"""The verbs for one class a row, whether or not the classes lie in a tree, or the rows in sequences."""
+
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from manyclass.cli import console
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style, say_classes, unknown_notes
+from manyclass.cli.wishes import Flags
+from manyclass.core.errors import counted, listed, warn
+from manyclass.features.table_input import Table
+from manyclass.files.deciding import calibrate_on_file, decided, evaluate_decisions
+from manyclass.files.predictions import (
+    SET_SEPARATOR,
+    decision_columns,
+    explanation_columns,
+    prediction_table,
+    ranked_classes,
+)
+from manyclass.files.scoring import class_names
+from manyclass.metrics import Evaluation
+from manyclass.metrics.delivery import Promise
+
+_REASONS = 5
+_PROMISES = {
+    "precision": "precision of accepted rows",
+    "accepted": "share accepted",
+    "coverage": "coverage of sets",
+    "class_coverage": "mean coverage of a class",
+    "set_size": "mean size of a set",
+    "false_alarms": "known classes flagged",
+    "unknown_flagged": "unknown labels flagged",
+    "cost": "mean cost",
+}
+
+
+class Classes(Kind):
+    predicts = "one class a row"
+
+    @property
+    def expectation(self) -> str:
+        accuracy = self.model.accuracy_
+        return "" if accuracy is None else f" Expect an accuracy of about {accuracy:.1%} on rows like these."
+
+    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        model, names, raw = self.model, class_names(self.model), style.typed or style.raw
+        classes, wished = pl.Series(model.classes_.tolist() if style.typed else names), flags.wishes(names)
+        if model._paths is not None:
+            names = [model._paths.taxonomy.spelled_paths[node] for node in model._paths.nodes]
+            classes = pl.Series(names)
+        if wished.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
+            warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
+        explainer = model._explainer()
+        rows = (((kept, features if style.explain else None), scored) for (kept, features), scored in batches)
+        policy, decisions = decided(model, wished, rows)
+        for line in policy.notes:
+            console.note(line)
+        for (kept, features), batch in decisions:
+            added = decision_columns(names, batch, wished.may_abstain, raw)
+            if style.explain:
+                added += explanation_columns(
+                    model._explained(features, ranked_classes(batch, 2), _REASONS, explainer), raw
+                )
+            yield kept, prediction_table(classes, batch, min(style.top, len(names))).hstack(added)
+
+    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+        top = min(top, len(self.model.classes_))
+        asked = *source, flags.wishes(class_names(self.model)), top if top > 1 else None
+        if page is None:
+            evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked)
+        else:
+            from manyclass.report.from_files import Watcher
+
+            watcher = Watcher(self.model, page.show_rows)
+            evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked, watcher.watch)
+            watcher.report(self.path.name, source.name, structure).save(page.path)
+
+        def say() -> None:
+            _say_measures(evaluation, structure, source.name)
+            say_classes(evaluation, "class")
+            _say_depths(structure.get("by_depth", []))
+            _say_promises(promises, top)
+
+        decisions = {"decisions": {name: vars(promise) for name, promise in promises.items()}} if promises else {}
+        return Result(asdict(evaluation) | structure | decisions, say, notes + unknown_notes(evaluation.unknown_labels))
+
+    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
+        calibrate_on_file(self.model, *source, weight, method)
+
+    def report_training(self, features: Table, source: str, page: Page) -> None:
+        from manyclass.report.from_files import training_report
+
+        training_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)
+
+
+def _say_measures(evaluation: Evaluation, structure: dict[str, Any], name: str) -> None:
+    of_sequences = f", in {counted(structure['sequences'], 'sequence')}," if "sequences" in structure else ""
+    console.say(f"On {counted(evaluation.rows, 'row')}{of_sequences} of {name}:")
+    added = ((key.replace("_", " ").replace("f1", "F1"), value) for key, value in structure.items())
+    measures = [
+        ("accuracy", f"{evaluation.accuracy:.2%}"),
+        *((key, f"{value:.2%}") for key, value in added if isinstance(value, float)),
+        ("macro-F1", f"{evaluation.macro_f1:.4f}"),
+        ("log-loss", f"{evaluation.log_loss:.4f}"),
+        ("Brier score", f"{evaluation.brier_score:.4f}"),
+        ("calibration error (ECE)", f"{evaluation.ece:.4f}"),
+        ("class-wise ECE", f"{evaluation.classwise_ece:.4f}"),
+    ]
+    console.say_table(measures, "<>")
+
+
+def _say_depths(depths: list[dict[str, Any]]) -> None:
+    if depths:
+        rows = [(str(own["depth"]), f"{own['answered']:.2%}", f"{own['precision']:.2%}") for own in depths]
+        console.say()
+        console.say("Precision against depth:")
+        console.say_table([("depth", "rows answered", "precision"), *rows], ">>>")
+
+
+def _say_promises(promises: dict[str, Promise], top: int) -> None:
+    def cell(name: str, value: float | None) -> str:
+        return "-" if value is None else f"{value:.3g}" if name in ("set_size", "cost") else f"{value:.2%}"
+
+    names = _PROMISES | {"top_k_accuracy": f"top-{top} accuracy"}
+    rows = [
+        (names[name], cell(name, promise.promised), cell(name, promise.delivered), f"{promise.rows:,}")
+        for name, promise in promises.items()
+    ]
+    if rows:
+        console.say()
+        console.say("Decisions:")
+        console.say_table([("", "promised", "delivered", "rows"), *rows], "<>>>")

@@ -1,0 +1,108 @@
+"""What every kind of label answers to."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from manyclass.cli import console
+from manyclass.cli.wishes import Flags
+from manyclass.core.errors import InputError, counted, listed
+from manyclass.features.table_input import Table
+
+_HARDEST = 10
+
+Answers = Iterator[tuple[list[Any], Any]]
+
+
+class Source(NamedTuple):
+    name: str
+    format: str | None
+    label: str
+
+
+class Page(NamedTuple):
+    path: Path
+    show_rows: bool
+
+
+class Style(NamedTuple):
+    """Of the table of predictions."""
+
+    top: int
+    typed: bool
+    raw: bool
+    explain: bool
+
+
+class Result(NamedTuple):
+    """`measures` are for JSON; `say` prints them for people."""
+
+    measures: dict[str, Any]
+    say: Callable[[], None]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Kind:
+    model: Any
+    path: Path
+    predicts: ClassVar[str]
+
+    def source(self, name: str, format: str | None, label: str | None) -> Source:
+        return Source(name, format, label or self.model._label_name or "label")
+
+    def refuse(self, **is_given: object) -> None:
+        for flag in (name for name, value in is_given.items() if value):
+            use = (
+                "ranks classes" if flag == "top" else "is for classes" + ", one a row" * hasattr(self.model, "classes_")
+            )
+            raise InputError(
+                f"--{flag.replace('_', '-')} {use}, but {self.path} predicts {self.predicts}. Leave it out."
+            )
+
+    @property
+    def expectation(self) -> str:
+        return ""
+
+    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        """For each batch of `scored_batches`, the columns to keep and a Polars frame of results."""
+        raise NotImplementedError
+
+    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+        raise NotImplementedError
+
+    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
+        raise InputError(f"{self.path} predicts {self.predicts}, so it has no probabilities to calibrate.")
+
+    def report_training(self, features: Table, source: str, page: Page) -> None:
+        raise NotImplementedError
+
+
+def unknown_notes(unknown: list[Any]) -> list[str]:
+    warning = f"Warning: {counted(len(unknown), 'label')} unknown to the model, counted as errors: {listed(unknown)}."
+    return [warning] * bool(unknown)
+
+
+def say_classes(evaluation: Any, noun: str) -> None:
+    """Those that macro-F1 skips, and the hardest."""
+    if undefined := evaluation.undefined_classes:
+        console.say(
+            f"Macro-F1 skips {counted(len(undefined), noun)} neither present nor predicted: {listed(undefined)}."
+        )
+    hardest = [
+        (
+            console.short(result.label),
+            f"{result.support:,.0f}",
+            "-" if result.precision is None else f"{result.precision:.2f}",
+            f"{result.recall:.2f}",
+            f"{result.f1:.2f}",
+            "" if result.mistaken_for is None else console.short(result.mistaken_for),
+        )
+        for result in evaluation.per_class[:_HARDEST]
+        if result.f1 < 1
+    ]
+    if hardest:
+        console.say()
+        console.say(f"Hardest {counted(2, noun).removeprefix('2 ')}:")
+        console.say_table([(noun, "rows", "precision", "recall", "F1", "most often taken for"), *hardest], "<>>>><")

@@ -1,0 +1,30 @@
+"""The verbs for a regression."""
+
+from typing import Any
+
+import polars as pl
+
+from manyclass.cli import console
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style
+from manyclass.cli.wishes import Flags
+from manyclass.core.errors import counted
+from manyclass.files.scoring import regression_errors
+
+
+class Numbers(Kind):
+    predicts = "a number"
+
+    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        self.refuse(top=style.top != 1, explain=style.explain, **flags.given)
+        return ((batch.columns, pl.DataFrame({"prediction": numbers})) for batch, numbers in batches)
+
+    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+        self.refuse(top=top != 1, report=page, **flags.given)
+        errors = vars(regression_errors(self.model, *source))
+
+        def say() -> None:
+            console.say(f"On {counted(errors['rows'], 'row')} of {source.name}:")
+            shown = {key: value for key, value in errors.items() if key != "rows" and value is not None}
+            console.say_table([(key.replace("_", " "), f"{value:.4g}") for key, value in shown.items()], "<>")
+
+        return Result(errors, say, [])

@@ -1,0 +1,75 @@
+"""The verbs for several labels a row."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from manyclass.cli import console
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style, say_classes, unknown_notes
+from manyclass.cli.wishes import Flags
+from manyclass.core.errors import counted
+from manyclass.features.table_input import Table
+from manyclass.files.label_sets import set_outcomes, set_table
+from manyclass.files.labelled import Label, read_labelled
+from manyclass.files.scoring import feature_columns
+from manyclass.files.streams import blaming
+from manyclass.metrics.label_sets import RANKS, SetEvaluation, evaluation_of
+
+
+class Sets(Kind):
+    predicts = "several labels a row"
+
+    @property
+    def expectation(self) -> str:
+        score = self.model.micro_f1_
+        return "" if score is None else f" Expect a micro-F1 of about {score:.3f} on rows like these."
+
+    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        self.refuse(explain=style.explain, **flags.given)
+        raw = style.raw or style.typed
+        return ((batch.columns, set_table(self.model, shares, style.top, raw)) for batch, shares in batches)
+
+    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+        self.refuse(**flags.given)
+        ranks = max(min(top, len(self.model.classes_)), RANKS)
+        if page is None:
+            outcomes, names = set_outcomes(self.model, *source, ranks)
+        else:
+            from manyclass.report.from_files import evaluated_sets
+
+            outcomes, names, report = evaluated_sets(self.model, source, ranks, page.show_rows, self.path.name)
+            report.save(page.path)
+        evaluation, top = evaluation_of(outcomes, names, len(self.model.classes_)), min(top, ranks)
+        measures = asdict(evaluation) | {f"precision_at_{top}": outcomes.precision_at(top)}
+        return Result(
+            measures, partial(_say, evaluation, measures, source.name), unknown_notes(evaluation.unknown_labels)
+        )
+
+    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
+        self.refuse(method=method != "auto")
+        label = Label([source.label], self.model.label_separator, are_sets=True)
+        rows = read_labelled(source.name, source.format, label, [], weight, None)
+        with blaming(source.name):
+            self.model.calibrate(
+                feature_columns(self.model, rows.features, [], source.name), rows.labels.strings(), rows.weights
+            )
+
+    def report_training(self, features: Table, source: str, page: Page) -> None:
+        from manyclass.report.from_files import training_sets_report
+
+        training_sets_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)
+
+
+def _say(evaluation: SetEvaluation, measures: dict[str, Any], name: str) -> None:
+    console.say(f"On {counted(evaluation.rows, 'row')} of {name}:")
+    lines = [
+        ("micro-F1", f"{evaluation.micro_f1:.4f}"),
+        ("macro-F1", f"{evaluation.macro_f1:.4f}"),
+        *((key.replace("_", " "), f"{value:.2%}") for key, value in measures.items() if key.startswith("precision_at")),
+        ("subset accuracy", f"{evaluation.subset_accuracy:.2%}"),
+        ("Hamming loss", f"{evaluation.hamming_loss:.3g}"),
+        ("log-loss", f"{evaluation.log_loss:.4f}"),
+        ("calibration error (ECE)", f"{evaluation.ece:.4f}"),
+    ]
+    console.say_table(lines, "<>")
+    say_classes(evaluation, "label")

@@ -1,0 +1,87 @@
+"""The flags of `train` that say what kind of label there is, and the model that each kind gets."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from manyclass.core.errors import InputError
+
+if TYPE_CHECKING:
+    from manyclass.files.labelled import Label, Labelled
+
+Labels = Annotated[
+    list[str],
+    typer.Option(metavar="COLUMN", help="The column to predict. Several are the levels of a tree, top first."),
+]
+PathSeparator = Annotated[str | None, typer.Option(metavar="TEXT", help="Labels are paths, with this between levels.")]
+Taxonomy = Annotated[str | None, typer.Option(metavar="FILE", help="A tree of the labels: columns child and parent.")]
+LabelSeparator = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Rows have any number of labels, joined by this.")
+]
+Sequence = Annotated[str | None, typer.Option(metavar="COLUMN", help="Consecutive rows that share it form a sequence.")]
+
+
+@dataclass(frozen=True)
+class Structure:
+    labels: list[str]
+    path_separator: str | None
+    taxonomy: str | None
+    label_separator: str | None
+    sequence: str | None
+    is_number: bool
+
+    def __post_init__(self) -> None:
+        if "" in (self.path_separator, self.label_separator):
+            raise InputError("A separator cannot be empty. Give it in quotation marks, as in '|'.")
+        if len(set(self.labels)) < len(self.labels):
+            raise InputError("--label names a column twice. Name each level once.")
+        of_tree = {"Several --label": self.labels[1:], "--taxonomy": self.taxonomy}
+        given = {
+            **(of_tree if any(of_tree.values()) else {"--path-separator": self.path_separator}),
+            "--label-separator": self.label_separator,
+            "--sequence": self.sequence,
+            "a regression": self.is_number,
+        }
+        if len(kinds := [flag for flag, value in given.items() if value]) > 1:
+            raise InputError(f"{kinds[0]} cannot go with {kinds[1]}: a model has one kind of label. Leave one out.")
+
+    @property
+    def label(self) -> "Label":
+        from manyclass.files.labelled import Label
+
+        separator = self.label_separator or self.path_separator
+        return Label(self.labels, separator, are_sets=bool(self.label_separator), is_number=self.is_number)
+
+    def model(self, estimator: str, **settings: Any) -> Any:
+        """Unfitted, with its estimator and parameters checked."""
+        from manyclass.auto.chain import AutoChain
+        from manyclass.auto.classifier import AutoClassifier
+        from manyclass.auto.label_sets import AutoLabelSets
+        from manyclass.auto.regressor import TableRegression
+        from manyclass.files.taxonomy import read_taxonomy
+
+        model: Any
+        if self.is_number:
+            model = TableRegression(**{name: settings[name] for name in TableRegression().get_params()})
+        elif self.label_separator:
+            model = AutoLabelSets(estimator, label_separator=self.label_separator, **settings)
+        elif self.sequence:
+            model = AutoChain(estimator, **settings).along(self.sequence)
+        else:
+            links = read_taxonomy(self.taxonomy, self.path_separator) if self.taxonomy else None
+            separator = self.path_separator or ("/" if self.labels[1:] else None)
+            model = AutoClassifier(estimator, taxonomy=links, path_separator=separator, **settings)
+        model._candidates()
+        return model
+
+    def fit(self, model: Any, rows: "Labelled", **timing: Any) -> None:
+        from manyclass.auto.column_checks import hint_at_separators
+
+        if not (self.is_number or self.labels[1:] or self.path_separator or self.taxonomy or self.label_separator):
+            hint_at_separators(rows.labels)
+        if self.labels[1:]:
+            model.path_separator = rows.label.separator
+        model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
+        if self.labels[1:]:
+            model._level_names = self.labels

@@ -1,0 +1,71 @@
+"""The page for a model that gives several labels a row."""
+
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.label_sets import AutoLabelSets
+from manyclass.core.errors import InputError
+from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.features.table_input import Table
+from manyclass.metrics.confusions import Confusion
+from manyclass.metrics.label_sets import paired
+from manyclass.metrics.predictions import Predictions
+from manyclass.report.examples import Examples
+from manyclass.report.layout import Layout
+from manyclass.report.model_page import class_data, reliability_data, row_data, search_data
+from manyclass.report.rendering import render
+
+_NOTHING = "(no label)"
+_MOST_FIXES = 3
+
+
+class SetExamples(Examples):
+    """A row shows in the cell of each of its pairs."""
+
+    def add_sets(self, table: Table, outcomes: SetOutcomes) -> None:
+        pairs, rows = paired(outcomes)
+        if not len(rows):
+            return
+        self.add(table.take(rows), pairs, table.row_numbers[rows])
+
+
+def sets_page(
+    outcomes: SetOutcomes,
+    names: list[str],
+    examples: Examples,
+    title: str,
+    source: str,
+    model: AutoLabelSets,
+    are_held_out: bool = False,
+) -> str:
+    pairs, nothing = paired(outcomes)[0], _NOTHING + " " * (_NOTHING in names)
+    if not len(pairs.true):
+        raise InputError("No row has a label or was given one, so there is nothing to report.")
+    confusion = Confusion._of(Predictions([*names, nothing], len(model.classes_), pairs, None))
+    layout, rows = Layout(confusion), examples.chosen()
+    hardest = [result for result in confusion.hardest() if result.label != nothing]
+    shown = pairs.take(np.array([row.place for row in rows], np.intp))
+    data: dict[str, Any] = {
+        "names": layout.names,
+        "matrix": layout.matrix_data(confusion.matrix, confusion.matrix.sum(axis=1)),
+        "classes": class_data(hardest, layout, None, False),
+        "rows": row_data(rows, shown, layout, has_probabilities=False) if examples.show_rows else None,
+        **({"reliability": reliability_data(*outcomes.likely_cells())} if outcomes.likely.nnz else {}),
+        **search_data(model._leaderboard),
+    }
+    actual, predicted, hits = outcomes.class_totals()
+    mistakes = actual + predicted - 2 * hits
+    worst = [code for code in np.argsort(-mistakes, kind="stable")[:_MOST_FIXES].tolist() if mistakes[code] > 1e-9]
+    context = {
+        "outcomes": outcomes,
+        "n_labels": len(hardest),
+        "precision": hits.sum() / (predicted.sum() or 1),
+        "recall": hits.sum() / (actual.sum() or 1),
+        "baseline": 2 * actual.max() / (actual.sum() + outcomes.weights.sum()),
+        "commonest": names[actual.argmax()],
+        "fixes": [(names[code], actual[code] - hits[code], predicted[code] - hits[code]) for code in worst],
+        "model": model,
+        "are_held_out": are_held_out,
+    }
+    return render("sets.html", title, source, data, layout=layout, examples=examples, **context)
