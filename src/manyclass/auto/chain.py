@@ -48,6 +48,8 @@ class AutoChain(AutoClassifier):
         own = self._sequence_column(data)
         matrix, _ = super()._fit_features(Table([c for c in data.columns if c is not own], True), target, weights)
         self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
+        assert self.features_ is not None
+        self.features_._shrink_numbers(matrix)  # or the penalty would weigh more on transitions than on rows
         return matrix, True
 
     def _class_scores(self, X: Any) -> np.ndarray:

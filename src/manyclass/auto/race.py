@@ -14,9 +14,11 @@ from manyclass.compute import progress
 from manyclass.compute.threads import OutOfTime, checkpoint, until
 from manyclass.core.folds import Folds, row_keys
 from manyclass.core.held_out import HeldOut
+from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
 from manyclass.models.search import MOST_SCORES, Family, Search, Trial
 from manyclass.models.training import Training
+from manyclass.strategies.hierarchical import Hierarchical
 
 _GROWTH = 4
 _LEAST_SAMPLE, _LEAST_A_CLASS = 900, 12
@@ -90,7 +92,7 @@ class Race:
 
     def _are_linear(self, families: Iterable[Family]) -> bool:
         models = (self.models[family] for family in families)
-        return all(isinstance(innermost(model), LinearModel) for model in models)
+        return all(isinstance(innermost(model), LinearModel | LabelTree | Hierarchical) for model in models)
 
     @cached_property
     def _joins_at(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
-from manyclass.features.encoders import Bag, Category, Encoder, Text
+from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
 from manyclass.features.ngrams import is_of_characters
 from manyclass.features.sequences import sequence_type
 from manyclass.features.table_input import Column, Table, table_of
@@ -101,6 +101,19 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     @property
     def _used_names(self) -> list[str]:
         return [encoder.name for encoder in self._encoders]
+
+    def _shrink_numbers(self, matrix: Any) -> None:
+        """Gives a dense matrix's numbers about unit length together, as a text has, in place and from now on.
+
+        A flag's two values are first put as far apart as a coin's: a pixel that is seldom set must not outweigh others.
+        """
+        places = np.cumsum([0, *(encoder.width for encoder in self._encoders)])
+        numbers = [pair for pair in zip(self._encoders, places, strict=False) if isinstance(pair[0], Scaled)]
+        for encoder, place in [] if self._is_sparse else numbers:
+            values = np.unique(matrix[:, place])
+            factor = len(numbers) ** 0.5 * (float(values[1] - values[0]) / 2 if len(values) == 2 else 1)
+            encoder.scale *= factor
+            matrix[:, place] /= factor
 
     def _has(self, kind: type[Encoder]) -> bool:
         return any(isinstance(encoder, kind) for encoder in self._encoders)

@@ -12,7 +12,7 @@ from manyclass.models.search import MATERIAL, Family, Search, Setting, Split, Tr
 from manyclass.models.training import Training
 
 _MOST_STEPS = 12
-_MOST_STEPS_UP_IF_SPARSE = 5  # wide rows are separable: past this, C buys next to nothing and costs ever more
+_MOST_STEPS_UP_IF_WIDE = 5  # wide rows are separable: past this, C buys next to nothing and costs ever more
 _FINE_MARKS = (1, 1.5, 2.2, 3.3, 4.7, 6.8)  # an L1 path changes faster with C
 _MOST_FINE_STEPS = 60
 
@@ -23,6 +23,7 @@ class CPath(Family):
     is_searched: bool = False
     empty_C: float | None = None  # if given, the search climbs from there, where all weights are zero
     one_standard_error: bool = False
+    is_lifted: bool = False  # by a kernel, to features as many as the rows
 
     def score(self, split: Split, settings: list[Setting], start: Any) -> tuple[list[HeldOut], Any]:
         (setting,) = settings
@@ -48,9 +49,9 @@ class CPath(Family):
     def _walk(self, search: Search) -> None:
         """In half-decades: upwards from the usual value, and downwards too unless going up helped."""
         first, starts = self._attempt(search, self.untuned["C"])
-        trials, is_sparse = [first], self.training.design.is_sparse
+        trials, is_wide = [first], self.training.design.is_sparse or self.is_lifted
         # Dense columns of unequal scale come into play at different C, with flat stretches between.
-        steps_up, patience = (_MOST_STEPS_UP_IF_SPARSE, 1) if is_sparse else (_MOST_STEPS, 2)
+        steps_up, patience = (_MOST_STEPS_UP_IF_WIDE, 1) if is_wide else (_MOST_STEPS, 2)
         for factor, steps in ((10**0.5, steps_up), (10**-0.5, _MOST_STEPS)):
             last, solutions, idle, losses = first, starts, 0, [first.loss]
             for _ in range(steps):

@@ -36,7 +36,7 @@ _METHODS: dict[str, tuple[Any, float, int]] = {
     "perceptron": (chain_perceptron.solve, 1.0, 20),
 }
 _FOLD_SLACK = 3
-_USUAL_C = 10.0  # for rows of unit length
+_USUAL_C, _USUAL_KERNEL_C = 10.0, 3.0  # the first for rows of unit length
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +192,20 @@ class SequenceClassifier(Classifier):
             emissions = features.design.matrix[split.rows] @ solution.weights
             return _log_marginals(emissions, solution.transitions, training.target.starts(split.rows)), solution
 
-        usual = usual_C(_USUAL_C, training) if self._kernel == "linear" else 1.0
+        usual = usual_C(_USUAL_C, training) if self._kernel == "linear" else _USUAL_KERNEL_C
         name = f"{self._kernel} {self.method.replace('_', '-')} chain"
         untuned, judge = {"C": usual if self.C == "cv" else float(self.C)}, partial(calibrated_outcomes, training)
         is_searched = self.C == "cv" and self.method != "perceptron"
-        return _ChainPath(name, training, judge, untuned, fit, is_searched=is_searched, features=features)
+        return _ChainPath(
+            name,
+            training,
+            judge,
+            untuned,
+            fit,
+            is_searched=is_searched,
+            is_lifted=self._kernel != "linear",
+            features=features,
+        )
 
     def _fit_family(self, family: Any, setting: Setting) -> None:
         self._train(setting, family.training, family.features)

@@ -5,27 +5,28 @@ L-BFGS works on the weights with the transitions below them. Its metric treats t
 
 import numpy as np
 
-from manyclass.solvers import lbfgs
+from manyclass.solvers import chain_lanes, lbfgs
 from manyclass.solvers.chain_inference import marginals
 from manyclass.solvers.chain_problem import ChainProblem, ChainSolution
 from manyclass.solvers.losses import Expansion, Whole
 from manyclass.solvers.metric import Metric, build_metric, importance_sample, sample_size
 from manyclass.solvers.stopping import Stopping
 
+_METRIC_COST = 30  # evaluations
+
 
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
     design, n_classes, random = problem.design, problem.n_classes, np.random.default_rng(seed)
     n_rows, n_features = len(problem.members), design.n_features
-    own, costs = (np.arange(n_rows), problem.codes), problem.row_costs[:, None]
+    costs = problem.row_costs[:, None]
 
     def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         emissions, transitions = problem.emissions(point[:n_features]), point[n_features:]
-        found = marginals(emissions, transitions, problem.starts, problem.costs)
-        loss = problem.costs @ found.log_partitions - problem.true_score(emissions, transitions)
-        slopes = found.of_rows
-        slopes[own] -= 1
-        slopes *= costs
-        gradient = point + np.vstack([problem.pulls(slopes), found.links - problem.links])
+        is_moderate = np.ptp(transitions) < chain_lanes.MOST_SPREAD
+        loss, slopes, link_slopes = (chain_lanes.loss_and_slopes if is_moderate else loss_and_slopes)(
+            problem, emissions, transitions
+        )
+        gradient = point + np.vstack([problem.pulls(slopes), link_slopes])
         return np.array([loss + 0.5 * np.vdot(point, point)]), gradient
 
     def metric_at(point: np.ndarray) -> Metric:
@@ -39,5 +40,14 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
         return lambda gradient: np.vstack([of_weights(gradient[:n_features]), gradient[n_features:] / curvatures])
 
     first = np.zeros((n_features + n_classes, n_classes)) if start is None else np.vstack(start[:2])
-    point, certificate, passes = lbfgs.minimise(evaluate, first, Whole().inner, metric_at, 30, stopping)
+    point, certificate, passes = lbfgs.minimise(evaluate, first, Whole().inner, metric_at, _METRIC_COST, stopping)
     return ChainSolution(point[:n_features], point[n_features:], certificate, passes)
+
+
+def loss_and_slopes(
+    problem: ChainProblem, emissions: np.ndarray, transitions: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    found = marginals(emissions, transitions, problem.starts, problem.costs)
+    loss = problem.costs @ found.log_partitions - problem.true_score(emissions, transitions)
+    found.of_rows[np.arange(len(emissions)), problem.codes] -= 1
+    return float(loss), found.of_rows * problem.row_costs[:, None], found.links - problem.links
