@@ -27,6 +27,11 @@ RACES = [
     "clusters",
     "audit",
     "page",
+    "label_tree",
+    "growth",
+    "hierarchy",
+    "multi_label",
+    "chains",
 ]
 
 

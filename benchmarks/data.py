@@ -15,6 +15,7 @@ from benchmarks.harness import Row
 TEXT_SETS = ["banking77", "clinc150", "news20"]
 FASHION = Path(os.environ.get("MANYCLASS_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
+_SINGLE_WORDS = ["news20", "reuters", "bibtex", "wordnet"]
 _NOT_FEATURES = ["label", "speaker", "word_id", "position", "fold"]
 
 
@@ -28,16 +29,20 @@ def table(name: str, part: str = "train") -> pd.DataFrame:
 
 @cache
 def _vectorizer(name: str) -> TfidfVectorizer:
-    return TfidfVectorizer(ngram_range=(1, 1 if name == "news20" else 2), sublinear_tf=True).fit(table(name).text)
+    return TfidfVectorizer(ngram_range=(1, 1 if name in _SINGLE_WORDS else 2), sublinear_tf=True).fit(table(name).text)
 
 
 @cache
 def sparse_problem(name: str, part: str = "train"):
-    """Sublinear TF-IDF of word 1-2-grams; of single words for news20, whose texts are long."""
+    """Sublinear TF-IDF of word 1-2-grams; of single words where texts are long, or classes are thousands."""
     rows = table(name, part)
     X = _vectorizer(name).transform(rows.text)
     X.sort_indices()
     return X, np.searchsorted(np.unique(table(name).label), rows.label)
+
+
+def label_sets(name: str, part: str = "train") -> list[list[str]]:
+    return [[label for label in cell.split("|") if label] for cell in table(name, part).label]
 
 
 def fashion(part: str) -> tuple[np.ndarray, np.ndarray]:

@@ -65,6 +65,9 @@ VARIANTS = {
     "calibrated by matrix": mc.Calibrated(mc.LogisticRegression(tol=1e-5), "matrix"),
     "calibrated by sigmoids": mc.Calibrated(mc.NaiveBayes("gaussian"), "sigmoid"),
     "calibrated by densities": mc.Calibrated(mc.GaussianDiscriminant(), "gaussian"),
+    "label tree": mc.LabelTree(C=0.1, branching=3, prune=0, tol=1e-5),
+    "hierarchical": mc.Hierarchical(mc.LogisticRegression(tol=1e-5)),
+    "sequence": mc.SequenceClassifier(C=0.3, tol=1e-5),
     "calibrated by pairs": mc.Calibrated(mc.KernelSVM(tol=1e-5), "pairwise"),
 }
 
@@ -147,6 +150,9 @@ def expected_failures(estimator):
     names = [f"check_sample_weight_equivalence_on_{storage}_data" for storage in ("dense", "sparse")]
     if isinstance(estimator, mc.GaussianDiscriminant) and not estimator.shrinkage:
         return dict.fromkeys(names, "their covariance is singular, which magnifies rounding")
+    is_calibrated_by_label = isinstance(estimator, mc.MultiLabel) and estimator.estimator is None
+    if is_calibrated_by_label or isinstance(estimator, mc.LabelTree | mc.Hierarchical | mc.SequenceClassifier):
+        return dict.fromkeys(names, "it computes in float32")
     return dict.fromkeys(names, "it learns online") if isinstance(estimator, mc.Perceptron) else {}
 
 
@@ -176,6 +182,12 @@ def expected_failures(estimator):
         mc.Calibrated(mc.LinearSVM()),
         mc.Calibrated(LogisticRegression(solver="newton-cholesky", tol=1e-9), "isotonic"),
         mc.Calibrated(mc.KernelSVM(kernel="precomputed"), "pairwise"),
+        mc.LabelTree(branching=2),
+        mc.Hierarchical(),
+        mc.MultiLabel(mc.LinearSVM()),
+        mc.MultiLabel(LogisticRegression(solver="newton-cholesky", tol=1e-9), chain=True),
+        mc.MultiLabel(),
+        mc.SequenceClassifier(),
         mc.AutoClassifier(),
         mc.TableFeatures(),
     ],
@@ -265,7 +277,9 @@ def test_all_storage_agrees_and_input_is_never_modified(estimator, solver):
 
 @pytest.mark.parametrize("dense_solver", ["batch", "newton"])
 def test_a_timestamp_sized_shift_changes_nothing(estimator, data, monkeypatch, dense_solver):
-    force_solver(monkeypatch, dense_solver, may_hand_over=estimator.get_params().get("C") == np.inf)
+    # A hierarchy learns its tree on centred rows, and then hands its classifiers the shifted ones.
+    may_hand_over = estimator.get_params().get("C") == np.inf or isinstance(estimator, mc.Hierarchical)
+    force_solver(monkeypatch, dense_solver, may_hand_over)
     X, y = data
     shifted = X + 1.7e9 * (np.arange(X.shape[1]) == 2)
     assert_allclose(scores(clone(estimator).fit(shifted, y), shifted), scores(estimator.fit(X, y), X), atol=ATOL)

@@ -15,7 +15,6 @@ from manyclass.core.state import Array, Declaration, Declared
 
 _BLOCK_CELLS = 2**16
 _SHARED_PRIOR, _OWN_PRIOR = 0.02, 1.0  # precisions, for inputs of about unit size
-_SUREST = 15.0  # logit: no float32 probability is 0 or 1
 _WILD = 1e4
 
 
@@ -45,7 +44,8 @@ class LabelSigmoids(Declared):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         scores = scores.clip(-_WILD, _WILD)
         logits = _logits(scores, scores.max(axis=1, keepdims=True), self.coef.astype(scores.dtype))
-        return expit(logits.clip(-_SUREST, _SUREST, out=logits), out=logits)
+        surest = -np.log(np.finfo(logits.dtype).eps)  # no probability rounds to 1
+        return expit(logits.clip(-surest, surest, out=logits), out=logits)
 
 
 def _logits(scores: np.ndarray, best: np.ndarray, coef: np.ndarray) -> np.ndarray:

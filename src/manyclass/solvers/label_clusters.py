@@ -11,6 +11,7 @@ from manyclass.compute.lanes import WIDTH, aligned_zeros, padded, store
 from manyclass.compute.own_columns import on_own_columns
 from manyclass.compute.rows import SparseRows, add_rows, row_scores, sparse_rows
 from manyclass.compute.threads import checkpoint, run_all
+from manyclass.core.folds import row_keys
 
 _ROUNDS = 6
 _SLACK = 1.25  # how much more than its even share a cluster may take
@@ -23,12 +24,12 @@ def learned_tree(directions: sp.csr_array, branching: int, seed: int) -> tuple[n
     """
     n_classes = directions.shape[0]
     depth = max(1, math.ceil(math.log(n_classes, branching) - 1e-9))
-    groups, levels = [np.arange(n_classes)], []
+    groups, levels = [np.argsort(row_keys(directions), kind="stable")], []  # so that the classes' names have no say
     for left in range(depth, 1, -1):
 
         def split(members: np.ndarray, left: int = left) -> list[np.ndarray]:
             count = round(len(members) ** (1 / left))
-            cluster_of = _clusters(directions[members], count, np.random.default_rng([seed, left, members[0]]))
+            cluster_of = _clusters(directions[members], count, np.random.default_rng([seed, left, len(members)]))
             return [members[cluster_of == cluster] for cluster in np.unique(cluster_of)]
 
         parts = run_all(split, groups)
