@@ -147,3 +147,18 @@ def optimum(loss, X, y, C, weights=None, fit_intercept=True, start=None, least_g
     first = np.zeros((X.shape[1] + 1) * n_classes) if start is None else np.vstack([start.coef_.T, start.intercept_])
     options = {"maxiter": 5000, "ftol": least_gain, "gtol": 1e-10, "maxcor": 20}
     return minimize(value_and_gradient, first.ravel(), jac=True, method="L-BFGS-B", options=options).fun
+
+
+def chains(n_chains=40, n_classes=3, longest=4, seed=0, noise=1.0):
+    """Rows, labels and names of sequences in which a class is mostly followed by the next."""
+    random = np.random.default_rng(seed)
+    names = np.arange(n_chains).repeat(random.integers(1, longest + 1, n_chains))
+    y = np.cumsum(np.where(random.random(len(names)) < 0.9, 1, 2)) % n_classes
+    return np.eye(n_classes)[y] + noise * random.normal(size=(len(y), n_classes)), y, names
+
+
+def tagged(n_rows=200, n_labels=4, seed=0):
+    """Rows and their indicator. Each label follows a feature, and is rarer than the one before."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_labels))
+    return X, 3 * X + random.logistic(size=X.shape) > np.linspace(0, 4, n_labels)

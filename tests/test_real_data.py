@@ -175,3 +175,33 @@ def test_five_passes_of_partial_fit_come_near_the_batch_fit_on_banking77(real_da
             online.partial_fit(X[rows], y[rows])
     batch, X_test = mc.LogisticRegression(C=30).fit(X, y), features.transform(test.text)
     assert online.score(X_test, test.label) > batch.score(X_test, test.label) - 0.015
+
+
+def measures_after(capfd, tmp_path, train, test, *flags):
+    model = str(tmp_path / "model")
+    assert run(["train", str(train), "--label", "label", "-o", model, *flags]) == 0
+    capfd.readouterr()
+    assert run(["evaluate", model, str(test), "--json"]) == 0
+    return json.loads(capfd.readouterr().out)
+
+
+def test_reuters_reaches_its_f1(real_data, tmp_path, capfd):
+    files = (real_data / "reuters" / f"{part}.csv.gz" for part in ("train", "test"))
+    found = measures_after(capfd, tmp_path, *files, "--label-separator", "|")
+    assert found["micro_f1"] >= 0.88
+    assert found["macro_f1"] >= 0.53
+
+
+def test_a_linear_chain_reads_handwritten_words(real_data, tmp_path, capfd):
+    rows = pd.read_csv(real_data / "ocr" / "all.csv.gz").drop(columns="position")
+    for fold in (1, 2):
+        rows[rows.fold == fold].to_csv(tmp_path / f"{fold}.csv", index=False)
+    flags = ["--sequence", "word_id", "--param", "kernel=linear"]
+    assert measures_after(capfd, tmp_path, tmp_path / "1.csv", tmp_path / "2.csv", *flags)["accuracy"] >= 0.805
+
+
+def test_a_label_tree_matches_a_flat_model_on_wordnet(real_data):
+    train, test = (pd.read_csv(real_data / "wordnet" / f"{part}.csv.gz") for part in ("train", "test"))
+    features = mc.TextFeatures(char_ngrams=None, min_df=2)
+    model = mc.LabelTree().fit(features.fit_transform(train.text), train.label)
+    assert model.score(features.transform(test.text), test.label) >= 0.55

@@ -13,13 +13,13 @@ ROWS_A_CLASS, WORDS, VOCABULARY, TEST_ROWS = 10, 30, 50_000, 2000
 
 
 def _generated(n_classes):
-    """A third of a text's words are common, a third of its topic, which 30 classes share, and a third of its class."""
+    """A third of a text's words are of its topic, which 30 classes share, and a fifth of its class."""
     random = np.random.default_rng(0)
     y = np.r_[np.arange(ROWS_A_CLASS * n_classes) % n_classes, random.integers(n_classes, size=TEST_ROWS)]
     of_topic, of_class = (random.integers(VOCABULARY, size=(count, 40)) for count in (n_classes // 30, n_classes))
-    picks, shape = partial(random.integers, 40), (len(y), WORDS // 3)
-    common = random.zipf(1.2, shape) % VOCABULARY
-    words = np.hstack([common, of_topic[y[:, None] // 30, picks(size=shape)], of_class[y[:, None], picks(size=shape)]])
+    topical, own = (random.integers(40, size=(len(y), WORDS // part)) for part in (3, 5))
+    common = random.zipf(1.2, (len(y), WORDS - topical.shape[1] - own.shape[1])) % VOCABULARY
+    words = np.hstack([common, of_topic[y[:, None] // 30, topical], of_class[y[:, None], own]])
     counts = sp.csr_array((np.ones(words.size), (np.arange(len(y)).repeat(WORDS), words.ravel())), (len(y), VOCABULARY))
     X = TfidfTransformer().fit_transform(counts).astype(np.float32)
     return X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:]

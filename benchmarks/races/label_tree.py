@@ -28,7 +28,10 @@ def run():
         name = min(searches, key=lambda name: best_time(searches[name]))
         times = in_turns(partial(ours.predict, X_test), searches[name])
         yield speed_row("label tree: prediction", "wordnet", *times, f"napkinXC, {name} search", target=3)
-        best = max(np.mean(np.ravel(search()) == y_test) for search in searches.values())
+        best = max(
+            np.mean([found == [true] for found, true in zip(search(), y_test, strict=True)])
+            for search in searches.values()
+        )
     accuracy = ours.score(X_test, y_test)
     yield Row(
         "label tree: accuracy", "wordnet", f"{accuracy:.2%}", f"{best:.2%}", "", "no less", bool(accuracy >= best)

@@ -121,6 +121,7 @@ def test_any_change_to_the_index_gives_a_clear_error_or_a_working_model(saved, t
     "name",
     [
         *("auto-coupled", "auto-tree", "neighbors", "naive-bayes", "discriminant", "one-vs-one", "output-codes"),
+        *("label-tree", "hierarchical", "multi-label-chain", "multi-label-tree", "sequence-kernel", "auto-chain"),
         *(path.stem for path in sorted(FIXTURES.glob("*/*calibrated*.model"))),
     ],
 )

@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from scipy.special import softmax
 
 import manyclass as mc
-from tests.support import AWKWARD_NAMES, drawn_from, tickets
+from manyclass.cli.main import run
+from tests.support import AWKWARD_NAMES, drawn_from, tagged, tickets
 
 
 def predictions(n_classes, n_rows=900):
@@ -156,3 +157,17 @@ def test_awkward_names_stay_text_and_break_no_layout(opened, awkward_pages, kind
     assert page.evaluate("[window.wasRun ?? null, document.images.length, document.scripts.length]") == [None, 0, 2]
     assert re.search(r"\b49\b", page.locator("h1").text_content()) is None
     assert page.locator("h1").bounding_box()["height"] < 100
+
+
+def test_the_page_for_sets_of_labels_works_and_keeps_their_names_as_text(opened, tmp_path):
+    X, Y = tagged(200, len(AWKWARD_NAMES))
+    labels = ["|".join(np.array(AWKWARD_NAMES)[row]) for row in Y]
+    pd.DataFrame(X).add_prefix("x").assign(label=labels).to_csv(data := tmp_path / "train.csv", index=False)
+    flags = ["--label", "label", "--label-separator", "|", "--estimator", "linear-svm", "-o", str(tmp_path / "model")]
+    assert run(["train", str(data), *flags, "--report", str(tmp_path / "page.html")]) == 0
+    page = opened((tmp_path / "page.html").read_text(encoding="utf-8"))
+    expect(page.locator("#classes tbody tr")).to_have_count(len(AWKWARD_NAMES))
+    expect(page.locator("#reliability svg")).to_be_visible()
+    click_cell(page, AWKWARD_NAMES[0], "(no label)")
+    expect(page.locator("#detail .quote").first).to_contain_text("x0: ")
+    assert page.evaluate("[window.wasRun, document.documentElement.scrollWidth <= innerWidth]") == [None, True]

@@ -108,7 +108,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         A flag's two values are first put as far apart as a coin's: a pixel that is seldom set must not outweigh others.
         """
         places = np.cumsum([0, *(encoder.width for encoder in self._encoders)])
-        numbers = [pair for pair in zip(self._encoders, places, strict=False) if isinstance(pair[0], Scaled)]
+        numbers = [(own, at) for own, at in zip(self._encoders, places, strict=False) if isinstance(own, Scaled)]
         for encoder, place in [] if self._is_sparse else numbers:
             values = np.unique(matrix[:, place])
             factor = len(numbers) ** 0.5 * (float(values[1] - values[0]) / 2 if len(values) == 2 else 1)

@@ -65,12 +65,15 @@ class BeamTree(Declared):
     def n_features(self) -> int:
         return self.levels[0].n_features
 
+    def _centred(self, matrix: Any) -> Any:
+        return matrix if self.centre is None else as_dense(matrix) - self.centre
+
     def top(self, matrix: Any, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """The best classes that a beam of this `width` meets, and their scores. Too few are filled up with -1."""
 
         def search(start: int) -> Beam:
             block = matrix[start : start + _BLOCK_ROWS] if matrix.shape[0] > _BLOCK_ROWS else matrix
-            rows = sparse_rows(block if self.centre is None else as_dense(block) - self.centre)
+            rows = sparse_rows(self._centred(block))
             beam = Beam.at_root(block.shape[0])
             for level in self.levels[:-1]:
                 beam = descend(rows, beam, level.children(_DOUBT), min(width, len(level.intercept)))
@@ -81,6 +84,8 @@ class BeamTree(Declared):
 
     def scores(self, matrix: Any, width: int) -> np.ndarray:
         """For every class."""
+        if len(self.levels) == 1:
+            return self.levels[0].margins(self._centred(matrix))[:, np.argsort(self.leaves)]
         codes, found = self.top(matrix, _MOST_SCORED, width)
         scores, (rows, ranks) = np.empty((len(codes), len(self.leaves)), np.float32), np.nonzero(codes >= 0)
         scores[:] = found.min(axis=1, keepdims=True, where=codes >= 0, initial=_UNSCORED - 1) - np.float32(_UNSCORED)
@@ -97,6 +102,8 @@ class BeamTree(Declared):
 
 def shaped(siblings: Siblings, members: sp.csr_array, branching: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """The tree, from each class's mean row."""
+    if (n_classes := members.shape[1]) <= branching:
+        return np.arange(n_classes), [np.array([0, n_classes])]
     progress.report("Clustering the classes")
     weighted = sp.csr_array(members.T * siblings.row_weights, dtype=np.float32)
     directions = normalize(sp.csr_array(weighted @ siblings.design.matrix), copy=False)

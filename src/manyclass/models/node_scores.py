@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from manyclass.compute.beam import Children
-from manyclass.compute.rows import frozen, sparse_rows
+from manyclass.compute.rows import SparseRows, frozen
 from manyclass.core.state import Array, Declaration, Declared, Part
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.solvers.siblings import Fitted
@@ -47,7 +47,10 @@ class NodeScores(Declared):
         return (sp.csr_array(matrix, dtype=np.float32) @ self.weights.matrix).toarray() + self.intercept
 
     def children(self, doubt: float) -> Children:
-        weights = sparse_rows(self.weights.matrix)
+        stored = self.weights  # not its SciPy matrix, whose indices would have to be narrowed on every call
+        weights = SparseRows(
+            frozen(stored.offsets, np.int64), frozen(stored.columns, np.int32), frozen(stored.values, np.float32)
+        )
         return Children(frozen(self.starts, np.int64), weights, frozen(self.intercept, np.float32), float(doubt))
 
     def _is_consistent(self) -> bool:

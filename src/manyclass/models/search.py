@@ -137,7 +137,7 @@ class Search:
     @classmethod
     def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
         """With thousands of classes even one fold has too many scores, so only some of its rows are judged."""
-        share = MOST_SCORES / n_classes / np.bincount(folds.of_row[folds.of_row >= 0]).max()
+        share = MOST_SCORES / n_classes / np.isin(folds.of_row, enough_folds(folds, _SEARCH_ROWS)).sum()
         scored = None if share >= 1 else np.random.default_rng(0).random(len(weights)) < share
         return cls(folds, weights, metric, scored, is_thorough)
 

@@ -41,6 +41,7 @@ from manyclass.strategies.score_sources import scores_of
 
 _FORK_TEMPERATURE = 0.25  # for margins among a few options
 _BLOCK_CELLS = 2**20
+_MOST_FLAT = 300  # classes, up to which one level is quicker than a label tree
 _ROWS_A_CLASS = 30  # held out, to show its confusions
 
 
@@ -171,7 +172,8 @@ class Hierarchical(Classifier):
         siblings, self._centre = LabelTree()._siblings(training, weights, C)
         self._options = NodeScores(self._forks.starts, siblings.fit(reach, options, self._forks.starts))
         if self.flat_share:
-            self._flat, _, shape = LabelTree()._grown(training, weights, C, shape)
+            flat = LabelTree(branching=_MOST_FLAT) if training.target.n_classes <= _MOST_FLAT else LabelTree()
+            self._flat, _, shape = flat._grown(training, weights, C, shape)
         return self._paths, shape
 
     def _fit_estimators(self, training: Training, weights: np.ndarray, reach: Any, options: Any) -> list[Any]:
