@@ -149,6 +149,10 @@ def test_sets_may_be_lists_in_parquet_and_take_a_family_with_its_parameters(cli)
     assert (type(model.estimator), model.C_, model.chain) == (mc.LogisticRegression, 30, True)
 
 
+def test_sets_that_look_like_ids_are_refused(cli):
+    assert "look like ids" in cli("train train.csv --label id --label-separator | -o model", status=2).err
+
+
 def test_joined_labels_are_never_a_formula(cli):
     set_table(60).assign(label="=1+1|@x").assign(label=lambda rows: rows.label.where(rows.index % 5 > 0, "@x")).to_csv(
         "train.csv", index=False

@@ -74,6 +74,11 @@ def test_bad_input_is_named(settings, names, message):
         mc.SequenceClassifier(**settings).fit(np.eye(4), [0, 1, 0, 1], sequences=names)
 
 
+def test_a_perfect_fit_at_a_huge_C_converges():
+    X, y, names = chains(noise=0.01)
+    assert mc.SequenceClassifier(1e7).fit(X, y, sequences=names).n_iter_ < 300
+
+
 @pytest.mark.parametrize("method", ["crf", "max_margin"])
 def test_stopping_short_warns(method):
     X, y, names = chains()

@@ -85,6 +85,14 @@ def test_a_label_with_no_held_out_row_keeps_a_rising_curve():
     assert (np.diff(sigmoids.probabilities(np.array([[0, 0, -3.0], [0, 0, 0], [0, 0, 3]]))[:, 2]) > 0.3).all()
 
 
+def test_scores_that_run_against_the_labels_do_not_turn_the_curve_round():
+    scores = np.random.default_rng(0).normal(size=(200, 2))
+    shares = LabelSigmoids.fitted(scores, scores + scores[::-1] < 0, np.ones(200)).probabilities(
+        np.outer([-2, 0, 2.0], [1, 0])
+    )
+    assert (np.diff(shares[:, 0]) > 0).all()
+
+
 def test_tuned_thresholds_raise_macro_f1_and_a_number_is_taken_as_it_is():
     (X, Y), (X_test, Y_test) = (tagged(1500, 8, seed) for seed in (0, 1))
     X, X_test = (rows + 1.5 * np.random.default_rng(2).normal(size=rows.shape) for rows in (X, X_test))

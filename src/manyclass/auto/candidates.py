@@ -97,6 +97,8 @@ def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced
         inner = _pinned(clone(_FOR_SETS[1:2] if is_balanced else _FOR_SETS), estimator, others)
     else:
         inner = candidates(estimator, others)
+        if isinstance(inner[0], KernelSVM) and "gamma" not in others:  # or each label would search its own, at each C
+            inner[0].set_params(gamma=KernelSVM().gamma)
         for model in inner if is_balanced else []:
             if isinstance(model, LabelTree):
                 raise InputError("A label tree cannot balance several labels a row. Leave --class-weight out.")

@@ -51,7 +51,7 @@ from manyclass.solvers.choice import suits_sparse
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
 
-_ID_CLASSES = 10  # with one row a class there is nothing to hold out
+ID_CLASSES = 10  # with one row a class there is nothing to hold out
 _EXPLAINED_AT_ONCE = 1024
 
 
@@ -159,7 +159,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         models, data = self._candidates(), self._table_or_matrix(X)
         n_rows = row_count(data)
         target = self._target(data, y)
-        target.refuse_ids(_ID_CLASSES)
+        target.refuse_ids(ID_CLASSES)
         given_weights = sample_weights(sample_weight, n_rows)
         weights = target.row_weights(given_weights, self.class_weight)
         target.without_weightless(weights)  # one class is refused before any long work

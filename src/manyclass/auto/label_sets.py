@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
-from manyclass.auto.candidates import set_candidates
+from manyclass.auto.candidates import set_candidates, with_factors_by_column
+from manyclass.auto.classifier import ID_CLASSES
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.entrants import entrants
 from manyclass.auto.leaderboard import Leaderboard
@@ -20,6 +21,7 @@ from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.core.target import Target
 from manyclass.features.encoders import Bag
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import table_of
@@ -88,6 +90,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         target = LabelSets.from_labels(self._sets_in(y.strings()), len(table))
         weights, self._label_name = sample_weights(sample_weight, len(table)), y.name
         target.without_weightless(weights)  # refused before any long work
+        Target(target.classes, target.members.indices).refuse_ids(ID_CLASSES)
         warn_of_twin_labels(target.classes)
         with using_threads(self.n_jobs):
             progress.report("Building features")
@@ -96,6 +99,7 @@ class AutoLabelSets(Declared, BaseEstimator):
             self.n_features_in_, self.feature_names_in_ = len(table.columns), self.features_.feature_names_in_
             self.notes_ = [notes.of_sets(target), *notes.of_columns(self.features_.types_, matrix.shape[1])]
             training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
+            models = [with_factors_by_column(model, self.params, self.features_) for model in models]
             families = entrants(models, self.params or {}, training, self.features_, table)
             folds = training.folds(
                 groups, None, self.features_._is_word, None if times is None else checked_times(times, weights)

@@ -1,30 +1,38 @@
 """From each label's score to its probability, fitted on held-out rows.
 
 The logit is linear in the score, and in how far that lies behind the row's best. All labels share one such map, from
-which each may depart as far as its own rows give cause: a label with three rows still gets a sound probability.
+which each may depart as far as its own rows give cause: a label with three rows still gets a sound probability. A
+rising curve that all labels share then bends the logit, since margins seldom follow a sigmoid all the way.
 """
 
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
 
-from manyclass.compute.threads import checkpoint, pieces
+from manyclass.compute.threads import pieces
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Declared
 
 _BLOCK_CELLS = 2**16
 _SHARED_PRIOR, _OWN_PRIOR = 0.02, 1.0  # precisions, for inputs of about unit size
-_WILD = 1e4
+_WILD, _LEAST_SLOPE = 1e4, 0.01
+_KNOTS = np.array([-9, -6, -4, -2.5, -1, 0.5, 2, 4, 7])
+_BEND_PRIOR, _BINS_A_LOGIT = 3.0, 8
 
 
 class LabelSigmoids(Declared):
-    """Each label's `coef` are for its score, for the row's best score, and a constant."""
+    """Each label's `coef` are for its score, for the row's best score, and a constant. `bends` are added to the
+    logits at `_KNOTS`."""
 
-    _declaration = Declaration("label-sigmoids", 1, {"coef": Array(("float64",), (3, "labels"))})
+    _declaration = Declaration(
+        "label-sigmoids", 1, {"coef": Array(("float64",), (3, "labels")), "bends": Array(("float64",), (len(_KNOTS),))}
+    )
 
     def __init__(self, coef: np.ndarray) -> None:
-        self.coef = coef
+        self.coef, self.bends = coef, np.zeros(len(_KNOTS))
 
     @classmethod
     def plain(cls, n_labels: int, slope: float = 1.0) -> Self:
@@ -38,14 +46,56 @@ class LabelSigmoids(Declared):
         )
         cells = np.divide(scores, scale, dtype=np.float32), is_true, weights.astype(np.float32)
         shared = _newton(*cells, np.array([[1.0], [0.0], [0.0]]), _SHARED_PRIOR)
-        coef = _newton(*cells, shared.repeat(scores.shape[1], axis=1), _OWN_PRIOR)
-        return cls(coef / [[scale], [scale], [1]])
+        coef = _rising(_newton(*cells, shared.repeat(scores.shape[1], axis=1), _OWN_PRIOR), cells[0], weights)
+        sigmoids = cls(coef / [[scale], [scale], [1]])
+        sigmoids.bends = _bends(sigmoids._straight(scores), is_true, weights)
+        return sigmoids
+
+    def _straight(self, scores: np.ndarray) -> np.ndarray:
+        scores = scores.clip(-_WILD, _WILD)
+        return _logits(scores, scores.max(axis=1, keepdims=True), self.coef.astype(scores.dtype))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores.clip(-_WILD, _WILD)
-        logits = _logits(scores, scores.max(axis=1, keepdims=True), self.coef.astype(scores.dtype))
+        logits = self._straight(scores)
+        for rows in _blocks(logits):
+            logits[rows] += np.interp(logits[rows], _KNOTS, self.bends)
         surest = -np.log(np.finfo(logits.dtype).eps)  # no probability rounds to 1
         return expit(logits.clip(-surest, surest, out=logits), out=logits)
+
+
+def _blocks(cells: np.ndarray) -> Iterator[slice]:
+    step = max(1, _BLOCK_CELLS // cells.shape[1])
+    return (slice(start, start + step) for start in pieces(len(cells), step))
+
+
+def _rising(coef: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Where features tell nothing, held-out scores run against the labels. A higher score must still never lower a
+    probability, so slopes are raised, and the mean logit is kept."""
+    own = np.maximum(coef[0], _LEAST_SLOPE)
+    best = np.maximum(coef[1], _LEAST_SLOPE - own)
+    shares = (weights / weights.sum()).astype(scores.dtype)
+    shift = (own - coef[0]) * (shares @ scores) + (best - coef[1]) * (shares @ scores.max(axis=1))
+    return np.array([own, best, coef[2] - shift])
+
+
+def _bends(logits: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A logistic regression on the cells, pooled in narrow bins."""
+    low, high = 2 * _KNOTS[[0, -1]]
+    centres = np.arange(low, high + 1, 1 / _BINS_A_LOGIT)
+    counts = np.zeros(2 * len(centres))
+    for rows in _blocks(logits):
+        bins = 2 * np.rint((logits[rows].clip(low, high) - low) * _BINS_A_LOGIT).astype(np.intp) + is_true[rows]
+        counts += np.bincount(bins.ravel(), weights[rows].repeat(logits.shape[1]), len(counts))
+    basis = np.column_stack([np.interp(centres, _KNOTS, unit) for unit in np.eye(len(_KNOTS))])
+    totals, hits = counts[::2] + counts[1::2], counts[1::2]
+
+    def objective(bends: np.ndarray) -> tuple[float, np.ndarray]:
+        bent = centres + basis @ bends
+        loss = totals @ np.logaddexp(0, bent) - hits @ bent + 0.5 * _BEND_PRIOR * bends @ bends
+        return loss, (totals * expit(bent) - hits) @ basis + _BEND_PRIOR * bends
+
+    bends = minimize(objective, np.zeros(len(_KNOTS)), jac=True, method="L-BFGS-B").x
+    return np.maximum.accumulate(bends + 0.9 * _KNOTS) - 0.9 * _KNOTS  # a slope of a tenth at least
 
 
 def _logits(scores: np.ndarray, best: np.ndarray, coef: np.ndarray) -> np.ndarray:
@@ -57,12 +107,10 @@ def _newton(
 ) -> np.ndarray:
     """Logistic regressions around the `prior`, which has a column for each label, or one for them all."""
     coef, step, best = prior, np.zeros_like(prior), scores.max(axis=1, keepdims=True)
-    values, block_rows = np.full(prior.shape[1], np.inf), max(1, _BLOCK_CELLS // scores.shape[1])
+    values = np.full(prior.shape[1], np.inf)
     for _ in range(100):
-        checkpoint()
         trial, sums = coef + step, np.zeros((10, scores.shape[1]))
-        for start in pieces(len(scores), block_rows):
-            rows = slice(start, start + block_rows)
+        for rows in _blocks(scores):
             sums += _expansion(scores[rows], best[rows], is_true[rows], weights[rows], trial.astype(np.float32))
         sums = sums if prior.shape[1] > 1 else sums.sum(axis=1, keepdims=True)
         value = sums[0] + 0.5 * precision * ((trial - prior) ** 2).sum(axis=0)

@@ -13,21 +13,25 @@ from manyclass.solvers.metric import Metric, build_metric, importance_sample, sa
 from manyclass.solvers.stopping import Stopping
 
 _METRIC_COST = 30  # evaluations
+_ROUNDING = 1e-6  # of a row's loss in float32, which a nearly perfect fit at a large C would drown in
 
 
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
     design, n_classes, random = problem.design, problem.n_classes, np.random.default_rng(seed)
     n_rows, n_features = len(problem.members), design.n_features
     costs = problem.row_costs[:, None]
+    noise = _ROUNDING * costs.sum()
 
     def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         emissions, transitions = problem.emissions(point[:n_features]), point[n_features:]
-        is_moderate = np.ptp(transitions) < chain_lanes.MOST_SPREAD
-        loss, slopes, link_slopes = (chain_lanes.loss_and_slopes if is_moderate else loss_and_slopes)(
-            problem, emissions, transitions
-        )
+        penalty, is_moderate = 0.5 * np.vdot(point, point), np.ptp(transitions) < chain_lanes.MOST_SPREAD
+        loss = 0.0
+        if is_moderate:
+            loss, slopes, link_slopes = chain_lanes.loss_and_slopes(problem, emissions, transitions)
+        if not is_moderate or stopping.tol * (loss + penalty) < noise:
+            loss, slopes, link_slopes = loss_and_slopes(problem, emissions, transitions)
         gradient = point + np.vstack([problem.pulls(slopes), link_slopes])
-        return np.array([loss + 0.5 * np.vdot(point, point)]), gradient
+        return np.array([loss + penalty]), gradient
 
     def metric_at(point: np.ndarray) -> Metric:
         found = marginals(problem.emissions(point[:n_features]), point[n_features:], problem.starts, problem.costs)

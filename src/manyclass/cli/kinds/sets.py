@@ -49,10 +49,9 @@ class Sets(Kind):
         self.refuse(method=method != "auto")
         label = Label([source.label], self.model.label_separator, are_sets=True)
         rows = read_labelled(source.name, source.format, label, [], weight, None)
+        features = feature_columns(self.model, rows.features, [], source.name)
         with blaming(source.name):
-            self.model.calibrate(
-                feature_columns(self.model, rows.features, [], source.name), rows.labels.strings(), rows.weights
-            )
+            self.model.calibrate(features, rows.labels.strings(), rows.weights)
 
     def report_training(self, features: Table, source: str, page: Page) -> None:
         from manyclass.report.from_files import training_sets_report
