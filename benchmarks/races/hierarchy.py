@@ -1,18 +1,20 @@
 """Given hierarchies: against the flat model, against HiClass, and the precision at each depth."""
 
+import contextlib
+import multiprocessing
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from hiclass import LocalClassifierPerParentNode
 from sklearn.svm import LinearSVC
 
 import manyclass as mc
 from benchmarks.data import path_of, sparse_problem, table
-from benchmarks.harness import Row, best_time, speed_row, timed
+from benchmarks.harness import Row, best_time, lower_bound_row, speed_row, timed
 from benchmarks.trained import trained_and_evaluated
 
 SEPARATOR = " > "
+LIMIT = 120  # seconds
 
 
 def _paths(name, part):
@@ -28,14 +30,19 @@ def _paths(name, part):
 
 
 def _hiclass(classifier, X, y, X_test):
-    """It cannot stop at an inner node, so each label gets a leaf of its own. Its levels must be equally long."""
-    steps = [[*path.split(SEPARATOR), "itself"][: None if y[0].count(SEPARATOR) > 1 else -1] for path in y]
-    levels = pd.DataFrame(steps).fillna("").to_numpy(object)
-    fit, model = timed(lambda: LocalClassifierPerParentNode(classifier, verbose=50).fit(X, levels))
-    predict, found = timed(lambda: model.predict(X_test))
-    return fit + predict, np.array(
-        [SEPARATOR.join(step for step in row if step not in ("", "itself")) for row in found]
-    )
+    """Its seconds and paths. Its levels must be equally many; where depths differ, each label gets a leaf of its own."""
+    steps = [path.split(SEPARATOR) for path in y]
+    if len(depths := set(map(len, steps))) > 1:
+        steps = [[*path, "itself", *[""] * (max(depths) - len(path))] for path in steps]
+    model, levels = LocalClassifierPerParentNode(classifier, verbose=50), np.array(steps, object)
+    spent, found = timed(lambda: model.fit(X, levels).predict(X_test))
+    return spent, np.array([SEPARATOR.join(step for step in row if step not in ("", "itself")) for row in found])
+
+
+def _within_limit(*arguments):
+    with multiprocessing.get_context("fork").Pool(1) as pool, contextlib.suppress(multiprocessing.TimeoutError):
+        return pool.apply_async(_hiclass, arguments).get(LIMIT)
+    return LIMIT, None
 
 
 def _ours(model, X, y, X_test):
@@ -47,16 +54,19 @@ def run():
         (X, _), (X_test, _) = sparse_problem(name), sparse_problem(name, "test")
         y, y_test = _paths(name, "train"), _paths(name, "test")
         flat = mc.LinearSVM(n_jobs=1).fit(X, y).score(X_test, y_test)
-        peers = {"LinearSVC": _hiclass(LinearSVC(), X, y, X_test)}
+        tries = (_within_limit(LinearSVC(), X, y, X_test) for _ in range(1 if name == "wordnet" else 5))
+        peers = {"LinearSVC": min(tries, key=lambda run: run[0])}
         if name != "wordnet":
-            peers["its default"] = _hiclass(None, X, y, X_test)
-            peers["LinearSVC"] = min((_hiclass(LinearSVC(), X, y, X_test) for _ in range(3)), key=lambda run: run[0])
+            peers["its default"] = _within_limit(None, X, y, X_test)
         for form, options in (("hierarchy", {}), ("hierarchy, `flat_share=0`", {"flat_share": 0})):
             ours = partial(_ours, mc.Hierarchical(path_separator=SEPARATOR, n_jobs=1, **options), X, y, X_test)
             elapsed, accuracy = best_time(ours), np.mean(ours() == y_test)
             verdict = () if options else ("within 1 point", bool(accuracy >= flat - 0.01))
             yield Row(f"{form}: accuracy", name, f"{accuracy:.2%}", f"{flat:.2%} (flat `LinearSVM`)", "", *verdict)
             for peer, (spent, found) in peers.items():
+                if found is None:
+                    yield lower_bound_row(f"{form}: fit and predict", name, elapsed, spent, f"HiClass, {peer}", 5)
+                    continue
                 described = f"HiClass, {peer}: {np.mean(found == y_test):.2%}"
                 yield speed_row(f"{form}: fit and predict", name, elapsed, spent, described, target=5)
         yield _depths(name)

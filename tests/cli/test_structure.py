@@ -95,6 +95,7 @@ def test_spaces_around_the_steps_of_a_path_mean_nothing(cli):
         "card\tbank\npin\tbank\nshop\t\n",
         "bank,\ncard,bank\npin,bank\nshop,\n",
         "category,parent_category\ncard,bank\npin,bank\nshop,\nbank,\n",
+        "child,ParentId\ncard,bank\npin,BANK.\nshop,-\n",
         "note,child,parent\nx,card,bank\ny,pin,bank\n,shop,\n",
     ],
 )

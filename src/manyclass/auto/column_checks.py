@@ -1,6 +1,5 @@
 """What the columns, taken one at a time, reveal about the labels and the rows."""
 
-import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from manyclass.core.errors import counted, listed, quoted, warn
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.table_input import Column, Table, name_key
+from manyclass.features.table_input import Column, Table, label_key
 
 _SAMPLE_ROWS = 5000
 _LEAST_REPEATS = 20
@@ -45,7 +44,7 @@ def warn_of_twin_labels(classes: np.ndarray) -> None:
     spellings: dict[str, list[str]] = {}
     for label in classes.tolist():
         if isinstance(label, str) and len(label) > 1:  # "a" and "A" are classes of handwriting
-            spellings.setdefault(name_key(unicodedata.normalize("NFKC", label)).rstrip("."), []).append(label)
+            spellings.setdefault(label_key(label), []).append(label)
     if twins := [labels for labels in spellings.values() if len(labels) > 1]:
         others = f", and {counted(len(twins) - 1, 'more such set')}" if len(twins) > 1 else ""
         warn(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from manyclass.core.errors import InputError
 from manyclass.core.target import Target
@@ -39,3 +40,12 @@ def with_one_class_a_node(target: Target, paths: ClassPaths) -> tuple[Target, Cl
     kept = np.sort(first)
     codes = np.searchsorted(kept, first[place])[target.codes]
     return Target(target.classes[kept], codes), ClassPaths(paths.taxonomy, paths.nodes[kept])
+
+
+def levels_in(y: Any) -> list[list[str]] | None:
+    """The cells of a `y` that has several columns, or a list of levels for each row."""
+    rows = y if isinstance(y, list | tuple) or y is None or sp.issparse(y) else np.asarray(y, dtype=object)
+    if not isinstance(rows, list | tuple | np.ndarray) or not len(rows) or np.ndim(rows[0]) != 1:
+        return None
+    levels = [[spelled(cell) for cell in (row if np.ndim(row) else [row])] for row in rows]
+    return levels if max(map(len, levels)) > 1 else None

@@ -21,6 +21,11 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def label_key(label: str) -> str:
+    """Equal for labels that people would take for one."""
+    return name_key(unicodedata.normalize("NFKC", label)).rstrip(".")
+
+
 def spelled(cell: Any) -> str:
     """A cell as a file would hold it: empty if missing, and 3.0 as 3."""
     if isinstance(cell, str):

@@ -16,14 +16,11 @@ from manyclass.compute import progress
 from manyclass.compute.rows import as_dense
 from manyclass.compute.threads import checkpoint, pieces, run_all, using_threads
 from manyclass.core.errors import InputError
-from manyclass.core.folds import row_keys
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Array, Declaration, Declared, Part, Value
 from manyclass.core.target import Target
-from manyclass.core.taxonomy import MOST_DEPTH, Taxonomy, joined_levels, unused_separator
-from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths
-from manyclass.features.table_input import spelled
-from manyclass.metrics.clusters import cluster
+from manyclass.core.taxonomy import MOST_DEPTH, joined_levels, unused_separator
+from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, levels_in
 from manyclass.models.beam_tree import BeamTree
 from manyclass.models.c_path import CPath, usual_C
 from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outcomes
@@ -31,18 +28,18 @@ from manyclass.models.label_tree import TEMPERATURE, LabelTree
 from manyclass.models.linear import POSITIVE
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.node_scores import NodeScores
-from manyclass.models.search import Family, Setting, Split, enough_folds
+from manyclass.models.search import Family, Setting, Split
 from manyclass.models.training import Training
 from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import softmax
 from manyclass.strategies.fitting import rows_of, weight_options
 from manyclass.strategies.forks import Forks
+from manyclass.strategies.learned_paths import learned_paths
 from manyclass.strategies.score_sources import scores_of
 
 _FORK_TEMPERATURE = 0.25  # for margins among a few options
 _BLOCK_CELLS = 2**20
 _MOST_FLAT = 300  # classes, up to which one level is quicker than a label tree
-_ROWS_A_CLASS = 30  # held out, to show its confusions
 
 
 class Hierarchical(Classifier):
@@ -134,7 +131,7 @@ class Hierarchical(Classifier):
 
     def _labelled(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Target, np.ndarray]:
         self._n_levels, self._level_separator = 0, None
-        if (levels := _levels_in(y)) is not None:
+        if (levels := levels_in(y)) is not None:
             if self.taxonomy is not None:
                 raise InputError("y has a column for each level, so it is a tree already. Leave taxonomy out.")
             self._n_levels = max(map(len, levels))
@@ -144,7 +141,7 @@ class Hierarchical(Classifier):
 
     def _tree_for(self, training: Training, weights: np.ndarray) -> ClassPaths:
         given = class_paths(training.classes, self.taxonomy, self._level_separator or self.path_separator)
-        return given or _learned_paths(training, weights)
+        return given or learned_paths(training, weights)
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
@@ -253,7 +250,7 @@ class Hierarchical(Classifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that get their very label."""
-        if (levels := _levels_in(y)) is None:
+        if (levels := levels_in(y)) is None:
             return float(super().score(X, y, sample_weight))
         labels = joined_levels(levels, self._paths.taxonomy.separator, range(len(levels)))
         is_right = self.predict_path(X) == np.array(labels, dtype=object)
@@ -271,36 +268,7 @@ class Hierarchical(Classifier):
         return fits and has_classes and 0 <= self._n_levels <= MOST_DEPTH
 
 
-def _levels_in(y: Any) -> list[list[str]] | None:
-    """The cells of a `y` that has several columns, or a list of levels for each row."""
-    rows = y if isinstance(y, list | tuple) or y is None or sp.issparse(y) else np.asarray(y, dtype=object)
-    if not isinstance(rows, list | tuple | np.ndarray) or not len(rows) or np.ndim(rows[0]) != 1:
-        return None
-    levels = [[spelled(cell) for cell in (row if np.ndim(row) else [row])] for row in rows]
-    return levels if max(map(len, levels)) > 1 else None
-
-
 def _log_probabilities(model: Any, matrix: Any) -> np.ndarray:
     if hasattr(model, "predict_proba"):
         return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
     return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE, axis=1)
-
-
-def _learned_paths(training: Training, weights: np.ndarray) -> ClassPaths:
-    """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
-    target, matrix, counts = training.target, training.design.matrix, sp.eye_array(training.target.n_classes) * 1e-9
-    folds, C = target.folds(weights, row_keys(matrix), None, training.seed), usual_C(1.0, training)
-    for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
-        tree, rows = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0], folds.held_out(fold)
-        taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
-        counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
-    names = [spelled(label) for label in training.classes.tolist()]
-    groups = [
-        training.present[group] for group in cluster(sp.csr_array(counts))[1] if 1 < len(group) < target.n_classes
-    ]
-    parents = np.zeros(len(names), np.int64)
-    for number, group in enumerate(groups, 1):
-        parents[group] = number
-    nodes = ["", *(f"group {number}" for number in range(1, len(groups) + 1)), *names]
-    taxonomy = Taxonomy(nodes, [0] * (1 + len(groups)) + parents.tolist(), "/", has_paths=False)
-    return ClassPaths(taxonomy, 1 + len(groups) + np.arange(len(names)))

@@ -1,0 +1,36 @@
+"""A tree for classes that came without one."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.folds import row_keys
+from manyclass.core.taxonomy import Taxonomy
+from manyclass.features.table_input import spelled
+from manyclass.metrics.clusters import cluster
+from manyclass.models.c_path import usual_C
+from manyclass.models.label_tree import LabelTree
+from manyclass.models.search import enough_folds
+from manyclass.models.training import Training
+from manyclass.probability.paths import ClassPaths
+
+_ROWS_A_CLASS = 30  # held out, to show its confusions
+
+
+def learned_paths(training: Training, weights: np.ndarray) -> ClassPaths:
+    """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
+    target, matrix, counts = training.target, training.design.matrix, sp.eye_array(training.target.n_classes) * 1e-9
+    folds, C = target.folds(weights, row_keys(matrix), None, training.seed), usual_C(1.0, training)
+    for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
+        tree, rows = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0], folds.held_out(fold)
+        taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
+        counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
+    names = [spelled(label) for label in training.classes.tolist()]
+    groups = [
+        training.present[group] for group in cluster(sp.csr_array(counts))[1] if 1 < len(group) < target.n_classes
+    ]
+    parents = np.zeros(len(names), np.int64)
+    for number, group in enumerate(groups, 1):
+        parents[group] = number
+    nodes = ["", *(f"group {number}" for number in range(1, len(groups) + 1)), *names]
+    taxonomy = Taxonomy(nodes, [0] * (1 + len(groups)) + parents.tolist(), "/", has_paths=False)
+    return ClassPaths(taxonomy, 1 + len(groups) + np.arange(len(names)))
