@@ -30,7 +30,7 @@ def _paths(name, part):
 
 
 def _hiclass(classifier, X, y, X_test):
-    """Its seconds and paths. Its levels must be equally many; where depths differ, each label gets a leaf of its own."""
+    """Its seconds and paths. Its levels must be equally many, so where depths differ each label gets its own leaf."""
     steps = [path.split(SEPARATOR) for path in y]
     if len(depths := set(map(len, steps))) > 1:
         steps = [[*path, "itself", *[""] * (max(depths) - len(path))] for path in steps]
