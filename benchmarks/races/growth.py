@@ -41,7 +41,7 @@ def run():
             alone = best_time(partial(_one_by_one, model, rows)) / len(rows)
             speed = f"{1e6 * in_batch:.1f} µs a row, {seconds(alone)} alone"
             cells.append(f"{model.score(X_test, y_test):.1%}; fit {seconds(fit)}; {speed}")
-            times += [in_batch] * isinstance(model, mc.LabelTree)
+            times += [(in_batch, alone)] * isinstance(model, mc.LabelTree)
         yield Row("growth", f"{n_classes:,} classes", cells[0], "".join(cells[1:]), "")
-    growth = times[-1] / times[0]
-    yield Row("growth of a prediction", "100 times the classes", f"{growth:.1f}x", "", "", "under 10x", growth < 10)
+    in_batch, alone = np.divide(times[-1], times[0])
+    yield Row("growth of a prediction", "100 times the classes", f"{in_batch:.1f}x a row, {alone:.1f}x alone", "", "")

@@ -19,7 +19,7 @@ def run():
     ours, lists = mc.LabelTree(n_jobs=1), [[label] for label in y.tolist()]
     with tempfile.TemporaryDirectory() as folder:
         peer = PLT(folder, threads=1)
-        fits = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, lists))
+        fits = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, lists), enough_seconds=45)
         yield speed_row("label tree: fit", "wordnet", *fits, "napkinXC", target=3)
         searches = {
             name: partial(PLT(folder, threads=1, tree_search_type=name).predict, X_test, top_k=1)

@@ -19,7 +19,7 @@ from manyclass.models.node_scores import NodeScores
 from manyclass.solvers.label_clusters import learned_tree
 from manyclass.solvers.siblings import Siblings
 
-_DOUBT = 0.2
+_DOUBT = 0.1
 _RIVALS = 4  # the nodes of each level that a training row visits
 _MOST_SCORED = 64
 _UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
