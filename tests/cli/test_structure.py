@@ -77,6 +77,15 @@ def test_a_tree_in_any_form_gives_paths_that_stop_where_they_must(cli, columns, 
     assert "fixes 0 rows" in cli("compare model model test.csv").out
 
 
+def test_a_path_is_never_a_formula(cli):
+    pd.DataFrame({"text": tickets(24)[0], "top": "-1", "leaf": np.resize([2, 3, 4], 24)}).to_csv(
+        "train.csv", index=False
+    )
+    cli(f"train train.csv --label top --label leaf -o model {QUICK}")
+    assert cli("predict model train.csv").rows[0]["prediction"] == "'-1/2"
+    assert cli("predict model train.csv --raw-cells").rows[0]["prediction"] == "-1/2"
+
+
 def test_spaces_around_the_steps_of_a_path_mean_nothing(cli):
     table = tree_table(60)[["text", "path"]]
     table.path = np.where(table.index % 2, table.path.str.replace("/", " > "), table.path.str.replace("/", ">"))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
@@ -53,6 +54,11 @@ def test_it_is_about_as_accurate_as_a_flat_model_with_far_fewer_weights():
     tree, flat = mc.LabelTree().fit(X, y), mc.LinearSVM().fit(X, y)
     assert tree.score(*test) > flat.score(*test) - 0.02 > 0.5
     assert sum(len(level.weights.values) for level in tree._tree.levels) < flat.coef_.size / 10
+
+
+def test_a_node_that_stops_short_warns():
+    with pytest.warns(ConvergenceWarning, match="A node of the tree"):
+        mc.LabelTree(100, max_iter=1, tol=1e-5).fit(*texts(20, 200))
 
 
 def test_dense_rows_work_whatever_their_offset():

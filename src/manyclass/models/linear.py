@@ -1,13 +1,11 @@
 """What linear models share: polynomial features, the search for C, the solve and the scores."""
 
-import warnings
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.compute.scores import linear_scores
@@ -16,12 +14,13 @@ from manyclass.core.held_out import HeldOut
 from manyclass.core.state import Array, Declared, Field, Strings, Value
 from manyclass.features.polynomial import MOST_DEGREE, expanded, term_count
 from manyclass.models.c_path import CPath, on_grid, usual_C
+from manyclass.models.convergence import warn_if_short
 from manyclass.models.search import Family, Setting, Split, tuned
 from manyclass.models.training import Training
 from manyclass.solvers.choice import solve
 from manyclass.solvers.path import least_C
 from manyclass.solvers.problem import Problem, Solution
-from manyclass.solvers.stopping import Certificate, Stopping
+from manyclass.solvers.stopping import Stopping
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -126,22 +125,7 @@ class LinearModel(Declared, BaseEstimator):
 
     def _warn_if_short(self, solution: Solution, C: float, training: Training) -> None:
         stopping = self._stopping(self._problem(training, training.weights), 1.0 if np.isinf(C) else C)
-        self._warn_unless_met(stopping, solution.certificate)
-
-    def _warn_unless_met(self, stopping: Stopping, certificate: Certificate) -> None:
-        if not stopping.is_met(certificate):
-            error = stopping.relative_error(certificate)
-            reached = (
-                f"at a relative error of {error:.1e}"
-                if np.isfinite(error)
-                else "before it could bound its relative error"
-            )
-            warnings.warn(
-                f"{type(self).__name__} stopped {reached}, short of tol={self.tol:g}. "
-                "Lower C, scale the features, or raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=8,
-            )
+        warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), self.tol)
 
     def _scores(self, matrix: Any) -> np.ndarray:
         """For a matrix that has been through the door."""

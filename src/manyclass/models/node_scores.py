@@ -1,16 +1,15 @@
 """The linear scores of some nodes of a tree, as declared state."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 
 from manyclass.compute.beam import Children
 from manyclass.compute.rows import SparseRows, frozen
 from manyclass.core.state import Array, Declaration, Declared, Part
 from manyclass.core.stored_matrix import StoredMatrix
+from manyclass.models.convergence import warn_if_short
 from manyclass.solvers.siblings import Fitted
 
 
@@ -28,13 +27,7 @@ class NodeScores(Declared):
     )
 
     def __init__(self, starts: np.ndarray, fitted: Fitted) -> None:
-        if fitted.error:
-            warnings.warn(
-                f"A node of the tree stopped at a relative error of {fitted.error:.1e}, short of tol. "
-                "Lower C, scale the features, or raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=7,
-            )
+        warn_if_short("A node of the tree", fitted.error, fitted.tol)
         self.starts, self.intercept = starts.astype(np.int64), fitted.intercept
         self.weights = StoredMatrix(fitted.weights)
 

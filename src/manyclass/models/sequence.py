@@ -1,13 +1,11 @@
 """A classifier for rows that come in sequences."""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -18,6 +16,7 @@ from manyclass.core.inputs import check_memory
 from manyclass.core.state import Array, Declaration, Part, Value
 from manyclass.models.c_path import CPath, usual_C
 from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outcomes
+from manyclass.models.convergence import warn_if_short
 from manyclass.models.emissions import KernelFeatures, LinearEmissions, LinearFeatures
 from manyclass.models.kernel_machines import MOST_DEGREE, KernelMachines
 from manyclass.models.linear import COUNT, POSITIVE
@@ -214,13 +213,8 @@ class SequenceClassifier(Classifier):
     def _train(self, setting: Setting, training: Training, features: Any = None) -> None:
         features, self.C_ = features or self._features(training), float(setting["C"])
         solution = self._solve(features.design, training, training.weights, self.C_)
-        if not self._stopping().is_met(solution.certificate):
-            warnings.warn(
-                f"SequenceClassifier stopped short of tol={self._stopping().tol:g}. "
-                "Lower C, scale the features, or raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+        stopping = self._stopping()
+        warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), stopping.tol)
         self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
         self.transitions_ = np.ascontiguousarray(solution.transitions)
 

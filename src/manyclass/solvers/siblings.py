@@ -21,12 +21,13 @@ from manyclass.solvers.stopping import Stopping
 
 
 class Fitted(NamedTuple):
-    """`weights` is features by children. `error` is the largest relative error of a node that fell short of `tol`."""
+    """`weights` is features by children. `error` is the largest relative error of any node."""
 
     weights: sp.csr_array
     intercept: np.ndarray
     passes: int
     error: float
+    tol: float
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Siblings:
         values, features, children, intercept = map(np.concatenate, arrays)
         del arrays
         weights = sp.csr_array((values, (features, children)), (self.design.n_features, starts[-1]), np.float32)
-        return Fitted(weights, intercept.astype(np.float32), max(passes), max(errors))
+        return Fitted(weights, intercept.astype(np.float32), max(passes), max(errors), self.stopping.tol)
 
     def _fit_rows(self, rows: np.ndarray, is_positive: np.ndarray) -> tuple:
         matrix, is_sparse, used = self.design.matrix[rows], self.design.is_sparse, np.arange(self.design.n_features)
@@ -77,8 +78,6 @@ class Siblings:
         if is_sparse:
             weights, intercept, least = weights[:-1], weights[-1] * self._row_length, self.prune / self._row_length
         features, children = np.divmod(np.flatnonzero(np.abs(weights) > least), weights.shape[1])
-        error = (
-            0.0 if self.stopping.is_met(solution.certificate) else self.stopping.relative_error(solution.certificate)
-        )
+        error = self.stopping.relative_error(solution.certificate)
         cells = weights[features, children], used[features].astype(np.int32), children.astype(np.int32)
         return *cells, intercept, solution.passes, error

@@ -22,6 +22,7 @@ from manyclass.core.state import Declaration, Declared, Labels, Part, Strings, V
 from manyclass.metrics.label_sets import outcomes_of, true_sets
 from manyclass.models.beam_tree import BeamTree
 from manyclass.models.c_path import CPath, usual_C
+from manyclass.models.convergence import warn_if_short
 from manyclass.models.label_tree import TEMPERATURE, LabelTree, check_k
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.search import Family, Search, Setting, Split
@@ -189,7 +190,8 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         if self._is_in_lanes:
             solution = solve_in_lanes(inner, training, weights, setting["C"], start, slack)
             if slack == 1:
-                inner._warn_unless_met(Stopping(inner.tol, inner.max_iter), solution.certificate)
+                error = Stopping(inner.tol, inner.max_iter).relative_error(solution.certificate)
+                warn_if_short(type(inner).__name__, error, inner.tol)
             machines = LinearMachines(solution.weights.T, solution.intercept, training.n_inputs, 1)
             return machines, solution._replace(weights=np.empty((0, 0))) if solution.is_dual_sum else solution
         if type(inner) is LabelTree and not self._is_chain:

@@ -13,6 +13,7 @@ from manyclass.features.table_input import Table
 from manyclass.files.deciding import calibrate_on_file, decided, evaluate_decisions
 from manyclass.files.predictions import (
     SET_SEPARATOR,
+    as_text,
     decision_columns,
     explanation_columns,
     prediction_table,
@@ -62,7 +63,10 @@ class Classes(Kind):
                 added += explanation_columns(
                     model._explained(features, ranked_classes(batch, 2), _REASONS, explainer), raw
                 )
-            yield kept, prediction_table(classes, batch, min(style.top, len(names))).hstack(added)
+            table = prediction_table(classes, batch, min(style.top, len(names)))
+            if model._paths is not None and not raw:  # harmless steps can join into a formula: -1/2
+                table = table.with_columns(as_text(column) for column in table if column.dtype == pl.String)
+            yield kept, table.hstack(added)
 
     def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
         top = min(top, len(self.model.classes_))
