@@ -46,5 +46,7 @@ def real_data():
 def pytest_collection_modifyitems(items):
     """scikit-learn's checks fit a model hundreds of times, which is slow for a search or a joint margin."""
     for item in items:
-        if re.search(r"checks_pass\[(AutoClassifier|Calibrated|\w+\((C='cv'|multi_class))", item.name):
+        if re.search(
+            r"checks_pass\[(AutoClassifier|Calibrated|Hierarchical|MultiLabel\(\)|\w+\((C='cv'|multi_class))", item.name
+        ):
             item.add_marker(pytest.mark.slow)
