@@ -27,7 +27,7 @@ from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import table_of
 from manyclass.features.times import checked_times
 from manyclass.metrics.label_sets import true_sets
-from manyclass.models.search import MOST_SCORES
+from manyclass.models.search import calibration_rows
 from manyclass.models.training import Training
 from manyclass.strategies.multi_label import MultiLabel
 
@@ -147,9 +147,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         true, weights = true_sets(self._sets_in(y), len(table), code_of), sample_weights(sample_weight, len(table))
         if not true[:, : len(self.classes_)].nnz:
             raise InputError(f"The model knows none of the labels. Its own are {listed(self.classes_)}.")
-        rows = np.sort(
-            np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MOST_SCORES // len(self.classes_)]
-        )
+        rows = calibration_rows(weights, len(self.classes_))
         scores = np.concatenate(list(self.estimator_._blocks(self._matrix(table.take(rows)))))
         self._calibrate(scores, true[rows], weights[rows], "fresh")
         return self

@@ -14,6 +14,17 @@ def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndar
     return np.clip(np.ceil(probabilities * n_bins).astype(np.intp), 1, n_bins) - 1
 
 
+def calibration_error(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> float:
+    excess = np.bincount(bin_of(probability), weights * (probability - came_true))
+    return float(np.abs(excess).sum() / (weights.sum() or 1))
+
+
+def macro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
+    """A class that is neither present nor predicted has no F1, and is skipped."""
+    defined = actual + predicted > 0
+    return float(np.mean(2 * hits[defined] / (actual + predicted)[defined])) if defined.any() else 1.0
+
+
 def paired_noise(gaps: np.ndarray, weights: np.ndarray) -> float:
     """The standard error of the mean gap between two models on the same rows, if neither is better."""
     return float(np.sqrt(weights @ gaps.astype(np.float64) ** 2 * min(weights.mean(), 1)) / weights.sum())
@@ -57,8 +68,7 @@ class Outcomes:
 
     def ece(self) -> float:
         """Expected calibration error of the top label, in equal bins."""
-        excess = np.bincount(bin_of(self.confidence), self.weights * (self.confidence - self.correct))
-        return float(np.abs(excess).sum() / self.weights.sum())
+        return calibration_error(self.confidence, self.correct, self.weights)
 
     def class_totals(self, n_classes: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each class, the weight of its rows, of the rows predicted as it, and of those that are both."""
@@ -70,7 +80,4 @@ class Outcomes:
         )
 
     def macro_f1(self) -> float:
-        """A class that is neither present nor predicted has no F1, and is skipped."""
-        actual, predicted, hits = self.class_totals()
-        defined = actual + predicted > 0
-        return float(np.mean(2 * hits[defined] / (actual + predicted)[defined]))
+        return macro_f1(*self.class_totals())

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.outcomes import LEAST_PROBABILITY, LIKELY, bin_of
+from manyclass.core.outcomes import LEAST_PROBABILITY, LIKELY, calibration_error, macro_f1
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,7 @@ class SetOutcomes:
         return float(2 * hits / (actual + predicted)) if actual + predicted else 1.0
 
     def macro_f1(self) -> float:
-        """A label that is neither present nor predicted has no F1, and is skipped."""
-        actual, predicted, hits = self.class_totals()
-        defined = actual + predicted > 0
-        return float(np.mean(2 * hits[defined] / (actual + predicted)[defined])) if defined.any() else 1.0
+        return macro_f1(*self.class_totals())
 
     def mean_f1(self) -> float:
         return (self.micro_f1() + self.macro_f1()) / 2
@@ -110,9 +107,7 @@ class SetOutcomes:
 
     def ece(self) -> float:
         """Over the likely cells alone: the many that are nearly impossible would hide any error."""
-        probability, came_true, weights = self.likely_cells()
-        excess = np.bincount(bin_of(probability), weights * (probability - came_true))
-        return float(np.abs(excess).sum() / (weights.sum() or 1))
+        return calibration_error(*self.likely_cells())
 
 
 def _widened(matrix: sp.csr_array, width: int) -> sp.csr_array:

@@ -1,6 +1,6 @@
 """A tree of named nodes, any of which may be a label: read from paths or from child-parent links."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -60,10 +60,10 @@ class Taxonomy(Cached):
         return cls(names, parents, separator, has_paths=True)
 
     @classmethod
-    def from_links(cls, links: Mapping[str, str] | Iterable[tuple[str, str]], separator: str | None = None) -> Self:
+    def from_links(cls, links: Iterable[tuple[str, str]], separator: str | None = None) -> Self:
         """A node whose parent is empty, or that is only ever a parent, is at the top."""
         parent_of: dict[str, str] = {}
-        for child, parent in links.items() if isinstance(links, Mapping) else links:
+        for child, parent in links:
             if (known := parent_of.get(child)) and parent and known != parent:
                 raise InputError(
                     f"{quoted(child)} has two parents, {quoted(known)} and {quoted(parent)}. "

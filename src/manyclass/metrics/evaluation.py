@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +21,6 @@ class ClassResult:
     recall: float
     f1: float
     mistaken_for: Any
-
-    @classmethod
-    def of(cls, label: Any, actual: float, predicted: float, hits: float, mistaken_for: Any) -> Self:
-        precision = hits / predicted if predicted else None
-        return cls(label, actual, precision, hits / actual, 2 * hits / (actual + predicted), mistaken_for)
 
 
 @dataclass(frozen=True)
@@ -69,27 +64,41 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
         squares += weights @ squared_errors(probabilities, parts[-1].true_probability)
         excesses = excesses + class_excesses(true, probabilities, weights)
     outcomes, names = Outcomes.joined(parts), list(code_of)
-    actual, predicted, hits = (totals.tolist() for totals in outcomes.class_totals(len(names)))
     mistakes = _commonest_mistakes(outcomes, len(names))
-    per_class = [
-        ClassResult.of(
-            name, actual[code], predicted[code], hits[code], names[mistakes[code]] if code in mistakes else None
-        )
-        for code, name in enumerate(names)
-        if actual[code]
-    ]
+    per_class, undefined = class_results(names, outcomes.class_totals(len(names)), mistakes)
     return Evaluation(
         rows=len(outcomes.true),
         accuracy=outcomes.accuracy(),
         macro_f1=outcomes.macro_f1(),
         log_loss=outcomes.log_loss(),
         ece=outcomes.ece(),
-        per_class=sorted(per_class, key=lambda result: (result.f1, -result.support)),
+        per_class=per_class,
         unknown_labels=names[len(classes) :],
-        undefined_classes=[name for code, name in enumerate(classes) if not actual[code] + predicted[code]],
+        undefined_classes=[names[code] for code in undefined if code < len(classes)],
         brier_score=float(squares / outcomes.weights.sum()),
         classwise_ece=float(np.abs(excesses).sum() / outcomes.weights.sum() / len(classes)),
     )
+
+
+def class_results(
+    names: list[Any], totals: tuple[np.ndarray, ...], mistakes: dict[int, int]
+) -> tuple[list[ClassResult], list[int]]:
+    """Of the classes that have rows, lowest F1 first; and the codes of those neither present nor predicted."""
+    actual, predicted, hits = (own.tolist() for own in totals)
+    results = [
+        ClassResult(
+            label=name,
+            support=actual[code],
+            precision=hits[code] / predicted[code] if predicted[code] else None,
+            recall=hits[code] / actual[code],
+            f1=2 * hits[code] / (actual[code] + predicted[code]),
+            mistaken_for=names[mistakes[code]] if code in mistakes else None,
+        )
+        for code, name in enumerate(names)
+        if actual[code]
+    ]
+    undefined = [code for code in range(len(names)) if not actual[code] + predicted[code]]
+    return sorted(results, key=lambda result: (result.f1, -result.support)), undefined
 
 
 def _commonest_mistakes(outcomes: Outcomes, n_classes: int) -> dict[int, int]:

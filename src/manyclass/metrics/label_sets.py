@@ -12,7 +12,7 @@ from manyclass.core.label_sets import LISTS, SINGLE, LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.target import checked_labels
-from manyclass.metrics.evaluation import ClassResult
+from manyclass.metrics.evaluation import ClassResult, class_results
 from manyclass.probability.label_thresholds import LabelThresholds
 from manyclass.probability.ranking import top_classes
 
@@ -93,18 +93,12 @@ def outcomes_of(
 
 
 def evaluation_of(outcomes: SetOutcomes, names: list[Any], n_known: int) -> SetEvaluation:
-    actual, predicted, hits = (totals.tolist() for totals in outcomes.class_totals())
     pairs, _ = paired(outcomes)
     is_swap = (pairs.true != pairs.predicted) & (np.maximum(pairs.true, pairs.predicted) < len(names))
     swaps = sp.csr_array((pairs.weights[is_swap], (pairs.true[is_swap], pairs.predicted[is_swap])), (len(names),) * 2)
-    rivals, has_rival = swaps.argmax(axis=1).tolist(), np.diff(swaps.indptr).tolist()
-    per_class = [
-        ClassResult.of(
-            name, actual[code], predicted[code], hits[code], names[rivals[code]] if has_rival[code] else None
-        )
-        for code, name in enumerate(names)
-        if actual[code]
-    ]
+    rivals = swaps.argmax(axis=1).tolist()
+    mistakes = {code: rivals[code] for code in np.flatnonzero(np.diff(swaps.indptr)).tolist()}
+    per_class, undefined = class_results(names, outcomes.class_totals(), mistakes)
     return SetEvaluation(
         rows=len(outcomes.weights),
         micro_f1=outcomes.micro_f1(),
@@ -116,9 +110,9 @@ def evaluation_of(outcomes: SetOutcomes, names: list[Any], n_known: int) -> SetE
         subset_accuracy=outcomes.accuracy(),
         log_loss=outcomes.log_loss(),
         ece=outcomes.ece(),
-        per_class=sorted(per_class, key=lambda result: (result.f1, -result.support)),
+        per_class=per_class,
         unknown_labels=names[n_known:],
-        undefined_classes=[name for code, name in enumerate(names) if not actual[code] + predicted[code]],
+        undefined_classes=[names[code] for code in undefined],
     )
 
 

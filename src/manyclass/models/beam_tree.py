@@ -53,7 +53,7 @@ class BeamTree(Declared):
         beam, reach = Beam.at_root(n_rows), sp.csr_array(np.ones((n_rows, 1)))
         for starts, positives in zip(all_starts, owned, strict=True):
             if levels:
-                beam = _descended(siblings.design.sparse, beam, levels[-1], _DOUBT, _RIVALS)
+                beam = _descended(siblings.design.sparse, beam, levels[-1])
                 rows, ranks = np.nonzero(beam.nodes != NO_NODE)
                 reach = reach + sp.csr_array((np.ones(len(rows)), (rows, beam.nodes[rows, ranks])), reach.shape)
             fitted = siblings.fit(reach, positives, starts)
@@ -115,10 +115,10 @@ def _parents(starts: np.ndarray) -> sp.csr_array:
     return sp.csr_array(sp.csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts)).T)
 
 
-def _descended(rows: SparseRows, beam: Beam, level: NodeScores, doubt: float, width: int) -> Beam:
+def _descended(rows: SparseRows, beam: Beam, level: NodeScores) -> Beam:
     def search(start: int) -> Beam:
         block = slice(start, start + _BLOCK_ROWS)
         own = rows._replace(offsets=rows.offsets[start : start + _BLOCK_ROWS + 1])
-        return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(doubt), width)
+        return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(_DOUBT), _RIVALS)
 
     return Beam(*map(np.concatenate, zip(*run_all(search, range(0, len(beam.nodes), _BLOCK_ROWS)), strict=True)))

@@ -1,5 +1,6 @@
 """What the classifiers that are not linear share: the door, the search for their settings, and the predicted class."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -57,12 +58,16 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Where a parameter is "cv", rows that share a value of `groups` are held out together."""
+        return self._fit(X, y, sample_weight, groups, lambda target: target)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, linked: Callable[[Target], Target]) -> Self:
+        """`linked` adds to the target whatever ties its rows together."""
         self._check_parameters()
         matrix = self._matrix(X, reset=True)
         target, weights = self._labelled(y, sample_weight, matrix.shape[0])
         self.__dict__.pop("cv_curve_", None)
         with using_threads(self.n_jobs):
-            training = self._training(matrix, target, weights)
+            training = self._training(matrix, linked(target), weights)
             family = self._family(training)
             setting = family.untuned
             if any(getattr(self, name) == "cv" for name in self._searchable):

@@ -43,7 +43,7 @@ COMMON_CONSTRAINTS: dict[str, list[Any]] = {
 }
 SOLVER_CONSTRAINTS: dict[str, list[Any]] = {"C": [POSITIVE, StrOptions({"cv"})], "tol": [POSITIVE]}
 
-_FOLD_SLACK = 3  # times `tol`: held-out scores settle before the objective does
+FOLD_SLACK = 3  # times `tol`: held-out scores settle before the objective does
 _BLOCK_CELLS = 2**22
 
 
@@ -82,10 +82,9 @@ class LinearModel(Declared, BaseEstimator):
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def fit(split: Split, setting: Setting, start: Solution | None) -> tuple[np.ndarray, Solution]:
-            solution = self._solve(training, split.weights, setting["C"], start, _FOLD_SLACK)
+            solution = self._solve(training, split.weights, setting["C"], start, FOLD_SLACK)
             scores = linear_scores(training.design.matrix[split.rows], solution.weights, solution.intercept)
-            # The duals give the weights back, and take far less room.
-            return scores, solution._replace(weights=np.empty((0, 0))) if solution.is_dual_sum else solution
+            return scores, solution.as_start()
 
         problem, empty_C = self._problem(training, training.weights), None
         if self.C != "cv":

@@ -215,6 +215,11 @@ def calibration_folds(folds: Folds, n_classes: int) -> list[int]:
     return enough_folds(folds, min(_MOST_ROWS, MOST_SCORES / n_classes))
 
 
+def calibration_rows(weights: np.ndarray, n_classes: int) -> np.ndarray:
+    """Of fresh rows, as many of those with weight as there is room to score."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MOST_SCORES // n_classes])
+
+
 def tuned(family: Family, groups: Any, metric: str) -> tuple[Setting, np.ndarray]:
     """The best setting, and a row of values and held-out merit for each one tried."""
     folds = family.training.folds(groups)

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.metrics import accuracy_score
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.compute.threads import using_threads
 from manyclass.core.chains import Chains, sequences_of, starts_of
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory
@@ -19,8 +18,8 @@ from manyclass.models.classifier import CV, FIELDS, Classifier, calibrated_outco
 from manyclass.models.convergence import warn_if_short
 from manyclass.models.emissions import KernelFeatures, LinearEmissions, LinearFeatures
 from manyclass.models.kernel_machines import MOST_DEGREE, KernelMachines
-from manyclass.models.linear import COUNT, POSITIVE
-from manyclass.models.search import Family, Setting, Split, tuned
+from manyclass.models.linear import COUNT, FOLD_SLACK, POSITIVE
+from manyclass.models.search import Family, Setting, Split
 from manyclass.models.training import Training
 from manyclass.solvers import chain_margins, chain_perceptron, crf
 from manyclass.solvers.chain_inference import best_paths, marginals
@@ -34,7 +33,6 @@ _METHODS: dict[str, tuple[Any, float, int]] = {
     "max_margin": (chain_margins.solve, 1e-2, 10_000),
     "perceptron": (chain_perceptron.solve, 1.0, 20),
 }
-_FOLD_SLACK = 3
 _USUAL_C, _USUAL_KERNEL_C = 10.0, 3.0  # the first for rows of unit length
 
 
@@ -101,6 +99,7 @@ class SequenceClassifier(Classifier):
         "tol": [POSITIVE, None],
         "max_iter": [COUNT, None],
     }
+    _searchable = ("C",)
 
     def __init__(
         self,
@@ -133,17 +132,7 @@ class SequenceClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
         """With `C="cv"`, a sequence is held out whole, and so are the rows that share a value of `groups`."""
-        self._check_parameters()
-        matrix = self._matrix(X, reset=True)
-        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
-        self.__dict__.pop("cv_curve_", None)
-        with using_threads(self.n_jobs):
-            family = self._family(self._training(matrix, Chains.of(target, sequences), weights))
-            setting = family.untuned
-            if self.C == "cv":
-                setting, self.cv_curve_ = tuned(family, groups, "accuracy")
-            self._fit_family(family, setting)
-        return self
+        return self._fit(X, y, sample_weight, groups, partial(Chains.of, names=sequences))
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -187,7 +176,7 @@ class SequenceClassifier(Classifier):
         features = self._features(training)
 
         def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
-            solution = self._solve(features.design, training, split.weights, setting["C"], start, _FOLD_SLACK)
+            solution = self._solve(features.design, training, split.weights, setting["C"], start, FOLD_SLACK)
             emissions = features.design.matrix[split.rows] @ solution.weights
             return _log_marginals(emissions, solution.transitions, training.target.starts(split.rows)), solution
 

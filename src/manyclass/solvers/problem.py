@@ -90,6 +90,10 @@ class Solution(NamedTuple):
     is_dual_sum: bool = False
     support: np.ndarray | None = None
 
+    def as_start(self) -> "Solution":
+        """The duals give the weights back, and take far less room."""
+        return self._replace(weights=np.empty((0, 0))) if self.is_dual_sum else self
+
 
 @dataclass(frozen=True)
 class Problem:

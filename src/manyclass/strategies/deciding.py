@@ -14,7 +14,7 @@ from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Field, Part
 from manyclass.core.target import Target
 from manyclass.metrics.predictions import Predictions
-from manyclass.models.search import MOST_SCORES
+from manyclass.models.search import calibration_rows
 from manyclass.probability.calibrator import METHODS, Calibrator, Sample
 from manyclass.probability.choice import choose
 from manyclass.probability.paths import ClassPaths
@@ -167,7 +167,7 @@ class Deciding:
     def _fresh(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Unseen]:
         X = self._indexable(X)
         target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
-        rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(given))[: MOST_SCORES // len(self.classes_)])
+        rows = calibration_rows(given, len(self.classes_))
         scores = self._class_scores(self._taken(X, rows))
         columns = np.flatnonzero((scores[0] > NEVER / 2) | np.isinf(scores[0]))
         code_of = {name: code for code, name in enumerate(self.classes_[columns].tolist())}

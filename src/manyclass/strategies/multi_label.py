@@ -24,6 +24,7 @@ from manyclass.models.beam_tree import BeamTree
 from manyclass.models.c_path import CPath, usual_C
 from manyclass.models.convergence import warn_if_short
 from manyclass.models.label_tree import TEMPERATURE, LabelTree, check_k
+from manyclass.models.linear import FOLD_SLACK
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.search import Family, Search, Setting, Split
 from manyclass.models.training import Training
@@ -37,7 +38,6 @@ from manyclass.strategies.machines import LinearMachines
 AIMS = {"tuned": "mean_f1", "micro_f1": "micro_f1", "macro_f1": "macro_f1"}
 
 _BLOCK_CELLS = 2**21
-_FOLD_SLACK = 3
 
 
 class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
@@ -166,7 +166,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
-            machines, start = self._machines_for(setting, training, split.weights, start, _FOLD_SLACK)
+            machines, start = self._machines_for(setting, training, split.weights, start, FOLD_SLACK)
             return self._margins(machines, training.design.matrix[split.rows]), start
 
         inner, untuned = self._inner, {}
@@ -193,7 +193,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
                 error = Stopping(inner.tol, inner.max_iter).relative_error(solution.certificate)
                 warn_if_short(type(inner).__name__, error, inner.tol)
             machines = LinearMachines(solution.weights.T, solution.intercept, training.n_inputs, 1)
-            return machines, solution._replace(weights=np.empty((0, 0))) if solution.is_dual_sum else solution
+            return machines, solution.as_start()
         if type(inner) is LabelTree and not self._is_chain:
             tree, _, shape = inner._grown(training, weights, setting["C"], start)
             return tree, shape

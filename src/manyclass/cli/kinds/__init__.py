@@ -1,4 +1,7 @@
-"""What the verbs do with each kind of label. A verb asks `kind_of` a model, and has no branch for any."""
+"""What the verbs do with each kind of label. A verb asks `kind_of` a model, and has no branch for any.
+
+Only `answers` imports Polars, whose 40 MB `train` and `evaluate` can do without.
+"""
 
 from pathlib import Path
 

@@ -3,22 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-import polars as pl
-
 from manyclass.cli import console
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style, say_classes, unknown_notes
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted, listed, warn
 from manyclass.features.table_input import Table
 from manyclass.files.deciding import calibrate_on_file, decided, evaluate_decisions
-from manyclass.files.predictions import (
-    SET_SEPARATOR,
-    as_text,
-    decision_columns,
-    explanation_columns,
-    prediction_table,
-    ranked_classes,
-)
 from manyclass.files.scoring import class_names
 from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
@@ -45,6 +35,17 @@ class Classes(Kind):
         return "" if accuracy is None else f" Expect an accuracy of about {accuracy:.1%} on rows like these."
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        import polars as pl
+
+        from manyclass.files.predictions import (
+            SET_SEPARATOR,
+            as_text,
+            decision_columns,
+            explanation_columns,
+            prediction_table,
+            ranked_classes,
+        )
+
         model, names, raw = self.model, class_names(self.model), style.typed or style.raw
         classes, wished = pl.Series(model.classes_.tolist() if style.typed else names), flags.wishes(names)
         if model._paths is not None:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import polars as pl
-
 from manyclass.cli import console
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style
 from manyclass.cli.wishes import Flags
@@ -15,6 +13,8 @@ class Numbers(Kind):
     predicts = "a number"
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        import polars as pl
+
         self.refuse(top=style.top != 1, explain=style.explain, **flags.given)
         return ((batch.columns, pl.DataFrame({"prediction": numbers})) for batch, numbers in batches)
 

@@ -9,7 +9,7 @@ from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style,
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted
 from manyclass.features.table_input import Table
-from manyclass.files.label_sets import set_outcomes, set_table
+from manyclass.files.label_sets import set_outcomes
 from manyclass.files.labelled import Label, read_labelled
 from manyclass.files.scoring import feature_columns
 from manyclass.files.streams import blaming
@@ -25,6 +25,8 @@ class Sets(Kind):
         return "" if score is None else f" Expect a micro-F1 of about {score:.3f} on rows like these."
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        from manyclass.files.set_table import set_table
+
         self.refuse(explain=style.explain, **flags.given)
         raw = style.raw or style.typed
         return ((batch.columns, set_table(self.model, shares, style.top, raw)) for batch, shares in batches)
