@@ -32,6 +32,8 @@ RACES = [
     "hierarchy",
     "multi_label",
     "chains",
+    "reading",
+    "scaling",
 ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from manyclass.core.errors import InputError
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.sequences import Sequence
+from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
 from manyclass.models.discriminant import GaussianDiscriminant
 from manyclass.models.kernel_svm import KernelSVM
@@ -43,6 +44,7 @@ def entrants(
         return replace(training, design=Design(matrix), n_inputs=matrix.shape[1], columns=PlainColumns(features))
 
     types, families, refusals = Counter(features.types_.values() if features else ["text"]), {}, []
+    types["text"] += types[SPARSE]  # the same families suit both
     if features and features._has(Sequence):
         suited = _for_sequences(models, pinned, training, has_text=types["text"] > 0)
     else:

@@ -96,7 +96,9 @@ class AutoLabelSets(Declared, BaseEstimator):
             progress.report("Building features")
             self.features_ = TableFeatures(types=self.types).set_output(transform="default")
             matrix = self.features_.fit_transform(table, sample_weight=weights)
-            self.n_features_in_, self.feature_names_in_ = len(table.columns), self.features_.feature_names_in_
+            self.n_features_in_ = len(table.columns)
+            if table.has_names:
+                self.feature_names_in_ = self.features_.feature_names_in_
             self.notes_ = [notes.of_sets(target), *notes.of_columns(self.features_.types_, matrix.shape[1])]
             training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
             models = [with_factors_by_column(model, self.params, self.features_) for model in models]

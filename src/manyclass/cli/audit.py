@@ -6,15 +6,19 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console, settings
-from manyclass.cli.options import Data, Format, Keep, RawCells, TableOutput, Weight
+from manyclass.cli.options import Keep, RawCells, TableOutput, Weight
+from manyclass.cli.reading import DETECTED, Data
 from manyclass.cli.tables import check_kept, write_table
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted
+from manyclass.files.source import Reading, Source
 
 
 def audit(
     data: Data,
-    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column to check.")],
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="To check, unless the format has its own.")
+    ] = None,
     output: TableOutput = None,
     keep: Keep = None,
     raw_cells: RawCells = False,
@@ -26,7 +30,7 @@ def audit(
     types: settings.Types = None,
     threads: settings.Threads = None,
     seed: settings.Seed = 0,
-    format: Format = None,
+    reading: Reading = DETECTED,
 ) -> None:
     """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
     output = None if output == Path("-") else output
@@ -35,10 +39,11 @@ def audit(
         from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.files.audit_table import SCHEMA, audit_table
-        from manyclass.files.labelled import Label, read_labelled
+        from manyclass.files.labelled import Roles, read_labelled
+        from manyclass.files.labels import Label
         from manyclass.files.outputs import check_writable
-        from manyclass.files.predictions import check_table_name, is_parquet
-        from manyclass.files.streams import blaming
+        from manyclass.files.readers.folder import with_file_names
+        from manyclass.files.writers import check_table_name, is_typed
 
         params, column_types = settings.parameters(param), settings.column_types(types)
         if estimator == REGRESSION:
@@ -46,17 +51,23 @@ def audit(
         candidates(estimator, params)
         if output:
             check_table_name(output)
-            check_writable(output, [data])
-        progress.report(f"Reading {data}")
-        rows = read_labelled(data, format, Label([label]), ignore or [], weight, group, kept=keep or [])
+            check_writable(output, data)
+        progress.report(f"Reading {(source := Source(data, reading))}")
+        roles = Roles(ignore or [], weight, group, kept=with_file_names(keep or [], data))
+        rows = read_labelled(source, Label([label] if label else []), roles)
+        if rows.label.are_sets:
+            raise InputError(f"{source} gives several labels a row, and an audit checks one. Give a file with one.")
         check_kept((column.name for column in rows.kept), SCHEMA)
         if rows.unlabelled:
             console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
-        pinned = settings.with_typed_reference(params, rows.labels)
+        pinned, column_types = (
+            settings.with_typed_reference(params, rows.labels),
+            settings.with_own_names(column_types, rows),
+        )
         model = AutoClassifier(estimator, params=pinned, types=column_types or None, n_jobs=threads, random_state=seed)
-        with blaming(data):
+        with source.blamed():
             found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
-        places, table = audit_table(found, rows.labels, raw_cells or is_parquet(output))
+        places, table = audit_table(found, rows.labels, raw_cells or is_typed(output))
     write_table([([column.take(places) for column in rows.kept], table)], output, raw_cells)
     console.note(
         f"Held-out scores dispute {len(found.rows):,} of {counted(found.rows_checked, 'label')}. The first are likely "

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console
-from manyclass.cli.options import Data, Format, Label, Model, Weight
+from manyclass.cli.options import Label, Model, Weight
+from manyclass.cli.reading import DETECTED, Data
 from manyclass.compute import progress
+from manyclass.files.source import Reading, Source
 
 _METHODS = (
     "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
@@ -22,7 +24,7 @@ def calibrate(
     method: Annotated[str, typer.Option(metavar="NAME", help=_METHODS)] = "auto",
     label: Label = None,
     weight: Weight = None,
-    format: Format = None,
+    reading: Reading = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
     with console.showing_progress():
@@ -34,11 +36,11 @@ def calibrate(
         from manyclass.strategies.deciding import check_method
 
         check_method(method := method.lower().replace("-", "_"))
-        check_writable(output, [data])
+        check_writable(output, data)
         model = load_table_model(model_path)
         kind = kind_of(model, model_path)
-        progress.report(f"Reading {data}")
-        kind.calibrate(kind.source(data, format, label), weight, method)
+        progress.report(f"Reading {(source := Source(data, reading))}")
+        kind.calibrate(source, label, weight, method)
         save(model, output)
     for line in filter(is_of_calibration, model.notes_):
         console.note(line)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyclass.cli import console
-from manyclass.cli.options import Data, Format, Json, Label, NoRows, Report, check_report
+from manyclass.cli.options import Json, Label, NoRows, Report, check_report
+from manyclass.cli.reading import DETECTED, Data
 from manyclass.core.errors import InputError, counted
+from manyclass.files.source import Reading, Source
 
 if TYPE_CHECKING:
     from manyclass.metrics import Comparison
@@ -23,9 +25,9 @@ def compare(
     data: Data,
     as_json: Json = False,
     label: Label = None,
-    format: Format = None,
     report: Report = None,
     no_rows: NoRows = False,
+    reading: Reading = DETECTED,
 ) -> None:
     """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
     names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
@@ -35,15 +37,15 @@ def compare(
         from manyclass.files.scoring import load_table_model
         from manyclass.report.from_files import compare_on_file
 
-        check_report(report, no_rows, [first, second, data])
+        check_report(report, no_rows, [first, second, *data])
         models = []
         for path in (first, second):
             if not isinstance(model := load_table_model(path), AutoClassifier):
                 predicts = kind_of(model, path).predicts
                 raise InputError(f"{path} predicts {predicts}, and compare is for classes. Use evaluate on each model.")
             models.append(model)
-        label = label or models[0]._label_name or models[1]._label_name or "label"
-        result, page = compare_on_file(models, names, data, format, label, show_rows=bool(report) and not no_rows)
+        source = Source(data, reading)
+        result, page = compare_on_file(models, names, source, label, show_rows=bool(report) and not no_rows)
         if report:
             page().save(report)
     for line in result._notes(*names):
@@ -51,7 +53,7 @@ def compare(
     if as_json:
         print(json.dumps(_plain(result)))
     else:
-        _say_comparison(result, names, data)
+        _say_comparison(result, names, str(source))
     if report:
         console.note(f"Wrote {report}.")
 

@@ -27,11 +27,11 @@ def demo(report: Report = None) -> None:
         for name, rows in (("train.csv", known), ("test.csv", new), ("new.csv", new[:5])):
             table[rows].write_csv(name)
         _announce(f"train train.csv --label digit -o {model}" + (f" --report {report}" if report else ""))
-        train("train.csv", label=["digit"], output=model, report=page)
+        train(["train.csv"], label=["digit"], output=model, report=page)
         _announce(f"predict {model} new.csv --keep digit")
-        predict(model, "new.csv", keep=["digit"])
+        predict(model, ["new.csv"], keep=["digit"])
         _announce(f"evaluate {model} test.csv")
-        evaluate(model, "test.csv")
+        evaluate(model, ["test.csv"])
 
 
 def _announce(command: str) -> None:

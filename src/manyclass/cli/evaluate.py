@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console, wishes
-from manyclass.cli.options import Data, Format, Json, Label, Model, NoRows, Report, check_report, top_count
+from manyclass.cli.options import Json, Label, Model, NoRows, Report, check_report, top_count
+from manyclass.cli.reading import DETECTED, Data
+from manyclass.files.source import Reading, Source
 
 
 def evaluate(
@@ -14,7 +16,6 @@ def evaluate(
     data: Data,
     as_json: Json = False,
     label: Label = None,
-    format: Format = None,
     top: Annotated[str, typer.Option(metavar="K", help="Also measure the accuracy of the K likeliest classes.")] = "1",
     min_precision: wishes.MinPrecision = None,
     confidence: wishes.Confidence = None,
@@ -26,6 +27,7 @@ def evaluate(
     priors: wishes.Priors = None,
     report: Report = None,
     no_rows: NoRows = False,
+    reading: Reading = DETECTED,
 ) -> None:
     """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
     flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
@@ -35,10 +37,10 @@ def evaluate(
         from manyclass.cli.kinds.kind import Page
         from manyclass.files.scoring import load_table_model
 
-        check_report(report, no_rows, [model_path, data, *flags.files])
+        check_report(report, no_rows, [model_path, *data, *flags.files])
         kind = kind_of(load_table_model(model_path), model_path)
         page = Page(report, not no_rows) if report else None
-        result = kind.evaluate(kind.source(data, format, label), flags, count, page)
+        result = kind.evaluate(Source(data, reading), label, flags, count, page)
     for line in result.notes:
         console.note(line)
     if as_json:

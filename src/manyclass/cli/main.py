@@ -1,5 +1,6 @@
 """The `manyclass` command: its verbs, and how each kind of ending is reported."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -11,9 +12,11 @@ import warnings
 import typer
 
 from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
+from manyclass.cli.reading import with_reading_flags
 from manyclass.core.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_STOPS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 app = typer.Typer(
     help="Fast, calibrated classification with many classes.",
@@ -24,7 +27,7 @@ app = typer.Typer(
 )
 _VERBS = train.train, predict.predict, evaluate.evaluate, compare.compare, audit.audit, calibrate.calibrate
 for _verb in (*_VERBS, inspect.inspect, demo.demo):
-    app.command()(_verb)
+    app.command()(with_reading_flags(_verb))
 
 
 def run(arguments: list[str]) -> int:
@@ -32,9 +35,7 @@ def run(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: console.note(f"Warning: {message}")
-            app(arguments, prog_name="manyclass")
-    except SystemExit as ending:
-        return ending.code if isinstance(ending.code, int) else 0
+            return _carried_out(arguments)
     except BrokenPipeError:
         return _PIPE_CLOSED
     except InputError as error:
@@ -44,11 +45,23 @@ def run(arguments: list[str]) -> int:
         return _refuse(f"{where}{error.strerror or error}. Check the path, its permissions and the free space.")
     except MemoryError:
         return _refuse("Out of memory. Use fewer rows, columns or classes, or a larger machine.")
-    return 0
+
+
+def _carried_out(arguments: list[str]) -> int:
+    status = 0
+    try:
+        app(arguments, prog_name="manyclass")
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # Typer has caught it
+            return _PIPE_CLOSED
+        status = ending.code if isinstance(ending.code, int) else 0
+    sys.stdout.flush()  # a fault here would otherwise come as Python ends, too late to be reported
+    return status
 
 
 def _refuse(message: str) -> int:
-    console.note(f"Error: {message}")
+    with contextlib.suppress(OSError):
+        console.note(f"Error: {message}")
     return _MISTAKE
 
 
@@ -58,11 +71,13 @@ def _stop_promptly_on_signals() -> None:
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.fileno())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _STOPS[1:]:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
 
     def watch() -> None:
         with reader, writer:
-            while reader.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+            while reader.recv(1)[0] not in _STOPS:
                 pass
             time.sleep(1)
             os._exit(_INTERRUPTED)
@@ -74,7 +89,10 @@ def main() -> None:
     _stop_promptly_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
-    if status == _INTERRUPTED:
-        console.note("Stopped.")
-        os._exit(status)  # worker threads may still be inside a pass
-    sys.exit(status)
+    if status == 0:
+        sys.exit(status)
+    with contextlib.suppress(OSError):
+        if status == _INTERRUPTED:
+            console.note("Stopped.")
+        sys.stdout.flush()
+    os._exit(status)  # worker threads may still be inside a pass, and the output may be closed or full

@@ -9,19 +9,13 @@ import typer
 from manyclass.core.errors import InputError, quoted
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by `train`.")]
-DATA_HELP = "A CSV, TSV or Parquet file, perhaps compressed; - is standard input."
-Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the label column of training.")]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
-Format = Annotated[
-    str | None,
-    typer.Option("--format", metavar="NAME", help="csv, tsv, parquet, or lines (one text a line). Default: detected."),
-]
 Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
 RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
 TableOutput = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help=".csv, .tsv or .parquet. Default: CSV on standard output."),
+    typer.Option("--output", "-o", metavar="FILE", help=".csv, .tsv, .parquet, .jsonl or .xlsx. Default: print CSV."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]

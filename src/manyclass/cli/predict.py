@@ -7,20 +7,21 @@ from typing import Annotated, Any
 import typer
 
 from manyclass.cli import console, wishes
-from manyclass.cli.options import DATA_HELP, Format, Keep, Model, RawCells, TableOutput, top_count
+from manyclass.cli.options import Keep, Model, RawCells, TableOutput, top_count
+from manyclass.cli.reading import DATA_HELP, DETECTED
 from manyclass.cli.tables import write_table
 from manyclass.core.errors import InputError
+from manyclass.files.source import Reading, Source
 
 
 def predict(
     model_path: Model,
-    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = None,
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help=DATA_HELP)] = None,
     output: TableOutput = None,
     text: Annotated[list[str] | None, typer.Option(help="A text to classify, in place of DATA.")] = None,
     top: Annotated[str, typer.Option(metavar="K|all", help="How many classes to give for each row.")] = "1",
     keep: Keep = None,
     raw_cells: RawCells = False,
-    format: Format = None,
     min_precision: wishes.MinPrecision = None,
     confidence: wishes.Confidence = None,
     set_coverage: wishes.SetCoverage = None,
@@ -30,10 +31,11 @@ def predict(
     out_of_scope: wishes.OutOfScope = None,
     priors: wishes.Priors = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the runner-up, and why it lost.")] = False,
+    reading: Reading = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
     flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
-    if (data is None) == (text is None):
+    if bool(data) == (text is not None):
         raise InputError("Give either a DATA file or --text.")
     if text and keep:
         raise InputError("--keep copies columns of a DATA file, so it cannot go with --text.")
@@ -42,17 +44,18 @@ def predict(
     with console.showing_progress(spinner=output is not None):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Style
-        from manyclass.files import outputs, predictions, scoring
+        from manyclass.files import outputs, scoring, writers
+        from manyclass.files.readers.folder import with_file_names
 
         if output:
-            outputs.check_writable(output, [model_path, *([data] if data else []), *flags.files])
-        model = scoring.load_table_model(model_path)
+            outputs.check_writable(output, [model_path, *(data or []), *flags.files])
+        model, kept = scoring.load_table_model(model_path), with_file_names(keep or [], data or [])
 
         def batches() -> Iterator[tuple[Any, Any]]:
-            if data is None:
+            if not data:
                 yield scoring.scored_texts(model, text or [], out_of_scope is not None)
             else:
-                yield from scoring.scored_batches(model, data, format, keep or [], out_of_scope is not None)
+                yield from scoring.scored_batches(model, Source(data, reading), kept, out_of_scope is not None)
 
-        style = Style(count, predictions.is_parquet(output), raw_cells, explain)
+        style = Style(count, writers.is_typed(output), raw_cells, explain)
         write_table(kind_of(model, model_path).answers(batches(), flags, style), output, raw_cells)

@@ -51,6 +51,11 @@ def column_types(types: Repeated) -> dict[str, str]:
     return _pairs(types, "--type", "zip=category")
 
 
+def with_own_names(types: dict[str, str], rows: Any) -> dict[str, str]:
+    """A file without a header has its columns pointed at by number."""
+    return {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
+
+
 def _pairs(settings: Repeated, option: str, example: str, split: Any = str.rpartition) -> dict[str, str]:
     pairs = {}
     for setting in settings or []:

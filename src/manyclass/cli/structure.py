@@ -1,6 +1,7 @@
 """The flags of `train` that say what kind of label there is, and the model that each kind gets."""
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,11 +9,15 @@ import typer
 from manyclass.core.errors import InputError
 
 if TYPE_CHECKING:
-    from manyclass.files.labelled import Label, Labelled
+    from manyclass.files.labelled import Labelled
+    from manyclass.files.labels import Label
 
 Labels = Annotated[
-    list[str],
-    typer.Option(metavar="COLUMN", help="The column to predict. Several are the levels of a tree, top first."),
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="The column to predict, unless the format has its own. Several are a tree's levels, top first.",
+    ),
 ]
 PathSeparator = Annotated[str | None, typer.Option(metavar="TEXT", help="Labels are paths, with this between levels.")]
 Taxonomy = Annotated[str | None, typer.Option(metavar="FILE", help="A tree of the labels: columns child and parent.")]
@@ -48,10 +53,31 @@ class Structure:
 
     @property
     def label(self) -> "Label":
-        from manyclass.files.labelled import Label
+        from manyclass.files.labels import Label
 
         separator = self.label_separator or self.path_separator
         return Label(self.labels, separator, are_sets=bool(self.label_separator), is_number=self.is_number)
+
+    def check(self, estimator: str, **settings: Any) -> None:
+        """Before the file is read, which may yet turn out to hold sets of labels."""
+        try:
+            self.model(estimator, **settings)
+        except InputError:
+            with contextlib.suppress(InputError):
+                replace(self, label_separator="|").model(estimator, **settings)
+                return
+            raise
+
+    def as_read(self, rows: "Labelled") -> "Structure":
+        """With the file's own names for the columns, and its sets of labels."""
+        if rows.label.are_sets and (self.taxonomy or self.sequence):
+            raise InputError("The file gives several labels a row, so they cannot form a tree or a sequence. Keep one.")
+        return replace(
+            self,
+            labels=list(map(rows.name_of, self.labels)),
+            label_separator=rows.label.separator if rows.label.are_sets else None,
+            sequence=self.sequence and rows.name_of(self.sequence),
+        )
 
     def model(self, estimator: str, **settings: Any) -> Any:
         """Unfitted, with its estimator and parameters checked."""
@@ -83,5 +109,6 @@ class Structure:
         if self.labels[1:]:
             model.path_separator = rows.label.separator
         model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
+        model.features_._file_columns = rows.header
         if self.labels[1:]:
             model._level_names = self.labels

@@ -18,14 +18,15 @@ def write_table(batches: Iterable[tuple[list[Any], Any]], output: Path | None, r
     """Each batch has the columns to keep, which come first, and a Polars frame of results."""
     import polars as pl
 
-    from manyclass.files.predictions import is_parquet, kept_series, write_predictions
+    from manyclass.files.predictions import kept_series
+    from manyclass.files.writers import is_typed, write_tables
 
     def joined(kept: list[Any], results: pl.DataFrame) -> pl.DataFrame:
         check_kept((column.name for column in kept), results.columns)
-        whole = pl.DataFrame([*(kept_series(column, is_parquet(output), raw_cells) for column in kept), *results])
+        whole = pl.DataFrame([*(kept_series(column, is_typed(output), raw_cells) for column in kept), *results])
         if output is None and sys.stdout.isatty():
             shown = whole.with_columns(pl.col(pl.String).map_elements(console.printable, pl.String))
             return shown.rename(console.printable)
         return whole
 
-    write_predictions((joined(*batch) for batch in batches), output)
+    write_tables((joined(*batch) for batch in batches), output)

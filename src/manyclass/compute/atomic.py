@@ -8,23 +8,43 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+_OPEN_FILES = Path("/proc/self/fd")
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a draft beside `path`, which takes its place only if the block ends well."""
+    """Open a draft beside `path`, which takes its place only if the block ends well.
+
+    On Linux the draft has no name until it is whole, so not even a kill can leave it behind.
+    """
     if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
         with path.open("wb") as stream:
             yield stream
         return
-    path = path.resolve()
-    draft = path.with_name(f".manyclass-{secrets.token_hex(8)}.part")
+    target = path.resolve()
+    draft, nameless = target.with_name(f".manyclass-{secrets.token_hex(8)}.part"), _nameless_file(target.parent)
     try:
-        with draft.open("x+b") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
+        with nameless or draft.open("x+b") as file:
+            handle = _OPEN_FILES / str(file.fileno()) if nameless else draft
+            if target.exists():
+                shutil.copymode(target, handle)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+            if nameless:  # only with a folder's descriptor, used or not, does Python follow the link
+                os.link(handle, draft, src_dir_fd=file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        error.filename = error.filename or (str(path) if error.errno else None)
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _nameless_file(folder: Path) -> BinaryIO | None:
+    if not hasattr(os, "O_TMPFILE") or not _OPEN_FILES.is_dir():
+        return None
+    try:
+        return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
+    except OSError:  # not every file system has them
+        return None

@@ -10,6 +10,14 @@ class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
 
 
+class CellError(InputError):
+    """Its arguments are the words before a row's number, that number, and the words after it."""
+
+    def __str__(self) -> str:
+        before, row, after = self.args
+        return f"{before} in row {row}, {after}"
+
+
 class DataWarning(UserWarning):
     """The work goes on, but the data may not be what the user thinks."""
 

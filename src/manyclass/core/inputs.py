@@ -1,6 +1,7 @@
 """The door: matrices and weights are checked here once, and trusted behind it."""
 
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -85,9 +86,19 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
+def _memory() -> int:
+    """The machine's, or what `ulimit -v` leaves of it."""
+    if sys.platform == "win32":
+        return 2**62
+    import resource
+
+    memory, cap = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]
+    return memory if cap == resource.RLIM_INFINITY else min(memory, cap)
+
+
 def check_memory(needed_bytes: int, what: str, remedy: str) -> int:
     """Refuse, before allocating, what this machine could never hold. Returns how many times over it fits."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**62
+    memory = _memory()
     if needed_bytes > memory:
         raise InputError(f"{what} needs {needed_bytes / 1e9:,.0f} GB; this machine has {memory / 1e9:.0f}. {remedy}")
     return memory // max(needed_bytes, 1)

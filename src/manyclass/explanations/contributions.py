@@ -15,6 +15,7 @@ from manyclass.core.errors import shortened
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.words import word_shares
 from manyclass.features.encoders import Text
+from manyclass.features.sparse import Sparse
 from manyclass.features.table_input import Column, Table
 
 _BLOCK_CELLS = 2**21
@@ -43,17 +44,23 @@ def strongest(subject: Subject, matrix: Any, X: Any, contests: np.ndarray, most:
 
 def _parts_of(subject: Subject, matrix: Any, X: Any) -> Iterator[_Parts]:
     if subject.features is None:
-        cells = sp.coo_array(matrix)
-        values = sp.csr_array((cells.data, cells.col, np.arange(cells.nnz + 1)), (cells.nnz, matrix.shape[1]))
-        yield _Parts(cells.row, values, lambda part: subject.feature_name(cells.col[part]), False)
+        yield _entries_of(matrix, slice(0, matrix.shape[1]), subject.feature_name)
         return
     assert isinstance(X, Table)
     sources = list(zip(subject.blocks, subject.features._matched(X, "AutoClassifier"), strict=True))
     texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
-    for encoder, block, column in texts:
-        yield _words_of(encoder, column, matrix, block, f"{shortened(encoder.name)}: " * (len(texts) > 1))
-    if others := [(block, column) for (encoder, block), column in sources if not isinstance(encoder, Text)]:
+    for text, block, column in texts:
+        yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))
+    for encoder, block in ((encoder, block) for encoder, block in subject.blocks if isinstance(encoder, Sparse)):
+        yield _entries_of(matrix, block, encoder.own_names.__getitem__)
+    if others := [(block, column) for (encoder, block), column in sources if not isinstance(encoder, Text | Sparse)]:
         yield _columns_of(others, matrix, subject.is_plain)
+
+
+def _entries_of(matrix: Any, block: slice, name_of: Callable[[int], str]) -> _Parts:
+    cells = sp.coo_array(matrix[:, block])
+    values = sp.csr_array((cells.data, cells.col + block.start, np.arange(cells.nnz + 1)), (cells.nnz, matrix.shape[1]))
+    return _Parts(cells.row, values, lambda part: shortened(name_of(cells.col[part])), False)
 
 
 def _words_of(encoder: Text, column: Column, matrix: Any, block: slice, prefix: str) -> _Parts:

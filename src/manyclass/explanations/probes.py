@@ -10,6 +10,7 @@ from manyclass.explanations.subject import Subject
 from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
 from manyclass.features.plain import plain_width
 from manyclass.features.sequences import Sequence
+from manyclass.features.sparse import Sparse
 
 _ENDS = {
     "number": ("{} is high", "{} is low"),
@@ -31,8 +32,7 @@ def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -
     """The probes, and the average row: in a table's plain values, or in its features."""
     if (features := subject.features) is None:
         width = subject.model.n_features_in_
-        names = [subject.feature_name(column) for column in range(width)]
-        return Probes(names, sp.eye_array(width, format="csr"), np.ones(width)), sp.csr_array((1, width))
+        return _of_features([subject.feature_name(column) for column in range(width)]), sp.csr_array((1, width))
     n_texts, parts = sum(isinstance(encoder, Text) for encoder in features._encoders), []
     for encoder in features._encoders:
         if isinstance(encoder, Scaled):
@@ -41,6 +41,8 @@ def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -
             parts.append(_single([], plain_width(encoder) if is_plain else encoder.width, [], []))
         elif isinstance(encoder, Text):
             parts.append(_of_words(encoder, n_words, f"{shortened(encoder.name)}: " * (n_texts > 1)))
+        elif isinstance(encoder, Sparse):
+            parts.append(_of_features(encoder.own_names))
         elif isinstance(encoder, Category):
             parts.append(_of_levels(encoder, is_plain))
     changes = sp.block_diag([part.changes for part in parts], format="csr")
@@ -58,6 +60,10 @@ def _single(names: list[str], width: int, columns: list[int], steps: list[float]
         (np.array(steps), np.array(columns, np.int32), np.arange(len(names) + 1)), (len(names), width)
     )
     return Probes(names, changes, np.ones(len(names)))
+
+
+def _of_features(names: list[str]) -> Probes:
+    return Probes(names, sp.eye_array(len(names), format="csr"), np.ones(len(names)))
 
 
 def _average(encoder: Encoder) -> np.ndarray:

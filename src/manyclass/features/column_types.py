@@ -9,6 +9,7 @@ from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, pa
 from manyclass.features.encoders import Boolean, Category, Date, Encoder, Number, Text
 from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
 from manyclass.features.sequences import DNA, Protein, sequence_type
+from manyclass.features.sparse import SPARSE, Sparse
 from manyclass.features.table_input import Column
 
 ID, CONSTANT = "id", "constant"
@@ -20,6 +21,7 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "date": Date,
     "protein": Protein,
     "dna": DNA,
+    SPARSE: Sparse,
     "date-dmy": lambda name: Date(name, DAY_FIRST),
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
 }
@@ -32,6 +34,8 @@ _NUMBER_SHARE = 0.9
 
 def guess_type(column: Column, may_be_id: bool) -> str:
     """A key of `ENCODERS`, or ID or CONSTANT for a column with nothing to learn from."""
+    if column.kind == SPARSE:
+        return SPARSE
     if column.kind == "M":
         return CONSTANT if len(np.unique(column.cells)) == 1 else "date"
     numbers = column.plain_numbers
@@ -78,7 +82,7 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
             return "date"
     words = parse_numbers([cell[:50] for cell in sample], False)[1]
     if not words.any() or (shares @ ~words >= _NUMBER_SHARE and words.mean() < 0.25):
-        return _type_of_numbers(column, parse_numbers(cells, False)[0][places], may_be_id)
+        return _type_of_numbers(column, column.parsed_numbers()[0], may_be_id)
 
     n_words = shares @ [cell.count(" ") + 1 for cell in sample]
     size = shares @ [len(cell.encode(errors="replace")) for cell in sample]

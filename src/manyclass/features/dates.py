@@ -11,9 +11,9 @@ DAY_FIRST, MONTH_FIRST, UNKNOWN_ORDER = "dmy", "mdy", ""
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
 _DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},\ )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?"
+    rf"(?:[a-z]{{3,9}},\ )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}[-\ ]{_MONTH}[-\ ]\d\d?"
     rf"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}"
-    rf"|{_DAY}[-\ ]{_MONTH},?[-\ ]{_YEAR}|{_MONTH}\ {_DAY},?\ {_YEAR})"
+    rf"|{_DAY}\.?[-/\ ]?{_MONTH},?[-/\ ]?{_YEAR}|{_MONTH}\ {_DAY},?\ {_YEAR})"
     r"(?:(?:t|,?\ )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\ ?[ap]m)?\ ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )

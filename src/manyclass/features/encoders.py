@@ -10,7 +10,7 @@ from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value
 from manyclass.features.dates import UNKNOWN_ORDER, order_of, parse_dates
-from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
+from manyclass.features.numbers import TRUTH, is_missing_word
 from manyclass.features.table_input import Column
 from manyclass.features.text import TextFeatures
 
@@ -86,6 +86,8 @@ class Number(Scaled):
         values = column.plain_numbers
         if values is None or (self.decimal_comma and column.kind not in "biuf"):
             values = self._parsed(column, learn)
+        elif learn and column.kind not in "biuf":
+            self.decimal_comma = bool(column.customs.decimal_comma and np.array_equal(values, values.round(), True))
         values = values.astype(np.float64, copy=False)
         if (wild := np.abs(values) > LARGEST_VALUE).any():
             fault = "infinite" if np.isinf(values[wild][0]) else f"beyond ±{LARGEST_VALUE:g}"
@@ -94,8 +96,7 @@ class Number(Scaled):
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
-        values, words, decimal_comma = parse_numbers(cells, self.decimal_comma)
-        words = words[places]
+        values, words, decimal_comma = column.parsed_numbers(self.decimal_comma)
         # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
         if words.any() and (not (learn or self.has_words) or (words.mean() > 0.5 and words.sum() >= _EVIDENCE)):
             remedy = "Mend the cell, or give the column another type." if learn else "It held numbers in training."
@@ -106,7 +107,7 @@ class Number(Scaled):
                 strangers = listed((cells[place] for place in np.unique(places[words])), 3)
                 gaps = f"{counted(words.sum(), 'cell')} such as {strangers}"
                 warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
-        return values[places]
+        return values
 
 
 class Boolean(Scaled):
@@ -144,12 +145,15 @@ class Date(Scaled):
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
         shown, doubtful = order_of(cells)
-        order = (self.order or shown) if learn else (shown or self.order)
+        known = shown or column.customs.date_order
+        order = (self.order or known) if learn else (known or self.order)
+        column.customs.date_order = column.customs.date_order or shown  # a later batch may not show it
         if doubtful and not order:
             remedy = "Give the column the type date-dmy or date-mdy, or write" if learn else "Write"
             raise column.error(
                 np.argmax(places == cells.index(doubtful)),
-                f"which is ambiguous: day or month may come first. {remedy} its dates as 2025-12-31.",
+                f"which is ambiguous: day or month may come first. {remedy} its dates as 2025-12-31. "
+                "For a file, --date-order dmy or mdy settles it.",
             )
         if learn:
             self.order = order

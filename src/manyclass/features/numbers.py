@@ -9,18 +9,28 @@ import numpy as np
 MISSING_WORDS = frozenset(
     ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing", "\\n"]
 ) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+# Among numbers these are gaps too, but as categories they may mean something.
+_GAP_WORDS = frozenset(
+    ["unknown", "nil", "undefined", "blank", "(blank)", "(null)", "<null>", "not available", "no data", "---", ".."]
+) | {"n.a", "n/d", "n.d.", "nd", "k.a.", "#na", "#nv"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 
-_DECORATION = re.compile(r"[$€£¥₹\s]|(?<=\d)['’](?=\d{3})")
+_CURRENCY = r"(?:usd|eur|gbp|jpy|cny|chf|cad|aud|inr|brl|sek|nok|dkk|pln|kr\.?|zł|kč|(?:r|us|a|c)\$)"
+_DECORATION = re.compile(rf"^{_CURRENCY}(?=\s|(?<=\$))|(?<=[\d\s]){_CURRENCY}$|[$€£¥₹₩₽₺₪฿\s]|(?<=\d)['’](?=\d{{3}})")
 _WITH_POINT = re.compile(
     r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?"
 )
 _POINTED_THOUSANDS = re.compile(r"[+-]?(?:\d{0,3}|[1-9]\d{0,2}(\.\d{3})+)")
+_LONGEST = 400  # no float is written longer
 _SWAP = str.maketrans(",.", ".,")
 
 
 def is_missing_word(cell: str) -> bool:
     return cell.casefold() in MISSING_WORDS
+
+
+def _is_gap(cell: str) -> bool:
+    return is_missing_word(cell) or cell.casefold() in _GAP_WORDS
 
 
 def has_pointed_thousands(cells: Iterable[str]) -> bool:
@@ -33,10 +43,25 @@ def has_pointed_thousands(cells: Iterable[str]) -> bool:
     return min(plain, pointed) >= 3
 
 
-def parse_numbers(cells: list[str], decimal_comma: bool) -> tuple[np.ndarray, np.ndarray, bool]:
+def decimal_signs(cells: list[str]) -> set[str]:
+    """Of a column of numbers: each sign that some cell can only mean as decimal, and "?" for one like 1,234."""
+    found = set()
+    for cell in cells:
+        text = _bare(cell)[0]
+        with_point, with_comma = _value(text), _value(text.translate(_SWAP))
+        if with_point != with_point and with_comma != with_comma:
+            if not _is_gap(cell):
+                return set()
+        elif with_point != with_comma:
+            found.add("," if with_point != with_point else "." if with_comma != with_comma else "?")
+    return found
+
+
+def parse_numbers(cells: list[str], decimal_comma: bool, is_sure: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
     """Each cell's value, NaN if missing; which cells are no number; and whether the decimal sign was a comma.
 
-    A cell such as 1,234 can be read both ways. It follows the cells that cannot, or failing those `decimal_comma`.
+    A cell such as 1,234 can be read both ways. It follows the cells that cannot, or failing those `decimal_comma`,
+    which the look of the whole column may overrule unless it `is_sure`.
     """
     bare = [_bare(cell) for cell in cells]
     with_point = np.array([_value(text) for text, _ in bare])
@@ -44,18 +69,22 @@ def parse_numbers(cells: list[str], decimal_comma: bool) -> tuple[np.ndarray, np
     comma_only, point_only = np.isnan(with_point) & ~np.isnan(with_comma), np.isnan(with_comma) & ~np.isnan(with_point)
     if comma_only.any() or point_only.any():
         decimal_comma = bool(comma_only.sum() > point_only.sum())
-    elif has_pointed_thousands(cells):
+    elif not is_sure and has_pointed_thousands(cells):
         decimal_comma = True
     values = np.where(comma_only | (decimal_comma & ~point_only), with_comma, with_point)
-    unreadable = np.isnan(values) & ~np.array([is_missing_word(cell) for cell in cells], bool)
+    unreadable = np.isnan(values) & ~np.array([_is_gap(cell) for cell in cells], bool)
     return values * [factor for _, factor in bare], unreadable, decimal_comma
 
 
 def _bare(cell: str) -> tuple[str, float]:
-    """The digits and signs, and the factor for a percentage or an accountant's brackets."""
-    text, factor = _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-").lower(), 1.0
+    """The digits and signs, and the factor for a percentage or an accountant's brackets or trailing minus."""
+    if len(cell) > _LONGEST:
+        return "", 1.0
+    text, factor = _DECORATION.sub("", unicodedata.normalize("NFKC", cell).lower()).replace("−", "-"), 1.0
     if text.startswith("(") and text.endswith(")"):
         text, factor = text[1:-1], -1.0
+    elif text.endswith("-") and text[-2:-1].isdigit() and text[0] not in "+-":
+        text, factor = text[:-1], -1.0
     return (text[:-1], factor / 100) if text.endswith("%") else (text, factor)
 
 

@@ -15,6 +15,7 @@ from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
 from manyclass.features.ngrams import is_of_characters
 from manyclass.features.sequences import sequence_type
+from manyclass.features.sparse import SPARSE
 from manyclass.features.table_input import Column, Table, table_of
 
 _MOST_DENSE_FLAGS = 200
@@ -44,7 +45,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "table-features",
-        1,
+        2,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -53,8 +54,10 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
             "_encoders": Part(Encoder, many=True),
             "_is_sparse": Value(bool),
             "_number_weight": Value(float),
+            "_file_columns": Strings(optional=True),
         },
     )
+    _file_columns: list[str] | tuple[()] = ()  # all those of the training file, to name a file without a header by
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"types": [dict, None]}
 
     def __init__(self, *, types: dict[str, str] | None = None) -> None:
@@ -77,6 +80,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         flags = sum(encoder.width for encoder in encoders if isinstance(encoder, Category))
         n_scaled = sum(not sp.issparse(block) for block in blocks)
         self._names, self._types, self._encoders = table.names, types, encoders
+        self._file_columns = ()
         self._is_sparse = has_bag or flags > _MOST_DENSE_FLAGS
         # Beside a text of unit length, all the numbers together get unit length too, or they would drown it.
         self._number_weight = n_scaled**-0.5 if has_bag and n_scaled else 1.0
@@ -142,8 +146,10 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
             if (named := table.find(str(name))) is None:
                 hint = suggestion(str(name), table.names)
                 raise InputError(f"A type is given for {quoted(name)}, which is no feature column. {hint}")
-            if kind not in ENCODERS:
-                raise InputError(f"{quoted(kind)} is not a column type. Choose from {listed(ENCODERS)}.")
+            if kind not in (choices := [key for key in ENCODERS if (key == SPARSE) == (named.kind == SPARSE)]):
+                raise InputError(
+                    f"{quoted(kind)} is not a column type for {quoted(name)}. Choose from {listed(choices, 9)}."
+                )
             given[named.name] = kind
         if table.names == ["text"] and not table.has_names:
             sample = table.columns[0].take(np.arange(0, len(table), 1 + len(table) // 500)).strings()

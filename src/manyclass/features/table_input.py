@@ -2,18 +2,18 @@
 
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from manyclass.core.errors import InputError, quoted
+from manyclass.core.errors import CellError, InputError, quoted
 from manyclass.core.target import is_missing
-from manyclass.features.numbers import has_pointed_thousands
+from manyclass.features.numbers import has_pointed_thousands, parse_numbers
 
 
 def name_key(name: str) -> str:
@@ -37,6 +37,14 @@ def spelled(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
 
 
+@dataclass
+class Customs:
+    """How one file writes numbers and dates, as far as its reader, its user or its earlier rows have told."""
+
+    decimal_comma: bool | None = None
+    date_order: str = ""
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -44,6 +52,7 @@ class Column:
     row_numbers: range | np.ndarray  # for messages
     is_nested: bool = False
     is_categorical: bool = False  # by the frame's own type
+    customs: Customs = field(default_factory=Customs)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -78,15 +87,23 @@ class Column:
             return self.cells if self.kind == "f" else self.cells.astype(np.float64)
         if self.kind != "T":
             return None
-        first = self.cells[:100].tolist()
+        first, decimal_comma = self.cells[:100].tolist(), self.customs.decimal_comma
         joined = "".join(first)
-        if "_" in joined or ("." in joined and has_pointed_thousands(first)):  # Python would read 2025_01 and 2.670
+        if "_" in joined or (decimal_comma is None and "." in joined and has_pointed_thousands(first)):
+            return None  # Python would read 2025_01 and 2.670
+        if decimal_comma and (np.strings.find(self.cells, ".") >= 0).any():
             return None
         filled = self.cells != ""
         try:
             return (self.cells if filled.all() else np.where(filled, self.cells, "nan")).astype(np.float64)
         except ValueError:
             return None
+
+    def parsed_numbers(self, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
+        """As `parse_numbers`, for each row. What the file shows of its decimal sign comes before `decimal_comma`."""
+        (cells, places), shown = self.distinct, self.customs.decimal_comma
+        values, words, found = parse_numbers(cells, decimal_comma if shown is None else shown, shown is not None)
+        return values[places], words[places], found
 
     def take(self, rows: np.ndarray) -> "Column":
         numbers = self.row_numbers
@@ -99,7 +116,7 @@ class Column:
 
     def error(self, position: Any, fault: str) -> InputError:
         cell = quoted(self.take(np.array([position])).strings()[0])
-        return InputError(f"Column {quoted(self.name)} has {cell} in row {self.row_numbers[position]}, {fault}")
+        return CellError(f"Column {quoted(self.name)} has {cell}", int(self.row_numbers[position]), fault)
 
 
 @dataclass(frozen=True)
@@ -134,8 +151,8 @@ class Table:
         numbers = self.columns[0].row_numbers
         return None if isinstance(numbers, range) else np.setdiff1d(np.arange(numbers[-1]), numbers - 1)
 
-    def take(self, rows: np.ndarray) -> "Table":
-        return Table([column.take(rows) for column in self.columns], self.has_names)
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, columns=[column.take(rows) for column in self.columns])
 
 
 def table_of(X: Any) -> Table:

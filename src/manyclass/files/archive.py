@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import math
 import shutil
 import zipfile
 from contextlib import nullcontext
@@ -15,11 +14,15 @@ import numpy as np
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory
+from manyclass.files import limits
+from manyclass.files.npy import BadArray, read_array
 
 _INDEX = "model.json"
 _SEAL = b"manyclass sha256 "
 _DIGEST_LENGTH = 64
 _BLOCK_BYTES = 2**20
+_PACKINGS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others cannot be unpacked a block at a time
+_ROOM_A_BYTE_OF_JSON = 25
 
 
 class Damaged(Exception):
@@ -37,6 +40,7 @@ def write_archive(path: Path, index: Any, arrays: dict[str, np.ndarray]) -> None
                 archive.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
                 with archive.open(name, "w", force_zip64=array.nbytes > 2**30) as entry:
                     _write_array(entry, array)
+            _checked_size(archive.infolist(), path)
         draft.write(_digest(draft))
         if draft is not file:
             draft.seek(0)
@@ -81,20 +85,31 @@ class Archive:
         if _digest(file) != end[len(_SEAL) :]:
             raise Damaged("its checksum does not match")
         self._zip = zipfile.ZipFile(file)
-        check_memory(sum(entry.file_size for entry in self._zip.infolist()), str(path), "Load it on a larger machine.")
+        entries = self._zip.infolist()
+        if any(entry.compress_type not in _PACKINGS or entry.header_offset < 0 for entry in entries):
+            raise Damaged("an entry is packed in an unknown way")
+        check_memory(_checked_size(entries, path), str(path), "Load it on a larger machine.")
+        self._unread = {entry.filename: entry for entry in entries}
 
     def index(self) -> Any:
-        return json.loads(self._zip.read(_INDEX))
+        entry = self._unread.pop(_INDEX)
+        with self._zip.open(entry) as file:
+            return json.loads(file.read(entry.file_size))
 
     def array(self, name: str) -> np.ndarray:
-        with self._zip.open(name) as entry:
-            np.lib.format.read_magic(entry)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
-            if (
-                not dtype.itemsize
-                or math.prod(shape) * dtype.itemsize != self._zip.getinfo(name).file_size - entry.tell()
-            ):
-                raise Damaged(f"{name} is not of the size that it states")
-            entry.seek(0)
-            array = np.lib.format.read_array(entry, allow_pickle=False)
+        """Only once, so that the sizes of the entries bound the memory."""
+        entry = self._unread.pop(name)
+        try:
+            with self._zip.open(entry) as file:
+                array = read_array(file, entry.file_size)
+        except BadArray as error:
+            raise Damaged(f"of {name}, {error}") from error
         return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _checked_size(entries: list[zipfile.ZipInfo], path: Path) -> int:
+    """About the memory that loading takes."""
+    size, index_size = (sum(e.file_size for e in entries if name in (None, e.filename)) for name in (None, _INDEX))
+    limits.MODEL_BYTES.check(size, str(path))
+    limits.MODEL_INDEX_BYTES.check(index_size, str(path))
+    return size + _ROOM_A_BYTE_OF_JSON * index_size

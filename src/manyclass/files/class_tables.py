@@ -5,8 +5,8 @@ import numpy as np
 from manyclass.core.errors import InputError, listed
 from manyclass.features.numbers import parse_numbers
 from manyclass.features.table_input import Column, Table, name_key
-from manyclass.files.streams import blaming, display_name
-from manyclass.files.tables import read_table
+from manyclass.files.source import Source, display_name
+from manyclass.files.tables import read_small_table
 from manyclass.probability.wishes import check_classes, prior_shares
 
 _REVIEW = "review"
@@ -14,7 +14,7 @@ _REVIEW = "review"
 
 def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
     """True classes down the first column, predicted ones along the header, and perhaps a column for review."""
-    (side, columns), name = _parts(read_table(source, classes), classes), display_name(source)
+    (side, columns), name = _parts(read_small_table(source, classes), classes), display_name(source)
     headed = dict(zip(_as_classes([column.name for column in columns], classes, name), columns, strict=True))
     extra = next((key for key in headed if name_key(key) == _REVIEW and key not in classes), None)
     review = None if extra is None else headed.pop(extra)
@@ -23,14 +23,14 @@ def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray 
         check_classes(headed, classes, f"The header of {name}, after its first column,")
     check_classes(rows, classes, name if set(rows) == set(headed) else f"The first column of {name}")
     order = _places(rows, classes)
-    with blaming(source):
+    with Source([source]).blamed():
         numbers = _numbers([*(headed[key] for key in classes), *([review] if review else [])], order, True)
     return numbers[:, : len(classes)], None if review is None else numbers[:, -1]
 
 
 def read_priors(source: str, classes: list[str]) -> np.ndarray:
     """Classes in one column, and their shares or counts in another."""
-    (side, columns), name = _parts(read_table(source, []), classes), display_name(source)
+    (side, columns), name = _parts(read_small_table(source, []), classes), display_name(source)
     if len(columns) != 1:
         raise InputError(
             f"{name} needs a column of classes, and one of shares or counts. It has {len(columns)} of numbers."
@@ -40,7 +40,7 @@ def read_priors(source: str, classes: list[str]) -> np.ndarray:
         rows = [first, *rows]
         shares = Column("2", np.array([shares.name, *shares.strings()], dtype=object), range(1, len(rows) + 1))
     check_classes(rows, classes, name)
-    with blaming(source):
+    with Source([source]).blamed():
         numbers = _numbers([shares], _places(rows, classes), False)[:, 0]
     return np.asarray(prior_shares(numbers, classes, name))
 

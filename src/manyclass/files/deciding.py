@@ -8,11 +8,10 @@ from typing import IO, Any
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.core.errors import counted, warn
 from manyclass.features.table_input import Table
-from manyclass.files.labelled import read_labelled
-from manyclass.files.scoring import as_classes, class_names, feature_columns, label_for, labelled_batches
-from manyclass.files.streams import blaming
+from manyclass.files.class_spelling import class_names
+from manyclass.files.scoring import fresh_rows, labelled_batches
+from manyclass.files.source import Source
 from manyclass.files.structure import Structure
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
@@ -50,9 +49,8 @@ def _replayed(spool: IO[bytes]) -> Iterator[Any]:
 
 def evaluate_decisions(
     model: AutoClassifier,
-    source: str,
-    format: str | None,
-    label: str,
+    source: Source,
+    label: str | None,
     wishes: Wishes,
     top: int | None,
     watch: Callable[[list[str], Table, np.ndarray], None] | None = None,
@@ -61,7 +59,7 @@ def evaluate_decisions(
     and the policy's notes. `watch` is shown each batch's labels, features and probabilities.
     """
     names, in_top = class_names(model), list[np.ndarray]()
-    scored = labelled_batches([model], source, format, label, wishes.needs_remoteness)
+    scored = labelled_batches([model], source, label, wishes.needs_remoteness)
     policy, batches = decided(
         model,
         wishes,
@@ -90,19 +88,16 @@ def evaluate_decisions(
 
 
 def calibrate_on_file(
-    model: AutoClassifier, source: str, format: str | None, label: str, weight: str | None, method: str
+    model: AutoClassifier, source: Source, label: str | None, weight: str | None, method: str
 ) -> None:
-    rows = read_labelled(source, format, label_for(model, label), [], weight, None)
-    if rows.unlabelled:
-        warn(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
-    features, labels = feature_columns(model, rows.features, [], source), as_classes(model, rows.labels.strings())
+    features, labels, weights = fresh_rows(model, source, label, weight)
     # Labels are matched as a text file would spell them, so the model takes its classes' spellings for the while.
     classes, class_weight, names = model.classes_, model.class_weight, class_names(model)
     if isinstance(class_weight, dict):
         model.class_weight = {name: class_weight.get(key, 1) for name, key in zip(names, classes.tolist(), strict=True)}
     model.classes_ = np.array(names, dtype=object)
     try:
-        with blaming(source):
-            model.calibrate(features, labels, rows.weights, method)
+        with source.blamed():
+            model.calibrate(features, labels, weights, method)
     finally:
         model.classes_, model.class_weight = classes, class_weight

@@ -5,32 +5,25 @@ from collections.abc import Callable
 import numpy as np
 
 from manyclass.auto.label_sets import AutoLabelSets
-from manyclass.core.errors import InputError
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
-from manyclass.files.labelled import joined_cells
-from manyclass.files.scoring import scored_batches
-from manyclass.files.streams import display_name
+from manyclass.files.scoring import labelled_batches
+from manyclass.files.source import Source
 from manyclass.metrics.label_sets import outcomes_of, true_sets
 
 
 def set_outcomes(
     model: AutoLabelSets,
-    source: str,
-    format: str | None,
-    label: str,
+    source: Source,
+    label: str | None,
     ranks: int,
     watch: Callable[[Table, SetOutcomes], None] | None = None,
 ) -> tuple[SetOutcomes, list[str]]:
     """How the file's rows fared, and the model's labels followed by any others that it has."""
     code_of, parts = {name: code for code, name in enumerate(model.classes_.tolist())}, []
-    for ((labels,), features), shares in scored_batches(model, source, format, [label]):
-        if len(labels):
-            cells = joined_cells(labels, model.label_separator).strings()
-            true = true_sets(model._sets_in(cells), len(cells), code_of)
-            parts.append(outcomes_of(true, shares, model.estimator_._rule, np.ones(len(cells)), ranks))
-            if watch:
-                watch(features, parts[-1])
-    if not parts:
-        raise InputError(f"{display_name(source)} has a header but no rows of data.")
+    for (cells, features), (shares,) in labelled_batches([model], source, label):
+        true = true_sets(model._sets_in(cells), len(cells), code_of)
+        parts.append(outcomes_of(true, shares, model.estimator_._rule, np.ones(len(cells)), ranks))
+        if watch:
+            watch(features, parts[-1])
     return SetOutcomes.joined(parts), list(code_of)

@@ -1,27 +1,39 @@
-"""A file's columns in their roles: label, weight, group, time and features."""
+"""A training file's columns in their roles: label, weight, group, time and features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from manyclass.core.errors import InputError, quoted
-from manyclass.core.inputs import LARGEST_VALUE
-from manyclass.core.taxonomy import joined_levels, unused_separator
-from manyclass.features.numbers import parse_numbers
-from manyclass.features.table_input import Column, Table, spelled
-from manyclass.files.streams import blaming, display_name
+from manyclass.features.sparse import SparseColumn
+from manyclass.features.table_input import Column, Table
+from manyclass.files import limits
+from manyclass.files.file_table import TEXT, FileTable, is_place
+from manyclass.files.labels import Label, as_used, check_some, label_columns, labels_of, weights_in
+from manyclass.files.readers.request import Expected
+from manyclass.files.source import Source
+from manyclass.files.spreading import for_training, with_own_columns, without_features
 from manyclass.files.tables import find_column, read_table
 
 
 @dataclass(frozen=True)
-class Label:
-    """Several `names` are the levels of a tree. The `separator` stands between those, or between a set's labels."""
+class Roles:
+    """The columns that the user has named, besides the label."""
 
-    names: Sequence[str]
-    separator: str | None = None
-    are_sets: bool = False
-    is_number: bool = False
+    ignored: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    sequence: str | None = None  # it stays among the features, whatever other role it has
+    kept: Sequence[str] = ()  # for the output, whatever their role
+
+    @property
+    def taken(self) -> list[str]:
+        return [
+            *self.ignored,
+            *(name for name in (self.weight, self.group, self.time, self.sequence) if name is not None),
+        ]
 
 
 @dataclass(frozen=True)
@@ -34,105 +46,83 @@ class Labelled:
     groups: list[str | None] | None
     unlabelled: int
     times: Column | None
-    kept: list[Column]  # for the output, whatever their role
-    label: Label  # with the separator that was used
+    kept: list[Column]
+    label: Label  # as it was used
+    file: FileTable  # without its rows
+
+    def name_of(self, name: str) -> str:
+        """The column's own, for a name as the user gave it."""
+        return name if (column := self.file.find(name)) is None else column.name
+
+    @property
+    def header(self) -> list[str]:
+        """The file's columns, unless its format has no order of columns for a later file to follow."""
+        has_order = self.file.sparse is None and (self.file.has_names or self.file.label is None)
+        return [name for name in self.file.names if name not in self.file.aside] if has_order else []
 
 
-def labelled_rows(labels: Column) -> np.ndarray:
-    """Only an empty cell is missing: NA and None are names like any other."""
-    labels.refuse_nested()
-    return np.flatnonzero([bool(label.strip()) for label in labels.strings()])
+def expected_by_name(names: Sequence[str]) -> Expected:
+    """A number is no sign of a header, since rows hold numbers too."""
+    words = [name for name in names if not is_place(name) or not name.isdecimal()]
+    return Expected(words, by_place=bool(names) and all(map(is_place, names)))
 
 
-def joined_cells(labels: Column, separator: str) -> Column:
-    """Parquet may hold each row's labels as a list."""
-    if not labels.is_nested:
-        return labels
-    cells = [separator.join(map(spelled, () if cell is None else cell)) for cell in labels.cells.tolist()]
-    return Column(labels.name, np.array(cells, dtype=object), labels.row_numbers)
+def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
+    names = [*label.names, *roles.taken, *roles.kept]
 
+    def checked(table: FileTable, file: str) -> FileTable:
+        table = with_own_columns(table, names)
+        label_columns(table, label, file)
+        return table
 
-def joined_columns(levels: list[Column], separator: str | None) -> tuple[Column, str | None]:
-    """As paths, and the separator in them."""
-    if len(levels) == 1:
-        return levels[0], separator
-    for column in levels:
-        column.refuse_nested()
-    separator = separator or unused_separator(cell for column in levels for cell in column.distinct[0])
-    cells = list(zip(*(column.strings() for column in levels), strict=True))
-    paths = np.array(joined_levels(cells, separator, levels[0].row_numbers), dtype=object)
-    return Column(separator.join(column.name for column in levels), paths, levels[0].row_numbers), separator
-
-
-def numbers_in(labels: Column) -> np.ndarray:
-    """Labels to regress on, NaN where missing."""
-    labels.refuse_nested()
-    if (values := labels.plain_numbers) is None:
-        cells, places = labels.distinct
-        values, words, _ = parse_numbers(cells, decimal_comma=False)
-        if words.any():
-            raise labels.error(
-                words[places].argmax(), "which is not a number. For classes, choose another --estimator."
-            )
-        values = values[places]
-    if (wild := np.abs(values) > LARGEST_VALUE).any():
-        raise labels.error(wild.argmax(), f"which is beyond ±{LARGEST_VALUE:g}. Mend the cell, or leave it empty.")
-    return values.astype(np.float64)
-
-
-def read_labelled(
-    source: str,
-    format: str | None,
-    label: Label,
-    ignored: Sequence[str],
-    weight: str | None,
-    group: str | None,
-    time: str | None = None,
-    kept: Sequence[str] = (),
-    sequence: str | None = None,
-) -> Labelled:
-    """The column that names each row's `sequence` stays among the features, whatever other role it has."""
-    roles = [*label.names, *ignored, *(name for name in (weight, group, time, sequence) if name is not None)]
-    table, name = read_table(source, [*roles, *kept], format), display_name(source)
-    n_rows, levels = len(table), [find_column(table, level, source) for level in label.names]
-    with blaming(source):
-        labels, separator = joined_columns(levels, label.separator)
-        numbers = numbers_in(labels) if label.is_number else None
-    labels = joined_cells(labels, separator or "") if label.are_sets else labels
-    rows = labelled_rows(labels) if numbers is None else np.flatnonzero(~np.isnan(numbers))
-    if len(rows) == 0:
-        raise InputError(
-            f"Column {quoted(labels.name)} of {name} is empty in every row. Name the column with the labels."
-        )
-    if label.are_sets:  # having no label is an answer
-        rows = np.arange(n_rows)
+    table = read_table(source, expected_by_name(names), checked, roles.ignored)
+    levels, n_rows = label_columns(table, label, source), len(table)
+    with source.blamed():
+        used = as_used(table, levels, label)
+        labels, rows = labels_of(table, levels, used)
+    check_some(
+        rows if not used.are_sets else np.flatnonzero([bool(cell.strip()) for cell in labels.strings()]), labels, source
+    )
+    if not used.is_number:
+        limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
-    found = {role: find_column(table, role, source) for role in roles}
-    taken = {column.name for column in found.values()}
-    features = [column for column in table.columns if column.name not in taken]
+    found = {name: find_column(table, name, source) for name in (*roles.taken, *roles.kept)}
+    taken = {*table.aside, *(column.name for column in levels), *(found[name].name for name in roles.taken)}
+    weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
+    with source.blamed():
+        features = _features(table, taken)
+        weights = None if weight is None else weights_in(weight)
     if not features:
-        raise InputError(f"{name} has no column to learn from, besides the label and those set aside. Add one.")
-    if sequence is not None:
-        if found[sequence].name == labels.name:
-            raise InputError(f"Column {quoted(sequence)} is the label, so it cannot name the sequences. Name another.")
-        features.append(found[sequence])
-    if numbers is not None:
-        labels = Column(labels.name, numbers[rows], labels.row_numbers)
-    elif labels.kind not in "biu":
-        labels = Column(labels.name, np.array(labels.strings(), dtype=object), labels.row_numbers)
-    with blaming(source):
-        weights = None if weight is None else _weights(found[weight])
-    groups = None if group is None else [cell.strip() or None for cell in found[group].strings()]
-    times = None if time is None else found[time]
-    copied = list({column.name: column for column in (find_column(table, name, source) for name in kept)}.values())
-    used = replace(label, separator=separator)
-    return Labelled(Table(features, has_names=True), labels, weights, groups, n_rows - len(rows), times, copied, used)
+        raise InputError(f"{source} has no column to learn from, besides the label and those set aside. Add one.")
+    limits.COLUMNS.check(len(features), str(source))
+    if roles.sequence is not None:
+        if found[roles.sequence].name == labels.name:
+            raise InputError(
+                f"Column {quoted(roles.sequence)} is the label, so it cannot name the sequences. Name another."
+            )
+        features.append(found[roles.sequence])
+    return Labelled(
+        Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT]),
+        labels,
+        None if weights is None or (weights == 1).all() else weights,
+        None if roles.group is None else [cell.strip() or None for cell in found[roles.group].strings()],
+        n_rows - len(rows),
+        None if roles.time is None else found[roles.time],
+        list({found[name].name: found[name] for name in roles.kept}.values()),
+        used,
+        table.take(np.arange(0)),
+    )
 
 
-def _weights(column: Column) -> np.ndarray:
-    cells, places = column.distinct
-    weights = parse_numbers(cells, decimal_comma=False)[0][places]
-    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
-        raise column.error(wrong.argmax(), "which is not a weight. Give every labelled row a number, zero or more.")
-    return weights
+def _features(table: FileTable, taken: set[str]) -> list[Column]:
+    left = (column for column in table.columns if column.name not in taken)
+    left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
+    return [own for column in left for own in for_training(column)]
+
+
+def _class_count(labels: Column, label: Label) -> int:
+    cells = set(labels.cells.tolist())
+    if label.are_sets and labels.kind == "O":
+        return len({name.strip() for cell in cells for name in cell.split(label.separator)} - {""})
+    return len(cells)

@@ -1,25 +1,20 @@
-"""Predictions as a table, and that table as a file."""
+"""Predictions as a table."""
 
 import contextlib
-import gzip
-import sys
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from manyclass.compute.atomic import replacing
-from manyclass.core.errors import InputError, quoted
+from manyclass.core.errors import quoted
 from manyclass.explanations.explainer import Explanation
 from manyclass.features.table_input import Column, spelled
+from manyclass.files.readers import cells
 from manyclass.probability.policy import Decisions
 from manyclass.probability.ranking import top_classes
 
 SET_SEPARATOR = "|"
 
-_UNWRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst")
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 _NUMBER = r"^\s*[+-]?[\d.,]*(?:[eE][+-]?\d+)?%?\s*$"
 
@@ -53,8 +48,8 @@ def decision_columns(names: list[str], decisions: Decisions, with_decision: bool
     columns = [pl.Series("decision", decisions.decision.tolist(), pl.String)] * with_decision
     if decisions.in_set is not None:
         sets = decisions._sets_of(np.array(names, dtype=object))
-        cells = pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String)
-        columns.append(cells if raw else as_text(cells))  # harmless labels can join into a formula: -1|+1
+        joined = pl.Series("set", [SET_SEPARATOR.join(members) or None for members in sets], pl.String)
+        columns.append(joined if raw else as_text(joined))  # harmless labels can join into a formula: -1|+1
     numbers = {"expected_cost": decisions.expected_cost, "familiarity": decisions.familiarity}
     return columns + [pl.Series(name, values) for name, values in numbers.items() if values is not None]
 
@@ -76,38 +71,19 @@ def _worded(found: Explanation) -> str:
 
 def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
     """A column copied to the output. Unless `raw`, an apostrophe stops a spreadsheet from running a cell."""
-    if typed and column.kind != "T":
-        return pl.Series(column.name, column.cells.tolist() if column.kind == "O" else column.cells)
-    cells = pl.Series(column.name, [cell or None for cell in column.strings()], pl.String)
-    return cells if typed or raw else as_text(cells)
+    if typed and column.kind in "biufM":
+        is_odd_time = column.kind == "M" and np.datetime_data(column.cells.dtype)[0] not in ("D", "ms", "us", "ns")
+        return pl.Series(
+            column.name, column.cells.astype("datetime64[us]") if is_odd_time else column.cells, nan_to_null=True
+        )
+    if typed and column.kind == "O":
+        with contextlib.suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):  # of mixed types
+            return pl.Series(column.name, column.cells.tolist())
+    texts = map(cells.as_text, column.cells.tolist()) if column.is_nested else column.strings()
+    series = pl.Series(column.name, [text or None for text in texts], pl.String)
+    return series if typed or raw else as_text(series).alias(as_text(pl.Series([column.name]))[0])
 
 
-def as_text(cells: pl.Series) -> pl.Series:
-    risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)
-    return ("'" + cells).zip_with(risky.fill_null(False), cells).alias(cells.name)
-
-
-def is_parquet(output: Path | None) -> bool:
-    return output is not None and output.suffix.lower() == ".parquet"
-
-
-def check_table_name(output: Path | None) -> None:
-    if output and (suffix := output.suffix.lower()) in _UNWRITTEN:
-        raise InputError(f"Cannot write {suffix} files. End the name with .csv, .tsv, .csv.gz or .parquet.")
-
-
-def write_predictions(tables: Iterable[pl.DataFrame], output: Path | None) -> None:
-    """The name picks the format: Parquet, TSV or CSV, the last two perhaps gzipped. None is standard output."""
-    check_table_name(output)
-    suffixes = [suffix.lower() for suffix in output.suffixes] if output else []
-    with contextlib.ExitStack() as stack:
-        file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
-        if is_parquet(output):
-            pl.concat(tables, how="vertical_relaxed").write_parquet(file)
-            return
-        if suffixes[-1:] == [".gz"]:
-            file = stack.enter_context(gzip.GzipFile(filename="", mode="wb", fileobj=file))
-        for number, table in enumerate(tables):
-            separator = "\t" if ".tsv" in suffixes[-2:] else ","
-            file.write(table.write_csv(include_header=number == 0, separator=separator).encode())
-            file.flush()
+def as_text(texts: pl.Series) -> pl.Series:
+    risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
+    return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(texts.name)

@@ -13,14 +13,17 @@ from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.regressor import TableRegression
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
-from manyclass.features.column_types import ENCODERS
-from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Column, Table, spelled, table_of
-from manyclass.files.labelled import Label, Labelled, joined_columns, labelled_rows, numbers_in
+from manyclass.features.table_input import Column, Table, table_of
+from manyclass.files.class_spelling import Spelling
+from manyclass.files.file_table import LABEL, FileTable
+from manyclass.files.labelled import expected_by_name
+from manyclass.files.labels import Label, check_some, label_columns, labels_of, weights_in
+from manyclass.files.matching import Matcher
 from manyclass.files.model_file import load
+from manyclass.files.readers.request import BATCH_ROWS, Expected
 from manyclass.files.sequences import in_whole_sequences
-from manyclass.files.streams import STANDARD_INPUT, blaming, display_name
-from manyclass.files.tables import find_column, read_batches
+from manyclass.files.source import Source
+from manyclass.files.tables import find_column, read_batches, read_table
 from manyclass.metrics.regression import RegressionErrors
 from manyclass.probability.policy import Scored
 
@@ -47,42 +50,54 @@ class Batch(NamedTuple):
 
 
 def scored_batches(
-    model: TableModel, source: str, format: str | None, others: Sequence[str], with_remoteness: bool = False
+    model: TableModel, source: Source, kept: Sequence[str], with_remoteness: bool = False
 ) -> Iterator[tuple[Batch, Any]]:
-    """Each batch, with the columns named in `others`, and the model's output."""
-    return ((batch, output) for batch, (output,) in _scored_by([model], source, format, others, with_remoteness))
+    """Each batch, with the columns named in `kept`, and the model's output."""
+    for file, table, features, (output,) in _scored_by([model], source, kept, None, with_remoteness):
+        columns = {column.name: column for column in (find_column(table, name, file) for name in kept)}
+        yield Batch(list(columns.values()), features), output
+
+
+def _matchers(
+    models: Sequence[TableModel], others: Sequence[str], label: Label | None
+) -> tuple[list[Matcher], Expected]:
+    named = [] if label is None or label.assumed else label.names
+    matchers = [Matcher(model, [*others, *(label.names if label else ())], named) for model in models]
+    wishes = [matcher.expected for matcher in matchers]
+    by_place = any(wish.by_place for wish in wishes)
+    asked = expected_by_name([*others, *(label.names if label else ())]).names
+    names = list(dict.fromkeys([*(name for wish in wishes for name in wish.names), *asked]))
+    return matchers, Expected(names, by_place, all(wish.one_text for wish in wishes) and not (others or label))
 
 
 def _scored_by(
-    models: Sequence[TableModel], source: str, format: str | None, others: Sequence[str], with_remoteness: bool
-) -> Iterator[tuple[Batch, list[Any]]]:
-    """One pass serves all the models, since a pipe allows no second. A batch has the first one's features."""
-    widths = [len(getattr(model, "classes_", [0])) for model in models]
-    needed, most_rows = (
-        [name for model in models for name in model._column_names],
-        max(1, _BATCH_PROBABILITIES // sum(widths)),
-    )
-    tables = read_batches(source, [*dict.fromkeys(needed), *others], format, most_rows)
-    for name in dict.fromkeys(model._sequence_name for model in models if isinstance(model, AutoChain)):
-        tables = in_whole_sequences(tables, name, source)
-    for table in tables:
-        extras = {column.name: column for column in (find_column(table, name, source) for name in others)}
-        if format == "lines":
-            inputs = [_as_only_column(model, table, "--format lines") for model in models]
-        else:
-            inputs = [feature_columns(model, table, list(extras), source) for model in models]
-        batch = Batch(list(extras.values()), inputs[0])
-        if len(table) == 0:
-            yield batch, list(map(_no_output, models))
+    models: Sequence[TableModel], source: Source, others: Sequence[str], label: Label | None, with_remoteness: bool
+) -> Iterator[tuple[str, FileTable, Table, list[Any]]]:
+    """Each batch's file, its table and features as the first model sees them, and every model's output. One pass serves
+    them all, since a pipe allows no second."""
+    matchers, expected = _matchers(models, others, label)
+    width = sum(len(getattr(model, "classes_", [0])) for model in models)
+    batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
+    for model, matcher in zip(models, matchers, strict=True):
+        if isinstance(model, AutoChain):
+            batches = in_whole_sequences(batches, matcher, model._sequence_name, source)
+    for file, batch in batches:
+        with source.blamed(cells_only=True):
+            tables = [matcher.named(batch, file) for matcher in matchers]
+            inputs = [matcher.features(table, file) for matcher, table in zip(matchers, tables, strict=True)]
+        if len(batch) == 0:
+            yield file, tables[0], inputs[0], list(map(_no_output, models))
             continue
-        with blaming(source):
+        with source.blamed():
             outputs = [_output(*pair, with_remoteness) for pair in zip(models, inputs, strict=True)]
-        progress.report(f"Scored {table.columns[0].row_numbers[-1]:,} rows")
-        yield batch, outputs
+        progress.report(f"Scored {batch.columns[0].row_numbers[-1]:,} rows")
+        yield file, tables[0], inputs[0], outputs
 
 
 def scored_texts(model: TableModel, texts: list[str], with_remoteness: bool = False) -> tuple[Batch, Any]:
-    features = _as_only_column(model, table_of(texts), "--text")
+    if len(needed := model._column_names) != 1:
+        raise InputError(f"--text gives one column, but the model needs {listed(needed)}. Give it a table.")
+    features = Table([replace(table_of(texts).columns[0], name=needed[0])], has_names=True)
     return Batch([], features), _output(model, features, with_remoteness)
 
 
@@ -99,78 +114,64 @@ def _no_output(model: TableModel) -> Scored | np.ndarray:
     return Scored(shares, np.zeros(0)) if isinstance(model, AutoClassifier) else shares
 
 
-def check_test_file(source: str, format: str | None, training: Labelled, types: dict[str, str]) -> None:
-    """Look at a file's header before long work depends on it. A pipe can be read only once, so it is trusted."""
-    if source == STANDARD_INPUT or Path(source).is_fifo():
-        return
-    table = next(read_batches(source, [*training.label.names, *training.features.names], format, most_rows=1))
-    for name in training.label.names:
-        find_column(table, name, source)
-    if any(table.find(name) is None for name in training.features.names):  # an id or a constant need not be there
-        for name, kind in zip(
-            training.features.names, TableFeatures(types=types)._choose_types(training.features), strict=True
-        ):
-            if kind in ENCODERS:
-                find_column(table, name, source, "Training uses it: add it there, or --ignore it.")
-
-
 def labelled_batches(
-    models: Sequence[TableModel], source: str, format: str | None, label: str, with_remoteness: bool = False
+    models: Sequence[TableModel], source: Source, name: str | None, with_remoteness: bool = False
 ) -> Iterator[tuple[tuple[Any, Table], list[Any]]]:
-    """Labels with features, and each model's output. Classes are as a text file would spell them, so that 3 and "3"
-    are one."""
+    """Labels with features, and each model's output. `name` is the label's column, if the user gave it."""
     used = skipped = 0
-    columns = label_for(models[0], label)
-    for (levels, features), outputs in _scored_by(models, source, format, columns.names, with_remoteness):
-        with blaming(source):
-            labels = joined_columns(levels, columns.separator)[0]
-            numbers = None if isinstance(models[0], AutoClassifier) else numbers_in(labels)
-        rows = labelled_rows(labels) if numbers is None else np.flatnonzero(~np.isnan(numbers))
+    label, spelling = label_for(models, name), Spelling(models[0])
+    for file, table, features, outputs in _scored_by(models, source, [], label, with_remoteness):
+        levels = label_columns(table, label, file, features.names)
+        with source.blamed():
+            labels, rows = labels_of(table, levels, label)
         used, skipped = used + len(rows), skipped + len(labels) - len(rows)
         if len(rows):
-            given = as_classes(models[0], labels.take(rows).strings()) if numbers is None else numbers[rows]
+            given = labels.cells[rows] if label.is_number else spelling.of(labels.take(rows).strings())
             features = features if len(rows) == len(labels) else features.take(rows)
-            yield (given, features), [output.take(rows) for output in outputs]
+            yield (
+                (given, features),
+                [output[rows] if isinstance(output, np.ndarray) else output.take(rows) for output in outputs],
+            )
+    if not used and not skipped:
+        raise InputError(f"{source} has a header but no rows of data.")
     if not used:
-        raise InputError(f"{display_name(source)} has no label in column {quoted(label)}. Give it labelled rows.")
+        raise InputError(f"{source} has no label in column {quoted(labels.name)}. Give it labelled rows.")
     if skipped:
         warn(f"Skipped {counted(skipped, 'row')} without a label.")
 
 
-def label_for(model: TableModel, name: str) -> Label:
-    """A label that was joined from several columns in training is so again, unless another is named."""
-    if isinstance(model, AutoClassifier) and model._level_names and name == model._label_name:
-        return Label(model._level_names, model.path_separator)
-    return Label([name])
+def fresh_rows(
+    model: TableModel, source: Source, name: str | None, weight: str | None
+) -> tuple[Table, list[str], np.ndarray | None]:
+    """The features, labels and weights of all the labelled rows."""
+    label = label_for([model], name)
+    (matcher,), expected = _matchers([model], [weight] if weight else [], label)
+    with source.blamed(cells_only=True):
+        table = read_table(source, expected, matcher.named)
+        features = matcher.features(table, str(source))
+    levels = label_columns(table, label, source, features.names)
+    weights = find_column(table, own, source) if (own := weight or table.weight) else None
+    with source.blamed():
+        labels, rows = labels_of(table, levels, label)
+        given = None if weights is None else weights_in(weights.take(rows))
+    check_some(rows, labels, source)
+    if skipped := len(labels) - len(rows):
+        warn(f"Skipped {counted(skipped, 'row')} without a label.")
+    return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given
 
 
-def as_classes(model: Any, labels: list[str]) -> list[str]:
-    """A label that names a class's node takes that class's spelling."""
-    if (paths := getattr(model, "_paths", None)) is None:
-        return labels
-    spellings = dict(zip(paths.nodes.tolist(), class_names(model), strict=True))
-    return [spellings.get(paths.taxonomy.find(label), label) for label in labels]
+def label_for(models: Sequence[TableModel], name: str | None) -> Label:
+    """The first model's kind of label. One that was joined from several columns in training is so again, unless another
+    is named."""
+    model, own = models[0], next((model._label_name for model in models if model._label_name), LABEL)
+    label = Label([name or own], is_number=isinstance(model, TableRegression), assumed=name is None)
+    if isinstance(model, AutoLabelSets):
+        return replace(label, separator=model.label_separator, are_sets=True)
+    if isinstance(model, AutoClassifier) and model._level_names and name in (None, own):
+        return replace(label, names=model._level_names, separator=model.path_separator)
+    return label
 
 
-def regression_errors(model: TableRegression, source: str, format: str | None, label: str) -> RegressionErrors:
-    batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, format, label))
+def regression_errors(model: TableRegression, source: Source, label: str | None) -> RegressionErrors:
+    batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, label))
     return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))
-
-
-def class_names(model: AutoClassifier) -> list[str]:
-    return [spelled(label) for label in model.classes_.tolist()]
-
-
-def _as_only_column(model: TableModel, texts: Table, option: str) -> Table:
-    if len(needed := model._column_names) != 1:
-        raise InputError(f"{option} gives one column, but the model needs {listed(needed)}. Give it a table.")
-    return Table([replace(texts.columns[0], name=needed[0])], has_names=True)
-
-
-def feature_columns(model: TableModel, table: Table, others: list[str], source: str) -> Table:
-    """A model that was fitted on unnamed columns takes them in order."""
-    rest = [column for column in table.columns if column.name not in others]
-    if not hasattr(model, "feature_names_in_") and len(rest) == model.n_features_in_:
-        return Table(rest, has_names=False)
-    remedy = "The model was trained on it: add it, or rename the column that holds it."
-    return Table([find_column(table, name, source, remedy) for name in model._column_names], has_names=True)

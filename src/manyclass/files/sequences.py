@@ -1,40 +1,40 @@
 """A file's batches, cut so that none parts a sequence."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from manyclass.core.chains import sequences_of
-from manyclass.features.table_input import Table
-from manyclass.files.streams import blaming
+from manyclass.files.file_table import FileTable
+from manyclass.files.joining import joined
+from manyclass.files.matching import Matcher
+from manyclass.files.source import Source
 from manyclass.files.tables import find_column
 
+Batches = Iterator[tuple[str, FileTable]]
 
-def in_whole_sequences(batches: Iterator[Table], name: str, source: str) -> Iterator[Table]:
+
+def in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:
     """The last sequence of each batch waits for the next, which may go on with it."""
-    waiting, last_name, earlier = list[Table](), "", dict[str, int]()
-    for table in batches:
+    waiting, last_name, earlier, file = list[FileTable](), "", dict[str, int](), ""
+    for file, table in batches:
         remedy = "It names the sequences: add it, or rename the column that holds them."
-        names = [cell.strip() for cell in find_column(table, name, source, remedy).strings()]
+        names = [cell.strip() for cell in find_column(matcher.named(table, file), name, file, remedy).strings()]
         if not names:
-            yield table
+            yield file, table
             continue
         skipped = next((at for at, own in enumerate(names) if not own or own != last_name), len(names))
-        with blaming(source):
+        with source.blamed():
             numbers, _ = sequences_of(names[skipped:], len(names) - skipped, table.row_numbers[skipped:], earlier)
         if len(numbers):
             cut = skipped + int(np.searchsorted(numbers, numbers[-1]))
             if waiting or cut:
-                yield _joined([*waiting, table.take(np.arange(cut))])
+                yield file, _joined([*waiting, table.take(np.arange(cut))])
             waiting, table = [], table.take(np.arange(cut, len(names)))
         waiting, last_name = [*waiting, table], names[-1]
     if waiting:
-        yield _joined(waiting)
+        yield file, _joined(waiting)
 
 
-def _joined(tables: list[Table]) -> Table:
-    numbers = np.concatenate([table.row_numbers for table in tables])
-    pieces = zip(*(table.columns for table in tables), strict=True)
-    columns = [replace(own[0], cells=np.concatenate([p.cells for p in own]), row_numbers=numbers) for own in pieces]
-    return Table(columns, has_names=True)
+def _joined(tables: list[FileTable]) -> FileTable:
+    return joined(tables, np.concatenate([table.row_numbers for table in tables]))

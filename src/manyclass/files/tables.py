@@ -1,74 +1,150 @@
-"""Any data file as tables. Text formats give every cell as typed; what a column holds is guessed later."""
+"""Any data files as tables. Text formats give every cell as typed; what a column holds is guessed later."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.core.errors import InputError, listed, quoted, suggestion
+from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table
-from manyclass.files.delimited import SEPARATORS, read_delimited
-from manyclass.files.streams import as_text, display_name, opened
+from manyclass.files.file_table import FileTable, are_numbered
+from manyclass.files.joining import joined
+from manyclass.files.readers import formats
+from manyclass.files.readers.folder import data_files_in, read_folder
+from manyclass.files.readers.request import Expected, Request
+from manyclass.files.readers.streams import opened
+from manyclass.files.source import STANDARD_INPUT, Reading, Source, display_name
 
-FORMATS = ("csv", "tsv", "parquet", "lines")
-_BATCH_ROWS = 8192
-_BATCH_CELLS, _BATCH_CHARACTERS = 2**19, 2**21
-
-
-def read_table(source: str, expected: Sequence[str], format: str | None = None) -> Table:
-    pieces = list(zip(*(batch.columns for batch in read_batches(source, expected, format)), strict=True))
-    rows, columns = range(1, 1 + sum(map(len, pieces[0]))), []
-    if not rows:
-        raise InputError(f"{display_name(source)} has a header but no rows of data.")
-    while pieces:  # each column's pieces are let go as it is joined
-        parts = pieces.pop(0)
-        columns.append(replace(parts[0], cells=np.concatenate([part.cells for part in parts]), row_numbers=rows))
-    return Table(columns, has_names=True)
+Check = Callable[[FileTable, str], FileTable]
 
 
-def read_batches(
-    source: str, expected: Sequence[str], format: str | None = None, most_rows: int = _BATCH_ROWS
-) -> Iterator[Table]:
-    """At least one table, which is empty if the file has only a header. Rows are numbered from 1."""
-    name, most_rows = display_name(source), min(most_rows, _BATCH_ROWS)
-    if format not in (None, *FORMATS):
-        raise InputError(f"There is no format {quoted(format)}. {suggestion(str(format), FORMATS)}")
-    with opened(source) as (head, stream):
-        if not head:
-            raise InputError(f"{name} is empty. It needs rows of data.")
-        if format == "parquet" or (format is None and head.startswith(b"PAR1\x15")):
-            from manyclass.files.parquet import read_parquet  # Polars costs 40 MB, which text formats can do without
+def read_table(
+    source: Source, expected: Expected, prepare: Check | None = None, optional: Sequence[str] = ()
+) -> FileTable:
+    """All the rows. Each batch is shown to `prepare`, with its file's name. Only `optional` columns may be in just some
+    of the files."""
+    tables, files = list[FileTable](), dict[int, FileTable]()
+    for name, table in read_batches(source, expected):
+        table = _named_like(tables[0], table) if tables else table
+        tables.append(prepare(table, name) if prepare else table)
+        files[len(source.starts)] = tables[-1]  # a file's last batch has all its columns
+    for number, table in files.items():
+        _check_alike(files[1], table, optional, *(display_name(source.starts[at][1]) for at in (0, number - 1)))
+    if not (n_rows := sum(map(len, tables))):
+        raise InputError(f"{source} has a header but no rows of data.")
+    del files, table
+    return joined(tables, range(1, 1 + n_rows))
 
-            yield from read_parquet(source, stream, most_rows)
-        elif format == "lines":
-            yield from _tables(["text"], ([line.rstrip("\r\n")] for line in as_text(head, stream, name)), most_rows)
+
+def read_small_table(path: str, names: Sequence[str]) -> FileTable:
+    """One that goes with the data, such as of costs. Its first row is taken as a header, for the caller to judge."""
+    return read_table(Source([path], Reading(has_header=True)), Expected(names))
+
+
+def read_batches(source: Source, expected: Expected, most_rows: int | None = None) -> Iterator[tuple[str, FileTable]]:
+    """Each with its file's name. A file gives at least one, which is empty if it has only a header."""
+    source.starts.clear()
+    done = 0
+    for path, tables in _files(source, expected):
+        source.starts.append((done + 1, path))
+        for table in tables:
+            for part in _cut(table, most_rows):
+                rows = range(done + 1, done + 1 + len(part))
+                yield (
+                    display_name(path),
+                    replace(part, columns=[replace(own, row_numbers=rows) for own in part.columns]),
+                )
+                done += len(rows)
+
+
+def _files(source: Source, expected: Expected) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    if source.paths.count(STANDARD_INPUT) > 1:
+        raise InputError("Standard input can be read only once. Give - once.")
+    for path in (path for path in source.paths if path != STANDARD_INPUT):
+        Path(path).stat()  # a misspelled name should not wait for the files before it
+    if pair := _features_and_labels(source, expected):
+        yield source.paths[0], pair
+        return
+    for path in source.paths:
+        if path == STANDARD_INPUT or not Path(path).is_dir():
+            yield path, _read_file(path, source.reading, expected)
+        elif parts := data_files_in(Path(path)):
+            yield from ((part, _read_file(part, source.reading, expected)) for part in parts)
         else:
-            separators = "\t" if format == "tsv" else SEPARATORS
-            yield from _tables(*read_delimited(as_text(head, stream, name), name, expected, separators), most_rows)
+            yield path, read_folder(Path(path), source.reading)
 
 
-def find_column(table: Table, wanted: str, source: str, remedy: str | None = None) -> Column:
-    if (column := table.find(wanted)) is None:
-        remedy = remedy or suggestion(wanted, table.names)
-        raise InputError(f"{display_name(source)} has no column {quoted(wanted)}. {remedy}")
-    return column
+def _read_file(path: str, reading: Reading, expected: Expected) -> Iterator[FileTable]:
+    with opened(path) as (head, stream):
+        yield from formats.read(Request(path, reading, expected, head, stream))
 
 
-def _tables(header: list[str], rows: Iterator[list[str]], most_rows: int) -> Iterator[Table]:
-    most_rows, done = max(1, min(most_rows, _BATCH_CELLS // len(header))), 0
-    while True:
-        batch, size = [], 0
-        for row in itertools.islice(rows, most_rows):
-            batch.append(row)
-            size += sum(map(len, row)) if len(row) < 50 else 0  # wide rows are bounded by their cells
-            if size > _BATCH_CHARACTERS:
-                break
-        if done and not batch:
-            return
-        numbers = range(done + 1, done + 1 + len(batch))
-        columns = zip(header, zip(*batch, strict=True) if batch else [()] * len(header), strict=True)
-        yield Table([Column(name, np.array(cells, "T"), numbers) for name, cells in columns], has_names=True)
-        if not batch:
-            return
-        done += len(batch)
+def _features_and_labels(source: Source, expected: Expected) -> Iterator[FileTable] | None:
+    """`X.npy y.npy` stand side by side."""
+    if len(source.paths) != 2 or any(formats.format_by_name(path) != "numpy" for path in source.paths):
+        return None
+    from manyclass.files.readers.arrays import paired
+
+    with opened(source.paths[0]) as first, opened(source.paths[1]) as second:
+        requests = (
+            Request(path, source.reading, expected, *own)
+            for path, own in zip(source.paths, (first, second), strict=True)
+        )
+        return paired(*requests)
+
+
+def _cut(table: FileTable, most_rows: int | None) -> Iterator[FileTable]:
+    if most_rows is None or len(table) <= most_rows:
+        yield table
+        return
+    for start, stop in itertools.pairwise([*range(0, len(table), most_rows), len(table)]):
+        yield table.take(np.arange(start, stop))
+
+
+def _named_like(first: FileTable, table: FileTable) -> FileTable:
+    """Of a file that was split, only the first part has the header."""
+    if (
+        table.has_names
+        or not first.has_names
+        or len(table.columns) != len(first.columns)
+        or not are_numbered(table.names)
+    ):
+        return table
+    return replace(
+        first, columns=[replace(own, name=name) for own, name in zip(table.columns, first.names, strict=True)]
+    )
+
+
+def _check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
+    for (one, has), (another, lacks) in itertools.permutations([(first, first_name), (other, name)]):
+        spared = {*one.aside, *(column.name for column in map(one.find, optional) if column is not None)} - {one.label}
+        absent = [
+            own.name for own in one.columns if own.name not in spared and not _is_alike(own, another.find(own.name))
+        ]
+        if absent:
+            raise InputError(
+                f"{lacks} lacks {listed(absent)} as {has} has it. Give the files the same columns, or --ignore it."
+            )
+
+
+def _is_alike(one: Column, other: Column | None) -> bool:
+    if isinstance(one, SparseColumn) or isinstance(other, SparseColumn):
+        return isinstance(one, SparseColumn) and isinstance(other, SparseColumn) and one.names == other.names
+    return other is not None
+
+
+def find_column(table: Table, wanted: str, name: object, remedy: str | None = None) -> Column:
+    """`name` is that of the file."""
+    if (column := table.find(wanted)) is not None:
+        return column
+    if not table.has_names and are_numbered(table.names):
+        remedy = (
+            f"It has no header, so give a number from 1 to {len(table.columns)}, first or last. "
+            "If its first row is a header, add --header."
+        )
+    elif wanted.isdecimal() and remedy is None:
+        remedy = f"{suggestion(wanted, table.names)} If the file has no header, add --no-header."
+    raise InputError(f"{name} has no column {quoted(wanted)}. {remedy or suggestion(wanted, table.names)}")

@@ -5,8 +5,8 @@ import re
 from manyclass.core.errors import InputError, listed
 from manyclass.core.taxonomy import Taxonomy
 from manyclass.features.table_input import Column, label_key, name_key
-from manyclass.files.streams import blaming, display_name
-from manyclass.files.tables import read_table
+from manyclass.files.source import Source, display_name
+from manyclass.files.tables import read_small_table
 
 _NO_PARENT = ("", "null", "none", "nan", "na", "n/a", "-")
 _PARENT = re.compile(r"(?<![a-z])parent")
@@ -19,14 +19,14 @@ def read_taxonomy(source: str, separator: str | None) -> dict[str, str]:
     # A parent that is spelled a little differently would otherwise become a root of its own, unnoticed.
     spelling = {label_key(name): name for name in [*(p for _, p in reversed(links)), *(c for c, _ in reversed(links))]}
     spelling |= dict.fromkeys(map(label_key, _NO_PARENT), "")
-    with blaming(source):
+    with Source([source]).blamed():
         tree = Taxonomy.from_links(((c, p if p in children else spelling[label_key(p)]) for c, p in links), separator)
     return {name: tree.names[parent] for name, parent in zip(tree.names[1:], tree.parents[1:].tolist(), strict=True)}
 
 
 def _links_in(source: str) -> list[tuple[str, str]]:
     """Without a header that names the parent, children come first."""
-    table = read_table(source, ["child", "parent"])
+    table = read_small_table(source, ["child", "parent"])
     columns = [column for column in table.columns if any(column.distinct[0]) or _is_parent(column)]
     cells = {cell for column in columns for cell in column.distinct[0]}
     parents = [column for column in columns if _is_parent(column) and column.name not in cells]

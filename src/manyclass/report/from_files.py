@@ -12,9 +12,10 @@ from manyclass.compute import progress
 from manyclass.core.errors import InputError
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
+from manyclass.files.class_spelling import class_names
 from manyclass.files.label_sets import set_outcomes
-from manyclass.files.scoring import class_names, labelled_batches
-from manyclass.files.streams import display_name
+from manyclass.files.scoring import labelled_batches
+from manyclass.files.source import Source
 from manyclass.metrics.comparison import Comparison, compare_predictions
 from manyclass.metrics.predictions import Collector
 from manyclass.report.comparison_page import changes, comparison_page
@@ -33,26 +34,26 @@ class Watcher:
     def watch(self, labels: list[str], features: Table, probabilities: np.ndarray) -> None:
         self._examples.add(features, self._collector.add(labels, probabilities), features.row_numbers)
 
-    def report(self, title: str, source: str, structure: dict[str, Any]) -> Report:
+    def report(self, title: str, source: Source, structure: dict[str, Any]) -> Report:
         progress.report("Writing the report")
         predictions = self._collector.predictions()
         return Report(model_page(predictions, self._examples, title, _named(source), self._model, structure=structure))
 
 
-def training_report(model: AutoClassifier, features: Table, show_rows: bool, title: str, source: str) -> Report:
+def training_report(model: AutoClassifier, features: Table, show_rows: bool, title: str, source: Source) -> Report:
     return Report(training_page(model, features, show_rows, title, _named(source)))
 
 
 def evaluated_sets(
-    model: AutoLabelSets, source: tuple[str, str | None, str], ranks: int, show_rows: bool, title: str
+    model: AutoLabelSets, source: Source, label: str | None, ranks: int, show_rows: bool, title: str
 ) -> tuple[SetOutcomes, list[str], Report]:
     """What `set_outcomes` gives, and its page."""
     examples = SetExamples(show_rows)
-    outcomes, names = set_outcomes(model, *source, ranks, examples.add_sets)
-    return outcomes, names, Report(sets_page(outcomes, names, examples, title, _named(source[0]), model))
+    outcomes, names = set_outcomes(model, source, label, ranks, examples.add_sets)
+    return outcomes, names, Report(sets_page(outcomes, names, examples, title, _named(source), model))
 
 
-def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: str) -> Report:
+def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: Source) -> Report:
     if model._out_of_fold is None:
         raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
     (rows, outcomes), examples = model._out_of_fold, SetExamples(show_rows)
@@ -63,15 +64,14 @@ def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool,
 def compare_on_file(
     models: Sequence[AutoClassifier],
     names: tuple[str, str],
-    source: str,
-    format: str | None,
-    label: str,
+    source: Source,
+    label: str | None,
     show_rows: bool,
 ) -> tuple[Comparison, Callable[[], Report]]:
     """The comparison, and a function that makes its page."""
     classes = [np.array(class_names(model), dtype=object) for model in models]
     collectors, examples = [Collector(own.tolist()) for own in classes], Examples(show_rows)
-    for (labels, features), outputs in labelled_batches(models, source, format, label):
+    for (labels, features), outputs in labelled_batches(models, source, label):
         first, second = (
             part.add(labels, scored.probabilities) for part, scored in zip(collectors, outputs, strict=True)
         )
@@ -82,6 +82,6 @@ def compare_on_file(
     return result, lambda: Report(comparison_page(result, examples, " and ".join(names), _named(source), names))
 
 
-def _named(source: str) -> str:
+def _named(source: Source) -> str:
     """A page is passed on, so it does not tell where files lie."""
-    return PurePath(display_name(source)).name
+    return str(Source([PurePath(path).name or path for path in source.paths]))

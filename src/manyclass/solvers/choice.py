@@ -31,9 +31,11 @@ _MOST_DUAL_L1_RATIO = 0.9  # the dual solver leans on the ridge, and slows as th
 
 def suits_sparse(matrix: Any) -> bool:
     """Whether the values, however they are stored, are best handled as sparse rows."""
-    n_rows, n_features = matrix.shape
-    density = (np.count_nonzero(matrix.data) if sp.issparse(matrix) else np.count_nonzero(matrix)) / n_rows / n_features
-    return bool(density < (0.02 if n_features <= _NARROW else 0.15))
+    return is_sparse_enough(int(np.count_nonzero(matrix.data if sp.issparse(matrix) else matrix)), *matrix.shape)
+
+
+def is_sparse_enough(n_entries: int, n_rows: int, n_features: int) -> bool:
+    return bool(n_entries / n_rows / n_features < (0.02 if n_features <= _NARROW else 0.15))
 
 
 def in_best_storage(matrix: Any) -> Any:

@@ -1,19 +1,22 @@
 """The verbs for one class a row, whether or not the classes lie in a tree, or the rows in sequences."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
 from manyclass.cli import console
-from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style, say_classes, unknown_notes
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_classes, unknown_notes
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted, listed, warn
 from manyclass.features.table_input import Table
+from manyclass.files.class_spelling import class_names
 from manyclass.files.deciding import calibrate_on_file, decided, evaluate_decisions
-from manyclass.files.scoring import class_names
+from manyclass.files.source import Source
 from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
 
 _REASONS = 5
+_RUNS = re.compile(r"\s*(?:=.|[-+@].*[(|!])", re.DOTALL)
 _PROMISES = {
     "precision": "precision of accepted rows",
     "accepted": "share accepted",
@@ -53,6 +56,10 @@ class Classes(Kind):
             classes = pl.Series(names)
         if wished.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
             warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
+        if not raw and model._paths is None and (formulas := [name for name in names if _RUNS.match(name)]):
+            warn(
+                f"Labels are written as typed, and a spreadsheet would run {listed(formulas, 3)}. For one, write .xlsx."
+            )
         explainer = model._explainer()
         rows = (((kept, features if style.explain else None), scored) for (kept, features), scored in batches)
         policy, decisions = decided(model, wished, rows)
@@ -69,9 +76,9 @@ class Classes(Kind):
                 table = table.with_columns(as_text(column) for column in table if column.dtype == pl.String)
             yield kept, table.hstack(added)
 
-    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         top = min(top, len(self.model.classes_))
-        asked = *source, flags.wishes(class_names(self.model)), top if top > 1 else None
+        asked = source, label, flags.wishes(class_names(self.model)), top if top > 1 else None
         if page is None:
             evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked)
         else:
@@ -79,10 +86,10 @@ class Classes(Kind):
 
             watcher = Watcher(self.model, page.show_rows)
             evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked, watcher.watch)
-            watcher.report(self.path.name, source.name, structure).save(page.path)
+            watcher.report(self.path.name, source, structure).save(page.path)
 
         def say() -> None:
-            _say_measures(evaluation, structure, source.name)
+            _say_measures(evaluation, structure, str(source))
             say_classes(evaluation, "class")
             _say_depths(structure.get("by_depth", []))
             _say_promises(promises, top)
@@ -90,10 +97,10 @@ class Classes(Kind):
         decisions = {"decisions": {name: vars(promise) for name, promise in promises.items()}} if promises else {}
         return Result(asdict(evaluation) | structure | decisions, say, notes + unknown_notes(evaluation.unknown_labels))
 
-    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
-        calibrate_on_file(self.model, *source, weight, method)
+    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
+        calibrate_on_file(self.model, source, label, weight, method)
 
-    def report_training(self, features: Table, source: str, page: Page) -> None:
+    def report_training(self, features: Table, source: Source, page: Page) -> None:
         from manyclass.report.from_files import training_report
 
         training_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)

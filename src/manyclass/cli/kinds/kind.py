@@ -9,16 +9,11 @@ from manyclass.cli import console
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import InputError, counted, listed
 from manyclass.features.table_input import Table
+from manyclass.files.source import Source
 
 _HARDEST = 10
 
 Answers = Iterator[tuple[list[Any], Any]]
-
-
-class Source(NamedTuple):
-    name: str
-    format: str | None
-    label: str
 
 
 class Page(NamedTuple):
@@ -49,9 +44,6 @@ class Kind:
     path: Path
     predicts: ClassVar[str]
 
-    def source(self, name: str, format: str | None, label: str | None) -> Source:
-        return Source(name, format, label or self.model._label_name or "label")
-
     def refuse(self, **is_given: object) -> None:
         for flag in (name for name, value in is_given.items() if value):
             use = (
@@ -69,13 +61,13 @@ class Kind:
         """For each batch of `scored_batches`, the columns to keep and a Polars frame of results."""
         raise NotImplementedError
 
-    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         raise NotImplementedError
 
-    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
+    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
         raise InputError(f"{self.path} predicts {self.predicts}, so it has no probabilities to calibrate.")
 
-    def report_training(self, features: Table, source: str, page: Page) -> None:
+    def report_training(self, features: Table, source: Source, page: Page) -> None:
         raise NotImplementedError
 
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from manyclass.cli import console
-from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted
 from manyclass.files.scoring import regression_errors
+from manyclass.files.source import Source
 
 
 class Numbers(Kind):
@@ -18,12 +19,12 @@ class Numbers(Kind):
         self.refuse(top=style.top != 1, explain=style.explain, **flags.given)
         return ((batch.columns, pl.DataFrame({"prediction": numbers})) for batch, numbers in batches)
 
-    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         self.refuse(top=top != 1, report=page, **flags.given)
-        errors = vars(regression_errors(self.model, *source))
+        errors = vars(regression_errors(self.model, source, label))
 
         def say() -> None:
-            console.say(f"On {counted(errors['rows'], 'row')} of {source.name}:")
+            console.say(f"On {counted(errors['rows'], 'row')} of {source}:")
             shown = {key: value for key, value in errors.items() if key != "rows" and value is not None}
             console.say_table([(key.replace("_", " "), f"{value:.4g}") for key, value in shown.items()], "<>")
 

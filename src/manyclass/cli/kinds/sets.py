@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from manyclass.cli import console
-from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Source, Style, say_classes, unknown_notes
+from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_classes, unknown_notes
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted
 from manyclass.features.table_input import Table
 from manyclass.files.label_sets import set_outcomes
-from manyclass.files.labelled import Label, read_labelled
-from manyclass.files.scoring import feature_columns
-from manyclass.files.streams import blaming
+from manyclass.files.scoring import fresh_rows
+from manyclass.files.source import Source
 from manyclass.metrics.label_sets import RANKS, SetEvaluation, evaluation_of
 
 
@@ -31,31 +30,29 @@ class Sets(Kind):
         raw = style.raw or style.typed
         return ((batch.columns, set_table(self.model, shares, style.top, raw)) for batch, shares in batches)
 
-    def evaluate(self, source: Source, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         self.refuse(**flags.given)
         ranks = max(min(top, len(self.model.classes_)), RANKS)
         if page is None:
-            outcomes, names = set_outcomes(self.model, *source, ranks)
+            outcomes, names = set_outcomes(self.model, source, label, ranks)
         else:
             from manyclass.report.from_files import evaluated_sets
 
-            outcomes, names, report = evaluated_sets(self.model, source, ranks, page.show_rows, self.path.name)
+            outcomes, names, report = evaluated_sets(self.model, source, label, ranks, page.show_rows, self.path.name)
             report.save(page.path)
         evaluation, top = evaluation_of(outcomes, names, len(self.model.classes_)), min(top, ranks)
         measures = asdict(evaluation) | {f"precision_at_{top}": outcomes.precision_at(top)}
         return Result(
-            measures, partial(_say, evaluation, measures, source.name), unknown_notes(evaluation.unknown_labels)
+            measures, partial(_say, evaluation, measures, str(source)), unknown_notes(evaluation.unknown_labels)
         )
 
-    def calibrate(self, source: Source, weight: str | None, method: str) -> None:
+    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
         self.refuse(method=method != "auto")
-        label = Label([source.label], self.model.label_separator, are_sets=True)
-        rows = read_labelled(source.name, source.format, label, [], weight, None)
-        features = feature_columns(self.model, rows.features, [], source.name)
-        with blaming(source.name):
-            self.model.calibrate(features, rows.labels.strings(), rows.weights)
+        rows = fresh_rows(self.model, source, label, weight)
+        with source.blamed():
+            self.model.calibrate(*rows)
 
-    def report_training(self, features: Table, source: str, page: Page) -> None:
+    def report_training(self, features: Table, source: Source, page: Page) -> None:
         from manyclass.report.from_files import training_sets_report
 
         training_sets_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)

@@ -1,0 +1,58 @@
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+import manyclass as mc
+from benchmarks.data import table
+from benchmarks.harness import Row, in_turns, seconds, speed_row
+from manyclass.files.readers.request import Expected
+from manyclass.files.source import Source
+from manyclass.files.tables import read_table
+
+_BYTES, _LEAST_PACE = 200e6, 100
+
+
+def _repeated(path):
+    """Makes the file about 200 MB long, and gives its megabytes."""
+    content = path.read_bytes()
+    path.write_bytes(content * round(_BYTES / len(content)))
+    return path.stat().st_size / 1e6
+
+
+def _read(path):
+    return read_table(Source([str(path)]), Expected())
+
+
+def _pace_row(race, data, megabytes, elapsed):
+    pace = megabytes / elapsed
+    return Row(race, data, seconds(elapsed), "", f"{pace:.0f} MB/s", f"{_LEAST_PACE} MB/s", pace >= _LEAST_PACE)
+
+
+def _libsvm_sets():
+    news, letter = table("news20")[:4000], table("letter")
+    yield "TF-IDF of news20", sp.csr_matrix(mc.TextFeatures().fit_transform(news.text.tolist())), news.label
+    yield "letter, small integers", letter.drop(columns="label").to_numpy(), letter.label
+
+
+def run():
+    """Each whole file into memory, from the page cache, with its format detected."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "data.txt"
+        for name, X, labels in _libsvm_sets():
+            dump_svmlight_file(X, np.unique(labels, return_inverse=True)[1], str(path), zero_based=False)
+            theirs = load_svmlight_file(path, zero_based=True)[0]
+            np.testing.assert_allclose(_read(path).sparse.cells.data, theirs.data, rtol=1e-15)
+            megabytes = _repeated(path)
+            ours, peer = in_turns(partial(_read, path), partial(load_svmlight_file, path))
+            yield speed_row("reading LIBSVM, 200 MB", name, ours, peer, "`load_svmlight_file`", target=5)
+            yield _pace_row("reading LIBSVM, 200 MB", name, megabytes, ours)
+        for name in ("news20", "banking77"):
+            rows = table(name)
+            lines = (f"__label__{label} {' '.join(text.split())}\n" for label, text in zip(rows.label, rows.text, strict=True))
+            path.write_text("".join(lines), encoding="utf-8")
+            megabytes = _repeated(path)
+            yield _pace_row("reading fastText, 200 MB", name, megabytes, *in_turns(partial(_read, path), most_rounds=5))

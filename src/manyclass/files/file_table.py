@@ -1,0 +1,52 @@
+"""A file's rows, with what its format says about the columns' roles."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from manyclass.features.sparse import SparseColumn
+from manyclass.features.table_input import Column, Table
+
+LABEL, TEXT, FEATURES = "label", "text", "features"
+_PLACE = re.compile(r"[1-9][0-9]{0,8}|first|last", re.IGNORECASE)
+_NUMBERED = re.compile(r"column \d+")
+
+
+def numbered(count: int) -> list[str]:
+    """Names for the columns of a file that gives none."""
+    return [f"column {place}" for place in range(1, count + 1)]
+
+
+def are_numbered(names: Iterable[str]) -> bool:
+    return all(map(_NUMBERED.fullmatch, names))
+
+
+def is_place(name: str) -> bool:
+    """Whether this is how a user points at a column without a name."""
+    return _PLACE.fullmatch(name) is not None
+
+
+@dataclass(frozen=True)
+class FileTable(Table):
+    """Without `has_names`, the reader has made the names up.
+
+    `label` and `weight` name the columns that have those roles unless the user names others. With a `separator`, a
+    label's cell may join several. Columns `aside` are never features. `doubt` says why the label is not known,
+    or why it may be the wrong one.
+    """
+
+    label: str | None = None
+    separator: str | None = None
+    weight: str | None = None
+    aside: tuple[str, ...] = ()
+    doubt: str | None = None
+
+    def find(self, name: str) -> Column | None:
+        if not self.has_names and self.label is None and is_place(name):
+            place = {"first": 1, "last": len(self.columns)}.get(name.lower()) or int(name)
+            return self.columns[place - 1] if place <= len(self.columns) else None
+        return super().find(name)
+
+    @property
+    def sparse(self) -> SparseColumn | None:
+        return next((column for column in self.columns if isinstance(column, SparseColumn)), None)

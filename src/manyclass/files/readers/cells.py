@@ -1,0 +1,53 @@
+"""Columns from cells that have types of their own, as JSON and workbooks give them."""
+
+import json
+from collections.abc import Sequence
+from datetime import date, datetime
+from types import NoneType
+from typing import Any
+
+import numpy as np
+
+from manyclass.features.table_input import Column, Customs, spelled
+
+_EXACT = 2**53
+
+
+def strings(cells: Sequence[Any]) -> np.ndarray:
+    try:
+        return np.array(cells, "T")
+    except UnicodeEncodeError:  # half of an emoji, where a text was cut short
+        return np.array([cell.encode(errors="replace").decode() for cell in cells], "T")
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return cell.isoformat() if isinstance(cell, date) else spelled(cell)
+
+
+def typed_column(name: str, cells: Sequence[Any], customs: Customs) -> Column:
+    """None and the empty string are missing. Cells of mixed types become what a CSV file would hold."""
+    kinds, rows = set(map(type, cells)), range(len(cells))
+    if list in kinds:
+        return Column(name, np.fromiter(cells, object, len(cells)), rows, is_nested=True)
+    if str in kinds and len(kinds) > 1 + (NoneType in kinds):
+        cells = [None if cell == "" else cell for cell in cells]
+        kinds = set(map(type, cells))
+    if (typed := _of_one_type(cells, kinds)) is not None:
+        return Column(name, typed, rows)
+    return Column(name, strings(cells if kinds == {str} else list(map(as_text, cells))), rows, customs=customs)
+
+
+def _of_one_type(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:
+    filled = kinds - {NoneType}
+    if kinds == {bool}:
+        return np.array(cells)
+    if filled and filled <= {date, datetime}:
+        return np.array(cells, "datetime64[D]" if filled == {date} else "datetime64[ms]")
+    if not filled or not filled <= {int, float}:
+        return None
+    if int in filled and any(type(cell) is int and abs(cell) > _EXACT for cell in cells):  # long ids keep their digits
+        return None
+    numbers = np.array(cells, np.float64)
+    return numbers.astype(np.int64) if ((np.abs(numbers) <= _EXACT) & (numbers == np.trunc(numbers))).all() else numbers

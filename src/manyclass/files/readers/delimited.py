@@ -1,0 +1,171 @@
+"""CSV and its relatives, with every cell kept as typed."""
+
+import contextlib
+import csv
+import itertools
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from manyclass.core.errors import InputError, warn
+from manyclass.features.table_input import Column, Customs
+from manyclass.files import limits
+from manyclass.files.file_table import FileTable
+from manyclass.files.readers import grid
+from manyclass.files.readers.header import SAMPLE_RECORDS, Header, Record, Start, best_start, header_of
+from manyclass.files.readers.lines import tables_of_lines
+from manyclass.files.readers.request import LEAST_ROWS, Request
+
+_SEPARATORS = ",\t;|"
+_SAMPLE_CHARACTERS, _LEAST_SAMPLE = 2**20, 4
+_PIECE_CELLS = 2**18
+
+
+class _Records:
+    """The records of some lines. `line` is the number of the first line of the latest one."""
+
+    def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
+        self._lines, self._separator, self._name = lines, separator, name
+        self._pending: deque[str] = deque()
+        self._taken: list[str] = []
+        self.line, self.width = 1, 0
+
+    def _feed(self) -> Iterator[str]:
+        while (line := self._pending.popleft() if self._pending else next(self._lines, None)) is not None:
+            self._taken.append(line)
+            yield line
+
+    def __iter__(self) -> Iterator[list[str]]:
+        reader = self._reader()
+        while True:
+            self.line += len(self._taken)
+            self._taken.clear()
+            try:
+                record = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if "field limit" in str(error):
+                    raise limits.CHARACTERS.error(f"{self._name}, line {self.line},") from None
+                record, reader = self._with_stray_quote(), self._reader()
+            if self._separator == "\t" and len(self._taken) > 1 and self._is_run_of_rows():
+                record = self._first_line_alone()
+            yield record
+
+    def _reader(self) -> Iterator[list[str]]:
+        return csv.reader(self._feed(), delimiter=self._separator, strict=True, skipinitialspace=True)
+
+    def _is_run_of_rows(self) -> bool:
+        return self.width > 1 and all(line.count("\t") == self.width - 1 for line in self._taken)
+
+    def _with_stray_quote(self) -> list[str]:
+        """Tab-separated files are seldom quoted, so there a quotation mark that does not pair up is just text."""
+        if self._separator == "\t":
+            return self._first_line_alone()
+        if len(self._taken) == 1 and self._taken[0].count('"') % 2 == 0:  # text or spaces after a closing mark
+            return next(csv.reader(self._taken, delimiter=self._separator, skipinitialspace=True))
+        raise InputError(
+            f"{self._name}, line {self.line}: a quotation mark is never closed, or the file is cut short. "
+            'Inside a quoted cell, write " twice.'
+        )
+
+    def _first_line_alone(self) -> list[str]:
+        self._pending.extendleft(reversed(self._taken[1:]))
+        del self._taken[1:]
+        return self._taken[0].rstrip("\r\n").split(self._separator)
+
+
+def read(request: Request) -> Iterator[FileTable]:
+    csv.field_size_limit(limits.CHARACTERS.most)
+    lines, sample, size = request.lines(keep_line_ends=True), list[str](), 0
+    for line in lines:
+        if sample or line.strip():
+            size += len(line)
+        sample.append(line)
+        if size and len(sample) >= (SAMPLE_RECORDS if size < _SAMPLE_CHARACTERS else _LEAST_SAMPLE):
+            break
+    if not size:
+        raise InputError(f"{request.name} is empty. It needs a header line and rows of data.")
+    start, separator, first_records = _dialect(sample, request)
+    lines, is_table = itertools.chain(sample, lines), start.is_wide and start.fit >= 0.9 and start.at == 0
+    if request.expected.one_text and request.reading.has_header is not True and not (start.has_found or is_table):
+        warn(f"{request.name} has no header, so each line is taken as a text. --format lines says so outright.")
+        yield from tables_of_lines(lines)
+        return
+    records = _Records(lines, separator, request.name)
+    remaining = iter(records)
+    if not start.filled:  # the sample holds no whole record with anything in it
+        first_records = list(itertools.islice(remaining, SAMPLE_RECORDS))
+        remaining, start = itertools.chain(first_records, remaining), best_start(first_records, request.expected.keys)
+    if not start.filled:
+        raise InputError(f"{request.name} has only empty cells. It needs a header line and rows of data.")
+    header = header_of(first_records, start, request)
+    records.width, customs = len(header.names), _customs(first_records[header.first_row :], separator, request)
+    below = itertools.islice(remaining, header.first_row, None)
+    yield from _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs)
+
+
+def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Record]]:
+    """The separator that explains the sample best, with the start of the table and the sample's records."""
+
+    def tried(separator: str) -> tuple[Start, str, list[Record]]:
+        records: list[Record] = []
+        with contextlib.suppress(InputError):  # the sample may end inside a quoted cell
+            records.extend(_Records(iter(sample), separator, ""))
+        if len(records) > 1 and min(map(len, records[:2])) > limits.COLUMNS.most:
+            raise limits.COLUMNS.error(request.name)
+        return best_start(records, request.expected.keys), separator, records
+
+    separators = "\t" if request.reading.format == "tsv" else _SEPARATORS
+    present = [separator for separator in separators if any(separator in line for line in sample)]
+    best = max(map(tried, dict.fromkeys([separators[0], *present])), key=lambda choice: choice[0])
+    # Spaces part words too, so they part only columns of numbers.
+    if not present and not best[0].has_found and request.reading.format != "tsv" and _is_of_numbers(sample):
+        return tried(" ")
+    return best
+
+
+def _is_of_numbers(sample: list[str]) -> bool:
+    cells = [cell for line in sample[-10:] for cell in line[:1000].split()]
+    return sum(cell[-1].isdigit() for cell in cells) >= max(len(cells) / 2, min(len(sample), 10))
+
+
+def _customs(rows: list[Record], separator: str, request: Request) -> Customs:
+    """A quoted 1,2 among commas may be two labels, so it speaks for no column but its own."""
+    signs = grid.decimal_signs_in(rows) - {separator}
+    if len(shown := signs - {"?"}) == 1:
+        return request.customs(shown == {","})
+    if signs == {"?"} and separator != "," and request.reading.decimal_comma is None:
+        cells = (cell for row in rows for cell in row if cell.strip()[-1:].isdigit())
+        has_commas = separator == ";" and any("," in cell for cell in cells)
+        taken = "the comma is taken as the decimal sign" if has_commas else "its columns are judged one by one"
+        warn(
+            f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so {taken}. "
+            "--decimal point or --decimal comma settles it."
+        )
+        return request.customs(True if has_commas else None)
+    return request.customs()
+
+
+def _tables(rows: Iterator[Record], header: Header, customs: Customs) -> Iterator[FileTable]:
+    width = len(header.names)
+    for batch in _packed(rows, width):
+        numbers = range(len(batch))
+        columns = [
+            Column(name, cells.copy(), numbers, customs=customs)
+            for name, cells in zip(header.names, batch.T, strict=True)
+        ]
+        yield FileTable(columns, header.has_names)
+
+
+def _packed(rows: Iterator[Record], width: int) -> Iterator[np.ndarray]:
+    """Wide rows are packed a few at a time, since a Python string takes four times the room."""
+    if (step := _PIECE_CELLS // width) >= LEAST_ROWS:
+        for batch in grid.batches(rows, width, lambda row: sum(map(len, row))):
+            yield np.array(batch, "T").reshape(-1, width)
+        return
+    pieces = (np.array(piece, "T") for piece in iter(lambda: list(itertools.islice(rows, step)), []))
+    yield np.concatenate([np.empty((0, width), "T"), *itertools.islice(pieces, LEAST_ROWS // step)])
+    while some := list(itertools.islice(pieces, LEAST_ROWS // step)):
+        yield np.concatenate(some)

@@ -1,0 +1,77 @@
+"""The format of LIBSVM, LIBLINEAR and SVMlight. Indices are kept as they are, so a file may count from 0 or from 1."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.errors import InputError, quoted
+from manyclass.core.inputs import LARGEST_VALUE
+from manyclass.features.sparse import SparseColumn
+from manyclass.features.table_input import Column
+from manyclass.files import limits
+from manyclass.files.file_table import FEATURES, LABEL, FileTable
+from manyclass.files.readers import libsvm_scan
+from manyclass.files.readers.line_bytes import lines_in
+from manyclass.files.readers.request import LEAST_ROWS, Request
+
+_QID = "qid"
+_SIZES = re.compile(rb"\d+ \d+ \d+ *(?=\n)")  # extreme classification sets start with their rows, features and labels
+_FAULTS = {
+    libsvm_scan.NO_PAIR: "is not a feature. After the labels, write each as INDEX:VALUE, as in 3:0.5.",
+    libsvm_scan.NO_NUMBER: "has no finite number after its colon. Write one as in 3:0.5, or leave the feature out.",
+    libsvm_scan.VALUE_TOO_LARGE: f"has a value beyond ±{LARGEST_VALUE:g}. Rescale the feature.",
+}
+
+
+def read(request: Request) -> Iterator[FileTable]:
+    first, has_rows = {"libsvm-0": 0, "libsvm-1": 1}.get(request.reading.format or ""), False
+    for line, block in request.blocks(LEAST_ROWS):
+        if line == 1 and (sizes := _SIZES.match(block)):
+            block = block[sizes.end() :]
+        matrix, labels, qids = _parsed(block, line, request)
+        if rows := range(len(labels)):
+            columns = [
+                Column(LABEL, labels, rows),
+                Column(_QID, qids, rows),
+                SparseColumn(FEATURES, matrix, rows, first=first),
+            ]
+            yield FileTable(columns, has_names=False, label=LABEL, separator=",", aside=(LABEL, _QID))
+            has_rows = True
+    if not has_rows:
+        raise InputError(f"{request.name} is empty. It needs rows of data.")
+
+
+def _parsed(block: bytes, first_line: int, request: Request) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+    def line_of(at: int) -> int:
+        return first_line + block.count(b"\n", 0, at)
+
+    # An entry takes four bytes or more, and a row two. Pages that are not written to cost nothing.
+    entries, rows = len(block) // 4 + 1, len(block) // 2 + 1
+    sizes = (entries, "u4"), (entries, "f8"), (rows, "i4"), (rows, "i4"), (len(block), "u1"), (len(block), "u1")
+    found = libsvm_scan.Scanned(*(np.empty(*size) for size in sizes))
+    outcome = libsvm_scan.Outcome(*libsvm_scan.scan(np.frombuffer(block, np.uint8), found))
+    if outcome.fault == libsvm_scan.INDEX_TOO_LARGE:
+        raise limits.FEATURE_INDEX.error(f"{request.name}, line {line_of(outcome.at)},")
+    if outcome.fault:
+        word = re.split(rb"[ \t\n]", block[outcome.at : outcome.at + 100])[0].decode(errors="replace")
+        raise request.error(line_of(outcome.at), f"{quoted(word)} {_FAULTS[outcome.fault]}")
+    offsets = found.offsets[: outcome.n_rows + 1]
+    indices, values = found.indices[: offsets[-1]], found.values[: offsets[-1]].copy()
+    width = int(indices.max(initial=0)) + 1
+    kind = np.int32 if width < 2**31 else np.int64
+    matrix = sp.csr_array((values, indices.astype(kind), offsets.astype(kind)), (outcome.n_rows, width))
+    if (repeat := _first_repeat(matrix)) is not None:
+        raise request.error(line_of(found.starts[repeat[0]]), f"index {repeat[1]} occurs twice. Keep one value.")
+    return matrix, lines_in(found.labels[: outcome.label_bytes]), lines_in(found.qids[: outcome.qid_bytes])
+
+
+def _first_repeat(matrix: sp.csr_array) -> tuple[int, int] | None:
+    """Sorts each row, and finds the first to have an index twice."""
+    if matrix.has_canonical_format:
+        return None
+    matrix.sort_indices()
+    rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+    repeats = np.flatnonzero((np.diff(matrix.indices) == 0) & (np.diff(rows) == 0))
+    return (int(rows[repeats[0]]), int(matrix.indices[repeats[0]])) if len(repeats) else None

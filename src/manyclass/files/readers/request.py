@@ -1,0 +1,112 @@
+"""What a reader is given."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.features.table_input import Customs, name_key
+from manyclass.files import limits
+from manyclass.files.readers.streams import decoded, encoding_of
+from manyclass.files.source import STANDARD_INPUT, Reading, display_name
+
+BATCH_ROWS = 8192
+LEAST_ROWS = 1024  # each column of a batch costs as much as some hundred cells
+_BLOCK_CHARACTERS, _LONGEST_BLOCK = 2**22, 2**26
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The `names` of columns help to find a header, a separator and a sheet. Columns may be wanted `by_place` instead.
+    If `one_text` is all that is needed, a file that shows no other format is a text a line."""
+
+    names: Sequence[str] = ()
+    by_place: bool = False
+    one_text: bool = False
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(map(name_key, self.names))
+
+    def has(self, name: str) -> bool:
+        return name_key(name) in self.keys
+
+
+@dataclass
+class Request:
+    """`head` is the first few megabytes of `stream`. Both are decompressed; a plain file is also the same on disk."""
+
+    path: str
+    reading: Reading
+    expected: Expected
+    head: bytes
+    stream: IO[bytes]
+
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    def error(self, line: int, fault: str) -> InputError:
+        return InputError(f"{self.name}, line {line}: {fault}")
+
+    def customs(self, decimal_comma: bool | None = None) -> Customs:
+        told = self.reading.decimal_comma
+        return Customs(decimal_comma if told is None else told, self.reading.date_order)
+
+    def chosen_sheet(self, names: list[str]) -> str:
+        """The one that `--sheet` names, or counts to."""
+        asked = self.reading.sheet or ""
+        by_number = names[int(asked) - 1 : int(asked)] if asked.isdecimal() and len(asked) < 9 else []
+        if found := [name for name in names if name_key(name) == name_key(asked)] or by_number:
+            return found[0]
+        raise InputError(f"{self.name} has no sheet {quoted(asked)}. {suggestion(asked, names)}")
+
+    def seekable(self) -> IO[bytes]:
+        """For a format with its index at the end. Only a plain file can then be read piece by piece."""
+        if self.path != STANDARD_INPUT and Path(self.path).is_file():
+            file = Path(self.path).open("rb")  # noqa: SIM115
+            if self.head.startswith(file.read(16)):
+                file.seek(0)
+                return file
+            file.close()
+        return io.BytesIO(self.stream.read())
+
+    @cached_property
+    def encoding(self) -> str:
+        if encoding := self.reading.encoding or encoding_of(self.head, self.name):
+            return encoding
+        raise InputError(
+            f"{self.name} is neither text nor of a known format. Save it as CSV in UTF-8, or give its --encoding."
+        )
+
+    def text(self, keep_line_ends: bool = False) -> IO[str]:
+        return decoded(self.stream, self.encoding, keep_line_ends)
+
+    def lines(self, keep_line_ends: bool = False) -> Iterator[str]:
+        text, most, number = self.text(keep_line_ends), limits.CHARACTERS.most, 1
+        while line := text.readline(most + 2):
+            if len(line) > most:
+                limits.CHARACTERS.check(len(line.rstrip("\r\n")), f"{self.name}, line {number},")
+            yield line
+            number += 1
+
+    def blocks(self, least_lines: int = 1) -> Iterator[tuple[int, bytes]]:
+        """Whole lines as UTF-8, each ending in a newline, and the number of the first."""
+        text, number = self.text(), 1
+        while True:
+            parts, count = list[bytes](), 0
+            while count < least_lines and len(parts) < _LONGEST_BLOCK // _BLOCK_CHARACTERS:
+                if not (start := text.read(_BLOCK_CHARACTERS)):
+                    break
+                rest = text.readline(limits.CHARACTERS.most + 1).removesuffix("\n")
+                parts.append(f"{start}{rest}\n".encode(errors="replace"))
+                count += parts[-1].count(b"\n")
+                last_length = len(start) - start.rfind("\n") - 1 + len(rest)
+                limits.CHARACTERS.check(last_length, f"{self.name}, line {number + count - 1},")
+            if not parts:
+                return
+            yield number, b"".join(parts)
+            number += count
