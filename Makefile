@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint bench lock
+.PHONY: demo test test-slow lint bench fuzz lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
@@ -24,6 +24,13 @@ lint: $(VENV)/.ready
 bench: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(RACES)
+
+# Ten minutes for each of our own parsers, and for `load`.
+fuzz: $(VENV)/.ready
+	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[fuzz]"
+	for target in $(or $(TARGETS),csv json libsvm fasttext arff numpy load); do \
+		$(BIN)/python -m tests.fuzz.run $$target || exit; \
+	done
 
 # Needs uv.
 lock:

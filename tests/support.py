@@ -1,10 +1,13 @@
 """Data and independent answers that several suites share."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from manyclass.features.sparse import SparseColumn
+from manyclass.features.table_input import Table
 from manyclass.models import training
 from manyclass.solvers import batch, choice, hinge_dual, margin_dual, softmax_dual
 from manyclass.solvers.kinked_losses import Hinge, Margins
@@ -162,3 +165,11 @@ def tagged(n_rows=200, n_labels=4, seed=0):
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, n_labels))
     return X, 3 * X + random.logistic(size=X.shape) > np.linspace(0, 4, n_labels)
+
+
+def recorded_input(recorded):
+    """Of a fixture: a frame, a list, or the three arrays of sparse features as a file would give them."""
+    if "sparse" in recorded:
+        rows = sp.csr_array(tuple(recorded["sparse"]))
+        return Table([SparseColumn("features", rows, range(rows.shape[0]))], has_names=True)
+    return pd.DataFrame(recorded["input"]) if isinstance(recorded["input"], dict) else recorded["input"]

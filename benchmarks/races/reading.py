@@ -52,7 +52,10 @@ def run():
             yield _pace_row("reading LIBSVM, 200 MB", name, megabytes, ours)
         for name in ("news20", "banking77"):
             rows = table(name)
-            lines = (f"__label__{label} {' '.join(text.split())}\n" for label, text in zip(rows.label, rows.text, strict=True))
+            lines = (
+                f"__label__{label} {' '.join(text.split())}\n"
+                for label, text in zip(rows.label, rows.text, strict=True)
+            )
             path.write_text("".join(lines), encoding="utf-8")
             megabytes = _repeated(path)
             yield _pace_row("reading fastText, 200 MB", name, megabytes, *in_turns(partial(_read, path), most_rounds=5))

@@ -14,6 +14,7 @@ from scipy import stats
 
 import manyclass as mc
 from manyclass.files import scoring
+from manyclass.files.source import Source
 from tests.cli.conftest import ticket_table
 from tests.report.pages import cells_of, data_of, rows_of, text_of
 from tests.support import AWKWARD_NAMES, TOPICS
@@ -73,7 +74,7 @@ def test_a_report_reads_standard_input_once(trained, monkeypatch):
 def test_a_report_on_many_batches_has_the_right_rows(trained):
     table = ticket_table(60_000).assign(label=np.random.default_rng(0).choice(list(TOPICS), 60_000))
     table.to_csv("many.csv", index=False)
-    assert len(list(scoring.scored_batches(scoring.load_table_model(Path("model")), "many.csv", None, [], False))) > 1
+    assert len(list(scoring.scored_batches(scoring.load_table_model(Path("model")), Source(["many.csv"]), []))) > 1
     predicted = [row["prediction"] for row in trained("predict model many.csv").rows]
     trained("evaluate model many.csv --report page.html")
     assert cells_of(page()) == Counter(zip(table.label, predicted, strict=True))

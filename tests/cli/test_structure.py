@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import manyclass as mc
-from manyclass.files import tables
+from manyclass.files import scoring
 from manyclass.files.taxonomy import read_taxonomy
 from tests.report.pages import cells_of, text_of
 from tests.support import chains, tickets
@@ -198,7 +198,7 @@ def test_sequences_stay_whole_however_the_file_is_batched(cli, monkeypatch):
     assert [row["prediction"] for row in whole] == mc.load("model").predict(test).tolist()
     is_right = pd.Series([row["prediction"] for row in whole]) == test.label
     for most_rows in (1, 3, 7):
-        monkeypatch.setattr(tables, "_BATCH_ROWS", most_rows)
+        monkeypatch.setattr(scoring, "BATCH_ROWS", most_rows)
         assert cli("predict model test.csv --keep word").rows == whole
         measures = json.loads(cli("evaluate model test.csv --json").out)
         assert (measures["accuracy"], measures["sequences"]) == (pytest.approx(is_right.mean()), 30)

@@ -114,10 +114,28 @@ def test_an_ambiguous_date_is_refused_until_a_type_settles_it_for_good():
     assert_allclose(features.transform(pd.DataFrame({"x": cells})), encoded(["2025-02-01", "2025-04-03"]))
 
 
+def test_values_that_look_alike_are_one_at_prediction_and_pointed_out_in_training():
+    features = mc.TableFeatures().fit(pd.DataFrame({"x": ["café", "cafe\u0301", "tea"]}))
+    assert (
+        features.transform(pd.DataFrame({"x": ["café", "cafe\u0301", "Tea.", "ｔｅａ"]})).tolist()
+        == [[1, 0]] * 2 + [[0, 1]] * 2
+    )
+    with pytest.warns(DataWarning, match='"Tea", "tea"'):
+        mc.TableFeatures().fit(pd.DataFrame({"x": ["Tea", "tea"]}))
+    with pytest.warns(DataWarning, match='the unit "mm"'):
+        mc.TableFeatures().fit(pd.DataFrame({"x": [f"{n / 2} mm" for n in range(30)] * 2}))
+
+
 def test_a_few_words_among_numbers_are_gaps_and_are_named():
-    with pytest.warns(DataWarning, match='1 cell such as "unknown"'):
-        matrix = encoded([*map(str, np.arange(30) / 4), "unknown"])
+    with pytest.warns(DataWarning, match='1 cell such as "pending"'):
+        matrix = encoded([*map(str, np.arange(30) / 4), "pending"])
     assert_allclose(matrix, encoded([*np.arange(30) / 4, None]))
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "null", "-", "?", "#N/A", "unknown", "nil", "n.d.", "(blank)"])
+def test_the_usual_words_for_a_missing_number_are_gaps_even_if_training_had_none(word):
+    features = mc.TableFeatures().fit(pd.DataFrame({"x": ["1", "2", "6"]}))
+    assert features.transform(pd.DataFrame({"x": [word, "3"]})).tolist() == [[0], [0]]
 
 
 @pytest.mark.parametrize(

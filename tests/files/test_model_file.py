@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 import manyclass as mc
 from manyclass.core.state import Declared
 from manyclass.files.archive import write_archive
-from tests.support import blobs, tickets
+from tests.support import blobs, recorded_input, tickets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -27,7 +27,7 @@ def output_of(model, X):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_model_saved_by_an_earlier_release_gives_its_recorded_output(path, tmp_path):
     recorded, model = json.loads(path.with_suffix(".json").read_text(encoding="utf-8")), mc.load(path)
-    X = pd.DataFrame(recorded["input"]) if isinstance(recorded["input"], dict) else recorded["input"]
+    X = recorded_input(recorded)
     assert_allclose(output_of(model, X), recorded["output"], atol=1e-6)
     assert getattr(model, "classes_", np.array([])).tolist() == recorded["classes"]
     mc.save(model, tmp_path / "again")

@@ -5,13 +5,19 @@ import io
 import lzma
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from manyclass.files.streams import zstd
-from manyclass.files.tables import read_batches, read_table
+from manyclass.core.errors import DataWarning
+from manyclass.features.encoders import Number
+from manyclass.files.readers.request import Expected
+from manyclass.files.readers.streams import zstd
+from manyclass.files.source import Source
+from manyclass.files.tables import read_batches
+from tests.files import reading
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")
 
@@ -19,10 +25,8 @@ CLEAN = 'text,label\n"crème, ""fraîche""\nhere",01\n5" disk,NA\n,1.10\n'
 CELLS = {"text": ['crème, "fraîche"\nhere', '5" disk', ""], "label": ["01", "NA", "1.10"]}
 
 
-def cells_of(tmp_path, content, expected=("label",), format=None):
-    path = tmp_path / "data"
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return {column.name: column.strings() for column in read_table(str(path), expected, format).columns}
+def cells_of(tmp_path, *arguments, **options):
+    return reading.cells_of(tmp_path / "data", *arguments, **options)
 
 
 def zipped(data):
@@ -31,9 +35,13 @@ def zipped(data):
     return buffer.getvalue()
 
 
-def parquet():
-    pl.DataFrame(CELLS).write_parquet(buffer := io.BytesIO())
+def written(method):
+    getattr(pl.DataFrame(CELLS), method)(buffer := io.BytesIO())
     return buffer.getvalue()
+
+
+def parquet():
+    return written("write_parquet")
 
 
 def separated(mark):
@@ -48,6 +56,15 @@ VARIANTS = {
     "zip": zipped(CLEAN),
     "parquet": parquet(),
     "gzipped parquet": gzip.compress(parquet()),
+    "arrow": written("write_ipc"),
+    "arrow stream": written("write_ipc_stream"),
+    "json": written("write_json"),
+    "json lines": written("write_ndjson"),
+    "json lines in utf-16": written("write_ndjson").decode().encode("utf-16"),
+    "workbook": written("write_excel"),
+    "zipped workbook": zipped(written("write_excel")),
+    "padded details above": "Export,\n,\n" + CLEAN,
+    "joined end to end": CLEAN.replace(",1.10", "text,label\n,1.10"),
     "no last newline": CLEAN.rstrip(),
     "crlf": CLEAN.replace("\n", "\r\n").replace("\r\nhere", "\nhere"),
     "cr": CLEAN.replace("\n", "\r").replace("\rhere", "\nhere"),
@@ -82,6 +99,79 @@ def test_lines_are_taken_whole(tmp_path):
     assert cells_of(tmp_path, 'a,"b\r\n\r\nc', format="lines") == {"text": ['a,"b', "", "c"]}
 
 
+def test_an_encoding_can_be_named_and_a_doubtful_one_is_pointed_out(tmp_path):
+    content = "text,label\nпривет,да\n".encode("cp1251")
+    assert cells_of(tmp_path, content, encoding="cp1251") == {"text": ["привет"], "label": ["да"]}
+    with pytest.warns(DataWarning, match="--encoding"):
+        cells_of(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content", ["5,3.5,a\n4,,b\n", "5;3.5;a;\n4;;b;\n", "\n5\t3.5\ta\n\n4\t\tb", '  5  3.5 a\n  4 "" b \n']
+)
+def test_numbers_above_numbers_are_no_header(tmp_path, content):
+    assert cells_of(tmp_path, content, []) == {"column 1": ["5", "4"], "column 2": ["3.5", ""], "column 3": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected", "has_header", "names"),
+    [
+        ("a,b\n1,2\n", [], None, ["a", "b"]),
+        ("0,1,2,3\n5,1,2,2\n", [], None, ["0", "1", "2", "3"]),
+        ("400,402,label\n5,1,2\n", ["label"], None, ["400", "402", "label"]),
+        ("400,402\n5,1\n", [], True, ["400", "402"]),
+        ("spam,buy now\nspam,free\n", [], None, ["column 1", "column 2"]),
+        ("a,b\n1,2\n", [], False, ["column 1", "column 2"]),
+        ("Label,label\nRows,2\n\nw,x,y,z,label\n1,2,3,4,a\n", ["label"], None, ["w", "x", "y", "z", "label"]),
+        ("Target,label,,,\nw,x,y,z,label\n1,2,3,4,a\n", ["label"], None, ["w", "x", "y", "z", "label"]),
+    ],
+)
+def test_the_header_is_found_or_told(tmp_path, content, expected, has_header, names):
+    assert list(cells_of(tmp_path, content, expected, has_header=has_header)) == names
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("n,label\n1,a\n2,b\nTotal,\n", 'starts with "Total"'),
+        ("n,label\n1,a\nn,label\n2,b\n", "1 repeat of the header"),
+        ("first,a\nn,label\n2,b\n", "1 row above the header"),
+        ("n;label\n1,234;a\n", "--decimal"),
+    ],
+)
+def test_what_may_be_misread_is_pointed_out(tmp_path, content, message):
+    with pytest.warns(DataWarning, match=message):
+        cells_of(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "decimal_comma", "values"),
+    [
+        ("n;m;label\n1,234;0,5;a\n2;1;b", None, [1.234, 2]),
+        ("n;m;label\n1.234;0,5;a\n2;1;b", None, [1234, 2]),
+        ("n;m;label\n1,234;0.5;a\n2;1;b", None, [1234, 2]),
+        ("n;m;label\n1.234;0.5;a\n2;1;b", None, [1.234, 2]),
+        ("n;label\n1,234;a\n2;b", None, [1.234, 2]),
+        ("n;label\n1,234;a\n2;b", False, [1234, 2]),
+        ('n,label\n"1,234",a\n2,b', None, [1234, 2]),
+        ('n,label\n"1,234",a\n2,b', True, [1.234, 2]),
+        ('n,label\n1.234,"1,2"\n2,3', None, [1.234, 2]),
+        ("n;label\n12,5-;a\n3,5 EUR;b\nCHF 4;a\nR$ 1.000,5;b", None, [-12.5, 3.5, 4, 1000.5]),
+    ],
+)
+def test_a_doubtful_number_follows_the_rest_of_its_file(tmp_path, content, decimal_comma, values):
+    column = reading.table_of(tmp_path / "data", content, decimal_comma=decimal_comma).columns[0]
+    assert Number("n").values(column, learn=True).tolist() == values
+
+
+def test_a_wide_table_comes_in_few_batches(tmp_path):
+    cells = np.random.default_rng(0).integers(0, 9, (1100, 600))
+    np.savetxt(tmp_path / "data", cells, "%d", ",")
+    tables = [table for _, table in read_batches(Source([str(tmp_path / "data")]), Expected())]
+    assert len(tables) == 2
+    assert np.array_equal(np.vstack([np.array([c.plain_numbers for c in t.columns]).T for t in tables]), cells)
+
+
 CELL = st.text(st.sampled_from('ab é;,|\t"\n'), max_size=8).map(lambda cell: f"x{cell}")
 
 
@@ -95,8 +185,9 @@ def test_what_a_csv_writer_writes_is_read_back(tmp_path, rows, mark):
 def test_batches_cover_every_row_once_and_number_them(tmp_path):
     path = tmp_path / "data.csv.gz"
     path.write_bytes(gzip.compress(("n,text\n" + "".join(f'{n},"é\n{"я" * 200}"\n' for n in range(1, 9001))).encode()))
-    batches = [batch.columns[0] for batch in read_batches(str(path), ["n"], most_rows=1000)]
-    assert len(batches) == 9
+    batches = [batch.columns[0] for _, batch in read_batches(Source([str(path)]), Expected(["n"]), most_rows=1000)]
+    assert max(map(len, batches)) == 1000
+    assert [n for column in batches for n in column.row_numbers] == list(range(1, 9001))
     assert all(column.strings() == list(map(str, column.row_numbers)) for column in batches)
 
 
@@ -114,8 +205,11 @@ def test_batches_cover_every_row_once_and_number_them(tmp_path):
         (bz2.compress(CLEAN.encode())[:20] + bytes(99), "cut short or damaged"),
         (zstd.compress(CLEAN.encode())[:-9], "cut short or damaged"),
         (parquet()[:-20], "not a whole Parquet file"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text or Parquet file"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "neither text nor of a known format"),
+        ("<html><table><tr><td>label", "a web page or XML"),
+        (b"text,label\n" + b"a,b\n" * 600_000 + b"\xe9,b\n", "not utf-8 text throughout.*--encoding"),
     ],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_a_broken_file_is_refused_with_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):

@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.core.errors import counted, listed, quoted, warn
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.table_input import Column, Table, label_key
+from manyclass.features.table_input import Column, Table, twin_spellings
 
 _SAMPLE_ROWS = 5000
 _LEAST_REPEATS = 20
@@ -41,11 +41,7 @@ def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_
 
 
 def warn_of_twin_labels(classes: np.ndarray) -> None:
-    spellings: dict[str, list[str]] = {}
-    for label in classes.tolist():
-        if isinstance(label, str) and len(label) > 1:  # "a" and "A" are classes of handwriting
-            spellings.setdefault(label_key(label), []).append(label)
-    if twins := [labels for labels in spellings.values() if len(labels) > 1]:
+    if twins := twin_spellings(classes.tolist()):
         others = f", and {counted(len(twins) - 1, 'more such set')}" if len(twins) > 1 else ""
         warn(
             f"Some labels differ only in case, spacing or the like: {listed(twins[0])}{others}. "

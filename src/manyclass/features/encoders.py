@@ -1,5 +1,6 @@
 """One encoder for each type of column. It learns from the training column, and holds later ones to that type."""
 
+import unicodedata
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,8 +11,9 @@ from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value
 from manyclass.features.dates import UNKNOWN_ORDER, order_of, parse_dates
+from manyclass.features.doubts import warn_of_twin_levels, warn_of_units
 from manyclass.features.numbers import TRUTH, is_missing_word
-from manyclass.features.table_input import Column
+from manyclass.features.table_input import Column, label_key
 from manyclass.features.text import TextFeatures
 
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
@@ -190,7 +192,10 @@ class Category(Encoder):
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
         cells, places = column.distinct
-        self.levels = sorted(cells[place] for place in np.unique(places[weights > 0]))
+        seen = sorted((cells[place] for place in np.unique(places[weights > 0])), reverse=True)
+        self.levels = sorted({unicodedata.normalize("NFC", cell): cell for cell in seen}.values())
+        warn_of_twin_levels(self.name, self.levels)
+        warn_of_units(column)
         return self._flags(column)
 
     def encode(self, column: Column) -> Any:
@@ -202,7 +207,7 @@ class Category(Encoder):
     @cached_property
     def _places(self) -> tuple[dict[str, int], dict[str, int]]:
         exact = {level: place for place, level in enumerate(self.levels)}
-        return exact, {self.loosely(level): place for level, place in exact.items()}
+        return exact, {key(level): place for key in (label_key, self.loosely) for level, place in exact.items()}
 
     @staticmethod
     def loosely(cell: str) -> str:
@@ -213,7 +218,9 @@ class Category(Encoder):
 
     def _flags(self, column: Column) -> sp.csr_array:
         (cells, places), (exact, loose) = column.distinct, self._places
-        found = [exact[cell] if cell in exact else loose.get(self.loosely(cell), -1) for cell in cells]
+        found = [
+            exact[c] if c in exact else loose.get(self.loosely(c), loose.get(label_key(c) or c, -1)) for c in cells
+        ]
         columns = np.array(found, np.int32)[places]
         seen = columns >= 0
         arrays = np.ones(seen.sum(), np.float32), columns[seen], np.r_[0, np.cumsum(seen)].astype(np.int32)
@@ -235,6 +242,7 @@ class Text(Bag):
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
         texts, self.features = column.strings(), TextFeatures()
+        warn_of_units(column)
         self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
         try:
             return self.features.fit_transform(texts, sample_weight=weights)

@@ -1,7 +1,7 @@
 """The door for tables: texts, arrays and frames of any library become named columns, whose rows go by position."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -18,12 +18,20 @@ from manyclass.features.numbers import has_pointed_thousands, parse_numbers
 
 def name_key(name: str) -> str:
     """What is left of a column's name when case, stray spaces and the encoding of accents are ignored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def label_key(label: str) -> str:
     """Equal for labels that people would take for one."""
-    return name_key(unicodedata.normalize("NFKC", label)).rstrip(".")
+    return name_key(label).rstrip(".")
+
+
+def twin_spellings(labels: Iterable[Any]) -> list[list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for label in labels:
+        if isinstance(label, str) and len(label) > 1:  # "a" and "A" are classes of handwriting
+            spellings.setdefault(label_key(label), []).append(label)
+    return [twins for twins in spellings.values() if len(twins) > 1]
 
 
 def spelled(cell: Any) -> str:

@@ -1,5 +1,6 @@
 """A file's columns as those that a model was trained on, whatever the format of either."""
 
+import difflib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError, counted, listed, warn
+from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.features.column_types import ID
 from manyclass.features.encoders import Bag, Number
 from manyclass.features.sparse import Sparse, SparseColumn, index_name, index_of
@@ -17,9 +18,6 @@ from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable, are_numbered, is_place
 from manyclass.files.readers.request import Expected
 from manyclass.files.spreading import as_numbers, as_words, item_name, with_own_columns
-from manyclass.files.tables import find_column
-
-_REMEDY = "The model was trained on it: add it, or rename the column that holds it."
 
 
 class Matcher:
@@ -62,8 +60,10 @@ class Matcher:
     def named(self, table: FileTable, file: str) -> FileTable:
         """With the model's names for its columns."""
         if (sparse := table.sparse) is not None:
-            table = table if sparse.names is not None else self._with_indices_named(table, sparse, file)
-            return with_own_columns(table, [*self._wanted, *self._others])
+            if sparse.names is None or self._is_unnamed:
+                matched = self._matched(sparse, file)
+                table = replace(table, columns=[matched if own is sparse else own for own in table.columns])
+            return replace(with_own_columns(table, [*self._wanted, *self._others]), has_names=True)
         table = self._with_lists_spread(table, file)
         if table.has_names and (not self._is_unnamed or all(table.find(name) is not None for name in self._wanted)):
             return table
@@ -71,16 +71,25 @@ class Matcher:
 
     def features(self, table: FileTable, file: str) -> Table:
         """Of a table that has been `named`."""
-        remedy = _REMEDY + " If the file has no header, add --no-header." * all(
-            table.find(name) is None for name in self._wanted
-        )
         columns = [
             self._gathered(table, file)
             if self._sparse and name == self._sparse.name
-            else find_column(table, name, file, remedy)
+            else self._found(table, name, file)
             for name in self._wanted
         ]
         return Table([as_words(column) if column.is_nested else column for column in columns], has_names=True)
+
+    def _found(self, table: FileTable, name: str, file: str) -> Column:
+        if (column := table.find(name)) is not None:
+            return column
+        spare = [own for own in table.names if own not in self._wanted]
+        hint = "".join(f" Is that {quoted(own)}?" for own in difflib.get_close_matches(name, spare, n=1))
+        if not hint and all(table.find(own) is None for own in self._wanted):
+            hint = " If the file has no header, add --no-header."
+        raise InputError(
+            f"{file} has no column {quoted(name)}. "
+            f"The model was trained on it: add it, or rename the column that holds it.{hint}"
+        )
 
     def _with_lists_spread(self, table: FileTable, file: str) -> FileTable:
         lists = [(name, table.find(name)) for name in self._lists if table.find(item_name(name, 0)) is None]
@@ -143,25 +152,28 @@ class Matcher:
         extra = {column.name: column for column in (*others, *asked) if name_key(column.name) not in taken}
         return replace(table, columns=[*renamed, *extra.values()], has_names=True)
 
-    def _with_indices_named(self, table: FileTable, sparse: SparseColumn, file: str) -> FileTable:
+    def _matched(self, sparse: SparseColumn, file: str) -> SparseColumn:
+        """Sparse features go by their indices, or else in order."""
+        if sparse.names is not None:
+            if self._indices is not None and (sparse.indices_of(self._wanted) >= 0).all():
+                return sparse
+            sparse = replace(sparse, names=None, first=0, is_matrix=True)
         if self._indices is None:
-            names = (
-                self._sparse.own_names
-                if self._sparse
-                else [name for name, kind in self._features.types_.items() if kind != ID]
-            )
+            types = self._features.types_
+            names = self._sparse.own_names if self._sparse else [name for name in types if types[name] != ID]
             first = self._first_index_of(sparse, names, file)
-            matched = replace(sparse, cells=sparse.chosen(np.arange(len(names)) + first), names=tuple(names))
-        elif sparse.is_matrix and self._indices.start == 0:
-            cells = sparse.cells
-            matched = replace(
-                sparse, cells=sp.csr_array((cells.data, cells.indices - 1, cells.indptr), cells.shape), is_matrix=False
-            )
-        else:
-            if self._indices.start and sparse.cells.indices.min(initial=1) == 0:
+            return replace(sparse, cells=sparse.chosen(np.arange(len(names)) + first), names=tuple(names))
+        cells, start = sparse.cells, self._indices.start
+        if not sparse.is_matrix:
+            if start and cells.indices.min(initial=1) == 0:
                 warn(f"{file} has the index 0, which training never had. Check that both count features alike.")
-            matched = sparse
-        return replace(table, columns=[matched if column is sparse else column for column in table.columns])
+            return sparse
+        if (width := cells.shape[1] - (sparse.first or 0)) < len(self._indices):
+            raise InputError(f"{file} gives {counted(width, 'column')}, but the model needs {len(self._indices):,}.")
+        indices = cells.indices.astype(np.int64) + start - (sparse.first or 0)
+        return replace(
+            sparse, cells=sp.csr_array((cells.data, indices, cells.indptr), (len(sparse), start + width)), first=start
+        )
 
     def _first_index_of(self, sparse: SparseColumn, names: Sequence[str], file: str) -> int:
         """A LIBSVM file shows whether it counts from 0 or from 1 only by using its first feature or its last."""
@@ -175,7 +187,7 @@ class Matcher:
             )
         first = self._first_index[file] = min(low, 1) if first is None else first
         if low < first or high >= count + first or (sparse.is_matrix and sparse.cells.shape[1] != count + first):
-            has = f"{sparse.cells.shape[1] - 1:,} columns" if sparse.is_matrix else f"indices from {low} to {high}"
+            has = f"{sparse.cells.shape[1] - first:,} columns" if sparse.is_matrix else f"indices from {low} to {high}"
             raise InputError(f"{file} has {has}, but the model needs {count:,} in order: {listed(names)}.")
         return first
 
@@ -184,7 +196,7 @@ class Matcher:
         assert self._sparse is not None
         if (sparse := table.sparse) is not None:
             return replace(sparse, name=self._sparse.name)
-        columns = [find_column(table, name, file, _REMEDY) for name in self._sparse.own_names]
+        columns = [self._found(table, name, file) for name in self._sparse.own_names]
         values = np.array([Number(column.name).values(column, learn=False) for column in columns]).T
         return SparseColumn(
             self._sparse.name, sp.csr_array(values), columns[0].row_numbers, names=tuple(self._sparse.own_names)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from manyclass.core.errors import quoted
 from manyclass.files.readers.arff_header import QUOTED, unquoted
 
-_WORD = re.compile(rf"""{QUOTED}|[,{{}}%]|[^\s,{{}}%'"][^\s,{{}}%]*+|\S""")
+_WORD = re.compile(rf"""{QUOTED}|[,{{}}%]|[^\s,{{}}%'"](?:[^\s,}}%]|\}}++(?=[^\s,{{%]))*+|\S""")
 _SPECIAL = re.compile(r"""['"{}%]""")
 
 

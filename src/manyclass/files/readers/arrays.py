@@ -1,5 +1,6 @@
 """NumPy's `.npy` and `.npz`, and SciPy's sparse `.npz`. Arrays of Python objects are pickles, and are refused."""
 
+import contextlib
 import io
 import re
 import zipfile
@@ -139,7 +140,10 @@ def _table(arrays: dict[str, np.ndarray], label: str | None, names: list[str] | 
 def _plain(array: np.ndarray, key: str, request: Request) -> np.ndarray:
     if array.dtype.kind in "US":
         limits.CHARACTERS.check(array.dtype.itemsize // (4 if array.dtype.kind == "U" else 1), request.name)
-        return (np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array).astype("T")
+        if array.dtype.kind == "S":
+            array = np.strings.decode(array, errors="replace")
+        with contextlib.suppress(TypeError, UnicodeError):  # of codes that are no characters
+            return array.astype(array.dtype.newbyteorder("=")).astype("T")
     if array.dtype.kind not in "biufM":
         raise InputError(
             f"{request.name}: {quoted(key or 'the array')} holds {array.dtype.name}. Save real numbers or str."

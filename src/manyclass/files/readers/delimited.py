@@ -13,6 +13,7 @@ from manyclass.features.table_input import Column, Customs
 from manyclass.files import limits
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers import grid
+from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Header, Record, Start, best_start, header_of
 from manyclass.files.readers.lines import tables_of_lines
 from manyclass.files.readers.request import LEAST_ROWS, Request
@@ -80,7 +81,7 @@ def read(request: Request) -> Iterator[FileTable]:
     csv.field_size_limit(limits.CHARACTERS.most)
     lines, sample, size = request.lines(keep_line_ends=True), list[str](), 0
     for line in lines:
-        if sample or line.strip():
+        if size or line.strip():
             size += len(line)
         sample.append(line)
         if size and len(sample) >= (SAMPLE_RECORDS if size < _SAMPLE_CHARACTERS else _LEAST_SAMPLE):
@@ -101,7 +102,7 @@ def read(request: Request) -> Iterator[FileTable]:
     if not start.filled:
         raise InputError(f"{request.name} has only empty cells. It needs a header line and rows of data.")
     header = header_of(first_records, start, request)
-    records.width, customs = len(header.names), _customs(first_records[header.first_row :], separator, request)
+    records.width, customs = len(header.names), customs_of(first_records[header.first_row :], request, separator)
     below = itertools.islice(remaining, header.first_row, None)
     yield from _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs)
 
@@ -119,7 +120,9 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
 
     separators = "\t" if request.reading.format == "tsv" else _SEPARATORS
     present = [separator for separator in separators if any(separator in line for line in sample)]
-    best = max(map(tried, dict.fromkeys([separators[0], *present])), key=lambda choice: choice[0])
+    absent = [separator for separator in separators if separator not in present]  # any one gives a single column
+    choices = (tried(separator) for separator in separators if separator in present + absent[:1])
+    best = max(choices, key=lambda choice: choice[0])
     # Spaces part words too, so they part only columns of numbers.
     if not present and not best[0].has_found and request.reading.format != "tsv" and _is_of_numbers(sample):
         return tried(" ")
@@ -129,23 +132,6 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
 def _is_of_numbers(sample: list[str]) -> bool:
     cells = [cell for line in sample[-10:] for cell in line[:1000].split()]
     return sum(cell[-1].isdigit() for cell in cells) >= max(len(cells) / 2, min(len(sample), 10))
-
-
-def _customs(rows: list[Record], separator: str, request: Request) -> Customs:
-    """A quoted 1,2 among commas may be two labels, so it speaks for no column but its own."""
-    signs = grid.decimal_signs_in(rows) - {separator}
-    if len(shown := signs - {"?"}) == 1:
-        return request.customs(shown == {","})
-    if signs == {"?"} and separator != "," and request.reading.decimal_comma is None:
-        cells = (cell for row in rows for cell in row if cell.strip()[-1:].isdigit())
-        has_commas = separator == ";" and any("," in cell for cell in cells)
-        taken = "the comma is taken as the decimal sign" if has_commas else "its columns are judged one by one"
-        warn(
-            f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so {taken}. "
-            "--decimal point or --decimal comma settles it."
-        )
-        return request.customs(True if has_commas else None)
-    return request.customs()
 
 
 def _tables(rows: Iterator[Record], header: Header, customs: Customs) -> Iterator[FileTable]:

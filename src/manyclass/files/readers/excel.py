@@ -14,6 +14,7 @@ from manyclass.files import limits
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers import grid
 from manyclass.files.readers.cells import as_text, typed_column
+from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Record, Start, best_start, header_of
 from manyclass.files.readers.request import Request
 
@@ -36,7 +37,7 @@ def read(request: Request) -> Iterator[FileTable]:
     sample = _sample(_filled_down(_records(sheet.cells), merged))
     header = header_of(sample, sheet.start._replace(earliness=-min(at, len(sample) - 1)), request)
     records = itertools.islice(_filled_down(_records(sheet.cells), merged), header.first_row, None)
-    customs = request.customs()
+    customs = customs_of(itertools.islice(_records(sheet.cells), header.first_row, None), request)
     for batch in grid.batches(grid.body(records, header, request.name, lambda: "a row far down"), len(header.names)):
         cells = zip(*batch, strict=True) if batch else [()] * len(header.names)
         columns = [typed_column(name, own, customs) for name, own in zip(header.names, cells, strict=True)]

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from manyclass.core.errors import InputError, counted, quoted, warn
-from manyclass.features.numbers import decimal_signs
-from manyclass.files.readers.header import Header, Record
+from manyclass.files.readers.header import Header
 from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS
 
 _BATCH_CELLS, _BATCH_CHARACTERS = 2**20, 2**21
-_JUDGED_COLUMNS, _JUDGED_ROWS = 100, 50
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
 
 
@@ -72,10 +70,3 @@ def batches(rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | Non
         if not batch:
             return
         is_first = False
-
-
-def decimal_signs_in(records: list[Record]) -> set[str]:
-    """What the first rows show; see `decimal_signs`."""
-    rows = (record[:_JUDGED_COLUMNS] for record in records[:_JUDGED_ROWS])
-    columns = (list({cell.strip() for cell in cells}) for cells in itertools.zip_longest(*rows, fillvalue=""))
-    return {sign for cells in columns for sign in decimal_signs(cells)}

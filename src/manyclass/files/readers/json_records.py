@@ -12,6 +12,7 @@ from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable
 from manyclass.files.readers import grid
 from manyclass.files.readers.cells import as_text, typed_column
+from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, best_start, header_of
 from manyclass.files.readers.json_shapes import rows_in
 from manyclass.files.readers.request import Request
@@ -122,10 +123,10 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
 
 def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Request) -> Iterator[FileTable]:
     """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
-    names, seen, customs = dict[str, None](), set[str](), request.customs()
+    names, seen = dict[str, None](), set[str]()
     batches = grid.batches(records, 1, lambda record: sum(len(cell) for cell in record.values() if type(cell) is str))
     batch: list[dict[str, Any]] | None = next(batches)
-    is_first = True
+    customs, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
         following = next(batches, None)
         names |= dict.fromkeys(key for record in batch for key in record)

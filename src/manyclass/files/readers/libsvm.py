@@ -27,10 +27,12 @@ _FAULTS = {
 
 def read(request: Request) -> Iterator[FileTable]:
     first, has_rows = {"libsvm-0": 0, "libsvm-1": 1}.get(request.reading.format or ""), False
+    room = _room_for(0)
     for line, block in request.blocks(LEAST_ROWS):
         if line == 1 and (sizes := _SIZES.match(block)):
             block = block[sizes.end() :]
-        matrix, labels, qids = _parsed(block, line, request)
+        room = room if len(block) <= len(room.labels) else _room_for(len(block) * 9 // 8)
+        matrix, labels, qids = _parsed(block, line, room, request)
         if rows := range(len(labels)):
             columns = [
                 Column(LABEL, labels, rows),
@@ -43,14 +45,19 @@ def read(request: Request) -> Iterator[FileTable]:
         raise InputError(f"{request.name} is empty. It needs rows of data.")
 
 
-def _parsed(block: bytes, first_line: int, request: Request) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+def _room_for(size: int) -> libsvm_scan.Scanned:
+    """An entry takes four bytes or more, and a row two. Pages that are not written to cost nothing."""
+    entries, rows = size // 4 + 1, size // 2 + 1
+    shapes = (entries, "u4"), (entries, "f8"), (rows, "i4"), (rows, "i4"), (size, "u1"), (size, "u1")
+    return libsvm_scan.Scanned(*(np.empty(*shape) for shape in shapes))
+
+
+def _parsed(
+    block: bytes, first_line: int, found: libsvm_scan.Scanned, request: Request
+) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
     def line_of(at: int) -> int:
         return first_line + block.count(b"\n", 0, at)
 
-    # An entry takes four bytes or more, and a row two. Pages that are not written to cost nothing.
-    entries, rows = len(block) // 4 + 1, len(block) // 2 + 1
-    sizes = (entries, "u4"), (entries, "f8"), (rows, "i4"), (rows, "i4"), (len(block), "u1"), (len(block), "u1")
-    found = libsvm_scan.Scanned(*(np.empty(*size) for size in sizes))
     outcome = libsvm_scan.Outcome(*libsvm_scan.scan(np.frombuffer(block, np.uint8), found))
     if outcome.fault == libsvm_scan.INDEX_TOO_LARGE:
         raise limits.FEATURE_INDEX.error(f"{request.name}, line {line_of(outcome.at)},")
@@ -58,7 +65,9 @@ def _parsed(block: bytes, first_line: int, request: Request) -> tuple[sp.csr_arr
         word = re.split(rb"[ \t\n]", block[outcome.at : outcome.at + 100])[0].decode(errors="replace")
         raise request.error(line_of(outcome.at), f"{quoted(word)} {_FAULTS[outcome.fault]}")
     offsets = found.offsets[: outcome.n_rows + 1]
-    indices, values = found.indices[: offsets[-1]], found.values[: offsets[-1]].copy()
+    indices, values = found.indices[: offsets[-1]], found.values[: offsets[-1]]
+    narrow = values.astype(np.float32)  # counts and flags lose nothing in half the room
+    values = narrow if np.array_equal(narrow, values) else values.copy()
     width = int(indices.max(initial=0)) + 1
     kind = np.int32 if width < 2**31 else np.int64
     matrix = sp.csr_array((values, indices.astype(kind), offsets.astype(kind)), (outcome.n_rows, width))

@@ -13,5 +13,7 @@ def is_gap(byte: int) -> bool:
 
 
 def lines_in(data: np.ndarray) -> np.ndarray:
+    if len(data) and data.max() == NEWLINE and data.min() == NEWLINE:
+        return np.full(len(data), "", dtype=object)
     lines = str(data.data, "utf-8").split("\n")
     return np.fromiter(lines, object, len(lines) - 1)

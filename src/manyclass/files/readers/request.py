@@ -67,11 +67,10 @@ class Request:
     def seekable(self) -> IO[bytes]:
         """For a format with its index at the end. Only a plain file can then be read piece by piece."""
         if self.path != STANDARD_INPUT and Path(self.path).is_file():
-            file = Path(self.path).open("rb")  # noqa: SIM115
-            if self.head.startswith(file.read(16)):
-                file.seek(0)
-                return file
-            file.close()
+            with Path(self.path).open("rb") as file:
+                is_plain = self.head.startswith(file.read(16))
+            if is_plain:  # opened anew, since Polars reads from where the buffer has left the descriptor
+                return Path(self.path).open("rb")
         return io.BytesIO(self.stream.read())
 
     @cached_property

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import contextlib
+import errno
 import gzip
 import io
 import lzma
@@ -53,7 +54,8 @@ def opened(path: str) -> Iterator[tuple[bytes, IO[bytes]]]:
         try:
             yield _peek(_decompressed(*_peek(file, 10), name), _HEAD_BYTES)
         except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError, zipfile.BadZipFile) as error:
-            if getattr(error, "errno", None):  # from the system, where gzip and bzip2 raise theirs without a number
+            # gzip and bzip2 raise theirs without a number, and a ZIP's damaged index makes for an invalid seek.
+            if getattr(error, "errno", None) not in (None, errno.EINVAL):
                 raise
             raise InputError(f"{name} is compressed, but cut short or damaged. Copy it again.") from error
         except UnicodeError as error:

@@ -1,0 +1,31 @@
+"""What a file's first rows show of its decimal sign. It settles a cell such as 1,234 where its own column cannot."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from manyclass.core.errors import warn
+from manyclass.features.numbers import decimal_signs
+from manyclass.features.table_input import Customs
+from manyclass.files.readers.request import Request
+
+_JUDGED_COLUMNS, _JUDGED_ROWS = 100, 50
+
+
+def customs_of(rows: Iterable[list[Any]], request: Request, separator: str = "") -> Customs:
+    """Only cells of text count. A quoted 1,2 among commas may be two labels, so it speaks for no other column."""
+    first = [row[:_JUDGED_COLUMNS] for row in itertools.islice(rows, _JUDGED_ROWS)]
+    columns = [list({cell.strip() for cell in cells if type(cell) is str}) for cells in itertools.zip_longest(*first)]
+    shown_by = [(decimal_signs(cells) - {separator}, cells) for cells in columns]
+    signs = {sign for own, _ in shown_by for sign in own}
+    if len(shown := signs - {"?"}) == 1:
+        return request.customs(shown == {","})
+    if signs != {"?"} or separator == "," or request.reading.decimal_comma is not None:
+        return request.customs()
+    has_commas = separator == ";" and any("," in cell for own, cells in shown_by if own for cell in cells)
+    taken = "the comma is taken as the decimal sign" if has_commas else "its columns are judged one by one"
+    warn(
+        f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so {taken}. "
+        "--decimal point or --decimal comma settles it."
+    )
+    return request.customs(True if has_commas else None)

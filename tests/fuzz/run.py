@@ -1,0 +1,39 @@
+"""python -m tests.fuzz.run TARGET [libFuzzer's flags] feeds a reader, or `load`, until it fails or time is up."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+
+def main(target, *flags):
+    if target in ("libsvm", "fasttext"):
+        os.environ["NUMBA_DISABLE_JIT"] = "1"  # so the fuzzer sees the kernels' branches, and indices are checked
+    import atheris
+
+    with atheris.instrument_imports(include=["manyclass.files", "manyclass.features", "manyclass.core"]):
+        import manyclass.files.readers.arff
+        import manyclass.files.readers.arrays
+        import manyclass.files.readers.delimited
+        import manyclass.files.readers.fasttext
+        import manyclass.files.readers.json_records
+        import manyclass.files.readers.libsvm  # noqa: F401
+        from tests.fuzz.models import load_anything
+        from tests.fuzz.readers import SEEDS, read_anything
+
+    with tempfile.TemporaryDirectory() as folder:
+        path, corpus = Path(folder) / "data", Path(folder) / "corpus"
+        corpus.mkdir()
+        for number, seed in enumerate([os.urandom(48) for _ in range(300)] if target == "load" else SEEDS[target]):
+            (corpus / str(number)).write_bytes(seed)
+
+        def one(content):
+            load_anything(content, path) if target == "load" else read_anything(target, content, path)
+
+        limits = ["-max_total_time=600", "-rss_limit_mb=2048", f"-timeout={60 if target == 'load' else 10}"]
+        atheris.Setup([sys.argv[0], *limits, *flags, str(corpus)], one)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
