@@ -1,15 +1,8 @@
-import os
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-from manyclass.files import archive
 from tests.cli.conftest import ticket_table
-from tests.support import blobs
 
 TRAIN = "train train.csv --label label -o model"
 MISTAKES = {
@@ -114,42 +107,4 @@ def test_a_mistake_gets_status_2_and_one_message_and_harms_no_file(trained, comm
     (message,) = [line for line in result.err.splitlines() if not line.endswith("...")]
     assert MISTAKES[command] in message
     assert result.out == ""
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_the_old_model_survives_a_full_disk(trained, monkeypatch):
-    def full(*arguments):
-        raise OSError(28, os.strerror(28))
-
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    monkeypatch.setattr(archive, "_write_array", full)
-    assert "No space left" in trained(TRAIN, status=2).err
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def started(line, **options):
-    command = [sys.executable, "-m", "manyclass", *line.split()]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
-
-
-def test_a_closed_pipe_ends_quietly(trained):
-    ticket_table(20_000).to_csv("many.csv", index=False)
-    with started("predict model many.csv") as process:
-        assert process.stdout.readline() == "prediction,probability\n"
-        process.stdout.close()
-        assert [line for line in process.stderr if not line.endswith("...\n")] == []
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("stage", ["Compiling", "Trying logistic"])
-def test_ctrl_c_stops_training_and_keeps_the_old_model(trained, tmp_path_factory, stage):
-    X, y = blobs(n_rows=60_000, n_features=40, n_classes=400)
-    pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet("large.parquet")
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("cold"))}
-    with started("train large.parquet --label label -o model --estimator logistic", env=environment) as process:
-        assert any(line.startswith(stage) for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 130
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

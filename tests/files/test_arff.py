@@ -83,7 +83,7 @@ def test_meka_names_the_first_or_the_last_attributes(tmp_path):
 
 def test_mulans_file_overrules_the_relation(tmp_path):
     xml = '<labels xmlns="urn:mulan"><label name="c"><label name="d"/></label></labels>'
-    with pytest.raises(ValueError, match="filters have since moved attributes. Put Mulan's XML"):
+    with pytest.raises(ValueError, match=r"filters have since moved attributes. Put Mulan's XML"):
         labelled(tmp_path / "data-train.arff", flagged(MOVED))
     (tmp_path / "data.xml").write_text(xml)
     assert labelled(tmp_path / "data-train.arff", flagged(MOVED)) == LAST

@@ -50,9 +50,9 @@ def test_the_sheet_with_the_label_gives_its_values_in_full(tmp_path, sheets):
 def test_of_two_likely_sheets_one_must_be_named(tmp_path):
     path = workbook(tmp_path, Train=ROWS[:2], Test=ROWS)
     assert cells_of(path, sheet="test") == cells_of(path, sheet="2") == CELLS
-    with pytest.raises(ValueError, match='"Train", "Test" have the columns.*--sheet'):
+    with pytest.raises(ValueError, match=r'"Train", "Test" have the columns.*--sheet'):
         table_of(path)
-    with pytest.raises(ValueError, match='no sheet "Tset". Did you mean "Test"'):
+    with pytest.raises(ValueError, match=r'no sheet "Tset". Did you mean "Test"'):
         table_of(path, sheet="Tset")
 
 

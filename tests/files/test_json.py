@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from manyclass.files.readers import grid
+from manyclass.files.readers import grid, json_values
 from tests.files.reading import cells_of, table_of
 
 RECORDS = [{"text": "é\u2028", "n": 1.5, "label": "01"}, {"text": "b", "n": None, "label": "NA"}]
@@ -31,6 +31,13 @@ def test_each_layout_gives_the_same_cells_whatever_the_name(tmp_path, variant, n
     assert cells_of(tmp_path / name, VARIANTS[variant]) == CELLS
 
 
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_value_may_straddle_any_two_blocks(tmp_path, monkeypatch, variant):
+    for size in (2, 3, 7, 30):
+        monkeypatch.setattr(json_values, "_BLOCK", size)
+        assert cells_of(tmp_path / "data", VARIANTS[variant]) == CELLS
+
+
 def test_records_within_records_become_columns_and_lists_stay_lists(tmp_path):
     content = '{"user": {"name": "x", "home": {"zip": "01"}}, "label": ["a", "b"], "id": 12345678901234567891}'
     cells = {"user.name": ["x"], "user.home.zip": ["01"], "label": [["a", "b"]], "id": ["12345678901234567891"]}
@@ -53,7 +60,7 @@ def test_keys_and_types_may_change_between_batches(tmp_path, monkeypatch):
 def test_one_of_several_lists_is_chosen_like_a_sheet(tmp_path):
     content = json.dumps({"train": RECORDS[:1] * 2, "test": RECORDS})
     assert cells_of(tmp_path / "data", content, sheet="test") == CELLS
-    with pytest.raises(ValueError, match='under "train", "test". Choose one with --sheet'):
+    with pytest.raises(ValueError, match=r'under "train", "test". Choose one with --sheet'):
         table_of(tmp_path / "data", content)
 
 
@@ -63,10 +70,13 @@ def test_one_of_several_lists_is_chosen_like_a_sheet(tmp_path):
         (LINES + '{"text": "cut', "line 3: this is not JSON"),
         (LINES + "7\n", 'line 3: "7" is no row'),
         ('[\n{"label": 1},\n{"label": 2,}\n]', "line 3: this is not JSON"),
-        ('[{"label": 1}, [2]]', "record 2: a list is no row"),
+        ('[{"label": 1}, [2]]', "line 1: a list is no row"),
         ('{"label": [1, 2], "n": [1]}', "differ in length"),
         ('{"label": ' + "9" * 5000 + "}", "thousands of digits"),
         ("[]", "no records"),
+        ('[{"label": 1},\n{"label": 2}', "line 2: this is not JSON"),
+        ('{"label": "a"}\n{"label": "cut\n{"label": "c"}\n', "line 2: this is not JSON"),
+        ('{\n"data": [\n{"label": oops}\n]}', "line 3: this is not JSON"),
     ],
 )
 def test_a_malformed_line_is_named(tmp_path, content, message):

@@ -42,6 +42,7 @@ SEEDS = {
         b'{"columns": ["n", "label"], "data": [[1, "a"], [2e3, "b"]]}',
         b'{"label": {"0": "a", "1": "b"}, "n": {"0": 1, "1": 2}}',
         b'{"label": ["a", "b"], "n": [1, 2]}',
+        b'[\n{"label": "a", "n": "1,5"},\n{"label": "b", "n": 2}\n]',
     ],
     "libsvm": [b"# note\n+1 qid:3 1:0.5 7:-2e-3 # tail\n1,2 0:1 4294967295:.5\n 3:1\n", b"2 3 4\n1, 2 2:1 1:1\nC# 1:2"],
     "fasttext": [b"__label__a some text\n\nmore __label__b\t__label__c \nnone\n", b"__label__a x\n__label__b y"],

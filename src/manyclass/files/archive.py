@@ -22,7 +22,7 @@ _SEAL = b"manyclass sha256 "
 _DIGEST_LENGTH = 64
 _BLOCK_BYTES = 2**20
 _PACKINGS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others cannot be unpacked a block at a time
-_ROOM_A_BYTE_OF_JSON = 25
+_ROOM_A_BYTE_OF_JSON = 16
 
 
 class Damaged(Exception):
@@ -35,7 +35,7 @@ def write_archive(path: Path, index: Any, arrays: dict[str, np.ndarray]) -> None
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.comment = _SEAL + b"0" * _DIGEST_LENGTH
             with archive.open(_INDEX, "w") as entry:
-                entry.write(json.dumps(index, allow_nan=False).encode())
+                entry.write(_checked_index(json.dumps(index, allow_nan=False).encode(), path))
             for name, array in arrays.items():
                 archive.compression = zipfile.ZIP_DEFLATED if _shrinks(array) else zipfile.ZIP_STORED
                 with archive.open(name, "w", force_zip64=array.nbytes > 2**30) as entry:
@@ -84,7 +84,7 @@ class Archive:
             raise InputError(f"{path} is not a manyclass model. Make one with `manyclass train` or `manyclass.save`.")
         if _digest(file) != end[len(_SEAL) :]:
             raise Damaged("its checksum does not match")
-        self._zip = zipfile.ZipFile(file)
+        self._zip, self._path = zipfile.ZipFile(file), path
         entries = self._zip.infolist()
         if any(entry.compress_type not in _PACKINGS or entry.header_offset < 0 for entry in entries):
             raise Damaged("an entry is packed in an unknown way")
@@ -94,7 +94,7 @@ class Archive:
     def index(self) -> Any:
         entry = self._unread.pop(_INDEX)
         with self._zip.open(entry) as file:
-            return json.loads(file.read(entry.file_size))
+            return json.loads(_checked_index(file.read(entry.file_size), self._path))
 
     def array(self, name: str) -> np.ndarray:
         """Only once, so that the sizes of the entries bound the memory."""
@@ -105,6 +105,11 @@ class Archive:
         except BadArray as error:
             raise Damaged(f"of {name}, {error}") from error
         return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _checked_index(text: bytes, path: Path) -> bytes:
+    limits.MODEL_PARTS.check(text.count(b"[") + text.count(b"{"), str(path))
+    return text
 
 
 def _checked_size(entries: list[zipfile.ZipInfo], path: Path) -> int:

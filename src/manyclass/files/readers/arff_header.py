@@ -77,7 +77,7 @@ def read_header(lines: Iterator[tuple[int, str]], request: Request) -> Header:
             attribute = _attribute(unquoted(match[1]), match[2], number, request)
             if attributes.setdefault(attribute.name, attribute) is not attribute:
                 raise request.error(number, f"a second attribute is named {quoted(attribute.name)}. Rename it.")
-            limits.SPARSE_ATTRIBUTES.check(len(attributes), request.name)
+            limits.ARFF_ATTRIBUTES.check(len(attributes), request.name)
         else:
             raise request.error(number, f"{quoted(line)} is not a line of an ARFF header. Write @attribute NAME TYPE.")
     raise InputError(f"{request.name} has no @data line, so it is cut short or is not ARFF.")

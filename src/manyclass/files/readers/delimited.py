@@ -19,7 +19,7 @@ from manyclass.files.readers.lines import tables_of_lines
 from manyclass.files.readers.request import LEAST_ROWS, Request
 
 _SEPARATORS = ",\t;|"
-_SAMPLE_CHARACTERS, _LEAST_SAMPLE = 2**20, 4
+_SAMPLE_CHARACTERS, _LEAST_SAMPLE, _MOST_BLANKS = 2**20, 4, 100_000
 _PIECE_CELLS = 2**18
 
 
@@ -84,7 +84,9 @@ def read(request: Request) -> Iterator[FileTable]:
         if size or line.strip():
             size += len(line)
         sample.append(line)
-        if size and len(sample) >= (SAMPLE_RECORDS if size < _SAMPLE_CHARACTERS else _LEAST_SAMPLE):
+        if len(sample) >= (
+            _MOST_BLANKS if not size else SAMPLE_RECORDS if size < _SAMPLE_CHARACTERS else _LEAST_SAMPLE
+        ):
             break
     if not size:
         raise InputError(f"{request.name} is empty. It needs a header line and rows of data.")

@@ -2,14 +2,12 @@
 
 import contextlib
 import itertools
-import zipfile
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import python_calamine as calamine
 
 from manyclass.core.errors import InputError, listed
-from manyclass.core.inputs import check_memory
 from manyclass.files import limits
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers import grid
@@ -17,6 +15,7 @@ from manyclass.files.readers.cells import as_text, typed_column
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Record, Start, best_start, header_of
 from manyclass.files.readers.request import Request
+from manyclass.files.readers.workbook_size import check_size
 
 
 class _Sheet(NamedTuple):
@@ -26,7 +25,7 @@ class _Sheet(NamedTuple):
 
 def read(request: Request) -> Iterator[FileTable]:
     with request.seekable() as file, _refusals(request.name):
-        _check_size(file, request.name)
+        check_size(file, request.name)
         sheet = _chosen(calamine.CalamineWorkbook.from_filelike(file), request)
     top, left = sheet.cells.start or (0, 0)
     merged = [
@@ -50,18 +49,10 @@ def _refusals(name: str) -> Iterator[None]:
         yield
     except calamine.PasswordError as error:
         raise InputError(f"{name} has a password. Save a copy without one.") from error
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, RuntimeError) as error:
         if "limit" in str(error):
             raise limits.SHEET_CELLS.error(name) from error
         raise InputError(f"{name} is not a whole workbook. Copy it again, or save it as CSV.") from error
-
-
-def _check_size(file: IO[bytes], name: str) -> None:
-    if zipfile.is_zipfile(file):
-        size = sum(entry.file_size for entry in zipfile.ZipFile(file).infolist())
-        limits.WORKBOOK_BYTES.check(size, name)
-        check_memory(3 * size, name, limits.WORKBOOK_BYTES.remedy)
-    file.seek(0)
 
 
 def _chosen(workbook: calamine.CalamineWorkbook, request: Request) -> _Sheet:

@@ -1,8 +1,7 @@
-"""JSON Lines, which stream, and JSON documents. A record's own records become columns, as in `user.name`."""
+"""JSON and JSON Lines. A record's own records become columns, as in `user.name`."""
 
 import itertools
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,17 +13,14 @@ from manyclass.files.readers import grid
 from manyclass.files.readers.cells import as_text, typed_column
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, best_start, header_of
-from manyclass.files.readers.json_shapes import rows_in
+from manyclass.files.readers.json_values import placed_rows
 from manyclass.files.readers.request import Request
 
-_SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a text is no reason to refuse it
-
-Placed = tuple[str, Any]  # where a row is, as in "line 3", and the row
+_LEAST_FILLED = 0.05
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    rows = _rows(request)
+    rows = placed_rows(request)
     if (first := next(rows, None)) is None:
         raise InputError(f"{request.name} has no records. It needs rows of data.")
     kind = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
@@ -32,49 +28,6 @@ def read(request: Request) -> Iterator[FileTable]:
     if kind is list:
         return _of_lists(checked, request)
     return _of_records(checked if kind is dict else ({TEXT: text} for text in checked), kind is dict, request)
-
-
-def _rows(request: Request) -> Iterator[Placed]:
-    """It is JSON Lines if the first line is a whole value, and another follows."""
-    text, start = request.text(), [""]
-    while len(list(filter(str.strip, start))) < 2 and (line := text.readline()):
-        start[-1:] = [start[-1] + line] if start[-1].isspace() or not start[-1] else [start[-1], line]
-    if request.reading.format == "jsonl" or (start[1:] and start[1].strip() and _is_whole(start[0])):
-        lines = itertools.chain("".join(start).removesuffix("\n").split("\n"), text)
-        for number, line in enumerate(lines, 1):
-            if len(line) > limits.CHARACTERS.most:
-                limits.CHARACTERS.check(len(line.rstrip("\n")), f"{request.name}, line {number},")
-            for value in _values(line.rstrip().removesuffix(","), number, request):
-                yield f"line {number}", value
-        return
-    values = list(_values("".join(start) + text.read(), 1, request))
-    for number, row in enumerate(rows_in(values[0], request) if len(values) == 1 else values, 1):
-        yield f"record {number}", row
-
-
-def _is_whole(line: str) -> bool:
-    try:
-        return _DECODER.decode(line.rstrip().removesuffix(",")) is not None
-    except (ValueError, RecursionError):
-        return False
-
-
-def _values(text: str, first_line: int, request: Request) -> Iterator[Any]:
-    at = 0
-    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        try:
-            value, at = _DECODER.raw_decode(text, at)
-        except json.JSONDecodeError as error:
-            near = quoted(text[max(0, error.pos - 15) : error.pos + 15].strip())
-            fault = f"this is not JSON. {error.msg.removesuffix(' at').removesuffix(' starting')} near {near}."
-            raise request.error(
-                first_line + error.lineno - 1, f"{fault} Look for a stray comma, a comment or a cut."
-            ) from None
-        except RecursionError:
-            raise limits.JSON_DEPTH.error(f"{request.name}, line {first_line + text.count(chr(10), 0, at)},") from None
-        except ValueError:
-            raise request.error(first_line, "a number has thousands of digits. Put it in quotation marks.") from None
-        yield value
 
 
 def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
@@ -124,13 +77,19 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
 def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Request) -> Iterator[FileTable]:
     """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
     names, seen = dict[str, None](), set[str]()
-    batches = grid.batches(records, 1, lambda record: sum(len(cell) for cell in record.values() if type(cell) is str))
+    first = list(itertools.islice(records, 1))
+    limits.COLUMNS.check(sum(map(len, first)), request.name)
+    width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
+    batches, n_rows, n_filled = grid.batches(itertools.chain(first, records), width, _size), 0, 0
     batch: list[dict[str, Any]] | None = next(batches)
     customs, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
         following = next(batches, None)
         names |= dict.fromkeys(key for record in batch for key in record)
         limits.COLUMNS.check(len(names), request.name)
+        n_rows, n_filled = n_rows + len(batch), n_filled + sum(map(len, batch))
+        if n_filled < _LEAST_FILLED * n_rows * len(names):
+            limits.ABSENT_KEYS.check(n_rows * len(names) - n_filled, request.name)
         seen.update(map(name_key, names))
         absent = [name for name in request.expected.names if name_key(name) not in seen and "[" not in name]
         if not names:
@@ -140,6 +99,10 @@ def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Req
             raise InputError(f"{request.name} has no record with the key {listed(absent)}. Add it.")
         yield _table(batch, [*names, *(absent if is_patient else [])], has_names, customs)
         batch, is_first = following, False
+
+
+def _size(record: dict[str, Any]) -> int:
+    return sum(len(cell) for cell in record.values() if type(cell) is str)
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, customs: Customs) -> FileTable:

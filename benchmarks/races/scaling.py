@@ -1,0 +1,95 @@
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import dump_svmlight_file
+
+from benchmarks.harness import Row, seconds
+
+_MOST = 12
+# Imports and compiled kernels are loaded by a first, tiny job. Fixed costs would otherwise hide the growth.
+_JOB = """
+import sys, time
+from pathlib import Path
+from manyclass.cli.main import run
+
+def kilobytes(key):
+    return int(Path("/proc/self/status").read_text().split(key + ":")[1].split()[0])
+
+def job(path):
+    assert run(["train", path, "--label", "label", "-o", path + ".model", "--threads", "1", *sys.argv[3:]]) == 0
+    assert run(["predict", path + ".model", path, "-o", path + ".out.csv"]) == 0
+
+job(sys.argv[1])
+Path("/proc/self/clear_refs").write_text("5")
+before, started = kilobytes("VmRSS"), time.perf_counter()
+job(sys.argv[2])
+print(time.perf_counter() - started, (kilobytes("VmHWM") - before) / 1e3)
+"""
+_BASES = {
+    "rows": {"rows": 20_000, "columns": 20},
+    "columns": {"rows": 2000, "columns": 200},
+    "classes": {"rows": 20_000, "columns": 20, "classes": 50},
+    "cell length": {"rows": 100, "words": 5000},
+}
+_FORMATS = {
+    "rows": "csv xlsx jsonl parquet svm arff",
+    "columns": "csv xlsx jsonl parquet svm arff",
+    "classes": "csv",
+    "cell length": "csv jsonl txt arff",
+}
+
+
+def _table(rows, columns=0, classes=5, words=0):
+    chance, labels = np.random.default_rng(0), np.arange(rows) % classes
+    if words:
+        texts = [" ".join(f"w{n}" for n in chance.zipf(1.3, words) % 20_000 + label) for label in labels]
+        return pd.DataFrame({"text": texts, "label": labels})
+    values = chance.normal(size=(rows, columns)) + 3 * chance.normal(size=(classes, columns))[labels] / columns**0.5
+    return pd.DataFrame(values.round(3)).add_prefix("x").assign(label=labels)
+
+
+def _write(table, path):
+    features = table.drop(columns="label")
+    match path.suffix:
+        case ".csv":
+            table.to_csv(path, index=False)
+        case ".xlsx":
+            table.to_excel(path, index=False, engine="xlsxwriter")
+        case ".jsonl":
+            table.to_json(path, orient="records", lines=True)
+        case ".parquet":
+            table.to_parquet(path)
+        case ".svm":
+            dump_svmlight_file(features.to_numpy(), table.label, str(path))
+        case ".txt":
+            path.write_text("".join(f"__label__{row.label} {row.text}\n" for row in table.itertuples()))
+        case ".arff":
+            header = "".join(f"@attribute {name} {'string' if name == 'text' else 'real'}\n" for name in table)
+            path.write_text(f"@relation r\n{header}@data\n{table.to_csv(index=False, header=False, quoting=2)}")
+    return str(path)
+
+
+def _cost(tiny, path):
+    command = [sys.executable, "-c", _JOB, tiny, path, "--estimator", "logistic", "--param", "C=0.01"]
+    runs = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    return np.min([list(map(float, run.stdout.splitlines()[-1].split())) for run in runs], axis=0)
+
+
+def run():
+    """`train` and then `predict`, with the model pinned so that both sizes do the same job. Needs Linux."""
+    for what, sizes in _BASES.items():
+        key = "words" if what == "cell length" else what
+        tiny = {"rows": 100, "words": 100} if key == "words" else {"rows": 1000, "columns": 20}
+        tables = [_table(**own) for own in (tiny, sizes, sizes | {key: 10 * sizes[key]})]
+        for format in _FORMATS[what].split():
+            with tempfile.TemporaryDirectory() as folder:
+                first, *paths = (_write(table, Path(folder) / f"{n}.{format}") for n, table in enumerate(tables))
+                small, large = (_cost(first, path) for path in paths)
+            times, memories = large / small
+            ours, base = (f"{seconds(cost[0])}, {cost[1]:.0f} MB" for cost in (large, small))
+            result = f"{times:.1f}x the time, {memories:.1f}x the memory"
+            yield Row(f"ten times the {what}", format, ours, base, result, f"{_MOST}x", max(times, memories) <= _MOST)
