@@ -190,7 +190,7 @@ def test_texts_give_the_same_answers_from_a_table_fasttext_lines_and_a_folder(cl
     for name in ("a.txt", "lines.txt", "folder"):
         assert_same(answers(result := cli(f"predict model {name}")), wanted)
     assert result.rows[0]["file"] == f"{table.label.iloc[0]}/{table.id.iloc[0]:03}.txt"
-    assert 'skipped 1 file that hold no text: "card/scan.png"' in result.err
+    assert 'skipped 1 file without text: "card/scan.png"' in result.err
     assert len({cli(f"evaluate model {name} --json").out for name in ("a.csv", "a.txt", "folder")}) == 1
 
 
@@ -223,6 +223,7 @@ def test_several_files_and_a_folder_of_parts_are_one_table(trained):
     Path("parts/_SUCCESS").touch()
     wanted = trained("predict model train.csv --keep id").rows
     assert answers(trained("predict model parts")) == answers(SimpleNamespace(rows=wanted))
+    assert "also an input" in trained("predict model parts -o parts/1.csv", status=2).err
     trained("train parts/1.csv parts/2.xlsx parts/3.parquet --label label -o joined")
     assert trained("predict joined train.csv --keep id").rows == wanted
 
@@ -233,6 +234,29 @@ def test_each_format_may_come_compressed_on_standard_input(cli, monkeypatch, nam
     write(name, *numbers())
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(gzip.compress(Path(name).read_bytes()))))
     assert "90 rows of 4 classes" in cli(f"train - {label} -o model {QUICK}").err
+
+
+def test_qid_may_name_the_sequences(cli):
+    X, y = numbers()
+    dump_svmlight_file(X, y, "a.svm", query_id=np.arange(len(y)) // 3)
+    assert "in 30 sequences" in cli("train a.svm --sequence qid -o model --param C=1 --test a.svm").out
+    assert [row["qid"] for row in cli("predict model a.svm --keep qid").rows[2:4]] == ["0", "1"]
+
+
+def test_a_libsvm_label_may_be_a_number_to_regress_on(cli):
+    X, _ = numbers()
+    dump_svmlight_file(X, X @ [1, 2, 0, -1], "a.svm")
+    cli("train a.svm --estimator robust-regression -o model")
+    assert json.loads(cli("evaluate model a.svm --json").out)["r2"] > 0.99
+
+
+def test_a_sparse_attribute_may_be_the_label_be_ignored_or_be_kept(cli):
+    X, y = numbers(is_sparse=True)
+    X[:, 0] = y == 0
+    Path("a.arff").write_text(as_arff(X, y, is_sparse=True))
+    assert "398 features" in cli(f"train a.arff --label m0 --ignore m1 --ignore kind -o model {QUICK}").err
+    assert [float(row["m1"]) for row in cli("predict model a.arff --keep m1").rows] == X[:, 1].tolist()
+    assert json.loads(cli("evaluate model a.arff --json").out)["rows"] == len(y)
 
 
 def test_labels_match_however_a_program_writes_a_number(cli):

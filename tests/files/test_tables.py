@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from manyclass.core.errors import DataWarning
 from manyclass.features.encoders import Number
+from manyclass.files import limits
 from manyclass.files.readers.request import Expected
 from manyclass.files.readers.streams import zstd
 from manyclass.files.source import Source
@@ -85,6 +86,11 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(tmp_path):
     texts = ['"never closed', "plain", '"Hi" he said', '"opens here', 'and closes here"', "last"]
     content = "label\ttext\n" + "".join(f"a\t{text}\n" for text in texts)
     assert cells_of(tmp_path, content)["text"] == texts
+
+
+def test_a_lone_quotation_mark_in_a_long_tsv_is_not_the_start_of_a_long_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CHARACTERS", limits.CHARACTERS._replace(most=50))
+    assert cells_of(tmp_path, 'label\ttext\na\t"open\n' + "b\tplain\n" * 20)["text"] == ['"open', *["plain"] * 20]
 
 
 def test_one_column_keeps_its_commas_and_empty_rows(tmp_path):

@@ -149,7 +149,8 @@ class Date(Scaled):
         shown, doubtful = order_of(cells)
         known = shown or column.customs.date_order
         order = (self.order or known) if learn else (known or self.order)
-        column.customs.date_order = column.customs.date_order or shown  # a later batch may not show it
+        if shown != self.order:  # the file differs from training, which a later batch or column may not show
+            column.customs.date_order = column.customs.date_order or shown
         if doubtful and not order:
             remedy = "Give the column the type date-dmy or date-mdy, or write" if learn else "Write"
             raise column.error(

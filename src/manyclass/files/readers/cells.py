@@ -16,13 +16,15 @@ _EXACT = 2**53
 def strings(cells: Sequence[Any]) -> np.ndarray:
     try:
         return np.array(cells, "T")
-    except UnicodeEncodeError:  # half of an emoji, where a text was cut short
-        return np.array([cell.encode(errors="replace").decode() for cell in cells], "T")
+    except UnicodeEncodeError:
+        return np.array(list(map(as_text, cells)), "T")
 
 
 def as_text(cell: Any) -> str:
     if isinstance(cell, list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
+        cell = json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, str):  # it may end in half of an emoji, where a text was cut short
+        return cell if cell.isascii() else cell.encode(errors="replace").decode()
     return cell.isoformat() if isinstance(cell, date) else spelled(cell)
 
 

@@ -47,7 +47,7 @@ class _Records:
             except StopIteration:
                 return
             except csv.Error as error:
-                if "field limit" in str(error):
+                if "field limit" in str(error) and not self._is_stray_in_tsv():
                     raise limits.CHARACTERS.error(f"{self._name}, line {self.line},") from None
                 record, reader = self._with_stray_quote(), self._reader()
             if self._separator == "\t" and len(self._taken) > 1 and self._is_run_of_rows():
@@ -56,6 +56,9 @@ class _Records:
 
     def _reader(self) -> Iterator[list[str]]:
         return csv.reader(self._feed(), delimiter=self._separator, strict=True, skipinitialspace=True)
+
+    def _is_stray_in_tsv(self) -> bool:
+        return self._separator == "\t" and "\t" in self._taken[-1]
 
     def _is_run_of_rows(self) -> bool:
         return self.width > 1 and all(line.count("\t") == self.width - 1 for line in self._taken)

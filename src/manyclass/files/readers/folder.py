@@ -44,7 +44,7 @@ def read_folder(folder: Path, reading: Reading) -> Iterator[FileTable]:
         doubt = f"Only the top folders are classes, so {quoted(deep)} is of {quoted(deep.split('/')[0])}."
         yield FileTable(columns, has_names=False, label=LABEL, aside=(FILE, LABEL), doubt=doubt if is_deep else None)
     if unread:
-        warn(f"{folder}: skipped {counted(len(unread), 'file')} that hold no text: {listed(unread, 3)}.")
+        warn(f"{folder}: skipped {counted(len(unread), 'file')} without text: {listed(unread, 3)}.")
 
 
 def _rows(folder: Path, reading: Reading, unread: list[str]) -> Iterator[tuple[str, str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError, quoted
+from manyclass.core.errors import InputError, counted, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column
@@ -18,6 +18,7 @@ from manyclass.files.readers.request import LEAST_ROWS, Request
 
 _QID = "qid"
 _SIZES = re.compile(rb"\d+ \d+ \d+ *(?=\n)")  # extreme classification sets start with their rows, features and labels
+_HOLLOW = re.compile(rb"\n (?=\n)")  # how such a row is written
 _FAULTS = {
     libsvm_scan.NO_PAIR: "is not a feature. After the labels, write each as INDEX:VALUE, as in 3:0.5.",
     libsvm_scan.NO_NUMBER: "has no finite number after its colon. Write one as in 3:0.5, or leave the feature out.",
@@ -27,12 +28,13 @@ _FAULTS = {
 
 def read(request: Request) -> Iterator[FileTable]:
     first, has_rows = {"libsvm-0": 0, "libsvm-1": 1}.get(request.reading.format or ""), False
-    room = _room_for(0)
+    room, hollow = _room_for(0), 0
     for line, block in request.blocks(LEAST_ROWS):
         if line == 1 and (sizes := _SIZES.match(block)):
             block = block[sizes.end() :]
         room = room if len(block) <= len(room.labels) else _room_for(len(block) * 9 // 8)
         matrix, labels, qids = _parsed(block, line, room, request)
+        hollow += len(_HOLLOW.findall(block)) if b"\n \n" in block else 0
         if rows := range(len(labels)):
             columns = [
                 Column(LABEL, labels, rows),
@@ -43,6 +45,8 @@ def read(request: Request) -> Iterator[FileTable]:
             has_rows = True
     if not has_rows:
         raise InputError(f"{request.name} is empty. It needs rows of data.")
+    if hollow:
+        warn(f"{request.name}: skipped {counted(hollow, 'line')} with neither a label nor a feature.")
 
 
 def _room_for(size: int) -> libsvm_scan.Scanned:
