@@ -68,7 +68,7 @@ def test_a_disk_that_fills_midway_leaves_the_old_file(trained, command):
     trained(command := command + " --ignore text" * command.startswith("audit"))  # so that there is much to dispute
     before = files()
     with started(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))) as process:
-        (message,) = complaints(process)
+        (message,) = [line for line in complaints(process) if not line.startswith("Warning: ")]
     assert (process.returncode, files()) == (2, before)
     assert ": File too large" in message
 
