@@ -133,7 +133,7 @@ def test_libsvm_rows_for_named_columns_need_their_base_shown_or_told(cli):
     assert "--format libsvm-0" in cli("predict model row.svm", status=2).err
     assert cli("predict model row.svm --format libsvm-0").rows == cli("predict model row.csv").rows
     Path("row.svm").write_text("1 1:2 7:-1\n")
-    assert "indices from 1 to 7, but the model needs 4" in cli("predict model row.svm", status=2).err
+    assert "has 7 features, but the model needs 4" in cli("predict model row.svm", status=2).err
 
 
 def test_a_file_without_a_header_may_drop_its_label(cli):

@@ -115,7 +115,7 @@ def test_an_ambiguous_date_is_refused_until_a_type_settles_it_for_good():
 
 
 def test_values_that_look_alike_are_one_at_prediction_and_pointed_out_in_training():
-    features = mc.TableFeatures().fit(pd.DataFrame({"x": ["café", "cafe\u0301", "tea"]}))
+    features = mc.TableFeatures(types={"x": "category"}).fit(pd.DataFrame({"x": ["café", "cafe\u0301", "tea"] * 3}))
     assert (
         features.transform(pd.DataFrame({"x": ["café", "cafe\u0301", "Tea.", "ｔｅａ"]})).tolist()
         == [[1, 0]] * 2 + [[0, 1]] * 2

@@ -1,6 +1,7 @@
 """The `manyclass` command: its verbs, and how each kind of ending is reported."""
 
 import contextlib
+import functools
 import os
 import signal
 import socket
@@ -32,9 +33,10 @@ for _verb in (*_VERBS, inspect.inspect, demo.demo):
 
 def run(arguments: list[str]) -> int:
     """Carry out one command, and return its exit status."""
+    note_once = functools.cache(console.note)  # each batch of a file may give cause again
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: console.note(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
             return _carried_out(arguments)
     except BrokenPipeError:
         return _PIPE_CLOSED

@@ -17,6 +17,8 @@ _DATE = re.compile(
     r"(?:(?:t|,?\ )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\ ?[ap]m)?\ ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )
+_COUNTED = re.compile(r"[2-5][0-9]{4}|(?:19|20)[0-9]{6}|[0-9]{12,13}")
+_EXCEL_1970 = 25_569
 
 
 def looks_like_date(cell: str) -> bool:
@@ -40,7 +42,16 @@ def parse_dates(cells: list[str], order: str) -> np.ndarray:
     return np.array([_seconds(cell, order) for cell in cells], np.float64)
 
 
+def _counted(digits: str) -> float:
+    """As 20251231, or as days since 1900 (Excel) or milliseconds since 1970 (JSON). Only a known date is read so."""
+    if len(digits) == 8:
+        return _seconds(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}", "")
+    return int(digits) / 1000 if len(digits) > 8 else (int(digits) - _EXCEL_1970) * 86_400.0
+
+
 def _seconds(cell: str, order: str) -> float:
+    if _COUNTED.fullmatch(cell):
+        return _counted(cell)
     match = _DATE.fullmatch(cell)
     if match is None or (match["first"] and int(match["second" if order == DAY_FIRST else "first"]) > 12):
         return np.nan

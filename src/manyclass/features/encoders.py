@@ -17,6 +17,7 @@ from manyclass.features.table_input import Column, label_key
 from manyclass.features.text import TextFeatures
 
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
+_ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
 _DAY = 86_400
 _CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
@@ -98,7 +99,10 @@ class Number(Scaled):
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
-        values, words, decimal_comma = column.parsed_numbers(self.decimal_comma)
+        values, words, decimal_comma = column.parsed_numbers(
+            column.customs.leans_to_comma if learn else self.decimal_comma
+        )
+        values = values if learn else self._likelier(column, values, not decimal_comma)
         # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
         if words.any() and (not (learn or self.has_words) or (words.mean() > 0.5 and words.sum() >= _EVIDENCE)):
             remedy = "Mend the cell, or give the column another type." if learn else "It held numbers in training."
@@ -110,6 +114,22 @@ class Number(Scaled):
                 gaps = f"{counted(words.sum(), 'cell')} such as {strangers}"
                 warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
         return values
+
+    def _likelier(self, column: Column, values: np.ndarray, other_sign: bool) -> np.ndarray:
+        """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
+        if not (is_far := np.abs(values - self.mean) > _ABSURD * self.scale).any():
+            return values
+        others = column.parsed_numbers(other_sign)[0]
+        if (is_misread := is_far & (np.abs(others - self.mean) < _PLAUSIBLE * self.scale)).any():
+            at = is_misread.argmax()
+            warn(
+                str(
+                    column.error(
+                        at, f"which is taken as {others[at]:g}, since training had nothing near {values[at]:g}."
+                    )
+                )
+            )
+        return np.where(is_misread, others, values)
 
 
 class Boolean(Scaled):

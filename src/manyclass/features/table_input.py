@@ -51,6 +51,7 @@ class Customs:
 
     decimal_comma: bool | None = None
     date_order: str = ""
+    leans_to_comma: bool = False  # on a weak sign, which training takes only for want of a better
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,10 @@ class Column:
 
     def parsed_numbers(self, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
         """As `parse_numbers`, for each row. What the file shows of its decimal sign comes before `decimal_comma`."""
+        if self.kind == "O" and (is_float := np.array([isinstance(cell, float) for cell in self.cells], bool)).any():
+            values, words, found = replace(self, cells=np.where(is_float, "", self.cells)).parsed_numbers(decimal_comma)
+            values[is_float] = self.cells[is_float]  # it never had a spelling to doubt
+            return values, words, found
         (cells, places), shown = self.distinct, self.customs.decimal_comma
         values, words, found = parse_numbers(cells, decimal_comma if shown is None else shown, shown is not None)
         return values[places], words[places], found

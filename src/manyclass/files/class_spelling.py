@@ -19,7 +19,7 @@ class Spelling:
 
     def __init__(self, model: Any) -> None:
         names = class_names(model) if hasattr(model, "classes_") else []
-        self._names, self._paths = set(names), getattr(model, "_paths", None)
+        self.names, self._paths = set(names), getattr(model, "_paths", None)
         self._of_node = {} if self._paths is None else dict(zip(self._paths.nodes.tolist(), names, strict=True))
         groups = itertools.groupby(sorted(names, key=_value_key), _value_key)
         self._of_value = {key: own[0] for key, group in groups if len(own := list(group)) == 1}
@@ -27,7 +27,7 @@ class Spelling:
     def of(self, labels: list[str]) -> list[str]:
         if self._paths is not None:
             return [self._of_node.get(self._paths.taxonomy.find(label), label) for label in labels]
-        return [label if label in self._names else self._of_value.get(_value_key(label), label) for label in labels]
+        return [label if label in self.names else self._of_value.get(_value_key(label), label) for label in labels]
 
 
 def _value_key(label: str) -> str:

@@ -1,5 +1,6 @@
 """Batches as one table. A column's type may change from batch to batch, and a JSON file's may start late."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,18 @@ from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, name_key
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers.cells import strings
+from manyclass.files.respelling import in_one_spelling
 
 _Pieces = dict[int, Column]  # by the batch's number
 
 
-def joined(tables: list[FileTable], row_numbers: range | np.ndarray) -> FileTable:
-    """Empties `tables`, so that each column's pieces are let go as it is joined."""
+def joined(tables: list[FileTable], row_numbers: range | np.ndarray, labels: Sequence[str] = ()) -> FileTable:
+    """Empties `tables`, so that each column's pieces are let go as it is joined. `labels` stay as typed."""
+    as_typed = {column.name for column in map(tables[0].find, labels) if column is not None}
     first, lengths, pieces = replace(tables[0], columns=[]), list(map(len, tables)), _pieces(tables)
     doubt = next((table.doubt for table in tables if table.doubt), None)
     tables.clear()
-    columns = [_column(pieces.pop(name), lengths, row_numbers) for name in list(pieces)]
+    columns = [_column(pieces.pop(name), lengths, row_numbers, name in as_typed) for name in list(pieces)]
     return replace(first, columns=columns, doubt=doubt)
 
 
@@ -35,10 +38,12 @@ def _pieces(tables: list[FileTable]) -> dict[str, _Pieces]:
     return pieces
 
 
-def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray) -> Column:
+def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray, is_label: bool) -> Column:
     parts = list(pieces.values())
     if isinstance(parts[0], SparseColumn):
         return replace(parts[0], cells=_stacked([part.cells for part in parts]), row_numbers=row_numbers)
+    parts = parts if is_label else in_one_spelling(parts)
+    pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}
     if len(parts) == len(lengths) and (len(kinds) == 1 or all(map(_is_exact_as_float, parts))):
         cells = parts[0].cells if len(parts) == 1 else np.concatenate([part.cells for part in parts])
@@ -46,8 +51,9 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     is_nested, mixed = any(part.is_nested for part in parts), list[Any]()
     for number, length in enumerate(lengths):
         part = pieces.get(number)
-        mixed += [""] * length if part is None else part.cells.tolist() if is_nested else part.strings()
-    cells = np.fromiter(mixed, object, len(mixed)) if is_nested else strings(mixed)
+        is_kept = part is not None and (is_nested or part.cells.dtype in (np.float64, object))
+        mixed += [""] * length if part is None else part.cells.tolist() if is_kept else part.strings()
+    cells = strings(mixed) if set(map(type, mixed)) <= {str} else np.fromiter(mixed, object, len(mixed))
     typed_by_hand = next((part for part in parts if part.kind == "T"), parts[0])
     return Column(parts[0].name, cells, row_numbers, is_nested, customs=typed_by_hand.customs)
 

@@ -75,7 +75,7 @@ def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
         label_columns(table, label, file)
         return table
 
-    table = read_table(source, expected_by_name(names), checked, roles.ignored)
+    table = read_table(source, expected_by_name(names), checked, roles.ignored, () if label.is_number else label.names)
     levels, n_rows = label_columns(table, label, source), len(table)
     with source.blamed():
         used = as_used(table, levels, label)

@@ -1,6 +1,7 @@
 """Predictions as a table."""
 
 import contextlib
+import re
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,9 @@ def kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
         )
     if typed and column.kind == "O":
         with contextlib.suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):  # of mixed types
-            return pl.Series(column.name, column.cells.tolist())
+            series = pl.Series(column.name, column.cells.tolist())
+            if not re.search("Binary|Object", str(series.dtype)):  # which JSON cannot hold
+                return series
     texts = map(cells.as_text, column.cells.tolist()) if column.is_nested else column.strings()
     series = pl.Series(column.name, [text or None for text in texts], pl.String)
     return series if typed or raw else as_text(series).alias(as_text(pl.Series([column.name]))[0])

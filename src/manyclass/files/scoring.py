@@ -18,7 +18,8 @@ from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
 from manyclass.files.labelled import expected_by_name
 from manyclass.files.labels import Label, check_some, label_columns, labels_of, weights_in
-from manyclass.files.matching import Matcher
+from manyclass.files.matching.matcher import Matcher
+from manyclass.files.matching.needs import Needs
 from manyclass.files.model_file import load
 from manyclass.files.readers.request import BATCH_ROWS, Expected
 from manyclass.files.sequences import in_whole_sequences
@@ -62,8 +63,8 @@ def _matchers(
     models: Sequence[TableModel], others: Sequence[str], label: Label | None
 ) -> tuple[list[Matcher], Expected]:
     named = [] if label is None or label.assumed else label.names
-    matchers = [Matcher(model, [*others, *(label.names if label else ())], named) for model in models]
-    wishes = [matcher.expected for matcher in matchers]
+    matchers = [Matcher(Needs(model, [*others, *(label.names if label else ())], named)) for model in models]
+    wishes = [matcher.needs.expected for matcher in matchers]
     by_place = any(wish.by_place for wish in wishes)
     asked = expected_by_name([*others, *(label.names if label else ())]).names
     names = list(dict.fromkeys([*(name for wish in wishes for name in wish.names), *asked]))
@@ -147,7 +148,7 @@ def fresh_rows(
     label = label_for([model], name)
     (matcher,), expected = _matchers([model], [weight] if weight else [], label)
     with source.blamed(cells_only=True):
-        table = read_table(source, expected, matcher.named)
+        table = read_table(source, expected, matcher.named, labels=label.names)
         features = matcher.features(table, str(source))
     levels = label_columns(table, label, source, features.names)
     weights = find_column(table, own, source) if (own := weight or table.weight) else None

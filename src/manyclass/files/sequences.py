@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.core.chains import sequences_of
 from manyclass.files.file_table import FileTable
 from manyclass.files.joining import joined
-from manyclass.files.matching import Matcher
+from manyclass.files.matching.matcher import Matcher
 from manyclass.files.source import Source
 from manyclass.files.tables import find_column
 

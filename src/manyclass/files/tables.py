@@ -22,7 +22,11 @@ Check = Callable[[FileTable, str], FileTable]
 
 
 def read_table(
-    source: Source, expected: Expected, prepare: Check | None = None, optional: Sequence[str] = ()
+    source: Source,
+    expected: Expected,
+    prepare: Check | None = None,
+    optional: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> FileTable:
     """All the rows. Each batch is shown to `prepare`, with its file's name. Only `optional` columns may be in just some
     of the files."""
@@ -36,7 +40,7 @@ def read_table(
     if not (n_rows := sum(map(len, tables))):
         raise InputError(f"{source} has a header but no rows of data.")
     del files, table
-    return joined(tables, range(1, 1 + n_rows))
+    return joined(tables, range(1, 1 + n_rows), labels)
 
 
 def read_small_table(path: str, names: Sequence[str]) -> FileTable:
@@ -74,7 +78,7 @@ def _files(source: Source, expected: Expected) -> Iterator[tuple[str, Iterator[F
         elif parts := data_files_in(Path(path)):
             yield from ((part, _read_file(part, source.reading, expected)) for part in parts)
         else:
-            yield path, read_folder(Path(path), source.reading)
+            yield path, read_folder(Path(path), source.reading, is_one_of_several=len(source.paths) > 1)
 
 
 def _read_file(path: str, reading: Reading, expected: Expected) -> Iterator[FileTable]:

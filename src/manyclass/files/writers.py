@@ -12,6 +12,7 @@ import polars as pl
 
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError, quoted
+from manyclass.files.readers.cells import as_text
 
 Tables = Iterable[pl.DataFrame]
 
@@ -51,8 +52,21 @@ def write_tables(tables: Tables, output: Path | None) -> None:
 
 
 def _write_parquet(tables: Tables, file: IO[bytes]) -> None:
-    pl.concat(tables, how="vertical_relaxed").write_parquet(whole := io.BytesIO())  # so a full disk is an OSError
+    """A kept column whose type changes between batches, other than among numbers, becomes text."""
+    frames = list(tables)
+    kinds = ({kind for kind in own if kind != pl.Null} for own in zip(*(frame.dtypes for frame in frames), strict=True))
+    mixed = [
+        name
+        for name, own in zip(frames[0].columns, kinds, strict=True)
+        if len(own) > 1 and not all(kind.is_numeric() for kind in own)
+    ]
+    frames = [frame.with_columns(_spelled(frame[name]) for name in mixed) for frame in frames]
+    pl.concat(frames, how="vertical_relaxed").write_parquet(whole := io.BytesIO())  # so a full disk is an OSError
     file.write(whole.getbuffer())
+
+
+def _spelled(column: pl.Series) -> pl.Series:
+    return pl.Series(column.name, [None if cell is None else as_text(cell) for cell in column.to_list()], pl.String)
 
 
 def _write_json_lines(tables: Tables, file: IO[bytes]) -> None:
@@ -104,7 +118,7 @@ def _excel_cells(column: pl.Series, sheet: Any, workbook: Any) -> tuple[Callable
     if kind in (pl.Date, pl.Datetime) and known.dt.year().is_between(1901, 9999).all():
         style = workbook.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * (kind != pl.Date)})
         return lambda *cell: sheet.write_datetime(*cell, style), column.to_list()
-    return sheet.write_string, [None if cell is None else str(cell) for cell in column.to_list()]
+    return sheet.write_string, _spelled(column).to_list()
 
 
 _TYPED: dict[str, Callable[[Tables, IO[bytes]], None]] = {

@@ -277,7 +277,9 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
     def _is_consistent(self) -> bool:
         model, n_scored = self.estimator_, len(self._columns)
         if model is None:
-            fits = self._source != "pairs" and max(2, self.n_features_in_) == n_scored
+            fits = (
+                isinstance(self.estimator, str) and self._source != "pairs" and max(2, self.n_features_in_) == n_scored
+            )
         else:
             scored = sources.paired_classes(model) if self._source == "pairs" else model.classes_
             fits = scored is not None and len(scored) == n_scored and self._source != "probabilities"

@@ -12,11 +12,11 @@ import scipy.sparse as sp
 
 from manyclass.core.errors import InputError, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE, check_memory
-from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, name_key
 from manyclass.files import limits
-from manyclass.files.file_table import FEATURES, LABEL, TEXT, FileTable, numbered
+from manyclass.files.file_table import LABEL, TEXT, FileTable, numbered
 from manyclass.files.npy import BadArray, read_array
+from manyclass.files.readers.libsvm import from_one
 from manyclass.files.readers.request import BATCH_ROWS, Request
 
 _LABELS, _COLUMN_NAMES = ("y", "label", "labels", "target", "targets"), ("feature_names", "columns")
@@ -28,17 +28,25 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def paired(first: Request, second: Request) -> Iterator[FileTable] | None:
-    """The features of one file and the labels of the other, if the second is one array, of another width."""
+    """The features of one file and the labels of the other, unless both hold rows of the same kind."""
     features, labels = _arrays_in(first), _arrays_in(second)
+    if list(features) == [""] and features[""].ndim == 1 and not _may_be_labels(labels.get("")):
+        features, labels = labels, features
     if list(labels) != [""] or ("" in features and _is_continued(features[""], labels[""])):
         return None
     return _tables(features | {LABEL: labels[""]}, first)
 
 
+def _may_be_labels(array: np.ndarray | None) -> bool:
+    if array is None or array.dtype.names:
+        return False
+    return array.ndim == 1 or (array.dtype.kind in "biuf" and bool(np.isin(array[:100], (0, 1)).all()))
+
+
 def _is_continued(first: np.ndarray, second: np.ndarray) -> bool:
-    return first.shape[1:] == second.shape[1:] and (
-        first.ndim > 1 or first.shape != second.shape or first.dtype.names is not None
-    )
+    if first.shape != second.shape:
+        return first.shape[1:] == second.shape[1:]
+    return first.dtype.names is not None or (first.ndim > 1 and _may_be_labels(first) == _may_be_labels(second))
 
 
 def _arrays_in(request: Request) -> dict[str, np.ndarray]:
@@ -162,7 +170,6 @@ def _labels(array: np.ndarray, name: str) -> Column:
 
 
 def _sparse_table(arrays: dict[str, Any], request: Request) -> FileTable:
-    """Its columns are numbered from 1, as LIBSVM's are."""
     try:
         kind, shape, values = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist()), arrays["data"]
         limits.FEATURE_INDEX.check(shape[1], request.name)
@@ -186,8 +193,7 @@ def _sparse_table(arrays: dict[str, Any], request: Request) -> FileTable:
         ) from error
     matrix = sp.csr_array(matrix, dtype=np.float64)
     matrix.sum_duplicates()
-    matrix = sp.csr_array((matrix.data, matrix.indices.astype(np.int64) + 1, matrix.indptr), (shape[0], shape[1] + 1))
-    columns: list[Column] = [SparseColumn(FEATURES, matrix, range(shape[0]), first=1, is_matrix=True)]
+    columns: list[Column] = [from_one(matrix, 0, request.name, is_matrix=True)]
     if (label := next((key for key in arrays if name_key(key) in _LABELS), None)) is None:
         return FileTable(columns, has_names=False)
     if not arrays[label].ndim or len(arrays[label]) != shape[0] or not arrays[label].size:

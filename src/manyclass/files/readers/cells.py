@@ -29,7 +29,7 @@ def as_text(cell: Any) -> str:
 
 
 def typed_column(name: str, cells: Sequence[Any], customs: Customs) -> Column:
-    """None and the empty string are missing. Cells of mixed types become what a CSV file would hold."""
+    """None and the empty string are missing. In a column of mixed types, all but floats become text."""
     kinds, rows = set(map(type, cells)), range(len(cells))
     if list in kinds:
         return Column(name, np.fromiter(cells, object, len(cells)), rows, is_nested=True)
@@ -38,6 +38,9 @@ def typed_column(name: str, cells: Sequence[Any], customs: Customs) -> Column:
         kinds = set(map(type, cells))
     if (typed := _of_one_type(cells, kinds)) is not None:
         return Column(name, typed, rows)
+    if float in kinds:  # as text, 5.125 could be taken for thousands
+        mixed = (cell if type(cell) is float else as_text(cell) for cell in cells)
+        return Column(name, np.fromiter(mixed, object, len(cells)), rows, customs=customs)
     return Column(name, strings(cells if kinds == {str} else list(map(as_text, cells))), rows, customs=customs)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from manyclass.core.errors import warn
@@ -22,10 +23,9 @@ def customs_of(rows: Iterable[list[Any]], request: Request, separator: str = "")
         return request.customs(shown == {","})
     if signs != {"?"} or separator == "," or request.reading.decimal_comma is not None:
         return request.customs()
-    has_commas = separator == ";" and any("," in cell for own, cells in shown_by if own for cell in cells)
-    taken = "the comma is taken as the decimal sign" if has_commas else "its columns are judged one by one"
     warn(
-        f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so {taken}. "
+        f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so that is guessed. "
         "--decimal point or --decimal comma settles it."
     )
-    return request.customs(True if has_commas else None)
+    has_commas = separator == ";" and any("," in cell for own, cells in shown_by if own for cell in cells)
+    return replace(request.customs(), leans_to_comma=has_commas)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import itertools
+import re
 from collections import deque
 from collections.abc import Iterator
 
@@ -94,8 +95,8 @@ def read(request: Request) -> Iterator[FileTable]:
     if not size:
         raise InputError(f"{request.name} is empty. It needs a header line and rows of data.")
     start, separator, first_records = _dialect(sample, request)
-    lines, is_table = itertools.chain(sample, lines), start.is_wide and start.fit >= 0.9 and start.at == 0
-    if request.expected.one_text and request.reading.has_header is not True and not (start.has_found or is_table):
+    lines = itertools.chain(sample, lines)
+    if request.expected.one_text and request.is_guessed and _are_texts(first_records, start, sample, request):
         warn(f"{request.name} has no header, so each line is taken as a text. --format lines says so outright.")
         yield from tables_of_lines(lines)
         return
@@ -110,6 +111,20 @@ def read(request: Request) -> Iterator[FileTable]:
     records.width, customs = len(header.names), customs_of(first_records[header.first_row :], request, separator)
     below = itertools.islice(remaining, header.first_row, None)
     yield from _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs)
+
+
+def _are_texts(records: list[Record], start: Start, sample: list[str], request: Request) -> bool:
+    """Prose has commas too, but with a space after them, and may even hold a column's name between two."""
+    if request.reading.has_header or (start.has_found and not any(map("".join, records[: start.at]))):
+        return False
+    is_regular = start.is_wide and start.fit >= 0.9
+    return not (is_regular and (start.has_found or (start.at == 0 and not re.search(r"[,;] ", sample[0][:1000]))))
+
+
+def _merit(start: Start, separator: str, records: list[Record]) -> tuple[bool, bool, Start]:
+    """Decimal commas can be as regular as the separator, but a tab or a semicolon in every row is no accident."""
+    is_regular = start.is_wide and (start.fit >= 0.95 or len(records) == 1)
+    return start.has_found, not start.has_found and is_regular and separator in "\t;", start
 
 
 def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Record]]:
@@ -127,7 +142,7 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
     present = [separator for separator in separators if any(separator in line for line in sample)]
     absent = [separator for separator in separators if separator not in present]  # any one gives a single column
     choices = (tried(separator) for separator in separators if separator in present + absent[:1])
-    best = max(choices, key=lambda choice: choice[0])
+    best = max(choices, key=lambda choice: _merit(*choice))
     # Spaces part words too, so they part only columns of numbers.
     if not present and not best[0].has_found and request.reading.format != "tsv" and _is_of_numbers(sample):
         return tried(" ")

@@ -15,7 +15,7 @@ from manyclass.files.readers.cells import as_text, typed_column
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Record, Start, best_start, header_of
 from manyclass.files.readers.request import Request
-from manyclass.files.readers.workbook_size import check_size
+from manyclass.files.readers.workbook_checks import check_workbook
 
 
 class _Sheet(NamedTuple):
@@ -25,14 +25,14 @@ class _Sheet(NamedTuple):
 
 def read(request: Request) -> Iterator[FileTable]:
     with request.seekable() as file, _refusals(request.name):
-        check_size(file, request.name)
+        check_workbook(file, request.name)
         sheet = _chosen(calamine.CalamineWorkbook.from_filelike(file), request)
     top, left = sheet.cells.start or (0, 0)
     merged = [
         (first - top, column - left, last - top) for (first, column), (last, _) in sheet.cells.merged_cell_ranges or []
     ]
     # Where headings are merged downwards, the last of their rows is the one that names every column.
-    at = max([sheet.start.at, *(last for first, _, last in merged if first == sheet.start.at)])
+    at = max([sheet.start.at, *(last for first, _, last in merged if first == sheet.start.at and sheet.start.found)])
     sample = _sample(_filled_down(_records(sheet.cells), merged))
     header = header_of(sample, sheet.start._replace(earliness=-min(at, len(sample) - 1)), request)
     records = itertools.islice(_filled_down(_records(sheet.cells), merged), header.first_row, None)

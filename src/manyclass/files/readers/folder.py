@@ -24,7 +24,11 @@ def data_files_in(folder: Path) -> list[str]:
     entries = [path for path in sorted(folder.iterdir()) if not is_litter(path.name)]
     tables = [str(path) for path in entries if format_by_name(path.name)]
     others = [path for path in entries if not format_by_name(path.name) and not path.name.startswith("_")]
-    return [] if any(path.is_dir() for path in entries) or len(others) > len(tables) else tables
+    if any(path.is_dir() for path in entries) or len(others) > len(tables):
+        return []
+    if others:
+        warn(f"{folder}: skipped {listed((path.name for path in others), 3)} among its tables. To read one, name it.")
+    return tables
 
 
 def with_file_names(kept: list[str], paths: list[str]) -> list[str]:
@@ -33,11 +37,15 @@ def with_file_names(kept: list[str], paths: list[str]) -> list[str]:
     return [FILE, *kept] if are_texts else kept
 
 
-def read_folder(folder: Path, reading: Reading) -> Iterator[FileTable]:
-    unread: list[str] = []
-    for batch in grid.batches(_rows(folder, reading, unread), 3, lambda row: len(row[2])):
+def read_folder(folder: Path, reading: Reading, is_one_of_several: bool) -> Iterator[FileTable]:
+    """Of several folders, one without subfolders is itself a class."""
+    is_class = is_one_of_several and not any(path.is_dir() and not is_litter(path.name) for path in folder.iterdir())
+    unread, top = list[str](), f"{folder.resolve().name}/" * is_class
+    for batch in grid.batches(_rows(folder, top, reading, unread), 3, lambda row: len(row[2])):
         if not batch:
-            raise InputError(f"{folder} holds no text file. Give each class a subfolder, with a file for each text.")
+            raise InputError(
+                f"{folder} holds no text file. Give each class a subfolder of texts, or name the tables in it."
+            )
         cells = zip((FILE, LABEL, TEXT), zip(*batch, strict=True), strict=True)
         columns = [Column(name, np.array(own, dtype=object), range(len(batch))) for name, own in cells]
         is_deep = (deep := max((row[0] for row in batch), key=lambda name: name.count("/"))).count("/") > 1
@@ -47,9 +55,9 @@ def read_folder(folder: Path, reading: Reading) -> Iterator[FileTable]:
         warn(f"{folder}: skipped {counted(len(unread), 'file')} without text: {listed(unread, 3)}.")
 
 
-def _rows(folder: Path, reading: Reading, unread: list[str]) -> Iterator[tuple[str, str, str]]:
+def _rows(folder: Path, top: str, reading: Reading, unread: list[str]) -> Iterator[tuple[str, str, str]]:
     for path in _files(folder, ()):
-        name = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+        name = os.fsencode(top + path.relative_to(folder).as_posix()).decode(errors="replace")
         if (text := _text_of(path, reading)) is None:
             unread.append(name)
         else:

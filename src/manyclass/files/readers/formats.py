@@ -74,9 +74,7 @@ def read(request: Request) -> Iterator[FileTable]:
     # A file that is named for a binary format, but does not start like one, is often an export of text.
     if format is None and (named := format_by_name(request.path)) not in _MAGIC.values():
         format = named
-    if format:
-        request.expected = replace(request.expected, one_text=False)
-    format = format or _by_lines(request)
+    request.is_guessed, format = format is None, format or _by_lines(request)
     request.reading = replace(request.reading, format=format)
     return import_module(f"{__package__}.{_READERS[format]}").read(request)
 
@@ -107,9 +105,6 @@ def _by_lines(request: Request) -> str:
         return "fasttext"
     if len(first) == 1 and len(request.head) > _SAMPLE_BYTES:  # the sample ends within the first line
         first[0] = first[0].rpartition(" ")[0]
-    with_features = [line for line in first if " " in line or "\t" in line or ":" in line]
-    return (
-        "libsvm"
-        if sum(bool(_LIBSVM.fullmatch(line)) for line in with_features) >= max(1, len(with_features) / 2)
-        else "csv"
-    )
+    several_words = [line for line in first if " " in line or "\t" in line or ":" in line]
+    needed = max(1, len(several_words) / (1 if request.expected.one_text else 2))  # a text may end in 12:45
+    return "libsvm" if sum(bool(_LIBSVM.fullmatch(line)) for line in several_words) >= needed else "csv"

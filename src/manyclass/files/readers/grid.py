@@ -17,6 +17,11 @@ def _is_filled(cell: Any) -> bool:
     return cell is not None and (type(cell) is not str or bool(cell.strip()))
 
 
+def _is_repeat(record: list[Any], header: Header) -> bool:
+    """Files were joined end to end, perhaps each with a byte-order mark."""
+    return record[1:] == header.cells[1:] and str(record[0]).strip('\ufeff"') == header.cells[0]
+
+
 def body(records: Iterable[list[Any]], header: Header, name: str, place: Callable[[], str]) -> Iterator[list[Any]]:
     """Rows as wide as the header. `place` says where the latest record is, as in "line 3"."""
     width, blanks, hollow, repeated, short, first_short = len(header.names), 0, 0, 0, 0, ""
@@ -36,7 +41,7 @@ def body(records: Iterable[list[Any]], header: Header, name: str, place: Callabl
                     f"{width}. Put quotation marks around a cell that holds the separator."
                 )
             del record[width:]
-        if width > 1 and record == header.names:  # files were joined end to end
+        if width > 1 and header.cells and record[1] == header.cells[1] and _is_repeat(record, header):
             repeated += 1
             continue
         if blanks:

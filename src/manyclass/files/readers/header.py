@@ -1,16 +1,18 @@
 """Where a table starts among the first records of a file or a sheet, and whether it has a header."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from manyclass.core.errors import InputError, counted, quoted, warn
 from manyclass.features.numbers import is_missing_word
 from manyclass.features.table_input import name_key
 from manyclass.files import limits
-from manyclass.files.file_table import numbered
+from manyclass.files.file_table import is_place, numbered
 from manyclass.files.readers.request import Request
 
 SAMPLE_RECORDS = 200
+_LEAST_PROSE = 4  # words
 _HEADER_WITHIN, _JUDGED_COLUMNS, _JUDGED_ROWS = 30, 200, 50
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,]*+(?:e[-+]?\d+)?\s?[%€)]?", re.IGNORECASE)
 
@@ -39,26 +41,44 @@ def _filled(record: Record) -> int:
     return sum(map(bool, map(str.strip, record)))
 
 
+def _extent(record: Record) -> int:
+    return len(record) - next((count for count, cell in enumerate(reversed(record)) if cell.strip()), len(record))
+
+
+def _found(record: Record, keys: frozenset[str], is_first: bool) -> int:
+    """Data holds numbers too, and the words first and last. Those count only all together, in the first full row."""
+    names = keys.intersection(map(name_key, record)) if keys else keys
+    if any(not _is_weak(name) for name in names):
+        return len(names)
+    return len(names) if is_first and names == set(filter(_is_weak, keys)) else 0
+
+
+def _is_weak(name: str) -> bool:
+    return is_place(name) or _NUMBER.fullmatch(name) is not None
+
+
 def best_start(records: list[Record], keys: frozenset[str]) -> Start:
     """Titles and details of the export may stand above a table. They are seldom as wide as it is."""
     rows = [(at, record, count) for at, record in enumerate(records) if (count := _filled(record))]
     choices = [Start()]
     for place, (at, record, filled) in enumerate(rows[:_HEADER_WITHIN]):
         below = rows[place + 1 :]
-        fit = sum(len(other) == len(record) for _, other, _ in below) / len(below) if below else 0.0
+        fit = sum(len(record) in (len(other), _extent(other)) for _, other, _ in below) / len(below) if below else 0.0
         usual = sorted(count for _, _, count in below)[len(below) // 2] if below else 0
-        found = len(keys.intersection(map(name_key, record))) if keys else 0
+        is_first = all(count < filled for _, _, count in rows[:place])
+        found = _found(record, keys, is_first) if below or is_first else 0
         is_full, rough_fit = filled > usual / 2, round(fit, 1) if found else 0
         choices.append(Start(found > 0, fit > 0.5, is_full, found, filled > 1, rough_fit, -at, fit, filled))
     return max(choices)
 
 
 class Header(NamedTuple):
-    """The rows begin at record `first_row`."""
+    """The rows begin at record `first_row`. `cells` are the header's as they stand."""
 
     names: list[str]
     first_row: int
     has_names: bool
+    cells: Sequence[str] = ()
 
 
 def header_of(records: list[Record], start: Start, request: Request) -> Header:
@@ -69,38 +89,49 @@ def header_of(records: list[Record], start: Start, request: Request) -> Header:
     if has_header:
         if alike := sum(_filled(other) >= start.filled for other in records[: start.at]):
             warn(f"{request.name}: took {counted(alike, 'row')} above the header for a title, and left them out.")
-        return Header(_column_names(record, request), start.at + 1, True)
-    first = next(at for at, other in enumerate(records) if _filled(other))
-    first = first if request.reading.has_header is False else start.at
-    if skipped := sum(map(bool, map(_filled, records[:first]))):
+        return Header(_column_names(record, request), start.at + 1, True, record)
+    filled = [at for at, other in enumerate(records) if _filled(other)]
+    is_told = request.reading.has_header is False
+    first = next(at for at in filled if is_told or at >= start.at or not _evidence(records[at], [record, *below]).words)
+    if skipped := filled.index(first):
         warn(f"{request.name}: took the first {counted(skipped, 'row')} for a title. If not, add --no-header.")
     # A separator at the end of every line starts no column.
-    width = max(len(other) - (not other[-1].strip()) for other in records[first:] if other)
+    width = max(len(records[at]) - (len(filled) > 1 and not records[at][-1].strip()) for at in filled[skipped:])
     limits.COLUMNS.check(width, request.name)
     return Header(numbered(width), first, False)
 
 
-def _is_header(record: Record, below: list[Record], request: Request) -> bool:
-    """Words above numbers are a header. Numbers above numbers, or cells that recur below, are data."""
-    cells = [cell.strip() for cell in record[:_JUDGED_COLUMNS]]
-    counting = [cell for cell in cells if cell.isdecimal()]
-    if len(counting) >= 4 and counting in ([str(n + first) for n in range(len(counting))] for first in (0, 1)):
-        return True
+class _Evidence(NamedTuple):
+    """How many cells of a record are words above numbers, or numbers above numbers, or recur below."""
+
+    words: int
+    numbers: int
+    repeats: int
+
+
+def _evidence(record: Record, below: list[Record]) -> _Evidence:
     words = numbers = repeats = 0
-    for place, cell in enumerate(cells):
-        others = [other[place].strip() for other in below[:_JUDGED_ROWS] if place < len(other)]
-        others = [other for other in others if not is_missing_word(other)]
+    for place, cell in enumerate(map(str.strip, record[:_JUDGED_COLUMNS])):
         if is_missing_word(cell):
             continue
-        is_number = _NUMBER.fullmatch(cell) is not None
+        others = [other[place].strip() for other in below[:_JUDGED_ROWS] if place < len(other)]
+        others, is_number = [other for other in others if not is_missing_word(other)], bool(_NUMBER.fullmatch(cell))
         if sum(_NUMBER.fullmatch(other) is not None for other in others) >= 0.9 * len(others):
             words, numbers = words + (bool(others) and not is_number), numbers + is_number
         repeats += cell in others
-    if words or numbers or repeats:
-        return words > 0 and words >= numbers
-    if request.expected.by_place:
+    return _Evidence(words, numbers, repeats)
+
+
+def _is_header(record: Record, below: list[Record], request: Request) -> bool:
+    counting = [cell for cell in map(str.strip, record[:_JUDGED_COLUMNS]) if cell.isdecimal()]
+    if len(counting) >= 4 and counting in ([str(n + first) for n in range(len(counting))] for first in (0, 1)):
+        return True
+    if any(evidence := _evidence(record, below)):
+        return evidence.words > 0 and evidence.words >= evidence.numbers
+    is_prose = request.expected.one_text and any(len(cell.split()) >= _LEAST_PROSE for cell in record)
+    if is_data := request.expected.by_place or is_prose:
         warn(f"{request.name}: took the first row for data, not for a header. --header or --no-header settles it.")
-    return not request.expected.by_place
+    return not is_data
 
 
 def _column_names(header: Record, request: Request) -> list[str]:

@@ -85,7 +85,8 @@ def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Req
     customs, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
         following = next(batches, None)
-        names |= dict.fromkeys(key for record in batch for key in record)
+        fullest = max(batch, key=len, default={})  # whose order of keys holds for a model without names
+        names |= dict.fromkeys(itertools.chain(fullest, *batch))
         limits.COLUMNS.check(len(names), request.name)
         n_rows, n_filled = n_rows + len(batch), n_filled + sum(map(len, batch))
         if n_filled < _LEAST_FILLED * n_rows * len(names):
@@ -106,5 +107,20 @@ def _size(record: dict[str, Any]) -> int:
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, customs: Customs) -> FileTable:
-    columns = [typed_column(name, [record.get(name) for record in batch], customs) for name in names]
+    columns = []
+    for name, *others in _spellings(batch, names):
+        cells = [record.get(name) for record in batch]
+        for other in others:
+            cells = [record.get(other, cell) for record, cell in zip(batch, cells, strict=True)]
+        columns.append(typed_column(name, cells, customs))
     return FileTable(columns, has_names)
+
+
+def _spellings(batch: list[dict[str, Any]], names: list[str]) -> Iterator[list[str]]:
+    """Keys that differ only in case or spacing are one, unless some record has both."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name_key(name), []).append(name)
+    for group in groups.values():
+        are_apart = len(group) > 1 and any(sum(name in record for name in group) > 1 for record in batch)
+        yield from ([name] for name in group) if are_apart else [group]

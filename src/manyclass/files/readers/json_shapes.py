@@ -13,39 +13,51 @@ def rows_in(document: Any, request: Request, depth: int = 1) -> Iterable[Any]:
     limits.JSON_DEPTH.check(depth, request.name)
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    values = list(document.values())
-    has_expected = bool(request.expected.keys.intersection(map(name_key, document)))
+    values, keys = list(document.values()), request.expected.keys
+    expected = {key: value for key, value in document.items() if name_key(key) in keys}
     if isinstance(names := document.get("columns"), list) and _is_list_of(list, document.get("data")):
         return [names, *document["data"]]
-    parts = [key for key, value in document.items() if _holds_records(value, depth)]
-    if parts and not has_expected:
+    if _is_list_of(dict, values) and not expected and _is_record(values[0], keys):
+        return values
+    parts = [key for key, value in document.items() if _holds_rows(value, keys, depth)]
+    if parts and not expected:
         if request.reading.sheet is not None:
             parts = [request.chosen_sheet(parts)]
         elif len(parts) > 1:
             parts = _with_expected(document, parts, request)
         return rows_in(document[parts[0]], request, depth + 1)
-    if _is_list_of(list, values):
-        if len(set(map(len, values))) > 1:
-            raise InputError(f"{request.name}: the lists {listed(document)} differ in length. Give each a value a row.")
-        return (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
-    if _is_list_of(dict, values):
-        if not has_expected:
-            return values
-        rows: dict[str, dict[str, Any]] = {}
-        for name, cells in document.items():
-            for row, cell in cells.items():
-                rows.setdefault(row, {})[name] = cell
-        return rows.values()
-    return [document]
+    are_columns = _is_list_of(list, list(expected.values())) and not any(
+        f"{name_key(key)}[0]" in keys for key in expected
+    )
+    is_ragged = len({len(value) for value in values if isinstance(value, list)}) > 1
+    if (are_columns and not is_ragged and dict not in map(type, values)) or _is_list_of(list, values):
+        columns = {key: value for key, value in document.items() if isinstance(value, list)}
+        if len(set(map(len, columns.values()))) > 1:
+            raise InputError(f"{request.name}: the lists {listed(columns)} differ in length. Give each a value a row.")
+        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    if not _is_list_of(dict, values):
+        return [document]
+    if not expected and (all(map(str.isdecimal, document)) or not all(map(str.isdecimal, values[0]))):
+        return values
+    rows: dict[str, dict[str, Any]] = {}
+    for name, cells in document.items():
+        for row, cell in cells.items():
+            rows.setdefault(row, {})[name] = cell
+    return rows.values()
+
+
+def _is_record(value: dict[str, Any], keys: frozenset[str]) -> bool:
+    return any(name_key(key) in keys and not isinstance(cell, list | dict) for key, cell in value.items())
 
 
 def _is_list_of(kind: type, value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
 
 
-def _holds_records(value: Any, depth: int) -> bool:
+def _holds_rows(value: Any, keys: frozenset[str], depth: int) -> bool:
     if isinstance(value, dict) and depth < 3:
-        return any(_holds_records(part, depth + 1) for part in value.values())
+        has_columns = any(name_key(key) in keys and isinstance(part, list | dict) for key, part in value.items())
+        return has_columns or any(_holds_rows(part, keys, depth + 1) for part in value.values())
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 

@@ -1,4 +1,4 @@
-"""The format of LIBSVM, LIBLINEAR and SVMlight. Indices are kept as they are, so a file may count from 0 or from 1."""
+"""The format of LIBSVM, LIBLINEAR and SVMlight. Indices are kept as they are, unless the user says where they start."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from manyclass.files.readers.line_bytes import lines_in
 from manyclass.files.readers.request import LEAST_ROWS, Request
 
 _QID = "qid"
+_FIRST = {"libsvm-0": 0, "libsvm-1": 1}
 _SIZES = re.compile(rb"\d+ \d+ \d+ *(?=\n)")  # extreme classification sets start with their rows, features and labels
 _HOLLOW = re.compile(rb"\n (?=\n)")  # how such a row is written
 _FAULTS = {
@@ -27,7 +28,7 @@ _FAULTS = {
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    first, has_rows = {"libsvm-0": 0, "libsvm-1": 1}.get(request.reading.format or ""), False
+    first, has_rows = _FIRST.get(request.reading.format or ""), False
     room, hollow = _room_for(0), 0
     for line, block in request.blocks(LEAST_ROWS):
         if line == 1 and (sizes := _SIZES.match(block)):
@@ -39,7 +40,7 @@ def read(request: Request) -> Iterator[FileTable]:
             columns = [
                 Column(LABEL, labels, rows),
                 Column(_QID, qids, rows),
-                SparseColumn(FEATURES, matrix, rows, first=first),
+                SparseColumn(FEATURES, matrix, rows) if first is None else from_one(matrix, first, request.name),
             ]
             yield FileTable(columns, has_names=False, label=LABEL, separator=",", aside=(LABEL, _QID))
             has_rows = True
@@ -47,6 +48,15 @@ def read(request: Request) -> Iterator[FileTable]:
         raise InputError(f"{request.name} is empty. It needs rows of data.")
     if hollow:
         warn(f"{request.name}: skipped {counted(hollow, 'line')} with neither a label nor a feature.")
+
+
+def from_one(matrix: sp.csr_array, first: int, name: str, is_matrix: bool = False) -> SparseColumn:
+    """Features that are known to count from `first` are numbered from 1, as LIBSVM's own are."""
+    if matrix.indices.min(initial=first) < first:
+        raise InputError(f"{name} has the index 0, so it does not count from 1. Give --format libsvm-0.")
+    arrays = matrix.data, matrix.indices.astype(np.int64) + 1 - first, matrix.indptr
+    shifted = sp.csr_array(arrays, (matrix.shape[0], matrix.shape[1] + 1 - first))
+    return SparseColumn(FEATURES, shifted, range(matrix.shape[0]), first=1, is_matrix=is_matrix)
 
 
 def _room_for(size: int) -> libsvm_scan.Scanned:

@@ -44,6 +44,7 @@ class Request:
     expected: Expected
     head: bytes
     stream: IO[bytes]
+    is_guessed: bool = False  # whether the format was told by the first lines alone
 
     @property
     def name(self) -> str:

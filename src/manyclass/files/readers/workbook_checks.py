@@ -1,25 +1,34 @@
-"""Whether a workbook will fit. The library takes room for every cell up to the farthest, and dies if it cannot."""
+"""What the library does not tell of a workbook: that it will not fit, or that its formulas were never worked out.
+
+The library takes room for every cell up to the farthest, and ends the process if it cannot.
+"""
 
 import re
 import zipfile
 from collections.abc import Iterable
 from typing import IO
 
+from manyclass.core.errors import warn
 from manyclass.core.inputs import check_memory
 from manyclass.files import limits
 
 _STATED = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_NO_RESULT = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>|</c>)')
 _CELL_BYTES, _FEW_CELLS, _BLOCK_BYTES = 64, 10**7, 2**22
 
 
-def check_size(file: IO[bytes], name: str) -> None:
+def check_workbook(file: IO[bytes], name: str) -> None:
     if zipfile.is_zipfile(file):
         archive = zipfile.ZipFile(file)
         size = sum(entry.file_size for entry in archive.infolist())
         limits.WORKBOOK_BYTES.check(size, name)
         check_memory(3 * size, name, limits.WORKBOOK_BYTES.remedy)
         for sheet in (entry for entry in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", entry)):
+            if _NO_RESULT.search(archive.open(sheet).read(_BLOCK_BYTES)):
+                warn(
+                    f"{name} has formulas without results, which count as empty. Open it in a spreadsheet, and save it."
+                )
             limits.SHEET_CELLS.check(cells := _cells_spanned(archive.open(sheet)), name)
             check_memory(_CELL_BYTES * cells, f"A sheet of {cells:,} cells in {name}", limits.SHEET_CELLS.remedy)
     file.seek(0)

@@ -1,0 +1,46 @@
+"""What a model needs of a file."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from manyclass.features.encoders import Bag
+from manyclass.features.sparse import Sparse, index_of
+from manyclass.files.file_table import are_numbered
+from manyclass.files.readers.request import Expected
+
+
+class Needs:
+    """`others` are the columns wanted besides the features; `label` are those that the user named as the label."""
+
+    def __init__(self, model: Any, others: Sequence[str], label: Sequence[str] = ()) -> None:
+        self.model, self.features, self.others, self.label = model, model.features_, others, label
+        self.columns: list[str] = model._column_names
+        self.label_names = [name for name in (model._label_name, *getattr(model, "_level_names", ())) if name]
+        self.sparse = next((encoder for encoder in self.features._encoders if isinstance(encoder, Sparse)), None)
+        self._is_numbered = self.indices is not None or are_numbered(self.features._names)
+        self.is_unnamed = self._is_numbered or not hasattr(model, "feature_names_in_")
+
+    @cached_property
+    def indices(self) -> range | None:
+        """All that there are, if the model's features are numbered as in LIBSVM."""
+        if self.sparse is not None:
+            known = None if self.sparse.names else self.sparse.indices[[0, -1]].tolist()
+        else:
+            known = list(map(index_of, self.features._names))
+        return None if known is None or None in known else range(min(1, *known), max(known) + 1)
+
+    @property
+    def width(self) -> int:
+        return len(self.indices or (self.sparse.own_names if self.sparse else self.features._names))
+
+    @cached_property
+    def expected(self) -> Expected:
+        if self._is_numbered:
+            return Expected(by_place=True)
+        names = self.columns
+        if self.sparse is not None:
+            names = [*self.sparse.own_names, *(name for name in names if name != self.sparse.name)]
+        lists = [name.rpartition("[")[0] for name in names if name.endswith("[0]")]
+        one_text = len(self.columns) == 1 and isinstance(self.features._encoders[0], Bag) and self.sparse is None
+        return Expected([*names, *lists], one_text=one_text)
