@@ -57,6 +57,7 @@ def given(cli):
         ("bare", "x.csv", ",5,\n5,2,2\n2,2,5\n", "", "abc"),
         ("bare", "x.csv", "2,5,2\n5,2,2,\n", "", "ab"),
         ("bare", "x.csv", "2,5,", "", "a"),
+        ("text", "x.csv", "a,my invoice\nb,a crash\n", "--no-header --keep 1", "ab"),
         ("numbered", "x.csv", "2.1,5.2,2\n5.1,2.2,2\n1,2,0\n2,2,5\n", "", "ab.c"),
         (
             "bare",
@@ -151,6 +152,13 @@ def test_a_libsvm_file_of_another_base_is_pointed_out_and_can_be_told(cli, train
     cli(f"train {trained}.svm -o model {QUICK}")
     assert f"--format libsvm-{other}" in cli(f"predict model {other}.svm").err
     assert cli(f"predict model {other}.svm --format libsvm-{other}").rows == cli(f"predict model {trained}.svm").rows
+
+
+def test_a_label_given_by_its_place_says_that_words_are_no_header(given, cli):
+    given("text", "x.tsv", "a\tinvoice\nb\tcrash\n", "--no-header --keep 1")
+    assert json.loads(cli("evaluate model x.tsv --label 1 --json").out)["rows"] == 2
+    Path("named.csv").write_text("text,label\ninvoice,a\ncrash,b\n")
+    assert 'Choose from "text", "label"' in cli("train named.csv --label 2 -o other", status=2).err
 
 
 def test_a_class_named_last_is_no_header(cli):

@@ -86,7 +86,9 @@ def load_anything(choices, path):
     index, arrays = json.loads(text), dict(arrays)
     with warnings.catch_warnings(action="ignore"):
         for _ in range(pick([1, 1, 2, 3])):
-            with contextlib.suppress(ValueError, IndexError, ZeroDivisionError):  # a change that cannot be made
+            with contextlib.suppress(
+                ValueError, IndexError, RuntimeError, ZeroDivisionError
+            ):  # a change that cannot be made
                 if pick([True, False]) and arrays:
                     arrays[name] = _changed_array(arrays[(name := pick(list(arrays)))], pick)
                 else:

@@ -16,6 +16,7 @@ from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory
 from manyclass.files import limits
 from manyclass.files.npy import BadArray, read_array
+from manyclass.files.readers.streams import opened_zip
 
 _INDEX = "model.json"
 _SEAL = b"manyclass sha256 "
@@ -84,9 +85,9 @@ class Archive:
             raise InputError(f"{path} is not a manyclass model. Make one with `manyclass train` or `manyclass.save`.")
         if _digest(file) != end[len(_SEAL) :]:
             raise Damaged("its checksum does not match")
-        self._zip, self._path = zipfile.ZipFile(file), path
+        self._zip, self._path = opened_zip(file), path
         entries = self._zip.infolist()
-        if any(entry.compress_type not in _PACKINGS or entry.header_offset < 0 for entry in entries):
+        if any(entry.compress_type not in _PACKINGS for entry in entries):
             raise Damaged("an entry is packed in an unknown way")
         check_memory(_checked_size(entries, path), str(path), "Load it on a larger machine.")
         self._unread = {entry.filename: entry for entry in entries}

@@ -65,7 +65,7 @@ def _matchers(
     named = [] if label is None or label.assumed else label.names
     matchers = [Matcher(Needs(model, [*others, *(label.names if label else ())], named)) for model in models]
     wishes = [matcher.needs.expected for matcher in matchers]
-    by_place = any(wish.by_place for wish in wishes)
+    by_place = any(wish.by_place for wish in (*wishes, expected_by_name(named)))
     asked = expected_by_name([*others, *(label.names if label else ())]).names
     names = list(dict.fromkeys([*(name for wish in wishes for name in wish.names), *asked]))
     return matchers, Expected(names, by_place, all(wish.one_text for wish in wishes) and not (others or label))

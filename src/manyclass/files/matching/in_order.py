@@ -40,7 +40,7 @@ def renaming_for(needs: Needs, table: FileTable, file: str) -> Renaming:
     if table.has_names and needs.features._names == [TEXT]:
         return {}  # it will be missed by name
     wanted = f"{needs.width:,} in order" if needs.is_unnamed else listed(needs.columns)
-    remedy = "Remove the others, or name them with --keep." if len(bare) > needs.width else "Give it all of them."
+    remedy = "Remove the others, or name them (--label, --keep)." if len(bare) > needs.width else "Give it all of them."
     lines = " For a text a line, add --format lines." * needs.expected.one_text
     raise InputError(f"{file} gives {counted(len(bare), 'column')}, but the model needs {wanted}. {remedy}{lines}")
 

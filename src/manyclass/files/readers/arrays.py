@@ -3,7 +3,6 @@
 import contextlib
 import io
 import re
-import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -18,6 +17,7 @@ from manyclass.files.file_table import LABEL, TEXT, FileTable, numbered
 from manyclass.files.npy import BadArray, read_array
 from manyclass.files.readers.libsvm import from_one
 from manyclass.files.readers.request import BATCH_ROWS, Request
+from manyclass.files.readers.streams import opened_zip
 
 _LABELS, _COLUMN_NAMES = ("y", "label", "labels", "target", "targets"), ("feature_names", "columns")
 _PART = re.compile(r"(?:^|_)(train|test|val|valid|dev)(?:_|$)", re.IGNORECASE)
@@ -54,7 +54,7 @@ def _arrays_in(request: Request) -> dict[str, np.ndarray]:
         with request.seekable() as file:
             if not request.head.startswith(b"PK"):
                 return {"": _lone_array(file)}
-            archive = zipfile.ZipFile(file)
+            archive = opened_zip(file)
             check_memory(sum(entry.file_size for entry in archive.infolist()), request.name, "Split it.")
             return {
                 e.filename.removesuffix(".npy"): read_array(archive.open(e), e.file_size) for e in archive.infolist()

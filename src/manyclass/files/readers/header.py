@@ -12,6 +12,7 @@ from manyclass.files.file_table import is_place, numbered
 from manyclass.files.readers.request import Request
 
 SAMPLE_RECORDS = 200
+_USUAL_NAMES = {"text", "label", "class", "category", "id", "message"}
 _LEAST_PROSE = 4  # words
 _HEADER_WITHIN, _JUDGED_COLUMNS, _JUDGED_ROWS = 30, 200, 50
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,]*+(?:e[-+]?\d+)?\s?[%€)]?", re.IGNORECASE)
@@ -94,7 +95,7 @@ def header_of(records: list[Record], start: Start, request: Request) -> Header:
     is_told = request.reading.has_header is False
     first = next(at for at in filled if is_told or at >= start.at or not _evidence(records[at], [record, *below]).words)
     if skipped := filled.index(first):
-        warn(f"{request.name}: took the first {counted(skipped, 'row')} for a title. If not, add --no-header.")
+        warn(f"{request.name}: took {counted(skipped, 'row')} at the top for a title. If not, add --no-header.")
     # A separator at the end of every line starts no column.
     width = max(len(records[at]) - (len(filled) > 1 and not records[at][-1].strip()) for at in filled[skipped:])
     limits.COLUMNS.check(width, request.name)
@@ -128,6 +129,8 @@ def _is_header(record: Record, below: list[Record], request: Request) -> bool:
         return True
     if any(evidence := _evidence(record, below)):
         return evidence.words > 0 and evidence.words >= evidence.numbers
+    if _USUAL_NAMES.intersection(map(name_key, record)):
+        return True
     is_prose = request.expected.one_text and any(len(cell.split()) >= _LEAST_PROSE for cell in record)
     if is_data := request.expected.by_place or is_prose:
         warn(f"{request.name}: took the first row for data, not for a header. --header or --no-header settles it.")

@@ -3,7 +3,6 @@
 import bz2
 import codecs
 import contextlib
-import errno
 import gzip
 import io
 import lzma
@@ -54,8 +53,7 @@ def opened(path: str) -> Iterator[tuple[bytes, IO[bytes]]]:
         try:
             yield _peek(_decompressed(*_peek(file, 10), name), _HEAD_BYTES)
         except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError, zipfile.BadZipFile) as error:
-            # gzip and bzip2 raise theirs without a number, and a ZIP's damaged index makes for an invalid seek.
-            if getattr(error, "errno", None) not in (None, errno.EINVAL):
+            if getattr(error, "errno", None):  # from the system, where gzip and bzip2 raise theirs without a number
                 raise
             raise InputError(f"{name} is compressed, but cut short or damaged. Copy it again.") from error
         except UnicodeError as error:
@@ -82,9 +80,9 @@ def _decompressed(magic: bytes, stream: IO[bytes], name: str) -> Any:
 def _unzipped(file: IO[bytes], name: str) -> IO[bytes]:
     """The only file in an archive. A workbook, or a set of arrays, is itself the file."""
     try:
-        archive = zipfile.ZipFile(file)
+        archive = opened_zip(file)
         files = [entry for entry in archive.namelist() if not entry.endswith("/") and not is_litter(entry)]
-        if _OF_WORKBOOKS.intersection(files) or are_arrays(files):
+        if _OF_WORKBOOKS.intersection(files) or _are_arrays(files):
             file.seek(0)
             return file
         if len(files) != 1:
@@ -94,7 +92,15 @@ def _unzipped(file: IO[bytes], name: str) -> IO[bytes]:
         raise InputError(f"{name} has a password, or a rare kind of compression. Unpack it first.") from error
 
 
-def are_arrays(entries: list[str]) -> bool:
+def opened_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """The library would follow a damaged index to before the start of the file."""
+    archive = zipfile.ZipFile(file)
+    if any(not 0 <= entry.header_offset < archive.start_dir for entry in archive.infolist()):
+        raise zipfile.BadZipFile
+    return archive
+
+
+def _are_arrays(entries: list[str]) -> bool:
     return bool(entries) and all(entry.endswith(".npy") for entry in entries)
 
 

@@ -11,6 +11,7 @@ from typing import IO
 from manyclass.core.errors import warn
 from manyclass.core.inputs import check_memory
 from manyclass.files import limits
+from manyclass.files.readers.streams import opened_zip
 
 _STATED = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
@@ -20,7 +21,7 @@ _CELL_BYTES, _FEW_CELLS, _BLOCK_BYTES = 64, 10**7, 2**22
 
 def check_workbook(file: IO[bytes], name: str) -> None:
     if zipfile.is_zipfile(file):
-        archive = zipfile.ZipFile(file)
+        archive = opened_zip(file)
         size = sum(entry.file_size for entry in archive.infolist())
         limits.WORKBOOK_BYTES.check(size, name)
         check_memory(3 * size, name, limits.WORKBOOK_BYTES.remedy)
