@@ -305,3 +305,4 @@ def test_a_test_sheet_may_lie_in_the_training_workbook(cli):
     result = cli(f"train book.xlsx --label label -o model {QUICK} --sheet old --test book.xlsx --test-sheet new")
     assert "150 rows" in result.err
     assert "On 30 rows" in result.out
+    assert "--test-sheet" in cli(f"train book.xlsx --label label -o model {QUICK} --sheet old --test book.xlsx").err

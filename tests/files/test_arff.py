@@ -78,6 +78,7 @@ MOVED = "r: -C 2 -weka.filters.unsupervised.attribute.Remove-R1-2"
 def test_meka_names_the_first_or_the_last_attributes(tmp_path):
     assert labelled(tmp_path / "data.arff", flagged("r: -C 2")) == FIRST
     assert labelled(tmp_path / "data.arff", flagged("r: -C -2 -split 3")) == LAST
+    assert labelled(tmp_path / "data.arff", flagged("r: -C 1")) == (["1", "0", "0"], ["b", "c", "d"], 1)
     assert labelled(tmp_path / "data.arff", flagged("r: -C 2"), ["b"]) == (["1", "1", "0", "1"], ["c", "d"], 0)
 
 

@@ -45,7 +45,7 @@ def test_records_within_records_become_columns_and_lists_stay_lists(tmp_path):
 
 
 def test_a_list_of_texts_is_one_column_and_half_an_emoji_does_no_harm(tmp_path):
-    assert cells_of(tmp_path / "data", '["a", "b\\ud83d"]') == {"text": ["a", "b?"]}
+    assert cells_of(tmp_path / "data", '["a", null, "b\\ud83d"]') == {"text": ["a", "", "b?"]}
 
 
 def test_keys_and_types_may_change_between_batches(tmp_path, monkeypatch):

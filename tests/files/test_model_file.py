@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -54,6 +56,36 @@ def test_parameters_keep_their_types(tmp_path):
     for model in models:
         mc.save(model, tmp_path / "model")
         assert mc.load(tmp_path / "model").get_params() == model.get_params()
+
+
+CELLS = [
+    st.floats(-1e6, 1e6) | st.none(),
+    st.sampled_from(["red", "", "é\n", "=1", "NA"]),
+    st.sampled_from(["1.234,5", "2,5", "7", "n/a"]),
+    st.sampled_from(["31/01/2024", "13/02/2024 10:30", ""]),
+    st.lists(st.sampled_from(["card", "pin", "lost", "猫"]), min_size=4, max_size=6).map(" ".join),
+]
+LABELS = (
+    st.lists(st.text(max_size=3), min_size=2, max_size=3, unique=True) | st.just([-1, 2**40]) | st.just([True, False])
+)
+
+
+@pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(
+    st.lists(st.sampled_from(CELLS), min_size=1, max_size=3).flatmap(
+        lambda own: st.lists(st.tuples(*own), min_size=12, max_size=12)
+    ),
+    LABELS,
+    st.sampled_from(["logistic", "linear-svm", "decision-tree", "naive-bayes", "neighbors", "kernel-svm"]),
+)
+def test_any_model_predicts_the_same_after_saving_and_loading(tmp_path, rows, labels, estimator):
+    X = pd.DataFrame(rows).add_prefix("x").assign(size=np.arange(12) / 7)
+    model = mc.AutoClassifier(estimator).fit(X, labels * (12 // len(labels)))
+    mc.save(model, tmp_path / "model")
+    loaded = mc.load(tmp_path / "model")
+    assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert loaded.predict(X).tolist() == model.predict(X).tolist()
 
 
 def test_every_flipped_byte_and_every_truncation_is_noticed(tmp_path):

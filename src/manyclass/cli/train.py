@@ -85,6 +85,8 @@ def train(
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
             with source.blamed():
                 timing["times"] = times_in(rows.times, column_types.pop(typed, None))
+        if reading.sheet and not test_sheet and set(tests.paths) & set(data):
+            console.note("Warning: --test names the sheet that training reads. For another, add --test-sheet.")
         for path in tests.paths:
             check_test_file(path, tests.reading, rows, column_types)
         if rows.unlabelled:

@@ -35,10 +35,10 @@ class _Layout:
     def __init__(self, header: Header, is_sparse: bool, request: Request) -> None:
         self._header, self._request, self._customs = header, request, request.customs()
         attributes, labels = header.attributes, set(header.labels)
-        last = None if labels else len(attributes) - 1
+        only = None if labels else header.label % len(attributes)
         may_be_sparse = (own.kind == NUMERIC or (own.is_flag and own.zero == "0") for own in attributes)
         self.sparse = [
-            at for at, may in enumerate(may_be_sparse) if is_sparse and may and at not in labels and at != last
+            at for at, may in enumerate(may_be_sparse) if is_sparse and may and at not in labels and at != only
         ]
         self.dense = sorted(set(range(len(attributes))) - set(self.sparse) - labels)
         limits.COLUMNS.check(len(self.dense), request.name)
@@ -62,7 +62,7 @@ class _Layout:
         columns.append(Column(self._weight, cells.weights, cells.rows))
         aside = (self._weight, *(attributes[at].name for at in self._named_labels))
         if not labels:
-            label = None if self._header.doubt else attributes[-1].name
+            label = None if self._header.doubt else attributes[self._header.label].name
             return FileTable(
                 columns, True, label, weight=self._weight, aside=aside, doubt=self._header.doubt or self._header.hint
             )

@@ -56,12 +56,14 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Header:
-    """`labels` are the places of several labels. `doubt` says why they cannot be told, and `hint` that there may be."""
+    """`labels` are the places of several labels, or else `label` is that of the one. `doubt` says why they cannot be
+    told, and `hint` that there may be several."""
 
     attributes: list[Attribute]
     labels: list[int]
     doubt: str | None = None
     hint: str | None = None
+    label: int = -1
 
 
 def read_header(lines: Iterator[tuple[int, str]], request: Request) -> Header:
@@ -111,9 +113,9 @@ def _with_labels(attributes: list[Attribute], relation: str, request: Request) -
         return Header(
             attributes, [], f"Its relation has -C {count}, but filters have since moved attributes. {_REMEDY}"
         )
+    if len(named) == 1:
+        return Header(attributes, [], label=named[0])
     if not all(attributes[place].is_flag or attributes[place].kind == NUMERIC for place in named):
-        if len(named) == 1 and count < 0:
-            return Header(attributes, [])
         return Header(
             attributes, [], f"Its relation has -C {count}, but those attributes are not all 0 or 1. Give --label."
         )

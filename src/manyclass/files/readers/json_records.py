@@ -31,6 +31,8 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
+    if row is None and kind is str:
+        return row
     if type(row) is not kind:
         shown = "a list" if isinstance(row, list) else "an object" if isinstance(row, dict) else quoted(json.dumps(row))
         raise InputError(
