@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import manyclass as mc
 from tests.files.reading import cells_of, table_of
 
 X = np.array([[1.5, 0], [3, 4]])
@@ -65,3 +66,10 @@ def test_one_part_is_chosen_like_a_sheet(tmp_path):
 def test_what_is_no_table_is_refused(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         table_of(tmp_path / "data", content)
+
+
+@pytest.mark.parametrize(("bits", "kind"), [(np.uint64(0x7FF0000000000020), "f8"), (np.uint32(0x7F800020), "f4")])
+def test_a_signalling_nan_is_a_missing_number(bits, kind):
+    cells = np.array([[0.0], [1.0], [3.0]], kind)
+    cells[:1, 0].view(bits.dtype)[:] = bits
+    assert mc.TableFeatures().fit_transform(cells).tolist() == [[0, 1], [-1, 0], [1, 0]]

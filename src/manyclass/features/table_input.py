@@ -92,8 +92,10 @@ class Column:
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
         """The cells as floats, NaN where missing, if all are numbers as a program would write them."""
-        if self.kind in "biuf":
-            return self.cells if self.kind == "f" else self.cells.astype(np.float64)
+        if self.kind == "f":  # a binary file may hold a signalling NaN, which would make arithmetic warn
+            return np.where(gaps, np.nan, self.cells) if (gaps := np.isnan(self.cells)).any() else self.cells
+        if self.kind in "biu":
+            return self.cells.astype(np.float64)
         if self.kind != "T":
             return None
         first, decimal_comma = self.cells[:100].tolist(), self.customs.decimal_comma
