@@ -114,7 +114,7 @@ def test_a_small_model_file_that_would_unpack_beyond_the_memory_is_refused(tmp_p
         archive.writestr("model.json", "{}")
         archive.writestr("0.npy", bytes(10**7))
     path.write_bytes((content := path.read_bytes()[:-64]) + hashlib.sha256(content).hexdigest().encode())
-    monkeypatch.setattr(inputs, "_memory", lambda: 10**6)
+    monkeypatch.setattr(inputs, "machine_memory", lambda: 10**6)
     with pytest.raises(ValueError, match="larger machine"):
         mc.load(path)
 

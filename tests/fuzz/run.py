@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def main(target, *flags):
-    if target in ("libsvm", "fasttext"):
+    if target != "load":  # any reader's bytes may be taken for a format that has kernels
         os.environ["NUMBA_DISABLE_JIT"] = "1"  # so the fuzzer sees the kernels' branches, and indices are checked
     import atheris
 

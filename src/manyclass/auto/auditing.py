@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.featurised import Featurised
 from manyclass.auto.race import Race
+from manyclass.core.dask_input import is_dask
 from manyclass.core.errors import InputError
 from manyclass.core.held_out import HeldOut
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.logistic import LogisticRegression
-from manyclass.models.search import Family
 from manyclass.models.training import Training
 from manyclass.probability.pair_calibration import coupled_scores
 from manyclass.probability.temperature import NEVER
@@ -30,6 +31,7 @@ def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: 
     """
     if not isinstance(model, AutoClassifier | None):
         raise InputError("model must be an AutoClassifier. For another's held-out probabilities, use metrics.audit.")
+    X, y, sample_weight, groups = (own.compute() if is_dask(own) else own for own in (X, y, sample_weight, groups))
     return _Auditor(**(model.get_params() if model else {})).fit(X, y, sample_weight, groups).found
 
 
@@ -42,11 +44,11 @@ class _Auditor(AutoClassifier):
         has_softmax = any(isinstance(model, LogisticRegression) for model in models)
         return [model for model in models if not (has_softmax and isinstance(model, LinearSVM))]
 
-    def _fit_untuned(self, families: dict[Family, Any]) -> Any:
-        raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
-
-    def _run(self, race: Race, given_weights: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        kept, training = super()._run(race, given_weights, keys), race.training
+    def _conclude(self, race: Race, keys: np.ndarray, featurised: Featurised) -> None:
+        if not race.folds.numbers:
+            raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
+        self._calibrate_on(race.run(), race, featurised, keys)
+        training = race.training
         assert self._out_of_fold is not None
         rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
         for fold in sorted(set(race.folds.numbers) - set(race.folds.of_row[rows[0]].tolist())):
@@ -56,7 +58,6 @@ class _Auditor(AutoClassifier):
         members = np.flatnonzero(training.weights)
         copies = conflicting_copies(keys[members], training.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])
-        return kept
 
     def _predictions_of(self, held_out: HeldOut, training: Training, names: list[Any]) -> Predictions:
         rows, margins = held_out.rows, held_out.margins
@@ -65,6 +66,3 @@ class _Auditor(AutoClassifier):
         scores[:, training.present] = coupled_scores(self._sigmoids, margins) if is_coupled else held_out.scores  # type: ignore[arg-type]
         shares = self._scaling.probabilities(scores)[:, training.present]
         return Predictions.coded(names, training.target.codes[rows], shares, training.weights[rows])
-
-    def _fit_winner(self, race: Race) -> Any:
-        return None

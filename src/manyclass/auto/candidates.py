@@ -52,7 +52,7 @@ _OF_SETS = ("chain", "threshold")
 _WRAPPERS = {kind._declaration.tag: kind for kind in (OneVsAll, OneVsOne, OutputCodes)}
 FAMILIES = list(dict.fromkeys([*(model._declaration.tag for model in _PLAIN), *_WRAPPERS]))
 
-_SHARED = ("class_weight", "n_jobs", "random_state")
+_SHARED = ("class_weight", "device", "n_jobs", "random_state")
 
 
 def candidates(estimator: str, params: dict[str, Any], **tree: Any) -> list[Any]:
@@ -110,7 +110,9 @@ def _pinned(models: list[Any], estimator: str, params: dict[str, Any]) -> list[A
     """A family that lacks one of the parameters is out of the running."""
     for key in params:
         if key in _SHARED:
-            raise InputError(f"{key} applies to the whole job. Set it there (--class-weight, --threads, --seed).")
+            raise InputError(
+                f"{key} applies to the whole job. Set it there (--class-weight, --device, --threads, --seed)."
+            )
         known = sorted({name for model in models for name in model.get_params()} - set(_SHARED))
         models = [model for model in models if key in model.get_params()]
         if not models:

@@ -15,16 +15,21 @@ from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.entrants import entrants
+from manyclass.auto.featurised import Featurised
 from manyclass.auto.leaderboard import Leaderboard
+from manyclass.auto.on_cluster import fit_on_cluster
 from manyclass.auto.race import Race, with_setting
 from manyclass.compute import progress
+from manyclass.compute.tensors import is_tensor, on_host
 from manyclass.compute.threads import pieces, using_threads
+from manyclass.core.dask_input import is_dask
+from manyclass.core.devices import DEVICE, checked_device, using_device
 from manyclass.core.errors import InputError, warn
-from manyclass.core.folds import row_keys
+from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
-from manyclass.core.target import Target, class_scores
+from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.telling import telling_features
@@ -37,11 +42,12 @@ from manyclass.features.table_input import Table, table_of
 from manyclass.features.times import checked_times
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.classifier import Classifier
+from manyclass.models.device_input import rows_for, stays_on_device
 from manyclass.models.linear import POSITIVE
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
-from manyclass.models.search import METRICS, Family
+from manyclass.models.search import METRICS, Family, Setting
 from manyclass.models.training import Training
 from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import pair_count
@@ -51,12 +57,11 @@ from manyclass.solvers.choice import suits_sparse
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
 
-ID_CLASSES = 10  # with one row a class there is nothing to hold out
 _EXPLAINED_AT_ONCE = 1024
 
 
 class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
-    """Takes a list of texts, a data frame, an array or a sparse matrix, and gives calibrated probabilities.
+    """Takes a list of texts, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
     Parameters
     ----------
@@ -71,6 +76,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which then joins the race. Whatever model
         wins, `decide` gives paths.
     budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
+    device : "cuda" or another of PyTorch's devices, for the families that can use one. A tensor stays there, and is
+        taken as ready features for the linear families.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
     Attributes
@@ -124,6 +131,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
+        "device": DEVICE,
     }
 
     def __init__(
@@ -137,6 +145,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         path_separator: str | None = None,
         budget: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        device: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -148,6 +157,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self.path_separator = path_separator
         self.budget = budget
         self.class_weight = class_weight
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -155,44 +165,56 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         """Rows that share a value of `groups` are held out together, as are copies and near-duplicate texts. With
         `times`, which are dates or numbers, the latest fifth of the rows is held out."""
         self._validate_params()
+        if is_dask(X):
+            fit_on_cluster(self, X, y, sample_weight, groups, times)
+            return self
         deadline = time.monotonic() + (self.budget or np.inf)
         models, data = self._candidates(), self._table_or_matrix(X)
-        n_rows = row_count(data)
         target = self._target(data, y)
         target.refuse_ids(ID_CLASSES)
-        given_weights = sample_weights(sample_weight, n_rows)
+        given_weights = sample_weights(sample_weight, row_count(data))
         weights = target.row_weights(given_weights, self.class_weight)
         target.without_weightless(weights)  # one class is refused before any long work
         times = None if times is None else checked_times(times, weights)
-        warn_of_twin_labels(target.classes)
-        label_name = getattr(y, "name", None)
-        self.classes_, self._label_name = target.classes, label_name if isinstance(label_name, str) else None
-
-        with using_threads(self.n_jobs):
+        self._keep_labels(target, getattr(y, "name", None))
+        with using_threads(self.n_jobs), using_device(self.device):
             progress.report("Building features")
-            matrix, keep_copies_together = self._fit_features(data, target, weights)
-            has_kmers = self.features_ is not None and self.features_._has(Sequence)
-            training = Training.of(matrix, target, weights, seed_from(self.random_state), None, as_stored=has_kmers)
-            models = [with_factors_by_column(model, self.params, self.features_) for model in models]
-            families = entrants(models, self.params or {}, training, self.features_, data)
-            keys = row_keys(training.design.matrix) if keep_copies_together else np.arange(n_rows)
-            is_word = self.features_._is_word if self.features_ and self._rows_are_independent else None
-            folds, keys = training.folds(groups, keys, is_word, times), target.keys(keys)
-            self.notes_ += [] if times is None else [notes.of_latest(folds)]
-            self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
-            self.accuracy_: float | None = None
-            self._leaderboard = self._out_of_fold = None
-            self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
-            has_text = self.features_ is None or self.features_._has(Bag) or not self._rows_are_independent
-            race = Race(families, training, folds, self.metric, deadline, has_text)
-            if folds.numbers:
-                kept = self._run(race, given_weights, keys)
-                if self.features_ is not None and not sp.issparse(matrix):
-                    self._fit_centres(matrix, target.codes, given_weights * (weights > 0), kept)
-            model = self._fit_winner(race) if folds.numbers else self._fit_untuned(families)
-        self.estimator_ = model
-        self.notes_ += notes.of_weights(model)
+            rows = Featurised(data, *self._fit_features(data, target, weights), target, given_weights, weights)
+            self._conclude(*self._race(models, rows, groups, times, deadline), rows)
         return self
+
+    def _keep_labels(self, target: Target, name: Any) -> None:
+        warn_of_twin_labels(target.classes)
+        self.classes_, self._label_name = target.classes, name if isinstance(name, str) else None
+
+    def _race(
+        self, models: list[Any], rows: Featurised, groups: Any, times: np.ndarray | None, deadline: float
+    ) -> tuple[Race, np.ndarray]:
+        """Ready to run; and keys that copies share."""
+        data, features, seed = rows.data, self.features_, seed_from(self.random_state)
+        has_kmers = features is not None and features._has(Sequence)
+        training = Training.of(rows.matrix, rows.target, rows.weights, seed, None, as_stored=has_kmers)
+        models = [with_factors_by_column(model, self.params, features) for model in models]
+        families = entrants(models, self.params or {}, training, features, data)
+        keys = training.design.keys() if rows.keep_copies_together else np.arange(len(rows.weights))
+        is_word = features._is_word if features and self._rows_are_independent else None
+        folds = training.folds(groups, keys, is_word, times)
+        self.notes_ += [] if times is None else [notes.of_latest(folds)]
+        self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
+        self.accuracy_: float | None = None
+        self._leaderboard = self._out_of_fold = None
+        self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
+        has_text = features is None or features._has(Bag) or not self._rows_are_independent
+        return Race(families, training, folds, self.metric, deadline, has_text), rows.target.keys(keys)
+
+    def _conclude(self, race: Race, keys: np.ndarray, rows: Featurised) -> None:
+        if race.folds.numbers:
+            self._calibrate_on(race.run(), race, rows, keys)
+            self.estimator_, share = race.fit_winner()
+            self.notes_ += notes.of_budget(share)
+        else:
+            self.estimator_ = with_setting(*self._untuned(race.models))
+        self.notes_ += notes.of_weights(self.estimator_)
 
     def explain(self, X: Any, most: int = 5) -> list[Explanation]:
         """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
@@ -215,7 +237,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             for start in pieces(len(contests), _EXPLAINED_AT_ONCE):
                 rows = np.arange(start, min(start + _EXPLAINED_AT_ONCE, len(contests)))
                 part = self._taken(X, rows)
-                found += explainer.explain(self._matrix(part), part, contests[rows], most)
+                found += explainer.explain(on_host(self._matrix(part)), on_host(part), contests[rows], most)
         return found
 
     def _explainer(self) -> Explainer:
@@ -228,6 +250,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     def _candidates(self) -> list[Any]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
+        checked_device(self.device)
         return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
 
     def _target(self, data: Any, y: Any) -> Target:
@@ -245,6 +268,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
+        if stays_on_device(self, X) and not self.types:
+            return rows_for(self, X, reset=True)
         is_numeric_array = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > 0
         if sp.issparse(X) or (is_numeric_array and not self.types and suits_sparse(X) and np.isfinite(X).all()):
             matrix = feature_matrix(self, X, reset=True)
@@ -255,32 +280,36 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         """The matrix, and whether copies of a row must share a fold."""
         self.__dict__.pop("feature_names_in_", None)
         self.features_: TableFeatures | None = None
-        self.notes_ = [notes.of_rows(target, weights), *notes.of_tree(self._paths)]
+        self.notes_ = [notes.of_rows(len(weights), target.class_weights(weights)), *notes.of_tree(self._paths)]
         if not isinstance(data, Table):
-            self.notes_.append(f"Took the sparse matrix as it is: {data.shape[1]:,} features.")
+            kind = "tensor" if is_tensor(data) else "sparse matrix"
+            self.notes_.append(f"Took the {kind} as it is: {data.shape[1]:,} features.")
             return data, True
-        self.features_ = TableFeatures(types=self.types).set_output(transform="default")
-        matrix, types = self.features_.fit_transform(data, sample_weight=weights), self.features_.types_
-        self.n_features_in_ = len(data.columns)
-        if data.has_names:
-            self.feature_names_in_ = self.features_.feature_names_in_
-        self.notes_ += notes.of_columns(types, matrix.shape[1])
-        are_chance = not self.features_._has(Bag) and copies_are_chance(data, types)
-        warn_of_leaks(data, types, target.codes, count_copies=are_chance)
-        return matrix, not are_chance
+        features = TableFeatures(types=self.types).set_output(transform="default")
+        return features.fit_transform(data, sample_weight=weights), self._keep_features(features, data, target)
 
-    def _fit_untuned(self, families: dict[Family, Any]) -> Any:
+    def _keep_features(self, features: TableFeatures, data: Table, target: Target) -> bool:
+        """Returns whether copies of a row must share a fold."""
+        self.features_, self.n_features_in_, types = features, len(data.columns), features.types_
+        if data.has_names:
+            self.feature_names_in_ = features.feature_names_in_
+        self.notes_ += notes.of_columns(types, features._width)
+        are_chance = not features._has(Bag) and copies_are_chance(data, types)
+        warn_of_leaks(data, types, target.codes, count_copies=are_chance)
+        return not are_chance
+
+    def _untuned(self, families: dict[Family, Any]) -> tuple[Any, Setting, Training]:
         warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each class.")
         # If there is a choice, softmax: its probabilities mean something uncalibrated.
         family = max(families, key=lambda family: isinstance(families[family], LogisticRegression))
         self.notes_.append(f"Took {family.described(family.untuned)}, since no row could be held out.")
-        return with_setting(families[family], family.untuned, family.training)
+        return families[family], family.untuned, family.training
 
-    def _run(self, race: Race, given_weights: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """Sets all that comes from held-out scores, and returns the rows that the summary keeps."""
-        held_out, training = race.run(), race.training
+    def _calibrate_on(self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray) -> None:
+        """Sets all that comes from held-out scores."""
         rows, scores, folds = held_out.rows, held_out.scores, held_out.folds
-        codes, weights = training.target.codes[rows], training.weights[rows]
+        training, given_weights = race.training, featurised.given_weights
+        codes, weights = training.target.codes[rows], featurised.weights[rows]
         if held_out.margins is not None:
             scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
         independent = first_copies(keys[rows], codes)
@@ -291,12 +320,10 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))
         self.notes_ += notes.of_race(race, self._leaderboard)
         self.notes_ += notes.of_calibration(self, predictions.outcomes, "held-out")
-        return kept
-
-    def _fit_winner(self, race: Race) -> Any:
-        model, share = race.fit_winner()
-        self.notes_ += notes.of_budget(share)
-        return model
+        if self.features_ is not None and not sp.issparse(featurised.matrix):
+            self._fit_centres(
+                featurised.matrix, featurised.target.codes, given_weights * (featurised.weights > 0), kept
+            )
 
     def _matrix(self, X: Any) -> Any:
         X, owner = self._indexable(X), type(self).__name__
@@ -309,14 +336,15 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         model, matrix = self.estimator_, self._matrix(X)
         if isinstance(model, LinearClassifier):
             return class_scores(model._scores(matrix))
-        with using_threads(self.n_jobs):
+        matrix = on_host(matrix)
+        with using_threads(self.n_jobs), using_device(self.device):
             if self._sigmoids is None:
                 return model._scores(matrix)
             return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
 
     def _indexable(self, X: Any) -> Any:
         if self.features_ is None:
-            return feature_matrix(self, X, reset=False)
+            return rows_for(self, X, reset=False)
         return table_of(X.toarray() if sp.issparse(X) else X)
 
     def _taken(self, X: Any, rows: np.ndarray) -> Any:
@@ -351,7 +379,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         return hasattr(self, "estimator_")
 
     def _is_consistent(self) -> bool:
-        width = self.n_features_in_ if self.features_ is None else sum(part.width for part in self.features_._encoders)
+        width = self.n_features_in_ if self.features_ is None else self.features_._width
         model, n_features = self.estimator_, width
         if isinstance(model, PlainClassifier) and self.features_ is not None:
             width = len(PlainColumns(self.features_).kinds)

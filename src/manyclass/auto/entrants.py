@@ -68,7 +68,7 @@ def _for_sequences(models: list[Any], pinned: dict[str, Any], training: Training
     linear = [model for model in models if _suits(model, training, Counter(text=1))]
     for model in kernels:
         model.set_params(multi_class=pinned.get("multi_class", "one_vs_all"))
-    n_rows, n_entries = training.design.n_rows, training.design.matrix.size
+    n_rows, n_entries = training.design.n_rows, training.design.n_entries
     if not kernels or has_text or n_rows > _MOST_SEQUENCES or n_rows * n_entries > _MOST_GAP_WORK:
         return linear
     return kernels if n_entries * training.target.n_classes > _MOST_LINEAR_WORK else linear + kernels
@@ -77,6 +77,8 @@ def _for_sequences(models: list[Any], pinned: dict[str, Any], training: Training
 def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
     """On text, a linear model is about as accurate as any and far quicker, unless numbers beside it interact."""
     n_classes = training.target.n_classes
+    if training.design.device:  # any other family would copy the rows to the host
+        return isinstance(model, LinearModel)
     if isinstance(model, MultiLabel):
         is_slow = isinstance(model.estimator, KernelSVM) and n_classes * training.design.n_rows**2 > _MOST_LABEL_KERNELS
         return not is_slow and _suits(model.estimator, training, types)
@@ -95,5 +97,5 @@ def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
 def _needs_tree(training: Training) -> bool:
     """Whether a weight for every feature and class would take too much room, or time."""
     design, n_classes = training.design, training.target.n_classes
-    is_slow = n_classes >= _TREE_CLASSES and design.matrix.size * n_classes > _MOST_FLAT_WORK
+    is_slow = n_classes >= _TREE_CLASSES and design.n_entries * n_classes > _MOST_FLAT_WORK
     return is_slow or (n_classes > LabelTree().branching and design.n_features * n_classes > _MOST_FLAT_WEIGHTS)

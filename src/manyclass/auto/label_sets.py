@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
 from manyclass.auto.candidates import set_candidates, with_factors_by_column
-from manyclass.auto.classifier import ID_CLASSES
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.entrants import entrants
 from manyclass.auto.leaderboard import Leaderboard
@@ -21,7 +20,7 @@ from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
-from manyclass.core.target import Target
+from manyclass.core.target import ID_CLASSES, Target
 from manyclass.features.encoders import Bag
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import table_of

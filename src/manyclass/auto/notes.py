@@ -11,7 +11,6 @@ from manyclass.core.folds import Folds
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.target import Target
 from manyclass.models.search import spelled
 from manyclass.probability.paths import ClassPaths
 
@@ -19,9 +18,8 @@ _MOST_SHOWN = 7
 _DROPPED = {"id": "as ids: nearly every row has its own value", "constant": "as constant: every row has the same value"}
 
 
-def of_rows(target: Target, weights: np.ndarray) -> str:
-    largest = np.bincount(target.codes, weights).max() / weights.sum()
-    size = f"{len(weights):,} rows of {target.n_classes:,} classes"
+def of_rows(n_rows: int, class_weights: np.ndarray) -> str:
+    size, largest = f"{n_rows:,} rows of {len(class_weights):,} classes", class_weights.max() / class_weights.sum()
     return f"Trained on {size}; always guessing the largest class would score {largest:.1%}."
 
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from manyclass.compute import progress
 from manyclass.compute.threads import OutOfTime, checkpoint, until
-from manyclass.core.folds import Folds, row_keys
+from manyclass.core.folds import Folds
 from manyclass.core.held_out import HeldOut
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
@@ -46,6 +46,13 @@ class Race:
 
     def run(self) -> HeldOut:
         """The winner's scores, for as many folds as calibration wants and time allows."""
+        self.choose()
+        with contextlib.suppress(OutOfTime), until(self.stop):
+            if not self.ran_out:
+                return self.search.complete(self.winner, self.training.target.n_classes)
+        return self.winner.held_out
+
+    def choose(self) -> None:
         self.standings, self.ran_out = dict[Family, Standing](), False
         stop = self.stop = time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
         running = list(self.models)
@@ -63,10 +70,6 @@ class Race:
                 break
             running = self._survivors(running, before, rounds_left)
         self.winner = self._winner([standing for standing in self.standings.values() if standing.share == self.share])
-        with contextlib.suppress(OutOfTime), until(stop):
-            if not self.ran_out:
-                return self.search.complete(self.winner, self.training.target.n_classes)
-        return self.winner.held_out
 
     def _winner(self, finalists: list[Standing]) -> Trial:
         """Among many families one will lead by a standard error through luck alone, so it takes two. And a linear
@@ -98,7 +101,7 @@ class Race:
     def _joins_at(self) -> np.ndarray:
         training, joins_at = self.training, np.zeros(len(self.training.weights))
         members = np.flatnonzero(training.weights)
-        keys = row_keys(training.design.matrix)
+        keys = training.design.keys()
         joins_at[members] = training.target.sample_shares(self.folds.of_row, members, keys, training.seed)
         return joins_at
 

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from manyclass.cli import console, wishes
+from manyclass.cli import console, scale, wishes
 from manyclass.cli.options import Json, Label, Model, NoRows, Report, check_report, top_count
 from manyclass.cli.reading import DETECTED, Data
+from manyclass.core.devices import using_device
 from manyclass.files.source import Reading, Source
 
 
@@ -27,12 +28,13 @@ def evaluate(
     priors: wishes.Priors = None,
     report: Report = None,
     no_rows: NoRows = False,
+    device: scale.Device = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
     flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
     count = top_count(top)
-    with console.showing_progress():
+    with console.showing_progress(), using_device(device):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
         from manyclass.files.scoring import load_table_model

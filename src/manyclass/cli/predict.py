@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from manyclass.cli import console, wishes
+from manyclass.cli import console, scale, wishes
 from manyclass.cli.options import Keep, Model, RawCells, TableOutput, top_count
 from manyclass.cli.reading import DATA_HELP, DETECTED
 from manyclass.cli.tables import write_table
+from manyclass.core.devices import using_device
 from manyclass.core.errors import InputError
 from manyclass.files.source import Reading, Source
 
@@ -31,6 +32,8 @@ def predict(
     out_of_scope: wishes.OutOfScope = None,
     priors: wishes.Priors = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the runner-up, and why it lost.")] = False,
+    device: scale.Device = None,
+    cluster: scale.Cluster = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
@@ -39,9 +42,12 @@ def predict(
         raise InputError("Give either a DATA file or --text.")
     if text and keep:
         raise InputError("--keep copies columns of a DATA file, so it cannot go with --text.")
+    if text and cluster is not None:
+        raise InputError("--cluster shares out the files of DATA, so it cannot go with --text.")
+    scale.check_apart(device=device, cluster=cluster)
     count = top_count(top)
     output = None if output == Path("-") else output
-    with console.showing_progress(spinner=output is not None):
+    with console.showing_progress(spinner=output is not None), using_device(device):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Style
         from manyclass.files import outputs, scoring, writers
@@ -54,8 +60,15 @@ def predict(
         def batches() -> Iterator[tuple[Any, Any]]:
             if not data:
                 yield scoring.scored_texts(model, text or [], out_of_scope is not None)
-            else:
+            elif cluster is None:
                 yield from scoring.scored_batches(model, Source(data, reading), kept, out_of_scope is not None)
+            else:
+                from manyclass.files.large.on_cluster import scored_on_cluster
+
+                yield from scored_on_cluster(
+                    client, model, Source(data, reading), kept, out_of_scope is not None, explain
+                )
 
         style = Style(count, writers.is_typed(output), raw_cells, explain)
-        write_table(kind_of(model, model_path).answers(batches(), flags, style), output, raw_cells)
+        with scale.client_of(cluster) as client:
+            write_table(kind_of(model, model_path).answers(batches(), flags, style), output, raw_cells)

@@ -101,14 +101,15 @@ class Structure:
         model._candidates()
         return model
 
-    def fit(self, model: Any, rows: "Labelled", **timing: Any) -> None:
+    def hint_at_separators(self, rows: "Labelled") -> None:
         from manyclass.auto.column_checks import hint_at_separators
 
         if not (self.is_number or self.labels[1:] or self.path_separator or self.taxonomy or self.label_separator):
             hint_at_separators(rows.labels)
+
+    def fit(self, model: Any, rows: "Labelled", **timing: Any) -> None:
         if self.labels[1:]:
             model.path_separator = rows.label.separator
         model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
-        model.features_._file_columns = rows.header
         if self.labels[1:]:
             model._level_names = self.labels

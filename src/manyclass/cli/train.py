@@ -1,19 +1,22 @@
 """`manyclass train`"""
 
+import contextlib
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from manyclass.cli import console, settings, structure
+from manyclass.cli import console, scale, settings, structure
 from manyclass.cli.options import NoRows, Report, Weight, check_report
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.cli.wishes import Flags
 from manyclass.compute import progress
-from manyclass.core.errors import InputError, counted
+from manyclass.compute.memory import peak_bytes
+from manyclass.core.errors import InputError, counted, in_bytes
 from manyclass.files.source import Reading, Source
 
 
@@ -43,17 +46,24 @@ def train(
     taxonomy: structure.Taxonomy = None,
     label_separator: structure.LabelSeparator = None,
     sequence: structure.Sequence = None,
+    memory: scale.Memory = None,
+    device: scale.Device = None,
+    cluster: scale.Cluster = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Train a calibrated model on a labelled file."""
     started = time.monotonic()
-    with console.showing_progress():
+    scale.check_apart(memory=memory, device=device, cluster=cluster)
+    bound = None if memory is None else scale.size_in_bytes(memory, "--memory")
+    with console.showing_progress(), contextlib.ExitStack() as resources:
         from manyclass.auto.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
+        from manyclass.core.devices import using_device
         from manyclass.features.table_input import name_key
         from manyclass.features.times import times_in
-        from manyclass.files.labelled import Roles, read_labelled
+        from manyclass.files.labelled import Roles
+        from manyclass.files.large.training_file import TrainingFile
         from manyclass.files.model_file import save
         from manyclass.files.outputs import check_writable
         from manyclass.files.preflight import check_test_file
@@ -76,26 +86,41 @@ def train(
         check_report(report, no_rows, [*inputs, output])
 
         source, tests = Source(data, reading), Source(test or [], replace(reading, sheet=test_sheet or reading.sheet))
+        roles = Roles(ignore or [], weight, group, time_column, sequence)
+        unfitted = partial(labels.model, estimator, params=params, types=None, **shared)
+        may_spill = scale.may_spill(unfitted, labels, memory, cluster) and device is None
+        resources.enter_context(using_device(device))
         progress.report(f"Reading {source}")
-        rows = read_labelled(source, labels.label, Roles(ignore or [], weight, group, time_column, sequence))
+        file: Any
+        if cluster is None:
+            file = TrainingFile(source, labels.label, roles, column_types, bound, may_spill)
+        else:
+            from manyclass.files.large.on_cluster import ClusterFiles
+
+            file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
+        rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
         model = labels.model(estimator, params=params, types=None, **shared)
-        timing = {}
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
-            with source.blamed():
-                timing["times"] = times_in(rows.times, column_types.pop(typed, None))
+            times_type = column_types.pop(typed, None)
         if reading.sheet and not test_sheet and set(tests.paths) & set(data):
             console.note("Warning: --test names the sheet that training reads. For another, add --test-sheet.")
         for path in tests.paths:
             check_test_file(path, tests.reading, rows, column_types)
-        if rows.unlabelled:
-            console.note(f"Skipped {counted(rows.unlabelled, 'row')} without a label.")
         model.set_params(params=settings.with_typed_reference(params, rows.labels), types=column_types or None)
         if budget:
             model.set_params(budget=max(budget - (time.monotonic() - started), 1e-3))
-        with source.blamed():
-            labels.fit(model, rows, **timing)
+        labels.hint_at_separators(rows)
+        if file.is_held:
+            _note_skipped(rows.unlabelled)
+            with source.blamed():
+                labels.fit(model, rows, **({} if rows.times is None else {"times": times_in(rows.times, times_type)}))
+            trained_on = rows.features
+        else:
+            trained_on = file.fit(model, times_type)
+            _note_skipped(file.unlabelled)
+        model.features_._file_columns = rows.header
         progress.report(f"Saving {output}")
         save(model, output)
     for line in model.notes_:
@@ -103,13 +128,20 @@ def train(
     kind, page = kind_of(model, output), Page(report, not no_rows) if report else None
     console.say(f"Saved {output} after {time.monotonic() - started:.1f} s.{kind.expectation}")
     if test:
-        with console.showing_progress():
+        with console.showing_progress(), using_device(device):
             result = kind.evaluate(tests, None, Flags(), 1, page)
         for line in result.notes:
             console.note(line)
         console.say()
         result.say()
     elif page:
-        kind.report_training(rows.features, source, page)
+        kind.report_training(trained_on, source, page)
     if report:
         console.note(f"Wrote {report}.")
+    if bound and (peak := peak_bytes()) > bound:
+        console.note(f"Warning: the process took {in_bytes(peak)} at its peak, which is over --memory.")
+
+
+def _note_skipped(count: int) -> None:
+    if count:
+        console.note(f"Skipped {counted(count, 'row')} without a label.")

@@ -22,10 +22,10 @@ class DenseRows(NamedTuple):
     centre: np.ndarray
 
 
-def dense_rows(matrix: np.ndarray) -> DenseRows:
+def dense_rows(matrix: np.ndarray, centre: np.ndarray | None = None) -> DenseRows:
     count, width = matrix.shape
-    sample = matrix[:: max(1, count // 1024)]
-    centre = sample.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
+    if centre is None:
+        centre = matrix[:: max(1, count // 1024)].mean(axis=0, dtype=np.float64).astype(matrix.dtype)
     values = aligned_zeros(count, -(-(width + 1) // TILE) * TILE)
     np.subtract(matrix, centre, out=values[:, :width], casting="same_kind")
     values[:, width] = 1

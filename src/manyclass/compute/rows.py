@@ -131,7 +131,7 @@ def add_rows(rows: SparseRows, steps: np.ndarray, weights: np.ndarray) -> None:
 
 
 @inline
-def _mixed(bits: np.uint64) -> np.uint64:
+def mixed(bits: np.uint64) -> np.uint64:
     """Fewer rounds leave sums that collide where round values, with their many zero bits, change columns."""
     bits = (bits ^ bits >> np.uint64(30)) * _MIX
     bits = (bits ^ bits >> np.uint64(27)) * _REMIX
@@ -151,7 +151,7 @@ def _profile(rows: SparseRows, cells: np.ndarray, norms: np.ndarray, fingerprint
             cells[column] = 0
             norm += value * value
             if len(fingerprints) and value != 0:
-                fingerprint += _mixed(np.uint64(column) << np.uint64(32) | np.uint64(np.float32(value).view(np.uint32)))
+                fingerprint += mixed(np.uint64(column) << np.uint64(32) | np.uint64(np.float32(value).view(np.uint32)))
         norms[row] = norm
         if len(fingerprints):
             fingerprints[row] = fingerprint

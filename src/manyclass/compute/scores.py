@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from manyclass.compute.compile import kernel
 from manyclass.compute.lanes import element
 from manyclass.compute.rows import frozen
+from manyclass.compute.tensors import library_of, on_host, placed
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS, _DEVICE_CELLS = 2**20, 2**24
 
 
 def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
@@ -24,6 +25,24 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
     for start in range(0, len(matrix), step):
         scores[start : start + step] += matrix[start : start + step] @ weights
     return scores
+
+
+def tensor_scores(
+    tensor: Any, weights: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """The same on the tensor's device, for these `rows` or for all."""
+    weights, intercept = (placed(own.astype(np.float64), tensor.device) for own in (weights, intercept))
+    step = max(1, _DEVICE_CELLS // (tensor.shape[1] + len(intercept)))
+    blocks = tensor.split(step) if rows is None else (tensor[own] for own in placed(rows, tensor.device).split(step))
+    return np.concatenate([on_host(block.double() @ weights + intercept) for block in blocks])
+
+
+def tensor_keys(tensor: Any) -> np.ndarray:
+    """Equal for copies of a row. Whole numbers sum exactly, in whatever order a device takes them."""
+    torch, factors = library_of(tensor), np.random.default_rng(0).integers(2**62, size=tensor.shape[1]) * 2 + 1
+    factors, blocks = placed(factors, tensor.device), tensor.split(max(1, _DEVICE_CELLS // tensor.shape[1]))
+    bits = ((block.double() + 0).view(torch.int64) for block in blocks)  # adding zero takes the sign from -0
+    return np.concatenate([on_host(((own ^ own >> 32) * factors).sum(dim=1)) for own in bits])
 
 
 @kernel

@@ -10,6 +10,13 @@ class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the remedy."""
 
 
+def missing_extra(need: str, package: str, extra: str) -> InputError:
+    return InputError(
+        f"{need} needs {package}, which is not installed. Run: pip install 'manyclass[{extra}]' "
+        f"(in a clone, pip install '.[{extra}]')."
+    )
+
+
 class CellError(InputError):
     """Its arguments are the words before a row's number, that number, and the words after it."""
 
@@ -43,6 +50,10 @@ def listed(items: Iterable[Any], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def in_bytes(size: float) -> str:
+    return f"{size / 1e9:,.{1 if size < 1e10 else 0}f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -1,7 +1,5 @@
 """The door: matrices and weights are checked here once, and trusted behind it."""
 
-import os
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,9 @@ import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from manyclass.core.errors import InputError
+from manyclass.compute.memory import bounded_room, machine_memory
+from manyclass.compute.tensors import on_host
+from manyclass.core.errors import InputError, in_bytes
 
 LARGEST_VALUE = 1e30
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
@@ -17,7 +17,7 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "
 
 def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
     """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
-    matrix = validate_data(estimator, X, reset=reset, **_MATRIX)
+    matrix = validate_data(estimator, on_host(X), reset=reset, **_MATRIX)
     values = matrix.data if sp.issparse(matrix) else matrix
     if values.size and not (values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE):
         _refuse_values(matrix, allow_nan)
@@ -67,7 +67,9 @@ def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    weights = check_array(
+        on_host(sample_weight), ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one for each.")
     if (weights < 0).any():
@@ -86,19 +88,10 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _memory() -> int:
-    """The machine's, or what `ulimit -v` leaves of it."""
-    if sys.platform == "win32":
-        return 2**62
-    import resource
-
-    memory, cap = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]
-    return memory if cap == resource.RLIM_INFINITY else min(memory, cap)
-
-
 def check_memory(needed_bytes: int, what: str, remedy: str) -> int:
     """Refuse, before allocating, what this machine could never hold. Returns how many times over it fits."""
-    memory = _memory()
+    memory = bounded_room() or machine_memory()
     if needed_bytes > memory:
-        raise InputError(f"{what} needs {needed_bytes / 1e9:,.0f} GB; this machine has {memory / 1e9:.0f}. {remedy}")
+        holder = "the bound on memory leaves" if bounded_room() else "this machine has"
+        raise InputError(f"{what} needs {in_bytes(needed_bytes)}; {holder} {in_bytes(memory)}. {remedy}")
     return memory // max(needed_bytes, 1)

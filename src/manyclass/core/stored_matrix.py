@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.devices import current_device
 from manyclass.core.state import Array, Cached, Declaration, Value
 
 
@@ -34,6 +35,15 @@ class StoredMatrix(Cached):
         if self.offsets is None:
             return self.values.reshape(-1, self.width)
         return sp.csr_array((self.values, self.columns, self.offsets), (len(self.offsets) - 1, self.width))
+
+    def on_device(self) -> Any:
+        """Its `DevicePoints`, if a device is in use and it is dense. They are copied there once."""
+        if (device := current_device()) is None or self.offsets is not None or not self.matrix.size:
+            return None
+        from manyclass.compute.device_proximity import DevicePoints
+
+        copies = self.__dict__.setdefault("_on_devices", {})
+        return copies.get(device) or copies.setdefault(device, DevicePoints(self.matrix, device))
 
     def _is_consistent(self) -> bool:
         if self.offsets is None or self.columns is None:

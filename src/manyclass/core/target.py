@@ -10,10 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
+from manyclass.compute.tensors import on_host
 from manyclass.core.errors import InputError, listed, quoted
 from manyclass.core.folds import Folds, sample_shares, stratified_folds
 from manyclass.core.outcomes import Outcomes
 
+ID_CLASSES = 10  # for a search: with one row a class there is nothing to hold out
 _ID_CLASSES = 1000  # fewer classes of one row each may be one-shot learning
 
 
@@ -45,11 +47,7 @@ class Target:
         return sp.csr_array((np.ones(count, bool), self.codes, np.arange(count + 1)), (count, self.n_classes))
 
     def refuse_ids(self, least_classes: int = _ID_CLASSES) -> None:
-        if self.n_classes >= least_classes and self.n_classes > 0.9 * len(self.codes):
-            raise InputError(
-                f"The labels look like ids: {self.n_classes:,} different values in {len(self.codes):,} rows. "
-                "Choose a label whose classes repeat."
-            )
+        refuse_ids(self.n_classes, len(self.codes), least_classes)
 
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.codes, weights, self.n_classes)
@@ -106,6 +104,14 @@ class Target:
         return Outcomes.of(self.codes[rows], probabilities, weights[rows])
 
 
+def refuse_ids(n_classes: int, n_rows: int, least_classes: int = _ID_CLASSES) -> None:
+    if n_classes >= least_classes and n_classes > 0.9 * n_rows:
+        raise InputError(
+            f"The labels look like ids: {n_classes:,} different values in {n_rows:,} rows. "
+            "Choose a label whose classes repeat."
+        )
+
+
 def class_scores(scores: np.ndarray) -> np.ndarray:
     """A column for each class: two classes that share one score get half of it each, with opposite signs."""
     return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
@@ -116,7 +122,7 @@ def checked_labels(y: Any) -> np.ndarray:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     # NumPy would turn the list [1, "1"] into two equal strings.
-    labels = column_or_1d(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None), warn=True)
+    labels = column_or_1d(np.asarray(on_host(y), dtype=object if isinstance(y, list | tuple) else None), warn=True)
     if labels.dtype.kind in "OT":
         labels = _of_one_type(labels.astype(object, copy=False))
     if labels.dtype.kind == "f":

@@ -19,7 +19,7 @@ from manyclass.features.text import TextFeatures
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
 _ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
-_DAY = 86_400
+DAY = 86_400
 _CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
 
 
@@ -67,10 +67,8 @@ class Scaled(Encoder):
         return self._features(self.values(column, learn=False))
 
     def _features(self, values: np.ndarray) -> np.ndarray:
-        missing, reach = np.isnan(values), _FARTHEST * self.scale
         features = np.empty((len(values), 1 + self.has_gaps), np.float32)
-        features[:, 0] = np.where(missing, 0, np.clip(values - self.mean, -reach, reach) / self.scale)
-        features[:, 1:] = missing[:, None]
+        features[:, 0], features[:, 1:] = standardised(values, self.mean, self.scale), np.isnan(values)[:, None]
         return features
 
     def feature_names(self) -> list[str]:
@@ -78,6 +76,15 @@ class Scaled(Encoder):
 
     def _is_consistent(self) -> bool:
         return self.scale > 0
+
+
+def standardised(values: np.ndarray, mean: Any, scale: Any) -> np.ndarray:
+    scaled = values - mean
+    with np.errstate(over="ignore"):
+        scaled /= scale
+    if not (scaled.min(initial=0) >= -_FARTHEST and scaled.max(initial=0) <= _FARTHEST):
+        scaled = np.nan_to_num(scaled).clip(-_FARTHEST, _FARTHEST)
+    return scaled
 
 
 class Number(Scaled):
@@ -110,10 +117,12 @@ class Number(Scaled):
         if learn:
             self.decimal_comma, self.has_words = decimal_comma, bool(words.any())
             if self.has_words:
-                strangers = listed((cells[place] for place in np.unique(places[words])), 3)
-                gaps = f"{counted(words.sum(), 'cell')} such as {strangers}"
-                warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
+                self.warn_of_words(words.sum(), [cells[place] for place in np.unique(places[words])])
         return values
+
+    def warn_of_words(self, count: int, words: list[str]) -> None:
+        gaps = f"{counted(count, 'cell')} such as {listed(words, 3)}"
+        warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
 
     def _likelier(self, column: Column, values: np.ndarray, other_sign: bool) -> np.ndarray:
         """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
@@ -161,7 +170,7 @@ class Date(Scaled):
         else:
             values = np.floor(self._parsed(column, learn))
         if learn:
-            self.has_times = bool((values % _DAY > 0).any())
+            self.has_times = bool((values % DAY > 0).any())
         return values
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
@@ -191,8 +200,8 @@ class Date(Scaled):
         seconds = np.nan_to_num(values).astype(np.int64)
         places = {
             "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1,
-            "weekday": (seconds // _DAY + 3) % 7 + 1,  # 1970 began on a Thursday
-            **({"hour": seconds % _DAY // 3600} if self.has_times else {}),
+            "weekday": (seconds // DAY + 3) % 7 + 1,  # 1970 began on a Thursday
+            **({"hour": seconds % DAY // 3600} if self.has_times else {}),
         }
         return {unit: np.where(np.isnan(values), np.nan, place) for unit, place in places.items()}
 

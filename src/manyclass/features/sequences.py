@@ -30,15 +30,22 @@ class Sequence(Bag):
     letters: ClassVar[bytes]  # of the groups, and the one for an unknown residue
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
-        (counts, lengths), copies = self._counts(column), as_copies(weights)
-        frequencies = np.bincount(counts.indices, copies.repeat(np.diff(counts.indptr)), counts.shape[1])
+        counts, lengths = self._counts(column)
+        self.learn(_sums(counts, lengths, weights))
+        return self._features(counts, lengths)
+
+    def sums(self, column: Column, weights: np.ndarray) -> np.ndarray:
+        """What `learn` needs. Those of several columns add up."""
+        return _sums(*self._counts(column), weights)
+
+    def learn(self, sums: np.ndarray) -> None:
+        frequencies, (n_rows, log_lengths, filled) = sums[:-3], sums[-3:]
         if not frequencies.any():
             raise InputError(
                 f"Column {quoted(self.name)} has no {self.type_name} sequence to learn from. Leave it out."
             )
-        self.idf = (1 + np.log((1 + copies.sum()) / (1 + frequencies))).astype(np.float32)
-        self.usual_length = float(np.exp(np.average(np.log(lengths.clip(1)), weights=weights * (lengths > 0))))
-        return self._features(counts, lengths)
+        self.idf = (1 + np.log((1 + n_rows) / (1 + frequencies))).astype(np.float32)
+        self.usual_length = float(np.exp(log_lengths / filled))
 
     def encode(self, column: Column) -> Any:
         return self._features(*self._counts(column))
@@ -76,6 +83,12 @@ class Sequence(Bag):
             and bool((self.idf >= 1).all())
             and self.usual_length > 0
         )
+
+
+def _sums(counts: sp.csr_array, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    copies, filled = as_copies(weights), weights * (lengths > 0)
+    frequencies = np.bincount(counts.indices, copies.repeat(np.diff(counts.indptr)), counts.shape[1])
+    return np.r_[frequencies, copies.sum(), (np.log(lengths.clip(1)) * filled).sum(), filled.sum()]
 
 
 class Protein(Sequence):

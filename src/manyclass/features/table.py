@@ -12,8 +12,9 @@ from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
-from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
+from manyclass.features.encoders import Bag, Category, Encoder, Number, Scaled, Text
 from manyclass.features.ngrams import is_of_characters
+from manyclass.features.number_groups import put_numbers
 from manyclass.features.sequences import sequence_type
 from manyclass.features.sparse import SPARSE
 from manyclass.features.table_input import Column, Table, table_of
@@ -75,10 +76,13 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         used = [(column, kind) for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
         encoders = [ENCODERS[kind](column.name) for column, kind in used]
         blocks = [encoder.fit_encode(column, weights) for encoder, (column, _) in zip(encoders, used, strict=True)]
+        self._keep(table, types, encoders)
+        return self._stacked(blocks)
 
+    def _keep(self, table: Table, types: list[str], encoders: list[Encoder]) -> None:
         has_bag = any(isinstance(encoder, Bag) for encoder in encoders)
         flags = sum(encoder.width for encoder in encoders if isinstance(encoder, Category))
-        n_scaled = sum(not sp.issparse(block) for block in blocks)
+        n_scaled = sum(isinstance(encoder, Scaled) for encoder in encoders)
         self._names, self._types, self._encoders = table.names, types, encoders
         self._file_columns = ()
         self._is_sparse = has_bag or flags > _MOST_DENSE_FLAGS
@@ -88,15 +92,26 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if table.has_names:
             self.feature_names_in_ = np.array(table.names, dtype=object)
-        return self._stacked(blocks)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self, "n_features_in_")
         return self._transform(table_of(X), type(self).__name__)
 
     def _transform(self, table: Table, owner: str) -> Any:
-        pairs = zip(self._encoders, self._matched(table, owner), strict=True)
-        return self._stacked([encoder.encode(column) for encoder, column in pairs])
+        encoders, columns = self._encoders, self._matched(table, owner)
+        if self._is_sparse:
+            return self._stacked([encoder.encode(column) for encoder, column in zip(encoders, columns, strict=True)])
+        places = np.cumsum([0, *(encoder.width for encoder in encoders)])
+        matrix = np.empty((len(table), places[-1]), np.float32)
+        numbers = {at: encoder for at, encoder in enumerate(encoders) if isinstance(encoder, Number)}
+        put_numbers(list(numbers.values()), [columns[at] for at in numbers], places[list(numbers)], matrix)
+        for at in (at for at in range(len(encoders)) if at not in numbers):
+            matrix[:, places[at] : places[at + 1]] = as_dense(encoders[at].encode(columns[at]))
+        return matrix
+
+    @property
+    def _width(self) -> int:
+        return sum(encoder.width for encoder in self._encoders)
 
     @property
     def types_(self) -> dict[str, str]:

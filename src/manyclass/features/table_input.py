@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
+from manyclass.compute.tensors import on_host
 from manyclass.core.errors import CellError, InputError, quoted
 from manyclass.core.target import is_missing
 from manyclass.features.numbers import has_pointed_thousands, parse_numbers
@@ -149,12 +150,16 @@ class Table:
         return [column.name for column in self.columns]
 
     def find(self, name: str) -> Column | None:
-        exact, loose = self._by_name
-        return exact.get(name, loose.get(name_key(name)))
+        exact = self._by_name
+        return exact[name] if name in exact else self._by_key.get(name_key(name))
 
     @cached_property
-    def _by_name(self) -> tuple[dict[str, Column], dict[str, Column]]:
-        return {c.name: c for c in self.columns}, {name_key(c.name): c for c in reversed(self.columns)}
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _by_key(self) -> dict[str, Column]:
+        return {name_key(column.name): column for column in reversed(self.columns)}
 
     @property
     def row_numbers(self) -> np.ndarray:
@@ -171,7 +176,7 @@ class Table:
 
 
 def table_of(X: Any) -> Table:
-    if isinstance(X, Table):
+    if isinstance(X := on_host(X), Table):
         return X
     if isinstance(X, str | bytes):
         raise InputError("X is a single text. Pass a list of texts, such as [text].")

@@ -15,8 +15,9 @@ from manyclass.core.errors import InputError
 from manyclass.core.inputs import as_copies, sample_weights
 from manyclass.core.state import Array, Declaration, Declared, Value
 from manyclass.features.counts import Counts
+from manyclass.features.ngram_tally import NgramCounts
 from manyclass.features.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
-from manyclass.features.spellings import NEWLINE, chosen_lines, lines_of
+from manyclass.features.spellings import NEWLINE, lines_of
 from manyclass.features.table_input import texts_of
 from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
@@ -87,24 +88,30 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         lengths, min_df = self._settings(batches, copies)
 
         counts, keys, spellings = _count_all(batches, lengths)
-        frequencies = counts.frequencies(copies, len(keys))
-        kept = np.flatnonzero(frequencies >= min_df)
-        if len(kept) == 0:
-            raise InputError(f"No word occurs in at least {min_df} of the texts. Check the texts, or lower min_df.")
-        # Common n-grams come first, to share the cache; the key settles ties, whatever the order of the texts.
-        rarity = (2**16 - np.minimum(frequencies[kept], 2**16)).astype(np.uint64)
-        kept = kept[np.argsort(rarity << np.uint64(48) | keys[kept] >> np.uint64(16))]
-
-        for name in _DERIVED:
-            self.__dict__.pop(name, None)
-        self._lengths, self._keys = np.array(lengths, np.int64), keys[kept]
-        self.idf_ = (1 + np.log((1 + copies.sum()) / (1 + frequencies[kept]))).astype(np.float32)
-        self._unknown_idf = float(1 + np.log((1 + copies.sum()) / 2))  # as if it had been seen once
-        self._spellings = chosen_lines(spellings, kept)
+        self._lengths, self._min_df = np.array(lengths, np.int64), min_df
+        kept = self._learn(NgramCounts(keys, counts.frequencies(copies, len(keys)), spellings), copies.sum())
         column_of = np.full(len(keys), UNKNOWN, np.int32)
         column_of[kept] = np.arange(len(kept))
         counts.renumber(column_of)
         return self._weighted(counts)
+
+    def _learn(self, found: NgramCounts, n_texts: float, most: int | None = None) -> np.ndarray:
+        """Returns the places in `found` of the n-grams that are kept."""
+        kept = found.commonest(self._min_df, most)
+        if len(kept) == 0:
+            raise InputError(
+                f"No word occurs in at least {self._min_df} of the texts. Check the texts, or lower min_df."
+            )
+        for name in _DERIVED:
+            self.__dict__.pop(name, None)
+        self._keys, frequencies, self._spellings = found.take(kept)
+        self.idf_ = (1 + np.log((1 + n_texts) / (1 + frequencies))).astype(np.float32)
+        self._unknown_idf = float(1 + np.log((1 + n_texts) / 2))  # as if it had been seen once
+        return kept
+
+    def _found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
+        counts, keys, spellings = _count_all(list(map(words_of, _batches(texts))), Lengths(*self._lengths.tolist()))
+        return NgramCounts(keys, counts.frequencies(copies, len(keys)), spellings)
 
     def transform(self, X: Any) -> sp.csr_array:
         check_is_fitted(self, "idf_")

@@ -41,7 +41,7 @@ def _pieces(tables: list[FileTable]) -> dict[str, _Pieces]:
 def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray, is_label: bool) -> Column:
     parts = list(pieces.values())
     if isinstance(parts[0], SparseColumn):
-        return replace(parts[0], cells=_stacked([part.cells for part in parts]), row_numbers=row_numbers)
+        return replace(parts[0], cells=stacked_sparse([part.cells for part in parts]), row_numbers=row_numbers)
     parts = parts if is_label else in_one_spelling(parts)
     pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}
@@ -64,7 +64,7 @@ def _is_exact_as_float(part: Column) -> bool:
     )
 
 
-def _stacked(matrices: list[sp.csr_array]) -> sp.csr_array:
+def stacked_sparse(matrices: list[sp.csr_array]) -> sp.csr_array:
     width = max(matrix.shape[1] for matrix in matrices)
     widened = [sp.csr_array((own.data, own.indices, own.indptr), (own.shape[0], width)) for own in matrices]
     return widened[0] if len(widened) == 1 else sp.vstack(widened, format="csr")

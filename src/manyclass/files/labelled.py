@@ -1,7 +1,7 @@
 """A training file's columns in their roles: label, weight, group, time and features."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from manyclass.features.table_input import Column, Table
 from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable, is_place
 from manyclass.files.labels import Label, as_used, check_some, label_columns, labels_of, weights_in
-from manyclass.files.readers.request import Expected
+from manyclass.files.readers.request import Expected, Haste
 from manyclass.files.source import Source
 from manyclass.files.spreading import for_training, with_own_columns, without_features
-from manyclass.files.tables import find_column, read_table
+from manyclass.files.tables import alike_batches, find_column, whole_table
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,10 @@ def expected_by_name(names: Sequence[str]) -> Expected:
 
 
 def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
+    return whole_labelled(list(training_batches(source, label, roles, Haste())), source, label, roles)
+
+
+def training_batches(source: Source, label: Label, roles: Roles, haste: Haste) -> Iterator[FileTable]:
     names = [*label.names, *roles.taken, *roles.kept]
 
     def checked(table: FileTable, file: str) -> FileTable:
@@ -75,23 +79,41 @@ def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
         label_columns(table, label, file)
         return table
 
-    table = read_table(source, expected_by_name(names), checked, roles.ignored, () if label.is_number else label.names)
+    return alike_batches(source, replace(expected_by_name(names), haste=haste), checked, roles.ignored)
+
+
+def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:
+    """Empties `tables`."""
+    return labelled(whole_table(tables, source, () if label.is_number else label.names), source, label, roles)
+
+
+def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_whole: bool = True) -> Labelled:
+    """A part may have no label at all, and cannot tell whether sparse features are better held as columns."""
     levels, n_rows = label_columns(table, label, source), len(table)
     with source.blamed():
         used = as_used(table, levels, label)
         labels, rows = labels_of(table, levels, used)
-    check_some(
-        rows if not used.are_sets else np.flatnonzero([bool(cell.strip()) for cell in labels.strings()]), labels, source
-    )
+    if is_whole:
+        is_filled = np.flatnonzero([bool(cell.strip()) for cell in labels.strings()]) if used.are_sets else rows
+        check_some(is_filled, labels, source)
     if not used.is_number:
         limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
-    found = {name: find_column(table, name, source) for name in (*roles.taken, *roles.kept)}
-    taken = {*table.aside, *(column.name for column in levels), *(found[name].name for name in roles.taken)}
+    named = [
+        name
+        for name in (*roles.taken, *roles.kept)
+        if is_whole or name not in roles.ignored or table.find(name) is not None
+    ]
+    found = {name: find_column(table, name, source) for name in named}
+    taken = {
+        *table.aside,
+        *(column.name for column in levels),
+        *(found[name].name for name in roles.taken if name in found),
+    }
     weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
     with source.blamed():
-        features = _features(table, taken)
+        features = _features(table, taken, is_whole)
         weights = None if weight is None else weights_in(weight)
     if not features:
         raise InputError(f"{source} has no column to learn from, besides the label and those set aside. Add one.")
@@ -115,10 +137,10 @@ def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
     )
 
 
-def _features(table: FileTable, taken: set[str]) -> list[Column]:
+def _features(table: FileTable, taken: set[str], is_whole: bool) -> list[Column]:
     left = (column for column in table.columns if column.name not in taken)
     left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
-    return [own for column in left for own in for_training(column)]
+    return [own for column in left for own in (for_training(column) if is_whole or column.is_nested else [column])]
 
 
 def _class_count(labels: Column, label: Label) -> int:

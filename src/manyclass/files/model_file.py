@@ -72,7 +72,8 @@ def _heading(part: Any) -> dict[str, Any]:
         )
     record: dict[str, Any] = {"tag": part._declaration.tag, "version": part._declaration.version}
     if isinstance(part, BaseEstimator):
-        record["params"] = {name: _plain(value) for name, value in part.get_params(deep=False).items()}
+        params = part.get_params(deep=False)  # a device belongs to the machine, not to the model
+        record["params"] = {name: _plain(value) for name, value in params.items() if name != "device"}
     return record
 
 

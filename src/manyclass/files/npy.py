@@ -1,15 +1,25 @@
 """One array in NumPy's format, read without trusting the size that it states."""
 
 import math
+import mmap
 import tokenize
 import warnings
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 
 class BadArray(Exception):
     pass
+
+
+def let_go(array: np.ndarray) -> None:
+    """The pages of a mapped array would stay resident once they had been read."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
 
 
 def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:

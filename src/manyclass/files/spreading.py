@@ -19,8 +19,7 @@ from manyclass.solvers.choice import is_sparse_enough
 def for_training(column: Column) -> list[Column]:
     """Features that are seldom zero become columns, scaled like a table's. So do lists of equally many numbers."""
     if isinstance(column, SparseColumn):
-        indices = column.used if column.names is None else np.arange(len(column.names))
-        if not 0 < len(indices) <= limits.COLUMNS.most or is_sparse_enough(column.cells.nnz, len(column), len(indices)):
+        if (indices := dense_indices(column, column.used, column.cells.nnz, len(column))) is None:
             return [column]
         check_memory(16 * len(column) * len(indices), f"A table of {len(indices):,} columns", "Use fewer rows.")
         return column.columns_at(indices)
@@ -33,6 +32,13 @@ def for_training(column: Column) -> list[Column]:
     if not has_fractions and len({len(cell) for cell in column.cells.tolist() if isinstance(cell, list)}) > 1:
         return [as_words(column)]  # numbers that name things, such as a basket's products
     return as_numbers(column, len(rows[0]))
+
+
+def dense_indices(column: SparseColumn, used: np.ndarray, n_entries: int, n_rows: int) -> np.ndarray | None:
+    """The features to make columns of, or None if they are better left sparse."""
+    indices = used if column.names is None else np.arange(len(column.names))
+    is_sparse = not 0 < len(indices) <= limits.COLUMNS.most or is_sparse_enough(n_entries, n_rows, len(indices))
+    return None if is_sparse else indices
 
 
 def as_words(column: Column) -> Column:

@@ -28,18 +28,30 @@ def read_table(
     optional: Sequence[str] = (),
     labels: Sequence[str] = (),
 ) -> FileTable:
-    """All the rows. Each batch is shown to `prepare`, with its file's name. Only `optional` columns may be in just some
-    of the files."""
-    tables, files = list[FileTable](), dict[int, FileTable]()
+    """All the rows of `alike_batches`. The columns named in `labels` stay as typed."""
+    return whole_table(list(alike_batches(source, expected, prepare, optional)), source, labels)
+
+
+def alike_batches(
+    source: Source, expected: Expected, prepare: Check | None = None, optional: Sequence[str] = ()
+) -> Iterator[FileTable]:
+    """Each is shown to `prepare`, with its file's name. Only `optional` columns may be in just some of the files."""
+    first, files = None, dict[int, FileTable]()
     for name, table in read_batches(source, expected):
-        table = _named_like(tables[0], table) if tables else table
-        tables.append(prepare(table, name) if prepare else table)
-        files[len(source.starts)] = tables[-1]  # a file's last batch has all its columns
+        table = table if first is None else _named_like(first, table)
+        table = prepare(table, name) if prepare else table
+        if (number := len(source.starts)) not in files or files[number].names != table.names:
+            files[number] = table.take(np.arange(0))  # a file's last batch has all its columns
+        first = files[1] if first is None else first
+        yield table
     for number, table in files.items():
-        _check_alike(files[1], table, optional, *(display_name(source.starts[at][1]) for at in (0, number - 1)))
+        check_alike(files[1], table, optional, *(display_name(source.starts[at][1]) for at in (0, number - 1)))
+
+
+def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) -> FileTable:
+    """Empties `tables`."""
     if not (n_rows := sum(map(len, tables))):
         raise InputError(f"{source} has a header but no rows of data.")
-    del files, table
     return joined(tables, range(1, 1 + n_rows), labels)
 
 
@@ -122,7 +134,7 @@ def _named_like(first: FileTable, table: FileTable) -> FileTable:
     )
 
 
-def _check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
+def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
     for (one, has), (another, lacks) in itertools.permutations([(first, first_name), (other, name)]):
         spared = {*one.aside, *(column.name for column in map(one.find, optional) if column is not None)} - {one.label}
         absent = [

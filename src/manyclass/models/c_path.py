@@ -106,7 +106,7 @@ def usual_C(for_unit_rows: float, training: Training) -> float:
         sizes, count = design.profile[0][members], 1
     else:
         sample = members[:: max(1, len(members) // 2000)]
-        rows = design.matrix[sample].astype(np.float64)
+        rows = design.rows_at(sample).astype(np.float64)
         rows -= np.average(rows, axis=0, weights=weights[sample])
         sizes = np.average(rows**2, axis=0, weights=weights[sample]) * (np.ptp(rows, axis=0) > 0)
         count = int(np.count_nonzero(sizes))

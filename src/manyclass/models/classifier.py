@@ -11,6 +11,8 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.threads import using_threads
+from manyclass.core.dask_input import lazy_on_dask
+from manyclass.core.devices import checked_device
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, sample_weights, seed_from
 from manyclass.core.outcomes import Outcomes
@@ -45,6 +47,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
         "random_state": ["random_state"],
     }
     _searchable: ClassVar[tuple[str, ...]] = ()  # the parameters that take "cv"
+    device: Any = None
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         raise NotImplementedError
@@ -83,6 +86,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
     def _check_parameters(self) -> None:
         """Each by itself, and then their combination."""
         self._validate_params()
+        checked_device(self.device)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         return feature_matrix(self, X, reset=reset)
@@ -128,6 +132,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
         scores = self._output(X, scores_of, NEVER)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         if hasattr(self, "predict_proba"):
             codes = self.predict_proba(X).argmax(axis=1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from manyclass.core.dask_input import lazy_on_dask
 from manyclass.core.errors import InputError, listed
 from manyclass.models.classifier import Classifier
 from manyclass.probability.temperature import NEVER, softmax
@@ -27,10 +28,12 @@ class Generative(Classifier):
     def _trained_scores(self, matrix: Any) -> np.ndarray:
         return tamed(self._log_joint(matrix))
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """Log-probabilities, up to a constant for each row; for two classes, the log-odds of the second."""
         return self._decision(X, self._log_joint)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Too sure where the model's assumptions fail. `AutoClassifier` calibrates them."""
         return self._output(X, lambda matrix: softmax(self._log_joint(matrix)), 0.0)

@@ -93,6 +93,8 @@ class KernelMachines(Cached):
             given = matrix[:, self.support]
             return finished(as_dense(given).astype(np.float64) @ self.coef.matrix)
         queries = narrowed(matrix, self.centre, as_sparse=self.vectors.offsets is not None)
+        if points := self.vectors.on_device():
+            return points.expand(queries, self.spec.measure, self.coef.matrix, finished)
         rows, coef = self._rows, self.coef.matrix
         if self.kind == "rbf" and suits_lanes(self.vectors.matrix, rows.sizes, self.gamma):
             return expand_gaps(

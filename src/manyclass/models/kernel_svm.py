@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from manyclass.core.dask_input import lazy_on_dask
+from manyclass.core.devices import DEVICE, using_device
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory
 from manyclass.core.state import Array, Declaration, Part, Value
@@ -50,6 +52,7 @@ class KernelSVM(Classifier):
     tol : the relative duality gap at which to stop.
     max_iter : the most steps for one machine of the exact solver. None suits the number of rows.
     cache_size : megabytes of kernel values that each thread may keep.
+    device : "cuda" or another of PyTorch's devices, on which dense rows are predicted.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
     Attributes
@@ -93,6 +96,7 @@ class KernelSVM(Classifier):
         "tol": [POSITIVE],
         "max_iter": [COUNT, None],
         "cache_size": [POSITIVE],
+        "device": DEVICE,
     }
     _searchable = ("C", "gamma")
 
@@ -111,6 +115,7 @@ class KernelSVM(Classifier):
         max_iter: int | None = None,
         cache_size: float = 1000,
         class_weight: dict[Any, float] | str | None = None,
+        device: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -126,6 +131,7 @@ class KernelSVM(Classifier):
         self.max_iter = max_iter
         self.cache_size = cache_size
         self.class_weight = class_weight
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -188,16 +194,21 @@ class KernelSVM(Classifier):
     def _fit_with(self, setting: Setting, training: Training) -> None:
         self._fit_family(self._family(training), setting)
 
+    def _margins(self, matrix: Any, finish: Finish) -> np.ndarray:
+        with using_device(self.device):
+            return self._machines.margins(matrix, finish)
+
     def _trained_scores(self, matrix: Any) -> np.ndarray:
-        return self._machines.margins(matrix, least_margins if self._are_pairs else class_scores)
+        return self._margins(matrix, least_margins if self._are_pairs else class_scores)
 
     def _scores_by(self, matrix: Any, finish: Finish) -> np.ndarray:
         """As `_scores`, with another way from the pairs' margins to the classes."""
-        return self._widened(self._machines.margins(matrix, finish), NEVER)
+        return self._widened(self._margins(matrix, finish), NEVER)
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class, which for one-vs-one is its votes; for two classes, the second against the first."""
-        return self._decision(X, lambda rows: self._machines.margins(rows, votes if self._are_pairs else class_scores))
+        return self._decision(X, lambda rows: self._margins(rows, votes if self._are_pairs else class_scores))
 
     @property
     def gamma_(self) -> float:

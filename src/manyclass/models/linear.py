@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.compute.scores import linear_scores
+from manyclass.compute.scores import linear_scores, tensor_scores
+from manyclass.compute.tensors import is_tensor, on_host
 from manyclass.compute.threads import pieces
+from manyclass.core.devices import checked_device, using_device
 from manyclass.core.held_out import HeldOut
 from manyclass.core.state import Array, Declared, Field, Strings, Value
 from manyclass.features.polynomial import MOST_DEGREE, expanded, term_count
@@ -49,6 +51,7 @@ _BLOCK_CELLS = 2**22
 
 class LinearModel(Declared, BaseEstimator):
     _usual_C: ClassVar[float]  # for rows of unit length
+    device: Any = None
 
     def _problem(self, training: Training, weights: np.ndarray) -> Problem:
         raise NotImplementedError
@@ -66,6 +69,7 @@ class LinearModel(Declared, BaseEstimator):
     def _check_parameters(self) -> None:
         """Each by itself, and then their combination."""
         self._validate_params()
+        checked_device(self.device)
 
     def _stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
         return Stopping(slack * self.tol, self.max_iter)
@@ -78,13 +82,14 @@ class LinearModel(Declared, BaseEstimator):
     def _solve_problem(self, problem: Problem, C: float, seed: int, start: Solution | None, slack: float) -> Solution:
         if np.isinf(C):
             problem, C = without_penalty(problem), 1.0
-        return solve(problem, C, self._stopping(problem, C, slack), seed, start)
+        with using_device(self.device):
+            return solve(problem, C, self._stopping(problem, C, slack), seed, start)
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def fit(split: Split, setting: Setting, start: Solution | None) -> tuple[np.ndarray, Solution]:
             solution = self._solve(training, split.weights, setting["C"], start, FOLD_SLACK)
-            scores = linear_scores(training.design.matrix[split.rows], solution.weights, solution.intercept)
-            return scores, solution.as_start()
+            with using_device(self.device):
+                return training.design.scores(split.rows, solution), solution.as_start()
 
         problem, empty_C = self._problem(training, training.weights), None
         if self.C != "cv":
@@ -130,6 +135,7 @@ class LinearModel(Declared, BaseEstimator):
         """For a matrix that has been through the door."""
         if self.degree == 1:
             return self._term_scores(matrix)
+        matrix = on_host(matrix)
         step = max(1, _BLOCK_CELLS // term_count(matrix.shape[1], self.degree))
         blocks = (expanded(matrix[start : start + step], self.degree) for start in pieces(matrix.shape[0], step))
         return np.vstack([self._term_scores(block) for block in blocks])
@@ -138,7 +144,7 @@ class LinearModel(Declared, BaseEstimator):
         coef, intercept = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         if coef.shape != (len(intercept), terms.shape[1]):
             raise ValueError(f"coef_ has shape {self.coef_.shape}, which fits neither intercept_ nor the features.")
-        return linear_scores(terms, coef.T, intercept)
+        return (tensor_scores if is_tensor(terms) else linear_scores)(terms, coef.T, intercept)
 
     def _has_terms(self, count: int) -> bool:
         is_degree = type(self.degree) is int and 1 <= self.degree <= MOST_DEGREE

@@ -8,13 +8,17 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.threads import using_threads
+from manyclass.core.dask_input import is_dask, lazy_on_dask
+from manyclass.core.devices import using_device
 from manyclass.core.held_out import HeldOut
-from manyclass.core.inputs import feature_matrix, sample_weights, seed_from
+from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Field, Labels
 from manyclass.core.target import Target, class_scores
 from manyclass.models.classifier import calibrated_outcomes
+from manyclass.models.device_input import rows_for
 from manyclass.models.linear import COMMON_CONSTRAINTS, INPUT_FIELDS, SEARCH_FIELDS, LinearModel
+from manyclass.models.on_cluster import fit_on_cluster
 from manyclass.models.training import Training
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.solvers.problem import Solution
@@ -37,9 +41,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """With `C="cv"`, rows that share a value of `groups` are held out together."""
         self._check_parameters()
-        matrix = feature_matrix(self, X, reset=True)
+        if is_dask(X) and "C" in self.get_params():
+            fit_on_cluster(self, X, y, sample_weight, groups)
+            return self
+        matrix = rows_for(self, X, reset=True)
         target, weights = self._labelled(y, sample_weights(sample_weight, matrix.shape[0]))
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), using_device(self.device):
             self._fit(Training.of(matrix, target, weights, seed_from(self.random_state), self.degree), groups)
         return self
 
@@ -66,16 +73,18 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             intercept[training.present] = class_scores(solution.intercept[None])[0]
         self.classes_, self.coef_, self.intercept_ = training.classes, np.ascontiguousarray(weights).T, intercept
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """A score for each class; for two classes, that of the second against the first."""
         check_is_fitted(self, "classes_")
-        scores = self._scores(feature_matrix(self, X, reset=False))
+        scores = self._scores(rows_for(self, X, reset=False))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _class_scores(self, X: Any) -> np.ndarray:
         scores = self.decision_function(X)
         return class_scores(scores.reshape(len(scores), -1))[:, : len(self.classes_)]  # a stream may have one so far
 
+    @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         codes = self._class_scores(X).argmax(axis=1)
         return self.classes_[codes]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from manyclass.core.devices import DEVICE
 from manyclass.core.errors import InputError
 from manyclass.core.state import Declaration
 from manyclass.models.linear import POSITIVE, SOLVER_CONSTRAINTS
@@ -33,8 +34,8 @@ class LinearSVM(LinearClassifier):
     loss : "squared_hinge", the default for one-vs-all, or "hinge", which drops the square. The others have only that.
     positive_weight : for one-vs-all, multiplies C for each class's positives. "balanced" gives them the weight of
         the negatives.
-    degree, fit_intercept, class_weight, tol, max_iter, n_jobs, random_state : as for `LogisticRegression`. A class
-        weight goes with the class's rows, also where they are negatives.
+    degree, fit_intercept, class_weight, tol, max_iter, device, n_jobs, random_state : as for `LogisticRegression`. A
+        class weight goes with the class's rows, also where they are negatives. A device serves the squared hinge.
 
     Attributes
     ----------
@@ -55,6 +56,7 @@ class LinearSVM(LinearClassifier):
         "multi_class": [StrOptions({"one_vs_all", "crammer_singer", "weston_watkins"})],
         "loss": [StrOptions({"squared_hinge", "hinge"}), None],
         "positive_weight": [POSITIVE, StrOptions({"balanced"})],
+        "device": DEVICE,
     }
     _usual_C = 1.0
 
@@ -70,6 +72,7 @@ class LinearSVM(LinearClassifier):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,
         max_iter: int = 1000,
+        device: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -82,6 +85,7 @@ class LinearSVM(LinearClassifier):
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -12,6 +12,8 @@ from sklearn.base import clone
 from sklearn.utils._param_validation import Interval
 
 from manyclass.compute.threads import using_threads
+from manyclass.core.dask_input import is_dask, lazy_on_dask
+from manyclass.core.devices import DEVICE, using_device
 from manyclass.core.errors import InputError, listed
 from manyclass.core.inputs import feature_matrix, sample_weights, seed_from
 from manyclass.core.soft_target import SoftTarget
@@ -20,6 +22,7 @@ from manyclass.core.target import Target
 from manyclass.features.polynomial import expanded
 from manyclass.models import stream
 from manyclass.models.c_path import usual_C
+from manyclass.models.device_input import rows_for
 from manyclass.models.linear_classifier import CLASSIFIER_FIELDS, LinearClassifier
 from manyclass.models.logistic_online import check_online, learn_batch
 from manyclass.models.path import RegularizationPath, checked_Cs
@@ -58,6 +61,7 @@ class LogisticRegression(LinearClassifier):
     class_weight : a dict from label to weight, or "balanced". It multiplies `sample_weight`.
     tol : the relative error of the objective at which to stop.
     max_iter : passes over the rows that a solver may take.
+    device : "cuda" or another of PyTorch's devices, for dense rows and a ridge penalty. X may be a tensor.
     n_jobs : threads; all cores by default. The result does not depend on it.
     random_state : seeds the folds and the order in which rows are visited.
 
@@ -89,6 +93,7 @@ class LogisticRegression(LinearClassifier):
         "grouped": ["boolean"],
         "label_smoothing": [Interval(Real, 0, 1, closed="left")],
         "reference_class": [str, Real, "boolean", None],
+        "device": DEVICE,
     }
     _usual_C = 30.0
 
@@ -109,6 +114,7 @@ class LogisticRegression(LinearClassifier):
         class_weight: dict[Any, float] | str | None = None,
         tol: float = 1e-3,
         max_iter: int = 1000,
+        device: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -126,6 +132,7 @@ class LogisticRegression(LinearClassifier):
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -143,7 +150,12 @@ class LogisticRegression(LinearClassifier):
         by default they are a frame's own names, or numbers. With `C="cv"`, rows that share a value of `groups` are
         held out together."""
         self._check_parameters()
-        with using_threads(self.n_jobs):
+        if is_dask(X):
+            if targets is not None or classes is not None:
+                raise InputError("targets needs all rows in one memory, so it cannot be used on a cluster. Give y.")
+            self.__dict__.pop("_stream", None)
+            return super().fit(X, y, sample_weight, groups)
+        with using_threads(self.n_jobs), using_device(self.device):
             self._fit(self._training(X, y, sample_weight, targets, classes), groups)
         return self
 
@@ -161,7 +173,7 @@ class LogisticRegression(LinearClassifier):
         with an L1 part, from where the first weight enters to 10,000 times that (1,000 if features outnumber rows)."""
         model, Cs, path = clone(self).set_params(C=1.0, cv_rule="best"), checked_Cs(Cs), RegularizationPath()
         model._check_parameters()
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), using_device(self.device):
             training = model._training(X, y, sample_weight, targets, classes)
             problem, design = model._problem(training, training.weights), training.design
             if isinstance(Cs, int) and model.l1_ratio:
@@ -203,9 +215,11 @@ class LogisticRegression(LinearClassifier):
         learn_batch(self, matrix, target, weights, classes)
         return self
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         return softmax(self._class_scores(X))
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return log_softmax(self._class_scores(X), axis=1)
 
@@ -218,7 +232,7 @@ class LogisticRegression(LinearClassifier):
             )
 
     def _training(self, X: Any, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Training:
-        matrix = feature_matrix(self, X, reset=True)
+        matrix = rows_for(self, X, reset=True)
         weights = sample_weights(sample_weight, matrix.shape[0])
         _refuse_both(y, targets)
         target: Target

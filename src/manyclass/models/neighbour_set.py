@@ -80,7 +80,10 @@ class NeighbourSet(Cached):
     def search(self, matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and point numbers, nearest first. An empty row has no cosine, and its distances are NaN."""
         embedded = self._embedded(matrix)
-        distances, ids = self._index.to(narrowed(embedded, self.centre, self.points.offsets is not None), count)
+        queries, points = narrowed(embedded, self.centre, self.points.offsets is not None), self.points.on_device()
+        distances, ids = (
+            points.nearest(queries, count, self.metric == "manhattan") if points else self._index.to(queries, count)
+        )
         if self.metric != "cosine":
             return distances, ids
         return np.where(embedded[:, [-1]].sum(axis=1)[:, None] > 0, np.nan, distances**2 / 2), ids

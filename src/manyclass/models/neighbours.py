@@ -8,6 +8,8 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.threads import pieces, using_threads
+from manyclass.core.dask_input import lazy_on_dask
+from manyclass.core.devices import DEVICE, using_device
 from manyclass.core.errors import InputError, warn
 from manyclass.core.inputs import as_copies, check_memory
 from manyclass.core.state import Declaration, Part, Value
@@ -40,6 +42,7 @@ class KNeighbors(Classifier):
         "edited_condensed": the one after the other.
         "covering": the centres of balls that cover each class and little of the others.
     radius : of those balls. None takes the lower quartile of the distances to the nearest row of another class.
+    device : "cuda" or another of PyTorch's devices, on which dense rows are predicted.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
     Attributes
@@ -63,6 +66,7 @@ class KNeighbors(Classifier):
         "metric": [StrOptions(set(METRICS))],
         "prototypes": [StrOptions({"condensed", "edited", "edited_condensed", "covering"}), None],
         "radius": [POSITIVE, None],
+        "device": DEVICE,
     }
     _searchable = ("n_neighbors",)
 
@@ -75,6 +79,7 @@ class KNeighbors(Classifier):
         prototypes: str | None = None,
         radius: float | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        device: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -84,6 +89,7 @@ class KNeighbors(Classifier):
         self.prototypes = prototypes
         self.radius = radius
         self.class_weight = class_weight
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -95,7 +101,7 @@ class KNeighbors(Classifier):
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def scores(split: Split, settings: list[Setting]) -> Iterator[np.ndarray]:
             points, ks = self._points(training, split.weights), [setting["n_neighbors"] for setting in settings]
-            found = points.search(training.design.matrix[split.rows], max(ks))
+            found = self._search(points, training.design.matrix[split.rows], max(ks))
             return (points.shares(*found, k, self.weights == "distance", _FLOAT32_TIE_BREAK) for k in ks)
 
         if self.n_neighbors == "cv":
@@ -124,12 +130,17 @@ class KNeighbors(Classifier):
         if self.n_neighbors_ < k and self.n_neighbors is not None:
             warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")
 
+    def _search(self, points: NeighbourSet, matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        with using_device(self.device):
+            return points.search(matrix, k)
+
     def _trained_scores(self, matrix: Any, tie_break: float = _FLOAT32_TIE_BREAK) -> np.ndarray:
         k, by_distance = self.n_neighbors_, self.weights == "distance"
         step = max(1, _BLOCK_CELLS // min(k, len(self._set.places)))
-        parts = (self._set.search(matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
+        parts = (self._search(self._set, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
         return np.vstack([self._set.shares(*found, k, by_distance, tie_break) for found in parts])
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """The classes' shares of the vote. `AutoClassifier("neighbors")` calibrates them."""
         return self._output(X, lambda matrix: self._trained_scores(matrix, _TIE_BREAK), 0.0)
@@ -141,7 +152,7 @@ class KNeighbors(Classifier):
         if k < 1:
             raise InputError(f"n_neighbors is {k}. It must be 1 or more.")
         with using_threads(self.n_jobs):
-            distances, rows = self._set.nearest_rows(*self._set.search(self._matrix(X, reset=False), k), k)
+            distances, rows = self._set.nearest_rows(*self._search(self._set, self._matrix(X, reset=False), k), k)
         return (distances, rows) if return_distance else rows
 
     @property

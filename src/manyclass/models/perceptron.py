@@ -154,7 +154,8 @@ class Perceptron(LinearClassifier):
         self._weights, self._lags = np.zeros((2, matrix.shape[1] + 1, len(classes)), np.float32)
         self.classes_, self._is_trained, self._clock = classes, np.zeros(len(classes), bool), 0
 
-    def _learn(self, matrix: Any, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> None:
+    def _learn(self, matrix: Any, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
+        """Returns the mistakes of the last pass."""
         batch, members = stream.batch_of(matrix, self._centre, self._constant), np.flatnonzero(sizes)
         self._is_trained[codes[members]] = True
         barred = stream.barred_lanes(len(self.classes_))
@@ -177,6 +178,7 @@ class Perceptron(LinearClassifier):
                 break
         batch.scatter(folded.unfold(weights, len(self.classes_)), self._weights)
         batch.scatter(folded.unfold(lags, len(self.classes_)), self._lags)
+        return mistakes
 
     def _in_use(self, features: Any) -> np.ndarray:
         """The weights that predict, as features by scores."""

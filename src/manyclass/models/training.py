@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.tensors import is_tensor, on_host
+from manyclass.core.devices import current_device
 from manyclass.core.errors import InputError, counted, listed, warn
-from manyclass.core.folds import FOLDS, Folds, latest_fold, row_keys
+from manyclass.core.folds import FOLDS, Folds, latest_fold
 from manyclass.core.inputs import check_memory
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.near_duplicates import with_near_duplicates
@@ -16,7 +18,7 @@ from manyclass.core.target import Target, is_missing
 from manyclass.features.plain import PlainColumns
 from manyclass.features.polynomial import expanded
 from manyclass.solvers.choice import in_best_storage
-from manyclass.solvers.problem import Design
+from manyclass.solvers.problem import Design, TensorDesign
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Training:
     ) -> Self:
         """`degree` is None for a model that is not linear. K-mers stay `as_stored`: dense, they would be too wide."""
         weighted, present = target.without_weightless(weights)
-        design = Design(matrix if as_stored else in_best_storage(matrix))
+        design = TensorDesign(matrix) if is_tensor(matrix) else Design(matrix if as_stored else in_best_storage(matrix))
         training = cls(design, weighted, weights, target.classes, present, seed, FOLDS, matrix.shape[1])
         return training.linear(degree) if degree else training
 
@@ -53,8 +55,9 @@ class Training:
         """For a linear model in the features' products, if that fits in memory."""
         design = self.design if degree == 1 else Design(in_best_storage(expanded(self.design.matrix, degree)))
         n_classes = max(len(self.classes), self.target.n_classes)
+        n_scored = 0 if design.device or (current_device() and not design.is_sparse) else design.n_rows
         fits_at_once = check_memory(
-            8 * (design.n_rows + design.n_features) * max(n_classes, 16),
+            8 * (n_scored + design.n_features) * max(n_classes, 16),
             f"A linear model of {n_classes:,} classes, {design.n_features:,} features and {design.n_rows:,} rows",
             "Use fewer features or classes.",
         )
@@ -69,9 +72,9 @@ class Training:
     ) -> Folds:
         """Rows with the same key share a fold, as do near-duplicates in the columns that are `is_word`. With `times`
         the latest rows are held out instead, since the future will repeat the past as they do."""
-        matrix, target = self.design.matrix, self.target
+        target = self.target
         codes = target.units(group_codes(groups, self.design.n_rows))
-        keys = row_keys(matrix) if keys is None else keys
+        keys = self.design.keys() if keys is None else keys
         if times is not None:
             folds = latest_fold(target.codes, self.weights, keys, codes, times)
             if not folds.numbers:
@@ -83,7 +86,7 @@ class Training:
         if is_word is not None and is_word.any():
             members = np.flatnonzero(self.weights)
             distinct = members[np.unique(keys[members], return_index=True)[1]]
-            codes = with_near_duplicates(sp.csr_array(matrix), is_word, distinct, target.codes, codes)
+            codes = with_near_duplicates(sp.csr_array(self.design.matrix), is_word, distinct, target.codes, codes)
         folds = target.folds(self.weights, keys, codes, self.seed)
         return with_warning(folds, target, "different rows" if groups is None else "different groups")
 
@@ -102,7 +105,7 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
     """A row whose group is missing is a group of its own."""
     if groups is None:
         return None
-    names = np.asarray(groups, dtype=object)
+    names = np.asarray(on_host(groups), dtype=object)
     if names.shape != (n_rows,):
         raise InputError(f"groups has shape {names.shape}, but there are {n_rows} rows. Give one for each.")
     code_of: dict[Any, int] = {}

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from manyclass.core.dask_input import lazy_on_dask
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Part, Value
@@ -152,6 +153,7 @@ class DecisionTree(PlainClassifier):
     def _trained_scores(self, matrix: Any) -> np.ndarray:
         return _log_shares(self._tree, self._tree.leaves(matrix))
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """The classes' shares of the leaf. `AutoClassifier("decision-tree")` calibrates them."""
         return self._output(X, lambda matrix: self._tree.shares(self._tree.leaves(matrix), _TIE_BREAK), 0.0)

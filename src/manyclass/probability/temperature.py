@@ -8,12 +8,14 @@ from typing import Self
 
 import numpy as np
 
+from manyclass.compute.tensors import is_tensor, library_of, placed
+from manyclass.core.devices import current_device
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Declaration, Declared, Value
 
 NEVER = -1e30  # the score of a class that had no weight in training
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS, _DEVICE_CELLS = 2**16, 2**24
 _RANGE = 1e4  # of 1/T, either way from the inverse of the scores' spread
 
 
@@ -69,21 +71,23 @@ def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) 
         goal = doubt * float(shares @ np.partition(behind, -2, axis=1)[:, -2])
     else:
         goal = float(shares @ own)
+    if (device := current_device()) is not None:
+        behind, shares = placed(behind, device), placed(shares, device)
     return 1 / _root(lambda sharpness: _moments(behind, shares, sharpness), goal, 1 / spread)
 
 
 def _moments(behind: np.ndarray, shares: np.ndarray, sharpness: float) -> tuple[float, float]:
     """The mean and variance of a row's score under its own probabilities, averaged over rows."""
     mean = variance = 0.0
-    step = max(1, _BLOCK_CELLS // behind.shape[1])
+    arrays, step = library_of(behind), max(1, (_DEVICE_CELLS if is_tensor(behind) else _BLOCK_CELLS) // behind.shape[1])
     for start in range(0, len(behind), step):
-        block = behind[start : start + step]
-        terms = np.exp(np.maximum(sharpness * block, -60))
+        block, own = behind[start : start + step], shares[start : start + step]
+        terms = arrays.exp((sharpness * block).clip(min=-60))
         mass = terms.sum(axis=1)
         terms *= block
-        first, second = terms.sum(axis=1) / mass, np.einsum("ik,ik->i", terms, block) / mass
-        mean += float(shares[start : start + step] @ first)
-        variance += float(shares[start : start + step] @ (second - first**2))
+        first, second = terms.sum(axis=1) / mass, arrays.einsum("ik,ik->i", terms, block) / mass
+        mean += float((own * first).sum())
+        variance += float((own * (second - first**2)).sum())
     return mean, variance
 
 

@@ -1,23 +1,59 @@
-"""Any smooth loss on dense rows, by L-BFGS from a whitening metric. An iteration is one sweep over the rows."""
+"""Any smooth loss, by L-BFGS from a whitening metric. An iteration is one sweep over the rows, wherever they lie."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from manyclass.compute.lanes import WIDTH, padded
+from manyclass.compute.tensors import on_host, placed
 from manyclass.solvers import lbfgs
 from manyclass.solvers.dense_products import DenseProducts
-from manyclass.solvers.metric import MOST_WHITENED_FEATURES, Metric, build_metric, sample_size, with_reference
+from manyclass.solvers.metric import MOST_WHITENED_FEATURES, Metric, sample_size, with_reference
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
+
+# A rough fit to a tenth of the rows saves about ten sweeps for the price of two. With ten times the cost the sample
+# would stand for all rows, but overfit.
+SKETCH_SHARE, SKETCH_COST, SKETCH_STOPPING = 0.1, 3, Stopping(tol=0.01, max_passes=12)
 
 _MOST_SWEEPS = 200  # a problem that needs more is one for Newton's method
 
 
-def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
-    start = start or _sketch(problem, C, seed)
-    products, inner, n_features = DenseProducts(problem, C), problem.loss.inner, problem.design.n_features
-    random = np.random.default_rng(seed)
+class Products(Protocol):
+    """All that the solver sees of the rows: in memory, on a device, or in blocks on a disk or a cluster.
+
+    A point is features by scores, for features less `centre`, with the intercept as a last row if there is one.
+    """
+
+    centre: np.ndarray
+    n_rows: int
+    device: Any  # on which points are tensors; or None
+
+    def evaluate(self, point: Any) -> tuple[Any, Any]:
+        """The loss of each part, and its gradient."""
+
+    def metric_at(self, point: Any, random: np.random.Generator) -> Metric: ...
+
+
+def solve(
+    problem: Problem,
+    C: float,
+    stopping: Stopping,
+    seed: int,
+    start: Solution | None = None,
+    provider: Callable[[Problem, float], Products] = DenseProducts,
+) -> Solution:
+    if start is None and (sketch := _sketch(problem, seed)):
+        start = solve(sketch, SKETCH_COST * C, SKETCH_STOPPING, seed, provider=provider)
+    stopping = replace(stopping, max_passes=min(stopping.max_passes, _MOST_SWEEPS))
+    return minimise(problem, provider(problem, C), stopping, seed, start)
+
+
+def minimise(problem: Problem, products: Products, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+    """Of `problem`, only the loss, the penalty and the classes' weights count."""
+    inner, n_features, random = problem.loss.inner, problem.design.n_features, np.random.default_rng(seed)
 
     def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         value, gradient = products.evaluate(point)
@@ -25,42 +61,32 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
         gradient[:n_features] += weights
         return value + 0.5 * inner(weights, weights), gradient
 
+    first = problem.starting_point(products.centre, start)
     point, certificate, passes = lbfgs.minimise(
         evaluate,
-        problem.starting_point(products.centre, start),
+        first if products.device is None else placed(first, products.device),
         inner,
-        lambda point: with_reference(_metric_at(point, products, random), problem.penalty.reference),
-        _metric_cost(problem),
-        replace(stopping, max_passes=min(stopping.max_passes, _MOST_SWEEPS)),
+        lambda point: with_reference(products.metric_at(point, random), problem.penalty.reference),
+        0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores),
+        stopping,
     )
-    return problem.solution(point, products.centre, certificate, passes)
+    return problem.solution(on_host(point), products.centre, certificate, passes)
 
 
-def _sketch(problem: Problem, C: float, seed: int) -> Solution | None:
-    """A rough fit to a tenth of the rows, where they are plenty: it saves about ten sweeps for the price of two."""
-    if len(problem.members) < max(20_000, 30 * problem.design.n_features):
+def repays_sketch(n_rows: int, n_features: int) -> bool:
+    return n_rows >= max(20_000, 30 * n_features)
+
+
+def _sketch(problem: Problem, seed: int) -> Problem | None:
+    if not repays_sketch(len(problem.members), problem.design.n_features):
         return None
-    weights = problem.row_weights * (np.random.default_rng(seed).random(problem.design.n_rows) < 0.1)
-    if len(np.unique(problem.codes[weights > 0])) < len(np.unique(problem.codes[problem.members])):
-        return None
-    # With ten times the cost the sample would stand for all rows, but overfit.
-    return solve(replace(problem, row_weights=weights), 3 * C, Stopping(tol=0.01, max_passes=12), seed)
+    weights = problem.row_weights * (np.random.default_rng(seed).random(problem.design.n_rows) < SKETCH_SHARE)
+    n_sampled, n_classes = (len(np.unique(problem.codes[own > 0])) for own in (weights, problem.row_weights))
+    return replace(problem, row_weights=weights) if n_sampled == n_classes else None
 
 
-def _metric_cost(problem: Problem) -> float:
+def _metric_cost(count: int, width: int, n_scores: int) -> float:
     """What building the metric costs, counted in sweeps."""
-    count, width = len(problem.members), problem.design.n_features
     rank = min(width, MOST_WHITENED_FEATURES)
     build = min(count, sample_size(width)) * width * rank / 16 + rank**3
-    return build / (2 * count * (width + 30) * padded(problem.loss.n_scores) / WIDTH)
-
-
-def _metric_at(point: np.ndarray, products: DenseProducts, random: np.random.Generator) -> Metric:
-    n_features = len(products.centre)
-    rows, codes, costs = products.sample(sample_size(n_features), random)
-    if products.fit_intercept:
-        scores = rows @ point[:-1].astype(rows.dtype) + point[-1]
-    else:
-        rows = rows + products.centre
-        scores = rows @ point
-    return build_metric(rows, products.loss.expand(scores, codes, costs), products.fit_intercept)
+    return build / (2 * count * (width + 30) * padded(n_scores) / WIDTH)

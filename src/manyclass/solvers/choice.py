@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.devices import current_device
 from manyclass.solvers import (
     batch,
     hinge_dual,
@@ -20,9 +21,8 @@ from manyclass.solvers import (
 from manyclass.solvers.kinked_losses import Hinge, Kinked, Margins
 from manyclass.solvers.losses import Softmax, SquaredHinge
 from manyclass.solvers.problem import Problem, Solution, Solver
-from manyclass.solvers.stopping import Stopping
+from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 
-_FLOAT32_TOL = 1e-5
 _SMALL_HESSIAN = 1e7  # multiplications
 _FEW_ROWS = 400
 _NARROW = 256
@@ -111,11 +111,22 @@ def _with_more_ridge(problem: Problem, C: float, seed: int) -> Solution | None:
 def _solve_convex(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
     if (solver := fast_solver(problem, C)) is None:
         return solve_in_float64(problem, C, stopping, seed, start)
+    if solver is batch.solve and (device := problem.design.device or current_device()):
+        from manyclass.solvers import device_products
+
+        solution = device_products.solve(problem, C, stopping, seed, start, device)
+        return _finished(solution, problem, C, stopping, seed, start)
     try:
         with np.errstate(all="ignore"):  # an overflow shows in the certificate
-            solution = solver(problem, C, replace(stopping, tol=max(stopping.tol, _FLOAT32_TOL)), seed, start)
+            solution = solver(problem, C, replace(stopping, tol=max(stopping.tol, FLOAT32_TOL)), seed, start)
     except np.linalg.LinAlgError:  # or in a metric that cannot be diagonalised
         return solve_in_float64(problem, C, stopping, seed, start)
+    return _finished(solution, problem, C, stopping, seed, start)
+
+
+def _finished(
+    solution: Solution, problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None
+) -> Solution:
     if stopping.is_met(solution.certificate):
         return solution
     usable = np.isfinite(solution.certificate.objective) and np.isfinite(solution.weights).all()

@@ -1,6 +1,6 @@
 """A batch solver's view of rows in memory: `X @ W`, the loss and `X.T @ R`, fused while the rows are in cache."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from manyclass.compute.lanes import (
 )
 from manyclass.compute.threads import checkpoint, pieces, run_all
 from manyclass.solvers.losses import Softmax, SquaredHinge
-from manyclass.solvers.metric import importance_sample
+from manyclass.solvers.metric import Metric, build_metric, importance_sample, sample_size
 from manyclass.solvers.problem import Problem
 
 _NO_CLASS = -1e9  # the intercept of a padding lane
@@ -51,11 +51,13 @@ class _Hinge(NamedTuple):
 
 
 class DenseProducts:
-    """Coefficients are features by scores, for centred features, with the intercept as a last row if there is one."""
+    """Provides `batch.Products`."""
+
+    device = None
 
     def __init__(self, problem: Problem, C: float) -> None:
         self.loss, self.fit_intercept = problem.loss, problem.fit_intercept
-        self._values, self.centre = problem.design.dense
+        (self._values, self.centre), self.n_rows = problem.design.dense, len(problem.members)
         members = np.pad(problem.members, (0, -len(problem.members) % TILE), mode="edge")
         costs = C * problem.row_weights[members]
         costs[len(problem.members) :] = 0
@@ -89,7 +91,6 @@ class DenseProducts:
         return gradient[: len(self.centre) + 1]
 
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The loss of each part, and its gradient."""
         n_features, n_scores, width = len(self.centre), self.loss.n_scores, self._values.shape[1]
         weights = aligned_zeros(self._stride // WIDTH, n_features + 1, WIDTH)
         plain = np.zeros((n_features + 1, self._stride), np.float32)
@@ -126,6 +127,20 @@ class DenseProducts:
         chosen, multiples = importance_sample(self._rows.curvatures, count, random)
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
         return rows, self._codes[chosen], self._rows.costs[chosen] * multiples
+
+    def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
+        sample = self.sample(sample_size(len(self.centre)), random)
+        return sampled_metric(point, sample, self.centre, self.loss, self.fit_intercept)
+
+
+def sampled_metric(point: np.ndarray, sample: Any, centre: np.ndarray, loss: Any, fit_intercept: bool) -> Metric:
+    rows, codes, costs = sample
+    if fit_intercept:
+        scores = rows @ point[:-1].astype(rows.dtype) + point[-1]
+    else:
+        rows = rows + centre
+        scores = rows @ point
+    return build_metric(rows, loss.expand(scores, codes, costs), fit_intercept)
 
 
 @inline

@@ -83,25 +83,46 @@ def ascend(
     random: np.random.Generator,
 ) -> tuple[Certificate, int]:
     """Visit rows until the certificate is met or stops improving. Returns it and the number of passes."""
-    running: list[float] = []
+    patience = patience_for(len(state.costs), len(state.weights))
+    return converge(state, lambda: sweep(state, visit, random), certify, stopping, patience)
+
+
+def patience_for(n_rows: int, n_features: int) -> int:
+    """Another method takes over from a stall. It is quick on few features, and worth a thousand passes on many."""
+    return 25 if 4 * n_features < n_rows else 150
+
+
+def sweep(state: State, visit: Callable[[np.ndarray], None], random: np.random.Generator) -> np.ndarray:
+    """One pass over the state's rows. Returns the sums of their gaps and of their gains."""
     rows_a_call = max(1, _SCORES_A_CALL // len(state.intercept))
 
     def visit_in_pieces(order: np.ndarray) -> None:
         for start in pieces(len(order), rows_a_call):
             visit(order[start : start + rows_a_call])
 
-    # Newton's method takes over from a stall. It is quick on few features, and worth a thousand passes on many.
-    patience = 25 if 4 * len(state.weights) < len(state.costs) else 150
+    _visit_hard_rows_most(np.flatnonzero(state.gaps != RESTING), state.gaps, visit_in_pieces, random)
+    return np.array([np.maximum(state.gaps, 0).sum(), state.gains.sum()])
+
+
+def converge(
+    state: State,
+    sweep_all: Callable[[], np.ndarray],
+    certify: Callable[[], Certificate],
+    stopping: Stopping,
+    patience: int,
+) -> tuple[Certificate, int]:
+    """Reads nothing of the state's rows, which may lie elsewhere."""
+    running: list[float] = []
     for number in stopping.passes():
         state.intercept[:] += state.pace * state.imbalance
-        _visit_hard_rows_most(np.flatnonzero(state.gaps != RESTING), state.gaps, visit_in_pieces, random)
-        running.append(_running_gap(state))
+        gap, gain = sweep_all()
+        running.append(float(gap) + half_squared_norm(state.imbalance) * state.pace / _INTERCEPT_PACE)
         if has_stalled(running, patience):
             break
         # The running gap is half a pass old, so the true one is smaller by about the rate of progress.
         progress = min(running[-1] / running[-2], 1.0) if number and running[-2] > 0 else 1.0
         expected = running[-1] * progress**0.5
-        allowed = stopping.tol * state.gains.sum()
+        allowed = stopping.tol * gain
         is_near = expected <= allowed and expected <= allowed - stopping.tol * half_squared_norm(
             state.weights, state.threshold
         )
@@ -110,11 +131,6 @@ def ascend(
             if stopping.is_met(certificate):
                 return certificate, number + 1
     return certify(), len(running)
-
-
-def _running_gap(state: State) -> float:
-    imbalance = half_squared_norm(state.imbalance) * state.pace / _INTERCEPT_PACE
-    return float(np.maximum(state.gaps, 0).sum()) + imbalance
 
 
 def _visit_hard_rows_most(

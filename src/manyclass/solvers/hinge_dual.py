@@ -44,11 +44,11 @@ from manyclass.solvers.losses import SquaredHinge
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
-_NO_CLASS = -1e4  # the intercept of a padding lane: every row is far outside its margin
+NO_CLASS = -1e4  # the intercept of a padding lane: every row is far outside its margin
 _FAR = 0.15  # a row rests when it is this far outside every margin
 
 
-class _Block(NamedTuple):
+class ClassBlock(NamedTuple):
     patterns: np.ndarray  # each row's row of `signs`
     signs: np.ndarray  # 1 in the lanes where such a row is a positive, and -1 in the others
     positive_weights: np.ndarray
@@ -56,7 +56,7 @@ class _Block(NamedTuple):
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
-    design, positive_weights, n_scores = problem.design, problem.loss.positive_weights, problem.loss.n_scores
+    design, n_scores = problem.design, problem.loss.n_scores
     rows, (norms, _), costs = design.sparse, design.profile, C * problem.row_weights
     weights = np.empty((design.n_features, n_scores), np.float32)
     duals, intercept = np.empty((design.n_rows, n_scores), np.float32), np.zeros(n_scores)
@@ -69,8 +69,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
     def solve_block(first: int) -> tuple[Certificate, int]:
         classes, count = slice(first, first + WIDTH), min(WIDTH, n_scores - first)
-        block = _Block(*_signs(problem, first, count), _in_lanes(positive_weights[classes], 1), is_squared)
-        first_duals, first_intercept = aligned_zeros(design.n_rows, WIDTH), _in_lanes(intercept[classes], _NO_CLASS)
+        block = class_block(problem, first)
+        first_duals, first_intercept = aligned_zeros(design.n_rows, WIDTH), _in_lanes(intercept[classes], NO_CLASS)
         if start is not None and start.duals is not None:
             first_duals[problem.members, :count] = start.duals[problem.members, classes]
             if not is_squared:
@@ -79,7 +79,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
         state = start_state(rows, design.n_features, costs, norms, first_duals, first_intercept, pace)
         outcome = ascend(
             state,
-            lambda order: _visit(rows, order, state, block),
+            lambda order: visit(rows, order, state, block),
             lambda: _certify(rows, state, block),
             stopping,
             np.random.default_rng([seed, first]),
@@ -94,7 +94,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     )
 
 
-def _signs(problem: Problem, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+def class_block(problem: Problem, first: int) -> ClassBlock:
+    count = min(WIDTH, problem.loss.n_scores - first)
     if (sets := getattr(problem.loss, "sets", None)) is None:
         lanes = problem.codes - first
         patterns, is_positive = np.where((lanes >= 0) & (lanes < count), lanes, count), np.eye(count + 1, count)
@@ -103,7 +104,8 @@ def _signs(problem: Problem, first: int, count: int) -> tuple[np.ndarray, np.nda
     signs = aligned_zeros(len(is_positive), WIDTH)
     signs[:, :count] = is_positive
     signs += signs - 1
-    return patterns.astype(np.int32), signs
+    positive_weights = _in_lanes(problem.loss.positive_weights[first : first + WIDTH], 1)
+    return ClassBlock(patterns.astype(np.int32), signs, positive_weights, isinstance(problem.loss, SquaredHinge))
 
 
 def _in_lanes(values: np.ndarray, padding: float) -> np.ndarray:
@@ -113,7 +115,7 @@ def _in_lanes(values: np.ndarray, padding: float) -> np.ndarray:
 
 
 @inline
-def _margins(rows: SparseRows, row: int, state: State, block: _Block) -> tuple[Lanes, Lanes, Lanes]:
+def _margins(rows: SparseRows, row: int, state: State, block: ClassBlock) -> tuple[Lanes, Lanes, Lanes]:
     """The row's signs, its costs, and how far it falls short of each margin."""
     sign = load(block.signs, block.patterns[row] * WIDTH)
     cost = state.costs[row] * if_greater(sign, 0.0, load(block.positive_weights, 0), 1.0)
@@ -121,7 +123,7 @@ def _margins(rows: SparseRows, row: int, state: State, block: _Block) -> tuple[L
 
 
 @inline
-def _gap(dual: Lanes, cost: Lanes, shortfall: Lanes, block: _Block) -> Lanes:
+def _gap(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) -> Lanes:
     if not block.is_squared:
         return cost * maximum(shortfall, 0.0) - dual * shortfall
     mismatch = maximum(shortfall, 0.0) - dual * (0.5 / cost)
@@ -129,14 +131,14 @@ def _gap(dual: Lanes, cost: Lanes, shortfall: Lanes, block: _Block) -> Lanes:
 
 
 @inline
-def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: _Block) -> float:
+def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) -> float:
     if largest(if_greater(dual, 0.0, 0.0, shortfall)) < -_FAR:
         return RESTING
     return total(_gap(dual, cost, shortfall, block))
 
 
 @kernel
-def _visit(rows: SparseRows, order: np.ndarray, state: State, block: _Block) -> None:
+def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) -> None:
     for at in range(len(order)):
         look_ahead(rows, order, at, state)
         row = order[at]
@@ -154,26 +156,31 @@ def _visit(rows: SparseRows, order: np.ndarray, state: State, block: _Block) -> 
             take_step(rows, row, state, WIDTH, 0, step, step)
 
 
-def _certify(rows: SparseRows, state: State, block: _Block) -> Certificate:
-    """The gap to the nearby duals that a free intercept allows: those whose positives and negatives balance.
+def _certify(rows: SparseRows, state: State, block: ClassBlock) -> Certificate:
+    correction = correction_for(column_sums(np.maximum(state.duals, 0)), state)
+    loss, gap = measure(rows, state, block, correction)
+    return Certificate(loss + half_squared_norm(state.weights), gap + half_squared_norm(correction[2]))
 
-    The heavier side shrinks by a common factor. That moves w too, by at most the lost mass times the rows' lengths.
+
+def correction_for(positive: np.ndarray, state: State) -> np.ndarray:
+    """Towards the nearby duals that a free intercept allows: those whose `positive` and negative sums balance.
+
+    The heavier side shrinks by a common factor. That moves w too, by at most the lost mass times the rows' lengths,
+    which `measure` adds up in the last row.
     """
-    keep_positive, keep_negative, moved = correction = aligned_zeros(3, WIDTH)
+    keep_positive, keep_negative, _ = correction = aligned_zeros(3, WIDTH)
     correction[:2] = 1
     if state.pace:
-        positive = column_sums(np.maximum(state.duals, 0))
         negative = np.maximum(positive - state.imbalance, 0)
         np.divide(negative, positive, out=keep_positive, where=positive > negative)
         np.divide(positive, negative, out=keep_negative, where=negative > positive)
-    loss, gap = _measure(rows, state, block, correction)
-    return Certificate(loss + half_squared_norm(state.weights), gap + half_squared_norm(moved))
+    return correction
 
 
 @kernel
-def _measure(rows: SparseRows, state: State, block: _Block, correction: np.ndarray) -> tuple[float, float]:
+def measure(rows: SparseRows, state: State, block: ClassBlock, correction: np.ndarray) -> tuple[float, float]:
     loss = gap = 0.0
-    moved = splat(0.0)
+    moved = load(correction, 2 * WIDTH)
     for row in range(len(state.costs)):
         if state.costs[row] == 0:
             continue

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute.memory import bounded_room
+from manyclass.compute.tensors import library_of
 from manyclass.solvers.losses import Inner
 from manyclass.solvers.metric import Metric
 from manyclass.solvers.stopping import Certificate, Stopping
@@ -33,10 +35,12 @@ def minimise(
     metric_cost: float,
     stopping: Stopping,
 ) -> tuple[np.ndarray, Certificate, int]:
-    """`evaluate` gives each part's value, and the gradient. A metric costs `metric_cost` evaluations to build."""
-    value, gradient = evaluate(point)
-    history: deque[_Pair] = deque(maxlen=int(np.clip(_HISTORY_BYTES // (2 * point.nbytes), 3, _HISTORY)))
-    length, values, forecasts = np.ones(len(value)), [], []
+    """`evaluate` gives each part's value, and the gradient. A metric costs `metric_cost` evaluations to build. The
+    arrays may be tensors, and then never leave their device."""
+    (value, gradient), arrays = evaluate(point), library_of(point)
+    room = min(_HISTORY_BYTES, (bounded_room() or np.inf) / 6)
+    history: deque[_Pair] = deque(maxlen=int(np.clip(room // (2 * point.nbytes), 3, _HISTORY)))
+    length, values, forecasts = arrays.ones_like(value), [], []
     built_at, built_value = 0, np.inf
     for number in stopping.passes():
         values.append(float(value.sum()))
@@ -46,19 +50,19 @@ def minimise(
             metric = metric_at(point)
             built_at, built_value = number, values[-1]
         direction = _direction(gradient, metric, history, inner)
-        forecasts.append(0.5 * float(np.vdot(gradient, direction)))
+        forecasts.append(0.5 * float(gradient.ravel() @ direction.ravel()))
         certificate = Certificate(values[-1], _error(values, forecasts))
-        if stopping.is_met(certificate) or not np.isfinite(direction).all():
+        if stopping.is_met(certificate) or not arrays.isfinite(direction).all():
             break
         step = -length * direction
         new_value, new_gradient = evaluate(point + step)
-        change = np.where(np.isfinite(new_value), new_gradient - gradient, 0)
+        change = arrays.where(arrays.isfinite(new_value), new_gradient - gradient, 0)
         curvature = inner(step, change)
-        history.append(_Pair(step, change, np.divide(1, curvature, out=np.zeros_like(length), where=curvature > 0)))
+        history.append(_Pair(step, change, 1 / arrays.where(curvature > 0, curvature, np.inf)))
         better = new_value <= value + 1e-4 * inner(gradient, step)
-        length = np.where(better, np.minimum(2 * length, 1), 0.5 * length)
-        point = np.where(better, point + step, point)
-        value, gradient = np.where(better, new_value, value), np.where(better, new_gradient, gradient)
+        length = arrays.where(better, (2 * length).clip(max=1), 0.5 * length)
+        point = arrays.where(better, point + step, point)
+        value, gradient = arrays.where(better, new_value, value), arrays.where(better, new_gradient, gradient)
     return point, certificate, len(values)
 
 
@@ -77,7 +81,7 @@ def _error(values: list[float], forecasts: list[float]) -> float:
 
 def _direction(gradient: np.ndarray, metric: Metric, history: deque[_Pair], inner: Inner) -> np.ndarray:
     """The two-loop recursion."""
-    direction, shares = gradient.copy(), []
+    direction, shares = 1 * gradient, []
     for pair in reversed(history):
         shares.append(pair.inverse * inner(pair.step, direction))
         direction -= shares[-1] * pair.change
@@ -85,7 +89,7 @@ def _direction(gradient: np.ndarray, metric: Metric, history: deque[_Pair], inne
     if history:
         latest = history[-1]
         excess = latest.inverse * inner(latest.change, metric(latest.change))
-        direction /= np.where(excess > 0, excess, 1)
+        direction /= library_of(excess).where(excess > 0, excess, 1)
     for pair, share in zip(history, reversed(shares), strict=True):
         direction += (share - pair.inverse * inner(pair.change, direction)) * pair.step
     return direction

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute.tensors import library_of
+
 SOME_CURVATURE = 1e-6  # for a row where the loss is straight, against one where it bends: Newton's step stays finite
 
 
@@ -37,7 +39,7 @@ class Whole:
 
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The inner product of two arrays shaped like the weights, for each part."""
-        return np.array([np.vdot(a, b)])
+        return (a.ravel() @ b.ravel())[None]
 
     def classes_of(self, codes: np.ndarray) -> np.ndarray:
         return np.zeros(len(codes), np.intp)
@@ -47,7 +49,7 @@ class Separable:
     """A loss with a part for each score."""
 
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.einsum("jk,jk->k", a, b)
+        return library_of(a).einsum("jk,jk->k", a, b)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,10 @@ from manyclass.compute.columns import Columns, columns_of
 from manyclass.compute.dense_rows import DenseRows, dense_rows
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.rows import SparseRows, profile_rows, sparse_rows
-from manyclass.compute.scores import linear_scores
+from manyclass.compute.scores import linear_scores, tensor_keys, tensor_scores
+from manyclass.compute.tensors import on_host, placed
+from manyclass.core.devices import current_device
+from manyclass.core.folds import row_keys
 from manyclass.solvers.penalty import Penalty
 from manyclass.solvers.stopping import Certificate, Stopping
 
@@ -23,11 +26,47 @@ from manyclass.solvers.stopping import Certificate, Stopping
 class Design:
     """A CSR matrix or C-contiguous array, and the forms of it that solvers need: each made once for all folds."""
 
+    device: Any = None  # where the rows are, if not in the host's memory
+
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix
         self.is_sparse: bool = sp.issparse(matrix)
         self.n_rows, self.n_features = matrix.shape
         self._columns: dict[bool, tuple[Columns, np.ndarray]] = {}
+        self._tensors: dict[Any, Any] = {}
+
+    @classmethod
+    def of_dense(cls, rows: DenseRows) -> "Design":
+        """For `DenseProducts` alone: its `matrix` is the centred one."""
+        design = cls(rows.values[:, : len(rows.centre)])
+        design.dense = rows
+        return design
+
+    @classmethod
+    def without_values(cls, n_rows: int, n_features: int, is_sparse: bool) -> "Design":
+        design = cls(sp.csr_array((n_rows, n_features)))
+        design.is_sparse = is_sparse
+        return design
+
+    def rows_at(self, chosen: Any) -> Any:
+        return self.matrix[chosen]
+
+    def keys(self) -> np.ndarray:
+        return row_keys(self.matrix)
+
+    @property
+    def n_entries(self) -> int:
+        return int(self.matrix.size if self.is_sparse else self.n_rows * self.n_features)
+
+    def scores(self, rows: np.ndarray, solution: "Solution") -> np.ndarray:
+        if (device := self.device or current_device()) is None or self.is_sparse:
+            return linear_scores(self.matrix[rows], solution.weights, solution.intercept)
+        return tensor_scores(self.on_device(device), solution.weights, solution.intercept, rows)
+
+    def on_device(self, device: Any) -> Any:
+        if device not in self._tensors:
+            self._tensors[device] = placed(self.matrix, device)
+        return self._tensors[device]
 
     def columns(self, centred: bool) -> tuple[Columns, np.ndarray]:
         """And what was taken from them, which is nothing unless they are dense and `centred`."""
@@ -39,8 +78,9 @@ class Design:
     @cached_property
     def centre(self) -> np.ndarray:
         """About the means of dense columns, and exactly the value of a constant one."""
-        first = self.matrix[0].astype(np.float64)
-        return first + (self.matrix[:: max(1, self.n_rows // 1024)] - first).mean(axis=0)
+        sample = self.rows_at(slice(None, None, max(1, self.n_rows // 1024)))
+        first = sample[0].astype(np.float64)
+        return first + (sample - first).mean(axis=0)
 
     @cached_property
     def centred(self) -> "Design":
@@ -72,7 +112,28 @@ class Design:
     @cached_property
     def largest_spread(self) -> float:
         """The variance of the widest dense column, judged on a sample of the rows."""
-        return float(self.matrix[:: max(1, self.n_rows // 256)].var(axis=0, dtype=np.float64).max())
+        return float(self.rows_at(slice(None, None, max(1, self.n_rows // 256))).var(axis=0, dtype=np.float64).max())
+
+
+class TensorDesign(Design):
+    """Dense rows that are on a device already. Only a solver that cannot run there has them copied to the host."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor, self.device, self.is_sparse, self._columns = tensor, tensor.device, False, {}
+        self.n_rows, self.n_features = tensor.shape
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return on_host(self.tensor)
+
+    def rows_at(self, chosen: Any) -> np.ndarray:
+        return on_host(self.tensor[chosen if isinstance(chosen, slice) else placed(chosen, self.tensor.device)])
+
+    def keys(self) -> np.ndarray:
+        return tensor_keys(self.tensor)
+
+    def on_device(self, device: Any) -> Any:
+        return self.tensor
 
 
 class Solution(NamedTuple):

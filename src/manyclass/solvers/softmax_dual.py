@@ -13,6 +13,8 @@ An elastic net, divided by its ridge, only moves that sum towards zero before it
 sum is kept at zero, which makes the step cautious but leaves the gap exact.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -48,7 +50,7 @@ from manyclass.solvers.dual_ascent import (
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
-_NO_CLASS = -1e9  # the intercept of a padding lane
+NO_CLASS = -1e9  # the intercept of a padding lane
 _LEAST_BELIEF = 1e-30
 
 
@@ -56,13 +58,13 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     design, n_classes = problem.design, problem.loss.n_scores
     ridge, reference = 1 - problem.penalty.l1_ratio, problem.penalty.reference
     folded = design.folded if ridge == 1 else FoldedRows(design.sparse, design.n_features)
-    rows, targets = folded.rows, _Targets(problem, C / ridge)
+    rows, targets = folded.rows, Targets(problem, C / ridge)
     state = _start(problem, folded, targets, start)._replace(threshold=problem.penalty.l1_ratio / ridge)
     scratch = aligned_zeros(2, len(state.intercept))
     certificate, passes = ascend(
         state,
-        lambda order: _visit(rows, order, state, -1 if reference is None else reference, scratch),
-        lambda: _certify(rows, targets, state, scratch),
+        lambda order: visit(rows, order, state, -1 if reference is None else reference, scratch),
+        lambda: certify(state, [(rows, state)], targets.class_costs, scratch),
         stopping,
         np.random.default_rng(seed),
     )
@@ -74,7 +76,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     return Solution(weights, intercept - intercept.mean(), certificate, passes, duals, is_dual_sum)
 
 
-class _Targets:
+class Targets:
     """Copies of a row act as the first of them, with their summed cost and the mixture of their labels.
 
     Left apart, copies with different labels would pull against each other for hundreds of passes.
@@ -111,13 +113,13 @@ class _Targets:
         return np.maximum(self.subtract_from_target(duals), 0, out=duals)
 
 
-def _start(problem: Problem, folded: FoldedRows, targets: _Targets, start: Solution | None) -> State:
+def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Solution | None) -> State:
     design, n_classes = problem.design, problem.loss.n_scores
     duals, intercept = aligned_zeros(design.n_rows, padded(n_classes)), aligned_zeros(padded(n_classes))
-    intercept[n_classes:] = _NO_CLASS
+    intercept[n_classes:] = NO_CLASS
     if start is not None and start.duals is not None:
         duals[:, :n_classes], intercept[:n_classes] = start.duals, start.intercept
-        _make_feasible(duals, targets)
+        make_feasible(duals, targets)
     elif problem.fit_intercept:
         intercept[:n_classes] = problem.loss.best_constant(problem.codes, problem.row_weights)
     norms, _ = design.profile
@@ -129,7 +131,7 @@ def _start(problem: Problem, folded: FoldedRows, targets: _Targets, start: Solut
     return state
 
 
-def _make_feasible(duals: np.ndarray, targets: _Targets) -> None:
+def make_feasible(duals: np.ndarray, targets: Targets) -> None:
     """Shrink each row of duals from another C or other rows until its belief is on the simplex."""
     room = targets.subtract_from_target(np.zeros_like(duals))
     room *= targets.costs.astype(np.float32)[:, None]
@@ -160,7 +162,7 @@ def _log_softmax(rows: SparseRows, row: int, state: State, scratch: np.ndarray) 
         mass += load(scratch, stride + k)
     log_mass, scale = log(total(mass)), np.float32(1) / total(mass)
     for k in range(0, stride, WIDTH):
-        store(scratch, k, maximum(load(scratch, k) - peak - log_mass, 0.01 * _NO_CLASS))
+        store(scratch, k, maximum(load(scratch, k) - peak - log_mass, 0.01 * NO_CLASS))
         store(scratch, stride + k, scale * load(scratch, stride + k))
 
 
@@ -183,7 +185,7 @@ def _omega(u: Lanes) -> Lanes:
 
 
 @kernel
-def _visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scratch: np.ndarray) -> None:
+def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scratch: np.ndarray) -> None:
     stride = len(state.intercept)
     for at in range(len(order)):
         look_ahead(rows, order, at, state)
@@ -223,7 +225,9 @@ def _visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, sc
             take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
 
 
-def _certify(rows: SparseRows, targets: _Targets, state: State, scratch: np.ndarray) -> Certificate:
+def certify(
+    state: State, blocks: Iterable[tuple[SparseRows, State]], class_costs: np.ndarray, scratch: np.ndarray
+) -> Certificate:
     """The gap to the nearby beliefs that a free intercept allows: those whose class totals match the labels'.
 
     Each class in surplus gives up the same share of every belief, and the classes in deficit divide what is freed.
@@ -232,10 +236,10 @@ def _certify(rows: SparseRows, targets: _Targets, state: State, scratch: np.ndar
     given_up, received, moved = transfer = aligned_zeros(3, len(state.intercept))
     imbalance = state.imbalance.astype(np.float64)
     if state.pace and imbalance.max() > 0:
-        np.divide(-imbalance, targets.class_costs - imbalance, out=given_up, where=imbalance < 0)
+        np.divide(-imbalance, class_costs - imbalance, out=given_up, where=imbalance < 0)
         received[:] = np.maximum(imbalance, 0) / np.maximum(imbalance, 0).sum()
-    cross_entropy, gap = _measure(rows, state, transfer, scratch)
-    classes = targets.class_costs > 0
+    cross_entropy, gap = np.sum([_measure(rows, own, transfer, scratch) for rows, own in blocks], axis=0).tolist()
+    classes = class_costs > 0
     objective = (
         cross_entropy
         - half_squared_norm(state.weights, state.threshold)

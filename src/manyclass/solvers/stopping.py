@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from manyclass.compute.threads import pieces
 
+FLOAT32_TOL = 1e-5  # the least that float32 products can certify
+
 
 class Certificate(NamedTuple):
     """`error` is how far `objective` may lie above the optimum: a duality gap, or the gradient's size in the

@@ -14,6 +14,7 @@ from sklearn.utils._param_validation import HasMethods, StrOptions
 from sklearn.utils.validation import validate_data
 
 from manyclass.compute import progress
+from manyclass.compute.tensors import on_host
 from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.errors import InputError, warn
 from manyclass.core.folds import FOLDS
@@ -140,6 +141,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
     def _indexable(self, X: Any, reset: bool = False) -> Any:
         """A classifier checks X for itself: it may be text, or a table."""
+        X = on_host(X)
         if isinstance(self.estimator, str):
             scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
             scores = scores.reshape(len(scores), -1)

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute import progress
 from manyclass.compute.threads import pieces, using_threads
+from manyclass.core.dask_input import lazy_on_dask
 from manyclass.core.errors import InputError, counted, listed, quoted, suggestion, warn
 from manyclass.core.inputs import row_count, sample_weights
 from manyclass.core.outcomes import Outcomes
@@ -79,10 +80,12 @@ class Deciding:
     def _has_log_scores(self) -> bool:
         raise NotImplementedError
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self._scaling.probabilities(self._class_scores(X))
 
+    @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X, step = self._indexable(X), max(1024, _BLOCK_CELLS // len(self.classes_))

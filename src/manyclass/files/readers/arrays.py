@@ -12,13 +12,14 @@ from manyclass.core.inputs import check_memory
 from manyclass.features.table_input import name_key
 from manyclass.files import limits
 from manyclass.files.file_table import LABEL, FileTable
-from manyclass.files.npy import BadArray, read_array
+from manyclass.files.npy import BadArray, let_go, read_array
 from manyclass.files.readers.array_columns import column_names, feature_table, with_labels
-from manyclass.files.readers.request import BATCH_ROWS, Request
+from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS, Request
 from manyclass.files.readers.sparse_npz import is_sparse, sparse_table
 from manyclass.files.readers.streams import opened_zip
 
 _LABELS, _COLUMN_NAMES = ("y", "label", "labels", "target", "targets"), ("feature_names", "columns")
+_BATCH_CELLS = 2**21
 _PART = re.compile(r"(?:^|_)(train|test|val|valid|dev)(?:_|$)", re.IGNORECASE)
 
 
@@ -97,9 +98,16 @@ def _dense_tables(arrays: dict[str, np.ndarray], request: Request) -> tuple[Iter
     kept = {key: array for key, array in arrays.items() if array.size and array.shape[:1] == (n_rows,)}
     if others := [key for key in arrays if key not in kept]:
         warn(f"{request.name}: left out {listed(others)}, for not having {n_rows:,} rows as the others do.")
-    limits.COLUMNS.check(sum(array.size // n_rows for array in kept.values()), request.name)
-    batches = ({key: own[at : at + BATCH_ROWS] for key, own in kept.items()} for at in range(0, n_rows, BATCH_ROWS))
-    return (feature_table(batch, names, request) for batch in batches), n_rows
+    limits.COLUMNS.check(width := sum(array.size // n_rows for array in kept.values()), request.name)
+    step = min(BATCH_ROWS, max(LEAST_ROWS, _BATCH_CELLS // width))
+
+    def table_from(first: int) -> FileTable:
+        table = feature_table({key: np.array(own[first : first + step]) for key, own in kept.items()}, names, request)
+        for array in kept.values():
+            let_go(array)
+        return table
+
+    return map(table_from, range(0, n_rows, step)), n_rows
 
 
 def _chosen_part(arrays: dict[str, np.ndarray], request: Request) -> dict[str, np.ndarray]:

@@ -17,18 +17,19 @@ from manyclass.files.readers import grid
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Header, Record, Start, best_start, header_of
 from manyclass.files.readers.lines import tables_of_lines
-from manyclass.files.readers.request import LEAST_ROWS, Request
+from manyclass.files.readers.request import LEAST_ROWS, Haste, Request
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _LEAST_SAMPLE, _MOST_BLANKS = 2**20, 4, 100_000
 _PIECE_CELLS = 2**18
+_LEAST_HASTY_COLUMNS = 4
 
 
 class _Records:
     """The records of some lines. `line` is the number of the first line of the latest one."""
 
     def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
-        self._lines, self._separator, self._name = lines, separator, name
+        self._lines, self.separator, self._name = lines, separator, name
         self._pending: deque[str] = deque()
         self._taken: list[str] = []
         self.line, self.width = 1, 0
@@ -37,6 +38,24 @@ class _Records:
         while (line := self._pending.popleft() if self._pending else next(self._lines, None)) is not None:
             self._taken.append(line)
             yield line
+
+    def take_lines(self, size: int) -> list[str]:
+        """Between two records: lines whose text and values take about `size` bytes. None while some wait that were
+        put back, and never the last of the file."""
+        if len(self._pending) > 1:
+            return []
+        lines, self._pending = list(self._pending), deque()
+        for line in self._lines:
+            lines.append(line)
+            if (size := size - len(line) - 8 * self.width - 64) < 0 and len(lines) > 1:
+                break
+        self._pending.extend(lines[-1:])
+        self.line += len(lines[:-1])
+        return lines[:-1]
+
+    def put_back(self, lines: list[str]) -> None:
+        self._pending.extendleft(reversed(lines))
+        self.line -= len(lines)
 
     def __iter__(self) -> Iterator[list[str]]:
         reader = self._reader()
@@ -51,25 +70,25 @@ class _Records:
                 if "field limit" in str(error) and not self._is_stray_in_tsv():
                     raise limits.CHARACTERS.error(f"{self._name}, line {self.line},") from None
                 record, reader = self._with_stray_quote(), self._reader()
-            if self._separator == "\t" and len(self._taken) > 1 and self._is_run_of_rows():
+            if self.separator == "\t" and len(self._taken) > 1 and self._is_run_of_rows():
                 record = self._first_line_alone()
             yield record
 
     def _reader(self) -> Iterator[list[str]]:
-        return csv.reader(self._feed(), delimiter=self._separator, strict=True, skipinitialspace=True)
+        return csv.reader(self._feed(), delimiter=self.separator, strict=True, skipinitialspace=True)
 
     def _is_stray_in_tsv(self) -> bool:
-        return self._separator == "\t" and "\t" in self._taken[-1]
+        return self.separator == "\t" and "\t" in self._taken[-1]
 
     def _is_run_of_rows(self) -> bool:
         return self.width > 1 and all(line.count("\t") == self.width - 1 for line in self._taken)
 
     def _with_stray_quote(self) -> list[str]:
         """Tab-separated files are seldom quoted, so there a quotation mark that does not pair up is just text."""
-        if self._separator == "\t":
+        if self.separator == "\t":
             return self._first_line_alone()
         if len(self._taken) == 1 and self._taken[0].count('"') % 2 == 0:  # text or spaces after a closing mark
-            return next(csv.reader(self._taken, delimiter=self._separator, skipinitialspace=True))
+            return next(csv.reader(self._taken, delimiter=self.separator, skipinitialspace=True))
         raise InputError(
             f"{self._name}, line {self.line}: a quotation mark is never closed, or the file is cut short. "
             'Inside a quoted cell, write " twice.'
@@ -78,7 +97,7 @@ class _Records:
     def _first_line_alone(self) -> list[str]:
         self._pending.extendleft(reversed(self._taken[1:]))
         del self._taken[1:]
-        return self._taken[0].rstrip("\r\n").split(self._separator)
+        return self._taken[0].rstrip("\r\n").split(self.separator)
 
 
 def read(request: Request) -> Iterator[FileTable]:
@@ -101,7 +120,7 @@ def read(request: Request) -> Iterator[FileTable]:
         yield from tables_of_lines(lines)
         return
     records = _Records(lines, separator, request.name)
-    remaining = iter(records)
+    remaining, is_direct = iter(records), bool(start.filled)
     if not start.filled:  # the sample holds no whole record with anything in it
         first_records = list(itertools.islice(remaining, SAMPLE_RECORDS))
         remaining, start = itertools.chain(first_records, remaining), best_start(first_records, request.expected.keys)
@@ -110,7 +129,25 @@ def read(request: Request) -> Iterator[FileTable]:
     header = header_of(first_records, start, request)
     records.width, customs = len(header.names), customs_of(first_records[header.first_row :], request, separator)
     below = itertools.islice(remaining, header.first_row, None)
-    yield from _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs)
+    for table in _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs):
+        yield table
+        if request.expected.haste.batch_bytes and is_direct and len(table.columns) >= _LEAST_HASTY_COLUMNS:
+            yield from _hasty_tables(records, header, table, request.expected.haste)
+
+
+def _hasty_tables(records: _Records, header: Header, last: FileTable, haste: Haste) -> Iterator[FileTable]:
+    """For as long as the lines are regular. The careful reader gets the others, and the file's last."""
+    from manyclass.files.readers.delimited_numbers import table_of_lines
+
+    kept = {column.name for column in map(last.find, haste.as_typed) if column is not None}
+    as_typed = np.array([name in kept for name in header.names])
+    while records.separator != " " and (lines := records.take_lines(haste.batch_bytes)):
+        table = table_of_lines(lines, records.separator, header, last.columns[0].customs, as_typed)
+        if table is None:
+            records.put_back(lines)
+            return
+        del lines
+        yield table
 
 
 def _are_texts(records: list[Record], start: Start, sample: list[str], request: Request) -> bool:

@@ -4,17 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import as_int, inline, kernel
+from manyclass.compute.compile import inline, kernel
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.files import limits
-from manyclass.files.readers.line_bytes import NEWLINE, is_gap
+from manyclass.files.readers.line_bytes import NEWLINE, digit_at, is_gap, number_at
 
 FINE, NO_PAIR, NO_NUMBER, INDEX_TOO_LARGE, VALUE_TOO_LARGE = range(5)
 
-_ZERO, _COLON, _HASH, _POINT, _MINUS, _PLUS, _COMMA, _SMALL_E, _Q, _I, _D = b"0:#.-+,eqid"
-_POWERS = 10.0 ** np.arange(309)
+_COLON, _HASH, _COMMA, _Q, _I, _D = b":#,qid"
 _LAST_INDEX = limits.FEATURE_INDEX.most
-_FULL = 10**17  # further digits would overflow, and are beyond a float64's
 
 
 class Scanned(NamedTuple):
@@ -39,12 +37,6 @@ class Outcome(NamedTuple):
 
 
 @inline
-def _digit(data: np.ndarray, at: int) -> int:
-    """Over 9 if it is none."""
-    return (as_int(data[np.uint64(at)]) - _ZERO) & 0xFF
-
-
-@inline
 def _ends_line(byte: int) -> bool:
     return (byte == NEWLINE) | (byte == _HASH)
 
@@ -62,42 +54,9 @@ def _starts_qid(data: np.ndarray, at: int) -> bool:
 @inline
 def _starts_pair(data: np.ndarray, at: int) -> bool:
     stop = at
-    while _digit(data, stop) <= 9:
+    while digit_at(data, stop) <= 9:
         stop += 1
     return stop > at and data[stop] == _COLON
-
-
-@inline
-def _number(data: np.ndarray, at: int) -> tuple[float, int]:
-    """Its value, or NaN, and its end. Up to 15 digits and 22 places it is rounded exactly; otherwise nearly."""
-    is_negative = data[at] == _MINUS
-    at += as_int(is_negative or data[at] == _PLUS)
-    start, digits, scale = at, 0, 0
-    while _digit(data, at) <= 9:
-        if digits < _FULL:
-            digits = 10 * digits + _digit(data, at)
-        else:
-            scale += 1
-        at += 1
-    if data[at] == _POINT:
-        start, at = start + 1, at + 1
-        while _digit(data, at) <= 9:
-            if digits < _FULL:
-                digits, scale = 10 * digits + _digit(data, at), scale - 1
-            at += 1
-    if at == start:
-        return np.nan, at
-    if data[at] | 0x20 == _SMALL_E:
-        sign = -1 if data[at + 1] == _MINUS else 1
-        start = at = at + 1 + as_int(sign < 0 or data[at + 1] == _PLUS)
-        exponent = 0
-        while _digit(data, at) <= 9:
-            exponent, at = min(10 * exponent + _digit(data, at), 10**9), at + 1
-        if at == start:
-            return np.nan, at
-        scale += sign * exponent
-    value = digits / _POWERS[min(-scale, 308)] if scale <= 0 else digits * _POWERS[min(scale, 100)]
-    return -value if is_negative else value, at
 
 
 @inline
@@ -129,13 +88,13 @@ def scan(data: np.ndarray, found: Scanned) -> tuple[int, int, int, int, int]:
                 at, n_qids = _copy_word(data, at + 4, qids, n_qids)
             while not _ends_line(data[at]):
                 word, index = at, 0
-                while _digit(data, at) <= 9:
-                    index, at = min(10 * index + _digit(data, at), _LAST_INDEX + 1), at + 1
+                while digit_at(data, at) <= 9:
+                    index, at = min(10 * index + digit_at(data, at), _LAST_INDEX + 1), at + 1
                 if at == word or data[at] != _COLON:
                     return NO_PAIR, word, 0, 0, 0
                 if index > _LAST_INDEX:
                     return INDEX_TOO_LARGE, word, 0, 0, 0
-                value, at = _number(data, at + 1)
+                value, at = number_at(data, at + 1)
                 if value != value or not _ends_word(data[at]):
                     return NO_NUMBER, word, 0, 0, 0
                 if abs(value) > LARGEST_VALUE:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -18,6 +18,14 @@ LEAST_ROWS = 1024  # each column of a batch costs as much as some hundred cells
 _BLOCK_CHARACTERS, _LONGEST_BLOCK = 2**22, 2**26
 
 
+@dataclass
+class Haste:
+    """Once a caller sets `batch_bytes`, a reader may give plain numbers as floats, save in the columns `as_typed`."""
+
+    as_typed: Sequence[str] = ()
+    batch_bytes: int = 0
+
+
 @dataclass(frozen=True)
 class Expected:
     """The `names` of columns help to find a header, a separator and a sheet. Columns may be wanted `by_place` instead.
@@ -26,6 +34,7 @@ class Expected:
     names: Sequence[str] = ()
     by_place: bool = False
     one_text: bool = False
+    haste: Haste = field(default_factory=Haste)
 
     @cached_property
     def keys(self) -> frozenset[str]:

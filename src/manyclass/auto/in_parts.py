@@ -1,0 +1,164 @@
+"""The main job for rows that come in parts, from a disk or a cluster.
+
+The columns' statistics come from all rows, and the race runs on a sample. Its winner is fitted to all rows but some of
+the sample, calibrated on those, and then fitted to every row.
+"""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from manyclass.auto import notes
+from manyclass.auto.featurised import Featurised
+from manyclass.auto.last_fits import Encoding, LeftOut, last_fits
+from manyclass.auto.race import Race
+from manyclass.compute import progress
+from manyclass.compute.lanes import padded
+from manyclass.compute.memory import give_back
+from manyclass.compute.parts import DiskParts, Parts
+from manyclass.core.errors import InputError, quoted, warn
+from manyclass.core.folds import FOLDS, row_keys
+from manyclass.core.held_out import HeldOut
+from manyclass.core.inputs import check_memory
+from manyclass.core.target import Target, class_scores
+from manyclass.features.encoders import Bag
+from manyclass.features.plain import plain_matrix
+from manyclass.features.table import TableFeatures
+from manyclass.features.tallies import Probes, TableTally
+from manyclass.features.times import checked_times, times_in
+from manyclass.models.census import Rows, Sample
+from manyclass.models.in_blocks import BATCH_BYTES, check_batch_memory, check_plain, training_of_classes
+from manyclass.models.naive_bayes import NaiveBayes
+from manyclass.models.search import MOST_SCORES
+
+# Bytes for each weight, on sparse rows.
+_WEIGHT_BYTES = {"linear-svm": 10, "logistic": 10, "naive-bayes": 64, "perceptron": 32}
+_FEATURE_BYTES = 150
+_SAMPLE_SHARE, _WEIGHTS_SHARE, _TALLY_SHARE = 0.4, 0.45, 0.35  # of the room
+_SCORE_BYTES = 64  # for each class of a row in the sample
+_SPARED_SHARE = 0.1
+
+
+def streamed_candidates(model: Any, on_disk: bool) -> list[Any]:
+    """Those of an `AutoClassifier` that need not hold all rows. A perceptron's steps cannot be shared out."""
+    where, names = "from disk" if on_disk else "on a cluster", list(_WEIGHT_BYTES)[: None if on_disk else -1]
+    check_plain(model, where)
+    if not (models := [own for own in model._candidates() if own._declaration.tag in names]):
+        asked = quoted(model.estimator) if model.estimator != "auto" else "With those parameters, a model"
+        raise InputError(f"{asked} cannot be trained {where}. Choose from {', '.join(names)}.")
+    for own in models:
+        check_plain(own, where)
+    return models
+
+
+def sample_rows(room: int, row_bytes: float, n_classes: int) -> int:
+    return int(_SAMPLE_SHARE * room / (row_bytes + _SCORE_BYTES * n_classes))
+
+
+def fit_in_parts(
+    model: Any, parts: Parts, sample: Sample, label_name: Any, room: int, times_type: str | None = None
+) -> None:
+    """Fits an `AutoClassifier` to parts of `Rows`, in `room` bytes of this process."""
+    deadline, census, table = time.monotonic() + (model.budget or np.inf), sample.census, sample.rows.features
+    models = streamed_candidates(model, isinstance(parts, DiskParts))
+    labels = model._target(census.classes, census.classes)  # in a tree, two labels may be one class
+    class_weights = labels.row_weights(census.weights, model.class_weight)
+    labels.without_weightless(class_weights)
+    model._keep_labels(labels, label_name)
+    factors, codes = class_weights / np.where(census.weights > 0, census.weights, 1), census.codes(sample.rows.labels)
+    target, given_weights = Target(labels.classes, labels.codes[codes]), sample.weights
+    weights = given_weights * factors[codes]
+    times = None if sample.rows.times is None else checked_times(times_in(sample.rows.times, times_type), weights)
+
+    features = _features(model, models, parts, sample, factors, room)
+    model.__dict__.pop("feature_names_in_", None)
+    model.notes_ = [notes.of_rows(census.n_rows, labels.class_weights(class_weights)), *notes.of_tree(model._paths)]
+    matrix = features._transform(table, type(model).__name__)
+    rows = Featurised(table, matrix, model._keep_features(features, table, target), target, given_weights, weights)
+    race, keys = model._race(models, rows, sample.rows.group_names, times, deadline)
+    model._skipped_rows = None
+    if sample.is_whole:
+        model._conclude(race, keys, rows)
+        return
+    model.notes_.append(f"Searched on a sample of {len(table):,} rows; the calibration and the last fit used all.")
+    if model.budget:
+        warn("The budget bounds only the search, since the last fit sees every row.")
+
+    held, stands_for = _held(race, sample, keys) if race.folds.numbers else (np.zeros(0, np.intp), 1)
+    if len(held):
+        race.choose()
+        winner, setting, training = race.models[race.winner.family], race.winner.setting, race.winner.family.training
+    else:
+        winner, setting, training = model._untuned(race.models)
+    left_out = LeftOut(
+        sample.rows.tickets[held],
+        row_keys(matrix[held]) if rows.keep_copies_together and times is None else np.zeros(0),
+        np.zeros(0, np.uint64) if sample.rows.groups is None else sample.rows.groups[held],
+        np.inf if times is None else times[held].min(initial=np.inf),
+        times_type,
+    )
+    design, winner = training.design, clone(winner).set_params(**setting)
+    classes = training_of_classes(labels, class_weights, design.n_features, design.is_sparse, training.seed)
+    fits = last_fits(winner, training, classes, parts, Encoding(features, census, left_out))
+    give_back()
+    if len(held):
+        fits(without_held=True)
+        scores = _scores(winner, features, table.take(held), matrix[held])[:, training.present].astype(np.float32)
+        rows = rows._replace(given_weights=given_weights * stands_for, weights=weights * stands_for)
+        model._calibrate_on(HeldOut(held, race.folds.of_row[held], scores), race, rows, keys)
+    del race, rows, training, design, matrix
+    fits(without_held=False)
+    model.estimator_ = winner
+
+
+def _features(
+    model: Any, models: list[Any], parts: Parts, sample: Sample, factors: np.ndarray, room: int
+) -> TableFeatures:
+    progress.report("Gathering the columns' statistics")
+    census, table = sample.census, sample.rows.features
+    probes = Probes(
+        model.types, table, sample.weights * factors[census.codes(sample.rows.labels)], int(_TALLY_SHARE * room)
+    )
+    has_bag, n_classes = probes.features._has(Bag), len(model.classes_)
+    tags = [own._declaration.tag for own in models[: 2 if has_bag else None]]  # on text, only linear models race
+    weight_bytes = max(_WEIGHT_BYTES[tag] for tag in tags) if isinstance(parts, DiskParts) else BATCH_BYTES
+    most_features = int(_WEIGHTS_SHARE * room / (_FEATURE_BYTES + weight_bytes * padded(n_classes)))
+    if not (probes.features._is_sparse or sample.is_whole):
+        check_batch_memory(probes.features._width, n_classes, is_sparse=False)
+    give_back()
+    tally = parts.reduced(partial(_tallied, probes, census, factors), TableTally.joined, is_large=has_bag)
+    features = tally.features(probes, table, most_features)
+    what = f"A model of {n_classes:,} classes and {features._width:,} features"
+    check_memory(int(features._width / most_features * _WEIGHTS_SHARE * room / 0.6), what, "Allow more memory.")
+    if has_bag and features._width >= most_features - len(table.columns):
+        warn(f"There is memory for only {features._width:,} features, so the rarest n-grams were left out.")
+    del tally, probes
+    give_back()
+    return features
+
+
+def _tallied(probes: Probes, census: Any, factors: np.ndarray, parts: Iterable[Rows]) -> TableTally:
+    return TableTally(probes, ((own.features, own.weights * factors[census.codes(own.labels)]) for own in parts))
+
+
+def _held(race: Race, sample: Sample, keys: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The rows to calibrate on, and how many of the sample's each row stands for.
+
+    That is one fold; or, of classes that can spare their whole sample, all folds. Copies and groups are left out with
+    their rows, so with many of those nothing can be spared.
+    """
+    fold_of, chances = race.folds.of_row, sample.chances[sample.census.codes(sample.rows.labels)]
+    is_alone = sample.rows.groups is None and sample.rows.times is None and len(np.unique(keys)) > 0.95 * len(keys)
+    is_spared = (chances <= _SPARED_SHARE) & is_alone
+    held = np.flatnonzero(np.where(is_spared, fold_of >= 0, fold_of == race.folds.numbers[0]))
+    held = held[:: 1 + len(held) * len(sample.chances) // MOST_SCORES]
+    return held, np.where(is_spared | ~is_spared.any(), 1, FOLDS)
+
+
+def _scores(model: Any, features: TableFeatures, table: Any, matrix: Any) -> np.ndarray:
+    is_plain = isinstance(model, NaiveBayes)
+    return class_scores(model._scores(plain_matrix(features, table, "AutoClassifier") if is_plain else matrix))

@@ -1,0 +1,132 @@
+"""Fitting the winner of a race to rows that come in parts: first without those that calibrate it, and then to all."""
+
+from collections.abc import Iterable
+from functools import partial, reduce
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from manyclass.compute import progress
+from manyclass.compute.parts import DiskParts, Parts
+from manyclass.core.folds import row_keys
+from manyclass.features.plain import plain_matrix
+from manyclass.features.table import TableFeatures
+from manyclass.features.times import times_in
+from manyclass.models.bayes_tallies import Tallies
+from manyclass.models.census import Census, Rows
+from manyclass.models.generative import log_priors
+from manyclass.models.in_blocks import LinearFits
+from manyclass.models.linear import FOLD_SLACK
+from manyclass.models.naive_bayes import NaiveBayes
+from manyclass.models.perceptron import Perceptron
+from manyclass.models.training import Training
+from manyclass.solvers.blocks import Block, Blocks
+
+_OWNER = "AutoClassifier"
+
+
+class Fit(Protocol):
+    def __call__(self, without_held: bool) -> None: ...
+
+
+class LeftOut(NamedTuple):
+    """The rows that calibrate, and all that would give them away: their copies, their groups, and later rows."""
+
+    tickets: np.ndarray
+    keys: np.ndarray
+    groups: np.ndarray
+    earliest: float
+    times_type: str | None
+
+    def among(self, rows: Rows, matrix: Any) -> np.ndarray:
+        is_out = np.isin(rows.tickets, self.tickets)
+        if len(self.keys):
+            is_out |= np.isin(row_keys(matrix), self.keys)
+        if rows.groups is not None:
+            is_out |= np.isin(rows.groups, self.groups) & (rows.groups != 0)
+        if rows.times is not None:
+            is_out |= times_in(rows.times, self.times_type) >= self.earliest
+        return is_out
+
+
+class Encoding(NamedTuple):
+    features: TableFeatures
+    census: Census
+    left_out: LeftOut
+
+    def block(self, centre: np.ndarray | None, rows: Rows) -> Block:
+        matrix = self.features._transform(rows.features, _OWNER)
+        return Block.of(matrix, centre, self.census.codes(rows.labels), rows.weights, self.left_out.among(rows, matrix))
+
+
+def last_fits(model: Any, sample: Training, classes: Training, parts: Parts, encoding: Encoding) -> Fit:
+    """`model` has its setting. `classes` has a row for each label of the census."""
+    census, design = encoding.census, sample.design
+    codes, factors = (
+        classes.present[classes.target.codes],
+        classes.weights / np.where(census.weights > 0, census.weights, 1),
+    )
+    if isinstance(model, NaiveBayes):
+        model._fit_with({}, sample)
+        return partial(
+            _fit_bayes,
+            model,
+            parts,
+            partial(_bayes_tallies, encoding, model._tallies.kinds, codes, factors, len(classes.classes)),
+        )
+    progress.report("Building features")
+    centre = None if design.is_sparse else design.centre.astype(np.float32)
+    blocks = parts.mapped(partial(encoding.block, centre))
+    if isinstance(parts, DiskParts):
+        parts.release()
+    if isinstance(model, Perceptron):
+        model._start(design.matrix, sample.weights, classes.classes)
+        return partial(_fit_perceptron, model, blocks, codes, factors, sample.seed)
+    centre = None if centre is None else centre.astype(np.float64)
+    fits = LinearFits(
+        model, float(model.C), classes, census.weights, Blocks(blocks, census.n_rows, design.n_features, centre)
+    )
+    return lambda without_held: fits.fit(without_held, FOLD_SLACK if without_held else 1)
+
+
+def _fit_bayes(model: NaiveBayes, parts: Parts, tallies_of: Any, without_held: bool) -> None:
+    progress.report("Counting in all rows")
+    tallies = parts.reduced(partial(tallies_of, without_held), Tallies.joined, is_large=True)
+    model._present = present = np.flatnonzero(tallies.totals)
+    model._log_priors = log_priors(model.priors, model.classes_, present, tallies.totals[present])
+    model._tallies = tallies.smoothed(model.alpha_, model.var_smoothing_)
+
+
+def _bayes_tallies(
+    encoding: Encoding,
+    kinds: np.ndarray,
+    codes: np.ndarray,
+    factors: np.ndarray,
+    n_classes: int,
+    without_held: bool,
+    parts: Iterable[Rows],
+) -> Tallies:
+    def tallied(rows: Rows) -> Tallies:
+        labels = encoding.census.codes(rows.labels)
+        weights = rows.weights * factors[labels]
+        if without_held:
+            weights *= ~encoding.left_out.among(rows, encoding.features._transform(rows.features, _OWNER))
+        return Tallies(plain_matrix(encoding.features, rows.features, _OWNER), kinds, codes[labels], weights, n_classes)
+
+    return reduce(Tallies.joined, map(tallied, parts))
+
+
+def _fit_perceptron(
+    model: Perceptron, blocks: Any, codes: np.ndarray, factors: np.ndarray, seed: int, without_held: bool
+) -> None:
+    random = np.random.default_rng(seed)
+    model._weights[:], model._lags[:], model._clock, model.n_features_in_ = 0, 0, 0, len(model._weights) - 1
+    for number in range(model.max_iter):
+        progress.report(f"Fitting on all rows, pass {number + 1}")
+        mistakes = 0
+        for block in blocks.at(random.permutation(len(blocks))):
+            sizes = block.weights * factors[block.codes] * ~(block.held & without_held)
+            mistakes += model._learn(block.matrix, codes[block.codes], sizes, 1, random)
+        model.n_iter_ = number + 1
+        if not mistakes:
+            break

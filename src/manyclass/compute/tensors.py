@@ -1,0 +1,29 @@
+"""PyTorch's tensors beside NumPy's arrays. Nothing here imports PyTorch: whoever has a tensor has done so."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def library_of(array: Any) -> Any:
+    """For code that keeps to the functions that NumPy and PyTorch share."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def on_host(value: Any) -> Any:
+    """A tensor as an array, and anything else as it is."""
+    if not is_tensor(value):
+        return value
+    tensor = value.detach().to_dense()
+    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).cpu().numpy()
+
+
+def placed(array: np.ndarray, device: Any, dtype: Any = None) -> Any:
+    """PyTorch would warn of a read-only array, though nothing here writes to one."""
+    shared = sys.modules["torch"].from_dlpack(np.ascontiguousarray(array))
+    return shared.to(device=device, dtype=dtype)

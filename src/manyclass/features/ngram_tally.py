@@ -1,0 +1,56 @@
+"""How many texts have each n-gram, summed over any number of texts in bounded memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.features.spellings import chosen_lines
+from manyclass.features.vocabulary import Vocabulary
+
+
+class NgramCounts(NamedTuple):
+    keys: np.ndarray
+    frequencies: np.ndarray
+    spellings: np.ndarray
+
+    def commonest(self, least: float, most: int | None) -> np.ndarray:
+        """Common n-grams come first, to share the cache; the key settles ties, whatever the order of the texts."""
+        kept = np.flatnonzero(self.frequencies >= least)
+        rarity = (2**16 - np.minimum(self.frequencies[kept], 2**16)).astype(np.uint64)
+        return kept[np.argsort(rarity << np.uint64(48) | self.keys[kept] >> np.uint64(16))[:most]]
+
+    def take(self, places: np.ndarray) -> "NgramCounts":
+        return NgramCounts(self.keys[places], self.frequencies[places], chosen_lines(self.spellings, places))
+
+
+class NgramTally:
+    """Exact up to `capacity` different n-grams. Past that, the rarer half is forgotten from time to time."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._clear()
+
+    def _clear(self) -> None:
+        self._vocabulary, self._keys, self._frequencies, self._spellings = (
+            Vocabulary(),
+            *(bytearray() for _ in range(3)),
+        )
+
+    def add(self, found: NgramCounts) -> None:
+        numbers, fresh = self._vocabulary.add(found.keys)
+        self._keys += found.keys[fresh].tobytes()
+        self._spellings += chosen_lines(found.spellings, fresh).tobytes()
+        self._frequencies += bytes(8 * len(fresh))
+        np.frombuffer(self._frequencies)[numbers] += found.frequencies
+        if self._vocabulary.size > self._capacity:
+            everything = self.counts
+            self._clear()
+            self.add(everything.take(everything.commonest(0, self._capacity // 2)))
+
+    @property
+    def counts(self) -> NgramCounts:
+        return NgramCounts(
+            np.frombuffer(self._keys, np.uint64),
+            np.frombuffer(self._frequencies),
+            np.frombuffer(self._spellings, np.uint8),
+        )

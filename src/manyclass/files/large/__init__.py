@@ -1,0 +1,1 @@
+"""Training files that do not fit in memory: on disk in shuffled parts, or on a cluster."""

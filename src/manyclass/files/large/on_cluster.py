@@ -1,0 +1,140 @@
+"""Data files that the workers of a cluster read for themselves, a file to a task. All must see the same paths."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.on_cluster import fit_to_parts
+from manyclass.compute import progress
+from manyclass.core.cluster import ClusterParts
+from manyclass.core.errors import InputError, warn
+from manyclass.core.inputs import seed_from
+from manyclass.features.table_input import Table
+from manyclass.files.file_table import FileTable
+from manyclass.files.joining import joined
+from manyclass.files.labelled import Labelled, Roles, labelled, training_batches
+from manyclass.files.labels import Label
+from manyclass.files.large.training_file import head_of, one_class_a_row
+from manyclass.files.readers.folder import data_files_in
+from manyclass.files.readers.formats import format_by_name
+from manyclass.files.readers.request import Haste
+from manyclass.files.scoring import Batch, TableModel, scored_batches
+from manyclass.files.source import Reading, Source
+from manyclass.files.tables import check_alike, find_column
+from manyclass.models.census import Rows
+
+
+def parquet_files(source: Source) -> list[str]:
+    """By their full paths."""
+    files = []
+    for path in source.paths:
+        found = data_files_in(Path(path)) if Path(path).is_dir() else [path]
+        if not found or (source.reading.format != "parquet" and any(format_by_name(own) != "parquet" for own in found)):
+            raise InputError(f"--cluster takes Parquet files, or a folder of them, and {path} is neither.")
+        files += [str(Path(own).resolve(strict=True)) for own in found]
+    return files
+
+
+def _as_seen_by_a_worker(work: Callable[[str], Any], path: str) -> tuple[Any, list[str]]:
+    """The result, and the warnings that nobody would hear there."""
+    if not Path(path).exists():
+        raise InputError(f"A worker cannot see {path}. Put the files where every machine has them at the same path.")
+    with warnings.catch_warnings(record=True) as heard:
+        return work(path), [str(own.message) for own in heard]
+
+
+class ClusterFiles:
+    """As `TrainingFile`."""
+
+    is_held = False
+
+    def __init__(self, client: Any, source: Source, label: Label, roles: Roles) -> None:
+        self._client, self._files, self._source = client, parquet_files(source), source
+        self._asked, self.unlabelled = (source.reading, label, roles), 0
+        for table in training_batches(source, label, roles, Haste()):
+            rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), source)
+            if len(rows.labels):
+                break
+        else:
+            raise InputError(f"{source} has no row with a label. Name the column with the labels.")
+        for name in roles.ignored:
+            find_column(table, name, source)
+        self.rows = head_of(rows)
+
+    def fit(self, model: Any, times_type: str | None) -> Table:
+        progress.report(f"Reading {self._source} on the workers")
+        client, seed = self._client, seed_from(model.random_state)
+        read = [
+            client.submit(
+                _as_seen_by_a_worker, partial(_read, *self._asked, self.rows, [seed, number]), path, pure=False
+            )
+            for number, path in enumerate(self._files)
+        ]
+        counts = client.gather(client.map(_counts, read, pure=False))
+        for message in dict.fromkeys(message for *_, heard in counts for message in heard):
+            warn(message)
+        self.unlabelled, sizes = sum(own[1] for own in counts), [own[0] + own[1] for own in counts]
+        firsts = np.cumsum([0, *sizes[:-1]]).tolist()
+        self._source.starts[:] = [(first + 1, path) for first, path in zip(firsts, self._files, strict=True)]
+        futures = [
+            client.submit(_numbered, *task, pure=False)
+            for *task, own in zip(read, firsts, counts, strict=True)
+            if own[0]
+        ]
+        del read
+        with self._source.blamed():
+            return fit_to_parts(model, ClusterParts(client, futures), self.rows.labels.name, times_type).rows.features
+
+
+def _read(
+    reading: Reading, label: Label, roles: Roles, first: Labelled, seed: list[int], path: str
+) -> tuple[Rows | None, int]:
+    """The labelled rows, with the columns in the order of the `first` file's; and how many have no label."""
+    source = Source([path], reading)
+    tables: list[FileTable] = list(training_batches(source, label, roles, Haste()))
+    table = joined(tables, range(1, 1 + sum(map(len, tables))), label.names)
+    check_alike(first.file, table, roles.ignored, "the first file", path)
+    rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), path)
+    if not len(rows.labels):
+        return None, rows.unlabelled
+    columns = [replace(find_column(rows.features, name, path), name=name) for name in first.features.names]
+    features = Table(columns, first.features.has_names)
+    return Rows.drawn(seed, features, rows.labels.cells, rows.weights, rows.groups, rows.times), rows.unlabelled
+
+
+def _counts(result: Any) -> tuple[int, int, list[str]]:
+    (rows, unlabelled), heard = result
+    return 0 if rows is None else len(rows.labels), unlabelled, heard
+
+
+def _numbered(result: Any, skipped: int) -> Rows:
+    """Through all the files."""
+    rows = result[0][0]
+    numbers = rows.features.row_numbers + skipped
+    features = replace(rows.features, columns=[replace(own, row_numbers=numbers) for own in rows.features.columns])
+    return replace(
+        rows, features=features, times=None if rows.times is None else replace(rows.times, row_numbers=numbers)
+    )
+
+
+def scored_on_cluster(
+    client: Any, model: TableModel, source: Source, kept: Sequence[str], with_remoteness: bool, with_features: bool
+) -> Iterator[tuple[Batch, Any]]:
+    """As `scored_batches`, in the order of the files."""
+    work = partial(_scored, model, source.reading, kept, with_remoteness, with_features)
+    for batches, heard in ClusterParts(client, []).in_order(partial(_as_seen_by_a_worker, work), parquet_files(source)):
+        for message in heard:
+            warn(message)
+        yield from batches
+
+
+def _scored(
+    model: TableModel, reading: Reading, kept: Sequence[str], with_remoteness: bool, with_features: bool, path: str
+) -> list[tuple[Batch, Any]]:
+    batches = scored_batches(model, Source([path], reading), kept, with_remoteness)
+    return [(batch if with_features else batch._replace(features=Table([], True)), output) for batch, output in batches]

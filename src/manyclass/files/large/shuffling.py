@@ -1,0 +1,48 @@
+"""Shuffling more rows than fit in memory: they are dealt into piles on disk, and each pile is then sorted."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from manyclass.compute.spool import Place, Spool
+from manyclass.compute.threads import checkpoint
+from manyclass.files.large.chunks import PLACES, TICKETS, Chunk, stacked, taken
+
+_MOST_PILES = 256  # more would make the pieces tiny; piles that are then too large are dealt again
+
+
+def shuffled(
+    chunks: Iterable[Chunk], n_rows: int, pile_rows: int, part_rows: int, low: float = 0, span: float = 1
+) -> Iterator[Chunk]:
+    """In the order of their `PLACES`, which lie in this span. `pile_rows` fit in memory about three times."""
+    if n_rows <= 1.5 * pile_rows or span < 1e-12:
+        whole = stacked(list(chunks))
+        order = np.lexsort((whole[TICKETS], whole.pop(PLACES)))
+        yield from (taken(whole, rows) for rows in np.array_split(order, math.ceil(n_rows / part_rows)))
+        return
+    count = min(math.ceil(n_rows / pile_rows), _MOST_PILES)
+    piles, sizes, width = [list[Place]() for _ in range(count)], np.zeros(count, np.int64), span / count
+    with Spool() as spool:
+        for chunk in _regrouped(chunks, pile_rows // 2):
+            checkpoint()
+            pile_of = ((chunk[PLACES] - low) / width).astype(np.intp).clip(0, count - 1)
+            counts, order = np.bincount(pile_of, minlength=count), np.argsort(pile_of, kind="stable")
+            sizes += counts
+            for pile, rows in zip(piles, np.split(order, counts.cumsum()[:-1]), strict=True):
+                pile += [spool.put(taken(chunk, rows))] if len(rows) else []
+        del chunk
+        for number in np.flatnonzero(sizes).tolist():
+            pieces = map(spool.get, piles[number])
+            yield from shuffled(pieces, int(sizes[number]), pile_rows, part_rows, low + number * width, width)
+
+
+def _regrouped(chunks: Iterable[Chunk], least_rows: int) -> Iterator[Chunk]:
+    waiting, count = list[Chunk](), 0
+    for chunk in chunks:
+        waiting.append(chunk)
+        if (count := count + len(chunk[PLACES])) >= least_rows:
+            joined, waiting, count = stacked(waiting) if len(waiting) > 1 else chunk, [], 0
+            yield joined
+    if waiting:
+        yield stacked(waiting)

@@ -1,0 +1,123 @@
+"""Reading a training file into memory if it fits, and otherwise through the disk."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from manyclass.compute.memory import machine_memory, resident_bytes
+from manyclass.core.errors import InputError, in_bytes, quoted, warn
+from manyclass.features.footprint import footprint
+from manyclass.features.table_input import Column, Table
+from manyclass.files.file_table import FileTable
+from manyclass.files.labelled import Labelled, Roles, labelled, training_batches, whole_labelled
+from manyclass.files.labels import Label
+from manyclass.files.readers.request import Haste
+from manyclass.files.respelling import in_one_spelling
+from manyclass.files.source import Source
+from manyclass.files.tables import find_column
+
+_RESERVE = 170e6  # for the compiler and its code, the libraries yet to be loaded, and what the allocator keeps
+_LEAST_ROOM = 40e6
+_BATCH_BYTES, _BATCHES_IN_ROOM = 2**26, 8
+_HEAD_ROWS = 500
+
+
+def room_under(bound: int) -> int:
+    """What a bound on the whole process leaves for the job."""
+    if bound < (least := (resident := resident_bytes()) + _RESERVE + _LEAST_ROOM):
+        raise InputError(
+            f"--memory {in_bytes(bound)} cannot be met, since the program itself needs most of {in_bytes(least)}. "
+            "Allow at least that."
+        )
+    # Rounded, so that a few pages more or less do not change the sample.
+    return int(max(bound - _RESERVE - 50e6 * np.ceil(resident / 50e6), _LEAST_ROOM))
+
+
+class TrainingFile:
+    """`rows` are all the labelled rows if it `is_held`, and otherwise the first few."""
+
+    def __init__(
+        self, source: Source, label: Label, roles: Roles, types: dict[str, str], memory: int | None, may_spill: bool
+    ) -> None:
+        """Without a bound on `memory`, rows are held until it is plain that they would not fit."""
+        self._source, self._label, self._roles = source, label, roles
+        self._as_typed = [name for name, kind in types.items() if kind != "number"]
+        haste = Haste([*label.names, *roles.taken, *self._as_typed])
+        self._room = room_under(memory) if memory else 0
+        tables, held, needed = training_batches(source, label, roles, haste), list[FileTable](), 0
+        while not memory and (table := next(tables, None)) is not None:
+            held.append(table)
+            if may_spill and (needed := needed + footprint(table)) > machine_memory():
+                self._room = max(machine_memory() // 3, int(_LEAST_ROOM))
+                break
+            del table
+        self.is_held, self.unlabelled = not self._room, 0
+        if self.is_held:
+            self.rows = whole_labelled(held, source, label, roles)
+            return
+        if not memory:
+            warn(f"{source} would not fit in memory, so it is trained from disk, and only some families race.")
+        haste.batch_bytes = min(_BATCH_BYTES, self._room // _BATCHES_IN_ROOM)
+        self._batches = self._labelled(itertools.chain(_drained(deque(held)), tables))
+        held.clear()
+        self._first = deque([next(self._batches)])
+        self.rows = head_of(self._first[0])
+
+    def _labelled(self, tables: Iterator[FileTable]) -> Iterator[Labelled]:
+        source, n_rows, absent, heads = self._source, 0, set(self._roles.ignored), dict[str, Column]()
+        for table in tables:
+            absent = {name for name in absent if table.find(name) is None}
+            _check_spellings(table, heads, source)
+            rows = one_class_a_row(labelled(table, source, self._label, self._roles, is_whole=False), source)
+            n_rows, self.unlabelled, names = n_rows + len(rows.labels), self.unlabelled + rows.unlabelled, rows.file
+            del table
+            if len(rows.labels):
+                yield rows
+        for name in absent:
+            find_column(names, name, source)
+        if not n_rows:
+            raise InputError(f"{source} has no row with a label. Name the column with the labels.")
+
+    def fit(self, model: Any, times_type: str | None) -> Table:
+        """From disk. Returns the rows of the sample."""
+        from manyclass.files.large.on_disk import fit_from_disk
+
+        batches = itertools.chain(_drained(self._first), self._batches)
+        sample = fit_from_disk(model, batches, self._source, self._as_typed, self._room, times_type)
+        return sample.rows.features
+
+
+def _drained(items: deque[Any]) -> Iterator[Any]:
+    while items:
+        yield items.popleft()
+
+
+def head_of(rows: Labelled) -> Labelled:
+    first = np.arange(min(_HEAD_ROWS, len(rows.labels)))
+    times = None if rows.times is None else rows.times.take(first)
+    return replace(
+        rows, features=rows.features.take(first), labels=rows.labels.take(first), weights=None, groups=None, times=times
+    )
+
+
+def one_class_a_row(rows: Labelled, source: object) -> Labelled:
+    if rows.label.are_sets:
+        raise InputError(f"{source} gives several labels a row, which needs all rows in one memory. Use fewer rows.")
+    return rows
+
+
+def _check_spellings(table: FileTable, heads: dict[str, Column], source: Source) -> None:
+    """Once the rows of several files are shuffled together, a doubtful cell could not be settled by its own file."""
+    for column in (own for own in table.columns if own.kind == "T" and len(own)):
+        if column.name not in heads or heads[column.name].customs is not column.customs:
+            own = column.take(np.arange(min(_HEAD_ROWS, len(column))))
+            pair = [heads.setdefault(column.name, own), own]
+            if any(after is not before for after, before in zip(in_one_spelling(pair), pair, strict=True)):
+                raise InputError(
+                    f"{source} spell the numbers or dates of column {quoted(column.name)} in different ways, which "
+                    "cannot be settled from disk. Save the files alike."
+                )

@@ -1,0 +1,114 @@
+"""Cells that are numbers as a program writes them, and so lose nothing as floats: no 007, +1, 1,234 or long id.
+
+A missing cell gives NaN, and any other infinity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.compute.compile import as_int, inline, kernel
+from manyclass.compute.rows import frozen
+from manyclass.core.inputs import LARGEST_VALUE
+from manyclass.features.numbers import MISSING_WORDS
+from manyclass.features.table_input import Customs
+from manyclass.files.readers.line_bytes import NEWLINE, SPACE, digit_at, number_at
+
+_QUOTE, _RETURN, _MINUS, _POINT = b'"\r-.'
+_LONGEST, _EXACT_DIGITS = 32, 15
+_MISSING = np.array([int.from_bytes(word.encode()) for word in sorted(MISSING_WORDS) if len(word.encode()) <= 7])
+_ANY_POINT, _NO_THOUSANDS, _NO_POINT = range(3)
+
+
+class Grid(NamedTuple):
+    """`values` is columns by rows. `spans` has each row's cells, as their first byte and the one past their last."""
+
+    values: np.ndarray
+    spans: np.ndarray
+
+
+def point_rule(customs: Customs) -> int:
+    """Unless the file has shown its decimal sign, 1.234 may be over a thousand."""
+    return {False: _ANY_POINT, None: _NO_THOUSANDS, True: _NO_POINT}[customs.decimal_comma]
+
+
+def plain_numbers_in(cells: list[str], customs: Customs) -> np.ndarray:
+    lines = "".join(f"{cell}\n" if len(cell) < _LONGEST and "\n" not in cell else "x\n" for cell in cells)
+    values, data = np.empty(len(cells)), frozen(np.frombuffer(lines.encode(errors="replace"), np.uint8), np.uint8)
+    _read_lines(data, point_rule(customs), _MISSING, values)
+    return values
+
+
+def scan_grid(data: np.ndarray, separator: str, customs: Customs, grid: Grid) -> bool:
+    """Whether each line was one row of the grid's width, with something in it and with no quote inside a cell."""
+    return _scan(data, ord(separator), point_rule(customs), _MISSING, grid)
+
+
+@inline
+def _plain(data: np.ndarray, start: int, rule: int) -> tuple[float, int]:
+    """The number that starts here, or infinity; and where it ends."""
+    value, stop = number_at(data, start)
+    first = point = start + as_int(data[start] == _MINUS)
+    while digit_at(data, point) <= 9:
+        point += 1
+    has_zero, has_point = digit_at(data, first) == 0, data[point] == _POINT
+    is_odd = (point == first) | (has_zero & (point - first > 1)) | (point - first > _EXACT_DIGITS)
+    if rule != _ANY_POINT and has_point:
+        is_odd |= rule == _NO_POINT or (not has_zero and point - first <= 3 and stop - point == 4)
+    return np.inf if is_odd or not abs(value) <= LARGEST_VALUE else value, stop
+
+
+@inline
+def _word(data: np.ndarray, start: int, stop: int, missing: np.ndarray) -> float:
+    if stop - start <= 7:
+        word = 0
+        for at in range(start, stop):
+            word = word << 8 | data[at] + 32 * (65 <= data[at] <= 90)
+        for known in missing:
+            if word == known:
+                return np.nan
+    return np.inf
+
+
+@kernel
+def _read_lines(data: np.ndarray, rule: int, missing: np.ndarray, values: np.ndarray) -> None:
+    start = 0
+    for row in range(len(values)):
+        values[row], stop = _plain(data, start, rule)
+        if data[stop] != NEWLINE or values[row] == np.inf:
+            while data[stop] != NEWLINE:
+                stop += 1
+            values[row] = _word(data, start, stop, missing)
+        start = stop + 1
+
+
+@kernel
+def _scan(data: np.ndarray, separator: int, rule: int, missing: np.ndarray, grid: Grid) -> bool:
+    (values, spans), at = grid, 0
+    for row in range(len(spans)):
+        is_filled = False
+        for column in range(len(values)):
+            if at >= len(data):
+                return False
+            while data[at] == SPACE:
+                at += 1
+            is_quoted = data[at] == _QUOTE
+            start, closer = at + as_int(is_quoted), _QUOTE if is_quoted else separator
+            value, stop = _plain(data, start, rule)
+            if value == np.inf or not (data[stop] == closer or data[stop] == NEWLINE or data[stop] == _RETURN):
+                while data[stop] != closer and data[stop] != NEWLINE and data[stop] != _RETURN:
+                    stop += 1
+                value = _word(data, start, stop, missing)
+            if is_quoted and data[stop] != _QUOTE:
+                return False
+            values[column, row], spans[row, column, 0], spans[row, column, 1] = value, start, stop
+            is_filled |= stop > start and data[start] > SPACE
+            at = stop + as_int(is_quoted)
+            is_last = column == len(values) - 1
+            at += as_int(is_last and data[at] == _RETURN)
+            if data[at] != (NEWLINE if is_last else separator):
+                return False
+            at += 1
+        if not is_filled:
+            return False
+    return at == len(data)

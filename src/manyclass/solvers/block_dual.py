@@ -1,0 +1,150 @@
+"""The dual solvers on sparse blocks that lie on disk. Only the weights stay in memory: each block's duals wait in a
+file of their own. The blocks must be shuffled, or a pass would learn one class at a time."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyclass.compute import progress
+from manyclass.compute.lanes import WIDTH, aligned_zeros, padded, unpadded
+from manyclass.compute.parts import DiskParts
+from manyclass.compute.rows import SparseRows, add_rows
+from manyclass.compute.threads import run_all
+from manyclass.solvers import hinge_dual, softmax_dual
+from manyclass.solvers.blocks import Outline
+from manyclass.solvers.dual_ascent import (
+    RESTING,
+    State,
+    column_sums,
+    converge,
+    half_squared_norm,
+    intercept_pace,
+    sweep,
+)
+from manyclass.solvers.losses import Softmax
+from manyclass.solvers.problem import Problem, Solution
+from manyclass.solvers.stopping import Certificate, Stopping
+
+
+class _Sheet(NamedTuple):
+    """The first fields of a `State`, for one block. The last three have an entry for each group of classes."""
+
+    costs: np.ndarray
+    norms: np.ndarray
+    gaps: np.ndarray
+    gains: np.ndarray
+    duals: np.ndarray
+
+
+class BlockDual:
+    """Softmax has one group of classes, and one-vs-all one for each sixteen. A solve starts where the last ended."""
+
+    def __init__(self, parts: DiskParts, C: float, seed: int) -> None:
+        self._parts, self._C, self._spool, self._places = parts, C, parts.spool(), list[Any]()
+        self._random, self._intercept = np.random.default_rng(seed), np.empty(0)
+
+    def solve(self, outline: Outline, stopping: Stopping, patience: int) -> Solution:
+        self._start(outline)
+        certify = self._certify_softmax if self._is_softmax else self._certify_hinge
+        certificate, passes = converge(self._shared, self._sweep, certify, stopping, patience)
+        (weights, intercept), n_scores = self._shared[5:7], outline.problem.loss.n_scores
+        del self._shared
+        self._intercept, joined = (
+            intercept[:n_scores].astype(np.float64),
+            weights.swapaxes(0, 1).reshape(-1, len(intercept)),
+        )
+        return Solution(unpadded(joined, n_scores), self._intercept, certificate, passes)
+
+    def _start(self, outline: Outline) -> None:
+        problem, n_scores, earlier = outline.problem, outline.problem.loss.n_scores, getattr(self, "_outline", None)
+        self._outline, self._is_softmax, self._passes = outline, isinstance(problem.loss, Softmax), 0
+        width = padded(n_scores) if self._is_softmax else WIDTH
+        weights = aligned_zeros(padded(n_scores) // width, problem.design.n_features, width)
+        intercept, imbalance = aligned_zeros(2, padded(n_scores))
+        intercept[n_scores:] = (softmax_dual if self._is_softmax else hinge_dual).NO_CLASS
+        if problem.fit_intercept:
+            intercept[:n_scores] = (
+                self._intercept if earlier else problem.loss.best_constant(problem.codes, problem.row_weights)
+            )
+        self._class_costs, pace = np.zeros(len(intercept)), 0.0
+        for number, block in enumerate(self._parts.at(range(len(self._parts)))):
+            own, shape = outline.of(block), (len(weights), len(block.codes))
+            if not earlier:
+                blank = _Sheet._make([*np.zeros((2, shape[1])), *np.zeros((2, *shape)), aligned_zeros(*shape, width)])
+                self._places.append(self._spool.put(blank))
+            sheet = self._spool.mapped(self._places[number])
+            if earlier and self._is_softmax:
+                softmax_dual.Targets(earlier.of(block), self._C).duals_from(sheet.duals[0])
+            self._open(sheet, own, weights, imbalance.reshape(-1, width))
+            if problem.fit_intercept and not pace and len(own.members):
+                pace = intercept_pace(sheet.costs, sheet.norms, 0)
+        if problem.penalty.reference is not None:
+            weights[0, :, problem.penalty.reference] = 0
+        self._shared = State(*np.empty((5, 0)), weights, intercept, imbalance, pace)  # type: ignore[call-arg]
+
+    def _open(self, sheet: _Sheet, problem: Problem, weights: np.ndarray, imbalance: np.ndarray) -> None:
+        """Adds the sheet's duals to the weights, and leaves them in the solver's own form."""
+        targets = softmax_dual.Targets(problem, self._C) if self._is_softmax else None
+        sheet.costs[:] = targets.costs if targets else self._C * problem.row_weights
+        sheet.norms[:], sheet.gaps[:] = problem.design.profile[0], np.where(sheet.costs > 0, 0, RESTING)
+        sheet.gains[:] = 0
+        if targets:
+            softmax_dual.make_feasible(sheet.duals[0], targets)
+        for group, duals in enumerate(sheet.duals):
+            add_rows(problem.design.sparse, duals, weights[group])
+            imbalance[group] += column_sums(duals)
+        if targets:
+            self._class_costs += targets.class_costs
+            targets.beliefs_from(sheet.duals[0])
+
+    def _states(self, sheet: _Sheet) -> list[State]:
+        weights, intercept, imbalance, pace = self._shared[5:9]
+        lanes = (own.reshape(len(weights), -1) for own in (intercept, imbalance))
+        groups = zip(*sheet[2:], weights, *lanes, strict=True)
+        return [State(sheet.costs, sheet.norms, *own, pace) for own in groups]  # type: ignore[call-arg]
+
+    def _blocks(self, order: Iterable[int] | None = None) -> Iterator[tuple[Problem, SparseRows, list[State]]]:
+        numbers = list(range(len(self._parts)) if order is None else order)
+        for number, problem in zip(numbers, map(self._outline.of, self._parts.at(numbers)), strict=True):
+            yield problem, problem.design.sparse, self._states(self._spool.mapped(self._places[number]))
+
+    def _sweep(self) -> np.ndarray:
+        self._passes += 1
+        progress.report(f"Fitting on all rows, pass {self._passes}")
+        sums = np.zeros(2)
+        for problem, rows, states in self._blocks(self._random.permutation(len(self._parts))):
+            tasks = enumerate(zip(states, self._random.spawn(len(states)), strict=True))
+            sums += np.sum(run_all(partial(self._sweep_group, problem, rows), tasks), axis=0)
+        return sums
+
+    def _sweep_group(self, problem: Problem, rows: SparseRows, task: tuple[int, Any]) -> np.ndarray:
+        group, (state, random) = task
+        if not self._is_softmax:
+            classes = hinge_dual.class_block(problem, group * WIDTH)
+            return sweep(state, lambda order: hinge_dual.visit(rows, order, state, classes), random)
+        scratch, reference = aligned_zeros(2, len(state.intercept)), problem.penalty.reference
+        fixed = -1 if reference is None else reference
+        return sweep(state, lambda order: softmax_dual.visit(rows, order, state, fixed, scratch), random)
+
+    def _certify_softmax(self) -> Certificate:
+        blocks, scratch = (
+            ((rows, state) for _, rows, (state,) in self._blocks()),
+            aligned_zeros(2, len(self._class_costs)),
+        )
+        return softmax_dual.certify(self._shared, blocks, self._class_costs, scratch)
+
+    def _certify_hinge(self) -> Certificate:
+        positive = np.zeros((len(self._shared.weights), WIDTH))
+        for sheet in map(self._spool.mapped, self._places):
+            positive += np.array([column_sums(np.maximum(duals, 0)) for duals in sheet.duals], np.float64)
+        corrections = list(map(hinge_dual.correction_for, positive, self._states(sheet)))
+
+        def measured(problem: Problem, rows: SparseRows, states: list[State], group: int) -> tuple[float, float]:
+            classes = hinge_dual.class_block(problem, group * WIDTH)
+            return hinge_dual.measure(rows, states[group], classes, corrections[group])
+
+        sums = [run_all(partial(measured, *block), range(len(corrections))) for block in self._blocks()]
+        (loss, gap), moved = np.sum(sums, axis=(0, 1)).tolist(), np.array(corrections)[:, 2]
+        return Certificate(loss + half_squared_norm(self._shared.weights), gap + half_squared_norm(moved))
