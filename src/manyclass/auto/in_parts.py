@@ -30,10 +30,11 @@ from manyclass.features.plain import plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.tallies import Probes, TableTally
 from manyclass.features.times import checked_times, times_in
+from manyclass.models.c_path import on_grid
 from manyclass.models.census import Rows, Sample
 from manyclass.models.in_blocks import BATCH_BYTES, check_batch_memory, check_plain, training_of_classes
 from manyclass.models.naive_bayes import NaiveBayes
-from manyclass.models.search import MOST_SCORES
+from manyclass.models.search import MOST_SCORES, Family, Setting
 
 # Bytes for each weight, on sparse rows.
 _WEIGHT_BYTES = {"linear-svm": 10, "logistic": 10, "naive-bayes": 64, "perceptron": 32}
@@ -84,7 +85,7 @@ def fit_in_parts(
     if sample.is_whole:
         model._conclude(race, keys, rows)
         return
-    model.notes_.append(f"Searched on a sample of {len(table):,} rows; the calibration and the last fit used all.")
+    model.notes_.append(f"Searched on a sample of {len(table):,} rows.")
     if model.budget:
         warn("The budget bounds only the search, since the last fit sees every row.")
 
@@ -92,6 +93,7 @@ def fit_in_parts(
     if len(held):
         race.choose()
         winner, setting, training = race.models[race.winner.family], race.winner.setting, race.winner.family.training
+        setting = _for_all_rows(setting, race.winner.family, float(sample.chances.min()))
     else:
         winner, setting, training = model._untuned(race.models)
     left_out = LeftOut(
@@ -102,6 +104,7 @@ def fit_in_parts(
         times_type,
     )
     design, winner = training.design, clone(winner).set_params(**setting)
+    name = next(own for own in race.models if race.models[own]._declaration == winner._declaration).described(setting)
     classes = training_of_classes(labels, class_weights, design.n_features, design.is_sparse, training.seed)
     fits = last_fits(winner, training, classes, parts, Encoding(features, census, left_out))
     give_back()
@@ -113,6 +116,15 @@ def fit_in_parts(
     del race, rows, training, design, matrix
     fits(without_held=False)
     model.estimator_ = winner
+    model.notes_.append(f"Fitted {name} to all {census.n_rows:,} rows.")
+
+
+def _for_all_rows(setting: Setting, family: Family, share: float) -> Setting:
+    """A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
+    square root of the rows, down to the usual value."""
+    if "C" not in setting or not family.training.design.is_sparse or setting["C"] <= family.untuned["C"]:
+        return setting
+    return {"C": max(on_grid(setting["C"] * share**0.5), family.untuned["C"])}
 
 
 def _features(

@@ -14,15 +14,23 @@ def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndar
     return np.clip(np.ceil(probabilities * n_bins).astype(np.intp), 1, n_bins) - 1
 
 
+def bin_excesses(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Those of several batches add up."""
+    return np.bincount(bin_of(probability), weights * (probability - came_true), CALIBRATION_BINS)
+
+
 def calibration_error(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> float:
-    excess = np.bincount(bin_of(probability), weights * (probability - came_true))
-    return float(np.abs(excess).sum() / (weights.sum() or 1))
+    return float(np.abs(bin_excesses(probability, came_true, weights)).sum() / (weights.sum() or 1))
 
 
 def macro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
     """A class that is neither present nor predicted has no F1, and is skipped."""
     defined = actual + predicted > 0
     return float(np.mean(2 * hits[defined] / (actual + predicted)[defined])) if defined.any() else 1.0
+
+
+def micro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
+    return float(2 * hits.sum() / total) if (total := actual.sum() + predicted.sum()) else 1.0
 
 
 def paired_noise(gaps: np.ndarray, weights: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.outcomes import LEAST_PROBABILITY, LIKELY, calibration_error, macro_f1
+from manyclass.core.outcomes import LEAST_PROBABILITY, LIKELY, calibration_error, macro_f1, micro_f1
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ class SetOutcomes:
         return self.weights @ self.true, self.weights @ self.predicted, self.weights @ self.hits
 
     def micro_f1(self) -> float:
-        actual, predicted, hits = map(np.sum, self.class_totals())
-        return float(2 * hits / (actual + predicted)) if actual + predicted else 1.0
+        return micro_f1(*self.class_totals())
 
     def macro_f1(self) -> float:
         return macro_f1(*self.class_totals())

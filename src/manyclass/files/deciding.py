@@ -1,13 +1,12 @@
 """Deciding on the rows of a data file, and calibrating a model on them."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.compute.spool import Place, Spool
 from manyclass.features.table_input import Table
 from manyclass.files.class_spelling import class_names
 from manyclass.files.scoring import fresh_rows, labelled_batches
@@ -27,24 +26,19 @@ def decided(model: AutoClassifier, wishes: Wishes, batches: Batches) -> tuple[Po
     may not fit in memory, so they wait in a file that has no name."""
     probabilities: Iterable[np.ndarray] = []
     if isinstance(wishes.priors, str):
-        spool = tempfile.TemporaryFile()  # noqa: SIM115  # `_replayed` closes it
-        for batch in batches:
-            pickle.dump(batch, spool)
-        probabilities, batches = (scored.probabilities for _, scored in _read(spool)), _replayed(spool)
+        spool = Spool()
+        places = list(map(spool.put, batches))
+        probabilities, batches = (
+            (scored.probabilities for _, scored in map(spool.get, places)),
+            _replayed(spool, places),
+        )
     policy = Policy(wishes, model.classes_, model._held_out, probabilities, model._paths)
     return policy, ((extras, policy.decide(scored)) for extras, scored in batches)
 
 
-def _read(spool: IO[bytes]) -> Iterator[Any]:
-    end = spool.seek(0, 2)
-    spool.seek(0)
-    while spool.tell() < end:
-        yield pickle.load(spool)
-
-
-def _replayed(spool: IO[bytes]) -> Iterator[Any]:
+def _replayed(spool: Spool, places: list[Place]) -> Iterator[Any]:
     with spool:
-        yield from _read(spool)
+        yield from map(spool.get, places)
 
 
 def evaluate_decisions(
@@ -58,7 +52,7 @@ def evaluate_decisions(
     """The measures; those of a tree or of sequences; the promises, and with `top` the accuracy of that many guesses;
     and the policy's notes. `watch` is shown each batch's labels, features and probabilities.
     """
-    names, in_top = class_names(model), list[np.ndarray]()
+    names, in_top = class_names(model), np.zeros(1)
     scored = labelled_batches([model], source, label, wishes.needs_remoteness)
     policy, batches = decided(
         model,
@@ -78,12 +72,12 @@ def evaluate_decisions(
             true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
             delivery.add(true, decisions)
             structure.add(labels, table, decisions._codes == true, decisions)
-            in_top.extend([true_ranks(true, decisions.probabilities) < top] if top else [])
+            in_top[0] += np.count_nonzero(true_ranks(true, decisions.probabilities) < top) if top else 0
             yield labels, decisions.probabilities, np.ones(len(labels))
 
     evaluation, promises = evaluate_batches(tallied(), names), delivery.promises()
     if top:
-        promises["top_k_accuracy"] = Promise(None, float(np.concatenate(in_top).mean()), evaluation.rows)
+        promises["top_k_accuracy"] = Promise(None, float(in_top[0] / evaluation.rows), evaluation.rows)
     return evaluation, structure.measures(), promises, policy.notes
 
 

@@ -9,21 +9,21 @@ from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
 from manyclass.files.scoring import labelled_batches
 from manyclass.files.source import Source
-from manyclass.metrics.label_sets import outcomes_of, true_sets
+from manyclass.metrics.label_sets import SetTally, outcomes_of, true_sets
 
 
-def set_outcomes(
+def set_tally(
     model: AutoLabelSets,
     source: Source,
     label: str | None,
     ranks: int,
     watch: Callable[[Table, SetOutcomes], None] | None = None,
-) -> tuple[SetOutcomes, list[str]]:
+) -> tuple[SetTally, list[str]]:
     """How the file's rows fared, and the model's labels followed by any others that it has."""
-    code_of, parts = {name: code for code, name in enumerate(model.classes_.tolist())}, []
+    code_of, tally = {name: code for code, name in enumerate(model.classes_.tolist())}, SetTally()
     for (cells, features), (shares,) in labelled_batches([model], source, label):
         true = true_sets(model._sets_in(cells), len(cells), code_of)
-        parts.append(outcomes_of(true, shares, model.estimator_._rule, np.ones(len(cells)), ranks))
+        tally.add(outcomes := outcomes_of(true, shares, model.estimator_._rule, np.ones(len(cells)), ranks))
         if watch:
-            watch(features, parts[-1])
-    return SetOutcomes.joined(parts), list(code_of)
+            watch(features, outcomes)
+    return tally, list(code_of)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1
+from manyclass.metrics.class_tally import ClassTally
 from manyclass.metrics.inputs import checked_probabilities
 from manyclass.metrics.measures import class_excesses, squared_errors
 
@@ -57,26 +58,27 @@ def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any
 def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]], classes: list[Any]) -> Evaluation:
     """The same for batches of labels, probabilities and weights, of which only one is held at a time."""
     code_of = {name: code for code, name in enumerate(classes)}
-    parts, squares, excesses = [], 0.0, np.zeros(1)
+    n_rows, tally, sums, of_top, excesses = 0, ClassTally(), np.zeros(2), np.zeros(1), np.zeros(1)
     for labels, probabilities, weights in batches:
         true = np.array([code_of.setdefault(label, len(code_of)) for label in labels], np.intp)
-        parts.append(Outcomes.of(true, probabilities, weights))
-        squares += weights @ squared_errors(probabilities, parts[-1].true_probability)
+        outcomes, n_rows = Outcomes.of(true, probabilities, weights), n_rows + len(true)
+        tally.add(outcomes.class_totals(len(code_of)), outcomes)
+        sums += weights @ outcomes.losses(), weights @ squared_errors(probabilities, outcomes.true_probability)
+        of_top = of_top + bin_excesses(outcomes.confidence, outcomes.correct, weights)
         excesses = excesses + class_excesses(true, probabilities, weights)
-    outcomes, names = Outcomes.joined(parts), list(code_of)
-    mistakes = _commonest_mistakes(outcomes, len(names))
-    per_class, undefined = class_results(names, outcomes.class_totals(len(names)), mistakes)
+    names, (weight, _, hits) = list(code_of), tally.totals.sum(axis=1)
+    per_class, undefined = class_results(names, tuple(tally.totals), tally.commonest_mistakes(last_of_equals=True))
     return Evaluation(
-        rows=len(outcomes.true),
-        accuracy=outcomes.accuracy(),
-        macro_f1=outcomes.macro_f1(),
-        log_loss=outcomes.log_loss(),
-        ece=outcomes.ece(),
+        rows=n_rows,
+        accuracy=float(hits / weight),
+        macro_f1=macro_f1(*tally.totals),
+        log_loss=float(sums[0] / weight),
+        ece=float(np.abs(of_top).sum() / weight),
         per_class=per_class,
         unknown_labels=names[len(classes) :],
         undefined_classes=[names[code] for code in undefined if code < len(classes)],
-        brier_score=float(squares / outcomes.weights.sum()),
-        classwise_ece=float(np.abs(excesses).sum() / outcomes.weights.sum() / len(classes)),
+        brier_score=float(sums[1] / weight),
+        classwise_ece=float(np.abs(excesses).sum() / weight / len(classes)),
     )
 
 
@@ -99,10 +101,3 @@ def class_results(
     ]
     undefined = [code for code in range(len(names)) if not actual[code] + predicted[code]]
     return sorted(results, key=lambda result: (result.f1, -result.support)), undefined
-
-
-def _commonest_mistakes(outcomes: Outcomes, n_classes: int) -> dict[int, int]:
-    wrong = ~outcomes.correct & (outcomes.weights > 0)
-    pairs, pair_of = np.unique(outcomes.true[wrong] * n_classes + outcomes.predicted[wrong], return_inverse=True)
-    rarest_first = pairs[np.argsort(np.bincount(pair_of, outcomes.weights[wrong]), kind="stable")]
-    return dict(divmod(pair, n_classes) for pair in rarest_first.tolist())

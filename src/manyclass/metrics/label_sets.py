@@ -1,7 +1,7 @@
 """Measures for several labels a row."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,9 +9,10 @@ import scipy.sparse as sp
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import sample_weights
 from manyclass.core.label_sets import LISTS, SINGLE, LabelSets
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1, micro_f1
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.target import checked_labels
+from manyclass.metrics.class_tally import ClassTally
 from manyclass.metrics.evaluation import ClassResult, class_results
 from manyclass.probability.label_thresholds import LabelThresholds
 from manyclass.probability.ranking import top_classes
@@ -92,28 +93,49 @@ def outcomes_of(
     return SetOutcomes.joined(parts)
 
 
+class SetTally:
+    """Sums of `SetOutcomes`, a batch at a time."""
+
+    def __init__(self) -> None:
+        self._classes, self._n_rows = ClassTally(), 0
+        self._sums, self._ranked_hits, self._excesses = np.zeros(5), np.zeros(1), np.zeros(1)
+
+    def add(self, outcomes: SetOutcomes) -> Self:
+        weights, cells = outcomes.weights, outcomes.likely_cells()
+        self._classes.add(outcomes.class_totals(), paired(outcomes)[0])
+        of_rows = np.array([np.ones(len(weights)), outcomes.wrong_labels, outcomes.correct, outcomes.row_losses])
+        self._sums += np.r_[of_rows @ weights, cells[2].sum()]
+        self._ranked_hits = self._ranked_hits + weights @ outcomes.ranked_hits
+        self._n_rows, self._excesses = self._n_rows + len(weights), self._excesses + bin_excesses(*cells)
+        return self
+
+    def precision_at(self, k: int) -> float:
+        return float(self._ranked_hits[:k].sum() / self._sums[0] / k)
+
+    def evaluation(self, names: list[Any], n_known: int) -> SetEvaluation:
+        totals, (weight, wrong, correct, loss, likely) = self._classes.totals, self._sums.tolist()
+        per_class, undefined = class_results(
+            names, tuple(totals), self._classes.commonest_mistakes(last_of_equals=False)
+        )
+        return SetEvaluation(
+            rows=self._n_rows,
+            micro_f1=micro_f1(*totals),
+            macro_f1=macro_f1(*totals),
+            precision_at_1=self.precision_at(1),
+            precision_at_3=self.precision_at(3),
+            precision_at_5=self.precision_at(5),
+            hamming_loss=wrong / weight / totals.shape[1],
+            subset_accuracy=correct / weight,
+            log_loss=loss / weight,
+            ece=float(np.abs(self._excesses).sum() / (likely or 1)),
+            per_class=per_class,
+            unknown_labels=names[n_known:],
+            undefined_classes=[names[code] for code in undefined],
+        )
+
+
 def evaluation_of(outcomes: SetOutcomes, names: list[Any], n_known: int) -> SetEvaluation:
-    pairs, _ = paired(outcomes)
-    is_swap = (pairs.true != pairs.predicted) & (np.maximum(pairs.true, pairs.predicted) < len(names))
-    swaps = sp.csr_array((pairs.weights[is_swap], (pairs.true[is_swap], pairs.predicted[is_swap])), (len(names),) * 2)
-    rivals = swaps.argmax(axis=1).tolist()
-    mistakes = {code: rivals[code] for code in np.flatnonzero(np.diff(swaps.indptr)).tolist()}
-    per_class, undefined = class_results(names, outcomes.class_totals(), mistakes)
-    return SetEvaluation(
-        rows=len(outcomes.weights),
-        micro_f1=outcomes.micro_f1(),
-        macro_f1=outcomes.macro_f1(),
-        precision_at_1=outcomes.precision_at(1),
-        precision_at_3=outcomes.precision_at(3),
-        precision_at_5=outcomes.precision_at(5),
-        hamming_loss=outcomes.hamming_loss(),
-        subset_accuracy=outcomes.accuracy(),
-        log_loss=outcomes.log_loss(),
-        ece=outcomes.ece(),
-        per_class=per_class,
-        unknown_labels=names[n_known:],
-        undefined_classes=[names[code] for code in undefined],
-    )
+    return SetTally().add(outcomes).evaluation(names, n_known)
 
 
 def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:

@@ -13,10 +13,11 @@ from manyclass.core.errors import InputError
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
 from manyclass.files.class_spelling import class_names
-from manyclass.files.label_sets import set_outcomes
+from manyclass.files.label_sets import set_tally
 from manyclass.files.scoring import labelled_batches
 from manyclass.files.source import Source
 from manyclass.metrics.comparison import Comparison, compare_predictions
+from manyclass.metrics.label_sets import SetTally
 from manyclass.metrics.predictions import Collector
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
@@ -46,11 +47,16 @@ def training_report(model: AutoClassifier, features: Table, show_rows: bool, tit
 
 def evaluated_sets(
     model: AutoLabelSets, source: Source, label: str | None, ranks: int, show_rows: bool, title: str
-) -> tuple[SetOutcomes, list[str], Report]:
-    """What `set_outcomes` gives, and its page."""
-    examples = SetExamples(show_rows)
-    outcomes, names = set_outcomes(model, source, label, ranks, examples.add_sets)
-    return outcomes, names, Report(sets_page(outcomes, names, examples, title, _named(source), model))
+) -> tuple[SetTally, list[str], Report]:
+    """What `set_tally` gives, and its page."""
+    examples, parts = SetExamples(show_rows), list[SetOutcomes]()
+
+    def watch(features: Table, outcomes: SetOutcomes) -> None:
+        examples.add_sets(features, outcomes)
+        parts.append(outcomes)
+
+    tally, names = set_tally(model, source, label, ranks, watch)
+    return tally, names, Report(sets_page(SetOutcomes.joined(parts), names, examples, title, _named(source), model))
 
 
 def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: Source) -> Report:

@@ -3,7 +3,7 @@ file of their own. The blocks must be shuffled, or a pass would learn one class 
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from manyclass.compute.threads import run_all
 from manyclass.solvers import hinge_dual, softmax_dual
 from manyclass.solvers.blocks import Outline
 from manyclass.solvers.dual_ascent import (
+    HARD_ROUNDS,
     RESTING,
     State,
     column_sums,
@@ -23,26 +24,18 @@ from manyclass.solvers.dual_ascent import (
     intercept_pace,
     sweep,
 )
+from manyclass.solvers.dual_pages import Pages, Sheet
 from manyclass.solvers.losses import Softmax
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
-
-
-class _Sheet(NamedTuple):
-    """The first fields of a `State`, for one block. The last three have an entry for each group of classes."""
-
-    costs: np.ndarray
-    norms: np.ndarray
-    gaps: np.ndarray
-    gains: np.ndarray
-    duals: np.ndarray
 
 
 class BlockDual:
     """Softmax has one group of classes, and one-vs-all one for each sixteen. A solve starts where the last ended."""
 
     def __init__(self, parts: DiskParts, C: float, seed: int) -> None:
-        self._parts, self._C, self._spool, self._places = parts, C, parts.spool(), list[Any]()
+        self._parts, self._C = parts, C
+        self._pages = Pages(lambda number: parts.load(parts.places[number]), parts.spool(), [])
         self._random, self._intercept = np.random.default_rng(seed), np.empty(0)
 
     def solve(self, outline: Outline, stopping: Stopping, patience: int) -> Solution:
@@ -68,13 +61,13 @@ class BlockDual:
             intercept[:n_scores] = (
                 self._intercept if earlier else problem.loss.best_constant(problem.codes, problem.row_weights)
             )
-        self._class_costs, pace = np.zeros(len(intercept)), 0.0
+        self._class_costs, pace, (_, spool, places) = np.zeros(len(intercept)), 0.0, self._pages
         for number, block in enumerate(self._parts.at(range(len(self._parts)))):
             own, shape = outline.of(block), (len(weights), len(block.codes))
             if not earlier:
-                blank = _Sheet._make([*np.zeros((2, shape[1])), *np.zeros((2, *shape)), aligned_zeros(*shape, width)])
-                self._places.append(self._spool.put(blank))
-            sheet = self._spool.mapped(self._places[number])
+                blank = Sheet._make([*np.zeros((2, shape[1])), *np.zeros((2, *shape)), aligned_zeros(*shape, width)])
+                places.append(spool.put(blank))
+            sheet = spool.mapped(places[number])
             if earlier and self._is_softmax:
                 softmax_dual.Targets(earlier.of(block), self._C).duals_from(sheet.duals[0])
             self._open(sheet, own, weights, imbalance.reshape(-1, width))
@@ -84,7 +77,7 @@ class BlockDual:
             weights[0, :, problem.penalty.reference] = 0
         self._shared = State(*np.empty((5, 0)), weights, intercept, imbalance, pace)  # type: ignore[call-arg]
 
-    def _open(self, sheet: _Sheet, problem: Problem, weights: np.ndarray, imbalance: np.ndarray) -> None:
+    def _open(self, sheet: Sheet, problem: Problem, weights: np.ndarray, imbalance: np.ndarray) -> None:
         """Adds the sheet's duals to the weights, and leaves them in the solver's own form."""
         targets = softmax_dual.Targets(problem, self._C) if self._is_softmax else None
         sheet.costs[:] = targets.costs if targets else self._C * problem.row_weights
@@ -99,45 +92,60 @@ class BlockDual:
             self._class_costs += targets.class_costs
             targets.beliefs_from(sheet.duals[0])
 
-    def _states(self, sheet: _Sheet) -> list[State]:
+    def _states(self, sheet: Sheet) -> list[State]:
         weights, intercept, imbalance, pace = self._shared[5:9]
         lanes = (own.reshape(len(weights), -1) for own in (intercept, imbalance))
         groups = zip(*sheet[2:], weights, *lanes, strict=True)
         return [State(sheet.costs, sheet.norms, *own, pace) for own in groups]  # type: ignore[call-arg]
 
-    def _blocks(self, order: Iterable[int] | None = None) -> Iterator[tuple[Problem, SparseRows, list[State]]]:
-        numbers = list(range(len(self._parts)) if order is None else order)
-        for number, problem in zip(numbers, map(self._outline.of, self._parts.at(numbers)), strict=True):
-            yield problem, problem.design.sparse, self._states(self._spool.mapped(self._places[number]))
+    def _blocks(
+        self, pages: Pages, order: Iterable[int] | None = None
+    ) -> Iterator[tuple[Problem, SparseRows, list[State]]]:
+        for block, sheet in pages.at(range(len(pages.places)) if order is None else order):
+            yield (problem := self._outline.of(block)), problem.design.sparse, self._states(sheet)
 
     def _sweep(self) -> np.ndarray:
         self._passes += 1
         progress.report(f"Fitting on all rows, pass {self._passes}")
-        sums = np.zeros(2)
-        for problem, rows, states in self._blocks(self._random.permutation(len(self._parts))):
-            tasks = enumerate(zip(states, self._random.spawn(len(states)), strict=True))
-            sums += np.sum(run_all(partial(self._sweep_group, problem, rows), tasks), axis=0)
-        return sums
+        self._visit_hard_rows_most(self._pages)
+        return self._pages.sums()
 
-    def _sweep_group(self, problem: Problem, rows: SparseRows, task: tuple[int, Any]) -> np.ndarray:
+    def _visit_hard_rows_most(self, pages: Pages) -> None:
+        """As in memory. Rows that undo each other's steps lie in different blocks, so the hard ones are gathered."""
+        is_whole = len(pages.places) == 1
+        for problem, rows, states in self._blocks(pages, self._random.permutation(len(pages.places))):
+            tasks = enumerate(zip(states, self._random.spawn(len(states)), strict=True))
+            run_all(partial(self._sweep_group, problem, rows, is_whole), tasks)
+        if is_whole:
+            return
+        del problem, rows, states, tasks
+        bar, hard_gap = pages.hard_gap()
+        if hard_gap > (others := pages.sums()[0] - hard_gap):
+            with pages.harder_than(bar) as hard:
+                for _ in range(HARD_ROUNDS):
+                    if hard.sums()[0] > others:
+                        self._visit_hard_rows_most(hard)
+
+    def _sweep_group(self, problem: Problem, rows: SparseRows, is_whole: bool, task: tuple[int, Any]) -> None:
         group, (state, random) = task
-        if not self._is_softmax:
+        if self._is_softmax:
+            scratch, reference = aligned_zeros(2, len(state.intercept)), problem.penalty.reference
+            fixed = -1 if reference is None else reference
+            sweep(state, lambda order: softmax_dual.visit(rows, order, state, fixed, scratch), random, is_whole)
+        else:
             classes = hinge_dual.class_block(problem, group * WIDTH)
-            return sweep(state, lambda order: hinge_dual.visit(rows, order, state, classes), random)
-        scratch, reference = aligned_zeros(2, len(state.intercept)), problem.penalty.reference
-        fixed = -1 if reference is None else reference
-        return sweep(state, lambda order: softmax_dual.visit(rows, order, state, fixed, scratch), random)
+            sweep(state, lambda order: hinge_dual.visit(rows, order, state, classes), random, is_whole)
 
     def _certify_softmax(self) -> Certificate:
         blocks, scratch = (
-            ((rows, state) for _, rows, (state,) in self._blocks()),
+            ((rows, state) for _, rows, (state,) in self._blocks(self._pages)),
             aligned_zeros(2, len(self._class_costs)),
         )
         return softmax_dual.certify(self._shared, blocks, self._class_costs, scratch)
 
     def _certify_hinge(self) -> Certificate:
         positive = np.zeros((len(self._shared.weights), WIDTH))
-        for sheet in map(self._spool.mapped, self._places):
+        for sheet in self._pages.sheets():
             positive += np.array([column_sums(np.maximum(duals, 0)) for duals in sheet.duals], np.float64)
         corrections = list(map(hinge_dual.correction_for, positive, self._states(sheet)))
 
@@ -145,6 +153,6 @@ class BlockDual:
             classes = hinge_dual.class_block(problem, group * WIDTH)
             return hinge_dual.measure(rows, states[group], classes, corrections[group])
 
-        sums = [run_all(partial(measured, *block), range(len(corrections))) for block in self._blocks()]
+        sums = [run_all(partial(measured, *block), range(len(corrections))) for block in self._blocks(self._pages)]
         (loss, gap), moved = np.sum(sums, axis=(0, 1)).tolist(), np.array(corrections)[:, 2]
         return Certificate(loss + half_squared_norm(self._shared.weights), gap + half_squared_norm(moved))

@@ -19,8 +19,8 @@ from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
 RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
 
 _INTERCEPT_PACE = 0.05  # squared size of the constant feature, against the median row's
-_HARD_SHARE = 8
-_HARD_ROUNDS = 4
+HARD_SHARE = 8
+HARD_ROUNDS = 4
 _FEWEST_HARD_ROWS = 8
 _CERTIFY_EVERY = 10
 _SCORES_A_CALL = 2**20  # so that Ctrl-C need not wait for a whole pass over thousands of classes
@@ -83,8 +83,12 @@ def ascend(
     random: np.random.Generator,
 ) -> tuple[Certificate, int]:
     """Visit rows until the certificate is met or stops improving. Returns it and the number of passes."""
-    patience = patience_for(len(state.costs), len(state.weights))
-    return converge(state, lambda: sweep(state, visit, random), certify, stopping, patience)
+
+    def sweep_all() -> np.ndarray:
+        sweep(state, visit, random)
+        return running_sums(state.gaps, state.gains)
+
+    return converge(state, sweep_all, certify, stopping, patience_for(len(state.costs), len(state.weights)))
 
 
 def patience_for(n_rows: int, n_features: int) -> int:
@@ -92,16 +96,24 @@ def patience_for(n_rows: int, n_features: int) -> int:
     return 25 if 4 * n_features < n_rows else 150
 
 
-def sweep(state: State, visit: Callable[[np.ndarray], None], random: np.random.Generator) -> np.ndarray:
-    """One pass over the state's rows. Returns the sums of their gaps and of their gains."""
-    rows_a_call = max(1, _SCORES_A_CALL // len(state.intercept))
+def sweep(
+    state: State, visit: Callable[[np.ndarray], None], random: np.random.Generator, is_whole: bool = True
+) -> None:
+    """One pass over the state's rows. If they are only some of the problem's, the caller revisits the hard ones."""
+    rows, rows_a_call = np.flatnonzero(state.gaps != RESTING), max(1, _SCORES_A_CALL // len(state.intercept))
 
     def visit_in_pieces(order: np.ndarray) -> None:
         for start in pieces(len(order), rows_a_call):
             visit(order[start : start + rows_a_call])
 
-    _visit_hard_rows_most(np.flatnonzero(state.gaps != RESTING), state.gaps, visit_in_pieces, random)
-    return np.array([np.maximum(state.gaps, 0).sum(), state.gains.sum()])
+    if is_whole:
+        _visit_hard_rows_most(rows, state.gaps, visit_in_pieces, random)
+    else:
+        visit_in_pieces(random.permutation(rows))
+
+
+def running_sums(gaps: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return np.array([np.maximum(gaps, 0).sum(), gains.sum()])
 
 
 def converge(
@@ -111,7 +123,7 @@ def converge(
     stopping: Stopping,
     patience: int,
 ) -> tuple[Certificate, int]:
-    """Reads nothing of the state's rows, which may lie elsewhere."""
+    """`sweep_all` gives the `running_sums`. Nothing is read of the state's own rows, so they may lie elsewhere."""
     running: list[float] = []
     for number in stopping.passes():
         state.intercept[:] += state.pace * state.imbalance
@@ -141,12 +153,12 @@ def _visit_hard_rows_most(
     Near-copies with different labels undo each other's steps, and would otherwise cost hundreds of full passes.
     """
     visit(random.permutation(rows))
-    count = len(rows) // _HARD_SHARE
+    count = len(rows) // HARD_SHARE
     if count < _FEWEST_HARD_ROWS:
         return
     ranked = rows[np.argpartition(gaps[rows], -count)]
     hard, others = np.sort(ranked[-count:]), np.maximum(gaps[ranked[:-count]], 0).sum()
-    for _ in range(_HARD_ROUNDS):
+    for _ in range(HARD_ROUNDS):
         if not np.maximum(gaps[hard], 0).sum() > others:
             return
         _visit_hard_rows_most(hard, gaps, visit, random)

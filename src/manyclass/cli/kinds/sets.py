@@ -9,10 +9,10 @@ from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_cla
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted
 from manyclass.features.table_input import Table
-from manyclass.files.label_sets import set_outcomes
+from manyclass.files.label_sets import set_tally
 from manyclass.files.scoring import fresh_rows
 from manyclass.files.source import Source
-from manyclass.metrics.label_sets import RANKS, SetEvaluation, evaluation_of
+from manyclass.metrics.label_sets import RANKS, SetEvaluation
 
 
 class Sets(Kind):
@@ -34,14 +34,14 @@ class Sets(Kind):
         self.refuse(**flags.given)
         ranks = max(min(top, len(self.model.classes_)), RANKS)
         if page is None:
-            outcomes, names = set_outcomes(self.model, source, label, ranks)
+            tally, names = set_tally(self.model, source, label, ranks)
         else:
             from manyclass.report.from_files import evaluated_sets
 
-            outcomes, names, report = evaluated_sets(self.model, source, label, ranks, page.show_rows, self.path.name)
+            tally, names, report = evaluated_sets(self.model, source, label, ranks, page.show_rows, self.path.name)
             report.save(page.path)
-        evaluation, top = evaluation_of(outcomes, names, len(self.model.classes_)), min(top, ranks)
-        measures = asdict(evaluation) | {f"precision_at_{top}": outcomes.precision_at(top)}
+        evaluation, top = tally.evaluation(names, len(self.model.classes_)), min(top, ranks)
+        measures = asdict(evaluation) | {f"precision_at_{top}": tally.precision_at(top)}
         return Result(
             measures, partial(_say, evaluation, measures, str(source)), unknown_notes(evaluation.unknown_labels)
         )

@@ -20,7 +20,8 @@ from manyclass.files.respelling import in_one_spelling
 from manyclass.files.source import Source
 from manyclass.files.tables import find_column
 
-_RESERVE = 170e6  # for the compiler and its code, the libraries yet to be loaded, and what the allocator keeps
+_PROGRAM = 280e6  # the libraries take a little less; a fixed figure gives every run the same sample
+_RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
 _LEAST_ROOM = 40e6
 _BATCH_BYTES, _BATCHES_IN_ROOM = 2**26, 8
 _HEAD_ROWS = 500
@@ -28,13 +29,13 @@ _HEAD_ROWS = 500
 
 def room_under(bound: int) -> int:
     """What a bound on the whole process leaves for the job."""
-    if bound < (least := (resident := resident_bytes()) + _RESERVE + _LEAST_ROOM):
+    program = max(_PROGRAM, 50e6 * np.ceil(resident_bytes() / 50e6) * (resident_bytes() > _PROGRAM))
+    if bound < (least := program + _RESERVE + _LEAST_ROOM):
         raise InputError(
             f"--memory {in_bytes(bound)} cannot be met, since the program itself needs most of {in_bytes(least)}. "
             "Allow at least that."
         )
-    # Rounded, so that a few pages more or less do not change the sample.
-    return int(max(bound - _RESERVE - 50e6 * np.ceil(resident / 50e6), _LEAST_ROOM))
+    return int(bound - program - _RESERVE)
 
 
 class TrainingFile:
