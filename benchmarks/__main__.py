@@ -34,6 +34,10 @@ RACES = [
     "chains",
     "reading",
     "scaling",
+    "from_disk",
+    "text_from_disk",
+    "cluster",
+    "device",
 ]
 
 
@@ -47,6 +51,8 @@ def main() -> None:
         parser.error("set MANYCLASS_DATA to the folder of data sets; see docs/benchmarks.md")
     # Before NumPy loads: one thread everywhere, and the BLAS kernels that suit this processor, for the peers' sake.
     os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+    if "device" in races:
+        os.environ["SCIPY_ARRAY_API"] = "1"  # for scikit-learn on a GPU
     for override in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(override, None)
 

@@ -99,6 +99,18 @@ def tickets(n_rows=150, seed=0):
     return texts, labels
 
 
+def mixed_table(n_rows=3000, seed=0):
+    """Numbers with gaps and a large offset, a category, a boolean and a date; each tells a little of the label."""
+    random, (X, y) = np.random.default_rng(seed), blobs(n_rows, 4, 4, seed=seed)
+    table = pd.DataFrame(X.round(4), columns=["a", "b", "c", "d"])
+    table["b"] = table.b.mask(random.random(n_rows) < 0.1)
+    table["d"] = (1e9 + table.d).round(2)
+    table["colour"] = np.array(["red", "green", "blue", "grey", "pink"])[y + random.integers(2, size=n_rows)]
+    table["paid"] = np.where(random.random(n_rows) < 0.2 * (y + 1), "yes", "no")
+    table["day"] = (np.datetime64("2024-01-01") + 30 * y + random.integers(200, size=n_rows)).astype(str)
+    return table.assign(label=[f"class {code}" for code in y])
+
+
 def families(n_rows, letters="ACDEFGHIKLMNPQRSTVWY", n_families=3):
     """Sequences that keep four fifths of their family's ancestor, and lose a little of its end."""
     random, alphabet, labels = np.random.default_rng(0), list(letters), np.arange(n_rows) % n_families

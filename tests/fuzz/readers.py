@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import warnings
 
 import numpy as np
@@ -9,9 +10,14 @@ import scipy.sparse as sp
 
 from manyclass.core.errors import InputError
 from manyclass.features.column_types import ENCODERS, guess_type
+from manyclass.features.numbers import is_missing_word
 from manyclass.files.labelled import Roles, read_labelled
 from manyclass.files.labels import Label
+from manyclass.files.readers.request import BATCH_ROWS, Expected, Haste
 from manyclass.files.source import Reading, Source
+from manyclass.files.tables import read_batches
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
 
 def _saved(save, *arrays, **named):
@@ -77,3 +83,31 @@ def read_anything(format, content, path):
                 assert np.isfinite(block.data if sp.issparse(block) else block).all()
         return True
     return False
+
+
+def read_both_ways(content, path):
+    """What the careful reader and the hasty one make of these lines, below a first batch of plain ones."""
+    path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * BATCH_ROWS + content)
+
+    def read(haste):
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always")
+            try:
+                tables = [own for _, own in read_batches(Source([str(path)]), Expected(["label"], haste=haste))][1:]
+            except InputError as error:
+                return str(error)
+        columns = [[cell for table in tables for cell in _comparable(table.columns[at])] for at in range(3)]
+        return columns, [str(own.message) for own in heard]
+
+    return read(Haste()), read(Haste(["label"], batch_bytes=400))
+
+
+def _comparable(column):
+    """A number by its value, as Python reads it."""
+    cells = column.strings()
+    if column.name == "label":
+        return cells
+    return [
+        "" if is_missing_word(cell) else f"{float(cell) + 0:.13g}" if _NUMBER.fullmatch(cell) else cell
+        for cell in cells
+    ]

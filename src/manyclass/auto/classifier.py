@@ -213,7 +213,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             self.estimator_, share = race.fit_winner()
             self.notes_ += notes.of_budget(share)
         else:
-            self.estimator_ = with_setting(*self._untuned(race.models))
+            family, setting = self._untuned(race.models)
+            self.estimator_ = with_setting(race.models[family], setting, family.training)
         self.notes_ += notes.of_weights(self.estimator_)
 
     def explain(self, X: Any, most: int = 5) -> list[Explanation]:
@@ -298,15 +299,17 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         warn_of_leaks(data, types, target.codes, count_copies=are_chance)
         return not are_chance
 
-    def _untuned(self, families: dict[Family, Any]) -> tuple[Any, Setting, Training]:
+    def _untuned(self, families: dict[Family, Any]) -> tuple[Family, Setting]:
         warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each class.")
         # If there is a choice, softmax: its probabilities mean something uncalibrated.
         family = max(families, key=lambda family: isinstance(families[family], LogisticRegression))
         self.notes_.append(f"Took {family.described(family.untuned)}, since no row could be held out.")
-        return families[family], family.untuned, family.training
+        return family, family.untuned
 
-    def _calibrate_on(self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray) -> None:
-        """Sets all that comes from held-out scores."""
+    def _calibrate_on(
+        self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray, family: Family | None = None
+    ) -> None:
+        """Sets all that comes from held-out scores: the winner's, unless they are of another `family`."""
         rows, scores, folds = held_out.rows, held_out.scores, held_out.folds
         training, given_weights = race.training, featurised.given_weights
         codes, weights = training.target.codes[rows], featurised.weights[rows]
@@ -314,7 +317,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
         independent = first_copies(keys[rows], codes)
         unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
-        of_logs = has_log_scores(race.models[race.winner.family])
+        of_logs = has_log_scores(race.models[family or race.winner.family])
         predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
         self.accuracy_, self._leaderboard = predictions.outcomes.accuracy(), Leaderboard(race)
         self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))

@@ -10,38 +10,31 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from manyclass.auto import notes
 from manyclass.auto.featurised import Featurised
-from manyclass.auto.last_fits import Encoding, LeftOut, last_fits
-from manyclass.auto.race import Race
+from manyclass.auto.final import calibrated_winner, held_rows
+from manyclass.auto.last_fits import Encoding, LeftOut
 from manyclass.compute import progress
 from manyclass.compute.lanes import padded
 from manyclass.compute.memory import give_back
 from manyclass.compute.parts import DiskParts, Parts
 from manyclass.core.errors import InputError, quoted, warn
-from manyclass.core.folds import FOLDS, row_keys
-from manyclass.core.held_out import HeldOut
+from manyclass.core.folds import row_keys
 from manyclass.core.inputs import check_memory
-from manyclass.core.target import Target, class_scores
+from manyclass.core.target import Target
 from manyclass.features.encoders import Bag
-from manyclass.features.plain import plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.tallies import Probes, TableTally
 from manyclass.features.times import checked_times, times_in
-from manyclass.models.c_path import on_grid
 from manyclass.models.census import Rows, Sample
 from manyclass.models.in_blocks import BATCH_BYTES, check_batch_memory, check_plain, training_of_classes
-from manyclass.models.naive_bayes import NaiveBayes
-from manyclass.models.search import MOST_SCORES, Family, Setting
 
 # Bytes for each weight, on sparse rows.
 _WEIGHT_BYTES = {"linear-svm": 10, "logistic": 10, "naive-bayes": 64, "perceptron": 32}
 _FEATURE_BYTES = 150
 _SAMPLE_SHARE, _WEIGHTS_SHARE, _TALLY_SHARE = 0.4, 0.45, 0.35  # of the room
 _SCORE_BYTES = 64  # for each class of a row in the sample
-_SPARED_SHARE = 0.1
 
 
 def streamed_candidates(model: Any, on_disk: bool) -> list[Any]:
@@ -70,7 +63,7 @@ def fit_in_parts(
     class_weights = labels.row_weights(census.weights, model.class_weight)
     labels.without_weightless(class_weights)
     model._keep_labels(labels, label_name)
-    factors, codes = class_weights / np.where(census.weights > 0, census.weights, 1), census.codes(sample.rows.labels)
+    factors, codes = census.factors(class_weights), census.codes(sample.rows.labels)
     target, given_weights = Target(labels.classes, labels.codes[codes]), sample.weights
     weights = given_weights * factors[codes]
     times = None if sample.rows.times is None else checked_times(times_in(sample.rows.times, times_type), weights)
@@ -89,13 +82,7 @@ def fit_in_parts(
     if model.budget:
         warn("The budget bounds only the search, since the last fit sees every row.")
 
-    held, stands_for = _held(race, sample, keys) if race.folds.numbers else (np.zeros(0, np.intp), 1)
-    if len(held):
-        race.choose()
-        winner, setting, training = race.models[race.winner.family], race.winner.setting, race.winner.family.training
-        setting = _for_all_rows(setting, race.winner.family, float(sample.chances.min()))
-    else:
-        winner, setting, training = model._untuned(race.models)
+    held, stands_for = held_rows(race, sample, keys)
     left_out = LeftOut(
         sample.rows.tickets[held],
         row_keys(matrix[held]) if rows.keep_copies_together and times is None else np.zeros(0),
@@ -103,28 +90,17 @@ def fit_in_parts(
         np.inf if times is None else times[held].min(initial=np.inf),
         times_type,
     )
-    design, winner = training.design, clone(winner).set_params(**setting)
-    name = next(own for own in race.models if race.models[own]._declaration == winner._declaration).described(setting)
-    classes = training_of_classes(labels, class_weights, design.n_features, design.is_sparse, training.seed)
-    fits = last_fits(winner, training, classes, parts, Encoding(features, census, left_out))
-    give_back()
-    if len(held):
-        fits(without_held=True)
-        scores = _scores(winner, features, table.take(held), matrix[held])[:, training.present].astype(np.float32)
-        rows = rows._replace(given_weights=given_weights * stands_for, weights=weights * stands_for)
-        model._calibrate_on(HeldOut(held, race.folds.of_row[held], scores), race, rows, keys)
-    del race, rows, training, design, matrix
-    fits(without_held=False)
+    classes = training_of_classes(
+        labels, class_weights, matrix.shape[1], race.training.design.is_sparse, race.training.seed
+    )
+    rows = rows._replace(given_weights=given_weights * stands_for, weights=weights * stands_for)
+    name, winner, fit = calibrated_winner(
+        model, race, rows, keys, held, classes, parts, Encoding(features, census, left_out)
+    )
+    del race, rows, matrix
+    fit(without_held=False)
     model.estimator_ = winner
     model.notes_.append(f"Fitted {name} to all {census.n_rows:,} rows.")
-
-
-def _for_all_rows(setting: Setting, family: Family, share: float) -> Setting:
-    """A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
-    square root of the rows, down to the usual value."""
-    if "C" not in setting or not family.training.design.is_sparse or setting["C"] <= family.untuned["C"]:
-        return setting
-    return {"C": max(on_grid(setting["C"] * share**0.5), family.untuned["C"])}
 
 
 def _features(
@@ -155,22 +131,3 @@ def _features(
 
 def _tallied(probes: Probes, census: Any, factors: np.ndarray, parts: Iterable[Rows]) -> TableTally:
     return TableTally(probes, ((own.features, own.weights * factors[census.codes(own.labels)]) for own in parts))
-
-
-def _held(race: Race, sample: Sample, keys: np.ndarray) -> tuple[np.ndarray, Any]:
-    """The rows to calibrate on, and how many of the sample's each row stands for.
-
-    That is one fold; or, of classes that can spare their whole sample, all folds. Copies and groups are left out with
-    their rows, so with many of those nothing can be spared.
-    """
-    fold_of, chances = race.folds.of_row, sample.chances[sample.census.codes(sample.rows.labels)]
-    is_alone = sample.rows.groups is None and sample.rows.times is None and len(np.unique(keys)) > 0.95 * len(keys)
-    is_spared = (chances <= _SPARED_SHARE) & is_alone
-    held = np.flatnonzero(np.where(is_spared, fold_of >= 0, fold_of == race.folds.numbers[0]))
-    held = held[:: 1 + len(held) * len(sample.chances) // MOST_SCORES]
-    return held, np.where(is_spared | ~is_spared.any(), 1, FOLDS)
-
-
-def _scores(model: Any, features: TableFeatures, table: Any, matrix: Any) -> np.ndarray:
-    is_plain = isinstance(model, NaiveBayes)
-    return class_scores(model._scores(plain_matrix(features, table, "AutoClassifier") if is_plain else matrix))

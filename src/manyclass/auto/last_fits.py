@@ -21,6 +21,7 @@ from manyclass.models.naive_bayes import NaiveBayes
 from manyclass.models.perceptron import Perceptron
 from manyclass.models.training import Training
 from manyclass.solvers.blocks import Block, Blocks
+from manyclass.solvers.problem import Design
 
 _OWNER = "AutoClassifier"
 
@@ -59,34 +60,40 @@ class Encoding(NamedTuple):
         return Block.of(matrix, centre, self.census.codes(rows.labels), rows.weights, self.left_out.among(rows, matrix))
 
 
-def last_fits(model: Any, sample: Training, classes: Training, parts: Parts, encoding: Encoding) -> Fit:
-    """`model` has its setting. `classes` has a row for each label of the census."""
-    census, design = encoding.census, sample.design
-    codes, factors = (
-        classes.present[classes.target.codes],
-        classes.weights / np.where(census.weights > 0, census.weights, 1),
-    )
-    if isinstance(model, NaiveBayes):
-        model._fit_with({}, sample)
-        return partial(
-            _fit_bayes,
-            model,
+class LastFits:
+    """`classes` has a row for each label of the census. The raw parts are let go unless they are `still_needed`."""
+
+    def __init__(self, classes: Training, parts: Parts, encoding: Encoding, still_needed: bool) -> None:
+        self._classes, self._parts, self._encoding, self._still_needed = classes, parts, encoding, still_needed
+        self._codes, self._factors = classes.present[classes.target.codes], encoding.census.factors(classes.weights)
+        self._blocks: Blocks | None = None
+
+    def of(self, model: Any, sample: Training) -> Fit:
+        """`model` has its setting, which was found on `sample`."""
+        classes, labels = self._classes, (self._codes, self._factors)
+        if isinstance(model, NaiveBayes):
+            model._fit_with({}, sample)
+            tallies_of = partial(_bayes_tallies, self._encoding, model._tallies.kinds, *labels, len(classes.classes))
+            return partial(_fit_bayes, model, self._parts, tallies_of)
+        blocks = self._blocks = self._blocks or self._encoded(sample.design)
+        if isinstance(model, Perceptron):
+            model._start(sample.design.matrix, sample.weights, classes.classes)
+            return partial(_fit_perceptron, model, blocks.parts, *labels, sample.seed)
+        fits = LinearFits(model, float(model.C), classes, self._encoding.census.weights, blocks)
+        return lambda without_held: fits.fit(without_held, FOLD_SLACK if without_held else 1)
+
+    def _encoded(self, like: Design) -> Blocks:
+        progress.report("Building features")
+        centre = None if like.is_sparse else like.centre.astype(np.float32)
+        parts = self._parts.mapped(partial(self._encoding.block, centre))
+        if isinstance(self._parts, DiskParts) and not self._still_needed:
+            self._parts.release()
+        return Blocks(
             parts,
-            partial(_bayes_tallies, encoding, model._tallies.kinds, codes, factors, len(classes.classes)),
+            self._encoding.census.n_rows,
+            like.n_features,
+            centre if centre is None else centre.astype(np.float64),
         )
-    progress.report("Building features")
-    centre = None if design.is_sparse else design.centre.astype(np.float32)
-    blocks = parts.mapped(partial(encoding.block, centre))
-    if isinstance(parts, DiskParts):
-        parts.release()
-    if isinstance(model, Perceptron):
-        model._start(design.matrix, sample.weights, classes.classes)
-        return partial(_fit_perceptron, model, blocks, codes, factors, sample.seed)
-    centre = None if centre is None else centre.astype(np.float64)
-    fits = LinearFits(
-        model, float(model.C), classes, census.weights, Blocks(blocks, census.n_rows, design.n_features, centre)
-    )
-    return lambda without_held: fits.fit(without_held, FOLD_SLACK if without_held else 1)
 
 
 def _fit_bayes(model: NaiveBayes, parts: Parts, tallies_of: Any, without_held: bool) -> None:

@@ -136,7 +136,8 @@ class ClusterParts:
 
     def _holders(self) -> list[str | None]:
         """Of each part. Where several workers have a copy, the one with the fewest parts so far."""
-        _distributed().wait(self.futures)
+        for _ in _distributed().as_completed(self.futures, loop=self.client.loop):
+            pass
         who_has, loads, holders = self.client.who_has(self.futures), defaultdict[Any, int](int), []
         for future in self.futures:
             holders.append(min(who_has.get(future.key) or [None], key=loads.__getitem__))
@@ -162,7 +163,7 @@ class ClusterParts:
         while len(results) > _FAN_IN:
             groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
             results = [self._submitted(_joined, None, join, *group) for group in groups]
-        return _joined(join, *self.client.gather(results))
+        return reduce(join, self.client.gather(results))
 
     def in_order(self, work: Callable[[Any], Result], parts: Iterable[Any]) -> Iterator[Result]:
         """`work` on each of these, a few ahead of the reader, so that results do not pile up."""

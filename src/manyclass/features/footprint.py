@@ -1,5 +1,7 @@
 """About how much memory a table's rows take on their way to a model."""
 
+import re
+
 import numpy as np
 
 from manyclass.features.dates import looks_like_date
@@ -10,6 +12,7 @@ _JUDGED_ROWS, _JUDGED_COLUMNS = 200, 200
 _NUMBER, _TYPED_CELL, _ENTRY = 24, 48, 40
 _SHORT_TEXT, _LONG_TEXT = 80, 12  # for each character: a short text has character n-grams too
 _PHRASE_CHARACTERS, _LONG_CHARACTERS = 20, 500
+_LETTERS = re.compile(r"[^\W\d_eE]")
 _FLAG, _MOST_FLAGS = 12, 50
 
 
@@ -28,7 +31,7 @@ def _bytes_of(column: Column) -> int:
         return _NUMBER * column.cells.size
     cells = column.take(np.arange(0, len(column), 1 + len(column) // _JUDGED_ROWS)).strings()
     length = np.mean([len(cell) * (" " in cell or len(cell) > 24 or not cell.isascii()) for cell in cells])
-    words = {cell for cell in cells if not cell[-1:].isdigit() or looks_like_date(cell)}
+    words = {cell for cell in cells if _LETTERS.search(cell) or looks_like_date(cell)}
     is_text = len(words) > len(cells) / 2 or length > _PHRASE_CHARACTERS
     of_text = length * (_LONG_TEXT if length > _LONG_CHARACTERS else _SHORT_TEXT) * is_text
     return int(len(column) * (_TYPED_CELL + of_text + _FLAG * min(len(words), _MOST_FLAGS)))

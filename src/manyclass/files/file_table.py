@@ -1,8 +1,11 @@
 """A file's rows, with what its format says about the columns' roles."""
 
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table
@@ -50,3 +53,11 @@ class FileTable(Table):
     @property
     def sparse(self) -> SparseColumn | None:
         return next((column for column in self.columns if isinstance(column, SparseColumn)), None)
+
+
+def in_batches(table: FileTable, most_rows: int | None) -> Iterator[FileTable]:
+    if most_rows is None or len(table) <= most_rows:
+        yield table
+        return
+    for start, stop in itertools.pairwise([*range(0, len(table), most_rows), len(table)]):
+        yield table.take(np.arange(start, stop))

@@ -13,6 +13,7 @@ from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.regressor import TableRegression
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
+from manyclass.features.encoders import Number
 from manyclass.features.table_input import Column, Table, table_of
 from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
@@ -21,7 +22,7 @@ from manyclass.files.labels import Label, check_some, label_columns, labels_of, 
 from manyclass.files.matching.matcher import Matcher
 from manyclass.files.matching.needs import Needs
 from manyclass.files.model_file import load
-from manyclass.files.readers.request import BATCH_ROWS, Expected
+from manyclass.files.readers.request import BATCH_ROWS, Expected, Haste
 from manyclass.files.sequences import in_whole_sequences
 from manyclass.files.source import Source
 from manyclass.files.tables import find_column, read_batches, read_table
@@ -30,7 +31,7 @@ from manyclass.probability.policy import Scored
 
 TableModel = AutoClassifier | AutoLabelSets | TableRegression
 
-_BATCH_PROBABILITIES = 2**21
+_BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
 
 def load_table_model(path: Path) -> TableModel:
@@ -78,6 +79,8 @@ def _scored_by(
     them all, since a pipe allows no second."""
     matchers, expected = _matchers(models, others, label)
     width = sum(len(getattr(model, "classes_", [0])) for model in models)
+    numbers = set.intersection(*(_plain_number_names(model) for model in models))
+    expected = replace(expected, haste=Haste([*others, *(label.names if label else ())], _BATCH_BYTES, list(numbers)))
     batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
     for model, matcher in zip(models, matchers, strict=True):
         if isinstance(model, AutoChain):
@@ -93,6 +96,13 @@ def _scored_by(
             outputs = [_output(*pair, with_remoteness) for pair in zip(models, inputs, strict=True)]
         progress.report(f"Scored {batch.columns[0].row_numbers[-1]:,} rows")
         yield file, tables[0], inputs[0], outputs
+
+
+def _plain_number_names(model: TableModel) -> set[str]:
+    encoders = model.features_._encoders if model.features_ else []
+    return {own.name for own in encoders if isinstance(own, Number) and not own.decimal_comma} - {
+        getattr(model, "_sequence_name", "")
+    }
 
 
 def scored_texts(model: TableModel, texts: list[str], with_remoteness: bool = False) -> tuple[Batch, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table
-from manyclass.files.file_table import FileTable, are_numbered
+from manyclass.files.file_table import FileTable, are_numbered, in_batches
 from manyclass.files.joining import joined
 from manyclass.files.readers import formats
 from manyclass.files.readers.folder import data_files_in, read_folder
@@ -37,7 +37,7 @@ def alike_batches(
 ) -> Iterator[FileTable]:
     """Each is shown to `prepare`, with its file's name. Only `optional` columns may be in just some of the files."""
     first, files = None, dict[int, FileTable]()
-    for name, table in read_batches(source, expected):
+    for name, table in read_batches(source, replace(expected, keeps_rows=True)):
         table = table if first is None else _named_like(first, table)
         table = prepare(table, name) if prepare else table
         if (number := len(source.starts)) not in files or files[number].names != table.names:
@@ -67,7 +67,7 @@ def read_batches(source: Source, expected: Expected, most_rows: int | None = Non
     for path, tables in _files(source, expected):
         source.starts.append((done + 1, path))
         for table in tables:
-            for part in _cut(table, most_rows):
+            for part in in_batches(table, most_rows):
                 rows = range(done + 1, done + 1 + len(part))
                 yield (
                     display_name(path),
@@ -110,14 +110,6 @@ def _features_and_labels(source: Source, expected: Expected) -> Iterator[FileTab
             for path, own in zip(source.paths, (first, second), strict=True)
         )
         return paired(*requests)
-
-
-def _cut(table: FileTable, most_rows: int | None) -> Iterator[FileTable]:
-    if most_rows is None or len(table) <= most_rows:
-        yield table
-        return
-    for start, stop in itertools.pairwise([*range(0, len(table), most_rows), len(table)]):
-        yield table.take(np.arange(start, stop))
 
 
 def _named_like(first: FileTable, table: FileTable) -> FileTable:

@@ -109,6 +109,10 @@ class Census(NamedTuple):
     def codes(self, labels: np.ndarray) -> np.ndarray:
         return stream.places_in(self.classes, labels)
 
+    def factors(self, class_weights: np.ndarray) -> np.ndarray:
+        """What each class's rows are multiplied by, to weigh that much together."""
+        return class_weights / np.where(self.weights > 0, self.weights, 1)
+
     def chances(self, most_rows: int) -> np.ndarray:
         """The ticket under which a sample takes each class's rows. It has a few of even the rarest class."""
         n_classes = len(self.classes)

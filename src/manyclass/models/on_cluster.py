@@ -21,7 +21,7 @@ from manyclass.models.training import Training
 from manyclass.solvers.blocks import Block, Blocks
 from manyclass.solvers.choice import is_sparse_enough
 
-SAMPLE_BYTES = 2**30
+SAMPLE_BYTES = 2**28
 
 
 def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
@@ -43,7 +43,7 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) 
         model.__dict__.pop("cv_curve_", None)
         if (C := model.C) == "cv":
             most_rows = SAMPLE_BYTES // (16 * n_entries // census.n_rows + 48 * target.n_classes)
-            C = _searched(model, sample_of(parts, census, most_rows), weights / census.weights.clip(1e-300), seed)
+            C = _searched(model, sample_of(parts, census, most_rows), census.factors(weights), seed)
         centre = None if is_sparse else sums / census.n_rows
         parts = parts.mapped(partial(_block, census, centre))
         LinearFits(model, float(C), classes, census.weights, Blocks(parts, census.n_rows, n_features, centre)).fit()

@@ -22,7 +22,7 @@ from manyclass.files.readers.request import LEAST_ROWS, Haste, Request
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _LEAST_SAMPLE, _MOST_BLANKS = 2**20, 4, 100_000
 _PIECE_CELLS = 2**18
-_LEAST_HASTY_COLUMNS = 4
+_LEAST_HASTY_COLUMNS = 2
 
 
 class _Records:
@@ -131,7 +131,7 @@ def read(request: Request) -> Iterator[FileTable]:
     below = itertools.islice(remaining, header.first_row, None)
     for table in _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs):
         yield table
-        if request.expected.haste.batch_bytes and is_direct and len(table.columns) >= _LEAST_HASTY_COLUMNS:
+        if request.expected.haste.batch_bytes and is_direct:
             yield from _hasty_tables(records, header, table, request.expected.haste)
 
 
@@ -139,9 +139,14 @@ def _hasty_tables(records: _Records, header: Header, last: FileTable, haste: Has
     """For as long as the lines are regular. The careful reader gets the others, and the file's last."""
     from manyclass.files.readers.delimited_numbers import table_of_lines
 
-    kept = {column.name for column in map(last.find, haste.as_typed) if column is not None}
-    as_typed = np.array([name in kept for name in header.names])
-    while records.separator != " " and (lines := records.take_lines(haste.batch_bytes)):
+    asked = haste.as_typed, header.names if haste.numbers is None else haste.numbers
+    kept, numbers = ({column.name for column in map(last.find, names) if column is not None} for names in asked)
+    as_typed = np.array([name in kept or name not in numbers for name in header.names])
+    while (
+        records.separator != " "
+        and (~as_typed).sum() >= _LEAST_HASTY_COLUMNS
+        and (lines := records.take_lines(haste.batch_bytes))
+    ):
         table = table_of_lines(lines, records.separator, header, last.columns[0].customs, as_typed)
         if table is None:
             records.put_back(lines)

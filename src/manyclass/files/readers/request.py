@@ -20,10 +20,12 @@ _BLOCK_CHARACTERS, _LONGEST_BLOCK = 2**22, 2**26
 
 @dataclass
 class Haste:
-    """Once a caller sets `batch_bytes`, a reader may give plain numbers as floats, save in the columns `as_typed`."""
+    """Once a caller sets `batch_bytes`, a reader may give plain numbers as floats, save in the columns `as_typed`;
+    and if there are `numbers`, only in those."""
 
     as_typed: Sequence[str] = ()
     batch_bytes: int = 0
+    numbers: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Expected:
     by_place: bool = False
     one_text: bool = False
     haste: Haste = field(default_factory=Haste)
+    keeps_rows: bool = False
+
+    @property
+    def holds_all(self) -> bool:
+        """Whether the caller will hold every batch, so that a reader gains nothing by thrift."""
+        return self.keeps_rows and not self.haste.batch_bytes
 
     @cached_property
     def keys(self) -> frozenset[str]:

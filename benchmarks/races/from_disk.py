@@ -1,0 +1,71 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.special import logsumexp
+
+import manyclass as mc
+from benchmarks.generated import COMMAND, embeddings, in_a_process
+from benchmarks.harness import TOLERANCE, Row, seconds
+
+_SHAPE, _C = (1_000_000, 1000, 20), 0.01
+# The quickest way that we know in memory: one fit, with no search, no calibration and no guessing of types.
+_IN_MEMORY = f"""
+import sys, numpy as np, polars as pl, manyclass as mc
+names = pl.scan_csv(sys.argv[1]).collect_schema().names()
+frame = pl.read_csv(sys.argv[1], schema=dict.fromkeys(names, pl.Float32))
+y, frame = frame["label"].to_numpy(), frame.drop("label")
+mean, scale, X = frame.mean().to_numpy(), frame.std(ddof=0).to_numpy(), frame.to_numpy(order="c", writable=True)
+del frame
+X -= mean
+X /= scale
+model = mc.LogisticRegression(C={_C}).fit(X, y)
+np.savez(sys.argv[2], mean=mean, scale=scale, coef=model.coef_, intercept=model.intercept_)
+"""
+
+
+def _write(path, n_rows, n_features, n_classes):
+    with path.open("wb") as file:
+        for number, (X, y) in enumerate(embeddings(n_rows, n_features, n_classes)):
+            pl.DataFrame(X).with_columns(label=y).write_csv(file, include_header=not number, float_precision=4)
+
+
+def _objectives(fitted, model):
+    """Of both, on the features of the fit in memory."""
+    ours, order = model.estimator_, np.argsort(model.classes_.astype(int))
+    weights = [(ours.coef_[order], ours.intercept_[order]), (fitted["coef"], fitted["intercept"])]
+    values = np.array([0.5 * (coef**2).sum() for coef, _ in weights])
+    for X, y in embeddings(*_SHAPE):
+        X = (X.astype(np.float64).round(4) - fitted["mean"]) / fitted["scale"]
+        for at, scores in enumerate(X @ coef.T + intercept for coef, intercept in weights):
+            values[at] += _C * (logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum()
+    return values
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        data, model, fitted = (Path(folder) / name for name in ("rows.csv", "model", "fitted.npz"))
+        flags = "--label", "label", "-o", model, "--memory", "1GB", "--estimator", "logistic", "--param", f"C={_C}"
+        for shape in ((30_000, *_SHAPE[1:]), _SHAPE):  # the first compiles
+            _write(data, *shape)
+            (ours, our_peak), (peer, peak) = (
+                in_a_process(COMMAND, "train", data, *flags),
+                in_a_process(_IN_MEMORY, data, fitted),
+            )
+        name = f"{data.stat().st_size / 1e9:.1f} GB of CSV"
+        found, wanted = _objectives(dict(np.load(fitted)), mc.load(model))
+        scoring, scoring_peak = in_a_process(COMMAND, "evaluate", model, data)
+    gap = found / wanted - 1
+    yield Row("from disk: peak", name, f"{our_peak / 1e6:.0f} MB", f"{peak / 1e6:,.0f} MB", "", "1 GB", our_peak < 1e9)
+    yield Row(
+        "from disk: time",
+        name,
+        seconds(ours),
+        f"{seconds(peer)} (in memory)",
+        f"{ours / peer:.2f} times",
+        "2 times",
+        ours <= 2 * peer,
+    )
+    yield Row("from disk: objective", name, f"{found:.2f}", f"{wanted:.2f}", f"{gap:+.0e}", "1e-3", gap <= TOLERANCE)
+    yield Row("evaluate", name, f"{seconds(scoring)}, {scoring_peak / 1e6:.0f} MB", "", "")

@@ -1,0 +1,193 @@
+"""Dask's arrays and frames, and `--cluster`, on a cluster of two processes."""
+
+import os
+import socket
+import sys
+import threading
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import scipy.sparse as sp
+
+import manyclass as mc
+from manyclass.auto import on_cluster
+from manyclass.cli.main import run
+from manyclass.compute import progress
+from manyclass.core import cluster
+from manyclass.core.errors import InputError
+from tests.support import blobs, hinge_loss, mixed_table, objective, softmax_loss, tickets, unit_rows, word_counts
+
+da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", silence_logs=50
+    ) as own:
+        yield own
+
+
+@pytest.fixture
+def client(workers, monkeypatch):
+    monkeypatch.setattr(on_cluster, "SAMPLE_BYTES", 2_500_000)
+    with distributed.Client(workers) as own:
+        own.wait_for_workers(2)
+        yield own
+
+
+def sorted_rows(n_rows=4000):
+    X, y = blobs(n_rows, 20, 5, spread=0.3)
+    return X[np.argsort(y)] + 100, np.sort(y)
+
+
+def gap(loss, X, y, model, weights=None):
+    best = type(model)(C=model.C_, tol=1e-7).fit(X, y, weights)
+    found, least = (objective(loss, X, y, model.C_, own.coef_, own.intercept_, weights) for own in (model, best))
+    return found / least - 1
+
+
+@pytest.mark.parametrize(("kind", "loss"), [(mc.LogisticRegression, softmax_loss), (mc.LinearSVM, hinge_loss)])
+def test_arrays_sorted_by_label_and_cut_anyhow_reach_the_optimum(client, kind, loss):
+    (X, y), weights = sorted_rows(), np.r_[np.zeros(600), np.arange(3400) % 3]
+    model = kind().fit(rows := da.from_array(X, ((500, 0, 1500, 2000), 7)), da.from_array(y, 333), weights)
+    assert gap(loss, X, y, model, weights) < 1e-3
+    assert isinstance(predicted := model.predict(rows), da.Array)
+    assert predicted.compute().tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(model.decision_function(rows).compute(), model.decision_function(X))
+
+
+def test_a_frame_keeps_its_names_and_c_is_searched(client):
+    X, y = sorted_rows()
+    table = pd.DataFrame(X).add_prefix("x").assign(label=[f"class {code}" for code in y])
+    frame = dd.from_pandas(table, npartitions=5)
+    model = mc.LogisticRegression(C="cv").fit(rows := frame.drop(columns="label"), frame.label)
+    assert model.feature_names_in_.tolist() == table.columns[:-1].tolist()
+    assert len(model.cv_curve_) > 2
+    assert gap(softmax_loss, X, y, model) < 1e-3
+    assert model.score(rows, frame.label) == model.score(table.iloc[:, :-1], table.label)
+
+
+def test_sparse_chunks_do_too(client):
+    X, y = word_counts()
+    X = unit_rows(X)
+    model = mc.LogisticRegression(C=10).fit(da.from_array(sp.csr_matrix(X), (200, -1), asarray=False), y)
+    assert gap(softmax_loss, X, y, model) < 1e-3
+
+
+def test_after_the_start_only_weights_gradients_and_the_metrics_sample_come_back(client, monkeypatch):
+    sizes, gather = [], client.gather
+
+    def weighed(*arguments, **options):
+        sizes.append(len(distributed.protocol.pickle.dumps(found := gather(*arguments, **options))))
+        return found
+
+    monkeypatch.setattr(client, "gather", weighed)
+    X, y = sorted_rows(100_000)
+    mc.LogisticRegression().fit(da.from_array(X, (10_000, -1)), y)
+    assert np.median(sizes) < 3 * 8 * 21 * 5
+    assert sum(sizes) < X.nbytes / 10
+
+
+def test_a_worker_that_is_killed_costs_only_time(client):
+    (X, y), killed = sorted_rows(), []
+
+    def kill_one(activity):
+        if activity.endswith("pass 3") and not killed:
+            held = {worker: keys for worker, keys in client.has_what().items() if keys}
+            killed.append(client.run(os.getpid, workers=[max(held, key=lambda own: len(held[own]))]))
+            threading.Timer(0.002, psutil.Process(*killed[0].values()).kill).start()
+
+    with progress.listening(kill_one):
+        model = mc.LogisticRegression(tol=1e-4).fit(da.from_array(X, (500, -1)), y)
+    assert not set(killed[0]) & set(client.nthreads())
+    assert gap(softmax_loss, X, y, model) < 1e-4
+
+
+@pytest.mark.parametrize("kind", ["table", "text"])
+def test_the_main_job_featurises_on_the_workers(client, kind):
+    table = (
+        mixed_table(6000) if kind == "table" else pd.DataFrame(dict(zip(("text", "label"), tickets(6000), strict=True)))
+    )
+    table = table.sort_values("label", ignore_index=True)
+    table.loc[5998:, ["label", "colour" if kind == "table" else "text"]] = "late", "mauve"
+    frame, settings = dd.from_pandas(table, npartitions=6), {"estimator": "logistic", "params": {"C": 1}}
+    rows = frame.drop(columns="label") if kind == "table" else frame.text
+    model, local = mc.AutoClassifier(**settings).fit(rows, frame.label), rows.compute()
+    reference = mc.AutoClassifier(**settings).fit(local, table.label)
+    assert any("Searched on a sample" in note for note in model.notes_)
+    X, y = reference.features_.transform(local), np.unique(table.label, return_inverse=True)[1]
+    assert abs(model.features_.transform(local) - X).max() < 1e-4
+    assert gap(softmax_loss, X, y, model.estimator_) < 1e-3
+    np.testing.assert_allclose(model.predict_proba(rows).compute(), model.predict_proba(local))
+
+
+def test_the_command_line_trains_and_predicts_from_a_folder(client, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    table = mixed_table(6000).sort_values("label").assign(id=range(6000))
+    table.iloc[:1010, table.columns.get_loc("label")] = None
+    (tmp_path / "parts").mkdir()
+    for number in range(6):
+        table[1000 * number : 1000 * (number + 1)].iloc[:, :: (-1) ** number].to_parquet(
+            f"parts/{number}.parquet", index=False
+        )
+    address = client.scheduler.address
+    assert not run(f"train parts --label label -o model --cluster {address} --estimator naive-bayes".split())
+    said = capfd.readouterr().err
+    assert "Skipped 1,010 rows" in said
+    assert "to all 4,990 rows" in said
+    assert not run(f"predict model parts --keep id -o there.csv --cluster {address}".split())
+    assert not run(["predict", "model", "parts", "--keep", "id", "-o", "here.csv"])
+    pd.testing.assert_frame_equal(there := pd.read_csv("there.csv"), pd.read_csv("here.csv"))
+    assert (there.prediction == table.label.to_numpy())[1010:].mean() > 0.9
+
+    table[:1000].assign(label="class 0", a=np.inf).to_parquet("parts/4.parquet", index=False)
+    assert run(f"train parts --label label -o model --cluster {address}".split()) == 2
+    assert '4.parquet: Column "a" has "inf" in row' in capfd.readouterr().err
+    table.drop(columns="b").to_parquet("parts/4.parquet", index=False)
+    assert run(f"train parts --label label -o model --cluster {address}".split()) == 2
+    assert '4.parquet lacks "b"' in capfd.readouterr().err
+
+
+def test_mistakes_are_named(client):
+    X, y = sorted_rows(100)
+    rows = da.from_array(X, (50, -1))
+    with pytest.raises(InputError, match="100 rows, but y has 99"):
+        mc.LinearSVM().fit(rows, y[1:])
+    with pytest.raises(InputError, match=r"l1_ratio.*on a cluster"):
+        mc.LogisticRegression(l1_ratio=1).fit(rows, y)
+    with pytest.raises(InputError, match="cannot be trained on a cluster"):
+        mc.AutoClassifier("perceptron").fit(rows, y)
+    with pytest.raises(InputError, match="NaN"):
+        mc.LinearSVM().fit(rows * np.nan, y)
+
+
+def test_without_a_client_threads_do_the_work():
+    X, y = sorted_rows(500)
+    assert gap(softmax_loss, X, y, mc.LogisticRegression(n_jobs=2).fit(da.from_array(X, (100, -1)), y)) < 1e-3
+
+
+def test_a_scheduler_that_does_not_answer_or_has_no_workers_is_refused(monkeypatch):
+    monkeypatch.setattr(cluster, "_WAIT_SECONDS", 0.5)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with (
+            pytest.raises(InputError, match="No Dask scheduler"),
+            cluster.connected(f"127.0.0.1:{unheard.getsockname()[1]}"),
+        ):
+            pass
+    with (
+        distributed.LocalCluster(n_workers=0, dashboard_address="127.0.0.1:0") as empty,
+        pytest.raises(InputError, match="no workers"),
+        cluster.connected(empty.scheduler_address),
+    ):
+        pass
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"pip install 'manyclass\[cluster\]'"), cluster.connected("local"):
+        pass
