@@ -10,7 +10,7 @@ from benchmarks.generated import COMMAND, embeddings, in_a_process
 from benchmarks.harness import TOLERANCE, Row, seconds
 
 _SHAPE, _C = (1_000_000, 1000, 20), 0.01
-# The quickest way that we know in memory: one fit, with no search, no calibration and no guessing of types.
+# Polars' reader and one fit, with no search, no calibration and no guessing of types.
 _IN_MEMORY = f"""
 import sys, numpy as np, polars as pl, manyclass as mc
 names = pl.scan_csv(sys.argv[1]).collect_schema().names()
@@ -28,7 +28,7 @@ np.savez(sys.argv[2], mean=mean, scale=scale, coef=model.coef_, intercept=model.
 def _write(path, n_rows, n_features, n_classes):
     with path.open("wb") as file:
         for number, (X, y) in enumerate(embeddings(n_rows, n_features, n_classes)):
-            pl.DataFrame(X).with_columns(label=y).write_csv(file, include_header=not number, float_precision=4)
+            pl.DataFrame(X.round(4)).with_columns(label=y).write_csv(file, include_header=not number)
 
 
 def _objectives(fitted, model):
@@ -37,7 +37,7 @@ def _objectives(fitted, model):
     weights = [(ours.coef_[order], ours.intercept_[order]), (fitted["coef"], fitted["intercept"])]
     values = np.array([0.5 * (coef**2).sum() for coef, _ in weights])
     for X, y in embeddings(*_SHAPE):
-        X = (X.astype(np.float64).round(4) - fitted["mean"]) / fitted["scale"]
+        X = (X.round(4).astype(np.float64) - fitted["mean"]) / fitted["scale"]
         for at, scores in enumerate(X @ coef.T + intercept for coef, intercept in weights):
             values[at] += _C * (logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum()
     return values

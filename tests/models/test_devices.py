@@ -92,10 +92,10 @@ def test_many_rows_and_many_columns_take_the_sketch_and_the_low_rank_metric(devi
 
 def test_the_search_and_the_calibration_leave_a_tensor_where_it_is(device, request):
     X, y = rows()
-    wanted = mc.AutoClassifier("logistic").fit(X, y)
+    wanted = mc.AutoClassifier("logistic", params={"C": 0.1}).fit(X, y)
     request.getfixturevalue("only_there")
     tensor = torch.as_tensor((X - X.mean(axis=0)) / X.std(axis=0), device=device).float()
-    before, model = tensor.clone(), mc.AutoClassifier("logistic", device=device).fit(tensor, y)
+    before, model = tensor.clone(), mc.AutoClassifier("logistic", params={"C": 0.1}, device=device).fit(tensor, y)
     assert torch.equal(tensor, before)
     assert model.accuracy_ == pytest.approx(wanted.accuracy_, abs=0.02)
     assert np.abs(model.predict_proba(tensor) - wanted.predict_proba(X)).max(axis=1).mean() < 0.05

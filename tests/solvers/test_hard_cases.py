@@ -137,3 +137,10 @@ def test_the_values_pick_the_solver_however_they_are_stored(data, loss, expected
     X, y = data
     problem = Problem(Design(choice.in_best_storage(X)), y, np.ones(len(y)), loss, True)
     assert (choice.fast_solver(problem, 1.0) or newton.solve) is expected.solve
+
+
+def test_rows_so_many_that_their_sketch_has_a_sketch():
+    X, y = blobs(250_000, 3, 3)
+    model, exact = mc.LogisticRegression().fit(X, y), mc.LogisticRegression(tol=1e-7).fit(X, y)
+    found, best = (objective(softmax_loss, X, y, 1, own.coef_, own.intercept_) for own in (model, exact))
+    assert found == pytest.approx(best, rel=1e-3)

@@ -80,7 +80,8 @@ def repays_sketch(n_rows: int, n_features: int) -> bool:
 def _sketch(problem: Problem, seed: int) -> Problem | None:
     if not repays_sketch(len(problem.members), problem.design.n_features):
         return None
-    weights = problem.row_weights * (np.random.default_rng(seed).random(problem.design.n_rows) < SKETCH_SHARE)
+    random = np.random.default_rng([seed, len(problem.members)])  # a sketch's own sketch must draw anew
+    weights = problem.row_weights * (random.random(problem.design.n_rows) < SKETCH_SHARE)
     n_sampled, n_classes = (len(np.unique(problem.codes[own > 0])) for own in (weights, problem.row_weights))
     return replace(problem, row_weights=weights) if n_sampled == n_classes else None
 
