@@ -8,11 +8,11 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
 
-test: $(VENV)/.ready
+test: $(VENV)/.torch
 	$(PYTEST) -m "not slow"
 
 # Tests on real data run where MANYCLASS_DATA names its folder; see docs/benchmarks.md.
-test-slow: $(VENV)/.ready
+test-slow: $(VENV)/.torch
 	$(PYTEST) -m slow -rs
 
 lint: $(VENV)/.ready
@@ -28,7 +28,7 @@ bench: $(VENV)/.ready
 # Ten minutes for each of our own parsers, and for `load`.
 fuzz: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[fuzz]"
-	for target in $(or $(TARGETS),csv json libsvm fasttext arff numpy load); do \
+	for target in $(or $(TARGETS),csv haste json libsvm fasttext arff numpy load); do \
 		$(BIN)/python -m tests.fuzz.run $$target || exit; \
 	done
 
@@ -41,4 +41,9 @@ $(VENV)/.ready: pyproject.toml requirements-dev.lock
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --requirement requirements-dev.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+# Apart from the lock file, which would bring in CUDA's libraries even beside a build for the CPU.
+$(VENV)/.torch: $(VENV)/.ready
+	$(BIN)/pip install --quiet --constraint requirements-dev.lock torch==2.13.0
 	touch $@

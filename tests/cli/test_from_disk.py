@@ -202,14 +202,16 @@ def test_unlabelled_rows_are_counted_and_the_report_and_test_follow(train, cli):
     assert "On 100 rows of test.csv" in cli("train rows.csv --label label -o model --memory 1TB --test test.csv").out
 
 
-def test_it_switches_on_by_itself_when_the_rows_would_not_fit(cli, monkeypatch):
-    (table := mixed_table(30_000)).to_csv("rows.csv", index=False)
-    cli(f"train rows.csv --label label -o whole {PINNED}")
-    monkeypatch.setattr(training_file, "machine_memory", lambda: 12_000_000)
+@pytest.mark.parametrize("name", ["rows.csv", "rows.txt"])
+def test_it_switches_on_by_itself_when_the_rows_would_not_fit(cli, monkeypatch, name):
+    """At once where the file's size tells, and otherwise once enough rows have come."""
+    (table := mixed_table(20_000)).to_csv(name, index=False)
+    cli(f"train {name} --label label -o whole {PINNED}")
+    monkeypatch.setattr(training_file, "machine_memory", lambda: 18_000_000)
     monkeypatch.setattr(training_file, "_LEAST_ROOM", 0)
-    said = cli(f"train rows.csv --label label -o model {PINNED}").err
+    said = cli(f"train {name} --label label -o model {PINNED}").err
     assert "would not fit in memory" in said
-    assert "to all 30,000 rows" in said
+    assert "to all 20,000 rows" in said
     assert_same_optimum(mc.load("model"), mc.load("whole"), table)
 
 

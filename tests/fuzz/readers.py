@@ -4,6 +4,7 @@ import contextlib
 import io
 import re
 import warnings
+from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,9 @@ from manyclass.features.column_types import ENCODERS, guess_type
 from manyclass.features.numbers import is_missing_word
 from manyclass.files.labelled import Roles, read_labelled
 from manyclass.files.labels import Label
-from manyclass.files.readers.request import BATCH_ROWS, Expected, Haste
+from manyclass.files.readers import grid
+from manyclass.files.readers.header import SAMPLE_RECORDS
+from manyclass.files.readers.request import Expected, Haste
 from manyclass.files.source import Reading, Source
 from manyclass.files.tables import read_batches
 
@@ -87,10 +90,10 @@ def read_anything(format, content, path):
 
 def read_both_ways(content, path):
     """What the careful reader and the hasty one make of these lines, below a first batch of plain ones."""
-    path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * BATCH_ROWS + content)
+    path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * SAMPLE_RECORDS + content)
 
     def read(haste):
-        with warnings.catch_warnings(record=True) as heard:
+        with warnings.catch_warnings(record=True) as heard, mock.patch.object(grid, "BATCH_ROWS", SAMPLE_RECORDS):
             warnings.simplefilter("always")
             try:
                 tables = [own for _, own in read_batches(Source([str(path)]), Expected(["label"], haste=haste))][1:]

@@ -15,20 +15,27 @@ def main(target, *flags):
         import manyclass.files.readers.arff
         import manyclass.files.readers.arrays
         import manyclass.files.readers.delimited
+        import manyclass.files.readers.delimited_numbers
         import manyclass.files.readers.fasttext
         import manyclass.files.readers.json_records
         import manyclass.files.readers.libsvm  # noqa: F401
         from tests.fuzz.models import load_anything
-        from tests.fuzz.readers import SEEDS, read_anything
+        from tests.fuzz.readers import SEEDS, read_anything, read_both_ways
 
     with tempfile.TemporaryDirectory() as folder:
         path, corpus = Path(folder) / "data", Path(folder) / "corpus"
         corpus.mkdir()
-        for number, seed in enumerate([os.urandom(48) for _ in range(300)] if target == "load" else SEEDS[target]):
+        for number, seed in enumerate(
+            [os.urandom(48) for _ in range(300)] if target == "load" else SEEDS[target.replace("haste", "csv")]
+        ):
             (corpus / str(number)).write_bytes(seed)
 
         def one(content):
-            load_anything(content, path) if target == "load" else read_anything(target, content, path)
+            if target == "haste":
+                careful, hasty = read_both_ways(content, path)
+                assert careful == hasty
+            else:
+                load_anything(content, path) if target == "load" else read_anything(target, content, path)
 
         limits = ["-max_total_time=600", "-rss_limit_mb=2048", f"-timeout={60 if target == 'load' else 10}"]
         atheris.Setup([sys.argv[0], *limits, *flags, str(corpus)], one)

@@ -12,11 +12,12 @@ import warnings
 
 import typer
 
-from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
+from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, scale, train
 from manyclass.cli.reading import with_reading_flags
 from manyclass.core.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_WORKERS_SECONDS = 15
 _STOPS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 app = typer.Typer(
@@ -82,6 +83,7 @@ def _stop_promptly_on_signals() -> None:
             while reader.recv(1)[0] not in _STOPS:
                 pass
             time.sleep(1)
+            time.sleep(_WORKERS_SECONDS * scale.is_ending_workers.is_set())
             os._exit(_INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -97,4 +99,6 @@ def main() -> None:
         if status == _INTERRUPTED:
             console.note("Stopped.")
         sys.stdout.flush()
+    if scale.is_ending_workers.is_set():
+        sys.exit(status)  # or the workers' semaphores would be reported as leaked
     os._exit(status)  # worker threads may still be inside a pass, and the output may be closed or full

@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import threading
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +15,8 @@ Memory = Annotated[
 ]
 Device = Annotated[str | None, typer.Option(metavar="NAME", help="A GPU for dense rows, such as cuda.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA is Parquet.")]
+
+is_ending_workers = threading.Event()  # which takes a few seconds, and must not be cut short
 
 _SIZE = re.compile(r"\s*(\d{1,15}(?:[.,]\d{1,2}|\.\d{1,9})?)\s*(?:([kmgt])(i?)b?|b)\s*", re.IGNORECASE)
 
@@ -45,9 +49,15 @@ def may_spill(model: Any, labels: Any, memory: str | None, cluster: str | None) 
     return True
 
 
-def client_of(cluster: str | None, threads: int | None = None) -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def client_of(cluster: str | None, threads: int | None = None) -> Iterator[Any]:
     if cluster is None:
-        return contextlib.nullcontext()
+        yield None
+        return
     from manyclass.core.cluster import connected
 
-    return connected(cluster, threads)
+    with connected(cluster, threads) as client:
+        try:
+            yield client
+        finally:
+            is_ending_workers.set()

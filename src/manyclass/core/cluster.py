@@ -23,6 +23,9 @@ LOCAL = "local"
 
 _WAIT_SECONDS = 5
 _FAN_IN = 4
+_DEAF = (
+    "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # Ctrl-C is for the command, which ends its workers
+)
 
 
 def _distributed() -> Any:
@@ -62,7 +65,11 @@ def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) ->
 
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="manyclass-", ignore_cleanup_errors=True))
         stack.enter_context(dask.config.set(temporary_directory=folder))
-        shape = {"n_workers": n_workers, "threads_per_worker": 1} if address else {"threads_per_worker": n_workers}
+        shape = (
+            {"n_workers": n_workers, "threads_per_worker": 1, "preload": [_DEAF]}
+            if address
+            else {"threads_per_worker": n_workers}
+        )
         quiet = {
             "dashboard_address": None,
             "silence_logs": logging.CRITICAL,

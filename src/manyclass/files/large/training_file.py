@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from manyclass.features.table_input import Column, Table
 from manyclass.files.file_table import FileTable
 from manyclass.files.labelled import Labelled, Roles, labelled, training_batches, whole_labelled
 from manyclass.files.labels import Label
+from manyclass.files.readers.formats import format_by_name
 from manyclass.files.readers.request import Haste
 from manyclass.files.respelling import in_one_spelling
 from manyclass.files.source import Source
@@ -25,6 +27,7 @@ _RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
 _LEAST_ROOM = 40e6
 _BATCH_BYTES, _BATCHES_IN_ROOM = 2**26, 8
 _HEAD_ROWS = 500
+_HELD_SHARE = 0.7  # of the machine's memory
 
 
 def room_under(bound: int) -> int:
@@ -52,7 +55,9 @@ class TrainingFile:
         tables, held, needed = training_batches(source, label, roles, haste), list[FileTable](), 0
         while not memory and (table := next(tables, None)) is not None:
             held.append(table)
-            if may_spill and (needed := needed + footprint(table)) > machine_memory():
+            needed += _footprint(table, roles) if may_spill else 0
+            foreseen = needed * _times_as_long(source, table) if len(held) == 1 and needed else needed
+            if foreseen > _HELD_SHARE * machine_memory():
                 self._room = max(machine_memory() // 3, int(_LEAST_ROOM))
                 break
             del table
@@ -90,6 +95,20 @@ class TrainingFile:
         batches = itertools.chain(_drained(self._first), self._batches)
         sample = fit_from_disk(model, batches, self._source, self._as_typed, self._room, times_type)
         return sample.rows.features
+
+
+def _footprint(table: FileTable, roles: Roles) -> int:
+    ignored = {column.name for column in map(table.find, roles.ignored) if column is not None}
+    return footprint(Table([own for own in table.columns if own.name not in ignored] or table.columns, True))
+
+
+def _times_as_long(source: Source, first: FileTable) -> float:
+    """Than this batch, at the least. A CSV file's size tells, so its rows need not be held in vain."""
+    if any(column.kind != "T" for column in first.columns) or not all(Path(path).is_file() for path in source.paths):
+        return 1
+    size = sum(int(np.strings.str_len(column.cells).sum()) + len(column) for column in first.columns)
+    is_delimited = all(format_by_name(path) == "csv" for path in source.paths)
+    return max(1, is_delimited * sum(Path(path).stat().st_size for path in source.paths) / size)
 
 
 def _drained(items: deque[Any]) -> Iterator[Any]:
