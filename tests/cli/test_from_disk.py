@@ -243,6 +243,15 @@ def test_what_cannot_be_done_is_refused(cli, flags, message):
     assert not Path("model").exists()
 
 
+def test_a_model_too_large_for_the_bound_is_refused_before_the_file_is_read_to_its_end(cli, monkeypatch):
+    monkeypatch.setattr(training_file, "room_under", lambda bound: 20_000_000)
+    X, y = blobs(5000, 300, 200)
+    pd.DataFrame(X.round(1)).add_prefix("x").assign(label=y).to_csv("rows.csv", index=False)
+    with Path("rows.csv").open("a") as file:
+        file.write('"a quotation mark that is never closed')
+    assert "the bound on memory leaves 20 MB" in cli("train rows.csv --label label -o model --memory 1TB", status=2).err
+
+
 def test_a_bad_cell_is_named_by_its_row_in_the_file(cli, monkeypatch):
     monkeypatch.setattr(training_file, "room_under", lambda bound: 2_000_000)
     table = mixed_table(12_000)

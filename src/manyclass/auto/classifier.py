@@ -23,7 +23,7 @@ from manyclass.compute import progress
 from manyclass.compute.tensors import is_tensor, on_host
 from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.dask_input import is_dask
-from manyclass.core.devices import DEVICE, checked_device, using_device
+from manyclass.core.devices import DEVICE, checked_device, current_device, using_device
 from manyclass.core.errors import InputError, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
@@ -200,6 +200,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         is_word = features._is_word if features and self._rows_are_independent else None
         folds = training.folds(groups, keys, is_word, times)
         self.notes_ += [] if times is None else [notes.of_latest(folds)]
+        if current_device() and training.design.is_sparse:
+            warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
         self.accuracy_: float | None = None
         self._leaderboard = self._out_of_fold = None

@@ -19,7 +19,7 @@ from manyclass.core.inputs import seed_from
 from manyclass.features.footprint import footprint
 from manyclass.features.table_input import Column, table_of
 from manyclass.models.census import Rows, Sample, census_of, sample_of
-from manyclass.models.on_cluster import SAMPLE_BYTES
+from manyclass.models.on_cluster import ROWS_A_CLASS, SAMPLE_BYTES
 
 
 def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any) -> None:
@@ -34,7 +34,8 @@ def fit_to_parts(model: Any, parts: Parts, label_name: Any, times_type: str | No
     progress.report("Drawing a sample")
     census, room = census_of(parts), machine_memory() // 2
     row_bytes = of_each(parts, _footprint, int.__add__) / census.n_rows
-    sample = sample_of(parts, census, sample_rows(min(room, 2 * SAMPLE_BYTES), row_bytes, len(census.classes)))
+    usual, most = (sample_rows(own, row_bytes, len(census.classes)) for own in (2 * SAMPLE_BYTES, room))
+    sample = sample_of(parts, census, min(max(usual, ROWS_A_CLASS * len(census.classes)), most))
     with using_threads(model.n_jobs):
         fit_in_parts(model, parts, sample, label_name, room, times_type)
     return sample

@@ -1,6 +1,7 @@
 """The flags for data that outgrow one memory or one processor."""
 
 import contextlib
+import logging
 import re
 import threading
 from collections.abc import Iterator
@@ -56,6 +57,9 @@ def client_of(cluster: str | None, threads: int | None = None) -> Iterator[Any]:
         return
     from manyclass.core.cluster import connected
 
+    for name in ("asyncio", "distributed"):  # they would log a traceback beside our message
+        logging.getLogger(name).addHandler(logging.NullHandler())
+        logging.getLogger(name).propagate = False
     with connected(cluster, threads) as client:
         try:
             yield client

@@ -114,6 +114,11 @@ def _delivered(parcel: _Parcel) -> _Parcel:
     return parcel
 
 
+def _shared(client: Any, work: Callable[..., Any]) -> Any:
+    """Sent once, and then passed from worker to worker."""
+    return client.submit(_delivered, _Parcel(work), pure=False)
+
+
 def _on_one(parcel: _Parcel, part: Any) -> Any:
     return parcel(part)
 
@@ -133,10 +138,6 @@ class ClusterParts:
     client: Any
     futures: list[Any]
 
-    def shared(self, work: Callable[..., Any]) -> Any:
-        """Sent once, and then passed from worker to worker."""
-        return self.client.submit(_delivered, _Parcel(work), pure=False)
-
     def _submitted(self, task: Callable[..., Any], worker: str | None, *arguments: Any) -> Any:
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         return self.client.submit(task, *arguments, pure=False, **place)
@@ -152,14 +153,14 @@ class ClusterParts:
         return holders
 
     def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
-        parcel, pairs = self.shared(work), zip(self._holders(), self.futures, strict=True)
+        parcel, pairs = _shared(self.client, work), zip(self._holders(), self.futures, strict=True)
         return ClusterParts(self.client, [self._submitted(_on_one, worker, parcel, part) for worker, part in pairs])
 
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
     ) -> Result:
         """Each thread of a worker takes some of that worker's parts, and the results are joined up a tree."""
-        parcel, threads, held = self.shared(work), self.client.nthreads(), defaultdict(list)
+        parcel, threads, held = _shared(self.client, work), self.client.nthreads(), defaultdict(list)
         for worker, part in zip(self._holders(), self.futures, strict=True):
             held[worker].append(part)
         results = []
@@ -172,12 +173,19 @@ class ClusterParts:
             results = [self._submitted(_joined, None, join, *group) for group in groups]
         return reduce(join, self.client.gather(results))
 
-    def in_order(self, work: Callable[[Any], Result], parts: Iterable[Any]) -> Iterator[Result]:
-        """`work` on each of these, a few ahead of the reader, so that results do not pile up."""
-        parcel, ahead, pending = self.shared(work), 2 * sum(self.client.nthreads().values()), []
-        for part in parts:
-            pending.append(self._submitted(_on_one, None, parcel, part))
-            if len(pending) > ahead:
-                yield pending.pop(0).result()
-        while pending:
+
+def submitted(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """A future of `work` on each item, as it is asked for."""
+    parcel = _shared(client, work)
+    return (client.submit(_on_one, parcel, item, pure=False) for item in items)
+
+
+def in_order(client: Any, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """`work` on each item, a few ahead of the reader, so that results do not pile up."""
+    ahead, pending = 2 * sum(client.nthreads().values()), []
+    for future in submitted(client, work, items):
+        pending.append(future)
+        if len(pending) > ahead:
             yield pending.pop(0).result()
+    while pending:
+        yield pending.pop(0).result()

@@ -117,15 +117,8 @@ class Census(NamedTuple):
         """The ticket under which a sample takes each class's rows. It has a few of even the rarest class."""
         n_classes = len(self.classes)
         refuse_ids(n_classes, self.n_rows, ID_CLASSES)
-        size, least = (
-            min(most_rows, max(_SAMPLE_ROWS, _SAMPLE_A_CLASS * n_classes)),
-            min(self.n_rows, max(500, 4 * n_classes)),
-        )
-        if size < least:
-            raise InputError(
-                f"There is memory for a sample of only {size:,} rows, and {n_classes:,} classes need {least:,}. "
-                "Allow more, or use fewer columns."
-            )
+        size = min(most_rows, max(_SAMPLE_ROWS, _SAMPLE_A_CLASS * n_classes))
+        check_sample_size(size, self.n_rows, n_classes)
         if size >= self.n_rows:
             return np.ones(n_classes)
         few = min(_FEW_A_CLASS, size / 2 / n_classes)
@@ -152,6 +145,14 @@ class Sample(NamedTuple):
     def weights(self) -> np.ndarray:
         """Rare classes were favoured, and count for less."""
         return self.rows.weights * (self.chances.min() / self.chances)[self.census.codes(self.rows.labels)]
+
+
+def check_sample_size(size: int, n_rows: int, n_classes: int) -> None:
+    if size < (least := min(n_rows, max(500, 3 * n_classes))):
+        raise InputError(
+            f"There is memory for a sample of only {size:,} rows, and {n_classes:,} classes need {least:,}. "
+            "Allow more, or use fewer columns."
+        )
 
 
 def census_of(parts: Parts) -> Census:

@@ -11,13 +11,13 @@ import numpy as np
 
 from manyclass.auto.on_cluster import fit_to_parts
 from manyclass.compute import progress
-from manyclass.core.cluster import ClusterParts
+from manyclass.core.cluster import ClusterParts, in_order, submitted
 from manyclass.core.errors import InputError, warn
 from manyclass.core.inputs import seed_from
 from manyclass.features.table_input import Table
 from manyclass.files.file_table import FileTable
 from manyclass.files.joining import joined
-from manyclass.files.labelled import Labelled, Roles, labelled, training_batches
+from manyclass.files.labelled import Roles, labelled, training_batches
 from manyclass.files.labels import Label
 from manyclass.files.large.training_file import head_of, one_class_a_row
 from manyclass.files.readers.folder import data_files_in
@@ -69,12 +69,8 @@ class ClusterFiles:
     def fit(self, model: Any, times_type: str | None) -> Table:
         progress.report(f"Reading {self._source} on the workers")
         client, seed = self._client, seed_from(model.random_state)
-        read = [
-            client.submit(
-                _as_seen_by_a_worker, partial(_read, *self._asked, self.rows, [seed, number]), path, pure=False
-            )
-            for number, path in enumerate(self._files)
-        ]
+        work = partial(_read, *self._asked, self.rows.file, self.rows.features.names, seed)
+        read = list(submitted(client, partial(_as_seen_by_a_worker, work), self._files))
         counts = client.gather(client.map(_counts, read, pure=False))
         for message in dict.fromkeys(message for *_, heard in counts for message in heard):
             warn(message)
@@ -92,19 +88,21 @@ class ClusterFiles:
 
 
 def _read(
-    reading: Reading, label: Label, roles: Roles, first: Labelled, seed: list[int], path: str
+    reading: Reading, label: Label, roles: Roles, first: FileTable, names: list[str], seed: int, path: str
 ) -> tuple[Rows | None, int]:
-    """The labelled rows, with the columns in the order of the `first` file's; and how many have no label."""
+    """The labelled rows, with the features `names` of the `first` file; and how many have no label."""
     source = Source([path], reading)
     tables: list[FileTable] = list(training_batches(source, label, roles, Haste()))
     table = joined(tables, range(1, 1 + sum(map(len, tables))), label.names)
-    check_alike(first.file, table, roles.ignored, "the first file", path)
+    check_alike(first, table, roles.ignored, "the first file", path)
     rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), path)
     if not len(rows.labels):
         return None, rows.unlabelled
-    columns = [replace(find_column(rows.features, name, path), name=name) for name in first.features.names]
-    features = Table(columns, first.features.has_names)
-    return Rows.drawn(seed, features, rows.labels.cells, rows.weights, rows.groups, rows.times), rows.unlabelled
+    columns = [replace(find_column(rows.features, name, path), name=name) for name in names]
+    features = Table(columns, rows.features.has_names)
+    return Rows.drawn(
+        [seed, *path.encode(errors="replace")], features, rows.labels.cells, rows.weights, rows.groups, rows.times
+    ), rows.unlabelled
 
 
 def _counts(result: Any) -> tuple[int, int, list[str]]:
@@ -127,7 +125,7 @@ def scored_on_cluster(
 ) -> Iterator[tuple[Batch, Any]]:
     """As `scored_batches`, in the order of the files."""
     work = partial(_scored, model, source.reading, kept, with_remoteness, with_features)
-    for batches, heard in ClusterParts(client, []).in_order(partial(_as_seen_by_a_worker, work), parquet_files(source)):
+    for batches, heard in in_order(client, partial(_as_seen_by_a_worker, work), parquet_files(source)):
         for message in heard:
             warn(message)
         yield from batches

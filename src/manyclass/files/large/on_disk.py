@@ -23,7 +23,8 @@ from manyclass.files.large import tickets
 from manyclass.files.large.chunks import LABELS, PLACES, TICKETS, WEIGHTS, Chunk, Layout, Packs, stacked, taken
 from manyclass.files.large.shuffling import shuffled
 from manyclass.files.source import Source
-from manyclass.models.census import Census, Rows, Sample
+from manyclass.models.census import Census, Rows, Sample, check_sample_size
+from manyclass.models.in_blocks import check_batch_memory
 
 _PART_BYTES, _PARTS_IN_ROOM, _PILES_IN_ROOM = 2**27, 8, 5
 _PILOT_ROWS = 1024
@@ -37,7 +38,7 @@ def fit_from_disk(
         first = next(batches)
         label_name, spilled = first.labels.name, _Spilled(Layout(first, as_typed), files)
         batches, first = itertools.chain([first], batches), None  # type: ignore[assignment]
-        spilled.add_all(batches, source)
+        spilled.add_all(batches, source, room)
         give_back()
         with source.blamed():
             parts, sample = spilled.shuffled(room, seed_from(model.random_state))
@@ -53,13 +54,18 @@ class _Spilled:
         self._chunks: list[tuple[Packs, Place]] = []
         self._hashes, self._labels = list[Place](), list[Place]()
 
-    def add_all(self, batches: Iterable[Labelled], source: Source) -> None:
+    def add_all(self, batches: Iterable[Labelled], source: Source, room: int) -> None:
         classes, salts, known = set[Any](), dict[Any, np.ndarray](), dict[Packs, Packs]()
         for rows in batches:
             classes.update(rows.labels.cells.tolist())
             limits.CLASSES.check(len(classes), f"Column {quoted(rows.labels.name)} of {source}")
             packs, chunk = self._layout.packed(rows)
             self._footprint += footprint(rows.features)
+            if self._footprint > room:  # what is plainly hopeless need not wait for the end of the file
+                n_rows = self._layout.n_rows
+                check_sample_size(2 * sample_rows(room, self._footprint / n_rows, len(classes)), n_rows, len(classes))
+                if len(rows.features.columns) == (n_numbers := sum(map(len, packs))):
+                    check_batch_memory(n_numbers, len(classes), is_sparse=False)
             self._chunks.append((known.setdefault(packs, packs), self._spool.put(chunk)))
             copies = np.zeros(len(rows.labels), np.uint64)
             self._hashes.append(self._keys.put((tickets.hashes_of(packs, chunk, salts), copies)))

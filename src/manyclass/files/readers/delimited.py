@@ -129,7 +129,8 @@ def read(request: Request) -> Iterator[FileTable]:
     header = header_of(first_records, start, request)
     records.width, customs = len(header.names), customs_of(first_records[header.first_row :], request, separator)
     below = itertools.islice(remaining, header.first_row, None)
-    for table in _tables(grid.body(below, header, request.name, lambda: f"line {records.line}"), header, customs):
+    rows = grid.body(below, header, request.name, lambda: f"line {records.line}")
+    for table in _tables(rows, header, customs, request.expected.haste):
         yield table
         if request.expected.haste.batch_bytes and is_direct:
             yield from _hasty_tables(records, header, table, request.expected.haste)
@@ -196,9 +197,11 @@ def _is_of_numbers(sample: list[str]) -> bool:
     return sum(cell[-1].isdigit() for cell in cells) >= max(len(cells) / 2, min(len(sample), 10))
 
 
-def _tables(rows: Iterator[Record], header: Header, customs: Customs) -> Iterator[FileTable]:
+def _tables(rows: Iterator[Record], header: Header, customs: Customs, haste: Haste) -> Iterator[FileTable]:
     width = len(header.names)
-    for batch in _packed(rows, width):
+    for batch in _packed(
+        rows, width, min(LEAST_ROWS, haste.batch_bytes // 16 // width) if haste.batch_bytes else LEAST_ROWS
+    ):
         numbers = range(len(batch))
         columns = [
             Column(name, cells.copy(), numbers, customs=customs)
@@ -207,13 +210,14 @@ def _tables(rows: Iterator[Record], header: Header, customs: Customs) -> Iterato
         yield FileTable(columns, header.has_names)
 
 
-def _packed(rows: Iterator[Record], width: int) -> Iterator[np.ndarray]:
-    """Wide rows are packed a few at a time, since a Python string takes four times the room."""
+def _packed(rows: Iterator[Record], width: int, wide_rows: int) -> Iterator[np.ndarray]:
+    """A batch of wide rows has about `wide_rows`. They are packed a few at a time,
+    since a Python string takes four times the room."""
     if (step := _PIECE_CELLS // width) >= LEAST_ROWS:
         for batch in grid.batches(rows, width, lambda row: sum(map(len, row))):
             yield np.array(batch, "T").reshape(-1, width)
         return
     pieces = (np.array(piece, "T") for piece in iter(lambda: list(itertools.islice(rows, step)), []))
-    yield np.concatenate([np.empty((0, width), "T"), *itertools.islice(pieces, LEAST_ROWS // step)])
-    while some := list(itertools.islice(pieces, LEAST_ROWS // step)):
+    yield np.concatenate([np.empty((0, width), "T"), *itertools.islice(pieces, count := max(1, wide_rows // step))])
+    while some := list(itertools.islice(pieces, count)):
         yield np.concatenate(some)
