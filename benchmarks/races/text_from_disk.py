@@ -33,9 +33,8 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         data, model, score = (Path(folder) / name for name in ("rows.csv", "model", "score"))
         for name in ("banking77", "clinc150", "news20"):
-            bounded, free = (
-                _trained(path_of(name), model, table(name, "test"), *own) for own in (["--memory", "700MB"], [])
-            )
+            table(name)[["text", "label"]].to_csv(data, index=False)
+            bounded, free = (_trained(data, model, table(name, "test"), *own) for own in (["--memory", "700MB"], []))
             row = accuracy_row("text in 700 MB", name, bounded[2], free[2])
             row.ours, row.peer = (f"{own[2]:.2%}, {own[1] / 1e6:.0f} MB" for own in (bounded, free))
             yield row
