@@ -100,5 +100,6 @@ def main() -> None:
             console.note("Stopped.")
         sys.stdout.flush()
     if scale.is_ending_workers.is_set():
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(status)  # or the workers' semaphores would be reported as leaked
     os._exit(status)  # worker threads may still be inside a pass, and the output may be closed or full
