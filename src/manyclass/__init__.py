@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from manyclass import metrics, plots
     from manyclass.auto.auditing import audit
     from manyclass.auto.classifier import AutoClassifier
+    from manyclass.features.images import ImageFeatures
+    from manyclass.features.sentences import SentenceEmbeddings
     from manyclass.features.table import TableFeatures
     from manyclass.features.text import TextFeatures
     from manyclass.files.model_file import load, save
@@ -35,6 +37,7 @@ __all__ = [
     "DecisionTree",
     "GaussianDiscriminant",
     "Hierarchical",
+    "ImageFeatures",
     "KNeighbors",
     "KernelSVM",
     "LabelTree",
@@ -48,6 +51,7 @@ __all__ = [
     "Perceptron",
     "Report",
     "RobustRegression",
+    "SentenceEmbeddings",
     "SequenceClassifier",
     "TableFeatures",
     "TextFeatures",
@@ -65,6 +69,7 @@ _HOMES = {
     "DecisionTree": "models.tree",
     "GaussianDiscriminant": "models.discriminant",
     "Hierarchical": "strategies.hierarchical",
+    "ImageFeatures": "features.images",
     "KNeighbors": "models.neighbours",
     "KernelSVM": "models.kernel_svm",
     "LabelTree": "models.label_tree",
@@ -78,6 +83,7 @@ _HOMES = {
     "Perceptron": "models.perceptron",
     "Report": "report.report",
     "RobustRegression": "models.robust_regression",
+    "SentenceEmbeddings": "features.sentences",
     "SequenceClassifier": "models.sequence",
     "TableFeatures": "features.table",
     "TextFeatures": "features.text",

@@ -6,6 +6,7 @@ import numpy as np
 
 from manyclass.auto.candidates import chain_candidates
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.featurised import Featurised
 from manyclass.compute.threads import using_threads
 from manyclass.core.chains import Chains, sequences_of
 from manyclass.core.errors import InputError, counted, quoted
@@ -19,7 +20,7 @@ from manyclass.probability.temperature import NEVER
 class AutoChain(AutoClassifier):
     """What `train --sequence` saves. A row's prediction is its likeliest class, given its whole sequence."""
 
-    _declaration = Declaration("auto-chain", 1, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
+    _declaration = Declaration("auto-chain", 2, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
     _sequence_name: str
     _rows_are_independent = False
 
@@ -43,14 +44,15 @@ class AutoChain(AutoClassifier):
     def _target(self, data: Any, y: Any) -> Target:
         return Chains.of(super()._target(data, y), self._names(data), data.row_numbers)
 
-    def _fit_features(self, data: Any, target: Any, weights: np.ndarray) -> tuple[Any, bool]:
+    def _featurised(self, data: Any, target: Any, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
         """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
         own = self._sequence_column(data)
-        matrix, _ = super()._fit_features(Table([c for c in data.columns if c is not own], True), target, weights)
+        others = Table([column for column in data.columns if column is not own], True)
+        rows = super()._featurised(others, target, given_weights, weights)
         self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
         assert self.features_ is not None
-        self.features_._shrink_numbers(matrix)  # or the penalty would weigh more on transitions than on rows
-        return matrix, True
+        self.features_._shrink_numbers(rows.matrix)  # or the penalty would weigh more on transitions than on rows
+        return rows._replace(keep_copies_together=True)
 
     def _class_scores(self, X: Any) -> np.ndarray:
         table, model = self._indexable(X), self.estimator_

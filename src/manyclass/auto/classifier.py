@@ -1,5 +1,6 @@
 """The main job: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
 
+import os
 import time
 from functools import partial
 from numbers import Integral
@@ -15,11 +16,12 @@ from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.entrants import entrants
-from manyclass.auto.featurised import Featurised
+from manyclass.auto.featurised import Featurised, Typed
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.on_cluster import fit_on_cluster
 from manyclass.auto.race import Race, with_setting
-from manyclass.compute import progress
+from manyclass.auto.shrinking import Contest, check_size, shrink
+from manyclass.auto.weighing import weighed
 from manyclass.compute.tensors import is_tensor, on_host
 from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.dask_input import is_dask
@@ -33,6 +35,7 @@ from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.telling import telling_features
+from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.features.plain import PlainColumns, plain_matrix
@@ -45,6 +48,7 @@ from manyclass.models.classifier import Classifier
 from manyclass.models.device_input import rows_for, stays_on_device
 from manyclass.models.linear import POSITIVE
 from manyclass.models.linear_classifier import LinearClassifier
+from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import METRICS, Family, Setting
@@ -61,7 +65,7 @@ _EXPLAINED_AT_ONCE = 1024
 
 
 class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
-    """Takes a list of texts, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
+    """Takes texts, images, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
     Parameters
     ----------
@@ -73,6 +77,9 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         column name to factor.
     metric : what the search aims at: "accuracy", "macro_f1" or "log_loss".
     types : column types, in place of the guesses; see `TableFeatures`.
+    embeddings : a pretrained encoder of texts or of images, as for `TableFeatures`. Beside n-grams or other columns,
+        its vectors get a weight that is chosen on held-out rows.
+    max_size : the most bytes that the saved model may take. It is pruned and rounded to fit, and then calibrated.
     taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which then joins the race. Whatever model
         wins, `decide` gives paths.
     budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
@@ -99,7 +106,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        5,
+        6,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -115,6 +122,10 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             **DECIDING_FIELDS,
         },
     )
+    embeddings: Any = None  # for pickles that are older than these
+    max_size: float | None = None
+    notes_: list[str]
+    _later_bytes = 0  # that the caller will add to the file
     _level_names: list[str] | tuple[()] = ()  # the columns of a file that the label was joined from
     _leaderboard: Leaderboard | None = None
     _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
@@ -126,6 +137,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         "params": [dict, None],
         "metric": [StrOptions(set(METRICS))],
         "types": [dict, None],
+        "embeddings": [*ENCODER, None],
+        "max_size": [POSITIVE, None],
         **TREE_CONSTRAINTS,
         "budget": [POSITIVE, None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
@@ -141,6 +154,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         params: dict[str, Any] | None = None,
         metric: str = "accuracy",
         types: dict[str, str] | None = None,
+        embeddings: str | os.PathLike[str] | None = None,
+        max_size: float | None = None,
         taxonomy: Any = None,
         path_separator: str | None = None,
         budget: float | None = None,
@@ -153,6 +168,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self.params = params
         self.metric = metric
         self.types = types
+        self.embeddings = embeddings
+        self.max_size = max_size
         self.taxonomy = taxonomy
         self.path_separator = path_separator
         self.budget = budget
@@ -177,9 +194,9 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         target.without_weightless(weights)  # one class is refused before any long work
         times = None if times is None else checked_times(times, weights)
         self._keep_labels(target, getattr(y, "name", None))
+        check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
-            progress.report("Building features")
-            rows = Featurised(data, *self._fit_features(data, target, weights), target, given_weights, weights)
+            rows = self._featurised(data, target, given_weights, weights)
             self._conclude(*self._race(models, rows, groups, times, deadline), rows)
         return self
 
@@ -194,12 +211,14 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         data, features, seed = rows.data, self.features_, seed_from(self.random_state)
         has_kmers = features is not None and features._has(Sequence)
         training = Training.of(rows.matrix, rows.target, rows.weights, seed, None, as_stored=has_kmers)
-        models = [with_factors_by_column(model, self.params, features) for model in models]
-        families = entrants(models, self.params or {}, training, features, data)
         keys = training.design.keys() if rows.keep_copies_together else np.arange(len(rows.weights))
         is_word = features._is_word if features and self._rows_are_independent else None
         folds = training.folds(groups, keys, is_word, times)
         self.notes_ += [] if times is None else [notes.of_latest(folds)]
+        if features is not None and self._rows_are_independent:
+            training = weighed(features, rows.matrix, training, folds, LinearSVM(), self.metric, self.notes_)
+        models = [with_factors_by_column(model, self.params, features) for model in models]
+        families = entrants(models, self.params or {}, training, features, data)
         if current_device() and training.design.is_sparse:
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
@@ -212,12 +231,34 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     def _conclude(self, race: Race, keys: np.ndarray, rows: Featurised) -> None:
         if race.folds.numbers:
             self._calibrate_on(race.run(), race, rows, keys)
+            contest = Contest.after(race)
             self.estimator_, share = race.fit_winner()
             self.notes_ += notes.of_budget(share)
         else:
             family, setting = self._untuned(race.models)
+            contest = Contest(race, {family: setting})
             self.estimator_ = with_setting(race.models[family], setting, family.training)
+        if self.max_size:
+            shrink(self, contest, rows.data, partial(self._recalibrate, race, rows, keys))
         self.notes_ += notes.of_weights(self.estimator_)
+
+    def _recalibrate(
+        self, race: Race, rows: Featurised, keys: np.ndarray, held_out: HeldOut
+    ) -> tuple[str, float, float]:
+        """For a smaller model. Returns a measure's name, and its value before and after."""
+        before, self._sigmoids = self.accuracy_ or 0.0, None
+        outcomes = self._calibrated(held_out, race, rows, keys, self._has_log_scores)
+        self.notes_ = [line for line in self.notes_ if not notes.is_of_calibration(line)]
+        self.notes_ += notes.of_calibration(self, outcomes, "held-out")
+        return "accuracy", before, outcomes.accuracy()
+
+    @staticmethod
+    def _held_scores(estimator: Any, matrix: Any, training: Training) -> np.ndarray:
+        return class_scores(estimator._scores(matrix))[:, training.present]
+
+    @property
+    def _room_of_a_part(self) -> float:
+        return 0.1 * (self.max_size or np.inf)
 
     def explain(self, X: Any, most: int = 5) -> list[Explanation]:
         """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
@@ -271,6 +312,8 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
+        if self.embeddings is not None:
+            return table_of(X)
         if stays_on_device(self, X) and not self.types:
             return rows_for(self, X, reset=True)
         is_numeric_array = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > 0
@@ -279,25 +322,30 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
         return table_of(X)
 
-    def _fit_features(self, data: Any, target: Target, weights: np.ndarray) -> tuple[Any, bool]:
-        """The matrix, and whether copies of a row must share a fold."""
+    def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
         self.__dict__.pop("feature_names_in_", None)
         self.features_: TableFeatures | None = None
-        self.notes_ = [notes.of_rows(len(weights), target.class_weights(weights)), *notes.of_tree(self._paths)]
-        if not isinstance(data, Table):
-            kind = "tensor" if is_tensor(data) else "sparse matrix"
-            self.notes_.append(f"Took the {kind} as it is: {data.shape[1]:,} features.")
-            return data, True
-        features = TableFeatures(types=self.types).set_output(transform="default")
-        return features.fit_transform(data, sample_weight=weights), self._keep_features(features, data, target)
+        if isinstance(data, Table):
+            typed, n_rows = Typed.of(self, data, weights), len(weights)
+            if self._rows_are_independent and not typed.is_usable.all():
+                given_weights, n_rows = given_weights * typed.is_usable, int(typed.is_usable.sum())
+                weights = target.row_weights(given_weights, self.class_weight)
+            data, matrix = typed.table, typed.fitted(weights)
+            keep_copies_together, lines = self._keep_features(typed.features, data, target), typed.notes
+        else:
+            matrix, keep_copies_together, n_rows = data, True, len(weights)
+            lines = [
+                f"Took the {'tensor' if is_tensor(data) else 'sparse matrix'} as it is: {data.shape[1]:,} features."
+            ]
+        self.notes_ = [notes.of_rows(n_rows, target.class_weights(weights)), *notes.of_tree(self._paths), *lines]
+        return Featurised(data, matrix, keep_copies_together, target, given_weights, weights)
 
     def _keep_features(self, features: TableFeatures, data: Table, target: Target) -> bool:
         """Returns whether copies of a row must share a fold."""
         self.features_, self.n_features_in_, types = features, len(data.columns), features.types_
         if data.has_names:
             self.feature_names_in_ = features.feature_names_in_
-        self.notes_ += notes.of_columns(types, features._width)
-        are_chance = not features._has(Bag) and copies_are_chance(data, types)
+        are_chance = not (features._has(Bag) or features._embedded) and copies_are_chance(data, types)
         warn_of_leaks(data, types, target.codes, count_copies=are_chance)
         return not are_chance
 
@@ -312,6 +360,14 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray, family: Family | None = None
     ) -> None:
         """Sets all that comes from held-out scores: the winner's, unless they are of another `family`."""
+        of_logs = has_log_scores(race.models[family or race.winner.family])
+        outcomes, self._leaderboard = self._calibrated(held_out, race, featurised, keys, of_logs), Leaderboard(race)
+        self.notes_ += notes.of_race(race, self._leaderboard)
+        self.notes_ += notes.of_calibration(self, outcomes, "held-out")
+
+    def _calibrated(
+        self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray, of_logs: bool
+    ) -> Outcomes:
         rows, scores, folds = held_out.rows, held_out.scores, held_out.folds
         training, given_weights = race.training, featurised.given_weights
         codes, weights = training.target.codes[rows], featurised.weights[rows]
@@ -319,23 +375,24 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
         independent = first_copies(keys[rows], codes)
         unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
-        of_logs = has_log_scores(race.models[family or race.winner.family])
         predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
-        self.accuracy_, self._leaderboard = predictions.outcomes.accuracy(), Leaderboard(race)
+        self.accuracy_ = predictions.outcomes.accuracy()
         self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))
-        self.notes_ += notes.of_race(race, self._leaderboard)
-        self.notes_ += notes.of_calibration(self, predictions.outcomes, "held-out")
-        if self.features_ is not None and not sp.issparse(featurised.matrix):
-            self._fit_centres(
-                featurised.matrix, featurised.target.codes, given_weights * (featurised.weights > 0), kept
-            )
+        matrix, has_room = (
+            featurised.matrix,
+            8 * (len(self.classes_) + 2) * featurised.matrix.shape[1] < self._room_of_a_part,
+        )
+        if self.features_ is not None and not sp.issparse(matrix) and has_room:
+            self._fit_centres(matrix, featurised.target.codes, given_weights * (featurised.weights > 0), kept)
+        return predictions.outcomes
 
     def _matrix(self, X: Any) -> Any:
         X, owner = self._indexable(X), type(self).__name__
         if self.features_ is None:
             return X
         is_plain = isinstance(self.estimator_, PlainClassifier)
-        return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
+        with using_device(self.device if self.features_._embedded else None):
+            return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
 
     def _class_scores(self, X: Any) -> np.ndarray:
         model, matrix = self.estimator_, self._matrix(X)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from manyclass.core.errors import InputError
+from manyclass.features.embedded import IMAGE
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.sequences import Sequence
 from manyclass.features.sparse import SPARSE
@@ -86,6 +87,8 @@ def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
         return model._kernel == "linear" or not training.design.is_sparse
     if isinstance(model, LinearModel | LabelTree):
         return isinstance(model, LabelTree) == _needs_tree(training)
+    if types[IMAGE] and isinstance(model, PlainClassifier):  # one pixel at a time tells them too little
+        return False
     if isinstance(model, KernelSVM | DecisionTree):
         return n_classes <= _MOST_CLASSES and (not types["text"] or types["number"] > 0)
     if isinstance(model, GaussianDiscriminant):

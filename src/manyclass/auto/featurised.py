@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.auto import notes
+from manyclass.compute import progress
+from manyclass.core.errors import InputError
 from manyclass.core.target import Target
+from manyclass.features.column_types import ENCODERS
+from manyclass.features.embedded import skipped_for_images, unusable_rows
+from manyclass.features.table import TableFeatures
+from manyclass.features.table_input import Table
 
 
 class Featurised(NamedTuple):
@@ -16,3 +23,37 @@ class Featurised(NamedTuple):
     target: Target
     given_weights: np.ndarray
     weights: np.ndarray
+
+
+class Typed(NamedTuple):
+    """A table with its columns' types and its cells' vectors, and `features` that have yet to learn from it."""
+
+    table: Table
+    types: list[str]
+    features: TableFeatures
+    is_usable: np.ndarray
+
+    @classmethod
+    def of(cls, model: Any, table: Table, weights: np.ndarray) -> "Typed":
+        features = TableFeatures(types=model.types, embeddings=model.embeddings, n_jobs=model.n_jobs)
+        table, types = features.set_output(transform="default")._typed(table, weights)
+        used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
+        is_usable = ~unusable_rows(Table(used, table.has_names))
+        if not (is_usable & (weights > 0)).any():
+            raise InputError("None of the images can be read. Check their paths.")
+        return cls(table, types, features, is_usable)
+
+    def fitted(self, weights: np.ndarray) -> Any:
+        """The matrix."""
+        progress.report("Building features")
+        return self.features._fit(self.table, self.types, weights)
+
+    @property
+    def notes(self) -> list[str]:
+        count = int(np.count_nonzero(~self.is_usable))
+        skipped = [skipped_for_images(count)] * bool(count)
+        return [
+            *skipped,
+            *notes.of_columns(self.features.types_, self.features._width),
+            *notes.of_encoders(self.features),
+        ]

@@ -23,6 +23,7 @@ from manyclass.core.errors import InputError, quoted, warn
 from manyclass.core.folds import row_keys
 from manyclass.core.inputs import check_memory
 from manyclass.core.target import Target
+from manyclass.features.embedded import IMAGE, holds_pictures
 from manyclass.features.encoders import Bag
 from manyclass.features.table import TableFeatures
 from manyclass.features.tallies import Probes, TableTally
@@ -71,6 +72,7 @@ def fit_in_parts(
     features = _features(model, models, parts, sample, factors, room)
     model.__dict__.pop("feature_names_in_", None)
     model.notes_ = [notes.of_rows(census.n_rows, labels.class_weights(class_weights)), *notes.of_tree(model._paths)]
+    model.notes_ += notes.of_columns(features.types_, features._width)
     matrix = features._transform(table, type(model).__name__)
     rows = Featurised(table, matrix, model._keep_features(features, table, target), target, given_weights, weights)
     race, keys = model._race(models, rows, sample.rows.group_names, times, deadline)
@@ -108,6 +110,8 @@ def _features(
 ) -> TableFeatures:
     progress.report("Gathering the columns' statistics")
     census, table = sample.census, sample.rows.features
+    if any(map(holds_pictures, table.columns)) or IMAGE in (model.types or {}).values():
+        raise InputError("Images need all rows in one memory. Leave out --memory and --cluster.")
     probes = Probes(
         model.types, table, sample.weights * factors[census.codes(sample.rows.labels)], int(_TALLY_SHARE * room)
     )

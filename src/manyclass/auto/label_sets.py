@@ -1,6 +1,7 @@
 """The main job for several labels a row. It is what `train --label-separator` saves."""
 
 import time
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,15 @@ from manyclass.auto import notes
 from manyclass.auto.candidates import set_candidates, with_factors_by_column
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.entrants import entrants
+from manyclass.auto.featurised import Typed
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.race import Race, with_setting
+from manyclass.auto.shrinking import Contest, check_size, shrink
+from manyclass.auto.weighing import weighed
 from manyclass.compute import progress
 from manyclass.compute.threads import using_threads
 from manyclass.core.errors import InputError, listed, warn
+from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.set_outcomes import SetOutcomes
@@ -26,6 +31,7 @@ from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import table_of
 from manyclass.features.times import checked_times
 from manyclass.metrics.label_sets import true_sets
+from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.search import calibration_rows
 from manyclass.models.training import Training
 from manyclass.strategies.multi_label import MultiLabel
@@ -38,7 +44,7 @@ class AutoLabelSets(Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto-label-sets",
-        1,
+        2,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -51,6 +57,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         },
     )
     _label_name: str | None = None
+    _later_bytes = 0
     _out_of_fold: tuple[np.ndarray, SetOutcomes] | None = None  # which rows were held out, and how they fared
 
     def __init__(
@@ -61,6 +68,8 @@ class AutoLabelSets(Declared, BaseEstimator):
         params: dict[str, Any] | None = None,
         metric: str = "accuracy",
         types: dict[str, str] | None = None,
+        embeddings: str | None = None,
+        max_size: float | None = None,
         budget: float | None = None,
         class_weight: str | None = None,
         n_jobs: int | None = None,
@@ -71,6 +80,8 @@ class AutoLabelSets(Declared, BaseEstimator):
         self.params = params
         self.metric = metric
         self.types = types
+        self.embeddings = embeddings
+        self.max_size = max_size
         self.budget = budget
         self.class_weight = class_weight
         self.n_jobs = n_jobs
@@ -91,46 +102,60 @@ class AutoLabelSets(Declared, BaseEstimator):
         target.without_weightless(weights)  # refused before any long work
         Target(target.classes, target.members.indices).refuse_ids(ID_CLASSES)
         warn_of_twin_labels(target.classes)
+        check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs):
-            progress.report("Building features")
-            self.features_ = TableFeatures(types=self.types).set_output(transform="default")
-            matrix = self.features_.fit_transform(table, sample_weight=weights)
+            typed, metric = Typed.of(self, table, weights), _SEARCHED_BY[self.metric]
+            self.features_, table, weights = typed.features, typed.table, weights * typed.is_usable
+            matrix = typed.fitted(weights)
             self.n_features_in_ = len(table.columns)
             if table.has_names:
                 self.feature_names_in_ = self.features_.feature_names_in_
-            self.notes_ = [notes.of_sets(target), *notes.of_columns(self.features_.types_, matrix.shape[1])]
+            self.notes_ = [notes.of_sets(target), *typed.notes]
             training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
-            models = [with_factors_by_column(model, self.params, self.features_) for model in models]
-            families = entrants(models, self.params or {}, training, self.features_, table)
             folds = training.folds(
                 groups, None, self.features_._is_word, None if times is None else checked_times(times, weights)
             )
             self.notes_ += [] if times is None else [notes.of_latest(folds)]
+            probe = MultiLabel(LinearSVM(), threshold="tuned")
+            training = weighed(self.features_, matrix, training, folds, probe, metric, self.notes_)
+            models = [with_factors_by_column(model, self.params, self.features_) for model in models]
+            families = entrants(models, self.params or {}, training, self.features_, table)
+            race = Race(families, training, folds, metric, deadline, self.features_._has(Bag))
             self.micro_f1_: float | None = None
             self._leaderboard: Leaderboard | None = None
             if folds.numbers:
-                self._run(
-                    Race(families, training, folds, _SEARCHED_BY[self.metric], deadline, self.features_._has(Bag))
-                )
+                contest = self._run(race)
             else:
                 warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
                 family = next(iter(families))
+                contest = Contest(race, {family: family.untuned})
                 self.estimator_ = with_setting(families[family], family.untuned, family.training)
+            if self.max_size:
+                shrink(self, contest, table, partial(self._calibrate_on, training))
         self.estimator_.set_params(n_jobs=self.n_jobs)
         return self
 
-    def _run(self, race: Race) -> None:
-        held_out, training = race.run(), race.training
-        self._leaderboard = Leaderboard(race)
+    def _run(self, race: Race) -> Contest:
+        held_out, contest, self._leaderboard = race.run(), Contest.after(race), Leaderboard(race)
         self.notes_ += notes.of_race(race, self._leaderboard)
         self.estimator_, share = race.fit_winner()
         self.notes_ += notes.of_budget(share)
-        order = np.argsort(held_out.rows)
+        self._calibrate_on(race.training, held_out)
+        return contest
+
+    def _calibrate_on(self, training: Training, held_out: HeldOut) -> tuple[str, float, float]:
+        """Returns a measure's name, and its value before and after."""
+        order, before = np.argsort(held_out.rows), self.micro_f1_ or 0.0
         rows = held_out.rows[order]
-        self._out_of_fold = (
-            rows,
-            self._calibrate(held_out.scores[order], training.target.members[rows], training.weights[rows], "held-out"),
+        outcomes = self._calibrate(
+            held_out.scores[order], training.target.members[rows], training.weights[rows], "held-out"
         )
+        self._out_of_fold = rows, outcomes
+        return "micro-F1", before, outcomes.micro_f1()
+
+    @staticmethod
+    def _held_scores(estimator: Any, matrix: Any, training: Training) -> np.ndarray:
+        return estimator._margins(estimator._machines, matrix)
 
     def _calibrate(self, scores: np.ndarray, true: Any, weights: np.ndarray, kind_of_rows: str) -> SetOutcomes:
         progress.report("Calibrating")

@@ -6,11 +6,12 @@ import numpy as np
 
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.race import Race
-from manyclass.core.errors import counted, listed, warn
+from manyclass.core.errors import counted, listed, quoted, warn
 from manyclass.core.folds import Folds
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.features.table import TableFeatures
 from manyclass.models.search import spelled
 from manyclass.probability.paths import ClassPaths
 
@@ -49,6 +50,18 @@ def of_columns(types: dict[str, str], n_features: int) -> list[str]:
     used = "; ".join(f"{listed(columns, 5)} as {kind}" for kind, columns in names.items() if kind not in _DROPPED)
     dropped = [f"Dropped {listed(names[kind])} {reason}." for kind, reason in _DROPPED.items() if kind in names]
     return [f"Read {used}, which gave {counted(n_features, 'feature')}.", *dropped]
+
+
+def of_encoders(features: TableFeatures) -> list[str]:
+    lines = []
+    for column in features._embedded:
+        if (encoder := column.features._pretrained) is not None:
+            pooling = getattr(column.features, "_pooling", None)
+            how = (
+                f", by {' and '.join(pooling.modes)} pooling of up to {pooling.most_tokens:,} tokens" if pooling else ""
+            )
+            lines.append(f"Encoded {quoted(column.name)} with {encoder}{how}.")
+    return lines
 
 
 def of_race(race: Race, board: Leaderboard) -> list[str]:

@@ -75,8 +75,8 @@ class Race:
         """Among many families one will lead by a standard error through luck alone, so it takes two. And a linear
         model, being the smallest and quickest, gives way only to one that is ahead on the metric, and beyond noise
         either there or in log-loss."""
-        linear = [trial for standing in finalists for trial in standing.tried if self._are_linear([trial.family])]
-        others = [standing.trial for standing in finalists if not self._are_linear([standing.trial.family])]
+        linear = [trial for standing in finalists for trial in standing.tried if self.are_linear([trial.family])]
+        others = [standing.trial for standing in finalists if not self.are_linear([standing.trial.family])]
         if not linear or not others:
             return self.search.best(linear) if linear else self.search.best(others, errors=2)
         favourite = self.search.best(linear)
@@ -88,12 +88,12 @@ class Race:
     def _shares(self) -> list[float]:
         """From all the rows down. Linear models are quick, and gain nothing from samples unless time is short."""
         least, shares = max(_LEAST_SAMPLE, _LEAST_A_CLASS * self.training.target.n_classes), [1.0]
-        if np.isfinite(self.deadline) or not self._are_linear(self.models):
+        if np.isfinite(self.deadline) or not self.are_linear(self.models):
             while self.folds.distinct.sum() * shares[-1] >= _GROWTH * least:
                 shares.append(shares[-1] / _GROWTH)
         return shares
 
-    def _are_linear(self, families: Iterable[Family]) -> bool:
+    def are_linear(self, families: Iterable[Family]) -> bool:
         models = (self.models[family] for family in families)
         return all(isinstance(innermost(model), LinearModel | LabelTree | Hierarchical) for model in models)
 
@@ -105,7 +105,7 @@ class Race:
         joins_at[members] = training.target.sample_shares(self.folds.of_row, members, keys, training.seed)
         return joins_at
 
-    def _sample(self, share: float) -> np.ndarray:
+    def sample(self, share: float) -> np.ndarray:
         return self.training.weights if share >= 1 else np.where(self._joins_at < share, self.training.weights, 0)
 
     def _search(self, share: float, running: list[Family]) -> Search:
@@ -114,10 +114,10 @@ class Race:
                 self._joins_at
                 < min(_JUDGED_ROWS, MOST_SCORES / self.training.target.n_classes) / self.folds.distinct.max()
             )
-            return Search(self.folds, self._sample(share), self.metric, judged)
+            return Search(self.folds, self.sample(share), self.metric, judged)
         work_a_cell = 32 + self.training.design.n_features + 10 * self.training.target.n_classes
         is_cheap = float(self.folds.distinct.sum()) ** 2 * work_a_cell < _CHEAP_WORK
-        is_thorough = is_cheap and not (self._are_linear(running) or self.has_text or np.isfinite(self.deadline))
+        is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
         return Search.bounded(
             self.folds, self.training.weights, self.metric, self.training.target.n_classes, is_thorough
         )
@@ -139,7 +139,7 @@ class Race:
     def _survivors(self, running: list[Family], before: dict[Family, Standing], rounds_left: int) -> list[Family]:
         """The leader first. The others are credited with their whole pace of learning, and the leader with half."""
         trials = {family: self.standings[family].trial for family in running}
-        if self.has_text and (linear := [trials[family] for family in running if self._are_linear([family])]):
+        if self.has_text and (linear := [trials[family] for family in running if self.are_linear([family])]):
             favourite = self.search.best(linear)
             running = [
                 family
@@ -168,7 +168,7 @@ class Race:
         def fitted(share: float) -> Any:
             progress.report("Fitting on all rows" if share >= 1 else f"Fitting on {share:.0%} of the rows")
             return with_setting(
-                clone(self.models[family]), setting, replace(family.training, weights=self._sample(share))
+                clone(self.models[family]), setting, replace(family.training, weights=self.sample(share))
             )
 
         def affordable(share: float, seconds: float) -> float:

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
-from manyclass.compute import progress
+from manyclass.auto.featurised import Typed
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.table import TableFeatures
@@ -21,7 +21,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "table-regression",
-        1,
+        2,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -37,11 +37,13 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         *,
         params: dict[str, Any] | None = None,
         types: dict[str, str] | None = None,
+        embeddings: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.params = params
         self.types = types
+        self.embeddings = embeddings
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -51,18 +53,15 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         (model,), table = self._candidates(), table_of(X)
         weights, label_name = sample_weights(sample_weight, len(table)), getattr(y, "name", None)
-        progress.report("Building features")
-        self.features_ = TableFeatures(types=self.types).set_output(transform="default")
-        matrix = self.features_.fit_transform(table, sample_weight=weights)
+        typed = Typed.of(self, table, weights)
+        self.features_, weights = typed.features, weights * typed.is_usable
+        matrix = typed.fitted(weights)
         model.set_params(n_jobs=self.n_jobs, random_state=self.random_state)
         self.estimator_ = with_factors_by_column(model, self.params, self.features_).fit(matrix, y, weights, groups)
         self.n_features_in_, self._label_name = len(table.columns), label_name if isinstance(label_name, str) else None
         if table.has_names:
             self.feature_names_in_ = self.features_.feature_names_in_
-        self.notes_ = [
-            *notes.of_columns(self.features_.types_, matrix.shape[1]),
-            *notes.of_regression(model, len(table)),
-        ]
+        self.notes_ = [*typed.notes, *notes.of_regression(model, int(typed.is_usable.sum()))]
         return self
 
     @property

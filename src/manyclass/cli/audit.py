@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from manyclass.cli import console, settings
-from manyclass.cli.options import Keep, RawCells, TableOutput, Weight
+from manyclass.cli import console, scale, settings
+from manyclass.cli.options import Keep, RawCells, TableOutput, Weight, check_report
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.cli.tables import check_kept, write_table
 from manyclass.compute import progress
@@ -28,6 +28,11 @@ def audit(
     weight: Weight = None,
     group: settings.Group = None,
     types: settings.Types = None,
+    embeddings: settings.Embeddings = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="PAGE.html", help="Also show the rows on a page, with their pictures.")
+    ] = None,
+    device: scale.Device = None,
     threads: settings.Threads = None,
     seed: settings.Seed = 0,
     reading: Reading = DETECTED,
@@ -52,6 +57,7 @@ def audit(
         if output:
             check_table_name(output)
             check_writable(output, data)
+        check_report(report, False, [*data, *filter(None, [output])])
         progress.report(f"Reading {(source := Source(data, reading))}")
         roles = Roles(ignore or [], weight, group, kept=with_file_names(keep or [], data))
         rows = read_labelled(source, Label([label] if label else []), roles)
@@ -64,10 +70,23 @@ def audit(
             settings.with_typed_reference(params, rows.labels),
             settings.with_own_names(column_types, rows),
         )
-        model = AutoClassifier(estimator, params=pinned, types=column_types or None, n_jobs=threads, random_state=seed)
+        model = AutoClassifier(
+            estimator,
+            params=pinned,
+            types=column_types or None,
+            embeddings=embeddings,
+            device=device,
+            n_jobs=threads,
+            random_state=seed,
+        )
+        rows = rows.with_images_located(column_types, source)
         with source.blamed():
             found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
         places, table = audit_table(found, rows.labels, raw_cells or is_typed(output))
+        if report:
+            from manyclass.report.from_files import audit_report
+
+            audit_report(found, rows, source).save(report)
     write_table([([column.take(places) for column in rows.kept], table)], output, raw_cells)
     console.note(
         f"Held-out scores dispute {len(found.rows):,} of {counted(found.rows_checked, 'label')}. The first are likely "
@@ -75,3 +94,5 @@ def audit(
     )
     if found.duplicates:
         console.note(f"Found {counted(len(found.duplicates), 'set')} of duplicates with different labels.")
+    if report:
+        console.note(f"Wrote {report}.")

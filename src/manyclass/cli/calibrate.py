@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console
-from manyclass.cli.options import Label, Model, Weight
+from manyclass.cli.options import Encoder, Label, Model, Weight
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.compute import progress
 from manyclass.files.source import Reading, Source
@@ -24,6 +24,7 @@ def calibrate(
     method: Annotated[str, typer.Option(metavar="NAME", help=_METHODS)] = "auto",
     label: Label = None,
     weight: Weight = None,
+    embeddings: Encoder = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
@@ -37,7 +38,7 @@ def calibrate(
 
         check_method(method := method.lower().replace("-", "_"))
         check_writable(output, data)
-        model = load_table_model(model_path)
+        model = load_table_model(model_path, embeddings)
         kind = kind_of(model, model_path)
         progress.report(f"Reading {(source := Source(data, reading))}")
         kind.calibrate(source, label, weight, method)

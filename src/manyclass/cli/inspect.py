@@ -17,6 +17,8 @@ def inspect(
     features: Annotated[int, typer.Option(min=0, metavar="N", help="How many telling features for each class.")] = 5,
 ) -> None:
     """Show what a model holds, what marks each class, and how it was chosen."""
+    from manyclass.core.state import parts_of
+    from manyclass.features.pretrained.record import Pretrained
     from manyclass.files.model_file import load
 
     model = load(model_path)
@@ -25,6 +27,7 @@ def inspect(
         facts.append(("classes", f"{len(model.classes_):,}: {listed(model.classes_, _MOST_SHOWN)}"))
     if label := getattr(model, "_label_name", None):
         facts.append(("label column", console.short(label)))
+    facts += [("encoder", name) for name in dict.fromkeys(map(str, parts_of(model, Pretrained)))]
     if getattr(model, "accuracy_", None) is not None:
         facts.append(("held-out accuracy", f"{model.accuracy_:.2%}"))
     if getattr(model, "micro_f1_", None) is not None:

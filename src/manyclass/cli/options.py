@@ -17,6 +17,12 @@ TableOutput = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help=".csv, .tsv, .parquet, .jsonl or .xlsx. Default: print CSV."),
 ]
+Encoder = Annotated[
+    str | None,
+    typer.Option(
+        "--embeddings", metavar="NAME|FOLDER", help="The model's encoder, if it is not where training had it."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]
 NoRows = Annotated[bool, typer.Option("--no-rows", help="Leave the rows, and words from them, out of the report.")]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from manyclass.cli import console, scale, wishes
-from manyclass.cli.options import Keep, Model, RawCells, TableOutput, top_count
+from manyclass.cli.options import Encoder, Keep, Model, RawCells, TableOutput, top_count
 from manyclass.cli.reading import DATA_HELP, DETECTED
 from manyclass.cli.tables import write_table
 from manyclass.core.devices import using_device
@@ -34,6 +34,7 @@ def predict(
     explain: Annotated[bool, typer.Option("--explain", help="Add the runner-up, and why it lost.")] = False,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
+    embeddings: Encoder = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
@@ -55,7 +56,7 @@ def predict(
 
         if output:
             outputs.check_writable(output, [model_path, *(data or []), *flags.files])
-        model, kept = scoring.load_table_model(model_path), with_file_names(keep or [], data or [])
+        model, kept = scoring.load_table_model(model_path, embeddings), with_file_names(keep or [], data or [])
 
         def batches() -> Iterator[tuple[Any, Any]]:
             if not data:
@@ -71,4 +72,4 @@ def predict(
 
         style = Style(count, writers.is_typed(output), raw_cells, explain)
         with scale.client_of(cluster) as client:
-            write_table(kind_of(model, model_path).answers(batches(), flags, style), output, raw_cells)
+            write_table(kind_of(model, model_path).answers_or_blanks(batches(), flags, style), output, raw_cells)

@@ -14,7 +14,10 @@ DATA_HELP = "Files or folders of data, perhaps compressed; - is standard input."
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=DATA_HELP)]
 DETECTED = Reading()
 
-_FORMATS = "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, or lines (one text a line)."
+_FORMATS = (
+    "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, or lines (one text a line); "
+    "for a folder, images or texts."
+)
 
 
 def _flags(

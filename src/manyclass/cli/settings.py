@@ -25,7 +25,13 @@ Types = Annotated[
     typer.Option(
         "--type",
         metavar="COLUMN=TYPE",
-        help="text, category, number, boolean, date, date-dmy, date-mdy, protein or dna.",
+        help="text, category, number, boolean, date, date-dmy, date-mdy, protein, dna or image.",
+    ),
+]
+Embeddings = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FOLDER", help="A pretrained encoder of texts or images. A name is fetched from Hugging Face."
     ),
 ]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")]

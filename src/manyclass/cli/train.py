@@ -35,6 +35,8 @@ def train(
     group: settings.Group = None,
     time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
     types: settings.Types = None,
+    embeddings: settings.Embeddings = None,
+    max_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Shrink the model to fit, such as 2MB.")] = None,
     metric: Annotated[Literal["accuracy", "macro_f1", "log_loss"], typer.Option(help="What to aim at.")] = "accuracy",
     class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
@@ -55,6 +57,7 @@ def train(
     started = time.monotonic()
     scale.check_apart(memory=memory, device=device, cluster=cluster)
     bound = None if memory is None else scale.size_in_bytes(memory, "--memory")
+    most_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
     with console.showing_progress(), contextlib.ExitStack() as resources:
         from manyclass.auto.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
@@ -72,7 +75,15 @@ def train(
         labels = structure.Structure(
             label or [], path_separator, taxonomy, label_separator, sequence, estimator == REGRESSION
         )
-        shared = {"metric": metric, "class_weight": class_weight, "n_jobs": threads, "random_state": seed}
+        shared: dict[str, Any] = {
+            "metric": metric,
+            "class_weight": class_weight,
+            "n_jobs": threads,
+            "random_state": seed,
+        }
+        shared |= {"embeddings": embeddings, "max_size": most_bytes}
+        if max_size and (sequence or estimator == REGRESSION):
+            raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
         labels.check(estimator, params=params, types=None, **shared)
         if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget or time_column):
             raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
@@ -100,7 +111,11 @@ def train(
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
-        model = labels.model(estimator, params=params, types=None, **shared)
+        rows, model = (
+            rows.with_images_located(column_types, source),
+            labels.model(estimator, params=params, types=None, **shared),
+        )
+        model._later_bytes = len(ascii([rows.header, labels.labels]))
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
             times_type = column_types.pop(typed, None)

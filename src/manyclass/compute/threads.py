@@ -39,6 +39,10 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
         _allowed.reset(token)
 
 
+def allowed_threads() -> int:
+    return _allowed.get()
+
+
 def run_all(work: Callable[[Task], Result], tasks: Iterable[Task], at_once: int | None = None) -> list[Result]:
     """`work` on each task, in order. Only the outermost call with several tasks takes threads."""
     tasks = list(tasks)

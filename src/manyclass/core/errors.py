@@ -3,6 +3,7 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
 
@@ -15,6 +16,14 @@ def missing_extra(need: str, package: str, extra: str) -> InputError:
         f"{need} needs {package}, which is not installed. Run: pip install 'manyclass[{extra}]' "
         f"(in a clone, pip install '.[{extra}]')."
     )
+
+
+def needed(module: str, need: str, extra: str) -> Any:
+    """A module that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise missing_extra(need, module.partition(".")[0], extra) from None
 
 
 class CellError(InputError):
@@ -53,6 +62,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def in_bytes(size: float) -> str:
+    if size < 1e7:
+        return f"{size / 1e6:.3g} MB" if size >= 999_500 else f"{size / 1e3:.3g} kB"
     return f"{size / 1e9:,.{1 if size < 1e10 else 0}f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 

@@ -3,6 +3,7 @@
 A shape is a tuple of numbers and names. Within one object, a name must stand for the same size wherever it occurs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -75,6 +76,16 @@ class Declared:
     def _is_consistent(self) -> bool:
         """Whatever else must hold of a loaded object, beyond the shapes and bounds of its fields."""
         return True
+
+
+def parts_of(whole: Any, kind: Any) -> Iterator[Any]:
+    """Those of this `kind` within a fitted object, at any depth, itself included."""
+    if isinstance(whole, kind):
+        yield whole
+    for name, field in whole._declaration.fields.items():
+        if isinstance(field, Part) and (value := getattr(whole, name, None)) is not None:
+            for part in value if field.many else [value]:
+                yield from parts_of(part, kind)
 
 
 class Cached(Declared):

@@ -14,7 +14,8 @@ from manyclass.compute.threads import pieces
 from manyclass.core.errors import shortened
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.words import word_shares
-from manyclass.features.encoders import Text
+from manyclass.features.embedded import Embedded
+from manyclass.features.encoders import Encoder, Text
 from manyclass.features.sparse import Sparse
 from manyclass.features.table_input import Column, Table
 
@@ -53,7 +54,7 @@ def _parts_of(subject: Subject, matrix: Any, X: Any) -> Iterator[_Parts]:
         yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))
     for encoder, block in ((encoder, block) for encoder, block in subject.blocks if isinstance(encoder, Sparse)):
         yield _entries_of(matrix, block, encoder.own_names.__getitem__)
-    if others := [(block, column) for (encoder, block), column in sources if not isinstance(encoder, Text | Sparse)]:
+    if others := [(*place, column) for place, column in sources if not isinstance(place[0], Text | Sparse)]:
         yield _columns_of(others, matrix, subject.is_plain)
 
 
@@ -69,15 +70,17 @@ def _words_of(encoder: Text, column: Column, matrix: Any, block: slice, prefix: 
     return _Parts(rows, values, lambda part: prefix + shortened(words[part]), False)
 
 
-def _columns_of(sources: list[tuple[slice, Column]], matrix: Any, is_plain: bool) -> _Parts:
+def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Any, is_plain: bool) -> _Parts:
     """Plain values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
-    n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for block, _ in sources])
-    owners = np.arange(len(sources)).repeat([block.stop - block.start for block, _ in sources])
+    n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for _, block, _ in sources])
+    owners = np.arange(len(sources)).repeat([block.stop - block.start for _, block, _ in sources])
     cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_plain else matrix[:, features])
     places = cells.row.astype(np.intp) * len(sources) + owners[cells.col], features[cells.col]
 
     def name(part: int) -> str:
-        column = sources[part % len(sources)][1]
+        encoder, _, column = sources[part % len(sources)]
+        if isinstance(encoder, Embedded):
+            return f"{shortened(column.name)} as a whole"
         cell = column.take(np.array([part // len(sources)])).strings()[0].strip()
         return f"{shortened(column.name)} = {shortened(cell)}" if cell else f"{shortened(column.name)} is empty"
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from manyclass.core.errors import shortened
 from manyclass.explanations.subject import Subject
+from manyclass.features.embedded import Embedded
 from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
 from manyclass.features.plain import plain_width
 from manyclass.features.sequences import Sequence
@@ -37,7 +38,7 @@ def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -
     for encoder in features._encoders:
         if isinstance(encoder, Scaled):
             parts.append(_of_scaled(encoder, is_plain, features._number_weight))
-        elif not may_quote or isinstance(encoder, Sequence):  # no one k-mer tells a class
+        elif not may_quote or isinstance(encoder, Sequence | Embedded):  # no one k-mer or pixel tells a class
             parts.append(_single([], plain_width(encoder) if is_plain else encoder.width, [], []))
         elif isinstance(encoder, Text):
             parts.append(_of_words(encoder, n_words, f"{shortened(encoder.name)}: " * (n_texts > 1)))
@@ -67,7 +68,7 @@ def _of_features(names: list[str]) -> Probes:
 
 
 def _average(encoder: Encoder) -> np.ndarray:
-    values = np.full(plain_width(encoder), 0.0 if isinstance(encoder, Bag) else _UNSEEN)
+    values = np.full(plain_width(encoder), 0.0 if isinstance(encoder, Bag | Embedded) else _UNSEEN)
     values[0] = encoder.mean if isinstance(encoder, Scaled) else values[0]
     return values
 

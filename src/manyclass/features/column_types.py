@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates
+from manyclass.features.embedded import IMAGE, Picture, holds_pictures
 from manyclass.features.encoders import Boolean, Category, Date, Encoder, Number, Text
 from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
 from manyclass.features.sequences import DNA, Protein, sequence_type
@@ -21,6 +22,7 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "date": Date,
     "protein": Protein,
     "dna": DNA,
+    IMAGE: Picture,
     SPARSE: Sparse,
     "date-dmy": lambda name: Date(name, DAY_FIRST),
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
@@ -36,6 +38,8 @@ def guess_type(column: Column, may_be_id: bool) -> str:
     """A key of `ENCODERS`, or ID or CONSTANT for a column with nothing to learn from."""
     if column.kind == SPARSE:
         return SPARSE
+    if holds_pictures(column):
+        return IMAGE
     if column.kind == "M":
         return CONSTANT if len(np.unique(column.cells)) == 1 else "date"
     numbers = column.plain_numbers

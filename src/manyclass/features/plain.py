@@ -1,7 +1,7 @@
 """A table's values as they are, for models that take categories and gaps themselves.
 
 A number keeps its scale, a date is its seconds and its cycles, a category is one code, and a missing value is NaN.
-Text and sequences are their usual features.
+Text, sequences and pictures are their usual features.
 """
 
 import hashlib
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.features.embedded import Embedded
 from manyclass.features.encoders import Bag, Category, Date, Encoder, Scaled
 from manyclass.features.sequences import Sequence
 from manyclass.features.table import TableFeatures
@@ -89,7 +90,7 @@ class PlainColumns:
 
 
 def plain_width(encoder: Encoder) -> int:
-    return encoder.width if isinstance(encoder, Bag) else len(_kinds_of(encoder))
+    return encoder.width if isinstance(encoder, Bag | Embedded) else len(_kinds_of(encoder))
 
 
 def _kinds_of(encoder: Encoder) -> list[int]:
@@ -97,6 +98,8 @@ def _kinds_of(encoder: Encoder) -> list[int]:
         return [NUMBER] + [CATEGORY] * len(encoder.cycles(np.zeros(0)))
     if isinstance(encoder, Sequence):
         return [WORDS] * (encoder.width - 1) + [NUMBER]
+    if isinstance(encoder, Embedded):
+        return [NUMBER] * encoder.width
     if isinstance(encoder, Bag):
         return [WORDS] * encoder.width
     return [{"number": NUMBER, "boolean": BOOLEAN, "category": CATEGORY}[encoder.type_name]]
@@ -105,4 +108,4 @@ def _kinds_of(encoder: Encoder) -> list[int]:
 def _names_of(encoder: Encoder) -> list[str]:
     if isinstance(encoder, Date):
         return [encoder.name, *(f"{encoder.name} {unit}" for unit in encoder.cycles(np.zeros(0)))]
-    return encoder.feature_names() if isinstance(encoder, Bag) else [encoder.name]
+    return encoder.feature_names() if isinstance(encoder, Bag | Embedded) else [encoder.name]

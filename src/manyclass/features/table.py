@@ -1,5 +1,8 @@
 """A table of mixed columns as one matrix."""
 
+import os
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +15,16 @@ from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
+from manyclass.features.embedded import (
+    IMAGE,
+    Embedded,
+    EncodedColumn,
+    Meaning,
+    hint_at_images,
+    holds_pictures,
+    with_vectors,
+)
+from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag, Category, Encoder, Number, Scaled, Text
 from manyclass.features.ngrams import is_of_characters
 from manyclass.features.number_groups import put_numbers
@@ -23,16 +36,19 @@ _MOST_DENSE_FLAGS = 200
 
 
 class TableFeatures(TransformerMixin, Declared, BaseEstimator):
-    """Turns numbers, categories, booleans, dates, text, proteins, DNA and missing cells into one float32 matrix.
+    """Turns numbers, categories, booleans, dates, text, proteins, DNA, images and gaps into one float32 matrix.
 
     Takes a pandas, Polars or Arrow frame, whose columns are later matched by name, or an array. Id and constant
     columns are dropped. The matrix is sparse if there is text or a sequence, or more than 200 category values.
 
     Parameters
     ----------
-    types : a dict from column name to "text", "category", "number", "boolean", "date", "protein" or "dna", in place of
-        the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's columns are named "x0",
-        "x1"...
+    types : a dict from column name to "text", "category", "number", "boolean", "date", "protein", "dna" or "image",
+        in place of the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's columns are
+        named "x0", "x1"...
+    embeddings : a pretrained encoder, as for `SentenceEmbeddings` or `ImageFeatures`. Its vectors join the n-grams of
+        each text, or take the place of each image's pixels.
+    n_jobs : how many threads encode texts and images. None is all cores.
 
     Attributes
     ----------
@@ -46,7 +62,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "table-features",
-        2,
+        3,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -59,10 +75,24 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         },
     )
     _file_columns: list[str] | tuple[()] = ()  # all those of the training file, to name a file without a header by
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"types": [dict, None]}
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "types": [dict, None],
+        "embeddings": [*ENCODER, None],
+        "n_jobs": [Integral, None],
+    }
+    embeddings: Any = None  # for pickles that are older than these
+    n_jobs: int | None = None
 
-    def __init__(self, *, types: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        types: dict[str, str] | None = None,
+        embeddings: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self.types = types
+        self.embeddings = embeddings
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self.fit_transform(X, y, sample_weight)
@@ -72,11 +102,22 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         self._validate_params()
         table = table_of(X)
         weights = sample_weights(sample_weight, len(table))
+        return self._fit(*self._typed(table, weights), weights)
+
+    def _typed(self, table: Table, weights: np.ndarray) -> tuple[Table, list[str]]:
+        """With the vectors of its pictures and texts; and its columns' types."""
         types = self._choose_types(table if weights.all() else table.take(np.flatnonzero(weights)))
-        used = [(column, kind) for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
-        encoders = [ENCODERS[kind](column.name) for column, kind in used]
-        blocks = [encoder.fit_encode(column, weights) for encoder, (column, _) in zip(encoders, used, strict=True)]
-        self._keep(table, types, encoders)
+        if table.has_names and (self.embeddings is None or {IMAGE, "text"} & set(types)):
+            hint_at_images(table, types, self.types or {})
+        return with_vectors(table, types, self.embeddings, self.n_jobs), types
+
+    def _fit(self, table: Table, types: list[str], weights: np.ndarray) -> Any:
+        used: list[tuple[Encoder, Column]] = []
+        for column, kind in zip(table.columns, types, strict=True):
+            used += [(ENCODERS[kind](column.name), column)] if kind in ENCODERS else []
+            used += [(Meaning(column.name), column)] if kind == "text" and isinstance(column, EncodedColumn) else []
+        blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
+        self._keep(table, types, [encoder for encoder, _ in used])
         return self._stacked(blocks)
 
     def _keep(self, table: Table, types: list[str], encoders: list[Encoder]) -> None:
@@ -109,6 +150,26 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
             matrix[:, places[at] : places[at + 1]] = as_dense(encoders[at].encode(columns[at]))
         return matrix
 
+    def _with_vectors(self, table: Table, owner: str) -> Table:
+        """So that several uses of the same rows encode them once."""
+        pairs = zip(self._encoders, self._matched(table, owner) if self._embedded else (), strict=False)
+        encoded = {
+            id(column): EncodedColumn.of(column, own.features) for own, column in pairs if isinstance(own, Embedded)
+        }
+        return (
+            replace(table, columns=[encoded.get(id(column), column) for column in table.columns]) if encoded else table
+        )
+
+    @property
+    def _embedded(self) -> list[Embedded]:
+        return [encoder for encoder in self._encoders if isinstance(encoder, Embedded)]
+
+    @property
+    def _blocks(self) -> list[tuple[Encoder, slice]]:
+        """Each encoder, and the place of its features."""
+        ends = np.cumsum([0, *(encoder.width for encoder in self._encoders)]).tolist()
+        return [(encoder, slice(*ends[at : at + 2])) for at, encoder in enumerate(self._encoders)]
+
     @property
     def _width(self) -> int:
         return sum(encoder.width for encoder in self._encoders)
@@ -119,15 +180,14 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     @property
     def _used_names(self) -> list[str]:
-        return [encoder.name for encoder in self._encoders]
+        return [encoder.name for encoder in self._encoders if not isinstance(encoder, Meaning)]
 
     def _shrink_numbers(self, matrix: Any) -> None:
         """Gives a dense matrix's numbers about unit length together, as a text has, in place and from now on.
 
         A flag's two values are first put as far apart as a coin's: a pixel that is seldom set must not outweigh others.
         """
-        places = np.cumsum([0, *(encoder.width for encoder in self._encoders)])
-        numbers = [(own, at) for own, at in zip(self._encoders, places, strict=False) if isinstance(own, Scaled)]
+        numbers = [(own, block.start) for own, block in self._blocks if isinstance(own, Scaled)]
         for encoder, place in [] if self._is_sparse else numbers:
             values = np.unique(matrix[:, place])
             factor = len(numbers) ** 0.5 * (float(values[1] - values[0]) / 2 if len(values) == 2 else 1)
@@ -163,10 +223,12 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
                 raise InputError(f"A type is given for {quoted(name)}, which is no feature column. {hint}")
             if kind not in (choices := [key for key in ENCODERS if (key == SPARSE) == (named.kind == SPARSE)]):
                 raise InputError(
-                    f"{quoted(kind)} is not a column type for {quoted(name)}. Choose from {listed(choices, 9)}."
+                    f"{quoted(kind)} is not a column type for {quoted(name)}. Choose from {listed(choices, 10)}."
                 )
             given[named.name] = kind
         if table.names == ["text"] and not table.has_names:
+            if not given and holds_pictures(table.columns[0], is_alone=True):
+                return [IMAGE]
             sample = table.columns[0].take(np.arange(0, len(table), 1 + len(table) // 500)).strings()
             return [given.get("text") or sequence_type(sorted(set(sample))) or "text"]
         guesses = [given.get(column.name) or guess_type(column, table.has_names) for column in table.columns]
@@ -181,7 +243,12 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         return guesses
 
     def _matched(self, table: Table, owner: str) -> list[Column]:
-        """The column for each encoder: by name where there are names, and otherwise by position."""
+        """The column for each encoder."""
+        columns = dict(zip(self._used_names, self._used_columns(table, owner), strict=True))
+        return [columns[encoder.name] for encoder in self._encoders]
+
+    def _used_columns(self, table: Table, owner: str) -> list[Column]:
+        """By name where there are names, and otherwise by position."""
         wanted, was_named = self._used_names, hasattr(self, "feature_names_in_")
         if table.has_names:
             found = [table.find(name) for name in wanted]
@@ -194,7 +261,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
                 raise InputError(f"The data has no column {listed(missing)}, which the model was trained on.{hint}")
         if len(table.columns) == len(self._names):
             return [column for column, kind in zip(table.columns, self._types, strict=True) if kind in ENCODERS]
-        if table.names == ["text"] and len(wanted) == 1 and was_named:
+        if table.names in (["text"], [IMAGE]) and len(wanted) == 1 and was_named:
             return table.columns
         raise InputError(
             f"X has {len(table.columns)} features, but {owner} is expecting {len(self._names)} features as input: "
@@ -204,12 +271,17 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     def _stacked(self, blocks: list[Any]) -> Any:
         if not self._is_sparse:
             return np.vstack([as_dense(block).T for block in blocks]).T.copy()
-        blocks = [block if sp.issparse(block) else sp.csr_array(block * self._number_weight) for block in blocks]
+        factors = (1 if isinstance(encoder, Embedded) else self._number_weight for encoder in self._encoders)
+        blocks = [
+            block if sp.issparse(block) else sp.csr_array(block * factor)
+            for block, factor in zip(blocks, factors, strict=True)
+        ]
         return blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")
 
     def _is_consistent(self) -> bool:
         used = [name for name, kind in self.types_.items() if kind in ENCODERS]
-        return bool(used) and used == self._used_names and len(self.types_) == len(self._names)
+        are_read = used == self._used_names and {own.name for own in self._embedded} <= set(used)
+        return bool(used) and are_read and len(self.types_) == len(self._names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ from manyclass.compute.tensors import on_host
 from manyclass.core.errors import CellError, InputError, quoted
 from manyclass.core.target import is_missing
 from manyclass.features.numbers import has_pointed_thousands, parse_numbers
+from manyclass.features.pictures import is_picture
 
 
 def name_key(name: str) -> str:
@@ -188,6 +189,8 @@ def table_of(X: Any) -> Table:
         raise InputError("X is a dict, or a list of dicts. Make a data frame of it first.")
     if isinstance(X, list | tuple) and all(isinstance(text, str) for text in X):
         return _of_texts(np.array(X, dtype=object))
+    if isinstance(X, list | tuple) and any(map(is_picture, X[:100])):
+        return Table([Column("image", np.fromiter(X, object, len(X)), range(len(X)))], has_names=False)
     wrapped = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
     if isinstance(wrapped, nw.DataFrame):
         if 0 in wrapped.shape:

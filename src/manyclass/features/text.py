@@ -1,5 +1,6 @@
 """Word and character n-grams with sublinear TF-IDF."""
 
+import copy
 from collections.abc import Iterator
 from functools import cached_property
 from numbers import Integral
@@ -17,7 +18,7 @@ from manyclass.core.state import Array, Declaration, Declared, Value
 from manyclass.features.counts import Counts
 from manyclass.features.ngram_tally import NgramCounts
 from manyclass.features.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
-from manyclass.features.spellings import NEWLINE, lines_of
+from manyclass.features.spellings import NEWLINE, chosen_lines, lines_of
 from manyclass.features.table_input import texts_of
 from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
@@ -108,6 +109,16 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         self.idf_ = (1 + np.log((1 + n_texts) / (1 + frequencies))).astype(np.float32)
         self._unknown_idf = float(1 + np.log((1 + n_texts) / 2))  # as if it had been seen once
         return kept
+
+    def _only(self, kept: np.ndarray) -> Self:
+        """A copy whose vocabulary is these features, in their order."""
+        fewer = copy.copy(self)
+        fewer._keys, fewer.idf_, fewer._spellings = (
+            self._keys[kept],
+            self.idf_[kept],
+            chosen_lines(self._spellings, kept),
+        )
+        return fewer
 
     def _found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
         counts, keys, spellings = _count_all(list(map(words_of, _batches(texts))), Lengths(*self._lengths.tolist()))

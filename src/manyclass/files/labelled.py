@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from manyclass.core.errors import InputError, quoted
+from manyclass.features.embedded import IMAGE
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table
 from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable, is_place
+from manyclass.files.image_paths import with_images_located
 from manyclass.files.labels import Label, as_used, check_some, label_columns, labels_of, weights_in
 from manyclass.files.readers.request import Expected, Haste
 from manyclass.files.source import Source
@@ -53,6 +55,10 @@ class Labelled:
     def name_of(self, name: str) -> str:
         """The column's own, for a name as the user gave it."""
         return name if (column := self.file.find(name)) is None else column.name
+
+    def with_images_located(self, types: dict[str, str], source: Source) -> "Labelled":
+        names = [name for name, kind in types.items() if kind == IMAGE]
+        return replace(self, features=with_images_located(self.features, names, source))
 
     @property
     def header(self) -> list[str]:

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 import manyclass.auto.chain
 import manyclass.auto.label_sets
 import manyclass.auto.regressor
 import manyclass.strategies.calibrated  # noqa: F401  # between them, they declare every class that a file may name
-from manyclass.core.errors import InputError
-from manyclass.core.state import Array, Declared, Field, Labels, Part, Strings, Value
+from manyclass.core.errors import InputError, warn
+from manyclass.core.packing import unpacked
+from manyclass.core.records import FORMAT_VERSION, recorded
+from manyclass.core.state import Array, Declared, Field, Labels, Part, Strings, Value, parts_of
+from manyclass.features.pretrained.record import Pretrained
 from manyclass.files.archive import Archive, Damaged, write_archive
-
-FORMAT_VERSION = 1
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError, EOFError, OverflowError, RuntimeError)
 
@@ -30,14 +30,25 @@ class _TooNew(Exception):
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted manyclass estimator to one file. An existing file is replaced only once the new one is whole."""
-    arrays: dict[str, np.ndarray] = {}
-    index = {"format": "manyclass", "version": FORMAT_VERSION, "model": _describe(model, arrays)}
-    write_archive(Path(path), index, arrays)
+    most = getattr(model, "max_size", None)
+    size = write_archive(Path(path), *recorded(model, is_tight=bool(most)), is_tight=bool(most))
+    if most and size > most:
+        warn(f"{path} takes {size:,} bytes, which is over the model's maximum of {most:,.0f}. Train it again.")
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. No code in the file is run; a damaged or foreign file raises ValueError."""
-    path = Path(path)
+def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:
+    """Read what `save` wrote. No code in the file is run; a damaged or foreign file raises ValueError.
+
+    A pretrained encoder is looked for on this machine, where training had it. `embeddings` names a folder with a copy
+    of it instead, or its name on Hugging Face, which allows a download.
+    """
+    model = _read(Path(path))
+    for record in parts_of(model, Pretrained) if embeddings is not None else ():
+        record.source = os.fspath(embeddings or "")
+    return model
+
+
+def _read(path: Path) -> Any:
     with path.open("rb") as file:
         try:
             archive = Archive(file, path)
@@ -52,61 +63,6 @@ def load(path: str | os.PathLike[str]) -> Any:
         except (Damaged, zipfile.BadZipFile, zlib.error, *_MALFORMED) as error:
             cause = error if isinstance(error, Damaged) else "its contents are malformed"
             raise InputError(f"{path} is a damaged model file: {cause}. Copy it again, or train again.") from error
-
-
-def _describe(part: Any, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    record = _heading(part)
-    if isinstance(part, BaseEstimator):
-        check_is_fitted(part)
-    fields = {
-        name: field for name, field in part._declaration.fields.items() if not field.optional or hasattr(part, name)
-    }
-    return record | {"state": {name: _encode(field, getattr(part, name), arrays) for name, field in fields.items()}}
-
-
-def _heading(part: Any) -> dict[str, Any]:
-    """All but the fitted state."""
-    if not isinstance(part, Declared) or "_declaration" not in vars(type(part)):
-        raise InputError(
-            f"A {type(part).__name__} cannot be saved: a model file holds only manyclass's own estimators. Use pickle."
-        )
-    record: dict[str, Any] = {"tag": part._declaration.tag, "version": part._declaration.version}
-    if isinstance(part, BaseEstimator):
-        params = part.get_params(deep=False)  # a device belongs to the machine, not to the model
-        record["params"] = {name: _plain(value) for name, value in params.items() if name != "device"}
-    return record
-
-
-def _encode(field: Field, value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    if value is None:
-        return None
-    match field:
-        case Value():
-            return _plain(field.kind(value))
-        case Part():
-            return [_describe(part, arrays) for part in value] if field.many else _describe(value, arrays)
-        case Strings() | Labels() if not isinstance(value, np.ndarray) or value.dtype == object:
-            return list(value)
-    arrays[name := f"{len(arrays)}.npy"] = value
-    return name
-
-
-def _plain(value: Any) -> Any:
-    """A parameter as JSON, which has no tuples or infinity, and no keys but strings."""
-    if hasattr(value, "fit"):
-        return {"estimator": _heading(value)}
-    if hasattr(value, "__array__"):
-        value = np.asarray(value).tolist()
-    if value == math.inf:
-        return {"float": "inf"}
-    if isinstance(value, dict):
-        return {"dict": [[_plain(key), _plain(item)] for key, item in value.items()]}
-    if isinstance(value, tuple | list):
-        items = [_plain(item) for item in value]
-        return {"tuple": items} if isinstance(value, tuple) else items
-    if isinstance(value, np.random.RandomState):  # it has moved on since the fit, and could not repeat it
-        return None
-    return list(value) if isinstance(value, range) else value
 
 
 def _parameter(value: Any) -> Any:
@@ -153,8 +109,8 @@ def _decode(field: Field, stored: Any, archive: Archive) -> Any:
             return [_restore(record, archive) for record in stored] if field.many else _restore(stored, archive)
         case Value(may_be_infinite=True):
             return _parameter(stored)
-        case Array() | Labels() if isinstance(stored, str):
-            return archive.array(stored)
+        case Array() | Labels() if isinstance(stored, str | dict):
+            return unpacked(stored, archive.array)
         case Labels() | Strings(as_array=True):
             return np.array(stored, dtype=object)
     return stored

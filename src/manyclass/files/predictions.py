@@ -55,6 +55,16 @@ def decision_columns(names: list[str], decisions: Decisions, with_decision: bool
     return columns + [pl.Series(name, values) for name, values in numbers.items() if values is not None]
 
 
+def blanked(table: pl.DataFrame, rows: np.ndarray | None) -> pl.DataFrame:
+    """The marked `rows` lose their results, and go to review."""
+    if rows is None or not rows.any():
+        return table
+    blanks = {name: pl.lit("review" if name == "decision" else None) for name in table.columns}
+    return table.select(
+        pl.when(pl.Series(rows)).then(blank).otherwise(name).alias(name) for name, blank in blanks.items()
+    )
+
+
 def explanation_columns(explanations: list[Explanation], raw: bool) -> list[pl.Series]:
     runners_up = pl.Series("runner_up", [spelled(found.runner_up) for found in explanations], pl.String)
     reasons = pl.Series("explanation", [_worded(found) or None for found in explanations], pl.String)

@@ -13,10 +13,12 @@ from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.regressor import TableRegression
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
+from manyclass.features.embedded import Picture, skipped_for_images, unusable_rows
 from manyclass.features.encoders import Number
 from manyclass.features.table_input import Column, Table, table_of
 from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
+from manyclass.files.image_paths import with_images_located
 from manyclass.files.labelled import expected_by_name
 from manyclass.files.labels import Label, check_some, label_columns, labels_of, weights_in
 from manyclass.files.matching.matcher import Matcher
@@ -34,8 +36,8 @@ TableModel = AutoClassifier | AutoLabelSets | TableRegression
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
 
-def load_table_model(path: Path) -> TableModel:
-    model = load(path)
+def load_table_model(path: Path, embeddings: str | None = None) -> TableModel:
+    model = load(path, embeddings=embeddings)
     if not isinstance(model, TableModel) or model.features_ is None:
         held = "a model of sparse matrices" if isinstance(model, AutoClassifier) else f"a bare {type(model).__name__}"
         raise InputError(
@@ -45,10 +47,11 @@ def load_table_model(path: Path) -> TableModel:
 
 
 class Batch(NamedTuple):
-    """Some rows of a file: the columns that were asked for, and those that the model reads."""
+    """Some rows of a file: the columns that were asked for, those that the model reads, and any rows that it cannot."""
 
     columns: list[Column]
     features: Table
+    unusable: np.ndarray | None = None
 
 
 def scored_batches(
@@ -57,7 +60,7 @@ def scored_batches(
     """Each batch, with the columns named in `kept`, and the model's output."""
     for file, table, features, (output,) in _scored_by([model], source, kept, None, with_remoteness):
         columns = {column.name: column for column in (find_column(table, name, file) for name in kept)}
-        yield Batch(list(columns.values()), features), output
+        yield Batch(list(columns.values()), features, unusable_rows(features)), output
 
 
 def _matchers(
@@ -69,7 +72,13 @@ def _matchers(
     by_place = any(wish.by_place for wish in (*wishes, expected_by_name(named)))
     asked = expected_by_name([*others, *(label.names if label else ())]).names
     names = list(dict.fromkeys([*(name for wish in wishes for name in wish.names), *asked]))
-    return matchers, Expected(names, by_place, all(wish.one_text for wish in wishes) and not (others or label))
+    one_text = all(wish.one_text for wish in wishes) and not (others or label)
+    return matchers, Expected(names, by_place, one_text, images=any(own.needs.images for own in matchers))
+
+
+def _features(matcher: Matcher, table: FileTable, file: str, source: Source) -> Table:
+    features = with_images_located(matcher.features(table, file), matcher.needs.images, source)
+    return matcher.needs.features._with_vectors(features, "The model") if len(table) else features
 
 
 def _scored_by(
@@ -88,7 +97,7 @@ def _scored_by(
     for file, batch in batches:
         with source.blamed(cells_only=True):
             tables = [matcher.named(batch, file) for matcher in matchers]
-            inputs = [matcher.features(table, file) for matcher, table in zip(matchers, tables, strict=True)]
+            inputs = [_features(matcher, table, file, source) for matcher, table in zip(matchers, tables, strict=True)]
         if len(batch) == 0:
             yield file, tables[0], inputs[0], list(map(_no_output, models))
             continue
@@ -108,7 +117,10 @@ def _plain_number_names(model: TableModel) -> set[str]:
 def scored_texts(model: TableModel, texts: list[str], with_remoteness: bool = False) -> tuple[Batch, Any]:
     if len(needed := model._column_names) != 1:
         raise InputError(f"--text gives one column, but the model needs {listed(needed)}. Give it a table.")
+    if model.features_ is not None and model.features_._has(Picture):
+        raise InputError("The model was trained on images, so it cannot take --text. Name the files.")
     features = Table([replace(table_of(texts).columns[0], name=needed[0])], has_names=True)
+    features = model.features_._with_vectors(features, "The model") if model.features_ else features
     return Batch([], features), _output(model, features, with_remoteness)
 
 
@@ -129,13 +141,15 @@ def labelled_batches(
     models: Sequence[TableModel], source: Source, name: str | None, with_remoteness: bool = False
 ) -> Iterator[tuple[tuple[Any, Table], list[Any]]]:
     """Labels with features, and each model's output. `name` is the label's column, if the user gave it."""
-    used = skipped = 0
+    used = skipped = unread = 0
     label, spelling = label_for(models, name), Spelling(models[0])
     for file, table, features, outputs in _scored_by(models, source, [], label, with_remoteness):
         levels = label_columns(table, label, file, features.names)
         with source.blamed():
             labels, rows = labels_of(table, levels, label)
         used, skipped = used + len(rows), skipped + len(labels) - len(rows)
+        rows, n_labelled = rows[~unusable_rows(features)[rows]], len(rows)
+        unread += n_labelled - len(rows)
         if len(rows):
             given = labels.cells[rows] if label.is_number else spelling.of(labels.take(rows).strings())
             features = features if len(rows) == len(labels) else features.take(rows)
@@ -147,8 +161,16 @@ def labelled_batches(
         raise InputError(f"{source} has a header but no rows of data.")
     if not used:
         raise InputError(f"{source} has no label in column {quoted(labels.name)}. Give it labelled rows.")
-    if skipped:
-        warn(f"Skipped {counted(skipped, 'row')} without a label.")
+    _warn_of_skipped(skipped, unread, used, source)
+
+
+def _warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source) -> None:
+    if unread == labelled:
+        raise InputError(f"None of the images of {source} can be read. Check their paths.")
+    if unlabelled:
+        warn(f"Skipped {counted(unlabelled, 'row')} without a label.")
+    if unread:
+        warn(skipped_for_images(unread))
 
 
 def fresh_rows(
@@ -159,15 +181,17 @@ def fresh_rows(
     (matcher,), expected = _matchers([model], [weight] if weight else [], label)
     with source.blamed(cells_only=True):
         table = read_table(source, expected, matcher.named, labels=label.names)
-        features = matcher.features(table, str(source))
+        features = _features(matcher, table, str(source), source)
     levels = label_columns(table, label, source, features.names)
     weights = find_column(table, own, source) if (own := weight or table.weight) else None
     with source.blamed():
         labels, rows = labels_of(table, levels, label)
-        given = None if weights is None else weights_in(weights.take(rows))
     check_some(rows, labels, source)
-    if skipped := len(labels) - len(rows):
-        warn(f"Skipped {counted(skipped, 'row')} without a label.")
+    is_unread = unusable_rows(features)[rows]
+    _warn_of_skipped(len(labels) - len(rows), int(is_unread.sum()), len(rows), source)
+    rows = rows[~is_unread]
+    with source.blamed():
+        given = None if weights is None else weights_in(weights.take(rows))
     return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given
 
 

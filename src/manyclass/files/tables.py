@@ -13,7 +13,7 @@ from manyclass.features.table_input import Column, Table
 from manyclass.files.file_table import FileTable, are_numbered, in_batches
 from manyclass.files.joining import joined
 from manyclass.files.readers import formats
-from manyclass.files.readers.folder import data_files_in, read_folder
+from manyclass.files.readers.folder import FOLDER_FORMATS, data_files_in, is_image, read_folder, read_images
 from manyclass.files.readers.request import Expected, Request
 from manyclass.files.readers.streams import opened
 from manyclass.files.source import STANDARD_INPUT, Reading, Source, display_name
@@ -84,13 +84,22 @@ def _files(source: Source, expected: Expected) -> Iterator[tuple[str, Iterator[F
     if pair := _features_and_labels(source, expected):
         yield source.paths[0], pair
         return
-    for path in source.paths:
-        if path == STANDARD_INPUT or not Path(path).is_dir():
-            yield path, _read_file(path, source.reading, expected)
-        elif parts := data_files_in(Path(path)):
-            yield from ((part, _read_file(part, source.reading, expected)) for part in parts)
+    for are_images, group in itertools.groupby(
+        source.paths, lambda path: is_image(Path(path)) and not Path(path).is_dir()
+    ):
+        if are_images:
+            yield (paths := list(group))[0], read_images(paths, expected)
         else:
-            yield path, read_folder(Path(path), source.reading, is_one_of_several=len(source.paths) > 1)
+            yield from (file for path in group for file in _files_at(path, source, expected))
+
+
+def _files_at(path: str, source: Source, expected: Expected) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    if path == STANDARD_INPUT or not Path(path).is_dir():
+        yield path, _read_file(path, source.reading, expected)
+    elif source.reading.format not in FOLDER_FORMATS and (parts := data_files_in(Path(path))):
+        yield from ((part, _read_file(part, source.reading, expected)) for part in parts)
+    else:
+        yield path, read_folder(Path(path), source.reading, expected, is_one_of_several=len(source.paths) > 1)
 
 
 def _read_file(path: str, reading: Reading, expected: Expected) -> Iterator[FileTable]:

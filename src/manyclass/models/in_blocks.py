@@ -31,6 +31,8 @@ _PLAIN = {
     "multi_class": ("one_vs_all",),
     "loss": (None, "squared_hinge"),
     "device": (None,),
+    "embeddings": (None,),
+    "max_size": (None,),
 }
 
 

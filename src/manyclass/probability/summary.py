@@ -8,7 +8,7 @@ from manyclass.compute.threads import pieces
 from manyclass.core.state import Array, Declaration, Declared, Value
 from manyclass.probability.ranking import top_classes
 
-_MOST_ROWS = 10_000
+_LEAST_ROWS, _MOST_ROWS, _ROW_BYTES = 100, 10_000, 40
 _TOP = 5
 _BLOCK_CELLS = 2**20
 
@@ -94,8 +94,11 @@ class HeldOutSummary(Declared):
         return bool(are_priors and are_rows)
 
 
-def summarised_rows(candidates: np.ndarray) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(candidates)[:_MOST_ROWS])
+def summarised_rows(candidates: np.ndarray, room: float = np.inf) -> np.ndarray:
+    """As many as about `room` bytes of a file hold."""
+    return np.sort(
+        np.random.default_rng(0).permutation(candidates)[: int(np.clip(room / _ROW_BYTES, _LEAST_ROWS, _MOST_ROWS))]
+    )
 
 
 def standing(probabilities: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from manyclass.core.outcomes import Outcomes
 from manyclass.metrics.comparison import Comparison
 from manyclass.metrics.confusions import Confusion
-from manyclass.report.examples import Examples
+from manyclass.report.examples import Examples, content_data
 from manyclass.report.layout import Layout
 from manyclass.report.rendering import render
 
@@ -44,7 +44,7 @@ def comparison_page(
         places = np.array([row.place for row in rows], np.intp)
         codes = {"truth": first.true, "earlier": first.predicted, "predicted": second.predicted}
         data["rows"] = {name: layout.places[values[places]].tolist() for name, values in codes.items()}
-        data["rows"] |= {"number": [row.number for row in rows], "text": [row.text for row in rows]}
+        data["rows"] |= content_data(rows)
     return render(
         "comparison.html", title, source, data, layout=layout, examples=examples, result=comparison, models=models
     )

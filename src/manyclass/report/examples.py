@@ -1,28 +1,37 @@
 """The rows that a page shows: a bounded choice, made a batch at a time, with some for every cell of the matrix."""
 
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.compute import progress
+from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.errors import shortened
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.table_input import Table
+from manyclass.features.images import is_blank
+from manyclass.features.pictures import opening_pictures
+from manyclass.features.table_input import Column, Table
 from manyclass.metrics.auditing import disputed
 from manyclass.report.rendering import as_json
+from manyclass.report.thumbnails import caption, picture_column, thumbnail
 
 MOST_SUSPECTS = 100
 _MOST_ROWS, _MOST_A_CELL, _MOST_BYTES = 20_000, 40, 2_200_000
 _BYTES_BESIDE_TEXT = 24
+_MOST_PICTURES = 1000  # of about 3 kB
 _MISTAKES_A_HIT = 4  # mistakes teach more, so they get more of the room
 _LONGEST, _MOST_COLUMNS = 400, 30
 
 
 class Example(NamedTuple):
-    """`place` counts the rows that were added; `number` is the row's own, in its file or table."""
+    """`place` counts the rows that were added; `number` is the row's own, in its file or table. `picture` is a cell,
+    and in the chosen ones a thumbnail."""
 
     place: int
     number: int
     text: str | None
+    picture: Any = None
 
 
 class Examples:
@@ -37,8 +46,8 @@ class Examples:
         known, joined = len(self._kept), Outcomes.joined([*self._outcomes, outcomes])
         chosen = _most_wanted(joined, self.show_rows)
         fresh = chosen[chosen >= known] - known
-        texts = _described(table.take(fresh)) if table is not None and self.show_rows else [None] * len(fresh)
-        added = map(Example, (self._seen + fresh).tolist(), numbers[fresh].tolist(), texts)
+        shown = table.take(fresh) if table is not None and self.show_rows else None
+        added = iter(described(shown, self._seen + fresh, numbers[fresh]))
         self._kept = [self._kept[at] if at < known else next(added) for at in chosen.tolist()]
         self._outcomes, self._seen = [joined.take(chosen)], self._seen + len(numbers)
 
@@ -50,7 +59,29 @@ class Examples:
     def chosen(self) -> list[Example]:
         """The most wanted first, as many as a page has room for."""
         sizes = [_BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace")) for row in self._kept]
-        return self._kept[: np.searchsorted(np.cumsum(sizes), _MOST_BYTES)]
+        return with_thumbnails(self._kept[: np.searchsorted(np.cumsum(sizes), _MOST_BYTES)])
+
+
+def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> list[Example]:
+    texts: Any = repeat(None)
+    pictures: Any = repeat(None)
+    if table is not None:
+        if (column := picture_column(table)) is not None:
+            pictures = [None if is_blank(cell) else cell for cell in column.cells.tolist()]
+            captions = Column(column.name, np.fromiter(map(caption, pictures), object), column.row_numbers)
+            table = Table([captions if own is column else own for own in table.columns], True)
+        texts = _texts(table)
+    return list(map(Example, places.tolist(), numbers.tolist(), texts, pictures))
+
+
+def with_thumbnails(rows: list[Example]) -> list[Example]:
+    """Of the first rows, as many as a page has room for."""
+    if all(row.picture is None for row in rows):
+        return rows
+    progress.report("Making thumbnails")
+    with using_threads(None), opening_pictures():
+        made = run_all(lambda row: None if row.picture is None else thumbnail(row.picture), rows[:_MOST_PICTURES])
+    return [row._replace(picture=own) for row, own in zip(rows, made, strict=False)]
 
 
 def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
@@ -69,7 +100,7 @@ def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
     return np.r_[suspects, wanted[~np.isin(wanted, suspects)]]
 
 
-def _described(table: Table) -> list[str]:
+def _texts(table: Table) -> list[str]:
     """A lone column as it is; otherwise each filled cell after its column's name."""
     if len(table.columns) == 1:
         return [_tidy(cell, _LONGEST) for cell in table.columns[0].strings()]
@@ -93,3 +124,10 @@ def _tidy(text: str, room: int) -> str:
 def _isolated(text: str) -> str:
     """So that a cell written from right to left does not turn its neighbours around."""
     return text if text.isascii() else f"\u2068{text}\u2069"
+
+
+def content_data(rows: list[Example]) -> dict[str, Any]:
+    pictures = [row.picture for row in rows]
+    return {"number": [row.number for row in rows], "text": [row.text for row in rows]} | (
+        {"picture": pictures} if any(pictures) else {}
+    )

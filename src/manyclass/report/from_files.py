@@ -14,11 +14,14 @@ from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
 from manyclass.files.class_spelling import class_names
 from manyclass.files.label_sets import set_tally
+from manyclass.files.labelled import Labelled
 from manyclass.files.scoring import labelled_batches
 from manyclass.files.source import Source
+from manyclass.metrics.auditing import Audit
 from manyclass.metrics.comparison import Comparison, compare_predictions
 from manyclass.metrics.label_sets import SetTally
 from manyclass.metrics.predictions import Collector
+from manyclass.report.audit_page import audit_page
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
@@ -63,7 +66,7 @@ def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool,
     if model._out_of_fold is None:
         raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
     (rows, outcomes), examples = model._out_of_fold, SetExamples(show_rows)
-    examples.add_sets(Table(model.features_._matched(features, "Report"), True).take(rows), outcomes)
+    examples.add_sets(Table(model.features_._used_columns(features, "Report"), True).take(rows), outcomes)
     return Report(sets_page(outcomes, model.classes_.tolist(), examples, title, _named(source), model, True))
 
 
@@ -86,6 +89,13 @@ def compare_on_file(
     result = compare_predictions(collectors[0].predictions(), collectors[1].predictions())
     examples.keep_only(result._kept)
     return result, lambda: Report(comparison_page(result, examples, " and ".join(names), _named(source), names))
+
+
+def audit_report(audit: Audit, rows: Labelled, source: Source) -> Report:
+    from manyclass.files.audit_table import audit_table  # with Polars, which other pages can do without
+
+    places, table = audit_table(audit, rows.labels, raw=True)
+    return Report(audit_page(table.to_dicts(), places, rows.features, audit.rows_checked, _named(source)))
 
 
 def _named(source: Source) -> str:

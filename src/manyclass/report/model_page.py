@@ -16,7 +16,7 @@ from manyclass.metrics.paths import PathTally
 from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
 from manyclass.report import findings
-from manyclass.report.examples import MOST_SUSPECTS, Example, Examples
+from manyclass.report.examples import MOST_SUSPECTS, Example, Examples, content_data
 from manyclass.report.layout import Layout, compact
 from manyclass.report.rendering import render
 
@@ -110,8 +110,7 @@ def class_data(
 
 def row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabilities: bool) -> dict[str, Any]:
     return {
-        "number": [row.number for row in rows],
-        "text": [row.text for row in rows],
+        **content_data(rows),
         "truth": layout.places[shown.true].tolist(),
         "predicted": layout.places[shown.predicted].tolist(),
         "confidence": shown.confidence.round(3).clip(max=0.999).tolist() if has_probabilities else None,

@@ -36,6 +36,7 @@ DECIDING_FIELDS: dict[str, Field] = {
 }
 
 _FEW_ROWS = 50
+_CALIBRATOR_BYTES = 200  # for each class, of one with more than a temperature
 _BLOCK_CELLS = 2**23
 
 
@@ -67,6 +68,11 @@ class Deciding:
     _sigmoids: PairSigmoids | None = None
     _centres: ClassCentres | None = None
     _paths: ClassPaths | None = None
+
+    @property
+    def _room_of_a_part(self) -> float:
+        """The bytes that the summary, the calibrator and the centres may each take in a file."""
+        return np.inf
 
     def _class_scores(self, X: Any) -> np.ndarray:
         """A column for each class, with `NEVER` for one that was not trained."""
@@ -199,8 +205,9 @@ class Deciding:
             Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None),
             unseen.weights > 0,
         )
+        is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
         choice = choose(
-            method,
+            METHODS[0] if is_cramped else method,
             sample if is_fitted.all() else sample.take(is_fitted),
             None if unseen.folds is None else unseen.folds[is_fitted],
             deadline,
@@ -209,7 +216,7 @@ class Deciding:
         half_of[is_fitted] = choice.half_of
         shares, n_classes = replace(choice, half_of=half_of).unseen(unseen.scores), len(self.classes_)
         candidates = np.arange(len(shares)) if unseen.independent is None else unseen.independent
-        kept = np.union1d(summarised_rows(candidates), candidates[is_fitted[candidates]][:1])
+        kept = np.union1d(summarised_rows(candidates, self._room_of_a_part), candidates[is_fitted[candidates]][:1])
         facts = shares[kept], unseen.scores.max(axis=1)[kept], unseen.codes[kept], unseen.given_weights[kept]
         self._held_out, priors = HeldOutSummary(*facts, unseen.columns, n_classes), np.zeros(n_classes)
         priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares

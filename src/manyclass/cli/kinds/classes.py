@@ -61,7 +61,7 @@ class Classes(Kind):
                 f"Labels are written as typed, and a spreadsheet would run {listed(formulas, 3)}. For one, write .xlsx."
             )
         explainer = model._explainer()
-        rows = (((kept, features if style.explain else None), scored) for (kept, features), scored in batches)
+        rows = (((kept, features if style.explain else None), scored) for (kept, features, _), scored in batches)
         policy, decisions = decided(model, wished, rows)
         for line in policy.notes:
             console.note(line)

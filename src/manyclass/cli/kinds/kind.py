@@ -1,5 +1,6 @@
 """What every kind of label answers to."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,19 @@ class Kind:
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
         """For each batch of `scored_batches`, the columns to keep and a Polars frame of results."""
         raise NotImplementedError
+
+    def answers_or_blanks(self, batches: Any, flags: Flags, style: Style) -> Answers:
+        """A row whose image cannot be read keeps its place, without a prediction."""
+        from manyclass.files.predictions import blanked
+
+        waiting: deque[Any] = deque()
+
+        def noted() -> Iterator[Any]:
+            for batch, output in batches:
+                waiting.append(batch.unusable)
+                yield batch, output
+
+        return ((kept, blanked(table, waiting.popleft())) for kept, table in self.answers(noted(), flags, style))
 
     def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         raise NotImplementedError

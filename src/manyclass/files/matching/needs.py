@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from manyclass.features.embedded import Picture
 from manyclass.features.encoders import Bag
 from manyclass.features.sparse import Sparse, index_of
 from manyclass.files.file_table import are_numbered
@@ -29,6 +30,10 @@ class Needs:
         else:
             known = list(map(index_of, self.features._names))
         return None if known is None or None in known else range(min(1, *known), max(known) + 1)
+
+    @property
+    def images(self) -> list[str]:
+        return [encoder.name for encoder in self.features._encoders if isinstance(encoder, Picture)]
 
     @property
     def width(self) -> int:

@@ -1,6 +1,7 @@
-"""A folder of text files, each a row. A file's label is the subfolder that it lies in."""
+"""A folder of texts or of images, each a row. A file's label is the subfolder that it lies in."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,15 +9,22 @@ from pathlib import Path
 import numpy as np
 
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
+from manyclass.features.embedded import IMAGE
+from manyclass.features.pictures import ImagePath, has_image_suffix
 from manyclass.features.table_input import Column
 from manyclass.files import limits
 from manyclass.files.file_table import LABEL, TEXT, FileTable
 from manyclass.files.readers import grid
 from manyclass.files.readers.formats import format_by_name
+from manyclass.files.readers.request import Expected
 from manyclass.files.readers.streams import decoded, encoding_of, is_litter, opened
 from manyclass.files.source import Reading
 
 FILE = "file"
+FOLDER_FORMATS = _IMAGES, _TEXTS = "images", "texts"
+_IMAGE_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(?:avif|hei|mif1)", re.DOTALL
+)
 
 
 def data_files_in(folder: Path) -> list[str]:
@@ -33,35 +41,73 @@ def data_files_in(folder: Path) -> list[str]:
 
 def with_file_names(kept: list[str], paths: list[str]) -> list[str]:
     """A row of output for a folder would mean nothing without its file's name."""
-    are_texts = bool(paths) and all(Path(path).is_dir() and not data_files_in(Path(path)) for path in paths)
-    return [FILE, *kept] if are_texts else kept
+    are_rows = (not data_files_in(path) if path.is_dir() else is_image(path) for path in map(Path, paths))
+    return [FILE, *kept] if paths and all(are_rows) else kept
 
 
-def read_folder(folder: Path, reading: Reading, is_one_of_several: bool) -> Iterator[FileTable]:
+def is_image(path: Path) -> bool:
+    """By its extension, or for want of one by its first bytes."""
+    if path.suffix[1:].isalpha() or has_image_suffix(path.name) or not path.is_file():
+        return has_image_suffix(path.name)
+    with path.open("rb") as file:
+        return _IMAGE_START.match(file.read(16)) is not None
+
+
+def read_folder(folder: Path, reading: Reading, expected: Expected, is_one_of_several: bool) -> Iterator[FileTable]:
     """Of several folders, one without subfolders is itself a class."""
     is_class = is_one_of_several and not any(path.is_dir() and not is_litter(path.name) for path in folder.iterdir())
-    unread, top = list[str](), f"{folder.resolve().name}/" * is_class
-    for batch in grid.batches(_rows(folder, top, reading, unread), 3, lambda row: len(row[2])):
+    top, paths, skipped = f"{folder.resolve().name}/" * is_class, list(_files(folder, ())), list[str]()
+    are_images = _holds_images(paths, reading, expected)
+
+    def rows() -> Iterator[tuple[str, str, str]]:
+        for path in paths:
+            name = _printable(top + path.relative_to(folder).as_posix())
+            cell = (ImagePath(path) if is_image(path) else None) if are_images else _text_of(path, reading)
+            if cell is None:
+                skipped.append(name)
+            else:
+                yield name, name.split("/")[0] if "/" in name else "", cell
+
+    for batch in grid.batches(rows(), 3, lambda row: len(row[2])):
+        if not batch and are_images:
+            raise InputError(f"{folder} holds no image. Give a folder of images, or a table of their paths.")
         if not batch:
             raise InputError(
                 f"{folder} holds no text file. Give each class a subfolder of texts, or name the tables in it."
             )
-        cells = zip((FILE, LABEL, TEXT), zip(*batch, strict=True), strict=True)
-        columns = [Column(name, np.array(own, dtype=object), range(len(batch))) for name, own in cells]
         is_deep = (deep := max((row[0] for row in batch), key=lambda name: name.count("/"))).count("/") > 1
         doubt = f"Only the top folders are classes, so {quoted(deep)} is of {quoted(deep.split('/')[0])}."
-        yield FileTable(columns, has_names=False, label=LABEL, aside=(FILE, LABEL), doubt=doubt if is_deep else None)
-    if unread:
-        warn(f"{folder}: skipped {counted(len(unread), 'file')} without text: {listed(unread, 3)}.")
+        yield _table(batch, IMAGE if are_images else TEXT, doubt if is_deep else None)
+    if skipped:
+        lacking = "an image" if are_images else "text"
+        warn(f"{folder}: skipped {counted(len(skipped), 'file')} without {lacking}: {listed(skipped, 3)}.")
 
 
-def _rows(folder: Path, top: str, reading: Reading, unread: list[str]) -> Iterator[tuple[str, str, str]]:
-    for path in _files(folder, ()):
-        name = os.fsencode(top + path.relative_to(folder).as_posix()).decode(errors="replace")
-        if (text := _text_of(path, reading)) is None:
-            unread.append(name)
-        else:
-            yield name, name.split("/")[0] if "/" in name else "", text
+def read_images(paths: list[str], expected: Expected) -> Iterator[FileTable]:
+    """Files that are named one by one."""
+    if expected.images is False:
+        raise InputError(f"{paths[0]} is an image, and the model was not trained on images. Give it rows like its own.")
+    rows = ((_printable(path), _printable(Path(path).absolute().parent.name), ImagePath(path)) for path in paths)
+    return (_table(batch, IMAGE, None) for batch in grid.batches(rows, 3))
+
+
+def _holds_images(paths: list[Path], reading: Reading, expected: Expected) -> bool:
+    """Each image may have a caption and a file of tags beside it."""
+    if reading.format in FOLDER_FORMATS:
+        return reading.format == _IMAGES and expected.images is not False
+    if expected.images is not None:
+        return expected.images
+    return 3 * sum(map(is_image, paths)) >= len(paths) > 0
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _table(rows: list[tuple[str, str, str]], content: str, doubt: str | None) -> FileTable:
+    cells = zip((FILE, LABEL, content), zip(*rows, strict=True), strict=True)
+    columns = [Column(name, np.fromiter(own, object), range(len(rows))) for name, own in cells]
+    return FileTable(columns, has_names=False, label=LABEL, aside=(FILE, LABEL), doubt=doubt)
 
 
 def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -31,13 +31,15 @@ class Haste:
 @dataclass(frozen=True)
 class Expected:
     """The `names` of columns help to find a header, a separator and a sheet. Columns may be wanted `by_place` instead.
-    If `one_text` is all that is needed, a file that shows no other format is a text a line."""
+    If `one_text` is all that is needed, a file that shows no other format is a text a line. A model says whether
+    it wants `images`."""
 
     names: Sequence[str] = ()
     by_place: bool = False
     one_text: bool = False
     haste: Haste = field(default_factory=Haste)
     keeps_rows: bool = False
+    images: bool | None = None
 
     @property
     def holds_all(self) -> bool:

@@ -107,7 +107,8 @@ class Explorer {
     const rows = data.rows, facts = [`Row ${rows.number[at]}`];
     if (rows.confidence) facts.push(` · ${percent(rows.confidence[at], 0)} sure`);
     if (rows.earlier) facts.push(" · was ", named(names[rows.earlier[at]]), ", now ", named(names[rows.predicted[at]]));
-    return element("div", { class: "example" }, element("p", { class: "quote clamped", dir: "auto" }, rows.text[at]), element("small", {}, facts));
+    const picture = rows.picture?.[at] ? element("img", { class: "thumbnail", alt: "", src: rows.picture[at] }) : null;
+    return element("div", { class: "example" }, picture, element("p", { class: "quote clamped", dir: "auto" }, rows.text[at]), element("small", {}, facts));
   }
 }
 

@@ -1,0 +1,94 @@
+"""Encoded rows on disk: one SQLite file for each encoder. A missing, damaged or unwritable one is only a miss."""
+
+import contextlib
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from manyclass.compute import progress
+
+_MOST_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest make room
+_LEAST_KEPT = 8  # fewer rows at once are a service's requests, which do not belong on a disk
+_KEYS_AT_ONCE = 500
+
+Vectors = dict[bytes, np.ndarray]
+
+
+def encoded_once(
+    identity: str, keys: list[bytes], encode: Callable[[list[int]], Iterator[Vectors]], noun: str, keep: bool = False
+) -> Vectors:
+    """`encode` gets the first place of each key that is not on disk, and yields vectors by key as it has them.
+
+    `identity` names all that a vector depends on besides its key.
+    """
+    places = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
+    with contextlib.closing(_Store(identity if keep or len(keys) >= _LEAST_KEPT else None)) as store:
+        found = store.read(list(places))
+        if missing := sorted(place for key, place in places.items() if key not in found):
+            known = len(found)
+            progress.report(f"Encoding {len(missing):,} {noun}")
+            for vectors in encode(missing):
+                store.write(vectors)
+                found |= vectors
+                progress.report(f"Encoded {len(found) - known:,} of {len(missing):,} {noun}")
+    return found
+
+
+def _folder() -> Path | None:
+    chosen = os.environ.get("MANYCLASS_VECTOR_CACHE")
+    return None if chosen == "off" else Path(chosen) if chosen else user_cache_path("manyclass") / "vectors"
+
+
+class _Store:
+    def __init__(self, identity: str | None) -> None:
+        self._database: sqlite3.Connection | None = None
+        if identity is None or (folder := _folder()) is None:
+            return
+        self._path = folder / f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.sqlite"
+        with self._forgiving():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._database = database = sqlite3.connect(self._path)
+            database.execute("PRAGMA synchronous = OFF")  # each vector has a checksum
+            database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB, checksum INTEGER)")
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            self.close()
+            if type(error) is sqlite3.DatabaseError:  # damaged, rather than busy or full, so the next run starts anew
+                with contextlib.suppress(OSError):
+                    self._path.unlink()
+
+    def read(self, keys: list[bytes]) -> Vectors:
+        found: Vectors = {}
+        with self._forgiving():
+            for start in range(0, len(keys), _KEYS_AT_ONCE) if (database := self._database) else ():
+                own = keys[start : start + _KEYS_AT_ONCE]
+                query = f"SELECT key, vector, checksum FROM vectors WHERE key IN ({', '.join('?' * len(own))})"
+                for key, vector, checksum in database.execute(query, own):  # type: ignore[union-attr]
+                    if isinstance(vector, bytes) and zlib.crc32(key + vector) == checksum:
+                        found[key] = np.frombuffer(vector, "<f4")
+        return found
+
+    def write(self, vectors: Vectors) -> None:
+        if self._database is None or not vectors:
+            return
+        packed = {key: vector.astype("<f4").tobytes() for key, vector in vectors.items()}
+        most = _MOST_BYTES // len(next(iter(packed.values())))
+        with self._forgiving(), self._database as database:
+            rows = ((key, vector, zlib.crc32(key + vector)) for key, vector in packed.items())
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            database.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [most])
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+        self._database = None
