@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from manyclass.compute import threads
 from manyclass.compute.threads import thread_count
+from tests.encoders import write_image_encoder, write_text_encoder
 from tests.support import SOLVERS, force_solver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,6 +27,23 @@ def _small_fits_take_one_thread(request, monkeypatch):
     """With a worker on every core, a small fit's threads would only contend. A test of threads sets `n_jobs`."""
     if "real_data" not in request.fixturenames:
         monkeypatch.setattr(threads, "thread_count", lambda n_jobs: thread_count(n_jobs or 1))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_vectors_in_the_users_cache():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MANYCLASS_VECTOR_CACHE", "off")
+        yield
+
+
+@pytest.fixture(scope="session")
+def text_encoder(tmp_path_factory):
+    return write_text_encoder(tmp_path_factory.mktemp("text-encoder"))
+
+
+@pytest.fixture(scope="session")
+def image_encoder(tmp_path_factory):
+    return write_image_encoder(tmp_path_factory.mktemp("image-encoder"))
 
 
 @pytest.fixture(params=SOLVERS)

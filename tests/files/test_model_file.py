@@ -176,7 +176,7 @@ def test_no_array_of_any_model_can_lead_a_kernel_astray(name, tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path):
     index, arrays = contents(saved)
-    for newer in (index | {"version": 2}, index | {"model": index["model"] | {"tag": "future"}}):
+    for newer in (index | {"version": 3}, index | {"model": index["model"] | {"tag": "future"}}):
         write_archive(tmp_path / "model", newer, arrays)
         with pytest.raises(ValueError, match="newer manyclass"):
             mc.load(tmp_path / "model")

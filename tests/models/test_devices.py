@@ -177,9 +177,8 @@ def test_the_command_line_takes_a_device_and_the_saved_model_needs_no_pytorch(tm
         code = f"import sys; {first}; from manyclass.cli.main import main; main()"
         return subprocess.run([sys.executable, "-c", code, *line.split()], cwd=tmp_path, capture_output=True, text=True)
 
-    without = (
-        "sys.meta_path.insert(0, type('', (), {'find_spec': lambda n, *_: exec('raise ImportError' * (n == 'torch'))}))"
-    )
+    absent = "lambda name, *_: exec('raise ModuleNotFoundError' * (name == 'torch'))"
+    without = f"sys.meta_path.insert(0, type('', (), {{'find_spec': {absent}}}))"
     assert not run("train rows.csv --label label -o model --device cpu --estimator kernel-svm --param C=1").returncode
     there, here = run("predict model rows.csv --device cpu"), run("predict model rows.csv", without)
     assert [line.split(",")[0] for line in there.stdout.split()] == [line.split(",")[0] for line in here.stdout.split()]

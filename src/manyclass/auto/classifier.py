@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.entrants import entrants
+from manyclass.auto.explaining import Explaining
 from manyclass.auto.featurised import Featurised, Typed
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.on_cluster import fit_on_cluster
@@ -23,7 +23,7 @@ from manyclass.auto.race import Race, with_setting
 from manyclass.auto.shrinking import Contest, check_size, shrink
 from manyclass.auto.weighing import weighed
 from manyclass.compute.tensors import is_tensor, on_host
-from manyclass.compute.threads import pieces, using_threads
+from manyclass.compute.threads import using_threads
 from manyclass.core.dask_input import is_dask
 from manyclass.core.devices import DEVICE, checked_device, current_device, using_device
 from manyclass.core.errors import InputError, warn
@@ -32,9 +32,6 @@ from manyclass.core.inputs import feature_matrix, row_count, sample_weights, see
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target, class_scores
-from manyclass.explanations.explainer import Explainer, Explanation
-from manyclass.explanations.subject import Subject
-from manyclass.explanations.telling import telling_features
 from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
@@ -55,16 +52,13 @@ from manyclass.models.search import METRICS, Family, Setting
 from manyclass.models.training import Training
 from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import pair_count
-from manyclass.probability.ranking import top_classes
 from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
-from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
+from manyclass.strategies.deciding import DECIDING_FIELDS, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
 
-_EXPLAINED_AT_ONCE = 1024
 
-
-class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
+class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
     """Takes texts, images, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
     Parameters
@@ -260,37 +254,6 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
     def _room_of_a_part(self) -> float:
         return 0.1 * (self.max_size or np.inf)
 
-    def explain(self, X: Any, most: int = 5) -> list[Explanation]:
-        """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
-        runner-up; the nearest training rows, for a kernel or neighbour model; or the path through a tree.
-
-        >>> model = AutoClassifier().fit(["lost card", "my card", "new pin", "my pin"], ["card", "card", "pin", "pin"])
-        >>> [word for word, strength in model.explain(["Where is the PIN?"])[0].features]
-        ['pin']
-        """
-        check_is_fitted(self)
-        if not (isinstance(most, Integral) and most > 0):
-            raise InputError(f"most got {most!r}. Give a whole number from 1 up.")
-        X = self._indexable(X)
-        return self._explained(X, top_classes(self.predict_proba(X), 2), most, self._explainer())
-
-    def _explained(self, X: Any, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
-        """`contests` has the codes of each row's prediction and runner-up."""
-        found = []
-        with using_threads(self.n_jobs):
-            for start in pieces(len(contests), _EXPLAINED_AT_ONCE):
-                rows = np.arange(start, min(start + _EXPLAINED_AT_ONCE, len(contests)))
-                part = self._taken(X, rows)
-                found += explainer.explain(on_host(self._matrix(part)), on_host(part), contests[rows], most)
-        return found
-
-    def _explainer(self) -> Explainer:
-        return Explainer(Subject(self.estimator_, self.features_), self._skipped_rows)
-
-    def _telling(self, most: int, may_quote: bool = True) -> list[list[str]]:
-        with using_threads(self.n_jobs):
-            return telling_features(Subject(self.estimator_, self.features_), self._centres, most, may_quote)
-
     def _candidates(self) -> list[Any]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
@@ -324,7 +287,7 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
 
     def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
         self.__dict__.pop("feature_names_in_", None)
-        self.features_: TableFeatures | None = None
+        self.features_ = None
         if isinstance(data, Table):
             typed, n_rows = Typed.of(self, data, weights), len(weights)
             if self._rows_are_independent and not typed.is_usable.all():
@@ -387,12 +350,11 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         return predictions.outcomes
 
     def _matrix(self, X: Any) -> Any:
-        X, owner = self._indexable(X), type(self).__name__
+        X, owner = self._encoded(self._indexable(X)), type(self).__name__
         if self.features_ is None:
             return X
         is_plain = isinstance(self.estimator_, PlainClassifier)
-        with using_device(self.device if self.features_._embedded else None):
-            return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
+        return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
 
     def _class_scores(self, X: Any) -> np.ndarray:
         model, matrix = self.estimator_, self._matrix(X)
@@ -408,6 +370,12 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
         if self.features_ is None:
             return rows_for(self, X, reset=False)
         return table_of(X.toarray() if sp.issparse(X) else X)
+
+    def _encoded(self, X: Any) -> Any:
+        if self.features_ is None or not self.features_._embedded:
+            return X
+        with using_device(self.device):
+            return self.features_._with_vectors(self._indexable(X), type(self).__name__)
 
     def _taken(self, X: Any, rows: np.ndarray) -> Any:
         return X.take(rows) if isinstance(X, Table) else X[rows]
@@ -431,11 +399,6 @@ class AutoClassifier(Deciding, ClassifierMixin, Declared, BaseEstimator):
             [line for line in self.notes_ if not notes.is_of_calibration(line)],
         )
         self.notes_ = [*earlier, *notes.of_calibration(self, outcomes, "fresh")]
-
-    def _rules(self, most: int | None) -> list[str]:
-        """Of a decision tree, in the table's own words."""
-        tree = self.estimator_
-        return tree._rules(PlainColumns(self.features_), most) if self.features_ else tree.rules(most)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")

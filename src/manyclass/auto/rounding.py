@@ -28,7 +28,7 @@ def _holders(model: Any) -> Iterator[Any]:
 
 
 def weights_in(model: Any) -> list[Any]:
-    """Each matrix has a row for a feature, or for a product of them."""
+    """Each matrix has a row for a feature, or for a product of them. In a chain, the earlier labels follow."""
     return [own.coef_.T if isinstance(own, LinearClassifier) else own.weights.matrix for own in _holders(model)]
 
 
@@ -51,7 +51,8 @@ def step_for(model: Any, room: float) -> float:
         for values, is_sparse in samples:
             steps = _steps(values, step).ravel()
             steps = steps[steps != 0] if is_sparse else steps
-            codes = steps.astype(np.int8 if np.abs(steps).max(initial=0) <= _LEVELS else np.int16)
+            levels, codes = np.unique(steps, return_inverse=True)
+            codes = codes.astype(np.min_scalar_type(len(levels)))
             total += len(zlib.compress(codes.tobytes(), TIGHT_LEVEL)) + _PLACE_BYTES * len(codes) * is_sparse
         return stride * total
 
@@ -74,7 +75,7 @@ def with_rounded_weights(model: Any, step: float, mean_row: np.ndarray) -> Any:
         if isinstance(own, LinearClassifier):
             own.coef_ = rounded.T
             own.intercept_ = own.intercept_ + (
-                mean_row @ (exact - rounded) if own.degree == 1 and own.fit_intercept else 0
+                mean_row @ (exact - rounded)[: len(mean_row)] if own.degree == 1 and own.fit_intercept else 0
             )
         else:
             own.weights = StoredMatrix(rounded)

@@ -1,24 +1,27 @@
 """Making a model's file fit a size. Small fits are searched and calibrated on held-out rows, as the full ones were."""
 
+import copy
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from manyclass.auto.race import Race, with_setting
-from manyclass.auto.small_fits import FewerWeights, Small, SmallFits, way_to_shrink
+from manyclass.auto.small_fits import FewerWeights, SmallFits, way_to_shrink
 from manyclass.compute import progress
-from manyclass.core.errors import InputError, in_bytes
+from manyclass.core.errors import InputError, in_bytes, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.records import recorded, tight_size
 from manyclass.models.c_path import CPath
-from manyclass.models.search import Family, Search, Setting, Split, spelled
+from manyclass.models.search import Family, Search, Setting, Split
 
 _LEAST_BYTES, _LEAST_A_CLASS = 9000, 12  # for names, settings and a hundred held-out rows
 _NOTE_BYTES = 400
 _MOST_ATTEMPTS = 8
+_DEAR = 0.9
 
 Recalibration = Callable[[HeldOut], tuple[str, float, float]]
 
@@ -57,32 +60,40 @@ def shrink(model: Any, contest: Contest, table: Any, recalibrate: Recalibration)
     if n_values < 2 * most and (size := tight_size(model)) <= most:
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
-    entrants = _entrants(model, contest, table)
-    room = most - _overhead(model)
-    fits, setting, held_out = _best(model, entrants, race, room)
-    measured = None
+    entrants, aim, costs = _entrants(model, contest, table), most, []
+    family, setting, held_out = _best(model, entrants, race, most)
     for _ in range(_MOST_ATTEMPTS):
         progress.report(f"Fitting all rows in {in_bytes(model.max_size)}")
-        small = fits.fitted(setting, fits.training.weights, room)[0]
-        model.features_, model.estimator_ = small.features, small.estimator
-        if held_out is not None:
-            latest = recalibrate(held_out)
-            measured = measured or latest
-        if (size := tight_size(model)) <= most:
-            model.notes_.append(_note(small, setting, size, measured, held_out))
-            return
-        if (room := room - 1.2 * (size - most) - 0.01 * room) <= 0:
+        small = entrants[family].fitted(setting, family.training.weights, aim)[0]
+        if small.is_empty:
             break
-    raise _too_small(model.max_size, f"the smallest model of these columns and classes takes {in_bytes(size)}")
+        model.features_, model.estimator_ = small.features, small.estimator
+        costs += [] if held_out is None else [recalibrate(held_out)]
+        if (size := tight_size(model)) <= most:
+            line = f"Shrank the model to {in_bytes(size)}: {family.described(setting)}, on {small.kept}, rounded."
+            model.notes_.append(line if held_out is None else f"{line} {_verdict(*costs[0], len(held_out.rows))}")
+            return
+        aim -= 1.2 * (size - most) + 0.01 * aim
+    raise _too_small(model.max_size, "the columns, classes and calibration leave no room for a model")
+
+
+def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
+    if after < _DEAR * before:
+        warn(f"So small a model loses much: its {measure} falls from {before:.0%} to {after:.0%}. Allow more bytes.")
+    return f"On {n_rows:,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
 
 
 def _entrants(model: Any, contest: Contest, table: Any) -> dict[Family, SmallFits]:
-    entrants = {}
+    def size_with(features: Any, estimator: Any) -> int:
+        other = copy.copy(model)
+        other.features_, other.estimator_, other._sigmoids = features, estimator, None
+        return tight_size(other)
+
+    entrants, race = {}, contest.race
     for place, (family, setting) in enumerate(contest.settings.items()):
-        unfitted = clone(contest.race.models[family])
-        fitted = with_setting(unfitted, setting, family.training) if place else model.estimator_
+        fitted = with_setting(clone(race.models[family]), setting, family.training) if place else model.estimator_
         if way := way_to_shrink(fitted):
-            entrants[family] = way(fitted, setting, family.training, model.features_, table, contest.race)
+            entrants[family] = way(fitted, setting, family.training, model.features_, table, race, size_with)
     if not entrants:
         name = next(iter(contest.settings)).name
         raise InputError(
@@ -92,55 +103,34 @@ def _entrants(model: Any, contest: Contest, table: Any) -> dict[Family, SmallFit
     return entrants
 
 
-def _overhead(model: Any) -> int:
-    """What its file takes beside the features and the estimator."""
-    features, estimator = model.features_, model.estimator_
-    model.features_ = model.estimator_ = None
-    try:
-        return tight_size(model)
-    finally:
-        model.features_, model.estimator_ = features, estimator
-
-
 def _best(
-    model: Any, entrants: dict[Family, SmallFits], race: Race, room: float
-) -> tuple[SmallFits, Setting, HeldOut | None]:
+    model: Any, entrants: dict[Family, SmallFits], race: Race, size: float
+) -> tuple[Family, Setting, HeldOut | None]:
     """With fewer features a model wants another C, so that is searched again unless it is pinned."""
-    if len(entrants) > 1:
-        sizes = {
-            family: own.fitted(own.setting, own.training.weights, room)[0].size for family, own in entrants.items()
-        }
-        entrants = {
-            family: own for family, own in entrants.items() if sizes[family] <= max(1.1 * room, min(sizes.values()))
-        }
+    *others, last = entrants
+    families = [family for family in others if _comes_near(entrants[family], size)] + [last]
     if not race.folds.numbers:
-        fits = next(iter(entrants.values()))
-        return fits, fits.setting, None
-    n_classes, families = race.training.target.n_classes, dict[Family, SmallFits]()
+        return last, entrants[last].setting, None
+    n_classes, origins = race.training.target.n_classes, dict[Family, Family]()
     search = Search.bounded(race.folds, race.training.weights, race.metric, n_classes)
-    for family, fits in entrants.items():
-
-        def fit(split: Split, setting: Setting, start: Any, fits: SmallFits = fits) -> tuple[np.ndarray, Any]:
-            small, start = fits.fitted(setting, split.weights, room, start)
-            return model._held_scores(small.estimator, small.matrix[split.rows], fits.training), start
-
-        is_searched = (
-            isinstance(fits, FewerWeights) and isinstance(family, CPath) and family.is_searched and not race.ran_out
-        )
-        families[
-            own := CPath(f"small {family.name}", family.training, family.judge, fits.setting, fit, is_searched)
-        ] = fits
-        own.explore(search, None)
+    for family in families:
+        fits = entrants[family]
+        is_searched = isinstance(fits, FewerWeights) and getattr(family, "is_searched", False) and not race.ran_out
+        fit = partial(_scores, model, fits, size)
+        small = CPath(f"small {family.name}", family.training, family.judge, fits.setting, fit, is_searched)
+        small.explore(search, None)
+        origins[small] = family
     best = search.best(search.trials)
-    return families[best.family], best.setting, search.complete(best, n_classes)
+    return origins[best.family], best.setting, search.complete(best, n_classes)
 
 
-def _note(
-    small: Small, setting: Setting, size: int, measured: tuple[str, float, float] | None, held_out: HeldOut | None
-) -> str:
-    name = getattr(small.estimator, "estimator", small.estimator)._declaration.tag
-    done = f"Shrank the model to {in_bytes(size)}: {name}{f' with {spelled(setting)}' * bool(setting)}, on {small.how}."
-    if measured is None or held_out is None:
-        return done
-    measure, before, after = measured
-    return f"{done} On {len(held_out.rows):,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
+def _comes_near(fits: SmallFits, size: float) -> bool:
+    small = fits.fitted(fits.setting, fits.training.weights, size)[0]
+    return fits.size_with(small.features, small.estimator) <= 1.05 * size
+
+
+def _scores(
+    model: Any, fits: SmallFits, size: float, split: Split, setting: Setting, start: Any
+) -> tuple[np.ndarray, Any]:
+    small, start = fits.fitted(setting, split.weights, size, start)
+    return model._held_scores(small.estimator, small.matrix[split.rows], fits.training), start

@@ -21,9 +21,14 @@ from manyclass.features.pretrained.torch_vision import RUNTIME, TorchVision, che
 from manyclass.features.pretrained.vector_cache import Vectors, encoded_once
 from manyclass.features.table_input import table_of
 
-_PIXELS_SIDE, _GRADIENTS_SIDE, _CELL_SIDES = 16, 64, (16, 8)
+_PIXELS_SIDE, _GRADIENTS_SIDE, _CELL_SIDES, _SHADES = 16, 64, (16, 8), 16
 _PIXEL_SPREAD, _BLOCK_SPREAD = 0.25, 0.7  # about what a pixel, and a block of histograms, differ by between pictures
-_PLAIN_WIDTH = 3 * _PIXELS_SIDE**2 + sum(36 * (_GRADIENTS_SIDE // side - 1) ** 2 for side in _CELL_SIDES)
+_PLAIN_PARTS = {
+    "pixel": 3 * _PIXELS_SIDE**2,
+    "shade": 3 * _SHADES,
+    "gradient": sum(36 * (_GRADIENTS_SIDE // side - 1) ** 2 for side in _CELL_SIDES),
+}
+_PLAIN_WIDTH = sum(_PLAIN_PARTS.values())
 _AT_ONCE, _BATCH, _DEVICE_BATCH = 256, 8, 128
 _MOST_NAMED = 20
 
@@ -36,16 +41,16 @@ class ImageFeatures(Embedder):
 
     Parameters
     ----------
-    encoder : None gives 16 x 16 colour pixels, and histograms of the gradients of 64 x 64 grey ones, in cells of 16
-        and of 8. Otherwise a folder or a name on Hugging Face, such as "facebook/dinov2-small", which `fit` then
-        downloads. Its vectors have unit length, and are kept on disk.
+    encoder : None gives 16 x 16 colour pixels, and histograms of the shades and gradients of 64 x 64. Otherwise a
+        folder or a name on Hugging Face, such as "facebook/dinov2-small", which `fit` then downloads. Its vectors have
+        unit length, and are kept on disk.
     device : where the encoder runs, such as "cuda".
     n_jobs : how many threads to use. None is all cores.
 
     Examples
     --------
     >>> ImageFeatures().fit_transform([np.eye(20), np.zeros((30, 40, 3))]).shape
-    (2, 2856)
+    (2, 2904)
     """
 
     _declaration = Declaration(
@@ -123,9 +128,9 @@ class ImageFeatures(Embedder):
         return [found.get(key) for key in keys]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        names, n_pixels = super().get_feature_names_out(), 3 * _PIXELS_SIDE**2
+        names = super().get_feature_names_out()
         if self._pretrained is None:
-            names[:] = [f"pixel {at}" if at < n_pixels else f"gradient {at - n_pixels}" for at in range(len(names))]
+            names[:] = [f"{part} {at}" for part, count in _PLAIN_PARTS.items() for at in range(count)]
         return names
 
     def _is_consistent(self) -> bool:
@@ -163,11 +168,13 @@ def _histograms() -> Callable[..., np.ndarray]:
 
 
 def _pixels_and_gradients(histograms: Callable[..., np.ndarray], cell: Any) -> np.ndarray:
-    """Pixels and gradients each have about half the say."""
+    """Pixels and gradients each have about half the say. Square roots tell dark tones apart, and rare shades."""
     smooth = pillow().Resampling.BILINEAR
     image = upright(cell, _GRADIENTS_SIDE).resize((_GRADIENTS_SIDE,) * 2, smooth)
     pixels = np.asarray(image.resize((_PIXELS_SIDE,) * 2, smooth), np.float32).ravel() / 255
-    grey, parts = np.asarray(image.convert("L"), np.float32) / 255, [pixels / (_PIXEL_SPREAD * len(pixels) ** 0.5)]
+    shades = np.reshape(image.histogram(), (3 * _SHADES, -1)).sum(axis=1)
+    parts = [np.sqrt(pixels / len(pixels)) / _PIXEL_SPREAD, np.sqrt(shades / shades.sum())]
+    grey = np.asarray(image.convert("L"), np.float32) / 255
     for side in _CELL_SIDES:
         blocks = histograms(grey, pixels_per_cell=(side, side), cells_per_block=(2, 2))
         parts.append(blocks / (_BLOCK_SPREAD * (len(_CELL_SIDES) * len(blocks) / 36) ** 0.5))

@@ -139,7 +139,7 @@ class Deciding:
             out_of_scope,
             prior_shares(priors, names),
         )
-        scored = self._scored(X, wishes.needs_remoteness)
+        scored = self._scored(self._encoded(X), wishes.needs_remoteness)
         return Policy(wishes, self.classes_, self._held_out, [scored.probabilities], self._paths).decide(scored)
 
     def _scored(self, X: Any, with_remoteness: bool) -> Scored:
@@ -166,6 +166,10 @@ class Deciding:
 
     def _note_calibration(self, outcomes: Outcomes) -> None:
         pass
+
+    def _encoded(self, X: Any) -> Any:
+        """For several uses of the same rows."""
+        return X
 
     def _taken(self, X: Any, rows: np.ndarray) -> Any:
         return rows_of(X, rows)

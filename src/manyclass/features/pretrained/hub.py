@@ -1,6 +1,7 @@
 """An encoder's files, in a folder or on Hugging Face. Only data is fetched: settings, vocabularies and weights."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ def fetched(name: str, choose: Choice, extra: str, revision: str = "") -> Snapsh
     if (folder := Path(name).expanduser()).is_dir():
         return Snapshot(folder, "")
     repository, revision = name.partition("@")[0], revision or name.partition("@")[2]
-    hub = needed("huggingface_hub", f"The encoder {quoted(name)}", extra)
+    hub = _library(name, extra)
     try:
         with _hub_faults(hub, name), hub.utils.disable_progress_bars():
             found = hub.HfApi().model_info(repository, revision=revision or None, timeout=_PATIENCE_SECONDS)
@@ -52,10 +53,16 @@ def fetched(name: str, choose: Choice, extra: str, revision: str = "") -> Snapsh
 
 
 def downloaded(repository: str, revision: str, extra: str) -> Snapshot | None:
-    hub = needed("huggingface_hub", f"The encoder {quoted(repository)}", extra)
+    hub = _library(repository, extra)
     with _hub_faults(hub, repository):
         config = hub.try_to_load_from_cache(repository, CONFIG, revision=revision or None)
     return Snapshot(Path(config).parent, Path(config).parent.name) if isinstance(config, str) else None
+
+
+def _library(name: str, extra: str) -> Any:
+    """With its modules `utils` and `errors`, which it does not import by itself."""
+    needed("huggingface_hub.utils", f"The encoder {quoted(name)}", extra)
+    return sys.modules["huggingface_hub"]
 
 
 def _has_all(snapshot: Snapshot, choose: Choice) -> bool:

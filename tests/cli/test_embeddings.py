@@ -1,0 +1,47 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.encoders import SYNONYMS
+
+
+def test_every_verb_takes_a_model_with_an_encoder_that_has_moved(cli, text_encoder):
+    shutil.copytree(text_encoder, "encoder")
+    said = cli("train train.csv --label label -o model --embeddings encoder --ignore amount --report page.html").err
+    assert 'Encoded "text" with encoder, by mean pooling of up to 16 tokens.' in said
+    Path("encoder").rename("moved")
+    assert "Add --embeddings FOLDER" in cli("predict model test.csv", status=2).err
+    (row,) = cli("predict model --embeddings moved --explain --text", SYNONYMS["pin"]).rows
+    assert (row["prediction"], row["explanation"].split(" (")[0]) == ("pin", "text as a whole")
+    assert json.loads(cli("evaluate model test.csv --json --embeddings moved").out)["accuracy"] == 1
+    cli("calibrate model test.csv -o again --embeddings moved")
+    assert "30 rows" in cli("compare model again test.csv --embeddings moved").out
+    assert "dispute 0 of 150" in cli("audit train.csv --label label --embeddings moved").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--label label --label-separator |", "pin"),
+        ("--label is_pin --estimator robust-regression", 1),
+        ("--label label --sequence run", "pin"),
+    ],
+)
+def test_other_kinds_of_label_take_embeddings(cli, text_encoder, flags, expected):
+    rows = pd.read_csv("train.csv").sample(frac=1, random_state=0)
+    rows = rows.assign(is_pin=(rows.label == "pin") * 1, run=range(150))
+    rows[["text", flags.split()[1], *["run"] * ("run" in flags)]].to_csv("rows.csv", index=False)
+    cli(f"train rows.csv -o model --embeddings {text_encoder} {flags}")
+    Path("new.csv").write_text(f"run,text\n1,{SYNONYMS['pin']} {SYNONYMS['pin']} a b c d\n")
+    found = cli("predict model new.csv").rows[0]["prediction"]
+    assert found == expected if isinstance(expected, str) else float(found) > 0.5
+
+
+@pytest.mark.parametrize("flag", ["--embeddings encoder", "--max-size 1MB"])
+def test_from_disk_they_are_refused_at_once(cli, flag):
+    assert (
+        "needs all rows in one memory" in cli(f"train train.csv --label label -o m --memory 2GB {flag}", status=2).err
+    )
