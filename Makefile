@@ -45,5 +45,5 @@ $(VENV)/.ready: pyproject.toml requirements-dev.lock
 
 # Apart from the lock file, which would bring in CUDA's libraries even beside a build for the CPU.
 $(VENV)/.torch: $(VENV)/.ready
-	$(BIN)/pip install --quiet --constraint requirements-dev.lock torch==2.13.0
+	$(BIN)/pip install --quiet --constraint requirements-dev.lock torch==2.13.0 sentence-transformers==6.3.0
 	touch $@

@@ -34,6 +34,8 @@ RACES = [
     "chains",
     "reading",
     "scaling",
+    "encoders",
+    "small_models",
     "from_disk",
     "text_from_disk",
     "cluster",

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from tests.support import FILLER, TOPICS
 
 # Only the encoder knows that these mean the same as the topics' own words.
-SYNONYMS = {"card": "plastic", "pin": "digits", "refund": "reimburse"}
+SYNONYMS = {"card": "visa", "pin": "passcode", "refund": "reimburse"}
 WORDS = ["[UNK]", "[CLS]", *dict.fromkeys([*FILLER, *(word for own in TOPICS.values() for word in own)])]
 WORDS += SYNONYMS.values()
 WIDTH = 12

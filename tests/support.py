@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
@@ -180,8 +181,10 @@ def tagged(n_rows=200, n_labels=4, seed=0):
 
 
 def recorded_input(recorded):
-    """Of a fixture: a frame, a list, or the three arrays of sparse features as a file would give them."""
+    """Of a fixture: a frame, a list, pictures, or the three arrays of sparse features as a file would give them."""
     if "sparse" in recorded:
         rows = sp.csr_array(tuple(recorded["sparse"]))
         return Table([SparseColumn("features", rows, range(rows.shape[0]))], has_names=True)
+    if "pictures" in recorded:
+        return [Image.fromarray(np.array(pixels, np.uint8)) for pixels in recorded["pictures"]]
     return pd.DataFrame(recorded["input"]) if isinstance(recorded["input"], dict) else recorded["input"]

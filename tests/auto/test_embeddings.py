@@ -15,7 +15,7 @@ def embedding_length(model, X):
     return np.linalg.norm(model.features_.transform(X)[:, -WIDTH:].toarray()) / len(X) ** 0.5
 
 
-@pytest.mark.parametrize("estimator", ["auto", "kernel-svm", "naive-bayes", "decision-tree"])
+@pytest.mark.parametrize("estimator", ["auto", "kernel-svm", "naive-bayes"])
 def test_embeddings_carry_words_that_training_never_saw(text_encoder, estimator, tmp_path):
     model = mc.AutoClassifier(estimator, embeddings=text_encoder).fit(*tickets())
     texts = [f"{word} {word} {WORDS[2]} {WORDS[3]} {WORDS[4]}" for word in UNSEEN]

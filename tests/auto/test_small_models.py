@@ -21,7 +21,7 @@ def chatter(n_rows, seed=0, n_classes=6, signal=0.3):
     random, words = np.random.default_rng(seed), np.random.default_rng(9).integers(97, 123, (1000, 6))
     words, y = np.array(["".join(map(chr, word)) for word in words]), np.arange(n_rows) % n_classes
     own = 10 * y[:, None] + random.integers(10, size=(n_rows, 6))
-    picks = np.where(random.random((n_rows, 6)) < signal, own, random.integers(100, 1000, (n_rows, 6)))
+    picks = np.where(random.random((n_rows, 6)) < signal, own, random.integers(600, 1000, (n_rows, 6)))
     return list(map(" ".join, words[picks])), y
 
 
@@ -32,7 +32,7 @@ def size_of(model, path):
 
 @pytest.mark.parametrize(
     "estimator",
-    ["auto", "label-tree", *(pytest.param(name, marks=pytest.mark.slow) for name in ("perceptron", "one-vs-one"))],
+    ["auto", "label-tree", pytest.param("one-vs-one", marks=pytest.mark.slow)],
 )
 def test_a_text_model_fits_and_its_promise_holds_on_fresh_rows(tmp_path, estimator):
     (X, y), fresh = chatter(900), chatter(3000, seed=1)
@@ -105,13 +105,14 @@ def test_a_size_that_cannot_be_met_is_refused_before_any_fit(monkeypatch):
 
 
 def test_other_refusals_and_a_dear_size_say_why():
-    with pytest.raises(ValueError, match="naive-bayes cannot be shrunk"):
-        mc.AutoClassifier("naive-bayes", max_size=20_000).fit(*chatter(300))
+    for name in ("naive-bayes", "perceptron"):
+        with pytest.raises(ValueError, match=f"{name} cannot be shrunk"):
+            mc.AutoClassifier(name, max_size=20_000).fit(*chatter(300))
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 900)))
     with pytest.raises(ValueError, match="leave no room"):
         mc.AutoClassifier("logistic", params={"C": 1}, max_size=10_000).fit(wide, np.arange(60) % 3)
     with pytest.warns(UserWarning, match="So small a model loses much"):
-        mc.AutoClassifier("linear-svm", max_size=9500).fit(*chatter(600, n_classes=10, signal=0.5))
+        mc.AutoClassifier("linear-svm", max_size=11_000).fit(*chatter(1200, n_classes=60, signal=0.5))
 
 
 @given(

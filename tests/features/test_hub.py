@@ -58,7 +58,7 @@ def test_a_loaded_model_asks_the_hub_for_nothing(hub):
     hub.asked.clear()
     assert_array_equal(mc.load("model").transform(TEXTS), vectors)
     shutil.rmtree("downloads")
-    with pytest.raises(ValueError, match="not on this machine. Add --embeddings us/tiny to download it"):
+    with pytest.raises(ValueError, match=r"not on this machine\. Add --embeddings us/tiny to download it"):
         mc.load("model").transform(TEXTS)
     assert hub.asked == []
 
@@ -83,7 +83,7 @@ def test_a_copy_in_a_folder_serves_and_another_encoder_does_not(hub, tmp_path):
 def test_a_folder_that_has_moved_is_asked_for(hub):
     vectors = saved("served")
     shutil.move("served", "moved")
-    with pytest.raises(ValueError, match="not on this machine. Add --embeddings FOLDER"):
+    with pytest.raises(ValueError, match=r"not on this machine\. Add --embeddings FOLDER"):
         mc.load("model").transform(TEXTS)
     assert_array_equal(mc.load("model", embeddings="moved").transform(TEXTS), vectors)
 

@@ -5,7 +5,6 @@ import sqlite3
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -70,7 +69,7 @@ def test_a_step_that_cannot_be_run_is_named(tmp_path):
 
 
 def test_odd_texts_are_encoded(text_encoder):
-    found = mc.SentenceEmbeddings(text_encoder).fit_transform(pd.Series(["card " * 10**6, None, "\ud800", ""]))
+    found = mc.SentenceEmbeddings(text_encoder).fit_transform(["card " * 10**6, None, "\ud800", ""])
     expected = [token_vectors(text).mean(axis=0) for text in ("card " * 20, "", "?", "")]
     assert_allclose(found, expected, atol=1e-5)
 

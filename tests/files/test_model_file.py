@@ -28,12 +28,13 @@ def output_of(model, X):
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_model_saved_by_an_earlier_release_gives_its_recorded_output(path, tmp_path):
-    recorded, model = json.loads(path.with_suffix(".json").read_text(encoding="utf-8")), mc.load(path)
+    recorded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    model = mc.load(path, embeddings=FIXTURES / "encoder")
     X = recorded_input(recorded)
     assert_allclose(output_of(model, X), recorded["output"], atol=1e-6)
     assert getattr(model, "classes_", np.array([])).tolist() == recorded["classes"]
     mc.save(model, tmp_path / "again")
-    assert_array_equal(output_of(mc.load(tmp_path / "again"), X), output_of(model, X))
+    assert_array_equal(output_of(mc.load(tmp_path / "again", embeddings=FIXTURES / "encoder"), X), output_of(model, X))
 
 
 def test_every_declared_class_has_a_fixture():
@@ -126,6 +127,17 @@ def test_any_array_of_the_wrong_shape_type_or_range_is_refused_despite_a_valid_s
             write_archive(tmp_path / "model", index, arrays | {name: replacement})
             with pytest.raises(ValueError, match="damaged"):
                 mc.load(tmp_path / "model")
+
+
+def test_packed_arrays_that_do_not_fit_each_other_are_refused(tmp_path):
+    index, arrays = contents(FIXTURES / "format-2" / "auto-small.model")
+    names = index["model"]["state"]["estimator_"]["state"]["coef_"]
+    levels, codes = (arrays[names[part]] for part in ("levels", "codes"))
+    wrong = {"levels": [levels[:-1], levels[None], levels + np.inf], "codes": [codes.astype(int) - 1, codes[1:]]}
+    for part, replacement in ((name, own) for name in wrong for own in wrong[name]):
+        write_archive(tmp_path / "model", index, arrays | {names[part]: replacement})
+        with pytest.raises(ValueError, match="damaged"):
+            mc.load(tmp_path / "model")
 
 
 def places(node):

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 import manyclass as mc
 from manyclass.cli.main import run
+from tests import encoders
 from tests.support import AWKWARD_NAMES, drawn_from, tagged, tickets
 
 
@@ -171,3 +172,12 @@ def test_the_page_for_sets_of_labels_works_and_keeps_their_names_as_text(opened,
     click_cell(page, AWKWARD_NAMES[0], "(no label)")
     expect(page.locator("#detail .quote").first).to_contain_text("x0: ")
     assert page.evaluate("[window.wasRun, document.documentElement.scrollWidth <= innerWidth]") == [None, True]
+
+
+def test_a_cell_shows_its_pictures(opened):
+    shapes = list(encoders.SHAPES)
+    pictures, labels = [encoders.picture(shape, seed) for shape in shapes for seed in range(2)], np.repeat(shapes, 2)
+    page = opened(mc.Report.from_predictions(labels, labels, X=pictures).html)
+    click_cell(page, "disc", "disc")
+    expect(page.locator("#detail img")).to_have_count(2)
+    expect(page.locator("#detail img").first).to_have_js_property("naturalWidth", pictures[0].width)

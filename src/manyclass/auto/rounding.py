@@ -13,6 +13,8 @@ from manyclass.core.state import parts_of
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.models.kernel_machines import KernelMachines
 from manyclass.models.linear_classifier import LinearClassifier
+from manyclass.models.linear_svm import LinearSVM
+from manyclass.models.logistic import LogisticRegression
 from manyclass.models.neighbour_set import NeighbourSet
 from manyclass.models.node_scores import NodeScores
 from manyclass.strategies.machines import LinearMachines
@@ -24,7 +26,8 @@ _HALVINGS = 9
 
 
 def _holders(model: Any) -> Iterator[Any]:
-    return parts_of(model, LinearClassifier | LinearMachines | NodeScores)
+    """A perceptron is left out: it keeps two sets of weights, so as to go on learning."""
+    return parts_of(model, LinearSVM | LogisticRegression | LinearMachines | NodeScores)
 
 
 def weights_in(model: Any) -> list[Any]:

@@ -24,8 +24,8 @@ from manyclass.solvers.choice import in_best_storage
 from manyclass.solvers.problem import Design
 
 _NGRAM_BYTES, _WEIGHT_BYTES = 13, 0.15  # the second is what a weight is best given, where n-grams compete for the room
-_SETTINGS_BYTES = 2000  # of the features and the estimator
-_MOST_SAMPLES = 8
+_COARSEST = 1e30  # a step that leaves no weight
+_MOST_GUESSES = 8
 
 
 class Small(NamedTuple):
@@ -68,7 +68,7 @@ class FewerWeights(SmallFits):
         features, training, beside = start or (*self._pruned(weights, size), None)
         exact, matrix = self._fit(setting, training), on_host(training.design.matrix)
         mean_row = (weights / weights.sum()).astype(matrix.dtype) @ matrix
-        beside = beside or self.size_with(features, with_rounded_weights(exact, 1e30, mean_row))
+        beside = beside or self.size_with(features, with_rounded_weights(exact, _COARSEST, mean_row))
         model = with_rounded_weights(exact, step_for(exact, size - beside), mean_row)
         left, before = (sum(int((own != 0).sum()) for own in weights_in(fit)) for fit in (model, self.winner))
         kept = f"{training.n_inputs:,} of {self.training.n_inputs:,} features and {left:,} of {before:,} weights"
@@ -82,35 +82,47 @@ class FewerWeights(SmallFits):
             return []
         return [(at, block) for at, (own, block) in enumerate(self.features._blocks) if isinstance(own, Text)]
 
-    def _ngrams_in(self, size: float, n_others: int) -> int:
-        """Sparse weights must also say where they are, so they get as much room as their n-grams."""
+    @cached_property
+    def _bare_size(self) -> int:
+        """With no feature and no weight."""
+        return self.size_with(None, with_rounded_weights(self.winner, _COARSEST, np.zeros(self.training.n_inputs)))
+
+    @cached_property
+    def _bytes_of_weights(self) -> float:
+        """For each feature. Sparse ones must also say where they are, so they get as much room as their n-grams."""
         matrices = weights_in(self.winner)
-        of_weights = _NGRAM_BYTES if sp.issparse(matrices[0]) else _WEIGHT_BYTES * sum(own.shape[1] for own in matrices)
-        room = size - self.size_with(None, None) - _SETTINGS_BYTES
-        return int(max(room - (4 + of_weights) * n_others, room / 4, 0) / (_NGRAM_BYTES + of_weights))
+        n_scores = sum(own.shape[1] for own in matrices)
+        return _NGRAM_BYTES if sp.issparse(matrices[0]) else max(_WEIGHT_BYTES * n_scores, 1)
 
     def _pruned(self, weights: np.ndarray, size: float) -> tuple[TableFeatures | None, Training]:
         """Only a fit to these rows may choose the n-grams, or held-out rows would flatter them."""
-        training = replace(self.training, weights=weights)
-        if self.features is None or not self._texts:
-            return self.features, training
-        ngrams = np.concatenate([np.r_[block] for _, block in self._texts])
-        if (count := self._ngrams_in(size, training.n_inputs - len(ngrams))) >= len(ngrams):
+        training, ngrams = replace(self.training, weights=weights), np.r_[(slice(0), *(own for _, own in self._texts))]
+        room, of_others = size - self._bare_size, self._bytes_of_weights * (training.n_inputs - len(ngrams))
+        room = max(room - of_others, room / 2, 0)
+        if not self._texts or room > len(ngrams) * (2 * _NGRAM_BYTES + self._bytes_of_weights):
             return self.features, training
         full = self.winner if weights is self.training.weights else self._fit(self.setting, training)
-        strengths, is_kept = (
-            np.sum([_squares(own)[: training.n_inputs] for own in weights_in(full)], 0),
-            np.zeros(training.n_inputs, bool),
-        )
-        is_kept[ngrams[np.argsort(-strengths[ngrams], kind="stable")[:count]]] = True
-        features = copy.copy(self.features)
+        strengths = np.sum([_squares(own)[: training.n_inputs] for own in weights_in(full)], axis=0)
+        ranked, fixed = ngrams[np.argsort(-strengths[ngrams], kind="stable")], self.size_with(None, None)
+        count = min(int(room / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
+        for _ in range(_MOST_GUESSES):  # spellings vary in length, and other columns need their share
+            features = self._with_only(ranked[:count], strengths)
+            if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= room:
+                break
+            count = int(0.99 * count * room / needed)
+        design = Design(in_best_storage(features._transform(self.table, "AutoClassifier")))
+        return features, replace(training, design=design, n_inputs=design.n_features)
+
+    def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableFeatures:
+        """Each text keeps its strongest n-gram at least."""
+        assert self.features is not None
+        features, is_kept = copy.copy(self.features), np.bincount(ngrams, minlength=len(strengths)) > 0
         features._encoders = list(features._encoders)
         for at, block in self._texts:
             is_kept[block.start + strengths[block].argmax()] = True
             text: Any = copy.copy(features._encoders[at])
             text.features, features._encoders[at] = text.features._only(np.flatnonzero(is_kept[block])), text
-        design = Design(in_best_storage(features._transform(self.table, "AutoClassifier")))
-        return features, replace(training, design=design, n_inputs=design.n_features)
+        return features
 
 
 def _squares(matrix: Any) -> np.ndarray:
@@ -136,7 +148,7 @@ class FewerRows(SmallFits):
 
     def _share_in(self, size: float) -> float:
         share, model, fixed = 1.0, with_rounded_rows(self.winner), self.size_with(self.features, None)
-        for _ in range(_MOST_SAMPLES):
+        for _ in range(_MOST_GUESSES):
             if fixed >= size or (found := self.size_with(self.features, model)) <= size:
                 break
             share *= 0.97 * (size - fixed) / (found - fixed)
