@@ -5,6 +5,7 @@ import shutil
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,11 @@ def test_what_is_transparent_is_white_whatever_lies_under_it(mode):
     pixels[5:15, 5:15] = 255, 0, 0, 255
     found = np.asarray(upright(as_bytes(Image.fromarray(pixels).convert(mode), "PNG"), 64))
     assert (found[0, 0].tolist(), found[10, 10].tolist()) == ([255, 255, 255], [255, 0, 0])
+
+
+def test_a_phones_heic_is_read():
+    found = upright(Path(__file__).parents[1] / "fixtures" / "wedge.heic", 64)
+    assert np.abs(np.asarray(found, int) - np.asarray(WEDGE)).mean() < 5
 
 
 def test_size_matters_little_and_one_pixel_is_a_picture():
@@ -190,13 +196,16 @@ def test_with_an_encoder_too_every_unreadable_file_is_named(image_encoder, tmp_p
     assert (rows.any(axis=1).tolist(), len(heard)) == ([False, True, False, False, True], 3)
 
 
-def test_no_code_or_pickle_of_an_encoder_is_run(image_encoder, tmp_path):
+def test_no_code_or_pickle_of_an_encoder_is_run(image_encoder, tmp_path, monkeypatch):
     folder = shutil.copytree(image_encoder, tmp_path / "encoder")
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
-    (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(ValueError, match="needs code of its own"):
-        mc.ImageFeatures(folder).fit([WEDGE])
+    config = json.loads((folder / "config.json").read_text())
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    for change in (own, {"attn_implementation": "them/kernel"}, {"quantization_config": {"quant_method": "fp8"}}):
+        (folder / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(ValueError, match="needs code of its own"):
+            mc.ImageFeatures(folder).fit([WEDGE])
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(ValueError, match="no weights as safetensors"):
         mc.ImageFeatures(folder).fit([WEDGE])
@@ -208,3 +217,11 @@ def test_a_missing_extra_names_its_install_command(image_encoder, monkeypatch, m
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ValueError, match=rf"pip install 'manyclass\[{extra}\]'"):
         mc.ImageFeatures(image_encoder if extra == "vision" else None).fit([WEDGE])
+
+
+def test_a_report_shows_a_frames_pictures_only_if_they_were_typed_so(tmp_path):
+    paths = write_photos(tmp_path)
+    table, labels = pd.DataFrame({"path": map(str, paths)}), [path.parent.name for path in paths]
+    for kind in ("image", "text"):
+        model = mc.AutoClassifier("logistic", params={"C": 1}, types={"path": kind}).fit(table, labels)
+        assert ("data:image/jpeg" in mc.Report.from_training(model, table).html) == (kind == "image")

@@ -32,6 +32,7 @@ from manyclass.core.inputs import feature_matrix, row_count, sample_weights, see
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target, class_scores
+from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
@@ -213,7 +214,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
             training = weighed(features, rows.matrix, training, folds, LinearSVM(), self.metric, self.notes_)
         models = [with_factors_by_column(model, self.params, features) for model in models]
         families = entrants(models, self.params or {}, training, features, data)
-        if current_device() and training.design.is_sparse:
+        if current_device() and training.design.is_sparse and not (features and features._has(Picture)):
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
         self.accuracy_: float | None = None

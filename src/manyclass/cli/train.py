@@ -1,8 +1,10 @@
 """`manyclass train`"""
 
 import contextlib
+import json
 import math
 import time
+import zlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -80,8 +82,9 @@ def train(
             "class_weight": class_weight,
             "n_jobs": threads,
             "random_state": seed,
+            "embeddings": embeddings,
+            "max_size": most_bytes,
         }
-        shared |= {"embeddings": embeddings, "max_size": most_bytes}
         if max_size and (sequence or estimator == REGRESSION):
             raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
         labels.check(estimator, params=params, types=None, **shared)
@@ -111,11 +114,9 @@ def train(
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
-        rows, model = (
-            rows.with_images_located(column_types, source),
-            labels.model(estimator, params=params, types=None, **shared),
-        )
-        model._later_bytes = len(ascii([rows.header, labels.labels]))
+        rows = rows.with_images_located(column_types, source)
+        model = labels.model(estimator, params=params, types=None, **shared)
+        model._later_bytes = len(zlib.compress(json.dumps([rows.header, labels.labels]).encode()))
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
             times_type = column_types.pop(typed, None)

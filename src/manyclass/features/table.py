@@ -262,7 +262,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         if len(table.columns) == len(self._names):
             return [column for column, kind in zip(table.columns, self._types, strict=True) if kind in ENCODERS]
         if table.names in (["text"], [IMAGE]) and len(wanted) == 1 and was_named:
-            return table.columns
+            return list(table.columns)
         raise InputError(
             f"X has {len(table.columns)} features, but {owner} is expecting {len(self._names)} features as input: "
             f"{listed(self._names)}."

@@ -27,6 +27,7 @@ from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
 from manyclass.report.report import Report, training_page
 from manyclass.report.sets_page import SetExamples, sets_page
+from manyclass.report.thumbnails import read_by
 
 
 class Watcher:
@@ -66,7 +67,7 @@ def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool,
     if model._out_of_fold is None:
         raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
     (rows, outcomes), examples = model._out_of_fold, SetExamples(show_rows)
-    examples.add_sets(Table(model.features_._used_columns(features, "Report"), True).take(rows), outcomes)
+    examples.add_sets(read_by(model.features_, features).take(rows), outcomes)
     return Report(sets_page(outcomes, model.classes_.tolist(), examples, title, _named(source), model, True))
 
 

@@ -20,6 +20,7 @@ from manyclass.metrics.predictions import checked_predictions
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
+from manyclass.report.thumbnails import read_by
 
 _TITLE = "Classification report"
 
@@ -128,7 +129,7 @@ def _table(X: Any, n_rows: int, model: AutoClassifier | None = None) -> Table | 
         return None
     if len(table := table_of(X)) != n_rows:
         raise InputError(f"X has {len(table):,} rows, where there should be {n_rows:,}. Give the same rows.")
-    return Table(model.features_._used_columns(table, "Report"), True) if model and model.features_ else table
+    return read_by(model.features_, table) if model and model.features_ else table
 
 
 def _examples(table: Table | None, outcomes: Outcomes) -> Examples:

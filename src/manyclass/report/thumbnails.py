@@ -2,26 +2,33 @@
 
 import base64
 import io
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from manyclass.features.embedded import EncodedColumn, holds_pictures
-from manyclass.features.pictures import Unreadable, upright
+import numpy as np
+
+from manyclass.features.embedded import IMAGE, holds_pictures
+from manyclass.features.pictures import ImagePath, Unreadable, upright
+from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Column, Table, spelled
 
 _SIDE = 96
 
 
 def picture_column(table: Table) -> Column | None:
-    """The first."""
-    for column in table.columns:
-        if (
-            column.are_pictures
-            if isinstance(column, EncodedColumn)
-            else holds_pictures(column, len(table.columns) == 1)
-        ):
-            return column
-    return None
+    """The first. A text that merely names a file must not bring that file onto a page."""
+    return next(filter(holds_pictures, table.columns), None)
+
+
+def read_by(features: TableFeatures, table: Table) -> Table:
+    """The columns that a model reads, with the paths of its pictures marked as such."""
+    columns = features._used_columns(table, "Report")
+    for at, name in enumerate(features._used_names):
+        if features.types_[name] == IMAGE:
+            cells = (ImagePath(cell) if isinstance(cell, str) else cell for cell in columns[at].cells.tolist())
+            columns[at] = replace(columns[at], cells=np.fromiter(cells, object, len(table)))
+    return Table(columns, has_names=True)
 
 
 def caption(cell: Any) -> str:

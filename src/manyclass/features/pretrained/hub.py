@@ -29,7 +29,7 @@ class Snapshot(NamedTuple):
 
 def fetched(name: str, choose: Choice, extra: str, revision: str = "") -> Snapshot:
     """`name` may end in @REVISION. Without a network, an earlier download serves."""
-    if name and (folder := Path(name).expanduser()).is_dir():
+    if name and (folder := Path(name)).is_dir():
         return Snapshot(folder, "")
     repository, revision = name.partition("@")[0], revision or name.partition("@")[2]
     hub = _library(name, extra)

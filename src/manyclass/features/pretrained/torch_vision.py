@@ -1,6 +1,7 @@
 """Running an image encoder with transformers. Weights come from safetensors, and code only from that library."""
 
 import contextlib
+import json
 import threading
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from manyclass.features.pretrained.record import Runtime
 PREPARATION = "preprocessor_config.json"
 _LEAST_SIDE = 256
 _WIDEST = 4  # times as wide as high; an encoder that scales the short side would make a ribbon enormous
+
+_OWN_CODE = "it needs code of its own, and none from a hub is run"
 
 _threads_lock = threading.Lock()
 
@@ -53,9 +56,15 @@ class TorchVision:
         )
         self._name, local = name, {"local_files_only": True, "trust_remote_code": False}
         with self._blamed(), _quiet(transformers.logging):
+            json.loads((snapshot.folder / CONFIG).read_bytes(), object_hook=_without_hub_code)
             self._prepare = transformers.AutoImageProcessor.from_pretrained(snapshot.folder, backend="pil", **local)
             self._model, loading = transformers.AutoModel.from_pretrained(
-                snapshot.folder, use_safetensors=True, dtype="float32", output_loading_info=True, **local
+                snapshot.folder,
+                use_safetensors=True,
+                use_kernels=False,
+                dtype="float32",
+                output_loading_info=True,
+                **local,
             )
             if any("pooler" not in key for key in loading["missing_keys"]):
                 raise ValueError("some of its weights are missing")
@@ -73,7 +82,7 @@ class TorchVision:
         except Exception as error:  # each architecture has its own ways to fail
             cause = shortened(" ".join(str(error).split()), 200).rstrip(".")
             if "trust_remote_code" in str(error):
-                cause = "it needs code of its own, and none from a hub is run"
+                cause = _OWN_CODE
             raise InputError(f"The encoder {quoted(self._name)} cannot be run: {cause}. Choose another.") from error
 
     def prepared(self, image: Any) -> np.ndarray:
@@ -97,6 +106,14 @@ class TorchVision:
             return output.pooler_output
         states = output.last_hidden_state
         return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+
+
+def _without_hub_code(settings: dict[str, Any]) -> dict[str, Any]:
+    """For a special kind of attention, or for quantised weights, transformers would fetch compiled kernels."""
+    for name, value in settings.items():
+        if ("implementation" in name and value not in (None, "eager", "sdpa")) or name == "quantization_config":
+            raise ValueError(_OWN_CODE)
+    return settings
 
 
 @contextlib.contextmanager
