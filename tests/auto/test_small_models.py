@@ -108,6 +108,8 @@ def test_other_refusals_and_a_dear_size_say_why():
     for name in ("naive-bayes", "perceptron"):
         with pytest.raises(ValueError, match=f"{name} cannot be shrunk"):
             mc.AutoClassifier(name, max_size=20_000).fit(*chatter(300))
+    with pytest.raises(ValueError, match="neighbors keeps all its features"):
+        mc.AutoClassifier("neighbors", max_size=20_000).fit(*chatter(300))
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 900)))
     with pytest.raises(ValueError, match="leave no room"):
         mc.AutoClassifier("logistic", params={"C": 1}, max_size=10_000).fit(wide, np.arange(60) % 3)

@@ -12,6 +12,7 @@ from manyclass.compute.threads import using_threads
 from manyclass.core.state import Declared
 from manyclass.features.pretrained.record import Pretrained
 
+Vectors = dict[bytes, np.ndarray]  # by a key of the cell's content
 ENCODER: list[Any] = [str, os.PathLike]  # as a constraint on a parameter
 
 

@@ -13,12 +13,11 @@ from manyclass.core.devices import DEVICE, checked_device, current_device, using
 from manyclass.core.errors import InputError, needed, shortened, warn
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.core.target import is_missing
-from manyclass.features.embedder import ENCODER, Embedder
+from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.pictures import Unreadable, fingerprint, opening_pictures, pillow, upright
 from manyclass.features.pretrained.hub import fetched
 from manyclass.features.pretrained.record import Pretrained
 from manyclass.features.pretrained.torch_vision import RUNTIME, TorchVision, check_libraries
-from manyclass.features.pretrained.vector_cache import Vectors, encoded_once
 from manyclass.features.table_input import table_of
 
 _PIXELS_SIDE, _GRADIENTS_SIDE, _CELL_SIDES, _SHADES = 16, 64, (16, 8), 16
@@ -108,6 +107,8 @@ class ImageFeatures(Embedder):
         return self._gathered(found)
 
     def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str], keep: bool = False) -> list[Any]:
+        from manyclass.features.pretrained.vector_cache import encoded_once  # not every Python has SQLite
+
         assert self._pretrained is not None
         keys = _each(fingerprint, cells, list(range(len(cells))), faults)
         readable = [place for place, key in enumerate(keys) if key is not None]
@@ -122,7 +123,7 @@ class ImageFeatures(Embedder):
 
         identity = repr([self._declaration.version, self._pretrained.digest])
         with using_device(self.device):
-            found = encoded_once(identity, [keys[place] for place in readable], encode, "images", keep)
+            found = encoded_once(identity, [keys[place] for place in readable], encode, "image", keep)
         of_key = {keys[place]: fault for place, fault in faults.items()}
         faults |= {place: of_key[keys[place]] for place in readable if keys[place] not in found}
         return [found.get(key) for key in keys]

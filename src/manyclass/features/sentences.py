@@ -10,12 +10,11 @@ import numpy as np
 
 from manyclass.compute.threads import pieces
 from manyclass.core.state import Declaration, Part, Value
-from manyclass.features.embedder import ENCODER, Embedder
+from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.pretrained.hub import fetched
 from manyclass.features.pretrained.onnx_text import RUNTIME, OnnxText, libraries
 from manyclass.features.pretrained.pooling import Pooling, settings_files
 from manyclass.features.pretrained.record import Pretrained
-from manyclass.features.pretrained.vector_cache import Vectors, encoded_once
 from manyclass.features.table_input import texts_of
 
 _TEXTS_AT_ONCE = 1024
@@ -74,6 +73,8 @@ class SentenceEmbeddings(Embedder):
         return self._gathered([*self._found(cells)])
 
     def _found(self, texts: list[str], keep: bool = False) -> list[np.ndarray]:
+        from manyclass.features.pretrained.vector_cache import encoded_once  # not every Python has SQLite
+
         keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]
 
         def encode(places: list[int]) -> Iterator[Vectors]:
@@ -84,5 +85,5 @@ class SentenceEmbeddings(Embedder):
 
         settings = [getattr(self._pooling, name) for name in Pooling._declaration.fields]
         identity = repr([self._declaration.version, self._pretrained.digest, settings])
-        found = encoded_once(identity, keys, encode, "texts", keep)
+        found = encoded_once(identity, keys, encode, "text", keep)
         return [found[key] for key in keys]

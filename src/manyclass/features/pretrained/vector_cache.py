@@ -12,12 +12,12 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from manyclass.compute import progress
+from manyclass.core.errors import counted
+from manyclass.features.embedder import Vectors
 
 _MOST_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest make room
 _LEAST_KEPT = 8  # fewer rows at once are a service's requests, which do not belong on a disk
 _KEYS_AT_ONCE = 500
-
-Vectors = dict[bytes, np.ndarray]
 
 
 def encoded_once(
@@ -32,11 +32,11 @@ def encoded_once(
         found = store.read(list(places))
         if missing := sorted(place for key, place in places.items() if key not in found):
             known = len(found)
-            progress.report(f"Encoding {len(missing):,} {noun}")
+            progress.report(f"Encoding {counted(len(missing), noun)}")
             for vectors in encode(missing):
                 store.write(vectors)
                 found |= vectors
-                progress.report(f"Encoded {len(found) - known:,} of {len(missing):,} {noun}")
+                progress.report(f"Encoded {len(found) - known:,} of {counted(len(missing), noun)}")
     return found
 
 
