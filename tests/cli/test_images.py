@@ -186,3 +186,7 @@ def test_an_encoder_goes_to_the_columns_of_its_kind(photos, image_encoder, text_
     assert 'Encoded "title"' in photos(f"{both} {text_encoder}").err
     assert "not one of transformers for images" in photos(f"{TRAIN} photos --embeddings {text_encoder}", status=2).err
     assert "is for images" in photos(f"{TRAIN} train.csv --label label --embeddings {image_encoder}", status=2).err
+
+
+def test_files_that_are_named_one_by_one_take_their_folders_as_labels(photos):
+    assert "18 rows of 3 classes" in photos(TRAIN, *map(str, Path("photos").glob("*/*"))).err

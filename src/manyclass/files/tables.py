@@ -84,8 +84,9 @@ def _files(source: Source, expected: Expected) -> Iterator[tuple[str, Iterator[F
     if pair := _features_and_labels(source, expected):
         yield source.paths[0], pair
         return
+    takes_images = expected.images is not None or len(source.paths) > 1  # one picture is nothing to train on
     for are_images, group in itertools.groupby(
-        source.paths, lambda path: is_image(Path(path)) and not Path(path).is_dir()
+        source.paths, lambda path: takes_images and is_image(Path(path)) and not Path(path).is_dir()
     ):
         if are_images:
             yield (paths := list(group))[0], read_images(paths, expected)
