@@ -44,6 +44,13 @@ def test_any_lines_give_the_same_cells_warnings_and_errors(tmp_path_factory, lin
     assert careful == hasty
 
 
+@pytest.mark.parametrize("cell", [b"\0", b"\0\0NA"])
+def test_a_nul_is_no_missing_value(tmp_path, cell):
+    careful, hasty = read_both_ways(cell + b",2,x\n5,6,z", tmp_path / "rows.csv")
+    assert careful == hasty
+    assert hasty[0][0][0] == cell.decode()
+
+
 def test_regular_lines_take_the_quick_way(tmp_path, monkeypatch):
     tables, quick = [], delimited_numbers.table_of_lines
     monkeypatch.setattr(delimited_numbers, "table_of_lines", lambda *own: tables.append(quick(*own)) or tables[-1])

@@ -60,7 +60,7 @@ def _plain(data: np.ndarray, start: int, rule: int) -> tuple[float, int]:
 
 @inline
 def _word(data: np.ndarray, start: int, stop: int, missing: np.ndarray) -> float:
-    if stop - start <= 7:
+    if stop - start <= 7 and (stop == start or data[start] != 0):  # a leading NUL would leave no trace in the word
         word = 0
         for at in range(start, stop):
             word = word << 8 | data[at] + 32 * (65 <= data[at] <= 90)
