@@ -32,7 +32,11 @@ def _holders(model: Any) -> Iterator[Any]:
 
 def weights_in(model: Any) -> list[Any]:
     """Each matrix has a row for a feature, or for a product of them. In a chain, the earlier labels follow."""
-    return [own.coef_.T if isinstance(own, LinearClassifier) else own.weights.matrix for own in _holders(model)]
+    return list(map(_weights_of, _holders(model)))
+
+
+def _weights_of(holder: Any) -> Any:
+    return holder.coef_.T if isinstance(holder, LinearClassifier) else holder.weights.matrix
 
 
 def _values(matrix: Any) -> np.ndarray:
@@ -70,7 +74,7 @@ def step_for(model: Any, room: float) -> float:
 def with_rounded_weights(model: Any, step: float, mean_row: np.ndarray) -> Any:
     """A copy. An intercept makes up for what the `mean_row` loses."""
     for own in _holders(model := copy.deepcopy(model)):
-        exact = own.coef_.T if isinstance(own, LinearClassifier) else own.weights.matrix
+        exact = _weights_of(own)
         rounded: Any = exact.astype(np.float32)
         _values(rounded)[...] = _steps(_values(rounded), step) * step + 0  # which takes the sign from -0
         if sp.issparse(rounded):

@@ -17,7 +17,7 @@ from typing import Any
 
 from manyclass.compute.parts import Result
 from manyclass.compute.threads import thread_count, using_threads
-from manyclass.core.errors import InputError, missing_extra, quoted
+from manyclass.core.errors import InputError, needed, quoted
 
 LOCAL = "local"
 
@@ -29,11 +29,7 @@ _DEAF = (
 
 
 def _distributed() -> Any:
-    try:
-        import distributed
-    except ImportError:
-        raise missing_extra("A cluster", "Dask", "cluster") from None
-    return distributed
+    return needed("distributed", "A cluster", "cluster", "Dask")
 
 
 @contextlib.contextmanager

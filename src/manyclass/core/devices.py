@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from manyclass.core.errors import InputError, missing_extra, quoted
+from manyclass.core.errors import InputError, needed, quoted
 
 DEVICE: list[Any] = [object]  # as a constraint on a parameter: `checked_device` has the say
 
@@ -21,10 +21,7 @@ def current_device() -> Any:
 def checked_device(name: Any) -> Any:
     if name is None:
         return None
-    try:
-        import torch
-    except ImportError:
-        raise missing_extra(f"The device {quoted(name)}", "PyTorch", "gpu") from None
+    torch = needed("torch", f"The device {quoted(name)}", "gpu", "PyTorch")
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):

@@ -18,12 +18,12 @@ def missing_extra(need: str, package: str, extra: str) -> InputError:
     )
 
 
-def needed(module: str, need: str, extra: str) -> Any:
-    """A module that only an extra installs."""
+def needed(module: str, need: str, extra: str, package: str = "") -> Any:
+    """A module that only an extra installs. `package` is what people call it, if not by the module's name."""
     try:
         return import_module(module)
     except ImportError:
-        raise missing_extra(need, module.partition(".")[0], extra) from None
+        raise missing_extra(need, package or module.partition(".")[0], extra) from None
 
 
 class CellError(InputError):

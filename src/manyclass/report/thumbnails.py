@@ -23,9 +23,9 @@ def picture_column(table: Table) -> Column | None:
 
 def read_by(features: TableFeatures, table: Table) -> Table:
     """The columns that a model reads, with the paths of its pictures marked as such."""
-    columns = features._used_columns(table, "Report")
+    columns, types = features._used_columns(table, "Report"), features.types_
     for at, name in enumerate(features._used_names):
-        if features.types_[name] == IMAGE:
+        if types[name] == IMAGE:
             cells = (ImagePath(cell) if isinstance(cell, str) else cell for cell in columns[at].cells.tolist())
             columns[at] = replace(columns[at], cells=np.fromiter(cells, object, len(table)))
     return Table(columns, has_names=True)
