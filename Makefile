@@ -3,10 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint bench fuzz lock
+.PHONY: demo data test test-slow lint bench fuzz lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
+
+# Fetches and prepares the public data sets, or those that SETS names.
+data: $(VENV)/.ready
+	$(BIN)/python -m public_data $(SETS)
 
 test: $(VENV)/.torch
 	$(PYTEST) -m "not slow"
