@@ -17,7 +17,7 @@ ENCODER: list[Any] = [str, os.PathLike]  # as a constraint on a parameter
 
 
 class Embedder(TransformerMixin, Declared, BaseEstimator):
-    """Nothing is learnt from the rows. Fitting finds the encoder, and settles its revision."""
+    """A subclass says how to find its encoder, what its cells are, and how to encode them."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"n_jobs": [Integral, None]}
     _pretrained: Pretrained | None
@@ -35,6 +35,10 @@ class Embedder(TransformerMixin, Declared, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+        """Finds the encoder, settles its revision, and returns the transformer.
+
+        Nothing is learnt from the rows: `X` is only checked, and `y` and `sample_weight` are ignored.
+        """
         self._validate_params()
         if X is not None:
             self._cells(X)
@@ -43,6 +47,7 @@ class Embedder(TransformerMixin, Declared, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """A float32 vector for each text or picture of `X`, as the rows of an array."""
         check_is_fitted(self)
         return np.nan_to_num(self._vectors(self._cells(X)), copy=False)
 
@@ -58,6 +63,7 @@ class Embedder(TransformerMixin, Declared, BaseEstimator):
         return matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of the vectors. `input_features` is ignored."""
         check_is_fitted(self)
         return np.array([f"embedding {place}" for place in range(self._width)], dtype=object)
 

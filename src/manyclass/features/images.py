@@ -129,6 +129,7 @@ class ImageFeatures(Embedder):
         return [found.get(key) for key in keys]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of the vectors. `input_features` is ignored."""
         names = super().get_feature_names_out()
         if self._pretrained is None:
             names[:] = [f"{part} {at}" for part, count in _PLAIN_PARTS.items() for at in range(count)]

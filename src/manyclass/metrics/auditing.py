@@ -12,9 +12,15 @@ from manyclass.metrics.predictions import Predictions, checked_predictions
 
 @dataclass(frozen=True)
 class Audit:
-    """The disputed rows, worst first, with an entry in each array; rows count from 0.
+    """The result of an audit. Each array has an entry for each disputed row, worst first.
 
-    `duplicates` lists each set of rows that are copies of one another but differ in their labels.
+    Attributes
+    ----------
+    rows : their numbers, counting from 0.
+    labels, label_probability : the label that each row has, and its held-out probability.
+    suggested, suggested_probability : the likeliest class, and its probability.
+    duplicates : each set of rows that are copies of one another but differ in their labels.
+    rows_checked : how many rows were looked at.
     """
 
     rows: np.ndarray
@@ -27,10 +33,16 @@ class Audit:
 
 
 def audit(y: Any, probabilities: Any, classes: Any = None, keys: Any = None) -> Audit:
-    """The rows for which another class is likelier than their label. No row's model may have been fitted to it.
+    """Finds the rows for which another class is likelier than their label, as an `Audit`.
 
-    Rows with equal `keys`, such as their texts, are copies.
+    Parameters
+    ----------
+    y, classes : as for `evaluate`.
+    probabilities : rows by classes. Each row's must come from a model that was not fitted to it.
+    keys : a value for each row, such as its text. Rows with equal keys are copies.
 
+    Examples
+    --------
     >>> found = audit(["a", "a", "b"], [[0.9, 0.1], [0.2, 0.8], [0.2, 0.8]], keys=["hello", "bye", "bye"])
     >>> found.rows.tolist(), found.suggested.tolist(), found.duplicates
     ([1], ['b'], [[1, 2]])

@@ -40,11 +40,22 @@ class ClassChange:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`p_value` is McNemar's exact test of the rows `fixed` against those `broken`.
+    """The result of `compare`.
 
-    `per_class` runs from the greatest gain to the greatest loss. `matrix` is the second confusion matrix less the
-    first, over `classes`. Rows of a class in `only_first` or `only_second` are `left_out`; to predict one is a mistake.
-    Rows with `unknown_labels` are errors of both. `log_loss` is None unless both models gave probabilities.
+    Attributes
+    ----------
+    rows : how many were compared.
+    accuracy, macro_f1, log_loss : each has the `first` model's value, the `second`'s, and the `difference`, which is
+        the second's less the first's. Accuracy and log-loss have its paired 95% interval, from `low` to `high`.
+        `log_loss` is None unless both models gave probabilities.
+    fixed, broken : how many rows only the second model gets right, and how many only the first.
+    p_value : McNemar's exact test of those two counts.
+    per_class : the `label`, `rows`, `fixed`, `broken`, `first_recall` and `second_recall` of each class, from the
+        greatest gain to the greatest loss.
+    classes, matrix : all the labels, and over them the second confusion matrix less the first.
+    only_first, only_second : the classes that only one model has. To predict one is a mistake.
+    left_out : how many rows are of those classes, and so were not compared.
+    unknown_labels : those that neither model has. Their rows are errors of both.
     """
 
     rows: int
@@ -83,8 +94,17 @@ class Comparison:
 
 
 def compare(y: Any, first: Any, second: Any, classes: Any = None, second_classes: Any = None) -> Comparison:
-    """Each model gives labels, or probabilities whose columns follow `classes`; or `second_classes`, if those differ.
+    """Tests whether one of two models is better on the same rows, and for which classes. Gives a `Comparison`.
 
+    Parameters
+    ----------
+    y : the true label of each row.
+    first, second : each model's predicted labels, or its probabilities as rows by classes.
+    classes : as for `evaluate`.
+    second_classes : those of the second model, if they differ.
+
+    Examples
+    --------
     >>> result = compare(list("aaabbb"), list("aabbaa"), list("aaabba"))
     >>> result.fixed, result.broken, result.p_value
     (2, 0, 0.5)

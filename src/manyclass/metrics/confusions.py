@@ -44,9 +44,9 @@ class ConfusedPair:
 class Confusion:
     """A confusion matrix, dense or sparse, with the true classes down and the predicted ones across.
 
-    Attributes
+    Parameters
     ----------
-    matrix : the counts, as a SciPy sparse array.
+    matrix : the counts. The attribute of this name holds them as a SciPy sparse array.
     classes : the labels of its rows and columns. By default their numbers.
 
     Examples
@@ -74,7 +74,18 @@ class Confusion:
 
     @classmethod
     def from_predictions(cls, y: Any, predicted: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """`predicted` holds labels, or probabilities whose columns follow `classes`."""
+        """Counts a model's answers against the true labels.
+
+        Parameters
+        ----------
+        y, classes, sample_weight : as for `evaluate`.
+        predicted : a label for each row, or probabilities as rows by classes.
+
+        Examples
+        --------
+        >>> Confusion.from_predictions(["cat", "dog", "dog"], ["cat", "cat", "dog"]).matrix.toarray().tolist()
+        [[1.0, 0.0], [1.0, 1.0]]
+        """
         return cls._of(checked_predictions(y, predicted, classes, sample_weight))
 
     @classmethod
@@ -91,7 +102,11 @@ class Confusion:
         return sp.csr_array(self.matrix - sp.diags_array(self.matrix.diagonal()))
 
     def hardest(self, most: int | None = None) -> list[HardClass]:
-        """The classes that have rows, by the top of their recall's interval: a rare class must earn its place."""
+        """The classes that have rows, hardest first, or only the `most` hardest.
+
+        Each has a `label`, `support`, `recall` with its 95% interval from `low` to `high`, `precision`, `f1`, and the
+        class that it is most often `mistaken_for`. They are ranked by `high`, so a rare class must earn its place.
+        """
         support, predicted, hits = self.matrix.sum(axis=1), self.matrix.sum(axis=0), self.matrix.diagonal()
         codes, mistakes = np.flatnonzero(support), self._mistakes
         recall = hits[codes] / support[codes]
@@ -113,7 +128,11 @@ class Confusion:
         ]
 
     def pairs(self, most: int | None = 20) -> list[ConfusedPair]:
-        """The pairs with the most mistakes between them. The `first` is more often taken for the other."""
+        """The `most` pairs of classes with the most mistakes between them; None gives all.
+
+        Each has a `first` class, which is the more often mistaken, and a `second`; the counts `first_as_second` and
+        `second_as_first`; the `share` of their rows that was mixed up; and the `gain` in accuracy from merging them.
+        """
         mistakes, support = self._mistakes, self.matrix.sum(axis=1)
         both = sp.triu(mistakes + mistakes.T, format="coo")
         shares, pairs = both.data / (support[both.row] + support[both.col]), []
@@ -129,7 +148,10 @@ class Confusion:
         return cluster(self.matrix)
 
     def clusters(self) -> Clusters:
-        """Classes that are confused alike, by Ward's method on the rows of the matrix."""
+        """Groups the classes that are confused alike, by Ward's method on the rows of the matrix.
+
+        The result has the `groups`, their classes end to end as an `order`, and the dendrogram as SciPy's `linkage`.
+        """
         tree, groups = self._clustered
         named = [[self.classes[code] for code in group.tolist()] for group in groups]
         return Clusters([label for group in named for label in group], named, tree.copy())

@@ -14,7 +14,15 @@ from manyclass.metrics.measures import class_excesses, squared_errors
 
 @dataclass(frozen=True)
 class ClassResult:
-    """`support` is the weight of the class's rows. Precision is None if it was never predicted."""
+    """How one class fared.
+
+    Attributes
+    ----------
+    label : the class.
+    support : the weight of its rows.
+    precision, recall, f1 : its measures. Precision is None if it was never predicted.
+    mistaken_for : the class that it was most often taken for, or None.
+    """
 
     label: Any
     support: float
@@ -26,10 +34,17 @@ class ClassResult:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`per_class` holds the classes that have rows, lowest F1 first.
+    """The result of `evaluate`.
 
-    `unknown_labels` are not among the model's classes: their rows count as errors, with probability 1e-15.
-    `undefined_classes` were neither present nor predicted, and `macro_f1` skips them.
+    Attributes
+    ----------
+    rows : how many were measured.
+    accuracy, macro_f1 : of each row's likeliest class.
+    log_loss, ece, brier_score, classwise_ece : as the functions of those names give them.
+    per_class : the `label`, `support`, `precision`, `recall`, `f1` and `mistaken_for` of each class that has rows,
+        lowest F1 first.
+    unknown_labels : those that are not among the model's classes. Their rows count as errors, with probability 1e-15.
+    undefined_classes : those that were neither present nor predicted. `macro_f1` skips them.
     """
 
     rows: int
@@ -45,8 +60,18 @@ class Evaluation:
 
 
 def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> Evaluation:
-    """Measure `probabilities`, whose columns follow `classes` in the order given, against the labels `y`.
+    """Measures a model's probabilities against the true labels, overall and for each class, as an `Evaluation`.
 
+    Parameters
+    ----------
+    y : the true label of each row. One that has no column counts as an error, with probability 1e-15.
+    probabilities : rows by classes, each row summing to 1. A flat array is for the second of two classes.
+    classes : the label of each column. By default the labels in sorted order; or the columns' numbers, if every label
+        is one of those.
+    sample_weight : a weight for each row, of zero or more. By default all are 1.
+
+    Examples
+    --------
     >>> result = evaluate(["b", "a"], [[0.9, 0.1], [0.1, 0.9]], classes=["b", "a"])
     >>> result.accuracy, round(result.log_loss, 3), round(result.ece, 3)
     (1.0, 0.105, 0.1)

@@ -23,10 +23,19 @@ RANKS = 5
 
 @dataclass(frozen=True)
 class SetEvaluation:
-    """`per_class` holds the labels that have rows, lowest F1 first. `unknown_labels` count as missed.
+    """The result of `evaluate_sets`.
 
-    `subset_accuracy` is the share of rows whose whole set is right, and `hamming_loss` that of wrong cells among rows
-    by labels. `log_loss` is summed over a row's labels. `ece` is over the probabilities of at least 0.05.
+    Attributes
+    ----------
+    rows : how many were measured.
+    micro_f1, macro_f1 : the F1 of all labels pooled, and the mean of each label's own.
+    precision_at_1, precision_at_3, precision_at_5 : the share of a row's likeliest labels that are true.
+    hamming_loss : the share of wrong cells among rows by labels.
+    subset_accuracy : the share of rows whose whole set is right.
+    log_loss : summed over a row's labels.
+    ece : the expected calibration error of the probabilities of at least 0.05.
+    per_class, undefined_classes : as in `Evaluation`.
+    unknown_labels : those that have no column. They count as missed.
     """
 
     rows: int
@@ -47,10 +56,18 @@ class SetEvaluation:
 def evaluate_sets(
     y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, predicted: Any = None
 ) -> SetEvaluation:
-    """Measure each label's `probabilities`, whose columns follow `classes`, against lists of labels or an indicator.
+    """Measures a model that gives any number of labels a row, as a `SetEvaluation`.
 
-    `predicted` has the sets that were given, in the same form. By default they are the labels above 0.5.
+    Parameters
+    ----------
+    y : a list of true labels for each row, or an indicator matrix.
+    probabilities : rows by labels, each from 0 to 1.
+    classes : the label of each column. By default those of `y`, in sorted order, or an indicator's columns.
+    sample_weight : a weight for each row, of zero or more. By default all are 1.
+    predicted : the sets that were given, in either form of `y`. By default the labels above 0.5.
 
+    Examples
+    --------
     >>> result = evaluate_sets([["a", "b"], []], [[0.9, 0.4], [0.1, 0.2]], classes=["a", "b"])
     >>> round(result.micro_f1, 3), result.macro_f1, result.precision_at_1, result.hamming_loss
     (0.667, 0.5, 0.5, 0.25)

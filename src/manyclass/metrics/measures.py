@@ -1,8 +1,4 @@
-"""Single numbers for a model's probabilities.
-
-The columns follow `classes` in the order given; by default, the labels in sorted order. A label without a column counts
-as an error, with probability 1e-15.
-"""
+"""Single numbers for a model's probabilities."""
 
 from numbers import Integral
 from typing import Any
@@ -17,6 +13,12 @@ from manyclass.metrics.inputs import checked_probabilities, checked_scores
 def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
     """The mean of minus the natural log of the true class's probability.
 
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `evaluate`.
+
+    Examples
+    --------
     >>> round(log_loss(["b", "a"], [[0.9, 0.1], [0.1, 0.9]], classes=["b", "a"]), 3)
     0.105
     """
@@ -24,24 +26,66 @@ def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any
 
 
 def brier_score(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
-    """The mean squared distance from a sure and right answer, summed over all classes: from 0 to 2."""
+    """The mean squared distance from a sure and right answer, summed over all classes: from 0 to 2.
+
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `evaluate`.
+
+    Examples
+    --------
+    >>> round(brier_score(["a", "b"], [[0.9, 0.1], [0.1, 0.9]]), 3)
+    0.02
+    """
     output = checked_probabilities(y, probabilities, classes, sample_weight)
     return float(np.average(squared_errors(output.values, output.outcomes.true_probability), weights=output.weights))
 
 
 def ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
-    """Expected calibration error: the mean gap between the top probability and accuracy, in 15 equal bins."""
+    """Expected calibration error: the mean gap between the top probability and accuracy, in 15 equal bins.
+
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `evaluate`.
+
+    Examples
+    --------
+    >>> round(ece(["a", "a", "a", "b"], [[0.95, 0.05]] * 4), 3)
+    0.2
+    """
     return checked_probabilities(y, probabilities, classes, sample_weight).outcomes.ece()
 
 
 def classwise_ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
-    """The same gap for each class's own probability, averaged over the classes."""
+    """The mean gap between a class's probability and how often it is true, in 15 equal bins, averaged over the classes.
+
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `evaluate`.
+
+    Examples
+    --------
+    >>> round(classwise_ece(["a", "a", "b", "c"], [[0.5, 0.4, 0.1]] * 4), 3)
+    0.1
+    """
     _, names, true, values, weights = checked_probabilities(y, probabilities, classes, sample_weight)
     return float(np.abs(class_excesses(true, values, weights)).sum() / weights.sum() / len(names))
 
 
 def top_k_accuracy(y: Any, scores: Any, classes: Any = None, sample_weight: Any = None, *, k: int = 5) -> float:
-    """The share of rows whose class is among the `k` highest. Ties go to the earlier column."""
+    """The share of rows whose class is among the `k` highest. Ties go to the earlier column.
+
+    Parameters
+    ----------
+    y, classes, sample_weight : as for `evaluate`.
+    scores : rows by classes: probabilities, or any scores that are higher for a likelier class.
+    k : how many guesses a row has.
+
+    Examples
+    --------
+    >>> top_k_accuracy(["a", "b", "c"], [[3, 2, 1]] * 3, sample_weight=[2, 1, 1], k=2)
+    0.75
+    """
     if not (isinstance(k, Integral) and k > 0):
         raise InputError(f"k got {k}. Give a whole number from 1 up.")
     output = checked_scores(y, scores, classes, sample_weight)

@@ -24,6 +24,16 @@ class DepthResult:
 
 @dataclass(frozen=True)
 class PathEvaluation:
+    """The result of `evaluate_paths`.
+
+    Attributes
+    ----------
+    hierarchical_precision : the share of the predicted nodes that lie on the true paths.
+    hierarchical_recall : the share of the true nodes that were predicted.
+    hierarchical_f1 : their harmonic mean.
+    by_depth : for each `depth`, the share of rows `answered` that deep, and the `precision` of those answers so far.
+    """
+
     hierarchical_precision: float
     hierarchical_recall: float
     hierarchical_f1: float
@@ -31,8 +41,17 @@ class PathEvaluation:
 
 
 def evaluate_paths(y: Any, predicted: Any, path_separator: str = "/", sample_weight: Any = None) -> PathEvaluation:
-    """Measure `predicted` paths, which may stop early or be empty, against the true paths `y`.
+    """Measures paths in a tree of classes by the nodes that they share with the true ones, as a `PathEvaluation`.
 
+    Parameters
+    ----------
+    y : the true path of each row.
+    predicted : a path for each row, which may stop early or be empty.
+    path_separator : what stands between the levels.
+    sample_weight : a weight for each row, of zero or more. By default all are 1.
+
+    Examples
+    --------
     >>> result = evaluate_paths(["pet/cat", "pet/dog"], ["pet/cat", "pet"])
     >>> result.hierarchical_precision, result.hierarchical_recall, result.by_depth[1]
     (1.0, 0.75, DepthResult(depth=2, answered=0.5, precision=1.0))

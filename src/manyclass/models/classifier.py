@@ -60,7 +60,15 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Where a parameter is "cv", rows that share a value of `groups` are held out together."""
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows.
+        y : the label of each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Where a parameter is "cv", rows that share one are held out together.
+        """
         return self._fit(X, y, sample_weight, groups, lambda target: target)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, linked: Callable[[Target], Target]) -> Self:
@@ -134,6 +142,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
 
     @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
+        """The best class for each row of `X`."""
         if hasattr(self, "predict_proba"):
             codes = self.predict_proba(X).argmax(axis=1)
         else:

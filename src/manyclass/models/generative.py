@@ -30,12 +30,15 @@ class Generative(Classifier):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
-        """Log-probabilities, up to a constant for each row; for two classes, the log-odds of the second."""
+        """For each row of `X`, log-probabilities up to a constant; for two classes, the log-odds of the second."""
         return self._decision(X, self._log_joint)
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Too sure where the model's assumptions fail. `AutoClassifier` calibrates them."""
+        """The probability of each class, for each row of `X`, by Bayes' rule.
+
+        They are too sure where the model's assumptions fail. `Calibrated` and `AutoClassifier` mend that.
+        """
         return self._output(X, lambda matrix: softmax(self._log_joint(matrix)), 0.0)
 
     def _linear(self, weights: np.ndarray, absent: float) -> np.ndarray:

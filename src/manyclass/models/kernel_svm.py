@@ -207,7 +207,10 @@ class KernelSVM(Classifier):
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class, which for one-vs-one is its votes; for two classes, the second against the first."""
+        """A score for each row of `X` and each class; for two classes, that of the second against the first.
+
+        For one-vs-one, a class's score is its votes.
+        """
         return self._decision(X, lambda rows: self._margins(rows, votes if self._are_pairs else class_scores))
 
     @property

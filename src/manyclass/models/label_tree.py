@@ -118,7 +118,7 @@ class LabelTree(Classifier):
         return self._tree.scores(matrix, self.beam)
 
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's `k` best labels, best first, and their scores. The beam widens to `k` if it is narrower."""
+        """The `k` best labels for each row of `X`, best first, and their scores. A narrower beam widens to `k`."""
         check_is_fitted(self)
         check_k(k)
         matrix = self._matrix(X, reset=False)
@@ -127,13 +127,15 @@ class LabelTree(Classifier):
         return self.classes_[self._present[codes]], scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """The best class that the search finds for each row of `X`."""
         return self.top_k(X, 1)[0][:, 0]
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class. Those that the search left out share a low one."""
+        """A score for each row of `X` and each class. The classes that the search left out share a low one."""
         return self._decision(X, self._trained_scores)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """A rough probability of each class, for each row of `X`: the softmax of the scores, at a fixed temperature."""
         return self._output(X, lambda rows: softmax(self._trained_scores(rows).astype(np.float64), TEMPERATURE), 0.0)
 
     def _is_consistent(self) -> bool:

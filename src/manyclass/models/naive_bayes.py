@@ -99,8 +99,16 @@ class NaiveBayes(PlainClassifier, Generative):
         self.random_state = random_state
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Adds these rows, as if `fit` had had them too. New classes and categories may come at any time, but the first
-        batch settles the columns' types and the words of a text."""
+        """Adds some rows, as if `fit` had had them too, and returns the model.
+
+        New classes and categories may come at any time, but the first batch settles the columns' types and the words of
+        a text.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`.
+        classes : labels to know from now on, though these rows may lack them.
+        """
         self._check_parameters()
         if "cv" in (self.alpha, self.var_smoothing):
             raise InputError('"cv" needs all rows at once. Give partial_fit numbers for alpha and var_smoothing.')

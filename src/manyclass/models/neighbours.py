@@ -142,11 +142,18 @@ class KNeighbors(Classifier):
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The classes' shares of the vote. `AutoClassifier("neighbors")` calibrates them."""
+        """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
         return self._output(X, lambda matrix: self._trained_scores(matrix, _TIE_BREAK), 0.0)
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances and the numbers of the nearest training rows, nearest first."""
+        """Finds the nearest training rows, nearest first.
+
+        Parameters
+        ----------
+        X : the rows to search from.
+        n_neighbors : how many to find for each. By default `n_neighbors_`.
+        return_distance : whether to return their distances and their numbers, or the numbers alone.
+        """
         check_is_fitted(self, "classes_")
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         if k < 1:

@@ -109,7 +109,13 @@ class Perceptron(LinearClassifier):
         self.random_state = random_state
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One pass over these rows, in order. New classes may come at any time; `classes` can name them early."""
+        """Makes one pass over some rows, in order, and returns the model. New classes may come at any time.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`.
+        classes : labels to know from now on, though these rows may lack them.
+        """
         self._check_parameters()
         is_first = not hasattr(self, "classes_")
         matrix = expanded(feature_matrix(self, X, reset=is_first), self.degree)

@@ -114,7 +114,15 @@ class RobustRegression(RegressorMixin, LinearModel):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """With `C="cv"`, rows that share a value of `groups` are held out together."""
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : a number for each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. With `C="cv"`, rows that share one are held out together.
+        """
         self._check_parameters()
         matrix = feature_matrix(self, X, reset=True)
         values, weights = Quantity.from_labels(y, matrix.shape[0]).codes, sample_weights(sample_weight, matrix.shape[0])
@@ -126,6 +134,7 @@ class RobustRegression(RegressorMixin, LinearModel):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The fitted value for each row of `X`."""
         check_is_fitted(self, "coef_")
         return self._scores(feature_matrix(self, X, reset=False))[:, 0]
 

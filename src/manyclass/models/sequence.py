@@ -46,9 +46,7 @@ class SequenceClassifier(Classifier):
 
         minimise  0.5 |W|^2 + 0.5 |T|^2 + C sum_sequences loss,   score(labels) = sum_t W[y_t] x_t + T[y_(t-1), y_t]
 
-    `fit` and the methods that predict take `sequences`: a name for each row, equal along a sequence, whose rows must
-    be consecutive. Without it, each row stands alone. A sequence has the mean weight of its rows, and a row of weight
-    zero is a gap in it.
+    `fit` and the methods that predict take `sequences`, which says where each sequence starts and ends.
 
     Parameters
     ----------
@@ -131,7 +129,18 @@ class SequenceClassifier(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
-        """With `C="cv"`, a sequence is held out whole, and so are the rows that share a value of `groups`."""
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : the label of each row.
+        sample_weight : a weight for each row. A sequence has the mean of its rows', and a row of weight zero is a gap
+            in it.
+        groups : a name for each row. With `C="cv"`, rows that share one are held out together, as is each sequence.
+        sequences : a name for each row, equal along a sequence, whose rows must be consecutive. Without it, each row
+            stands alone.
+        """
         return self._fit(X, y, sample_weight, groups, partial(Chains.of, names=sequences))
 
     def _check_parameters(self) -> None:
@@ -212,13 +221,13 @@ class SequenceClassifier(Classifier):
         return _log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
 
     def predict(self, X: Any, sequences: Any = None) -> np.ndarray:
-        """The best labelling of each whole sequence (Viterbi)."""
+        """The best labelling of each whole sequence in `X`, by Viterbi. `sequences` is as for `fit`."""
         emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self._present]
         starts = starts_of(sequences_of(sequences, len(emissions))[1])
         return self.classes_[self._present[best_paths(emissions, self.transitions_, starts)]]
 
     def predict_proba(self, X: Any, sequences: Any = None) -> np.ndarray:
-        """Each row's marginals, given its whole sequence."""
+        """The probability of each class for each row of `X`, given its whole sequence. `sequences` is as for `fit`."""
 
         def shares(matrix: Any) -> np.ndarray:
             return np.exp(self._trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
@@ -226,7 +235,7 @@ class SequenceClassifier(Classifier):
         return self._output(X, shares, 0.0)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
-        """The accuracy by row."""
+        """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
         return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))
 
     def _is_consistent(self) -> bool:

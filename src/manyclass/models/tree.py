@@ -155,7 +155,7 @@ class DecisionTree(PlainClassifier):
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The classes' shares of the leaf. `AutoClassifier("decision-tree")` calibrates them."""
+        """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
         return self._output(X, lambda matrix: self._tree.shares(self._tree.leaves(matrix), _TIE_BREAK), 0.0)
 
     def rules(self, most: int | None = None) -> list[str]:
@@ -167,9 +167,11 @@ class DecisionTree(PlainClassifier):
         return rules(self._tree, self.classes_[self._present], columns, self._has_gaps, most)
 
     def get_n_leaves(self) -> int:
+        """The number of leaves, after any pruning."""
         return (len(self._tree.right) + 1) // 2
 
     def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
         depths = [0]
         for parent in self._tree.parents[1:].tolist():
             depths.append(depths[parent] + 1)

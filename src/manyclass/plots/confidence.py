@@ -24,7 +24,20 @@ def reliability(
     n_bins: int = CALIBRATION_BINS,
     ax: Axes | None = None,
 ) -> Axes:
-    """How often the top class was right, or the class `label` true, against its probability; with 95% intervals."""
+    """Draws how often the top class was right against its probability, with 95% intervals.
+
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `metrics.evaluate`.
+    label : a class whose own probability is drawn, in place of the top one's.
+    n_bins : how many equal bins the probabilities fall into.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> reliability(["cat", "dog", "dog"], [[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]], label="dog").get_title()
+    'Reliability of "dog"'
+    """
     if not (isinstance(n_bins, Integral) and 0 < n_bins <= 1000):
         raise InputError(f"n_bins got {n_bins}. Give a whole number from 1 to 1,000.")
     output = checked_probabilities(y, probabilities, classes, sample_weight)
@@ -49,7 +62,18 @@ def reliability(
 def acceptance(
     y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Precision against the share of rows accepted, surest first; with a 95% interval at each point."""
+    """Draws precision against the share of rows accepted, surest first, with a 95% interval at each point.
+
+    Parameters
+    ----------
+    y, probabilities, classes, sample_weight : as for `metrics.evaluate`.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> acceptance(["cat", "dog", "dog"], [[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]]).get_title()
+    'Precision against the share accepted'
+    """
     output = checked_probabilities(y, probabilities, classes, sample_weight)
     outcomes, rows = output.outcomes, output.weights > 0
     cuts = Cuts.of(outcomes.confidence[rows], outcomes.correct[rows], output.weights[rows])

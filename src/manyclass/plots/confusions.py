@@ -18,9 +18,21 @@ _MISTAKEN = LinearSegmentedColormap.from_list("mistaken", ["#fbe9dc", "#d55e00"]
 
 
 def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = False, ax: Axes | None = None) -> Axes:
-    """A `metrics.Confusion` or a bare matrix, as counts or as shares of each true class, with its groups framed.
+    """Draws a confusion matrix in the order of its clusters, with each group of classes framed.
 
     Mistakes have their own colour scale. Past 80 classes the names are left off, and past 300 a pixel sums some cells.
+
+    Parameters
+    ----------
+    confusion : a `metrics.Confusion`, or a bare matrix with the true classes down.
+    classes : the labels of its rows and columns. By default its own, or their numbers.
+    shares : whether to show percentages of each true class, in place of counts.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> confusion_matrix([[8, 2, 0], [3, 7, 0], [0, 0, 10]], ["cat", "dog", "fish"], shares=True).get_title()
+    'Confusion matrix, in percent of each class'
     """
     confusion = _as_confusion(confusion, classes)
     groups, totals = confusion._clustered[1], confusion.matrix.sum(axis=1)
@@ -55,7 +67,17 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
 
 
 def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
-    """How the classes of a `metrics.Confusion` or a bare matrix join, with the groups in alternating colours."""
+    """Draws how classes join by their confusion, with the groups in alternating colours.
+
+    Parameters
+    ----------
+    confusion, classes, ax : as for `confusion_matrix`.
+
+    Examples
+    --------
+    >>> dendrogram([[8, 2, 0], [3, 7, 0], [0, 0, 10]], ["cat", "dog", "fish"]).get_title()
+    'Classes clustered by their confusion'
+    """
     confusion = _as_confusion(confusion, classes)
     tree, groups = confusion._clustered
     order, size = np.concatenate(groups), len(confusion.classes)

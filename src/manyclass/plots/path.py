@@ -15,9 +15,21 @@ _MOST_NAMED, _MOST_DRAWN = 8, 200
 def regularization_path(
     path: RegularizationPath, feature_names: Any = None, *, label: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """Each feature's weight for the class `label`, along the result of `LogisticRegression.path`.
+    """Draws each feature's weight against C. The 200 largest are drawn, and the first eight named.
 
-    Without `label`, the length of its weights over all classes. The 200 largest are drawn, and the first eight named.
+    Parameters
+    ----------
+    path : the result of `LogisticRegression.path`.
+    feature_names : one for each feature. By default those that the model saw, or their numbers.
+    label : the class whose weights are drawn. By default, the length of a feature's weights over all classes.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> from manyclass import LogisticRegression
+    >>> path = LogisticRegression().path([[0, 1], [1, 1], [2, 0], [3, 1]], ["no", "no", "yes", "yes"], Cs=[0.1, 1, 10])
+    >>> regularization_path(path, ["size", "age"], label="yes").get_ylabel()
+    'weight for "yes"'
     """
     if not isinstance(path, RegularizationPath):
         raise InputError("path must be the result of LogisticRegression.path(X, y).")

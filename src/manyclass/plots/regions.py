@@ -32,10 +32,23 @@ class _Plane(NamedTuple):
 def decision_regions(
     model: Any, X: Any, y: Any = None, *, columns: Sequence[Any] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Colours a plane by what the fitted `model` predicts there, and draws the rows of `X` in the colours of `y`.
+    """Colours a plane by what a model predicts there, and draws some rows on it.
 
-    The plane is that of two `columns`, by name or number, with the others at their median or commonest value. Without
-    them, it is that of the only two, or of the first two principal components.
+    Parameters
+    ----------
+    model : any fitted classifier.
+    X : the rows, as an array or a data frame.
+    y : their labels, which give them their colours. By default the model's predictions.
+    columns : the two that span the plane, by name or number. The others stay at their median or commonest value. By
+        default the only two, or else the first two principal components.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> from manyclass import LinearSVM
+    >>> X, y = [[0, 0], [0, 3], [3, 0]], ["a", "b", "c"]
+    >>> decision_regions(LinearSVM().fit(X, y), X, y).get_title()
+    'Decision regions'
     """
     table = table_of(X)
     plane = (

@@ -25,7 +25,20 @@ def roc(
     labels: Sequence[Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A curve for each of `labels` against the rest. By default, for the eight hardest classes."""
+    """Draws the ROC curve of some classes, each against the rest, with its area.
+
+    Parameters
+    ----------
+    y, classes, sample_weight : as for `metrics.evaluate`.
+    scores : rows by classes: probabilities, or any scores that are higher for a likelier class.
+    labels : the classes to draw. By default the eight hardest.
+    ax : the Matplotlib axes to draw on, which are returned. By default those of a new figure.
+
+    Examples
+    --------
+    >>> roc(["cat", "dog", "dog"], [[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]], labels=["dog"]).lines[0].get_label()
+    '"dog" (area 1.000)'
+    """
     curves = list(_curves(roc_curve, checked_scores(y, scores, classes, sample_weight), labels))
     ax = axes_for(ax, "false positive rate", "true positive rate", "ROC, each class against the rest")
     for name, (false, true, _) in curves:
@@ -44,7 +57,18 @@ def precision_recall(
     labels: Sequence[Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """As `roc`, with each curve's average precision."""
+    """Draws precision against recall for some classes, each against the rest, with its average precision.
+
+    Parameters
+    ----------
+    y, scores, classes, sample_weight, labels, ax : as for `roc`.
+
+    Examples
+    --------
+    >>> ax = precision_recall(["cat", "dog", "dog"], [[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]], labels=["dog"])
+    >>> ax.lines[0].get_label()
+    '"dog" (average 1.000)'
+    """
     curves = list(_curves(precision_recall_curve, checked_scores(y, scores, classes, sample_weight), labels))
     ax = axes_for(ax, "recall", "precision", "Precision and recall, each class against the rest")
     for name, (precision, recall, _) in curves:
@@ -65,8 +89,19 @@ def score_densities(
     method: str = "asymmetric_laplace",
     ax: Axes | None = None,
 ) -> Axes:
-    """The scores for `label`, or the hardest class, of its own rows and of the others; and the densities that the
-    `method` of `Calibrated` fits to them."""
+    """Draws one class's scores on its own rows and on the others, and the densities that calibration fits to them.
+
+    Parameters
+    ----------
+    y, scores, classes, sample_weight, ax : as for `roc`.
+    label : the class. By default the hardest.
+    method : "gaussian", "laplace", "asymmetric_gaussian" or "asymmetric_laplace", as for `Calibrated`.
+
+    Examples
+    --------
+    >>> score_densities(["cat", "cat", "dog", "dog"], [-2.0, -0.5, 0.3, 1.5], label="dog").get_title()
+    'Scores for "dog"'
+    """
     if method not in SHAPES:
         raise InputError(f"There is no density {quoted(method)}. {suggestion(str(method), SHAPES)}")
     output = checked_scores(y, scores, classes, sample_weight)

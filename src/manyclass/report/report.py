@@ -30,9 +30,9 @@ class Report:
 
     Given `X`, the page holds some of its rows, and shows them when a cell of the matrix is clicked.
 
-    Attributes
+    Parameters
     ----------
-    html : the page.
+    html : the page, which is also the attribute of this name.
 
     Examples
     --------
@@ -55,7 +55,15 @@ class Report:
         X: Any = None,
         title: str = _TITLE,
     ) -> Self:
-        """From any model's labels, or its probabilities, whose columns follow `classes`."""
+        """Reports on any model's answers.
+
+        Parameters
+        ----------
+        y, classes, sample_weight : as for `metrics.evaluate`.
+        predicted : a label for each row, or probabilities as rows by classes.
+        X : the rows, if the page is to show some of them.
+        title : the page's heading.
+        """
         predictions = checked_predictions(y, predicted, classes, sample_weight)
         return cls(
             model_page(predictions, _examples(_table(X, len(predictions)), predictions.outcomes), title, "", None)
@@ -65,7 +73,15 @@ class Report:
     def from_estimator(
         cls, model: Any, X: Any, y: Any, sample_weight: Any = None, *, show_rows: bool = True, title: str = _TITLE
     ) -> Self:
-        """From any fitted classifier, on rows that it was not fitted to."""
+        """Reports on any fitted classifier.
+
+        Parameters
+        ----------
+        model : the classifier. Its probabilities are used, if it has any.
+        X, y : rows that it was not fitted to, and their labels.
+        sample_weight, title : as for `from_predictions`.
+        show_rows : whether the page may hold some of the rows.
+        """
         predicted = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
         predictions = checked_predictions(y, predicted, getattr(model, "classes_", None), sample_weight)
         own = model if isinstance(model, AutoClassifier) else None
@@ -74,7 +90,14 @@ class Report:
 
     @classmethod
     def from_training(cls, model: AutoClassifier, X: Any = None, *, title: str = _TITLE) -> Self:
-        """From the rows that an `AutoClassifier` held out while it was fitted to `X`."""
+        """Reports on the rows that were held out in training.
+
+        Parameters
+        ----------
+        model : an `AutoClassifier` that has been fitted, not loaded from a file.
+        X : the rows that it was fitted to, if the page is to show some of them.
+        title : the page's heading.
+        """
         return cls(training_page(model, X, True, title, ""))
 
     @classmethod
@@ -86,7 +109,14 @@ class Report:
         names: Sequence[str] = ("first", "second"),
         title: str = "Two models compared",
     ) -> Self:
-        """From the result of `metrics.compare`. `names` are those of the two models."""
+        """Reports on where two models differ.
+
+        Parameters
+        ----------
+        comparison : the result of `metrics.compare`.
+        X, title : as for `from_predictions`.
+        names : those of the two models.
+        """
         if not isinstance(comparison, Comparison) or isinstance(names, str) or len(names) != 2:
             raise InputError("Give the result of manyclass.metrics.compare, and as names one for each of its models.")
         table, kept = _table(X, comparison.rows + comparison.left_out), comparison._kept
@@ -95,7 +125,7 @@ class Report:
         return cls(comparison_page(comparison, examples, title, "", (str(names[0]), str(names[1]))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """An existing file is replaced only once the new one is whole."""
+        """Writes the page to `path`. An existing file is replaced only once the new one is whole."""
         with replacing(Path(path)) as file:
             file.write(self.html.encode())
 

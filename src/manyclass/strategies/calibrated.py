@@ -109,7 +109,15 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are held out together, as are copies of a row."""
+        """Fits the map from scores to probabilities, and the estimator too if it is unfitted. Returns the model.
+
+        Parameters
+        ----------
+        X : the rows, in any form that `estimator` takes; or with "precomputed", their scores.
+        y : the label of each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Rows that share one are held out together, as are copies of a row.
+        """
         self._validate_params()
         for name in ("n_features_in_", "_scaling"):
             self.__dict__.pop(name, None)

@@ -211,6 +211,7 @@ class Hierarchical(Classifier):
         return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, for each row of `X`. They are not calibrated."""
         return self._output(X, lambda rows: softmax(self._trained_scores(rows).astype(np.float64)), 0.0)
 
     @property
@@ -218,7 +219,7 @@ class Hierarchical(Classifier):
         return np.array(self._paths.taxonomy.spelled_paths[1:], dtype=object)
 
     def node_probabilities(self, X: Any) -> np.ndarray:
-        """Rows by `nodes_`: the probability that the label is the node, or lies below it."""
+        """For each row of `X` and each of `nodes_`, the probability that the label is that node, or lies below it."""
         shares = self.predict_proba(X)
         return self._paths.node_probabilities(shares)[:, 1:]
 
@@ -231,7 +232,10 @@ class Hierarchical(Classifier):
             return np.concatenate([answer(scores) for scores in blocks])
 
     def predict_path(self, X: Any, min_probability: float = 0.0) -> np.ndarray:
-        """Each prediction's path, cut where its probability falls below `min_probability`; perhaps to nothing."""
+        """The path of the likeliest class for each row of `X`.
+
+        It is cut where its probability falls below `min_probability`, which may leave it empty.
+        """
 
         def stops(scores: np.ndarray) -> np.ndarray:
             if min_probability <= 0:
@@ -242,6 +246,7 @@ class Hierarchical(Classifier):
         return np.array(self._paths.taxonomy.spelled_paths, dtype=object)[nodes]
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class for each row of `X`; with a column for each level, if `y` had those."""
         codes = self._by_blocks(X, partial(np.argmax, axis=1))
         if not self._n_levels:
             return self.classes_[codes]
@@ -249,7 +254,7 @@ class Hierarchical(Classifier):
         return np.array([(*path, *[""] * self._n_levels)[: self._n_levels] for path in paths], dtype=object)[codes]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that get their very label."""
+        """The share of the rows of `X` that get their very label in `y`, counted by `sample_weight`."""
         if (levels := levels_in(y)) is None:
             return float(super().score(X, y, sample_weight))
         labels = joined_levels(levels, self._paths.taxonomy.separator, range(len(levels)))

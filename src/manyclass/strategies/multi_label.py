@@ -41,8 +41,7 @@ _BLOCK_CELLS = 2**21
 
 
 class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
-    """A binary classifier for each label. `y` is a list of labels for each row, which may be empty, or a dense or
-    sparse indicator matrix. `predict` answers in the same form.
+    """Gives a row any number of labels, by a binary classifier for each.
 
     Parameters
     ----------
@@ -109,7 +108,15 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are held out together. Folds are stratified by rows' rarest labels."""
+        """Fits the model, and returns it. Folds are stratified by each row's rarest label.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : a list of labels for each row, which may be empty; or a dense or sparse indicator matrix.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Rows that share one are held out together.
+        """
         self._check_parameters()
         matrix = feature_matrix(self, X, reset=True)
         target, weights = LabelSets.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])
@@ -252,23 +259,26 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         return sp.vstack([rule.chosen(self._shares(margins)) for margins in self._blocks(X)], format="csr")
 
     def predict(self, X: Any) -> Any:
-        """Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone."""
+        """The labels of each row of `X`, in the form that `y` had.
+
+        Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone.
+        """
         check_is_fitted(self, "classes_")
         return in_form(self._chosen(X), self.classes_, self._form)
 
     @available_if(lambda self: self._is_calibrated or hasattr(self._inner, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows by labels."""
+        """The probability of each label, for each row of `X`. It needs calibration, or an estimator that has some."""
         return np.concatenate([self._shares(margins) for margins in self._blocks(X)])
 
     @available_if(lambda self: not self._is_calibrated)
     def decision_function(self, X: Any) -> np.ndarray:
-        """Rows by labels: each classifier's own margin, or its logit."""
+        """Each label's own margin or logit, for each row of `X`. A calibrated model has only `predict_proba`."""
         margins = np.concatenate(list(self._blocks(X)))
         return np.diff(margins)[:, 0] if self._form == SINGLE and margins.shape[1] == 2 else margins
 
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's `k` best labels, best first, with their probabilities if there are any, or else their margins."""
+        """The `k` best labels for each row of `X`, best first; and their probabilities, or else their margins."""
         check_k(k)
         codes, values = [], []
         for margins in self._blocks(X):
@@ -278,7 +288,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         return self.classes_[np.concatenate(codes)], np.concatenate(values)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose whole set is right."""
+        """The share of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
         check_is_fitted(self, "classes_")
         given = self._chosen(X)
         true = true_sets(y, given.shape[0], {name: code for code, name in enumerate(self.classes_.tolist())})

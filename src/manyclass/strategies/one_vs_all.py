@@ -71,6 +71,8 @@ class OneVsAll(Reduction):
 
     @available_if(lambda self: self._has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row of `X`, each class's own probability, divided by their sum. The estimator must have some."""
+
         def shares(margins: np.ndarray) -> np.ndarray:
             # In logs, since every classifier may say no. The last term parts those that all say yes beyond rounding.
             logits = margins if margins.shape[1] > 1 else margins * [-1, 1]

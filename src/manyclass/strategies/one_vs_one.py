@@ -101,7 +101,7 @@ class OneVsOne(Reduction):
         return least_margins(margins) if self._method == "votes" else np.log(self._probabilities(margins) + 1e-300)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Votes, or log-probabilities; for two classes, the margin or the log-odds of the second."""
+        """For each row of `X`, the classes' votes or log-probabilities; for two, the second's margin or log-odds."""
 
         def scores(rows: Any) -> np.ndarray:
             if self._method != "votes":
@@ -114,6 +114,7 @@ class OneVsOne(Reduction):
 
     @available_if(lambda self: getattr(self, "_method", self.combine) != "votes")
     def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row of `X`, the classes' probabilities, from those of the pairs. With "votes" there are none."""
         return self._output(X, lambda rows: self._machines.margins(rows, self._probabilities), 0.0)
 
     def _is_consistent(self) -> bool:

@@ -54,7 +54,15 @@ class Reduction(MetaEstimatorMixin, Classifier):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Wherever rows are held out, those that share a value of `groups` go together."""
+        """Fits all the binary classifiers, and returns the model.
+
+        Parameters
+        ----------
+        X : the rows, in any form that `estimator` takes.
+        y : the label of each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Wherever rows are held out, those that share one go together.
+        """
         self._check_parameters()
         X = self._matrix(X, reset=True)
         target, weights = self._labelled(y, sample_weight, row_count(X))
@@ -109,7 +117,7 @@ class Reduction(MetaEstimatorMixin, Classifier):
         return self._machines.margins(matrix, self._decoded)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each class; for two classes, that of the second against the first."""
+        """A score for each row of `X` and each class; for two classes, that of the second against the first."""
         return self._decision(X, self._trained_scores)
 
     @property
