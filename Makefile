@@ -1,9 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+UV := $(BIN)/uv
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
+PYTEST := $(BIN)/pytest $(PARALLEL)
+OLDEST := $(VENV)-oldest
+EXTRAS := cluster data embeddings gpu images vision
 
-.PHONY: demo data test test-slow lint bench fuzz lock
+.PHONY: demo data test test-slow test-install test-oldest wheel lint reference bench fuzz lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
@@ -19,11 +23,33 @@ test: $(VENV)/.torch
 test-slow: $(VENV)/.torch
 	$(PYTEST) -m slow -rs
 
+# The wheel, and then the last commit by its git URL, each in a new environment outside the checkout.
+test-install: wheel
+	UV=$(abspath $(UV)) tools/try_install.sh $(CURDIR)/dist/*.whl
+	UV=$(abspath $(UV)) tools/try_install.sh git+file://$(CURDIR)
+
+# The quick suites on the wheel, with every lower bound in pyproject.toml as an exact version.
+test-oldest: wheel
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(OLDEST)
+	$(UV) pip compile --quiet --python $(OLDEST) pyproject.toml $(EXTRAS:%=--extra %) \
+		--resolution lowest-direct --no-deps > $(OLDEST)/floors.txt
+	$(UV) pip install --quiet --python $(OLDEST) --reinstall-package manyclass \
+		--requirements $(OLDEST)/floors.txt "$$(echo dist/*.whl)[dev]"
+	$(OLDEST)/bin/pytest $(PARALLEL) -m "not slow" $(or $(TESTS),tests --pyargs manyclass)
+
+# The wheel is built from the source distribution, so it shows that both are whole.
+wheel: $(UV)
+	$(UV) build --quiet --clear
+
 lint: $(VENV)/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Renews docs/python.md from the signatures and docstrings.
+reference: $(VENV)/.ready
+	$(BIN)/python -m tools.reference
 
 bench: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[bench]"
@@ -36,9 +62,8 @@ fuzz: $(VENV)/.ready
 		$(BIN)/python -m tests.fuzz.run $$target || exit; \
 	done
 
-# Needs uv.
-lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+lock: $(UV)
+	$(UV) pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements-dev.lock
 
 $(VENV)/.ready: pyproject.toml requirements-dev.lock
@@ -51,3 +76,7 @@ $(VENV)/.ready: pyproject.toml requirements-dev.lock
 $(VENV)/.torch: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock torch==2.13.0 sentence-transformers==6.3.0
 	touch $@
+
+$(UV):
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
