@@ -1,1 +1,1 @@
-"""Races against peers. Run `python -m benchmarks`; docs/benchmarks.md has the method."""
+"""Races against peers. `python -m benchmarks` runs them, and writes docs/benchmarks.md."""

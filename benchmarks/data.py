@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import Row
+from benchmarks.rows import CannotRun
 
 TEXT_SETS = ["banking77", "clinc150", "news20"]
 FASHION = Path(os.environ.get("MANYCLASS_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -20,7 +20,10 @@ _NOT_FEATURES = ["label", "speaker", "word_id", "position", "fold"]
 
 
 def path_of(name: str, part: str = "train") -> Path:
-    return next((Path(os.environ["MANYCLASS_DATA"]) / name).glob(f"{part}.csv*"))
+    folder = Path(os.environ["MANYCLASS_DATA"]) / name
+    if not (path := next(folder.glob(f"{part}.csv*"), None)):
+        raise CannotRun(f"{folder} has no {part}.csv; docs/public-data.md says how to get it")
+    return path
 
 
 def table(name: str, part: str = "train") -> pd.DataFrame:
@@ -46,6 +49,8 @@ def label_sets(name: str, part: str = "train") -> list[list[str]]:
 
 
 def fashion(part: str) -> tuple[np.ndarray, np.ndarray]:
+    if not FASHION.is_dir():
+        raise CannotRun("install Debian's dataset-fashion-mnist, or name its folder in MANYCLASS_FASHION_MNIST")
     prefix = "train" if part == "train" else "t10k"
     images, labels = (
         gzip.decompress((FASHION / f"{prefix}-{kind}-ubyte.gz").read_bytes()) for kind in ("images-idx3", "labels-idx1")
@@ -53,12 +58,6 @@ def fashion(part: str) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784), np.frombuffer(
         labels, np.uint8, offset=8
     ).astype(int)
-
-
-def installed(*names: str) -> list[str]:
-    if "Fashion-MNIST" in names and not FASHION.is_dir():
-        print(Row("", "Fashion-MNIST", "", "", "not run: the data is not installed"))
-    return [name for name in names if name != "Fashion-MNIST" or FASHION.is_dir()]
 
 
 def _rows(name: str, part: str) -> pd.DataFrame:

@@ -1,16 +1,9 @@
-"""Problems too large to ship, and whole processes to run them in."""
-
-import subprocess
-import sys
-import time
+"""Problems too large to ship."""
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.data import table
-
-_PEAK = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) * 1024)"
-COMMAND = "import sys; from manyclass.cli.main import run; assert not run(sys.argv[1:])"
 
 
 def embeddings(n_rows, n_features, n_classes, step=20_000):
@@ -37,13 +30,3 @@ def spliced_texts(n_rows):
 
     firsts, strangers = random.integers(len(rows), size=(2, n_rows))
     return pd.DataFrame(map(spliced, firsts, random.random(n_rows), strangers), columns=["text", "label"])
-
-
-def in_a_process(code, *arguments):
-    """Its seconds, and its peak resident bytes."""
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", f"{code}\n{_PEAK}", *map(str, arguments)], capture_output=True, text=True
-    )
-    assert not done.returncode, done.stderr
-    return time.perf_counter() - started, int(done.stdout.split()[-1])

@@ -21,7 +21,7 @@ def crf_solver(X, y, starts, C, folder):
         trainer.train(path := str(Path(tempfile.mkdtemp(dir=folder)) / "model"))
         return path
 
-    return "L-BFGS", fit
+    return "CRFsuite", fit
 
 
 def weights_in(path, n_features, n_classes):

@@ -10,7 +10,7 @@ IS_INSTALLED = find_spec("sklearnex") is not None
 def softmax_solvers(X, y, C):
     from sklearnex.linear_model import LogisticRegression
 
-    return scikit_learn.softmax_solvers(X, y, C, ["lbfgs", "newton-cg"], LogisticRegression, n_jobs=1)
+    return scikit_learn.softmax_solvers(X, y, C, ["lbfgs", "newton-cg"], LogisticRegression, "intelex", n_jobs=1)
 
 
 def kernel_svm(**settings):

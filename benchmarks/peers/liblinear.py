@@ -30,7 +30,7 @@ def one_vs_rest_solvers(X, indicator, C):
                 weights.append(np.ctypeslib.as_array(model.w, (X.shape[1],)).copy())
             return SimpleNamespace(coef_=np.array(weights))
 
-        yield name, fit
+        yield f"LIBLINEAR {name}", fit
 
 
 def _solvers(X, y, C, settings):
@@ -43,4 +43,4 @@ def _solvers(X, y, C, settings):
             weights = np.ctypeslib.as_array(model.w, (X.shape[1], model.nr_class))
             return SimpleNamespace(coef_=weights.T[np.argsort(model.get_labels())], multi_class=None)
 
-        yield name, fit
+        yield f"LIBLINEAR {name}", fit

@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 
-def softmax_solvers(X, y, C, solvers, estimator=LogisticRegression, **options):
+def softmax_solvers(X, y, C, solvers, estimator=LogisticRegression, library="scikit-learn", **options):
     """Each solver in both precisions. Converting the data is not charged to the peer."""
-    copies = {name: X.astype(name) for name in ("float32", "float64")}
+    copies = {name: X.astype(name, copy=False) for name in ("float32", "float64")}
     for solver in solvers:
         for precision, data in copies.items():
 
@@ -14,4 +14,4 @@ def softmax_solvers(X, y, C, solvers, estimator=LogisticRegression, **options):
                 tol = np.finfo(float).tiny
                 return estimator(C=C, solver=solver, max_iter=effort, tol=tol, random_state=0, **options).fit(data, y)
 
-            yield f"{solver}, {precision}", fit
+            yield f"{library} {solver}, {precision}", fit

@@ -1,1 +1,1 @@
-"""One file a race. Each has `run()`, which yields the rows of the table."""
+"""One race a file. Its `run()` yields `Row`s; its docstring is its title and method on the page."""

@@ -1,4 +1,9 @@
-"""How many labels that were flipped at random come first in an audit, and in cleanlab's order of the same scores."""
+"""The audit.
+
+5% of the training labels are flipped at random. "Found" is the percentage of them among the first as many rows, as a
+mean of three seeds. The shared scores are from five folds of `AutoClassifier`, with softmax for banking77 and a kernel
+for letter. cleanlab's `self_confidence` is the same order as ours.
+"""
 
 import numpy as np
 from cleanlab.filter import find_label_issues
@@ -7,7 +12,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, seconds, timed
+from benchmarks.harness import timed
+from benchmarks.rows import Row, Side, both
 
 _SEEDS, _FLIPPED, _TARGET = range(3), 0.05, 0.88
 _ORDERS = ["self_confidence", "normalized_margin", "confidence_weighted_entropy"]
@@ -19,12 +25,17 @@ def run():
         X, truth = rows.drop(columns="label"), np.unique(rows.label, return_inverse=True)[1]
         trials = [_trial(X, truth, seed) for seed in _SEEDS]
         spent, whole, ours = (np.array([trial[at] for trial in trials]) for at in range(3))
-        found, result = f"{whole.mean():.1%}", f"{whole.min():.1%} to {whole.max():.1%}; {seconds(spent.min())}"
-        yield Row("audit", name, found, "", result, f"{_TARGET:.0%}", bool(whole.min() >= _TARGET))
+        figures, targets = {"found, %": f"{100 * whole.mean():.1f}"}, {f"{_TARGET:.0%}": whole.min() >= _TARGET}
+        yield Row(name, Side(spent.min()), job="`audit`, from the table", figures=figures, targets=targets)
         for method in trials[0][3]:
             theirs = np.mean([trial[3][method] for trial in trials])
-            cells = f"{ours.mean():.1%}", f"{theirs:.1%} (cleanlab's {method})"
-            yield Row("audit of given scores", name, *cells, "", "no fewer", bool(ours.mean() >= theirs))
+            yield Row(
+                name,
+                peer_name=f"cleanlab's `{method}`",
+                job="shared scores",
+                figures={"found, %": both(100 * ours.mean(), 100 * theirs, "{:.1f}".format, is_more_better=True)},
+                targets={"no fewer": ours.mean() >= theirs},
+            )
 
 
 def _trial(X, truth, seed):

@@ -1,6 +1,9 @@
-"""Each method of `Calibrated`, on scores of news20. The peer is scikit-learn's, given the same scores.
+"""Calibrators.
 
-Half of the test rows fit a map and the others judge it, so that neither is more like the training rows.
+Each method of `Calibrated`, on two models' scores of news20. Half of the test rows fit a map and the others judge it,
+so that neither is more like the training rows. scikit-learn is given the same scores. "Apart" is the mean of a row's
+largest gap from its probabilities; its isotonic curves give some true classes probability zero. Our sigmoid and
+isotonic fits take longer, since they also choose a shared map and refit on each half for the thresholds.
 """
 
 from functools import partial
@@ -11,39 +14,45 @@ from sklearn.frozen import FrozenEstimator
 
 import manyclass as mc
 from benchmarks.data import split
-from benchmarks.harness import Row, best_time, seconds
+from benchmarks.harness import best_of
 from benchmarks.peers.given import GivenScores
+from benchmarks.rows import Row, Side, both
 from manyclass.probability.calibrator import METHODS, log_odds
 
 _PEER_METHODS = ("temperature", "sigmoid", "isotonic")
 
 
-def _judged(y, probabilities):
-    result = mc.metrics.evaluate(y, probabilities, range(probabilities.shape[1]))
-    return f"{result.log_loss:.3f}, {result.ece:.3f}, {result.accuracy:.1%}"
+def _row(data, job, y, *fits):
+    """A fit is its cost and its probabilities: ours, and perhaps the peer's."""
+    results = [mc.metrics.evaluate(y, shares, range(shares.shape[1])) for _, shares in fits]
+    sides = [Side(cost.seconds, own.accuracy, cost.megabytes) for (cost, _), own in zip(fits, results, strict=True)]
+    ours, peer = [*results, None][:2]
+    figures = {
+        name: both(getattr(ours, key), peer and getattr(peer, key), "{:.3f}".format)
+        for name, key in (("log-loss", "log_loss"), ("ECE", "ece"))
+    }
+    row = Row(data, *sides, job=job, figures=figures)
+    if peer:
+        gap = np.abs(fits[0][1] - fits[1][1]).max(axis=1).mean()
+        row.peer_name, row.figures["apart"], row.targets["0.01 apart"] = "scikit-learn", f"{gap:.1g}", bool(gap < 0.01)
+    return row
 
 
 def run():
     X, y, X_test, y_test = split("news20")
     fitted, judged = np.array_split(np.random.default_rng(0).permutation(len(y_test)), 2)
     bayes = np.log(mc.NaiveBayes("multinomial", alpha=0.01).fit(X, y).predict_proba(X_test))
-    for name, scores in (("naive Bayes", bayes), ("SVM", mc.LinearSVM().fit(X, y).decision_function(X_test))):
-        data, rows, are_logs = f"news20, {name}", (scores[fitted], y_test[fitted]), scores is bayes
+    for name, scores in (("naive Bayes", bayes), ("linear SVM", mc.LinearSVM().fit(X, y).decision_function(X_test))):
+        rows, are_logs = (scores[fitted], y_test[fitted]), scores is bayes
         if are_logs:
-            yield Row("uncalibrated", data, _judged(y_test[judged], np.exp(scores[judged])), "", "")
+            yield _row(name, "none", y_test[judged], (Side(), np.exp(scores[judged])))
         for method in ("auto", *METHODS):
             ours = mc.Calibrated("precomputed", method, n_jobs=1)
-            elapsed, found = best_time(partial(ours.fit, *rows)), ours.predict_proba(scores[judged])
-            race, cell = ours.method_, f"{_judged(y_test[judged], found)}, {seconds(elapsed)}"
-            if method not in _PEER_METHODS:
-                yield Row(f"auto: {race}" if method == "auto" else race, data, cell, "", "")
-                continue
-            inputs = log_odds(scores) if are_logs and method != "temperature" else scores
-            peer = CalibratedClassifierCV(FrozenEstimator(GivenScores().fit(inputs, y_test)), method=method)
-            elapsed = best_time(partial(peer.fit, inputs[fitted], y_test[fitted]))
-            theirs = peer.predict_proba(inputs[judged])
-            gap, cells = (
-                np.abs(found - theirs).max(axis=1).mean(),
-                f"{_judged(y_test[judged], theirs)}, {seconds(elapsed)}",
-            )
-            yield Row(race, data, cell, cells, f"{gap:.1g} apart", "0.01", bool(gap < 0.01))
+            fits = [(best_of(partial(ours.fit, *rows)), ours.predict_proba(scores[judged]))]
+            if method in _PEER_METHODS:
+                inputs = log_odds(scores) if are_logs and method != "temperature" else scores
+                peer = CalibratedClassifierCV(FrozenEstimator(GivenScores().fit(inputs, y_test)), method=method)
+                cost = best_of(partial(peer.fit, inputs[fitted], y_test[fitted]))
+                fits.append((cost, peer.predict_proba(inputs[judged])))
+            job = f"`auto`, which takes `{ours.method_}`" if method == "auto" else f"`{method}`"
+            yield _row(name, job, y_test[judged], *fits)

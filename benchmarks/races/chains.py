@@ -1,4 +1,9 @@
-"""Handwritten words: fold 1 of ocr against the other nine."""
+"""Sequences.
+
+Handwritten words: fold 1 of ocr trains and the other nine test, and the accuracy is that of letters. Against CRFsuite,
+the CRF has every feature and transition, no intercept, and CRFsuite's default penalty. The linear chains have the raw
+pixels.
+"""
 
 import tempfile
 from functools import partial
@@ -9,8 +14,10 @@ from scipy.special import logsumexp
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, fastest_peer, in_turns, our_fit, seconds, speed_row, timed
+from benchmarks.harness import once
 from benchmarks.peers.crfsuite import crf_solver, weights_in
+from benchmarks.rows import Row
+from benchmarks.solving import our_fit, solver_row
 from benchmarks.trained import trained_and_evaluated
 
 C = 0.5  # CRFsuite's default
@@ -40,18 +47,22 @@ def run():
     model = mc.SequenceClassifier(C, fit_intercept=False, tol=1e-3, n_jobs=1)
     ours, is_close = our_fit(model, X, y, partial(_objective, X, y, starts), sequences=words)
     with tempfile.TemporaryDirectory() as folder:
-        peer, solver = fastest_peer([crf_solver(X, y, starts, C, folder)], is_close)
-        yield speed_row("CRF", f"ocr, C = {C}", *in_turns(ours, peer), f"CRFsuite {solver}", target=5)
+        yield solver_row("ocr", ours, [crf_solver(X, y, starts, C, folder)], is_close, job="CRF").aiming(5)
 
     for method in ("perceptron", "max_margin", "crf"):
         model = mc.SequenceClassifier("cv", method=method, n_jobs=1)
-        elapsed, _ = timed(partial(model.fit, X, y, sequences=words))
-        error = 1 - model.score(X_test, y_test, sequences=test_words)
-        yield Row(f"linear {method}, C searched: letter error", "ocr", f"{error:.2%}", "", seconds(elapsed))
+        side = once(
+            partial(model.fit, X, y, sequences=words), lambda own: own.score(X_test, y_test, sequences=test_words)
+        )
+        yield Row("ocr", side, job=f"linear `{method}`, C searched")
 
     flags = ["--sequence", "word_id", "--ignore", "fold", "--ignore", "position"]
     for pinned, target in (([], 0.195), (["--param", "kernel=linear"], 0.195), (["--param", "degree=3"], 0.14)):
         found, cost = trained_and_evaluated(train, test, *flags, *pinned)
-        error, name = 1 - found["accuracy"], f"`{' '.join(['train --sequence', *pinned])}`: letter error"
-        words_right = f"{found['sequence_accuracy']:.1%} of words right; {cost}"
-        yield Row(name, "ocr", f"{error:.2%}", "", words_right, f"{target:.1%}", error <= target)
+        yield Row(
+            "ocr",
+            cost.side(found["accuracy"]),
+            job=f"`{' '.join(['train --sequence', *pinned])}`",
+            figures={"words right": f"{found['sequence_accuracy']:.0%}"},
+            targets={f"{1 - target:.1%}": found["accuracy"] >= 1 - target},
+        )

@@ -1,3 +1,8 @@
+"""A cluster.
+
+Softmax on two Dask workers, against our own fit in one process. dask-ml fits only two classes.
+"""
+
 import logging
 import os
 import signal
@@ -13,7 +18,10 @@ from distributed import Client, wait
 import manyclass as mc
 from benchmarks.data import sparse_problem
 from benchmarks.generated import embeddings
-from benchmarks.harness import TOLERANCE, Row, best_time, fastest_peer, seconds, softmax_objective, speed_row, timed
+from benchmarks.harness import best_time, timed
+from benchmarks.objectives import softmax_objective
+from benchmarks.rows import Row, Side
+from benchmarks.solving import TOLERANCE, fastest_peer
 from manyclass.core.cluster import ClusterParts
 
 _ROWS, _FEATURES, _C = 400_000, 200, 0.01
@@ -44,8 +52,9 @@ def _against_dask_ml():
 
     ours = partial(mc.LogisticRegression(C=_C).fit, rows, labels)
     assert is_close(ours())
-    fit, name = fastest_peer([(f"dask-ml, {own}", partial(peer, own)) for own in ("lbfgs", "admm")], is_close)
-    return speed_row("two workers", f"{_ROWS:,} x {_FEATURES}, 2 classes", best_time(ours), best_time(fit), name, 1)
+    data = f"{_ROWS:,} x {_FEATURES}, 2 classes"
+    best_peer = fastest_peer(data, [(f"dask-ml {own}", partial(peer, own)) for own in ("lbfgs", "admm")], is_close)
+    return Row(data, Side(best_time(ours)), Side(best_time(best_peer.fit)), best_peer.name).aiming(1)
 
 
 def _counted(fit):
@@ -62,10 +71,8 @@ def _against_one_process(name, X, y, rows, labels, C):
     alone, reference = timed(partial(mc.LogisticRegression(C=C).fit, X, y))
     elapsed, model, rounds = _counted(partial(mc.LogisticRegression(C=C).fit, rows, labels))
     gap = softmax_objective(X, y, C, model) / softmax_objective(X, y, C, reference) - 1
-    ours = f"{seconds(elapsed)}, {rounds} rounds, {model.n_iter_} iterations"
-    return Row(
-        "two workers: objective", name, ours, f"{seconds(alone)} (one process)", f"{gap:+.0e}", "1e-3", gap <= TOLERANCE
-    )
+    figures, targets = {"rounds": str(rounds), "objective against it": f"{gap:+.0e}"}, {"1e-3": gap <= TOLERANCE}
+    return Row(name, Side(elapsed), Side(alone), "one process", figures=figures, targets=targets)
 
 
 def run():
@@ -75,10 +82,12 @@ def run():
     ) as client:
         yield _against_dask_ml()
         X, y = sparse_problem("banking77")
-        yield _against_one_process("banking77", X, y, da.from_array(X, (len(y) // 4 + 1, -1), asarray=False), y, 10)
+        yield _against_one_process(
+            "banking77, C = 10", X, y, da.from_array(X, (len(y) // 4 + 1, -1), asarray=False), y, 10
+        )
         problem, name = _problem(100), f"{_ROWS:,} x {_FEATURES}, 100 classes"
         mc.LogisticRegression(C=_C).fit(problem[0][:30_000], problem[1][:30_000])
         yield _against_one_process(name, *problem, _C)
 
         threading.Timer(4, os.kill, [min(client.run(os.getpid).values()), signal.SIGKILL]).start()
-        yield _against_one_process(f"{name}, a worker killed", *problem, _C)
+        yield _against_one_process(f"{name}, a worker killed after 4 s", *problem, _C)

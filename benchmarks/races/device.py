@@ -1,4 +1,9 @@
-"""MANYCLASS_DEVICE=cpu runs a small copy of this race, to try its code where there is no GPU."""
+"""A GPU.
+
+Softmax against `torch.optim.LBFGS` and scikit-learn on the same GPU. The targets are 10 and 30 times on 1,280,000
+generated rows of 1,024 columns and 1,000 classes, and 5 times the first on Fashion-MNIST. `MANYCLASS_DEVICE=cpu` runs a
+small copy of the race, to try its code where there is no GPU.
+"""
 
 import os
 from functools import partial
@@ -7,9 +12,11 @@ import numpy as np
 import torch
 
 import manyclass as mc
-from benchmarks.data import dense_problem, installed
+from benchmarks.data import dense_problem
 from benchmarks.generated import embeddings
-from benchmarks.harness import TOLERANCE, Row, best_time, fastest_peer, speed_row
+from benchmarks.harness import best_time
+from benchmarks.rows import CannotRun, Row, Side
+from benchmarks.solving import TOLERANCE, fastest_peer
 
 _DEVICE = os.environ.get("MANYCLASS_DEVICE", "cuda")
 _SHAPE = (20_000, 64, 10) if _DEVICE == "cpu" else (1_280_000, 1024, 1000)
@@ -73,16 +80,16 @@ def _race(name, X, y, C, targets):
     for (peer, fit), target in zip(
         (("torch.optim.LBFGS", _torch_lbfgs), ("scikit-learn", _scikit_learn)), targets, strict=True
     ):
-        fit, _ = fastest_peer([(peer, partial(fit, X, y, C))], is_close)
-        yield speed_row(race, name, ours, best_time(fit), peer, None if _DEVICE == "cpu" else target)
+        found = fastest_peer(f"{name} {peer}", [(peer, partial(fit, X, y, C))], is_close)
+        row = Row(name, Side(ours), Side(best_time(found.fit)), peer, job=race)
+        yield row.aiming(None if _DEVICE == "cpu" else target)
 
 
 def run():
     if _DEVICE != "cpu" and not torch.cuda.is_available():
-        yield Row("softmax on a GPU", "", "", "", "not measured: there is no GPU")
-        return
+        raise CannotRun("PyTorch finds no GPU")
     torch.backends.cuda.matmul.fp32_precision = "tf32"  # for the peers too
     X, y = map(np.concatenate, zip(*embeddings(*_SHAPE), strict=True))
     yield from _race("{:,} x {:,}, {:,} classes".format(*_SHAPE), X, y, 0.01, (10, 30))
-    for name in installed("Fashion-MNIST") if _DEVICE != "cpu" else []:
-        yield from _race(name, *dense_problem(name), 0.1, (5, None))
+    if _DEVICE != "cpu":
+        yield from _race("Fashion-MNIST", *dense_problem("Fashion-MNIST"), 0.1, (5, None))

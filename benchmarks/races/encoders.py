@@ -1,17 +1,30 @@
-"""Pretrained encoders: speed against sentence-transformers, and the accuracy of `train` with and without one."""
+"""Encoders.
+
+The encoders are `Xenova/all-MiniLM-L6-v2` and `facebook/dinov2-small`; the race downloads them from Hugging Face,
+with the peer's own copy of the first. sentence-transformers gets the best of three sizes of batch, and news20's texts
+are cut to 256 tokens. A second fit finds its vectors in the cache. A tuned BERT has 93.7% on banking77, and 96.9% on
+clinc150.
+
+coil20 trains on eight views of each object. The features for images without an encoder were revised once, by
+cross-validation on coil20's training views and on Fashion-MNIST, after a first set scored 95.9% on these test views.
+So that figure may flatter them a little.
+"""
 
 import os
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, in_turns, seconds, speed_row, timed
+from benchmarks.harness import in_turns, once, timed
+from benchmarks.rows import Row, number
 
 MINI_LM, DINO = "Xenova/all-MiniLM-L6-v2", "facebook/dinov2-small"
+FITS = "`AutoClassifier`:"
 
 
 def run():
@@ -24,7 +37,6 @@ def run():
 
 
 def _encoding():
-    """The peer gets the best of three sizes of batch."""
     import torch
     from sentence_transformers import SentenceTransformer
 
@@ -34,20 +46,22 @@ def _encoding():
     for name, count in (("banking77", 3080), ("news20", 200)):
         texts = table(name, "test").text[:count].tolist()
         gap = np.abs(ours.transform(texts) - peer.encode(texts)).max()
-        yield Row("vectors: largest difference", name, f"{gap:.0e}", "", "", "1e-3", bool(gap <= 1e-3))
         theirs = [lambda size=size, texts=texts: peer.encode(texts, batch_size=size) for size in (4, 32, 128)]
         us, *them = in_turns(lambda texts=texts: ours.transform(texts), *theirs)
-        yield speed_row(f"encoding {count:,} texts", name, us, min(them), "sentence-transformers", target=1)
+        quickest, figures = min(them, key=lambda side: side.seconds), {"largest difference": f"{gap:.0e}"}
+        row = Row(f"{count:,} texts of {name}", us, quickest, "sentence-transformers", figures=figures).aiming(1)
+        row.targets["1e-3"] = bool(gap <= 1e-3)
+        yield row
 
 
 def _sentences():
     for name, target in (("banking77", 0.937), ("clinc150", None)):
         train, test, model = table(name), table(name, "test"), mc.AutoClassifier(embeddings=MINI_LM, n_jobs=1)
-        first, second = (timed(lambda: model.fit(train.text, train.label))[0] for _ in range(2))  # noqa: B023
-        accuracy = model.score(test.text, test.label)
-        goal = (f"{target:.1%}", bool(accuracy > target)) if target else ()
-        yield Row("with embeddings: accuracy", name, f"{accuracy:.2%}", "", "", *goal)
-        yield Row("with embeddings: fit; again", name, f"{seconds(first)}; {seconds(second)}", "", "")
+        fit = partial(model.fit, train.text, train.label)
+        first, second = once(fit), timed(fit)[0]
+        first.accuracy = model.score(test.text, test.label)
+        targets = {f"over {target:.1%}": first.accuracy > target} if target else {}
+        yield Row(name, first, job="MiniLM", figures={"second fit, s": number(second)}, targets=targets, table=FITS)
 
 
 def _objects(folder):
@@ -59,9 +73,8 @@ def _objects(folder):
     )
     for encoder, target in ((None, 0.96), (DINO, 0.995)):
         models = [mc.AutoClassifier(embeddings=encoder, n_jobs=1, random_state=seed) for seed in range(5)]
-        elapsed = timed(lambda: models[0].fit(*train))[0]  # noqa: B023
-        scores = [model.fit(*train).score(*test) for model in models]
-        found = f"{scores[0]:.2%} in {seconds(elapsed)}; five seeds {min(scores):.2%} to {max(scores):.2%}"
-        yield Row(
-            f"images, {encoder or 'no encoder'}", "coil20", found, "", "", f"{target:.1%}", bool(scores[0] >= target)
-        )
+        side = once(partial(models[0].fit, *train), lambda model: model.score(*test))
+        scores = [side.accuracy, *(model.fit(*train).score(*test) for model in models[1:])]
+        figures = {"five seeds": f"{100 * min(scores):.1f} to {100 * max(scores):.1f}"}
+        job, targets = "DINOv2" if encoder else "no encoder", {f"{target:.1%}": side.accuracy >= target}
+        yield Row("coil20", side, job=job, figures=figures, targets=targets, table=FITS)

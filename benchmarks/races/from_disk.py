@@ -1,3 +1,10 @@
+"""A table from disk.
+
+1,000,000 generated rows of 1,000 columns and 20 classes, with `--memory 1GB`: softmax at one C, calibrated. The peer is
+Polars' reader, scaling and one of our own fits, in memory. Both are whole processes on all cores. The temporary disk
+writes about 400 MB/s, and the machine's 24 GB can cache the chunks.
+"""
+
 import tempfile
 from pathlib import Path
 
@@ -6,8 +13,10 @@ import polars as pl
 from scipy.special import logsumexp
 
 import manyclass as mc
-from benchmarks.generated import COMMAND, embeddings, in_a_process
-from benchmarks.harness import TOLERANCE, Row, seconds
+from benchmarks.generated import embeddings
+from benchmarks.processes import CORES, measured
+from benchmarks.rows import Row
+from benchmarks.solving import TOLERANCE
 
 _SHAPE, _C = (1_000_000, 1000, 20), 0.01
 # Polars' reader and one fit, with no search, no calibration and no guessing of types.
@@ -49,23 +58,17 @@ def run():
         flags = "--label", "label", "-o", model, "--memory", "1GB", "--estimator", "logistic", "--param", f"C={_C}"
         for shape in ((30_000, *_SHAPE[1:]), _SHAPE):  # the first compiles
             _write(data, *shape)
-            (ours, our_peak), (peer, peak) = (
-                in_a_process(COMMAND, "train", data, *flags),
-                in_a_process(_IN_MEMORY, data, fitted),
-            )
+            ours = measured(["-m", "manyclass", "train", data, *flags], CORES)
+            peer = measured(["-c", _IN_MEMORY, data, fitted], CORES)
         name = f"{data.stat().st_size / 1e9:.1f} GB of CSV"
         found, wanted = _objectives(dict(np.load(fitted)), mc.load(model))
-        scoring, scoring_peak = in_a_process(COMMAND, "evaluate", model, data)
+        scoring = measured(["-m", "manyclass", "evaluate", model, data], CORES)
     gap = found / wanted - 1
-    yield Row("from disk: peak", name, f"{our_peak / 1e6:.0f} MB", f"{peak / 1e6:,.0f} MB", "", "1 GB", our_peak < 1e9)
-    yield Row(
-        "from disk: time",
-        name,
-        seconds(ours),
-        f"{seconds(peer)} (in memory)",
-        f"{ours / peer:.2f} times",
-        "2 times",
-        ours <= 2 * peer,
-    )
-    yield Row("from disk: objective", name, f"{found:.2f}", f"{wanted:.2f}", f"{gap:+.0e}", "1e-3", gap <= TOLERANCE)
-    yield Row("evaluate", name, f"{seconds(scoring)}, {scoring_peak / 1e6:.0f} MB", "", "")
+    targets = {
+        "1 GB": ours.megabytes < 1e9 / 2**20,
+        "twice as long at most": ours.seconds <= 2 * peer.seconds,
+        "objective 1e-3": gap <= TOLERANCE,
+    }
+    figures = {"objective against it": f"{gap:+.0e}"}
+    yield Row(name, ours.side(), peer.side(), "in memory", job="`train`", figures=figures, targets=targets)
+    yield Row(name, scoring.side(), job="`evaluate`")

@@ -1,4 +1,8 @@
-"""How a label tree's times grow with the classes, on generated texts. The peer's column is a flat linear model."""
+"""Growth with the classes.
+
+`LabelTree` on generated texts with ten rows a class. The peer is our own flat `LinearSVM`, and the seconds are those of
+the fit.
+"""
 
 from functools import partial
 
@@ -7,7 +11,8 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
-from benchmarks.harness import Row, best_time, seconds, timed
+from benchmarks.harness import best_of, best_time, once
+from benchmarks.rows import Row, Side, both
 
 ROWS_A_CLASS, WORDS, VOCABULARY, TEST_ROWS = 10, 30, 50_000, 2000
 
@@ -30,18 +35,18 @@ def _one_by_one(model, rows):
         model.predict(row)
 
 
+def _measured(model, X, y, X_test, y_test):
+    """The fit; microseconds a row in a batch; and milliseconds for a row alone."""
+    measure, rows = best_of if y.max() < 300 else once, [X_test[[row]] for row in range(100)]
+    fit = measure(partial(model.fit, X, y), lambda fitted: fitted.score(X_test, y_test))
+    in_batch, alone = best_time(partial(model.predict, X_test)), best_time(partial(_one_by_one, model, rows))
+    return fit, 1e6 * in_batch / TEST_ROWS, 1e3 * alone / len(rows)
+
+
 def run():
-    times = []
     for n_classes in (300, 3000, 30_000):
-        X, y, X_test, y_test = _generated(n_classes)
-        rows, cells = [X_test[[row]] for row in range(100)], []
-        for model in [mc.LabelTree(n_jobs=1), *[mc.LinearSVM(n_jobs=1)] * (n_classes <= 3000)]:
-            fit = min(timed(partial(model.fit, X, y))[0] for _ in range(1 + (n_classes == 300)))
-            in_batch = best_time(partial(model.predict, X_test)) / TEST_ROWS
-            alone = best_time(partial(_one_by_one, model, rows)) / len(rows)
-            speed = f"{1e6 * in_batch:.1f} µs a row, {seconds(alone)} alone"
-            cells.append(f"{model.score(X_test, y_test):.1%}; fit {seconds(fit)}; {speed}")
-            times += [(in_batch, alone)] * isinstance(model, mc.LabelTree)
-        yield Row("growth", f"{n_classes:,} classes", cells[0], "".join(cells[1:]), "")
-    in_batch, alone = np.divide(times[-1], times[0])
-    yield Row("growth of a prediction", "100 times the classes", f"{in_batch:.1f}x a row, {alone:.1f}x alone", "", "")
+        problem, has_peer = _generated(n_classes), n_classes <= 3000
+        ours = _measured(mc.LabelTree(n_jobs=1), *problem)
+        flat = _measured(mc.LinearSVM(n_jobs=1), *problem) if has_peer else (Side(), None, None)
+        figures = {"µs a row, in a batch": both(ours[1], flat[1]), "ms for one row alone": both(ours[2], flat[2])}
+        yield Row(f"{n_classes:,} classes", ours[0], flat[0], "`LinearSVM`" * has_peer, figures=figures)

@@ -1,4 +1,13 @@
-"""Given hierarchies: against the flat model, against HiClass, and the precision at each depth."""
+"""Given hierarchies.
+
+The seconds are to fit and predict, and the accuracy is at the leaves. HiClass has a classifier at each parent node, as
+`Hierarchical(flat_share=0)` has, and is stopped at 120 s. The default also fits a flat model, which takes longer than
+the whole tree where that is shallow. "Flat" is the accuracy of `LinearSVM`.
+
+In the second table, each depth has the share of test rows answered at least so deep, and the share of those that are
+right that far, in per cent. wordnet's first level is its one root. clinc150's test rows are harder than its held-out
+ones, which is a [shift](decisions.md#shift) that no promise covers.
+"""
 
 import contextlib
 import multiprocessing
@@ -10,11 +19,13 @@ from sklearn.svm import LinearSVC
 
 import manyclass as mc
 from benchmarks.data import path_of, sparse_problem, table
-from benchmarks.harness import Row, best_time, lower_bound_row, speed_row, timed
+from benchmarks.harness import best_of, once
+from benchmarks.rows import Row, Side, bold
 from benchmarks.trained import trained_and_evaluated
 
 SEPARATOR = " > "
 LIMIT = 120  # seconds
+DEPTHS = "`train` with the tree, and precision against depth:"
 
 
 def _paths(name, part):
@@ -29,20 +40,23 @@ def _paths(name, part):
     return rows.label.map(path).to_numpy(object)
 
 
-def _hiclass(classifier, X, y, X_test):
-    """Its seconds and paths. Its levels must be equally many, so where depths differ each label gets its own leaf."""
+def _hiclass(classifier, X, y, X_test, y_test):
+    """Its levels must be equally many, so where depths differ each label gets its own leaf."""
     steps = [path.split(SEPARATOR) for path in y]
     if len(depths := set(map(len, steps))) > 1:
         steps = [[*path, "itself", *[""] * (max(depths) - len(path))] for path in steps]
     model, levels = LocalClassifierPerParentNode(classifier, verbose=50), np.array(steps, object)
-    spent, found = timed(lambda: model.fit(X, levels).predict(X_test))
-    return spent, np.array([SEPARATOR.join(step for step in row if step not in ("", "itself")) for row in found])
+
+    def accuracy(found):
+        return np.mean(y_test == [SEPARATOR.join(step for step in row if step not in ("", "itself")) for row in found])
+
+    return once(lambda: model.fit(X, levels).predict(X_test), accuracy)
 
 
 def _within_limit(*arguments):
     with multiprocessing.get_context("fork").Pool(1) as pool, contextlib.suppress(multiprocessing.TimeoutError):
         return pool.apply_async(_hiclass, arguments).get(LIMIT)
-    return LIMIT, None
+    return Side(LIMIT)
 
 
 def _ours(model, X, y, X_test):
@@ -54,21 +68,19 @@ def run():
         (X, _), (X_test, _) = sparse_problem(name), sparse_problem(name, "test")
         y, y_test = _paths(name, "train"), _paths(name, "test")
         flat = mc.LinearSVM(n_jobs=1).fit(X, y).score(X_test, y_test)
-        tries = (_within_limit(LinearSVC(), X, y, X_test) for _ in range(1 if name == "wordnet" else 5))
-        peers = {"LinearSVC": min(tries, key=lambda run: run[0])}
-        if name != "wordnet":
-            peers["its default"] = _within_limit(None, X, y, X_test)
-        for form, options in (("hierarchy", {}), ("hierarchy, `flat_share=0`", {"flat_share": 0})):
-            ours = partial(_ours, mc.Hierarchical(path_separator=SEPARATOR, n_jobs=1, **options), X, y, X_test)
-            elapsed, accuracy = best_time(ours), np.mean(ours() == y_test)
-            verdict = () if options else ("within 1 point", bool(accuracy >= flat - 0.01))
-            yield Row(f"{form}: accuracy", name, f"{accuracy:.2%}", f"{flat:.2%} (flat `LinearSVM`)", "", *verdict)
-            for peer, (spent, found) in peers.items():
-                if found is None:
-                    yield lower_bound_row(f"{form}: fit and predict", name, elapsed, spent, f"HiClass, {peer}", 5)
-                    continue
-                described = f"HiClass, {peer}: {np.mean(found == y_test):.2%}"
-                yield speed_row(f"{form}: fit and predict", name, elapsed, spent, described, target=5)
+        tries = (_within_limit(LinearSVC(), X, y, X_test, y_test) for _ in range(1 if name == "wordnet" else 5))
+        peers = {"HiClass with `LinearSVC`": min(tries, key=lambda side: side.seconds)}
+        for form, options in (("default", {}), ("`flat_share=0`", {"flat_share": 0})):
+            if options and name != "wordnet":
+                peers["HiClass at its defaults"] = _within_limit(None, X, y, X_test, y_test)
+            work = partial(_ours, mc.Hierarchical(path_separator=SEPARATOR, n_jobs=1, **options), X, y, X_test)
+            ours = best_of(work, lambda found, y_test=y_test: np.mean(found == y_test))
+            for peer, side in peers.items():
+                row = Row(name, ours, side, peer, job=form, is_peer_stopped=side.accuracy is None).aiming(5)
+                if not options:
+                    row.figures["flat"] = bold(f"{100 * flat:.1f}", round(flat, 3) > round(ours.accuracy, 3))
+                    row.targets["within 1 point of flat"] = bool(ours.accuracy >= flat - 0.01)
+                yield row
         yield _depths(name)
 
 
@@ -80,7 +92,11 @@ def _depths(name):
     precision = "0.98" if name == "clinc150" else "0.9"
     tree = flags.get(name) or ["--taxonomy", path_of(name, "taxonomy")]
     found, cost = trained_and_evaluated(train, test, *tree, evaluating=["--min-precision", precision])
-    depths = "; ".join(f"{own['depth']}: {own['answered']:.0%} at {own['precision']:.1%}" for own in found["by_depth"])
     delivered = found["decisions"]["precision"]["delivered"]
-    ours = f"{found['accuracy']:.2%}; {cost}; precision {delivered:.1%}"
-    return Row(f"`train`, and depths at `--min-precision {precision}`", name, ours, "", depths)
+    figures = {"precision asked": precision, "delivered": bold(f"{delivered:.3f}", delivered < float(precision))}
+    figures |= {
+        f"depth {own['depth']}": f"{100 * own['answered']:.0f}, {100 * own['precision']:.1f}"
+        for own in found["by_depth"]
+        if own["depth"] in (1, 2, 4, 6, 8, 10, 12)
+    }
+    return Row(name, cost.side(found["accuracy"]), figures=figures, table=DEPTHS)

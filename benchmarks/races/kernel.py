@@ -1,4 +1,8 @@
-"""The one-vs-one RBF SVM. scikit-learn's `SVC` is LIBSVM, and gets a cache as large as ours."""
+"""RBF SVM.
+
+One-vs-one. LIBSVM is scikit-learn's `SVC`, with a cache as large as ours. Fashion-MNIST has its first 10,000 rows.
+"Products" is the time that float32 BLAS takes for all pairs of rows, and nothing else.
+"""
 
 from functools import partial
 
@@ -6,9 +10,10 @@ import numpy as np
 from sklearn.svm import SVC
 
 import manyclass as mc
-from benchmarks.data import installed, split
-from benchmarks.harness import Row, accuracy_row, best_time, in_turns, seconds, speed_row
+from benchmarks.data import split
+from benchmarks.harness import best_time, in_turns
 from benchmarks.peers import intelex
+from benchmarks.rows import Row, number
 
 # C, gamma, and the targets for fitting and predicting
 PROBLEMS = {
@@ -17,28 +22,25 @@ PROBLEMS = {
     "phoneme": (3, 0.001, 3, None),
     "Fashion-MNIST": (10, 0.02, 3, 10),
 }
+PREDICTING = "Predicting the test rows:"
 
 
 def run():
-    for name in installed(*PROBLEMS):
-        (X, y, X_test, y_test), (C, gamma, fit_target, target) = (
-            split(name, None if name == "letter" else 10_000),
-            PROBLEMS[name],
-        )
-        settings = {"C": C, "gamma": gamma, "cache_size": 1000}
-        models = mc.KernelSVM(n_jobs=1, **settings), SVC(**settings)
-        yield speed_row(
-            "RBF fit", name, *in_turns(*(partial(model.fit, X, y) for model in models)), "LIBSVM", fit_target
-        )
-        yield accuracy_row("RBF", name, *(model.score(X_test, y_test) for model in models))
-        yield speed_row(
-            "RBF prediction", name, *in_turns(*(partial(model.predict, X_test) for model in models)), "LIBSVM", target
-        )
-        if intelex.IS_INSTALLED:
-            times = in_turns(*(partial(model.fit, X, y) for model in (models[0], intelex.kernel_svm(**settings))))
-            yield speed_row("RBF fit", name, *times, "intelex", fit_target if name == "letter" else None)
-        if name != "letter":
-            narrow = X.astype(np.float32)
-            yield Row(
-                "all kernel products, by BLAS", name, "", seconds(best_time(partial(np.matmul, narrow, narrow.T))), ""
-            )
+    for name in PROBLEMS:
+        yield from _race(name, *PROBLEMS[name])
+
+
+def _race(name, C, gamma, fit_target, target):
+    X, y, X_test, y_test = split(name, None if name == "letter" else 10_000)
+    settings, narrow = {"C": C, "gamma": gamma, "cache_size": 1000}, X.astype(np.float32)
+    models = [mc.KernelSVM(n_jobs=1, **settings), SVC(**settings)]
+    models += [intelex.kernel_svm(**settings)] if intelex.IS_INSTALLED else []
+    ours, libsvm, *others = in_turns(
+        *(partial(model.fit, X, y) for model in models), judge=lambda model: model.score(X_test, y_test)
+    )
+    products = {} if name == "letter" else {"products, s": number(best_time(partial(np.matmul, narrow, narrow.T)))}
+    yield Row(name, ours, libsvm, "LIBSVM", figures=products).aiming(fit_target, points=0.2)
+    for other in others:
+        yield Row(name, ours, other, "intelex").aiming(fit_target if name == "letter" else None)
+    sides = in_turns(*(partial(model.predict, X_test) for model in models[:2]))
+    yield Row(name, *sides, "LIBSVM", table=PREDICTING).aiming(target)

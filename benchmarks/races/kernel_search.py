@@ -1,4 +1,7 @@
-"""`GridSearchCV` is given just the settings that our search tried, and the fold that it used. Both sides refit."""
+"""The search over C and gamma.
+
+`GridSearchCV` is given just the settings that our search tried, and the fold that it used. Both sides refit.
+"""
 
 from functools import partial
 
@@ -8,7 +11,8 @@ from sklearn.svm import SVC
 
 import manyclass as mc
 from benchmarks.data import split
-from benchmarks.harness import accuracy_row, in_turns, speed_row
+from benchmarks.harness import in_turns
+from benchmarks.rows import Row
 from manyclass.core.target import Target
 from manyclass.models.search import Search
 
@@ -22,8 +26,6 @@ def run():
         for part in Search(training.folds(None), training.weights, "accuracy").splits
     ]
     grid = [{"C": [C], "gamma": [gamma]} for C, gamma, _ in ours.cv_curve_]
-    peer, data = GridSearchCV(SVC(cache_size=1000), grid, cv=folds), f"letter, {len(grid)} settings"
-    yield speed_row(
-        "search over C and gamma", data, *in_turns(partial(ours.fit, X, y), partial(peer.fit, X, y)), "GridSearchCV", 20
-    )
-    yield accuracy_row("search over C and gamma", data, ours.score(X_test, y_test), peer.score(X_test, y_test))
+    fits = (partial(model.fit, X, y) for model in (ours, GridSearchCV(SVC(cache_size=1000), grid, cv=folds)))
+    sides = in_turns(*fits, judge=lambda model: model.score(X_test, y_test))
+    yield Row("letter", *sides, "`GridSearchCV`", figures={"settings": str(len(grid))}).aiming(20, points=0.2)

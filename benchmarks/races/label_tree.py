@@ -1,4 +1,8 @@
-"""Thousands of classes: against napkinXC's probabilistic label tree at its defaults, and the whole `train` command."""
+"""Thousands of classes.
+
+`LabelTree` and napkinXC's `PLT` both run at their defaults. The peer gets the quicker of its two searches, and the
+accuracy of the better. `train` has no options.
+"""
 
 import tempfile
 from functools import partial
@@ -9,7 +13,8 @@ from napkinxc.models import PLT
 
 import manyclass as mc
 from benchmarks.data import sparse_problem, table
-from benchmarks.harness import Row, best_time, in_turns, speed_row
+from benchmarks.harness import best_time, in_turns
+from benchmarks.rows import Row
 from benchmarks.trained import trained_and_evaluated
 
 
@@ -19,25 +24,22 @@ def run():
     ours, lists = mc.LabelTree(n_jobs=1), [[label] for label in y.tolist()]
     with tempfile.TemporaryDirectory() as folder:
         peer = PLT(folder, threads=1)
-        fits = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, lists), enough_seconds=45)
-        yield speed_row("label tree: fit", "wordnet", *fits, "napkinXC", target=3)
+        us, them = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, lists), enough_seconds=45)
         searches = {
             name: partial(PLT(folder, threads=1, tree_search_type=name).predict, X_test, top_k=1)
             for name in ("exact", "beam")
         }
         name = min(searches, key=lambda name: best_time(searches[name]))
-        times = in_turns(partial(ours.predict, X_test), searches[name])
-        yield speed_row("label tree: prediction", "wordnet", *times, f"napkinXC, {name} search", target=3)
+        sides = in_turns(partial(ours.predict, X_test), searches[name])
         best = max(
             np.mean([found == [true] for found, true in zip(search(), y_test, strict=True)])
             for search in searches.values()
         )
-    accuracy = ours.score(X_test, y_test)
-    yield Row(
-        "label tree: accuracy", "wordnet", f"{accuracy:.2%}", f"{best:.2%}", "", "no less", bool(accuracy >= best)
-    )
+    us.accuracy, them.accuracy = ours.score(X_test, y_test), best
+    yield Row("wordnet", us, them, "napkinXC", job="fit").aiming(3, points=0)
+    yield Row("wordnet", *sides, f"napkinXC, {name} search", job="prediction").aiming(3)
 
     found, cost = trained_and_evaluated(table("wordnet"), table("wordnet", "test"))
-    accuracy = found["accuracy"]
-    yield Row("`train`: accuracy", "wordnet", f"{accuracy:.2%}", "", f"ECE {found['ece']:.3f}", "55%", accuracy >= 0.55)
-    yield Row("`train`: time, peak", "wordnet", str(cost), "", "", "under 2 GB", cost.megabytes < 2e9 / 2**20)
+    targets = {"55%": found["accuracy"] >= 0.55, "2 GB": cost.megabytes < 2e9 / 2**20}
+    figures = {"ECE": f"{found['ece']:.3f}"}
+    yield Row("wordnet", cost.side(found["accuracy"]), job="`train`", figures=figures, targets=targets)

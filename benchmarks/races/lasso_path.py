@@ -1,4 +1,9 @@
-"""A lasso path on glmnet's usual grid. Every one of its 100 models must be within the tolerance."""
+"""The lasso path.
+
+A path has 100 values of C, starting where the first weight enters: two decades on news20, four on phoneme. Every
+model on it must be within the tolerance, and glmnet gets the loosest `thresh` for which that holds. It is tightened
+no further once it has used 6 times our time. The race needs R with glmnet (Debian's `r-cran-glmnet`).
+"""
 
 from functools import partial
 
@@ -6,20 +11,22 @@ import numpy as np
 
 import manyclass as mc
 from benchmarks.data import dense_problem, sparse_problem
-from benchmarks.harness import TOLERANCE, Row, best_time, lower_bound_row, softmax_objective, speed_row
+from benchmarks.harness import best_of
+from benchmarks.objectives import softmax_objective
 from benchmarks.peers import glmnet
+from benchmarks.rows import CannotRun, Row, Side
+from benchmarks.solving import TOLERANCE
 
 _TARGET = 2
 
 
 def run():
     if not glmnet.is_installed():
-        yield Row("lasso path", "", "", "", "not run: R's glmnet is not installed")
-        return
+        raise CannotRun("install R with glmnet, such as Debian's r-cran-glmnet")
     for name, (X, y), decades in [("news20", sparse_problem("news20"), 2), ("phoneme", dense_problem("phoneme"), 4)]:
         model = mc.LogisticRegression(l1_ratio=1, n_jobs=1)
         Cs = model.path(X, y, Cs=1).Cs[0] * np.logspace(0, decades, 100)
-        ours = best_time(partial(model.path, X, y, Cs=Cs))
+        ours = best_of(partial(model.path, X, y, Cs=Cs))
         reached, optima = (
             np.array([softmax_objective(X, y, fit.C, fit) for fit in model.set_params(tol=tol).path(X, y, Cs=Cs)])
             for tol in (model.tol, 1e-6)
@@ -29,10 +36,8 @@ def run():
             elapsed, objectives = glmnet.lasso_path(X, y, Cs, threshold)
             assert (objectives > optima * (1 - 1e-4)).all(), "a peer found a better optimum than the reference"
             error = (objectives / optima).max() - 1
-            if error <= TOLERANCE or elapsed > 3 * _TARGET * ours:  # a tighter `thresh` only takes longer
+            if error <= TOLERANCE or elapsed > 3 * _TARGET * ours.seconds:  # a tighter `thresh` only takes longer
                 break
-        peer = f"glmnet, thresh {threshold:.0e}"
-        if error <= TOLERANCE:
-            yield speed_row("lasso path", name, ours, elapsed, peer, _TARGET)
-        else:
-            yield lower_bound_row("lasso path", name, ours, elapsed, f"{peer}, still {error:.2%} off", _TARGET)
+        figures = {"`thresh`": f"{threshold:.0e}", "its largest error": f"{error:.2%}"}
+        row = Row(name, ours, Side(elapsed), "glmnet", figures=figures, is_peer_stopped=bool(error > TOLERANCE))
+        yield row.aiming(_TARGET)

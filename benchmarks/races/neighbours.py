@@ -1,12 +1,19 @@
-"""Five neighbours: a fit, and the prediction of all test rows."""
+"""Nearest neighbours.
+
+Five neighbours, timed from fitting to the last test row, against the fastest of scikit-learn's algorithms and
+precisions. Its trees run only on letter.
+"""
 
 from functools import partial
 
 from sklearn.neighbors import KNeighborsClassifier
 
 import manyclass as mc
-from benchmarks.data import installed, split
-from benchmarks.harness import Row, accuracy_row, in_turns, speed_row, timed
+from benchmarks.data import split
+from benchmarks.harness import in_turns, timed
+from benchmarks.rows import Row
+
+PROTOTYPES = "One neighbour among prototypes, against one among all rows:"
 
 
 def accuracy(model, X, y, X_test, y_test):
@@ -14,7 +21,7 @@ def accuracy(model, X, y, X_test, y_test):
 
 
 def run():
-    for name in installed("letter", "Fashion-MNIST", "news20"):
+    for name in ("letter", "Fashion-MNIST", "news20"):
         # scikit-learn's trees take no sparse rows, and cannot beat brute force on hundreds of columns.
         data, algorithms = split(name), ["brute", "kd_tree", "ball_tree"][: 3 if name == "letter" else 1]
         narrow = data[0].astype("float32"), data[1], data[2].astype("float32"), data[3]
@@ -27,22 +34,20 @@ def run():
             partial(accuracy, mc.KNeighbors(n_jobs=1), *data),
             min(peers, key=lambda peer: timed(peers[peer])[0]),
         )
-        yield speed_row("neighbours", name, *in_turns(ours, peers[best]), best, target=1)
-        yield accuracy_row("neighbours", name, ours(), peers[best]())
+        sides = in_turns(ours, peers[best], judge=float)
+        yield Row(name, *sides, f"scikit-learn {best}").aiming(1, points=0.2)
 
     data = split("letter")
     whole = accuracy(mc.KNeighbors(1), *data)
     for prototypes in ("condensed", "edited", "edited_condensed", "covering"):
         model = mc.KNeighbors(1, prototypes=prototypes)
         reached, share = accuracy(model, *data), len(model.prototypes_) / len(data[1])
-        verdict = (
-            ("a fifth, within 4 points", share <= 0.2 and reached >= whole - 0.04) if prototypes == "condensed" else ()
-        )
+        figures = {"accuracy, %": f"{100 * reached:.1f}", "with all": f"{100 * whole:.1f}", "rows kept": f"{share:.1%}"}
+        targets = {"a fifth, within 4 points": share <= 0.2 and reached >= whole - 0.04}
         yield Row(
-            f"prototypes, {prototypes}",
             "letter",
-            f"{reached:.2%}",
-            f"{whole:.2%} (all rows)",
-            f"{share:.1%} of the rows",
-            *verdict,
+            job=prototypes,
+            figures=figures,
+            targets=targets if prototypes == "condensed" else {},
+            table=PROTOTYPES,
         )

@@ -1,4 +1,8 @@
-"""The perceptron against scikit-learn's, and five passes of `partial_fit` against the batch fit."""
+"""The perceptron, and streams.
+
+Both perceptrons make ten passes, or fewer if ours makes no more mistakes. `partial_fit` makes five, in batches of a
+twentieth of the rows.
+"""
 
 from functools import partial
 
@@ -7,7 +11,8 @@ from sklearn.linear_model import Perceptron
 
 import manyclass as mc
 from benchmarks.data import TEXT_SETS, sparse_problem
-from benchmarks.harness import Row, in_turns, speed_row
+from benchmarks.harness import in_turns
+from benchmarks.rows import Row, Side
 
 _PASSES = 10
 
@@ -18,10 +23,9 @@ def run():
         X = X.astype(np.float32)  # the faster type for the peer
         ours = mc.Perceptron(max_iter=_PASSES).fit(X, y)
         peer = Perceptron(max_iter=ours.n_iter_, tol=None)
-        times = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, y))
-        yield speed_row("perceptron", f"{name}, {ours.n_iter_} passes", *times, "scikit-learn", target=5)
-        us, them = ours.score(*test), peer.score(*test)
-        yield Row("perceptron: accuracy", name, f"{us:.2%}", f"{them:.2%}", "", "no less", us >= them)
+        fits = partial(ours.fit, X, y), partial(peer.fit, X, y)
+        sides = in_turns(*fits, judge=lambda model, test=test: model.score(*test))
+        yield Row(name, *sides, "scikit-learn", job="perceptron").aiming(5, points=0)
     (X, y), test, random = sparse_problem("banking77"), sparse_problem("banking77", "test"), np.random.default_rng(0)
     for C in (10, 100):
         online = mc.LogisticRegression(C=C)
@@ -29,5 +33,5 @@ def run():
             for rows in np.array_split(random.permutation(len(y)), 20):
                 online.partial_fit(X[rows], y[rows])
         us, batch = online.score(*test), mc.LogisticRegression(C=C).fit(X, y).score(*test)
-        data, results = f"banking77, C = {C}", (f"{us:.2%}", f"{batch:.2%} (our `fit`)", "")
-        yield Row("`partial_fit`, five passes", data, *results, "within 1.5 points", us >= batch - 0.015)
+        row = Row("banking77", Side(accuracy=us), Side(accuracy=batch), "our `fit`", job=f"`partial_fit`, C = {C}")
+        yield row.aiming(points=1.5)

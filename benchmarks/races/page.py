@@ -1,4 +1,9 @@
-"""The report's size, the time to write it, and the time until a browser has drawn it and answers a search."""
+"""The report.
+
+Its size, the seconds to write it, and those until a newly started Chromium has answered a search. Times are the worst
+of three. The first two pages are on held-out rows. wordnet's is from a neighbour model's probabilities for the test
+rows.
+"""
 
 import os
 import shutil
@@ -10,24 +15,23 @@ from playwright.sync_api import sync_playwright
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, seconds, timed
+from benchmarks.harness import timed
+from benchmarks.rows import CannotRun, Row
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _RUNS = 3
 
 
 def run():
+    if not (chromium := os.environ.get("MANYCLASS_CHROMIUM") or shutil.which("chromium")):
+        raise CannotRun("install Chromium, or give its path in MANYCLASS_CHROMIUM")
     with tempfile.TemporaryDirectory() as folder:
         for name in ("banking77", "news20", "wordnet"):
             path, make = Path(folder) / f"{name}.html", _maker(name)
             spent = max(timed(lambda make=make, path=path: make().save(path))[0] for _ in range(_RUNS))
-            yield Row("page: written", name, seconds(spent), "", "", "5 s", spent <= 5)
-            yield Row("page: size", name, f"{(size := path.stat().st_size / 1e6):.2f} MB", "", "", "5 MB", size < 5)
-            if chromium := os.environ.get("MANYCLASS_CHROMIUM") or shutil.which("chromium"):
-                spent = max(_until_usable(chromium, path) for _ in range(_RUNS))
-                yield Row("page: usable", name, seconds(spent), "", "", "2 s", spent <= 2)
-            else:
-                yield Row("page: usable", name, "", "", "not run: Chromium is not installed")
+            size, wait = path.stat().st_size / 1e6, max(_until_usable(chromium, path) for _ in range(_RUNS))
+            figures = {"MB": f"{size:.2f}", "seconds to write": f"{spent:.1f}", "until usable": f"{wait:.1f}"}
+            yield Row(name, figures=figures, targets={"5 MB, 5 s and 2 s": size < 5 and spent <= 5 and wait <= 2})
 
 
 def _maker(name):

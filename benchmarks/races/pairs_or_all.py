@@ -1,4 +1,8 @@
-"""One-vs-one against one-vs-all, as rows and classes grow. The peer's column is one-vs-all."""
+"""One-vs-one against one-vs-all.
+
+A cell has the test accuracy in per cent, and the seconds for one fit. `KernelSVM` has C = 10, and gamma 0.2 on letter
+and 0.3 on clinc150; `LinearSVM` has its defaults.
+"""
 
 from functools import partial
 
@@ -6,12 +10,13 @@ import numpy as np
 
 import manyclass as mc
 from benchmarks.data import split
-from benchmarks.harness import Row, best_time, seconds
+from benchmarks.harness import best_time
+from benchmarks.rows import Row
 
 
 def _measured(model, X, y, X_test, y_test):
     elapsed = best_time(partial(model.fit, X, y))
-    return f"{model.score(X_test, y_test):.1%}, {seconds(elapsed)}"
+    return f"{100 * model.score(X_test, y_test):.1f}, {elapsed:.2g}"
 
 
 def run():
@@ -23,6 +28,10 @@ def run():
         chosen = np.random.default_rng(0).permutation(y.max() + 1)[:n_classes]
         train, test = np.isin(y, chosen), np.isin(y_test, chosen)
         data = X[train], y[train], X_test[test], y_test[test]
-        for inside in (mc.KernelSVM(10, gamma=0.2 if name == "letter" else 0.3), mc.LinearSVM()):
-            results = (_measured(kind(inside, n_jobs=1), *data) for kind in (mc.OneVsOne, mc.OneVsAll))
-            yield Row(type(inside).__name__, f"{name}, {train.sum():,} rows, {n_classes} classes", *results, "")
+        insides = {"kernel": mc.KernelSVM(10, gamma=0.2 if name == "letter" else 0.3), "linear": mc.LinearSVM()}
+        figures = {
+            f"{kind}, {way}": _measured(strategy(inside, n_jobs=1), *data)
+            for kind, inside in insides.items()
+            for way, strategy in (("one-vs-one", mc.OneVsOne), ("one-vs-all", mc.OneVsAll))
+        }
+        yield Row(name, figures={"rows": f"{train.sum():,}", "classes": str(n_classes), **figures})

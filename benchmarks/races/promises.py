@@ -1,4 +1,10 @@
-"""What `decide` promises, beside what it delivers."""
+"""Promises.
+
+What `decide` promises, beside what it delivers. There are 100 random splits into halves, each used both ways round: one
+half calibrates, and the other is judged. "Pooled" has the out-of-fold scores of the training rows and the scores of the
+test rows. The surest posts of news20 are wrong about 1% of the time, so 3,766 rows seldom vouch for 98%. Its rows
+without calibrating show what [shift](decisions.md#shift) does.
+"""
 
 import warnings
 
@@ -9,10 +15,12 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row
 from benchmarks.peers.given import GivenProbabilities
+from benchmarks.rows import Row, bold, both
 
 _SPLITS, _PRECISIONS, _COVERAGE = 100, (0.95, 0.98), 0.9
+SETS = "Sets for 90%. MAPIE has the same probabilities:"
+SCOPE = "Telling out-of-scope test rows by their `familiarity`, at a rate of 5%:"
 
 
 def run():
@@ -46,9 +54,15 @@ def _delivered(model, X, y):
 def _precision_rows(data, results):
     for precision, (delivered, accepted) in zip(_PRECISIONS, np.transpose(results, (1, 2, 0)), strict=True):
         broken, some = np.mean(delivered < precision), accepted > 0
-        cell = f"{delivered[some].mean():.1%}, accepting {accepted[some].mean():.1%}"
-        result = f"fell short in {broken:.1%}; accepted nothing in {1 - some.mean():.1%}"
-        yield Row(f"precision {precision}", data, cell, "", result, "short in 5% at most", bool(broken <= 0.05))
+        row = _precision_row(data, precision, delivered[some].mean(), accepted[some].mean())
+        row.figures |= {"trials that fell short": f"{broken:.1%}", "that accepted none": f"{1 - some.mean():.1%}"}
+        row.targets["short in 5% at most"] = bool(broken <= 0.05)
+        yield row
+
+
+def _precision_row(data, precision, delivered, accepted):
+    figures = {"delivered": bold(f"{delivered:.1%}", delivered < precision), "rows accepted": f"{accepted:.1%}"}
+    return Row(data, job=f"precision {precision}", figures=figures)
 
 
 def _pooled_banking77():
@@ -73,22 +87,26 @@ def _pooled_banking77():
     for kind, (ours, theirs) in zip(
         ("smallest", "adaptive"), np.reshape(sets, (-1, 2, 2, 2)).mean(axis=0), strict=True
     ):
-        cells = (f"{coverage:.3%}, {size:.4f} classes" for coverage, size in (ours, theirs))
-        goal = ("90% to 92%, no larger", bool(0.9 <= ours[0] <= 0.92 and ours[1] <= theirs[1])) * (kind == "smallest")
-        yield Row(f"{kind} sets, {_COVERAGE}", "banking77, pooled", *cells, "", *goal)
+        figures = {
+            "coverage": f"{ours[0]:.3%}, {theirs[0]:.3%}",
+            "mean size": both(ours[1], theirs[1], "{:.3f}".format),
+        }
+        is_met, is_smallest = 0.9 <= ours[0] <= 0.92 and ours[1] <= theirs[1], kind == "smallest"
+        peer, targets = ("MAPIE's LAC", {"90% to 92%, no larger": is_met}) if is_smallest else ("MAPIE's APS", {})
+        yield Row("banking77, pooled", peer_name=peer, job=f"`{kind}`", figures=figures, targets=targets, table=SETS)
 
 
 def _shifted_news20():
     model, test = _trained("news20"), table("news20", "test")
     y = test.label.to_numpy()
     for precision, (delivered, accepted) in zip(_PRECISIONS, _delivered(model, test.text, y), strict=True):
-        yield Row(f"precision {precision}", "news20, as trained", f"{delivered:.1%}, accepting {accepted:.1%}", "", "")
+        yield _precision_row("news20's test rows, without calibrating on them", precision, delivered, accepted)
     # The texts are scored once. From there on, this is what `calibrate` does.
     scores, results = model._class_scores(test.text), []
     for past, new in _halves(len(y)):
         calibrated = mc.Calibrated("precomputed", n_jobs=1).fit(scores[past], y[past])
         results.append(list(_delivered(calibrated, scores[new], y[new])))
-    yield from _precision_rows("news20, calibrated on half", results)
+    yield from _precision_rows("news20's test rows", results)
 
 
 def _out_of_scope():
@@ -97,5 +115,5 @@ def _out_of_scope():
     is_known = np.arange(len(known.decision) + len(unknown.decision)) < len(known.decision)
     area = roc_auc_score(is_known, np.r_[known.familiarity, unknown.familiarity])
     flagged, alarms = (np.mean(found.decision == "out_of_scope") for found in (unknown, known))
-    result = f"{flagged:.1%} flagged, for {alarms:.1%} false alarms"
-    yield Row("out of scope, 0.05", "clinc150", f"AUROC {area:.4f}", "", result, "0.945", bool(area >= 0.945))
+    figures = {"AUROC": f"{area:.3f}", "flagged": f"{flagged:.0%}", "false alarms": f"{alarms:.1%}"}
+    yield Row("clinc150", figures=figures, targets={"0.945": area >= 0.945}, table=SCOPE)

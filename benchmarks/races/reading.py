@@ -1,3 +1,9 @@
+"""Reading.
+
+A file of 200 MB, from the page cache into memory, with its format detected. Short entries and lines are the slower,
+since they fill more memory for each byte, and each label or text becomes a Python string.
+"""
+
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -8,7 +14,8 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, in_turns, seconds, speed_row
+from benchmarks.harness import in_turns
+from benchmarks.rows import Row
 from manyclass.files.readers.request import Expected
 from manyclass.files.source import Source
 from manyclass.files.tables import read_table
@@ -27,9 +34,10 @@ def _read(path):
     return read_table(Source([str(path)]), Expected())
 
 
-def _pace_row(race, data, megabytes, elapsed):
-    pace = megabytes / elapsed
-    return Row(race, data, seconds(elapsed), "", f"{pace:.0f} MB/s", f"{_LEAST_PACE} MB/s", pace >= _LEAST_PACE)
+def _row(job, data, megabytes, ours, *peer):
+    pace = megabytes / ours.seconds
+    targets = {f"{_LEAST_PACE} MB/s": pace >= _LEAST_PACE}
+    return Row(data, ours, *peer, job=job, figures={"MB/s": f"{pace:.0f}"}, targets=targets)
 
 
 def _libsvm_sets():
@@ -39,7 +47,6 @@ def _libsvm_sets():
 
 
 def run():
-    """Each whole file into memory, from the page cache, with its format detected."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.txt"
         for name, X, labels in _libsvm_sets():
@@ -48,8 +55,7 @@ def run():
             np.testing.assert_allclose(_read(path).sparse.cells.data, theirs.data, rtol=1e-15)
             megabytes = _repeated(path)
             ours, peer = in_turns(partial(_read, path), partial(load_svmlight_file, path))
-            yield speed_row("reading LIBSVM, 200 MB", name, ours, peer, "`load_svmlight_file`", target=5)
-            yield _pace_row("reading LIBSVM, 200 MB", name, megabytes, ours)
+            yield _row("LIBSVM", name, megabytes, ours, peer, "`load_svmlight_file`").aiming(5)
         for name in ("news20", "banking77"):
             rows = table(name)
             lines = (
@@ -58,4 +64,4 @@ def run():
             )
             path.write_text("".join(lines), encoding="utf-8")
             megabytes = _repeated(path)
-            yield _pace_row("reading fastText, 200 MB", name, megabytes, *in_turns(partial(_read, path), most_rounds=5))
+            yield _row("fastText", name, megabytes, *in_turns(partial(_read, path), most_rounds=5))

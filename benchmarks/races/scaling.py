@@ -1,3 +1,9 @@
+"""Ten times the size.
+
+`train` and then `predict` on generated data, with a pinned logistic model so that both sizes do the same job. A cell
+has the factors for time, and for memory above that of start-up. "Plain" is LIBSVM, or fastText for long cells.
+"""
+
 import subprocess
 import sys
 import tempfile
@@ -7,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.harness import Row, seconds
+from benchmarks.rows import Row, bold, number
 
 _MOST = 12
 # Imports and compiled kernels are loaded by a first, tiny job. Fixed costs would otherwise hide the growth.
@@ -40,6 +46,13 @@ _FORMATS = {
     "columns": "csv xlsx jsonl parquet svm arff",
     "classes": "csv",
     "cell length": "csv jsonl txt arff",
+}
+_NAMES = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet", "arff": "ARFF"}
+JOBS = {
+    "rows": "rows, to 200,000 of 20 columns",
+    "columns": "columns, to 2,000 of 2,000 rows",
+    "classes": "classes, to 500 in 20,000 rows",
+    "cell length": "cell length, to 50,000 words in 100 rows",
 }
 
 
@@ -80,16 +93,18 @@ def _cost(tiny, path):
 
 
 def run():
-    """`train` and then `predict`, with the model pinned so that both sizes do the same job. Needs Linux."""
     for what, sizes in _BASES.items():
         key = "words" if what == "cell length" else what
         tiny = {"rows": 100, "words": 100} if key == "words" else {"rows": 1000, "columns": 20}
         tables = [_table(**own) for own in (tiny, sizes, sizes | {key: 10 * sizes[key]})]
+        factors, spent = {}, {}
         for format in _FORMATS[what].split():
             with tempfile.TemporaryDirectory() as folder:
                 first, *paths = (_write(table, Path(folder) / f"{n}.{format}") for n, table in enumerate(tables))
                 small, large = (_cost(first, path) for path in paths)
-            times, memories = large / small
-            ours, base = (f"{seconds(cost[0])}, {cost[1]:.0f} MB" for cost in (large, small))
-            result = f"{times:.1f}x the time, {memories:.1f}x the memory"
-            yield Row(f"ten times the {what}", format, ours, base, result, f"{_MOST}x", max(times, memories) <= _MOST)
+            name = _NAMES.get(format, "plain")
+            factors[name], spent[name] = large / small, number(large[0])
+        figures = {name: bold("{:.1f}, {:.1f}".format(*own), max(own) > _MOST) for name, own in factors.items()}
+        yield Row(job=JOBS[what], figures=figures, targets={f"{_MOST}x": np.max([*factors.values()]) <= _MOST})
+        if what == "rows":
+            yield Row(job="seconds, for those rows", figures=spent)

@@ -1,7 +1,11 @@
-"""`max_size` against quantised fastText, which gets the best of a few settings on a fifth of the training rows."""
+"""Small models.
+
+`max_size` against quantised fastText. That gets the best of four settings on a fifth of the training rows, and retrains
+as it quantises. It has twelve threads on all cores, without which it can end in NaN. Its time is that of the last fit
+alone, as a whole process; ours is that of `fit` and `save`.
+"""
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -9,23 +13,11 @@ from pathlib import Path
 
 import manyclass as mc
 from benchmarks.data import table
-from benchmarks.harness import Row, seconds, timed
+from benchmarks.harness import timed
+from benchmarks.peers import fast_text
+from benchmarks.rows import Row, Side
 
-_PEER = Path(__file__).parents[1] / "peers" / "fast_text.py"
-_SETTINGS = [
-    {
-        "dim": dim,
-        "epoch": epoch,
-        "lr": rate,
-        "minn": minn,
-        "maxn": maxn,
-        "wordNgrams": 2,
-        "bucket": 200_000,
-        "thread": 12,
-    }
-    for dim, epoch, rate in ((32, 50, 1.0), (64, 100, 0.5))
-    for minn, maxn in ((0, 0), (3, 5))
-]
+_PEER = Path(__file__).parents[1] / "peers" / "quantised_fast_text.py"
 
 
 def run():
@@ -40,17 +32,18 @@ def _race(name, most, target, folder):
     accuracy, size = mc.load(folder / "model").score(test.text, test.label), (folder / "model").stat().st_size
     rows = train.sample(frac=1, random_state=0)
     held, rest = rows[: len(rows) // 5], rows[len(rows) // 5 :]
-    best = max(_SETTINGS, key=lambda settings: _fasttext(rest, held, most, settings, folder)["accuracy"])
+    best = max(
+        fast_text.FOR_SHORT_TEXTS, key=lambda settings: _fasttext(rest, held, most, settings, folder)["accuracy"]
+    )
     peer_seconds, peer = timed(lambda: _fasttext(rows, test, most, best, folder))
-    ours = f"{accuracy:.2%}, {size / 1e3:,.0f} kB, {seconds(elapsed)}"
-    theirs = f"{peer['accuracy']:.2%}, {peer['bytes'] / 1e3:,.0f} kB, {seconds(peer_seconds)} (fastText)"
-    goal = (f"{target:.1%}", bool(accuracy >= target and size <= most)) if target else ()
-    return Row(f"in {most / 1e3:,.0f} kB", name, ours, theirs, "", *goal)
+    figures = {"file, kB": f"{size / 1e3:,.0f}, {peer['bytes'] / 1e3:,.0f}"}
+    targets = {f"{target:.1%}": accuracy >= target and size <= most} if target else {}
+    sides = Side(elapsed, accuracy), Side(peer_seconds, peer["accuracy"])
+    return Row(name, *sides, "fastText", job=f"in {most / 1e3:,.0f} kB", figures=figures, targets=targets)
 
 
 def _fasttext(train, test, most, settings, folder):
     for path, rows in ((folder / "train.txt", train), (folder / "test.txt", test)):
-        words = (" ".join(re.findall(r"\w+|\S", text.lower())) for text in rows.text)
-        path.write_text("".join(f"__label__{label} {text}\n" for label, text in zip(rows.label, words, strict=True)))
+        fast_text.write(path, rows.text, rows.label)
     command = [sys.executable, _PEER, folder / "train.txt", folder / "test.txt", str(most), json.dumps(settings)]
     return json.loads(subprocess.run(command, capture_output=True).stdout or '{"accuracy": 0, "bytes": 0}')

@@ -1,4 +1,7 @@
-"""Fully grown trees. scikit-learn settles equal splits at random, so its accuracy is the mean over its timed fits."""
+"""Decision trees.
+
+Fully grown. scikit-learn settles equal splits at random, so its accuracy is the mean over its timed fits.
+"""
 
 from functools import partial
 
@@ -6,24 +9,18 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
-from benchmarks.data import installed, split
-from benchmarks.harness import accuracy_row, in_turns, speed_row
+from benchmarks.data import split
+from benchmarks.harness import in_turns
+from benchmarks.rows import Row
 
 
 def run():
-    for name in installed("letter", "Fashion-MNIST", "news20"):
+    for name in ("letter", "Fashion-MNIST", "news20"):
         (X, y, X_test, y_test), ours, peers = split(name), mc.DecisionTree(n_jobs=1), []
 
         def fit_peer(X=X, y=y, peers=peers):
             peers.append(DecisionTreeClassifier(random_state=len(peers)).fit(X, y))
 
-        yield speed_row(
-            "tree fit",
-            name,
-            *in_turns(partial(ours.fit, X, y), fit_peer),
-            "scikit-learn",
-            None if name == "news20" else 3,
-        )
-        yield accuracy_row(
-            "tree", name, ours.score(X_test, y_test), np.mean([peer.score(X_test, y_test) for peer in peers])
-        )
+        us, them = in_turns(partial(ours.fit, X, y), fit_peer)
+        us.accuracy, them.accuracy = ours.score(X_test, y_test), np.mean([own.score(X_test, y_test) for own in peers])
+        yield Row(name, us, them, "scikit-learn").aiming(None if name == "news20" else 3, points=0.2)

@@ -1,73 +1,76 @@
-"""`manyclass train` against the script, each as a process of its own."""
+"""The whole job on text.
+
+`manyclass train` with no options, against two peers. Each is a whole process on one core, start-up and saving included.
+We keep the best of two runs.
+
+- The script is `benchmarks/peers/script.py`: TF-IDF, `LinearSVC` with a searched C, and a temperature from five folds.
+- fastText gets the best of three or four settings, with and without character n-grams, on a fifth of the training rows.
+  With few threads it can die of a NaN, so it has twelve on the one core and is charged its CPU seconds. The target is
+  against its last fit alone. Neither tokenising its file nor scoring the held-out fifth is charged to it.
+"""
 
 import compileall
-import os
 import pickle
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import manyclass as mc
 from benchmarks.data import path_of, table
-from benchmarks.harness import Row, best_time, seconds, speed_row, timed
-from benchmarks.peers import script
+from benchmarks.harness import best_time
+from benchmarks.peers import fast_text, script
+from benchmarks.processes import measured
+from benchmarks.rows import Row, Side, both, number, times
+from benchmarks.trained import train_command
 
-# Accuracy, ECE, and the log-loss of the script's best calibrator.
-TARGETS = {"banking77": (0.910, 0.03, 0.354), "clinc150": (0.925, 0.03, 0.343), "news20": (0.853, 0.05, 0.537)}
-
-# A child's peak counts from its parent's size, so a small process stands between this large one and the job.
-_MEASURE = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == 'darwin' else 2**10))"
-)
-
-
-def measured(arguments, **environment):
-    """Seconds and peak megabytes of one Python process."""
-    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
-    elapsed, output = timed(lambda: subprocess.check_output(command, env=os.environ | environment))
-    return elapsed, float(output)
+# ECE, and the log-loss of the script's best calibrator.
+TARGETS = {"banking77": (0.03, 0.354), "clinc150": (0.03, 0.343), "news20": (0.05, 0.537)}
+MODELS, ONE_TEXT = "The models, ours and the script's:", "One text through a loaded model:"
 
 
 def run():
     compileall.compile_dir(Path(mc.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
+        measured(train_command("banking77", Path(folder) / "model"))  # compiles
         for name in TARGETS:
             yield from _race(name, Path(folder))
 
 
 def _race(name, folder):
-    ours_path, peer_path, cache = folder / "model", folder / "pickle", {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    train = ["-m", "manyclass", "train", path_of(name), "--label", "label", "-o", ours_path, "--threads", 1]
-    train += ["--ignore", "domain"] if name == "clinc150" else []
-    first, second = measured(train, **cache), measured(train, **cache)
-    ours, peer = min(first, second), measured([script.__file__, path_of(name), peer_path])
-    models, test = (mc.load(ours_path), pickle.loads(peer_path.read_bytes())), table(name, "test")
+    paths, test = (folder / "model", folder / "pickle"), table(name, "test")
+    first, peer = measured(train_command(name, paths[0])), measured([script.__file__, path_of(name), paths[1]])
+    ours = min(first, measured(train_command(name, paths[0])))
+    models = mc.load(paths[0]), pickle.loads(paths[1].read_bytes())
     us, them = (mc.metrics.evaluate(test.label, model.predict_proba(test.text), model.classes_) for model in models)
-    accuracy, ece, loss = TARGETS[name]
 
-    yield Row(
-        "`train`: accuracy",
-        name,
-        f"{us.accuracy:.2%}",
-        f"{them.accuracy:.2%}",
-        "",
-        f"{accuracy:.1%}",
-        us.accuracy >= accuracy,
-    )
-    yield Row("`train`: ECE", name, f"{us.ece:.3f}", f"{them.ece:.3f}", "", str(ece), us.ece <= ece)
-    yield Row(
-        "`train`: log-loss", name, f"{us.log_loss:.3f}", f"{them.log_loss:.3f}", "", str(loss), us.log_loss < loss
-    )
-    yield speed_row("`train`: time", name, ours[0], peer[0], "script", target=4)
-    yield Row("`train`: peak memory", name, f"{ours[1]:.0f} MB", f"{peer[1]:.0f} MB", "", "no more", ours[1] <= peer[1])
-    yield Row("model file", name, *(f"{path.stat().st_size / 1e6:.0f} MB" for path in (ours_path, peer_path)), "")
+    row = Row(name, ours.side(us.accuracy), peer.side(them.accuracy), "the script").aiming(10, points=0)
+    row.headline = f"{name} {times(row.sooner)} the script, at {100 * (us.accuracy - them.accuracy):+.2f} points"
+    yield row
+    yield _against_fast_text(name, row.ours, folder)
+
+    ece, loss = TARGETS[name]
+    figures = {
+        "ECE": both(us.ece, them.ece, "{:.3f}".format),
+        "log-loss": both(us.log_loss, them.log_loss, "{:.3f}".format),
+        "file, MB": both(*(path.stat().st_size / 1e6 for path in paths), "{:.0f}".format),
+    }
+    targets = {f"ECE {ece}": us.ece <= ece, f"log-loss {loss}": us.log_loss < loss}
+    yield Row(name, figures=figures, targets=targets, table=MODELS)
     if name == "banking77":
         texts = test.text[:200].tolist()
-        each = [
-            best_time(lambda model=model: [model.predict_proba([text]) for text in texts]) / 200 for model in models
-        ]
-        yield speed_row("one text", name, *each, "script", target=10)
-        compiling = first[0] - second[0]
-        yield Row("compiling, first run", name, seconds(compiling), "", "", "25 s", compiling <= 25)
+        each = (best_time(lambda model=model: [model.predict_proba([text]) for text in texts]) for model in models)
+        yield Row(name, *(Side(spent / len(texts)) for spent in each), "the script", table=ONE_TEXT).aiming(10)
+
+
+def _against_fast_text(name, ours, folder):
+    rows, test, model = table(name).sample(frac=1, random_state=0), table(name, "test"), folder / "model.bin"
+    grid = fast_text.FOR_LONG_TEXTS if name == "news20" else fast_text.FOR_SHORT_TEXTS
+    settings, tuning = fast_text.tuned(rows, grid, folder)
+    cost = fast_text.last_fit(fast_text.write(folder / "train.txt", rows.text, rows.label), model, settings)
+    accuracy = fast_text.accuracy(model, fast_text.write(folder / "test.txt", test.text, test.label))
+    row = Row(name, ours, Side(cost.cpu_seconds, accuracy, cost.megabytes), "fastText").aiming(1)
+    row.headline, whole = f"{times(row.sooner)} fastText", cost.cpu_seconds + tuning
+    row.figures = {
+        "with its tuning": f"{number(whole)} s, {times(whole / ours.seconds)}",
+        "its settings": fast_text.described(settings),
+    }
+    return row

@@ -1,4 +1,8 @@
-"""`manyclass train` with no options on tables, as a process of its own: from an empty compile cache, and again."""
+"""The whole job on tables.
+
+`manyclass train` with no options, as a whole process on one core. scop40 has only its sequences. On phoneme four
+families tie on held-out rows, so the seed moves the test accuracy: from 92.3 to 92.8 over four seeds.
+"""
 
 import tempfile
 from pathlib import Path
@@ -6,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 import manyclass as mc
-from benchmarks.data import fashion, installed, table
-from benchmarks.harness import Row, seconds
-from benchmarks.races.whole_job import measured
+from benchmarks.data import fashion, table
+from benchmarks.processes import measured
+from benchmarks.rows import Row
 
 # Accuracy, and seconds.
 TARGETS = {"letter": (0.973, 30), "phoneme": (0.923, None), "scop40": (0.45, None), "Fashion-MNIST": (0.89, 600)}
@@ -25,24 +29,15 @@ def _table(name, part):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        data, path, cache = Path(folder) / "train.csv", Path(folder) / "model", {"NUMBA_CACHE_DIR": folder}
+        data, path = Path(folder) / "train.csv", Path(folder) / "model"
         train = ["-m", "manyclass", "train", data, "--label", "label", "-o", path, "--threads", 1]
-        for name in installed(*TARGETS):
+        for name in TARGETS:
             _table(name, "train").to_csv(data, index=False)
-            if name == "letter":
-                yield Row("`train`: first run", name, seconds(measured(train, **cache)[0]), "", "")
-            (elapsed, peak), test, (accuracy, limit) = measured(train, **cache), _table(name, "test"), TARGETS[name]
+            cost = min(measured(train) for _ in range(1 + (name == "letter")))  # the first may compile
+            test, (accuracy, limit) = _table(name, "test"), TARGETS[name]
             model = mc.load(path)
             result = mc.metrics.evaluate(test.label, model.predict_proba(test.drop(columns="label")), model.classes_)
-            chosen = f"{type(model.estimator_).__name__}, ECE {result.ece:.3f}"
-            yield Row(
-                "`train`: accuracy",
-                name,
-                f"{result.accuracy:.2%}",
-                "",
-                chosen,
-                f"{accuracy:.1%}",
-                result.accuracy >= accuracy,
-            )
-            verdict = (f"{limit} s", elapsed <= limit) if limit else ()
-            yield Row("`train`: time", name, seconds(elapsed), "", f"{peak:,.0f} MB at the peak", *verdict)
+            figures = {"ECE": f"{result.ece:.3f}", "chosen": f"`{type(model.estimator_).__name__}`"}
+            targets = {f"{accuracy:.1%}": result.accuracy >= accuracy}
+            targets |= {f"{limit} s": cost.seconds <= limit} if limit else {}
+            yield Row(name, cost.side(result.accuracy), figures=figures, targets=targets)
