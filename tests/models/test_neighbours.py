@@ -106,3 +106,9 @@ def test_prototypes_keep_the_accuracy_and_every_class(prototypes, tmp_path):
     assert set(y[model.prototypes_]) == set(y)
     assert model.score(X[1000:], y[1000:]) > mc.KNeighbors(1).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) - 0.04
     assert len(model.prototypes_) < (1000 if prototypes == "edited" else 300)
+
+
+@pytest.mark.parametrize("count", [0, 1.5, "cv"])
+def test_kneighbors_names_a_count_that_is_no_whole_number_above_zero(count):
+    with pytest.raises(ValueError, match=r"n_neighbors got .* from 1 up"):
+        mc.KNeighbors(1).fit([[0], [1]], ["a", "b"]).kneighbors([[0]], count)

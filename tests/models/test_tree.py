@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import xlogy
+from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
@@ -173,3 +174,13 @@ def test_rules_spell_dates_and_merge_a_columns_bounds():
 def test_a_categorical_column_that_does_not_exist_is_named(chosen, message):
     with pytest.raises(ValueError, match=message):
         mc.DecisionTree(categorical_features=chosen).fit(*blobs())
+
+
+def test_a_tree_names_a_wrong_count_of_rules_and_says_when_it_is_unfitted():
+    model = mc.DecisionTree().fit([[0], [1]], ["a", "b"])
+    for most in (-1, 1.5, "all"):
+        with pytest.raises(ValueError, match=r"most got .* Give a whole number"):
+            model.rules(most)
+    for method in (mc.DecisionTree().get_depth, mc.DecisionTree().get_n_leaves):
+        with pytest.raises(NotFittedError):
+            method()

@@ -147,3 +147,10 @@ def test_hierarchical_measures_count_shared_nodes():
     assert (found.hierarchical_precision, found.hierarchical_recall) == pytest.approx((4 / 7, 4 / 10))
     assert found.hierarchical_f1 == pytest.approx(8 / 17)
     assert [(own.answered, own.precision) for own in found.by_depth] == [(0.8, 0.75), (0.4, 0.5), (0.2, 0)]
+
+
+def test_a_least_probability_outside_zero_to_one_is_refused_and_does_not_empty_every_path():
+    model = mc.Hierarchical(path_separator="/").fit([[0], [1], [5]], ["a/x", "a/y", "b"])
+    for least in (95, -0.1, np.nan, "high"):
+        with pytest.raises(ValueError, match=r"min_probability got .* from 0 to 1"):
+            model.predict_path([[0]], least)

@@ -23,9 +23,8 @@ LOCAL = "local"
 
 _WAIT_SECONDS = 5
 _FAN_IN = 4
-_DEAF = (
-    "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # Ctrl-C is for the command, which ends its workers
-)
+# Ctrl-C is for the command, which ends its workers.
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 def _distributed() -> Any:

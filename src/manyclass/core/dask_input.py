@@ -37,9 +37,8 @@ def aligned_parts(client: Any, work: Callable[..., Any], X: Any, **columns: Any)
     given = {name: _cells(own) for name, own in columns.items() if own is not None and name not in lazy}
     if not (n_rows := ends["X"][-1]):
         raise InputError("X is empty. It needs at least one row.")
-    for name, count in (
-        {name: own[-1] for name, own in ends.items()} | {name: len(own) for name, own in given.items()}
-    ).items():
+    counts = {name: own[-1] for name, own in ends.items()} | {name: len(own) for name, own in given.items()}
+    for name, count in counts.items():
         if count != n_rows:
             raise InputError(f"There are {n_rows:,} rows, but {name} has {count:,}. Give one for each.")
 

@@ -2,8 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib import import_module
+from numbers import Integral
 from typing import Any
 
 
@@ -71,3 +72,20 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     known = list(known)
     close = difflib.get_close_matches(wrong, known, n=1)
     return f"Did you mean {quoted(close[0])}?" if close else f"Choose from {listed(known, 12)}."
+
+
+def check_known(noun: str, value: Any, known: Collection[Any]) -> None:
+    if value not in known:
+        raise InputError(f"There is no {noun} {quoted(value)}. {suggestion(str(value), map(str, known))}")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} got {value!r}. Give a whole number from {least} up.")
+
+
+def checked_most(most: Any) -> int | None:
+    """How many of something to list. None is all."""
+    if most is not None and not (isinstance(most, Integral) and int(most) >= 0):
+        raise InputError(f"most got {most!r}. Give a whole number, or None for all.")
+    return None if most is None else int(most)

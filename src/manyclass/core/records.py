@@ -34,7 +34,8 @@ def recorded(model: Any, is_tight: bool) -> tuple[dict[str, Any], dict[str, np.n
 def tight_size(model: Any) -> int:
     """The bytes of its file, if it is packed tightly."""
     index, arrays = recorded(model, is_tight=True)
-    write_zip(file := io.BytesIO(), json.dumps(index).encode(), arrays, is_tight=True)
+    file = io.BytesIO()
+    write_zip(file, json.dumps(index).encode(), arrays, is_tight=True)
     return file.tell()
 
 

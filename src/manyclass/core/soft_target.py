@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 
 from manyclass.compute.rows import as_dense
 from manyclass.core.errors import InputError
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import LEAST_PROBABILITY, Outcomes
 from manyclass.core.target import Target
 
 
@@ -22,8 +22,7 @@ class SoftTarget(Target):
     @classmethod
     def from_rows(cls, targets: Any, classes: Any, weights: np.ndarray, class_weight: Any) -> tuple[Self, np.ndarray]:
         """The target and the row weights. A row of counts equals one row for each class, weighted by its count."""
-        counts = check_array(targets, accept_sparse="csr", dtype=np.float64, input_name="targets")
-        counts = as_dense(counts)
+        counts = as_dense(check_array(targets, accept_sparse="csr", dtype=np.float64, input_name="targets"))
         if len(counts) != len(weights):
             raise InputError(f"There are {len(weights)} rows in X but {len(counts)} in targets. Give one for each.")
         if (negative := (counts < 0).any(axis=1)).any():
@@ -32,9 +31,8 @@ class SoftTarget(Target):
         columns = Target.from_labels(names, len(names))
         if not columns.n_classes == len(names) == counts.shape[1]:
             raise InputError(f"targets has {counts.shape[1]} columns, so classes must hold as many different names.")
-        counts = (counts * weights[:, None] * _class_factors(columns, weights @ counts, class_weight))[
-            :, np.argsort(columns.codes)
-        ]
+        factors = _class_factors(columns, weights @ counts, class_weight)
+        counts = (counts * weights[:, None] * factors)[:, np.argsort(columns.codes)]
         totals = counts.sum(axis=1)
         shares = np.divide(counts, totals[:, None], out=np.full_like(counts, 1 / len(names)), where=totals[:, None] > 0)
         return cls(columns.classes, shares.argmax(axis=1), shares), totals
@@ -48,7 +46,7 @@ class SoftTarget(Target):
 
     def outcomes(self, rows: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Outcomes:
         """The true probability is a geometric mean, so that its logarithm is the row's log-likelihood."""
-        likelihood = np.einsum("ik,ik->i", self.shares[rows], np.log(np.maximum(probabilities, 1e-15)))
+        likelihood = np.einsum("ik,ik->i", self.shares[rows], np.log(np.maximum(probabilities, LEAST_PROBABILITY)))
         return replace(super().outcomes(rows, probabilities, weights), true_probability=np.exp(likelihood))
 
 

@@ -83,7 +83,8 @@ class Taxonomy(Cached):
                 waiting[name], name = None, parent_of.get(name, "")
             for child in reversed(waiting):
                 parents.append(node_of[name])
-                node_of[name := child] = len(node_of)
+                node_of[child] = len(node_of)
+                name = child
         return cls(list(node_of), parents, separator or unused_separator(node_of), has_paths=False)
 
     @cached_property

@@ -52,8 +52,9 @@ def _parts_of(subject: Subject, matrix: Any, X: Any) -> Iterator[_Parts]:
     texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
     for text, block, column in texts:
         yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))
-    for encoder, block in ((encoder, block) for encoder, block in subject.blocks if isinstance(encoder, Sparse)):
-        yield _entries_of(matrix, block, encoder.own_names.__getitem__)
+    for encoder, block in subject.blocks:
+        if isinstance(encoder, Sparse):
+            yield _entries_of(matrix, block, encoder.own_names.__getitem__)
     if others := [(*place, column) for place, column in sources if not isinstance(place[0], Text | Sparse)]:
         yield _columns_of(others, matrix, subject.is_plain)
 
@@ -94,16 +95,14 @@ def _gains(subject: Subject, matrix: Any, parts: _Parts, contests: np.ndarray) -
         winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)
         return np.bincount(cells.row, cells.data * (winning - losing), len(parts.rows))
 
-    def leads(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(scores, pairs, axis=1) @ [1.0, -1.0]
-
     usual = subject.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
     width = matrix.nnz // matrix.shape[0] if sp.issparse(matrix) else matrix.shape[1]
     gains, step = np.zeros(len(parts.rows)), max(1, _BLOCK_CELLS // (width + usual.shape[1]))
     for block in (slice(start, start + step) for start in pieces(len(gains), step)):
         rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
-        changes = (
-            usual[rows] - subject.scores(matrix[rows] - values) if parts.are_columns else subject.scores(values) - usual
-        )
-        gains[block] = leads(changes, contests[block])
+        if parts.are_columns:
+            changes = usual[rows] - subject.scores(matrix[rows] - values)
+        else:
+            changes = subject.scores(values) - usual
+        gains[block] = np.take_along_axis(changes, contests[block], axis=1) @ [1.0, -1.0]
     return gains

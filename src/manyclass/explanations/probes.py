@@ -48,11 +48,7 @@ def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -
             parts.append(_of_levels(encoder, is_plain))
     changes = sp.block_diag([part.changes for part in parts], format="csr")
     probes = Probes([name for part in parts for name in part.names], changes, np.concatenate([p.reach for p in parts]))
-    usual = (
-        np.concatenate([_average(encoder) for encoder in features._encoders])
-        if is_plain
-        else np.zeros(changes.shape[1])
-    )
+    usual = np.concatenate(list(map(_average, features._encoders))) if is_plain else np.zeros(changes.shape[1])
     return probes, sp.csr_array(usual[None])
 
 

@@ -40,12 +40,9 @@ class Subject:
     @cached_property
     def trained(self) -> np.ndarray:
         """The classes that had rows with weight."""
-        model = self.model
-        return (
-            model._present
-            if hasattr(model, "_present")
-            else np.flatnonzero(class_scores(model.intercept_[None])[0] > NEVER / 4)
-        )
+        if hasattr(self.model, "_present"):
+            return self.model._present
+        return np.flatnonzero(class_scores(self.model.intercept_[None])[0] > NEVER / 4)
 
     def feature_name(self, column: int) -> str:
         """Of a ready matrix."""

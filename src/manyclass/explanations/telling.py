@@ -31,7 +31,8 @@ def telling_features(
     probes, usual = probes_of(subject, subject.is_plain and centres is None, n_words, may_quote)
     effects_of = partial(_asked, subject, usual) if centres is None else lambda changes: changes @ centres.centres.T
     strengths, owners = np.zeros((0, len(trained))), np.zeros((0, len(trained)), np.intp)
-    for start in pieces(len(probes.names), step := max(4 * most, _BLOCK_CELLS // len(trained))):
+    step = max(4 * most, _BLOCK_CELLS // len(trained))
+    for start in pieces(len(probes.names), step):
         block = slice(start, start + step)
         effects = effects_of(probes.changes[block])
         effects = (effects - effects.mean(axis=1, keepdims=True)) * probes.reach[block, None]
@@ -41,9 +42,8 @@ def telling_features(
             np.vstack([owners, start + top]),
         )
     order = np.lexsort((owners, -strengths), axis=0)[:most]
-    for code, own, named in zip(
-        trained, *(np.take_along_axis(part, order, 0).T for part in (strengths, owners)), strict=True
-    ):
+    strengths, owners = np.take_along_axis(strengths, order, 0), np.take_along_axis(owners, order, 0)
+    for code, own, named in zip(trained, strengths.T, owners.T, strict=True):
         found[code] = [probes.names[probe] for probe in named[own > max(_FAINT * own.max(initial=0), 1e-9)]]
     return found
 

@@ -13,8 +13,7 @@ from manyclass.features.embedder import Embedder
 from manyclass.features.encoders import Encoder
 from manyclass.features.images import ImageFeatures, is_blank
 from manyclass.features.pictures import has_image_suffix, is_picture
-from manyclass.features.pretrained import torch_vision
-from manyclass.features.pretrained.hub import fetched
+from manyclass.features.pretrained.hub import CONFIG, PREPARATION, fetched
 from manyclass.features.sentences import SentenceEmbeddings
 from manyclass.features.table_input import Column, Table
 
@@ -37,7 +36,8 @@ class EncodedColumn(Column):
         if isinstance(embedder, ImageFeatures):
             vectors = embedder._vectors(column.cells.tolist())
         else:
-            vectors = embedder._vectors(texts := column.strings())
+            texts = column.strings()
+            vectors = embedder._vectors(texts)
             vectors[[not text.strip() for text in texts]] = np.nan
         return cls(
             column.name, column.cells, column.row_numbers, customs=column.customs, vectors=vectors, made_by=embedder
@@ -155,12 +155,8 @@ def with_vectors(table: Table, types: list[str], encoder: Any, n_jobs: int | Non
 
 
 def _is_for_images(name: str) -> bool:
-    snapshot = fetched(
-        name,
-        lambda listing, _: [file for file in listing if file == torch_vision.PREPARATION] or ["config.json"],
-        "embeddings",
-    )
-    return torch_vision.PREPARATION in snapshot.listing
+    snapshot = fetched(name, lambda listing, _: [PREPARATION if PREPARATION in listing else CONFIG], "embeddings")
+    return PREPARATION in snapshot.listing
 
 
 def hint_at_images(table: Table, types: list[str], given: dict[str, str]) -> None:

@@ -24,9 +24,8 @@ def class_paths(classes: np.ndarray, taxonomy: Any, separator: str | None) -> Cl
         links = list(taxonomy.items() if isinstance(taxonomy, Mapping) else taxonomy)
         if not all(isinstance(link, list | tuple | np.ndarray) and len(link) == 2 for link in links):
             raise InputError("taxonomy must be a dict from child to parent, or a list of such pairs.")
-        tree = Taxonomy.from_links(
-            ((spelled(c).strip(), spelled(p).strip()) for c, p in links if spelled(c).strip()), separator
-        )
+        named = ((spelled(child).strip(), spelled(parent).strip()) for child, parent in links)
+        tree = Taxonomy.from_links(((child, parent) for child, parent in named if child), separator)
     elif separator is not None:
         tree = Taxonomy.from_paths(names, separator)
     else:

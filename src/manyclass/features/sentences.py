@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from manyclass.compute.threads import pieces
+from manyclass.core.errors import listed, quoted, warn
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.pretrained.hub import fetched
@@ -60,7 +61,7 @@ class SentenceEmbeddings(Embedder):
         self._pretrained, self._pooling = Pretrained(name, snapshot, RUNTIME), Pooling(snapshot, name)
         self._width = len(self._found([""], keep=True)[0])
         if self._pooling.other_steps and not self._runner.is_whole:
-            self._pooling.warn_of_other_steps(name)
+            warn(f"The ONNX file of {quoted(name)} lacks its last steps: {listed(self._pooling.other_steps)}.")
 
     @cached_property
     def _runner(self) -> OnnxText:

@@ -7,6 +7,7 @@ import numpy as np
 
 from manyclass.core.errors import InputError
 from manyclass.core.outcomes import Outcomes
+from manyclass.metrics.inputs import codes_in
 from manyclass.metrics.predictions import Predictions, checked_predictions
 
 
@@ -51,11 +52,10 @@ def audit(y: Any, probabilities: Any, classes: Any = None, keys: Any = None) -> 
     if predictions.likely is None:
         raise InputError("An audit ranks rows by probability, so labels will not do. Give a column for each class.")
     if keys is not None:
-        values, key_of = np.asarray(keys, dtype=object), dict[Any, int]()
+        values = np.asarray(keys, dtype=object)
         if values.shape != (len(predictions),):
             raise InputError(f"keys has shape {values.shape}, for {len(predictions):,} rows. Give one for each.")
-        codes = np.array([key_of.setdefault(value, len(key_of)) for value in values.tolist()])
-        duplicates = conflicting_copies(codes, predictions.outcomes.true)
+        duplicates = conflicting_copies(codes_in({}, values.tolist()), predictions.outcomes.true)
     return audit_of(predictions, np.arange(len(predictions)), duplicates)
 
 

@@ -55,7 +55,8 @@ def _blocks(links: sp.coo_array) -> list[np.ndarray]:
             sets.merge(first, second)
     blocks: list[list[int]] = [[]]
     for members in sorted(sets.subsets(), key=len, reverse=True):
-        blocks += [[]] * (len(blocks[-1]) + len(members) > _BLOCK)
+        if len(blocks[-1]) + len(members) > _BLOCK:
+            blocks.append([])
         blocks[-1] += sorted(members)
     return [np.array(block) for block in blocks]
 

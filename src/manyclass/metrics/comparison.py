@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.special import bdtr, ndtri
 
 from manyclass.core.errors import InputError, counted, listed
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import Outcomes, macro_f1
 from manyclass.metrics.curves import CONFIDENCE
 from manyclass.metrics.predictions import Predictions, checked_predictions
 
@@ -173,9 +173,7 @@ def _change_of_loss(one: Outcomes, other: Outcomes) -> Change:
 
 
 def _shared_macro_f1(outcomes: Outcomes, is_shared: np.ndarray) -> float:
-    actual, predicted, hits = outcomes.class_totals(len(is_shared))
-    defined = is_shared & (actual + predicted > 0)
-    return float(np.mean(2 * hits[defined] / (actual + predicted)[defined]))
+    return macro_f1(*(totals[is_shared] for totals in outcomes.class_totals(len(is_shared))))
 
 
 def _class_changes(one: Outcomes, other: Outcomes, names: list[Any]) -> list[ClassChange]:

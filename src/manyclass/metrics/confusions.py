@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError
+from manyclass.core.errors import InputError, checked_most
 from manyclass.core.target import checked_labels
 from manyclass.metrics.clusters import Clusters, cluster
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
@@ -111,7 +110,7 @@ class Confusion:
         codes, mistakes = np.flatnonzero(support), self._mistakes
         recall = hits[codes] / support[codes]
         low, high = wilson_interval(recall, self._rows[codes], CONFIDENCE)
-        order = np.lexsort((-support[codes], recall, high.round(12)))[: _checked_most(most)]
+        order = np.lexsort((-support[codes], recall, high.round(12)))[: checked_most(most)]
         rivals, has_rival = mistakes.argmax(axis=1), np.diff(mistakes.indptr) > 0
         return [
             HardClass(
@@ -136,7 +135,7 @@ class Confusion:
         mistakes, support = self._mistakes, self.matrix.sum(axis=1)
         both = sp.triu(mistakes + mistakes.T, format="coo")
         shares, pairs = both.data / (support[both.row] + support[both.col]), []
-        for at in np.lexsort((-shares, -both.data))[: _checked_most(most)]:
+        for at in np.lexsort((-shares, -both.data))[: checked_most(most)]:
             one, other = both.row[at], both.col[at]
             one, other = (one, other) if mistakes[one, other] >= mistakes[other, one] else (other, one)
             figures = mistakes[one, other], mistakes[other, one], shares[at], both.data[at] / support.sum()
@@ -155,9 +154,3 @@ class Confusion:
         tree, groups = self._clustered
         named = [[self.classes[code] for code in group.tolist()] for group in groups]
         return Clusters([label for group in named for label in group], named, tree.copy())
-
-
-def _checked_most(most: Any) -> int | None:
-    if most is not None and not (isinstance(most, Integral) and int(most) >= 0):
-        raise InputError(f"most got {most!r}. Give a whole number, or None for all.")
-    return None if most is None else int(most)

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1
 from manyclass.metrics.class_tally import ClassTally
-from manyclass.metrics.inputs import checked_probabilities
+from manyclass.metrics.inputs import checked_probabilities, codes_in
 from manyclass.metrics.measures import class_excesses, squared_errors
 
 
@@ -83,13 +83,17 @@ def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any
 def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]], classes: list[Any]) -> Evaluation:
     """The same for batches of labels, probabilities and weights, of which only one is held at a time."""
     code_of = {name: code for code, name in enumerate(classes)}
-    n_rows, tally, sums, of_top, excesses = 0, ClassTally(), np.zeros(2), np.zeros(1), np.zeros(1)
+    tally = ClassTally()
+    n_rows, losses, squares = 0, 0.0, 0.0
+    top_excesses, excesses = np.zeros(1), np.zeros(1)  # of each bin; the first batch gives them their length
     for labels, probabilities, weights in batches:
-        true = np.array([code_of.setdefault(label, len(code_of)) for label in labels], np.intp)
-        outcomes, n_rows = Outcomes.of(true, probabilities, weights), n_rows + len(true)
+        true = codes_in(code_of, labels)
+        outcomes = Outcomes.of(true, probabilities, weights)
+        n_rows += len(true)
         tally.add(outcomes.class_totals(len(code_of)), outcomes)
-        sums += weights @ outcomes.losses(), weights @ squared_errors(probabilities, outcomes.true_probability)
-        of_top = of_top + bin_excesses(outcomes.confidence, outcomes.correct, weights)
+        losses += weights @ outcomes.losses()
+        squares += weights @ squared_errors(probabilities, outcomes.true_probability)
+        top_excesses = top_excesses + bin_excesses(outcomes.confidence, outcomes.correct, weights)
         excesses = excesses + class_excesses(true, probabilities, weights)
     names, (weight, _, hits) = list(code_of), tally.totals.sum(axis=1)
     per_class, undefined = class_results(names, tuple(tally.totals), tally.commonest_mistakes(last_of_equals=True))
@@ -97,12 +101,12 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
         rows=n_rows,
         accuracy=float(hits / weight),
         macro_f1=macro_f1(*tally.totals),
-        log_loss=float(sums[0] / weight),
-        ece=float(np.abs(of_top).sum() / weight),
+        log_loss=float(losses / weight),
+        ece=float(np.abs(top_excesses).sum() / weight),
         per_class=per_class,
         unknown_labels=names[len(classes) :],
         undefined_classes=[names[code] for code in undefined if code < len(classes)],
-        brier_score=float(sums[1] / weight),
+        brier_score=float(squares / weight),
         classwise_ece=float(np.abs(excesses).sum() / weight / len(classes)),
     )
 

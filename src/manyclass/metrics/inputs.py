@@ -1,10 +1,11 @@
 """The door for measures: labels, and a model's output with a column for each class."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.core.errors import InputError, check_known
 from manyclass.core.inputs import sample_weights
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.target import checked_labels, column_classes
@@ -24,8 +25,7 @@ class Output(NamedTuple):
         return Outcomes.of(self.true, self.values, self.weights)
 
     def column(self, label: Any) -> int:
-        if label not in self.classes:
-            raise InputError(f"There is no class {quoted(label)}. {suggestion(str(label), map(str, self.classes))}")
+        check_known("class", label, self.classes)
         return self.classes.index(label)
 
 
@@ -33,7 +33,7 @@ def checked_scores(y: Any, scores: Any, classes: Any, sample_weight: Any, name: 
     """A flat array is for two classes, and speaks of the second."""
     labels, values = checked_labels(y), np.asarray(scores, np.float64)
     if values.ndim == 1:
-        values = np.column_stack([(name != "scores") - values, values])
+        values = np.column_stack([-values if name == "scores" else 1 - values, values])
     check_shape(values, len(labels), name)
     check_finite(values, name)
     names = column_classes(labels, values.shape[1], classes).tolist()
@@ -46,6 +46,11 @@ def checked_probabilities(y: Any, probabilities: Any, classes: Any, sample_weigh
     output = checked_scores(y, probabilities, classes, sample_weight, "probabilities")
     check_probabilities(output.values)
     return output
+
+
+def codes_in(code_of: dict[Any, int], labels: Iterable[Any]) -> np.ndarray:
+    """A label that `code_of` lacks is added to it, with the next number."""
+    return np.array([code_of.setdefault(label, len(code_of)) for label in labels], np.intp)
 
 
 def check_shape(values: Any, n_rows: int, name: str) -> None:

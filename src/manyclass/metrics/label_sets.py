@@ -14,6 +14,7 @@ from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.target import checked_labels
 from manyclass.metrics.class_tally import ClassTally
 from manyclass.metrics.evaluation import ClassResult, class_results
+from manyclass.metrics.inputs import codes_in
 from manyclass.probability.label_thresholds import LabelThresholds
 from manyclass.probability.ranking import top_classes
 
@@ -83,7 +84,7 @@ def evaluate_sets(
         LabelThresholds(np.full(len(names), 0.5)) if predicted is None else true_sets(predicted, len(shares), code_of)
     )
     true, weights = true_sets(y, len(shares), code_of), sample_weights(sample_weight, len(shares))
-    return evaluation_of(outcomes_of(true, shares, given, weights), list(code_of), len(names))
+    return SetTally().add(outcomes_of(true, shares, given, weights)).evaluation(list(code_of), len(names))
 
 
 def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
@@ -93,7 +94,7 @@ def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
         if sets.n_classes != len(code_of):
             raise InputError(f"y has {sets.n_classes} columns, but there are {len(code_of)} labels. Give one for each.")
         return sets.members
-    codes = np.array([code_of.setdefault(name, len(code_of)) for name in sets.classes.tolist()], np.intp)
+    codes = codes_in(code_of, sets.classes.tolist())
     rows, labels = sets.members.nonzero()
     return sp.csr_array((np.ones(len(rows), bool), (rows, codes[labels])), (n_rows, len(code_of)))
 
@@ -151,10 +152,6 @@ class SetTally:
         )
 
 
-def evaluation_of(outcomes: SetOutcomes, names: list[Any], n_known: int) -> SetEvaluation:
-    return SetTally().add(outcomes).evaluation(names, n_known)
-
-
 def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:
     """The rows as weighted pairs of a true and a predicted label, and the row of each pair.
 
@@ -165,9 +162,9 @@ def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:
     missed, wrong = outcomes.true > outcomes.predicted, outcomes.predicted > outcomes.true
     n_missed, n_wrong = np.diff(missed.indptr), np.diff(wrong.indptr)
     matched = np.minimum(n_missed, n_wrong)
-    (hit_rows, hits), (missed_rows, misses), (wrong_rows, extras) = (
-        m.nonzero() for m in (outcomes.hits, missed, wrong)
-    )
+    hit_rows, hits = outcomes.hits.nonzero()
+    missed_rows, misses = missed.nonzero()
+    wrong_rows, extras = wrong.nonzero()
     both = sp.coo_array(wrong[missed_rows])
     rows = missed_rows[both.row]
     parts = [
@@ -177,10 +174,9 @@ def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:
         (wrong_rows, np.full(len(extras), nothing), extras, 1 - matched[wrong_rows] / n_wrong[wrong_rows]),
     ]
     rows, true, predicted, shares = map(np.concatenate, zip(*parts, strict=True))
-    kept = np.flatnonzero(shares * outcomes.weights[rows])
+    weights = shares * outcomes.weights[rows]
+    kept = np.flatnonzero(weights)
     kept = kept[np.argsort(rows[kept], kind="stable")]
     sure = np.ones(len(kept))
-    pairs = Outcomes(
-        true[kept].astype(np.intp), predicted[kept].astype(np.intp), sure, sure, (shares * outcomes.weights[rows])[kept]
-    )
+    pairs = Outcomes(true[kept].astype(np.intp), predicted[kept].astype(np.intp), sure, sure, weights[kept])
     return pairs, rows[kept]

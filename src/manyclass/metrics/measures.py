@@ -1,11 +1,10 @@
 """Single numbers for a model's probabilities."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import InputError
+from manyclass.core.errors import check_count
 from manyclass.core.outcomes import CALIBRATION_BINS, bin_of
 from manyclass.metrics.inputs import checked_probabilities, checked_scores
 
@@ -86,8 +85,7 @@ def top_k_accuracy(y: Any, scores: Any, classes: Any = None, sample_weight: Any 
     >>> top_k_accuracy(["a", "b", "c"], [[3, 2, 1]] * 3, sample_weight=[2, 1, 1], k=2)
     0.75
     """
-    if not (isinstance(k, Integral) and k > 0):
-        raise InputError(f"k got {k}. Give a whole number from 1 up.")
+    check_count("k", k)
     output = checked_scores(y, scores, classes, sample_weight)
     return float(np.average(true_ranks(output.true, output.values) < k, weights=output.weights))
 

@@ -1,6 +1,6 @@
 """What a model made of labelled rows, in a few numbers a row however many classes there are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from manyclass.core.errors import InputError, listed
 from manyclass.core.inputs import sample_weights
 from manyclass.core.outcomes import LIKELY, Outcomes
 from manyclass.core.target import checked_labels, column_classes
-from manyclass.metrics.inputs import check_finite, check_probabilities, check_shape
+from manyclass.metrics.inputs import check_finite, check_probabilities, check_shape, codes_in
 
 _BLOCK_CELLS = 2**20
 
@@ -55,14 +55,13 @@ class Collector:
         self._code_of, self._parts = {name: code for code, name in enumerate(classes)}, list[Predictions]()
 
     def add(self, labels: list[Any], probabilities: np.ndarray, weights: np.ndarray | None = None) -> Outcomes:
-        true = np.array([self._code_of.setdefault(label, len(self._code_of)) for label in labels], np.intp)
+        true = codes_in(self._code_of, labels)
         part = Predictions.coded([], true, probabilities, np.ones(len(true)) if weights is None else weights)
         self._parts.append(part)
         return part.outcomes
 
     def predictions(self) -> Predictions:
-        whole = Predictions.joined(self._parts)
-        return Predictions(list(self._code_of), whole.n_classes, whole.outcomes, whole.likely)
+        return replace(Predictions.joined(self._parts), names=list(self._code_of))
 
 
 def checked_predictions(y: Any, predicted: Any, classes: Any, sample_weight: Any = None) -> Predictions:
@@ -76,7 +75,8 @@ def checked_predictions(y: Any, predicted: Any, classes: Any, sample_weight: Any
         return _of_labels(labels, checked_labels(predicted), classes, weights)
     check_shape(values, len(labels), "probabilities")
     collector = Collector(column_classes(labels, values.shape[1], classes).tolist())
-    for start in range(0, len(labels), step := max(1, _BLOCK_CELLS // values.shape[1])):
+    step = max(1, _BLOCK_CELLS // values.shape[1])
+    for start in range(0, len(labels), step):
         rows = slice(start, start + step)
         block = as_dense(values[rows])
         block = block if block.dtype == np.float32 else block.astype(np.float64, copy=False)
@@ -93,9 +93,9 @@ def _of_labels(labels: np.ndarray, guesses: np.ndarray, classes: Any, weights: n
         raise _strangers(labels.tolist()[0], np.unique(guesses).tolist())
     names = sorted({*labels.tolist(), *guesses.tolist()}) if classes is None else checked_labels(classes).tolist()
     code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
-    predicted = np.array([code_of.setdefault(name, len(code_of)) for name in guesses.tolist()], np.intp)
+    predicted = codes_in(code_of, guesses.tolist())
     n_classes = len(code_of)
-    true = np.array([code_of.setdefault(name, len(code_of)) for name in labels.tolist()], np.intp)
+    true = codes_in(code_of, labels.tolist())
     outcomes = Outcomes(true, predicted, np.ones(len(true)), (true == predicted).astype(np.float64), weights)
     return Predictions(list(code_of), n_classes, outcomes, None)
 

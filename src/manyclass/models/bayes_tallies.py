@@ -62,13 +62,9 @@ class Tallies(Cached):
 
     def _part(self, matrix: Any, kind: int) -> Any:
         columns = np.flatnonzero(self.kinds == kind)
-        return (
-            matrix
-            if len(columns) == len(self.kinds)
-            else matrix[:, columns]
-            if len(columns)
-            else np.zeros((matrix.shape[0], 0))
-        )
+        if len(columns) == len(self.kinds):
+            return matrix
+        return matrix[:, columns] if len(columns) else np.zeros((matrix.shape[0], 0))
 
     def _terms(self, matrix: Any) -> Any:
         counts, flags = _filled(self._part(matrix, MULTINOMIAL))[0], self._part(matrix, BERNOULLI)
@@ -170,10 +166,8 @@ class Tallies(Cached):
         if not sp.issparse(cells):
             cells, means = cells - centre, means - centre
         precisions = np.divide(1, variances, out=np.zeros(variances.shape), where=variances > 0)
-        at_zero, (cells, gaps) = (
-            means**2 * precisions + np.log(np.where(variances > 0, variances, 1)),
-            _filled(cells.astype(float)),
-        )
+        at_zero = means**2 * precisions + np.log(np.where(variances > 0, variances, 1))
+        cells, gaps = _filled(cells.astype(float))
         scores = cells @ (means * precisions).T - 0.5 * ((cells * cells) @ precisions.T + at_zero.sum(axis=1))
         return scores if gaps is None else scores + 0.5 * (gaps @ at_zero.T)
 

@@ -94,7 +94,8 @@ class Census(NamedTuple):
 
     @classmethod
     def _summed(cls, target: Target, counts: np.ndarray, weights: np.ndarray, tickets: np.ndarray) -> "Census":
-        np.minimum.at(lowest := np.ones(target.n_classes), target.codes, tickets)
+        lowest = np.ones(target.n_classes)
+        np.minimum.at(lowest, target.codes, tickets)
         return cls(target.classes, target.class_weights(counts), target.class_weights(weights), lowest)
 
     def joined(self, other: "Census") -> "Census":

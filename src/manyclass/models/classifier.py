@@ -47,7 +47,6 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
         "random_state": ["random_state"],
     }
     _searchable: ClassVar[tuple[str, ...]] = ()  # the parameters that take "cv"
-    device: Any = None
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         raise NotImplementedError
@@ -94,7 +93,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
     def _check_parameters(self) -> None:
         """Each by itself, and then their combination."""
         self._validate_params()
-        checked_device(self.device)
+        checked_device(getattr(self, "device", None))
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         return feature_matrix(self, X, reset=reset)

@@ -11,10 +11,10 @@ from manyclass.compute.proximity import block, others_of, rows_of
 from manyclass.compute.scores import linear_scores
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.errors import InputError
-from manyclass.core.folds import row_keys
 from manyclass.core.inputs import check_memory, check_spread
 from manyclass.core.state import Array, Declaration, Declared
 from manyclass.models.kernel_machines import KernelMachines, KernelSpec
+from manyclass.models.nystrom import landmark_order
 from manyclass.models.training import Training
 from manyclass.solvers.problem import Design
 
@@ -69,14 +69,15 @@ class KernelFeatures:
         self._centre = None if design.is_sparse else _mean_row(training)
         self._points = points = narrowed(design.matrix, self._centre, design.is_sparse)
         squares = np.asarray((points * points).sum(axis=1, dtype=np.float64))
-        check_spread(spread := np.average(squares, weights=training.weights, keepdims=True))
+        spread = np.average(squares, weights=training.weights, keepdims=True)
+        check_spread(spread)
         self._spec = KernelSpec(kind, float(gamma or 1 / (spread[0] or 1)), int(degree), 1.0)
 
-        distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
+        distinct = landmark_order(points, members, training.seed)
         count = min(len(distinct), landmarks or int(np.clip(_MOST_CELLS // design.n_rows, 256, _MOST_LANDMARKS)))
         what = f"The kernel between {design.n_rows:,} rows and {count:,} landmarks"
         check_memory((12 * design.n_rows + 16 * count) * count, what, "Use fewer landmarks.")
-        self._ids = np.random.default_rng(training.seed).permutation(distinct)[:count]
+        self._ids = distinct[:count]
         self.design = Design(self._features())
 
     def _features(self) -> np.ndarray:
@@ -99,7 +100,8 @@ class KernelFeatures:
         among = features[ids].astype(np.float64)
         among[np.diag_indices_from(among)] *= 1 + _JITTER * len(ids) ** 0.5
         self._root = scipy.linalg.cholesky(among.T, lower=True, overwrite_a=True).astype(np.float32)
-        others, features[ids] = np.setdiff1d(np.arange(n_rows), ids), self._root
+        features[ids] = self._root
+        others = np.setdiff1d(np.arange(n_rows), ids)
         run_all(project, range(0, len(others), _BLOCK_ROWS))
         return features
 

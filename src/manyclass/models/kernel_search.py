@@ -46,11 +46,8 @@ class KernelWalk(Family):
                 search.attempt(self, fresh)
             trials = search.trials_of(self)
             best, current = search.best(trials), next(trial for trial in trials if trial.setting == here)
-            if (
-                (width is not widths[0] or len(widths) == 1)
-                and best is not current
-                and search.gains_on(best, [current])
-            ):
+            may_move = width is not widths[0] or len(widths) == 1
+            if may_move and best is not current and search.gains_on(best, [current]):
                 return best.setting
         return None
 

@@ -53,20 +53,26 @@ class KernelTrainer:
         self.problem = KernelProblem(points, training.target.codes, training.target.n_classes)
 
     def gamma(self, rule: float | str) -> float:
-        if not isinstance(rule, str) or self.model.kernel in ("linear", "precomputed"):
-            return 1.0 if isinstance(rule, str) else float(rule)
+        if not isinstance(rule, str):
+            return float(rule)
+        if self.model.kernel in ("linear", "precomputed"):
+            return 1.0
         mean, spread = self._moments.mean, self._moments.variance.sum()
+        if rule == "auto":
+            return 1 / len(mean)
         if rule == "scale":
             spread += len(mean) * mean.var()
-        return 1 / len(mean) if rule == "auto" else float(np.float32(1 / spread)) if spread > 0 else 1.0
+        return float(np.float32(1 / spread)) if spread > 0 else 1.0
 
     def spec(self, gamma: float) -> KernelSpec:
         return KernelSpec(self.model.kernel, float(gamma), int(self.model.degree), float(self.model.coef0))
 
     def landmarks(self, weights: np.ndarray, plan: Plan) -> int | None:
         """How many to use, or None for the exact solver."""
-        if self.model.landmarks != "auto" or self.model.kernel == "precomputed":
-            return None if self.model.landmarks == "auto" else self.model.landmarks
+        if self.model.landmarks != "auto":
+            return self.model.landmarks
+        if self.model.kernel == "precomputed":
+            return None
         n_rows, points = int(np.count_nonzero(weights)), self.problem.points
         # Pairs each need only their own rows. Other machines span all rows, and there are as many as classes.
         cells = n_rows**2 * (1 if len(plan.pairs) else 4)

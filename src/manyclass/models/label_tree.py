@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.threads import using_threads
-from manyclass.core.errors import InputError
+from manyclass.core.errors import check_count
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.models.beam_tree import BeamTree, shaped
 from manyclass.models.c_path import CPath, usual_C
@@ -120,7 +120,7 @@ class LabelTree(Classifier):
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best labels for each row of `X`, best first, and their scores. A narrower beam widens to `k`."""
         check_is_fitted(self)
-        check_k(k)
+        check_count("k", k)
         matrix = self._matrix(X, reset=False)
         with using_threads(self.n_jobs):
             codes, scores = self._tree.top(matrix, k, max(self.beam, k))
@@ -140,8 +140,3 @@ class LabelTree(Classifier):
 
     def _is_consistent(self) -> bool:
         return self._tree.n_features == self.n_features_in_ and len(self._tree.leaves) == len(self._present)
-
-
-def check_k(k: Any) -> None:
-    if not (isinstance(k, Integral) and int(k) > 0):
-        raise InputError(f"k got {k!r}. Give a whole number from 1 up.")

@@ -117,15 +117,13 @@ class NaiveBayes(PlainClassifier, Generative):
         target, weights = Target.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])
         weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
-        kinds = (
-            self._distributions(matrix, self._table and plain.PlainColumns(self._table))
-            if is_first
-            else self._tallies.kinds
-        )
+        if is_first:
+            kinds = self._distributions(matrix, self._table and plain.PlainColumns(self._table))
+        else:
+            kinds = self._tallies.kinds
+        codes = stream.places_in(known, target.classes)[target.codes]
         with using_threads(self.n_jobs):
-            tallies = _tallied(
-                matrix, kinds, stream.places_in(known, target.classes)[target.codes], weights, len(known)
-            )
+            tallies = _tallied(matrix, kinds, codes, weights, len(known))
         if not is_first:
             tallies = self._tallies.with_classes(stream.places_in(known, self.classes_), len(known)).joined(tallies)
         present = np.flatnonzero(tallies.totals)
@@ -136,11 +134,8 @@ class NaiveBayes(PlainClassifier, Generative):
 
     def _category_keys(self, n_columns: int) -> list[Any]:
         given = [self.distribution] * n_columns if isinstance(self.distribution, str) else self.distribution
-        return [
-            key
-            for key, name in (given.items() if isinstance(given, dict) else enumerate(given))
-            if name == "categorical"
-        ]
+        pairs = given.items() if isinstance(given, dict) else enumerate(given)
+        return [key for key, name in pairs if name == "categorical"]
 
     def _types(self, table: Table) -> dict[str, str]:
         """A column that is constant so far is kept, since a later batch may vary."""
@@ -163,9 +158,8 @@ class NaiveBayes(PlainClassifier, Generative):
             given, count = dict(enumerate(given)), len(columns.input_names if columns else kinds)
             if len(given) != count:
                 raise InputError(f"distribution lists {len(given)} names, for {count} columns. Give one for each.")
-        for places, name in zip(
-            self._chosen(columns, len(kinds), list(given), "distribution"), given.values(), strict=True
-        ):
+        chosen = self._chosen(columns, len(kinds), list(given), "distribution")
+        for places, name in zip(chosen, given.values(), strict=True):
             kinds[places] = _kind_of(name)
         return kinds
 

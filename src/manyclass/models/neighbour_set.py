@@ -42,7 +42,8 @@ class NeighbourSet(Cached):
         matrix = self._embedded(matrix if len(members) == len(weights) else matrix[members])
         codes, weights = codes[members], weights[members]
         if not sp.issparse(matrix):
-            check_spread((moments := column_moments(matrix, weights)).variance)
+            moments = column_moments(matrix, weights)
+            check_spread(moments.variance)
             self.centre = round_centre(moments)
         points = narrowed(matrix, self.centre, sp.issparse(matrix))
         _, firsts, point_of = np.unique(fingerprints(points), return_index=True, return_inverse=True)
@@ -93,9 +94,8 @@ class NeighbourSet(Cached):
         `tie_break` to a vote."""
         distances, ids = distances[:, :k], ids[:, :k]
         is_lost, places = ~np.isfinite(distances[:, 0]), self.places[ids]
-        votes = np.clip((k - places.cumsum(axis=1)) / places + 1, 0, 1) * (
-            1 + tie_break / np.arange(1, ids.shape[1] + 1)
-        )
+        votes = np.clip((k - places.cumsum(axis=1)) / places + 1, 0, 1)
+        votes *= 1 + tie_break / np.arange(1, ids.shape[1] + 1)
         if by_distance:  # a point at no distance has the only say
             votes *= np.divide(distances[:, :1], distances, out=np.ones(ids.shape), where=distances > distances[:, :1])
         offsets = ids.shape[1] * np.arange(len(ids) + 1)

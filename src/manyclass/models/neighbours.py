@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.dask_input import lazy_on_dask
 from manyclass.core.devices import DEVICE, using_device
-from manyclass.core.errors import InputError, warn
+from manyclass.core.errors import InputError, check_count, warn
 from manyclass.core.inputs import as_copies, check_memory
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.models.classifier import CV, FIELDS, Classifier
@@ -156,8 +156,7 @@ class KNeighbors(Classifier):
         """
         check_is_fitted(self, "classes_")
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        if k < 1:
-            raise InputError(f"n_neighbors is {k}. It must be 1 or more.")
+        check_count("n_neighbors", k)
         with using_threads(self.n_jobs):
             distances, rows = self._set.nearest_rows(*self._search(self._set, self._matrix(X, reset=False), k), k)
         return (distances, rows) if return_distance else rows

@@ -27,6 +27,12 @@ def usual_landmarks(n_rows: int) -> int:
     return int(np.clip(5e8 // n_rows, 256, 2048))
 
 
+def landmark_order(points: Any, members: np.ndarray, seed: int) -> np.ndarray:
+    """Those rows at random, and only one of each set of copies."""
+    distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
+    return np.random.default_rng(seed).permutation(distinct)
+
+
 def solve(
     training: Training, points: Any, measure: Measure, count: int, model: Any, weights: np.ndarray, Cs: list[float]
 ) -> tuple[np.ndarray, list[Expansion]]:
@@ -38,14 +44,12 @@ def solve(
         f"The kernel between {len(members):,} rows and {count:,} landmarks",
         "Use fewer landmarks, or LinearSVM.",
     )
-    distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
-    ids = np.random.default_rng(training.seed).permutation(distinct)[:count]
+    ids = landmark_order(points, members, training.seed)[:count]
     features, basis = _features(points, members, ids, measure)
 
     own = replace(training, design=Design(features), target=Target(target.classes, target.codes[members]))
     multi_class = "one_vs_all" if model.multi_class == "one_vs_one" else model.multi_class
-    positive_weight = model.positive_weight
-    linear = LinearSVM(multi_class=multi_class, positive_weight=positive_weight, tol=model.tol)
+    linear = LinearSVM(multi_class=multi_class, positive_weight=model.positive_weight, tol=model.tol)
     expansions, solution = [], None
     for C in Cs:
         solution = linear._solve(own, weights[members], C, solution)

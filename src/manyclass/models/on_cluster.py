@@ -43,12 +43,8 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) 
         model.__dict__.pop("cv_curve_", None)
         if (C := model.C) == "cv":
             most_rows = SAMPLE_BYTES // (16 * n_entries // census.n_rows + 48 * target.n_classes)
-            C = _searched(
-                model,
-                sample_of(parts, census, max(most_rows, ROWS_A_CLASS * target.n_classes)),
-                census.factors(weights),
-                seed,
-            )
+            sample = sample_of(parts, census, max(most_rows, ROWS_A_CLASS * target.n_classes))
+            C = _searched(model, sample, census.factors(weights), seed)
         centre = None if is_sparse else sums / census.n_rows
         parts = parts.mapped(partial(_block, census, centre))
         LinearFits(model, float(C), classes, census.weights, Blocks(parts, census.n_rows, n_features, centre)).fit()

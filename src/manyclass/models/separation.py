@@ -37,8 +37,7 @@ def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Soluti
 
 def _fits_every_row(problem: Problem, solution: Solution) -> bool:
     """A loss under log 2 puts the row's class ahead, and a mixed target has a loss above zero at best."""
-    is_mixed = (
-        problem.loss.targets is not None and problem.loss.targets[problem.codes[problem.members]].max(1).min() < 1
-    )
+    targets = problem.loss.targets
+    is_mixed = targets is not None and targets[problem.codes[problem.members]].max(1).min() < 1
     losses = problem.loss.of_rows(problem.scores(solution), problem.codes)[problem.members]
     return not is_mixed and bool(losses.max() < 0.69)

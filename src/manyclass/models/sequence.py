@@ -165,21 +165,20 @@ class SequenceClassifier(Classifier):
         self, design: Design, training: Training, weights: np.ndarray, C: float, start: Any = None, slack: float = 1
     ) -> ChainSolution:
         rows, target = np.flatnonzero(weights), training.target
-        starts, C = target.starts(rows), 1 if self.method == "perceptron" else C
+        starts = target.starts(rows)
+        C = 1 if self.method == "perceptron" else C
         costs = C * np.add.reduceat(weights[rows], starts[:-1]) / np.diff(starts)
-        n_squares = len(costs) if self.method == "max_margin" else 0  # of transitions, as its duals
-        needed = (
-            4 * n_squares * target.n_classes**2
-            + 100 * (design.n_rows + design.n_features + target.n_classes) * target.n_classes
-        )
-        what = (
-            f"A chain of {target.n_classes:,} classes and {design.n_features:,} features, on {len(costs):,} sequences,"
-        )
-        check_memory(
-            needed, what, 'Use fewer classes or features, or method="crf".' if n_squares else "Use fewer of them."
-        )
+        self._check_memory(design, target.n_classes, len(costs))
         problem = ChainProblem(design, rows, target.codes[rows].astype(np.int64), starts, costs, target.n_classes)
         return _METHODS[self.method][0](problem, self._stopping(slack), training.seed, start)
+
+    def _check_memory(self, design: Design, n_classes: int, n_sequences: int) -> None:
+        needed, remedy = 100 * (design.n_rows + design.n_features + n_classes) * n_classes, "Use fewer of them."
+        if self.method == "max_margin":  # each sequence has a dual for every transition
+            needed += 4 * n_sequences * n_classes**2
+            remedy = 'Use fewer classes or features, or method="crf".'
+        what = f"A chain of {n_classes:,} classes and {design.n_features:,} features, on {n_sequences:,} sequences,"
+        check_memory(needed, what, remedy)
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         features = self._features(training)

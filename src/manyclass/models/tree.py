@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.errors import InputError
+from manyclass.core.errors import InputError, checked_most
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Part, Value
 from manyclass.features.plain import CATEGORY, NUMBER, PlainColumns
@@ -106,10 +106,8 @@ class DecisionTree(PlainClassifier):
         alphas = [self.ccp_alpha]
         if self.ccp_alpha == "cv":  # down to where not even one row's impurity would pay for a leaf
             steps = len(_ALPHA_MARKS) * np.log10(as_copies(training.weights).sum())
-            alphas = [
-                *(on_grid(10 ** (-step / len(_ALPHA_MARKS)), _ALPHA_MARKS) for step in range(4, int(steps) + 2)),
-                0.0,
-            ]
+            alphas = [on_grid(10 ** (-step / len(_ALPHA_MARKS)), _ALPHA_MARKS) for step in range(4, int(steps) + 2)]
+            alphas.append(0.0)
         settings = [{"ccp_alpha": alpha} for alpha in alphas]
         return self._grid(training, settings[-1], settings, scores)
 
@@ -134,15 +132,11 @@ class DecisionTree(PlainClassifier):
         least_split = self.min_samples_split - 1e-6 if self.min_samples_split > 2 else 0.0
         by_share = self.min_weight_fraction_leaf * max(weights.sum(), np.count_nonzero(weights))
         least_leaf = max(self.min_samples_leaf if self.min_samples_leaf > 1 else 0, by_share) - 1e-6
-        sizes = int(self.max_depth or len(weights)), float(least_split), float(least_leaf)
-        target, is_category, limits = (
-            training.target,
-            self._is_category(training),
-            Limits(self.criterion == "entropy", *sizes),
-        )
-        return Tree(
-            grow(training.design.matrix, target.codes, weights, target.n_classes, is_category, limits), is_category
-        )
+        depth = int(self.max_depth or len(weights))
+        limits = Limits(self.criterion == "entropy", depth, float(least_split), float(least_leaf))
+        target, is_category = training.target, self._is_category(training)
+        grown = grow(training.design.matrix, target.codes, weights, target.n_classes, is_category, limits)
+        return Tree(grown, is_category)
 
     def _train(self, setting: Setting, training: Training) -> None:
         self.ccp_alpha_, matrix = float(setting["ccp_alpha"]), training.design.matrix
@@ -161,17 +155,19 @@ class DecisionTree(PlainClassifier):
     def rules(self, most: int | None = None) -> list[str]:
         """A line for each leaf, or for the `most` heaviest: its conditions, its class, and that class's share."""
         check_is_fitted(self, "classes_")
-        return self._rules(self._columns(len(self._has_gaps)), most)
+        return self._rules(self._columns(len(self._has_gaps)), checked_most(most))
 
     def _rules(self, columns: PlainColumns, most: int | None) -> list[str]:
         return rules(self._tree, self.classes_[self._present], columns, self._has_gaps, most)
 
     def get_n_leaves(self) -> int:
         """The number of leaves, after any pruning."""
+        check_is_fitted(self)
         return (len(self._tree.right) + 1) // 2
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
+        check_is_fitted(self)
         depths = [0]
         for parent in self._tree.parents[1:].tolist():
             depths.append(depths[parent] + 1)
@@ -189,10 +185,8 @@ class DecisionTree(PlainClassifier):
 
     def _is_consistent(self) -> bool:
         width = len(self._has_gaps)
-        return self._takes(width) and (len(self._tree.is_category), self._tree.counts.width) == (
-            width,
-            len(self._present),
-        )
+        sizes = len(self._tree.is_category), self._tree.counts.width
+        return self._takes(width) and sizes == (width, len(self._present))
 
 
 def _log_shares(tree: Tree, nodes: np.ndarray) -> np.ndarray:

@@ -58,11 +58,9 @@ def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allo
     left = frozenset(tree.listed[tree.listed_starts[node] : tree.listed_starts[node + 1]].tolist())
     if goes_left:
         return replace(values, among=left)
-    return (
-        replace(values, barred=values.barred | left)
-        if values.among is None
-        else replace(values, among=values.among - left)
-    )
+    if values.among is None:
+        return replace(values, barred=values.barred | left)
+    return replace(values, among=values.among - left)
 
 
 def _worded(values: _Allowed, columns: PlainColumns, feature: int, has_gaps: bool) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.core.errors import InputError, check_known
 from manyclass.models.path import RegularizationPath
 from manyclass.plots.axes import add_legend, axes_for, shown
 
@@ -35,8 +35,8 @@ def regularization_path(
         raise InputError("path must be the result of LogisticRegression.path(X, y).")
     model, _, width = path._fits[0]
     classes = model.classes_.tolist()
-    if label is not None and label not in classes:
-        raise InputError(f"There is no class {quoted(label)}. {suggestion(str(label), map(str, classes))}")
+    if label is not None:
+        check_known("class", label, classes)
     names = getattr(model, "feature_names_in_", ()) if feature_names is None else list(feature_names)
     if feature_names is not None and len(names) != width:
         raise InputError(f"There are {len(names):,} feature_names for {width:,} features. Give one for each.")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from scipy.stats import rankdata
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from manyclass.core.errors import InputError, quoted, suggestion
+from manyclass.core.errors import InputError, check_known
 from manyclass.metrics.inputs import Output, checked_scores
 from manyclass.plots.axes import add_legend, axes_for, shown
 from manyclass.probability.densities import SHAPES, fit_density, log_density
@@ -102,8 +102,7 @@ def score_densities(
     >>> score_densities(["cat", "cat", "dog", "dog"], [-2.0, -0.5, 0.3, 1.5], label="dog").get_title()
     'Scores for "dog"'
     """
-    if method not in SHAPES:
-        raise InputError(f"There is no density {quoted(method)}. {suggestion(str(method), SHAPES)}")
+    check_known("density", method, SHAPES)
     output = checked_scores(y, scores, classes, sample_weight)
     column = _chosen_columns(output, None if label is None else [label])[0]
     order = np.argsort(output.values[:, column])

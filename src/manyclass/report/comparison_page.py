@@ -34,9 +34,12 @@ def comparison_page(
         "names": layout.names,
         "models": models,
         "matrix": layout.matrix_data(comparison.matrix, np.bincount(first.true, minlength=size)),
-        "changes": {name: [getattr(result, name) for result in results] for name in ("fixed", "broken")}
-        | {"place": [layout.place_of[result.label] for result in results]}
-        | {"before": [round(result.first_recall * result.rows) for result in results]},
+        "changes": {
+            "fixed": [result.fixed for result in results],
+            "broken": [result.broken for result in results],
+            "place": [layout.place_of[result.label] for result in results],
+            "before": [round(result.first_recall * result.rows) for result in results],
+        },
         "rows": None,
     }
     if examples.show_rows:

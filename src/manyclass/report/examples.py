@@ -127,7 +127,7 @@ def _isolated(text: str) -> str:
 
 
 def content_data(rows: list[Example]) -> dict[str, Any]:
-    pictures = [row.picture for row in rows]
-    return {"number": [row.number for row in rows], "text": [row.text for row in rows]} | (
-        {"picture": pictures} if any(pictures) else {}
-    )
+    data: dict[str, Any] = {"number": [row.number for row in rows], "text": [row.text for row in rows]}
+    if any(row.picture for row in rows):
+        data["picture"] = [row.picture for row in rows]
+    return data

@@ -11,8 +11,9 @@ from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
 
 SURE = 0.8
+MOST_FIXES = 3
 _PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.7)
-_MOST_LEVELS, _MOST_FIXES = 4, 3
+_MOST_LEVELS = 4
 _LEAST_ROWS = 3  # fewer mistakes are no pattern
 _MISCALIBRATED = 0.05
 
@@ -61,22 +62,22 @@ def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[
     """Those that concern the most rows first."""
     outcomes, fixes = predictions.outcomes, []
     total, is_unknown = outcomes.weights.sum(), outcomes.true >= predictions.n_classes
+    unknown_labels = predictions.names[predictions.n_classes :]
+    named = set(unknown_labels)
     if unknown := outcomes.weights @ is_unknown:
-        fixes.append(Fix("unknown", unknown / total, predictions.names[predictions.n_classes :]))
-    fixes += [Fix("pair", pair.gain, pair) for pair in pairs[:1]]
-    named = {label for pair in pairs[:1] for label in (pair.first, pair.second)} | set(
-        predictions.names[predictions.n_classes :]
-    )
-    hard = next((result for result in hardest if result.label not in named and result.recall < 1), None)
-    fixes += [Fix("class", hard.support * (1 - hard.recall) / total, hard)] if hard else []
+        fixes.append(Fix("unknown", unknown / total, unknown_labels))
+    if pairs:
+        fixes.append(Fix("pair", pairs[0].gain, pairs[0]))
+        named |= {pairs[0].first, pairs[0].second}
+    if hard := next((result for result in hardest if result.label not in named and result.recall < 1), None):
+        fixes.append(Fix("class", hard.support * (1 - hard.recall) / total, hard))
     if predictions.likely is not None:
-        if (
-            is_suspect := ~outcomes.correct & ~is_unknown & (outcomes.confidence >= SURE) & (outcomes.weights > 0)
-        ).any():
+        is_suspect = ~outcomes.correct & ~is_unknown & (outcomes.confidence >= SURE) & (outcomes.weights > 0)
+        if is_suspect.any():
             fixes.append(Fix("labels", outcomes.weights @ is_suspect / total, int(is_suspect.sum())))
         excess = np.average(outcomes.confidence, weights=outcomes.weights) - outcomes.accuracy()
         if abs(excess) > max(_MISCALIBRATED, 1.5 / np.count_nonzero(outcomes.weights) ** 0.5):
             fixes.append(Fix("calibration", abs(excess), excess))
     least = (_LEAST_ROWS - 0.5) / np.count_nonzero(outcomes.weights)
     fixes = [fix for fix in fixes if fix.reach > least or fix.kind in ("unknown", "labels")]
-    return sorted(fixes, key=lambda fix: -fix.reach)[:_MOST_FIXES]
+    return sorted(fixes, key=lambda fix: -fix.reach)[:MOST_FIXES]

@@ -33,20 +33,21 @@ class Layout:
         self.names = [spelled(confusion.classes[code]) for code in self.codes.tolist()]
         self.place_of = {confusion.classes[code]: place for place, code in enumerate(self.codes.tolist())}
         self.sizes = np.array([len(group) for group in members])
+        self.groups = self._worst_groups(self.arranged(confusion._mistakes))
 
-        cells = self.arranged(confusion._mistakes)
-        group_of, starts = np.arange(len(members)).repeat(self.sizes), self.sizes.cumsum() - self.sizes
+    def _worst_groups(self, cells: sp.coo_array) -> list[Group]:
+        """By the mistakes within them for each class that they have."""
+        group_of, starts = np.arange(len(self.sizes)).repeat(self.sizes), self.sizes.cumsum() - self.sizes
         inside = cells.data * (group_of[cells.row] == group_of[cells.col])
         of_class = np.bincount(np.r_[cells.row, cells.col], np.tile(inside, 2), len(self.codes))
-        totals = np.bincount(group_of[cells.row], inside, len(members))
-        self.groups = []
-        for at in np.argsort(-totals / self.sizes, kind="stable")[
-            : min(_MOST_GROUPS, np.count_nonzero(totals))
-        ].tolist():
+        totals = np.bincount(group_of[cells.row], inside, len(self.sizes))
+        order, groups = np.argsort(-totals / self.sizes, kind="stable"), []
+        for at in order[: min(_MOST_GROUPS, np.count_nonzero(totals))].tolist():
             start, size = int(starts[at]), int(self.sizes[at])
             worst = np.argsort(-of_class[start : start + size], kind="stable")
             named = _first_few([self.names[start + place] for place in worst])
-            self.groups.append(Group(start, size, named, totals[at] / cells.sum()))
+            groups.append(Group(start, size, named, totals[at] / cells.sum()))
+        return groups
 
     def arranged(self, matrix: sp.csr_array) -> sp.coo_array:
         return sp.coo_array(matrix[self.codes][:, self.codes])

@@ -65,9 +65,8 @@ class Report:
         title : the page's heading.
         """
         predictions = checked_predictions(y, predicted, classes, sample_weight)
-        return cls(
-            model_page(predictions, _examples(_table(X, len(predictions)), predictions.outcomes), title, "", None)
-        )
+        examples = _examples(_table(X, len(predictions)), predictions.outcomes)
+        return cls(model_page(predictions, examples, title, "", None))
 
     @classmethod
     def from_estimator(

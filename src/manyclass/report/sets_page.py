@@ -12,12 +12,12 @@ from manyclass.metrics.confusions import Confusion
 from manyclass.metrics.label_sets import paired
 from manyclass.metrics.predictions import Predictions
 from manyclass.report.examples import Examples
+from manyclass.report.findings import MOST_FIXES
 from manyclass.report.layout import Layout
 from manyclass.report.model_page import class_data, reliability_data, row_data, search_data
 from manyclass.report.rendering import render
 
 _NOTHING = "(no label)"
-_MOST_FIXES = 3
 
 
 class SetExamples(Examples):
@@ -25,9 +25,8 @@ class SetExamples(Examples):
 
     def add_sets(self, table: Table, outcomes: SetOutcomes) -> None:
         pairs, rows = paired(outcomes)
-        if not len(rows):
-            return
-        self.add(table.take(rows), pairs, table.row_numbers[rows])
+        if len(rows):
+            self.add(table.take(rows), pairs, table.row_numbers[rows])
 
 
 def sets_page(
@@ -49,14 +48,14 @@ def sets_page(
     data: dict[str, Any] = {
         "names": layout.names,
         "matrix": layout.matrix_data(confusion.matrix, confusion.matrix.sum(axis=1)),
-        "classes": class_data(hardest, layout, None, False),
+        "classes": class_data(hardest, layout, model=None, may_quote=False),
         "rows": row_data(rows, shown, layout, has_probabilities=False) if examples.show_rows else None,
         **({"reliability": reliability_data(*outcomes.likely_cells())} if outcomes.likely.nnz else {}),
         **search_data(model._leaderboard),
     }
     actual, predicted, hits = outcomes.class_totals()
     mistakes = actual + predicted - 2 * hits
-    worst = [code for code in np.argsort(-mistakes, kind="stable")[:_MOST_FIXES].tolist() if mistakes[code] > 1e-9]
+    worst = [code for code in np.argsort(-mistakes, kind="stable")[:MOST_FIXES].tolist() if mistakes[code] > 1e-9]
     context = {
         "outcomes": outcomes,
         "n_labels": len(hardest),

@@ -44,5 +44,6 @@ def thumbnail(cell: Any) -> str | None:
         return None
     image.thumbnail((_SIDE, _SIDE))
     image.info.clear()
-    image.save(file := io.BytesIO(), "JPEG", quality=70, optimize=True)
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=70, optimize=True)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

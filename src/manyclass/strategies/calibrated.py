@@ -3,7 +3,6 @@
 import copy
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,8 +18,10 @@ from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.errors import InputError, warn
 from manyclass.core.folds import FOLDS
 from manyclass.core.inputs import LARGEST_VALUE, check_memory, row_count, sample_weights, seed_from
+from manyclass.core.outcomes import LEAST_PROBABILITY
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import Target, class_scores, column_classes
+from manyclass.models.classifier import Classifier
 from manyclass.models.search import calibration_folds
 from manyclass.models.training import group_codes, with_warning
 from manyclass.probability.calibrator import METHODS
@@ -29,8 +30,9 @@ from manyclass.probability.pairs import led_by_votes, pair_count
 from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.strategies import score_sources as sources
+from manyclass.strategies.any_rows import as_points, indexable
 from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
-from manyclass.strategies.refits import Refits, as_points, is_fitted
+from manyclass.strategies.refits import Refits, is_fitted
 
 PRECOMPUTED, PAIRWISE = "precomputed", "pairwise"
 
@@ -83,12 +85,10 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         },
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict"]), StrOptions({PRECOMPUTED})],
         "method": [StrOptions({"auto", PAIRWISE, *METHODS})],
         "classes": ["array-like", None],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state"],
     }
 
     def __init__(
@@ -123,28 +123,34 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
             self.__dict__.pop(name, None)
         self._sigmoids = self._centres = self._held_out = self._paths = None
         self._kernel_columns: np.ndarray | None = None
-        self._least_score, is_bare = NEVER, isinstance(self.estimator, str)
+        self._least_score = NEVER
+        is_bare = isinstance(self.estimator, str)
         if self.classes is not None and not is_bare:
             raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
         X = self._indexable(X, reset=True)
         target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
         with using_threads(self.n_jobs):
             if is_bare or is_fitted(self.estimator):
-                self._adopt_array(X, target) if is_bare else self._adopt(copy.deepcopy(self.estimator))
+                if is_bare:
+                    self._adopt_array(X, target)
+                else:
+                    self._adopt(copy.deepcopy(self.estimator))
                 unseen = self._fresh(X, y, given)[1]
                 margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
             elif found := self._cross_validate(X, target, given, groups):
                 unseen, margins = found
             else:
                 warn("No row can be held out, so nothing was calibrated. Add more rows of each class.")
-                self._least_score, self._scaling = float(np.log(1e-15)), TemperatureScaling()
+                self._least_score, self._scaling = float(np.log(LEAST_PROBABILITY)), TemperatureScaling()
                 return self
             method = METHODS[0] if self.method == PAIRWISE else self.method
-            kept = self._fit_calibrator(method, self._prepared(unseen, margins), self._has_log_scores)[1]
+            unseen = self._floored(unseen)
+            if margins is not None:
+                unseen = self._coupled(unseen, margins)
+            kept = self._fit_calibrator(method, unseen, self._has_log_scores)[1]
             if not is_bare and not get_tags(self).input_tags.pairwise and (points := as_points(X)) is not None:
-                self._fit_centres(
-                    points, target.codes, given * np.isin(target.classes, self.classes_)[target.codes], kept
-                )
+                is_known = np.isin(target.classes, self.classes_)[target.codes]
+                self._fit_centres(points, target.codes, given * is_known, kept)
         return self
 
     def _indexable(self, X: Any, reset: bool = False) -> Any:
@@ -153,14 +159,12 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         if isinstance(self.estimator, str):
             scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
             scores = scores.reshape(len(scores), -1)
-            if not (scores < LARGEST_VALUE).all():
-                raise InputError(
-                    f"Row {(scores < LARGEST_VALUE).all(axis=1).argmin()} has a score that is NaN or huge."
-                )
+            if not (is_sound := (scores < LARGEST_VALUE).all(axis=1)).all():
+                raise InputError(f"Row {is_sound.argmin()} has a score that is NaN or huge.")
             validate_data(self, X if np.ndim(X) == 2 else scores, reset=reset, skip_check_array=True)
             return scores
         X = check_array(X, accept_sparse="csr") if get_tags(self).input_tags.pairwise else X
-        X = X.tocsr() if sp.issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
+        X = indexable(X)
         is_table = len(X.shape) == 2 if hasattr(X, "shape") else len(X) and isinstance(X[0], list | tuple | np.ndarray)
         if is_table and (reset or not hasattr(self, "feature_names_in_")):
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -196,9 +200,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
     def _margins(self, estimator: Any, X: Any, n_rows: int | None = None) -> np.ndarray | None:
         """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
         cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
-        if self._source != "pairs" or not (
-            self.method == PAIRWISE or (self.method == "auto" and cells <= _MOST_MARGINS)
-        ):
+        is_wanted = self.method == PAIRWISE or (self.method == "auto" and cells <= _MOST_MARGINS)
+        if self._source != "pairs" or not is_wanted:
             return None
         check_memory(12 * cells, f"A sigmoid for each pair of {len(self._columns):,} classes", "Choose another method.")
         return sources.pair_margins(estimator, X, partial(np.asarray, dtype=np.float32))
@@ -226,7 +229,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
             trained = members[folds.of_row[members] != fold]
             model, held = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
             margins = self._margins(model, held, len(rows))
-            return self._raw_scores(model, held) if margins is None else led_by_votes(margins), margins
+            scores = self._raw_scores(model, held) if margins is None else led_by_votes(margins)
+            return scores, margins
 
         scores, margins = zip(*run_all(scored, numbers), strict=True)
         codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
@@ -234,23 +238,26 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         unseen = Unseen(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], independent)
         return unseen, None if margins[0] is None else np.concatenate(margins)
 
-    def _prepared(self, unseen: Unseen, margins: np.ndarray | None) -> Unseen:
-        """With a floor under probabilities of zero, and the pairs coupled if that is asked for or better."""
-        scores, self._least_score = unseen.scores, NEVER / 4
-        if np.isinf(scores).any() or self._has_log_scores:
-            least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
-            # Without zeros so far, a later one is taken as far below anything seen.
-            self._least_score = float(least if np.isinf(scores).any() else max(2 * least - 10, NEVER / 4))
-            scores = np.maximum(scores, self._least_score)
-        if margins is not None:
-            folds = (
-                unseen.folds if unseen.folds is not None and np.ptp(unseen.folds) else np.arange(len(scores)) % FOLDS
-            )
-            known, scores = unseen.weights > 0, scores.copy()
-            facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
-            scores[known], self._sigmoids = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
-            if self._sigmoids is not None and not known.all():
-                scores[~known] = coupled_scores(self._sigmoids, margins[~known])
+    def _floored(self, unseen: Unseen) -> Unseen:
+        """With a floor under probabilities of zero."""
+        scores, has_zeros = unseen.scores, np.isinf(unseen.scores).any()
+        self._least_score = NEVER / 4
+        if not (has_zeros or self._has_log_scores):
+            return unseen
+        least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
+        # Without zeros so far, a later one is taken as far below anything seen.
+        self._least_score = float(least if has_zeros else max(2 * least - 10, NEVER / 4))
+        return replace(unseen, scores=np.maximum(scores, self._least_score))
+
+    def _coupled(self, unseen: Unseen, margins: np.ndarray) -> Unseen:
+        """With the scores of a sigmoid for each pair, if those are asked for or better."""
+        scores, known, folds = unseen.scores.copy(), unseen.weights > 0, unseen.folds
+        if folds is None or not np.ptp(folds):
+            folds = np.arange(len(scores)) % FOLDS
+        facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
+        scores[known], self._sigmoids = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
+        if self._sigmoids is not None and not known.all():
+            scores[~known] = coupled_scores(self._sigmoids, margins[~known])
         return replace(unseen, scores=scores)
 
     def _raw_scores(self, estimator: Any, X: Any) -> np.ndarray:

@@ -44,9 +44,8 @@ def random_book(n_classes: int, length: int, is_sparse: bool, seed: int) -> np.n
             book = _useful_columns(_bits(random.choice(2**length, n_classes, replace=False), length))
         else:
             signs = np.array([-1, 1, 0, 0][: 4 if is_sparse else 2], np.int8)
-            book = _useful_columns(random.choice(signs, (n_classes, length * (2 if n_classes > 12 else 30))))[
-                :, :length
-            ]
+            drawn = random.choice(signs, (n_classes, length * (2 if n_classes > 12 else 30)))
+            book = _useful_columns(drawn)[:, :length]
         if book.shape[1] == length and len(np.unique(book, axis=0)) == n_classes and book.any(axis=1).all():
             books.append(book)
             if len(books) == wanted:

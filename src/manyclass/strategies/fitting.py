@@ -69,7 +69,8 @@ class Problems:
         """One C and gamma serve all machines, since they share kernel values."""
         model = clone(self.estimator).set_params(multi_class="one_vs_one" if len(self.plan.pairs) else "one_vs_all")
         family = model._family(self._training)
-        return family, tuned(family, self.groups, "accuracy")[0] if "cv" in (model.C, model.gamma) else family.untuned
+        setting = tuned(family, self.groups, "accuracy")[0] if "cv" in (model.C, model.gamma) else family.untuned
+        return family, setting
 
     def _kernel_machines(self, weightings: list[np.ndarray]) -> Iterator[Any]:
         family, setting = self._kernel_search
@@ -93,7 +94,8 @@ class Problems:
         else:
             signs, rows = self.plan.signs[machine], np.arange(len(weights))
         sizes = weights[rows] * signs[self.target.codes[rows]]
-        return rows[sizes != 0], (sizes[sizes != 0] > 0).astype(np.intp), np.abs(sizes[sizes != 0])
+        kept = sizes != 0
+        return rows[kept], (sizes[kept] > 0).astype(np.intp), np.abs(sizes[kept])
 
     @cached_property
     def _rows_of(self) -> list[np.ndarray]:
@@ -126,11 +128,11 @@ class Problems:
         is_pairwise = get_tags(self.estimator).input_tags.pairwise
 
         def fit(machine: int) -> tuple[Any, np.ndarray | None]:
-            (rows, labels, sizes), model = self._binary(machine, weights), clone(self.estimator)
+            rows, labels, sizes = self._binary(machine, weights)
+            model = serial_clone(self.estimator)
             X = rows_of(self.X, rows)
             options = weight_options(model, sizes)
-            if isinstance(model, Declared):
-                model.set_params(n_jobs=1)  # type: ignore[attr-defined]
+            if isinstance(self.estimator, Declared):
                 options["groups"] = self._groups_of(rows)
             model.fit(_safe_indexing(X, rows, axis=1) if is_pairwise else X, labels, **options)
             return model, rows if is_pairwise else None
@@ -142,6 +144,12 @@ class Problems:
 def rows_of(X: Any, rows: np.ndarray) -> Any:
     """`rows` rise, so all of them need no copy."""
     return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
+
+
+def serial_clone(estimator: Any) -> Any:
+    """One of many that are fitted side by side, so ours takes no threads of its own."""
+    model = clone(estimator)
+    return model.set_params(n_jobs=1) if isinstance(estimator, Declared) else model
 
 
 def weight_options(estimator: Any, weights: np.ndarray) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import log_softmax
-from sklearn.base import clone
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +16,7 @@ from manyclass.compute.rows import as_dense
 from manyclass.compute.threads import checkpoint, pieces, run_all, using_threads
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import sample_weights
-from manyclass.core.state import Array, Declaration, Declared, Part, Value
+from manyclass.core.state import Array, Declaration, Part, Value
 from manyclass.core.target import Target
 from manyclass.core.taxonomy import MOST_DEPTH, joined_levels, unused_separator
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, levels_in
@@ -32,7 +31,7 @@ from manyclass.models.search import Family, Setting, Split
 from manyclass.models.training import Training
 from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import softmax
-from manyclass.strategies.fitting import rows_of, weight_options
+from manyclass.strategies.fitting import rows_of, serial_clone, weight_options
 from manyclass.strategies.forks import Forks
 from manyclass.strategies.learned_paths import learned_paths
 from manyclass.strategies.score_sources import scores_of
@@ -157,7 +156,7 @@ class Hierarchical(Classifier):
         self._fit_nodes(setting["C"], training, training.weights)
 
     def _fit_nodes(self, C: float, training: Training, weights: np.ndarray, start: Any = None) -> Any:
-        """Returns the trees, which serve any C on the same rows."""
+        """Returns the paths and the flat classifier's shape. As a `start`, they serve any C on the same rows."""
         self._paths, shape = start or (self._tree_for(training, weights), None)
         self._forks, self.C_ = Forks.of(self._paths.taxonomy, self._paths.nodes[training.present]), float(C)
         reach, options = self._forks.taken(training.target.codes)
@@ -185,19 +184,17 @@ class Hierarchical(Classifier):
                 rows = rows[weights[rows] > 0]
                 labels = options[rows][:, starts[fork] : starts[fork + 1]].indices
             else:
-                labels = training.target.codes[rows := np.flatnonzero(weights)]
-            model = clone(self.estimator)
-            if isinstance(model, Declared):
-                model.set_params(n_jobs=1)  # type: ignore[attr-defined]
+                rows = np.flatnonzero(weights)
+                labels = training.target.codes[rows]
+            model = serial_clone(self.estimator)
             return model.fit(rows_of(training.design.matrix, rows), labels, **weight_options(model, weights[rows]))
 
         return run_all(fit, range(len(self._forks) + bool(self.flat_share)))
 
     def _trained_scores(self, matrix: Any) -> np.ndarray:
         step = max(256, _BLOCK_CELLS // int(self._forks.starts[-1]))
-        return np.concatenate(
-            run_all(lambda at: self._block_scores(matrix[at : at + step]), range(0, matrix.shape[0], step))
-        )
+        starts = range(0, matrix.shape[0], step)
+        return np.concatenate(run_all(lambda start: self._block_scores(matrix[start : start + step]), starts))
 
     def _block_scores(self, matrix: Any) -> np.ndarray:
         if self._options is None:
@@ -236,6 +233,8 @@ class Hierarchical(Classifier):
 
         It is cut where its probability falls below `min_probability`, which may leave it empty.
         """
+        if not (isinstance(min_probability, Real) and 0 <= float(min_probability) <= 1):
+            raise InputError(f"min_probability got {min_probability!r}. Give a number from 0 to 1.")
 
         def stops(scores: np.ndarray) -> np.ndarray:
             if min_probability <= 0:

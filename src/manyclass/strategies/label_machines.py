@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 
 from manyclass.compute import progress
 from manyclass.compute.threads import checkpoint, run_all
@@ -13,7 +12,7 @@ from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.training import Training
 from manyclass.solvers.losses import SquaredHinge
 from manyclass.solvers.problem import Problem, Solution
-from manyclass.strategies.fitting import rows_of, weight_options
+from manyclass.strategies.fitting import rows_of, serial_clone, weight_options
 from manyclass.strategies.machines import SeparateMachines
 
 _SETTLED = 3.0  # the margin of a label that all rows have, or none
@@ -74,9 +73,8 @@ class LabelMachines(Declared):
         def fit(place: int) -> Any:
             checkpoint()
             progress.report(f"Fitting {len(order):,} binary classifiers")
-            model, labels = clone(estimator), members[:, [order[place]]].toarray()[:, 0].astype(np.intp)
-            if isinstance(model, Declared):
-                model.set_params(n_jobs=1)  # type: ignore[attr-defined]
+            model = serial_clone(estimator)
+            labels = members[:, [order[place]]].toarray()[:, 0].astype(np.intp)
             X = matrix if chain is None else _beside(matrix, members[:, order[:place]].toarray())
             return model.fit(X, labels, **weight_options(model, weights[rows]))
 
@@ -87,7 +85,8 @@ class LabelMachines(Declared):
         margins = np.tile(self.settled, (matrix.shape[0], 1))
         if self.is_chain:
             for place, label in enumerate(self.order):
-                margins[:, label] = self.machines._margins(place, _beside(matrix, margins[:, self.order[:place]] > 0))
+                earlier = margins[:, self.order[:place]] > 0
+                margins[:, label] = self.machines.margins_of(place, _beside(matrix, earlier))
         elif len(self.order):
             margins[:, self.order] = self.machines.margins(matrix)
         return margins

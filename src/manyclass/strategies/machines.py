@@ -1,5 +1,6 @@
 """Fitted binary classifiers, which together give a margin for each row and machine. See also `KernelMachines`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,16 @@ import scipy.sparse as sp
 from sklearn.utils import _safe_indexing
 
 from manyclass.compute.scores import linear_scores
-from manyclass.compute.threads import pieces, run_all
-from manyclass.core.inputs import row_count
+from manyclass.compute.threads import run_all
 from manyclass.core.state import Array, Declaration, Declared, Part, Value
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.features.polynomial import MOST_DEGREE, expanded, term_count
 from manyclass.models.classifier import Classifier
 from manyclass.models.kernel_machines import Finish
 from manyclass.models.linear_classifier import LinearClassifier
+from manyclass.strategies.any_rows import row_blocks
 
-_BLOCK_CELLS = 2**23
+_BLOCK_CELLS = 2**20
 _SURE = 20.0  # a logit past which probabilities have too few digits left
 
 
@@ -49,7 +50,7 @@ class LinearMachines(Declared):
                 return finish(linear_scores(terms, weights, self.intercept))
             return finish((sp.csr_array(terms, dtype=np.float64) @ weights).toarray() + self.intercept)
 
-        step = max(1, _BLOCK_CELLS // 8 // (len(self.intercept) + (self.degree > 1) * weights.shape[0]))
+        step = max(1, _BLOCK_CELLS // (len(self.intercept) + (self.degree > 1) * weights.shape[0]))
         return np.concatenate(run_all(scored, range(0, matrix.shape[0], step)))
 
     def _is_consistent(self) -> bool:
@@ -67,14 +68,11 @@ class SeparateMachines(Declared):
         self.estimators, self.columns = estimators, columns
 
     def margins(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
-        count, step, parts = row_count(X), max(64, _BLOCK_CELLS // len(self.estimators)), []
-        for start in pieces(count, step):
-            rows = X if count <= step else _safe_indexing(X, np.arange(start, min(start + step, count)))
-            found = run_all(lambda machine, rows=rows: self._margins(machine, rows), range(len(self.estimators)))  # type: ignore[misc]
-            parts.append(finish(np.array(found, np.float64).T))
-        return np.concatenate(parts)
+        machines = range(len(self.estimators))
+        blocks = (run_all(partial(self.margins_of, X=rows), machines) for rows in row_blocks(X, len(machines)))
+        return np.concatenate([finish(np.array(found, np.float64).T) for found in blocks])
 
-    def _margins(self, machine: int, X: Any) -> np.ndarray:
+    def margins_of(self, machine: int, X: Any) -> np.ndarray:
         estimator, X = (
             self.estimators[machine],
             X if self.columns is None else _safe_indexing(X, self.columns[machine], axis=1),

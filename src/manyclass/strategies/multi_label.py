@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.threads import pieces, using_threads
-from manyclass.core.errors import InputError, listed, warn
+from manyclass.core.errors import InputError, check_count, listed, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, sample_weights, seed_from
 from manyclass.core.label_sets import FORMS, SINGLE, LabelSets, in_form
@@ -23,7 +23,7 @@ from manyclass.metrics.label_sets import outcomes_of, true_sets
 from manyclass.models.beam_tree import BeamTree
 from manyclass.models.c_path import CPath, usual_C
 from manyclass.models.convergence import warn_if_short
-from manyclass.models.label_tree import TEMPERATURE, LabelTree, check_k
+from manyclass.models.label_tree import TEMPERATURE, LabelTree
 from manyclass.models.linear import FOLD_SLACK
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.search import Family, Search, Setting, Split
@@ -154,7 +154,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
 
     @property
     def _is_calibrated(self) -> bool:
-        return self.estimator is None or self._needs_calibration if self.calibrate is None else self.calibrate
+        if self.calibrate is not None:
+            return self.calibrate
+        return self.estimator is None or self._needs_calibration
 
     def _searched(self, family: Any, groups: Any) -> tuple[Setting, HeldOut | None]:
         """The setting, and its held-out scores if they are wanted."""
@@ -164,22 +166,19 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         if not (folds := training.folds(groups)).numbers:
             warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
             return family.untuned, None
-        search = Search.bounded(
-            folds, training.weights, AIMS.get(str(self.threshold), "mean_f1"), len(training.classes)
-        )
+        n_labels = len(training.classes)
+        search = Search.bounded(folds, training.weights, AIMS.get(str(self.threshold), "mean_f1"), n_labels)
         family.explore(search, None)
         best = search.best(search.trials)
-        return best.setting, search.complete(best, len(training.classes)) if self._is_calibrated else None
+        return best.setting, search.complete(best, n_labels) if self._is_calibrated else None
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def fit(split: Split, setting: Setting, start: Any) -> tuple[np.ndarray, Any]:
             machines, start = self._machines_for(setting, training, split.weights, start, FOLD_SLACK)
             return self._margins(machines, training.design.matrix[split.rows]), start
 
-        inner, untuned = self._inner, {}
-        if isinstance(inner, Declared) and (C := getattr(inner, "C", None)) is not None:
-            unit_C = getattr(inner, "_usual_C", 1.0)
-            untuned["C"] = float(C) if C != "cv" else 1.0 if hasattr(inner, "kernel") else usual_C(unit_C, training)
+        inner = self._inner
+        untuned = _untuned(inner, training)
         name = inner._declaration.tag if isinstance(inner, Declared) else type(inner).__name__
         name = "balanced " * (getattr(inner, "positive_weight", 1) == "balanced") + name + " chain" * self._is_chain
         is_searched = bool(untuned) and inner.C == "cv"
@@ -217,7 +216,8 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
 
     def _fit_with(self, setting: Setting, training: Training) -> None:
         self.__dict__.pop("C_", None)
-        self.__dict__.update({f"{name}_": float(value) for name, value in setting.items()})
+        if "C" in setting:
+            self.C_ = float(setting["C"])
         self._machines, n_labels = self._machines_for(setting, training, training.weights)[0], len(training.classes)
         self.classes_, self._form, self.n_features_in_ = training.classes, training.target.form, training.n_inputs
         self._sigmoids = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self._machines, BeamTree) else 1)
@@ -279,7 +279,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
 
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best labels for each row of `X`, best first; and their probabilities, or else their margins."""
-        check_k(k)
+        check_count("k", k)
         codes, values = [], []
         for margins in self._blocks(X):
             own = self._shares(margins) if hasattr(self, "predict_proba") else margins
@@ -298,15 +298,24 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
     def _is_consistent(self) -> bool:
         machines, n_labels = self._machines, len(self.classes_)
         if isinstance(machines, BeamTree):
-            fits = type(self._inner) is LabelTree and (machines.n_features, len(machines.leaves))
+            shape = (machines.n_features, len(machines.leaves)) if type(self._inner) is LabelTree else None
         elif isinstance(machines, LinearMachines):
-            fits = machines.width, len(machines.intercept)
+            shape = machines.width, len(machines.intercept)
         else:
-            fits = self.n_features_in_, len(machines.settled)
+            shape = self.n_features_in_, len(machines.settled)
         has_sizes = self._sigmoids.coef.shape[1] == len(self._rule.thresholds) == n_labels > 0
-        return fits == (self.n_features_in_, n_labels) and has_sizes and self._form in FORMS
+        return shape == (self.n_features_in_, n_labels) and has_sizes and self._form in FORMS
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
+
+
+def _untuned(inner: Any, training: Training) -> Setting:
+    """Its C, if it is one of our estimators and has one."""
+    if not isinstance(inner, Declared) or (C := getattr(inner, "C", None)) is None:
+        return {}
+    if C != "cv":
+        return {"C": float(C)}
+    return {"C": 1.0 if hasattr(inner, "kernel") else usual_C(getattr(inner, "_usual_C", 1.0), training)}

@@ -17,8 +17,9 @@ from manyclass.probability.coupling import METHODS, coupled
 from manyclass.probability.pairs import least_margins, pair_count, pairs_of, votes
 from manyclass.probability.sigmoids import PairSigmoids, own_pairs
 from manyclass.solvers.kernel_problem import Plan
+from manyclass.strategies.any_rows import keys_of
 from manyclass.strategies.fitting import Problems
-from manyclass.strategies.reduction import REDUCTION_FIELDS, Reduction, keys_of
+from manyclass.strategies.reduction import REDUCTION_FIELDS, Reduction
 
 _BLOCK_CELLS = 2**23
 
@@ -54,6 +55,7 @@ class OneVsOne(Reduction):
         **Reduction._parameter_constraints,
         "combine": [StrOptions({"votes", *METHODS})],
     }
+    _sigmoids: PairSigmoids | None
 
     def __init__(
         self,
@@ -80,7 +82,12 @@ class OneVsOne(Reduction):
     def _fit_machines(self, problems: Problems) -> None:
         self._method, self._sigmoids = self.combine, None
         if self.combine == "votes" or self._has_probabilities:
-            return super()._fit_machines(problems)
+            super()._fit_machines(problems)
+        else:
+            self._fit_with_sigmoids(problems)
+
+    def _fit_with_sigmoids(self, problems: Problems) -> None:
+        """Each row keeps only the held-out margins of its own class's pairs."""
         X, target, weights = problems.X, problems.target, problems.weights
         folds = target.folds(weights, keys_of(X), group_codes(problems.groups, len(weights)), problems.seed)
         fits = problems.fitted([*(np.where(folds.of_row == fold, 0, weights) for fold in folds.numbers), weights])
@@ -92,7 +99,6 @@ class OneVsOne(Reduction):
                 margins[rows] = np.take_along_axis(machines.margins(_safe_indexing(X, rows)), own, axis=1)
         self._machines, weights = next(fits), np.where(folds.of_row >= 0, weights, 0)
         self._sigmoids = PairSigmoids.fitted(margins, target.codes, weights, target.n_classes)
-        return None
 
     def _probabilities(self, margins: np.ndarray) -> np.ndarray:
         return coupled(expit(margins) if self._sigmoids is None else self._sigmoids.chances(margins), self._method)
@@ -106,9 +112,9 @@ class OneVsOne(Reduction):
         def scores(rows: Any) -> np.ndarray:
             if self._method != "votes":
                 return self._trained_scores(rows)
-            return self._machines.margins(
-                rows, votes if len(self._present) > 2 else lambda margins: margins * [0.5, -0.5]
-            )
+            if len(self._present) > 2:
+                return self._machines.margins(rows, votes)
+            return self._machines.margins(rows) * [0.5, -0.5]
 
         return self._decision(X, scores)
 

@@ -12,7 +12,8 @@ from manyclass.core.target import Target
 from manyclass.models.linear import COUNT
 from manyclass.solvers.kernel_problem import Plan
 from manyclass.strategies import code_books
-from manyclass.strategies.reduction import REDUCTION_FIELDS, Reduction, keys_of
+from manyclass.strategies.any_rows import keys_of
+from manyclass.strategies.reduction import REDUCTION_FIELDS, Reduction
 
 
 class OutputCodes(Reduction):

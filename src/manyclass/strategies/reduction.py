@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import HasMethods
@@ -14,7 +13,6 @@ from sklearn.utils.validation import validate_data
 
 from manyclass.compute.rows import as_dense
 from manyclass.compute.threads import using_threads
-from manyclass.core.folds import row_keys
 from manyclass.core.inputs import feature_matrix, row_count, seed_from
 from manyclass.core.state import Field, Part, Value
 from manyclass.core.target import Target
@@ -26,6 +24,7 @@ from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.search import Family, Search, Setting, Split
 from manyclass.models.training import Training
 from manyclass.solvers.kernel_problem import Plan
+from manyclass.strategies.any_rows import indexable
 from manyclass.strategies.fitting import LINEAR, Problems
 from manyclass.strategies.machines import LinearMachines, SeparateMachines
 
@@ -70,10 +69,8 @@ class Reduction(MetaEstimatorMixin, Classifier):
         by_name = {key: value for key, value in self.estimator.get_params().items() if _is_by_name(key, value)}
         for class_weight in by_name.values():
             weights = target.row_weights(weights, class_weight)
-        estimator, (weighted, present) = (
-            clone(self.estimator).set_params(**dict.fromkeys(by_name)),
-            target.without_weightless(weights),
-        )
+        estimator = clone(self.estimator).set_params(**dict.fromkeys(by_name))
+        weighted, present = target.without_weightless(weights)
         with using_threads(self.n_jobs):
             self._solve(estimator, X, weighted, weights, target.classes, present, groups)
         self.classes_, self._present = target.classes, present
@@ -94,10 +91,9 @@ class Reduction(MetaEstimatorMixin, Classifier):
         present: np.ndarray,
         groups: Any,
     ) -> None:
-        plan, positive_weight = self._plan(X, target, weights, classes, present), getattr(self, "positive_weight", None)
-        self._fit_machines(
-            Problems(estimator, X, target, weights, plan, seed_from(self.random_state), groups, positive_weight)
-        )
+        plan = self._plan(X, target, weights, classes, present)
+        seed, positive_weight = seed_from(self.random_state), getattr(self, "positive_weight", None)
+        self._fit_machines(Problems(estimator, X, target, weights, plan, seed, groups, positive_weight))
 
     def _fit_machines(self, problems: Problems) -> None:
         (self._machines,) = problems.fitted([problems.weights])
@@ -106,7 +102,7 @@ class Reduction(MetaEstimatorMixin, Classifier):
         """Other classifiers check X for themselves: it may be text, or a table."""
         if type(self.estimator) in (KernelSVM, *LINEAR) or not (reset or isinstance(self._machines, SeparateMachines)):
             return feature_matrix(self, X, reset=reset)
-        X = X.tocsr() if sp.issparse(X) else X if hasattr(X, "__getitem__") else np.asarray(X)
+        X = indexable(X)
         if reset:
             self.__dict__.pop("n_features_in_", None)
         if reset or (hasattr(self, "n_features_in_") and not hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
@@ -182,20 +178,6 @@ class _Borrowing(CPath):
         search.attempt(self, [own.best(own.trials).setting])
 
 
-def keys_of(X: Any) -> np.ndarray:
-    """`row_keys` if X is a matrix of numbers. Texts go by the alphabet, and other rows by their order."""
-    matrix = X if sp.issparse(X) else np.asarray(X, dtype=object if _holds_texts(X) else None)
-    if matrix.ndim == 1 and all(isinstance(text, str) for text in matrix):
-        return np.unique(matrix, return_inverse=True)[1].astype(np.float64)
-    is_numeric = matrix.ndim == 2 and matrix.dtype.kind in "biuf"
-    keys = row_keys(matrix) if is_numeric else np.full(row_count(X), np.nan)
-    return np.arange(len(keys), dtype=np.float64) if np.isnan(keys).any() else keys
-
-
-def _holds_texts(X: Any) -> bool:
-    return isinstance(X, list | tuple) and not isinstance(X[0], list | tuple | np.ndarray)
-
-
 def _is_by_name(key: str, value: Any) -> bool:
     return key.rpartition("__")[2] == "class_weight" and isinstance(value, dict)
 
@@ -206,10 +188,7 @@ def _alone(estimator: Any, machines: Any, machine: int) -> Any:
         model._machines, model._are_pairs, model._present = machines.only(machine), False, np.arange(2)
         model._vector_codes = (model._machines.coef.values > 0).astype(np.int64)
     else:
-        column = machines.weights.matrix[:, [machine]]
-        model.coef_, model.intercept_ = (
-            as_dense(column).T,
-            machines.intercept[[machine]],
-        )
+        model.coef_ = as_dense(machines.weights.matrix[:, [machine]]).T
+        model.intercept_ = machines.intercept[[machine]]
     model.classes_, model.n_features_in_ = np.arange(2), machines.width
     return model

@@ -4,17 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from manyclass.compute.threads import checkpoint
 from manyclass.core.folds import repeat_by_chance
-from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declared
+from manyclass.strategies.any_rows import as_points, keys_of
 from manyclass.strategies.fitting import rows_of, weight_options
-from manyclass.strategies.reduction import keys_of
 from manyclass.strategies.score_sources import last_step
 
 
@@ -59,12 +57,3 @@ def is_fitted(estimator: Any) -> bool:
     except NotFittedError:
         return False
     return True
-
-
-def as_points(X: Any) -> np.ndarray | None:
-    """X as a dense array of finite numbers, if it is one."""
-    if sp.issparse(X) or (isinstance(X, list | tuple) and isinstance(X[0], str)):
-        return None
-    points = np.asarray(X)
-    is_numeric = points.ndim == 2 and points.size > 0 and points.dtype.kind in "biuf"
-    return points if is_numeric and points.min() >= -LARGEST_VALUE and points.max() <= LARGEST_VALUE else None

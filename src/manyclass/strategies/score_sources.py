@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
-from manyclass.compute.threads import pieces
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import LARGEST_VALUE, row_count
 from manyclass.core.target import class_scores
@@ -19,10 +17,9 @@ from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.neighbours import KNeighbors
 from manyclass.probability.pairs import pair_count
 from manyclass.probability.temperature import NEVER
+from manyclass.strategies.any_rows import row_blocks
 from manyclass.strategies.machines import SeparateMachines
 from manyclass.strategies.one_vs_one import OneVsOne
-
-_BLOCK_CELLS = 2**23
 
 
 def last_step(model: Any) -> Any:
@@ -112,10 +109,7 @@ def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
     by_pairs.decision_function_shape = "ovo"
 
     def read(X: Any, finish: Finish) -> np.ndarray:
-        count, step = row_count(X), max(64, _BLOCK_CELLS // pair_count(len(model.classes_)))
-        blocks = (_safe_indexing(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
-        return np.concatenate(
-            [finish(by_pairs.decision_function(block)) for block in ([X] if count <= step else blocks)]
-        )
+        blocks = row_blocks(X, pair_count(len(model.classes_)))
+        return np.concatenate([finish(by_pairs.decision_function(block)) for block in blocks])
 
     return read

@@ -10,6 +10,7 @@ from manyclass.compute import progress
 from manyclass.core.errors import InputError, needed, quoted
 
 CONFIG = "config.json"
+PREPARATION = "preprocessor_config.json"  # only an encoder of images has it
 _PATIENCE_SECONDS = 6
 
 Choice = Callable[[list[str], str], list[str]]  # from the files that there are and the encoder's name, those to fetch

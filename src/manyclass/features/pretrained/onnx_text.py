@@ -1,6 +1,7 @@
 """Running a sentence encoder with ONNX Runtime."""
 
 from collections import defaultdict
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.errors import InputError, needed, quoted, shortened
-from manyclass.features.pretrained.hub import CONFIG, Snapshot
+from manyclass.features.pretrained.hub import CONFIG, PREPARATION, Snapshot
 from manyclass.features.pretrained.pooling import Pooling
 from manyclass.features.pretrained.record import Runtime
 
@@ -23,7 +24,7 @@ def _files(listing: list[str], name: str) -> list[str]:
     graphs = sorted(
         (file for file in listing if file.endswith(".onnx")), key=lambda file: len(PurePosixPath(file).name)
     )
-    if "preprocessor_config.json" in listing and _TOKENISER not in listing:
+    if PREPARATION in listing and _TOKENISER not in listing:
         raise InputError(
             f"The encoder {quoted(name)} is for images, and there are none. "
             "Give a folder of them, or mark their paths with --type COLUMN=image."
@@ -39,10 +40,8 @@ def _files(listing: list[str], name: str) -> list[str]:
 RUNTIME = Runtime(_files, "embeddings")
 
 
-def libraries() -> tuple[Any, Any]:
-    return needed("onnxruntime", "A sentence encoder", "embeddings"), needed(
-        "tokenizers", "A sentence encoder", "embeddings"
-    )
+def libraries() -> list[Any]:
+    return [needed(module, "A sentence encoder", "embeddings") for module in ("onnxruntime", "tokenizers")]
 
 
 class OnnxText:
@@ -75,18 +74,12 @@ class OnnxText:
         tokens, by_length = list(map(self._tokens, texts)), defaultdict(list)
         for place, own in enumerate(tokens):
             by_length[len(own)].append(place)
-        batches = [
-            places[start : start + step]
-            for length, places in sorted(by_length.items(), reverse=True)
-            for step in [max(1, _BATCH_TOKENS // length)]
-            for start in range(0, len(places), step)
-        ]
+        batches = []
+        for length, places in sorted(by_length.items(), reverse=True):
+            step = max(1, _BATCH_TOKENS // length)
+            batches += [places[start : start + step] for start in range(0, len(places), step)]
         outputs = run_all(lambda batch: self._run(np.array([tokens[place] for place in batch])), batches)
-        found = {
-            place: row
-            for batch, rows in zip(batches, outputs, strict=True)
-            for place, row in zip(batch, rows, strict=True)
-        }
+        found = dict(zip(chain(*batches), chain(*outputs), strict=True))
         return [found[place] for place in range(len(texts))]
 
     def _tokens(self, text: str) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import InputError, listed, quoted, warn
+from manyclass.core.errors import InputError, quoted
 from manyclass.core.state import Declaration, Declared, Strings, Value
 from manyclass.features.pretrained.hub import CONFIG, Snapshot, fetched
 
@@ -77,10 +77,6 @@ class Pooling(Declared):
         steps = {module["type"].rpartition(".")[2] for module in modules}
         self.lowers_case, self.normalises = bool(limits.get("do_lower_case")), "Normalize" in steps
         self.other_steps = sorted(steps - {"Transformer", "Pooling", "Normalize"})
-
-    def warn_of_other_steps(self, name: str) -> None:
-        if self.other_steps:
-            warn(f"The ONNX file of {quoted(name)} lacks its last steps: {listed(self.other_steps)}.")
 
     def pooled(self, output: np.ndarray) -> np.ndarray:
         """An output without tokens has been pooled by the encoder itself."""

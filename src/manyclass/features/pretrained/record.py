@@ -1,5 +1,6 @@
 """What a model keeps of its encoder: enough to find the same one again, and none of its weights."""
 
+import contextlib
 import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,11 +52,9 @@ class Pretrained(Cached):
 
     def _at_hand(self, runtime: Runtime) -> Snapshot:
         found = downloaded(self.name, self.revision, runtime.extra) if self.revision else Snapshot(Path(self.name), "")
-        try:
+        with contextlib.suppress(InputError):
             if found and runtime.files(found.listing, self.name):
                 return found
-        except InputError:
-            pass
         download = f"--embeddings {self.name} to download it, or " * bool(self.revision)
         raise InputError(
             f"The model needs the encoder {self if self.revision else self.name}, which is not on this machine. "

@@ -12,10 +12,9 @@ import numpy as np
 from manyclass.compute.threads import allowed_threads
 from manyclass.core.devices import current_device
 from manyclass.core.errors import InputError, missing_extra, needed, quoted, shortened
-from manyclass.features.pretrained.hub import CONFIG, Snapshot
+from manyclass.features.pretrained.hub import CONFIG, PREPARATION, Snapshot
 from manyclass.features.pretrained.record import Runtime
 
-PREPARATION = "preprocessor_config.json"
 _LEAST_SIDE = 256
 _WIDEST = 4  # times as wide as high; an encoder that scales the short side would make a ribbon enormous
 

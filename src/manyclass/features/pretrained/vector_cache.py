@@ -69,11 +69,13 @@ class _Store:
 
     def read(self, keys: list[bytes]) -> Vectors:
         found: Vectors = {}
+        if self._database is None:
+            return found
         with self._forgiving():
-            for start in range(0, len(keys), _KEYS_AT_ONCE) if (database := self._database) else ():
+            for start in range(0, len(keys), _KEYS_AT_ONCE):
                 own = keys[start : start + _KEYS_AT_ONCE]
                 query = f"SELECT key, vector, checksum FROM vectors WHERE key IN ({', '.join('?' * len(own))})"
-                for key, vector, checksum in database.execute(query, own):  # type: ignore[union-attr]
+                for key, vector, checksum in self._database.execute(query, own):
                     if isinstance(vector, bytes) and zlib.crc32(key + vector) == checksum:
                         found[key] = np.frombuffer(vector, "<f4")
         return found

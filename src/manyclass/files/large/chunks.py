@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -62,13 +63,17 @@ class Layout:
                 chunk[name] = self._noted(name, column)
         chunk |= {LABELS: self._noted(LABELS, rows.labels), ROW_NUMBERS: rows.features.row_numbers}
         chunk[WEIGHTS] = np.ones(count) if rows.weights is None else rows.weights
-        chunk |= {} if rows.groups is None else {GROUPS: group_keys(rows.groups)}
-        chunk |= {} if rows.times is None else {TIMES: self._noted(TIMES, rows.times)}
-        self.n_rows, self._n_chunks = self.n_rows + count, self._n_chunks + 1
+        if rows.groups is not None:
+            chunk[GROUPS] = group_keys(rows.groups)
+        if rows.times is not None:
+            chunk[TIMES] = self._noted(TIMES, rows.times)
+        self.n_rows += count
+        self._n_chunks += 1
         ranges = np.array([(np.fmin.reduce(own), np.fmax.reduce(own)) for own in numbers.values()]).reshape(-1, 2)
         is_narrow, packs = _suit_float32(ranges), []
         for key, dtype, chosen in ((NARROW, np.float32, is_narrow), (WIDE, np.float64, ~is_narrow)):
-            packs.append(names := tuple(name for name, is_chosen in zip(numbers, chosen, strict=True) if is_chosen))
+            names = tuple(compress(numbers, chosen))
+            packs.append(names)
             chunk[key] = np.array([numbers[name] for name in names], dtype).reshape(len(names), count)
         self._widen(tuple(numbers), ranges)
         return tuple(packs), chunk
@@ -105,7 +110,7 @@ class Layout:
         numbers = [name for name in self._columns if name in ends and name not in self._kinds]
         ranges = np.array([(np.fmin.reduce(ends[name], None), np.fmax.reduce(ends[name], None)) for name in numbers])
         is_narrow = _suit_float32(ranges.reshape(-1, 2))
-        self._numbers = tuple(tuple(np.array(numbers, object)[chosen]) for chosen in (is_narrow, ~is_narrow))
+        self._numbers = tuple(tuple(compress(numbers, chosen)) for chosen in (is_narrow, ~is_narrow))
         self._mixed = {
             key for key, kinds in self._kinds.items() if len(kinds) > 1 or self._chunks_with[key] < self._n_chunks
         }
@@ -115,7 +120,7 @@ class Layout:
         if packs == self._numbers and not self._mixed:
             return chunk
         count = len(chunk[WEIGHTS])
-        numbers = {name: own for key, names in enumerate(packs) for name, own in zip(names, chunk[key], strict=True)}
+        numbers = _unpacked(packs, chunk)
         absent, chunk = np.full(count, np.nan), dict(chunk)
         for key, (dtype, names) in enumerate(zip((np.float32, np.float64), self._numbers, strict=True)):
             chunk[key] = np.array([numbers.get(name, absent) for name in names], dtype).reshape(len(names), count)
@@ -132,9 +137,7 @@ class Layout:
     def rows(self, chunk: Chunk) -> Rows:
         """Of a uniform chunk."""
         numbers, columns = chunk[ROW_NUMBERS], []
-        cells = {
-            name: own for key, names in enumerate(self._numbers) for name, own in zip(names, chunk[key], strict=True)
-        }
+        cells = _unpacked(self._numbers, chunk)
         for name, like in self._columns.items():
             if name in cells:
                 columns.append(Column(name, cells[name], numbers))
@@ -150,6 +153,11 @@ class Layout:
             return [column]
         indices = dense_indices(column, self._used, self._n_entries, self.n_rows)
         return [column] if indices is None else column.columns_at(indices)
+
+
+def _unpacked(packs: Packs, chunk: Chunk) -> dict[str, np.ndarray]:
+    """Its numbers, by the names of their columns."""
+    return {name: own for key, names in enumerate(packs) for name, own in zip(names, chunk[key], strict=True)}
 
 
 def _as_floats(column: Column) -> np.ndarray | None:

@@ -100,9 +100,8 @@ def _read(
         return None, rows.unlabelled
     columns = [replace(find_column(rows.features, name, path), name=name) for name in names]
     features = Table(columns, rows.features.has_names)
-    return Rows.drawn(
-        [seed, *path.encode(errors="replace")], features, rows.labels.cells, rows.weights, rows.groups, rows.times
-    ), rows.unlabelled
+    seeds = [seed, *path.encode(errors="replace")]
+    return Rows.drawn(seeds, features, rows.labels.cells, rows.weights, rows.groups, rows.times), rows.unlabelled
 
 
 def _counts(result: Any) -> tuple[int, int, list[str]]:

@@ -99,9 +99,8 @@ class _Spilled:
         pilot = self._picked(np.flatnonzero(self._drawn(number)[1] <= bar) for number in range(len(self._chunks)))
         with Spool() as scales:
             stored = sum(scales.put(pilot).sizes)
-        return 64 + 1.2 * stored / len(pilot[TICKETS]), 64 + footprint(self._layout.rows(pilot).features) / len(
-            pilot[TICKETS]
-        )
+        count = len(pilot[TICKETS])
+        return 64 + 1.2 * stored / count, 64 + footprint(self._layout.rows(pilot).features) / count
 
     def shuffled(self, room: int, seed: int) -> tuple[DiskParts, Sample]:
         progress.report("Shuffling the rows")

@@ -30,7 +30,8 @@ def shuffled(
             counts, order = np.bincount(pile_of, minlength=count), np.argsort(pile_of, kind="stable")
             sizes += counts
             for pile, rows in zip(piles, np.split(order, counts.cumsum()[:-1]), strict=True):
-                pile += [spool.put(taken(chunk, rows))] if len(rows) else []
+                if len(rows):
+                    pile.append(spool.put(taken(chunk, rows)))
         del chunk
         for number in np.flatnonzero(sizes).tolist():
             pieces = map(spool.get, piles[number])

@@ -79,12 +79,13 @@ class TrainingFile:
             absent = {name for name in absent if table.find(name) is None}
             _check_spellings(table, heads, source)
             rows = one_class_a_row(labelled(table, source, self._label, self._roles, is_whole=False), source)
-            n_rows, self.unlabelled, names = n_rows + len(rows.labels), self.unlabelled + rows.unlabelled, rows.file
+            n_rows += len(rows.labels)
+            self.unlabelled += rows.unlabelled
             del table
             if len(rows.labels):
                 yield rows
         for name in absent:
-            find_column(names, name, source)
+            find_column(rows.file, name, source)
         if not n_rows:
             raise InputError(f"{source} has no row with a label. Name the column with the labels.")
 

@@ -28,10 +28,9 @@ def renaming_for(needs: Needs, table: FileTable, file: str) -> Renaming:
     bare = without(unlabelled, needs.others)
     # Without a header, a kept column is most likely one that training had too. With one, it is an extra.
     choices = [bare, unlabelled] if table.has_names else [unlabelled, bare]
-    for columns in [
-        *choices,
-        *([every] * (len(every) > len(own) and not needs.others)),
-    ]:  # an ARFF file may lack a label
+    if len(every) > len(own) and not needs.others:  # an ARFF file may lack a label
+        choices.append(every)
+    for columns in choices:
         may_have_label = len(columns) == len(own) and table.label is None and (not table.has_names or needs.is_unnamed)
         for names in _orders(needs, may_have_label):
             if len(names) == len(columns) and _has_known_labels(needs, dict(zip(names, columns, strict=True))):
@@ -53,7 +52,8 @@ def _orders(needs: Needs, may_have_label: bool) -> Iterator[Sequence[str]]:
         return
     whole = list(needs.features._file_columns)
     if whole:
-        yield from [whole] * may_have_label
+        if may_have_label:
+            yield whole
         yield [name for name in whole if name not in needs.label_names]
     if needs.sparse is None:
         yield from (needs.features._names, needs.columns)

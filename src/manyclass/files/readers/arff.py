@@ -73,7 +73,8 @@ class _Layout:
         """NaN where some label is unknown, which is not the same as having none."""
         names = np.array([self._header.attributes[at].name for at in self._header.labels], dtype=object)
         flags = cells.matrix(self._header.labels)
-        for entry in np.flatnonzero((flags.data != 1) & ~np.isnan(flags.data))[:1]:
+        if (is_wrong := (flags.data != 1) & ~np.isnan(flags.data)).any():
+            entry = is_wrong.argmax()
             row, name = np.searchsorted(flags.indptr, entry, "right") - 1, names[flags.indices[entry]]
             raise cells.error(row, f"the label {quoted(name)} is {flags.data[entry]:g}. Write 0 or 1.")
         rows = (slice(*ends) for ends in itertools.pairwise(flags.indptr))

@@ -75,7 +75,8 @@ class Cells:
             values = np.array([float(cell or "nan") for cell in cells])
         except ValueError:
             values = np.array([_number(cell) for cell in cells])
-        for at in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1]:
+        if (is_wild := np.abs(values) > LARGEST_VALUE).any():
+            at = int(is_wild.argmax())
             name = self._attributes[places[at]].name
             raise self.error(rows[at], f"{quoted(name)} is {quoted(cells[at])}. Write a finite number, or ? for none.")
         return values

@@ -17,10 +17,10 @@ def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Requ
         arrays = {name: lone[name] for name in lone.dtype.names}
     elif len(arrays) == 1 and not request.expected.has(key := next(iter(arrays))):
         cells = _by_column(arrays[key], key, request)
-        if has_names := len(set(names)) == len(names) == len(cells):
-            return FileTable(_columns(names, cells), has_names)
+        if len(set(names)) == len(names) == len(cells):
+            return FileTable(_columns(names, cells), has_names=True)
         is_text = cells.dtype.kind == "T" and arrays[key].ndim == 1
-        return FileTable(_columns([TEXT] if is_text else numbered(len(cells)), cells), has_names)
+        return FileTable(_columns([TEXT] if is_text else numbered(len(cells)), cells), has_names=False)
     columns = []
     for key, array in arrays.items():
         cells = _by_column(array, key, request)

@@ -77,7 +77,8 @@ def _tables(arrays: dict[str, np.ndarray], request: Request) -> Iterator[FileTab
     label = next((key for key in arrays if name_key(key) in _LABELS and len(arrays) > 1), None)
     labels = None if label is None else arrays.pop(label)
     if is_sparse(arrays):
-        tables, n_rows = iter([whole := sparse_table(arrays, request.name)]), len(whole)
+        whole = sparse_table(arrays, request.name)
+        tables, n_rows = iter([whole]), len(whole)
     else:
         tables, n_rows = _dense_tables(arrays, request)
     if labels is not None and (labels.shape[:1] != (n_rows,) or not labels.size):
@@ -98,7 +99,8 @@ def _dense_tables(arrays: dict[str, np.ndarray], request: Request) -> tuple[Iter
     kept = {key: array for key, array in arrays.items() if array.size and array.shape[:1] == (n_rows,)}
     if others := [key for key in arrays if key not in kept]:
         warn(f"{request.name}: left out {listed(others)}, for not having {n_rows:,} rows as the others do.")
-    limits.COLUMNS.check(width := sum(array.size // n_rows for array in kept.values()), request.name)
+    width = sum(array.size // n_rows for array in kept.values())
+    limits.COLUMNS.check(width, request.name)
     step = min(BATCH_ROWS, max(LEAST_ROWS, _BATCH_CELLS // width))
 
     def table_from(first: int) -> FileTable:

@@ -25,7 +25,8 @@ def read(request: Request) -> Iterator[FileTable]:
     try:
         with request.seekable() as file:
             frame = _scanned(file, request)
-            limits.COLUMNS.check(len(names := frame.collect_schema().names()), request.name)
+            names = frame.collect_schema().names()
+            limits.COLUMNS.check(len(names), request.name)
             if not names:
                 raise InputError(f"{request.name} has no columns. Write it again.")
             yield from _tables(frame, names, request, customs)
@@ -42,7 +43,8 @@ def _tables(frame: pl.LazyFrame, names: list[str], request: Request, customs: An
     window = int(np.clip(min(_GROUP_BYTES / sizes.max(), _WINDOW_BYTES / sizes.sum()), LEAST_ROWS, _WINDOW_ROWS))
     step = int(np.clip(_BATCH_BYTES / sizes.sum(), min(LEAST_ROWS, _GROUP_BYTES // sizes.max() + 1), BATCH_ROWS))
     ends = np.flatnonzero(np.diff(sizes.cumsum() * window // _GROUP_BYTES)) + 1
-    for first in range(0, max(n_rows := frame.select(pl.len()).collect().item(), 1), window):
+    n_rows = frame.select(pl.len()).collect().item()
+    for first in range(0, max(n_rows, 1), window):
         rows = frame.slice(first, window)
         if request.expected.holds_all or sizes.sum() * min(window, n_rows) <= 2 * _GROUP_BYTES:
             yield from in_batches(_table(rows.collect(), request, customs), step)

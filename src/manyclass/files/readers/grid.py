@@ -24,7 +24,8 @@ def _is_repeat(record: list[Any], header: Header) -> bool:
 
 def body(records: Iterable[list[Any]], header: Header, name: str, place: Callable[[], str]) -> Iterator[list[Any]]:
     """Rows as wide as the header. `place` says where the latest record is, as in "line 3"."""
-    width, blanks, hollow, repeated, short, first_short = len(header.names), 0, 0, 0, 0, ""
+    width, first_short = len(header.names), ""
+    blanks = hollow = repeated = short = 0
     last: list[Any] = []
     for record in records:
         if not record or (width > 1 and not any(map(_is_filled, record))):

@@ -30,7 +30,8 @@ def check_workbook(file: IO[bytes], name: str) -> None:
                 warn(
                     f"{name} has formulas without results, which count as empty. Open it in a spreadsheet, and save it."
                 )
-            limits.SHEET_CELLS.check(cells := _cells_spanned(archive.open(sheet)), name)
+            cells = _cells_spanned(archive.open(sheet))
+            limits.SHEET_CELLS.check(cells, name)
             check_memory(_CELL_BYTES * cells, f"A sheet of {cells:,} cells in {name}", limits.SHEET_CELLS.remedy)
     file.seek(0)
 
