@@ -65,10 +65,8 @@ def sequences_of(
     cells = np.asarray(names, dtype=object)
     if cells.shape != (n_rows,):
         raise InputError(f"sequences has shape {cells.shape}, but there are {n_rows} rows. Name each row's sequence.")
-    row_numbers, first_row = (
-        np.arange(n_rows) if row_numbers is None else row_numbers,
-        {} if earlier is None else earlier,
-    )
+    row_numbers = np.arange(n_rows) if row_numbers is None else row_numbers
+    first_row = {} if earlier is None else earlier
     goes_on, previous = np.zeros(n_rows, bool), None
     for row, name in enumerate(cells.tolist()):
         if is_missing(name) or name == "":

@@ -141,21 +141,26 @@ class ClusterParts:
         """Of each part. Where several workers have a copy, the one with the fewest parts so far."""
         for _ in _distributed().as_completed(self.futures, loop=self.client.loop):
             pass
-        who_has, loads, holders = self.client.who_has(self.futures), defaultdict[Any, int](int), []
+        who_has = self.client.who_has(self.futures)
+        loads = defaultdict[Any, int](int)
+        holders = []
         for future in self.futures:
             holders.append(min(who_has.get(future.key) or [None], key=loads.__getitem__))
             loads[holders[-1]] += 1
         return holders
 
     def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
-        parcel, pairs = _shared(self.client, work), zip(self._holders(), self.futures, strict=True)
+        parcel = _shared(self.client, work)
+        pairs = zip(self._holders(), self.futures, strict=True)
         return ClusterParts(self.client, [self._submitted(_on_one, worker, parcel, part) for worker, part in pairs])
 
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
     ) -> Result:
         """Each thread of a worker takes some of that worker's parts, and the results are joined up a tree."""
-        parcel, threads, held = _shared(self.client, work), self.client.nthreads(), defaultdict(list)
+        parcel = _shared(self.client, work)
+        threads = self.client.nthreads()
+        held = defaultdict(list)
         for worker, part in zip(self._holders(), self.futures, strict=True):
             held[worker].append(part)
         results = []

@@ -49,7 +49,8 @@ def aligned_parts(client: Any, work: Callable[..., Any], X: Any, **columns: Any)
         skipped = int(start - ends[name][first])
         return client.submit(_cut, skipped, stop - start, *futures[name][first : last + 1], pure=False)
 
-    names, spans = [name for name, own in columns.items() if own is not None], ends["X"].tolist()
+    names = [name for name, own in columns.items() if own is not None]
+    spans = ends["X"].tolist()
     parts = [
         client.submit(work, start, rows, **{name: cut(name, start, stop) for name in names}, pure=False)
         for start, stop, rows in zip(spans, spans[1:], futures["X"], strict=False)

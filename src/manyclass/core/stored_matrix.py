@@ -26,7 +26,8 @@ class StoredMatrix(Cached):
 
     def __init__(self, matrix: Any) -> None:
         is_sparse = sp.issparse(matrix)
-        self.width, self.values = int(matrix.shape[1]), matrix.data if is_sparse else matrix.reshape(-1)
+        self.width = int(matrix.shape[1])
+        self.values = matrix.data if is_sparse else matrix.reshape(-1)
         self.columns: Any = matrix.indices.astype(np.int32, copy=False) if is_sparse else None
         self.offsets: Any = matrix.indptr.astype(np.int64, copy=False) if is_sparse else None
 

@@ -132,7 +132,8 @@ class Taxonomy(Cached):
 
     def lineages(self, nodes: np.ndarray) -> np.ndarray:
         """For each node, its ancestors from the top down and then itself; filled up with the root."""
-        lineages, nodes = np.full((len(nodes), self.depths[nodes].max(initial=1)), ROOT), nodes.copy()
+        lineages = np.full((len(nodes), self.depths[nodes].max(initial=1)), ROOT)
+        nodes = nodes.copy()
         while len(rows := np.flatnonzero(nodes != ROOT)):
             lineages[rows, self.depths[nodes[rows]] - 1] = nodes[rows]
             nodes = self.parents[nodes]

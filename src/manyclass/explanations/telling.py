@@ -37,10 +37,8 @@ def telling_features(
         effects = effects_of(probes.changes[block])
         effects = (effects - effects.mean(axis=1, keepdims=True)) * probes.reach[block, None]
         top = np.argpartition(-effects, min(most, len(effects)) - 1, axis=0)[:most]
-        strengths, owners = (
-            np.vstack([strengths, np.take_along_axis(effects, top, 0)]),
-            np.vstack([owners, start + top]),
-        )
+        strengths = np.vstack([strengths, np.take_along_axis(effects, top, 0)])
+        owners = np.vstack([owners, start + top])
     order = np.lexsort((owners, -strengths), axis=0)[:most]
     strengths, owners = np.take_along_axis(strengths, order, 0), np.take_along_axis(owners, order, 0)
     for code, own, named in zip(trained, strengths.T, owners.T, strict=True):

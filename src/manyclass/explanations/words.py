@@ -35,7 +35,8 @@ def word_shares(
     claims = sp.csr_array((np.ones(len(links[0]), np.float32), links), (len(parts), holds.shape[0])) @ holds.tocsr()
 
     rows, cells = parts // len(spellings), sp.coo_array(matrix.sorted_indices())
-    wanted, keys = rows.repeat(np.diff(claims.indptr)) * cells.shape[1] + claims.indices, _keys(cells)
+    wanted = rows.repeat(np.diff(claims.indptr)) * cells.shape[1] + claims.indices
+    keys = _keys(cells)
     places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     claims.data *= keys[places] == wanted
     claims.data *= (cells.data / np.bincount(places, claims.data, len(keys)).clip(1))[places]

@@ -114,7 +114,8 @@ class ImageFeatures(Embedder):
         readable = [place for place, key in enumerate(keys) if key is not None]
 
         def encode(missing: list[int]) -> Iterator[Vectors]:
-            runner, step = self._runner, _DEVICE_BATCH if current_device() else _BATCH
+            runner = self._runner
+            step = _DEVICE_BATCH if current_device() else _BATCH
             for start in pieces(len(missing), step):
                 places = [readable[at] for at in missing[start : start + step]]
                 inputs = _each(lambda cell: runner.prepared(upright(cell, runner.side)), cells, places, faults)

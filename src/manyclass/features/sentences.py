@@ -58,7 +58,8 @@ class SentenceEmbeddings(Embedder):
         snapshot = fetched(
             name, lambda listing, own: settings_files(listing) + RUNTIME.files(listing, own), RUNTIME.extra
         )
-        self._pretrained, self._pooling = Pretrained(name, snapshot, RUNTIME), Pooling(snapshot, name)
+        self._pretrained = Pretrained(name, snapshot, RUNTIME)
+        self._pooling = Pooling(snapshot, name)
         self._width = len(self._found([""], keep=True)[0])
         if self._pooling.other_steps and not self._runner.is_whole:
             warn(f"The ONNX file of {quoted(name)} lacks its last steps: {listed(self._pooling.other_steps)}.")

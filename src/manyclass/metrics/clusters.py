@@ -49,7 +49,8 @@ def _blocks(links: sp.coo_array) -> list[np.ndarray]:
     n_classes = links.shape[0]
     if n_classes <= _BLOCK:
         return [np.arange(n_classes)]
-    sets, order = DisjointSet(range(n_classes)), np.argsort(-links.data, kind="stable")[: 10 * n_classes]
+    sets = DisjointSet(range(n_classes))
+    order = np.argsort(-links.data, kind="stable")[: 10 * n_classes]
     for first, second in zip(links.row[order].tolist(), links.col[order].tolist(), strict=True):
         if sets.subset_size(first) + sets.subset_size(second) <= _BLOCK:
             sets.merge(first, second)
@@ -78,7 +79,8 @@ def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.n
         merges.append(np.column_stack([nodes[tree[:, :2].astype(np.intp)], tree[:, 2:]]))
         roots.append((nodes[-1], len(leaves)))
         n_nodes += len(tree)
-    top, (root, size) = max(tree[:, 2].max(initial=2) for _, tree in forest), roots[0]
+    top = max(tree[:, 2].max(initial=2) for _, tree in forest)
+    root, size = roots[0]
     for other, count in roots[1:]:
         merges.append(np.array([[root, other, top, size + count]]))
         root, size, n_nodes = n_nodes, size + count, n_nodes + 1
@@ -89,7 +91,9 @@ def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.n
 
 
 def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
-    n_classes, children, total = links.shape[0], tree[:, :2].astype(np.intp).tolist(), links.sum() or 1
+    n_classes = links.shape[0]
+    children = tree[:, :2].astype(np.intp).tolist()
+    total = links.sum() or 1
     order, sizes = leaves_list(tree), np.r_[np.ones(n_classes), tree[:, 3]].astype(np.intp)
     starts = np.r_[np.argsort(order), np.zeros(len(tree), np.intp)]
     split_at = np.empty(n_classes - 1, np.intp)  # the node that parts each leaf from the next
@@ -98,7 +102,9 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
     meetings = _range_maxima(split_at, *np.sort([starts[links.row], starts[links.col]], axis=0))
     inside = np.bincount(meetings, links.data / total, len(sizes))
     ends = np.bincount(np.r_[links.row, links.col], np.tile(links.data, 2) / (2 * total), len(sizes))
-    best, is_whole, rivals = np.zeros(len(sizes)), np.ones(len(sizes), bool), min(n_classes - 1, _MOST_RIVALS)
+    best = np.zeros(len(sizes))
+    is_whole = np.ones(len(sizes), bool)
+    rivals = min(n_classes - 1, _MOST_RIVALS)
     for node, (left, right) in enumerate(children, n_classes):
         inside[node], ends[node] = inside[node] + inside[left] + inside[right], ends[left] + ends[right]
         together, apart = inside[node] - ends[node] * (sizes[node] - 1) / rivals, best[left] + best[right]

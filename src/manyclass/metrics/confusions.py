@@ -106,7 +106,9 @@ class Confusion:
         Each has a `label`, `support`, `recall` with its 95% interval from `low` to `high`, `precision`, `f1`, and the
         class that it is most often `mistaken_for`. They are ranked by `high`, so a rare class must earn its place.
         """
-        support, predicted, hits = self.matrix.sum(axis=1), self.matrix.sum(axis=0), self.matrix.diagonal()
+        support = self.matrix.sum(axis=1)
+        predicted = self.matrix.sum(axis=0)
+        hits = self.matrix.diagonal()
         codes, mistakes = np.flatnonzero(support), self._mistakes
         recall = hits[codes] / support[codes]
         low, high = wilson_interval(recall, self._rows[codes], CONFIDENCE)

@@ -95,7 +95,8 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
         squares += weights @ squared_errors(probabilities, outcomes.true_probability)
         top_excesses = top_excesses + bin_excesses(outcomes.confidence, outcomes.correct, weights)
         excesses = excesses + class_excesses(true, probabilities, weights)
-    names, (weight, _, hits) = list(code_of), tally.totals.sum(axis=1)
+    names = list(code_of)
+    weight, _, hits = tally.totals.sum(axis=1)
     per_class, undefined = class_results(names, tuple(tally.totals), tally.commonest_mistakes(last_of_equals=True))
     return Evaluation(
         rows=n_rows,

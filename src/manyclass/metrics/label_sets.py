@@ -83,7 +83,8 @@ def evaluate_sets(
     given = (
         LabelThresholds(np.full(len(names), 0.5)) if predicted is None else true_sets(predicted, len(shares), code_of)
     )
-    true, weights = true_sets(y, len(shares), code_of), sample_weights(sample_weight, len(shares))
+    true = true_sets(y, len(shares), code_of)
+    weights = sample_weights(sample_weight, len(shares))
     return SetTally().add(outcomes_of(true, shares, given, weights)).evaluation(list(code_of), len(names))
 
 
@@ -131,7 +132,8 @@ class SetTally:
         return float(self._ranked_hits[:k].sum() / self._sums[0] / k)
 
     def evaluation(self, names: list[Any], n_known: int) -> SetEvaluation:
-        totals, (weight, wrong, correct, loss, likely) = self._classes.totals, self._sums.tolist()
+        totals = self._classes.totals
+        weight, wrong, correct, loss, likely = self._sums.tolist()
         per_class, undefined = class_results(
             names, tuple(totals), self._classes.commonest_mistakes(last_of_equals=False)
         )

@@ -76,7 +76,8 @@ class PathTally:
         self._lengths[len(true), len(predicted), next(partings, min(len(true), len(predicted)))] += weight
 
     def result(self) -> PathEvaluation:
-        (true, predicted, shared), weights = np.array(list(self._lengths)).T, np.array(list(self._lengths.values()))
+        true, predicted, shared = np.array(list(self._lengths)).T
+        weights = np.array(list(self._lengths.values()))
         n_true, n_predicted, n_shared = (float(weights @ lengths) for lengths in (true, predicted, shared))
         by_depth = [
             DepthResult(depth, answered / float(weights.sum()), float(weights @ (shared >= depth)) / answered)

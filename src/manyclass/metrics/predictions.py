@@ -37,7 +37,8 @@ class Predictions:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        outcomes, likely = Outcomes.joined([part.outcomes for part in parts]), [part.likely for part in parts]
+        outcomes = Outcomes.joined([part.outcomes for part in parts])
+        likely = [part.likely for part in parts]
         return cls(parts[-1].names, parts[-1].n_classes, outcomes, sp.vstack(likely, format="csr"))
 
     def __len__(self) -> int:

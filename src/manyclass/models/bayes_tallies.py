@@ -50,7 +50,8 @@ class Tallies(Cached):
 
     def __init__(self, matrix: Any, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         self.totals: np.ndarray = np.bincount(codes, weights, n_classes)
-        self.kinds, matrix = kinds, tidy(matrix)
+        self.kinds = kinds
+        matrix = tidy(matrix)
         categories = as_dense(self._part(matrix, CATEGORICAL))[weights > 0]
         levels = [np.unique(cells[~np.isnan(cells)]) for cells in categories.T]
         self.levels = np.concatenate([np.zeros(0), *levels])
@@ -67,7 +68,8 @@ class Tallies(Cached):
         return matrix[:, columns] if len(columns) else np.zeros((matrix.shape[0], 0))
 
     def _terms(self, matrix: Any) -> Any:
-        counts, flags = _filled(self._part(matrix, MULTINOMIAL))[0], self._part(matrix, BERNOULLI)
+        counts = _filled(self._part(matrix, MULTINOMIAL))[0]
+        flags = self._part(matrix, BERNOULLI)
         if counts.size and counts.min() < 0:
             raise InputError(
                 'Negative values in data cannot be counts, as "multinomial" needs. Use "gaussian" for them.'
@@ -122,7 +124,9 @@ class Tallies(Cached):
     @cached_property
     def linear(self) -> Linear:
         """For the classes with weight."""
-        totals, counts, alpha = self.totals[self.totals > 0, None], self.counts[self.totals > 0], max(self.alpha, 1e-10)
+        totals = self.totals[self.totals > 0, None]
+        counts = self.counts[self.totals > 0]
+        alpha = max(self.alpha, 1e-10)
         sizes = np.bincount(self.kinds, minlength=4)[[MULTINOMIAL, BERNOULLI, BERNOULLI]]
         words, on, gaps, levels = np.split(counts, sizes.cumsum(), axis=1)
         words, off = words + alpha, (totals - gaps - on).clip(0) + alpha

@@ -87,7 +87,8 @@ class BeamTree(Declared):
         if len(self.levels) == 1:
             return self.levels[0].margins(self._centred(matrix))[:, np.argsort(self.leaves)]
         codes, found = self.top(matrix, _MOST_SCORED, width)
-        scores, (rows, ranks) = np.empty((len(codes), len(self.leaves)), np.float32), np.nonzero(codes >= 0)
+        scores = np.empty((len(codes), len(self.leaves)), np.float32)
+        rows, ranks = np.nonzero(codes >= 0)
         scores[:] = found.min(axis=1, keepdims=True, where=codes >= 0, initial=_UNSCORED - 1) - np.float32(_UNSCORED)
         scores[rows, codes[rows, ranks]] = found[rows, ranks]
         return scores

@@ -46,7 +46,8 @@ class LinearFeatures:
 
     def __init__(self, training: Training, fit_intercept: bool) -> None:
         design, self._centre = training.design, None
-        self.design, constant = design, np.ones((design.n_rows, 1), design.matrix.dtype)
+        self.design = design
+        constant = np.ones((design.n_rows, 1), design.matrix.dtype)
         if fit_intercept and design.is_sparse:
             self.design = Design(sp.hstack([design.matrix, sp.csr_array(constant)], format="csr"))
             self._centre = np.zeros(design.n_features)

@@ -66,7 +66,9 @@ class KernelMachines(Cached):
         """Row i of `coef` belongs to row `ids[i]` of `points`. Only those that are in use are kept."""
         self.kind, self.gamma, self.degree, self.coef0 = spec
         used = np.flatnonzero(np.diff(coef.indptr))
-        self.width, self.centre, self.support = points.shape[1], centre, ids[used].astype(np.int64)
+        self.width = points.shape[1]
+        self.centre = centre
+        self.support = ids[used].astype(np.int64)
         self.vectors = None if spec.kind == "precomputed" else StoredMatrix(points[self.support])
         self.coef, self.intercept = StoredMatrix(coef[used]), intercept
 

@@ -45,7 +45,8 @@ class KernelWalk(Family):
             if fresh and (here | width not in tried or width is widths[0]):
                 search.attempt(self, fresh)
             trials = search.trials_of(self)
-            best, current = search.best(trials), next(trial for trial in trials if trial.setting == here)
+            best = search.best(trials)
+            current = next(trial for trial in trials if trial.setting == here)
             may_move = width is not widths[0] or len(widths) == 1
             if may_move and best is not current and search.gains_on(best, [current]):
                 return best.setting

@@ -40,8 +40,11 @@ class Fits(NamedTuple):
 class KernelTrainer:
     def __init__(self, model: Any, training: Training) -> None:
         """`model` is the `KernelSVM` whose parameters apply."""
-        self.model, self.training, matrix = model, training, tidy(training.design.matrix)
-        self.centre, as_sparse = None, sp.issparse(matrix) and model.kernel != "precomputed"
+        self.model = model
+        self.training = training
+        matrix = tidy(training.design.matrix)
+        self.centre = None
+        as_sparse = sp.issparse(matrix) and model.kernel != "precomputed"
         if model.kernel != "precomputed":
             self._moments = column_moments(matrix, training.weights)
             check_spread(self._moments.variance)

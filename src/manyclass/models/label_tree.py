@@ -97,7 +97,8 @@ class LabelTree(Classifier):
 
     def _grown(self, training: Training, weights: np.ndarray, C: float, shape: Any = None) -> tuple[BeamTree, int, Any]:
         """The tree, its passes, and its shape, which serves any C on the same rows."""
-        (siblings, centre), members = self._siblings(training, weights, C), training.target.members
+        siblings, centre = self._siblings(training, weights, C)
+        members = training.target.members
         shape = shape or shaped(siblings, members, self.branching)
         return *BeamTree.fitted(siblings, members, shape, centre), shape
 

@@ -114,7 +114,8 @@ class NaiveBayes(PlainClassifier, Generative):
             raise InputError('"cv" needs all rows at once. Give partial_fit numbers for alpha and var_smoothing.')
         is_first = not hasattr(self, "classes_")
         matrix = self._matrix(X, reset=is_first)
-        target, weights = Target.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])
+        target = Target.from_labels(y, matrix.shape[0])
+        weights = sample_weights(sample_weight, matrix.shape[0])
         weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
         if is_first:
@@ -155,7 +156,8 @@ class NaiveBayes(PlainClassifier, Generative):
             return np.where(is_free, _kind_of(self.distribution) if is_free.any() else 0, kinds)
         given = self.distribution
         if not isinstance(given, dict):
-            given, count = dict(enumerate(given)), len(columns.input_names if columns else kinds)
+            given = dict(enumerate(given))
+            count = len(columns.input_names if columns else kinds)
             if len(given) != count:
                 raise InputError(f"distribution lists {len(given)} names, for {count} columns. Give one for each.")
         chosen = self._chosen(columns, len(kinds), list(given), "distribution")

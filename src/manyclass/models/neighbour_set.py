@@ -38,7 +38,9 @@ class NeighbourSet(Cached):
     )
 
     def __init__(self, metric: str, matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
-        self.metric, self.centre, members = metric, None, np.flatnonzero(weights)
+        self.metric = metric
+        self.centre = None
+        members = np.flatnonzero(weights)
         matrix = self._embedded(matrix if len(members) == len(weights) else matrix[members])
         codes, weights = codes[members], weights[members]
         if not sp.issparse(matrix):
@@ -59,7 +61,8 @@ class NeighbourSet(Cached):
             return matrix
         matrix = matrix.astype(np.float64)
         lengths = np.sqrt((matrix * matrix).sum(axis=1))[:, None]
-        scales, is_empty = 1 / np.where(lengths > 0, lengths, 1), (lengths == 0).astype(np.float64)
+        scales = 1 / np.where(lengths > 0, lengths, 1)
+        is_empty = (lengths == 0).astype(np.float64)
         if sp.issparse(matrix):
             return sp.hstack([matrix * scales, sp.csr_array(is_empty)], format="csr")
         return np.hstack([matrix * scales, is_empty])
@@ -68,10 +71,8 @@ class NeighbourSet(Cached):
         counts, fewer = np.diff(self.starts), object.__new__(type(self))
         fewer.metric, fewer.centre, fewer.places = self.metric, self.centre, self.places[kept]
         fewer.points, fewer.weights = StoredMatrix(self.points.matrix[kept]), StoredMatrix(self.weights.matrix[kept])
-        fewer.rows, fewer.starts = (
-            self.rows[np.isin(np.arange(len(counts)), kept).repeat(counts)],
-            np.r_[0, counts[kept].cumsum()],
-        )
+        fewer.rows = self.rows[np.isin(np.arange(len(counts)), kept).repeat(counts)]
+        fewer.starts = np.r_[0, counts[kept].cumsum()]
         return fewer
 
     @cached_property
@@ -81,7 +82,8 @@ class NeighbourSet(Cached):
     def search(self, matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and point numbers, nearest first. An empty row has no cosine, and its distances are NaN."""
         embedded = self._embedded(matrix)
-        queries, points = narrowed(embedded, self.centre, self.points.offsets is not None), self.points.on_device()
+        queries = narrowed(embedded, self.centre, self.points.offsets is not None)
+        points = self.points.on_device()
         distances, ids = (
             points.nearest(queries, count, self.metric == "manhattan") if points else self._index.to(queries, count)
         )

@@ -100,7 +100,8 @@ class KNeighbors(Classifier):
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         def scores(split: Split, settings: list[Setting]) -> Iterator[np.ndarray]:
-            points, ks = self._points(training, split.weights), [setting["n_neighbors"] for setting in settings]
+            points = self._points(training, split.weights)
+            ks = [setting["n_neighbors"] for setting in settings]
             found = self._search(points, training.design.matrix[split.rows], max(ks))
             return (points.shares(*found, k, self.weights == "distance", _FLOAT32_TIE_BREAK) for k in ks)
 
@@ -125,7 +126,8 @@ class KNeighbors(Classifier):
         return points
 
     def _train(self, setting: Setting, training: Training) -> None:
-        self._set, k = self._points(training, training.weights), int(setting["n_neighbors"])
+        self._set = self._points(training, training.weights)
+        k = int(setting["n_neighbors"])
         self.n_neighbors_ = min(k, int(np.ceil(self._set.places.sum())))
         if self.n_neighbors_ < k and self.n_neighbors is not None:
             warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")

@@ -31,13 +31,12 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) 
         parts = aligned_parts(
             client, partial(_rows, clone(model), seed), X, y=y, sample_weight=sample_weight, groups=groups
         )
-        census, (sums, n_entries) = census_of(parts), of_each(parts, _column_sums, _added)
+        census = census_of(parts)
+        sums, n_entries = of_each(parts, _column_sums, _added)
         validate_data(model, X._meta if hasattr(X, "columns") else sums[None], skip_check_array=True)
         target, n_features = Target(census.classes, np.arange(len(census.classes))), len(sums)
-        is_sparse, weights = (
-            is_sparse_enough(n_entries, census.n_rows, n_features),
-            target.row_weights(census.weights, model.class_weight),
-        )
+        is_sparse = is_sparse_enough(n_entries, census.n_rows, n_features)
+        weights = target.row_weights(census.weights, model.class_weight)
         classes = training_of_classes(target, weights, n_features, is_sparse, seed)
         check_batch_memory(n_features, target.n_classes, is_sparse)
         model.__dict__.pop("cv_curve_", None)

@@ -119,7 +119,8 @@ class Perceptron(LinearClassifier):
         self._check_parameters()
         is_first = not hasattr(self, "classes_")
         matrix = expanded(feature_matrix(self, X, reset=is_first), self.degree)
-        target, weights = Target.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])
+        target = Target.from_labels(y, matrix.shape[0])
+        weights = sample_weights(sample_weight, matrix.shape[0])
         row_weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
         if is_first:
@@ -162,7 +163,8 @@ class Perceptron(LinearClassifier):
 
     def _learn(self, matrix: Any, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
         """Returns the mistakes of the last pass."""
-        batch, members = stream.batch_of(matrix, self._centre, self._constant), np.flatnonzero(sizes)
+        batch = stream.batch_of(matrix, self._centre, self._constant)
+        members = np.flatnonzero(sizes)
         self._is_trained[codes[members]] = True
         barred = stream.barred_lanes(len(self.classes_))
         barred[: len(self.classes_)][~self._is_trained] = NEVER
@@ -175,7 +177,9 @@ class Perceptron(LinearClassifier):
         margins = self.margin * squared_norms(folded.rows, folded.n_features)
         state = perceptron.State(weights, lags, barred, margins, aligned_zeros(len(barred)), float(self.decay))
         for number in range(passes):
-            order, mistakes, self.n_iter_ = random.permutation(members) if random else members, 0, number + 1
+            order = random.permutation(members) if random else members
+            mistakes = 0
+            self.n_iter_ = number + 1
             for first in pieces(len(order), _ROWS_A_CALL):
                 piece = order[first : first + _ROWS_A_CALL]
                 mistakes += perceptron.learn(folded.rows, piece, codes, sizes, state, self._clock)

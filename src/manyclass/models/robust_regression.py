@@ -125,7 +125,8 @@ class RobustRegression(RegressorMixin, LinearModel):
         """
         self._check_parameters()
         matrix = feature_matrix(self, X, reset=True)
-        values, weights = Quantity.from_labels(y, matrix.shape[0]).codes, sample_weights(sample_weight, matrix.shape[0])
+        values = Quantity.from_labels(y, matrix.shape[0]).codes
+        weights = sample_weights(sample_weight, matrix.shape[0])
         offset = weighted_median(values, weights) if self.fit_intercept else 0.0  # or y's last digits would be lost
         with using_threads(self.n_jobs):
             seed = seed_from(self.random_state)
@@ -193,7 +194,8 @@ class RobustRegression(RegressorMixin, LinearModel):
     def _fit_at(self, C: float, training: Training) -> None:
         problem, start = self._settled(training, training.weights, C, None, 1)
         self._keep(self._solve_problem(problem, C, training.seed, start, 1), C, training)
-        self.huber_delta_, self.loss_cap_ = problem.loss.delta if self.loss == "huber" else None, problem.loss_cap
+        self.huber_delta_ = problem.loss.delta if self.loss == "huber" else None
+        self.loss_cap_ = problem.loss_cap
 
     def _judge(self, training: Training, held_out: HeldOut, calibrated: bool) -> Errors:
         errors = np.abs(held_out.scores[:, 0] - training.target.codes[held_out.rows])

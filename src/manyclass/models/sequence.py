@@ -190,7 +190,8 @@ class SequenceClassifier(Classifier):
 
         usual = usual_C(_USUAL_C, training) if self._kernel == "linear" else _USUAL_KERNEL_C
         name = f"{self._kernel} {self.method.replace('_', '-')} chain"
-        untuned, judge = {"C": usual if self.C == "cv" else float(self.C)}, partial(calibrated_outcomes, training)
+        untuned = {"C": usual if self.C == "cv" else float(self.C)}
+        judge = partial(calibrated_outcomes, training)
         is_searched = self.C == "cv" and self.method != "perceptron"
         return _ChainPath(
             name,
@@ -208,7 +209,8 @@ class SequenceClassifier(Classifier):
         self._keep_classes(family.training)
 
     def _train(self, setting: Setting, training: Training, features: Any = None) -> None:
-        features, self.C_ = features or self._features(training), float(setting["C"])
+        features = features or self._features(training)
+        self.C_ = float(setting["C"])
         solution = self._solve(features.design, training, training.weights, self.C_)
         stopping = self._stopping()
         warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), stopping.tol)

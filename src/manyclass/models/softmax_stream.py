@@ -54,7 +54,8 @@ class SoftmaxStream(Declared):
     ) -> None:
         """`targets` has a distribution for each row."""
         n_classes, members = self.sums.shape[1], np.flatnonzero(costs)
-        thresholds, barred = self._thresholds(penalty, C, batch.features), stream.barred_lanes(n_classes)
+        thresholds = self._thresholds(penalty, C, batch.features)
+        barred = stream.barred_lanes(n_classes)
         reference = -1 if penalty.reference is None else penalty.reference
         sums, precisions = batch.gather(self.sums), batch.gather(self.precisions, padding=1)
         state = online_softmax.State(sums, precisions, thresholds, barred, reference, aligned_zeros(2, len(barred)))

@@ -29,7 +29,8 @@ def rules(tree: Tree, labels: np.ndarray, columns: PlainColumns, has_gaps: np.nd
     leaves = np.flatnonzero(tree.right == 0)
     lines = []
     for leaf in leaves[np.argsort(-tree.weights[leaves], kind="stable")][:most]:
-        tests, (shares,) = conditions(tree, leaf, columns, has_gaps), tree.shares(np.array([leaf]), 1e-9)
+        tests = conditions(tree, leaf, columns, has_gaps)
+        (shares,) = tree.shares(np.array([leaf]), 1e-9)
         verdict = f"{quoted(labels[shares.argmax()])} ({shares.max():.0%} of {tree.weights[leaf]:,.0f})"
         lines.append(f"if {' and '.join(tests)}: {verdict}" if tests else f"always: {verdict}")
     return lines
@@ -64,7 +65,8 @@ def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allo
 
 
 def _worded(values: _Allowed, columns: PlainColumns, feature: int, has_gaps: bool) -> str:
-    name, named = shortened(columns.names[feature], 100), values.barred if values.among is None else values.among
+    name = shortened(columns.names[feature], 100)
+    named = values.barred if values.among is None else values.among
     if values.low >= values.high or values.among == frozenset():
         return f"{name} is missing"
     if named:

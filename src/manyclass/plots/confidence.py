@@ -45,7 +45,8 @@ def reliability(
         outcomes = output.outcomes
         probability, came_true = outcomes.confidence, outcomes.correct
     else:
-        probability, came_true = output.values[:, output.column(label)], output.true == output.column(label)
+        probability = output.values[:, output.column(label)]
+        came_true = output.true == output.column(label)
     bins = Reliability.of(probability, came_true, output.weights, n_bins)
     low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
     title = f"Reliability of {'the top class' if label is None else shown(label)}"

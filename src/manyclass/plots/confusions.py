@@ -40,7 +40,8 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
     cells, size = sp.coo_array(confusion.matrix[order][:, order]), len(order)
     values = 100 * cells.data / totals[order][cells.row] if shares else cells.data
     title, inches = "Confusion matrix" + ", in percent of each class" * shares, _inches(size)
-    ax, pixels = axes_for(ax, "predicted", "true", title, (inches + 1, inches)), min(size, _MOST_PIXELS)
+    ax = axes_for(ax, "predicted", "true", title, (inches + 1, inches))
+    pixels = min(size, _MOST_PIXELS)
     for chosen, colours, power in ((cells.row == cells.col, _RIGHT, 1), (cells.row != cells.col, _MISTAKEN, 0.6)):
         if not chosen.any():
             continue

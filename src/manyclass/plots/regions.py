@@ -61,7 +61,8 @@ def decision_regions(
         raise InputError(f"There are {len(table):,} rows but {len(labels):,} labels. Give one label for each row.")
     low, high = np.nanmin(plane.points, axis=0), np.nanmax(plane.points, axis=0)
     margin = np.where(high > low, 0.05 * (high - low), 0.5)
-    (left, bottom), (right, top) = low - margin, high + margin
+    left, bottom = low - margin
+    right, top = high + margin
     grid = np.stack(np.meshgrid(np.linspace(left, right, _STEPS), np.linspace(bottom, top, _STEPS)), axis=-1)
     predicted = np.concatenate(
         [np.ravel(model.predict(_shaped_like(X, plane.columns_at(part)))) for part in np.split(grid.reshape(-1, 2), 20)]

@@ -25,7 +25,8 @@ def changes(first: Outcomes, second: Outcomes, is_changed: np.ndarray) -> Outcom
 def comparison_page(
     comparison: Comparison, examples: Examples, title: str, source: str, models: tuple[str, str]
 ) -> str:
-    (first, second), size = comparison._outcomes, len(comparison.classes)
+    first, second = comparison._outcomes
+    size = len(comparison.classes)
     cells = np.tile(first.true, 2), np.r_[first.predicted, second.predicted]
     both = Confusion(sp.coo_array((np.ones(2 * comparison.rows), cells), (size, size)))
     both.classes = comparison.classes

@@ -105,10 +105,8 @@ def _texts(table: Table) -> list[str]:
     if len(table.columns) == 1:
         return [_tidy(cell, _LONGEST) for cell in table.columns[0].strings()]
     columns, lines = table.columns[:_MOST_COLUMNS], []
-    names, more = (
-        [_isolated(_tidy(column.name, 30)) for column in columns],
-        " ..." * (len(table.columns) > len(columns)),
-    )
+    names = [_isolated(_tidy(column.name, 30)) for column in columns]
+    more = " ..." * (len(table.columns) > len(columns))
     for cells in zip(*(column.strings() for column in columns), strict=True):
         named = (
             f"{name}: {_isolated(_tidy(cell, _LONGEST // 2))}" for name, cell in zip(names, cells, strict=True) if cell

@@ -34,7 +34,9 @@ class Watcher:
     """Gathers what a page needs, while the rows are evaluated."""
 
     def __init__(self, model: AutoClassifier, show_rows: bool) -> None:
-        self._model, self._collector, self._examples = model, Collector(class_names(model)), Examples(show_rows)
+        self._model = model
+        self._collector = Collector(class_names(model))
+        self._examples = Examples(show_rows)
 
     def watch(self, labels: list[str], features: Table, probabilities: np.ndarray) -> None:
         self._examples.add(features, self._collector.add(labels, probabilities), features.row_numbers)
@@ -66,7 +68,8 @@ def evaluated_sets(
 def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: Source) -> Report:
     if model._out_of_fold is None:
         raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
-    (rows, outcomes), examples = model._out_of_fold, SetExamples(show_rows)
+    rows, outcomes = model._out_of_fold
+    examples = SetExamples(show_rows)
     examples.add_sets(read_by(model.features_, features).take(rows), outcomes)
     return Report(sets_page(outcomes, model.classes_.tolist(), examples, title, _named(source), model, True))
 

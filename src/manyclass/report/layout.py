@@ -37,7 +37,8 @@ class Layout:
 
     def _worst_groups(self, cells: sp.coo_array) -> list[Group]:
         """By the mistakes within them for each class that they have."""
-        group_of, starts = np.arange(len(self.sizes)).repeat(self.sizes), self.sizes.cumsum() - self.sizes
+        group_of = np.arange(len(self.sizes)).repeat(self.sizes)
+        starts = self.sizes.cumsum() - self.sizes
         inside = cells.data * (group_of[cells.row] == group_of[cells.col])
         of_class = np.bincount(np.r_[cells.row, cells.col], np.tile(inside, 2), len(self.codes))
         totals = np.bincount(group_of[cells.row], inside, len(self.sizes))

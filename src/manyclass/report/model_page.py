@@ -131,7 +131,8 @@ def _class_bins(predictions: Predictions, layout: Layout) -> list[list[float]]:
     table = np.column_stack(
         [keys[kept] % _CLASS_BINS, own[kept], others[kept], (sums[kept] / (own + others)[kept]).round(2)]
     )
-    flat, ends = compact(table.ravel()), 4 * np.searchsorted(keys[kept], _CLASS_BINS * np.arange(len(layout.codes) + 1))
+    flat = compact(table.ravel())
+    ends = 4 * np.searchsorted(keys[kept], _CLASS_BINS * np.arange(len(layout.codes) + 1))
     return [flat[start:stop] for start, stop in pairwise(ends)]
 
 

@@ -119,7 +119,8 @@ class Report:
         if not isinstance(comparison, Comparison) or isinstance(names, str) or len(names) != 2:
             raise InputError("Give the result of manyclass.metrics.compare, and as names one for each of its models.")
         table, kept = _table(X, comparison.rows + comparison.left_out), comparison._kept
-        examples, (first, second) = Examples(show_rows=table is not None), comparison._outcomes
+        examples = Examples(show_rows=table is not None)
+        first, second = comparison._outcomes
         examples.add(table and table.take(kept), changes(first, second, first.predicted != second.predicted), kept)
         return cls(comparison_page(comparison, examples, title, "", (str(names[0]), str(names[1]))))
 

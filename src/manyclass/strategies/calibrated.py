@@ -128,7 +128,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         if self.classes is not None and not is_bare:
             raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
         X = self._indexable(X, reset=True)
-        target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
+        target = Target.from_labels(y, row_count(X))
+        given = sample_weights(sample_weight, row_count(X))
         with using_threads(self.n_jobs):
             if is_bare or is_fitted(self.estimator):
                 if is_bare:
@@ -183,7 +184,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{type(estimator).__name__} has no classes_ once fitted. Give a classifier.")
         own, paired = np.asarray(estimator.classes_), sources.paired_classes(estimator)
-        self.estimator_, self.classes_ = estimator, own if classes is None else classes
+        self.estimator_ = estimator
+        self.classes_ = own if classes is None else classes
         self._columns = np.arange(len(own)) if classes is None else np.searchsorted(classes, own).astype(np.int64)
         if (paths := getattr(sources.last_step(estimator), "_paths", None)) is not None:
             self._paths = ClassPaths(paths.taxonomy, np.zeros(len(self.classes_), np.int64))
@@ -211,8 +213,10 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
     ) -> tuple[Unseen, np.ndarray | None] | None:
         """Also fits the estimator to all rows."""
         target.refuse_ids()
-        weights, is_kernel = target.row_weights(given, self.class_weight), get_tags(self).input_tags.pairwise
-        members, (weighted, present) = np.flatnonzero(weights), target.without_weightless(weights)
+        weights = target.row_weights(given, self.class_weight)
+        is_kernel = get_tags(self).input_tags.pairwise
+        members = np.flatnonzero(weights)
+        weighted, present = target.without_weightless(weights)
         group_of = group_codes(groups, len(weights))
         refits = Refits(self.estimator, X, target.classes[target.codes], weights, group_of, is_kernel)
         self._adopt(refits.fitted(members, is_alone=True), target.classes)

@@ -109,7 +109,8 @@ class Problems:
         whole = self._training
 
         def fit(machine: int) -> tuple[Any, np.ndarray]:
-            (rows, labels, sizes), model = self._binary(machine, weights), clone(self.estimator)
+            rows, labels, sizes = self._binary(machine, weights)
+            model = clone(self.estimator)
             target = Target(_BINARY, labels)
             sizes = target.row_weights(sizes, model.class_weight)
             if len(rows) == len(weights):

@@ -223,7 +223,8 @@ class Hierarchical(Classifier):
     def _by_blocks(self, X: Any, answer: Any) -> np.ndarray:
         """`answer` gets the probabilities of all classes, for some rows at a time."""
         check_is_fitted(self)
-        matrix, step = self._matrix(X, reset=False), max(4096, 8 * _BLOCK_CELLS // len(self.classes_))
+        matrix = self._matrix(X, reset=False)
+        step = max(4096, 8 * _BLOCK_CELLS // len(self.classes_))
         with using_threads(self.n_jobs):
             blocks = (self._scores(matrix[start : start + step]) for start in pieces(matrix.shape[0], step))
             return np.concatenate([answer(scores) for scores in blocks])

@@ -65,7 +65,8 @@ class LabelMachines(Declared):
     def fitted(cls, estimator: Any, training: Training, weights: np.ndarray, chain: np.ndarray | None) -> Self:
         """`chain` is the order of the labels, if they are linked."""
         rows = np.flatnonzero(weights)
-        matrix, members = rows_of(training.design.matrix, rows), sp.csc_array(training.target.members[rows])
+        matrix = rows_of(training.design.matrix, rows)
+        members = sp.csc_array(training.target.members[rows])
         counts = members.sum(axis=0)
         order = np.arange(len(counts)) if chain is None else chain
         order = order[(counts[order] > 0) & (counts[order] < len(rows))]

@@ -18,10 +18,14 @@ _ROWS_A_CLASS = 30  # held out, to show its confusions
 
 def learned_paths(training: Training, weights: np.ndarray) -> ClassPaths:
     """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
-    target, matrix, counts = training.target, training.design.matrix, sp.eye_array(training.target.n_classes) * 1e-9
-    folds, C = target.folds(weights, row_keys(matrix), None, training.seed), usual_C(1.0, training)
+    target = training.target
+    matrix = training.design.matrix
+    counts = sp.eye_array(training.target.n_classes) * 1e-9
+    folds = target.folds(weights, row_keys(matrix), None, training.seed)
+    C = usual_C(1.0, training)
     for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
-        tree, rows = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0], folds.held_out(fold)
+        tree = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0]
+        rows = folds.held_out(fold)
         taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
         counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
     names = [spelled(label) for label in training.classes.tolist()]

@@ -73,10 +73,8 @@ class SeparateMachines(Declared):
         return np.concatenate([finish(np.array(found, np.float64).T) for found in blocks])
 
     def margins_of(self, machine: int, X: Any) -> np.ndarray:
-        estimator, X = (
-            self.estimators[machine],
-            X if self.columns is None else _safe_indexing(X, self.columns[machine], axis=1),
-        )
+        estimator = self.estimators[machine]
+        X = X if self.columns is None else _safe_indexing(X, self.columns[machine], axis=1)
         has_margins = hasattr(estimator, "decision_function")
         if not hasattr(estimator, "predict_proba"):
             return np.ravel(estimator.decision_function(X)) if has_margins else 2.0 * np.ravel(estimator.predict(X)) - 1

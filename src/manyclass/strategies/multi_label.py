@@ -119,7 +119,8 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         """
         self._check_parameters()
         matrix = feature_matrix(self, X, reset=True)
-        target, weights = LabelSets.from_labels(y, matrix.shape[0]), sample_weights(sample_weight, matrix.shape[0])
+        target = LabelSets.from_labels(y, matrix.shape[0])
+        weights = sample_weights(sample_weight, matrix.shape[0])
         with using_threads(self.n_jobs):
             degree = 1 if self._is_in_lanes else None
             training = Training.of(matrix, target, weights, seed_from(self.random_state), degree)
@@ -218,7 +219,8 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
         self.__dict__.pop("C_", None)
         if "C" in setting:
             self.C_ = float(setting["C"])
-        self._machines, n_labels = self._machines_for(setting, training, training.weights)[0], len(training.classes)
+        self._machines = self._machines_for(setting, training, training.weights)[0]
+        n_labels = len(training.classes)
         self.classes_, self._form, self.n_features_in_ = training.classes, training.target.form, training.n_inputs
         self._sigmoids = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self._machines, BeamTree) else 1)
         self._rule = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
@@ -240,7 +242,8 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
     def _blocks(self, X: Any) -> Iterator[np.ndarray]:
         """The margins, some rows at a time."""
         check_is_fitted(self, "classes_")
-        matrix, step = feature_matrix(self, X, reset=False), max(1, _BLOCK_CELLS // len(self.classes_))
+        matrix = feature_matrix(self, X, reset=False)
+        step = max(1, _BLOCK_CELLS // len(self.classes_))
         for start in pieces(matrix.shape[0], step):
             with using_threads(self.n_jobs):
                 margins = self._margins(self._machines, matrix[start : start + step])

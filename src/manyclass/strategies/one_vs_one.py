@@ -91,13 +91,15 @@ class OneVsOne(Reduction):
         X, target, weights = problems.X, problems.target, problems.weights
         folds = target.folds(weights, keys_of(X), group_codes(problems.groups, len(weights)), problems.seed)
         fits = problems.fitted([*(np.where(folds.of_row == fold, 0, weights) for fold in folds.numbers), weights])
-        margins, step = np.zeros((len(weights), target.n_classes - 1)), max(1, _BLOCK_CELLS // len(problems))
+        margins = np.zeros((len(weights), target.n_classes - 1))
+        step = max(1, _BLOCK_CELLS // len(problems))
         for fold in folds.numbers:
             machines, held_out = next(fits), folds.held_out(fold)
             for rows in (held_out[start : start + step] for start in pieces(len(held_out), step)):
                 own = own_pairs(target.codes[rows], target.n_classes)
                 margins[rows] = np.take_along_axis(machines.margins(_safe_indexing(X, rows)), own, axis=1)
-        self._machines, weights = next(fits), np.where(folds.of_row >= 0, weights, 0)
+        self._machines = next(fits)
+        weights = np.where(folds.of_row >= 0, weights, 0)
         self._sigmoids = PairSigmoids.fitted(margins, target.codes, weights, target.n_classes)
 
     def _probabilities(self, margins: np.ndarray) -> np.ndarray:

@@ -92,7 +92,8 @@ class Reduction(MetaEstimatorMixin, Classifier):
         groups: Any,
     ) -> None:
         plan = self._plan(X, target, weights, classes, present)
-        seed, positive_weight = seed_from(self.random_state), getattr(self, "positive_weight", None)
+        seed = seed_from(self.random_state)
+        positive_weight = getattr(self, "positive_weight", None)
         self._fit_machines(Problems(estimator, X, target, weights, plan, seed, groups, positive_weight))
 
     def _fit_machines(self, problems: Problems) -> None:
@@ -145,10 +146,8 @@ class Reduction(MetaEstimatorMixin, Classifier):
         return _Borrowing(*arguments, inner=inner)
 
     def _train(self, setting: Setting, training: Training, weights: np.ndarray | None = None) -> None:
-        estimator, weights = (
-            clone(self.estimator).set_params(**setting),
-            training.weights if weights is None else weights,
-        )
+        estimator = clone(self.estimator).set_params(**setting)
+        weights = training.weights if weights is None else weights
         self._solve(
             estimator, training.design.matrix, training.target, weights, training.classes, training.present, None
         )
@@ -185,7 +184,9 @@ def _is_by_name(key: str, value: Any) -> bool:
 def _alone(estimator: Any, machines: Any, machine: int) -> Any:
     model = clone(estimator)
     if isinstance(machines, KernelMachines):
-        model._machines, model._are_pairs, model._present = machines.only(machine), False, np.arange(2)
+        model._machines = machines.only(machine)
+        model._are_pairs = False
+        model._present = np.arange(2)
         model._vector_codes = (model._machines.coef.values > 0).astype(np.int64)
     else:
         model.coef_ = as_dense(machines.weights.matrix[:, [machine]]).T

@@ -48,7 +48,9 @@ class OnnxText:
     """Only texts with equally many tokens share a batch, so no time goes on padding."""
 
     def __init__(self, snapshot: Snapshot, pooling: Pooling, name: str) -> None:
-        (onnxruntime, tokenizers), self._pooling, self._name = libraries(), pooling, name
+        onnxruntime, tokenizers = libraries()
+        self._pooling = pooling
+        self._name = name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4  # our own threads share the session
         graph = snapshot.folder / _files(snapshot.listing, name)[-1]

@@ -74,7 +74,8 @@ class ClusterFiles:
         counts = client.gather(client.map(_counts, read, pure=False))
         for message in dict.fromkeys(message for *_, heard in counts for message in heard):
             warn(message)
-        self.unlabelled, sizes = sum(own[1] for own in counts), [own[0] + own[1] for own in counts]
+        self.unlabelled = sum(own[1] for own in counts)
+        sizes = [own[0] + own[1] for own in counts]
         firsts = np.cumsum([0, *sizes[:-1]]).tolist()
         self._source.starts[:] = [(first + 1, path) for first, path in zip(firsts, self._files, strict=True)]
         futures = [

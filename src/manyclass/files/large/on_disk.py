@@ -83,7 +83,8 @@ class _Spilled:
             yield Rows(None, self._layout.spelled(LABELS, labels), weights, self._drawn(number)[1])
 
     def _chunk(self, number: int, rows: np.ndarray | None = None) -> Chunk:
-        (packs, place), (places, drawn) = self._chunks[number], self._drawn(number)
+        packs, place = self._chunks[number]
+        places, drawn = self._drawn(number)
         chunk = self._spool.mapped(place) | {PLACES: places, TICKETS: drawn}
         return self._layout.uniform(packs, chunk if rows is None else taken(chunk, rows))
 
@@ -109,7 +110,8 @@ class _Spilled:
         census = reduce(Census.joined, map(Census.of, self._labelled()))
         stored_bytes, row_bytes = self._row_bytes(census, room)
         chances = census.chances(sample_rows(room, row_bytes, len(census.classes)))
-        spool, part_bytes = self._files.enter_context(Spool()), min(_PART_BYTES, room // _PARTS_IN_ROOM)
+        spool = self._files.enter_context(Spool())
+        part_bytes = min(_PART_BYTES, room // _PARTS_IN_ROOM)
         sample = spool.put(self._picked(census.sampled(chances, rows) for rows in self._labelled()))
         give_back()
 

@@ -22,12 +22,15 @@ def shuffled(
         yield from (taken(whole, rows) for rows in np.array_split(order, math.ceil(n_rows / part_rows)))
         return
     count = min(math.ceil(n_rows / pile_rows), _MOST_PILES)
-    piles, sizes, width = [list[Place]() for _ in range(count)], np.zeros(count, np.int64), span / count
+    piles = [list[Place]() for _ in range(count)]
+    sizes = np.zeros(count, np.int64)
+    width = span / count
     with Spool() as spool:
         for chunk in _regrouped(chunks, pile_rows // 2):
             checkpoint()
             pile_of = ((chunk[PLACES] - low) / width).astype(np.intp).clip(0, count - 1)
-            counts, order = np.bincount(pile_of, minlength=count), np.argsort(pile_of, kind="stable")
+            counts = np.bincount(pile_of, minlength=count)
+            order = np.argsort(pile_of, kind="stable")
             sizes += counts
             for pile, rows in zip(piles, np.split(order, counts.cumsum()[:-1]), strict=True):
                 if len(rows):
@@ -43,7 +46,9 @@ def _regrouped(chunks: Iterable[Chunk], least_rows: int) -> Iterator[Chunk]:
     for chunk in chunks:
         waiting.append(chunk)
         if (count := count + len(chunk[PLACES])) >= least_rows:
-            joined, waiting, count = stacked(waiting) if len(waiting) > 1 else chunk, [], 0
+            joined = stacked(waiting) if len(waiting) > 1 else chunk
+            waiting = []
+            count = 0
             yield joined
     if waiting:
         yield stacked(waiting)

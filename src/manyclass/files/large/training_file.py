@@ -52,7 +52,9 @@ class TrainingFile:
         self._as_typed = [name for name, kind in types.items() if kind != "number"]
         haste = Haste([*label.names, *roles.taken, *self._as_typed])
         self._room = room_under(memory) if memory else 0
-        tables, held, needed = training_batches(source, label, roles, haste), list[FileTable](), 0
+        tables = training_batches(source, label, roles, haste)
+        held: list[FileTable] = []
+        needed = 0
         while not memory and (table := next(tables, None)) is not None:
             held.append(table)
             needed += _footprint(table, roles) if may_spill else 0

@@ -40,7 +40,9 @@ def as_named(sparse: SparseColumn, needs: Needs, first: int | None, file: str) -
 
 def _first_index(sparse: SparseColumn, names: Sequence[str], first: int | None, file: str) -> int:
     """A LIBSVM file shows whether it counts from 0 or from 1 only by using its first feature or its last."""
-    count, low, high = len(names), int(sparse.cells.indices.min(initial=1)), int(sparse.cells.indices.max(initial=0))
+    count = len(names)
+    low = int(sparse.cells.indices.min(initial=1))
+    high = int(sparse.cells.indices.max(initial=0))
     if first is None and low > 0 and high < count:
         raise InputError(
             f"{file} does not show whether its features count from 0 or 1, and the model's columns have names. "

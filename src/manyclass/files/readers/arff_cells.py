@@ -24,8 +24,11 @@ _DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "EEE": "%a",
 
 class Cells:
     def __init__(self, batch: list[tuple[int, str]], attributes: list[Attribute], request: Request) -> None:
-        self._lines, self._attributes, self._request = [number for number, _ in batch], attributes, request
-        self.rows, parsed = range(len(batch)), list[Row]()
+        self._lines = [number for number, _ in batch]
+        self._attributes = attributes
+        self._request = request
+        self.rows = range(len(batch))
+        parsed: list[Row] = []
         for row, (_, line) in enumerate(batch):
             try:
                 parsed.append(parse_row(line, len(attributes)))

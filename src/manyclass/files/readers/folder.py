@@ -56,7 +56,9 @@ def is_image(path: Path) -> bool:
 def read_folder(folder: Path, reading: Reading, expected: Expected, is_one_of_several: bool) -> Iterator[FileTable]:
     """Of several folders, one without subfolders is itself a class."""
     is_class = is_one_of_several and not any(path.is_dir() and not is_litter(path.name) for path in folder.iterdir())
-    top, paths, skipped = f"{folder.resolve().name}/" * is_class, list(_files(folder, ())), list[str]()
+    top = f"{folder.resolve().name}/" * is_class
+    paths = list(_files(folder, ()))
+    skipped: list[str] = []
     are_images = _holds_images(paths, reading, expected)
 
     def rows() -> Iterator[tuple[str, str, str]]:

@@ -68,7 +68,8 @@ def best_start(records: list[Record], keys: frozenset[str]) -> Start:
         usual = sorted(count for _, _, count in below)[len(below) // 2] if below else 0
         is_first = all(count < filled for _, _, count in rows[:place])
         found = _found(record, keys, is_first) if below or is_first else 0
-        is_full, rough_fit = filled > usual / 2, round(fit, 1) if found else 0
+        is_full = filled > usual / 2
+        rough_fit = round(fit, 1) if found else 0
         choices.append(Start(found > 0, fit > 0.5, is_full, found, filled > 1, rough_fit, -at, fit, filled))
     return max(choices)
 
@@ -116,7 +117,8 @@ def _evidence(record: Record, below: list[Record]) -> _Evidence:
         if is_missing_word(cell):
             continue
         others = [other[place].strip() for other in below[:_JUDGED_ROWS] if place < len(other)]
-        others, is_number = [other for other in others if not is_missing_word(other)], bool(_NUMBER.fullmatch(cell))
+        others = [other for other in others if not is_missing_word(other)]
+        is_number = bool(_NUMBER.fullmatch(cell))
         if sum(_NUMBER.fullmatch(other) is not None for other in others) >= 0.9 * len(others):
             words, numbers = words + (bool(others) and not is_number), numbers + is_number
         repeats += cell in others

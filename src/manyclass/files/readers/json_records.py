@@ -82,7 +82,9 @@ def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Req
     first = list(itertools.islice(records, 1))
     limits.COLUMNS.check(sum(map(len, first)), request.name)
     width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
-    batches, n_rows, n_filled = grid.batches(itertools.chain(first, records), width, _size), 0, 0
+    batches = grid.batches(itertools.chain(first, records), width, _size)
+    n_rows = 0
+    n_filled = 0
     batch: list[dict[str, Any]] | None = next(batches)
     customs, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:

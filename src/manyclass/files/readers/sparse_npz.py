@@ -30,7 +30,9 @@ def sparse_table(arrays: dict[str, np.ndarray], name: str) -> FileTable:
 
 
 def _checked(arrays: dict[str, np.ndarray], name: str) -> Any:
-    kind, shape, values = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist()), arrays["data"]
+    kind = arrays["format"].astype(str).item()
+    shape = tuple(arrays["shape"].tolist())
+    values = arrays["data"]
     limits.FEATURE_INDEX.check(shape[1], name)
     check_memory(_ROW_BYTES * shape[0], name, "Split it.")
     if values.dtype.kind not in "biuf" or (np.abs(values.astype(np.float64)) > LARGEST_VALUE).any():
