@@ -79,9 +79,9 @@ def check_known(noun: str, value: Any, known: Collection[Any]) -> None:
         raise InputError(f"There is no {noun} {quoted(value)}. {suggestion(str(value), map(str, known))}")
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
-        raise InputError(f"{name} got {value!r}. Give a whole number from {least} up.")
+def check_count(name: str, value: Any) -> None:
+    if not (isinstance(value, Integral) and int(value) > 0):
+        raise InputError(f"{name} got {value!r}. Give a whole number from 1 up.")
 
 
 def checked_most(most: Any) -> int | None:
