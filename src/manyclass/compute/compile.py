@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from llvmlite import binding as llvm
 from numba import config, njit, types
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from manyclass.compute.kernel_cache import KernelCache
+from manyclass.compute.memory import pausing_collection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,9 +30,29 @@ HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES.split(",")
 
 def kernel(function: Function) -> Function:
     """Compile on the first call and keep the machine code on disk. Indices are not checked."""
-    dispatcher = njit(**_OPTIONS)(function)
+    dispatcher = njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
+
+
+class _KernelLibrary(JITCodeLibrary):
+    """Kernels unroll their loops by hand where that pays. LLVM's unrolling slows both short loops and compiling."""
+
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_unrolling, options.slp_vectorization = False, False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _KernelCompiler(Compiler):
+    library_class: type = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        with pausing_collection():
+            return super().compile_extra(function)
 
 
 class _StepLibrary(JITCodeLibrary):
@@ -44,10 +66,8 @@ class _StepLibrary(JITCodeLibrary):
                     function.linkage = linkage
 
 
-class _StepCompiler(Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+class _StepCompiler(_KernelCompiler):
+    library_class = _StepLibrary
 
 
 def inline(function: Function) -> Function:

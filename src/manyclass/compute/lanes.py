@@ -8,7 +8,7 @@ array, whatever its shape.
 import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -19,11 +19,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+QUAD = 4
 TAGS = 1024
 Lanes: TypeAlias = Any
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(_INT, WIDTH)
+_QUAD_FLOATS = ir.VectorType(_FLOAT, QUAD)
 _FUSED = ("contract",)
 
 
@@ -130,6 +132,41 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
+
+
+def _picked(builder: Any, vector: Any, places: Iterable[int]) -> Any:
+    order = list(places)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(order))
+
+
+def _quad_loader(places: list[int]) -> Any:
+    @intrinsic
+    def load_quad(typing: Any, array: Any, offset: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Lanes:
+            quad = builder.load(_address(context, builder, array, values[0], values[1], _QUAD_FLOATS), align=4)
+            return _picked(builder, quad, places)
+
+        return (_LANES(array, types.intp), lower) if _holds_lanes(array) else None
+
+    return load_quad
+
+
+load_tiled = _quad_loader([lane % QUAD for lane in range(WIDTH)])  # four values, as abcd abcd abcd abcd
+load_repeated = _quad_loader([lane // QUAD for lane in range(WIDTH)])  # as aaaa bbbb cccc dddd
+
+
+@intrinsic
+def store_quad_totals(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Four sums, each of four neighbouring lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        # Halves first: neighbours first would become horizontal additions, which are slow.
+        halves = ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
+        pairs = builder.fadd(*(_picked(builder, values[2], half) for half in halves))
+        sums = builder.fadd(_picked(builder, pairs, [0, 4, 2, 6]), _picked(builder, pairs, [1, 5, 3, 7]))
+        builder.store(sums, _address(context, builder, array, values[0], values[1], _QUAD_FLOATS), align=4)
 
     return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
 

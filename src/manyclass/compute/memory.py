@@ -65,3 +65,15 @@ def give_back() -> None:
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+@contextlib.contextmanager
+def pausing_collection() -> Iterator[None]:
+    """Importing and compiling make many objects that last, and the collector would visit them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyclass.compute.lanes import WIDTH, padded
+from manyclass.compute.lanes import QUAD
 from manyclass.compute.tensors import on_host, placed
-from manyclass.solvers import lbfgs
+from manyclass.solvers import class_metric, lbfgs
 from manyclass.solvers.dense_products import DenseProducts
 from manyclass.solvers.metric import MOST_WHITENED_FEATURES, Metric, sample_size, with_reference
 from manyclass.solvers.problem import Problem, Solution
@@ -19,6 +19,8 @@ from manyclass.solvers.stopping import Stopping
 SKETCH_SHARE, SKETCH_COST, SKETCH_STOPPING = 0.1, 3, Stopping(tol=0.01, max_passes=12)
 
 _MOST_SWEEPS = 200  # a problem that needs more is one for Newton's method
+_MOST_SHARP_COST = 20  # sweeps, which is about what that metric saves
+_CALL_WORK = 2e7  # floating-point operations that take as long as the Python around one sweep
 
 
 class Products(Protocol):
@@ -43,15 +45,35 @@ def solve(
     stopping: Stopping,
     seed: int,
     start: Solution | None = None,
-    provider: Callable[[Problem, float], Products] = DenseProducts,
+    provider: Callable[[Problem, float], Products] | None = None,
 ) -> Solution:
+    """Without a `provider`, the rows are in memory."""
     if start is None and (sketch := _sketch(problem, seed)):
         start = solve(sketch, SKETCH_COST * C, SKETCH_STOPPING, seed, provider=provider)
     stopping = replace(stopping, max_passes=min(stopping.max_passes, _MOST_SWEEPS))
-    return minimise(problem, provider(problem, C), stopping, seed, start)
+    if provider is not None:
+        return minimise(problem, provider(problem, C), stopping, seed, start)
+    shape = len(problem.members), problem.design.n_features + 1, problem.loss.n_scores
+    cost = class_metric.build_work(*shape) / _sweep_work(*shape)
+    if cost > _MOST_SHARP_COST or stopping.max_passes <= SKETCH_STOPPING.max_passes:
+        return minimise(problem, DenseProducts(problem, C), stopping, seed, start)
+    products, random = DenseProducts(problem, C, keep_slopes=True), np.random.default_rng([seed, 1])
+
+    def sharp_metric(point: np.ndarray) -> Metric | None:
+        metric = products.sharp_metric(random)
+        return metric and with_reference(metric, problem.penalty.reference)
+
+    return minimise(problem, products, stopping, seed, start, lbfgs.Builder(sharp_metric, cost))
 
 
-def minimise(problem: Problem, products: Products, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+def minimise(
+    problem: Problem,
+    products: Products,
+    stopping: Stopping,
+    seed: int,
+    start: Solution | None,
+    sharp: lbfgs.Builder | None = None,
+) -> Solution:
     """Of `problem`, only the loss, the penalty and the classes' weights count."""
     inner, n_features, random = problem.loss.inner, problem.design.n_features, np.random.default_rng(seed)
 
@@ -66,9 +88,12 @@ def minimise(problem: Problem, products: Products, stopping: Stopping, seed: int
         evaluate,
         first if products.device is None else placed(first, products.device),
         inner,
-        lambda point: with_reference(products.metric_at(point, random), problem.penalty.reference),
-        0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores),
+        lbfgs.Builder(
+            lambda point: with_reference(products.metric_at(point, random), problem.penalty.reference),
+            0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores),
+        ),
         stopping,
+        sharp,
     )
     return problem.solution(on_host(point), products.centre, certificate, passes)
 
@@ -89,5 +114,8 @@ def _sketch(problem: Problem, seed: int) -> Problem | None:
 def _metric_cost(count: int, width: int, n_scores: int) -> float:
     """What building the metric costs, counted in sweeps."""
     rank = min(width, MOST_WHITENED_FEATURES)
-    build = min(count, sample_size(width)) * width * rank / 16 + rank**3
-    return build / (2 * count * (width + 30) * padded(n_scores) / WIDTH)
+    return (2 * min(count, sample_size(width)) * width * rank + 32 * rank**3) / _sweep_work(count, width, n_scores)
+
+
+def _sweep_work(count: int, width: int, n_scores: int) -> float:
+    return 4 * count * (width + 30) * (n_scores + QUAD) + _CALL_WORK

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import inline, kernel
-from manyclass.compute.dense_rows import TILE, accumulate_rows, multiply_rows
+from manyclass.compute.dense_rows import (
+    CALL_ROWS,
+    CHUNK_ROWS,
+    TILE,
+    accumulate_rows,
+    from_quads,
+    in_quads,
+    multiply_rows,
+    zero_quads,
+)
 from manyclass.compute.lanes import (
     WIDTH,
     aligned_zeros,
@@ -23,13 +32,12 @@ from manyclass.compute.lanes import (
     total,
 )
 from manyclass.compute.threads import checkpoint, pieces, run_all
+from manyclass.solvers.class_metric import class_metric
 from manyclass.solvers.losses import Softmax, SquaredHinge
-from manyclass.solvers.metric import Metric, build_metric, importance_sample, sample_size
+from manyclass.solvers.metric import MOST_FLOAT32_STIFFNESS, Metric, build_metric, importance_sample, sample_size
 from manyclass.solvers.problem import Problem
 
 _NO_CLASS = -1e9  # the intercept of a padding lane
-_CHUNK_ROWS = 32
-_CALL_ROWS = 8192  # float32 sums run over no more rows than this
 _STRIPE_WORK = 2**23  # vector operations that repay starting a thread
 _MOST_STRIPES = 16
 
@@ -41,6 +49,7 @@ class _Rows(NamedTuple):
     codes: np.ndarray
     costs: np.ndarray
     curvatures: np.ndarray  # written by each sweep: about the trace of the row's Hessian
+    slopes: np.ndarray  # likewise, rows by scores; or empty
 
 
 class _Hinge(NamedTuple):
@@ -50,20 +59,31 @@ class _Hinge(NamedTuple):
     signs: np.ndarray
 
 
+class _Scratch(NamedTuple):
+    """For a chunk of rows."""
+
+    scores: np.ndarray
+    excess: np.ndarray
+    spread: np.ndarray
+
+
 class DenseProducts:
     """Provides `batch.Products`."""
 
     device = None
 
-    def __init__(self, problem: Problem, C: float) -> None:
+    def __init__(self, problem: Problem, C: float, keep_slopes: bool = False) -> None:
+        """`sharp_metric` needs the slopes."""
+        self._design = problem.design
         self.loss, self.fit_intercept = problem.loss, problem.fit_intercept
         (self._values, self.centre), self.n_rows = problem.design.dense, len(problem.members)
         members = np.pad(problem.members, (0, -len(problem.members) % TILE), mode="edge")
         costs = C * problem.row_weights[members]
         costs[len(problem.members) :] = 0
         self._codes = problem.codes[members].astype(np.intp)
-        self._rows = _Rows(members, self._codes.copy(), costs, np.zeros(len(members)))
         self._stride = padded(self.loss.n_scores)
+        slopes = aligned_zeros(len(members) * keep_slopes, self._stride)
+        self._rows = _Rows(members, self._codes.copy(), costs, np.zeros(len(members)), slopes)
         self._hinge = _Hinge(np.zeros(0, np.float32), np.zeros((0, self._stride), np.float32))
         if isinstance(self.loss, SquaredHinge):
             signs = self._hinge.signs
@@ -92,31 +112,31 @@ class DenseProducts:
 
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n_features, n_scores, width = len(self.centre), self.loss.n_scores, self._values.shape[1]
-        weights = aligned_zeros(self._stride // WIDTH, n_features + 1, WIDTH)
-        plain = np.zeros((n_features + 1, self._stride), np.float32)
-        plain[: len(coefficients), :n_scores], plain[n_features, n_scores:] = coefficients, _NO_CLASS
-        if not self.fit_intercept:
-            plain[n_features, :n_scores] = self.centre @ coefficients
-        weights[:] = plain.reshape(n_features + 1, -1, WIDTH).swapaxes(0, 1)
+        plain = coefficients if self.fit_intercept else np.vstack([coefficients, self.centre @ coefficients])
+        weights = in_quads(plain, width, _NO_CLASS)
 
         def sweep_stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
-            losses, gradient = np.zeros(self._stride), np.zeros((len(weights), width, WIDTH))
-            scores, part = aligned_zeros(_CHUNK_ROWS, self._stride), aligned_zeros(*gradient.shape)
-            excess = np.zeros(_CHUNK_ROWS, np.float32)
+            losses, gradient = np.zeros(self._stride), np.zeros(weights.shape)
+            scratch = _Scratch(
+                aligned_zeros(CHUNK_ROWS, self._stride),
+                np.zeros(CHUNK_ROWS, np.float32),
+                aligned_zeros(CHUNK_ROWS, WIDTH),
+            )
+            part = zero_quads(width, n_scores)
             end = min(start + self._stripe_rows, len(self._rows.members))
-            for first in range(start, end, _CALL_ROWS):
+            for first in range(start, end, CALL_ROWS):
                 checkpoint()
-                rows = _Rows(*(array[first : min(first + _CALL_ROWS, end)] for array in self._rows))
+                rows = _Rows(*(array[first : min(first + CALL_ROWS, end)] for array in self._rows))
                 part[:] = 0
-                _sweep(self._values, rows, weights, self._hinge, scores, excess, losses, part)
+                _sweep(self._values, rows, weights, self._hinge, scratch, losses, part)
                 gradient += part
             return losses, gradient
 
         sums = run_all(sweep_stripe, range(0, len(self._rows.members), self._stripe_rows))
         losses, gradient = (sum(terms[1:], terms[0]) for terms in zip(*sums, strict=True))
-        gradient = gradient.swapaxes(0, 1).reshape(width, -1)[: n_features + 1, :n_scores]
+        gradient = from_quads(gradient, n_features + 1, n_scores)
         if self._soft_term is not None:
-            losses[0] += np.vdot(self._soft_term, plain[:, :n_scores])
+            losses[0] += np.vdot(self._soft_term, plain.astype(np.float32))
             gradient = gradient + self._soft_term
         if not self.fit_intercept:
             gradient = gradient[:-1] + np.outer(self.centre, gradient[-1])
@@ -131,6 +151,31 @@ class DenseProducts:
     def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
         sample = self.sample(sample_size(len(self.centre)), random)
         return sampled_metric(point, sample, self.centre, self.loss, self.fit_intercept)
+
+    def sharp_metric(self, random: np.random.Generator) -> Metric | None:
+        """At the last point evaluated.
+
+        For softmax a slope's size stands for the curvature. It is never less, and it stays large for a row that is
+        far on the wrong side, where Newton's step would overshoot.
+        """
+        slopes, costs = self._rows.slopes[: self.n_rows, : self.loss.n_scores], self._rows.costs[: self.n_rows]
+        if isinstance(self.loss, SquaredHinge):
+            factors = (slopes < 0) * self.loss.positive_weights.astype(np.float32) + (slopes > 0)
+            curvatures, products = np.multiply(factors.T, 2 * costs, dtype=np.float32, order="C"), None
+        else:
+            sample = slopes[:: 1 + self.n_rows // (200 * self.loss.n_scores)]
+            curvatures, products = np.abs(slopes.T, order="C"), sample.T @ sample
+        spread = self._design.largest_spread + (0 if self.fit_intercept else np.max(self.centre**2))
+        is_stiff = spread * curvatures.sum(axis=1).max() > MOST_FLOAT32_STIFFNESS
+
+        def rows_at(chosen: np.ndarray) -> np.ndarray:
+            rows = self._values[self._rows.members[chosen], : len(self.centre) + self.fit_intercept]
+            rows = rows.astype(np.float64 if is_stiff else np.float32, copy=False)
+            if not self.fit_intercept:
+                rows += self.centre
+            return rows
+
+        return class_metric(rows_at, curvatures, products, self.fit_intercept, random)
 
 
 def sampled_metric(point: np.ndarray, sample: Any, centre: np.ndarray, loss: Any, fit_intercept: bool) -> Metric:
@@ -205,16 +250,18 @@ def _sweep(
     rows: _Rows,
     weights: np.ndarray,
     hinge: _Hinge,
-    scores: np.ndarray,
-    excess: np.ndarray,
+    scratch: _Scratch,
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    for first in range(0, len(rows.members), len(scores)):
-        chunk = rows.members[first : first + len(scores)]
+    for first in range(0, len(rows.members), CHUNK_ROWS):
+        chunk = rows.members[first : first + CHUNK_ROWS]
+        scores = rows.slopes[first:] if len(rows.slopes) else scratch.scores
+        for row in range(len(chunk)):  # lanes past the last quad of classes
+            store(scores, (row + 1) * scores.shape[1] - WIDTH, splat(_NO_CLASS))
         multiply_rows(values, chunk, weights, scores)
         if len(hinge.positive_weights):
             _hinge_slopes(rows, first, len(chunk), hinge, scores, losses)
         else:
-            _softmax_slopes(rows, first, len(chunk), scores, excess, losses)
-        accumulate_rows(values, chunk, scores, gradient)
+            _softmax_slopes(rows, first, len(chunk), scores, scratch.excess, losses)
+        accumulate_rows(values, chunk, scores, scratch.spread, gradient)

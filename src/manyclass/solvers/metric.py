@@ -22,7 +22,8 @@ Metric = Callable[[np.ndarray], np.ndarray]
 
 MOST_WHITENED_FEATURES = 1200
 CANDIDATES = 12  # for each row of a sample, where no sweep has left all the rows' curvatures behind
-_MOST_COUPLED_CLASSES = 256
+MOST_COUPLED_CLASSES = 256
+MOST_FLOAT32_STIFFNESS = 1e5  # past this, rounding would rival the penalty
 _RANK = 256
 
 
@@ -103,7 +104,7 @@ def with_reference(metric: Metric, reference: int | None) -> Metric:
 
 def _class_curvature(expansion: Expansion, class_totals: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:
     """Axes (None: the classes themselves) and the curvature along each."""
-    if expansion.coupling is None or len(class_totals) > _MOST_COUPLED_CLASSES:
+    if expansion.coupling is None or len(class_totals) > MOST_COUPLED_CLASSES:
         return None, class_totals
     hessian = -expansion.coupling.T @ expansion.coupling
     hessian.reshape(-1)[:: len(hessian) + 1] = class_totals
@@ -133,7 +134,7 @@ def _kronecker(
 ) -> Metric:
     (weighted, centres), arrays = _weighted(rows, curvatures, means), library_of(rows)
     stiffness = class_scales.max() * arrays.einsum("ij,ij->j", weighted, weighted)
-    if stiffness.max() > 1e5:  # float32 rounding would rival the penalty
+    if stiffness.max() > MOST_FLOAT32_STIFFNESS:
         weighted = _like(means, weighted)
     # Shrinking a huge column overstates its penalty, which is negligible, and keeps small eigenvalues accurate.
     shrink = 1 / arrays.sqrt(1 + stiffness / 1e13)
