@@ -47,7 +47,8 @@ class _Auditor(AutoClassifier):
     def _conclude(self, race: Race, keys: np.ndarray, featurised: Featurised) -> None:
         if not race.folds.numbers:
             raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
-        self._calibrate_on(race.run(), race, featurised, keys)
+        race.choose()
+        self._calibrate_on(race.held_out(), race, featurised, keys)
         training = race.training
         assert self._out_of_fold is not None
         rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]

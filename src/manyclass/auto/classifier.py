@@ -1,5 +1,6 @@
 """The main job: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
 
+import contextlib
 import os
 import time
 from functools import partial
@@ -57,6 +58,8 @@ from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
 from manyclass.strategies.deciding import DECIDING_FIELDS, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
+
+_FEW_ROWS = 1000
 
 
 class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
@@ -225,9 +228,9 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
 
     def _conclude(self, race: Race, keys: np.ndarray, rows: Featurised) -> None:
         if race.folds.numbers:
-            self._calibrate_on(race.run(), race, rows, keys)
+            race.choose()
             contest = Contest.after(race)
-            self.estimator_, share = race.fit_winner()
+            self.estimator_, share = race.finish(lambda held_out: self._calibrate_on(held_out, race, rows, keys))
             self.notes_ += notes.of_budget(share)
         else:
             family, setting = self._untuned(race.models)
@@ -243,8 +246,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         """For a smaller model. Returns a measure's name, and its value before and after."""
         before, self._sigmoids = self.accuracy_ or 0.0, None
         outcomes = self._calibrated(held_out, race, rows, keys, self._has_log_scores)
-        self.notes_ = [line for line in self.notes_ if not notes.is_of_calibration(line)]
-        self.notes_ += notes.of_calibration(self, outcomes, "held-out")
+        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, "held-out")
         return "accuracy", before, outcomes.accuracy()
 
     @staticmethod
@@ -358,14 +360,22 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        model, matrix = self.estimator_, self._matrix(X)
+        model = self.estimator_
         if isinstance(model, LinearClassifier):
-            return class_scores(model._scores(matrix))
-        matrix = on_host(matrix)
+            return class_scores(self._linear_scores(X))
+        matrix = on_host(self._matrix(X))
         with using_threads(self.n_jobs), using_device(self.device):
             if self._sigmoids is None:
                 return model._scores(matrix)
             return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
+
+    def _linear_scores(self, X: Any) -> np.ndarray:
+        if self.features_ is None:
+            return self.estimator_._scores(self._matrix(X))
+        table = self._encoded(self._indexable(X))
+        # Setting BLAS's threads would take longer than one text.
+        with using_threads(self.n_jobs) if len(table) > _FEW_ROWS else contextlib.nullcontext():
+            return self.features_._map_blocks(self.estimator_._scores, table, type(self).__name__)
 
     def _indexable(self, X: Any) -> Any:
         if self.features_ is None:
@@ -395,11 +405,8 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
                 f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
                 "was trained on them, its promises are now too bold: calibrate on fresh rows."
             )
-        self.accuracy_, earlier = (
-            outcomes.accuracy(),
-            [line for line in self.notes_ if not notes.is_of_calibration(line)],
-        )
-        self.notes_ = [*earlier, *notes.of_calibration(self, outcomes, "fresh")]
+        self.accuracy_ = outcomes.accuracy()
+        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, "fresh")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")

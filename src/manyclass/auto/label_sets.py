@@ -136,11 +136,13 @@ class AutoLabelSets(Declared, BaseEstimator):
         return self
 
     def _run(self, race: Race) -> Contest:
-        held_out, contest, self._leaderboard = race.run(), Contest.after(race), Leaderboard(race)
+        race.choose()
+        contest, held_out = Contest.after(race), list[HeldOut]()
+        self._leaderboard = Leaderboard(race)
         self.notes_ += notes.of_race(race, self._leaderboard)
-        self.estimator_, share = race.fit_winner()
+        self.estimator_, share = race.finish(held_out.append)  # calibrating needs the fitted model
         self.notes_ += notes.of_budget(share)
-        self._calibrate_on(race.training, held_out)
+        self._calibrate_on(race.training, *held_out)
         return contest
 
     def _calibrate_on(self, training: Training, held_out: HeldOut) -> tuple[str, float, float]:
@@ -160,11 +162,9 @@ class AutoLabelSets(Declared, BaseEstimator):
     def _calibrate(self, scores: np.ndarray, true: Any, weights: np.ndarray, kind_of_rows: str) -> SetOutcomes:
         progress.report("Calibrating")
         outcomes = self.estimator_._calibrate(scores, true, weights)
-        self.micro_f1_, earlier = (
-            outcomes.micro_f1(),
-            [line for line in self.notes_ if not notes.is_of_calibration(line)],
-        )
-        self.notes_ = [*earlier, notes.of_set_calibration(self.estimator_, outcomes, kind_of_rows)]
+        self.micro_f1_ = outcomes.micro_f1()
+        self.notes_ = notes.without_calibration(self.notes_)
+        self.notes_.append(notes.of_set_calibration(self.estimator_, outcomes, kind_of_rows))
         return outcomes
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -197,6 +197,6 @@ class AutoLabelSets(Declared, BaseEstimator):
         return self.estimator_.predict_proba(self._matrix(X))
 
     def _is_consistent(self) -> bool:
-        has_width = sum(part.width for part in self.features_._encoders) == self.estimator_.n_features_in_
+        has_width = self.features_._width == self.estimator_.n_features_in_
         has_separator = isinstance(self.label_separator, str) and bool(self.label_separator)
         return has_width and has_separator and hasattr(self.estimator_, "predict_proba")

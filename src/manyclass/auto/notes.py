@@ -135,3 +135,7 @@ def of_set_calibration(model: Any, outcomes: SetOutcomes, kind_of_rows: str) -> 
 
 def is_of_calibration(line: str) -> bool:
     return line.startswith("Calibrated ")
+
+
+def without_calibration(lines: list[str]) -> list[str]:
+    return [line for line in lines if not is_of_calibration(line)]

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,16 +11,17 @@ import numpy as np
 from sklearn.base import clone
 
 from manyclass.compute import progress
-from manyclass.compute.threads import OutOfTime, checkpoint, until
+from manyclass.compute.threads import OutOfTime, checkpoint, run_all, until
 from manyclass.core.folds import Folds
 from manyclass.core.held_out import HeldOut
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
-from manyclass.models.search import MOST_SCORES, Family, Search, Trial
+from manyclass.models.search import MOST_SCORES, Family, Search, Setting, Trial
 from manyclass.models.training import Training
 from manyclass.strategies.hierarchical import Hierarchical
 
 _GROWTH = 4
+_FAMILIES_AT_ONCE = 2  # each may hold a kernel's cache
 _LEAST_SAMPLE, _LEAST_A_CLASS = 900, 12
 _JUDGED_ROWS = 3000  # in each fold, while only a sample is fitted
 _CHEAP_WORK = 1e11  # of a kernel fit, under which the last round uses every fold
@@ -44,9 +45,8 @@ class Race:
     deadline: float  # by `time.monotonic`
     has_text: bool  # then a family that is not linear is slow, and goes on only while it is clearly ahead
 
-    def run(self) -> HeldOut:
+    def held_out(self) -> HeldOut:
         """The winner's scores, for as many folds as calibration wants and time allows."""
-        self.choose()
         with contextlib.suppress(OutOfTime), until(self.stop):
             if not self.ran_out:
                 return self.search.complete(self.winner, self.training.target.n_classes)
@@ -110,11 +110,9 @@ class Race:
 
     def _search(self, share: float, running: list[Family]) -> Search:
         if share < 1:
-            judged = (
-                self._joins_at
-                < min(_JUDGED_ROWS, MOST_SCORES / self.training.target.n_classes) / self.folds.distinct.max()
-            )
-            return Search(self.folds, self.sample(share), self.metric, judged)
+            n_judged = min(_JUDGED_ROWS, MOST_SCORES / self.training.target.n_classes)
+            is_judged = self._joins_at < n_judged / self.folds.distinct.max()
+            return Search(self.folds, self.sample(share), self.metric, is_judged)
         work_a_cell = 32 + self.training.design.n_features + 10 * self.training.target.n_classes
         is_cheap = float(self.folds.distinct.sum()) ** 2 * work_a_cell < _CHEAP_WORK
         is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
@@ -124,6 +122,10 @@ class Race:
 
     def _explore(self, search: Search, running: list[Family], stop: float) -> list[Family]:
         """Those that finish in time. One that plainly could not does not start."""
+        if np.isinf(stop):
+            hints = {family: own.trial.setting if (own := self.standings.get(family)) else None for family in running}
+            search.explore_together(hints, min(_FAMILIES_AT_ONCE, *(own.training.fits_at_once for own in running)))
+            return running
         for count, family in enumerate(running):
             last = self.standings.get(family)
             try:
@@ -159,32 +161,53 @@ class Race:
         margins = {family: 2 * self.search.noise(trials[leader], trials[family], self.metric) for family in others}
         return [leader, *(family for family in others if forecast(family, rounds_left) <= bar + margins[family])]
 
-    def fit_winner(self) -> tuple[Any, float]:
-        """On all rows, or on the share of them that there is time for. This ends the race."""
-        family, setting = self.winner.family, self.winner.setting
-        slowest = max(trial.seconds for trial in self.standings[family].tried)
-        del self.winner, self.standings, self.search  # the fit needs the room of their scores
+    def finish(self, calibrate: Callable[[HeldOut], Any]) -> tuple[Any, float]:
+        """The winner, and the share of the rows that it was fitted to. Meanwhile `calibrate` is given its scores."""
+        slowest = max(trial.seconds for trial in self.standings[self.winner.family].tried)
+        last_fit = _LastFit(self, self.winner.family, self.winner.setting, slowest)
 
-        def fitted(share: float) -> Any:
-            progress.report("Fitting on all rows" if share >= 1 else f"Fitting on {share:.0%} of the rows")
-            return with_setting(
-                clone(self.models[family]), setting, replace(family.training, weights=self.sample(share))
-            )
+        scores = [self.held_out()]
 
-        def affordable(share: float, seconds: float) -> float:
-            return share * (max(self.deadline - time.monotonic(), 0) / (1.3 * seconds + 1e-9)) ** (1 / family.growth)
+        def calibrate_and_end() -> None:
+            calibrate(scores.pop())
+            del self.winner, self.standings, self.search  # on one thread, the fit then has the room of all the scores
 
-        if self.share == 1 or affordable(0.8 * self.share, slowest) > 1:
-            return fitted(1), 1
-        started, share = time.monotonic(), self.share
-        model = fitted(share)
-        with contextlib.suppress(OutOfTime), until(self.deadline):
-            while share < 1 and (larger := min(affordable(share, time.monotonic() - started), 1)) >= min(
-                1.5 * share, 1
-            ):
+        at_once = 1 if np.isfinite(self.deadline) else last_fit.family.training.fits_at_once
+        jobs: list[Callable[[], Any]] = [calibrate_and_end, last_fit.run]
+        return run_all(lambda job: job(), jobs, at_once)[1]
+
+
+class _LastFit(NamedTuple):
+    race: Race
+    family: Family
+    setting: Setting
+    slowest: float  # the seconds of a fold
+
+    def run(self) -> tuple[Any, float]:
+        """The model, and its share of the rows: all, or as many as there is time for."""
+        share = self.race.share
+        if share == 1 or self._affordable(0.8 * share, self.slowest) > 1:
+            return self._fitted(1), 1
+        started = time.monotonic()
+        model = self._fitted(share)
+        with contextlib.suppress(OutOfTime), until(self.race.deadline):
+            while share < 1:
+                larger = min(self._affordable(share, time.monotonic() - started), 1)
+                if larger < min(1.5 * share, 1):
+                    break
                 started = time.monotonic()
-                model, share = fitted(larger), larger
+                model, share = self._fitted(larger), larger
         return model, share
+
+    def _fitted(self, share: float) -> Any:
+        progress.report("Fitting on all rows" if share >= 1 else f"Fitting on {share:.0%} of the rows")
+        training = replace(self.family.training, weights=self.race.sample(share))
+        return with_setting(clone(self.race.models[self.family]), self.setting, training)
+
+    def _affordable(self, share: float, seconds: float) -> float:
+        """The share that could be fitted by the deadline, if this one took so many seconds."""
+        left = max(self.race.deadline - time.monotonic(), 0)
+        return share * (left / (1.3 * seconds + 1e-9)) ** (1 / self.family.growth)
 
 
 def innermost(model: Any) -> Any:

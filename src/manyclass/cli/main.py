@@ -14,6 +14,7 @@ import typer
 
 from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, scale, train
 from manyclass.cli.reading import with_reading_flags
+from manyclass.cli.start_up import with_libraries
 from manyclass.core.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -29,7 +30,7 @@ app = typer.Typer(
 )
 _VERBS = train.train, predict.predict, evaluate.evaluate, compare.compare, audit.audit, calibrate.calibrate
 for _verb in (*_VERBS, inspect.inspect, demo.demo):
-    app.command()(with_reading_flags(_verb))
+    app.command()(with_reading_flags(with_libraries(_verb)))
 
 
 def run(arguments: list[str]) -> int:

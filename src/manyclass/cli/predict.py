@@ -35,6 +35,7 @@ def predict(
     device: scale.Device = None,
     cluster: scale.Cluster = None,
     embeddings: Encoder = None,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: as in training.")] = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
@@ -57,6 +58,9 @@ def predict(
         if output:
             outputs.check_writable(output, [model_path, *(data or []), *flags.files])
         model, kept = scoring.load_table_model(model_path, embeddings), with_file_names(keep or [], data or [])
+
+        if threads:
+            model.set_params(n_jobs=threads)
 
         def batches() -> Iterator[tuple[Any, Any]]:
             if not data:

@@ -6,11 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.compile import kernel
-from manyclass.compute.lanes import element
+from manyclass.compute.lanes import WIDTH, element, prefetch
 from manyclass.compute.rows import frozen
 from manyclass.compute.tensors import library_of, on_host, placed
 
 _BLOCK_CELLS, _DEVICE_CELLS = 2**20, 2**24
+_AHEAD = 8  # entries, between asking for their weights and using them
 
 
 def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
@@ -49,10 +50,24 @@ def tensor_keys(tensor: Any) -> np.ndarray:
 def _add_products(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
-    width = scores.shape[1]
+    width, last = scores.shape[1], len(columns) - 1
     for row in range(len(scores)):
-        sums = scores[row]
-        for at in range(offsets[row], offsets[row + 1]):
-            value, first = np.float64(element(values, at)), element(columns, at) * width
+        sums, at, stop = scores[row], offsets[row], offsets[row + 1]
+        while at + 4 <= stop:  # four entries for each visit to the sums
+            for coming in range(at + _AHEAD, at + _AHEAD + 4):
+                first = element(columns, min(coming, last)) * width
+                for k in range(0, min(width + WIDTH - 1, 16 * WIDTH), WIDTH):
+                    prefetch(weights, first + k)
+            a, b = np.float64(element(values, at)), np.float64(element(values, at + 1))
+            c, d = np.float64(element(values, at + 2)), np.float64(element(values, at + 3))
+            of_a, of_b = element(columns, at) * width, element(columns, at + 1) * width
+            of_c, of_d = element(columns, at + 2) * width, element(columns, at + 3) * width
+            for k in range(width):
+                sums[k] += (a * element(weights, of_a + k) + b * element(weights, of_b + k)) + (
+                    c * element(weights, of_c + k) + d * element(weights, of_d + k)
+                )
+            at += 4
+        for rest in range(at, stop):
+            value, first = np.float64(element(values, rest)), element(columns, rest) * width
             for k in range(width):
                 sums[k] += value * element(weights, first + k)

@@ -5,10 +5,11 @@ import functools
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +17,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _allowed: ContextVar[int] = ContextVar("allowed", default=1)
-_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+_idle: ContextVar["_Idle | None"] = ContextVar("idle", default=None)
+_cancelled: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancelled", default=())
 _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 
@@ -31,12 +33,14 @@ def thread_count(n_jobs: int | None) -> int:
 @contextlib.contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
     """Let `run_all` use this many threads, and BLAS only one."""
-    token = _allowed.set(thread_count(n_jobs))
+    count = thread_count(n_jobs)
+    allowed, idle = _allowed.set(count), _idle.set(_Idle(count - 1) if count > 1 else None)
     try:
         with _serial_blas:
             yield
     finally:
-        _allowed.reset(token)
+        _allowed.reset(allowed)
+        _idle.reset(idle)
 
 
 def allowed_threads() -> int:
@@ -44,25 +48,92 @@ def allowed_threads() -> int:
 
 
 def run_all(work: Callable[[Task], Result], tasks: Iterable[Task], at_once: int | None = None) -> list[Result]:
-    """`work` on each task, in order. Only the outermost call with several tasks takes threads."""
-    tasks = list(tasks)
-    workers = min(_allowed.get(), len(tasks), at_once or len(tasks))
-    if workers <= 1:
+    """`work` on each task, in order. The caller works too, and takes on any allowed thread that falls idle, so the
+    last fold of a search shares out its blocks of classes."""
+    tasks, idle = list(tasks), _idle.get()
+    most = min(len(tasks), at_once or len(tasks))
+    if idle is None or most <= 1:
         return [work(task) for task in tasks]
-    cancelled = threading.Event()
+    return _Team(work, tasks, most - 1, idle).results()
 
-    def run(task: Task) -> Result:
-        _allowed.set(1)
-        _cancelled.set(cancelled)
-        return work(task)
 
-    # A pool that lives for one call is never inherited by a forked child.
-    pool = ThreadPoolExecutor(workers)
+@contextlib.contextmanager
+def waiting() -> Iterator[None]:
+    """While this thread waits for another, a third may work in its place."""
+    if (idle := _idle.get()) is None:
+        yield
+        return
+    idle.add(1)
     try:
-        return [future.result() for future in [pool.submit(copy_context().run, run, task) for task in tasks]]
+        yield
     finally:
-        cancelled.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+        idle.add(-1)
+
+
+class _Idle:
+    """How many more threads may work. A thread that has waited never waits again for its turn, since it may hold a lock
+    that the others need. So for a moment the count can be below zero."""
+
+    def __init__(self, count: int) -> None:
+        self._count, self._lock = count, threading.Lock()
+
+    def add(self, count: int) -> None:
+        with self._lock:
+            self._count += count
+
+    def take(self) -> bool:
+        with self._lock:
+            has_one = self._count > 0
+            self._count -= has_one
+        return has_one
+
+
+class _Team(Generic[Task, Result]):
+    """Its threads live for one call, so a forked child never inherits them."""
+
+    def __init__(self, work: Callable[[Task], Result], tasks: list[Task], most_helpers: int, idle: _Idle) -> None:
+        self._work, self._idle, self._places = work, idle, _Idle(most_helpers)
+        self._futures = [Future[Result]() for _ in tasks]
+        self._queue, self._cancelled = deque(zip(tasks, self._futures, strict=True)), threading.Event()
+        self._context = copy_context()
+        self._context.run(_allowed.set, 1)
+        self._context.run(_cancelled.set, (*_cancelled.get(), self._cancelled))
+
+    def results(self) -> list[Result]:
+        """Or the error of the first task that failed."""
+        try:
+            self._drain(Exception)
+            with contextlib.nullcontext() if all(map(Future.done, self._futures)) else waiting():
+                return [future.result() for future in self._futures]
+        finally:
+            self._queue.clear()
+            self._cancelled.set()
+
+    def _drain(self, passed_on: type[BaseException]) -> None:
+        while True:
+            try:
+                task, future = self._queue.popleft()
+            except IndexError:
+                return
+            self._recruit()
+            try:
+                future.set_result(self._context.copy().run(self._work, task))
+            except passed_on as error:
+                self._queue.clear()
+                future.set_exception(error)
+
+    def _recruit(self) -> None:
+        if self._queue and self._places.take():
+            if self._idle.take():
+                threading.Thread(target=self._help).start()
+            else:
+                self._places.add(1)
+
+    def _help(self) -> None:
+        try:
+            self._drain(BaseException)
+        finally:
+            self._idle.add(1)
 
 
 def shares(count: int) -> list[range]:
@@ -87,8 +158,7 @@ def until(deadline: float) -> Iterator[None]:
 
 def checkpoint() -> None:
     """End a worker whose caller has gone, after Ctrl-C or another worker's error. Call it between passes."""
-    cancelled = _cancelled.get()
-    if cancelled and cancelled.is_set():
+    if any(cancelled.is_set() for cancelled in _cancelled.get()):
         raise CancelledError
     if time.monotonic() > _deadline.get():
         raise OutOfTime

@@ -280,10 +280,13 @@ class Text(Bag):
             raise InputError(f"Column {quoted(self.name)} has no words to learn from. Leave it out.") from error
 
     def encode(self, column: Column) -> Any:
+        return self.features._transform(self.texts_in(column))
+
+    def texts_in(self, column: Column) -> list[str]:
         texts = column.strings()
         if not self.had_numbers and all(_is_number(text) for text in texts if text):
             _refuse_numbers(column, "text")
-        return self.features._transform(texts)
+        return texts
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}: {ngram}" for ngram in self.features.get_feature_names_out()]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import PolynomialFeatures
 
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import LARGEST_VALUE, check_memory
@@ -37,5 +36,7 @@ def expanded(matrix: Any, degree: int) -> Any:
     matrix = matrix.astype(np.float64)
     if sp.issparse(matrix):
         matrix.sum_duplicates()
+    from sklearn.preprocessing import PolynomialFeatures  # slow to import
+
     terms = PolynomialFeatures(degree, include_bias=False).set_output(transform="default").fit_transform(matrix)
     return sp.csr_array(terms) if sp.issparse(terms) else terms

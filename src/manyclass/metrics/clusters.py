@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # which imports each of its parts on first use
 import scipy.sparse as sp
-from scipy.cluster.hierarchy import DisjointSet, leaves_list, linkage, optimal_leaf_ordering
-from scipy.spatial.distance import squareform
-from sklearn.metrics.pairwise import manhattan_distances
 
 _BLOCK = 1000  # the most classes whose distances are held at once
 _MOST_RIVALS = 100  # among thousands, chance would be so slight that any one mistake joined two groups
@@ -49,7 +47,7 @@ def _blocks(links: sp.coo_array) -> list[np.ndarray]:
     n_classes = links.shape[0]
     if n_classes <= _BLOCK:
         return [np.arange(n_classes)]
-    sets = DisjointSet(range(n_classes))
+    sets = scipy.cluster.hierarchy.DisjointSet(range(n_classes))
     order = np.argsort(-links.data, kind="stable")[: 10 * n_classes]
     for first, second in zip(links.row[order].tolist(), links.col[order].tolist(), strict=True):
         if sets.subset_size(first) + sets.subset_size(second) <= _BLOCK:
@@ -66,9 +64,11 @@ def _ward(shares: sp.csr_array) -> np.ndarray:
     if shares.shape[0] == 1:
         return np.zeros((0, 4))
     rows = sp.csr_array((shares.data, shares.indices.astype(np.int32), shares.indptr.astype(np.int32)), shares.shape)
-    distances = squareform(manhattan_distances(rows), checks=False)
-    tree = linkage(distances, "ward")
-    return optimal_leaf_ordering(tree, distances) if shares.shape[0] <= _MOST_ORDERED else tree
+    from sklearn.metrics.pairwise import manhattan_distances  # slow to import
+
+    distances = scipy.spatial.distance.squareform(manhattan_distances(rows), checks=False)
+    tree = scipy.cluster.hierarchy.linkage(distances, "ward")
+    return scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if shares.shape[0] <= _MOST_ORDERED else tree
 
 
 def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.ndarray:
@@ -94,7 +94,7 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
     n_classes = links.shape[0]
     children = tree[:, :2].astype(np.intp).tolist()
     total = links.sum() or 1
-    order, sizes = leaves_list(tree), np.r_[np.ones(n_classes), tree[:, 3]].astype(np.intp)
+    order, sizes = scipy.cluster.hierarchy.leaves_list(tree), np.r_[np.ones(n_classes), tree[:, 3]].astype(np.intp)
     starts = np.r_[np.argsort(order), np.zeros(len(tree), np.intp)]
     split_at = np.empty(n_classes - 1, np.intp)  # the node that parts each leaf from the next
     for node, (left, right) in enumerate(children, n_classes):

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from manyclass.compute import progress
 from manyclass.compute.beam import NO_NODE, Beam, descend
@@ -107,6 +106,8 @@ def shaped(siblings: Siblings, members: sp.csr_array, branching: int) -> tuple[n
         return np.arange(n_classes), [np.array([0, n_classes])]
     progress.report("Clustering the classes")
     weighted = sp.csr_array(members.T * siblings.row_weights, dtype=np.float32)
+    from sklearn.preprocessing import normalize  # slow to import
+
     directions = normalize(sp.csr_array(weighted @ siblings.design.matrix), copy=False)
     return learned_tree(directions, branching, siblings.seed)
 

@@ -94,8 +94,7 @@ class CPath(Family):
         # On wide rows the loss levels off smoothly, so gains that have begun to shrink go on shrinking.
         is_fading = self.training.design.is_sparse and len(gains) > 1 and gains[-1] < 0.75 * gains[-2]
         reachable = trial.loss - gains[-1] * (gains[-1] / (gains[-2] - gains[-1]) if is_fading else 3)
-        rivals = (rival for rival in search.trials if rival.family is not self)
-        return any(rival.loss < reachable and search.clearly_beats(rival, trial) for rival in rivals)
+        return any(rival.loss < reachable and search.clearly_beats(rival, trial) for rival in search.rivals_of(self))
 
 
 def usual_C(for_unit_rows: float, training: Training) -> float:

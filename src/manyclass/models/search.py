@@ -1,16 +1,17 @@
 """Choosing a model's settings on held-out rows. A `Family` says what to try; the `Search` tries it and keeps score."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from manyclass.compute import progress
-from manyclass.compute.threads import checkpoint, run_all
+from manyclass.compute.threads import checkpoint, run_all, waiting
 from manyclass.core.folds import Folds
 from manyclass.core.held_out import HeldOut
 from manyclass.core.outcomes import paired_noise
@@ -132,7 +133,33 @@ class Search:
         self.folds, self.weights, self.metric, self._scored = folds, weights, metric, scored
         self.splits = [self._split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
         self.n_rows = sum(len(split.rows) for split in self.splits)
-        self.trials: list[Trial] = []
+        self._tried: dict[Family, list[Trial]] = {}
+        self._explored: dict[Family, threading.Event] = {}
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for own in self._tried.values() for trial in own]
+
+    def explore_together(self, hints: dict[Family, Setting | None], at_once: int) -> None:
+        """With the result of exploring the families one after another."""
+        self._tried = {family: [] for family in hints}
+        self._explored = {family: threading.Event() for family in hints}
+
+        def explore(family: Family) -> None:
+            try:
+                family.explore(self, hints[family])
+            finally:
+                self._explored[family].set()
+
+        run_all(explore, hints, at_once)
+
+    def rivals_of(self, family: Family) -> Iterator[Trial]:
+        """All the trials of the families before it."""
+        for earlier in takewhile(lambda other: other is not family, list(self._tried)):
+            if (explored := self._explored.get(earlier)) and not explored.is_set():
+                with waiting():
+                    explored.wait()
+            yield from self._tried[earlier]
 
     @classmethod
     def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
@@ -155,13 +182,12 @@ class Search:
         for setting, of_folds in zip(settings, zip(*parts, strict=True), strict=True):
             held_out = HeldOut.joined(list(of_folds))
             trials.append(Trial(family, setting, held_out, family.judge(held_out), seconds))
-        self.trials = [old for old in self.trials if old.family is not family or old.setting not in settings] + trials
+        self._tried[family] = [old for old in self._tried.get(family, []) if old.setting not in settings] + trials
         return trials, list(starts)
 
     def trials_of(self, family: Family) -> list[Trial]:
         """From the simplest model up."""
-        own = (trial for trial in self.trials if trial.family is family)
-        return sorted(own, key=lambda trial: family.freedom(trial.setting))
+        return sorted(self._tried.get(family, []), key=lambda trial: family.freedom(trial.setting))
 
     def best(self, trials: Sequence[Trial], errors: float = 1) -> Trial:
         """The best by the metric. Accuracy and F1 are noisy, so within some standard `errors` the loss decides; and

@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.core.chains import Chains, sequences_of, starts_of
@@ -237,6 +236,8 @@ class SequenceClassifier(Classifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
         """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
+        from sklearn.metrics import accuracy_score  # slow to import
+
         return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))
 
     def _is_consistent(self) -> bool:

@@ -8,7 +8,7 @@ Each group's penalty is the number of its weights, so nothing is tuned. Vector s
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from manyclass.compute.threads import checkpoint
 from manyclass.core.inputs import as_copies, check_memory
@@ -64,7 +64,7 @@ class AffineScaling(Declared):
             return value + np.vdot(penalties, change**2), gradient.ravel()
 
         options = {"ftol": 1e-12 if is_exact else 1e-4, "maxiter": 200}
-        best = minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
+        best = scipy.optimize.minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
         change = units * best.reshape(units.shape)
         return cls(change[:-1], change[-1])
 

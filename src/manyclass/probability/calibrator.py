@@ -1,6 +1,6 @@
 """A fitted map from scores to probabilities, by any method: a map that all classes share, and perhaps one on top."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -122,6 +122,7 @@ class Sample:
     codes: np.ndarray
     weights: np.ndarray
     of_logs: bool = False
+    _shared_maps: dict[str, Any] = field(default_factory=dict, init=False)
 
     def take(self, rows: np.ndarray) -> "Sample":
         return Sample(self.scores[rows], self.codes[rows], self.weights[rows], self.of_logs)
@@ -130,14 +131,14 @@ class Sample:
     def _curve_inputs(self) -> np.ndarray:
         return log_odds(self.scores) if self.of_logs else self.scores
 
-    @cached_property
-    def _temperature(self) -> TemperatureScaling:
-        return TemperatureScaling(fit_temperature(self.scores, self.codes, self.weights))
-
-    @cached_property
-    def _tempered_sigmoid(self) -> TemperedSigmoid:
-        sample = self._thinned()
-        return TemperedSigmoid.fitted(sample._curve_inputs, sample.codes, sample.weights)
+    def _shared_map(self, method: str) -> TemperatureScaling | TemperedSigmoid:
+        """Not a `cached_property`, whose one lock in Python 3.11 would keep two samples from being fitted at once."""
+        if method not in self._shared_maps and method == SHARED[1]:
+            sample = self._thinned()
+            self._shared_maps[method] = TemperedSigmoid.fitted(sample._curve_inputs, sample.codes, sample.weights)
+        elif method not in self._shared_maps:
+            self._shared_maps[method] = TemperatureScaling(fit_temperature(self.scores, self.codes, self.weights))
+        return self._shared_maps[method]
 
     def _thinned(self) -> "Sample":
         """Enough for a few weights: the hardest rows, and one for each run of easier ones, with the run's weight."""
@@ -154,7 +155,7 @@ class Sample:
     def fitted(self, method: str, base: str = "temperature") -> Calibrator:
         """`base` is the shared map under a method that is not one itself."""
         n_classes = self.scores.shape[1]
-        shared = self._tempered_sigmoid if (method if method in SHARED else base) == SHARED[1] else self._temperature
+        shared = self._shared_map(method if method in SHARED else base)
         calibrator = Calibrator(shared, n_classes, floor_for(self.weights, n_classes), self.of_logs)
         if method in SHARED:
             return calibrator

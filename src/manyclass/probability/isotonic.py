@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from manyclass.compute.threads import pieces
 from manyclass.core.state import Array, Declaration, Declared
@@ -49,6 +49,6 @@ class IsotonicCurves(Declared):
 def _curve(scores: np.ndarray, is_own: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values, places = np.unique(scores, return_inverse=True)
     totals = np.bincount(places, weights)
-    fit = isotonic_regression(np.bincount(places, weights * is_own) / totals, weights=totals)
+    fit = scipy.optimize.isotonic_regression(np.bincount(places, weights * is_own) / totals, weights=totals)
     corners = np.unique(np.r_[fit.blocks[:-1], fit.blocks[1:] - 1])
     return values[corners], fit.x[corners].clip(0, 1)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 from manyclass.compute.threads import pieces
@@ -94,7 +94,7 @@ def _bends(logits: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> np.n
         loss = totals @ np.logaddexp(0, bent) - hits @ bent + 0.5 * _BEND_PRIOR * bends @ bends
         return loss, (totals * expit(bent) - hits) @ basis + _BEND_PRIOR * bends
 
-    bends = minimize(objective, np.zeros(len(_KNOTS)), jac=True, method="L-BFGS-B").x
+    bends = scipy.optimize.minimize(objective, np.zeros(len(_KNOTS)), jac=True, method="L-BFGS-B").x
     return np.maximum.accumulate(bends + 0.9 * _KNOTS) - 0.9 * _KNOTS  # a slope of a tenth at least
 
 

@@ -7,7 +7,7 @@ classes that both say yes are a doubt, however far apart they are. The curve ris
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Declaration, Declared, Value
@@ -49,7 +49,7 @@ class TemperedSigmoid(Declared):
             return value + pull @ (point - _START) ** 2, gradient + 2 * pull * (point - _START)
 
         bounds, options = [(-6, 6), (-6, 3), (-50, 50)], {"ftol": 1e-11, "gtol": 1e-6, "maxiter": 60}
-        best = minimize(loss, _START, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        best = scipy.optimize.minimize(loss, _START, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
         knee = centre + start.temperature * _KNEE_UNIT * best[2]
         return cls(start.temperature, float(np.exp(best[0])), float(np.exp(best[1])), float(knee))
 

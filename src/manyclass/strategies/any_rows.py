@@ -20,6 +20,11 @@ def indexable(X: Any) -> Any:
     return X if hasattr(X, "__getitem__") else np.asarray(X)
 
 
+def rows_of(X: Any, rows: np.ndarray) -> Any:
+    """`rows` rise, so all of them need no copy."""
+    return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
+
+
 def row_blocks(X: Any, n_margins: int) -> Iterator[Any]:
     """Few enough rows at a time that `n_margins` for each take little memory."""
     count, step = row_count(X), max(64, _BLOCK_CELLS // n_margins)

@@ -25,7 +25,7 @@ from manyclass.probability.sigmoids import PairSigmoids
 from manyclass.probability.summary import HeldOutSummary, summarised_rows
 from manyclass.probability.temperature import NEVER, TemperatureScaling
 from manyclass.probability.wishes import Wishes, cost_matrix, prior_shares, review_costs
-from manyclass.strategies.fitting import rows_of
+from manyclass.strategies.any_rows import rows_of
 
 DECIDING_FIELDS: dict[str, Field] = {
     "_sigmoids": Part(PairSigmoids, nullable=True, optional=True),

@@ -1,5 +1,6 @@
 """Fitting one classifier to many binary problems: in one solve where ours can, and otherwise on threads."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from manyclass.compute import progress
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.errors import InputError
-from manyclass.core.inputs import row_count
 from manyclass.core.state import Declared
 from manyclass.core.target import Target
 from manyclass.models.kernel_search import KernelWalk
@@ -25,6 +24,7 @@ from manyclass.models.logistic import LogisticRegression
 from manyclass.models.search import tuned
 from manyclass.models.training import Training
 from manyclass.solvers.kernel_problem import Plan
+from manyclass.strategies.any_rows import rows_of
 from manyclass.strategies.machines import LinearMachines, SeparateMachines
 
 LINEAR = (LinearSVM, LogisticRegression)
@@ -142,11 +142,6 @@ class Problems:
         return SeparateMachines(list(estimators), list(columns) if is_pairwise else None)
 
 
-def rows_of(X: Any, rows: np.ndarray) -> Any:
-    """`rows` rise, so all of them need no copy."""
-    return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
-
-
 def serial_clone(estimator: Any) -> Any:
     """One of many that are fitted side by side, so ours takes no threads of its own."""
     model = clone(estimator)
@@ -158,8 +153,13 @@ def weight_options(estimator: Any, weights: np.ndarray) -> dict[str, Any]:
     return {} if (weights == 1).all() else {_weight_argument(estimator): weights}
 
 
+def is_pipeline(model: Any) -> bool:
+    """Without importing their module, which is slow."""
+    return (module := sys.modules.get("sklearn.pipeline")) is not None and isinstance(model, module.Pipeline)
+
+
 def _weight_argument(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline):
+    if is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_argument(last)}"
     if not has_fit_parameter(estimator, "sample_weight"):

@@ -31,7 +31,8 @@ from manyclass.models.search import Family, Setting, Split
 from manyclass.models.training import Training
 from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import softmax
-from manyclass.strategies.fitting import rows_of, serial_clone, weight_options
+from manyclass.strategies.any_rows import rows_of
+from manyclass.strategies.fitting import serial_clone, weight_options
 from manyclass.strategies.forks import Forks
 from manyclass.strategies.learned_paths import learned_paths
 from manyclass.strategies.score_sources import scores_of

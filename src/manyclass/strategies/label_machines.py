@@ -12,7 +12,8 @@ from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.training import Training
 from manyclass.solvers.losses import SquaredHinge
 from manyclass.solvers.problem import Problem, Solution
-from manyclass.strategies.fitting import rows_of, serial_clone, weight_options
+from manyclass.strategies.any_rows import rows_of
+from manyclass.strategies.fitting import serial_clone, weight_options
 from manyclass.strategies.machines import SeparateMachines
 
 _SETTLED = 3.0  # the margin of a label that all rows have, or none

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from manyclass.compute.threads import checkpoint
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.state import Declared
-from manyclass.strategies.any_rows import as_points, keys_of
-from manyclass.strategies.fitting import rows_of, weight_options
+from manyclass.strategies.any_rows import as_points, keys_of, rows_of
+from manyclass.strategies.fitting import weight_options
 from manyclass.strategies.score_sources import last_step
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import LARGEST_VALUE, row_count
@@ -18,6 +17,7 @@ from manyclass.models.neighbours import KNeighbors
 from manyclass.probability.pairs import pair_count
 from manyclass.probability.temperature import NEVER
 from manyclass.strategies.any_rows import row_blocks
+from manyclass.strategies.fitting import is_pipeline
 from manyclass.strategies.machines import SeparateMachines
 from manyclass.strategies.one_vs_one import OneVsOne
 
@@ -25,13 +25,13 @@ from manyclass.strategies.one_vs_one import OneVsOne
 def last_step(model: Any) -> Any:
     if isinstance(model, FrozenEstimator):
         return last_step(model.estimator)
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+    return last_step(model[-1]) if is_pipeline(model) else model
 
 
 def _at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
     if isinstance(model, FrozenEstimator):
         return _at_last_step(model.estimator, X)
-    if isinstance(model, Pipeline):
+    if is_pipeline(model):
         for _, step in model.steps[:-1]:
             X = step.transform(X) if hasattr(step, "transform") else X  # a step may be "passthrough", or resample
         return _at_last_step(model[-1], X)
