@@ -18,6 +18,7 @@ def test_folding_keeps_inner_products_and_unfolds_any_sum_of_rows(seed):
     random = np.random.default_rng(seed)
     X = sp.random_array((30, 900), density=0.012, rng=random, data_sampler=random.standard_normal).toarray()
     X[3] = 0
+    X[:, 800:] = X[:, random.integers(100, size=100)]
     folded = folded_rows(sparse_rows(sp.csr_array(X)), X.shape[1])
     Z, duals = as_matrix(folded), random.normal(size=(30, 16))
     assert folded.n_features < 100
@@ -26,5 +27,10 @@ def test_folding_keeps_inner_products_and_unfolds_any_sum_of_rows(seed):
 
 
 def test_rows_that_share_their_features_are_left_alone():
-    rows = sparse_rows(np.ones((4, 3)))
+    rows = sparse_rows(np.arange(1.0, 13).reshape(4, 3))
     assert folded_rows(rows, 3).rows is rows
+
+
+def test_copies_of_a_feature_become_one_and_near_copies_do_not():
+    X = np.array([[1.0, 2, 1, 1, 2, 1], [3, 1, 3, 3, 1, 3], [0, 5, 0, 1e-3, 5, 0]])
+    assert_allclose(as_matrix(folded_rows(sparse_rows(sp.csr_array(X)), 6)), X[:, [0, 1, 3]] * np.sqrt([3, 2, 1]), 1e-6)

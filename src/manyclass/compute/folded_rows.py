@@ -1,7 +1,8 @@
-"""Sparse rows in which the features that only one row has are folded into one feature of the same length.
+"""Sparse rows in which features that are multiples of each other are folded into one feature of the same length.
 
-Most n-grams occur once. Under an L2 penalty their weights are all multiples of one vector, so folding changes no
-optimum, and the weights that are left are far likelier to stay in the processor's cache.
+Most n-grams occur in one row alone, and those within a rare word always occur together. Under an L2 penalty the weights
+of such a group are multiples of one vector, so folding changes no optimum, and the weights that are left are far
+likelier to stay in the processor's cache.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from manyclass.compute.compile import kernel
 from manyclass.compute.lanes import add_to, element, unpadded
-from manyclass.compute.rows import SparseRows, frozen
+from manyclass.compute.rows import SparseRows, frozen, mixed
 
 _LEAST_SAVING = 0.2  # of the features
 
@@ -28,49 +29,84 @@ class FoldedRows(NamedTuple):
         if self.places is None or self.shares is None:
             return unpadded(weights, n_scores)
         whole = np.empty((len(self.places), n_scores), np.float32)
-        _spread(weights, self.places, self.shares, whole)
+        self.unfold_into(whole, 0, weights)
         return whole
+
+    def unfold_into(self, whole: np.ndarray, first: int, weights: np.ndarray) -> None:
+        """As the columns of `whole` from `first` on, as far as there are any."""
+        count = min(weights.shape[1], whole.shape[1] - first)
+        if self.places is None or self.shares is None:
+            whole[:, first : first + count] = weights[:, :count]
+        else:
+            _spread(weights, self.places, self.shares, whole, first, count)
+
+
+class _Plan(NamedTuple):
+    """For each original feature. Of a group of copies only the first has a `factor`; a lone feature has none."""
+
+    is_lone: np.ndarray
+    factors: np.ndarray
+    places: np.ndarray
+    shares: np.ndarray
 
 
 def folded_rows(rows: SparseRows, n_features: int) -> FoldedRows:
-    counts = np.zeros(n_features, np.float32)
-    _count(rows, counts)
-    is_shared, n_rows = counts > 1, len(rows.offsets) - 1
-    n_shared = int(np.count_nonzero(is_shared))
-    if n_shared + min(n_rows, (n_features - n_shared) // 2) > (1 - _LEAST_SAVING) * n_features:
+    tallies, n_rows = np.zeros((n_features, 2), np.uint64), len(rows.offsets) - 1
+    _tally(rows, tallies)
+    is_lone = tallies[:, 0] <= 1
+    shared = np.flatnonzero(~is_lone)
+    leaders, sizes, group_of = _groups(tallies[shared, 1])
+    if len(leaders) + min(n_rows, (n_features - len(shared)) // 2) > (1 - _LEAST_SAVING) * n_features:
         return FoldedRows(rows, n_features)
-    places, shares = (np.cumsum(is_shared, dtype=np.int32) - 1) * is_shared, is_shared.astype(np.float32)
-    room = len(rows.columns) + 1
+    plan = _Plan(is_lone, *(np.zeros(n_features, dtype) for dtype in (np.float32, np.int32, np.float32)))
+    plan.factors[shared[leaders]] = np.sqrt(sizes)
+    plan.places[shared], plan.shares[shared] = group_of, sizes[group_of] ** -0.5
+    room = int(tallies[shared[leaders], 0].sum()) + n_rows + 1
     offsets, columns, values = np.zeros(n_rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-    width = _fold(rows, is_shared, n_shared, SparseRows(offsets, columns, values), places, shares)
+    width = _fold(rows, plan, len(leaders), SparseRows(offsets, columns, values))
     folded = SparseRows(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32))
-    return FoldedRows(folded, max(width, 1), places, shares)
+    return FoldedRows(folded, max(width, 1), plan.places, plan.shares)
+
+
+def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each group's first member and size, in the members' order; and each member's group."""
+    order = np.argsort(keys)
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = np.diff(keys[order]) != 0
+    starts, leader_of = np.flatnonzero(is_new), np.empty(len(keys), np.intp)
+    leader_of[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
+    is_leader = leader_of == np.arange(len(keys))
+    group_of = (np.cumsum(is_leader) - 1)[leader_of]
+    return np.flatnonzero(is_leader), np.bincount(group_of), group_of
 
 
 @kernel
-def _count(rows: SparseRows, counts: np.ndarray) -> None:
-    for at in range(rows.offsets[-1]):
-        add_to(counts, element(rows.columns, at), np.float32(1))
+def _tally(rows: SparseRows, tallies: np.ndarray) -> None:
+    """Each feature's entries, and a 64-bit hash that its copies share."""
+    for row in range(len(rows.offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            where, bits = 2 * element(rows.columns, at), np.float32(element(rows.values, at)).view(np.uint32)
+            add_to(tallies, where, np.uint64(1))
+            add_to(tallies, where + 1, mixed(np.uint64(row + 1) << np.uint64(32) | np.uint64(bits)))
 
 
 @kernel
-def _fold(
-    rows: SparseRows, is_shared: np.ndarray, width: int, folded: SparseRows, places: np.ndarray, shares: np.ndarray
-) -> int:
+def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
     filled = 0
     for row in range(len(rows.offsets) - 1):
         start, stop, squares = rows.offsets[row], rows.offsets[row + 1], 0.0
         for at in range(start, stop):
             column, value = np.uint32(element(rows.columns, at)), element(rows.values, at)
-            folded.columns[np.uint64(filled)], folded.values[np.uint64(filled)] = places[column], value
-            filled += is_shared[column]
-            squares += (1 - is_shared[column]) * np.float64(value) ** 2
+            folded.columns[np.uint64(filled)] = plan.places[column]
+            folded.values[np.uint64(filled)] = plan.factors[column] * value
+            filled += plan.factors[column] > 0
+            squares += plan.is_lone[column] * np.float64(value) ** 2
         if squares > 0:
             length = np.sqrt(squares)
             for at in range(start, stop):
                 column = np.uint32(element(rows.columns, at))
-                if not is_shared[column]:
-                    places[column], shares[column] = width, element(rows.values, at) / length
+                if plan.is_lone[column]:
+                    plan.places[column], plan.shares[column] = width, element(rows.values, at) / length
             folded.columns[filled], folded.values[filled] = width, length
             filled, width = filled + 1, width + 1
         folded.offsets[row + 1] = filled
@@ -78,8 +114,10 @@ def _fold(
 
 
 @kernel
-def _spread(weights: np.ndarray, places: np.ndarray, shares: np.ndarray, whole: np.ndarray) -> None:
+def _spread(
+    weights: np.ndarray, places: np.ndarray, shares: np.ndarray, whole: np.ndarray, first: int, count: int
+) -> None:
     for feature in range(len(whole)):
-        source, share, own = weights[places[feature]], shares[feature], whole[feature]
+        source, share, own = weights[places[feature]], shares[feature], whole[feature, first : first + count]
         for k in range(len(own)):
             own[k] = share * source[k]

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import inline, kernel
+from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lanes import (
     WIDTH,
     Lanes,
@@ -45,6 +46,7 @@ from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
 NO_CLASS = -1e4  # the intercept of a padding lane: every row is far outside its margin
+_CACHED_FEATURES = 8000  # whose block of weights stays in a core's own cache
 _FAR = 0.15  # a row rests when it is this far outside every margin
 
 
@@ -57,7 +59,9 @@ class ClassBlock(NamedTuple):
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
     design, n_scores = problem.design, problem.loss.n_scores
-    rows, (norms, _), costs = design.sparse, design.profile, C * problem.row_weights
+    repays_folding = design.is_sparse and n_scores > WIDTH and design.n_features > _CACHED_FEATURES
+    folded = design.folded if repays_folding else FoldedRows(design.sparse, design.n_features)
+    rows, (norms, _), costs = folded.rows, design.profile, C * problem.row_weights
     weights = np.empty((design.n_features, n_scores), np.float32)
     duals, intercept = np.empty((design.n_rows, n_scores), np.float32), np.zeros(n_scores)
     is_squared = isinstance(problem.loss, SquaredHinge)
@@ -76,7 +80,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
             if not is_squared:
                 ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
                 first_duals.clip(-ceilings, ceilings, out=first_duals)
-        state = start_state(rows, design.n_features, costs, norms, first_duals, first_intercept, pace)
+        state = start_state(rows, folded.n_features, costs, norms, first_duals, first_intercept, pace)
         outcome = ascend(
             state,
             lambda order: visit(rows, order, state, block),
@@ -84,8 +88,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
             stopping,
             np.random.default_rng([seed, first]),
         )
-        weights[:, classes], duals[:, classes] = state.weights[:, :count], state.duals[:, :count]
-        intercept[classes] = state.intercept[:count]
+        folded.unfold_into(weights, first, state.weights)
+        duals[:, classes], intercept[classes] = state.duals[:, :count], state.intercept[:count]
         return outcome
 
     certificates, passes = zip(*run_all(solve_block, range(0, n_scores, WIDTH)), strict=True)
