@@ -275,9 +275,11 @@ class Text(Bag):
         warn_of_units(column)
         self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
         try:
-            return self.features.fit_transform(texts, sample_weight=weights)
+            matrix = self.features.fit_transform(texts, sample_weight=weights)
         except InputError as error:
             raise InputError(f"Column {quoted(self.name)} has no words to learn from. Leave it out.") from error
+        matrix.sort_indices()  # every pass of every fit then reads the weights in order
+        return matrix
 
     def encode(self, column: Column) -> Any:
         return self.features._transform(self.texts_in(column))
