@@ -1,0 +1,1 @@
+"""Fetches and prepares the public data sets of the examples, benchmarks and slow tests. See docs/public-data.md."""
