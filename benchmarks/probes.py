@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
-from benchmarks.harness import best_time
+from benchmarks.harness import in_turns
 from manyclass.compute.lanes import WIDTH, aligned_zeros, load, splat, store, total
 
 LINE = 4 * WIDTH  # bytes
@@ -38,11 +38,16 @@ def _update(values, firsts, lines):
             store(values, first + k, load(values, first + k) + 1.0)
 
 
+def _seconds(work) -> float:
+    """A limit is the best of many short runs, since any other work can only lower it."""
+    return in_turns(work, most_rounds=30, enough_seconds=2)[0].seconds
+
+
 def lines_a_second(places: np.ndarray, lines: int = 1, is_writing: bool = True) -> float:
     """In an array whose rows have so many cache lines, the pace of visiting the rows that `places` names."""
     values, firsts = aligned_zeros((places.max() + 1) * lines * WIDTH), (places * lines * WIDTH).astype(np.int32)
     values[:] = 1  # untouched pages would all be one page of zeros
-    return len(places) * lines / best_time(partial(_update if is_writing else _read, values, firsts, lines))
+    return len(places) * lines / _seconds(partial(_update if is_writing else _read, values, firsts, lines))
 
 
 def random_lines_a_second(n_bytes: int) -> float:
@@ -54,5 +59,5 @@ def streamed_bytes_a_second() -> float:
 
 
 def flops() -> float:
-    square = np.ones((2048, 2048), np.float32)
-    return 2 * len(square) ** 3 / best_time(partial(np.matmul, square, square.copy()))
+    square = np.ones((1024, 1024), np.float32)
+    return 2 * len(square) ** 3 / _seconds(partial(np.matmul, square, square.copy()))

@@ -1,11 +1,14 @@
 """Rows as Markdown tables, with only the columns that they fill."""
 
-from benchmarks.rows import Row, bold, both, number, times
+from benchmarks.rows import Row, bold, both, times
+
+_NOISE = 2  # megabytes
 
 
 def cells_of(row: Row) -> dict[str, str]:
     ours, peer, over = row.ours, row.peer, "over " * row.is_peer_stopped
     seconds = both(ours.seconds, peer.seconds).replace(", ", f", {over}")
+    peaks = both(ours.megabytes, peer.megabytes, "{:,.0f}".format)
     return {
         "job": row.job,
         "data": row.data,
@@ -13,7 +16,7 @@ def cells_of(row: Row) -> dict[str, str]:
         "seconds": seconds,
         "sooner": "" if row.sooner is None else bold(over + times(row.sooner), row.sooner < 1),
         "accuracy, %": both(ours.accuracy, peer.accuracy, lambda share: f"{100 * share:.1f}", is_more_better=True),
-        "peak, MB": both(ours.megabytes, peer.megabytes, lambda size: number(round(size))),
+        "peak, MB": peaks if abs((ours.megabytes or 0) - (peer.megabytes or 0)) > _NOISE else peaks.replace("**", ""),
         **row.figures,
         "target": "; ".join(
             f"{target}: met" if is_met else bold(f"{target}: missed") for target, is_met in row.targets.items()

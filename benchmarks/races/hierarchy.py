@@ -93,10 +93,11 @@ def _depths(name):
     tree = flags.get(name) or ["--taxonomy", path_of(name, "taxonomy")]
     found, cost = trained_and_evaluated(train, test, *tree, evaluating=["--min-precision", precision])
     delivered = found["decisions"]["precision"]["delivered"]
-    figures = {"precision asked": precision, "delivered": bold(f"{delivered:.3f}", delivered < float(precision))}
+    shown = bold("no row accepted") if delivered is None else bold(f"{delivered:.3f}", delivered < float(precision))
+    figures = {"precision asked": precision, "delivered": shown}
     figures |= {
         f"depth {own['depth']}": f"{100 * own['answered']:.0f}, {100 * own['precision']:.1f}"
         for own in found["by_depth"]
-        if own["depth"] in (1, 2, 4, 6, 8, 10, 12)
+        if own["answered"] and own["depth"] in (1, 2, 4, 6, 8, 10, 12)
     }
     return Row(name, cost.side(found["accuracy"]), figures=figures, table=DEPTHS)

@@ -2,7 +2,7 @@
 
 Softmax at C = 10 on text and C = 1 on phoneme; the elastic net has an `l1_ratio` of 0.5. saga, in float32, would need
 minutes. Its passes are tripled until it has used 15 times our time. If they suffice first, it is charged a third of
-them.
+them. Its accuracy is that of its last fit, wherever that stopped.
 """
 
 from functools import partial

@@ -47,9 +47,9 @@ def _limit(job, rate):
 def _loop(job, data, elapsed, work, limit, unit, bound):
     scale = {"M": 1e6, "G": 1e9}[unit[0]]
     figures = {
-        "bound by": bound,
+        "nearest limit": bound,
         "reached": f"{number(work / elapsed / scale)} {unit}",
-        "limit": number(limit / scale),
+        "at most": number(limit / scale),
         "share": f"{work / elapsed / limit:.0%}",
     }
     return Row(data, Side(elapsed), job=job, figures=figures, table=_LOOPS)

@@ -5,7 +5,8 @@ figures must agree. For vowel they are the counts behind the rates of its table 
 with columns standardised on all 97 rows.
 
 The second has our nearest model on the same split as a published result. The features or the search differ, so the
-target is only to do as well. Taskar's figure is second-hand, and approximate.
+target is only to do as well. Taskar's figure is second-hand, and approximate. The source for reuters stems its words,
+which we do not; [`train`](#several-labels-a-row), which tunes its model and thresholds, does better than both.
 """
 
 import numpy as np
