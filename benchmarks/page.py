@@ -43,7 +43,7 @@ def write() -> Path:
 def _race(race: str, record: records.Record | None, machines: list[dict]) -> dict:
     title, method = contents.title_and_method(race)
     rows, anchor = record.rows if record else [], re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
-    headlines = {row.headline: all(row.targets.values()) for row in rows if row.headline}
+    headlines = [(row.headline, all(row.targets.values())) for row in rows if row.headline]
     return {
         "title": title,
         "link": f"[{title}](#{anchor})",
@@ -52,6 +52,6 @@ def _race(race: str, record: records.Record | None, machines: list[dict]) -> dic
         "machine": record and machines.index(record.machine) + 1,
         "tables": tables(rows),
         "losses": [lost for row in rows if (lost := losses_of(row))],
-        "headline": "; ".join(bold(headline, not is_met) for headline, is_met in headlines.items()) or "not measured",
-        "verdict": "" if not headlines else "met" if all(headlines.values()) else bold("missed"),
+        "headline": "; ".join(bold(headline, not is_met) for headline, is_met in headlines) or "not measured",
+        "verdict": "" if not headlines else "met" if all(is_met for _, is_met in headlines) else bold("missed"),
     }

@@ -68,7 +68,7 @@ def _against_fast_text(name, ours, folder):
     cost = fast_text.last_fit(fast_text.write(folder / "train.txt", rows.text, rows.label), model, settings)
     accuracy = fast_text.accuracy(model, fast_text.write(folder / "test.txt", test.text, test.label))
     row = Row(name, ours, Side(cost.cpu_seconds, accuracy, cost.megabytes), "fastText").aiming(1)
-    row.headline, whole = f"{times(row.sooner)} fastText", cost.cpu_seconds + tuning
+    row.headline, whole = f"{name} {times(row.sooner)} fastText", cost.cpu_seconds + tuning
     row.figures = {
         "with its tuning": f"{number(whole)} s, {times(whole / ours.seconds)}",
         "its settings": fast_text.described(settings),
