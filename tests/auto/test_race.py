@@ -4,10 +4,13 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
 from manyclass.core.folds import sample_shares
+from manyclass.features.count_weights import CountWeights
 from manyclass.models.search import Search
 from manyclass.probability.pair_calibration import coupled_if_better
 from manyclass.probability.pairs import least_margins, pairs_of
@@ -154,3 +157,47 @@ def test_one_wild_value_does_not_set_the_temperature(estimator, wild):
     )
     model.fit(X[:2000], y[:2000])
     assert mc.metrics.evaluate(y[2000:], model.predict_proba(X[2000:]), model.classes_).ece < 0.15
+
+
+def wordy_counts(n_rows, seed):
+    """Each class has some rare words of its own, among bursts of common ones in rows of very unequal length."""
+    random, y = np.random.default_rng(seed), np.arange(n_rows) % 4
+    rates = np.full((n_rows, 900), 0.01)
+    rates[:, :12] = random.exponential(30, (n_rows, 12))
+    for code in range(4):
+        rates[y == code, 100 + 50 * code : 150 + 50 * code] = 0.05
+    return sp.csr_array(random.poisson(rates * random.lognormal(0, 0.7, (n_rows, 1))).astype(float)), y
+
+
+def test_raw_counts_are_weighed_where_that_helps_and_the_file_keeps_the_weights(tmp_path):
+    (X, y), (X_new, y_new) = wordy_counts(400, 0), wordy_counts(1000, 1)
+    model, plain = mc.AutoClassifier().fit(X, y), mc.AutoClassifier("linear-svm").fit(X, y)
+    assert any("TF-IDF" in line for line in model.notes_)
+    assert not any("TF-IDF" in line for line in plain.notes_)
+    assert model.score(X_new, y_new) > plain.score(X_new, y_new)
+    mc.save(model, tmp_path / "model")
+    assert np.array_equal(mc.load(tmp_path / "model").predict_proba(X_new), model.predict_proba(X_new))
+    assert len(model.explain(X_new[:2])) == 2
+
+
+def test_count_weights_are_scikit_learns_sublinear_tf_idf():
+    X, _ = wordy_counts(60, 0)
+    weighted = CountWeights.fitted(X, np.ones(60)).weighted(X)
+    assert np.allclose(weighted.toarray(), TfidfTransformer(sublinear_tf=True).fit_transform(X).toarray(), atol=1e-6)
+
+
+def test_counts_whose_size_tells_the_class_are_left_as_they_are():
+    X, y = wordy_counts(400, 0)
+    X = sp.hstack([X[:, 300:], sp.csr_array(1.0 + 5 * (y[:, None] % 2))], format="csr").multiply(
+        1 + 4 * (y[:, None] // 2)
+    )
+    model = mc.AutoClassifier().fit(X, y)
+    assert not any("TF-IDF" in line for line in model.notes_)
+
+
+@pytest.mark.parametrize(("n_telling", "distance", "is_selected"), [(6, 1.5, True), (600, 0.17, False)])
+def test_of_far_more_columns_than_rows_a_few_are_selected_only_if_few_tell(n_telling, distance, is_selected):
+    random, y = np.random.default_rng(0), np.arange(90) % 3
+    X = random.normal(size=(90, 600))
+    X[:, :n_telling] += distance * random.normal(size=(3, n_telling))[y]
+    assert bool(getattr(mc.AutoClassifier().fit(X, y).estimator_, "l1_ratio", 0)) == is_selected

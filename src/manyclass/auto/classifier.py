@@ -15,7 +15,8 @@ from sklearn.utils._param_validation import StrOptions
 from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
-from manyclass.auto.entrants import entrants
+from manyclass.auto.counts import with_best_counts
+from manyclass.auto.entrants import entrants, selecting_models
 from manyclass.auto.explaining import Explaining
 from manyclass.auto.featurised import Featurised, Typed
 from manyclass.auto.leaderboard import Leaderboard
@@ -33,12 +34,14 @@ from manyclass.core.inputs import feature_matrix, row_count, sample_weights, see
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target, class_scores
+from manyclass.features.count_weights import CountWeights
 from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.sequences import Sequence
+from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
 from manyclass.features.times import checked_times
@@ -104,7 +107,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        6,
+        7,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -117,6 +120,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
             "_level_names": Strings(optional=True),
             "_leaderboard": Part(Leaderboard, nullable=True, optional=True),
             "_skipped_rows": Array(("int64",), ("skipped",), nullable=True, optional=True),
+            "_count_weights": Part(CountWeights, nullable=True, optional=True),
             **DECIDING_FIELDS,
         },
     )
@@ -126,6 +130,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
     _later_bytes = 0  # that the caller will add to the file
     _level_names: list[str] | tuple[()] = ()  # the columns of a file that the label was joined from
     _leaderboard: Leaderboard | None = None
+    _count_weights: CountWeights | None = None
     _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
     _out_of_fold: tuple[np.ndarray, Predictions] | None = (
         None  # which rows were held out, and how they fared; not saved
@@ -177,7 +182,8 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
-        """Rows that share a value of `groups` are held out together, as are copies and near-duplicate texts. With
+        """`X` has texts, images, a table or a matrix, and `y` a label for each row. A `sample_weight` of k counts as k
+        rows. Rows that share a value of `groups` are held out together, as are copies and near-duplicate texts. With
         `times`, which are dates or numbers, the latest fifth of the rows is held out."""
         self._validate_params()
         if is_dask(X):
@@ -195,7 +201,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             rows = self._featurised(data, target, given_weights, weights)
-            self._conclude(*self._race(models, rows, groups, times, deadline), rows)
+            self._conclude(*self._race(models, rows, groups, times, deadline, is_in_memory=True), rows)
         return self
 
     def _keep_labels(self, target: Target, name: Any) -> None:
@@ -203,7 +209,13 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.classes_, self._label_name = target.classes, name if isinstance(name, str) else None
 
     def _race(
-        self, models: list[Any], rows: Featurised, groups: Any, times: np.ndarray | None, deadline: float
+        self,
+        models: list[Any],
+        rows: Featurised,
+        groups: Any,
+        times: np.ndarray | None,
+        deadline: float,
+        is_in_memory: bool = False,
     ) -> tuple[Race, np.ndarray]:
         """Ready to run; and keys that copies share."""
         data, features, seed = rows.data, self.features_, seed_from(self.random_state)
@@ -215,6 +227,11 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.notes_ += [] if times is None else [notes.of_latest(folds)]
         if features is not None and self._rows_are_independent:
             training = weighed(features, rows.matrix, training, folds, LinearSVM(), self.metric, self.notes_)
+        self._count_weights = None
+        if is_in_memory and self.estimator == "auto" and not self.params and self._rows_are_independent:
+            models = models + selecting_models(training, features)
+            if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
+                training, self._count_weights = with_best_counts(training, folds, self.metric, self.notes_)
         models = [with_factors_by_column(model, self.params, features) for model in models]
         families = entrants(models, self.params or {}, training, features, data)
         if current_device() and training.design.is_sparse and not (features and features._has(Picture)):
@@ -354,10 +371,10 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
 
     def _matrix(self, X: Any) -> Any:
         X, owner = self._encoded(self._indexable(X)), type(self).__name__
-        if self.features_ is None:
-            return X
-        is_plain = isinstance(self.estimator_, PlainClassifier)
-        return plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
+        if self.features_ is not None:
+            is_plain = isinstance(self.estimator_, PlainClassifier)
+            X = plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
+        return X if self._count_weights is None else self._count_weights.weighted(on_host(X))
 
     def _class_scores(self, X: Any) -> np.ndarray:
         model = self.estimator_
@@ -370,7 +387,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
             return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
 
     def _linear_scores(self, X: Any) -> np.ndarray:
-        if self.features_ is None:
+        if self.features_ is None or self._count_weights is not None:
             return self.estimator_._scores(self._matrix(X))
         table = self._encoded(self._indexable(X))
         # Setting BLAS's threads would take longer than one text.
@@ -419,6 +436,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
         return (
             width == model.n_features_in_
+            and (self._count_weights is None or len(self._count_weights.idf) == width)
             and np.array_equal(self.classes_, self.estimator_.classes_)
             and self._parts_agree(n_pairs, n_features if self.features_ and not self.features_._is_sparse else 0)
         )

@@ -15,6 +15,7 @@ from manyclass.models.discriminant import GaussianDiscriminant
 from manyclass.models.kernel_svm import KernelSVM
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
+from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import Family
 from manyclass.models.sequence import SequenceClassifier
@@ -29,6 +30,7 @@ _MOST_COVARIANCE_CELLS = 2e6
 _TREE_CLASSES, _MOST_FLAT_WORK, _MOST_FLAT_WEIGHTS = 1000, 2e9, 1.5e8
 _MOST_LABEL_KERNELS = 1e9  # labels times rows squared
 _MOST_SEQUENCES, _MOST_GAP_WORK = 16_000, 5e11  # their gaps fit a kernel's cache, and take a minute or two
+_MOST_SELECTION_WORK = 2e8  # entries times classes
 _MOST_LINEAR_WORK = 1e9  # entries times classes, past which a kernel is far quicker
 
 
@@ -63,6 +65,15 @@ def entrants(
     return families
 
 
+def selecting_models(training: Training, features: TableFeatures | None) -> list[Any]:
+    """Of far more columns than rows, such as genes, often only a few tell. An encoder's all do."""
+    design = training.design
+    is_wide = design.n_features >= 2 * design.n_rows and not (design.is_sparse or design.device)
+    is_quick = design.n_entries * training.target.n_classes <= _MOST_SELECTION_WORK
+    suits = is_wide and is_quick and features is not None and not features._embedded
+    return [LogisticRegression(C="cv", l1_ratio=0.5)] * suits
+
+
 def _for_sequences(models: list[Any], pinned: dict[str, Any], training: Training, has_text: bool) -> list[Any]:
     """A kernel crosses the k-mers with the length. Families are often hundreds of a few rows, too small for pairs."""
     kernels = [model for model in models if isinstance(model, KernelSVM)]
@@ -86,7 +97,7 @@ def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
     if isinstance(model, SequenceClassifier):
         return model._kernel == "linear" or not training.design.is_sparse
     if isinstance(model, LinearModel | LabelTree):
-        return isinstance(model, LabelTree) == _needs_tree(training)
+        return isinstance(model, LabelTree) == needs_tree(training)
     if types[IMAGE] and isinstance(model, PlainClassifier):  # one pixel at a time tells them too little
         return False
     if isinstance(model, KernelSVM | DecisionTree):
@@ -97,7 +108,7 @@ def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
     return isinstance(model, Hierarchical) or not types["text"]
 
 
-def _needs_tree(training: Training) -> bool:
+def needs_tree(training: Training) -> bool:
     """Whether a weight for every feature and class would take too much room, or time."""
     design, n_classes = training.design, training.target.n_classes
     is_slow = n_classes >= _TREE_CLASSES and design.n_entries * n_classes > _MOST_FLAT_WORK

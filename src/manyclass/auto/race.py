@@ -75,6 +75,7 @@ class Race:
         """Among many families one will lead by a standard error through luck alone, so it takes two. And a linear
         model, being the smallest and quickest, gives way only to one that is ahead on the metric, and beyond noise
         either there or in log-loss."""
+        finalists = self._without_doubtful_selection(finalists)
         linear = [trial for standing in finalists for trial in standing.tried if self.are_linear([trial.family])]
         others = [standing.trial for standing in finalists if not self.are_linear([standing.trial.family])]
         if not linear or not others:
@@ -84,6 +85,15 @@ class Race:
         is_ahead = best.merit(self.metric) > max(trial.merit(self.metric) for trial in linear)
         is_surer = favourite.loss - best.loss > self.search.noise(best, favourite, "loss")
         return best if (is_ahead and is_surer) or self.search.leads(best, favourite, errors=2) else favourite
+
+    def _without_doubtful_selection(self, finalists: list[Standing]) -> list[Standing]:
+        """A model that drops features is far ahead where that suits. A small lead comes from its many trials."""
+        keeping = [own for own in finalists if not getattr(self.models[own.trial.family], "l1_ratio", 0)]
+
+        def leads_all(standing: Standing) -> bool:
+            return all(self.search.leads(standing.trial, other.trial, errors=2) for other in keeping)
+
+        return [own for own in finalists if own in keeping or leads_all(own)]
 
     def _shares(self) -> list[float]:
         """From all the rows down. Linear models are quick, and gain nothing from samples unless time is short."""

@@ -88,6 +88,9 @@ class CPath(Family):
             # An elastic net that is mostly ridge gains nothing for some decades.
             if worse == 2 or (idle >= len(_FINE_MARKS) and (idle < step or step >= 4 * len(_FINE_MARKS))):
                 break
+            # Three decades on, it has come near the ridge, so a rival that it has not passed will stay ahead.
+            if step >= 3 * len(_FINE_MARKS) and not all(search.leads(trial, own, 0) for own in search.rivals_of(self)):
+                break
 
     def _cannot_catch(self, search: Search, trial: Trial, gains: np.ndarray) -> bool:
         """Whether a few more steps like the last would still leave another family ahead on both counts."""

@@ -99,7 +99,7 @@ class LinearModel(Declared, BaseEstimator):
         else:
             C = usual_C(self._usual_C * problem.loss.unit, training)
         return CPath(
-            self._declaration.tag,
+            self._declaration.tag + (f" (l1_ratio={l1_ratio:g})" if (l1_ratio := problem.penalty.l1_ratio) else ""),
             training,
             lambda held_out: self._judge(training, held_out, calibrated),
             {"C": C},

@@ -68,8 +68,9 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
     if problem.penalty.l1_ratio or (design.is_sparse and isinstance(loss, Softmax)):
         return None
     if not design.is_sparse:
-        is_coupled = isinstance(loss, Softmax | Margins)
-        hessian_work = design.n_rows * (design.n_features + 1) ** 2 * loss.n_scores ** (2 if is_coupled else 1)
+        # The squared hinge has a small Hessian for each class, but Python's share makes them cost as much as softmax's.
+        blocks = loss.n_scores if isinstance(loss, Hinge) else loss.n_scores**2
+        hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)
         is_stiff = not C * problem.row_weights.sum() * design.largest_spread < 1e11
         if hessian_work <= _SMALL_HESSIAN or is_wide or is_stiff:

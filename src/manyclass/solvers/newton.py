@@ -25,7 +25,7 @@ from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
 _NEGLIGIBLE_WORK = 1e8
-_ROUNDING = 1e-13
+_ROUNDING, _FLAT = 1e-13, 1e-18
 _MOST_CONJUGATE_STEPS = 250
 
 
@@ -144,7 +144,8 @@ def _line_search(
     for _ in range(30):
         expansion = loss.expand(scores + length * moves, objective.codes, objective.costs)
         current = loss.inner(expansion.slopes, moves) + along + length * bend
-        settled = (slope >= 0) | ((current >= 0.1 * slope) & (current <= -1e-3 * slope))
+        is_flat = slope >= -_FLAT * abs(expansion.value)  # rounding then hides where the slope vanishes
+        settled = is_flat | ((current >= 0.1 * slope) & (current <= -1e-3 * slope))
         if settled.all():
             return length, expansion
         low, high = np.where(current < 0, length, low), np.where(current < 0, high, length)

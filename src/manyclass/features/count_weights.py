@@ -1,0 +1,48 @@
+"""TF-IDF for a sparse matrix of ready counts."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.inputs import as_copies
+from manyclass.core.state import Array, Declaration, Declared
+
+
+def are_counts(matrix: Any) -> bool:
+    values = matrix.data
+    return bool(values.size and values.min() >= 0 and (values == np.floor(values)).all())
+
+
+class CountWeights(Declared):
+    """A count becomes `(1 + log count) idf`, as in `TextFeatures`, and then each row gets unit length. A value under 1
+    stands for itself in place of the first factor."""
+
+    _declaration = Declaration("count-weights", 1, {"idf": Array(("float32",), ("features",))})
+
+    def __init__(self, idf: np.ndarray) -> None:
+        self.idf = idf
+
+    @classmethod
+    def fitted(cls, matrix: Any, weights: np.ndarray) -> Self:
+        copies = as_copies(weights)
+        frequencies = copies @ (_summed(matrix) > 0)
+        return cls((1 + np.log((1 + copies.sum()) / (1 + frequencies))).astype(np.float32))
+
+    def weighted(self, matrix: Any) -> sp.csr_array:
+        rows = _summed(matrix)
+        values = (np.minimum(rows.data, 1) + np.log(np.maximum(rows.data, 1))) * self.idf[rows.indices]
+        row_of = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
+        lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))
+        rows.data = (values / np.where(lengths > 0, lengths, 1)[row_of]).astype(np.float32)
+        return rows
+
+    def _is_consistent(self) -> bool:
+        return bool((self.idf >= 1).all())
+
+
+def _summed(matrix: Any) -> sp.csr_array:
+    """A copy in which no column repeats within a row."""
+    rows = sp.csr_array(matrix, copy=True)
+    rows.sum_duplicates()
+    return rows
