@@ -19,7 +19,7 @@ data: $(VENV)/.ready
 test: $(VENV)/.torch
 	$(PYTEST) -m "not slow"
 
-# Tests on real data run where MANYCLASS_DATA names its folder; see docs/benchmarks.md.
+# Tests on real data run where MANYCLASS_DATA names its folder; see docs/public-data.md.
 test-slow: $(VENV)/.torch
 	$(PYTEST) -m slow -rs
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from pathlib import Path
@@ -56,7 +57,7 @@ def solver(request, monkeypatch):
 def real_data():
     folder = Path(os.environ.get("MANYCLASS_DATA", ""))
     if not (folder / "banking77").is_dir():
-        pytest.skip("MANYCLASS_DATA does not name a folder with the real data sets")
+        pytest.skip("MANYCLASS_DATA does not name a folder with the real data sets; `make data` fetches them all")
     return folder.resolve()
 
 
@@ -68,3 +69,8 @@ def pytest_collection_modifyitems(items):
             r"checks_pass\[(AutoClassifier|Calibrated|Hierarchical|MultiLabel\(\)|\w+\((C='cv'|multi_class))", item.name
         ):
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """Training from disk collects garbage between its stages, and would visit every test's parameters each time."""
+    gc.freeze()

@@ -216,3 +216,12 @@ def test_labels_that_differ_only_in_spelling_stay_apart_with_a_warning(twin):
     labels[0] = labels[3] = labels[6] = labels[9] = twin
     with pytest.warns(DataWarning, match="differ only in case"):
         assert twin in mc.AutoClassifier().fit(texts, labels).classes_
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_texts_scored_in_blocks_get_the_scores_of_the_whole_matrix(n_jobs):
+    texts, labels = tickets(90)
+    model = mc.AutoClassifier("logistic", n_jobs=n_jobs).fit(texts, labels)
+    many = [f"{texts[number % 90]} {texts[number % 7]}" for number in range(1000)] + ["12"] * 1100
+    scores = model.estimator_.decision_function(model.features_.transform(many))
+    assert np.array_equal(model.predict_proba(many), model._scaling.probabilities(scores))

@@ -18,6 +18,12 @@ from manyclass.files.source import Source
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")]
 
 
+@pytest.fixture(autouse=True)
+def _only_with_the_files(real_data):
+    if not (real_data / "formats").is_dir():
+        pytest.skip("MANYCLASS_DATA has no folder `formats`, which `make data` does not fetch")
+
+
 def by_scikit_learn(path, _):
     X, y = load_svmlight_file(path, multilabel=True, zero_based=False)
     features = pd.DataFrame(X.toarray(), columns=[f"feature #{n + 1}" for n in range(X.shape[1])])

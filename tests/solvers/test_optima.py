@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model, svm
 
 import manyclass as mc
-from manyclass.solvers import hinge_dual, softmax_dual
+from manyclass.solvers import class_metric, hinge_dual, softmax_dual
+from manyclass.solvers.dense_products import DenseProducts
 from manyclass.solvers.losses import Softmax, SquaredHinge
 from manyclass.solvers.problem import Design, Problem
 from manyclass.solvers.stopping import Stopping
@@ -87,3 +88,22 @@ def test_coefficients_have_scikit_learns_shape_and_meaning(solver, ours, peer, n
     assert_allclose(ours.coef_, peer.coef_, atol=0.03, strict=False)
     assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=0.02, strict=True)
     assert ours.coef_.shape == peer.coef_.shape
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("scale", [1, 1e3])
+def test_each_classs_own_covariance_is_the_hessian_of_one_vs_all(fit_intercept, scale, monkeypatch):
+    monkeypatch.setattr(class_metric, "_BORROWED_ROWS", 0)
+    monkeypatch.setattr(class_metric, "_sample_size", lambda _: 10**6)
+    random = np.random.default_rng(0)
+    X, y = scale * (random.normal(size=(203, 6)) + 1), random.integers(5, size=203)
+    problem = Problem(Design(X), y, random.uniform(0.5, 2, 203), SquaredHinge(np.arange(1.0, 6)), fit_intercept)
+    products = DenseProducts(problem, 0.7, keep_slopes=True)
+    point, gradient = random.normal(size=(2, 6 + fit_intercept, 5))
+    point[:6] /= scale
+    products.evaluate(point)
+    rows = np.c_[X - products.centre, np.ones(203)] if fit_intercept else X
+    curvatures = problem.loss.expand(rows @ point, y, 0.7 * problem.row_weights).curvatures
+    penalty = np.diag(np.arange(len(point)) < 6)
+    steps = [np.linalg.solve(rows.T * own @ rows + penalty, gradient[:, k]) for k, own in enumerate(curvatures.T)]
+    np.testing.assert_allclose(products.sharp_metric(random)(gradient), np.transpose(steps), rtol=0.01)

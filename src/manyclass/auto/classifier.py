@@ -1,6 +1,5 @@
 """The main job: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
 
-import contextlib
 import os
 import time
 from functools import partial
@@ -24,7 +23,7 @@ from manyclass.auto.on_cluster import fit_on_cluster
 from manyclass.auto.race import Race, with_setting
 from manyclass.auto.shrinking import Contest, check_size, shrink
 from manyclass.auto.weighing import weighed
-from manyclass.compute.tensors import is_tensor, on_host
+from manyclass.compute.tensors import is_tensor
 from manyclass.compute.threads import using_threads
 from manyclass.core.dask_input import is_dask
 from manyclass.core.devices import DEVICE, checked_device, current_device, using_device
@@ -39,7 +38,7 @@ from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
-from manyclass.features.plain import PlainColumns, plain_matrix
+from manyclass.features.plain import PlainColumns
 from manyclass.features.sequences import Sequence
 from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
@@ -55,14 +54,12 @@ from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import METRICS, Family, Setting
 from manyclass.models.training import Training
-from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
+from manyclass.probability.pair_calibration import coupled_if_better
 from manyclass.probability.pairs import pair_count
 from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
 from manyclass.strategies.deciding import DECIDING_FIELDS, Unseen, first_copies
 from manyclass.strategies.score_sources import has_log_scores
-
-_FEW_ROWS = 1000
 
 
 class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
@@ -130,7 +127,6 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
     _later_bytes = 0  # that the caller will add to the file
     _level_names: list[str] | tuple[()] = ()  # the columns of a file that the label was joined from
     _leaderboard: Leaderboard | None = None
-    _count_weights: CountWeights | None = None
     _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
     _out_of_fold: tuple[np.ndarray, Predictions] | None = (
         None  # which rows were held out, and how they fared; not saved
@@ -361,60 +357,11 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
         self.accuracy_ = predictions.outcomes.accuracy()
         self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))
-        matrix, has_room = (
-            featurised.matrix,
-            8 * (len(self.classes_) + 2) * featurised.matrix.shape[1] < self._room_of_a_part,
-        )
+        matrix = featurised.matrix
+        has_room = 8 * (len(self.classes_) + 2) * matrix.shape[1] < self._room_of_a_part
         if self.features_ is not None and not sp.issparse(matrix) and has_room:
             self._fit_centres(matrix, featurised.target.codes, given_weights * (featurised.weights > 0), kept)
         return predictions.outcomes
-
-    def _matrix(self, X: Any) -> Any:
-        X, owner = self._encoded(self._indexable(X)), type(self).__name__
-        if self.features_ is not None:
-            is_plain = isinstance(self.estimator_, PlainClassifier)
-            X = plain_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
-        return X if self._count_weights is None else self._count_weights.weighted(on_host(X))
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        model = self.estimator_
-        if isinstance(model, LinearClassifier):
-            return class_scores(self._linear_scores(X))
-        matrix = on_host(self._matrix(X))
-        with using_threads(self.n_jobs), using_device(self.device):
-            if self._sigmoids is None:
-                return model._scores(matrix)
-            return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
-
-    def _linear_scores(self, X: Any) -> np.ndarray:
-        if self.features_ is None or self._count_weights is not None:
-            return self.estimator_._scores(self._matrix(X))
-        table = self._encoded(self._indexable(X))
-        # Setting BLAS's threads would take longer than one text.
-        with using_threads(self.n_jobs) if len(table) > _FEW_ROWS else contextlib.nullcontext():
-            return self.features_._map_blocks(self.estimator_._scores, table, type(self).__name__)
-
-    def _indexable(self, X: Any) -> Any:
-        if self.features_ is None:
-            return rows_for(self, X, reset=False)
-        return table_of(X.toarray() if sp.issparse(X) else X)
-
-    def _encoded(self, X: Any) -> Any:
-        if self.features_ is None or not self.features_._embedded:
-            return X
-        with using_device(self.device):
-            return self.features_._with_vectors(self._indexable(X), type(self).__name__)
-
-    def _taken(self, X: Any, rows: np.ndarray) -> Any:
-        return X.take(rows) if isinstance(X, Table) else X[rows]
-
-    def _points(self, X: Any) -> np.ndarray:
-        assert self.features_ is not None
-        return self.features_._transform(self._indexable(X), type(self).__name__)
-
-    @property
-    def _has_log_scores(self) -> bool:
-        return has_log_scores(self.estimator_)
 
     def _note_calibration(self, outcomes: Outcomes) -> None:
         if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):

@@ -1,32 +1,25 @@
 """What the main job's model can tell of itself: its reasons, its telling features and its rules."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from manyclass.auto.scoring import Scoring
 from manyclass.compute.tensors import on_host
 from manyclass.compute.threads import pieces, using_threads
-from manyclass.core.errors import InputError
+from manyclass.core.errors import check_count
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.subject import Subject
 from manyclass.explanations.telling import telling_features
 from manyclass.features.plain import PlainColumns
-from manyclass.features.table import TableFeatures
 from manyclass.probability.ranking import top_classes
-from manyclass.strategies.deciding import Deciding
 
 _EXPLAINED_AT_ONCE = 1024
 
 
-class Explaining(Deciding):
-    estimator_: Any
-    features_: TableFeatures | None
+class Explaining(Scoring):
     _skipped_rows: np.ndarray | None
-
-    def _matrix(self, X: Any) -> Any:
-        raise NotImplementedError
 
     def explain(self, X: Any, most: int = 5) -> list[Explanation]:
         """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
@@ -38,8 +31,7 @@ class Explaining(Deciding):
         ['pin']
         """
         check_is_fitted(self)
-        if not (isinstance(most, Integral) and most > 0):
-            raise InputError(f"most got {most!r}. Give a whole number from 1 up.")
+        check_count("most", most)
         X = self._encoded(self._indexable(X))
         return self._explained(X, top_classes(self.predict_proba(X), 2), most, self._explainer())
 

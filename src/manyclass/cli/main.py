@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 import warnings
+from typing import Annotated
 
 import typer
 
+import manyclass
 from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, scale, train
 from manyclass.cli.reading import with_reading_flags
 from manyclass.cli.start_up import with_libraries
@@ -28,6 +30,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _say_version(is_asked: bool) -> None:
+    if is_asked:
+        console.say(f"manyclass {manyclass.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_flags(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_say_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 _VERBS = train.train, predict.predict, evaluate.evaluate, compare.compare, audit.audit, calibrate.calibrate
 for _verb in (*_VERBS, inspect.inspect, demo.demo):
     app.command()(with_reading_flags(with_libraries(_verb)))

@@ -16,7 +16,7 @@ DETECTED = Reading()
 
 _FORMATS = (
     "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, or lines (one text a line); "
-    "for a folder, images or texts."
+    "for a folder, images or texts. libsvm-0 and libsvm-1 say where its indices start."
 )
 
 

@@ -12,7 +12,7 @@ Repeated = list[str] | None
 
 _ESTIMATORS = (
     "auto, logistic, linear-svm, kernel-svm, neighbors, gaussian-discriminant, decision-tree, naive-bayes, perceptron, "
-    "label-tree, hierarchical, one-vs-all, one-vs-one, output-codes or robust-regression."
+    "label-tree, hierarchical, one-vs-all, one-vs-one, or output-codes; to train on numbers, robust-regression."
 )
 
 

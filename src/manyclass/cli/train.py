@@ -85,17 +85,10 @@ def train(
             "embeddings": embeddings,
             "max_size": most_bytes,
         }
-        if max_size and (sequence or estimator == REGRESSION):
-            raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
+        _check_flags(estimator == REGRESSION, max_size, sequence, budget)
         labels.check(estimator, params=params, types=None, **shared)
-        if estimator == REGRESSION and (class_weight or metric != "accuracy" or budget or time_column):
-            raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
-        if estimator == REGRESSION and report:
-            raise InputError(
-                "--report shows the confusion of classes, so it cannot go with a regression. Leave it out."
-            )
-        if budget is not None and not 0 < budget < math.inf:
-            raise InputError(f"--budget got {budget:g}. Give a number of seconds above zero.")
+        if estimator == REGRESSION:
+            _check_regression(bool(class_weight or metric != "accuracy" or budget or time_column), report)
         check_writable(output, inputs := [*data, *(test or []), *filter(None, [taxonomy])])
         check_report(report, no_rows, [*inputs, output])
 
@@ -139,23 +132,43 @@ def train(
         model.features_._file_columns = rows.header
         progress.report(f"Saving {output}")
         save(model, output)
-    for line in model.notes_:
-        console.note(line)
-    kind, page = kind_of(model, output), Page(report, not no_rows) if report else None
-    console.say(f"Saved {output} after {time.monotonic() - started:.1f} s.{kind.expectation}")
+    _tell(model, output, time.monotonic() - started)
+    page = Page(report, not no_rows) if report else None
     if test:
         with console.showing_progress(), using_device(device):
-            result = kind.evaluate(tests, None, Flags(), 1, page)
+            result = kind_of(model, output).evaluate(tests, None, Flags(), 1, page)
         for line in result.notes:
             console.note(line)
         console.say()
         result.say()
     elif page:
-        kind.report_training(trained_on, source, page)
+        kind_of(model, output).report_training(trained_on, source, page)
     if report:
         console.note(f"Wrote {report}.")
     if bound and (peak := peak_bytes()) > bound:
         console.note(f"Warning: the process took {in_bytes(peak)} at its peak, which is over --memory.")
+
+
+def _check_flags(is_regression: bool, max_size: str | None, sequence: str | None, budget: float | None) -> None:
+    if max_size and (sequence or is_regression):
+        raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
+    if budget is not None and not 0 < budget < math.inf:
+        raise InputError(f"--budget got {budget:g}. Give a number of seconds above zero.")
+
+
+def _check_regression(has_class_flags: bool, report: Path | None) -> None:
+    if has_class_flags:
+        raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
+    if report:
+        raise InputError("--report shows the confusion of classes, so it cannot go with a regression. Leave it out.")
+
+
+def _tell(model: Any, output: Path, seconds: float) -> None:
+    from manyclass.cli.kinds import kind_of
+
+    for line in model.notes_:
+        console.note(line)
+    console.say(f"Saved {output} after {seconds:.1f} s.{kind_of(model, output).expectation}")
 
 
 def _note_skipped(count: int) -> None:

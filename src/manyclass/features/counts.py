@@ -27,8 +27,8 @@ class Counts:
 
     def append(self, ngrams: Ngrams, numbers: np.ndarray) -> None:
         self._offsets.frombytes((ngrams.offsets[1:] + len(self._numbers)).tobytes())
-        self._numbers.frombytes(numbers.view(np.uint8))
-        self._counts.frombytes(ngrams.counts.view(np.uint8))
+        self._numbers.frombytes(numbers.tobytes())
+        self._counts.frombytes(ngrams.counts.tobytes())
 
     def _arrays(self) -> _Arrays:
         return _Arrays(np.asarray(self._offsets), np.asarray(self._numbers), np.asarray(self._counts))

@@ -99,10 +99,12 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the type of each column, and its scale or vocabulary. A `sample_weight` of k counts as k rows."""
         self.fit_transform(X, y, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit` and `transform` in one pass."""
         self._validate_params()
         table = table_of(X)
         weights = sample_weights(sample_weight, len(table))
@@ -139,6 +141,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
     def transform(self, X: Any) -> Any:
+        """The float32 features, which are sparse if a column is text. Columns are matched by name, if they have one."""
         check_is_fitted(self, "n_features_in_")
         return self._transform(table_of(X), type(self).__name__)
 
@@ -229,6 +232,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each feature, which starts with that of its column."""
         check_is_fitted(self, "n_features_in_")
         return np.array([name for encoder in self._encoders for name in encoder.feature_names()], dtype=object)
 

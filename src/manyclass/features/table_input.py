@@ -220,9 +220,9 @@ def _of_texts(texts: np.ndarray) -> Table:
     return Table([Column("text", texts, range(len(texts)))], has_names=False)
 
 
-def table_of_frame(frame: Any, first_row: int = 0) -> Table:
+def table_of_frame(frame: Any) -> Table:
     names = [str(name) for name in frame.columns]
-    rows = range(first_row, first_row + len(frame))
+    rows = range(len(frame))
     columns = [
         Column(name, _cells_of(series), rows, series.dtype.is_nested(), series.dtype in (nw.Categorical, nw.Enum))
         for name, series in zip(names, frame.iter_columns(), strict=True)

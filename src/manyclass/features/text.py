@@ -44,6 +44,10 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         texts and for those without spaces, and None for long ones, which gain little from them.
     min_df : how many texts an n-gram must occur in. "auto" is 2 for over 1,000 long texts, and otherwise 1.
 
+    Attributes
+    ----------
+    idf_ : the second factor above, for each feature.
+
     Examples
     --------
     >>> features = TextFeatures(char_ngrams=None).fit(["Lost card", "lost PIN"])
@@ -76,6 +80,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         self.min_df = min_df
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the n-grams of the texts `X`, and their IDF."""
         self.fit_transform(X, y, sample_weight)
         return self
 
@@ -125,6 +130,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         return NgramCounts(keys, counts.frequencies(copies, len(keys)), spellings)
 
     def transform(self, X: Any) -> sp.csr_array:
+        """A sparse row for each text."""
         check_is_fitted(self, "idf_")
         return self._transform(texts_of(X))
 

@@ -29,7 +29,14 @@ class _TooNew(Exception):
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted manyclass estimator to one file. An existing file is replaced only once the new one is whole."""
+    """Write a fitted manyclass `model` to the file `path`. An existing file is replaced only once the new one is whole.
+
+    >>> import manyclass as mc, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mc.save(mc.LinearSVM().fit([[0], [3]], ["low", "high"]), f"{folder}/my.model")
+    ...     mc.load(f"{folder}/my.model").predict([[4]]).tolist()
+    ['high']
+    """
     most = getattr(model, "max_size", None)
     size = write_archive(Path(path), *recorded(model, is_tight=bool(most)), is_tight=bool(most))
     if most and size > most:
@@ -37,7 +44,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:
-    """Read what `save` wrote. No code in the file is run; a damaged or foreign file raises ValueError.
+    """Read what `save` wrote to `path`. No code in the file is run; a damaged or foreign file raises ValueError.
 
     A pretrained encoder is looked for on this machine, where training had it. `embeddings` names a folder with a copy
     of it instead, or its name on Hugging Face, which allows a download.

@@ -25,11 +25,10 @@ def read_table(
     source: Source,
     expected: Expected,
     prepare: Check | None = None,
-    optional: Sequence[str] = (),
     labels: Sequence[str] = (),
 ) -> FileTable:
     """All the rows of `alike_batches`. The columns named in `labels` stay as typed."""
-    return whole_table(list(alike_batches(source, expected, prepare, optional)), source, labels)
+    return whole_table(list(alike_batches(source, expected, prepare)), source, labels)
 
 
 def alike_batches(

@@ -39,7 +39,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """With `C="cv"`, rows that share a value of `groups` are held out together."""
+        """A `sample_weight` of k counts as k rows. With `C="cv"`, rows that share a value of `groups` are held out
+        together."""
         self._check_parameters()
         if is_dask(X) and "C" in self.get_params():
             fit_on_cluster(self, X, y, sample_weight, groups)
@@ -86,6 +87,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score."""
         codes = self._class_scores(X).argmax(axis=1)
         return self.classes_[codes]
 

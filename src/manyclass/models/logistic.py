@@ -193,8 +193,8 @@ class LogisticRegression(LinearClassifier):
 
     @property
     def partial_fit(self) -> Callable[..., Self]:
-        """`partial_fit(X, y, classes=None, sample_weight=None, *, targets=None)` makes one pass over these rows, in
-        order. New classes may come at any time; `classes` can name them early, and names the columns of `targets`."""
+        """One pass over these rows, in order. New classes may come at any time; `classes` can name them early, and
+        names the columns of `targets`."""
         check_online(self)
         return self._partial_fit
 
@@ -217,10 +217,12 @@ class LogisticRegression(LinearClassifier):
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The softmax of the scores, with a column for each of `classes_`."""
         return softmax(self._class_scores(X))
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, without its underflow."""
         return log_softmax(self._class_scores(X), axis=1)
 
     def _check_parameters(self) -> None:

@@ -1,5 +1,6 @@
 """Choosing a model's settings on held-out rows. A `Family` says what to try; the `Search` tries it and keeps score."""
 
+import copy
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -139,6 +140,12 @@ class Search:
     @property
     def trials(self) -> list[Trial]:
         return [trial for own in self._tried.values() for trial in own]
+
+    def afresh(self) -> Self:
+        """On the same splits, with no trial yet."""
+        other = copy.copy(self)
+        other._tried, other._explored = {}, {}
+        return other
 
     def explore_together(self, hints: dict[Family, Setting | None], at_once: int) -> None:
         """With the result of exploring the families one after another."""

@@ -25,7 +25,10 @@ def class_count(n_pairs: int) -> int:
 
 def votes(margins: np.ndarray) -> np.ndarray:
     """Pairs won, plus less than a third of a vote that grows with the summed margins, and so settles ties."""
-    won, summed, _ = _tallies(margins)
+    return _votes(*_tallies(margins)[:2])
+
+
+def _votes(won: np.ndarray, summed: np.ndarray) -> np.ndarray:
     return won + summed / (3 * (np.abs(summed) + 1))
 
 
@@ -36,8 +39,8 @@ def least_margins(margins: np.ndarray) -> np.ndarray:
 
 def led_by_votes(margins: np.ndarray) -> np.ndarray:
     """`least_margins`, but in a cycle the winner of the vote is lifted to the top."""
-    scores = least_margins(margins)
-    scores[np.arange(len(scores)), votes(margins).argmax(axis=1)] = scores.max(axis=1) + 1e-4
+    won, summed, scores = _tallies(margins)
+    scores[np.arange(len(scores)), _votes(won, summed).argmax(axis=1)] = scores.max(axis=1) + 1e-4
     return scores
 
 

@@ -102,7 +102,7 @@ def _advance(
                 reframe(cache, 0, len(data.ids), 0, 0)
             if case % n_Cs == 0:
                 empty(active, cache)
-            _set_bounds(data, jobs, number, case, cache, machine)
+            _set_bounds(data, jobs, number, case, machine)
         width = cache.frame[0].width
         state, steps_left = survey(machine, width), (jobs.most_steps or 200_000 + 500 * width) - at.steps
         has_settled = is_settled(state, jobs.tol)
@@ -121,7 +121,7 @@ def _advance(
 
 
 @inline
-def _set_bounds(data: Kernel, jobs: Jobs, number: int, case: int, cache: Cache, machine: Machine) -> None:
+def _set_bounds(data: Kernel, jobs: Jobs, number: int, case: int, machine: Machine) -> None:
     """The least C starts from zero. A larger one keeps the coefficients, which its wider bounds still hold."""
     weights, C, place = jobs.weights[case // len(jobs.Cs)], jobs.Cs[case % len(jobs.Cs)], 0
     for side in range(2 if len(jobs.pairs) else jobs.signs.shape[1]):

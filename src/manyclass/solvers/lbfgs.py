@@ -49,7 +49,7 @@ def minimise(
     (value, gradient), arrays = evaluate(point), library_of(point)
     room = min(_HISTORY_BYTES, (bounded_room() or np.inf) / 6)
     history: deque[_Pair] = deque(maxlen=int(np.clip(room // (2 * point.nbytes), 3, _HISTORY)))
-    length, values, forecasts = arrays.ones_like(value), [], []
+    length, values, forecasts = arrays.ones_like(value), list[float](), list[float]()
     metrics = _Metrics(broad, sharp, stopping.tol)
     for _ in stopping.passes():
         values.append(float(value.sum()))

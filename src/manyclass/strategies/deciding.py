@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from manyclass.compute import progress
 from manyclass.compute.threads import pieces, using_threads
 from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.errors import InputError, counted, listed, quoted, suggestion, warn
+from manyclass.core.errors import InputError, check_known, counted, listed, warn
 from manyclass.core.inputs import row_count, sample_weights
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Field, Part
@@ -88,11 +88,13 @@ class Deciding:
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, with a column for each of `classes_`."""
         check_is_fitted(self)
         return self._scaling.probabilities(self._class_scores(X))
 
     @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row. To abstain, use `decide`."""
         check_is_fitted(self)
         X, step = self._indexable(X), max(1024, _BLOCK_CELLS // len(self.classes_))
         if (count := row_count(X)) <= step or not self._rows_are_independent:
@@ -205,10 +207,8 @@ class Deciding:
     ) -> tuple[Predictions, np.ndarray]:
         """Returns how the rows fared, and the places in X of those that the summary keeps."""
         progress.report("Calibrating")
-        sample, is_fitted = (
-            Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None),
-            unseen.weights > 0,
-        )
+        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None)
+        is_fitted = unseen.weights > 0
         is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
         choice = choose(
             METHODS[0] if is_cramped else method,
@@ -268,8 +268,7 @@ class Deciding:
 
 
 def check_method(method: str) -> None:
-    if method not in (known := ("auto", *METHODS)):
-        raise InputError(f"There is no calibration method {quoted(method)}. {suggestion(str(method), known)}")
+    check_known("calibration method", method, ("auto", *METHODS))
 
 
 def first_copies(keys: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ class Hierarchical(Classifier):
     ----------
     classes_ : the labels; for a `y` of levels, their paths.
     nodes_ : the path of each node, in the order of the columns of `node_probabilities`.
+    C_, cv_curve_ : as for `LinearSVM`.
 
     Examples
     --------

@@ -171,8 +171,7 @@ class _Borrowing(CPath):
     inner: Any = None
 
     def explore(self, search: Search, hint: Setting | None) -> None:
-        own = copy.copy(search)
-        own.trials = []
+        own = search.afresh()
         self.inner.explore(own, hint)
         search.attempt(self, [own.best(own.trials).setting])
 
