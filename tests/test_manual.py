@@ -87,7 +87,11 @@ def unknown_words(command):
     verbs = get_command(app).commands
     _, verb, *words = command.partition(" #")[0].split()
     if verb not in verbs:
-        return [] if verb in ("--help", "VERB") else [verb]
+        return (
+            []
+            if verb in ("--help", "VERB", *(flag for option in get_command(app).params for flag in option.opts))
+            else [verb]
+        )
     flags = {"--help", *(flag for option in verbs[verb].params for flag in option.opts + option.secondary_opts)}
     return [word for word in words if re.match("--?[a-z]", word) and word.partition("=")[0] not in flags]
 

@@ -29,6 +29,7 @@ def current() -> list[str]:
             if members := sorted(set(surface.attributes(value)) - _NOT_PROMISED):
                 lines.append(f"{name}[{', '.join(members)}]")
             lines += [_call(f"{name}.{key}", surface.arguments(run)) for key, run in surface.methods(value).items()]
+    lines.append(_call("manyclass", _verb_arguments(typer.main.get_command(app))))
     return lines + [_call(f"manyclass {verb}", _verb_arguments(command)) for verb, command in verbs().items()]
 
 

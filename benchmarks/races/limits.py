@@ -1,8 +1,9 @@
 """How near the hot loops come to the limits.
 
 The first table has one core's limits, from the bare loops of `benchmarks/probes.py`. In the second, work is counted
-from the problem and `n_iter_`, and divided by the time of the whole call. Checks, set-up, certificates and revisits to
-hard rows are thus timed but not counted, which lowers a share; rows that an SVM lets rest are counted, which raises it.
+from the problem and `n_iter_`, and divided by the time of the whole call. Checks, set-up, certificates, metrics and
+revisits to hard rows are thus timed but not counted, which lowers a share. Rows that an SVM lets rest, and features
+that are folded away, are counted, which raises it.
 
 - A sparse loop touches a 64-byte line of weights for each non-zero and 16 classes. Common words stay in the nearer
   caches, so its limit is a bare loop that touches the same lines in the same order, and does nothing else. It leaves
@@ -10,7 +11,7 @@ hard rows are thus timed but not counted, which lowers a share; rows that an SVM
 - Counting n-grams looks each up in a hash table. Its limit is that bare loop, on one scattered line for each. It
   leaves out splitting, hashing and weighting.
 - A dense loop is bound by multiply-adds or by streaming the rows, whichever takes longer. Classes are counted as
-  padded to 16. A kernel takes a subtraction beside each multiply-add, which is not counted.
+  padded to 4. A kernel takes a subtraction beside each multiply-add, which is not counted.
 """
 
 from functools import partial
@@ -22,7 +23,7 @@ from benchmarks import probes
 from benchmarks.data import TEXT_SETS, dense_problem, sparse_problem, split, table
 from benchmarks.harness import best_time
 from benchmarks.rows import Row, Side, number
-from manyclass.compute.lanes import WIDTH, padded
+from manyclass.compute.lanes import QUAD, WIDTH, padded
 
 _LOOPS = "The hot loops:"
 _WIDE_PASSES = 3  # that Crammer-Singer makes besides its `n_iter_`
@@ -91,7 +92,8 @@ def _dense_loops(bandwidth, peak):
     for name, C in (("letter", 1), ("ocr", 1), ("Fashion-MNIST", 0.1)):
         (X, y), model = dense_problem(name), mc.LogisticRegression(C=C, n_jobs=1)
         elapsed = best_time(partial(model.fit, X.astype(np.float32), y))
-        flops, streamed = 4 * X.size * padded(y.max() + 1) * model.n_iter_, 4 * X.size * model.n_iter_
+        n_lanes = -(-(y.max() + 1) // QUAD) * QUAD
+        flops, streamed = 4 * X.size * n_lanes * model.n_iter_, 4 * X.size * model.n_iter_
         if flops / peak >= streamed / bandwidth:
             row = _loop("dense softmax sweep", name, elapsed, flops, peak, "Gflop/s", "arithmetic")
         else:

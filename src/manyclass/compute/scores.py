@@ -11,6 +11,7 @@ from manyclass.compute.rows import frozen
 from manyclass.compute.tensors import library_of, on_host, placed
 
 _BLOCK_CELLS, _DEVICE_CELLS = 2**20, 2**24
+_TILE = 8  # rows
 _AHEAD = 8  # entries, between asking for their weights and using them
 
 
@@ -24,7 +25,11 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
         return scores
     step, weights = max(1, _BLOCK_CELLS // matrix.shape[1]), weights.astype(np.float64, copy=False)
     for start in range(0, len(matrix), step):
-        scores[start : start + step] += matrix[start : start + step] @ weights
+        block = matrix[start : start + step]
+        # BLAS sums a last few rows in another order, so a row's last digits would depend on its batch.
+        tiled = np.zeros((len(block) + -len(block) % _TILE, block.shape[1]))
+        tiled[: len(block)] = block
+        scores[start : start + step] += (tiled @ weights)[: len(block)]
     return scores
 
 
