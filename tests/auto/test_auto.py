@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 import manyclass as mc
 from manyclass.core.errors import DataWarning
+from manyclass.features.by_words import scores_by_words
 from tests.support import blobs, tickets, unit_rows, word_counts
 
 pytestmark = pytest.mark.filterwarnings("error::manyclass.core.errors.DataWarning")
@@ -225,3 +226,25 @@ def test_texts_scored_in_blocks_get_the_scores_of_the_whole_matrix(n_jobs):
     many = [f"{texts[number % 90]} {texts[number % 7]}" for number in range(1000)] + ["12"] * 1100
     scores = model.estimator_.decision_function(model.features_.transform(many))
     assert np.array_equal(model.predict_proba(many), model._scaling.probabilities(scores))
+
+
+@pytest.mark.parametrize("char_ngrams", [(2, 5), (1, 3), (6, 7)])
+@pytest.mark.parametrize("word_ngrams", [1, 3])
+def test_scoring_by_words_gives_the_scores_of_the_features(char_ngrams, word_ngrams):
+    texts = [*tickets(60)[0], "банан банан", "卡片丢了", "aaaaaaaa aaa"]
+    features = mc.TextFeatures(word_ngrams=word_ngrams, char_ngrams=char_ngrams).fit(texts)
+    random = np.random.default_rng(0)
+    weights, intercept = random.normal(size=(len(features.idf_), 5)).astype(np.float32), random.normal(size=5)
+    odd = ["", "?", "a", "zzzz zzzz unheard-of 😀", "card " * 40, " . ", "éé"]
+    for new in (texts + odd, odd * 90, ["", " . "], ["a"]):
+        expected = features.transform(new).astype(float) @ weights + intercept
+        np.testing.assert_allclose(scores_by_words(features, new, weights, intercept), expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_very_many_short_texts_get_the_probabilities_that_each_gets_alone(n_classes):
+    texts, labels = tickets(90)
+    model = mc.AutoClassifier("logistic").fit(texts, np.unique(labels, return_inverse=True)[1] % n_classes)
+    np.testing.assert_allclose(
+        model.predict_proba(list(texts) * 181), np.tile(model.predict_proba(texts), (181, 1)), atol=1e-6
+    )

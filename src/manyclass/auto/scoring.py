@@ -1,6 +1,5 @@
 """The way of new rows through a fitted `AutoClassifier`: to its features, and on to its estimator's scores."""
 
-import contextlib
 from functools import partial
 from typing import Any
 
@@ -8,13 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.tensors import on_host
-from manyclass.compute.threads import using_threads
+from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.devices import using_device
 from manyclass.core.target import class_scores
+from manyclass.features.by_words import scores_by_words
 from manyclass.features.count_weights import CountWeights
+from manyclass.features.encoders import Text
 from manyclass.features.plain import plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
+from manyclass.features.text import TextFeatures
 from manyclass.models.device_input import rows_for
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.plain_classifier import PlainClassifier
@@ -22,7 +24,8 @@ from manyclass.probability.pair_calibration import coupled_scores
 from manyclass.strategies.deciding import Deciding
 from manyclass.strategies.score_sources import has_log_scores
 
-_FEW_ROWS = 1000
+_BLOCK_TEXTS = 1000
+_MANY_TEXTS, _SHORT_TEXT = 8000, 300  # characters; such texts share most of their words
 
 
 class Scoring(Deciding):
@@ -49,12 +52,28 @@ class Scoring(Deciding):
             return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
 
     def _linear_scores(self, X: Any) -> np.ndarray:
-        if self.features_ is None or self._count_weights is not None:
+        X, encoders = self._indexable(X), self.features_._encoders if self.features_ else []
+        is_text = len(encoders) == 1 and isinstance(encoders[0], Text) and self.estimator_.degree == 1
+        if not is_text or len(X) <= _BLOCK_TEXTS:
             return self.estimator_._scores(self._matrix(X))
-        table = self._encoded(self._indexable(X))
-        # Setting BLAS's threads would take longer than one text.
-        with using_threads(self.n_jobs) if len(table) > _FEW_ROWS else contextlib.nullcontext():
-            return self.features_._map_blocks(self.estimator_._scores, table, type(self).__name__)
+        assert self.features_ is not None
+        (column,) = self.features_._matched(X, type(self).__name__)
+        return self._text_scores(encoders[0].features, encoders[0].texts_in(column))
+
+    def _text_scores(self, features: TextFeatures, texts: list[str]) -> np.ndarray:
+        """In blocks, which threads share and whose n-grams stay in the processor's cache."""
+        model, mean_length = self.estimator_, sum(map(len, texts)) / len(texts)
+        by_words = bool(features._lengths[2]) and 2 * len(texts) >= _MANY_TEXTS and mean_length <= _SHORT_TEXT
+        step = -(-len(texts) // max(len(texts) // _MANY_TEXTS, 1)) if by_words else _BLOCK_TEXTS
+
+        def scored(start: int) -> np.ndarray:
+            if by_words:
+                return scores_by_words(features, texts[start : start + step], model.coef_.T, model.intercept_)
+            return model._scores(features._transform(texts[start : start + step]))
+
+        with using_threads(self.n_jobs):
+            parts = run_all(scored, range(0, len(texts), step))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _indexable(self, X: Any) -> Any:
         if self.features_ is None:

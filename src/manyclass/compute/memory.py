@@ -69,7 +69,7 @@ def give_back() -> None:
 
 @contextlib.contextmanager
 def pausing_collection() -> Iterator[None]:
-    """Importing and compiling make many objects that last, and the collector would visit them again and again."""
+    """For work that makes many objects and no garbage, such as importing: the collector would visit them in vain."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -20,8 +20,7 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
     scores = np.empty((matrix.shape[0], len(intercept)))
     scores[:] = intercept
     if sp.issparse(matrix):
-        offsets, columns = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32)
-        _add_products(offsets, columns, frozen(matrix.data, matrix.dtype), frozen(weights, weights.dtype), scores)
+        add_sparse_scores(matrix, weights, scores)
         return scores
     step, weights = max(1, _BLOCK_CELLS // matrix.shape[1]), weights.astype(np.float64, copy=False)
     for start in range(0, len(matrix), step):
@@ -31,6 +30,11 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
         tiled[: len(block)] = block
         scores[start : start + step] += (tiled @ weights)[: len(block)]
     return scores
+
+
+def add_sparse_scores(matrix: Any, weights: np.ndarray, scores: np.ndarray) -> None:
+    offsets, columns = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32)
+    _add_products(offsets, columns, frozen(matrix.data, matrix.dtype), frozen(weights, weights.dtype), scores)
 
 
 def tensor_scores(

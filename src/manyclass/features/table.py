@@ -1,7 +1,6 @@
 """A table of mixed columns as one matrix."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -12,7 +11,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import run_all
 from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
@@ -35,8 +33,6 @@ from manyclass.features.sparse import SPARSE
 from manyclass.features.table_input import Column, Table, table_of
 
 _MOST_DENSE_FLAGS = 200
-
-_BLOCK_TEXTS = 1000
 
 
 class TableFeatures(TransformerMixin, Declared, BaseEstimator):
@@ -156,21 +152,6 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         for at in (at for at in range(len(encoders)) if at not in numbers):
             matrix[:, places[at] : places[at + 1]] = as_dense(encoders[at].encode(columns[at]))
         return matrix
-
-    def _map_blocks(self, work: Callable[[Any], np.ndarray], table: Table, owner: str) -> np.ndarray:
-        """`work` on the features. Texts go a block at a time, whose n-grams stay in the processor's cache."""
-        encoders = [own for own in self._encoders if isinstance(own, Text)]
-        if len(encoders) < len(self._encoders) or len(table) <= _BLOCK_TEXTS:
-            return work(self._transform(table, owner))
-        columns = [
-            (own, own.texts_in(column)) for own, column in zip(encoders, self._matched(table, owner), strict=True)
-        ]
-
-        def of_block(start: int) -> np.ndarray:
-            rows = slice(start, start + _BLOCK_TEXTS)
-            return work(self._stacked([own.features._transform(texts[rows]) for own, texts in columns]))
-
-        return np.concatenate(run_all(of_block, range(0, len(table), _BLOCK_TEXTS)))
 
     def _with_vectors(self, table: Table, owner: str) -> Table:
         """So that several uses of the same rows encode them once."""

@@ -52,18 +52,20 @@ class CPath(Family):
         trials, is_wide = [first], self.training.design.is_sparse or self.is_lifted
         # Dense columns of unequal scale come into play at different C, with flat stretches between.
         steps_up, patience = (_MOST_STEPS_UP_IF_WIDE, 1) if is_wide else (_MOST_STEPS, 2)
+        has_gained = False
         for factor, steps in ((10**0.5, steps_up), (10**-0.5, _MOST_STEPS)):
             last, solutions, idle, losses = first, starts, 0, [first.loss]
             for _ in range(steps):
                 trial, solutions = self._attempt(search, on_grid(last.setting["C"] * factor), solutions)
                 idle = 0 if search.gains_on(trial, trials) else idle + 1
+                has_gained |= idle == 0
                 trials.append(trial)
                 losses.append(trial.loss)
                 is_past_best = idle == patience or (idle and trial.loss > (1 + MATERIAL) * last.loss)
                 if is_past_best or self._cannot_catch(search, trial, -np.diff(losses).clip(max=0)):
                     break
                 last = trial
-            if min(trial.loss for trial in trials) < (1 - MATERIAL) * first.loss:
+            if (is_wide and has_gained) or min(trial.loss for trial in trials) < (1 - MATERIAL) * first.loss:
                 break
         if self.one_standard_error:  # half-decades are too coarse to find where that ends
             last, solutions = min(trials, key=lambda trial: trial.loss), None

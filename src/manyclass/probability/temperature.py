@@ -41,8 +41,9 @@ class TemperatureScaling(Declared):
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         shares = softmax(scores, self.temperature)
-        np.add(shares, self.floor, out=shares, where=scores > NEVER)
-        shares /= shares.sum(axis=1, keepdims=True)
+        if self.floor:
+            np.add(shares, self.floor, out=shares, where=scores > NEVER)
+            shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
     def _is_consistent(self) -> bool:

@@ -214,7 +214,7 @@ def _packed(rows: Iterator[Record], width: int, wide_rows: int) -> Iterator[np.n
     """A batch of wide rows has about `wide_rows`. They are packed a few at a time,
     since a Python string takes four times the room."""
     if (step := _PIECE_CELLS // width) >= LEAST_ROWS:
-        for batch in grid.batches(rows, width, lambda row: sum(map(len, row))):
+        for batch in grid.batches(rows, width, lambda row: len("".join(row))):
             yield np.array(batch, "T").reshape(-1, width)
         return
     pieces = (np.array(piece, "T") for piece in iter(lambda: list(itertools.islice(rows, step)), []))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from manyclass.compute.memory import pausing_collection
 from manyclass.core.errors import InputError, counted, quoted, warn
 from manyclass.files.readers.header import Header
 from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS
@@ -67,10 +68,11 @@ def batches(rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | Non
     most_rows, is_first = min(BATCH_ROWS, max(LEAST_ROWS, _BATCH_CELLS // max(width, 1))), True
     while True:
         batch, size = [], 0
-        for row in itertools.islice(rows, most_rows):
-            batch.append(row)
-            if size_of and width < 50 and (size := size + size_of(row)) > _BATCH_CHARACTERS:
-                break
+        with pausing_collection():  # each row is a new list
+            for row in itertools.islice(rows, most_rows):
+                batch.append(row)
+                if size_of and width < 50 and (size := size + size_of(row)) > _BATCH_CHARACTERS:
+                    break
         if batch or is_first:
             yield batch
         if not batch:
