@@ -77,6 +77,8 @@ class Column:
         return self.cells.dtype.kind
 
     def strings(self) -> list[str]:
+        if self.kind == "T" and not hasattr(self.cells.dtype, "na_object"):
+            return self.cells.tolist()
         if self.kind == "M":
             return ["" if cell == "NaT" else cell for cell in np.datetime_as_string(self.cells, unit="auto").tolist()]
         return [spelled(cell) for cell in (self.cells if self.cells.dtype == np.float32 else self.cells.tolist())]
