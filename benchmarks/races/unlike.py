@@ -8,6 +8,7 @@ once, so only like estimators race for time, on the same matrix. Those peers oft
 have from 312 rows up.
 """
 
+import warnings
 from functools import partial
 
 import scipy.sparse as sp
@@ -22,6 +23,7 @@ import manyclass as mc
 from benchmarks.harness import in_turns, once
 from benchmarks.rows import Row, Side
 from benchmarks.unlike_data import PROBLEMS
+from manyclass.core.errors import DataWarning
 
 _MANY_CLASSES = 1000  # from which only the quicker of the peer's linear models is tried
 _LONG, _WIDE = 5000, 500  # characters of a text, and columns; past these, a slow peer is left out
@@ -71,5 +73,8 @@ def _accuracy(X, y, model):
 
 
 def run():
+    warnings.simplefilter("ignore", DataWarning)  # of classes too small to be held out
+    for name in list(PROBLEMS)[:2]:  # compiles
+        mc.AutoClassifier(n_jobs=1).fit(*PROBLEMS[name]()[:2])
     for name in PROBLEMS:
         yield from _race(name)

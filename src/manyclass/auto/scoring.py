@@ -53,12 +53,11 @@ class Scoring(Deciding):
 
     def _linear_scores(self, X: Any) -> np.ndarray:
         X, encoders = self._indexable(X), self.features_._encoders if self.features_ else []
-        is_text = len(encoders) == 1 and isinstance(encoders[0], Text) and self.estimator_.degree == 1
-        if not is_text or len(X) <= _BLOCK_TEXTS:
+        text = encoders[0] if len(encoders) == 1 and self.estimator_.degree == 1 else None
+        if self.features_ is None or not isinstance(text, Text) or len(X) <= _BLOCK_TEXTS:
             return self.estimator_._scores(self._matrix(X))
-        assert self.features_ is not None
         (column,) = self.features_._matched(X, type(self).__name__)
-        return self._text_scores(encoders[0].features, encoders[0].texts_in(column))
+        return self._text_scores(text.features, text.texts_in(column))
 
     def _text_scores(self, features: TextFeatures, texts: list[str]) -> np.ndarray:
         """In blocks, which threads share and whose n-grams stay in the processor's cache."""
