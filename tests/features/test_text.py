@@ -117,3 +117,10 @@ def test_containers_agree_and_a_missing_text_is_empty(container):
 def test_bad_input_is_named(options, X, message):
     with pytest.raises(ValueError, match=message):
         mc.TextFeatures(**options).fit(X)
+
+
+def test_a_sentence_without_spaces_that_occurs_once_is_no_feature_among_many():
+    letters = np.random.default_rng(0).choice(list("กขคงจฉชซ"), (1100, 20))
+    names = TextFeatures().fit(["".join(row) for row in letters]).get_feature_names_out()
+    assert len(names) > 100
+    assert all(name.startswith("[") for name in names)

@@ -227,7 +227,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         if is_in_memory and self.estimator == "auto" and not self.params and self._rows_are_independent:
             models = models + selecting_models(training, features)
             if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
-                training, self._count_weights = with_best_counts(training, folds, self.metric, self.notes_)
+                training, self._count_weights = with_best_counts(training, folds, self.metric, deadline, self.notes_)
         models = [with_factors_by_column(model, self.params, features) for model in models]
         families = entrants(models, self.params or {}, training, features, data)
         if current_device() and training.design.is_sparse and not (features and features._has(Picture)):

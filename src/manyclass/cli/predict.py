@@ -60,7 +60,7 @@ def predict(
         model, kept = scoring.load_table_model(model_path, embeddings), with_file_names(keep or [], data or [])
 
         if threads:
-            model.set_params(n_jobs=threads)
+            model.n_jobs = model.estimator_.n_jobs = threads
 
         def batches() -> Iterator[tuple[Any, Any]]:
             if not data:

@@ -42,7 +42,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
     word_ngrams : the longest run of words.
     char_ngrams : the shortest and longest run of characters within a word, or None. "auto" is (2, 5) for short
         texts and for those without spaces, and None for long ones, which gain little from them.
-    min_df : how many texts an n-gram must occur in. "auto" is 2 for over 1,000 long texts, and otherwise 1.
+    min_df : how many texts an n-gram must occur in. "auto" is 2 for over 1,000 texts that are long or without spaces,
+        and otherwise 1.
 
     Attributes
     ----------
@@ -153,14 +154,15 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         spaces = np.concatenate([_spaces_of(words, ends) for words, ends in batches])
         n_words = copies @ (spaces - 1)
         is_long = n_words > _SHORT_TEXT_WORDS * copies.sum()
-        characters = self.char_ngrams
+        is_unspaced, characters = copies @ sizes >= _UNSPACED_WORD_BYTES * n_words, self.char_ngrams
         if isinstance(characters, str):
-            characters = None if is_long and copies @ sizes < _UNSPACED_WORD_BYTES * n_words else (2, 5)
+            characters = None if is_long and not is_unspaced else (2, 5)
         elif characters is not None and not _is_range(characters):
             raise InputError(f"char_ngrams is {characters!r}. Give (shortest, longest), from 1 to {LONGEST}, or None.")
         min_df = self.min_df
         if isinstance(min_df, str):
-            min_df = 2 if is_long and copies.sum() > _FEW_TEXTS else 1
+            # A "word" that is a whole sentence would belong to one row alone, and let a model learn that by heart.
+            min_df = 2 if (is_long or (is_unspaced and characters)) and copies.sum() > _FEW_TEXTS else 1
         return Lengths(int(self.word_ngrams), *map(int, characters or (0, 0))), min_df
 
     @cached_property
