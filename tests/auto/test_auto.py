@@ -225,7 +225,8 @@ def test_texts_scored_in_blocks_get_the_scores_of_the_whole_matrix(n_jobs):
     model = mc.AutoClassifier("logistic", n_jobs=n_jobs).fit(texts, labels)
     many = [f"{texts[number % 90]} {texts[number % 7]}" for number in range(1000)] + ["12"] * 1100
     scores = model.estimator_.decision_function(model.features_.transform(many))
-    assert np.array_equal(model.predict_proba(many), model._scaling.probabilities(scores))
+    np.testing.assert_allclose(model.predict_proba(many), model._scaling.probabilities(scores), atol=1e-6)
+    assert np.array_equal(model.predict_proba(many)[990:1010], model.predict_proba(many[990:1010]))
 
 
 @pytest.mark.parametrize("char_ngrams", [(2, 5), (1, 3), (6, 7)])
@@ -246,5 +247,5 @@ def test_very_many_short_texts_get_the_probabilities_that_each_gets_alone(n_clas
     texts, labels = tickets(90)
     model = mc.AutoClassifier("logistic").fit(texts, np.unique(labels, return_inverse=True)[1] % n_classes)
     np.testing.assert_allclose(
-        model.predict_proba(list(texts) * 181), np.tile(model.predict_proba(texts), (181, 1)), atol=1e-6
+        model.predict_proba(list(texts) * 181), np.tile(model.predict_proba(texts), (181, 1)), rtol=1e-12
     )

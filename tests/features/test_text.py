@@ -121,6 +121,6 @@ def test_bad_input_is_named(options, X, message):
 
 def test_a_sentence_without_spaces_that_occurs_once_is_no_feature_among_many():
     letters = np.random.default_rng(0).choice(list("กขคงจฉชซ"), (1100, 20))
-    names = TextFeatures().fit(["".join(row) for row in letters]).get_feature_names_out()
+    names = mc.TextFeatures().fit(["".join(row) for row in letters]).get_feature_names_out()
     assert len(names) > 100
     assert all(name.startswith("[") for name in names)

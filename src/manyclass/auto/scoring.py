@@ -54,25 +54,29 @@ class Scoring(Deciding):
     def _linear_scores(self, X: Any) -> np.ndarray:
         X, encoders = self._indexable(X), self.features_._encoders if self.features_ else []
         text = encoders[0] if len(encoders) == 1 and self.estimator_.degree == 1 else None
-        if self.features_ is None or not isinstance(text, Text) or len(X) <= _BLOCK_TEXTS:
+        if self.features_ is None or not isinstance(text, Text) or not len(X):
             return self.estimator_._scores(self._matrix(X))
         (column,) = self.features_._matched(X, type(self).__name__)
         return self._text_scores(text.features, text.texts_in(column))
 
     def _text_scores(self, features: TextFeatures, texts: list[str]) -> np.ndarray:
         """In blocks, which threads share and whose n-grams stay in the processor's cache."""
-        model, mean_length = self.estimator_, sum(map(len, texts)) / len(texts)
-        by_words = bool(features._lengths[2]) and 2 * len(texts) >= _MANY_TEXTS and mean_length <= _SHORT_TEXT
+        model, has_characters = self.estimator_, bool(features._lengths[2])
+        are_short = sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
+        by_words = has_characters and are_short and 2 * len(texts) >= _MANY_TEXTS
         step = -(-len(texts) // max(len(texts) // _MANY_TEXTS, 1)) if by_words else _BLOCK_TEXTS
 
         def scored(start: int) -> np.ndarray:
             if by_words:
                 return scores_by_words(features, texts[start : start + step], model.coef_.T, model.intercept_)
-            return model._scores(features._transform(texts[start : start + step]))
+            # Unrounded, as scoring by words is, so that a text's scores do not depend on the size of its batch.
+            dtype = np.float64 if has_characters else np.float32
+            return model._scores(features._transform(texts[start : start + step], dtype))
 
+        if len(texts) <= step:
+            return scored(0)
         with using_threads(self.n_jobs):
-            parts = run_all(scored, range(0, len(texts), step))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+            return np.concatenate(run_all(scored, range(0, len(texts), step)))
 
     def _indexable(self, X: Any) -> Any:
         if self.features_ is None:

@@ -45,7 +45,7 @@ class _Rows(NamedTuple):
 
 
 def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    """Those of `features.transform(texts)`, up to its float32 rounding. `features` must have character n-grams."""
+    """Those of the texts' features in float64. `features` must have character n-grams."""
     (words, ends), lengths = words_of(texts), Lengths(*features._lengths.tolist())
     keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
     offsets = np.zeros(len(texts) + 1, np.int32)
@@ -75,7 +75,7 @@ def _word_ngrams(features: TextFeatures, words: np.ndarray, ends: np.ndarray, le
         begin, own = ends[first - 1] if first else 0, ends[first : first + _TEXTS_AT_ONCE]
         ngrams = count_ngrams(words[begin : own[-1]], own - begin, Lengths(lengths.words, 0, 0))
         counts.append(ngrams, features._vocabulary.find(ngrams.keys))
-    return features._weighted(counts)
+    return features._weighted(counts, np.float64)
 
 
 def _lexicon(features: TextFeatures, words: np.ndarray, starts: np.ndarray, lengths: Lengths) -> _Lexicon:

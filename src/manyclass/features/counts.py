@@ -44,8 +44,10 @@ class Counts:
         for start in range(0, len(numbers), 2**16):
             numbers[start : start + 2**16] = column_of.take(numbers[start : start + 2**16])
 
-    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float) -> sp.csr_array:
+    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> sp.csr_array:
         """Words and characters each get a squared length of `share`. The counts are used up."""
+        if dtype is np.float64:
+            self._counts = array("d", np.asarray(self._counts, dtype).tobytes())
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
         size = _weigh(self._arrays(), frozen(idf, np.float32), unknown_idf, share, offsets)
         del self._numbers[size:], self._counts[size:]

@@ -135,12 +135,12 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         check_is_fitted(self, "idf_")
         return self._transform(texts_of(X))
 
-    def _transform(self, texts: list[str]) -> sp.csr_array:
+    def _transform(self, texts: list[str], dtype: type = np.float32) -> sp.csr_array:
         lengths, counts = Lengths(*self._lengths.tolist()), Counts()
         for batch in _batches(texts):
             ngrams = count_ngrams(*words_of(batch), lengths)
             counts.append(ngrams, self._vocabulary.find(ngrams.keys))
-        return self._weighted(counts)
+        return self._weighted(counts, dtype)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Character n-grams are in square brackets."""
@@ -175,8 +175,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         spaces = np.cumsum(self._spellings == SPACE)[self._spellings == NEWLINE]
         return np.where(is_of_characters(self._keys), 0, 1 + np.diff(spaces, prepend=0))
 
-    def _weighted(self, counts: Counts) -> sp.csr_array:
-        return counts.into_matrix(self.idf_, self._unknown_idf, share=0.5 if self._lengths[2] else 1.0)
+    def _weighted(self, counts: Counts, dtype: type = np.float32) -> sp.csr_array:
+        return counts.into_matrix(self.idf_, self._unknown_idf, 0.5 if self._lengths[2] else 1.0, dtype)
 
     def _is_consistent(self) -> bool:
         words, *characters = self._lengths.tolist()
