@@ -1,5 +1,6 @@
 import pickle
 import re
+import sys
 import unicodedata
 from collections import Counter
 
@@ -124,3 +125,15 @@ def test_a_sentence_without_spaces_that_occurs_once_is_no_feature_among_many():
     names = mc.TextFeatures().fit(["".join(row) for row in letters]).get_feature_names_out()
     assert len(names) > 100
     assert all(name.startswith("[") for name in names)
+
+
+def test_texts_are_featurised_under_a_profiler_that_keeps_the_frames_it_saw():
+    """As Dask's workers do. Their locals then outlive the calls."""
+    texts, frames = ["lost card", "lost pin", "card arrived"], []
+    expected = mc.TextFeatures(min_df=2).fit(texts).transform(["my card"])
+    sys.setprofile(lambda frame, *_: frames.append(frame))
+    try:
+        found = mc.TextFeatures(min_df=2).fit(texts).transform(["my card"])
+    finally:
+        sys.setprofile(None)
+    assert_array_equal(found.toarray(), expected.toarray())

@@ -49,11 +49,11 @@ class Counts:
         if dtype is np.float64:
             self._counts = array("d", np.asarray(self._counts, dtype).tobytes())
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
-        size = _weigh(self._arrays(), frozen(idf, np.float32), unknown_idf, share, offsets)
-        del self._numbers[size:], self._counts[size:]
-        _, columns, values = self._arrays()
+        _, columns, values = arrays = self._arrays()
+        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets)
         offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
-        return sp.csr_array((values, columns, offsets), shape=(len(offsets) - 1, len(idf)))
+        # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
+        return sp.csr_array((values[:size], columns[:size], offsets), shape=(len(offsets) - 1, len(idf)))
 
 
 @kernel
