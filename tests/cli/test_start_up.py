@@ -21,7 +21,8 @@ def test_training_on_text_imports_no_library_that_it_does_not_use_and_leaves_the
 import sys
 from manyclass.cli.main import run
 assert not run(sys.argv[1:])
-unused = {"pandas", "polars", "scipy.stats", "scipy.cluster", "sklearn.metrics", "matplotlib"} & set(sys.modules)
+unused = {"pandas", "polars", "scipy.stats", "scipy.optimize", "scipy.cluster", "sklearn.metrics", "matplotlib"}
+unused &= set(sys.modules)
 import pandas
 from sklearn.utils import fixes
 print(sorted(unused), fixes.pd.Series is pandas.Series, int(fixes._mode([1, 2, 2])[0][0]))

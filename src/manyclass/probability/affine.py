@@ -8,12 +8,12 @@ Each group's penalty is the number of its weights, so nothing is tuned. Vector s
 from typing import Self
 
 import numpy as np
-import scipy
 
-from manyclass.compute.threads import checkpoint
 from manyclass.core.inputs import as_copies, check_memory
 from manyclass.core.state import Array, Declaration, Declared
+from manyclass.probability.descent import descended
 from manyclass.probability.temperature import softmax
+from manyclass.solvers.stopping import Stopping
 
 _EXACT_CELLS = 50_000  # above this, float32 and a looser stop lose nothing that the rows could show
 
@@ -54,18 +54,15 @@ class AffineScaling(Declared):
         units = is_own / np.sqrt(pulled_back(logits**2, sizes * shared * (1 - shared)) + 2 * penalties)
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            checkpoint()
-            change = units * point.reshape(units.shape)
+            change = units * point
             errors = softmax(cls(change[:-1], change[-1])._scaled(logits))
             value = -sizes[:, 0] @ np.log(errors[rows, codes].astype(np.float64) + 1e-37)
             errors[rows, codes] -= 1
             errors *= sizes
             gradient = units * (pulled_back(logits, errors) + 2 * penalties * change)
-            return value + np.vdot(penalties, change**2), gradient.ravel()
+            return value + np.vdot(penalties, change**2), gradient
 
-        options = {"ftol": 1e-12 if is_exact else 1e-4, "maxiter": 200}
-        best = scipy.optimize.minimize(loss, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
-        change = units * best.reshape(units.shape)
+        change = units * descended(loss, np.zeros_like(units), Stopping(1e-11 if is_exact else 3e-3, 200))
         return cls(change[:-1], change[-1])
 
     def _scaled(self, logits: np.ndarray) -> np.ndarray:

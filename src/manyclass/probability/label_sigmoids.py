@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-import scipy
 from scipy.special import expit
 
 from manyclass.compute.threads import pieces
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Declared
+from manyclass.probability.descent import descended
+from manyclass.solvers.stopping import Stopping
 
 _BLOCK_CELLS = 2**16
 _SHARED_PRIOR, _OWN_PRIOR = 0.02, 1.0  # precisions, for inputs of about unit size
@@ -88,13 +89,15 @@ def _bends(logits: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> np.n
         counts += np.bincount(bins.ravel(), weights[rows].repeat(logits.shape[1]), len(counts))
     basis = np.column_stack([np.interp(centres, _KNOTS, unit) for unit in np.eye(len(_KNOTS))])
     totals, hits = counts[::2] + counts[1::2], counts[1::2]
+    units = (totals * expit(centres) * expit(-centres) @ basis**2 + _BEND_PRIOR) ** -0.5
 
-    def objective(bends: np.ndarray) -> tuple[float, np.ndarray]:
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        bends = units * point
         bent = centres + basis @ bends
         loss = totals @ np.logaddexp(0, bent) - hits @ bent + 0.5 * _BEND_PRIOR * bends @ bends
-        return loss, (totals * expit(bent) - hits) @ basis + _BEND_PRIOR * bends
+        return loss, units * ((totals * expit(bent) - hits) @ basis + _BEND_PRIOR * bends)
 
-    bends = scipy.optimize.minimize(objective, np.zeros(len(_KNOTS)), jac=True, method="L-BFGS-B").x
+    bends = units * descended(objective, np.zeros(len(_KNOTS)), Stopping(1e-9, 200))
     return np.maximum.accumulate(bends + 0.9 * _KNOTS) - 0.9 * _KNOTS  # a slope of a tenth at least
 
 

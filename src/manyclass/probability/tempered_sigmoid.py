@@ -7,16 +7,18 @@ classes that both say yes are a doubt, however far apart they are. The curve ris
 from typing import Self
 
 import numpy as np
-import scipy
 
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Declaration, Declared, Value
+from manyclass.probability.descent import descended
 from manyclass.probability.temperature import TemperatureScaling, softmax
+from manyclass.solvers.stopping import Stopping
 
 _LEAK = 0.01  # the share of the slope that is left above the knee, so that high scores never tie
 _EXACT_RANKS, _RANK_GROWTH = 6, 1.5
 _START, _PULL = np.array([0.3, -1.0, 0.0]), np.array([1.0, 0.5, 0.2])  # log slope, log bend, knee: a weak prior
 _KNEE_UNIT = 5.0
+_STOPPING = Stopping(tol=1e-6, max_passes=60)
 
 
 class TemperedSigmoid(Declared):
@@ -48,8 +50,7 @@ class TemperedSigmoid(Declared):
             value = shares @ (np.log(totals) + slope * (logits[1] - logits[0]))
             return value + pull @ (point - _START) ** 2, gradient + 2 * pull * (point - _START)
 
-        bounds, options = [(-6, 6), (-6, 3), (-50, 50)], {"ftol": 1e-11, "gtol": 1e-6, "maxiter": 60}
-        best = scipy.optimize.minimize(loss, _START, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        best = descended(loss, _START, _STOPPING)
         knee = centre + start.temperature * _KNEE_UNIT * best[2]
         return cls(start.temperature, float(np.exp(best[0])), float(np.exp(best[1])), float(knee))
 
