@@ -5,9 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import manyclass as mc
 from manyclass.features.table_input import Customs
+from manyclass.files.labelled import Roles
+from manyclass.files.labels import Label
+from manyclass.files.large import training_file
 from manyclass.files.readers import delimited_numbers
 from manyclass.files.readers.plain_numbers import plain_numbers_in
+from manyclass.files.source import Source
 from tests.fuzz.readers import read_both_ways
 
 CELLS = [
@@ -66,3 +71,33 @@ def test_regular_lines_take_the_quick_way(tmp_path, monkeypatch):
 )
 def test_a_point_is_taken_only_as_far_as_the_file_allows(decimal_comma, wanted):
     assert plain_numbers_in(["1.234", "0.125", "12"], Customs(decimal_comma)).tolist() == wanted
+
+
+LATE_CELLS = {
+    "numbers": lambda row: f"{row / 8}",
+    "with gaps": lambda row: "NA" if row % 7 == 0 else f"{row}.5",
+    "a late word": lambda row: "broken" if row == 8500 else f"{row / 4}",
+    "late postcodes": lambda row: f"{row % 5 + 10_000 * (row < 8500) + 1000:05}",
+    "late levels": lambda row: "None" if row < 8500 else ["None", "mild", "severe"][row % 3],
+    "given as a category": lambda row: f"1.{row % 3}0",
+}
+
+
+def test_a_large_training_file_takes_the_quick_way_to_the_same_features(tmp_path, monkeypatch):
+    rows = ([*(cell(row) for cell in LATE_CELLS.values()), f"{row % 3}.10"] for row in range(9000))
+    (path := tmp_path / "rows.csv").write_text("\n".join(map(",".join, [[*LATE_CELLS, "label"], *rows])))
+    types = {"given as a category": "category"}
+
+    def read():
+        rows = training_file.TrainingFile(Source([str(path)]), Label(["label"]), Roles(), types, None, True).rows
+        with pytest.warns(UserWarning, match='"broken" will count as missing'):
+            features = mc.TableFeatures(types=types).fit(rows.features)
+        return rows, features.get_feature_names_out().tolist(), features.transform(rows.features)
+
+    careful, names, matrix = read()
+    monkeypatch.setattr(training_file, "_HASTY_CELLS", 0)
+    hasty, hasty_names, hasty_matrix = read()
+    assert [column.kind for column in careful.features.columns[:2]] == ["T", "T"]
+    assert [column.kind for column in hasty.features.columns[:2]] == ["f", "f"]
+    assert (hasty_names, hasty.labels.strings()) == (names, careful.labels.strings())
+    np.testing.assert_array_equal(hasty_matrix, matrix)

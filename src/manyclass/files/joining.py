@@ -11,6 +11,7 @@ from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, name_key
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers.cells import strings
+from manyclass.files.readers.plain_numbers import as_floats
 from manyclass.files.respelling import in_one_spelling
 
 _Pieces = dict[int, Column]  # by the batch's number
@@ -42,7 +43,7 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     parts = list(pieces.values())
     if isinstance(parts[0], SparseColumn):
         return replace(parts[0], cells=stacked_sparse([part.cells for part in parts]), row_numbers=row_numbers)
-    parts = parts if is_label else in_one_spelling(parts)
+    parts = parts if is_label else _all_floats(parts) or in_one_spelling(parts)
     pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}
     if len(parts) == len(lengths) and (len(kinds) == 1 or all(map(_is_exact_as_float, parts))):
@@ -56,6 +57,14 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     cells = strings(mixed) if set(map(type, mixed)) <= {str} else np.fromiter(mixed, object, len(mixed))
     typed_by_hand = next((part for part in parts if part.kind == "T"), parts[0])
     return Column(parts[0].name, cells, row_numbers, is_nested, customs=typed_by_hand.customs)
+
+
+def _all_floats(parts: list[Column]) -> list[Column] | None:
+    """A reader in haste gives floats between batches of strings."""
+    if {part.cells.dtype.char for part in parts} != {"T", "d"} or any(part.is_nested for part in parts):
+        return None
+    floats = [replace(part, cells=values) for part in parts if (values := as_floats(part)) is not None]
+    return floats if len(floats) == len(parts) else None
 
 
 def _is_exact_as_float(part: Column) -> bool:

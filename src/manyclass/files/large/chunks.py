@@ -13,7 +13,7 @@ from manyclass.features.table_input import Column, Table, name_key
 from manyclass.files.joining import stacked_sparse
 from manyclass.files.labelled import Labelled
 from manyclass.files.readers.cells import strings
-from manyclass.files.readers.plain_numbers import plain_numbers_in
+from manyclass.files.readers.plain_numbers import as_floats
 from manyclass.files.spreading import dense_indices
 from manyclass.models.census import Rows, group_keys
 
@@ -23,7 +23,7 @@ Chunk = dict[Any, Any]
 Packs = tuple[tuple[str, ...], ...]  # the names of a chunk's narrow and of its wide numbers
 NARROW, WIDE, LABELS, WEIGHTS, ROW_NUMBERS, GROUPS, TIMES, TICKETS, PLACES = range(9)
 
-_EXACT, _NARROW_EXACT = 2**53, 2**24
+_NARROW_EXACT = 2**24
 _MOST_OFFSET = 16  # times a column's range; past it, float32 would lose digits that centring keeps
 
 
@@ -57,7 +57,7 @@ class Layout:
     def packed(self, rows: Labelled) -> tuple[Packs, Chunk]:
         count, chunk, numbers = len(rows.labels), Chunk(), dict[str, np.ndarray]()
         for name, column in zip(self._names_of(rows.features), rows.features.columns, strict=True):
-            if (values := None if name in self._as_typed else _as_floats(column)) is not None:
+            if (values := None if name in self._as_typed else as_floats(column)) is not None:
                 numbers[name] = values
             else:
                 chunk[name] = self._noted(name, column)
@@ -158,18 +158,6 @@ class Layout:
 def _unpacked(packs: Packs, chunk: Chunk) -> dict[str, np.ndarray]:
     """Its numbers, by the names of their columns."""
     return {name: own for key, names in enumerate(packs) for name, own in zip(names, chunk[key], strict=True)}
-
-
-def _as_floats(column: Column) -> np.ndarray | None:
-    """If nothing is lost by it."""
-    if column.is_categorical or column.kind not in "iufT":
-        return None
-    if column.kind != "T":
-        return column.cells if column.kind == "f" or (np.abs(column.cells) <= _EXACT).all() else None
-    for rows in (slice(16), slice(None)):
-        if np.isinf(values := plain_numbers_in(column.cells[rows].tolist(), column.customs)).any():
-            return None
-    return values
 
 
 def _suit_float32(ranges: np.ndarray) -> np.ndarray:

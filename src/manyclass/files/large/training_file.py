@@ -17,6 +17,7 @@ from manyclass.files.file_table import FileTable
 from manyclass.files.labelled import Labelled, Roles, labelled, training_batches, whole_labelled
 from manyclass.files.labels import Label
 from manyclass.files.readers.formats import format_by_name
+from manyclass.files.readers.plain_numbers import as_floats
 from manyclass.files.readers.request import Haste
 from manyclass.files.respelling import in_one_spelling
 from manyclass.files.source import Source
@@ -26,6 +27,7 @@ _PROGRAM = 280e6  # the libraries take a little less; a fixed figure gives every
 _RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
 _LEAST_ROOM = 40e6
 _BATCH_BYTES, _BATCHES_IN_ROOM = 2**26, 8
+_HELD_BATCH_BYTES, _HASTY_CELLS = 2**24, 2**20  # fewer cells would not repay compiling the quick reader
 _HEAD_ROWS = 500
 _HELD_SHARE = 0.7  # of the machine's memory
 
@@ -54,7 +56,7 @@ class TrainingFile:
         self._room = room_under(memory) if memory else 0
         tables = training_batches(source, label, roles, haste)
         held: list[FileTable] = []
-        needed = 0
+        needed = cells = 0
         while not memory and (table := next(tables, None)) is not None:
             held.append(table)
             needed += _footprint(table, roles) if may_spill else 0
@@ -62,6 +64,9 @@ class TrainingFile:
             if foreseen > _HELD_SHARE * machine_memory():
                 self._room = max(machine_memory() // 3, int(_LEAST_ROOM))
                 break
+            cells += len(table) * len(table.columns)
+            if cells > _HASTY_CELLS and not haste.batch_bytes and (numbers := _of_numbers(table)):
+                haste.numbers, haste.batch_bytes = numbers, _HELD_BATCH_BYTES
             del table
         self.is_held, self.unlabelled = not self._room, 0
         if self.is_held:
@@ -69,7 +74,7 @@ class TrainingFile:
             return
         if not memory:
             warn(f"{source} would not fit in memory, so it is trained from disk, and only some families race.")
-        haste.batch_bytes = min(_BATCH_BYTES, self._room // _BATCHES_IN_ROOM)
+        haste.numbers, haste.batch_bytes = None, min(_BATCH_BYTES, self._room // _BATCHES_IN_ROOM)
         self._batches = self._labelled(itertools.chain(_drained(deque(held)), tables))
         held.clear()
         self._first = deque([next(self._batches)])
@@ -103,6 +108,12 @@ class TrainingFile:
 def _footprint(table: FileTable, roles: Roles) -> int:
     ignored = {column.name for column in map(table.find, roles.ignored) if column is not None}
     return footprint(Table([own for own in table.columns if own.name not in ignored] or table.columns, True))
+
+
+def _of_numbers(table: FileTable) -> list[str]:
+    """A column of nothing but gaps may yet turn out to hold words, among which "None" is one."""
+    heads = (column.take(np.arange(min(_HEAD_ROWS, len(column)))) for column in table.columns if column.kind == "T")
+    return [head.name for head in heads if (values := as_floats(head)) is not None and not np.isnan(values).all()]
 
 
 def _times_as_long(source: Source, first: FileTable) -> float:

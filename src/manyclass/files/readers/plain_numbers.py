@@ -11,11 +11,11 @@ from manyclass.compute.compile import as_int, inline, kernel
 from manyclass.compute.rows import frozen
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.features.numbers import MISSING_WORDS
-from manyclass.features.table_input import Customs
+from manyclass.features.table_input import Column, Customs
 from manyclass.files.readers.line_bytes import NEWLINE, SPACE, digit_at, number_at
 
 _QUOTE, _RETURN, _MINUS, _POINT = b'"\r-.'
-_LONGEST, _EXACT_DIGITS = 32, 15
+_LONGEST, _EXACT_DIGITS, _EXACT = 32, 15, 2**53
 _MISSING = np.array([int.from_bytes(word.encode()) for word in sorted(MISSING_WORDS) if len(word.encode()) <= 7])
 _ANY_POINT, _NO_THOUSANDS, _NO_POINT = range(3)
 
@@ -36,6 +36,18 @@ def plain_numbers_in(cells: list[str], customs: Customs) -> np.ndarray:
     lines = "".join(f"{cell}\n" if len(cell) < _LONGEST and "\n" not in cell else "x\n" for cell in cells)
     values, data = np.empty(len(cells)), frozen(np.frombuffer(lines.encode(errors="replace"), np.uint8), np.uint8)
     _read_lines(data, point_rule(customs), _MISSING, values)
+    return values
+
+
+def as_floats(column: Column) -> np.ndarray | None:
+    """If nothing is lost by it."""
+    if column.is_categorical or column.kind not in "iufT":
+        return None
+    if column.kind != "T":
+        return column.cells if column.kind == "f" or (np.abs(column.cells) <= _EXACT).all() else None
+    for rows in (slice(16), slice(None)):
+        if np.isinf(values := plain_numbers_in(column.cells[rows].tolist(), column.customs)).any():
+            return None
     return values
 
 
