@@ -49,6 +49,14 @@ def test_texts_come_from_a_flag_from_lines_or_from_standard_input(cli, monkeypat
     assert column(cli("predict model - --format lines"), "prediction")[::2] == ["card", "refund"]
 
 
+@pytest.mark.parametrize("command", ["predict model", "evaluate model", "compare model model"])
+def test_a_model_scores_on_the_threads_asked_for_with_the_same_result(trained, monkeypatch, command):
+    expected, threads, output = trained(f"{command} test.csv").out, set(), scoring._output
+    monkeypatch.setattr(scoring, "_output", lambda model, *rest: threads.add(model.n_jobs) or output(model, *rest))
+    assert trained(f"{command} test.csv --threads 3").out == expected
+    assert threads == {3}
+
+
 def test_a_header_alone_gives_a_header_alone(trained):
     Path("new.csv").write_text("text,amount\n")
     assert trained("predict model new.csv").out == "prediction,probability\n"

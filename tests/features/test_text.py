@@ -137,3 +137,14 @@ def test_texts_are_featurised_under_a_profiler_that_keeps_the_frames_it_saw():
     finally:
         sys.setprofile(None)
     assert_array_equal(found.toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize(
+    ("text", "longest"),
+    [("Kowalski", 5), ("where is my new card today", 4), ("บัตรของฉันอยู่ที่ไหน", 4), ("many words " * 40, None)],
+    ids=["a name", "a sentence", "without spaces", "long"],
+)
+def test_the_runs_of_characters_suit_the_texts(text, longest):
+    names = mc.TextFeatures().fit([text]).get_feature_names_out()
+    lengths = {len(name) - 2 for name in names if name.startswith("[")}
+    assert lengths == set(range(2, longest + 1) if longest else ())

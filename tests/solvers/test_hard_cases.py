@@ -144,3 +144,13 @@ def test_rows_so_many_that_their_sketch_has_a_sketch():
     model, exact = mc.LogisticRegression().fit(X, y), mc.LogisticRegression(tol=1e-7).fit(X, y)
     found, best = (objective(softmax_loss, X, y, 1, own.coef_, own.intercept_) for own in (model, exact))
     assert found == pytest.approx(best, rel=1e-3)
+
+
+@pytest.mark.parametrize("largest", [1, 30, 1e6])
+@pytest.mark.parametrize("n_copies", [0, 3])
+def test_the_span_of_wide_rows_is_orthonormal_and_gives_them_back(largest, n_copies):
+    rows = np.random.default_rng(0).normal(size=(40, 300)) * np.r_[largest, np.ones(299)]
+    rows = np.vstack([rows, rows[:n_copies]])
+    narrow, basis = Design(rows).span
+    np.testing.assert_allclose(basis.T @ basis, np.eye(len(rows)), atol=1e-10)
+    np.testing.assert_allclose(narrow.matrix @ basis.T, rows, atol=1e-12 * largest)

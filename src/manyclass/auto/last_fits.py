@@ -1,6 +1,6 @@
 """Fitting the winner of a race to rows that come in parts: first without those that calibrate it, and then to all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol
 
@@ -14,7 +14,6 @@ from manyclass.features.table import TableFeatures
 from manyclass.features.times import times_in
 from manyclass.models.bayes_tallies import Tallies
 from manyclass.models.census import Census, Rows
-from manyclass.models.generative import log_priors
 from manyclass.models.in_blocks import LinearFits
 from manyclass.models.linear import FOLD_SLACK
 from manyclass.models.naive_bayes import NaiveBayes
@@ -99,9 +98,7 @@ class LastFits:
 def _fit_bayes(model: NaiveBayes, parts: Parts, tallies_of: Any, without_held: bool) -> None:
     progress.report("Counting in all rows")
     tallies = parts.reduced(partial(tallies_of, without_held), Tallies.joined, is_large=True)
-    model._present = present = np.flatnonzero(tallies.totals)
-    model._log_priors = log_priors(model.priors, model.classes_, present, tallies.totals[present])
-    model._tallies = tallies.smoothed(model.alpha_, model.var_smoothing_)
+    model._adopt(tallies.smoothed(model.alpha_, model.var_smoothing_), model.classes_)
 
 
 def _bayes_tallies(
@@ -127,13 +124,10 @@ def _fit_perceptron(
     model: Perceptron, blocks: Any, codes: np.ndarray, factors: np.ndarray, seed: int, without_held: bool
 ) -> None:
     random = np.random.default_rng(seed)
-    model._weights[:], model._lags[:], model._clock, model.n_features_in_ = 0, 0, 0, len(model._weights) - 1
-    for number in range(model.max_iter):
-        progress.report(f"Fitting on all rows, pass {number + 1}")
-        mistakes = 0
+
+    def shuffled(number: int) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+        progress.report(f"Fitting on all rows, pass {number}")
         for block in blocks.at(random.permutation(len(blocks))):
-            sizes = block.weights * factors[block.codes] * ~(block.held & without_held)
-            mistakes += model._learn(block.matrix, codes[block.codes], sizes, 1, random)
-        model.n_iter_ = number + 1
-        if not mistakes:
-            break
+            yield block.matrix, codes[block.codes], block.weights * factors[block.codes] * ~(block.held & without_held)
+
+    model._learn_afresh(shuffled, random)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Standing(NamedTuple):
     tried: list[Trial]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Race:
     models: dict[Family, Any]
     training: Training
@@ -44,6 +44,13 @@ class Race:
     metric: str
     deadline: float  # by `time.monotonic`
     has_text: bool  # then a family that is not linear is slow, and goes on only while it is clearly ahead
+    # Set by `choose`:
+    stop: float = field(init=False)  # when the search must end
+    ran_out: bool = field(init=False)
+    search: Search = field(init=False)  # of the last round, which had this `share` of the rows
+    share: float = field(init=False)
+    standings: dict[Family, Standing] = field(init=False)
+    winner: Trial = field(init=False)
 
     def held_out(self) -> HeldOut:
         """The winner's scores, for as many folds as calibration wants and time allows."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyclass.cli import console
-from manyclass.cli.options import Encoder, Json, Label, NoRows, Report, check_report
+from manyclass.cli.options import Encoder, Json, Label, ModelThreads, NoRows, Report, check_report
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.core.errors import InputError, counted
 from manyclass.files.source import Reading, Source
@@ -28,6 +28,7 @@ def compare(
     report: Report = None,
     no_rows: NoRows = False,
     embeddings: Encoder = None,
+    threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
@@ -41,7 +42,7 @@ def compare(
         check_report(report, no_rows, [first, second, *data])
         models = []
         for path in (first, second):
-            if not isinstance(model := load_table_model(path, embeddings), AutoClassifier):
+            if not isinstance(model := load_table_model(path, embeddings, threads), AutoClassifier):
                 predicts = kind_of(model, path).predicts
                 raise InputError(f"{path} predicts {predicts}, and compare is for classes. Use evaluate on each model.")
             models.append(model)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console, scale, wishes
-from manyclass.cli.options import Encoder, Json, Label, Model, NoRows, Report, check_report, top_count
+from manyclass.cli.options import Encoder, Json, Label, Model, ModelThreads, NoRows, Report, check_report, top_count
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.core.devices import using_device
 from manyclass.files.source import Reading, Source
@@ -30,6 +30,7 @@ def evaluate(
     no_rows: NoRows = False,
     device: scale.Device = None,
     embeddings: Encoder = None,
+    threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
@@ -41,7 +42,7 @@ def evaluate(
         from manyclass.files.scoring import load_table_model
 
         check_report(report, no_rows, [model_path, *data, *flags.files])
-        kind = kind_of(load_table_model(model_path, embeddings), model_path)
+        kind = kind_of(load_table_model(model_path, embeddings, threads), model_path)
         page = Page(report, not no_rows) if report else None
         result = kind.evaluate(Source(data, reading), label, flags, count, page)
     for line in result.notes:

@@ -23,6 +23,7 @@ Encoder = Annotated[
         "--embeddings", metavar="NAME|FOLDER", help="The model's encoder, if it is not where training had it."
     ),
 ]
+ModelThreads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: as in training.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]
 NoRows = Annotated[bool, typer.Option("--no-rows", help="Leave the rows, and words from them, out of the report.")]

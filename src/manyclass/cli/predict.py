@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from manyclass.cli import console, scale, wishes
-from manyclass.cli.options import Encoder, Keep, Model, RawCells, TableOutput, top_count
+from manyclass.cli.options import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, top_count
 from manyclass.cli.reading import DATA_HELP, DETECTED
 from manyclass.cli.tables import write_table
 from manyclass.core.devices import using_device
@@ -35,7 +35,7 @@ def predict(
     device: scale.Device = None,
     cluster: scale.Cluster = None,
     embeddings: Encoder = None,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: as in training.")] = None,
+    threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
@@ -57,10 +57,8 @@ def predict(
 
         if output:
             outputs.check_writable(output, [model_path, *(data or []), *flags.files])
-        model, kept = scoring.load_table_model(model_path, embeddings), with_file_names(keep or [], data or [])
-
-        if threads:
-            model.n_jobs = model.estimator_.n_jobs = threads
+        model = scoring.load_table_model(model_path, embeddings, threads)
+        kept = with_file_names(keep or [], data or [])
 
         def batches() -> Iterator[tuple[Any, Any]]:
             if not data:

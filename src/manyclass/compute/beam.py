@@ -49,6 +49,17 @@ def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Bea
 
 
 @kernel
+def add_margins(rows: SparseRows, weights: SparseRows, margins: np.ndarray) -> None:
+    """`margins += rows @ weights`. SciPy would build a sparse product first, though that has nearly every cell."""
+    for row in range(len(margins)):
+        own = margins[row]
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            feature, value = element(rows.columns, at), element(rows.values, at)
+            for entry in range(element(weights.offsets, feature), element(weights.offsets, feature + 1)):
+                add_to(own, element(weights.columns, entry), value * element(weights.values, entry))
+
+
+@kernel
 def _descend(
     rows: SparseRows, start: int, stop: int, above: Beam, children: Children, margins: np.ndarray, below: Beam
 ) -> None:

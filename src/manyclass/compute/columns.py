@@ -60,7 +60,7 @@ def column_dot(columns: Columns, column: int, vector: np.ndarray) -> float:
 
 
 @inline
-def column_moments(columns: Columns, column: int, weights: np.ndarray) -> tuple[float, float]:
+def column_powers(columns: Columns, column: int, weights: np.ndarray) -> tuple[float, float]:
     """The weighted sums of the values and of their squares."""
     start, stop, first, second = columns.offsets[column], columns.offsets[column + 1], 0.0, 0.0
     if len(columns.rows):

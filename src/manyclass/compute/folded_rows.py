@@ -1,4 +1,4 @@
-"""Sparse rows in which features that are multiples of each other are folded into one feature of the same length.
+"""Sparse rows in which copies of a feature, or all the features that one row has alone, are folded into one.
 
 Most n-grams occur in one row alone, and those within a rare word always occur together. Under an L2 penalty the weights
 of such a group are multiples of one vector, so folding changes no optimum, and the weights that are left are far
@@ -69,7 +69,8 @@ def folded_rows(rows: SparseRows, n_features: int) -> FoldedRows:
 
 
 def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each group's first member and size, in the members' order; and each member's group."""
+    """Each group's first member and size, in the members' order; and each member's group. `np.unique` would take a
+    stable sort for the first members, which is several times slower."""
     order = np.argsort(keys)
     is_new = np.ones(len(keys), bool)
     is_new[1:] = np.diff(keys[order]) != 0

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
-from manyclass.compute.lanes import WIDTH, aligned_zeros, store
+from manyclass.compute.lanes import WIDTH, aligned_zeros
 from manyclass.compute.proximity import Rows
-from manyclass.compute.rows import SparseRows, row_scores
+from manyclass.compute.rows import score_rows
 from manyclass.compute.threads import checkpoint, run_all
 
 _LEAST_ENTRIES, _LEAST_DENSITY, _MOST_FEATURES = 200, 0.03, 2**17
@@ -38,7 +37,7 @@ def squared_gaps(rows: Rows, others: sp.csr_array, first: int = 0) -> np.ndarray
         checkpoint()
         part = others[start : start + WIDTH].tocoo()
         panel[part.col, part.row] = part.data
-        _store_products(rows.sparse, first, panel.reshape(-1), products.reshape(-1))
+        score_rows(rows.sparse, first, panel, products)
         panel[part.col, part.row] = 0
         sizes = np.bincount(part.row, part.data.astype(np.float64) ** 2, part.shape[0])
         found = rows.sizes[first:, None] + sizes - 2 * products[:, : len(sizes)].astype(np.float64)
@@ -74,9 +73,3 @@ def expand_gaps(
         return finish((coef.T @ np.exp(-gamma * gaps_of(slice(start, start + _QUERIES)).astype(np.float64))).T)
 
     return np.concatenate(run_all(scored, range(0, n_queries, _QUERIES)))
-
-
-@kernel
-def _store_products(rows: SparseRows, first: int, panel: np.ndarray, products: np.ndarray) -> None:
-    for row in range(first, len(rows.offsets) - 1):
-        store(products, (row - first) * WIDTH, row_scores(rows, row, panel, WIDTH, 0))

@@ -21,6 +21,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 16
 QUAD = 4
 TAGS = 1024
+NO_CLASS = -1e9  # the score of a padding lane
 Lanes: TypeAlias = Any
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)

@@ -94,6 +94,21 @@ def store_scores(rows: SparseRows, row: int, weights: np.ndarray, intercept: np.
 
 
 @inline
+def fill_scores(rows: SparseRows, start: int, stop: int, weights: np.ndarray, scores: np.ndarray) -> None:
+    """`scores = X[start:stop] @ weights`, for widths that are whole vectors."""
+    stride = weights.shape[1]
+    for row in range(start, stop):
+        for first in range(0, stride, WIDTH):
+            store(scores, (row - start) * stride + first, row_scores(rows, row, weights, stride, first))
+
+
+@kernel
+def score_rows(rows: SparseRows, start: int, weights: np.ndarray, scores: np.ndarray) -> None:
+    """`fill_scores` for Python, of as many rows as `scores` has."""
+    fill_scores(rows, start, start + len(scores), weights, scores)
+
+
+@inline
 def shrunk(values: Lanes, threshold: Any) -> Lanes:
     """Each value moved towards zero by `threshold`, and no further."""
     return values - minimum(maximum(values, -threshold), threshold)

@@ -25,7 +25,7 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
     step, weights = max(1, _BLOCK_CELLS // matrix.shape[1]), weights.astype(np.float64, copy=False)
     for start in range(0, len(matrix), step):
         block = matrix[start : start + step]
-        # BLAS sums a last few rows in another order, so a row's last digits would depend on its batch.
+        # BLAS sums a last few narrow rows in another order, so their last digits would depend on the batch.
         tiled = np.zeros((len(block) + -len(block) % _TILE, block.shape[1]))
         tiled[: len(block)] = block
         scores[start : start + step] += (tiled @ weights)[: len(block)]

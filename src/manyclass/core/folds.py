@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sorting import sorted_distinct
+
 FOLDS = 5
 NEVER_HELD_OUT = -1
 
@@ -59,7 +61,7 @@ def stratified_folds(
     fold[spread[codes[members]] == 1] = NEVER_HELD_OUT
     of_row = np.full(len(codes), NEVER_HELD_OUT)
     of_row[members] = fold
-    distinct = np.bincount(np.unique((copy_of * FOLDS + fold)[fold >= 0]) % FOLDS, minlength=FOLDS)
+    distinct = np.bincount(sorted_distinct((copy_of * FOLDS + fold)[fold >= 0]) % FOLDS, minlength=FOLDS)
     return Folds(of_row, distinct, np.flatnonzero(spread == 1))
 
 

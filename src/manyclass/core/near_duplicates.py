@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from manyclass.compute.compile import kernel
 from manyclass.compute.rows import frozen
+from manyclass.compute.sorting import sorted_distinct
 from manyclass.core.folds import joined, linked
 
 _HASHES, _LEAST_AGREEING = 16, 3
@@ -52,7 +53,7 @@ def _compared(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tu
         is_likely = (marks[order[1:]] == marks[order[:-1]]).sum(axis=1) >= _LEAST_AGREEING
         ends = np.sort([worded[order[1:][is_likely]], worded[order[:-1][is_likely]]], axis=0)
         pairs.append(ends[0] * len(rows) + ends[1])
-    first, second = np.divmod(np.unique(np.concatenate(pairs)), len(rows))
+    first, second = np.divmod(sorted_distinct(np.concatenate(pairs)), len(rows))
     shared = np.zeros(len(first))
     _count_shared(*entries, rows[first], rows[second], np.full(len(is_word), -1, np.int32), shared)
     overlap = 2 * shared / (sizes[first] + sizes[second])

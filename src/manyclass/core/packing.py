@@ -6,6 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from manyclass.compute.sorting import sorted_distinct
 from manyclass.core.inputs import check_memory
 
 INDEX = "model.json"
@@ -49,7 +50,7 @@ def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool
     if may_step and array.dtype.kind == "i" and array.ndim == 1 and (array[1:] >= array[:-1]).all():
         return {"steps": packed(np.diff(array, prepend=array.dtype.type(0)), store, may_step=False)}
     bits = array.view(f"u{array.itemsize}")
-    if len(levels := np.unique(bits)) > min(2**16, array.size // 4):
+    if len(levels := sorted_distinct(bits)) > min(2**16, array.size // 4):
         return store(array)
     codes = np.empty_like(array, np.min_scalar_type(len(levels) - 1))
     codes[...] = np.searchsorted(levels, bits)

@@ -12,14 +12,12 @@ import scipy.sparse as sp
 from manyclass.compute.compile import kernel
 from manyclass.compute.lanes import element
 from manyclass.compute.scores import add_sparse_scores, linear_scores
-from manyclass.features.counts import Counts
-from manyclass.features.ngrams import Lengths, count_ngrams
+from manyclass.features.counts import BLOCK_SHARE, Counts
+from manyclass.features.ngrams import Lengths, count_ngrams, list_words
 from manyclass.features.text import TextFeatures
 from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
 
-_PRIME, _SEED, _MIX = np.uint64(0x100000001B3), np.uint64(0xCBF29CE484222325), np.uint64(0x9E3779B97F4A7C15)
-_SHARE = 0.5  # of a row's squared length, for words and for characters alike
 _DAMPED = 1 + np.log(np.arange(32).clip(1))  # of small counts
 _TEXTS_AT_ONCE = 500  # whose word n-grams stay in the processor's cache
 
@@ -49,7 +47,7 @@ def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarra
     (words, ends), lengths = words_of(texts), Lengths(*features._lengths.tolist())
     keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
     offsets = np.zeros(len(texts) + 1, np.int32)
-    _find_words(words, ends, keys, starts, offsets)
+    list_words(words, ends, keys, starts, offsets)
     numbers, firsts = Vocabulary().add(keys[: offsets[-1]])
     scores = linear_scores(_word_ngrams(features, words, ends, lengths), weights, intercept)
     if not len(firsts):
@@ -91,21 +89,6 @@ def _lexicon(features: TextFeatures, words: np.ndarray, starts: np.ndarray, leng
 
 
 @kernel
-def _find_words(words: np.ndarray, ends: np.ndarray, keys: np.ndarray, starts: np.ndarray, offsets: np.ndarray) -> None:
-    at = size = 0
-    for text in range(len(ends)):
-        at += 1
-        while at < ends[text]:
-            starts[size], digest = at, _SEED
-            while element(words, at) != SPACE:
-                digest = (digest ^ np.uint64(element(words, at))) * _PRIME
-                at += 1
-            keys[size] = (digest ^ digest >> np.uint64(29)) * _MIX | np.uint64(1)
-            at, size = at + 1, size + 1
-        offsets[text + 1] = size
-
-
-@kernel
 def _weigh(lexicon: _Lexicon, squares_of: np.ndarray, sums: _Rows, corrections: _Rows, tallies: np.ndarray) -> None:
     """Fills the values of `sums`, and all of `corrections`. `squares_of` a word is its counts times IDF squared.
 
@@ -130,7 +113,7 @@ def _weigh(lexicon: _Lexicon, squares_of: np.ndarray, sums: _Rows, corrections: 
             squares += idf * idf * (damped * damped - count)
             corrections.columns[at] = max(column, 0)
             corrections.values[at] = (column != UNKNOWN) * idf * (damped - count)
-        scale = np.sqrt(_SHARE / squares) if squares else 0.0
+        scale = np.sqrt(BLOCK_SHARE / squares) if squares else 0.0
         for at in range(first, size):
             corrections.values[at] *= scale
         for place in range(sums.offsets[text], sums.offsets[text + 1]):

@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.points import tidy
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Declared
+from manyclass.features.counts import idf_of
 
 
 def are_counts(matrix: Any) -> bool:
@@ -26,23 +28,16 @@ class CountWeights(Declared):
     @classmethod
     def fitted(cls, matrix: Any, weights: np.ndarray) -> Self:
         copies = as_copies(weights)
-        frequencies = copies @ (_summed(matrix) > 0)
-        return cls((1 + np.log((1 + copies.sum()) / (1 + frequencies))).astype(np.float32))
+        frequencies = copies @ (tidy(matrix) > 0)
+        return cls(idf_of(frequencies, copies.sum()).astype(np.float32))
 
     def weighted(self, matrix: Any) -> sp.csr_array:
-        rows = _summed(matrix)
+        rows = tidy(sp.csr_array(matrix))
         values = (np.minimum(rows.data, 1) + np.log(np.maximum(rows.data, 1))) * self.idf[rows.indices]
         row_of = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
         lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))
-        rows.data = (values / np.where(lengths > 0, lengths, 1)[row_of]).astype(np.float32)
-        return rows
+        values = (values / np.where(lengths > 0, lengths, 1)[row_of]).astype(np.float32)
+        return sp.csr_array((values, rows.indices, rows.indptr), rows.shape)
 
     def _is_consistent(self) -> bool:
         return bool((self.idf >= 1).all())
-
-
-def _summed(matrix: Any) -> sp.csr_array:
-    """A copy in which no column repeats within a row."""
-    rows = sp.csr_array(matrix, copy=True)
-    rows.sum_duplicates()
-    return rows

@@ -1,7 +1,7 @@
 """The n-gram counts of many texts, gathered a batch at a time, and their TF-IDF values."""
 
 from array import array
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +10,12 @@ from manyclass.compute.compile import kernel
 from manyclass.compute.rows import frozen
 from manyclass.features.ngrams import Ngrams
 from manyclass.features.vocabulary import UNKNOWN
+
+BLOCK_SHARE = 0.5  # of a row's squared length, for words and for characters alike, if it has both
+
+
+def idf_of(frequencies: Any, n_texts: float) -> Any:
+    return 1 + np.log((1 + n_texts) / (1 + frequencies))
 
 
 class _Arrays(NamedTuple):

@@ -53,6 +53,34 @@ def count_ngrams(words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> Ngram
 
 
 @inline
+def _word_at(words: np.ndarray, at: int) -> tuple[np.uint64, int]:
+    """Its digest, and where it ends."""
+    digest = _SEED
+    while element(words, at) != SPACE:
+        digest = (digest ^ np.uint64(element(words, at))) * _PRIME
+        at += 1
+    return digest, at
+
+
+@inline
+def _key(digest: np.uint64, kind: np.uint64) -> np.uint64:
+    return (((digest ^ digest >> np.uint64(29)) + kind) * _MIX) & ~np.uint64(3) | kind
+
+
+@kernel
+def list_words(words: np.ndarray, ends: np.ndarray, keys: np.ndarray, starts: np.ndarray, offsets: np.ndarray) -> None:
+    """The key and the start of every word, repeats included. Text t has those from `offsets[t]` on."""
+    at = size = 0
+    for text in range(len(ends)):
+        at += 1
+        while at < ends[text]:
+            digest, stop = _word_at(words, at)
+            keys[size], starts[size] = _key(digest, _WORDS), at
+            at, size = stop + 1, size + 1
+        offsets[text + 1] = size
+
+
+@inline
 def _tally(
     digest: np.uint64,
     kind: np.uint64,
@@ -68,7 +96,7 @@ def _tally(
 
     `seen` is a hash table of entry numbers plus one. Those from before `first` mark free slots, so it is never wiped.
     """
-    key = (((digest ^ digest >> np.uint64(29)) + kind) * _MIX) & ~np.uint64(3) | kind
+    key = _key(digest, kind)
     slot = (key >> np.uint64(32)) & mask
     while seen[slot] > first:
         entry = np.uintp(seen[slot] - 1)
@@ -101,10 +129,7 @@ def _scan(
 
         at, known = begin + 1, 0
         while at < end:
-            start, word = at, _SEED
-            while element(words, at) != SPACE:
-                word = (word ^ np.uint64(element(words, at))) * _PRIME
-                at += 1
+            start, (word, at) = at, _word_at(words, at)
             known = min(known + 1, lengths.words)
             for n in range(known - 1, -1, -1):
                 runs[n, 0] = runs[n - 1, 0] * _MIX + word if n else word

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import as_copies, sample_weights
 from manyclass.core.state import Array, Declaration, Declared, Value
-from manyclass.features.counts import Counts
+from manyclass.features.counts import BLOCK_SHARE, Counts, idf_of
 from manyclass.features.ngram_tally import NgramCounts
 from manyclass.features.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
 from manyclass.features.spellings import NEWLINE, chosen_lines, lines_of
@@ -24,7 +24,7 @@ from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
 
 _BATCH_CHARACTERS = 2**15
-_SHORT_TEXT_WORDS = 60
+_SENTENCE_WORDS, _SHORT_TEXT_WORDS = 5, 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
 _FEW_TEXTS = 1000
 _DERIVED = ("_vocabulary", "_words_in")
@@ -40,8 +40,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
     Parameters
     ----------
     word_ngrams : the longest run of words.
-    char_ngrams : the shortest and longest run of characters within a word, or None. "auto" is (2, 5) for short
-        texts and for those without spaces, and None for long ones, which gain little from them.
+    char_ngrams : the shortest and longest run of characters within a word, or None. "auto" is (2, 5) for texts of
+        a few words, (2, 4) for sentences and texts without spaces, and None for long texts, which gain little.
     min_df : how many texts an n-gram must occur in. "auto" is 2 for over 1,000 texts that are long or without spaces,
         and otherwise 1.
 
@@ -112,8 +112,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         for name in _DERIVED:
             self.__dict__.pop(name, None)
         self._keys, frequencies, self._spellings = found.take(kept)
-        self.idf_ = (1 + np.log((1 + n_texts) / (1 + frequencies))).astype(np.float32)
-        self._unknown_idf = float(1 + np.log((1 + n_texts) / 2))  # as if it had been seen once
+        self.idf_ = idf_of(frequencies, n_texts).astype(np.float32)
+        self._unknown_idf = float(idf_of(1, n_texts))  # as if it had been seen once
         return kept
 
     def _only(self, kept: np.ndarray) -> Self:
@@ -156,7 +156,9 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         is_long = n_words > _SHORT_TEXT_WORDS * copies.sum()
         is_unspaced, characters = copies @ sizes >= _UNSPACED_WORD_BYTES * n_words, self.char_ngrams
         if isinstance(characters, str):
-            characters = None if is_long and not is_unspaced else (2, 5)
+            # Runs of five tell in a name. In a sentence they mostly repeat its words, and drown the shorter runs.
+            is_terse = n_words < _SENTENCE_WORDS * copies.sum()
+            characters = (2, 4) if is_unspaced else None if is_long else (2, 5) if is_terse else (2, 4)
         elif characters is not None and not _is_range(characters):
             raise InputError(f"char_ngrams is {characters!r}. Give (shortest, longest), from 1 to {LONGEST}, or None.")
         min_df = self.min_df
@@ -176,7 +178,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         return np.where(is_of_characters(self._keys), 0, 1 + np.diff(spaces, prepend=0))
 
     def _weighted(self, counts: Counts, dtype: type = np.float32) -> sp.csr_array:
-        return counts.into_matrix(self.idf_, self._unknown_idf, 0.5 if self._lengths[2] else 1.0, dtype)
+        return counts.into_matrix(self.idf_, self._unknown_idf, BLOCK_SHARE if self._lengths[2] else 1.0, dtype)
 
     def _is_consistent(self) -> bool:
         words, *characters = self._lengths.tolist()

@@ -36,13 +36,15 @@ TableModel = AutoClassifier | AutoLabelSets | TableRegression
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
 
-def load_table_model(path: Path, embeddings: str | None = None) -> TableModel:
+def load_table_model(path: Path, embeddings: str | None = None, threads: int | None = None) -> TableModel:
     model = load(path, embeddings=embeddings)
     if not isinstance(model, TableModel) or model.features_ is None:
         held = "a model of sparse matrices" if isinstance(model, AutoClassifier) else f"a bare {type(model).__name__}"
         raise InputError(
             f"{path} holds {held}, which cannot read a file's columns. Use it from Python, or run `manyclass train`."
         )
+    if threads:
+        model.n_jobs = model.estimator_.n_jobs = threads
     return model
 
 

@@ -32,6 +32,13 @@ FIELDS: dict[str, Field] = {
 }
 
 
+def labelled(y: Any, weights: np.ndarray, class_weight: Any) -> tuple[Target, np.ndarray]:
+    """The target, and the rows' `weights` times those of their classes."""
+    target = Target.from_labels(y, len(weights))
+    target.refuse_ids()
+    return target, target.row_weights(weights, class_weight)
+
+
 def calibrated_outcomes(training: Training, held_out: HeldOut) -> Outcomes:
     rows, scores = held_out.rows, held_out.scores
     scaling = TemperatureScaling.fitted(scores, training.target.codes[rows], training.weights[rows])
@@ -86,9 +93,7 @@ class Classifier(ClassifierMixin, Declared, BaseEstimator):
         return self
 
     def _labelled(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Target, np.ndarray]:
-        target = Target.from_labels(y, n_rows)
-        target.refuse_ids()
-        return target, target.row_weights(sample_weights(sample_weight, n_rows), self.class_weight)
+        return labelled(y, sample_weights(sample_weight, n_rows), self.class_weight)
 
     def _check_parameters(self) -> None:
         """Each by itself, and then their combination."""

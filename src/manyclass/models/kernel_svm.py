@@ -57,8 +57,8 @@ class KernelSVM(Classifier):
 
     Attributes
     ----------
-    classes_, support_, support_vectors_, n_support_, intercept_, n_iter_ : as for scikit-learn's `SVC`. Copies of a row
-        count as one support vector, with their summed weight.
+    classes_, support_, support_vectors_, n_support_, intercept_, n_iter_ : as for scikit-learn's `SVC`, but that the
+        vectors of a class come in no set order. Copies of a row count as one, with their summed weight.
     dual_coef_ : for one-vs-one, as for `SVC`; otherwise a row for each class.
     C_, gamma_, landmarks_ : the values that were used.
     cv_curve_ : after a search, a row of (C, gamma if the kernel has one, held-out accuracy) for each setting tried.

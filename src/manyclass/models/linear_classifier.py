@@ -14,8 +14,8 @@ from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Field, Labels
-from manyclass.core.target import Target, class_scores
-from manyclass.models.classifier import calibrated_outcomes
+from manyclass.core.target import class_scores
+from manyclass.models.classifier import calibrated_outcomes, labelled
 from manyclass.models.device_input import rows_for
 from manyclass.models.linear import COMMON_CONSTRAINTS, INPUT_FIELDS, SEARCH_FIELDS, LinearModel
 from manyclass.models.on_cluster import fit_on_cluster
@@ -46,15 +46,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             fit_on_cluster(self, X, y, sample_weight, groups)
             return self
         matrix = rows_for(self, X, reset=True)
-        target, weights = self._labelled(y, sample_weights(sample_weight, matrix.shape[0]))
+        target, weights = labelled(y, sample_weights(sample_weight, matrix.shape[0]), self.class_weight)
         with using_threads(self.n_jobs), using_device(self.device):
             self._fit(Training.of(matrix, target, weights, seed_from(self.random_state), self.degree), groups)
         return self
-
-    def _labelled(self, y: Any, weights: np.ndarray) -> tuple[Target, np.ndarray]:
-        target = Target.from_labels(y, len(weights))
-        target.refuse_ids()
-        return target, target.row_weights(weights, self.class_weight)
 
     def _judge(self, training: Training, held_out: HeldOut, calibrated: bool) -> Outcomes:
         if calibrated or self._cv_metric() != "loss":

@@ -22,6 +22,7 @@ from manyclass.core.target import Target
 from manyclass.features.polynomial import expanded
 from manyclass.models import stream
 from manyclass.models.c_path import usual_C
+from manyclass.models.classifier import labelled
 from manyclass.models.device_input import rows_for
 from manyclass.models.linear_classifier import CLASSIFIER_FIELDS, LinearClassifier
 from manyclass.models.logistic_online import check_online, learn_batch
@@ -243,7 +244,7 @@ class LogisticRegression(LinearClassifier):
         elif classes is not None:
             raise InputError("classes names the columns of targets, and there are none. Leave it out.")
         else:
-            target, weights = self._labelled(y, weights)
+            target, weights = labelled(y, weights, self.class_weight)
         return Training.of(matrix, target, weights, seed_from(self.random_state), self.degree)
 
     def _reference_among(self, classes: np.ndarray) -> int | None:

@@ -127,11 +127,13 @@ class NaiveBayes(PlainClassifier, Generative):
             tallies = _tallied(matrix, kinds, codes, weights, len(known))
         if not is_first:
             tallies = self._tallies.with_classes(stream.places_in(known, self.classes_), len(known)).joined(tallies)
-        present = np.flatnonzero(tallies.totals)
-        self._log_priors = log_priors(self.priors, known, present, tallies.totals[present])
-        self.classes_, self._present = known, present
-        self._tallies = tallies.smoothed(float(self.alpha), float(self.var_smoothing))
+        self._adopt(tallies.smoothed(float(self.alpha), float(self.var_smoothing)), known)
         return self
+
+    def _adopt(self, tallies: Tallies, classes: np.ndarray) -> None:
+        present = np.flatnonzero(tallies.totals)
+        self._log_priors = log_priors(self.priors, classes, present, tallies.totals[present])
+        self.classes_, self._present, self._tallies = classes, present, tallies
 
     def _category_keys(self, n_columns: int) -> list[Any]:
         given = [self.distribution] * n_columns if isinstance(self.distribution, str) else self.distribution

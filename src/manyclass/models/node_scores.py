@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.compute.beam import Children
-from manyclass.compute.rows import SparseRows, frozen
+from manyclass.compute.beam import Children, add_margins
+from manyclass.compute.rows import SparseRows, frozen, sparse_rows
 from manyclass.core.state import Array, Declaration, Declared, Part
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.models.convergence import warn_if_short
@@ -37,7 +36,9 @@ class NodeScores(Declared):
 
     def margins(self, matrix: Any) -> np.ndarray:
         """Of all the children."""
-        return (sp.csr_array(matrix, dtype=np.float32) @ self.weights.matrix).toarray() + self.intercept
+        margins = np.tile(self.intercept, (matrix.shape[0], 1))
+        add_margins(sparse_rows(matrix), self.children(0).weights, margins)
+        return margins
 
     def children(self, doubt: float) -> Children:
         stored = self.weights  # not its SciPy matrix, whose indices would have to be narrowed on every call

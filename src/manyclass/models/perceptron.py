@@ -1,6 +1,7 @@
 """The averaged multi-class perceptron."""
 
 import copy
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,7 @@ from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.lanes import aligned_zeros
 from manyclass.compute.rows import squared_norms
 from manyclass.compute.scores import linear_scores
+from manyclass.compute.sorting import sorted_distinct
 from manyclass.compute.threads import pieces
 from manyclass.core.inputs import feature_matrix, sample_weights
 from manyclass.core.state import Array, Declaration, Labels, Value
@@ -190,6 +192,15 @@ class Perceptron(LinearClassifier):
         batch.scatter(folded.unfold(lags, len(self.classes_)), self._lags)
         return mistakes
 
+    def _learn_afresh(self, batches_of: Callable[[int], Iterable[tuple]], random: np.random.Generator) -> None:
+        """After `_start`, from the matrices, codes and sizes that are given for each pass."""
+        self._weights[:], self._lags[:], self._clock, self.n_features_in_ = 0, 0, 0, len(self._weights) - 1
+        for number in range(1, self.max_iter + 1):
+            mistakes = sum(self._learn(matrix, codes, sizes, 1, random) for matrix, codes, sizes in batches_of(number))
+            self.n_iter_ = number
+            if not mistakes:
+                break
+
     def _in_use(self, features: Any) -> np.ndarray:
         """The weights that predict, as features by scores."""
         weights = self._weights[features]
@@ -213,7 +224,7 @@ class Perceptron(LinearClassifier):
         """A few sparse rows need only their own features averaged, which keeps a stream of single rows cheap."""
         if not sp.issparse(terms) or terms.nnz > terms.shape[1]:
             return super()._term_scores(terms)
-        features = np.unique(terms.indices)
+        features = sorted_distinct(terms.indices)
         return linear_scores(terms[:, features], self._in_use(features), self.intercept_)
 
     def _is_consistent(self) -> bool:

@@ -39,23 +39,25 @@ class Products(Protocol):
     def metric_at(self, point: Any, random: np.random.Generator) -> Metric: ...
 
 
+Provider = Callable[[Problem, float], Products]
+
+
 def solve(
     problem: Problem,
     C: float,
     stopping: Stopping,
     seed: int,
     start: Solution | None = None,
-    provider: Callable[[Problem, float], Products] | None = None,
+    provider: Provider | None = None,
 ) -> Solution:
     """Without a `provider`, the rows are in memory."""
-    if start is None and (sketch := _sketch(problem, seed)):
-        start = solve(sketch, SKETCH_COST * C, SKETCH_STOPPING, seed, provider=provider)
+    start = start or _sketched(problem, C, seed, provider)
     stopping = replace(stopping, max_passes=min(stopping.max_passes, _MOST_SWEEPS))
     if provider is not None:
         return minimise(problem, provider(problem, C), stopping, seed, start)
     shape = len(problem.members), problem.design.n_features + 1, problem.loss.n_scores
     cost = class_metric.build_work(*shape) / _sweep_work(*shape)
-    if cost > _MOST_SHARP_COST or stopping.max_passes <= SKETCH_STOPPING.max_passes:
+    if cost > _MOST_SHARP_COST:
         return minimise(problem, DenseProducts(problem, C), stopping, seed, start)
     products, random = DenseProducts(problem, C, keep_slopes=True), np.random.default_rng([seed, 1])
 
@@ -102,13 +104,17 @@ def repays_sketch(n_rows: int, n_features: int) -> bool:
     return n_rows >= max(20_000, 30 * n_features)
 
 
-def _sketch(problem: Problem, seed: int) -> Problem | None:
+def _sketched(problem: Problem, C: float, seed: int, provider: Provider | None) -> Solution | None:
     if not repays_sketch(len(problem.members), problem.design.n_features):
         return None
     random = np.random.default_rng([seed, len(problem.members)])  # a sketch's own sketch must draw anew
     weights = problem.row_weights * (random.random(problem.design.n_rows) < SKETCH_SHARE)
     n_sampled, n_classes = (len(np.unique(problem.codes[own > 0])) for own in (weights, problem.row_weights))
-    return replace(problem, row_weights=weights) if n_sampled == n_classes else None
+    if n_sampled < n_classes:
+        return None
+    sketch, C = replace(problem, row_weights=weights), SKETCH_COST * C
+    start = _sketched(sketch, C, seed, provider)
+    return minimise(sketch, (provider or DenseProducts)(sketch, C), SKETCH_STOPPING, seed, start)
 
 
 def _metric_cost(count: int, width: int, n_scores: int) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from manyclass.compute import progress
-from manyclass.compute.lanes import WIDTH, aligned_zeros, padded, unpadded
+from manyclass.compute.lanes import NO_CLASS, WIDTH, aligned_zeros, padded, unpadded
 from manyclass.compute.parts import DiskParts
 from manyclass.compute.rows import SparseRows, add_rows
 from manyclass.compute.threads import run_all
@@ -42,12 +42,10 @@ class BlockDual:
         self._start(outline)
         certify = self._certify_softmax if self._is_softmax else self._certify_hinge
         certificate, passes = converge(self._shared, self._sweep, certify, stopping, patience)
-        (weights, intercept), n_scores = self._shared[5:7], outline.problem.loss.n_scores
+        weights, intercept, n_scores = self._shared.weights, self._shared.intercept, outline.problem.loss.n_scores
         del self._shared
-        self._intercept, joined = (
-            intercept[:n_scores].astype(np.float64),
-            weights.swapaxes(0, 1).reshape(-1, len(intercept)),
-        )
+        self._intercept = intercept[:n_scores].astype(np.float64)
+        joined = weights.swapaxes(0, 1).reshape(-1, len(intercept))
         return Solution(unpadded(joined, n_scores), self._intercept, certificate, passes)
 
     def _start(self, outline: Outline) -> None:
@@ -56,7 +54,7 @@ class BlockDual:
         width = padded(n_scores) if self._is_softmax else WIDTH
         weights = aligned_zeros(padded(n_scores) // width, problem.design.n_features, width)
         intercept, imbalance = aligned_zeros(2, padded(n_scores))
-        intercept[n_scores:] = (softmax_dual if self._is_softmax else hinge_dual).NO_CLASS
+        intercept[n_scores:] = NO_CLASS if self._is_softmax else hinge_dual.PADDING_INTERCEPT
         if problem.fit_intercept:
             intercept[:n_scores] = (
                 self._intercept if earlier else problem.loss.best_constant(problem.codes, problem.row_weights)
@@ -93,10 +91,10 @@ class BlockDual:
             targets.beliefs_from(sheet.duals[0])
 
     def _states(self, sheet: Sheet) -> list[State]:
-        weights, intercept, imbalance, pace = self._shared[5:9]
-        lanes = (own.reshape(len(weights), -1) for own in (intercept, imbalance))
-        groups = zip(*sheet[2:], weights, *lanes, strict=True)
-        return [State(sheet.costs, sheet.norms, *own, pace) for own in groups]  # type: ignore[call-arg]
+        shared = self._shared
+        lanes = (own.reshape(len(shared.weights), -1) for own in (shared.intercept, shared.imbalance))
+        groups = zip(sheet.gaps, sheet.gains, sheet.duals, shared.weights, *lanes, strict=True)
+        return [State(sheet.costs, sheet.norms, *own, shared.pace) for own in groups]  # type: ignore[call-arg]
 
     def _blocks(
         self, pages: Pages, order: Iterable[int] | None = None
@@ -137,11 +135,8 @@ class BlockDual:
             sweep(state, lambda order: hinge_dual.visit(rows, order, state, classes), random, is_whole)
 
     def _certify_softmax(self) -> Certificate:
-        blocks, scratch = (
-            ((rows, state) for _, rows, (state,) in self._blocks(self._pages)),
-            aligned_zeros(2, len(self._class_costs)),
-        )
-        return softmax_dual.certify(self._shared, blocks, self._class_costs, scratch)
+        blocks = ((rows, state) for _, rows, (state,) in self._blocks(self._pages))
+        return softmax_dual.certify(self._shared, blocks, self._class_costs, aligned_zeros(2, len(self._class_costs)))
 
     def _certify_hinge(self) -> Certificate:
         positive = np.zeros((len(self._shared.weights), WIDTH))

@@ -6,6 +6,7 @@ import numpy as np
 
 from manyclass.compute.compile import inline, kernel
 from manyclass.compute.lanes import (
+    NO_CLASS,
     WIDTH,
     Lanes,
     aligned_zeros,
@@ -24,7 +25,6 @@ from manyclass.solvers.chain_problem import ChainProblem
 
 MOST_SPREAD = 16.0  # of the transitions: two of them cannot make up for an emission that `exp` has cut off
 
-_NO_CLASS = -1e9
 _CALL_ROWS = 8192  # float32 sums run over about so many rows
 
 
@@ -48,7 +48,7 @@ def loss_and_slopes(
     """The slopes are those of the emissions, and of the transitions."""
     n_classes, stride, starts = problem.n_classes, padded(problem.n_classes), problem.starts
     scores, steps = aligned_zeros(len(emissions), stride), _Steps(*aligned_zeros(2, n_classes, stride))
-    scores[:, :n_classes], scores[:, n_classes:] = emissions, _NO_CLASS
+    scores[:, :n_classes], scores[:, n_classes:] = emissions, NO_CLASS
     lowered, longest = transitions - transitions.max(), int(np.diff(starts).max())
     steps.onward[:, :n_classes], steps.back[:, :n_classes] = np.exp(lowered), np.exp(lowered.T)
     scratch = _Scratch(aligned_zeros(longest, stride), aligned_zeros(longest), *aligned_zeros(2, stride))
@@ -76,7 +76,7 @@ def _sweep(
     for chain in chains:
         start, length, cost = starts[chain], starts[chain + 1] - starts[chain], np.float32(costs[chain])
         for at in range(length):
-            row, top, mass = (start + at) * stride, splat(_NO_CLASS), splat(0.0)
+            row, top, mass = (start + at) * stride, splat(NO_CLASS), splat(0.0)
             for k in range(0, stride, WIDTH):
                 top = maximum(top, load(scores, row + k))
             peak, own = largest(top), element(scores, row + codes[start + at])

@@ -11,9 +11,9 @@ import numpy as np
 
 from manyclass.compute.compile import inline, kernel
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load, padded, splat, store, total
-from manyclass.compute.rows import SparseRows, add_row, row_scores, sparse_rows
+from manyclass.compute.rows import SparseRows, add_row, fill_scores, row_scores, sparse_rows
 from manyclass.solvers.chain_inference import best_path, best_paths
-from manyclass.solvers.chain_problem import ChainProblem, ChainSolution, fill_emissions
+from manyclass.solvers.chain_problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Certificate, Stopping
 
 _CERTIFY_EVERY = 5
@@ -92,7 +92,7 @@ def _visit(
     for chain in order:
         start, stop, cost, link_duals = starts[chain], starts[chain + 1], costs[chain], state.link_duals[chain]
         true, path = codes[start:stop], scratch.path[: stop - start]
-        fill_emissions(rows, start, stop, state.weights, scratch.scores)
+        fill_scores(rows, start, stop, state.weights, scratch.scores)
         gap = 0.0
         for at in range(len(path)):
             scratch.scores[at, true[at]] -= 1  # as good as raising all the others

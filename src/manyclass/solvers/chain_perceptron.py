@@ -6,9 +6,9 @@ import numpy as np
 
 from manyclass.compute.compile import inline, kernel
 from manyclass.compute.lanes import aligned_zeros, element, padded
-from manyclass.compute.rows import SparseRows, sparse_rows
+from manyclass.compute.rows import SparseRows, fill_scores, sparse_rows
 from manyclass.solvers.chain_inference import best_path
-from manyclass.solvers.chain_problem import ChainProblem, ChainSolution, fill_emissions
+from manyclass.solvers.chain_problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Certificate, Stopping
 
 
@@ -52,7 +52,7 @@ def _visit(
     for earlier, chain in enumerate(order, visits):
         start, stop = starts[chain], starts[chain + 1]
         true, found = codes[start:stop], path[: stop - start]
-        fill_emissions(rows, start, stop, state.weights, scores)
+        fill_scores(rows, start, stop, state.weights, scores)
         best_path(scores, state.transitions, best, found)
         for at in range(stop - start):
             mistakes += found[at] != true[at]

@@ -11,10 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import inline
-from manyclass.compute.lanes import WIDTH, store
 from manyclass.compute.row_products import times, transposed_times
-from manyclass.compute.rows import SparseRows, row_scores
 from manyclass.solvers.problem import Design
 from manyclass.solvers.stopping import Certificate
 
@@ -64,11 +61,3 @@ class ChainProblem:
     def true_score(self, emissions: np.ndarray, transitions: np.ndarray) -> float:
         own = emissions[np.arange(len(self.codes)), self.codes]
         return float(self.row_costs @ own + np.vdot(self.links, transitions))
-
-
-@inline
-def fill_emissions(rows: SparseRows, start: int, stop: int, weights: np.ndarray, scores: np.ndarray) -> None:
-    stride = weights.shape[1]
-    for row in range(start, stop):
-        for first in range(0, stride, WIDTH):
-            store(scores, (row - start) * stride + first, row_scores(rows, row, weights, stride, first))

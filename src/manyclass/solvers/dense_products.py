@@ -16,6 +16,7 @@ from manyclass.compute.dense_rows import (
     zero_quads,
 )
 from manyclass.compute.lanes import (
+    NO_CLASS,
     WIDTH,
     aligned_zeros,
     element,
@@ -37,7 +38,6 @@ from manyclass.solvers.losses import Softmax, SquaredHinge
 from manyclass.solvers.metric import MOST_FLOAT32_STIFFNESS, Metric, build_metric, importance_sample, sample_size
 from manyclass.solvers.problem import Problem
 
-_NO_CLASS = -1e9  # the intercept of a padding lane
 _STRIPE_WORK = 2**23  # vector operations that repay starting a thread
 _MOST_STRIPES = 16
 
@@ -113,7 +113,7 @@ class DenseProducts:
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n_features, n_scores, width = len(self.centre), self.loss.n_scores, self._values.shape[1]
         plain = coefficients if self.fit_intercept else np.vstack([coefficients, self.centre @ coefficients])
-        weights = in_quads(plain, width, _NO_CLASS)
+        weights = in_quads(plain, width, NO_CLASS)
 
         def sweep_stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
             losses, gradient = np.zeros(self._stride), np.zeros(weights.shape)
@@ -149,7 +149,8 @@ class DenseProducts:
         return rows, self._codes[chosen], self._rows.costs[chosen] * multiples
 
     def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
-        sample = self.sample(sample_size(len(self.centre)), random)
+        # If a sharp metric is to follow, this one need only bring the point near.
+        sample = self.sample(sample_size(len(self.centre)) // (2 if len(self._rows.slopes) else 1), random)
         return sampled_metric(point, sample, self.centre, self.loss, self.fit_intercept)
 
     def sharp_metric(self, random: np.random.Generator) -> Metric | None:
@@ -258,7 +259,7 @@ def _sweep(
         chunk = rows.members[first : first + CHUNK_ROWS]
         scores = rows.slopes[first:] if len(rows.slopes) else scratch.scores
         for row in range(len(chunk)):  # lanes past the last quad of classes
-            store(scores, (row + 1) * scores.shape[1] - WIDTH, splat(_NO_CLASS))
+            store(scores, (row + 1) * scores.shape[1] - WIDTH, splat(NO_CLASS))
         multiply_rows(values, chunk, weights, scores)
         if len(hinge.positive_weights):
             _hinge_slopes(rows, first, len(chunk), hinge, scores, losses)

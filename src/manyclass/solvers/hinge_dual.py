@@ -45,7 +45,7 @@ from manyclass.solvers.losses import SquaredHinge
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
-NO_CLASS = -1e4  # the intercept of a padding lane: every row is far outside its margin
+PADDING_INTERCEPT = -1e4  # every row is far outside such a margin
 _CACHED_FEATURES = 8000  # whose block of weights stays in a core's own cache
 _FAR = 0.15  # a row rests when it is this far outside every margin
 
@@ -74,7 +74,10 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     def solve_block(first: int) -> tuple[Certificate, int]:
         classes, count = slice(first, first + WIDTH), min(WIDTH, n_scores - first)
         block = class_block(problem, first)
-        first_duals, first_intercept = aligned_zeros(design.n_rows, WIDTH), _in_lanes(intercept[classes], NO_CLASS)
+        first_duals, first_intercept = (
+            aligned_zeros(design.n_rows, WIDTH),
+            _in_lanes(intercept[classes], PADDING_INTERCEPT),
+        )
         if start is not None and start.duals is not None:
             first_duals[problem.members, :count] = start.duals[problem.members, classes]
             if not is_squared:

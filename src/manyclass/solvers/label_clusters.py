@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
-from manyclass.compute.lanes import WIDTH, aligned_zeros, padded, store
+from manyclass.compute.lanes import aligned_zeros, padded
 from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import SparseRows, add_rows, row_scores, sparse_rows
+from manyclass.compute.rows import add_rows, score_rows, sparse_rows
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.folds import row_keys
 
@@ -50,7 +49,7 @@ def _clusters(directions: Any, count: int, random: np.random.Generator) -> np.nd
         members[own, cluster_of] = 1
         centres[:] = 0
         add_rows(rows, members, centres)
-        _products(rows, centres, likeness)
+        score_rows(rows, 0, centres, likeness)
         squares = np.bincount(cluster_of, likeness[own, cluster_of], count).clip(1e-9)
         # Sparse classes have little in common, so each would be most like the centre that it is a part of.
         cosines = likeness[:, :count] / np.sqrt(squares)
@@ -72,11 +71,3 @@ def _filled(cosines: np.ndarray, room: int) -> np.ndarray:
         cluster_of[waiting[is_taken]] = wanted[is_taken]
         rooms -= np.bincount(wanted[is_taken], minlength=len(rooms))
     return cluster_of
-
-
-@kernel
-def _products(rows: SparseRows, centres: np.ndarray, out: np.ndarray) -> None:
-    stride = out.shape[1]
-    for row in range(len(out)):
-        for first in range(0, stride, WIDTH):
-            store(out, row * stride + first, row_scores(rows, row, centres, stride, first))

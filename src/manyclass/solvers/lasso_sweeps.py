@@ -14,7 +14,7 @@ from manyclass.compute.columns import (
     add_column,
     add_weighted_column,
     column_dot,
-    column_moments,
+    column_powers,
 )
 from manyclass.compute.compile import kernel
 from manyclass.solvers import small_lasso
@@ -95,7 +95,7 @@ class LassoSweeps(Sweeps):
 def _profile(columns: Columns, weights: _Weights, terms: _Terms) -> None:
     for k in range(len(terms.totals)):
         for at in range(weights.starts[k], weights.starts[k + 1]):
-            first, second = column_moments(columns, weights.features[at], terms.diagonal[k])
+            first, second = column_powers(columns, weights.features[at], terms.diagonal[k])
             weights.means[at] = first / terms.totals[k] if terms.totals[k] > 0 else 0.0
             weights.curvatures[at] = max(second - weights.means[at] * first, 1e-10 * second, 1e-200)
 

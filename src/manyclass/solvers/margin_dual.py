@@ -14,7 +14,19 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import inline, kernel
-from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, largest, load, padded, prefetch, splat, store
+from manyclass.compute.lanes import (
+    NO_CLASS,
+    WIDTH,
+    add_to,
+    aligned_zeros,
+    element,
+    largest,
+    load,
+    padded,
+    prefetch,
+    splat,
+    store,
+)
 from manyclass.compute.rows import SparseRows, add_row, add_rows, prefetch_row, store_scores
 from manyclass.compute.threads import pieces
 from manyclass.solvers.dual_ascent import RESTING, half_squared_norm, intercept_pace
@@ -23,7 +35,6 @@ from manyclass.solvers.margin_step import step_level
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
 
-_NO_CLASS = -1e9  # the intercept of a padding lane
 _NEW_RIVALS = 8  # the most that a row gains in one wide visit
 _NEAR = 0.02  # a class this far from counting is no rival
 _WIDE_PASSES = 2  # at the start, while rivals change too fast for lists
@@ -119,7 +130,7 @@ def _start(problem: Problem, C: float, start: Solution | None) -> _State:
         np.zeros(stride),
         np.zeros(stride),
     )
-    state.intercept[n_classes:] = _NO_CLASS
+    state.intercept[n_classes:] = NO_CLASS
     if start is not None and start.duals is not None:
         state.intercept[:n_classes] = start.intercept
         _adopt(start.duals, state)
@@ -190,12 +201,12 @@ def _score_all(rows: SparseRows, row: int, state: _State) -> float:
     """Scores the rivals, enlists the nearest of the other classes, and returns the row's loss."""
     stride, own, scores, count = len(state.intercept), state.codes[row], state.scores, state.counts[row]
     store_scores(rows, row, state.weights, state.intercept, scores)
-    margin, scores[own] = scores[own] - np.float32(1), _NO_CLASS
+    margin, scores[own] = scores[own] - np.float32(1), NO_CLASS
     worst = all_short = 0.0
     for place in range(count):
         rival = state.rivals[row, place]
         state.shortfalls[place] = shortfall = scores[rival] - margin
-        worst, all_short, scores[rival] = max(worst, shortfall), all_short + max(shortfall, 0.0), _NO_CLASS
+        worst, all_short, scores[rival] = max(worst, shortfall), all_short + max(shortfall, 0.0), NO_CLASS
     bar, old_count = (worst if state.shares_cost else 0.0) - _NEAR, count
     for k in range(0, stride, WIDTH):
         if largest(load(scores, k)) - margin <= (bar if state.shares_cost else min(bar, 0.0)):

@@ -22,6 +22,8 @@ from manyclass.core.folds import row_keys
 from manyclass.solvers.penalty import Penalty
 from manyclass.solvers.stopping import Certificate, Stopping
 
+_LEAST_SPAN_SHARE = 1e-5
+
 
 class Design:
     """A CSR matrix or C-contiguous array, and the forms of it that solvers need: each made once for all folds."""
@@ -106,7 +108,11 @@ class Design:
     @cached_property
     def span(self) -> tuple["Design", np.ndarray]:
         """Dense rows in an orthonormal basis of their span, where the optimal weights lie, and that basis."""
-        basis, coordinates = np.linalg.qr(self.matrix.T.astype(np.float64))
+        rows = self.matrix.astype(np.float64, copy=False)
+        squares, axes = np.linalg.eigh(rows @ rows.T)
+        if squares[0] > _LEAST_SPAN_SHARE * squares[-1]:  # five times as fast as QR, but it squares the rounding
+            return Design(axes * squares**0.5), rows.T @ (axes / squares**0.5)
+        basis, coordinates = np.linalg.qr(rows.T)
         return Design(np.ascontiguousarray(coordinates.T)), basis
 
     @cached_property

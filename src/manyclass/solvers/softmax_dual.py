@@ -21,6 +21,7 @@ import scipy.sparse as sp
 from manyclass.compute.compile import inline, kernel
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lanes import (
+    NO_CLASS,
     WIDTH,
     Lanes,
     aligned_zeros,
@@ -50,7 +51,6 @@ from manyclass.solvers.dual_ascent import (
 from manyclass.solvers.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
-NO_CLASS = -1e9  # the intercept of a padding lane
 _LEAST_BELIEF = 1e-30
 
 
