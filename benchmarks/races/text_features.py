@@ -1,6 +1,6 @@
 """Text features.
 
-`TextFeatures` at its defaults, and the script's vectoriser, which takes the same lengths of n-gram.
+The script's vectoriser, and `TextFeatures` with the same lengths of n-gram.
 """
 
 from functools import partial
@@ -15,7 +15,6 @@ from benchmarks.rows import Row
 def run():
     for name in TEXT_SETS:
         column = table(name).text
-        sides = in_turns(
-            *(partial(model.fit_transform, column.tolist()) for model in (mc.TextFeatures(), vectorizer(column)))
-        )
+        models = mc.TextFeatures(char_ngrams=None if name == "news20" else (2, 5)), vectorizer(column)
+        sides = in_turns(*(partial(model.fit_transform, column.tolist()) for model in models))
         yield Row(name, *sides, "`TfidfVectorizer`").aiming(8)

@@ -1,7 +1,7 @@
 """The whole job on text.
 
 `manyclass train` with no options, against two peers. Each is a whole process on one core, start-up and saving included.
-We keep the best of two runs.
+We keep the best of two runs. The seed deals the folds, and so moves our choice of model; the target is for the default.
 
 - The script is `benchmarks/peers/script.py`: TF-IDF, `LinearSVC` with a searched C, and a temperature from five folds.
 - fastText gets the best of three or four settings, with and without character n-grams, on a fifth of the training rows.
@@ -24,6 +24,7 @@ from benchmarks.trained import train_command
 
 # ECE, and the log-loss of the script's best calibrator.
 TARGETS = {"banking77": (0.03, 0.354), "clinc150": (0.03, 0.343), "news20": (0.05, 0.537)}
+_OTHER_SEEDS = range(1, 5)
 MODELS, ONE_TEXT = "The models, ours and the script's:", "One text through a loaded model:"
 
 
@@ -44,6 +45,8 @@ def _race(name, folder):
 
     row = Row(name, ours.side(us.accuracy), peer.side(them.accuracy), "the script").aiming(10, points=0)
     row.headline = f"{name} {times(row.sooner)} the script, at {100 * (us.accuracy - them.accuracy):+.2f} points"
+    others = [_accuracy_with(seed, name, test) for seed in _OTHER_SEEDS]
+    row.figures["four other seeds, %"] = f"{100 * min(others):.1f} to {100 * max(others):.1f}"
     yield row
     yield _against_fast_text(name, row.ours, folder)
 
@@ -59,6 +62,11 @@ def _race(name, folder):
         texts = test.text[:200].tolist()
         each = (best_time(lambda model=model: [model.predict_proba([text]) for text in texts]) for model in models)
         yield Row(name, *(Side(spent / len(texts)) for spent in each), "the script", table=ONE_TEXT).aiming(10)
+
+
+def _accuracy_with(seed, name, test):
+    rows = table(name)
+    return mc.AutoClassifier(random_state=seed).fit(rows.text, rows.label).score(test.text, test.label)
 
 
 def _against_fast_text(name, ours, folder):

@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from manyclass.compute.atomic import replacing
-from manyclass.compute.threads import checkpoint, run_all, using_threads
+from manyclass.compute.threads import checkpoint, run_all, shares, using_threads
 
 
 def test_results_keep_their_order_and_inner_calls_stay_on_their_thread_while_all_are_busy():
@@ -26,6 +26,21 @@ def test_an_inner_call_takes_on_a_thread_that_has_no_work():
     with using_threads(3):
         found = run_all(lambda count: run_all(lambda _: all_here.wait(), range(count)), [2, 1])
     assert sorted(found[0] + found[1]) == [0, 1, 2]
+
+
+def test_work_is_dealt_to_the_threads_that_are_idle_even_inside_a_task():
+    both_here = threading.Barrier(2, timeout=30)
+
+    def hands(_):
+        both_here.wait()
+        count = len(shares(10))
+        both_here.wait()
+        return count
+
+    with using_threads(3):
+        assert shares(4) == [range(0, 4, 3), range(1, 4, 3), range(2, 4, 3)]
+        assert run_all(hands, range(2)) == [2, 2]
+    assert shares(4) == [range(4)]
 
 
 def test_no_more_tasks_run_at_once_than_asked():

@@ -77,6 +77,10 @@ class _Idle:
     def __init__(self, count: int) -> None:
         self._count, self._lock = count, threading.Lock()
 
+    @property
+    def count(self) -> int:
+        return max(self._count, 0)
+
     def add(self, count: int) -> None:
         with self._lock:
             self._count += count
@@ -137,8 +141,8 @@ class _Team(Generic[Task, Result]):
 
 
 def shares(count: int) -> list[range]:
-    """`range(count)` dealt out to the threads, for jobs that are independent but gain from a shared cache."""
-    hands = min(_allowed.get(), count)
+    """`range(count)` dealt out to this thread and the idle ones, for independent jobs that gain from a shared cache."""
+    hands = min(1 + idle.count if (idle := _idle.get()) else 1, count)
     return [range(first, count, hands) for first in range(hands)]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from manyclass.compute.threads import run_all
 from manyclass.core.outcomes import Outcomes
 from manyclass.probability.coupling import coupled
 from manyclass.probability.sigmoids import PairSigmoids, own_pairs
@@ -30,9 +31,13 @@ def coupled_if_better(
         return scores, None
     n_classes = scores.shape[1]
     own, by_coupling = np.take_along_axis(margins, own_pairs(codes, n_classes), axis=1), np.empty(scores.shape, "f4")
-    for is_held in (folds == fold for fold in np.unique(folds)):
+
+    def score_fold(fold: int) -> None:
+        is_held = folds == fold
         sigmoids = PairSigmoids.fitted(own[~is_held], codes[~is_held], weights[~is_held], n_classes)
         by_coupling[is_held] = coupled_scores(sigmoids, margins[is_held])
+
+    run_all(score_fold, np.unique(folds))
     if is_forced or log_loss(by_coupling) < log_loss(scores):
         return by_coupling, PairSigmoids.fitted(own, codes, weights, n_classes)
     return scores, None
