@@ -17,6 +17,7 @@ from manyclass.solvers.stopping import Stopping
 _LEAK = 0.01  # the share of the slope that is left above the knee, so that high scores never tie
 _EXACT_RANKS, _RANK_GROWTH = 6, 1.5
 _START, _PULL = np.array([0.3, -1.0, 0.0]), np.array([1.0, 0.5, 0.2])  # log slope, log bend, knee: a weak prior
+_BOUNDS = np.array([-6, -6, -50]), np.array([6, 3, 50])
 _KNEE_UNIT = 5.0
 _STOPPING = Stopping(tol=1e-6, max_passes=60)
 
@@ -39,7 +40,8 @@ class TemperedSigmoid(Declared):
         pull = _PULL / as_copies(weights).sum()
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            slope, bend, past = np.exp(point[0]), np.exp(point[1]), x - _KNEE_UNIT * point[2]
+            held = point.clip(*_BOUNDS)  # beyond them only the prior pulls
+            slope, bend, past = np.exp(held[0]), np.exp(held[1]), x - _KNEE_UNIT * held[2]
             bent = _log_sigmoid(bend * past)
             logits, rises = (1 - _LEAK) / bend * bent + _LEAK * past, (1 - _LEAK) * -np.expm1(bent) + _LEAK
             masses = counts * np.exp(slope * (logits[1:] - logits[1]))
@@ -48,9 +50,9 @@ class TemperedSigmoid(Declared):
             by_slope, by_knee = np.vdot(errors, logits), np.vdot(errors, rises)
             gradient = np.array([by_slope, np.vdot(errors, rises * past) - by_slope, -_KNEE_UNIT * by_knee])
             value = shares @ (np.log(totals) + slope * (logits[1] - logits[0]))
-            return value + pull @ (point - _START) ** 2, gradient + 2 * pull * (point - _START)
+            return value + pull @ (point - _START) ** 2, gradient * (held == point) + 2 * pull * (point - _START)
 
-        best = descended(loss, _START, _STOPPING)
+        best = descended(loss, _START, _STOPPING).clip(*_BOUNDS)
         knee = centre + start.temperature * _KNEE_UNIT * best[2]
         return cls(start.temperature, float(np.exp(best[0])), float(np.exp(best[1])), float(knee))
 
