@@ -20,7 +20,7 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
     scores = np.empty((matrix.shape[0], len(intercept)))
     scores[:] = intercept
     if sp.issparse(matrix):
-        add_sparse_scores(matrix, weights, scores)
+        add_sparse_scores(matrix.indptr, matrix.indices, matrix.data, weights, scores)
         return scores
     step, weights = max(1, _BLOCK_CELLS // matrix.shape[1]), weights.astype(np.float64, copy=False)
     for start in range(0, len(matrix), step):
@@ -32,9 +32,12 @@ def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np
     return scores
 
 
-def add_sparse_scores(matrix: Any, weights: np.ndarray, scores: np.ndarray) -> None:
-    offsets, columns = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32)
-    _add_products(offsets, columns, frozen(matrix.data, matrix.dtype), frozen(weights, weights.dtype), scores)
+def add_sparse_scores(
+    offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
+) -> None:
+    """For CSR arrays."""
+    rows = frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, values.dtype)
+    _add_products(*rows, frozen(weights, weights.dtype), scores)
 
 
 def tensor_scores(

@@ -37,10 +37,6 @@ class _Rows(NamedTuple):
     columns: np.ndarray
     values: np.ndarray
 
-    def matrix(self, width: int) -> sp.csr_array:
-        size = self.offsets[-1]
-        return sp.csr_array((self.values[:size], self.columns[:size], self.offsets), (len(self.offsets) - 1, width))
-
 
 def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """Those of the texts' features in float64. `features` must have character n-grams."""
@@ -54,16 +50,16 @@ def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarra
         return scores
     lexicon = _lexicon(features, words, starts[firsts], lengths)
     columns, values = lexicon.columns[lexicon.grams], lexicon.counts * lexicon.idf[lexicon.grams]
-    of_words = _Rows(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN))
-    word_scores = linear_scores(of_words.matrix(len(weights)), weights, 0 * intercept)
+    word_scores = np.zeros((len(firsts), len(intercept)))
+    add_sparse_scores(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN), weights, word_scores)
 
     sums, room = _Rows(offsets, numbers, np.empty(len(numbers))), int(np.diff(lexicon.offsets)[numbers].sum())
     corrections = _Rows(np.zeros_like(offsets), np.empty(room + 1, np.int32), np.empty(room + 1))
     word_of = np.arange(len(firsts)).repeat(np.diff(lexicon.offsets))
     squares = np.bincount(word_of, values * lexicon.idf[lexicon.grams], len(firsts))
     _weigh(lexicon, squares, sums, corrections, np.zeros(len(lexicon.idf), np.int64))
-    add_sparse_scores(sums.matrix(len(firsts)), word_scores, scores)
-    add_sparse_scores(corrections.matrix(len(weights)), weights, scores)
+    add_sparse_scores(*sums, word_scores, scores)
+    add_sparse_scores(*corrections, weights, scores)
     return scores
 
 

@@ -52,11 +52,10 @@ class Counts:
 
     def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> sp.csr_array:
         """Words and characters each get a squared length of `share`. The counts are used up."""
-        if dtype is np.float64:
-            self._counts = array("d", np.asarray(self._counts, dtype).tobytes())
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
-        _, columns, values = arrays = self._arrays()
-        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets)
+        _, columns, counts = arrays = self._arrays()
+        values = counts if dtype is np.float32 else np.empty(len(counts), dtype)
+        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets, values)
         offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
         # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
         return sp.csr_array((values[:size], columns[:size], offsets), shape=(len(offsets) - 1, len(idf)))
@@ -70,8 +69,10 @@ def _add_frequencies(counts: _Arrays, copies: np.ndarray, frequencies: np.ndarra
 
 
 @kernel
-def _weigh(counts: _Arrays, idf: np.ndarray, unknown_idf: float, share: float, offsets: np.ndarray) -> int:
-    """Turn counts into values in place, close the gaps that unknown n-grams leave, and fill the rows' `offsets`."""
+def _weigh(
+    counts: _Arrays, idf: np.ndarray, unknown_idf: float, share: float, offsets: np.ndarray, values: np.ndarray
+) -> int:
+    """Fills `offsets` and `values`, which may be the counts themselves, closing the gaps of unknown n-grams."""
     size = 0
     for block in range(len(counts.offsets) - 1):
         first, squares = size, 0.0
@@ -79,12 +80,12 @@ def _weigh(counts: _Arrays, idf: np.ndarray, unknown_idf: float, share: float, o
             column, count = counts.numbers[at], counts.counts[at]
             value = unknown_idf if column == UNKNOWN else idf[column]
             if count > 1:
-                value *= 1 + np.log(count)
+                value *= 1 + np.log(np.float64(count))
             squares += value * value
-            counts.numbers[size], counts.counts[size] = column, value
+            counts.numbers[size], values[size] = column, value
             size += column != UNKNOWN
         scale = np.sqrt(share / squares)
         for at in range(first, size):
-            counts.counts[at] *= scale
+            values[at] *= scale
         offsets[block // 2 + 1] = size
     return size

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import inline, kernel
+from manyclass.compute.compile import as_int, inline, kernel
 from manyclass.compute.threads import checkpoint, run_all, shares
 from manyclass.solvers.kernel_rows import Cache, Kernel, new_cache, point_at, reframe
 from manyclass.solvers.smo import Machine, improve, is_settled, new_machine, survey
@@ -99,7 +99,7 @@ def _advance(
                 first, second = jobs.pairs[number, 0], jobs.pairs[number, 1]
                 reframe(cache, data.starts[first], data.starts[first + 1], data.starts[second], data.starts[second + 1])
             elif at.job == 0:
-                reframe(cache, 0, len(data.ids), 0, 0)
+                reframe(cache, as_int(0), len(data.ids), as_int(0), as_int(0))
             if case % n_Cs == 0:
                 empty(active, cache)
             _set_bounds(data, jobs, number, case, machine)
