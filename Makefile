@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest $(PARALLEL)
 OLDEST := $(VENV)-oldest
 EXTRAS := cluster data embeddings gpu images vision
 
-.PHONY: demo data test test-slow test-install test-oldest wheel lint reference bench fuzz lock
+.PHONY: demo data test test-slow test-extras test-install test-oldest wheel lint reference bench fuzz lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
@@ -23,9 +23,14 @@ test: $(VENV)/.torch
 test-slow: $(VENV)/.torch
 	$(PYTEST) -m slow -rs
 
-# The wheel, and then the last commit by its git URL, each in a new environment outside the checkout.
-test-install: wheel
-	UV=$(abspath $(UV)) tools/try_install.sh $(CURDIR)/dist/*.whl
+# What users get: the wheel, bare and with each extra that needs no PyTorch, at the newest versions that resolve.
+test-extras: wheel
+	for extra in "" $(filter-out gpu vision,$(EXTRAS)); do \
+		UV=$(abspath $(UV)) tools/try_install.sh $(CURDIR)/dist/*.whl $$extra || exit; \
+	done
+
+# The last commit, by its git URL.
+test-install: $(UV)
 	UV=$(abspath $(UV)) tools/try_install.sh git+file://$(CURDIR)
 
 # The quick suites on the wheel, with every lower bound in pyproject.toml as an exact version.

@@ -3,19 +3,22 @@
 import contextlib
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from manyclass.compute.permissions import allowed_mode
 
 _OPEN_FILES = Path("/proc/self/fd")
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, is_private: bool = False) -> Iterator[BinaryIO]:
     """Open a draft beside `path`, which takes its place only if the block ends well.
 
-    On Linux the draft has no name until it is whole, so not even a kill can leave it behind.
+    On Linux the draft has no name until it is whole, so not even a kill can leave it behind. It has the old file's
+    permissions, less any that its sources lack. If it `is_private`, only its owner has any.
     """
     if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
         with path.open("wb") as stream:
@@ -26,8 +29,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with nameless or draft.open("x+b") as file:
             handle = _OPEN_FILES / str(file.fileno()) if nameless else draft
-            if target.exists():
-                shutil.copymode(target, handle)
+            own = os.fstat(file.fileno())
+            allowed = 0o700 if is_private else allowed_mode(target, own.st_gid)
+            mode = (target.stat() if target.exists() else own).st_mode & allowed
+            if mode != stat.S_IMODE(own.st_mode):  # not every file system lets it be set
+                handle.chmod(mode)
             yield file
             file.flush()
             os.fsync(file.fileno())

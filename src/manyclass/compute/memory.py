@@ -15,9 +15,11 @@ _room: ContextVar[int | None] = ContextVar("room", default=None)
 
 
 def machine_memory() -> int:
-    """Or what a container or `ulimit -v` leaves of it."""
+    """The bytes of the machine's memory, or what a container or `ulimit -v` leaves of it."""
     if sys.platform == "win32":
-        return 2**62
+        import psutil
+
+        return int(psutil.virtual_memory().total)
     import resource
 
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]]

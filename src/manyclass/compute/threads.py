@@ -26,8 +26,15 @@ def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean all cores, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores + 1 + (n_jobs or -1))
+    return max(1, _cores() + 1 + (n_jobs or -1))
+
+
+@functools.cache
+def _cores() -> int:
+    """Those that this process may use, within a container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 @contextlib.contextmanager
@@ -207,3 +214,4 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_serial_blas.reset)
+    os.register_at_fork(after_in_child=_cores.cache_clear)
