@@ -23,6 +23,18 @@ da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe"
 distributed = pytest.importorskip("distributed")
 
 
+@pytest.mark.parametrize("address", [None, cluster.LOCAL])
+def test_a_cluster_that_we_start_listens_only_on_loopback(address):
+    def listening():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [own for process in processes if process.is_running() for own in process.net_connections()]
+        return {own.laddr for own in sockets if own.status == psutil.CONN_LISTEN}
+
+    before = listening()
+    with cluster.connected(address, n_jobs=1):
+        assert {own.ip for own in listening() - before} == {"127.0.0.1"}
+
+
 @pytest.fixture(scope="module")
 def workers():
     with distributed.LocalCluster(

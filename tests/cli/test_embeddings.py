@@ -45,3 +45,15 @@ def test_from_disk_they_are_refused_at_once(cli, flag):
     assert (
         "needs all rows in one memory" in cli(f"train train.csv --label label -o m --memory 2GB {flag}", status=2).err
     )
+
+
+def test_predict_caches_vectors_only_when_asked(cli, text_encoder, monkeypatch):
+    monkeypatch.setenv("MANYCLASS_VECTOR_CACHE", "vectors")
+    cli(f"train train.csv --label label -o model --embeddings {text_encoder}")
+    (cache,) = Path("vectors").iterdir()
+    before = cache.read_bytes()
+    cli("predict model test.csv")
+    cli("evaluate model test.csv")
+    assert cache.read_bytes() == before
+    cli("predict model test.csv --cache-vectors")
+    assert cache.read_bytes() != before

@@ -114,7 +114,7 @@ def with_late_news(table):
         "note": "other",
         "paid": "maybe",
     }
-    return pd.concat([table, table[-2:].assign(**news)], ignore_index=True)
+    return pd.concat([table, table[-3:].assign(**news)], ignore_index=True)
 
 
 @pytest.mark.parametrize("flags", ["", "--estimator perceptron", "--type colour=text"])

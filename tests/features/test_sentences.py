@@ -97,11 +97,15 @@ def test_a_text_is_encoded_once_with_progress(text_encoder, encoded):
     assert encoded == ["new"]
 
 
-def test_a_services_single_requests_stay_off_the_disk(text_encoder, encoded):
-    features = mc.SentenceEmbeddings(text_encoder).fit(TEXTS)
-    for _ in range(2):
-        features.transform(["card"])
-    assert encoded == ["card", "card"]
+def test_rows_to_predict_stay_off_the_disk_and_training_rows_are_private(text_encoder, encoded, tmp_path):
+    (tmp_path / "vectors").mkdir(mode=0o755)
+    model = mc.AutoClassifier(embeddings=text_encoder).fit(*tickets())
+    (path,) = (tmp_path / "vectors").iterdir()
+    assert path.stat().st_mode & 0o777 == 0o600
+    new, before = [f"card {number}" for number in range(50)], path.read_bytes()
+    encoded.clear()
+    model.predict([*new, *tickets()[0]])
+    assert (sorted(encoded), path.read_bytes()) == (sorted(new), before)
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"pooling": {"pooling_mode": "cls"}}])
@@ -132,8 +136,8 @@ def test_a_harmed_cache_is_only_a_miss(text_encoder, encoded, tmp_path, harm):
 
 def test_the_cache_keeps_to_its_size(text_encoder, encoded, monkeypatch):
     monkeypatch.setattr(vector_cache, "_MOST_BYTES", 10 * 4 * WIDTH)
-    features = mc.SentenceEmbeddings(text_encoder).fit(TEXTS)
-    features.transform(TEXTS)
+    features = mc.SentenceEmbeddings(text_encoder)
+    features.fit_transform(TEXTS)
     encoded.clear()
     features.transform(TEXTS)
     assert len(encoded) == len(set(TEXTS)) - 10

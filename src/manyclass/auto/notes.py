@@ -11,7 +11,10 @@ from manyclass.core.folds import Folds
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.core.state import Declared, parts_of
 from manyclass.features.table import TableFeatures
+from manyclass.models.kernel_machines import KernelMachines
+from manyclass.models.neighbour_set import NeighbourSet
 from manyclass.models.search import spelled
 from manyclass.probability.paths import ClassPaths
 
@@ -97,6 +100,12 @@ def of_weights(model: Any) -> list[str]:
     return [
         f"Kept {counted(int(in_use.sum()), 'weight')}, on {in_use.any(axis=0).sum():,} of {in_use.shape[1]:,} features."
     ]
+
+
+def of_stored_rows(model: Declared) -> list[str]:
+    if not any(parts_of(model, KernelMachines | NeighbourSet)):
+        return []
+    return ["The model holds training rows, as their features. Share it only with those who may see the data."]
 
 
 def of_regression(model: Any, n_rows: int) -> list[str]:

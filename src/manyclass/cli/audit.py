@@ -10,6 +10,7 @@ from manyclass.cli.options import Keep, RawCells, TableOutput, Weight, check_rep
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.cli.tables import check_kept, write_table
 from manyclass.compute import progress
+from manyclass.compute.permissions import derived_from
 from manyclass.core.errors import InputError, counted
 from manyclass.files.source import Reading, Source
 
@@ -39,14 +40,14 @@ def audit(
 ) -> None:
     """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
     output = None if output == Path("-") else output
-    with console.showing_progress():
+    with console.showing_progress(), derived_from(data):
         from manyclass.auto import auditing
         from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.files.audit_table import SCHEMA, audit_table
         from manyclass.files.labelled import Roles, read_labelled
         from manyclass.files.labels import Label
-        from manyclass.files.outputs import check_writable
+        from manyclass.files.outputs import TABLE, check_writable
         from manyclass.files.readers.folder import with_file_names
         from manyclass.files.writers import check_table_name, is_typed
 
@@ -56,7 +57,7 @@ def audit(
         candidates(estimator, params)
         if output:
             check_table_name(output)
-            check_writable(output, data)
+            check_writable(output, TABLE, data)
         check_report(report, False, [*data, *filter(None, [output])])
         progress.report(f"Reading {(source := Source(data, reading))}")
         roles = Roles(ignore or [], weight, group, kept=with_file_names(keep or [], data))
@@ -87,7 +88,8 @@ def audit(
             from manyclass.report.from_files import audit_report
 
             audit_report(found, rows, source).save(report)
-    write_table([([column.take(places) for column in rows.kept], table)], output, raw_cells)
+    with derived_from(data):
+        write_table([([column.take(places) for column in rows.kept], table)], output, raw_cells)
     console.note(
         f"Held-out scores dispute {len(found.rows):,} of {counted(found.rows_checked, 'label')}. The first are likely "
         "to be wrong; further down, more are the model's own mistakes."

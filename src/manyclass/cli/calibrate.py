@@ -9,6 +9,7 @@ from manyclass.cli import console
 from manyclass.cli.options import Encoder, Label, Model, Weight
 from manyclass.cli.reading import DETECTED, Data
 from manyclass.compute import progress
+from manyclass.compute.permissions import derived_from
 from manyclass.files.source import Reading, Source
 
 _METHODS = (
@@ -28,16 +29,16 @@ def calibrate(
     reading: Reading = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
-    with console.showing_progress():
+    with console.showing_progress(), derived_from([model_path, *data]):
         from manyclass.auto.notes import is_of_calibration
         from manyclass.cli.kinds import kind_of
         from manyclass.files.model_file import save
-        from manyclass.files.outputs import check_writable
+        from manyclass.files.outputs import MODEL, check_writable
         from manyclass.files.scoring import load_table_model
         from manyclass.strategies.deciding import check_method
 
         check_method(method := method.lower().replace("-", "_"))
-        check_writable(output, data)
+        check_writable(output, MODEL, data)
         model = load_table_model(model_path, embeddings)
         kind = kind_of(model, model_path)
         progress.report(f"Reading {(source := Source(data, reading))}")

@@ -10,6 +10,7 @@ import typer
 from manyclass.cli import console
 from manyclass.cli.options import Encoder, Json, Label, ModelThreads, NoRows, Report, check_report
 from manyclass.cli.reading import DETECTED, Data
+from manyclass.compute.permissions import derived_from
 from manyclass.core.errors import InputError, counted
 from manyclass.files.source import Reading, Source
 
@@ -33,7 +34,7 @@ def compare(
 ) -> None:
     """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
     names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
-    with console.showing_progress():
+    with console.showing_progress(), derived_from([first, second, *data]):
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.cli.kinds import kind_of
         from manyclass.files.scoring import load_table_model

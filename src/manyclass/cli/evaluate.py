@@ -8,6 +8,7 @@ import typer
 from manyclass.cli import console, scale, wishes
 from manyclass.cli.options import Encoder, Json, Label, Model, ModelThreads, NoRows, Report, check_report, top_count
 from manyclass.cli.reading import DETECTED, Data
+from manyclass.compute.permissions import derived_from
 from manyclass.core.devices import using_device
 from manyclass.files.source import Reading, Source
 
@@ -36,7 +37,7 @@ def evaluate(
     """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
     flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
     count = top_count(top)
-    with console.showing_progress(), using_device(device):
+    with console.showing_progress(), using_device(device), derived_from([model_path, *data]):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
         from manyclass.files.scoring import load_table_model

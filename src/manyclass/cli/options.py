@@ -37,7 +37,7 @@ def top_count(top: str) -> int:
 
 def check_report(report: Path | None, no_rows: bool, others: list[str | Path]) -> None:
     """`others` are the command's other files, read or written."""
-    from manyclass.files.outputs import check_writable
+    from manyclass.files.outputs import PAGE, check_writable
 
     if report is None:
         if no_rows:
@@ -45,7 +45,7 @@ def check_report(report: Path | None, no_rows: bool, others: list[str | Path]) -
         return
     if report == Path("-"):
         raise InputError("--report needs the name of a file, such as report.html.")
-    check_writable(report, others)
+    check_writable(report, PAGE, others)
     if any(report.resolve() == Path(other).resolve() for other in others):
         raise InputError(
             f"Cannot write the report to {report}: the command has another use for it. Choose another name."

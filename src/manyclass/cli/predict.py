@@ -10,6 +10,7 @@ from manyclass.cli import console, scale, wishes
 from manyclass.cli.options import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, top_count
 from manyclass.cli.reading import DATA_HELP, DETECTED
 from manyclass.cli.tables import write_table
+from manyclass.compute.permissions import derived_from
 from manyclass.core.devices import using_device
 from manyclass.core.errors import InputError
 from manyclass.files.source import Reading, Source
@@ -35,6 +36,9 @@ def predict(
     device: scale.Device = None,
     cluster: scale.Cluster = None,
     embeddings: Encoder = None,
+    cache_vectors: Annotated[
+        bool, typer.Option("--cache-vectors", help="Keep the encoder's vectors of these rows on disk, for later runs.")
+    ] = False,
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
@@ -49,14 +53,16 @@ def predict(
     scale.check_apart(device=device, cluster=cluster)
     count = top_count(top)
     output = None if output == Path("-") else output
-    with console.showing_progress(spinner=output is not None), using_device(device):
+    sources: list[str | Path] = [model_path, *(data or [])]
+    with console.showing_progress(spinner=output is not None), using_device(device), derived_from(sources):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Style
+        from manyclass.features.embedder import keeping_vectors
         from manyclass.files import outputs, scoring, writers
         from manyclass.files.readers.folder import with_file_names
 
         if output:
-            outputs.check_writable(output, [model_path, *(data or []), *flags.files])
+            outputs.check_writable(output, outputs.TABLE, [*sources, *flags.files])
         model = scoring.load_table_model(model_path, embeddings, threads)
         kept = with_file_names(keep or [], data or [])
 
@@ -73,5 +79,5 @@ def predict(
                 )
 
         style = Style(count, writers.is_typed(output), raw_cells, explain)
-        with scale.client_of(cluster) as client:
+        with scale.client_of(cluster) as client, keeping_vectors(cache_vectors):
             write_table(kind_of(model, model_path).answers_or_blanks(batches(), flags, style), output, raw_cells)

@@ -18,6 +18,7 @@ from manyclass.cli.reading import DETECTED, Data
 from manyclass.cli.wishes import Flags
 from manyclass.compute import progress
 from manyclass.compute.memory import peak_bytes
+from manyclass.compute.permissions import derived_from
 from manyclass.core.errors import InputError, counted, in_bytes
 from manyclass.files.source import Reading, Source
 
@@ -60,7 +61,8 @@ def train(
     scale.check_apart(memory=memory, device=device, cluster=cluster)
     bound = None if memory is None else scale.size_in_bytes(memory, "--memory")
     most_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
-    with console.showing_progress(), contextlib.ExitStack() as resources:
+    inputs = [*data, *(test or []), *filter(None, [taxonomy])]
+    with console.showing_progress(), derived_from(inputs), contextlib.ExitStack() as resources:
         from manyclass.auto.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
@@ -70,7 +72,7 @@ def train(
         from manyclass.files.labelled import Roles
         from manyclass.files.large.training_file import TrainingFile
         from manyclass.files.model_file import save
-        from manyclass.files.outputs import check_writable
+        from manyclass.files.outputs import MODEL, check_writable
         from manyclass.files.preflight import check_test_file
 
         params, column_types = settings.parameters(param), settings.column_types(types)
@@ -89,7 +91,7 @@ def train(
         labels.check(estimator, params=params, types=None, **shared)
         if estimator == REGRESSION:
             _check_regression(bool(class_weight or metric != "accuracy" or budget or time_column), report)
-        check_writable(output, inputs := [*data, *(test or []), *filter(None, [taxonomy])])
+        check_writable(output, MODEL, inputs)
         check_report(report, no_rows, [*inputs, output])
 
         source, tests = Source(data, reading), Source(test or [], replace(reading, sheet=test_sheet or reading.sheet))
@@ -135,14 +137,15 @@ def train(
     _tell(model, output, time.monotonic() - started)
     page = Page(report, not no_rows) if report else None
     if test:
-        with console.showing_progress(), using_device(device):
+        with console.showing_progress(), using_device(device), derived_from(inputs):
             result = kind_of(model, output).evaluate(tests, None, Flags(), 1, page)
         for line in result.notes:
             console.note(line)
         console.say()
         result.say()
     elif page:
-        kind_of(model, output).report_training(trained_on, source, page)
+        with derived_from(inputs):
+            kind_of(model, output).report_training(trained_on, source, page)
     if report:
         console.note(f"Wrote {report}.")
     if bound and (peak := peak_bytes()) > bound:
@@ -164,9 +167,10 @@ def _check_regression(has_class_flags: bool, report: Path | None) -> None:
 
 
 def _tell(model: Any, output: Path, seconds: float) -> None:
+    from manyclass.auto.notes import of_stored_rows
     from manyclass.cli.kinds import kind_of
 
-    for line in model.notes_:
+    for line in [*model.notes_, *of_stored_rows(model)]:
         console.note(line)
     console.say(f"Saved {output} after {seconds:.1f} s.{kind_of(model, output).expectation}")
 

@@ -21,6 +21,7 @@ from manyclass.core.errors import InputError, needed, quoted
 
 LOCAL = "local"
 
+_LOOPBACK = "127.0.0.1"  # whoever reaches a scheduler can run code on it
 _WAIT_SECONDS = 5
 _FAN_IN = 4
 # Ctrl-C is for the command, which ends its workers.
@@ -67,8 +68,9 @@ def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) ->
         )
         quiet = {
             "dashboard_address": None,
+            "worker_dashboard_address": f"{_LOOPBACK}:0",
             "silence_logs": logging.CRITICAL,
-            "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0", "dashboard": False},
         }
         cluster = stack.enter_context(distributed.LocalCluster(processes=bool(address), **shape, **quiet))
         return stack.enter_context(distributed.Client(cluster, set_as_default=False))

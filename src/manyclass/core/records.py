@@ -46,7 +46,7 @@ def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     fields = {
         name: field for name, field in part._declaration.fields.items() if not field.optional or hasattr(part, name)
     }
-    return record | {"state": {name: _encode(field, getattr(part, name), store) for name, field in fields.items()}}
+    return record | {"state": {name: _encode(field, part._stored(name), store) for name, field in fields.items()}}
 
 
 def _heading(part: Any) -> dict[str, Any]:

@@ -73,6 +73,10 @@ class Declared:
         if "_declaration" in vars(cls):
             Declared._by_tag[cls._declaration.tag] = cls
 
+    def _stored(self, name: str) -> Any:
+        """The value of a field as it goes into a model file."""
+        return getattr(self, name)
+
     def _is_consistent(self) -> bool:
         """Whatever else must hold of a loaded object, beyond the shapes and bounds of its fields."""
         return True

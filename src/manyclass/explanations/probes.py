@@ -12,6 +12,7 @@ from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
 from manyclass.features.plain import plain_width
 from manyclass.features.sequences import Sequence
 from manyclass.features.sparse import Sparse
+from manyclass.features.spellings import strings_of
 
 _ENDS = {
     "number": ("{} is high", "{} is low"),
@@ -89,7 +90,7 @@ def _of_levels(encoder: Category, is_plain: bool) -> Probes:
 def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
     """The commonest words, each as a text of its own, so that its character n-grams count with it."""
     features = encoder.features
-    spellings, idf = features.get_feature_names_out(), features.idf_
+    spellings, idf = np.array(strings_of(features._public_spellings), dtype=object), features.idf_
     columns = np.flatnonzero(features._words_in == 1)
     columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
     # The tokeniser parts "didn't", and its first half is no word.

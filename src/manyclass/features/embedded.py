@@ -9,7 +9,7 @@ import numpy as np
 
 from manyclass.core.errors import InputError, counted, quoted, warn
 from manyclass.core.state import Array, Declaration, Field, Part, Value
-from manyclass.features.embedder import Embedder
+from manyclass.features.embedder import Embedder, keeping_vectors
 from manyclass.features.encoders import Encoder
 from manyclass.features.images import ImageFeatures, is_blank
 from manyclass.features.pictures import has_image_suffix, is_picture
@@ -149,9 +149,9 @@ def with_vectors(table: Table, types: list[str], encoder: Any, n_jobs: int | Non
     if IMAGE in types:
         embedders[IMAGE] = ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs).fit()
     pairs = zip(table.columns, types, strict=True)
-    return replace(
-        table, columns=[EncodedColumn.of(own, embedders[kind]) if kind in embedders else own for own, kind in pairs]
-    )
+    with keeping_vectors():
+        columns = [EncodedColumn.of(own, embedders[kind]) if kind in embedders else own for own, kind in pairs]
+    return replace(table, columns=columns)
 
 
 def _is_for_images(name: str) -> bool:

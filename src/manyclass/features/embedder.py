@@ -1,6 +1,9 @@
 """What the transformers of sentences and of images share: one vector of fixed length for each cell."""
 
+import contextlib
 import os
+from collections.abc import Iterator
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,6 +17,18 @@ from manyclass.features.pretrained.record import Pretrained
 
 Vectors = dict[bytes, np.ndarray]  # by a key of the cell's content
 ENCODER: list[Any] = [str, os.PathLike]  # as a constraint on a parameter
+
+is_keeping_vectors: ContextVar[bool] = ContextVar("is_keeping_vectors", default=False)
+
+
+@contextlib.contextmanager
+def keeping_vectors(is_keeping: bool = True) -> Iterator[None]:
+    """Add the vectors that are computed in this block to the cache. Elsewhere it is only read."""
+    token = is_keeping_vectors.set(is_keeping)
+    try:
+        yield
+    finally:
+        is_keeping_vectors.reset(token)
 
 
 class Embedder(TransformerMixin, Declared, BaseEstimator):
@@ -43,8 +58,14 @@ class Embedder(TransformerMixin, Declared, BaseEstimator):
         if X is not None:
             self._cells(X)
         self.__dict__.pop("_runner", None)
-        self._set_up()
+        with keeping_vectors():
+            self._set_up()
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+        """`fit`, then `transform`. These are training rows, so their vectors are added to the cache."""
+        with keeping_vectors():
+            return self.fit(X, y, **fit_params).transform(X)
 
     def transform(self, X: Any) -> np.ndarray:
         """A float32 vector for each text or picture of `X`, as the rows of an array."""

@@ -77,7 +77,7 @@ class ImageFeatures(Embedder):
         checked_device(self.device)
         name = os.fspath(self.encoder)
         self._pretrained = Pretrained(name, fetched(name, *RUNTIME), RUNTIME)
-        (blank,) = self._pretrained_vectors([pillow().new("RGB", (64, 64))], {}, keep=True)
+        (blank,) = self._pretrained_vectors([pillow().new("RGB", (64, 64))], {})
         self._width = len(blank)
 
     @cached_property
@@ -106,7 +106,7 @@ class ImageFeatures(Embedder):
             warn(f"Nor can {len(faults) - _MOST_NAMED:,} more images be read.")
         return self._gathered(found)
 
-    def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str], keep: bool = False) -> list[Any]:
+    def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str]) -> list[Any]:
         from manyclass.features.pretrained.vector_cache import encoded_once  # not every Python has SQLite
 
         assert self._pretrained is not None
@@ -124,7 +124,7 @@ class ImageFeatures(Embedder):
 
         identity = repr([self._declaration.version, self._pretrained.digest])
         with using_device(self.device):
-            found = encoded_once(identity, [keys[place] for place in readable], encode, "image", keep)
+            found = encoded_once(identity, [keys[place] for place in readable], encode, "image")
         of_key = {keys[place]: fault for place, fault in faults.items()}
         faults |= {place: of_key[keys[place]] for place in readable if keys[place] not in found}
         return [found.get(key) for key in keys]

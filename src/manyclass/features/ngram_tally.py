@@ -9,8 +9,11 @@ from manyclass.features.vocabulary import Vocabulary
 
 
 class NgramCounts(NamedTuple):
+    """`frequencies` count the texts by their weights, and `n_rows` count each once."""
+
     keys: np.ndarray
     frequencies: np.ndarray
+    n_rows: np.ndarray
     spellings: np.ndarray
 
     def commonest(self, least: float, most: int | None) -> np.ndarray:
@@ -20,7 +23,9 @@ class NgramCounts(NamedTuple):
         return kept[np.argsort(rarity << np.uint64(48) | self.keys[kept] >> np.uint64(16))[:most]]
 
     def take(self, places: np.ndarray) -> "NgramCounts":
-        return NgramCounts(self.keys[places], self.frequencies[places], chosen_lines(self.spellings, places))
+        return NgramCounts(
+            self.keys[places], self.frequencies[places], self.n_rows[places], chosen_lines(self.spellings, places)
+        )
 
 
 class NgramTally:
@@ -31,10 +36,8 @@ class NgramTally:
         self._clear()
 
     def _clear(self) -> None:
-        self._vocabulary, self._keys, self._frequencies, self._spellings = (
-            Vocabulary(),
-            *(bytearray() for _ in range(3)),
-        )
+        self._vocabulary = Vocabulary()
+        self._keys, self._frequencies, self._n_rows, self._spellings = (bytearray() for _ in range(4))
 
     def add(self, found: NgramCounts) -> None:
         numbers, fresh = self._vocabulary.add(found.keys)
@@ -42,6 +45,8 @@ class NgramTally:
         self._spellings += chosen_lines(found.spellings, fresh).tobytes()
         self._frequencies += bytes(8 * len(fresh))
         np.frombuffer(self._frequencies)[numbers] += found.frequencies
+        self._n_rows += bytes(4 * len(fresh))
+        np.frombuffer(self._n_rows, np.float32)[numbers] += found.n_rows
         if self._vocabulary.size > self._capacity:
             everything = self.counts
             self._clear()
@@ -52,5 +57,6 @@ class NgramTally:
         return NgramCounts(
             np.frombuffer(self._keys, np.uint64),
             np.frombuffer(self._frequencies),
+            np.frombuffer(self._n_rows, np.float32),
             np.frombuffer(self._spellings, np.uint8),
         )

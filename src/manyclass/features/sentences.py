@@ -24,7 +24,7 @@ _TEXTS_AT_ONCE = 1024
 class SentenceEmbeddings(Embedder):
     """Turns texts into the float32 vectors of a pretrained encoder, which ONNX Runtime runs on the CPU.
 
-    It follows the encoder's own pooling and limit on length. Vectors are kept on disk, so a text is encoded once.
+    It follows the encoder's own pooling and limit on length. `fit_transform` caches its vectors on disk.
     Needs the extra `embeddings`.
 
     Parameters
@@ -60,7 +60,7 @@ class SentenceEmbeddings(Embedder):
         )
         self._pretrained = Pretrained(name, snapshot, RUNTIME)
         self._pooling = Pooling(snapshot, name)
-        self._width = len(self._found([""], keep=True)[0])
+        self._width = len(self._found([""])[0])
         if self._pooling.other_steps and not self._runner.is_whole:
             warn(f"The ONNX file of {quoted(name)} lacks its last steps: {listed(self._pooling.other_steps)}.")
 
@@ -74,7 +74,7 @@ class SentenceEmbeddings(Embedder):
     def _encoded(self, cells: list[str]) -> np.ndarray:
         return self._gathered([*self._found(cells)])
 
-    def _found(self, texts: list[str], keep: bool = False) -> list[np.ndarray]:
+    def _found(self, texts: list[str]) -> list[np.ndarray]:
         from manyclass.features.pretrained.vector_cache import encoded_once  # not every Python has SQLite
 
         keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]
@@ -87,5 +87,5 @@ class SentenceEmbeddings(Embedder):
 
         settings = [getattr(self._pooling, name) for name in Pooling._declaration.fields]
         identity = repr([self._declaration.version, self._pretrained.digest, settings])
-        found = encoded_once(identity, keys, encode, "text", keep)
+        found = encoded_once(identity, keys, encode, "text")
         return [found[key] for key in keys]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from manyclass.compute.compile import kernel
+from manyclass.features.tokens import SPACE
 
 NEWLINE = 10
 
@@ -12,6 +13,17 @@ def lines_of(source: np.ndarray, spans: np.ndarray) -> np.ndarray:
     lines = np.empty(int((spans[:, 1] - spans[:, 0]).sum()) + len(spans), np.uint8)
     _copy_spans(source, spans, lines)
     return lines
+
+
+def strings_of(lines: np.ndarray) -> list[str]:
+    return lines.tobytes().decode(errors="replace").split("\n")[:-1]
+
+
+def blanked_lines(lines: np.ndarray, is_blanked: np.ndarray) -> np.ndarray:
+    """The lines, with only the spaces left of those marked. The spaces tell how many words an n-gram has."""
+    is_end = lines == NEWLINE
+    is_kept = np.repeat(~is_blanked, np.diff(np.flatnonzero(is_end), prepend=-1))
+    return lines[is_kept | is_end | (lines == SPACE)]
 
 
 def chosen_lines(lines: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from manyclass.core.state import Array, Declaration, Declared, Value
 from manyclass.features.counts import BLOCK_SHARE, Counts, idf_of
 from manyclass.features.ngram_tally import NgramCounts
 from manyclass.features.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
-from manyclass.features.spellings import NEWLINE, chosen_lines, lines_of
+from manyclass.features.spellings import NEWLINE, blanked_lines, chosen_lines, lines_of, strings_of
 from manyclass.features.table_input import texts_of
 from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
@@ -27,6 +27,7 @@ _BATCH_CHARACTERS = 2**15
 _SENTENCE_WORDS, _SHORT_TEXT_WORDS = 5, 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
 _FEW_TEXTS = 1000
+_LEAST_ROWS_TO_SPELL = 3
 _DERIVED = ("_vocabulary", "_words_in")
 
 
@@ -58,7 +59,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
 
     _declaration = Declaration(
         "text-features",
-        1,
+        2,
         {
             "_lengths": Array(("int64",), (3,)),
             "_keys": Array(("uint64",), ("features",)),
@@ -67,6 +68,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
             "_spellings": Array(("uint8",), ("bytes",)),
         },
     )
+    _is_rare: np.ndarray | None = None  # until the spellings of those n-grams are dropped
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "word_ngrams": [Interval(Integral, 1, LONGEST, closed="both")],
         "char_ngrams": [tuple, list, StrOptions({"auto"}), None],
@@ -94,10 +96,10 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         batches = [words_of(batch) for batch in _batches(texts)]
         lengths, min_df = self._settings(batches, copies)
 
-        counts, keys, spellings = _count_all(batches, lengths)
+        counts, found = _count_all(batches, lengths, copies)
         self._lengths, self._min_df = np.array(lengths, np.int64), min_df
-        kept = self._learn(NgramCounts(keys, counts.frequencies(copies, len(keys)), spellings), copies.sum())
-        column_of = np.full(len(keys), UNKNOWN, np.int32)
+        kept = self._learn(found, copies.sum())
+        column_of = np.full(len(found.keys), UNKNOWN, np.int32)
         column_of[kept] = np.arange(len(kept))
         counts.renumber(column_of)
         return self._weighted(counts)
@@ -111,7 +113,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
             )
         for name in _DERIVED:
             self.__dict__.pop(name, None)
-        self._keys, frequencies, self._spellings = found.take(kept)
+        self._keys, frequencies, n_rows, self._spellings = found.take(kept)
+        self._is_rare = n_rows < _LEAST_ROWS_TO_SPELL
         self.idf_ = idf_of(frequencies, n_texts).astype(np.float32)
         self._unknown_idf = float(idf_of(1, n_texts))  # as if it had been seen once
         return kept
@@ -119,16 +122,12 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
     def _only(self, kept: np.ndarray) -> Self:
         """A copy whose vocabulary is these features, in their order."""
         fewer = copy.copy(self)
-        fewer._keys, fewer.idf_, fewer._spellings = (
-            self._keys[kept],
-            self.idf_[kept],
-            chosen_lines(self._spellings, kept),
-        )
+        fewer._keys, fewer.idf_ = self._keys[kept], self.idf_[kept]
+        fewer._spellings = chosen_lines(fewer._spellings, kept)
         return fewer
 
     def _found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
-        counts, keys, spellings = _count_all(list(map(words_of, _batches(texts))), Lengths(*self._lengths.tolist()))
-        return NgramCounts(keys, counts.frequencies(copies, len(keys)), spellings)
+        return _count_all(list(map(words_of, _batches(texts))), Lengths(*self._lengths.tolist()), copies)[1]
 
     def transform(self, X: Any) -> sp.csr_array:
         """A sparse row for each text."""
@@ -143,11 +142,25 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         return self._weighted(counts, dtype)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Character n-grams are in square brackets."""
+        """The n-gram of each feature. Those of characters are in square brackets.
+
+        One that under three training texts had is not saved or pickled readably, and is then "rare n-gram #N".
+        """
         check_is_fitted(self, "idf_")
-        names = self._spellings.tobytes().decode(errors="replace").split("\n")[:-1]
-        pairs = zip(names, is_of_characters(self._keys), strict=True)
-        return np.array([f"[{name}]" if of_characters else name for name, of_characters in pairs], dtype=object)
+        pairs = enumerate(zip(strings_of(self._spellings), is_of_characters(self._keys), strict=True))
+        names = [
+            f"rare n-gram #{at}" if not name.strip() else f"[{name}]" if of_characters else name
+            for at, (name, of_characters) in pairs
+        ]
+        return np.array(names, dtype=object)
+
+    @property
+    def _public_spellings(self) -> np.ndarray:
+        """The spellings without those of rare n-grams, which may be somebody's name, number or password."""
+        return self._spellings if self._is_rare is None else blanked_lines(self._spellings, self._is_rare)
+
+    def _stored(self, name: str) -> Any:
+        return self._public_spellings if name == "_spellings" else getattr(self, name)
 
     def _settings(self, batches: list[tuple[np.ndarray, np.ndarray]], copies: np.ndarray) -> tuple[Lengths, int]:
         sizes = np.concatenate([np.diff(ends, prepend=0) for _, ends in batches])
@@ -189,7 +202,8 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
 
     def __getstate__(self) -> dict[str, Any]:
         """The hash table is rebuilt on demand; it may not be mapped read-only, as joblib does with large arrays."""
-        return {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
+        state = {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
+        return state if self._is_rare is None else state | {"_spellings": self._public_spellings, "_is_rare": None}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -197,8 +211,10 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
         return tags
 
 
-def _count_all(batches: list[tuple[np.ndarray, np.ndarray]], lengths: Lengths) -> tuple[Counts, np.ndarray, np.ndarray]:
-    """The counts, and the keys and spellings of all n-grams in the order first met. Empties `batches` as it goes."""
+def _count_all(
+    batches: list[tuple[np.ndarray, np.ndarray]], lengths: Lengths, copies: np.ndarray
+) -> tuple[Counts, NgramCounts]:
+    """The counts in each text, and all n-grams in the order first met. Empties `batches` as it goes."""
     vocabulary, counts, keys, spellings = Vocabulary(), Counts(), bytearray(), bytearray()
     while batches:
         words, ends = batches.pop(0)
@@ -207,7 +223,9 @@ def _count_all(batches: list[tuple[np.ndarray, np.ndarray]], lengths: Lengths) -
         counts.append(ngrams, numbers)
         keys += ngrams.keys[fresh].tobytes()
         spellings += lines_of(words, ngrams.spans[fresh]).tobytes()
-    return counts, np.frombuffer(keys, np.uint64), np.frombuffer(spellings, np.uint8)
+    frequencies = counts.frequencies(copies, vocabulary.size)
+    n_rows = frequencies if copies.max() == 1 else counts.frequencies(np.sign(copies), vocabulary.size)
+    return counts, NgramCounts(np.frombuffer(keys, np.uint64), frequencies, n_rows, np.frombuffer(spellings, np.uint8))
 
 
 def _is_range(pair: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Finding out that an output cannot be written, before the work and not after."""
+"""Finding out that an output cannot be written, or would destroy something, before the work and not after."""
 
 import os
 import tempfile
@@ -6,22 +6,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from manyclass.core.errors import InputError
-from manyclass.files.readers.formats import format_by_name
+from manyclass.core.packing import INDEX
+
+MODEL, TABLE, PAGE = "model", "table", "report"
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
+_OWN_COLUMNS = (b"prediction", b"suggested_probability")
+_HEAD_BYTES = 2**16
 
 
-def _is_or_holds(path: Path, output: Path) -> bool:
-    if path.is_dir():
-        return output.resolve().is_relative_to(path.resolve()) and (
-            output.suffix == ".txt" or bool(format_by_name(output.name))
-        )
-    return path.exists() and output.samefile(path)
-
-
-def check_writable(output: Path, inputs: Iterable[str | Path]) -> None:
+def check_writable(output: Path, kind: str, inputs: Iterable[str | Path]) -> None:
+    """Refuse an `output` that cannot be written, or that would replace an input or a file of another `kind`."""
     if output.is_dir():
         raise InputError(f"Cannot write {output}: it is a folder. Name a file.")
-    if output.is_file() and any(_is_or_holds(Path(path), output) for path in inputs):
-        raise InputError(f"Cannot write {output}: it is also an input. Choose another name.")
+    if output.is_file():
+        _check_replaceable(output, kind, [Path(path) for path in inputs if Path(path).exists()])
     if output.exists() and not os.access(output, os.W_OK):
         raise InputError(f"Cannot write {output}: it is read-only. Choose another name.")
     if output.is_file() or not output.exists():
@@ -31,3 +30,26 @@ def check_writable(output: Path, inputs: Iterable[str | Path]) -> None:
             raise InputError(
                 f"Cannot write {output}: {error.strerror}. Choose a folder that exists and is writable."
             ) from error
+
+
+def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
+    places = output.resolve(), output.parent.resolve() / output.name  # it may be a link
+    for path in inputs:
+        if output.samefile(path):
+            raise InputError(f"Cannot write {output}: it is also an input. Choose another name.")
+        if path.is_dir() and any(place.is_relative_to(path.resolve()) for place in places):
+            raise InputError(f"Cannot write {output}: it is also an input, in the folder {path}. Choose another name.")
+    if output.stat().st_size and (found := _kind_of(output)) != kind:
+        held = f"a {found}, not a {kind}" if found else f"something other than a {kind}"
+        raise InputError(f"Cannot write {output}: it holds {held}. Choose another name, or delete it first.")
+
+
+def _kind_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if head.startswith(b"PK") and INDEX.encode() in head[:64]:
+        return MODEL
+    if head.lower().startswith(b"<!doctype html") or path.suffix.lower() in (".html", ".htm"):
+        return PAGE
+    is_named = path.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES)
+    return TABLE if is_named or set(_OWN_COLUMNS) & set(head.partition(b"\n")[0].strip().split(b",")) else None

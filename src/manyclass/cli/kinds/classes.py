@@ -1,6 +1,5 @@
 """The verbs for one class a row, whether or not the classes lie in a tree, or the rows in sequences."""
 
-import re
 from dataclasses import asdict
 from typing import Any
 
@@ -16,7 +15,6 @@ from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
 
 _REASONS = 5
-_RUNS = re.compile(r"\s*(?:=.|[-+@].*[(|!])", re.DOTALL)
 _PROMISES = {
     "precision": "precision of accepted rows",
     "accepted": "share accepted",
@@ -54,12 +52,9 @@ class Classes(Kind):
         if model._paths is not None:
             names = [model._paths.taxonomy.spelled_paths[node] for node in model._paths.nodes]
             classes = pl.Series(names)
+        classes = classes if raw else as_text(classes)
         if wished.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
             warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
-        if not raw and model._paths is None and (formulas := [name for name in names if _RUNS.match(name)]):
-            warn(
-                f"Labels are written as typed, and a spreadsheet would run {listed(formulas, 3)}. For one, write .xlsx."
-            )
         explainer = model._explainer()
         rows = (((kept, features if style.explain else None), scored) for (kept, features, _), scored in batches)
         policy, decisions = decided(model, wished, rows)
@@ -73,7 +68,7 @@ class Classes(Kind):
                 )
             table = prediction_table(classes, batch, min(style.top, len(names)))
             if model._paths is not None and not raw:  # harmless steps can join into a formula: -1/2
-                table = table.with_columns(as_text(column) for column in table if column.dtype == pl.String)
+                table = table.with_columns(as_text(table["prediction"]))
             yield kept, table.hstack(added)
 
     def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:

@@ -9,26 +9,26 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from manyclass.compute import progress
+from manyclass.compute.cache_folders import check_private, user_cache_folder
 from manyclass.core.errors import counted
-from manyclass.features.embedder import Vectors
+from manyclass.features.embedder import Vectors, is_keeping_vectors
 
 _MOST_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest make room
-_LEAST_KEPT = 8  # fewer rows at once are a service's requests, which do not belong on a disk
 _KEYS_AT_ONCE = 500
 
 
 def encoded_once(
-    identity: str, keys: list[bytes], encode: Callable[[list[int]], Iterator[Vectors]], noun: str, keep: bool = False
+    identity: str, keys: list[bytes], encode: Callable[[list[int]], Iterator[Vectors]], noun: str
 ) -> Vectors:
-    """`encode` gets the first place of each key that is not on disk, and yields vectors by key as it has them.
+    """The vector of each key, from the cache or from `encode`.
 
+    `encode` gets the first place of each key that is not on disk, and yields vectors by key as it has them.
     `identity` names all that a vector depends on besides its key.
     """
     places = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-    with contextlib.closing(_Store(identity if keep or len(keys) >= _LEAST_KEPT else None)) as store:
+    with contextlib.closing(_Store(identity)) as store:
         found = store.read(list(places))
         if missing := sorted(place for key, place in places.items() if key not in found):
             known = len(found)
@@ -42,17 +42,24 @@ def encoded_once(
 
 def _folder() -> Path | None:
     chosen = os.environ.get("MANYCLASS_VECTOR_CACHE")
-    return None if chosen == "off" else Path(chosen) if chosen else user_cache_path("manyclass") / "vectors"
+    if chosen:
+        return None if chosen == "off" else Path(chosen)
+    return (folder := user_cache_folder()) and folder / "vectors"
 
 
 class _Store:
-    def __init__(self, identity: str | None) -> None:
+    def __init__(self, identity: str) -> None:
         self._database: sqlite3.Connection | None = None
-        if identity is None or (folder := _folder()) is None:
+        if (folder := _folder()) is None:
             return
         self._path = folder / f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.sqlite"
         with self._forgiving():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if is_keeping_vectors.get():
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._path.touch(mode=0o600)
+            check_private(status := self._path.stat())
+            if status.st_mode & 0o077:
+                self._path.chmod(0o600)  # SQLite's journal takes the same mode
             self._database = database = sqlite3.connect(self._path)
             database.execute("PRAGMA synchronous = OFF")  # each vector has a checksum
             database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB, checksum INTEGER)")
@@ -81,7 +88,7 @@ class _Store:
         return found
 
     def write(self, vectors: Vectors) -> None:
-        if self._database is None or not vectors:
+        if self._database is None or not vectors or not is_keeping_vectors.get():
             return
         packed = {key: vector.astype("<f4").tobytes() for key, vector in vectors.items()}
         most = _MOST_BYTES // len(next(iter(packed.values())))
