@@ -10,7 +10,7 @@ _SECTIONS = {
     "Kernels, trees and neighbours": "kernel kernel_search tree neighbours",
     "The processor": "without_avx512 limits",
     "Accuracy": "published which_model pairs_or_all",
-    "Probabilities": "calibrators promises",
+    "Probabilities": "calibrators promises simulation",
     "Confusions": "clusters audit page",
     "Labels with structure": "label_tree growth hierarchy multi_label chains",
     "Files": "reading scaling",

@@ -92,9 +92,10 @@ def test_the_command_line_keeps_to_the_size_also_after_calibrating(tmp_path, mon
     texts, y = chatter(600)
     unused = {f"column {n} {np.sin(n)}": 0 for n in range(200)}
     pd.DataFrame({"text": texts, "label": y, **unused}).to_csv("rows.csv", index=False)
+    pd.DataFrame({"text": [f"{text} again" for text in texts], "label": y}).to_csv("fresh.csv", index=False)
     assert run(f"train rows.csv --label label -o model --max-size 40kB {flags}".split()) == 0
     assert "held-out rows, " + ("micro-F1" if flags else "accuracy") + " went from" in capfd.readouterr().err
-    assert run(["calibrate", "model", "rows.csv", "-o", "again"]) == 0
+    assert run(["calibrate", "model", "fresh.csv", "-o", "again"]) == 0
     assert max((tmp_path / name).stat().st_size for name in ("model", "again")) <= 40_000
 
 

@@ -106,6 +106,8 @@ def test_every_verb_takes_every_format(cli, name, is_sparse):
     assert all(row["explanation"] for row in cli(f"predict model {name} --explain").rows[1:9])
     assert json.loads(cli(f"compare model model {name} --json").out)["rows"] == len(y)
     assert "1" in [row["row"] for row in cli(f"audit {name} {label} {QUICK}").rows]
+    assert f"trained on {len(y)} of these {len(y)} rows" in cli(f"calibrate model {name} -o model", status=2).err
+    write(name, 1.5 * X, y)
     assert "fresh rows" in cli(f"calibrate model {name} -o model").err
 
 

@@ -188,4 +188,14 @@ def test_whole_numbers_with_thousands_marks_are_not_taken_for_decimals(mark):
     cells = np.array([[f"{number:,}".replace(",", mark)] for number in numbers], dtype="T")
     table = Table([Column("x", cells[:, 0], range(6))], has_names=True)
     assert_allclose(mc.TableFeatures().fit_transform(table), encoded(numbers))
-    assert_allclose(mc.TableFeatures().fit(pd.DataFrame({"x": numbers})).transform(table), encoded(numbers))
+    features = mc.TableFeatures().fit(table)
+    assert_allclose(features.transform(table.take(np.array([1]))), encoded(numbers)[[1]])
+
+
+def test_a_number_is_read_as_in_training_whatever_stands_beside_it():
+    features, cells = (
+        mc.TableFeatures().fit(pd.DataFrame({"x": [0.5, 3000]})),
+        ["1.125", "2.375", "3.625", "20", "25", "40"],
+    )
+    table = Table([Column("x", np.array(cells, "T"), range(6))], has_names=True)
+    assert_allclose(features.transform(table), features.transform(pd.DataFrame({"x": list(map(float, cells))})))

@@ -258,8 +258,12 @@ def test_unknown_labels_among_fresh_rows_count_against_precision():
 def test_calibrating_on_the_training_rows_is_noticed():
     X = sp.random_array((300, 3000), density=0.01, rng=0, format="csr")
     y = np.arange(300) % 3
+    model = mc.AutoClassifier("linear-svm", params={"C": 10}).fit(X, y)
+    with pytest.raises(ValueError, match="trained on 300 of these 300 rows"):
+        model.calibrate(X, y)
+    model._trained_rows = None  # as in a file of an earlier release
     with pytest.warns(DataWarning, match="If the model was trained on them"):
-        mc.AutoClassifier("linear-svm", params={"C": 10}).fit(X, y).calibrate(X, y)
+        model.calibrate(X, y)
 
 
 @pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")

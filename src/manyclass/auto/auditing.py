@@ -6,6 +6,7 @@ import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.featurised import Featurised
+from manyclass.auto.links import Links
 from manyclass.auto.race import Race
 from manyclass.core.dask_input import is_dask
 from manyclass.core.errors import InputError
@@ -44,11 +45,12 @@ class _Auditor(AutoClassifier):
         has_softmax = any(isinstance(model, LogisticRegression) for model in models)
         return [model for model in models if not (has_softmax and isinstance(model, LinearSVM))]
 
-    def _conclude(self, race: Race, keys: np.ndarray, featurised: Featurised) -> None:
+    def _conclude(self, race: Race, links: Links, featurised: Featurised, validate: Any = None) -> None:
         if not race.folds.numbers:
             raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
+        race.search_folds = None
         race.choose()
-        self._calibrate_on(race.held_out(), race, featurised, keys)
+        self._calibrate_on(race.held_out(), race, featurised, links._replace(contrasts=[]))
         training = race.training
         assert self._out_of_fold is not None
         rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
@@ -57,7 +59,7 @@ class _Auditor(AutoClassifier):
             rows.append(held_out.rows)
             parts.append(self._predictions_of(held_out, training, parts[0].names))
         members = np.flatnonzero(training.weights)
-        copies = conflicting_copies(keys[members], training.target.codes[members])
+        copies = conflicting_copies(links.keys[members], training.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])
 
     def _predictions_of(self, held_out: HeldOut, training: Training, names: list[Any]) -> Predictions:

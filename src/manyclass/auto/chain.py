@@ -10,6 +10,7 @@ from manyclass.auto.featurised import Featurised
 from manyclass.compute.threads import using_threads
 from manyclass.core.chains import Chains, sequences_of
 from manyclass.core.errors import InputError, counted, quoted
+from manyclass.core.folds import joined
 from manyclass.core.state import Declaration, Value
 from manyclass.core.target import Target
 from manyclass.features.table_input import Column, Table
@@ -20,7 +21,7 @@ from manyclass.probability.temperature import NEVER
 class AutoChain(AutoClassifier):
     """What `train --sequence` saves. A row's prediction is its likeliest class, given its whole sequence."""
 
-    _declaration = Declaration("auto-chain", 2, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
+    _declaration = Declaration("auto-chain", 3, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
     _sequence_name: str
     _rows_are_independent = False
 
@@ -52,7 +53,18 @@ class AutoChain(AutoClassifier):
         self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
         assert self.features_ is not None
         self.features_._shrink_numbers(rows.matrix)  # or the penalty would weigh more on transitions than on rows
-        return rows._replace(keep_copies_together=True)
+        return rows._replace(data=Table([*rows.data.columns, own], True), keep_copies_together=True)
+
+    def _groups_in(self, X: Any, groups: np.ndarray | None) -> np.ndarray | None:
+        numbers = sequences_of(self._names(X), len(X), X.row_numbers)[0]
+        return numbers if groups is None else joined(numbers, groups)
+
+    def _digests(self, X: Any) -> np.ndarray:
+        """Rows are copies only in the same place of equal sequences."""
+        numbers = sequences_of(self._names(X), len(X), X.row_numbers)[0]
+        starts = np.searchsorted(numbers, np.arange(numbers[-1] + 1))
+        places = (np.arange(len(X)) - starts[numbers]).astype(np.uint64)
+        return np.add.reduceat(super()._digests(X) * (2 * places + 1), starts)[numbers] + places
 
     def _class_scores(self, X: Any) -> np.ndarray:
         table, model = self._indexable(X), self.estimator_

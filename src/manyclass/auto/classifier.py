@@ -1,8 +1,9 @@
 """The main job: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
 
+import math
 import os
 import time
-from functools import partial
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,31 +13,33 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.auto import notes
+from manyclass.auto.calibrating import AutoCalibrating
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
-from manyclass.auto.column_checks import copies_are_chance, looks_trained_on, warn_of_leaks, warn_of_twin_labels
+from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.counts import with_best_counts
 from manyclass.auto.entrants import entrants, selecting_models
-from manyclass.auto.explaining import Explaining
 from manyclass.auto.featurised import Featurised, Typed
+from manyclass.auto.groupings import groupings_in
 from manyclass.auto.leaderboard import Leaderboard
+from manyclass.auto.links import Links, linked_folds
 from manyclass.auto.on_cluster import fit_on_cluster
 from manyclass.auto.race import Race, with_setting
 from manyclass.auto.shrinking import Contest, check_size, shrink
+from manyclass.auto.validation import usable_rows, with_validation
 from manyclass.auto.weighing import weighed
-from manyclass.compute.tensors import is_tensor
+from manyclass.compute.tensors import is_tensor, stacked_rows
 from manyclass.compute.threads import using_threads
 from manyclass.core.dask_input import is_dask
 from manyclass.core.devices import DEVICE, checked_device, current_device, using_device
 from manyclass.core.errors import InputError, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
-from manyclass.core.outcomes import Outcomes
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.features.count_weights import CountWeights
 from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
-from manyclass.features.encoders import Bag
+from manyclass.features.encoders import Bag, Category, Date, Number
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.features.plain import PlainColumns
 from manyclass.features.sequences import Sequence
@@ -44,7 +47,7 @@ from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
 from manyclass.features.times import checked_times
-from manyclass.metrics.predictions import Predictions
+from manyclass.metrics.estimates import Estimate
 from manyclass.models.classifier import Classifier
 from manyclass.models.device_input import rows_for, stays_on_device
 from manyclass.models.linear import POSITIVE
@@ -52,17 +55,17 @@ from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.logistic import LogisticRegression
 from manyclass.models.plain_classifier import PlainClassifier
-from manyclass.models.search import METRICS, Family, Setting
+from manyclass.models.search import METRICS, Family, Setting, Trial
 from manyclass.models.training import Training
-from manyclass.probability.pair_calibration import coupled_if_better
+from manyclass.probability.evidence import Shift
 from manyclass.probability.pairs import pair_count
-from manyclass.probability.temperature import TemperatureScaling
 from manyclass.solvers.choice import suits_sparse
-from manyclass.strategies.deciding import DECIDING_FIELDS, Unseen, first_copies
-from manyclass.strategies.score_sources import has_log_scores
+from manyclass.strategies.deciding import DECIDING_FIELDS
+
+Validation = Callable[[], tuple[Any, Any, Any, Any]]  # gives rows, labels, weights and groups
 
 
-class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
+class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     """Takes texts, images, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
     Parameters
@@ -89,6 +92,9 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
     ----------
     classes_ : the labels, in the order of the columns of `predict_proba`.
     accuracy_ : the accuracy on held-out rows, or None if no row could be held out.
+    estimates_ : the `metric` to expect on such rows, and then on any with a new group, a later date or a copy in
+        training. Each has its `rows` in words, a `value`, a 95% interval from `low` to `high`, and whether it `differs`
+        from the first beyond noise.
     notes_ : what was chosen, and why, in sentences.
     features_ : the fitted `TableFeatures`, or None if the input was a sparse matrix of ready features.
     estimator_ : the chosen model, fitted on all rows.
@@ -104,7 +110,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        7,
+        8,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -118,19 +124,19 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
             "_leaderboard": Part(Leaderboard, nullable=True, optional=True),
             "_skipped_rows": Array(("int64",), ("skipped",), nullable=True, optional=True),
             "_count_weights": Part(CountWeights, nullable=True, optional=True),
+            "estimates_": Part(Estimate, many=True, optional=True),
+            "_shifts": Part(Shift, many=True, optional=True),
+            "_group_name": Value(str, nullable=True, optional=True),
             **DECIDING_FIELDS,
         },
     )
     embeddings: Any = None  # for pickles that are older than these
     max_size: float | None = None
-    notes_: list[str]
+    _group_name: str | None = None  # the column of a file that `groups` came from
+    _counter_names: tuple[str, ...] = ()  # as the head of a file shows, where a sample would have thinned them out
     _later_bytes = 0  # that the caller will add to the file
     _level_names: list[str] | tuple[()] = ()  # the columns of a file that the label was joined from
-    _leaderboard: Leaderboard | None = None
     _skipped_rows: np.ndarray | None = None  # of the training file, for lack of a label
-    _out_of_fold: tuple[np.ndarray, Predictions] | None = (
-        None  # which rows were held out, and how they fared; not saved
-    )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "estimator": [str],
         "params": [dict, None],
@@ -177,11 +183,45 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
-        """`X` has texts, images, a table or a matrix, and `y` a label for each row. A `sample_weight` of k counts as k
-        rows. Rows that share a value of `groups` are held out together, as are copies and near-duplicate texts. With
-        `times`, which are dates or numbers, the latest fifth of the rows is held out."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups_val: Any = None,
+    ) -> Self:
+        """Chooses, calibrates and fits a model, and returns it.
+
+        Parameters
+        ----------
+        X, y : texts, images, a table or a matrix, and a label for each row.
+        sample_weight : a weight of k counts as k rows.
+        groups : rows that share a value are held out together, as are copies and near-duplicates.
+        times : dates or numbers. The latest fifth of the rows is then held out.
+        X_val, y_val, sample_weight_val, groups_val : rows like those to come, if the training rows are not. They choose
+            and calibrate the model in place of held-out rows, and it is never fitted to them.
+        """
+        if X_val is None and any(own is not None for own in (y_val, sample_weight_val, groups_val)):
+            raise InputError("y_val, sample_weight_val and groups_val describe the rows of X_val. Give that too.")
+        if X_val is not None and y_val is None:
+            raise InputError("X_val needs its labels. Give y_val too.")
+        validation = None if X_val is None else lambda: (X_val, y_val, sample_weight_val, groups_val)
+        return self._fit(X, y, sample_weight, groups, times, validation)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, validation: Validation | None = None
+    ) -> Self:
+        """`validation` is called once there are features, which say how to read a file."""
         self._validate_params()
+        if validation and (times is not None or is_dask(X)):
+            fault = "need all rows in one memory" if times is None else "take the place of the latest rows"
+            raise InputError(f"Validation rows {fault}. Leave out one or the other.")
         if is_dask(X):
             fit_on_cluster(self, X, y, sample_weight, groups, times)
             return self
@@ -197,8 +237,36 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             rows = self._featurised(data, target, given_weights, weights)
-            self._conclude(*self._race(models, rows, groups, times, deadline, is_in_memory=True), rows)
+            self._start_calibration(rows)
+            if validation is None:
+                self._conclude(*self._race(models, rows, groups, times, deadline, is_in_memory=True), rows)
+            else:
+                self._fit_by_validation(models, rows, validation, deadline)
         return self
+
+    def _start_calibration(self, rows: Featurised) -> None:
+        self._forget_calibration()
+        self._remember_rows(rows)
+
+    def _fit_by_validation(self, models: list[Any], rows: Featurised, validation: Validation, deadline: float) -> None:
+        n_trained, features = len(rows.weights), self.features_
+        if features is not None:  # so that the validation rows judge new groups apart
+            training = Training.of(rows.matrix, rows.target, rows.weights, 0, None, as_stored=True)
+            self._shifts = [own.shift for own in groupings_in(features, rows.data, training, self._digests(rows.data))]
+        self._fit_domain(rows.data, np.zeros(n_trained, bool))
+        fresh = self._fresh(*validation())
+        table = self._taken(fresh.X, places := usable_rows(fresh, rows))
+        matrix = stacked_rows([rows.matrix, table if features is None else features._transform(table, "X_val")])
+        rows, shifts = with_validation(rows, fresh, places, table, matrix), self._shifts
+
+        def calibrate() -> None:
+            self._shifts = shifts
+            self._calibrate_afresh(fresh, "auto", "validation")
+
+        self._conclude(*self._race(models, rows, None, None, deadline, is_in_memory=True), rows, calibrate)
+        assert self._out_of_fold is not None
+        is_held = np.bincount(places, self._out_of_fold[0][n_trained:], len(fresh.weights)) > 0
+        self._out_of_fold = is_held, self._out_of_fold[1]
 
     def _keep_labels(self, target: Target, name: Any) -> None:
         warn_of_twin_labels(target.classes)
@@ -212,15 +280,15 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         times: np.ndarray | None,
         deadline: float,
         is_in_memory: bool = False,
-    ) -> tuple[Race, np.ndarray]:
-        """Ready to run; and keys that copies share."""
+    ) -> tuple[Race, Links]:
+        """Set up the race of the families that suit the rows. Also return how those rows depend on each other."""
         data, features, seed = rows.data, self.features_, seed_from(self.random_state)
         has_kmers = features is not None and features._has(Sequence)
         training = Training.of(rows.matrix, rows.target, rows.weights, seed, None, as_stored=has_kmers)
-        keys = training.design.keys() if rows.keep_copies_together else np.arange(len(rows.weights))
-        is_word = features._is_word if features and self._rows_are_independent else None
-        folds = training.folds(groups, keys, is_word, times)
-        self.notes_ += [] if times is None else [notes.of_latest(folds)]
+        folds, links = linked_folds(rows, training, features if self._rows_are_independent else None, groups, times)
+        self.notes_ += notes.of_folds(folds, links, has_times=times is not None)
+        if rows.validation is None:
+            self._fit_domain(data, folds.of_row >= 0, folds.of_row)
         if features is not None and self._rows_are_independent:
             training = weighed(features, rows.matrix, training, folds, LinearSVM(), self.metric, self.notes_)
         self._count_weights = None
@@ -229,46 +297,45 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
             if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
                 training, self._count_weights = with_best_counts(training, folds, self.metric, deadline, self.notes_)
         models = [with_factors_by_column(model, self.params, features) for model in models]
-        families = entrants(models, self.params or {}, training, features, data)
+        families = entrants(models, self.params or {}, training, features, rows.tables)
         if current_device() and training.design.is_sparse and not (features and features._has(Picture)):
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
-        self._scaling, self._sigmoids, self._held_out, self._centres = TemperatureScaling(), None, None, None
-        self.accuracy_: float | None = None
-        self._leaderboard = self._out_of_fold = None
         self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
         has_text = features is None or features._has(Bag) or not self._rows_are_independent
-        return Race(families, training, folds, self.metric, deadline, has_text), rows.target.keys(keys)
+        race = Race(families, training, folds, self.metric, deadline, has_text, rows.validation is not None)
+        if links.tight_copies is not links.copies and is_in_memory and math.isinf(deadline) and times is None:
+            # New rows may have loose near-copies in training or not. Models are chosen as if so, and judged as if not.
+            race.search_folds = training.folds(groups, links.tight_copies)
+        return race, links
 
-    def _conclude(self, race: Race, keys: np.ndarray, rows: Featurised) -> None:
+    def _conclude(
+        self, race: Race, links: Links, rows: Featurised, validate: Callable[[], None] = lambda: None
+    ) -> None:
+        """Run the race, and calibrate, fit and shrink its winner. `validate` follows each fit that may be the last."""
         if race.folds.numbers:
             race.choose()
             contest = Contest.after(race)
-            self.estimator_, share = race.finish(lambda held_out: self._calibrate_on(held_out, race, rows, keys))
+            self.estimator_, share = race.finish(lambda held_out: self._calibrate_on(held_out, race, rows, links))
+            self._score_frequent_rows(rows.data)
             self.notes_ += notes.of_budget(share)
         else:
             family, setting = self._untuned(race.models)
             contest = Contest(race, {family: setting})
             self.estimator_ = with_setting(race.models[family], setting, family.training)
-        if self.max_size:
-            shrink(self, contest, rows.data, partial(self._recalibrate, race, rows, keys))
-        self.notes_ += notes.of_weights(self.estimator_)
+        validate()
 
-    def _recalibrate(
-        self, race: Race, rows: Featurised, keys: np.ndarray, held_out: HeldOut
-    ) -> tuple[str, float, float]:
-        """For a smaller model. Returns a measure's name, and its value before and after."""
-        before, self._sigmoids = self.accuracy_ or 0.0, None
-        outcomes = self._calibrated(held_out, race, rows, keys, self._has_log_scores)
-        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, "held-out")
-        return "accuracy", before, outcomes.accuracy()
+        def recalibrate(held_out: HeldOut, trial: Trial) -> tuple[str, float, float]:
+            change = self._recalibrate(race, rows, links, held_out, trial)
+            validate()
+            return change
+
+        if self.max_size:
+            shrink(self, contest, rows.tables, recalibrate)
+        self.notes_ += notes.of_weights(self.estimator_)
 
     @staticmethod
     def _held_scores(estimator: Any, matrix: Any, training: Training) -> np.ndarray:
         return class_scores(estimator._scores(matrix))[:, training.present]
-
-    @property
-    def _room_of_a_part(self) -> float:
-        return 0.1 * (self.max_size or np.inf)
 
     def _candidates(self) -> list[Any]:
         if self.estimator == REGRESSION:
@@ -310,7 +377,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
                 given_weights, n_rows = given_weights * typed.is_usable, int(typed.is_usable.sum())
                 weights = target.row_weights(given_weights, self.class_weight)
             data, matrix = typed.table, typed.fitted(weights)
-            keep_copies_together, lines = self._keep_features(typed.features, data, target), typed.notes
+            keep_copies_together, lines = self._keep_features(typed.features, data, target), notes.of_typed(typed)
         else:
             matrix, keep_copies_together, n_rows = data, True, len(weights)
             lines = [
@@ -324,7 +391,7 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.features_, self.n_features_in_, types = features, len(data.columns), features.types_
         if data.has_names:
             self.feature_names_in_ = features.feature_names_in_
-        are_chance = not (features._has(Bag) or features._embedded) and copies_are_chance(data, types)
+        are_chance = self._repeat_by_chance(data)
         warn_of_leaks(data, types, target.codes, count_copies=are_chance)
         return not are_chance
 
@@ -335,43 +402,6 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         self.notes_.append(f"Took {family.described(family.untuned)}, since no row could be held out.")
         return family, family.untuned
 
-    def _calibrate_on(
-        self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray, family: Family | None = None
-    ) -> None:
-        """Sets all that comes from held-out scores: the winner's, unless they are of another `family`."""
-        of_logs = has_log_scores(race.models[family or race.winner.family])
-        outcomes, self._leaderboard = self._calibrated(held_out, race, featurised, keys, of_logs), Leaderboard(race)
-        self.notes_ += notes.of_race(race, self._leaderboard)
-        self.notes_ += notes.of_calibration(self, outcomes, "held-out")
-
-    def _calibrated(
-        self, held_out: HeldOut, race: Race, featurised: Featurised, keys: np.ndarray, of_logs: bool
-    ) -> Outcomes:
-        rows, scores, folds = held_out.rows, held_out.scores, held_out.folds
-        training, given_weights = race.training, featurised.given_weights
-        codes, weights = training.target.codes[rows], featurised.weights[rows]
-        if held_out.margins is not None:
-            scores, self._sigmoids = coupled_if_better(scores, held_out.margins, codes, weights, folds)
-        independent = first_copies(keys[rows], codes)
-        unseen = Unseen(rows, scores, training.present, codes, weights, given_weights[rows], folds, independent)
-        predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
-        self.accuracy_ = predictions.outcomes.accuracy()
-        self._out_of_fold = np.bincount(rows, minlength=len(keys)) > 0, predictions.take(np.argsort(rows))
-        matrix = featurised.matrix
-        has_room = 8 * (len(self.classes_) + 2) * matrix.shape[1] < self._room_of_a_part
-        if self.features_ is not None and not sp.issparse(matrix) and has_room:
-            self._fit_centres(matrix, featurised.target.codes, given_weights * (featurised.weights > 0), kept)
-        return predictions.outcomes
-
-    def _note_calibration(self, outcomes: Outcomes) -> None:
-        if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
-            warn(
-                f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
-                "was trained on them, its promises are now too bold: calibrate on fresh rows."
-            )
-        self.accuracy_ = outcomes.accuracy()
-        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, "fresh")
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
 
@@ -381,8 +411,10 @@ class AutoClassifier(Explaining, ClassifierMixin, Declared, BaseEstimator):
         if isinstance(model, PlainClassifier) and self.features_ is not None:
             width = len(PlainColumns(self.features_).kinds)
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
+        kinds = {own.name: type(own) for own in self.features_._encoders} if self.features_ else {}
         return (
-            width == model.n_features_in_
+            all(kinds.get(own.column) in (Category, Date, Number) for own in self._shifts)
+            and width == model.n_features_in_
             and (self._count_weights is None or len(self._count_weights.idf) == width)
             and np.array_equal(self.classes_, self.estimator_.classes_)
             and self._parts_agree(n_pairs, n_features if self.features_ and not self.features_._is_sparse else 0)

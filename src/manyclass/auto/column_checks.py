@@ -4,15 +4,39 @@ from collections import Counter
 
 import numpy as np
 
-from manyclass.core.errors import counted, listed, quoted, warn
+from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.outcomes import Outcomes
+from manyclass.features.column_types import CONSTANT, ID, guess_type
+from manyclass.features.identifiers import names_id, names_numbering
+from manyclass.features.numbers import is_missing_word
 from manyclass.features.table_input import Column, Table, twin_spellings
 
 _SAMPLE_ROWS = 5000
 _LEAST_REPEATS = 20
 _TELLING = 0.98
 _SEPARATORS = "|;,>/"
+
+
+def check_learnable(table: Table, given: dict[str, str] | None) -> None:
+    """Refuse a table whose columns are all constant, empty, counters or ids."""
+    typed, useless = {column.name for name in given or {} if (column := table.find(str(name))) is not None}, []
+    for column in table.columns:
+        if column.is_nested or len(table) < 2:
+            return
+        kind = guess_type(column, may_be_id=table.has_names and column.name not in typed)
+        # Words that all differ may be codes whose parts tell the class, unless they are named as ids.
+        is_id = kind == ID and (
+            column.plain_numbers is not None or names_id(column.name) or names_numbering(column.name)
+        )
+        if not (is_id or kind == CONSTANT or (kind == "category" and all(map(is_missing_word, column.distinct[0])))):
+            return
+        useless.append(f"{quoted(column.name)} is {'a counter or an id' if is_id else 'empty or always the same'}")
+    more = f", and so on for {len(useless) - 3:,} more" * (len(useless) > 3)
+    raise InputError(
+        f"There is no column to learn from: {'; '.join(useless[:3])}{more}. "
+        "Add one, or give a type to one that was taken for an id."
+    )
 
 
 def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_copies: bool) -> None:
@@ -69,10 +93,8 @@ def hint_at_separators(labels: Column) -> None:
         return
 
 
-def copies_are_chance(table: Table, types: dict[str, str]) -> bool:
-    used = [column for column in table.columns if types[column.name] not in ("id", "constant")]
-    counts = (int(_value_codes(column).max()) + 1 for column in used)
-    return repeat_by_chance(counts, len(table))
+def copies_are_chance(used: list[Column]) -> bool:
+    return repeat_by_chance((int(_value_codes(column).max()) + 1 for column in used), len(used[0]))
 
 
 def looks_trained_on(outcomes: Outcomes, accuracy: float) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from manyclass.compute.tensors import stacked_rows
 from manyclass.core.errors import InputError
 from manyclass.features.embedded import IMAGE
 from manyclass.features.plain import PlainColumns, plain_matrix
@@ -35,7 +36,7 @@ _MOST_LINEAR_WORK = 1e9  # entries times classes, past which a kernel is far qui
 
 
 def entrants(
-    models: list[Any], pinned: dict[str, Any], training: Training, features: TableFeatures | None, table: Any
+    models: list[Any], pinned: dict[str, Any], training: Training, features: TableFeatures | None, tables: list[Any]
 ) -> dict[Family, Any]:
     """A model that cannot fit in memory drops out, unless it is the last."""
 
@@ -43,7 +44,7 @@ def entrants(
     def training_for(is_plain: bool, degree: int | None) -> Training:
         if not is_plain or features is None:
             return training.linear(degree) if degree else training
-        matrix = plain_matrix(features, table, "AutoClassifier")
+        matrix = stacked_rows([plain_matrix(features, table, "AutoClassifier") for table in tables])
         return replace(training, design=Design(matrix), n_inputs=matrix.shape[1], columns=PlainColumns(features))
 
     types, families, refusals = Counter(features.types_.values() if features else ["text"]), {}, []

@@ -4,25 +4,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.auto import notes
+from manyclass.auto.column_checks import check_learnable
 from manyclass.compute import progress
 from manyclass.core.errors import InputError
-from manyclass.core.target import Target
 from manyclass.features.column_types import ENCODERS
-from manyclass.features.embedded import skipped_for_images, unusable_rows
+from manyclass.features.embedded import unusable_rows
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table
 
 
 class Featurised(NamedTuple):
-    """`matrix` has the features of `data`. `weights` are the given ones times those of the classes."""
+    """`matrix` has the features of `data`, and then of any `validation` rows.
+
+    `weights` are the given ones times those of the classes.
+    """
 
     data: Any
     matrix: Any
     keep_copies_together: bool
-    target: Target
+    target: Any  # a `Target`, or `LabelSets`
     given_weights: np.ndarray
     weights: np.ndarray
+    validation: Any = None
+
+    @property
+    def tables(self) -> list[Any]:
+        return [self.data] if self.validation is None else [self.data, self.validation]
 
 
 class Typed(NamedTuple):
@@ -36,6 +43,7 @@ class Typed(NamedTuple):
     @classmethod
     def of(cls, model: Any, table: Table, weights: np.ndarray) -> "Typed":
         features = TableFeatures(types=model.types, embeddings=model.embeddings, n_jobs=model.n_jobs)
+        check_learnable(table if weights.all() else table.take(np.flatnonzero(weights)), model.types)
         table, types = features.set_output(transform="default")._typed(table, weights)
         used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
         is_usable = ~unusable_rows(Table(used, table.has_names))
@@ -47,13 +55,3 @@ class Typed(NamedTuple):
         """The matrix."""
         progress.report("Building features")
         return self.features._fit(self.table, self.types, weights)
-
-    @property
-    def notes(self) -> list[str]:
-        count = int(np.count_nonzero(~self.is_usable))
-        skipped = [skipped_for_images(count)] * bool(count)
-        return [
-            *skipped,
-            *notes.of_columns(self.features.types_, self.features._width),
-            *notes.of_encoders(self.features),
-        ]

@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 from manyclass.auto.featurised import Featurised
 from manyclass.auto.last_fits import Encoding, Fit, LastFits
+from manyclass.auto.links import Links
 from manyclass.auto.race import Race
 from manyclass.compute.parts import Parts
 from manyclass.core.folds import FOLDS
@@ -43,7 +44,7 @@ def calibrated_winner(
     model: Any,
     race: Race,
     rows: Featurised,
-    keys: np.ndarray,
+    links: Links,
     held: np.ndarray,
     classes: Training,
     parts: Parts,
@@ -51,7 +52,7 @@ def calibrated_winner(
 ) -> tuple[str, Any, Fit]:
     """Its description, the estimator, and the function that fits it. The finalists are judged on the `held` rows."""
     finalists = (
-        _finalists(race, len(keys) / encoding.census.n_rows) if len(held) else dict([model._untuned(race.models)])
+        _finalists(race, len(links.keys) / encoding.census.n_rows) if len(held) else dict([model._untuned(race.models)])
     )
     estimators = {family: clone(race.models[family]).set_params(**setting) for family, setting in finalists.items()}
     last_fits = LastFits(classes, parts, encoding, any(isinstance(own, NaiveBayes) for own in estimators.values()))
@@ -69,7 +70,7 @@ def calibrated_winner(
     if trials:
         family, held_out = (best := race.search.best(trials)).family, best.held_out
         verdict = [f"{abs(own.merit(race.metric)):.3f} for {own.family.name}" for own in trials]
-        model._calibrate_on(held_out, race, rows, keys, family)
+        model._calibrate_on(held_out, race, rows, links, family)
         if len(trials) > 1:
             model.notes_.insert(
                 -1, f"Fitted to all other rows, the held-out {race.metric} was {' and '.join(verdict)}."

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto import notes
+from manyclass.auto.column_checks import check_learnable
 from manyclass.auto.featurised import Featurised
 from manyclass.auto.final import calibrated_winner, held_rows
 from manyclass.auto.last_fits import Encoding, LeftOut
@@ -75,16 +76,18 @@ def fit_in_parts(
     model.notes_ += notes.of_columns(features.types_, features._width)
     matrix = features._transform(table, type(model).__name__)
     rows = Featurised(table, matrix, model._keep_features(features, table, target), target, given_weights, weights)
-    race, keys = model._race(models, rows, sample.rows.group_names, times, deadline)
+    model._start_calibration(rows)
+    race, links = model._race(models, rows, sample.rows.group_names, times, deadline)
     model._skipped_rows = None
     if sample.is_whole:
-        model._conclude(race, keys, rows)
+        model._conclude(race, links, rows)
         return
+    model._trained_rows.all_there = False
     model.notes_.append(f"Searched on a sample of {len(table):,} rows.")
     if model.budget:
         warn("The budget bounds only the search, since the last fit sees every row.")
 
-    held, stands_for = held_rows(race, sample, keys)
+    held, stands_for = held_rows(race, sample, links.copies)
     left_out = LeftOut(
         sample.rows.tickets[held],
         row_keys(matrix[held]) if rows.keep_copies_together and times is None else np.zeros(0),
@@ -97,11 +100,12 @@ def fit_in_parts(
     )
     rows = rows._replace(given_weights=given_weights * stands_for, weights=weights * stands_for)
     name, winner, fit = calibrated_winner(
-        model, race, rows, keys, held, classes, parts, Encoding(features, census, left_out)
+        model, race, rows, links, held, classes, parts, Encoding(features, census, left_out)
     )
     del race, rows, matrix
     fit(without_held=False)
     model.estimator_ = winner
+    model._score_frequent_rows(table)
     model.notes_.append(f"Fitted {name} to all {census.n_rows:,} rows.")
 
 
@@ -112,8 +116,14 @@ def _features(
     census, table = sample.census, sample.rows.features
     if any(map(holds_pictures, table.columns)) or IMAGE in (model.types or {}).values():
         raise InputError("Images need all rows in one memory. Leave out --memory and --cluster.")
+    if sample.is_whole:  # or other rows may bring a constant column to life
+        check_learnable(table, model.types)
     probes = Probes(
-        model.types, table, sample.weights * factors[census.codes(sample.rows.labels)], int(_TALLY_SHARE * room)
+        model.types,
+        table,
+        sample.weights * factors[census.codes(sample.rows.labels)],
+        int(_TALLY_SHARE * room),
+        model._counter_names,
     )
     has_bag, n_classes = probes.features._has(Bag), len(model.classes_)
     tags = [own._declaration.tag for own in models[: 2 if has_bag else None]]  # on text, only linear models race

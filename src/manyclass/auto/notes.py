@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.featurised import Typed
 from manyclass.auto.leaderboard import Leaderboard
+from manyclass.auto.links import Links
 from manyclass.auto.race import Race
 from manyclass.core.errors import counted, listed, quoted, warn
 from manyclass.core.folds import Folds
@@ -12,6 +14,7 @@ from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.state import Declared, parts_of
+from manyclass.features.embedded import skipped_for_images
 from manyclass.features.table import TableFeatures
 from manyclass.models.kernel_machines import KernelMachines
 from manyclass.models.neighbour_set import NeighbourSet
@@ -19,7 +22,10 @@ from manyclass.models.search import spelled
 from manyclass.probability.paths import ClassPaths
 
 _MOST_SHOWN = 7
-_DROPPED = {"id": "as ids: nearly every row has its own value", "constant": "as constant: every row has the same value"}
+_DROPPED = {
+    "id": "as ids or counters, which say nothing of new rows",
+    "constant": "as constant: every row has the same value",
+}
 
 
 def of_rows(n_rows: int, class_weights: np.ndarray) -> str:
@@ -53,6 +59,12 @@ def of_columns(types: dict[str, str], n_features: int) -> list[str]:
     used = "; ".join(f"{listed(columns, 5)} as {kind}" for kind, columns in names.items() if kind not in _DROPPED)
     dropped = [f"Dropped {listed(names[kind])} {reason}." for kind, reason in _DROPPED.items() if kind in names]
     return [f"Read {used}, which gave {counted(n_features, 'feature')}.", *dropped]
+
+
+def of_typed(typed: Typed) -> list[str]:
+    count, features = int(np.count_nonzero(~typed.is_usable)), typed.features
+    skipped = [skipped_for_images(count)] * bool(count)
+    return [*skipped, *of_columns(features.types_, features._width), *of_encoders(features)]
 
 
 def of_encoders(features: TableFeatures) -> list[str]:
@@ -117,8 +129,12 @@ def of_regression(model: Any, n_rows: int) -> list[str]:
     return lines
 
 
-def of_latest(folds: Folds) -> str:
-    return f"Held out the latest {counted(len(folds.held_out(0)), 'row')}, for the search and the calibration."
+def of_folds(folds: Folds, links: Links, has_times: bool) -> list[str]:
+    latest = counted(int(np.count_nonzero(folds.of_row >= 0)), "row")
+    lines = [f"Held out the latest {latest}, for the search and the calibration."] * has_times
+    if links.copies is not links.keys and (count := len(np.unique(links.keys)) - len(np.unique(links.copies))):
+        lines.append(f"Held out {counted(count, 'row')} together with others that have their id or are much like them.")
+    return lines
 
 
 def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[str]:

@@ -44,6 +44,8 @@ class Race:
     metric: str
     deadline: float  # by `time.monotonic`
     has_text: bool  # then a family that is not linear is slow, and goes on only while it is clearly ahead
+    has_validation: bool = False  # then the rows of the one fold stay out of the last fit too
+    search_folds: Folds | None = None  # to choose on, if not the `folds` that calibrate
     # Set by `choose`:
     stop: float = field(init=False)  # when the search must end
     ran_out: bool = field(init=False)
@@ -56,7 +58,7 @@ class Race:
         """The winner's scores, for as many folds as calibration wants and time allows."""
         with contextlib.suppress(OutOfTime), until(self.stop):
             if not self.ran_out:
-                return self.search.complete(self.winner, self.training.target.n_classes)
+                return self.search.complete(self.winner, self.training.target.n_classes, self.folds)
         return self.winner.held_out
 
     def choose(self) -> None:
@@ -102,11 +104,18 @@ class Race:
 
         return [own for own in finalists if own in keeping or leads_all(own)]
 
+    @property
+    def _n_rows(self) -> int:
+        """The different rows to fit to. The latest rows, or validation rows, are a small part of them."""
+        folds = self.search_folds or self.folds
+        is_whole = folds.barred_from is None and len(folds.numbers) > 1
+        return int(folds.distinct.sum() if is_whole else np.count_nonzero(self.weights))
+
     def _shares(self) -> list[float]:
         """From all the rows down. Linear models are quick, and gain nothing from samples unless time is short."""
         least, shares = max(_LEAST_SAMPLE, _LEAST_A_CLASS * self.training.target.n_classes), [1.0]
         if np.isfinite(self.deadline) or not self.are_linear(self.models):
-            while self.folds.distinct.sum() * shares[-1] >= _GROWTH * least:
+            while self._n_rows * shares[-1] >= _GROWTH * least:
                 shares.append(shares[-1] / _GROWTH)
         return shares
 
@@ -119,23 +128,29 @@ class Race:
         training, joins_at = self.training, np.zeros(len(self.training.weights))
         members = np.flatnonzero(training.weights)
         keys = training.design.keys()
-        joins_at[members] = training.target.sample_shares(self.folds.of_row, members, keys, training.seed)
+        joins_at[members] = training.target.sample_shares(
+            (self.search_folds or self.folds).of_row, members, keys, training.seed
+        )
         return joins_at
 
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Those of the last fit."""
+        return self.folds.fit_weights(0, self.training.weights) if self.has_validation else self.training.weights
+
     def sample(self, share: float) -> np.ndarray:
-        return self.training.weights if share >= 1 else np.where(self._joins_at < share, self.training.weights, 0)
+        return self.weights if share >= 1 else np.where(self._joins_at < share, self.weights, 0)
 
     def _search(self, share: float, running: list[Family]) -> Search:
+        folds = self.search_folds or self.folds
         if share < 1:
             n_judged = min(_JUDGED_ROWS, MOST_SCORES / self.training.target.n_classes)
-            is_judged = self._joins_at < n_judged / self.folds.distinct.max()
-            return Search(self.folds, self.sample(share), self.metric, is_judged)
+            is_judged = self._joins_at < n_judged / folds.distinct.max()
+            return Search(folds, self.sample(share), self.metric, is_judged)
         work_a_cell = 32 + self.training.design.n_features + 10 * self.training.target.n_classes
-        is_cheap = float(self.folds.distinct.sum()) ** 2 * work_a_cell < _CHEAP_WORK
+        is_cheap = float(self._n_rows) ** 2 * work_a_cell < _CHEAP_WORK
         is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
-        return Search.bounded(
-            self.folds, self.training.weights, self.metric, self.training.target.n_classes, is_thorough
-        )
+        return Search.bounded(folds, self.training.weights, self.metric, self.training.target.n_classes, is_thorough)
 
     def _explore(self, search: Search, running: list[Family], stop: float) -> list[Family]:
         """Those that finish in time. One that plainly could not does not start."""

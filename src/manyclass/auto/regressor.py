@@ -61,7 +61,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         self.n_features_in_, self._label_name = len(table.columns), label_name if isinstance(label_name, str) else None
         if table.has_names:
             self.feature_names_in_ = self.features_.feature_names_in_
-        self.notes_ = [*typed.notes, *notes.of_regression(model, int(typed.is_usable.sum()))]
+        self.notes_ = [*notes.of_typed(typed), *notes.of_regression(model, int(typed.is_usable.sum()))]
         return self
 
     @property

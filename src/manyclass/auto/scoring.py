@@ -1,5 +1,6 @@
 """The way of new rows through a fitted `AutoClassifier`: to its features, and on to its estimator's scores."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -11,8 +12,9 @@ from manyclass.compute.threads import run_all, using_threads
 from manyclass.core.devices import using_device
 from manyclass.core.target import class_scores
 from manyclass.features.by_words import scores_by_words
+from manyclass.features.cell_values import group_values, table_cells, used_columns
 from manyclass.features.count_weights import CountWeights
-from manyclass.features.encoders import Text
+from manyclass.features.encoders import Category, Scaled, Text
 from manyclass.features.plain import plain_matrix
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table, table_of
@@ -20,15 +22,17 @@ from manyclass.features.text import TextFeatures
 from manyclass.models.device_input import rows_for
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.plain_classifier import PlainClassifier
+from manyclass.probability.domain import Cells
+from manyclass.probability.evidence import Shift
 from manyclass.probability.pair_calibration import coupled_scores
-from manyclass.strategies.deciding import Deciding
+from manyclass.strategies.calibrating import Calibrating
 from manyclass.strategies.score_sources import has_log_scores
 
 _BLOCK_TEXTS = 1000
 _MANY_TEXTS, _SHORT_TEXT = 8000, 300  # characters; such texts share most of their words
 
 
-class Scoring(Deciding):
+class Scoring(Calibrating):
     estimator_: Any
     features_: TableFeatures | None
     device: Any
@@ -91,6 +95,24 @@ class Scoring(Deciding):
 
     def _taken(self, X: Any, rows: np.ndarray) -> Any:
         return X.take(rows) if isinstance(X, Table) else X[rows]
+
+    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+        return None if self.features_ is None else table_cells(self.features_, X, fold_of)
+
+    @property
+    def _checked_names(self) -> list[str]:
+        return [] if self.features_ is None else self.features_._used_names
+
+    def _is_shifted(self, X: Any) -> np.ndarray | None:
+        marks = [shift.holds(self._values_for(shift, X)) for shift in self._shifts]
+        return np.column_stack(marks) if marks else None
+
+    def _values_for(self, shift: Shift, X: Any) -> np.ndarray:
+        """The dates or the groups in a shift's column."""
+        assert self.features_ is not None
+        encoder, column = used_columns(self.features_, X)[self._checked_names.index(shift.column)]
+        assert isinstance(encoder, Category | Scaled)
+        return group_values(encoder, column)
 
     def _points(self, X: Any) -> np.ndarray:
         assert self.features_ is not None

@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,14 +17,14 @@ from manyclass.core.errors import InputError, in_bytes, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.records import recorded, tight_size
 from manyclass.models.c_path import CPath
-from manyclass.models.search import Family, Search, Setting, Split
+from manyclass.models.search import Family, Search, Setting, Split, Trial
 
 _LEAST_BYTES, _LEAST_A_CLASS = 9000, 12  # for names, settings and a hundred held-out rows
 _NOTE_BYTES = 400
 _MOST_ATTEMPTS = 8
 _DEAR = 0.9
 
-Recalibration = Callable[[HeldOut], tuple[str, float, float]]
+Recalibration = Callable[[HeldOut, Trial], tuple[str, float, float]]
 
 
 def check_size(most: float | None, classes: np.ndarray) -> None:
@@ -52,7 +53,7 @@ class Contest(NamedTuple):
         return cls(race, {trial.family: trial.setting for trial in [race.winner, *others]})
 
 
-def shrink(model: Any, contest: Contest, table: Any, recalibrate: Recalibration) -> None:
+def shrink(model: Any, contest: Contest, tables: list[Any], recalibrate: Recalibration) -> None:
     """`model` is fitted and calibrated. If it is too large, it gets smaller features and a smaller estimator."""
     most, race = model.max_size - model._later_bytes - _NOTE_BYTES, contest.race
     progress.report("Measuring the model")
@@ -60,18 +61,18 @@ def shrink(model: Any, contest: Contest, table: Any, recalibrate: Recalibration)
     if n_values < 2 * most and (size := tight_size(model)) <= most:
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
-    entrants, aim, costs = _entrants(model, contest, table), most, []
-    family, setting, held_out = _best(model, entrants, race, most)
+    entrants, aim, costs = _entrants(model, contest, tables), most, []
+    family, setting, scored = _best(model, entrants, race, most)
     for _ in range(_MOST_ATTEMPTS):
         progress.report(f"Fitting all rows in {in_bytes(model.max_size)}")
-        small = entrants[family].fitted(setting, family.training.weights, aim)[0]
+        small = entrants[family].fitted(setting, race.weights, aim)[0]
         if small.is_empty:
             break
         model.features_, model.estimator_ = small.features, small.estimator
-        costs += [] if held_out is None else [recalibrate(held_out)]
+        costs += [] if scored is None else [recalibrate(*scored)]
         if (size := tight_size(model)) <= most:
             line = f"Shrank the model to {in_bytes(size)}: {family.described(setting)}, on {small.kept}, rounded."
-            model.notes_.append(line if held_out is None else f"{line} {_verdict(*costs[0], len(held_out.rows))}")
+            model.notes_.append(line if scored is None else f"{line} {_verdict(*costs[0], len(scored[0].rows))}")
             return
         aim -= 1.2 * (size - most) + 0.01 * aim
     raise _too_small(model.max_size, "the columns, classes and calibration leave no room for a model")
@@ -83,7 +84,7 @@ def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
     return f"On {n_rows:,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
 
 
-def _entrants(model: Any, contest: Contest, table: Any) -> dict[Family, SmallFits]:
+def _entrants(model: Any, contest: Contest, tables: list[Any]) -> dict[Family, SmallFits]:
     def size_with(features: Any, estimator: Any) -> int:
         other = copy.copy(model)
         other.features_, other.estimator_, other._sigmoids = features, estimator, None
@@ -91,9 +92,10 @@ def _entrants(model: Any, contest: Contest, table: Any) -> dict[Family, SmallFit
 
     entrants, race = {}, contest.race
     for place, (family, setting) in enumerate(contest.settings.items()):
-        fitted = with_setting(clone(race.models[family]), setting, family.training) if place else model.estimator_
+        training = replace(family.training, weights=race.weights)
+        fitted = with_setting(clone(race.models[family]), setting, training) if place else model.estimator_
         if way := way_to_shrink(fitted):
-            entrants[family] = way(fitted, setting, family.training, model.features_, table, race, size_with)
+            entrants[family] = way(fitted, setting, family.training, model.features_, tables, race, size_with)
     if not entrants:
         name = next(iter(contest.settings)).name
         raise InputError(
@@ -105,7 +107,7 @@ def _entrants(model: Any, contest: Contest, table: Any) -> dict[Family, SmallFit
 
 def _best(
     model: Any, entrants: dict[Family, SmallFits], race: Race, size: float
-) -> tuple[Family, Setting, HeldOut | None]:
+) -> tuple[Family, Setting, tuple[HeldOut, Trial] | None]:
     """With fewer features a model wants another C, so that is searched again unless it is pinned."""
     *others, last = entrants
     if isinstance(fits := entrants[last], FewerRows) and (least := fits.size_with(fits.features, None)) > size:
@@ -123,11 +125,11 @@ def _best(
         small.explore(search, None)
         origins[small] = family
     best = search.best(search.trials)
-    return origins[best.family], best.setting, search.complete(best, n_classes)
+    return origins[best.family], best.setting, (search.complete(best, n_classes), best)
 
 
 def _comes_near(fits: SmallFits, size: float) -> bool:
-    small = fits.fitted(fits.setting, fits.training.weights, size)[0]
+    small = fits.fitted(fits.setting, fits.race.weights, size)[0]
     return fits.size_with(small.features, small.estimator) <= 1.05 * size
 
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from manyclass.auto.race import Race, innermost, with_setting
 from manyclass.auto.rounding import step_for, weights_in, with_rounded_rows, with_rounded_weights
-from manyclass.compute.tensors import on_host
+from manyclass.compute.tensors import on_host, stacked_rows
 from manyclass.features.encoders import Text
 from manyclass.features.table import TableFeatures
 from manyclass.models.kernel_svm import KernelSVM
@@ -49,7 +49,7 @@ class SmallFits:
     setting: Setting
     training: Training
     features: TableFeatures | None
-    table: Any
+    tables: list[Any]
     race: Race
     size_with: Callable[[TableFeatures | None, Any], int]
 
@@ -101,7 +101,7 @@ class FewerWeights(SmallFits):
         room = max(room - of_others, room / 2, 0)
         if not self._texts or room > len(ngrams) * (2 * _NGRAM_BYTES + self._bytes_of_weights):
             return self.features, training
-        full = self.winner if weights is self.training.weights else self._fit(self.setting, training)
+        full = self.winner if weights is self.race.weights else self._fit(self.setting, training)
         strengths = np.sum([_squares(own)[: training.n_inputs] for own in weights_in(full)], axis=0)
         ranked, fixed = ngrams[np.argsort(-strengths[ngrams], kind="stable")], self.size_with(None, None)
         count = min(int(room / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
@@ -110,7 +110,8 @@ class FewerWeights(SmallFits):
             if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= room:
                 break
             count = int(0.99 * count * room / needed)
-        design = Design(in_best_storage(features._transform(self.table, "AutoClassifier")))
+        matrix = stacked_rows([features._transform(table, "AutoClassifier") for table in self.tables])
+        design = Design(in_best_storage(matrix))
         return features, replace(training, design=design, n_inputs=design.n_features)
 
     def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableFeatures:
@@ -138,7 +139,7 @@ class FewerRows(SmallFits):
     def fitted(self, setting: Setting, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
         if size not in self._shares:
             self._shares[size] = self._share_in(size)
-        return self._on_sample(weights, self._shares[size] * self.training.weights.sum() / weights.sum()), None
+        return self._on_sample(weights, self._shares[size] * self.race.weights.sum() / weights.sum()), None
 
     def _on_sample(self, weights: np.ndarray, share: float) -> Small:
         sample = weights * (self.race.sample(share) > 0)
@@ -152,7 +153,7 @@ class FewerRows(SmallFits):
             if fixed >= size or (found := self.size_with(self.features, model)) <= size:
                 break
             share *= 0.97 * (size - fixed) / (found - fixed)
-            model = self._on_sample(self.training.weights, share).estimator
+            model = self._on_sample(self.race.weights, share).estimator
         return share
 
 

@@ -25,6 +25,9 @@ def calibrate(
     method: Annotated[str, typer.Option(metavar="NAME", help=_METHODS)] = "auto",
     label: Label = None,
     weight: Weight = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows that share it are one trial. Default: as in training.")
+    ] = None,
     embeddings: Encoder = None,
     reading: Reading = DETECTED,
 ) -> None:
@@ -32,17 +35,18 @@ def calibrate(
     with console.showing_progress(), derived_from([model_path, *data]):
         from manyclass.auto.notes import is_of_calibration
         from manyclass.cli.kinds import kind_of
+        from manyclass.files.labelled import Roles
         from manyclass.files.model_file import save
         from manyclass.files.outputs import MODEL, check_writable
         from manyclass.files.scoring import load_table_model
-        from manyclass.strategies.deciding import check_method
+        from manyclass.strategies.calibrating import check_method
 
         check_method(method := method.lower().replace("-", "_"))
         check_writable(output, MODEL, data)
         model = load_table_model(model_path, embeddings)
         kind = kind_of(model, model_path)
         progress.report(f"Reading {(source := Source(data, reading))}")
-        kind.calibrate(source, label, weight, method)
+        kind.calibrate(source, label, Roles(weight=weight, group=group), method)
         save(model, output)
     for line in filter(is_of_calibration, model.notes_):
         console.note(line)

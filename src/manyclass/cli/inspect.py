@@ -32,6 +32,7 @@ def inspect(
         facts.append(("held-out accuracy", f"{model.accuracy_:.2%}"))
     if getattr(model, "micro_f1_", None) is not None:
         facts.append(("held-out micro-F1", f"{model.micro_f1_:.3f}"))
+    facts += [(f"expected {own.metric}", str(own)) for own in getattr(model, "estimates_", ())]
     if getattr(model, "_held_out", None) is not None:
         facts += [("calibration", model.method_), ("temperature", f"{model.temperature_:.3g}")]
     console.say(f"{model_path} ({model_path.stat().st_size / 1e6:.2f} MB)")

@@ -1,6 +1,7 @@
 """The flags of `train` that say what kind of label there is, and the model that each kind gets."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -107,9 +108,22 @@ class Structure:
         if not (self.is_number or self.labels[1:] or self.path_separator or self.taxonomy or self.label_separator):
             hint_at_separators(rows.labels)
 
-    def fit(self, model: Any, rows: "Labelled", **timing: Any) -> None:
+    @property
+    def is_one_class(self) -> bool:
+        """Whether each row, by itself, has one class."""
+        return not (self.is_number or self.label_separator or self.sequence)
+
+    def fit(self, model: Any, rows: "Labelled", validation: Callable[[], Any] | None = None, **timing: Any) -> None:
+        def read_validation() -> Any:
+            assert validation is not None
+            model.features_._file_columns, model._level_names = rows.header, self.labels * bool(self.labels[1:])
+            return validation()
+
         if self.labels[1:]:
             model.path_separator = rows.label.separator
-        model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
+        if validation is None:
+            model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
+        else:
+            model._fit(rows.features, rows.labels, rows.weights, rows.groups, timing.get("times"), read_validation)
         if self.labels[1:]:
             model._level_names = self.labels

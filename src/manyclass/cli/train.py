@@ -33,6 +33,9 @@ def train(
         settings.Repeated, typer.Option(metavar="FILE", help="Labelled rows to evaluate on afterwards.")
     ] = None,
     test_sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of --test. Default: as --sheet.")] = None,
+    validation: Annotated[
+        settings.Repeated, typer.Option(metavar="FILE", help="Rows like those to come, to choose and calibrate on.")
+    ] = None,
     ignore: settings.Ignore = None,
     weight: Weight = None,
     group: settings.Group = None,
@@ -59,14 +62,17 @@ def train(
     """Train a calibrated model on a labelled file."""
     started = time.monotonic()
     scale.check_apart(memory=memory, device=device, cluster=cluster)
+    for flag, value in {"memory": memory, "cluster": cluster, "time-column": time_column}.items():
+        scale.check_apart(validation=validation, **{flag: value})
     bound = None if memory is None else scale.size_in_bytes(memory, "--memory")
     most_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
-    inputs = [*data, *(test or []), *filter(None, [taxonomy])]
+    inputs = [*data, *(test or []), *(validation or []), *filter(None, [taxonomy])]
     with console.showing_progress(), derived_from(inputs), contextlib.ExitStack() as resources:
         from manyclass.auto.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
         from manyclass.core.devices import using_device
+        from manyclass.features.column_types import counter_names
         from manyclass.features.table_input import name_key
         from manyclass.features.times import times_in
         from manyclass.files.labelled import Roles
@@ -74,6 +80,7 @@ def train(
         from manyclass.files.model_file import save
         from manyclass.files.outputs import MODEL, check_writable
         from manyclass.files.preflight import check_test_file
+        from manyclass.files.validation import ValidationFile
 
         params, column_types = settings.parameters(param), settings.column_types(types)
         labels = structure.Structure(
@@ -97,7 +104,7 @@ def train(
         source, tests = Source(data, reading), Source(test or [], replace(reading, sheet=test_sheet or reading.sheet))
         roles = Roles(ignore or [], weight, group, time_column, sequence)
         unfitted = partial(labels.model, estimator, params=params, types=None, **shared)
-        may_spill = scale.may_spill(unfitted, labels, memory, cluster) and device is None
+        may_spill = scale.may_spill(unfitted, labels, memory, cluster) and device is None and not validation
         resources.enter_context(using_device(device))
         progress.report(f"Reading {source}")
         file: Any
@@ -109,9 +116,12 @@ def train(
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
+        if validation and not labels.is_one_class:
+            raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
         rows = rows.with_images_located(column_types, source)
         model = labels.model(estimator, params=params, types=None, **shared)
         model._later_bytes = len(zlib.compress(json.dumps([rows.header, labels.labels]).encode()))
+        model._group_name = group and rows.name_of(group)
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
             times_type = column_types.pop(typed, None)
@@ -125,10 +135,13 @@ def train(
         labels.hint_at_separators(rows)
         if file.is_held:
             _note_skipped(rows.unlabelled)
+            validator = ValidationFile(model, Source(validation, reading), weight) if validation else None
             with source.blamed():
-                labels.fit(model, rows, **({} if rows.times is None else {"times": times_in(rows.times, times_type)}))
-            trained_on = rows.features
+                timing = {} if rows.times is None else {"times": times_in(rows.times, times_type)}
+                labels.fit(model, rows, validator.read if validator else None, **timing)
+            trained_on, source = (validator.features, validator.source) if validator else (rows.features, source)
         else:
+            model._counter_names = counter_names(rows.features)
             trained_on = file.fit(model, times_type)
             _note_skipped(file.unlabelled)
         model.features_._file_columns = rows.header

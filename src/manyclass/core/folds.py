@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import mul
 from typing import Any
@@ -13,16 +13,29 @@ import scipy.sparse as sp
 from manyclass.compute.sorting import sorted_distinct
 
 FOLDS = 5
-NEVER_HELD_OUT = -1
+NEVER_HELD_OUT, EVERY_FOLD = -1, -2
+_MOSTLY_NEW = 0.8  # of the latest rows, whose groups then need no folds of their own
 
 
 @dataclass(frozen=True)
 class Folds:
-    """`distinct` counts each fold's different rows. `confined` lists the classes that no fold can spare."""
+    """The fold of each row. Rows of one of the `units` were kept together.
+
+    `distinct` counts each fold's different rows, and `confined` lists the classes that no fold can spare. A row is also
+    left out of the fit for the fold that it is `barred_from`, which may be `EVERY_FOLD`.
+    """
 
     of_row: np.ndarray
     distinct: np.ndarray
     confined: np.ndarray
+    units: np.ndarray
+    barred_from: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, of_row: np.ndarray, keys: np.ndarray, confined: np.ndarray, units: np.ndarray) -> "Folds":
+        held = np.flatnonzero(of_row >= 0)
+        cells = np.unique(keys[held], return_inverse=True)[1] * FOLDS + of_row[held]
+        return cls(of_row, np.bincount(np.unique(cells) % FOLDS, minlength=FOLDS), confined, units)
 
     @property
     def numbers(self) -> list[int]:
@@ -30,6 +43,13 @@ class Folds:
 
     def held_out(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.of_row == fold)
+
+    def fit_weights(self, fold: int, weights: np.ndarray) -> np.ndarray:
+        """`weights`, with zero for the rows that the model which scores this fold must not see."""
+        is_out = self.of_row == fold
+        if self.barred_from is not None:
+            is_out |= (self.barred_from == fold) | (self.barred_from == EVERY_FOLD)
+        return np.where(is_out, 0, weights)
 
 
 def row_keys(matrix: Any) -> np.ndarray:
@@ -53,35 +73,66 @@ def stratified_folds(
     """Rows that share a key or a group share a fold. Rows without weight are in none."""
     members = np.flatnonzero(weights)
     copy_of = np.unique(keys[members], return_inverse=True)[1]
-    units = copy_of if groups is None else joined(copy_of, groups[members])
+    units = _units(copy_of, None if groups is None else groups[members])
+    unit_of = len(codes) + np.arange(len(codes))
+    unit_of[members] = units
     units = np.random.default_rng(seed).permutation(units.max() + 1)[units]
-    fold = _deal(units, codes[members], weights[members])[units]
+    fold = _deal(units, codes[members], weights[members])
 
     spread = np.bincount(np.unique(codes[members] * FOLDS + fold) // FOLDS)
     fold[spread[codes[members]] == 1] = NEVER_HELD_OUT
     of_row = np.full(len(codes), NEVER_HELD_OUT)
     of_row[members] = fold
     distinct = np.bincount(sorted_distinct((copy_of * FOLDS + fold)[fold >= 0]) % FOLDS, minlength=FOLDS)
-    return Folds(of_row, distinct, np.flatnonzero(spread == 1))
+    return Folds(of_row, distinct, np.flatnonzero(spread == 1), unit_of)
 
 
-def latest_fold(
-    codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, times: np.ndarray
+def _units(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Join copies and groups, unless a row that many groups share would chain over a fold's worth of them together."""
+    if groups is None:
+        return copy_of
+    units, apart = joined(copy_of, groups), np.unique(groups, return_inverse=True)[1]
+    largest = max(np.bincount(apart).max(), np.bincount(copy_of).max())
+    return apart if np.bincount(units).max() > largest + len(units) / FOLDS else units
+
+
+def latest_folds(
+    codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, times: np.ndarray, seed: int
 ) -> Folds:
-    """One fold, of about the latest fifth of the rows. Rows of one moment go together.
+    """Hold out about the latest fifth of the rows. Rows of one moment go together, and one without a time stays.
 
-    A row stays in training if its time is NaN, or if its group began earlier, or if its class did not.
+    No row is scored by a model that saw its group. So where groups return, they are dealt into folds, and each fold's
+    latest rows are scored from the earlier rows of the others. A class without such earlier rows stays in training.
     """
     is_timed = (weights > 0) & ~np.isnan(times)
     moments, counts = np.unique(times[is_timed], return_counts=True)
     later = counts[::-1].cumsum()[::-1] / counts.sum()
-    is_held = is_timed & (times >= moments[1 + np.abs(np.log(later[1:] * FOLDS)).argmin()])
-    if groups is not None:
-        is_held &= np.bincount(groups, weights * ~is_held)[groups] == 0
-    is_new = np.bincount(codes, weights * ~is_held) == 0
-    is_held &= ~is_new[codes]
-    distinct = np.pad([len(np.unique(keys[is_held]))], (0, FOLDS - 1))
-    return Folds(np.where(is_held, 0, NEVER_HELD_OUT), distinct, np.flatnonzero(is_new))
+    is_late = is_timed & (times >= moments[1 + np.abs(np.log(later[1:] * FOLDS)).argmin()])
+    is_new = np.bincount(codes, weights * ~is_late) == 0
+    is_late &= ~is_new[codes]
+    units = _units(np.unique(keys, return_inverse=True)[1], groups)
+    is_held = is_late if groups is None else is_late & (np.bincount(groups, weights * ~is_late)[groups] == 0)
+    if is_held.sum() >= _MOSTLY_NEW * is_late.sum():
+        return Folds.of(np.where(is_held, 0, NEVER_HELD_OUT), keys, np.flatnonzero(is_new), units)
+    assert groups is not None
+    fold = _deal(np.random.default_rng(seed).permutation(groups.max() + 1)[groups], codes, weights)
+    early = np.bincount(codes * FOLDS + fold, (weights > 0) & ~is_late, len(is_new) * FOLDS).reshape(-1, FOLDS)
+    is_confined = np.count_nonzero(early, axis=1) < 2
+    is_late &= ~is_confined[codes]
+    folds = Folds.of(np.where(is_late, fold, NEVER_HELD_OUT), keys, np.flatnonzero(is_confined), units)
+    return replace(folds, barred_from=np.where(is_late, EVERY_FOLD, np.where(is_confined[codes], NEVER_HELD_OUT, fold)))
+
+
+def period_folds(codes: np.ndarray, weights: np.ndarray, times: np.ndarray) -> Folds:
+    """A fold for each fifth of the rows in the order of their times. A class of one period stays in training."""
+    timed = np.flatnonzero((weights > 0) & ~np.isnan(times))
+    _, moment_of, counts = np.unique(times[timed], return_inverse=True, return_counts=True)
+    of_row = np.full(len(codes), NEVER_HELD_OUT)
+    of_row[timed] = ((counts.cumsum() - counts / 2) * FOLDS // len(timed))[moment_of]
+    spread = np.bincount(np.unique((codes * (FOLDS + 1) + of_row + 1)[weights > 0]) // (FOLDS + 1))
+    of_row[timed[spread[codes[timed]] == 1]] = NEVER_HELD_OUT
+    rows = np.arange(len(codes))
+    return Folds.of(of_row, rows, np.flatnonzero(spread == 1), rows)
 
 
 def joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -98,7 +149,7 @@ def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each class's units go round the folds like cards. Units of several classes then level the folds' weights."""
+    """Each row's fold. A class's units go round like cards, and units of several classes then level the weights."""
     count = units.max() + 1
     unit_class, first_unit = np.zeros(count, np.intp), np.full(codes.max() + 1, count)
     unit_class[units] = codes
@@ -113,7 +164,7 @@ def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarr
     for unit in sorted(np.flatnonzero(mixed).tolist(), key=lambda unit: -sizes[unit]):
         load, fold[unit] = loads[0]
         heapq.heapreplace(loads, (load + sizes[unit], int(fold[unit])))
-    return fold
+    return fold[units]
 
 
 def sample_shares(fold_of: np.ndarray, codes: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:

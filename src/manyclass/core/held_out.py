@@ -18,6 +18,10 @@ class HeldOut:
     scores: np.ndarray
     margins: np.ndarray | None = None
 
+    def take(self, places: np.ndarray | slice) -> Self:
+        margins = None if self.margins is None else self.margins[places]
+        return type(self)(self.rows[places], self.folds[places], self.scores[places], margins)
+
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         rows, folds, scores = (

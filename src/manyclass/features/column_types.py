@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates
 from manyclass.features.embedded import IMAGE, Picture, holds_pictures
 from manyclass.features.encoders import Boolean, Category, Date, Encoder, Number, Text
+from manyclass.features.identifiers import LEAST_ROWS, is_counter, names_group, names_id, names_numbering
 from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
 from manyclass.features.sequences import DNA, Protein, sequence_type
 from manyclass.features.sparse import SPARSE, Sparse
-from manyclass.features.table_input import Column
+from manyclass.features.table_input import Column, Table
 
 ID, CONSTANT = "id", "constant"
 ENCODERS: dict[str, Callable[[str], Encoder]] = {
@@ -28,8 +30,8 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
 }
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row)$|^id[\W_]|^unnamed)|[a-z](Id|ID)$")
-_ID_ROWS = 20  # in fewer rows, all values may differ by chance
+_MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # values, as a share of the rows
+_LEAST_GROUPS, _LEAST_IDS, _LEAST_NUMBERED = 10, 20, 100  # values that repeat, by how plainly the name says so
 _SAMPLE = 500
 _NUMBER_SHARE = 0.9
 
@@ -48,6 +50,25 @@ def guess_type(column: Column, may_be_id: bool) -> str:
     return "boolean" if column.kind == "b" and np.ptp(numbers) else _type_of_numbers(column, numbers, may_be_id)
 
 
+def counter_names(table: Table) -> tuple[str, ...]:
+    """The columns of numbers whose values show them to be counters, whatever their names."""
+    numbers = (own for own in table.columns if own.kind != SPARSE and own.plain_numbers is not None)
+    return tuple(own.name for own in numbers if guess_type(replace(own, name=""), may_be_id=True) == ID)
+
+
+def _is_named_id(name: str, n_values: int, n_filled: int) -> bool:
+    """Whether the name, and enough different values, mark a column as an id. Its rows may repeat a little."""
+    if names_id(name) or names_group(name):
+        return n_values > (_MOSTLY_DIFFERENT if n_filled >= LEAST_ROWS else _ALL_DIFFERENT) * n_filled
+    return names_numbering(name) and n_filled >= LEAST_ROWS and n_values > _NEARLY_ALL_DIFFERENT * n_filled
+
+
+def _names_codes(name: str, n_values: int) -> bool:
+    """Whether the name marks values that repeat as codes, such as customers', whose order says nothing."""
+    kinds = (names_group, _LEAST_GROUPS), (names_id, _LEAST_IDS), (names_numbering, _LEAST_NUMBERED)
+    return any(n_values >= least and names(name) for names, least in kinds)
+
+
 def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> str:
     known = numbers[~np.isnan(numbers)]
     if np.isinf(known).any():
@@ -58,10 +79,13 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
         return "category"
     if (known != np.round(known)).any():
         return "number"
-    if may_be_id and len(np.unique(known)) > 0.98 * len(numbers):
-        counts_rows = len(known) >= _ID_ROWS and np.ptp(known) < 1.5 * len(known)
-        if counts_rows or _ID_NAME.search(column.name):
-            return ID
+    n_values = len(np.unique(known))
+    if may_be_id and (
+        _is_named_id(column.name, n_values, len(known)) or (n_values >= LEAST_ROWS and is_counter(known))
+    ):
+        return ID
+    if _names_codes(column.name, n_values):
+        return "category"
     if column.kind in "biuf":
         return "number"
     sample = column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))).strings()
@@ -91,10 +115,15 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
     n_words = shares @ [cell.count(" ") + 1 for cell in sample]
     size = shares @ [len(cell.encode(errors="replace")) for cell in sample]
     variety = len(filled) / counts[filled].sum()
-    if may_be_id and variety > 0.98 and n_words < 1.5:
+    if n_words < 1.5:
         is_code = size <= 64 and shares @ [cell.isascii() and any(map(str.isdigit, cell)) for cell in sample] > 0.9
-        if (is_code and len(filled) >= _ID_ROWS) or _ID_NAME.search(column.name):
+        is_numbered = len({re.sub(r"\d+", "0", cell) for cell in sample}) == 1  # as in T-1041
+        is_serial = is_code and variety > (_MOSTLY_DIFFERENT if is_numbered else _NEARLY_ALL_DIFFERENT)
+        is_named = (is_code or names_id(column.name)) and _is_named_id(column.name, len(filled), counts[filled].sum())
+        if may_be_id and (is_named or (is_serial and len(filled) >= LEAST_ROWS)):
             return ID
+        if is_code and variety <= _MOSTLY_DIFFERENT and _names_codes(column.name, len(filled)):
+            return "category"
     is_prose = n_words >= 4 or size >= 40 or (len(filled) > 20 and (n_words >= 2.5 or variety > 0.5))
     if is_prose and any(map(str.isalnum, "".join(sample[:50]))):
         return sequence_type(sample) or "text"

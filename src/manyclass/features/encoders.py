@@ -107,7 +107,7 @@ class Number(Scaled):
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
         values, words, decimal_comma = column.parsed_numbers(
-            column.customs.leans_to_comma if learn else self.decimal_comma
+            column.customs.leans_to_comma if learn else self.decimal_comma, is_sure=not learn
         )
         values = values if learn else self._likelier(column, values, not decimal_comma)
         # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
@@ -128,7 +128,7 @@ class Number(Scaled):
         """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
         if not (is_far := np.abs(values - self.mean) > _ABSURD * self.scale).any():
             return values
-        others = column.parsed_numbers(other_sign)[0]
+        others = column.parsed_numbers(other_sign, is_sure=True)[0]
         if (is_misread := is_far & (np.abs(others - self.mean) < _PLAUSIBLE * self.scale)).any():
             at = is_misread.argmax()
             warn(
@@ -246,12 +246,16 @@ class Category(Encoder):
             return ""
         return repr(float(cell)) if len(cell) < 16 and _is_number(cell) else cell.casefold()
 
-    def _flags(self, column: Column) -> sp.csr_array:
+    def codes(self, column: Column) -> np.ndarray:
+        """Each row's place among the levels, or -1."""
         (cells, places), (exact, loose) = column.distinct, self._places
         found = [
             exact[c] if c in exact else loose.get(self.loosely(c), loose.get(label_key(c) or c, -1)) for c in cells
         ]
-        columns = np.array(found, np.int32)[places]
+        return np.array(found, np.int32)[places]
+
+    def _flags(self, column: Column) -> sp.csr_array:
+        columns = self.codes(column)
         seen = columns >= 0
         arrays = np.ones(seen.sum(), np.float32), columns[seen], np.r_[0, np.cumsum(seen)].astype(np.int32)
         return sp.csr_array(arrays, shape=(len(columns), len(self.levels)))

@@ -75,6 +75,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         },
     )
     _file_columns: list[str] | tuple[()] = ()  # all those of the training file, to name a file without a header by
+    _counter_names: tuple[str, ...] = ()  # where the rows are only a sample, whose gaps would hide a counter
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "types": [dict, None],
         "embeddings": [*ENCODER, None],
@@ -235,7 +236,10 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
                 return [IMAGE]
             sample = table.columns[0].take(np.arange(0, len(table), 1 + len(table) // 500)).strings()
             return [given.get("text") or sequence_type(sorted(set(sample))) or "text"]
-        guesses = [given.get(column.name) or guess_type(column, table.has_names) for column in table.columns]
+        guesses = [
+            given.get(own.name) or (ID if own.name in self._counter_names else guess_type(own, may_be_id=True))
+            for own in table.columns
+        ]
         if not set(guesses) - {ID, CONSTANT}:  # with nothing else to learn from, what looks like an id may be a code
             guesses = [guess_type(column, may_be_id=False) for column in table.columns]
         if not set(guesses) - {CONSTANT}:  # the model will be the classes' shares

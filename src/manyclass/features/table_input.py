@@ -114,14 +114,16 @@ class Column:
         except ValueError:
             return None
 
-    def parsed_numbers(self, decimal_comma: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
+    def parsed_numbers(self, decimal_comma: bool = False, is_sure: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
         """As `parse_numbers`, for each row. What the file shows of its decimal sign comes before `decimal_comma`."""
         if self.kind == "O" and (is_float := np.array([isinstance(cell, float) for cell in self.cells], bool)).any():
-            values, words, found = replace(self, cells=np.where(is_float, "", self.cells)).parsed_numbers(decimal_comma)
+            others = replace(self, cells=np.where(is_float, "", self.cells))
+            values, words, found = others.parsed_numbers(decimal_comma, is_sure)
             values[is_float] = self.cells[is_float]  # it never had a spelling to doubt
             return values, words, found
         (cells, places), shown = self.distinct, self.customs.decimal_comma
-        values, words, found = parse_numbers(cells, decimal_comma if shown is None else shown, shown is not None)
+        decimal_comma, is_sure = (decimal_comma, is_sure) if shown is None else (shown, True)
+        values, words, found = parse_numbers(cells, decimal_comma, is_sure)
         return values[places], words[places], found
 
     def take(self, rows: np.ndarray) -> "Column":

@@ -26,9 +26,12 @@ _NGRAM_BYTES, _LEVEL_BYTES = 100, 200
 class Probes:
     """What a sample says of each column. One that is constant or boolean there may prove otherwise."""
 
-    def __init__(self, types: dict[str, str] | None, sample: Table, weights: np.ndarray, room: int) -> None:
-        """The tallies may take `room` bytes."""
+    def __init__(
+        self, types: dict[str, str] | None, sample: Table, weights: np.ndarray, room: int, counters: tuple[str, ...]
+    ) -> None:
+        """The tallies may take `room` bytes. The columns named as `counters` are dropped."""
         self.features = TableFeatures(types=types).set_output(transform="default")
+        self.features._counter_names = counters
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* will count as missing")  # the tally counts those of all rows
             self.features.fit(sample, sample_weight=weights)

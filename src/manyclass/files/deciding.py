@@ -7,15 +7,18 @@ import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.compute.spool import Place, Spool
+from manyclass.core.target import Target
 from manyclass.features.table_input import Table
 from manyclass.files.class_spelling import class_names
+from manyclass.files.labelled import Roles
 from manyclass.files.scoring import fresh_rows, labelled_batches
 from manyclass.files.source import Source
 from manyclass.files.structure import Structure
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
 from manyclass.metrics.measures import true_ranks
-from manyclass.probability.policy import Decisions, Policy, Scored
+from manyclass.probability.decisions import Decisions, Scored
+from manyclass.probability.policy import Policy
 from manyclass.probability.wishes import Wishes
 
 Batches = Iterable[tuple[Any, Scored]]
@@ -32,8 +35,20 @@ def decided(model: AutoClassifier, wishes: Wishes, batches: Batches) -> tuple[Po
             (scored.probabilities for _, scored in map(spool.get, places)),
             _replayed(spool, places),
         )
-    policy = Policy(wishes, model.classes_, model._held_out, probabilities, model._paths)
-    return policy, ((extras, policy.decide(scored)) for extras, scored in batches)
+    policy = Policy(wishes, model.classes_, model._evidence, probabilities, model._paths)
+    return policy, _decisions(model, policy, batches)
+
+
+def _decisions(model: AutoClassifier, policy: Policy, batches: Batches) -> Iterator[tuple[Any, Decisions]]:
+    """After the last batch, one warning names the columns that had cells unlike those of the held-out rows."""
+    n_outside, is_named = 0, np.zeros(len(model._checked_names), bool)
+    for extras, scored in batches:
+        if scored.is_outside is not None:
+            n_outside += int(scored.is_outside.any(axis=1).sum())
+            is_named |= scored.is_outside.any(axis=0)
+        yield extras, policy.decide(scored)
+    if n_outside:
+        model._warn_of_outsiders(n_outside, is_named, policy.wishes)
 
 
 def _replayed(spool: Spool, places: list[Place]) -> Iterator[Any]:
@@ -81,17 +96,12 @@ def evaluate_decisions(
     return evaluation, structure.measures(), promises, policy.notes
 
 
-def calibrate_on_file(
-    model: AutoClassifier, source: Source, label: str | None, weight: str | None, method: str
-) -> None:
-    features, labels, weights = fresh_rows(model, source, label, weight)
-    # Labels are matched as a text file would spell them, so the model takes its classes' spellings for the while.
-    classes, class_weight, names = model.classes_, model.class_weight, class_names(model)
-    if isinstance(class_weight, dict):
-        model.class_weight = {name: class_weight.get(key, 1) for name, key in zip(names, classes.tolist(), strict=True)}
-    model.classes_ = np.array(names, dtype=object)
-    try:
-        with source.blamed():
-            model.calibrate(features, labels, weights, method)
-    finally:
-        model.classes_, model.class_weight = classes, class_weight
+def fresh_classes(
+    model: AutoClassifier, source: Source, label: str | None, asked: Roles, usual_weight: str | None = None
+) -> tuple[Table, Target, np.ndarray | None, list[str | None] | None]:
+    """As `fresh_rows`, with each label as the class that a text file would spell so, if there is one."""
+    features, labels, weights, groups = fresh_rows(model, source, label, asked, usual_weight)
+    target = Target.from_labels(labels, len(labels))
+    class_of = dict(zip(class_names(model), model.classes_.tolist(), strict=True))
+    classes = np.array([class_of.get(name, name) for name in target.classes.tolist()], dtype=object)
+    return features, Target(classes, target.codes), weights, groups

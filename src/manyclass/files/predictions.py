@@ -11,7 +11,7 @@ from manyclass.core.errors import quoted
 from manyclass.explanations.explainer import Explanation
 from manyclass.features.table_input import Column, spelled
 from manyclass.files.readers import cells
-from manyclass.probability.policy import Decisions
+from manyclass.probability.decisions import Decisions
 from manyclass.probability.ranking import top_classes
 
 SET_SEPARATOR = "|"

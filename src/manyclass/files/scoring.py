@@ -19,7 +19,7 @@ from manyclass.features.table_input import Column, Table, table_of
 from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
 from manyclass.files.image_paths import with_images_located
-from manyclass.files.labelled import expected_by_name
+from manyclass.files.labelled import Roles, expected_by_name
 from manyclass.files.labels import Label, check_some, label_columns, labels_of, weights_in
 from manyclass.files.matching.matcher import Matcher
 from manyclass.files.matching.needs import Needs
@@ -29,7 +29,7 @@ from manyclass.files.sequences import in_whole_sequences
 from manyclass.files.source import Source
 from manyclass.files.tables import find_column, read_batches, read_table
 from manyclass.metrics.regression import RegressionErrors
-from manyclass.probability.policy import Scored
+from manyclass.probability.decisions import Scored
 
 TableModel = AutoClassifier | AutoLabelSets | TableRegression
 
@@ -176,16 +176,25 @@ def _warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source
 
 
 def fresh_rows(
-    model: TableModel, source: Source, name: str | None, weight: str | None
-) -> tuple[Table, list[str], np.ndarray | None]:
-    """The features, labels and weights of all the labelled rows."""
+    model: TableModel, source: Source, name: str | None, asked: Roles, usual_weight: str | None = None
+) -> tuple[Table, list[str], np.ndarray | None, list[str | None] | None]:
+    """The features, labels, weights and groups of all the labelled rows.
+
+    The columns that are `asked` for must be there. Failing those, training's serve if the file has them.
+    """
     label = label_for([model], name)
-    (matcher,), expected = _matchers([model], [weight] if weight else [], label)
+    (matcher,), expected = _matchers([model], asked.taken, label)
     with source.blamed(cells_only=True):
         table = read_table(source, expected, matcher.named, labels=label.names)
         features = _features(matcher, table, str(source), source)
     levels = label_columns(table, label, source, features.names)
-    weights = find_column(table, own, source) if (own := weight or table.weight) else None
+    weights, grouped = (
+        find_column(table, own, source) if own else table.find(other) if other else None
+        for own, other in (
+            (asked.weight or table.weight, usual_weight),
+            (asked.group, getattr(model, "_group_name", None)),
+        )
+    )
     with source.blamed():
         labels, rows = labels_of(table, levels, label)
     check_some(rows, labels, source)
@@ -194,7 +203,8 @@ def fresh_rows(
     rows = rows[~is_unread]
     with source.blamed():
         given = None if weights is None else weights_in(weights.take(rows))
-    return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given
+    groups = None if grouped is None else [cell.strip() or None for cell in grouped.take(rows).strings()]
+    return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given, groups
 
 
 def label_for(models: Sequence[TableModel], name: str | None) -> Label:

@@ -10,6 +10,10 @@ from manyclass.core.errors import CellError, InputError
 STANDARD_INPUT = "-"
 
 
+class Blamed(InputError):
+    """Its message names the file already."""
+
+
 def display_name(path: str) -> str:
     return "standard input" if path == STANDARD_INPUT else path
 
@@ -46,10 +50,10 @@ class Source:
         try:
             yield
         except InputError as error:
-            if cells_only and not isinstance(error, CellError):
+            if isinstance(error, Blamed) or (cells_only and not isinstance(error, CellError)):
                 raise
             if isinstance(error, CellError) and len(self.starts) > 1:
                 before, row, after = error.args
                 start, path = self.starts[bisect.bisect_right(self.starts, row, key=lambda pair: pair[0]) - 1]
-                raise InputError(f"{display_name(path)}: {CellError(before, row - start + 1, after)}") from error
-            raise InputError(f"{self}: {error}") from error
+                raise Blamed(f"{display_name(path)}: {CellError(before, row - start + 1, after)}") from error
+            raise Blamed(f"{self}: {error}") from error

@@ -10,7 +10,7 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.chains import sequences_of
 from manyclass.features.table_input import Table
 from manyclass.metrics.paths import PathTally
-from manyclass.probability.policy import ACCEPT, Decisions
+from manyclass.probability.decisions import ACCEPT, Decisions
 
 
 class Structure:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manyclass.probability.policy import ACCEPT, OUT_OF_SCOPE, Decisions, Policy
+from manyclass.probability.decisions import ACCEPT, OUT_OF_SCOPE, Decisions
+from manyclass.probability.policy import Policy
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import copy
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat, takewhile
 from typing import Any, NamedTuple, Self
@@ -178,7 +178,7 @@ class Search:
     def _split(self, fold: int) -> Split:
         rows = self.folds.held_out(fold)
         rows = rows if self._scored is None else rows[self._scored[rows]]
-        return Split(fold, np.where(self.folds.of_row == fold, 0, self.weights), rows)
+        return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
 
     def attempt(self, family: Family, settings: list[Setting], starts: Any = None) -> tuple[list[Trial], list[Any]]:
         checkpoint()
@@ -209,8 +209,12 @@ class Search:
         level = [trial for trial in tied if trial.family is best.family and trial.loss <= best.loss + slack]
         return min(level, key=lambda trial: best.family.freedom(trial.setting))
 
-    def complete(self, trial: Trial, n_classes: int) -> HeldOut:
-        """The trial's scores, with those of the folds that calibration wants and the search did not need."""
+    def complete(self, trial: Trial, n_classes: int, folds: Folds | None = None) -> HeldOut:
+        """The trial's scores on as many folds as calibration wants: of the search's own, or of other `folds`."""
+        if folds is not None and folds is not self.folds:
+            other = Search(folds, self.weights, self.metric, self._scored)
+            held_out = HeldOut.joined(trial.family.score_once(other.splits, trial.setting))
+            return other.complete(replace(trial, held_out=held_out), n_classes)
         wanted = calibration_folds(self.folds, n_classes)
         splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
         progress.report("Scoring the other held-out folds")

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from manyclass.compute.tensors import is_tensor, on_host
 from manyclass.core.devices import current_device
 from manyclass.core.errors import InputError, counted, listed, warn
-from manyclass.core.folds import FOLDS, Folds, latest_fold
+from manyclass.core.folds import FOLDS, Folds, latest_folds
 from manyclass.core.inputs import check_memory
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.near_duplicates import with_near_duplicates
@@ -19,6 +19,8 @@ from manyclass.features.plain import PlainColumns
 from manyclass.features.polynomial import expanded
 from manyclass.solvers.choice import in_best_storage
 from manyclass.solvers.problem import Design, TensorDesign
+
+_LEAST_LATEST = 50  # rows to choose a model on, unless all the rows are few
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,14 @@ class Training:
         codes = target.units(group_codes(groups, self.design.n_rows))
         keys = self.design.keys() if keys is None else keys
         if times is not None:
-            folds = latest_fold(target.codes, self.weights, keys, codes, times)
-            if not folds.numbers:
-                raise InputError(
-                    "None of the latest rows can be held out: their groups began earlier, or their classes did not. "
-                    "Leave out the times or the groups."
-                )
-            return with_warning(folds, target, "earlier rows")
+            folds = latest_folds(target.codes, self.weights, keys, codes, times, self.seed)
+            count = int(np.count_nonzero(folds.of_row >= 0))
+            if count >= min(_LEAST_LATEST, np.count_nonzero(self.weights) / (2 * FOLDS)):
+                return with_warning(folds, target, "earlier rows" + " in different groups" * (groups is not None))
+            raise InputError(
+                f"Only {counted(count, 'row')} can be held out as the latest, which is too few to choose a model on: "
+                "the others share one time, or their classes have no earlier rows. Leave out the times."
+            )
         if is_word is not None and is_word.any():
             members = np.flatnonzero(self.weights)
             distinct = members[np.unique(keys[members], return_index=True)[1]]

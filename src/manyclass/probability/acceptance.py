@@ -5,8 +5,9 @@ often than one. A few early mistakes would end that too soon, so several runs st
 risk; a run that reaches the next start hands its share on (the fallback procedure, Wiens 2003).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -15,9 +16,57 @@ _MOST_CUTS, _MOST_STARTS = 400, 6
 _STEPS = 10_000  # in which the best possible precision is told
 
 
+class Answers(NamedTuple):
+    """Held-out rows, each with the thresholds up to which it is answered at all, and answered wrongly.
+
+    Rows that share one of the `trials`, as those of a customer do, are not independent evidence.
+    """
+
+    answered_until: np.ndarray
+    wrong_until: np.ndarray
+    weights: np.ndarray
+    trials: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        trials = None if self.trials is None else self.trials[rows]
+        return Answers(self.answered_until[rows], self.wrong_until[rows], self.weights[rows], trials)
+
+    def thresholds(self, most: int = _MOST_CUTS) -> np.ndarray:
+        """Up to `most` of the rows' own limits, falling, with about equally many rows between them."""
+        falling = np.sort(self.answered_until)[::-1]
+        ends = np.flatnonzero(np.diff(falling, append=-np.inf))  # ties go together
+        if len(ends) > most:
+            ends = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], most + 1)[1:].astype(int))])
+        return falling[ends]
+
+    def error_rates(self, thresholds: np.ndarray) -> np.ndarray:
+        """Among the rows that each threshold answers; zero where it answers none."""
+        totals = _sums_from(thresholds, self.answered_until, self.weights)
+        return _sums_from(thresholds, self.wrong_until, self.weights) / np.where(totals > 0, totals, 1)
+
+    def squares(self, thresholds: np.ndarray) -> np.ndarray:
+        """For each threshold, the sum over the trials of their squared weight in answered rows."""
+        if self.trials is None:
+            return _sums_from(thresholds, self.answered_until, self.weights**2)
+        order = np.lexsort((-self.answered_until, self.trials))
+        weights, trials = self.weights[order], self.trials[order]
+        before = np.cumsum(weights) - weights
+        before -= before[np.searchsorted(trials, trials)]
+        return _sums_from(thresholds, self.answered_until[order], weights * (2 * before + weights))
+
+
+def _sums_from(thresholds: np.ndarray, limits: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """For each threshold, the sum of the `terms` whose limit reaches it."""
+    order = np.argsort(-limits, kind="stable")
+    return np.r_[0, np.cumsum(terms[order])][np.searchsorted(-limits[order], -thresholds, side="right")]
+
+
 @dataclass(frozen=True)
 class Cuts:
-    """Falling `thresholds`; the weight of the rows at or above each; and what those are worth in independent `rows`."""
+    """Falling `thresholds`; the weight of the rows at or above each; and what those are worth in independent `rows`.
+
+    That worth is Kish's effective sample size of the trials, which holds even if a trial's rows always err together.
+    """
 
     thresholds: np.ndarray
     weights: np.ndarray
@@ -26,13 +75,16 @@ class Cuts:
 
     @classmethod
     def of(cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, most: int = _MOST_CUTS) -> Self:
-        order = np.argsort(-confidence, kind="stable")
-        falling, sizes = confidence[order], weights[order]
-        ends = np.flatnonzero(np.diff(falling, append=-np.inf))  # ties go together
-        if len(ends) > most:
-            ends = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], most + 1)[1:].astype(int))])
-        totals, squares, errors = (np.cumsum(terms)[ends] for terms in (sizes, sizes**2, sizes * ~is_right[order]))
-        return cls(falling[ends], totals, totals**2 / squares, errors / totals)
+        answers = Answers(confidence, np.where(is_right, -np.inf, confidence), weights)
+        return cls.at(answers.thresholds(most), answers)
+
+    @classmethod
+    def at(cls, thresholds: np.ndarray, answers: Answers, others: Sequence[Answers] = ()) -> Self:
+        """The cuts of `answers`. Each is given the worst error rate that it has there or among any of the `others`."""
+        totals = _sums_from(thresholds, answers.answered_until, answers.weights)
+        thresholds, totals = thresholds[totals > 0], totals[totals > 0]
+        error_rates = np.max([own.error_rates(thresholds) for own in (answers, *others)], axis=0)
+        return cls(thresholds, totals, totals**2 / answers.squares(thresholds), error_rates)
 
     def deepest(self, precision: float, confidence: float) -> int | None:
         """The last cut that the rows vouch for."""

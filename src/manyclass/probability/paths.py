@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from manyclass.core.state import Array, Cached, Declaration, Part
 from manyclass.core.taxonomy import ROOT, Taxonomy
-from manyclass.probability.acceptance import Cuts
 
 _BLOCK_CELLS = 2**20
-_THRESHOLDS = np.r_[1 - np.geomspace(1e-6, 0.01, 40, endpoint=False), np.arange(198, 0, -1) / 200].astype(np.float32)
+# A lower threshold both answers more rows and answers them in more depth, so these are tried in place of the rows' own.
+THRESHOLDS = np.r_[1 - np.geomspace(1e-6, 0.01, 40, endpoint=False), np.arange(198, 0, -1) / 200].astype(np.float32)
 
 
 class Stops(NamedTuple):
@@ -54,9 +54,9 @@ class ClassPaths(Cached):
             along[rows] = np.take_along_axis(self.node_probabilities(shares[rows]), self._lineages[predicted[rows]], 1)
         return along
 
-    def stops(self, shares: np.ndarray, predicted: np.ndarray, threshold: float) -> Stops:
+    def stops(self, shares: np.ndarray, predicted: np.ndarray, thresholds: float | np.ndarray) -> Stops:
         along, rows = self._along(shares, predicted), np.arange(len(shares))
-        depths = ((along >= threshold) & (self._lineages[predicted] != ROOT)).sum(axis=1)
+        depths = ((along >= np.reshape(thresholds, (-1, 1))) & (self._lineages[predicted] != ROOT)).sum(axis=1)
         return Stops(np.where(depths > 0, self._lineages[predicted, depths - 1], ROOT), along[rows, depths - 1])
 
     def limits(self, shares: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -73,11 +73,3 @@ class ClassPaths(Cached):
 
     def _is_consistent(self) -> bool:
         return bool(self.nodes.min() >= 0 and 0 < self.nodes.max() < len(self.taxonomy.names))
-
-
-def path_cuts(limits: np.ndarray, weights: np.ndarray) -> Cuts:
-    """A lower threshold both answers more rows, and answers them in more depth."""
-    is_answered, is_wrong = (limits[:, side] >= _THRESHOLDS[:, None] for side in (0, 1))
-    totals, squares, errors = is_answered @ weights, is_answered @ weights**2, is_wrong @ weights
-    kept = totals > 0
-    return Cuts(_THRESHOLDS[kept], totals[kept], totals[kept] ** 2 / squares[kept], errors[kept] / totals[kept])

@@ -1,77 +1,25 @@
 """From wishes and held-out rows to thresholds, and from those to a decision for each new row."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.taxonomy import ROOT
-from manyclass.probability.acceptance import Cuts
-from manyclass.probability.paths import ClassPaths, path_cuts
+from manyclass.probability.acceptance import Answers, Cuts
+from manyclass.probability.decisions import ACCEPT, OUT_OF_SCOPE, REVIEW, Decisions, Scored
+from manyclass.probability.evidence import Evidence, Shift
+from manyclass.probability.paths import THRESHOLDS, ClassPaths
 from manyclass.probability.priors import estimated_priors, ratios, shifted
 from manyclass.probability.scope import Familiarity
 from manyclass.probability.sets import SetRule, misfit
 from manyclass.probability.summary import HeldOutSummary, standing
 from manyclass.probability.wishes import Wishes
 
-ACCEPT, REVIEW, OUT_OF_SCOPE = "accept", "review", "out_of_scope"
 CAVEAT = "These promises hold only for rows like the held-out ones. If your rows have changed, calibrate on fresh ones."
-
-
-class Scored(NamedTuple):
-    """All that decisions need to know of some rows."""
-
-    probabilities: np.ndarray
-    top_score: np.ndarray
-    remoteness: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> "Scored":
-        return Scored(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
-
-
-@dataclass(frozen=True)
-class Decisions:
-    """Arrays with an entry for each row. What was not asked for is None.
-
-    prediction, probability : the likeliest class, or with costs the cheapest, and its probability.
-    decision : "accept", "review" or "out_of_scope".
-    probabilities : of all `classes`, under the new `priors` if there are any.
-    in_set : rows by classes, True for the members of each conformal set; `sets` lists their labels, likeliest first.
-    expected_cost : of the prediction.
-    familiarity : the share of held-out rows that looked as strange, or stranger.
-    path, path_probability : where classes form a hierarchy, the prediction's path and its probability. With
-        `min_precision`, an accepted path stops at the deepest node that can be vouched for.
-    notes : the thresholds and what they promise, in sentences.
-    """
-
-    prediction: np.ndarray
-    probability: np.ndarray
-    decision: np.ndarray
-    probabilities: np.ndarray = field(repr=False)
-    classes: np.ndarray = field(repr=False)
-    in_set: np.ndarray | None = field(repr=False)
-    expected_cost: np.ndarray | None
-    familiarity: np.ndarray | None
-    priors: np.ndarray | None
-    notes: list[str]
-    _codes: np.ndarray = field(repr=False)
-    path: np.ndarray | None = None
-    path_probability: np.ndarray | None = None
-    _nodes: np.ndarray | None = field(default=None, repr=False)
-
-    @cached_property
-    def sets(self) -> list[list[Any]] | None:
-        return None if self.in_set is None else self._sets_of(self.classes)
-
-    def _sets_of(self, names: np.ndarray) -> list[list[Any]]:
-        assert self.in_set is not None
-        rows, codes = np.nonzero(self.in_set)
-        members = names[codes[np.lexsort((-self.probabilities[rows, codes], rows))]].tolist()
-        ends = self.in_set.sum(axis=1).cumsum().tolist()
-        return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+_ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
 
 
 class _Judged(NamedTuple):
@@ -86,47 +34,44 @@ class _Judged(NamedTuple):
 
 
 class Policy:
-    """`unlabelled` has the probabilities to estimate priors from, and is read only if that is wished."""
+    """Sets the thresholds that meet `wishes`, and applies them.
+
+    `unlabelled` has the probabilities to estimate priors from, and is read only if that is wished.
+    """
 
     _priors: np.ndarray | None = None
     _ratios: np.ndarray | None = None
     _sets: SetRule | None = None
     _familiarity: Familiarity | None = None
+    _shift_thresholds: Sequence[float] = ()
+    _shift_sets: Sequence[SetRule] = ()
 
     def __init__(
         self,
         wishes: Wishes,
         classes: np.ndarray,
-        summary: HeldOutSummary | None,
+        evidence: Evidence | None,
         unlabelled: Iterable[np.ndarray],
         paths: ClassPaths | None = None,
     ) -> None:
         self.wishes, self.classes, self.paths, self.notes = wishes, classes, paths, list[str]()
         self.threshold, self.expected_share = -np.inf, 1.0
+        self._shifts = evidence.shifts if evidence else ()
         promises = (wishes.min_precision, wishes.set_coverage, wishes.out_of_scope)
-        if summary is None:
+        if evidence is None:
             self._promise_nothing(any(wish is not None for wish in (*promises, wishes.priors)))
             return
-        weights = summary.weights / summary.weights.max()
+        summary = evidence.held_out
         if wishes.priors is not None:
-            weights = weights * self._shift(summary, unlabelled)
+            self._take_priors(summary, unlabelled)
         if all(promise is None for promise in promises):
             return
-        judged = self._judged(summary)
-        may_pass = (weights > 0) & ~judged.is_worth_review
         if wishes.out_of_scope is not None:
-            may_pass &= self._limit_scope(summary, wishes.out_of_scope)
+            self._limit_scope(summary, wishes.out_of_scope)
         if wishes.min_precision is not None:
-            if paths is None:
-                is_right = (judged.predicted == summary.labels) & summary.is_known
-                cuts = Cuts.of(judged.confidence[may_pass], is_right[may_pass], weights[may_pass])
-            else:
-                cuts = path_cuts(self._path_limits(paths, summary)[may_pass], weights[may_pass])
-            self._limit_acceptance(cuts, wishes.min_precision, weights.sum())
+            self._limit_acceptance(evidence, wishes.min_precision)
         if wishes.set_coverage is not None:
-            misfits = misfit(wishes.set_kind, judged.label_probability, judged.mass_above, judged.top_probability)
-            rows = summary.is_known & (weights > 0)
-            self._limit_sets(misfits[rows], summary.labels[rows], weights[rows], wishes.set_coverage)
+            self._limit_sets(evidence, wishes.set_coverage)
         is_rough = (wishes.priors is not None or wishes.has_costs) and summary.top_classes.shape[1] + 1 < len(classes)
         self.notes.append(CAVEAT + " With priors or costs they are approximate." * is_rough)
 
@@ -141,8 +86,7 @@ class Policy:
         if self.wishes.set_coverage is not None:
             self._sets = SetRule("smallest", np.full(len(self.classes), np.inf), np.arange(0))
 
-    def _shift(self, summary: HeldOutSummary, unlabelled: Iterable[np.ndarray]) -> np.ndarray:
-        """Returns how much more each held-out row now counts."""
+    def _take_priors(self, summary: HeldOutSummary, unlabelled: Iterable[np.ndarray]) -> None:
         priors, assumed = self.wishes.priors, summary.assumed_priors
         self._priors = priors if isinstance(priors, np.ndarray) else estimated_priors(unlabelled, assumed)
         self._ratios = ratios(self._priors, assumed)
@@ -151,7 +95,13 @@ class Policy:
         moved = np.argsort(-np.abs(self._priors - assumed), kind="stable")[:3]
         changes = ", ".join(f"{quoted(self.classes[k])} from {assumed[k]:.1%} to {self._priors[k]:.1%}" for k in moved)
         self.notes.append(f"{'Took' if priors is self._priors else 'Estimated'} new priors, which move {changes}.")
-        return np.where(summary.is_known, ratios(self._priors, summary.class_shares)[summary.labels], 1)
+
+    def _weights(self, summary: HeldOutSummary) -> np.ndarray:
+        """How much each held-out row counts, under the priors in force."""
+        weights = summary.weights / summary.weights.max()
+        if self._priors is None:
+            return weights
+        return weights * np.where(summary.is_known, ratios(self._priors, summary.class_shares)[summary.labels], 1)
 
     def _judged(self, summary: HeldOutSummary) -> _Judged:
         if self._ratios is None and not self.wishes.has_costs:
@@ -172,8 +122,7 @@ class Policy:
             [paths.limits(*self._chosen(shares)[:2], true[block]) for block, shares in summary.rebuilt()]
         )
 
-    def _limit_scope(self, summary: HeldOutSummary, rate: float) -> np.ndarray:
-        """Returns which held-out rows are in scope."""
+    def _limit_scope(self, summary: HeldOutSummary, rate: float) -> None:
         self._familiarity = Familiarity(summary)
         if rate < self._familiarity.least:
             warn(
@@ -182,18 +131,37 @@ class Policy:
             )
         else:
             self.notes.append(f"Flagging strange rows, and with them about {_percent(rate)} of ordinary ones.")
-        return self._familiarity.of(summary.top_score, summary.remoteness) > rate
 
-    def _limit_acceptance(self, cuts: Cuts, precision: float, total_weight: float) -> None:
-        confidence = self.wishes.confidence
+    def _answers(self, summary: HeldOutSummary) -> list[Answers]:
+        """The summary's rows that the other wishes let pass: of each period, if it has any, with the latest first."""
+        judged, weights = self._judged(summary), self._weights(summary)
+        may_pass = (weights > 0) & ~judged.is_worth_review
+        if self._familiarity is not None:
+            may_pass &= self._familiarity.of(summary.top_score, summary.remoteness) > self.wishes.out_of_scope
+        if self.paths is None:
+            is_right = (judged.predicted == summary.labels) & summary.is_known
+            limits = judged.confidence, np.where(is_right, -np.inf, judged.confidence)
+        else:
+            limits = tuple(self._path_limits(self.paths, summary).T)
+        answers = Answers(*limits, weights / (weights.sum() or 1), summary.trials)
+        return [answers.take(may_pass & rows) for rows in _periods(summary)]
+
+    def cuts(self, *summaries: HeldOutSummary) -> Cuts:
+        """Those of the first summary, with the worst error rates of any. Their weights are shares of all its rows."""
+        first, *others = (answers for summary in summaries for answers in self._answers(summary))
+        return Cuts.at(first.thresholds() if self.paths is None else THRESHOLDS, first, others)
+
+    def _limit_acceptance(self, evidence: Evidence, precision: float) -> None:
+        cuts, confidence = self.cuts(*evidence.summaries), self.wishes.confidence
         promise = f"a precision of {_percent(precision)} with {_percent(confidence)} confidence"
         if (cut := cuts.deepest(precision, confidence)) is not None:
-            self.threshold, self.expected_share = float(cuts.thresholds[cut]), float(cuts.weights[cut] / total_weight)
+            self.threshold, self.expected_share = float(cuts.thresholds[cut]), float(cuts.weights[cut])
             what = "the deepest node " * bool(self.paths)
             self.notes.append(
                 f"Accepting {what}from probability {self.threshold:.4g}, for {promise}. "
                 f"That would accept {self.expected_share:.1%} of the held-out rows."
             )
+            self._shift_thresholds = [self._shift_threshold(shift, precision) for shift in self._shifts]
             return
         self.threshold, self.expected_share = np.inf, 0.0
         is_in_reach = len(cuts.rows) and (cuts.error_rates[cuts.rows >= cuts.rows[-1] / 10] < 1 - precision).any()
@@ -205,12 +173,36 @@ class Policy:
             + " labelled rows."
         )
 
-    def _limit_sets(self, misfits: np.ndarray, labels: np.ndarray, weights: np.ndarray, coverage: float) -> None:
-        kind = self.wishes.set_kind
-        self._sets = SetRule.fitted(kind, coverage, misfits, labels, weights, len(self.classes))
+    def _shift_threshold(self, shift: Shift, precision: float) -> float:
+        cuts = None if shift.summary is None else self.cuts(shift.summary)
+        if cuts is None or (cut := cuts.deepest(precision, self.wishes.confidence)) is None:
+            remedy = "Calibrate on fresh ones" + ", or train with --time-column" * (shift.latest is not None)
+            self.notes.append(f"All {shift.rows} go to review, since held-out rows cannot vouch for them. {remedy}.")
+            return np.inf
+        if (threshold := float(cuts.thresholds[cut])) > self.threshold:
+            self.notes.append(f"Accepting {shift.rows} only from probability {threshold:.4g}.")
+        return threshold
+
+    def _set_rule(self, summaries: Sequence[HeldOutSummary], coverage: float) -> SetRule:
+        """The rule that covers enough of each summary, in each period. Without any, sets have all classes."""
+        kind, rules = self.wishes.set_kind, []
+        for summary in summaries:
+            judged, weights = self._judged(summary), self._weights(summary)
+            misfits = misfit(kind, judged.label_probability, judged.mass_above, judged.top_probability)
+            for rows in (own & summary.is_known & (weights > 0) for own in _periods(summary)):
+                facts = misfits[rows], summary.labels[rows], weights[rows]
+                rules.append(SetRule.fitted(kind, coverage, *facts, len(self.classes)))
+        if not rules:
+            return SetRule(kind, np.full(len(self.classes), np.inf), np.arange(0))
+        return replace(rules[0], limits=np.max([rule.limits for rule in rules], axis=0))
+
+    def _limit_sets(self, evidence: Evidence, coverage: float) -> None:
+        kind, n_rows = self.wishes.set_kind, int(evidence.held_out.is_known.sum())
+        self._sets = self._set_rule(evidence.summaries, coverage)
+        self._shift_sets = [self._set_rule([own.summary] if own.summary else [], coverage) for own in self._shifts]
         if np.isinf(self._sets.limits).all():
             warn(
-                f"Every set has all classes: {counted(len(labels), 'held-out row')} cannot vouch for a coverage of "
+                f"Every set has all classes: {counted(n_rows, 'held-out row')} cannot vouch for a coverage of "
                 f"{_percent(coverage)}. Ask for less, or add labelled rows."
             )
             return
@@ -236,16 +228,39 @@ class Policy:
         is_worth_review = np.zeros(len(rows), bool) if review is None else shares @ review < cost
         return shares, predicted, shares[rows, predicted], cost, is_worth_review
 
+    def _thresholds(self, scored: Scored) -> np.ndarray:
+        """For each row, the strictest that applies to it."""
+        thresholds = np.full(len(scored.probabilities), self.threshold)
+        if scored.is_shifted is not None:
+            for rows, threshold in zip(scored.is_shifted.T, self._shift_thresholds, strict=False):
+                thresholds[rows] = thresholds[rows].clip(threshold)
+        if scored.is_outside is not None and self.wishes.min_precision is not None:
+            thresholds[scored.is_outside.any(axis=1)] = np.inf
+        return thresholds
+
+    def _members(self, shares: np.ndarray, scored: Scored) -> np.ndarray | None:
+        if self._sets is None:
+            return None
+        members = self._sets.members(shares)
+        if scored.is_shifted is not None:
+            for rows, rule in zip(scored.is_shifted.T, self._shift_sets, strict=False):
+                members[rows] |= rule.members(shares[rows])
+        if scored.is_outside is not None:
+            members[scored.is_outside.any(axis=1)] = True
+        return members
+
     def decide(self, scored: Scored) -> Decisions:
         shares, predicted, confidence, cost, is_worth_review = self._chosen(scored.probabilities)
-        # The held-out probabilities are float32, and a tie with the threshold must stay one.
-        is_unsure, stops = confidence.astype(np.float32) < self.threshold, None
+        thresholds = self._thresholds(scored) - _ROUNDING
+        is_unsure, stops = confidence < thresholds, None
         if self.paths is not None and self.wishes.min_precision is not None:
-            stops = self.paths.stops(shares, predicted, self.threshold)
+            stops = self.paths.stops(shares, predicted, thresholds)
             is_unsure = stops.nodes == ROOT
         outcome, familiarity = (is_worth_review | is_unsure).astype(np.intp), None
         if self.wishes.out_of_scope is not None:
-            familiarity = self._familiarity.of(*scored[1:]) if self._familiarity else np.ones(len(shares))
+            familiarity = np.ones(len(shares))
+            if self._familiarity is not None:
+                familiarity = self._familiarity.of(scored.top_score, scored.remoteness)
             outcome[familiarity <= self.wishes.out_of_scope] = 2
         decisions = Decisions(
             prediction=self.classes[predicted],
@@ -253,7 +268,7 @@ class Policy:
             decision=np.array([ACCEPT, REVIEW, OUT_OF_SCOPE])[outcome],
             probabilities=shares,
             classes=self.classes,
-            in_set=None if self._sets is None else self._sets.members(shares),
+            in_set=self._members(shares, scored),
             expected_cost=cost if self.wishes.has_costs else None,
             familiarity=familiarity,
             priors=self._priors,
@@ -273,6 +288,12 @@ class Policy:
         if self.paths is None or decisions._nodes is None or self.wishes.min_precision is None:
             return decisions._codes == true
         return self.paths.holds(decisions._nodes, true)
+
+
+def _periods(summary: HeldOutSummary) -> list[np.ndarray]:
+    """A mask of the rows for each period, the latest first."""
+    periods = np.zeros(len(summary.labels)) if summary.periods is None else summary.periods
+    return [periods == period for period in np.unique(periods)[::-1]]
 
 
 def _percent(share: float) -> str:

@@ -22,7 +22,7 @@ class HeldOutSummary(Declared):
 
     _declaration = Declaration(
         "held-out-summary",
-        3,
+        4,
         {
             "n_classes": Value(int, size="classes"),
             "labels": Array(("int32",), ("rows",), below="classes"),
@@ -36,12 +36,16 @@ class HeldOutSummary(Declared):
             "priors": Array(("float64",), ("classes",), optional=True, nullable=True),
             "remoteness": Array(("float32",), ("rows",), optional=True, nullable=True),
             "path_limits": Array(("float32",), ("rows", 2), optional=True, nullable=True),
+            "trials": Array(("int32",), ("rows",), optional=True, nullable=True),
+            "periods": Array(("int8",), ("rows",), optional=True, nullable=True),
         },
     )
     is_unknown: np.ndarray | None = None
     priors: np.ndarray | None = None
     remoteness: np.ndarray | None = None
     path_limits: np.ndarray | None = None  # see `ClassPaths.limits`
+    trials: np.ndarray | None = None  # equal for the rows of a group, which are not independent evidence
+    periods: np.ndarray | None = None  # of time, in each of which a promise must hold
 
     def __init__(
         self,
@@ -59,6 +63,12 @@ class HeldOutSummary(Declared):
         top = top_classes(probabilities, _TOP)
         self.top_classes = columns[top].astype(np.int32)
         self.top_probabilities = np.take_along_axis(probabilities, top, axis=1).astype(np.float32)
+
+    def overwrite(self, places: np.ndarray, other: "HeldOutSummary") -> None:
+        """Give the rows at `places` the scores that they have in `other`."""
+        for name in ("top_classes", "top_probabilities", "top_score", "label_probability", "mass_above", "path_limits"):
+            if (own := getattr(self, name)) is not None:
+                own[places] = getattr(other, name)[:, : own.shape[1]] if own.ndim > 1 else getattr(other, name)
 
     @property
     def is_known(self) -> np.ndarray:

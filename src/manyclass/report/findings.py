@@ -6,7 +6,8 @@ import numpy as np
 
 from manyclass.core.outcomes import Outcomes
 from manyclass.metrics.confusions import ConfusedPair, HardClass
-from manyclass.metrics.curves import CONFIDENCE, wilson_interval
+from manyclass.metrics.curves import CONFIDENCE
+from manyclass.metrics.estimates import Estimate
 from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
 
@@ -41,10 +42,12 @@ class Fix(NamedTuple):
     subject: Any
 
 
-def standing_of(outcomes: Outcomes) -> Standing:
-    weights, totals = outcomes.weights, np.bincount(outcomes.true, outcomes.weights)
-    low, high = wilson_interval(np.array(outcomes.accuracy()), weights.sum() ** 2 / (weights @ weights), CONFIDENCE)
-    return Standing(outcomes.accuracy(), float(low), float(high), totals.max() / totals.sum(), int(totals.argmax()))
+def standing_of(outcomes: Outcomes, estimate: Estimate | None = None) -> Standing:
+    """A model's own `estimate` on these rows knows which of them depend on each other."""
+    if estimate is None or estimate.metric != "accuracy" or not np.isclose(estimate.value, outcomes.accuracy()):
+        estimate = Estimate("", "accuracy", outcomes, np.arange(len(outcomes.true)))
+    totals = np.bincount(outcomes.true, outcomes.weights)
+    return Standing(estimate.value, estimate.low, estimate.high, totals.max() / totals.sum(), int(totals.argmax()))
 
 
 def levels_of(cuts: Cuts) -> list[Level]:

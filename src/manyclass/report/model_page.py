@@ -15,6 +15,8 @@ from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.paths import PathTally
 from manyclass.metrics.predictions import Predictions
 from manyclass.probability.acceptance import Cuts
+from manyclass.probability.policy import Policy
+from manyclass.probability.wishes import Wishes
 from manyclass.report import findings
 from manyclass.report.examples import MOST_SUSPECTS, Example, Examples, content_data
 from manyclass.report.layout import Layout, compact
@@ -45,10 +47,12 @@ def model_page(
         "classes": class_data(hardest, layout, model, examples.show_rows),
         "rows": row_data(rows, shown, layout, predictions.likely is not None) if examples.show_rows else None,
     }
+    estimates = model.estimates_ if model is not None and are_held_out else []
     context = {
         "n_rows": int(np.count_nonzero(outcomes.weights)),
         "n_classes": len(hardest),
-        "standing": findings.standing_of(outcomes),
+        "standing": findings.standing_of(outcomes, estimates[0] if estimates else None),
+        "estimates": [own for own in estimates if own.differs],
         "fixes": findings.fixes_of(predictions, pairs, hardest),
         "names": predictions.names,
         "outcomes": outcomes,
@@ -67,6 +71,9 @@ def model_page(
         }
         data["classes"]["bins"] = _class_bins(predictions, layout)
         worst = disputed(shown)[:MOST_SUSPECTS]
+        if are_held_out and model is not None and (evidence := model._evidence) is not None:
+            # Copies and groups are no independent evidence, and only the model knows which rows are those.
+            cuts = Policy(Wishes(), model.classes_, evidence, []).cuts(*evidence.summaries)
         context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
     data |= search_data(model and model._leaderboard)

@@ -16,6 +16,7 @@ from markupsafe import Markup
 
 from manyclass.core.errors import counted
 from manyclass.features.table_input import spelled
+from manyclass.metrics.estimates import expectation
 
 _SCRIPTS = ("elements", "charts", "matrix", "panel", "table", "classes", "confidence", "search", "page")
 
@@ -47,6 +48,7 @@ def _environment() -> jinja2.Environment:
     assets = files(__package__) / "assets"
     script = "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     environment.globals |= {
+        "expectation": expectation,
         "style": Markup((assets / "page.css").read_text("utf-8")),
         "script": Markup(script),
         "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -66,5 +66,6 @@ def sets_page(
         "fixes": [(names[code], actual[code] - hits[code], predicted[code] - hits[code]) for code in worst],
         "model": model,
         "are_held_out": are_held_out,
+        "estimates": [own for own in model.estimates_ if own.differs and are_held_out],
     }
     return render("sets.html", title, source, data, layout=layout, examples=examples, **context)

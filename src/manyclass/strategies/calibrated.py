@@ -1,6 +1,7 @@
 """Probabilities that can be trusted, and decisions, for any classifier."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -21,18 +22,23 @@ from manyclass.core.inputs import LARGEST_VALUE, check_memory, row_count, sample
 from manyclass.core.outcomes import LEAST_PROBABILITY
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import Target, class_scores, column_classes
+from manyclass.features.cell_values import matrix_cells
 from manyclass.models.classifier import Classifier
 from manyclass.models.search import calibration_folds
 from manyclass.models.training import group_codes, with_warning
 from manyclass.probability.calibrator import METHODS
+from manyclass.probability.domain import Cells
 from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.probability.pairs import led_by_votes, pair_count
 from manyclass.probability.paths import ClassPaths
 from manyclass.probability.temperature import NEVER, TemperatureScaling
+from manyclass.probability.trained_rows import TrainedRows
 from manyclass.strategies import score_sources as sources
-from manyclass.strategies.any_rows import as_points, indexable
-from manyclass.strategies.deciding import DECIDING_FIELDS, Deciding, Unseen, first_copies
+from manyclass.strategies.any_rows import are_copies_chance, as_points, digests_of, indexable, numbers_in
+from manyclass.strategies.calibrating import Calibrating
+from manyclass.strategies.deciding import DECIDING_FIELDS
 from manyclass.strategies.refits import Refits, is_fitted
+from manyclass.strategies.unseen import Unseen
 
 PRECOMPUTED, PAIRWISE = "precomputed", "pairwise"
 
@@ -40,7 +46,7 @@ _SOURCES = ("scores", "logs", "probabilities", "pairs")
 _MOST_MARGINS = 50_000_000  # up to which "auto" tries a sigmoid for each pair
 
 
-class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
+class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEstimator):
     """Maps any classifier's scores to probabilities, fitted on rows that it has not seen. See also `decide`.
 
     Parameters
@@ -71,7 +77,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
     _declaration = Declaration(
         "calibrated",
-        2,
+        3,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="features", optional=True),
@@ -122,6 +128,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         for name in ("n_features_in_", "_scaling"):
             self.__dict__.pop(name, None)
         self._sigmoids = self._centres = self._held_out = self._paths = None
+        self._traffic = self._domain = self._trained_rows = None
         self._kernel_columns: np.ndarray | None = None
         self._least_score = NEVER
         is_bare = isinstance(self.estimator, str)
@@ -136,7 +143,7 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
                     self._adopt_array(X, target)
                 else:
                     self._adopt(copy.deepcopy(self.estimator))
-                unseen = self._fresh(X, y, given)[1]
+                unseen = self._unseen(self._fresh(X, target, given, groups))
                 margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
             elif found := self._cross_validate(X, target, given, groups):
                 unseen, margins = found
@@ -149,6 +156,9 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
             if margins is not None:
                 unseen = self._coupled(unseen, margins)
             kept = self._fit_calibrator(method, unseen, self._has_log_scores)[1]
+            self._score_frequent_rows(X)
+            members = np.flatnonzero(given)
+            self._fit_domain(self._taken(X, members), np.isin(members, unseen.rows))
             if not is_bare and not get_tags(self).input_tags.pairwise and (points := as_points(X)) is not None:
                 is_known = np.isin(target.classes, self.classes_)[target.codes]
                 self._fit_centres(points, target.codes, given * is_known, kept)
@@ -222,6 +232,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         self._adopt(refits.fitted(members, is_alone=True), target.classes)
         self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
         keys = refits.keys()
+        if (digests := self._digests(X)) is not None:
+            self._trained_rows = TrainedRows(digests[members], are_copies_chance(X))
         folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
         with_warning(folds, weighted, "different rows" if groups is None else "different groups")
         if not (numbers := calibration_folds(folds, len(present))):
@@ -238,8 +250,8 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
 
         scores, margins = zip(*run_all(scored, numbers), strict=True)
         codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
-        independent = first_copies(keys[rows], codes)
-        unseen = Unseen(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], independent)
+        links = keys[rows], None if group_of is None else group_of[rows]
+        unseen = Unseen(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], *links)
         return unseen, None if margins[0] is None else np.concatenate(margins)
 
     def _floored(self, unseen: Unseen) -> Unseen:
@@ -283,10 +295,32 @@ class Calibrated(Deciding, MetaEstimatorMixin, ClassifierMixin, Declared, BaseEs
         scores[:, self._columns] = found
         return scores
 
-    def _points(self, X: Any) -> np.ndarray:
+    def _in_order(self, X: Any) -> Any:
         names = getattr(self, "feature_names_in_", None)
-        X = X[list(names)] if names is not None and hasattr(X, "columns") else X
-        return np.nan_to_num(np.asarray(X.toarray() if sp.issparse(X) else X, np.float64))
+        return X[list(names)] if names is not None and hasattr(X, "columns") else X
+
+    def _points(self, X: Any) -> np.ndarray:
+        return np.nan_to_num(np.asarray(X.toarray() if sp.issparse(X) else self._in_order(X), np.float64))
+
+    @property
+    def _takes_features(self) -> bool:
+        """Scores and kernel values say nothing of a row's cells, and different rows may share them."""
+        return not (isinstance(self.estimator, str) or get_tags(self).input_tags.pairwise)
+
+    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+        numbers = numbers_in(self._in_order(X)) if self._takes_features and self._checked_names else None
+        return None if numbers is None else matrix_cells(numbers)
+
+    @property
+    def _checked_names(self) -> list[str]:
+        names = getattr(self, "feature_names_in_", None)
+        return [f"x{at}" for at in range(getattr(self, "n_features_in_", 0))] if names is None else list(names)
+
+    def _digests(self, X: Any) -> np.ndarray | None:
+        return digests_of(self._in_order(X)) if self._takes_features else None
+
+    def _repeat_by_chance(self, X: Any) -> bool:
+        return are_copies_chance(X)
 
     @property
     def _has_log_scores(self) -> bool:

@@ -1,29 +1,27 @@
-"""What calibrated classifiers share: probabilities, decisions, and calibrating again on fresh rows."""
+"""What calibrated classifiers share: probabilities, and decisions on them."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from manyclass.compute import progress
-from manyclass.compute.threads import pieces, using_threads
+from manyclass.compute.threads import pieces
 from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.errors import InputError, check_known, counted, listed, warn
-from manyclass.core.inputs import row_count, sample_weights
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.errors import counted, listed, warn
+from manyclass.core.inputs import row_count
 from manyclass.core.state import Field, Part
-from manyclass.core.target import Target
-from manyclass.metrics.predictions import Predictions
-from manyclass.models.search import calibration_rows
-from manyclass.probability.calibrator import METHODS, Calibrator, Sample
-from manyclass.probability.choice import choose
+from manyclass.probability.calibrator import METHODS, Calibrator
+from manyclass.probability.decisions import Decisions, Scored
+from manyclass.probability.domain import Cells, Domain
+from manyclass.probability.evidence import Evidence, Shift
 from manyclass.probability.paths import ClassPaths
-from manyclass.probability.policy import Decisions, Policy, Scored
+from manyclass.probability.policy import Policy
 from manyclass.probability.scope import ClassCentres
 from manyclass.probability.sigmoids import PairSigmoids
-from manyclass.probability.summary import HeldOutSummary, summarised_rows
-from manyclass.probability.temperature import NEVER, TemperatureScaling
+from manyclass.probability.summary import HeldOutSummary
+from manyclass.probability.temperature import TemperatureScaling
+from manyclass.probability.trained_rows import TrainedRows
 from manyclass.probability.wishes import Wishes, cost_matrix, prior_shares, review_costs
 from manyclass.strategies.any_rows import rows_of
 
@@ -33,29 +31,12 @@ DECIDING_FIELDS: dict[str, Field] = {
     "_held_out": Part(HeldOutSummary, nullable=True),
     "_centres": Part(ClassCentres, nullable=True, optional=True),
     "_paths": Part(ClassPaths, nullable=True, optional=True),
+    "_traffic": Part(HeldOutSummary, nullable=True, optional=True),
+    "_domain": Part(Domain, nullable=True, optional=True),
+    "_trained_rows": Part(TrainedRows, nullable=True, optional=True),
 }
 
-_FEW_ROWS = 50
-_CALIBRATOR_BYTES = 200  # for each class, of one with more than a temperature
 _BLOCK_CELLS = 2**23
-
-
-@dataclass(frozen=True)
-class Unseen:
-    """Rows that the model was not fitted to, with scores for the classes in `columns`, which `codes` index.
-
-    A label that the model lacks has the code -1. Probabilities are fitted by `weights`, which include those of the
-    classes; promises go by `given_weights`, and by the `independent` rows alone. `rows` are their places in X.
-    """
-
-    rows: np.ndarray
-    scores: np.ndarray
-    columns: np.ndarray
-    codes: np.ndarray
-    weights: np.ndarray
-    given_weights: np.ndarray
-    folds: np.ndarray | None = None
-    independent: np.ndarray | None = None
 
 
 class Deciding:
@@ -68,11 +49,10 @@ class Deciding:
     _sigmoids: PairSigmoids | None = None
     _centres: ClassCentres | None = None
     _paths: ClassPaths | None = None
-
-    @property
-    def _room_of_a_part(self) -> float:
-        """The bytes that the summary, the calibrator and the centres may each take in a file."""
-        return np.inf
+    _traffic: HeldOutSummary | None = None
+    _shifts: Sequence[Shift] = ()
+    _domain: Domain | None = None
+    _trained_rows: TrainedRows | None = None
 
     def _class_scores(self, X: Any) -> np.ndarray:
         """A column for each class, with `NEVER` for one that was not trained."""
@@ -80,10 +60,6 @@ class Deciding:
 
     def _points(self, X: Any) -> np.ndarray:
         """The rows as `_centres` knows them."""
-        raise NotImplementedError
-
-    @property
-    def _has_log_scores(self) -> bool:
         raise NotImplementedError
 
     @lazy_on_dask
@@ -115,7 +91,7 @@ class Deciding:
         out_of_scope: float | None = None,
         priors: Any = None,
     ) -> Decisions:
-        """A prediction for each row, and whether to act on it. The promises hold for rows like the held-out ones.
+        """A prediction for each row, and whether to act on it. No promise is made for a row unlike the held-out ones.
 
         Parameters
         ----------
@@ -142,32 +118,53 @@ class Deciding:
             prior_shares(priors, names),
         )
         scored = self._scored(self._encoded(X), wishes.needs_remoteness)
-        return Policy(wishes, self.classes_, self._held_out, [scored.probabilities], self._paths).decide(scored)
+        if scored.is_outside is not None and (count := int(scored.is_outside.any(axis=1).sum())):
+            self._warn_of_outsiders(count, np.array(scored.is_outside.any(axis=0)), wishes)
+        return Policy(wishes, self.classes_, self._evidence, [scored.probabilities], self._paths).decide(scored)
+
+    @property
+    def _evidence(self) -> Evidence | None:
+        return None if self._held_out is None else Evidence(self._held_out, self._traffic, self._shifts)
 
     def _scored(self, X: Any, with_remoteness: bool) -> Scored:
+        X = self._indexable(X)
         scores, centres = self._class_scores(X), self._centres if with_remoteness else None
         remoteness = None if centres is None else centres.remoteness(self._points(X))
-        return Scored(self._scaling.probabilities(scores), scores.max(axis=1), remoteness)
+        probabilities = self._scaling.probabilities(scores)
+        return Scored(probabilities, scores.max(axis=1), remoteness, self._is_outside(X), self._is_shifted(X))
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, method: str = "auto") -> Self:
-        """Refit the probabilities and thresholds, but not the classifier, on rows that it was not trained on.
+    def _is_outside(self, X: Any) -> np.ndarray | None:
+        """Marks the cells, (n_samples, n_checked_columns), that are unlike those which the promises were tested on."""
+        if self._domain is None or (blocks := self._cells(X)) is None:
+            return None
+        is_outside, names = np.zeros((len(self._checked_names), row_count(X)), bool), self._checked_names
+        for cells in blocks:
+            is_outside[cells.places] = self._domain.is_outside(cells)
+        for shift in (own for own in self._shifts if own.latest is None):  # a new group has evidence of its own
+            is_outside[names.index(shift.column)] = False
+        return is_outside.T
 
-        A label that the model does not know counts against precision. `method` is as for `Calibrated`.
-        """
-        check_is_fitted(self)
-        check_method(method)
-        with using_threads(self.n_jobs):
-            X, unseen = self._fresh(X, y, sample_weight)
-            if len(unseen.rows) < _FEW_ROWS:
-                warn(f"The calibration now rests on {counted(len(unseen.rows), 'row')} alone. Give it some hundreds.")
-            predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
-            if self._centres is not None and self._held_out is not None:
-                self._held_out.remoteness = self._centres.remoteness(self._points(self._taken(X, kept)))
-        self._note_calibration(predictions.outcomes)
-        return self
+    def _warn_of_outsiders(self, n_rows: int, is_named: np.ndarray, wishes: Wishes) -> None:
+        """`n_rows` have a cell outside the domain, in the columns that `is_named` marks."""
+        names = [name for name, is_own in zip(self._checked_names, is_named, strict=True) if is_own]
+        effects = ["go to review"] * (wishes.min_precision is not None)
+        effects += ["have sets of all classes"] * (wishes.set_coverage is not None)
+        warn(
+            f"Found {counted(n_rows, 'row')} unlike those that the model was tested on, with a far-out value, an empty "
+            f"cell or a new category in {listed(names)}. Such rows {' and '.join(effects) or 'may well be wrong'}."
+        )
 
-    def _note_calibration(self, outcomes: Outcomes) -> None:
-        pass
+    def _is_shifted(self, X: Any) -> np.ndarray | None:
+        """Marks the rows, (n_samples, n_shifts), that are of each shift's kind."""
+        return None
+
+    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+        """The cells of the `_checked_names`, if X has any that can be checked."""
+        raise NotImplementedError
+
+    @property
+    def _checked_names(self) -> list[str]:
+        raise NotImplementedError
 
     def _encoded(self, X: Any) -> Any:
         """For several uses of the same rows."""
@@ -179,74 +176,6 @@ class Deciding:
     def _indexable(self, X: Any) -> Any:
         raise NotImplementedError
 
-    def _fresh(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Unseen]:
-        X = self._indexable(X)
-        target, given = Target.from_labels(y, row_count(X)), sample_weights(sample_weight, row_count(X))
-        rows = calibration_rows(given, len(self.classes_))
-        scores = self._class_scores(self._taken(X, rows))
-        columns = np.flatnonzero((scores[0] > NEVER / 2) | np.isinf(scores[0]))
-        code_of = {name: code for code, name in enumerate(self.classes_[columns].tolist())}
-        recoded = np.array([code_of.get(name, -1) for name in target.classes.tolist()])
-        codes, given = recoded[target.codes[rows]], given[rows]
-        strangers = target.classes[np.unique(target.codes[rows][codes < 0])]
-        if (codes < 0).all():
-            raise InputError(
-                f"The model knows none of the labels, such as {strangers.tolist()[0]!r}. "
-                f"Its classes are {listed(code_of)}, of type {type(next(iter(code_of))).__name__}."
-            )
-        if len(strangers):
-            warn(f"{counted(len(strangers), 'label')} unknown to the model, counted as errors: {listed(strangers)}.")
-        weights = Target(self.classes_, columns[codes]).row_weights(given * (codes >= 0), self.class_weight)
-        if not weights.any():
-            raise InputError("class_weight leaves none of these rows any weight. Give rows of other classes.")
-        scores = scores if len(columns) == scores.shape[1] else scores[:, columns]
-        return X, Unseen(rows, scores, columns, codes, weights, given)
-
-    def _fit_calibrator(
-        self, method: str, unseen: Unseen, of_logs: bool, deadline: float = np.inf
-    ) -> tuple[Predictions, np.ndarray]:
-        """Returns how the rows fared, and the places in X of those that the summary keeps."""
-        progress.report("Calibrating")
-        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None)
-        is_fitted = unseen.weights > 0
-        is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
-        choice = choose(
-            METHODS[0] if is_cramped else method,
-            sample if is_fitted.all() else sample.take(is_fitted),
-            None if unseen.folds is None else unseen.folds[is_fitted],
-            deadline,
-        )
-        half_of = np.zeros(len(is_fitted), np.intp)
-        half_of[is_fitted] = choice.half_of
-        shares, n_classes = replace(choice, half_of=half_of).unseen(unseen.scores), len(self.classes_)
-        candidates = np.arange(len(shares)) if unseen.independent is None else unseen.independent
-        kept = np.union1d(summarised_rows(candidates, self._room_of_a_part), candidates[is_fitted[candidates]][:1])
-        facts = shares[kept], unseen.scores.max(axis=1)[kept], unseen.codes[kept], unseen.given_weights[kept]
-        self._held_out, priors = HeldOutSummary(*facts, unseen.columns, n_classes), np.zeros(n_classes)
-        priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares
-        self._held_out.priors, self._scaling = priors / priors.sum(), choice.calibrator
-        if self._paths is not None:
-            trained = ClassPaths(self._paths.taxonomy, self._paths.nodes[unseen.columns])
-            self._held_out.path_limits = trained.limits(facts[0], facts[0].argmax(axis=1), facts[2])
-        choice.calibrator.place_among(n_classes, unseen.columns)
-        if len(thin := choice.calibrator.thin_classes) and method != "auto":
-            warn(
-                f"{counted(len(thin), 'class')} had too few rows for {method} calibration, and fell back to the "
-                f"shared calibrator: {listed(self.classes_[thin])}."
-            )
-        true = np.where(unseen.codes < 0, shares.shape[1], unseen.codes)
-        names = self.classes_[unseen.columns].tolist()
-        return Predictions.coded(names, true, shares, unseen.given_weights), unseen.rows[kept]
-
-    def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
-        """From all rows with weight, of which the summary has those `kept`."""
-        assert self._held_out is not None
-        totals = np.bincount(codes, weights)
-        codes, totals = (np.cumsum(totals > 0) - 1).clip(0)[codes], totals[totals > 0]
-        self._centres = ClassCentres.fitted(matrix, codes, weights, len(totals))
-        own = codes[kept], weights[kept] / totals[codes[kept]]
-        self._held_out.remoteness = self._centres.remoteness(matrix, kept, own)
-
     @property
     def method_(self) -> str:
         method = self._scaling.method if isinstance(self._scaling, Calibrator) else METHODS[0]
@@ -257,21 +186,13 @@ class Deciding:
         return self._scaling.temperature
 
     def _parts_agree(self, n_pairs: int | None, width: int) -> bool:
-        n_classes, scaling, summary, centres = len(self.classes_), self._scaling, self._held_out, self._centres
+        n_classes, scaling, centres = len(self.classes_), self._scaling, self._centres
+        summaries = [self._held_out, self._traffic, *(shift.summary for shift in self._shifts)]
         return (
             (self._sigmoids is None or len(self._sigmoids) == n_pairs)
             and (not isinstance(scaling, Calibrator) or scaling.n_classes == n_classes)
-            and (summary is None or summary.n_classes == n_classes)
+            and all(summary is None or summary.n_classes == n_classes for summary in summaries)
+            and (self._domain is None or len(self._domain.may_be_empty) == len(self._checked_names))
             and (self._paths is None or len(self._paths.nodes) == n_classes)
             and (centres is None or len(centres.origin) == width)
         )
-
-
-def check_method(method: str) -> None:
-    check_known("calibration method", method, ("auto", *METHODS))
-
-
-def first_copies(keys: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """One of each set of rows with the same key and class: copies that were held out together are one trial."""
-    order = np.lexsort((codes, keys))
-    return np.sort(order[np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(codes[order]) != 0)]])

@@ -9,9 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from manyclass.compute.threads import checkpoint
-from manyclass.core.folds import repeat_by_chance
 from manyclass.core.state import Declared
-from manyclass.strategies.any_rows import as_points, keys_of, rows_of
+from manyclass.strategies.any_rows import are_copies_chance, keys_of, rows_of
 from manyclass.strategies.fitting import weight_options
 from manyclass.strategies.score_sources import last_step
 
@@ -43,10 +42,7 @@ class Refits:
 
     def keys(self) -> np.ndarray:
         """Equal for the copies that must share a fold."""
-        points = as_points(self.X)
-        if points is not None and repeat_by_chance((len(np.unique(cells)) for cells in points.T), len(points)):
-            return np.arange(len(points))
-        return keys_of(self.X)
+        return np.arange(len(self.weights)) if are_copies_chance(self.X) else keys_of(self.X)
 
 
 def is_fitted(estimator: Any) -> bool:

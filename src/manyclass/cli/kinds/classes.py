@@ -9,7 +9,8 @@ from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted, listed, warn
 from manyclass.features.table_input import Table
 from manyclass.files.class_spelling import class_names
-from manyclass.files.deciding import calibrate_on_file, decided, evaluate_decisions
+from manyclass.files.deciding import decided, evaluate_decisions, fresh_classes
+from manyclass.files.labelled import Roles
 from manyclass.files.source import Source
 from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
@@ -29,11 +30,6 @@ _PROMISES = {
 
 class Classes(Kind):
     predicts = "one class a row"
-
-    @property
-    def expectation(self) -> str:
-        accuracy = self.model.accuracy_
-        return "" if accuracy is None else f" Expect an accuracy of about {accuracy:.1%} on rows like these."
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
         import polars as pl
@@ -92,8 +88,10 @@ class Classes(Kind):
         decisions = {"decisions": {name: vars(promise) for name, promise in promises.items()}} if promises else {}
         return Result(asdict(evaluation) | structure | decisions, say, notes + unknown_notes(evaluation.unknown_labels))
 
-    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
-        calibrate_on_file(self.model, source, label, weight, method)
+    def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
+        features, labels, weights, groups = fresh_classes(self.model, source, label, roles)
+        with source.blamed():
+            self.model.calibrate(features, labels, weights, method, groups=groups)
 
     def report_training(self, features: Table, source: Source, page: Page) -> None:
         from manyclass.report.from_files import training_report

@@ -10,7 +10,9 @@ from manyclass.cli import console
 from manyclass.cli.wishes import Flags
 from manyclass.core.errors import InputError, counted, listed
 from manyclass.features.table_input import Table
+from manyclass.files.labelled import Roles
 from manyclass.files.source import Source
+from manyclass.metrics.estimates import expectation
 
 _HARDEST = 10
 
@@ -56,7 +58,8 @@ class Kind:
 
     @property
     def expectation(self) -> str:
-        return ""
+        estimates = getattr(self.model, "estimates_", None)
+        return f" {expectation(estimates)}" if estimates else ""
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
         """For each batch of `scored_batches`, the columns to keep and a Polars frame of results."""
@@ -78,7 +81,7 @@ class Kind:
     def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
         raise NotImplementedError
 
-    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
+    def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
         raise InputError(f"{self.path} predicts {self.predicts}, so it has no probabilities to calibrate.")
 
     def report_training(self, features: Table, source: Source, page: Page) -> None:

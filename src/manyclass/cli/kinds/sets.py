@@ -10,6 +10,7 @@ from manyclass.cli.wishes import Flags
 from manyclass.core.errors import counted
 from manyclass.features.table_input import Table
 from manyclass.files.label_sets import set_tally
+from manyclass.files.labelled import Roles
 from manyclass.files.scoring import fresh_rows
 from manyclass.files.source import Source
 from manyclass.metrics.label_sets import RANKS, SetEvaluation
@@ -17,11 +18,6 @@ from manyclass.metrics.label_sets import RANKS, SetEvaluation
 
 class Sets(Kind):
     predicts = "several labels a row"
-
-    @property
-    def expectation(self) -> str:
-        score = self.model.micro_f1_
-        return "" if score is None else f" Expect a micro-F1 of about {score:.3f} on rows like these."
 
     def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
         from manyclass.files.set_table import set_table
@@ -46,9 +42,9 @@ class Sets(Kind):
             measures, partial(_say, evaluation, measures, str(source)), unknown_notes(evaluation.unknown_labels)
         )
 
-    def calibrate(self, source: Source, label: str | None, weight: str | None, method: str) -> None:
+    def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
         self.refuse(method=method != "auto")
-        rows = fresh_rows(self.model, source, label, weight)
+        rows = fresh_rows(self.model, source, label, roles)
         with source.blamed():
             self.model.calibrate(*rows)
 

@@ -1,0 +1,182 @@
+"""All that the main job takes from held-out scores: the calibrator, the estimates, and the evidence for promises."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.auto import notes
+from manyclass.auto.column_checks import copies_are_chance, looks_trained_on
+from manyclass.auto.contrasts import DATES, GROUPS, LIKE_THESE
+from manyclass.auto.estimating import Estimator, Measured, all_estimates
+from manyclass.auto.explaining import Explaining
+from manyclass.auto.featurised import Featurised
+from manyclass.auto.leaderboard import Leaderboard
+from manyclass.auto.links import Links
+from manyclass.auto.race import Race
+from manyclass.compute.tensors import on_host
+from manyclass.core.errors import warn
+from manyclass.core.held_out import HeldOut
+from manyclass.core.outcomes import Outcomes
+from manyclass.features.cell_values import matrix_digests, table_digests
+from manyclass.features.encoders import Bag
+from manyclass.metrics.estimates import Estimate
+from manyclass.metrics.predictions import Predictions
+from manyclass.models.search import Family, Trial
+from manyclass.probability.evidence import Shift
+from manyclass.probability.pair_calibration import coupled_if_better, coupled_scores
+from manyclass.probability.temperature import TemperatureScaling
+from manyclass.probability.trained_rows import TrainedRows
+from manyclass.strategies.score_sources import has_log_scores
+from manyclass.strategies.unseen import Fresh, Unseen
+
+_PERIODS = 5
+
+
+class AutoCalibrating(Explaining):
+    metric: str
+    max_size: float | None
+    notes_: list[str]
+    accuracy_: float | None
+    estimates_: list[Estimate] | tuple[()] = ()
+    _leaderboard: Leaderboard | None = None
+    _out_of_fold: tuple[np.ndarray, Predictions] | None = None  # which rows were held out, and how they fared
+
+    @property
+    def _room_of_a_part(self) -> float:
+        return 0.1 * (self.max_size or np.inf)
+
+    def _forget_calibration(self) -> None:
+        self._scaling, self.estimates_, self._shifts = TemperatureScaling(), [], []
+        self._sigmoids = self._held_out = self._traffic = self._centres = self._frequent = None
+        self.accuracy_ = self._leaderboard = self._out_of_fold = None
+
+    def _remember_rows(self, rows: Featurised) -> None:
+        """Keep the digests of the training rows."""
+        digests = self._digests(rows.data)[rows.weights > 0]
+        self._trained_rows = TrainedRows(digests, not rows.keep_copies_together, self._room_of_a_part / 4)
+
+    def _digests(self, X: Any) -> np.ndarray:
+        return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
+
+    def _repeat_by_chance(self, X: Any) -> bool:
+        features = self.features_
+        if features is None or features._has(Bag) or features._embedded or not self._rows_are_independent:
+            return False
+        return copies_are_chance(features._matched(X, type(self).__name__))
+
+    def _groups_in(self, X: Any, groups: np.ndarray | None) -> np.ndarray | None:
+        """Rows of one new group, such as a customer that training did not have, are not independent."""
+        shift = next((own for own in self._shifts if own.latest is None), None)
+        if groups is not None or shift is None:
+            return groups
+        values = self._values_for(shift, X)
+        return np.unique(np.where(shift.holds(values), values, np.nan), return_inverse=True, equal_nan=False)[1]
+
+    def _calibrate_on(
+        self, held_out: HeldOut, race: Race, rows: Featurised, links: Links, family: Family | None = None
+    ) -> None:
+        """Set all that comes from held-out scores: the winner's, or those of a `family` that saw more rows."""
+        of_logs = has_log_scores(race.models[family or race.winner.family])
+        outcomes, self._leaderboard = self._calibrated(held_out, race, rows, links, of_logs), Leaderboard(race)
+        trial = race.winner if family is None else race.standings[family].trial
+        self._measure_contrasts(race, trial, held_out if family is None else trial.held_out, rows, links)
+        self.notes_ += notes.of_race(race, self._leaderboard)
+        self.notes_ += notes.of_calibration(self, outcomes, "held-out")
+
+    def _recalibrate(
+        self, race: Race, rows: Featurised, links: Links, held_out: HeldOut, trial: Trial
+    ) -> tuple[str, float, float]:
+        """Calibrate a smaller model. Returns a measure's name, and its value before and after."""
+        before, self._sigmoids = self.accuracy_ or 0.0, None
+        outcomes = self._calibrated(held_out, race, rows, links, self._has_log_scores)
+        self._measure_contrasts(race, trial, held_out, rows, links)
+        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, "held-out")
+        self._score_frequent_rows(rows.data)
+        return "accuracy", before, outcomes.accuracy()
+
+    def _calibrated(self, held_out: HeldOut, race: Race, rows: Featurised, links: Links, of_logs: bool) -> Outcomes:
+        unseen = self._unseen_of(replace(held_out, margins=None), race, rows)
+        if held_out.margins is not None:
+            facts = held_out.margins, unseen.codes, unseen.weights, held_out.folds
+            scores, self._sigmoids = coupled_if_better(unseen.scores, *facts)
+            unseen = replace(unseen, scores=scores)
+        groups = None if links.groups is None else links.groups[unseen.rows]
+        unseen = replace(unseen, copies=links.copies[unseen.rows], groups=groups)
+        predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
+        self.accuracy_ = predictions.outcomes.accuracy()
+        self.estimates_ = [Estimate(links.kind, self.metric, predictions.outcomes, unseen.units())]
+        is_held = np.bincount(unseen.rows, minlength=len(rows.weights)) > 0
+        self._out_of_fold = is_held, predictions.take(np.argsort(unseen.rows))
+        if race.has_validation:
+            self._frequent = None
+        has_room = 8 * (len(self.classes_) + 2) * rows.matrix.shape[1] < self._room_of_a_part
+        if self.features_ is not None and not sp.issparse(rows.matrix) and has_room:
+            self._fit_centres(rows.matrix, rows.target.codes, rows.given_weights * (race.weights > 0), kept)
+        return predictions.outcomes
+
+    def _unseen_of(self, held_out: HeldOut, race: Race, rows: Featurised) -> Unseen:
+        places, scores = held_out.rows, held_out.scores
+        if self._sigmoids is not None and held_out.margins is not None:
+            scores = coupled_scores(self._sigmoids, held_out.margins)
+        facts = race.training.target.codes[places], rows.weights[places], rows.given_weights[places], held_out.folds
+        return Unseen(places, scores, race.training.present, *facts)
+
+    def _outcomes(self, race: Race, rows: Featurised, held_out: HeldOut) -> Outcomes:
+        unseen = self._unseen_of(held_out, race, rows)
+        return Outcomes.of(unseen.codes, self._probabilities(unseen.scores, unseen.columns), unseen.given_weights)
+
+    def _measure_contrasts(self, race: Race, trial: Trial, usual: HeldOut, rows: Featurised, links: Links) -> None:
+        """Estimate the metric on each other kind of new row, and keep the evidence for those that are judged apart."""
+        estimator = Estimator(race, trial, usual, partial(self._outcomes, race, rows), self.metric)
+        measured = [estimator.measure(contrast) for contrast in links.contrasts]
+        self.estimates_ = all_estimates(self.estimates_[0], measured)  # type: ignore[misc]
+        # A few groups are little evidence even if they fare as well. Dates are as good as the rest unless they drift.
+        apart = [
+            own for own in measured if own.contrast.kind == GROUPS or (own.contrast.kind == DATES and own.is_worse)
+        ]
+        self._shifts = [self._shift_of(own, race, rows, links) for own in apart]
+
+    def _shift_of(self, measured: Measured, race: Race, rows: Featurised, links: Links) -> Shift:
+        contrast, held_out = measured.contrast, measured.held_out
+        assert contrast.shift is not None
+        if held_out is None:
+            return contrast.shift
+        groups = contrast.units if contrast.kind == GROUPS else links.groups
+        unseen = self._unseen_of(held_out, race, rows)
+        unseen = replace(
+            unseen, copies=links.copies[unseen.rows], groups=None if groups is None else groups[unseen.rows]
+        )
+        kept = self._summarised(unseen, unseen.independent())
+        summary = self._summary(unseen, kept)
+        summary.periods = held_out.folds[kept].astype(np.int8) if contrast.kind == DATES else None
+        return contrast.shift.judged_by(summary)
+
+    def _calibrate_afresh(self, fresh: Fresh, method: str, kind_of_rows: str = "fresh") -> tuple[Unseen, Predictions]:
+        unseen, predictions = super()._calibrate_afresh(fresh, method)
+        outcomes = predictions.outcomes
+        if self._trained_rows is None and self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
+            warn(
+                f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
+                "was trained on them, its promises are now too bold: calibrate on fresh rows."
+            )
+        self._shifts = [self._renewed(shift, self._taken(fresh.X, unseen.rows), unseen) for shift in self._shifts]
+        self.accuracy_ = outcomes.accuracy()
+        rows = LIKE_THESE if kind_of_rows == "fresh" else f"rows like the {kind_of_rows} rows"
+        self.estimates_ = [Estimate(rows, self.metric, outcomes, unseen.units())]
+        self.notes_ = notes.without_calibration(self.notes_) + notes.of_calibration(self, outcomes, kind_of_rows)
+        return unseen, predictions
+
+    def _renewed(self, shift: Shift, X: Any, unseen: Unseen) -> Shift:
+        """The shift with the fresh rows of its kind as evidence, since the old ones had another calibrator."""
+        independent, values = unseen.independent(), self._values_for(shift, X)
+        candidates = independent[shift.holds(values)[independent]]
+        if not unseen.weights[candidates].any():
+            return shift.judged_by(None)
+        summary = self._summary(unseen, kept := self._summarised(unseen, candidates))
+        if shift.latest is not None:
+            times = values[kept]
+            summary.periods = (np.searchsorted(np.sort(times), times) * _PERIODS // len(times)).astype(np.int8)
+        return shift.judged_by(summary)

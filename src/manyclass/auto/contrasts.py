@@ -1,0 +1,102 @@
+"""Ways in which new rows may differ from held-out ones, each with folds that imitate it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.auto.groupings import Grouping
+from manyclass.core.errors import quoted
+from manyclass.core.folds import Folds, period_folds
+from manyclass.features.cell_values import used_columns
+from manyclass.features.encoders import Date, Encoder, Number
+from manyclass.features.identifiers import holds_times, names_time
+from manyclass.features.table import TableFeatures
+from manyclass.features.table_input import Column, Table
+from manyclass.models.training import Training
+from manyclass.probability.evidence import Shift
+
+GROUPS, DATES, REPEATS = "groups", "dates", "repeats"
+LIKE_THESE, LATER, NEW_GROUPS, LATER_NEW_GROUPS = (
+    "rows like these",
+    "later rows",
+    "rows of new groups",
+    "later rows of new groups",
+)
+
+_LEAST_ROWS = 50
+_LEAST_REPEATED = 0.1  # of the rows
+_MOST_DATES = 2
+
+
+class Contrast(NamedTuple):
+    """`folds` hold out `rows` of another `kind` than the usual folds, whose own are `usual_rows`.
+
+    Only the rows that `is_judged` marks are of that kind. A `shift` tells new rows of the kind from others.
+    """
+
+    kind: str
+    rows: str
+    usual_rows: str
+    folds: Folds
+    units: np.ndarray
+    is_judged: np.ndarray | None = None
+    shift: Shift | None = None
+
+
+def kind_of_held_out(has_groups: bool, has_times: bool) -> str:
+    return (LIKE_THESE, NEW_GROUPS, LATER, LATER_NEW_GROUPS)[has_groups + 2 * has_times]
+
+
+def contrasts(
+    features: TableFeatures | None,
+    table: Table,
+    training: Training,
+    copies: np.ndarray,
+    kind: str,
+    groupings: list[Grouping],
+) -> list[Contrast]:
+    """Those that the rows show, and that folds for this `kind` of rows do not imitate already. Most data have none."""
+    if np.count_nonzero(training.weights) < _LEAST_ROWS:
+        return []
+    pairs = used_columns(features, table) if features else []
+    found = list(_of_repeats(training, copies)) if kind == LIKE_THESE else []
+    found += [_of_groups(grouping, training, copies) for grouping in groupings]
+    if kind in (LIKE_THESE, NEW_GROUPS):
+        found += _of_dates(pairs, training)
+    return [contrast for contrast in found if contrast.folds.numbers]
+
+
+def _of_repeats(training: Training, copies: np.ndarray) -> Iterator[Contrast]:
+    weights, copy_of = training.weights, np.unique(copies, return_inverse=True)[1]
+    if len(np.unique(copy_of[weights > 0])) <= (1 - _LEAST_REPEATED) * np.count_nonzero(weights):
+        ranks = np.argsort(np.lexsort((training.target.codes, copy_of)))
+        folds = training.target.folds(weights, ranks, None, training.seed)
+        is_alone = _is_confined(copy_of, folds.of_row, weights > 0)
+        yield Contrast(REPEATS, "repeats of training rows", "new rows", folds, copy_of, ~is_alone)
+
+
+def _is_confined(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -> np.ndarray:
+    """For each row, whether all the members of its unit lie in one fold."""
+    one_fold = np.zeros(units.max() + 1, np.intp)
+    one_fold[units[is_member]] = fold_of[is_member]
+    return np.bincount(units, is_member & (fold_of != one_fold[units]))[units] == 0
+
+
+def _of_groups(grouping: Grouping, training: Training, copies: np.ndarray) -> Contrast:
+    (groups, shift), folds = grouping, training.target.folds(training.weights, copies, grouping.groups, training.seed)
+    return Contrast(GROUPS, shift.rows, f"rows with a known {quoted(shift.column)}", folds, groups, shift=shift)
+
+
+def _of_dates(pairs: list[tuple[Encoder, Column]], training: Training) -> Iterator[Contrast]:
+    """Of many columns of dates, the latest are the likeliest to say when a row came, rather than a birth."""
+    weights, dated = training.weights, []
+    for encoder, column in pairs:
+        if isinstance(encoder, Date) or (isinstance(encoder, Number) and names_time(encoder.name)):
+            times = np.where(weights > 0, encoder.values(column, learn=False), np.nan)
+            known = times[~np.isnan(times)]
+            if len(known) >= _LEAST_ROWS and (isinstance(encoder, Date) or holds_times(encoder.name, known)):
+                dated.append((encoder.name, times))
+    for name, times in sorted(dated, key=lambda pair: -np.nanmean(pair[1]))[:_MOST_DATES]:
+        folds, shift = period_folds(training.target.codes, weights, times), Shift(name, float(np.nanmax(times)))
+        yield Contrast(DATES, shift.rows, "random rows", folds, folds.units, shift=shift)

@@ -1,0 +1,76 @@
+"""Finding the columns that name groups of rows, such as customers, where the user has named none."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.features.cell_values import group_values, used_columns
+from manyclass.features.encoders import Category, Number
+from manyclass.features.identifiers import names_group, names_id
+from manyclass.features.table import TableFeatures
+from manyclass.features.table_input import Table
+from manyclass.models.training import Training
+from manyclass.probability.evidence import Shift
+
+_LEAST_ROWS = 50
+_LEAST_NAMED_GROUPS, _LEAST_CODED_GROUPS, _LEAST_GROUPS = 5, 20, 30
+_LEAST_AGREEMENT = 0.2  # Cohen's kappa, between the labels of two rows of one group
+_LEAST_RETURNING = 2 / 3  # of the rows; with fewer, new values are common among the usual held-out rows
+_JUDGED_ROWS, _MOST_JUDGED_COLUMNS = 100_000, 200  # a wider table holds pixels or genes
+_MOST_GROUPINGS = 2
+
+
+class Grouping(NamedTuple):
+    """Each row's group, and the `shift` that tells new rows of new groups."""
+
+    groups: np.ndarray
+    shift: Shift
+
+
+def groupings_in(features: TableFeatures, table: Table, training: Training, keys: np.ndarray) -> list[Grouping]:
+    """Columns that are named as groups come first, and then those with the most values. Copies share their `keys`."""
+    pairs, members, found = used_columns(features, table), np.flatnonzero(training.weights), []
+    kinds = (Category, Number) if len(pairs) <= _MOST_JUDGED_COLUMNS else Category
+    if len(members) < _LEAST_ROWS or not (judged := [(own, column) for own, column in pairs if isinstance(own, kinds)]):
+        return []
+    members = np.random.default_rng(0).permutation(members[np.unique(keys[members], return_index=True)[1]])[
+        :_JUDGED_ROWS
+    ]
+    for encoder, column in judged:
+        values, name = group_values(encoder, column), encoder.name
+        if n_groups := _group_count(encoder, values[members], training.target.codes[members]):
+            known = (
+                np.unique(values[~np.isnan(values) & (training.weights > 0)]) if isinstance(encoder, Number) else None
+            )
+            groups = np.unique(values, return_inverse=True, equal_nan=False)[1]
+            found.append(
+                ((not names_group(name), not names_id(name), -n_groups), Grouping(groups, Shift(name, known=known)))
+            )
+    return [grouping for _, grouping in sorted(found, key=lambda own: own[0])[:_MOST_GROUPINGS]]
+
+
+def _group_count(encoder: Category | Number, values: np.ndarray, codes: np.ndarray) -> int:
+    """How many groups a column's `values` name, or zero if they name none.
+
+    They do if a category is named like a customer or an id, or if the column has many values whose rows agree in their
+    labels. The rows of one number must agree more than with those of the next, which a measurement's do not.
+    """
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    values, is_pair, agree = values[order], np.diff(values[order]) == 0, np.diff(codes[order]) == 0
+    count, by_chance = len(values) - int(is_pair.sum()), float(np.sum((np.bincount(codes) / len(codes)) ** 2))
+    if isinstance(encoder, Category):
+        if names_group(encoder.name):
+            return count * (count >= _LEAST_NAMED_GROUPS)
+        sizes = np.unique(values, return_counts=True)[1]
+        if _LEAST_NAMED_GROUPS * (sizes @ sizes) > len(values) ** 2:  # a few values have most rows, as types do
+            return 0
+        if names_id(encoder.name):
+            return count * (count >= _LEAST_CODED_GROUPS)
+        are_codes = all(any(map(str.isdigit, level)) for level in encoder.levels if level)
+        least, usual = _LEAST_CODED_GROUPS if are_codes else _LEAST_GROUPS, by_chance
+    else:
+        least, usual = _LEAST_GROUPS, agree[~is_pair].mean() if count > 1 else 1
+        usual += 2 / max(count, 1) ** 0.5  # four standard errors of that
+    if count < least or is_pair.sum() < max(_LEAST_ROWS, _LEAST_RETURNING * len(values)):
+        return 0
+    return count * bool(agree[is_pair].mean() - usual > _LEAST_AGREEMENT * (1 - by_chance))

@@ -1,0 +1,114 @@
+"""Estimates of a metric on new rows, with intervals that allow for rows that depend on each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import ndtr, stdtrit
+
+from manyclass.core.outcomes import Outcomes
+from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.core.state import Declaration, Declared, Value
+from manyclass.metrics.curves import CONFIDENCE, wilson_interval
+
+_NAMES = {"accuracy": "an accuracy", "macro_f1": "a macro-F1", "micro_f1": "a micro-F1", "log_loss": "a log-loss"}
+
+
+class Estimate(Declared):
+    """The `value` of a `metric` that is expected on some kind of `rows`, and its 95% interval from `low` to `high`.
+
+    It `differs` if it is beyond noise from the estimate for rows like the held-out ones.
+    """
+
+    _declaration = Declaration(
+        "estimate",
+        1,
+        {"rows": Value(str), "metric": Value(str), "differs": Value(bool)}
+        | dict.fromkeys(("value", "low", "high"), Value(float)),
+    )
+
+    def __init__(self, rows: str, metric: str, outcomes: Outcomes | SetOutcomes, units: np.ndarray) -> None:
+        """Rows that share one of the `units` count as one trial."""
+        self.rows, self.metric, self.differs = rows, metric, False
+        self.value = float(getattr(outcomes, metric)())
+        units = np.unique(units, return_inverse=True)[1]
+        n_trials = _effective_size(np.bincount(units, outcomes.weights))
+        quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
+        variance = _variance(_influences(outcomes, metric), units)
+        if metric == "log_loss":
+            reach = float(quantile * variance**0.5)
+            self.low, self.high = max(self.value - reach, 0.0), self.value + reach
+            return
+        n_rows = min(
+            self.value * (1 - self.value) / (variance or np.inf) or n_trials, _effective_size(outcomes.weights)
+        )
+        low, high = wilson_interval(np.array(self.value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
+        # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
+        unseen = 1 - wilson_interval(np.array(1.0), np.array(n_trials), CONFIDENCE)[0]
+        self.low, self.high = min(float(low), float(self.value * (1 - unseen))), min(float(high), 1.0)
+
+    def __str__(self) -> str:
+        value, low, high = (
+            f"{own:.1%}" if self.metric == "accuracy" else f"{own:.3f}" for own in (self.value, self.low, self.high)
+        )
+        return f"{value} ({low} to {high}) on {self.rows}"
+
+    def __repr__(self) -> str:
+        return f"<{self.metric} {self}>"
+
+    def _is_consistent(self) -> bool:
+        return self.metric in _NAMES
+
+
+def expectation(estimates: list[Estimate]) -> str:
+    """One sentence with the first estimate, and any that differ from it."""
+    first, *others = estimates
+    buts = ", and ".join(str(own) for own in others if own.differs)
+    return f"Expect {_NAMES[first.metric]} of about {first}{', but ' * bool(buts)}{buts}."
+
+
+class Change(NamedTuple):
+    """How much worse a metric became on the same rows, and the standard error of that."""
+
+    loss: float
+    error: float
+
+    @classmethod
+    def of(
+        cls, metric: str, before: Outcomes | SetOutcomes, after: Outcomes | SetOutcomes, units: np.ndarray
+    ) -> "Change":
+        gain = getattr(after, metric)() - getattr(before, metric)()
+        units = np.unique(units, return_inverse=True)[1]
+        variance = _variance(_influences(after, metric) - _influences(before, metric), units)
+        return cls(gain if metric == "log_loss" else -gain, variance**0.5)
+
+
+def _effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _variance(influences: np.ndarray, units: np.ndarray) -> float:
+    """The cluster-robust variance of a metric."""
+    sums = np.bincount(units, influences)
+    return float(sums @ sums * len(sums) / max(len(sums) - 1, 1))
+
+
+def _influences(outcomes: Outcomes | SetOutcomes, metric: str) -> np.ndarray:
+    """What each row adds to the metric's error, to first order (the delta method). They sum to zero."""
+    weights = outcomes.weights
+    if not metric.endswith("f1"):
+        terms = outcomes.losses() if metric == "log_loss" else outcomes.correct
+        return weights * (terms - np.average(terms, weights=weights)) / weights.sum()
+    actual, predicted, hits = outcomes.class_totals()
+    sizes, scored = actual + predicted, int(np.count_nonzero(actual + predicted))
+    if metric == "micro_f1":
+        sizes, hits, scored = np.full_like(sizes, sizes.sum()), np.full_like(hits, hits.sum()), 1
+    slopes = np.divide(2, sizes * scored, out=np.zeros(len(sizes)), where=sizes > 0)
+    true, guessed = (_indicators(own, len(sizes)) for own in (outcomes.true, outcomes.predicted))
+    return weights * ((true * guessed) @ slopes - (true + guessed) @ (slopes * hits / np.where(sizes > 0, sizes, 1)))
+
+
+def _indicators(labels: np.ndarray | sp.csr_array, n_classes: int) -> sp.csr_array:
+    if sp.issparse(labels):
+        return labels.astype(np.float64)
+    return sp.csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), n_classes))
