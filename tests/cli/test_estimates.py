@@ -47,6 +47,17 @@ def test_a_counter_is_dropped_from_disk_too(cli, monkeypatch):
     assert "trained on many of these rows" in cli("calibrate model rows.csv -o model", status=2).err
 
 
+def test_groups_and_times_go_together_from_disk(cli, monkeypatch):
+    monkeypatch.setattr(training_file, "room_under", lambda bound: 3_000_000)
+    rows = points(np.random.default_rng(0), 30_000).assign(day=range(30_000), who=np.arange(30_000) % 2000)
+    rows.to_csv("rows.csv", index=False)
+    said = cli(f"train rows.csv {QUICK} --memory 1TB --group who --time-column day")
+    assert "Searched on a sample" in said.err
+    (estimate,) = mc.load("model").estimates_
+    assert estimate.rows == "later rows of new groups"
+    assert 0.8 < estimate.low < 0.907 < estimate.high < 0.97
+
+
 def test_a_plain_predict_names_the_strange_columns_once(cli, monkeypatch):
     points(np.random.default_rng(0), 500).assign(site=["north", "south"] * 250).to_csv("rows.csv", index=False)
     cli(f"train rows.csv {QUICK}")

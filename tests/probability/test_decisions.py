@@ -261,9 +261,8 @@ def test_calibrating_on_the_training_rows_is_noticed():
     model = mc.AutoClassifier("linear-svm", params={"C": 10}).fit(X, y)
     with pytest.raises(ValueError, match="trained on 300 of these 300 rows"):
         model.calibrate(X, y)
-    model._trained_rows = None  # as in a file of an earlier release
-    with pytest.warns(DataWarning, match="If the model was trained on them"):
-        model.calibrate(X, y)
+    with pytest.warns(DataWarning, match="If the model was trained on them or on near-copies"):
+        model.calibrate(1.01 * X, y)
 
 
 @pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")

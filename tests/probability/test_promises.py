@@ -147,6 +147,26 @@ def test_training_rows_among_fresh_ones_are_skipped(copies):
     assert found == model.calibrate(new, new.label).accuracy_
 
 
+@pytest.mark.parametrize("draw", [points, texts])
+def test_fresh_near_copies_are_one_trial(draw):
+    random = np.random.default_rng(0)
+    model, rows = fitted(draw(random, 500)), pd.concat([draw(random, 40)] * 20, ignore_index=True)
+    if draw is texts:
+        rows["text"] += [f" {number}" for number in rows.index]
+    else:
+        rows[["a", "b"]] += 1e-4 * random.normal(size=(800, 2))
+    assert not accepted(model.calibrate(rows, rows.label), draw(random, 500), 0.98).any()
+    assert len(model._held_out.labels) < 80
+
+
+def test_a_path_goes_to_review_too_for_a_new_group_or_a_far_value():
+    rows = grouped(np.random.default_rng(0), 10, 1000)
+    labels = np.where(rows.a > 0, "up/", "down/") + np.where(rows.b > 0, "left", "right")
+    model = mc.AutoClassifier("logistic", path_separator="/").fit(rows.drop(columns="label"), labels)
+    new = pd.DataFrame({"a": [2, 2, 99], "b": 1, "customer": ["C1", "C99", "C1"]})
+    assert model.decide(new, min_precision=0.95).decision.tolist() == ["accept", "review", "review"]
+
+
 @pytest.mark.parametrize("n_values", [3, 20, 60])
 def test_fresh_rows_that_repeat_training_rows_by_chance_all_count(n_values):
     def rows(seed):

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from manyclass.auto import notes
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on
 from manyclass.auto.contrasts import DATES, GROUPS, LIKE_THESE
-from manyclass.auto.estimating import Estimator, Measured, all_estimates
+from manyclass.auto.estimating import ContrastScorer, Measured, all_estimates
 from manyclass.auto.explaining import Explaining
 from manyclass.auto.featurised import Featurised
 from manyclass.auto.leaderboard import Leaderboard
-from manyclass.auto.links import Links
+from manyclass.auto.links import Links, fresh_copies
 from manyclass.auto.race import Race
 from manyclass.compute.tensors import on_host
 from manyclass.core.errors import warn
@@ -130,8 +130,8 @@ class AutoCalibrating(Explaining):
 
     def _measure_contrasts(self, race: Race, trial: Trial, usual: HeldOut, rows: Featurised, links: Links) -> None:
         """Estimate the metric on each other kind of new row, and keep the evidence for those that are judged apart."""
-        estimator = Estimator(race, trial, usual, partial(self._outcomes, race, rows), self.metric)
-        measured = [estimator.measure(contrast) for contrast in links.contrasts]
+        scorer = ContrastScorer(race, trial, usual, partial(self._outcomes, race, rows), self.metric)
+        measured = [scorer.measure(contrast) for contrast in links.contrasts]
         self.estimates_ = all_estimates(self.estimates_[0], measured)  # type: ignore[misc]
         # A few groups are little evidence even if they fare as well. Dates are as good as the rest unless they drift.
         apart = [
@@ -154,13 +154,21 @@ class AutoCalibrating(Explaining):
         summary.periods = held_out.folds[kept].astype(np.int8) if contrast.kind == DATES else None
         return contrast.shift.judged_by(summary)
 
+    def _unseen(self, fresh: Fresh) -> Unseen:
+        """Near-copies are one trial too, unless groups already say which rows depend on each other."""
+        unseen = super()._unseen(fresh)
+        if unseen.copies is None or unseen.groups is not None or self.features_ is None:
+            return unseen
+        table, codes = self._taken(fresh.X, unseen.rows), fresh.target.codes[unseen.rows]
+        return replace(unseen, copies=fresh_copies(unseen.copies, self.features_, table, codes))
+
     def _calibrate_afresh(self, fresh: Fresh, method: str, kind_of_rows: str = "fresh") -> tuple[Unseen, Predictions]:
         unseen, predictions = super()._calibrate_afresh(fresh, method)
         outcomes = predictions.outcomes
-        if self._trained_rows is None and self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
+        if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
             warn(
                 f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
-                "was trained on them, its promises are now too bold: calibrate on fresh rows."
+                "was trained on them or on near-copies, its promises are now too bold: calibrate on fresh rows."
             )
         self._shifts = [self._renewed(shift, self._taken(fresh.X, unseen.rows), unseen) for shift in self._shifts]
         self.accuracy_ = outcomes.accuracy()

@@ -12,7 +12,7 @@ from manyclass.features.identifiers import names_id, names_numbering
 from manyclass.features.numbers import is_missing_word
 from manyclass.features.table_input import Column, Table, twin_spellings
 
-_SAMPLE_ROWS = 5000
+_SAMPLE_ROWS, _HEAD_ROWS = 5000, 100
 _LEAST_REPEATS = 20
 _TELLING = 0.98
 _SEPARATORS = "|;,>/"
@@ -22,7 +22,8 @@ def check_learnable(table: Table, given: dict[str, str] | None) -> None:
     """Refuse a table whose columns are all constant, empty, counters or ids."""
     typed, useless = {column.name for name in given or {} if (column := table.find(str(name))) is not None}, []
     for column in table.columns:
-        if column.is_nested or len(table) < 2:
+        head = column.take(np.arange(min(_HEAD_ROWS, len(column))))
+        if column.is_nested or len(table) < 2 or guess_type(head, may_be_id=True) == "text":
             return
         kind = guess_type(column, may_be_id=table.has_names and column.name not in typed)
         # Words that all differ may be codes whose parts tell the class, unless they are named as ids.

@@ -35,7 +35,7 @@ class Measured(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Estimator:
+class ContrastScorer:
     """Scores the setting of `trial` on other folds, and compares that with its scores on the `usual` ones."""
 
     race: Race

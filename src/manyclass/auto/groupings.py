@@ -38,6 +38,8 @@ def groupings_in(features: TableFeatures, table: Table, training: Training, keys
     ]
     for encoder, column in judged:
         values, name = group_values(encoder, column), encoder.name
+        if (values > np.floor(values)).any():  # a measurement
+            continue
         if n_groups := _group_count(encoder, values[members], training.target.codes[members]):
             known = (
                 np.unique(values[~np.isnan(values) & (training.weights > 0)]) if isinstance(encoder, Number) else None
@@ -53,7 +55,7 @@ def _group_count(encoder: Category | Number, values: np.ndarray, codes: np.ndarr
     """How many groups a column's `values` name, or zero if they name none.
 
     They do if a category is named like a customer or an id, or if the column has many values whose rows agree in their
-    labels. The rows of one number must agree more than with those of the next, which a measurement's do not.
+    labels. The rows of one whole number must agree more than with those of the next, which a measurement's do not.
     """
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     values, is_pair, agree = values[order], np.diff(values[order]) == 0, np.diff(codes[order]) == 0

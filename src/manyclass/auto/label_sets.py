@@ -13,7 +13,7 @@ from manyclass.auto.candidates import set_candidates, with_factors_by_column
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.contrasts import LIKE_THESE
 from manyclass.auto.entrants import entrants
-from manyclass.auto.estimating import Estimator, all_estimates
+from manyclass.auto.estimating import ContrastScorer, all_estimates
 from manyclass.auto.featurised import Featurised, Typed
 from manyclass.auto.leaderboard import Leaderboard
 from manyclass.auto.links import Links, linked_folds
@@ -166,9 +166,9 @@ class AutoLabelSets(Declared, BaseEstimator):
             held_out.scores[order], training.target.members[rows], training.weights[rows], "held-out"
         )
         self._out_of_fold = rows, outcomes
-        estimator = Estimator(race, trial, held_out, partial(self._outcomes, training), self._estimated_metric)
-        usual = Estimate(links.kind, estimator.metric, outcomes, race.folds.units[rows])
-        self.estimates_ = all_estimates(usual, list(map(estimator.measure, links.contrasts)))
+        scorer = ContrastScorer(race, trial, held_out, partial(self._outcomes, training), self._estimated_metric)
+        usual = Estimate(links.kind, scorer.metric, outcomes, race.folds.units[rows])
+        self.estimates_ = all_estimates(usual, list(map(scorer.measure, links.contrasts)))
         return "micro-F1", before, outcomes.micro_f1()
 
     @property

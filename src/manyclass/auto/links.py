@@ -12,6 +12,7 @@ from manyclass.auto.near_copies import NearCopies, near_copies
 from manyclass.auto.validation import validation_fold
 from manyclass.core.chains import Chains
 from manyclass.core.folds import Folds, joined
+from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.features.column_types import ID
 from manyclass.features.encoders import Bag, Text
 from manyclass.features.table import TableFeatures
@@ -52,16 +53,32 @@ def linked_folds(
         keys, units = target.keys(keys), target.units(group_codes(groups, len(keys)))
         return folds, Links(keys, keys, keys, units, kind)
     others = contrasts(features, rows.data, training, copies, kind, groupings)
-    if groups is None and features is not None and len(features._used_names) == 1 and features._has(Text):
-        tight = copies = _with_templates(copies, folds)
+    if groups is None and features is not None and _is_one_text(features):
+        tight = copies = _with_templates(copies, folds.units)
     return folds, Links(keys, copies, tight, group_codes(groups, len(keys)), kind, others)
 
 
-def _with_templates(copies: np.ndarray, folds: Folds) -> np.ndarray:
-    """`copies`, made equal for each large set of near-duplicate texts, which is one frequent row too."""
-    if not (is_frequent := np.bincount(folds.units)[folds.units] >= FREQUENT).any():
+def fresh_copies(keys: np.ndarray, features: TableFeatures, table: Table, codes: np.ndarray) -> np.ndarray:
+    """`keys` of fresh rows, made equal for near-copies of numbers, or for the texts of a frequent template."""
+    if features._has(Bag) and not _is_one_text(features):
+        return keys
+    matrix = features._transform(table, "AutoClassifier")
+    _, distinct, keys = np.unique(keys, return_index=True, return_inverse=True)
+    if _is_one_text(features):
+        units = with_near_duplicates(matrix, features._is_word, distinct, codes, None)
+        return keys if units is None else _with_templates(keys, joined(keys, units))
+    return keys if (found := near_copies(matrix, distinct, codes)) is None else found.units[keys]
+
+
+def _is_one_text(features: TableFeatures) -> bool:
+    return len(features._used_names) == 1 and features._has(Text)
+
+
+def _with_templates(copies: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """`copies`, made equal for each large unit of near-duplicate texts, which is one frequent row too."""
+    if not (is_frequent := np.bincount(units)[units] >= FREQUENT).any():
         return copies
-    return _merged(copies, np.where(is_frequent, folds.units, folds.units.max() + 1 + np.arange(len(copies))))
+    return _merged(copies, np.where(is_frequent, units, units.max() + 1 + np.arange(len(copies))))
 
 
 def _copy_keys(

@@ -30,21 +30,28 @@ def near_copies(matrix: Any, rows: np.ndarray, codes: np.ndarray) -> NearCopies 
     if len(rows) < _LEAST_ROWS:
         return None
     points, codes = _projected(matrix, rows), codes[rows]
-    probes = np.random.default_rng(0).permutation(len(rows))[:_PROBES]
+    probes, class_sizes = np.random.default_rng(0).permutation(len(rows))[:_PROBES], np.bincount(codes)[codes]
+    if _jumps(points, probes[: _PROBES // 4], codes, class_sizes)[2].sum() <= 1:  # most data, at a quarter of the cost
+        return None
+    inner, outer, gains = _jumps(points, probes, codes, class_sizes)
+    if gains.sum() <= max(_LEAST_GAIN * len(probes), _STANDARD_ERRORS * np.linalg.norm(gains)):
+        return None
+    units = _linked_within(points, float(np.sqrt(np.median(inner) * np.median(outer))))
+    is_too_large = np.bincount(units, FOLDS * np.bincount(units)[units] > class_sizes)[units] > 0
+    are_tight = bool(np.median(outer / inner) >= _TIGHT_JUMP)
+    return NearCopies(np.where(is_too_large, len(rows) + np.arange(len(rows)), units), are_tight)
+
+
+def _jumps(
+    points: np.ndarray, probes: np.ndarray, codes: np.ndarray, class_sizes: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """For each probe whose neighbours' distances jump: those before and after, and the gain in agreement of labels."""
     distances, neighbours = _nearest(points, probes)
     ratios = distances[:, 1:] / distances[:, :-1]
     last = ratios.argmax(axis=1)
-    class_sizes = np.bincount(codes)[codes]
     found = np.flatnonzero((ratios.max(axis=1) >= _JUMP) & (FOLDS * (last + 2) <= class_sizes[probes]))
-    agrees = (codes[neighbours] == codes[probes, None]).astype(np.float64)
-    gains = agrees[found, 0] - agrees[found, last[found] + 1]
-    if gains.sum() <= max(_LEAST_GAIN * len(probes), _STANDARD_ERRORS * np.linalg.norm(gains)):
-        return None
-    inner, outer = (np.median(distances[found, last[found] + side]) for side in (0, 1))
-    units = _linked_within(points, float(np.sqrt(inner * outer)))
-    is_too_large = np.bincount(units, FOLDS * np.bincount(units)[units] > class_sizes)[units] > 0
-    are_tight = bool(np.median(ratios.max(axis=1)[found]) >= _TIGHT_JUMP)
-    return NearCopies(np.where(is_too_large, len(rows) + np.arange(len(rows)), units), are_tight)
+    agrees, last = (codes[neighbours] == codes[probes, None]).astype(np.float64), last[found]
+    return distances[found, last], distances[found, last + 1], agrees[found, 0] - agrees[found, last + 1]
 
 
 def _projected(matrix: Any, rows: np.ndarray) -> np.ndarray:

@@ -175,7 +175,7 @@ class Date(Scaled):
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
-        shown, doubtful = order_of(cells)
+        shown, doubtful = column.once(order_of)
         known = shown or column.customs.date_order
         order = (self.order or known) if learn else (known or self.order)
         if shown != self.order:  # the file differs from training, which a later batch or column may not show
@@ -189,7 +189,7 @@ class Date(Scaled):
             )
         if learn:
             self.order = order
-        values = parse_dates(cells, order)
+        values = column.once(parse_dates, order)
         _refuse_unread(
             column, values, "which is not a date like the others. Write it as 2025-12-31, or leave it empty."
         )
@@ -312,7 +312,8 @@ def _is_number(cell: str) -> bool:
 def _refuse_unread(column: Column, values: np.ndarray, fault: str) -> None:
     """`values` has one for each different cell."""
     cells, places = column.distinct
-    unread = np.isnan(values) & ~np.array([is_missing_word(cell) for cell in cells])
+    unread = np.isnan(values)
+    unread[unread] = [not is_missing_word(cells[place]) for place in np.flatnonzero(unread)]
     if unread.any():
         raise column.error(unread[places].argmax(), fault)
 

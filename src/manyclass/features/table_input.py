@@ -1,10 +1,10 @@
 """The door for tables: texts, arrays and frames of any library become named columns, whose rows go by position."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import narwhals as nw
 import numpy as np
@@ -16,6 +16,8 @@ from manyclass.core.errors import CellError, InputError, quoted
 from manyclass.core.target import is_missing
 from manyclass.features.numbers import has_pointed_thousands, parse_numbers
 from manyclass.features.pictures import is_picture
+
+Result = TypeVar("Result")
 
 
 def name_key(name: str) -> str:
@@ -93,6 +95,12 @@ class Column:
         places = np.array([place_of.setdefault(cell.strip(), len(place_of)) for cell in self.strings()], np.intp)
         return list(place_of), places
 
+    def once(self, read: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`read` of the different cells. Features, the check of their range and digests then parse a cell only once."""
+        if (key := (read, arguments)) not in (results := self.__dict__.setdefault("_results", {})):
+            results[key] = read(self.distinct[0], *arguments)
+        return results[key]
+
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
         """The cells as floats, NaN where missing, if all are numbers as a program would write them."""
@@ -121,9 +129,9 @@ class Column:
             values, words, found = others.parsed_numbers(decimal_comma, is_sure)
             values[is_float] = self.cells[is_float]  # it never had a spelling to doubt
             return values, words, found
-        (cells, places), shown = self.distinct, self.customs.decimal_comma
+        places, shown = self.distinct[1], self.customs.decimal_comma
         decimal_comma, is_sure = (decimal_comma, is_sure) if shown is None else (shown, True)
-        values, words, found = parse_numbers(cells, decimal_comma, is_sure)
+        values, words, found = self.once(parse_numbers, decimal_comma, is_sure)
         return values[places], words[places], found
 
     def take(self, rows: np.ndarray) -> "Column":
