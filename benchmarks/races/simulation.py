@@ -1,6 +1,6 @@
 """Promises in hard situations.
 
-Each situation is drawn 300 times, from the seeds 0 to 299; `benchmarks/situations.py` has the recipes. A model is
+Each situation is drawn 600 times, from the seeds 0 to 599; `benchmarks/situations.py` has the recipes. A model is
 fitted to about 1,500 rows, and decides on 4,000 new ones at the default confidence, which lets 5% of promises break.
 A promise counts as broken if any row was accepted, and too few of those were right. The last column says how often
 the 95% interval for such rows held their accuracy, once the new rows' own sampling error is allowed for.
@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.rows import Row, bold
 from benchmarks.situations import SITUATIONS
 
-_DRAWS, _PRECISIONS, _RISK = 300, (0.9, 0.98), 0.05
+_DRAWS, _PRECISIONS, _RISK = 600, (0.9, 0.98), 0.05
 
 
 def run():

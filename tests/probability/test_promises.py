@@ -62,7 +62,7 @@ def test_a_frequent_text_is_accepted_only_if_it_is_reliable(text, purity, is_acc
         model.calibrate(traffic(1).text, traffic(1).label)
     found = model.decide(traffic(2).text, min_precision=0.98).decision == "accept"
     assert found[0] == is_accepted
-    assert found.mean() > 0.95 or not is_accepted
+    assert found[600:].mean() > 0.95
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ class Scored(NamedTuple):
     """All that decisions need to know of some rows.
 
     `is_outside` has a column for each that the model reads, and marks the cells unlike any that were held out.
-    `is_shifted` has one for each of the model's shifts.
+    `is_shifted` has one for each of the model's shifts. `digests` tell its frequent rows, if it judges any alone.
     """
 
     probabilities: np.ndarray
@@ -21,6 +21,7 @@ class Scored(NamedTuple):
     remoteness: np.ndarray | None = None
     is_outside: np.ndarray | None = None
     is_shifted: np.ndarray | None = None
+    digests: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Scored":
         return Scored(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]

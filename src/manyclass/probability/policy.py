@@ -43,6 +43,7 @@ class Policy:
     _ratios: np.ndarray | None = None
     _sets: SetRule | None = None
     _familiarity: Familiarity | None = None
+    _unreliable = np.zeros(0, np.uint64)  # the digests of frequent rows that go to review, lest they hold up all others
     _shift_thresholds: Sequence[float] = ()
     _shift_sets: Sequence[SetRule] = ()
 
@@ -136,6 +137,8 @@ class Policy:
         """The summary's rows that the other wishes let pass: of each period, if it has any, with the latest first."""
         judged, weights = self._judged(summary), self._weights(summary)
         may_pass = (weights > 0) & ~judged.is_worth_review
+        if summary.digests is not None:
+            may_pass &= ~np.isin(summary.digests, self._unreliable)
         if self._familiarity is not None:
             may_pass &= self._familiarity.of(summary.top_score, summary.remoteness) > self.wishes.out_of_scope
         if self.paths is None:
@@ -152,6 +155,8 @@ class Policy:
         return Cuts.at(first.thresholds() if self.paths is None else THRESHOLDS, first, others)
 
     def _limit_acceptance(self, evidence: Evidence, precision: float) -> None:
+        if evidence.traffic is not None:
+            self._unreliable = evidence.traffic.unreliable_digests(precision)
         cuts, confidence = self.cuts(*evidence.summaries), self.wishes.confidence
         promise = f"a precision of {_percent(precision)} with {_percent(confidence)} confidence"
         if (cut := cuts.deepest(precision, confidence)) is not None:
@@ -161,6 +166,8 @@ class Policy:
                 f"Accepting {what}from probability {self.threshold:.4g}, for {promise}. "
                 f"That would accept {self.expected_share:.1%} of the held-out rows."
             )
+            if count := len(self._unreliable):
+                self.notes.append(f"Copies of {counted(count, 'frequent row')} go to review, being wrong too often.")
             self._shift_thresholds = [self._shift_threshold(shift, precision) for shift in self._shifts]
             return
         self.threshold, self.expected_share = np.inf, 0.0
@@ -234,6 +241,8 @@ class Policy:
         if scored.is_shifted is not None:
             for rows, threshold in zip(scored.is_shifted.T, self._shift_thresholds, strict=False):
                 thresholds[rows] = thresholds[rows].clip(threshold)
+        if scored.digests is not None:
+            thresholds[np.isin(scored.digests, self._unreliable)] = np.inf
         if scored.is_outside is not None and self.wishes.min_precision is not None:
             thresholds[scored.is_outside.any(axis=1)] = np.inf
         return thresholds

@@ -37,6 +37,7 @@ class HeldOutSummary(Declared):
             "remoteness": Array(("float32",), ("rows",), optional=True, nullable=True),
             "path_limits": Array(("float32",), ("rows", 2), optional=True, nullable=True),
             "trials": Array(("int32",), ("rows",), optional=True, nullable=True),
+            "digests": Array(("uint64",), ("rows",), optional=True, nullable=True),
             "periods": Array(("int8",), ("rows",), optional=True, nullable=True),
         },
     )
@@ -45,6 +46,7 @@ class HeldOutSummary(Declared):
     remoteness: np.ndarray | None = None
     path_limits: np.ndarray | None = None  # see `ClassPaths.limits`
     trials: np.ndarray | None = None  # equal for the rows of a group, which are not independent evidence
+    digests: np.ndarray | None = None  # of the frequent rows that are not always right, and zero for others
     periods: np.ndarray | None = None  # of time, in each of which a promise must hold
 
     def __init__(
@@ -73,6 +75,17 @@ class HeldOutSummary(Declared):
     @property
     def is_known(self) -> np.ndarray:
         return np.ones(len(self.labels), bool) if self.is_unknown is None else ~self.is_unknown
+
+    @property
+    def is_right(self) -> np.ndarray:
+        return (self.top_classes[:, 0] == self.labels) & self.is_known
+
+    def unreliable_digests(self, precision: float) -> np.ndarray:
+        """Those of the frequent rows whose own copies fall short of `precision`."""
+        if self.digests is None:
+            return np.zeros(0, np.uint64)
+        digests, copy_of = np.unique(self.digests, return_inverse=True)
+        return digests[(digests > 0) & (np.bincount(copy_of, self.weights * (self.is_right - precision)) < 0)]
 
     @property
     def class_shares(self) -> np.ndarray:

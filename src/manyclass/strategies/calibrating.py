@@ -25,6 +25,7 @@ from manyclass.strategies.deciding import Deciding
 from manyclass.strategies.unseen import FREQUENT, Fresh, Unseen
 
 _FEW_ROWS = 50
+_JUDGED_ALONE = 30  # copies of a row, from which its own precision may send it to review
 _CALIBRATOR_BYTES = 200  # for each class, of one with more than a temperature
 
 
@@ -38,10 +39,6 @@ class Calibrating(Deciding):
 
     @property
     def _has_log_scores(self) -> bool:
-        raise NotImplementedError
-
-    def _digests(self, X: Any) -> np.ndarray | None:
-        """64 bits for each row, equal for copies; or None if copies cannot be told."""
         raise NotImplementedError
 
     def _repeat_by_chance(self, X: Any) -> bool:
@@ -77,7 +74,8 @@ class Calibrating(Deciding):
         predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
         if self._centres is not None and self._held_out is not None:
             self._held_out.remoteness = self._centres.remoteness(self._points(self._taken(fresh.X, kept)))
-        self._frequent, before = None, self._domain
+        self._score_frequent_rows(fresh.X)
+        before = self._domain
         self._fit_domain(self._taken(fresh.X, unseen.rows), np.ones(len(unseen.rows), bool))
         if before is not None and self._domain is not None:
             self._domain.widen(before)
@@ -170,7 +168,7 @@ class Calibrating(Deciding):
         return self._scaling.probabilities(widened)[:, columns]
 
     def _score_frequent_rows(self, X: Any) -> None:
-        """Give the frequent training rows of `_traffic` the scores of the last fit, which their new copies will get.
+        """Give the frequent rows of `_traffic` the scores that their new copies will get, and digests to know those by.
 
         A model that never saw such a row may doubt it, where the last one is sure of its commonest label.
         """
@@ -178,9 +176,18 @@ class Calibrating(Deciding):
         if frequent is None or self._traffic is None or not (len(frequent[0]) and self._rows_are_independent):
             return
         places, rows = (own[np.argsort(frequent[1])] for own in frequent)
-        scores, weights = self._class_scores(self._taken(X, rows)), self._traffic.weights[places]
+        X, weights = self._taken(X, rows), self._traffic.weights[places]
+        scores = self._class_scores(X)
         unseen = Unseen(rows, scores, np.arange(len(self.classes_)), self._traffic.labels[places], weights, weights)
         self._traffic.overwrite(places, self._summary(unseen, np.arange(len(rows))))
+        if (digests := self._digests(X)) is not None:
+            _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
+            is_known = ((counts >= _JUDGED_ALONE) & (np.bincount(copy_of, ~self._traffic.is_right[places]) > 0))[
+                copy_of
+            ]
+            if is_known.any():
+                self._traffic.digests = np.zeros(len(self._traffic.labels), np.uint64)
+                self._traffic.digests[places[is_known]] = digests[is_known]
 
     def _fit_domain(self, X: Any, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
         cells = self._cells(X, fold_of)

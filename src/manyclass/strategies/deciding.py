@@ -131,7 +131,12 @@ class Deciding:
         scores, centres = self._class_scores(X), self._centres if with_remoteness else None
         remoteness = None if centres is None else centres.remoteness(self._points(X))
         probabilities = self._scaling.probabilities(scores)
-        return Scored(probabilities, scores.max(axis=1), remoteness, self._is_outside(X), self._is_shifted(X))
+        digests = None if self._traffic is None or self._traffic.digests is None else self._digests(X)
+        return Scored(probabilities, scores.max(axis=1), remoteness, self._is_outside(X), self._is_shifted(X), digests)
+
+    def _digests(self, X: Any) -> np.ndarray | None:
+        """64 bits for each row, equal for copies; or None if copies cannot be told."""
+        raise NotImplementedError
 
     def _is_outside(self, X: Any) -> np.ndarray | None:
         """Marks the cells, (n_samples, n_checked_columns), that are unlike those which the promises were tested on."""
