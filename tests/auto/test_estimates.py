@@ -66,6 +66,12 @@ def test_a_measurement_that_orders_the_file_stays_a_feature(values):
     assert fitted(sorted_by_class("income", values), "decision-tree").accuracy_ > 0.95
 
 
+@pytest.mark.parametrize("name", ["spend_per_customer", "days_since_order", "incomeHousehold", "number_of_views"])
+def test_a_measurement_is_no_id_for_mentioning_one(name):
+    frame = pd.DataFrame({name: SCATTERED, f"mean {name}": SCATTERED % 200, "timestamp": 3600 * np.arange(N)})
+    assert set(mc.TableFeatures().fit(frame).types_.values()) == {"number"}
+
+
 @pytest.mark.parametrize(
     "X", [[""] * 60, pd.DataFrame({"id": range(60), "a": 1, "b": None, "c": ["NA", ""] * 30}), np.ones((60, 2))]
 )
@@ -89,7 +95,14 @@ def test_small_tight_classes_are_no_near_copies():
 
 
 @pytest.mark.parametrize(
-    ("name", "spelled"), [("customer_id", "C{}".format), ("patient", int), ("who", "n{}".format), ("who", int)]
+    ("name", "spelled"),
+    [
+        ("customer_id", "C{}".format),
+        ("patient", int),
+        ("who", "n{}".format),
+        ("who", int),
+        ("who", "The n{} Company".format),
+    ],
 )
 def test_known_and_new_groups_are_both_measured_and_judged_apart(name, spelled):
     model = fitted(customers(name, spelled), "neighbors")

@@ -39,7 +39,7 @@ from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.features.count_weights import CountWeights
 from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
-from manyclass.features.encoders import Bag, Category, Date, Number
+from manyclass.features.encoders import Bag, Category, Date, Number, Text
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.features.plain import PlainColumns
 from manyclass.features.sequences import Sequence
@@ -413,7 +413,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
         kinds = {own.name: type(own) for own in self.features_._encoders} if self.features_ else {}
         return (
-            all(kinds.get(own.column) in (Category, Date, Number) for own in self._shifts)
+            all(kinds.get(own.column) in (Category, Date, Number, Text) for own in self._shifts)
             and width == model.n_features_in_
             and (self._count_weights is None or len(self._count_weights.idf) == width)
             and np.array_equal(self.classes_, self.estimator_.classes_)

@@ -66,7 +66,7 @@ class ContrastScorer:
     def _by_period(self, contrast: Contrast, held_out: HeldOut) -> Measured:
         """The estimate is that of the latest period. If the classes drift, its interval spans those of all periods.
 
-        Under strong drift the periods are the trials, and five cannot vouch for a sixth.
+        Under strong drift it is that of the worst. The periods are then the trials, and five cannot vouch for a sixth.
         """
         periods = [held_out.take(held_out.folds == fold) for fold in np.unique(held_out.folds)]
         estimates = [self._estimate(contrast, own) for own in periods]
@@ -75,9 +75,11 @@ class ContrastScorer:
         drift, latest = max(rises, default=0), estimates[-1]
         pooled, before = self._change(held_out, contrast, "log_loss")
         is_steadily_worse = pooled.loss > max(_STANDARD_ERRORS * pooled.error, _MILD_DRIFT * (before + 0.1) / 2)
+        if drift > _STRONG_DRIFT:
+            latest = (max if self.metric == "log_loss" else min)(estimates, key=lambda own: own.value)
+            latest.differs = True
         if is_worse := drift > _MILD_DRIFT or is_steadily_worse or latest.differs:
             latest.low, latest.high = min(own.low for own in estimates), max(own.high for own in estimates)
-            latest.differs |= drift > _STRONG_DRIFT
         return Measured(contrast, None if drift > _STRONG_DRIFT else held_out, latest, is_worse)
 
     def _scores(self, contrast: Contrast) -> HeldOut:

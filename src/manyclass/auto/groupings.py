@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.features.cell_values import group_values, used_columns
-from manyclass.features.encoders import Category, Number
+from manyclass.features.encoders import Category, Number, Text
 from manyclass.features.identifiers import names_group, names_id
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Table
@@ -30,45 +30,44 @@ class Grouping(NamedTuple):
 def groupings_in(features: TableFeatures, table: Table, training: Training, keys: np.ndarray) -> list[Grouping]:
     """Columns that are named as groups come first, and then those with the most values. Copies share their `keys`."""
     pairs, members, found = used_columns(features, table), np.flatnonzero(training.weights), []
-    kinds = (Category, Number) if len(pairs) <= _MOST_JUDGED_COLUMNS else Category
+    kinds = (Category, Text, Number) if 1 < len(pairs) <= _MOST_JUDGED_COLUMNS else Category
     if len(members) < _LEAST_ROWS or not (judged := [(own, column) for own, column in pairs if isinstance(own, kinds)]):
         return []
-    members = np.random.default_rng(0).permutation(members[np.unique(keys[members], return_index=True)[1]])[
-        :_JUDGED_ROWS
-    ]
+    distinct = members[np.unique(keys[members], return_index=True)[1]]
+    members = np.random.default_rng(0).permutation(distinct)[:_JUDGED_ROWS]
     for encoder, column in judged:
         values, name = group_values(encoder, column), encoder.name
         if (values > np.floor(values)).any():  # a measurement
             continue
         if n_groups := _group_count(encoder, values[members], training.target.codes[members]):
-            known = (
-                np.unique(values[~np.isnan(values) & (training.weights > 0)]) if isinstance(encoder, Number) else None
-            )
+            is_known = ~np.isnan(values) & (training.weights > 0)
+            known = None if isinstance(encoder, Category) else np.unique(values[is_known])
             groups = np.unique(values, return_inverse=True, equal_nan=False)[1]
-            found.append(
-                ((not names_group(name), not names_id(name), -n_groups), Grouping(groups, Shift(name, known=known)))
-            )
+            rank = not names_group(name), not names_id(name), -n_groups
+            found.append((rank, Grouping(groups, Shift(name, known=known))))
     return [grouping for _, grouping in sorted(found, key=lambda own: own[0])[:_MOST_GROUPINGS]]
 
 
-def _group_count(encoder: Category | Number, values: np.ndarray, codes: np.ndarray) -> int:
+def _group_count(encoder: Category | Text | Number, values: np.ndarray, codes: np.ndarray) -> int:
     """How many groups a column's `values` name, or zero if they name none.
 
-    They do if a category is named like a customer or an id, or if the column has many values whose rows agree in their
-    labels. The rows of one whole number must agree more than with those of the next, which a measurement's do not.
+    They do if its words are named like a customer or an id, or if it has many values whose rows agree in their labels.
+    The rows of one whole number must agree more than with those of the next, which a measurement's do not.
     """
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     values, is_pair, agree = values[order], np.diff(values[order]) == 0, np.diff(codes[order]) == 0
     count, by_chance = len(values) - int(is_pair.sum()), float(np.sum((np.bincount(codes) / len(codes)) ** 2))
-    if isinstance(encoder, Category):
-        if names_group(encoder.name):
+    if not isinstance(encoder, Number):
+        if names_group(encoder.name) and isinstance(encoder, Category):  # the text of a "subject" is no person
             return count * (count >= _LEAST_NAMED_GROUPS)
         sizes = np.unique(values, return_counts=True)[1]
         if _LEAST_NAMED_GROUPS * (sizes @ sizes) > len(values) ** 2:  # a few values have most rows, as types do
             return 0
         if names_id(encoder.name):
             return count * (count >= _LEAST_CODED_GROUPS)
-        are_codes = all(any(map(str.isdigit, level)) for level in encoder.levels if level)
+        are_codes = isinstance(encoder, Category) and all(
+            any(map(str.isdigit, level)) for level in encoder.levels if level
+        )
         least, usual = _LEAST_CODED_GROUPS if are_codes else _LEAST_GROUPS, by_chance
     else:
         least, usual = _LEAST_GROUPS, agree[~is_pair].mean() if count > 1 else 1

@@ -111,7 +111,7 @@ class Scoring(Calibrating):
         """The dates or the groups in a shift's column."""
         assert self.features_ is not None
         encoder, column = used_columns(self.features_, X)[self._checked_names.index(shift.column)]
-        assert isinstance(encoder, Category | Scaled)
+        assert isinstance(encoder, Category | Scaled | Text)
         return group_values(encoder, column)
 
     def _points(self, X: Any) -> np.ndarray:

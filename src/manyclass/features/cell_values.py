@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.features.embedded import EncodedColumn, Meaning, Picture
-from manyclass.features.encoders import Boolean, Category, Encoder, Scaled
+from manyclass.features.encoders import Boolean, Category, Encoder, Scaled, Text
 from manyclass.features.number_groups import value_groups
 from manyclass.features.numbers import is_missing_word
 from manyclass.features.sparse import Sparse
@@ -63,8 +63,11 @@ def category_codes(encoder: Category, column: Column, fold_of: np.ndarray | None
     return np.where(is_empty | (is_gap_word & (codes == UNSEEN)), np.nan, codes)
 
 
-def group_values(encoder: Category | Scaled, column: Column) -> np.ndarray:
+def group_values(encoder: Category | Scaled | Text, column: Column) -> np.ndarray:
     """A number for each row, equal for rows with one value, and NaN for none. An unseen category's is negative."""
+    if isinstance(encoder, Text):
+        cells, places = column.distinct
+        return np.where(list(map(bool, cells)), string_digests(cells) >> np.uint64(12), np.nan)[places]
     if not isinstance(encoder, Category):
         return encoder.values(column, learn=False)
     codes = category_codes(encoder, column)

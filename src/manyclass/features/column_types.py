@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -51,9 +50,10 @@ def guess_type(column: Column, may_be_id: bool) -> str:
 
 
 def counter_names(table: Table) -> tuple[str, ...]:
-    """The columns of numbers whose values show them to be counters, whatever their names."""
-    numbers = (own for own in table.columns if own.kind != SPARSE and own.plain_numbers is not None)
-    return tuple(own.name for own in numbers if guess_type(replace(own, name=""), may_be_id=True) == ID)
+    """The columns of numbers whose values show them to be counters."""
+    numbers = ((own, own.plain_numbers) for own in table.columns if own.kind != SPARSE)
+    ids = ((own, values) for own, values in numbers if values is not None and guess_type(own, may_be_id=True) == ID)
+    return tuple(own.name for own, values in ids if is_counter(own.name, values[~np.isnan(values)]))
 
 
 def _is_named_id(name: str, n_values: int, n_filled: int) -> bool:
@@ -81,7 +81,7 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
         return "number"
     n_values = len(np.unique(known))
     if may_be_id and (
-        _is_named_id(column.name, n_values, len(known)) or (n_values >= LEAST_ROWS and is_counter(known))
+        _is_named_id(column.name, n_values, len(known)) or (n_values >= LEAST_ROWS and is_counter(column.name, known))
     ):
         return ID
     if _names_codes(column.name, n_values):

@@ -7,20 +7,22 @@ import numpy as np
 LEAST_ROWS = 20  # in fewer, all values may differ by chance
 
 _IDS = "id|uuid|guid|key"
-_NUMBERINGS = "no|nr|num|number|index|idx|row|ref|reference|serial|seq|counter|ticket|order|invoice|case|record"
+_NUMBERS = "no|nr|num|number|#"
+_NUMBERED = "ref|reference|serial|seq|counter|ticket|order|invoice|case|record"
 _GROUPS = (
     "customer|client|user|patient|account|speaker|subject|author|writer|session|household|device|member|person"
     "|participant|student|employee|merchant|vendor|supplier|seller|thread|conversation"
 )
-_ID_NAME = re.compile(rf"(?:^| )(?:{_IDS})$|^id |^unnamed|^(?:{_GROUPS}|{_NUMBERINGS})id$")
-_NUMBERING_NAME = re.compile(rf"(?:^| )(?:{_NUMBERINGS}|#)$")
+_ID_NAME = re.compile(rf"(?:^| )(?:{_IDS})$|^id |^unnamed|^(?:{_GROUPS}|{_NUMBERED}|row)id$")
+# A noun counts only by itself, or before a word for an id: "days since order" and "spend per customer" measure.
+_NUMBERING_NAME = re.compile(rf"(?:^| )(?:{_NUMBERS}|index|idx|row|ref)$|^(?:{_NUMBERED})(?:{_NUMBERS})?$")
 _TIME_NAME = re.compile(r"(?:^| )(?:timestamp|ts|date|datetime|epoch|created|at)$")
 _PERIOD_NAME = re.compile(r"(?:^| )(?:time|day|week|month|quarter|year|period)$")
-_GROUP_NAME = re.compile(rf"(?:^| )(?:{_GROUPS})(?: ?(?:{_IDS}|no|nr|num|number|#|name|code))?$")
+_GROUP_NAME = re.compile(rf"^(?:{_GROUPS})$|(?:^| )(?:{_GROUPS}) ?(?:{_IDS}|{_NUMBERS}|name|code)$")
 
 
 def _words(name: str) -> str:
-    """ "ticketNo." and "TICKET_NO" are both "ticket no"."""
+    """The name's words in lower case, so that ticketNo. and TICKET_NO are equal."""
     return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
@@ -47,13 +49,13 @@ def holds_times(name: str, values: np.ndarray) -> bool:
     return bool(_TIME_NAME.search(_words(name)) or (steps >= 0).all() or (steps <= 0).all())
 
 
-def is_counter(values: np.ndarray) -> bool:
+def is_counter(name: str, values: np.ndarray) -> bool:
     """Whether whole numbers were counted out, in whatever order, and perhaps with gaps, repeats or fresh starts.
 
     Between sorted draws from any distribution, neighbouring gaps are about independent and exponential, so that
     |a - b| / (a + b) is 0.5 on average. A counter's gaps are more regular than that, and keep their size.
     """
-    if len(values) < LEAST_ROWS:
+    if len(values) < LEAST_ROWS or _TIME_NAME.search(_words(name)):  # regular times are measured as dates are
         return False
     gaps = np.diff(np.sort(values))
     sums = gaps[1:] + gaps[:-1]

@@ -13,8 +13,8 @@ from manyclass.probability.summary import HeldOutSummary
 class Shift(Declared):
     """New rows of a kind that is judged apart: with a new group in `column`, or with a date there after `latest`.
 
-    A group is new if it is not among the `known` numbers, or else among the column's categories. `summary` has held-out
-    rows of that kind. It is None if none can speak for the rows to come.
+    A group is new if it is not among the `known` numbers or digests, or else among the column's categories. `summary`
+    has held-out rows of that kind. It is None if none can speak for the rows to come.
     """
 
     _declaration = Declaration(

@@ -183,8 +183,9 @@ class Policy:
     def _shift_threshold(self, shift: Shift, precision: float) -> float:
         cuts = None if shift.summary is None else self.cuts(shift.summary)
         if cuts is None or (cut := cuts.deepest(precision, self.wishes.confidence)) is None:
-            remedy = "Calibrate on fresh ones" + ", or train with --time-column" * (shift.latest is not None)
-            self.notes.append(f"All {shift.rows} go to review, since held-out rows cannot vouch for them. {remedy}.")
+            self.notes.append(
+                f"All {shift.rows} go to review: no held-out rows vouch for them. Calibrate on fresh ones."
+            )
             return np.inf
         if (threshold := float(cuts.thresholds[cut])) > self.threshold:
             self.notes.append(f"Accepting {shift.rows} only from probability {threshold:.4g}.")
