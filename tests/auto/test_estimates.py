@@ -101,7 +101,6 @@ def test_small_tight_classes_are_no_near_copies():
         ("patient", int),
         ("who", "n{}".format),
         ("who", int),
-        ("who", "The n{} Company".format),
     ],
 )
 def test_known_and_new_groups_are_both_measured_and_judged_apart(name, spelled):
@@ -113,6 +112,19 @@ def test_known_and_new_groups_are_both_measured_and_judged_apart(name, spelled):
     for first, share in ((0, 1), (100, 0)):
         decisions = model.decide(customers(name, spelled, first), min_precision=0.7)
         assert np.mean(decisions.decision == "accept") == pytest.approx(share, abs=0.1)
+
+
+def test_names_that_are_read_as_text_are_groups_too():
+    def rows(first):
+        own = customers("sender", "The n{} Company".format, first)
+        return own[["sender", "label"]].assign(text=texts(np.random.default_rng(first), 900).text)
+
+    model = fitted(rows(0))
+    assert 'on rows with a known "sender", but' in expectation(model.estimates_)
+    assert [set(model.decide(rows(first), min_precision=0.7).decision) for first in (0, 100)] == [
+        {"accept"},
+        {"review"},
+    ]
 
 
 @pytest.mark.parametrize("as_number", [False, True])
