@@ -114,17 +114,27 @@ def test_known_and_new_groups_are_both_measured_and_judged_apart(name, spelled):
         assert np.mean(decisions.decision == "accept") == pytest.approx(share, abs=0.1)
 
 
-def test_names_that_are_read_as_text_are_groups_too():
-    def rows(first):
-        own = customers("sender", "The n{} Company".format, first)
-        return own[["sender", "label"]].assign(text=texts(np.random.default_rng(first), 900).text)
+def senders(first):
+    own = customers("sender", "The n{} Company".format, first)
+    return own[["sender", "label"]].assign(text=texts(np.random.default_rng(first), 900).text)
 
-    model = fitted(rows(0))
+
+def decided_for_known_and_new_senders(model):
+    return [set(model.decide(senders(first), min_precision=0.7).decision) for first in (0, 100)]
+
+
+def test_names_that_are_read_as_text_are_groups_too():
+    model = fitted(senders(0))
     assert 'on rows with a known "sender", but' in expectation(model.estimates_)
-    assert [set(model.decide(rows(first), min_precision=0.7).decision) for first in (0, 100)] == [
-        {"accept"},
-        {"review"},
-    ]
+    assert decided_for_known_and_new_senders(model) == [{"accept"}, {"review"}]
+
+
+@pytest.mark.parametrize("max_size", [None, 60_000])
+def test_a_model_whose_groups_are_embedded_texts_can_be_loaded(text_encoder, max_size, tmp_path):
+    rows = senders(0)
+    model = mc.AutoClassifier(embeddings=text_encoder, max_size=max_size).fit(rows.drop(columns="label"), rows.label)
+    mc.save(model, tmp_path / "model")
+    assert decided_for_known_and_new_senders(mc.load(tmp_path / "model")) == [{"accept"}, {"review"}]
 
 
 @pytest.mark.parametrize("as_number", [False, True])

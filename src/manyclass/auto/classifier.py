@@ -411,9 +411,10 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         if isinstance(model, PlainClassifier) and self.features_ is not None:
             width = len(PlainColumns(self.features_).kinds)
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
-        kinds = {own.name: type(own) for own in self.features_._encoders} if self.features_ else {}
+        encoders = self.features_._encoders if self.features_ else []
+        may_shift = {own.name for own in encoders if type(own) in (Category, Date, Number, Text)}
         return (
-            all(kinds.get(own.column) in (Category, Date, Number, Text) for own in self._shifts)
+            all(own.column in may_shift for own in self._shifts)
             and width == model.n_features_in_
             and (self._count_weights is None or len(self._count_weights.idf) == width)
             and np.array_equal(self.classes_, self.estimator_.classes_)
