@@ -10,14 +10,10 @@ from manyclass.auto.links import Links
 from manyclass.auto.race import Race
 from manyclass.core.dask_input import is_dask
 from manyclass.core.errors import InputError
-from manyclass.core.held_out import HeldOut
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.linear_svm import LinearSVM
 from manyclass.models.logistic import LogisticRegression
-from manyclass.models.training import Training
-from manyclass.probability.pair_calibration import coupled_scores
-from manyclass.probability.temperature import NEVER
 
 
 def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: AutoClassifier | None = None) -> Audit:
@@ -55,17 +51,10 @@ class _Auditor(AutoClassifier):
         assert self._out_of_fold is not None
         rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
         for fold in sorted(set(race.folds.numbers) - set(race.folds.of_row[rows[0]].tolist())):
-            held_out = race.search.score_fold(race.winner, fold)
-            rows.append(held_out.rows)
-            parts.append(self._predictions_of(held_out, training, parts[0].names))
+            unseen = self._unseen_of(race.search.score_fold(race.winner, fold), race, featurised)
+            shares = self._probabilities(unseen.scores.astype(np.float32, copy=False), unseen.columns)
+            rows.append(unseen.rows)
+            parts.append(Predictions.coded(parts[0].names, unseen.codes, shares, training.weights[unseen.rows]))
         members = np.flatnonzero(training.weights)
         copies = conflicting_copies(links.keys[members], training.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])
-
-    def _predictions_of(self, held_out: HeldOut, training: Training, names: list[Any]) -> Predictions:
-        rows, margins = held_out.rows, held_out.margins
-        scores = np.full((len(rows), len(self.classes_)), NEVER, np.float32)
-        is_coupled = self._sigmoids is not None and margins is not None
-        scores[:, training.present] = coupled_scores(self._sigmoids, margins) if is_coupled else held_out.scores  # type: ignore[arg-type]
-        shares = self._scaling.probabilities(scores)[:, training.present]
-        return Predictions.coded(names, training.target.codes[rows], shares, training.weights[rows])

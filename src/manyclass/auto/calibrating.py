@@ -18,6 +18,7 @@ from manyclass.auto.links import Links, fresh_copies
 from manyclass.auto.race import Race
 from manyclass.compute.tensors import on_host
 from manyclass.core.errors import warn
+from manyclass.core.folds import FOLDS
 from manyclass.core.held_out import HeldOut
 from manyclass.core.outcomes import Outcomes
 from manyclass.features.cell_values import matrix_digests, table_digests
@@ -31,8 +32,6 @@ from manyclass.probability.temperature import TemperatureScaling
 from manyclass.probability.trained_rows import TrainedRows
 from manyclass.strategies.score_sources import has_log_scores
 from manyclass.strategies.unseen import Fresh, Unseen
-
-_PERIODS = 5
 
 
 class AutoCalibrating(Explaining):
@@ -48,13 +47,11 @@ class AutoCalibrating(Explaining):
     def _room_of_a_part(self) -> float:
         return 0.1 * (self.max_size or np.inf)
 
-    def _forget_calibration(self) -> None:
+    def _start_calibration(self, rows: Featurised) -> None:
+        """Forget an earlier fit's calibration, and keep the digests of the training rows."""
         self._scaling, self.estimates_, self._shifts = TemperatureScaling(), [], []
         self._sigmoids = self._held_out = self._traffic = self._centres = self._frequent = None
         self.accuracy_ = self._leaderboard = self._out_of_fold = None
-
-    def _remember_rows(self, rows: Featurised) -> None:
-        """Keep the digests of the training rows."""
         digests = self._digests(rows.data)[rows.weights > 0]
         self._trained_rows = TrainedRows(digests, not rows.keep_copies_together, self._room_of_a_part / 4)
 
@@ -103,8 +100,7 @@ class AutoCalibrating(Explaining):
             facts = held_out.margins, unseen.codes, unseen.weights, held_out.folds
             scores, self._sigmoids = coupled_if_better(unseen.scores, *facts)
             unseen = replace(unseen, scores=scores)
-        groups = None if links.groups is None else links.groups[unseen.rows]
-        unseen = replace(unseen, copies=links.copies[unseen.rows], groups=groups)
+        unseen = _with_links(unseen, links.copies, links.groups)
         predictions, kept = self._fit_calibrator("auto", unseen, of_logs, race.stop)
         self.accuracy_ = predictions.outcomes.accuracy()
         self.estimates_ = [Estimate(links.kind, self.metric, predictions.outcomes, unseen.units())]
@@ -145,10 +141,7 @@ class AutoCalibrating(Explaining):
         if held_out is None:
             return contrast.shift
         groups = contrast.units if contrast.kind == GROUPS else links.groups
-        unseen = self._unseen_of(held_out, race, rows)
-        unseen = replace(
-            unseen, copies=links.copies[unseen.rows], groups=None if groups is None else groups[unseen.rows]
-        )
+        unseen = _with_links(self._unseen_of(held_out, race, rows), links.copies, groups)
         kept = self._summarised(unseen, unseen.independent())
         summary = self._summary(unseen, kept)
         summary.periods = held_out.folds[kept].astype(np.int8) if contrast.kind == DATES else None
@@ -186,5 +179,10 @@ class AutoCalibrating(Explaining):
         summary = self._summary(unseen, kept := self._summarised(unseen, candidates))
         if shift.latest is not None:
             times = values[kept]
-            summary.periods = (np.searchsorted(np.sort(times), times) * _PERIODS // len(times)).astype(np.int8)
+            summary.periods = (np.searchsorted(np.sort(times), times) * FOLDS // len(times)).astype(np.int8)
         return shift.judged_by(summary)
+
+
+def _with_links(unseen: Unseen, copies: np.ndarray, groups: np.ndarray | None) -> Unseen:
+    """`copies` and `groups` have a value for every row, held out or not."""
+    return replace(unseen, copies=copies[unseen.rows], groups=None if groups is None else groups[unseen.rows])

@@ -244,10 +244,6 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
                 self._fit_by_validation(models, rows, validation, deadline)
         return self
 
-    def _start_calibration(self, rows: Featurised) -> None:
-        self._forget_calibration()
-        self._remember_rows(rows)
-
     def _fit_by_validation(self, models: list[Any], rows: Featurised, validation: Validation, deadline: float) -> None:
         n_trained, features = len(rows.weights), self.features_
         if features is not None:  # so that the validation rows judge new groups apart

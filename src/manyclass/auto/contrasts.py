@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.auto.groupings import Grouping
+from manyclass.compute.sorting import sorted_distinct
 from manyclass.core.errors import quoted
-from manyclass.core.folds import Folds, period_folds
+from manyclass.core.folds import Folds, in_one_fold, period_folds
 from manyclass.features.cell_values import used_columns
 from manyclass.features.encoders import Date, Encoder, Number
 from manyclass.features.identifiers import holds_times, names_time
@@ -69,18 +70,11 @@ def contrasts(
 
 def _of_repeats(training: Training, copies: np.ndarray) -> Iterator[Contrast]:
     weights, copy_of = training.weights, np.unique(copies, return_inverse=True)[1]
-    if len(np.unique(copy_of[weights > 0])) <= (1 - _LEAST_REPEATED) * np.count_nonzero(weights):
+    if len(sorted_distinct(copy_of[weights > 0])) <= (1 - _LEAST_REPEATED) * np.count_nonzero(weights):
         ranks = np.argsort(np.lexsort((training.target.codes, copy_of)))
         folds = training.target.folds(weights, ranks, None, training.seed)
-        is_alone = _is_confined(copy_of, folds.of_row, weights > 0)
+        is_alone = in_one_fold(copy_of, folds.of_row, weights > 0)
         yield Contrast(REPEATS, "repeats of training rows", "new rows", folds, copy_of, ~is_alone)
-
-
-def _is_confined(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -> np.ndarray:
-    """For each row, whether all the members of its unit lie in one fold."""
-    one_fold = np.zeros(units.max() + 1, np.intp)
-    one_fold[units[is_member]] = fold_of[is_member]
-    return np.bincount(units, is_member & (fold_of != one_fold[units]))[units] == 0
 
 
 def _of_groups(grouping: Grouping, training: Training, copies: np.ndarray) -> Contrast:

@@ -34,8 +34,9 @@ class Folds:
     @classmethod
     def of(cls, of_row: np.ndarray, keys: np.ndarray, confined: np.ndarray, units: np.ndarray) -> "Folds":
         held = np.flatnonzero(of_row >= 0)
-        cells = np.unique(keys[held], return_inverse=True)[1] * FOLDS + of_row[held]
-        return cls(of_row, np.bincount(np.unique(cells) % FOLDS, minlength=FOLDS), confined, units)
+        return cls(
+            of_row, _count_distinct(np.unique(keys[held], return_inverse=True)[1], of_row[held]), confined, units
+        )
 
     @property
     def numbers(self) -> list[int]:
@@ -83,8 +84,19 @@ def stratified_folds(
     fold[spread[codes[members]] == 1] = NEVER_HELD_OUT
     of_row = np.full(len(codes), NEVER_HELD_OUT)
     of_row[members] = fold
-    distinct = np.bincount(sorted_distinct((copy_of * FOLDS + fold)[fold >= 0]) % FOLDS, minlength=FOLDS)
-    return Folds(of_row, distinct, np.flatnonzero(spread == 1), unit_of)
+    return Folds(of_row, _count_distinct(copy_of, fold), np.flatnonzero(spread == 1), unit_of)
+
+
+def _count_distinct(copy_of: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
+    """How many different rows each fold holds out."""
+    return np.bincount(sorted_distinct((copy_of * FOLDS + fold_of)[fold_of >= 0]) % FOLDS, minlength=FOLDS)
+
+
+def in_one_fold(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -> np.ndarray:
+    """For each row, whether all the members of its unit lie in one fold."""
+    one_fold = np.zeros(units.max() + 1, np.intp)
+    one_fold[units[is_member]] = fold_of[is_member]
+    return np.bincount(units, is_member & (fold_of != one_fold[units]))[units] == 0
 
 
 def _units(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -16,6 +16,11 @@ _BLOCK_BYTES = 2**20
 _LEAST_PACKED_BYTES = 2000  # another entry costs some hundreds
 
 
+def starts_as_model(head: bytes) -> bool:
+    """Whether a file's first bytes are a model's: a zip archive that begins with its index."""
+    return head.startswith(b"PK") and INDEX.encode() in head[:64]
+
+
 def write_zip(file: IO[bytes], index: bytes, arrays: dict[str, np.ndarray], is_tight: bool) -> list[zipfile.ZipInfo]:
     """Its comment has room for the seal."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=TIGHT_LEVEL if is_tight else 1) as archive:

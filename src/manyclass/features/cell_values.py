@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.folds import in_one_fold
 from manyclass.features.embedded import EncodedColumn, Meaning, Picture
 from manyclass.features.encoders import Boolean, Category, Encoder, Scaled, Text
 from manyclass.features.number_groups import value_groups
@@ -54,9 +55,7 @@ def category_codes(encoder: Category, column: Column, fold_of: np.ndarray | None
     """Each row's level, `UNSEEN` or NaN. With `fold_of`, a level that only one fold has counts as unseen."""
     (cells, places), codes = column.distinct, encoder.codes(column).astype(np.float64)
     if fold_of is not None:
-        one_fold = np.zeros(len(cells), np.intp)
-        one_fold[places] = fold_of
-        codes[np.bincount(places, fold_of != one_fold[places])[places] == 0] = UNSEEN
+        codes[in_one_fold(places, fold_of, np.ones(len(places), bool))] = UNSEEN
     # "None" may be a category like any other, and is then no gap.
     is_empty = np.array([not cell for cell in cells])[places]
     is_gap_word = np.array([len(cell) < 9 and is_missing_word(cell) for cell in cells])[places]

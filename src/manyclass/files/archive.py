@@ -14,7 +14,7 @@ import numpy as np
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import check_memory
-from manyclass.core.packing import DIGEST_LENGTH, INDEX, SEAL, write_zip
+from manyclass.core.packing import DIGEST_LENGTH, INDEX, SEAL, starts_as_model, write_zip
 from manyclass.files import limits
 from manyclass.files.npy import BadArray, read_array
 from manyclass.files.readers.streams import opened_zip
@@ -59,7 +59,7 @@ class Archive:
         file.seek(max(0, size - len(SEAL) - DIGEST_LENGTH))
         end = file.read()
         if not end.startswith(SEAL):
-            if start.startswith(b"PK") and INDEX.encode() in start:
+            if starts_as_model(start):
                 raise Damaged("it is cut short, or its end has changed")
             raise InputError(f"{path} is not a manyclass model. Make one with `manyclass train` or `manyclass.save`.")
         if _digest(file) != end[len(SEAL) :]:

@@ -12,7 +12,7 @@ from manyclass.features.table_input import Column, Table
 from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable, is_place
 from manyclass.files.image_paths import with_images_located
-from manyclass.files.labels import Label, as_used, check_some, label_columns, labels_of, weights_in
+from manyclass.files.labels import Label, as_used, check_some, groups_in, label_columns, labels_of, weights_in
 from manyclass.files.readers.request import Expected, Haste
 from manyclass.files.source import Source
 from manyclass.files.spreading import for_training, with_own_columns, without_features
@@ -134,7 +134,7 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT]),
         labels,
         None if weights is None or (weights == 1).all() else weights,
-        None if roles.group is None else [cell.strip() or None for cell in found[roles.group].strings()],
+        None if roles.group is None else groups_in(found[roles.group]),
         n_rows - len(rows),
         None if roles.time is None else found[roles.time],
         list({found[name].name: found[name] for name in roles.kept}.values()),

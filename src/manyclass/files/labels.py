@@ -123,6 +123,11 @@ def _numbers_in(labels: Column) -> np.ndarray:
     return values.astype(np.float64)
 
 
+def groups_in(column: Column) -> list[str | None]:
+    """Each row's group, or None where the cell is blank."""
+    return [cell.strip() or None for cell in column.strings()]
+
+
 def weights_in(column: Column) -> np.ndarray:
     weights = column.parsed_numbers()[0] if column.plain_numbers is None else column.plain_numbers.astype(np.float64)
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():

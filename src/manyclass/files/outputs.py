@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from manyclass.core.errors import InputError
-from manyclass.core.packing import INDEX
+from manyclass.core.packing import starts_as_model
 
 MODEL, TABLE, PAGE = "model", "table", "report"
 
@@ -47,7 +47,7 @@ def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
 def _kind_of(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    if head.startswith(b"PK") and INDEX.encode() in head[:64]:
+    if starts_as_model(head):
         return MODEL
     if head.lower().startswith(b"<!doctype html") or path.suffix.lower() in (".html", ".htm"):
         return PAGE

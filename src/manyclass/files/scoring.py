@@ -20,7 +20,7 @@ from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
 from manyclass.files.image_paths import with_images_located
 from manyclass.files.labelled import Roles, expected_by_name
-from manyclass.files.labels import Label, check_some, label_columns, labels_of, weights_in
+from manyclass.files.labels import Label, check_some, groups_in, label_columns, labels_of, weights_in
 from manyclass.files.matching.matcher import Matcher
 from manyclass.files.matching.needs import Needs
 from manyclass.files.model_file import load
@@ -203,7 +203,7 @@ def fresh_rows(
     rows = rows[~is_unread]
     with source.blamed():
         given = None if weights is None else weights_in(weights.take(rows))
-    groups = None if grouped is None else [cell.strip() or None for cell in grouped.take(rows).strings()]
+    groups = None if grouped is None else groups_in(grouped.take(rows))
     return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given, groups
 
 

@@ -159,7 +159,7 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Declared, Bas
             self._score_frequent_rows(X)
             members = np.flatnonzero(given)
             self._fit_domain(self._taken(X, members), np.isin(members, unseen.rows))
-            if not is_bare and not get_tags(self).input_tags.pairwise and (points := as_points(X)) is not None:
+            if self._takes_features and (points := as_points(X)) is not None:
                 is_known = np.isin(target.classes, self.classes_)[target.codes]
                 self._fit_centres(points, target.codes, given * is_known, kept)
         return self

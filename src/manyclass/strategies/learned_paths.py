@@ -24,7 +24,7 @@ def learned_paths(training: Training, weights: np.ndarray) -> ClassPaths:
     folds = target.folds(weights, row_keys(matrix), None, training.seed)
     C = usual_C(1.0, training)
     for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
-        tree = LabelTree()._grown(training, weights * (folds.of_row != fold), C)[0]
+        tree = LabelTree()._grown(training, folds.fit_weights(fold, weights), C)[0]
         rows = folds.held_out(fold)
         taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
         counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)

@@ -90,7 +90,7 @@ class OneVsOne(Reduction):
         """Each row keeps only the held-out margins of its own class's pairs."""
         X, target, weights = problems.X, problems.target, problems.weights
         folds = target.folds(weights, keys_of(X), group_codes(problems.groups, len(weights)), problems.seed)
-        fits = problems.fitted([*(np.where(folds.of_row == fold, 0, weights) for fold in folds.numbers), weights])
+        fits = problems.fitted([*(folds.fit_weights(fold, weights) for fold in folds.numbers), weights])
         margins = np.zeros((len(weights), target.n_classes - 1))
         step = max(1, _BLOCK_CELLS // len(problems))
         for fold in folds.numbers:
