@@ -37,15 +37,18 @@ from manyclass.core.inputs import feature_matrix, row_count, sample_weights, see
 from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.features.count_weights import CountWeights
+from manyclass.features.date_encoders import Date
 from manyclass.features.embedded import Picture
 from manyclass.features.embedder import ENCODER
-from manyclass.features.encoders import Bag, Category, Date, Number, Text
+from manyclass.features.encoders import Bag, Category, Number, Text
+from manyclass.features.frames import table_of
 from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
+from manyclass.features.lists import with_lists_spread
 from manyclass.features.plain import PlainColumns
 from manyclass.features.sequences import Sequence
 from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Table, table_of
+from manyclass.features.table_input import Table
 from manyclass.features.times import checked_times
 from manyclass.metrics.estimates import Estimate
 from manyclass.models.classifier import Classifier
@@ -340,7 +343,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
 
     def _target(self, data: Any, y: Any) -> Target:
-        target = Target.from_labels(y, row_count(data))
+        target = Target.from_labels(y, row_count(data)).in_one_spelling()
         self._paths, self._level_names = class_paths(target.classes, self.taxonomy, self.path_separator), ()
         if self._paths is not None:
             target, self._paths = with_one_class_a_node(target, self._paths)
@@ -355,14 +358,14 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
         if self.embeddings is not None:
-            return table_of(X)
+            return with_lists_spread(table_of(X))
         if stays_on_device(self, X) and not self.types:
             return rows_for(self, X, reset=True)
         is_numeric_array = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > 0
         if sp.issparse(X) or (is_numeric_array and not self.types and suits_sparse(X) and np.isfinite(X).all()):
             matrix = feature_matrix(self, X, reset=True)
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
-        return table_of(X)
+        return with_lists_spread(table_of(X))
 
     def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
         self.__dict__.pop("feature_names_in_", None)

@@ -23,7 +23,7 @@ def check_learnable(table: Table, given: dict[str, str] | None) -> None:
     typed, useless = {column.name for name in given or {} if (column := table.find(str(name))) is not None}, []
     for column in table.columns:
         head = column.take(np.arange(min(_HEAD_ROWS, len(column))))
-        if column.is_nested or len(table) < 2 or guess_type(head, may_be_id=True) == "text":
+        if len(table) < 2 or guess_type(head, may_be_id=True) == "text":
             return
         kind = guess_type(column, may_be_id=table.has_names and column.name not in typed)
         # Words that all differ may be codes whose parts tell the class, unless they are named as ids.

@@ -10,7 +10,8 @@ from manyclass.compute.sorting import sorted_distinct
 from manyclass.core.errors import quoted
 from manyclass.core.folds import Folds, in_one_fold, period_folds
 from manyclass.features.cell_values import used_columns
-from manyclass.features.encoders import Date, Encoder, Number
+from manyclass.features.date_encoders import Date
+from manyclass.features.encoders import Encoder, Number
 from manyclass.features.identifiers import holds_times, names_time
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Column, Table

@@ -61,7 +61,7 @@ def fit_in_parts(
     """Fits an `AutoClassifier` to parts of `Rows`, in `room` bytes of this process."""
     deadline, census, table = time.monotonic() + (model.budget or np.inf), sample.census, sample.rows.features
     models = streamed_candidates(model, isinstance(parts, DiskParts))
-    labels = model._target(census.classes, census.classes)  # in a tree, two labels may be one class
+    labels = model._target(census.classes, census.classes)  # two labels may be one class
     class_weights = labels.row_weights(census.weights, model.class_weight)
     labels.without_weightless(class_weights)
     model._keep_labels(labels, label_name)

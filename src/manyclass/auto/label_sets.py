@@ -1,6 +1,7 @@
 """The main job for several labels a row. It is what `train --label-separator` saves."""
 
 import time
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from manyclass.auto.shrinking import Contest, check_size, shrink
 from manyclass.auto.weighing import weighed
 from manyclass.compute import progress
 from manyclass.compute.threads import using_threads
+from manyclass.core.class_spelling import ClassNames, one_spelling
 from manyclass.core.errors import InputError, listed, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import sample_weights, seed_from
@@ -31,8 +33,9 @@ from manyclass.core.state import Declaration, Declared, Part, Strings, Value
 from manyclass.core.target import ID_CLASSES, Target
 from manyclass.features.cell_values import table_digests
 from manyclass.features.encoders import Bag
+from manyclass.features.frames import table_of
+from manyclass.features.lists import with_lists_spread
 from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import table_of
 from manyclass.features.times import checked_times
 from manyclass.metrics.estimates import Estimate
 from manyclass.metrics.label_sets import true_sets
@@ -101,13 +104,24 @@ class AutoLabelSets(Declared, BaseEstimator):
         aim = "macro_f1" if self.metric == "macro_f1" else "tuned"
         return set_candidates(self.estimator, self.params or {}, aim, self.class_weight == "balanced")
 
-    def _sets_in(self, cells: Any) -> list[list[str]]:
+    def _split(self, cells: Iterable[str]) -> list[list[str]]:
         return [[label for part in cell.split(self.label_separator) if (label := part.strip())] for cell in cells]
+
+    def _sets_in(self, cells: Iterable[str]) -> list[list[str]]:
+        """Each cell's labels, spelled as the model's are."""
+        names = ClassNames(self.classes_.tolist())
+        return [list(map(names.spelled, labels)) for labels in self._split(cells)]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """`y` is a column of labels joined by the separator."""
-        deadline, models, table = time.monotonic() + (self.budget or np.inf), self._candidates(), table_of(X)
-        target = LabelSets.from_labels(self._sets_in(y.strings()), len(table))
+        deadline, models, table = (
+            time.monotonic() + (self.budget or np.inf),
+            self._candidates(),
+            with_lists_spread(table_of(X)),
+        )
+        sets = self._split(y.strings())
+        merged = one_spelling(label for labels in sets for label in labels)
+        target = LabelSets.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
         weights, self._label_name = sample_weights(sample_weight, len(table)), y.name
         target.without_weightless(weights)  # refused before any long work
         Target(target.classes, target.members.indices).refuse_ids(ID_CLASSES)
@@ -193,7 +207,7 @@ class AutoLabelSets(Declared, BaseEstimator):
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Refit the probabilities and thresholds on rows that the model was not trained on."""
-        table, code_of = table_of(X), {name: code for code, name in enumerate(self.classes_.tolist())}
+        table, code_of = self.features_._table_of(X), {name: code for code, name in enumerate(self.classes_.tolist())}
         true, weights = true_sets(self._sets_in(y), len(table), code_of), sample_weights(sample_weight, len(table))
         if not true[:, : len(self.classes_)].nnz:
             raise InputError(f"The model knows none of the labels. Its own are {listed(self.classes_)}.")
@@ -217,7 +231,7 @@ class AutoLabelSets(Declared, BaseEstimator):
 
     def _matrix(self, X: Any) -> Any:
         check_is_fitted(self, "estimator_")
-        return self.features_._transform(table_of(X), type(self).__name__)
+        return self.features_._transform(self.features_._table_of(X), type(self).__name__)
 
     def predict(self, X: Any) -> list[list[str]]:
         return self.estimator_.predict(self._matrix(X))

@@ -17,7 +17,9 @@ from manyclass.core.dask_input import aligned_parts
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import seed_from
 from manyclass.features.footprint import footprint
-from manyclass.features.table_input import Column, table_of
+from manyclass.features.frames import table_of
+from manyclass.features.lists import with_lists_spread
+from manyclass.features.table_input import Column
 from manyclass.models.census import Rows, Sample, census_of, sample_of
 from manyclass.models.on_cluster import ROWS_A_CLASS, SAMPLE_BYTES
 
@@ -48,7 +50,7 @@ def _footprint(rows: Rows) -> int:
 def _rows(seed: int, first_row: int, X: Any, y: Any = None, times: Any = None, **columns: Any) -> Rows:
     if sp.issparse(X):
         raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")
-    table = table_of(X)
+    table = with_lists_spread(table_of(X))
     numbers = range(first_row, first_row + len(table))
     table = replace(table, columns=[replace(column, row_numbers=numbers) for column in table.columns])
     moments = None if times is None else Column("times", np.asarray(times), numbers)

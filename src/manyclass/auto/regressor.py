@@ -11,8 +11,9 @@ from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_co
 from manyclass.auto.featurised import Typed
 from manyclass.core.inputs import sample_weights
 from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.features.frames import table_of
+from manyclass.features.lists import with_lists_spread
 from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import table_of
 from manyclass.models.robust_regression import RobustRegression
 
 
@@ -51,7 +52,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         return candidates(REGRESSION, self.params or {})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        (model,), table = self._candidates(), table_of(X)
+        (model,), table = self._candidates(), with_lists_spread(table_of(X))
         weights, label_name = sample_weights(sample_weight, len(table)), getattr(y, "name", None)
         typed = Typed.of(self, table, weights)
         self.features_, weights = typed.features, weights * typed.is_usable
@@ -70,7 +71,9 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        return self.estimator_._scores(self.features_._transform(table_of(X), type(self).__name__))[:, 0]
+        return self.estimator_._scores(self.features_._transform(self.features_._table_of(X), type(self).__name__))[
+            :, 0
+        ]
 
     def _is_consistent(self) -> bool:
         return sum(part.width for part in self.features_._encoders) == self.estimator_.n_features_in_

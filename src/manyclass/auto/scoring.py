@@ -17,7 +17,7 @@ from manyclass.features.count_weights import CountWeights
 from manyclass.features.encoders import Category, Scaled, Text
 from manyclass.features.plain import plain_matrix
 from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Table, table_of
+from manyclass.features.table_input import Table
 from manyclass.features.text import TextFeatures
 from manyclass.models.device_input import rows_for
 from manyclass.models.linear_classifier import LinearClassifier
@@ -85,7 +85,7 @@ class Scoring(Calibrating):
     def _indexable(self, X: Any) -> Any:
         if self.features_ is None:
             return rows_for(self, X, reset=False)
-        return table_of(X.toarray() if sp.issparse(X) else X)
+        return self.features_._table_of(X.toarray() if sp.issparse(X) else X)
 
     def _encoded(self, X: Any) -> Any:
         if self.features_ is None or not self.features_._embedded:

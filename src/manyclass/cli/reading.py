@@ -15,7 +15,7 @@ Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=DATA_HELP)]
 DETECTED = Reading()
 
 _FORMATS = (
-    "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, or lines (one text a line); "
+    "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, conll, or lines (one text a line); "
     "for a folder, images or texts. libsvm-0 and libsvm-1 say where its indices start."
 )
 
@@ -25,9 +25,7 @@ def _flags(
         str | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Default: detected.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the one with the needed columns.")] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250. Default: detected.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether a row names the columns. Default: detected.")] = None,
     decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="Settles 1,234 and 1.234.")] = None,
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 01/02/2025.")] = None,

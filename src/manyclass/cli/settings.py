@@ -58,8 +58,9 @@ def column_types(types: Repeated) -> dict[str, str]:
 
 
 def with_own_names(types: dict[str, str], rows: Any) -> dict[str, str]:
-    """A file without a header has its columns pointed at by number."""
-    return {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
+    """A file without a header has its columns pointed at by number. Tokens are text, to serve new words too."""
+    own = {name: "text" for name in rows.features.names if name == rows.file.tokens}
+    return own | {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
 
 
 def _pairs(settings: Repeated, option: str, example: str, split: Any = str.rpartition) -> dict[str, str]:

@@ -70,14 +70,14 @@ class Structure:
             raise
 
     def as_read(self, rows: "Labelled") -> "Structure":
-        """With the file's own names for the columns, and its sets of labels."""
+        """With the file's own names for the columns, and its sets of labels or its sentences."""
         if rows.label.are_sets and (self.taxonomy or self.sequence):
             raise InputError("The file gives several labels a row, so they cannot form a tree or a sequence. Keep one.")
         return replace(
             self,
             labels=list(map(rows.name_of, self.labels)),
             label_separator=rows.label.separator if rows.label.are_sets else None,
-            sequence=self.sequence and rows.name_of(self.sequence),
+            sequence=rows.sequence,
         )
 
     def model(self, estimator: str, **settings: Any) -> Any:

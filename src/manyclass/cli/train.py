@@ -116,6 +116,7 @@ def train(
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
+        _check_flags(estimator == REGRESSION, max_size, labels.sequence, budget)
         if validation and not labels.is_one_class:
             raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
         rows = rows.with_images_located(column_types, source)

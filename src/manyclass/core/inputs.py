@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from manyclass.compute.memory import bounded_room, machine_memory
 from manyclass.compute.tensors import on_host
-from manyclass.core.errors import InputError, in_bytes
+from manyclass.core.errors import InputError, in_bytes, listed
 
 LARGEST_VALUE = 1e30
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
@@ -18,12 +18,25 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "
 def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
     """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
     matrix = validate_data(estimator, on_host(X), reset=reset, **_MATRIX)
+    _check_column_keys(estimator, X, reset)
     values = matrix.data if sp.issparse(matrix) else matrix
     if values.size and not (values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE):
         _refuse_values(matrix, allow_nan)
     if sp.issparse(matrix):
         _check_indices(matrix)
     return matrix
+
+
+def _check_column_keys(estimator: Any, X: Any, reset: bool) -> None:
+    """Records or checks the order of columns that are named by numbers or tuples, which scikit-learn ignores."""
+    columns = getattr(X, "columns", [])
+    keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
+    if reset:
+        vars(estimator).pop("_column_keys", None)
+        if keys:
+            estimator._column_keys = keys
+    elif keys != (trained := getattr(estimator, "_column_keys", [])) and keys and set(keys) == set(trained):
+        raise InputError(f"The columns of X must be in the same order as they were in fit: {listed(trained)}.")
 
 
 def _refuse_values(matrix: Any, allow_nan: bool) -> None:

@@ -43,6 +43,8 @@ def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     record = _heading(part)
     if isinstance(part, BaseEstimator):
         check_is_fitted(part)
+        if keys := getattr(part, "_column_keys", None):
+            record["columns"] = keys
     fields = {
         name: field for name, field in part._declaration.fields.items() if not field.optional or hasattr(part, name)
     }

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
 from manyclass.compute.tensors import on_host
+from manyclass.core.class_spelling import one_spelling
 from manyclass.core.errors import InputError, listed, quoted
 from manyclass.core.folds import Folds, sample_shares, stratified_folds
 from manyclass.core.outcomes import Outcomes
@@ -35,6 +36,14 @@ class Target:
             return cls(*np.unique(labels, return_inverse=True))
         code_of = {label: code for code, label in enumerate(sorted(set(labels)))}  # faster than sorting every row
         return cls(np.array(list(code_of), dtype=object), np.array([code_of[label] for label in labels], np.intp))
+
+    def in_one_spelling(self) -> "Target":
+        """With equal labels, such as "1" and "1.0", as one class."""
+        names = self.classes.tolist()
+        if self.classes.dtype.kind not in "OU" or not (merged := one_spelling(names)):
+            return self
+        classes, codes = np.unique(np.array([merged.get(own, own) for own in names], object), return_inverse=True)
+        return Target(classes, codes[self.codes])
 
     @property
     def n_classes(self) -> int:

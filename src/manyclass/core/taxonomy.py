@@ -1,7 +1,8 @@
 """A tree of named nodes, any of which may be a label: read from paths or from child-parent links."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ MOST_DEPTH = 100
 _SEPARATORS = ("/", " > ", " :: ")
 
 Path = tuple[str, ...]
+_composed = partial(unicodedata.normalize, "NFC")
 
 
 class Taxonomy(Cached):
@@ -49,12 +51,12 @@ class Taxonomy(Cached):
             if len(steps) > 2 * MOST_DEPTH:
                 raise _too_deep(label)
             for count, step in enumerate(steps, 1):
-                if step.strip():
-                    if (node, step.strip()) not in child_of:
-                        child_of[node, step.strip()] = len(names)
+                if key := _composed(step.strip()):
+                    if (node, key) not in child_of:
+                        child_of[node, key] = len(names)
                         names.append(separator.join(steps[:count]).strip())
                         parents.append(node)
-                    node = child_of[node, step.strip()]
+                    node = child_of[node, key]
             if node == ROOT:
                 raise InputError(f"The label {quoted(label)} has nothing but separators. Give it a name.")
         return cls(names, parents, separator, has_paths=True)
@@ -107,13 +109,18 @@ class Taxonomy(Cached):
 
     @cached_property
     def _node_of(self) -> dict[Any, int]:
-        return {key: node for node, key in enumerate(self.paths if self.has_paths else self.names) if node != ROOT}
+        """By each name as it is, and failing that in Unicode's composed form."""
+        forms = (_composed, str)
+        return {self._key(form(name)): node for form in forms for node, name in enumerate(self.names) if node != ROOT}
+
+    def _key(self, label: str) -> Path | str:
+        return self._steps(label) if self.has_paths else label.strip()
 
     def _steps(self, label: str) -> Path:
         return tuple(filter(None, map(str.strip, label.split(self.separator))))
 
     def find(self, label: str) -> int | None:
-        return self._node_of.get(self._steps(label) if self.has_paths else label.strip())
+        return self._node_of.get(self._key(label)) or self._node_of.get(self._key(_composed(label)))
 
     def path_of(self, label: str) -> Path:
         """Also of a label that is no node."""

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates
+from manyclass.features.date_encoders import Date, Time
+from manyclass.features.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates, parse_times
 from manyclass.features.embedded import IMAGE, Picture, holds_pictures
-from manyclass.features.encoders import Boolean, Category, Date, Encoder, Number, Text
-from manyclass.features.identifiers import LEAST_ROWS, is_counter, names_group, names_id, names_numbering
-from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers
+from manyclass.features.encoders import Boolean, Category, Encoder, Number, Text
+from manyclass.features.identifiers import LEAST_ROWS, is_counter, names_date, names_group, names_id, names_numbering
+from manyclass.features.numbers import TRUTH, is_missing_word, parse_numbers, unit_of
 from manyclass.features.sequences import DNA, Protein, sequence_type
 from manyclass.features.sparse import SPARSE, Sparse
-from manyclass.features.table_input import Column, Table
+from manyclass.features.table_input import Column, Table, spelled
 
 ID, CONSTANT = "id", "constant"
 ENCODERS: dict[str, Callable[[str], Encoder]] = {
@@ -21,6 +22,7 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "number": Number,
     "boolean": Boolean,
     "date": Date,
+    "time": Time,
     "protein": Protein,
     "dna": DNA,
     IMAGE: Picture,
@@ -33,6 +35,8 @@ _MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # val
 _LEAST_GROUPS, _LEAST_IDS, _LEAST_NUMBERED = 10, 20, 100  # values that repeat, by how plainly the name says so
 _SAMPLE = 500
 _NUMBER_SHARE = 0.9
+_LEAST_MEASURED, _MOST_PADDED_CODES = 10, 50  # different values
+_PADDED = re.compile(r"\n *0(?:\d{2,}|\d+\.\d+) *\n")
 
 
 def guess_type(column: Column, may_be_id: bool) -> str:
@@ -77,8 +81,10 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
         return CONSTANT
     if column.is_categorical:
         return "category"
+    if column.kind != "b" and names_date(column.name) and _are_counted_dates(known):
+        return "date"
     if (known != np.round(known)).any():
-        return "number"
+        return "category" if _are_padded_codes(column) else "number"
     n_values = len(np.unique(known))
     if may_be_id and (
         _is_named_id(column.name, n_values, len(known)) or (n_values >= LEAST_ROWS and is_counter(column.name, known))
@@ -86,10 +92,27 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
         return ID
     if _names_codes(column.name, n_values):
         return "category"
+    return "category" if _are_padded_codes(column) else "number"
+
+
+def _are_counted_dates(known: np.ndarray) -> bool:
+    """Whether numbers could all be Excel's days, or all like 20251231, or all JSON's milliseconds."""
+    ends = [spelled(float(end)) for end in (known.min(), known.max())]
+    if np.isnan(parse_dates(ends, "")).any() or known.max() > 10 * known.min():
+        return False
+    return not 1e5 < known[0] < 1e8 or not np.isnan(parse_dates(list(map(spelled, np.unique(known))), "")).any()
+
+
+def _are_padded_codes(column: Column) -> bool:
+    """Whether leading zeros mark numbers as codes, such as the postcode 01234 or the diagnosis 007.1."""
     if column.kind in "biuf":
-        return "number"
-    sample = column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))).strings()
-    return "category" if any(re.fullmatch(r"0\d{2,}", cell.strip()) for cell in sample) else "number"  # postcodes
+        return False
+    sample = "\n".join(column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))).strings())
+    if not _PADDED.search(f"\n{sample}\n"):
+        return False
+    # Measurements in a field of fixed width, such as 045.3, have many values and as many decimals each.
+    decimals = {len(cell.partition(".")[2]) for cell in sample.split() if cell[-1].isdigit()}
+    return decimals == {0} or len(decimals) > 1 or len(set(sample.split())) <= _MOST_PADDED_CODES
 
 
 def _type_of_words(column: Column, may_be_id: bool) -> str:
@@ -108,9 +131,13 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
         readable = ~np.isnan(parse_dates(sample, DAY_FIRST)) | ~np.isnan(parse_dates(sample, MONTH_FIRST))
         if readable.mean() > _NUMBER_SHARE:
             return "date"
-    words = parse_numbers([cell[:50] for cell in sample], False)[1]
+    if not np.isnan(parse_times(sample)).any():
+        return "time"
+    # A few values such as 4G and 5G are names.
+    unit = unit_of(cells) if len(filled) >= _LEAST_MEASURED or len(sample[0].split()) > 1 else ""
+    words = parse_numbers([cell[:50] for cell in sample], False, unit=unit)[1]
     if not words.any() or (shares @ ~words >= _NUMBER_SHARE and words.mean() < 0.25):
-        return _type_of_numbers(column, column.parsed_numbers()[0], may_be_id)
+        return _type_of_numbers(column, column.parsed_numbers(unit=unit)[0], may_be_id)
 
     n_words = shares @ [cell.count(" ") + 1 for cell in sample]
     size = shares @ [len(cell.encode(errors="replace")) for cell in sample]

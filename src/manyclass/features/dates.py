@@ -1,24 +1,53 @@
-"""Dates as people type them, to seconds since 1970. A time without a zone counts as UTC."""
+"""Dates as people type them, to seconds since 1970, and times of day, to seconds since midnight.
+
+A time without a zone counts as UTC.
+"""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from dateutil import parser
 
 DAY_FIRST, MONTH_FIRST, UNKNOWN_ORDER = "dmy", "mdy", ""
+FIRST_YEAR = 1950  # of the hundred that two digits stand for, as in e-mail's RFC 5322
+DAY = 86_400
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
+_NAME, _OFFSET = r"(?:z|utc?|(?-i:[A-Z]{1,4}T|MSK|MES?Z))", r"[+-]\d\d?(?::?\d\d)?"
+_ZONE = rf"(?:(?:{_NAME} ?)?{_OFFSET}(?: {_NAME}| \([a-z ]+\))?|{_NAME}|\({_NAME}\))?(?: ?\[?[a-z]+/[\w/+-]+\]?)?"
+_WEEKDAY = r"(?:[a-z]{3,9}, |(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.? )?"
 _DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},\ )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}[-\ ]{_MONTH}[-\ ]\d\d?"
+    rf"{_WEEKDAY}(?:(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}[- ]{_MONTH}[- ]\d\d?"
     rf"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark){_YEAR}"
-    rf"|{_DAY}\.?[-/\ ]?{_MONTH},?[-/\ ]?{_YEAR}|{_MONTH}\ {_DAY},?\ {_YEAR})"
-    r"(?:(?:t|,?\ )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\ ?[ap]m)?\ ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?",
+    rf"|{_DAY}\.?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}|{_MONTH}  ?{_DAY},? {_YEAR})"
+    rf"(?:(?P<gap>[t:]|,? (?:at )?){_CLOCK}\s?(?P<zone>{_ZONE}))?"
+    rf"|{_MONTH}  ?\d\d? {_CLOCK} ?(?P<inner_zone>{_ZONE}) \d{{4}})",  # as Unix and Twitter write it
     re.IGNORECASE,
 )
-_COUNTED = re.compile(r"[2-5][0-9]{4}|(?:19|20)[0-9]{6}|[0-9]{12,13}")
+_TIME = re.compile(
+    r"(?P<hour>\d{1,3})(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?|(?=\s?[ap]))"
+    rf"(?:\s?(?P<half>[ap])\.?m\.?)?\s?(?:{_NAME}|(?<=:\d\d:\d\d)[+-]\d\d(?::?\d\d)?)?",
+    re.IGNORECASE,
+)
+_COUNTED = re.compile(r"[1-9][0-9]{4}(?:\.[0-9]+)?|(?:19|20)[0-9]{6}|[0-9]{12,13}")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+)?")
 _EXCEL_1970 = 25_569
+# Hours east of UTC. Where zones share a name, the one that most data mean. Any other name counts as UTC.
+_ZONES = {
+    name: hours
+    for hours, names in {
+        -10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT", -4: "AST EDT",
+        -3: "ADT BRT", 1: "BST CET MEZ WAT WEST", 2: "CEST MESZ EET SAST CAT", 3: "EEST MSK EAT", 5: "PKT", 5.5: "IST",
+        7: "ICT", 8: "AWST HKT SGT", 9: "JST KST", 9.5: "ACST", 10: "AEST", 10.5: "ACDT", 11: "AEDT",
+        12: "NZST", 13: "NZDT",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
 
 
 def looks_like_date(cell: str) -> bool:
@@ -37,29 +66,67 @@ def order_of(cells: list[str]) -> tuple[str, str | None]:
     return UNKNOWN_ORDER, next((match[0] for match in numeric if int(match["first"]) != int(match["second"])), None)
 
 
-def parse_dates(cells: list[str], order: str) -> np.ndarray:
-    """NaN for a cell that is no date in that order."""
-    return np.array([_seconds(cell, order) for cell in cells], np.float64)
+def parse_dates(cells: list[str], order: str, first_year: int = FIRST_YEAR) -> np.ndarray:
+    """NaN for a cell that is no date in that order. Two digits are one of the hundred years from `first_year`."""
+    reader = _parser(first_year)
+    return np.array([_seconds(cell, order, reader) for cell in cells], np.float64)
 
 
-def _counted(digits: str) -> float:
+def parse_times(cells: list[str]) -> np.ndarray:
+    """NaN for a cell that is no time. It is the clock's own, whatever the zone; one past 24:00 is a duration."""
+    return np.array([_since_midnight(cell) for cell in cells], np.float64)
+
+
+def _since_midnight(cell: str) -> float:
+    if not (match := _TIME.fullmatch(cell)) or not (match["minute"] or match["half"]):
+        return np.nan
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] in "pP")
+    return hour * 3600 + int(match["minute"] or 0) * 60 + float((match["second"] or "0").replace(",", "."))
+
+
+@lru_cache
+def _parser(first_year: int) -> parser.parser:
+    class FixedCentury(parser.parserinfo):  # the library's own follows today's date
+        def convertyear(self, year: int, century_specified: bool = False) -> int:
+            return year if century_specified or year >= 100 else first_year + (year - first_year) % 100
+
+    return parser.parser(FixedCentury())
+
+
+def _counted(digits: str, reader: parser.parser) -> float:
     """As 20251231, or as days since 1900 (Excel) or milliseconds since 1970 (JSON). Only a known date is read so."""
-    if len(digits) == 8:
-        return _seconds(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}", "")
-    return int(digits) / 1000 if len(digits) > 8 else (int(digits) - _EXCEL_1970) * 86_400.0
+    if (value := float(digits)) < 1e5:
+        return round((value - _EXCEL_1970) * DAY)
+    return _seconds(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}", "", reader) if value < 1e8 else value / 1000
 
 
-def _seconds(cell: str, order: str) -> float:
+def _seconds(cell: str, order: str, reader: parser.parser) -> float:
     if _COUNTED.fullmatch(cell):
-        return _counted(cell)
+        return _counted(cell, reader)
     match = _DATE.fullmatch(cell)
     if match is None or (match["first"] and int(match["second" if order == DAY_FIRST else "first"]) > 12):
         return np.nan
+    if match["gap"] == ":":  # as in a web server's log
+        cell = f"{cell[: match.start('gap')]} {cell[match.end('gap') :]}"
+    group = "zone" if match["zone"] else "inner_zone"
+    local = (cell[: match.start(group)] + cell[match.end(group) :] if match[group] else cell).strip()
     try:
-        if len(cell) >= 10 and cell[4] == cell[7] == "-" and cell[10:11] in ("", "T"):  # a hundred times faster
-            moment = datetime.fromisoformat(cell)
+        if _ISO.fullmatch(local):  # a hundred times faster
+            moment = datetime.fromisoformat(local)
         else:
-            moment = parser.parse(cell, dayfirst=bool(match["first"]) and order == DAY_FIRST)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
+            moment = reader.parse(local, dayfirst=bool(match["first"]) and order == DAY_FIRST, ignoretz=True)
+        return moment.replace(tzinfo=_zone(match[group] or "")).timestamp()
+    except (ValueError, OverflowError, LookupError, OSError):
         return np.nan
+
+
+@lru_cache
+def _zone(text: str) -> tzinfo:
+    """The library would take some names for this machine's own zone, and GMT+2 for two hours west."""
+    if offset := re.search(r"([+-])(\d\d?):?(\d\d)?(?!\d)", text):
+        return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    if "/" in text:
+        return ZoneInfo(text.split()[-1].rpartition("[")[2].rstrip("]"))
+    return timezone(timedelta(hours=_ZONES[name])) if (name := text.strip("()")) in _ZONES else UTC

@@ -1,23 +1,20 @@
 """Signs that a column of words is not what its owner thinks."""
 
-import re
-
 import numpy as np
 
 from manyclass.core.errors import listed, quoted, warn
+from manyclass.features.numbers import units_of
 from manyclass.features.table_input import Column, twin_spellings
 
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*+ ?([^\W\d]{1,4}|°\w?)")
 _LEAST_DIFFERENT, _SAMPLE = 10, 200
 
 
 def warn_of_units(column: Column) -> None:
-    cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings())) - {""}
-    units = [match[1] for cell in cells if (match := _WITH_UNIT.fullmatch(cell))]
-    if len(units) >= max(_LEAST_DIFFERENT, 0.9 * len(cells)) and len(set(units)) <= 2:
+    cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings()))
+    if len(cells) >= _LEAST_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
         warn(
-            f"Column {quoted(column.name)} has numbers with the unit {quoted(units[0])}, so they are taken as words. "
-            "To have them count as numbers, move the unit to the header."
+            f"Column {quoted(column.name)} has numbers with the units {listed(sorted(units))}, so they are taken as "
+            "words. To have them count as numbers, give them all one unit."
         )
 
 

@@ -1,26 +1,24 @@
 """One encoder for each type of column. It learns from the training column, and holds later ones to that type."""
 
-import unicodedata
+import re
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.class_spelling import class_key
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value
-from manyclass.features.dates import UNKNOWN_ORDER, order_of, parse_dates
 from manyclass.features.doubts import warn_of_twin_levels, warn_of_units
-from manyclass.features.numbers import TRUTH, is_missing_word
+from manyclass.features.numbers import TRUTH, is_missing_word, unit_of
 from manyclass.features.table_input import Column, label_key
 from manyclass.features.text import TextFeatures
 
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
 _ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
-DAY = 86_400
-_CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
 
 
 class Encoder(Declared):
@@ -44,7 +42,12 @@ class Encoder(Declared):
         return len(self.feature_names())
 
 
-_SCALED: dict[str, Field] = {"name": Value(str), "mean": Value(float), "scale": Value(float), "has_gaps": Value(bool)}
+SCALED_FIELDS: dict[str, Field] = {
+    "name": Value(str),
+    "mean": Value(float),
+    "scale": Value(float),
+    "has_gaps": Value(bool),
+}
 
 
 class Scaled(Encoder):
@@ -89,8 +92,13 @@ def standardised(values: np.ndarray, mean: Any, scale: Any) -> np.ndarray:
 
 class Number(Scaled):
     type_name = "number"
-    _declaration = Declaration("number-column", 1, _SCALED | {"decimal_comma": Value(bool), "has_words": Value(bool)})
+    _declaration = Declaration(
+        "number-column",
+        2,
+        SCALED_FIELDS | {"decimal_comma": Value(bool), "has_words": Value(bool), "unit": Value(str, optional=True)},
+    )
     decimal_comma = has_words = False
+    unit = ""
 
     def values(self, column: Column, learn: bool) -> np.ndarray:
         values = column.plain_numbers
@@ -106,13 +114,16 @@ class Number(Scaled):
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
+        if learn:
+            self.unit = unit_of(cells)
         values, words, decimal_comma = column.parsed_numbers(
-            column.customs.leans_to_comma if learn else self.decimal_comma, is_sure=not learn
+            column.customs.leans_to_comma if learn else self.decimal_comma, not learn, self.unit
         )
         values = values if learn else self._likelier(column, values, not decimal_comma)
         # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
         if words.any() and (not (learn or self.has_words) or (words.mean() > 0.5 and words.sum() >= _EVIDENCE)):
-            remedy = "Mend the cell, or give the column another type." if learn else "It held numbers in training."
+            held = f"numbers in {quoted(self.unit)}" if self.unit else "numbers"
+            remedy = "Mend the cell, or give the column another type." if learn else f"It held {held} in training."
             raise column.error(words.argmax(), f"which is not a number. {remedy}")
         if learn:
             self.decimal_comma, self.has_words = decimal_comma, bool(words.any())
@@ -128,7 +139,7 @@ class Number(Scaled):
         """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
         if not (is_far := np.abs(values - self.mean) > _ABSURD * self.scale).any():
             return values
-        others = column.parsed_numbers(other_sign, is_sure=True)[0]
+        others = column.parsed_numbers(other_sign, True, self.unit)[0]
         if (is_misread := is_far & (np.abs(others - self.mean) < _PLAUSIBLE * self.scale)).any():
             at = is_misread.argmax()
             warn(
@@ -143,75 +154,14 @@ class Number(Scaled):
 
 class Boolean(Scaled):
     type_name = "boolean"
-    _declaration = Declaration("boolean-column", 1, _SCALED)
+    _declaration = Declaration("boolean-column", 1, SCALED_FIELDS)
 
     def values(self, column: Column, learn: bool) -> np.ndarray:
         cells, places = column.distinct
         truth = TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
         values = np.array([truth.get(cell.casefold(), np.nan) for cell in cells])
-        _refuse_unread(column, values, "which is neither true nor false. It held only those in training.")
+        refuse_unread(column, values, "which is neither true nor false. It held only those in training.")
         return values[places]
-
-
-class Date(Scaled):
-    """The moment itself, and flags for its month, weekday and, if training had times, hour."""
-
-    type_name = "date"
-    _declaration = Declaration("date-column", 1, _SCALED | {"order": Value(str), "has_times": Value(bool)})
-
-    def __init__(self, name: str, order: str = UNKNOWN_ORDER) -> None:
-        super().__init__(name)
-        self.order = order
-
-    def values(self, column: Column, learn: bool) -> np.ndarray:
-        if column.kind == "M":
-            seconds = column.cells.astype("datetime64[s]")
-            values = np.where(np.isnat(seconds), np.nan, seconds.astype(np.float64))
-        else:
-            values = np.floor(self._parsed(column, learn))
-        if learn:
-            self.has_times = bool((values % DAY > 0).any())
-        return values
-
-    def _parsed(self, column: Column, learn: bool) -> np.ndarray:
-        cells, places = column.distinct
-        shown, doubtful = column.once(order_of)
-        known = shown or column.customs.date_order
-        order = (self.order or known) if learn else (known or self.order)
-        if shown != self.order:  # the file differs from training, which a later batch or column may not show
-            column.customs.date_order = column.customs.date_order or shown
-        if doubtful and not order:
-            remedy = "Give the column the type date-dmy or date-mdy, or write" if learn else "Write"
-            raise column.error(
-                np.argmax(places == cells.index(doubtful)),
-                f"which is ambiguous: day or month may come first. {remedy} its dates as 2025-12-31. "
-                "For a file, --date-order dmy or mdy settles it.",
-            )
-        if learn:
-            self.order = order
-        values = column.once(parse_dates, order)
-        _refuse_unread(
-            column, values, "which is not a date like the others. Write it as 2025-12-31, or leave it empty."
-        )
-        return values[places]
-
-    def cycles(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """Each moment's place in each of `_CYCLES` that applies, or NaN."""
-        seconds = np.nan_to_num(values).astype(np.int64)
-        places = {
-            "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1,
-            "weekday": (seconds // DAY + 3) % 7 + 1,  # 1970 began on a Thursday
-            **({"hour": seconds % DAY // 3600} if self.has_times else {}),
-        }
-        return {unit: np.where(np.isnan(values), np.nan, place) for unit, place in places.items()}
-
-    def _features(self, values: np.ndarray) -> np.ndarray:
-        flags = [places[:, None] == _CYCLES[unit] for unit, places in self.cycles(values).items()]
-        return np.hstack([super()._features(values), *flags])
-
-    def feature_names(self) -> list[str]:
-        units = self.cycles(np.zeros(0))
-        return super().feature_names() + [f"{self.name} {unit}={n}" for unit in units for n in _CYCLES[unit]]
 
 
 class Category(Encoder):
@@ -223,7 +173,7 @@ class Category(Encoder):
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
         cells, places = column.distinct
         seen = sorted((cells[place] for place in np.unique(places[weights > 0])), reverse=True)
-        self.levels = sorted({unicodedata.normalize("NFC", cell): cell for cell in seen}.values())
+        self.levels = sorted({class_key(cell): cell for cell in seen}.values())
         warn_of_twin_levels(self.name, self.levels)
         warn_of_units(column)
         return self._flags(column)
@@ -244,6 +194,8 @@ class Category(Encoder):
         """The same value after a trip through a spreadsheet or another reader."""
         if is_missing_word(cell):
             return ""
+        if cell[0] == "[" and cell[-1] == "]":  # a list, whose items other readers join by spaces
+            cell = " ".join(re.findall(r"[^\s,'\"]+", cell[1:-1]))
         return repr(float(cell)) if len(cell) < 16 and _is_number(cell) else cell.casefold()
 
     def codes(self, column: Column) -> np.ndarray:
@@ -309,8 +261,8 @@ def _is_number(cell: str) -> bool:
         return False
 
 
-def _refuse_unread(column: Column, values: np.ndarray, fault: str) -> None:
-    """`values` has one for each different cell."""
+def refuse_unread(column: Column, values: np.ndarray, fault: str) -> None:
+    """Raises at a cell that is filled but gave NaN. `values` has one for each different cell."""
     cells, places = column.distinct
     unread = np.isnan(values)
     unread[unread] = [not is_missing_word(cells[place]) for place in np.flatnonzero(unread)]

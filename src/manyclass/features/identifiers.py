@@ -17,6 +17,9 @@ _ID_NAME = re.compile(rf"(?:^| )(?:{_IDS})$|^id |^unnamed|^(?:{_GROUPS}|{_NUMBER
 # A noun counts only by itself, or before a word for an id: "days since order" and "spend per customer" measure.
 _NUMBERING_NAME = re.compile(rf"(?:^| )(?:{_NUMBERS}|index|idx|row|ref)$|^(?:{_NUMBERED})(?:{_NUMBERS})?$")
 _TIME_NAME = re.compile(r"(?:^| )(?:timestamp|ts|date|datetime|epoch|created|at)$")
+_DATE_NAME = re.compile(
+    r"(?:^|(?<!to) )(?:(?:start|end|birth|due)?date|datetime|timestamp|dob|\w*datum|fecha)$|^(?:date|fecha) |\w at$"
+)
 _PERIOD_NAME = re.compile(r"(?:^| )(?:time|day|week|month|quarter|year|period)$")
 _GROUP_NAME = re.compile(rf"^(?:{_GROUPS})$|(?:^| )(?:{_GROUPS}) ?(?:{_IDS}|{_NUMBERS}|name|code)$")
 
@@ -37,6 +40,10 @@ def names_numbering(name: str) -> bool:
 
 def names_group(name: str) -> bool:
     return bool(_GROUP_NAME.search(_words(name)))
+
+
+def names_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(_words(name)))
 
 
 def names_time(name: str) -> bool:

@@ -14,11 +14,11 @@ from manyclass.core.errors import InputError, needed, shortened, warn
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.core.target import is_missing
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
+from manyclass.features.frames import table_of
 from manyclass.features.pictures import Unreadable, fingerprint, opening_pictures, pillow, upright
 from manyclass.features.pretrained.hub import fetched
 from manyclass.features.pretrained.record import Pretrained
 from manyclass.features.pretrained.torch_vision import RUNTIME, TorchVision, check_libraries
-from manyclass.features.table_input import table_of
 
 _PIXELS_SIDE, _GRADIENTS_SIDE, _CELL_SIDES, _SHADES = 16, 64, (16, 8), 16
 _PIXEL_SPREAD, _BLOCK_SPREAD = 0.25, 0.7  # about what a pixel, and a block of histograms, differ by between pictures

@@ -21,6 +21,8 @@ _WITH_POINT = re.compile(
     r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?"
 )
 _POINTED_THOUSANDS = re.compile(r"[+-]?(?:\d{0,3}|[1-9]\d{0,2}(\.\d{3})+)")
+_WITH_UNIT = re.compile(r"([-+−]?[.,]?\d(?:[\d.,]|\s\d{3})*+)\s?((?:[^\W\d_]|[°‰/·])[^\d\s_-]{0,11}+(?:(?<=m)[23])?)")
+_SAMPLE = 500
 _LONGEST = 400  # no float is written longer
 _SWAP = str.maketrans(",.", ".,")
 
@@ -29,7 +31,8 @@ def is_missing_word(cell: str) -> bool:
     return cell.casefold() in MISSING_WORDS
 
 
-def _is_gap(cell: str) -> bool:
+def is_gap(cell: str) -> bool:
+    """Whether a cell among numbers stands for a missing one."""
     return is_missing_word(cell) or cell.casefold() in _GAP_WORDS
 
 
@@ -50,19 +53,50 @@ def decimal_signs(cells: list[str]) -> set[str]:
         text = _bare(cell)[0]
         with_point, with_comma = _value(text), _value(text.translate(_SWAP))
         if with_point != with_point and with_comma != with_comma:
-            if not _is_gap(cell):
+            if not is_gap(cell):
                 return set()
         elif with_point != with_comma:
             found.add("," if with_point != with_point else "." if with_comma != with_comma else "?")
     return found
 
 
-def parse_numbers(cells: list[str], decimal_comma: bool, is_sure: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
+def units_of(cells: Iterable[str]) -> set[str]:
+    """The units after these numbers, such as "mm". There are none unless every cell that is no gap has one."""
+    units = set()
+    for cell in cells:
+        if not is_gap(cell):
+            if not (unit := _split_unit(cell)[1]):
+                return set()
+            units.add(unit)
+    return units
+
+
+def unit_of(cells: list[str]) -> str:
+    """The one unit that a sample of these numbers has throughout, or nothing. A currency counts as none."""
+    sample = cells[:: 1 + len(cells) // _SAMPLE]
+    if len(units := units_of(sample)) != 1 or not parse_numbers(sample, False)[1].any():
+        return ""
+    return units.pop()
+
+
+def _split_unit(cell: str) -> tuple[str, str]:
+    """The number, and its unit in one spelling: "Years" is "year", but "ms" is not "m"."""
+    if len(cell) > _LONGEST or not (match := _WITH_UNIT.fullmatch(cell)):
+        return cell, ""
+    unit = unicodedata.normalize("NFKC", match[2]).casefold().rstrip(".")
+    return match[1], unit.removesuffix("s") if len(unit) > 2 and unit.isalpha() else unit
+
+
+def parse_numbers(
+    cells: list[str], decimal_comma: bool, is_sure: bool = False, unit: str = ""
+) -> tuple[np.ndarray, np.ndarray, bool]:
     """Each cell's value, NaN if missing; which cells are no number; and whether the decimal sign was a comma.
 
     A cell such as 1,234 can be read both ways. It follows the cells that cannot, or failing those `decimal_comma`,
-    which the look of the whole column may overrule unless it `is_sure`.
+    which the look of the whole column may overrule unless it `is_sure`. Any cell may end in the `unit`.
     """
+    if unit:
+        cells = [number if own == unit else cell for cell in cells for number, own in [_split_unit(cell)]]
     bare = [_bare(cell) for cell in cells]
     with_point = np.array([_value(text) for text, _ in bare])
     with_comma = np.array([_value(text.translate(_SWAP)) for text, _ in bare])
@@ -72,7 +106,7 @@ def parse_numbers(cells: list[str], decimal_comma: bool, is_sure: bool = False) 
     elif not is_sure and has_pointed_thousands(cells):
         decimal_comma = True
     values = np.where(comma_only | (decimal_comma & ~point_only), with_comma, with_point)
-    unreadable = np.isnan(values) & ~np.array([_is_gap(cell) for cell in cells], bool)
+    unreadable = np.isnan(values) & ~np.array([is_gap(cell) for cell in cells], bool)
     return values * [factor for _, factor in bare], unreadable, decimal_comma
 
 

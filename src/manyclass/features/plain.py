@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.features.date_encoders import Cyclic
 from manyclass.features.embedded import Embedded
-from manyclass.features.encoders import Bag, Category, Date, Encoder, Scaled
+from manyclass.features.encoders import Bag, Category, Encoder, Scaled
 from manyclass.features.sequences import Sequence
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import Column, Table
@@ -40,7 +41,9 @@ def _plain(encoder: Encoder, column: Column) -> Any:
     if not isinstance(encoder, Scaled):
         return encoder.encode(column)
     values = encoder.values(column, learn=False)
-    return np.column_stack([values, *encoder.cycles(values).values()]) if isinstance(encoder, Date) else values[:, None]
+    return (
+        np.column_stack([values, *encoder.cycles(values).values()]) if isinstance(encoder, Cyclic) else values[:, None]
+    )
 
 
 def _stranger_code(cell: str) -> float:
@@ -84,8 +87,8 @@ class PlainColumns:
         encoder, kind = self._sources[column] if self._encoders else (None, NUMBER)
         if isinstance(encoder, Category):
             return encoder.levels[int(value)]
-        if isinstance(encoder, Date) and kind == NUMBER:
-            return str(np.datetime64(int(value), "s").astype("datetime64[s]" if encoder.has_times else "datetime64[D]"))
+        if isinstance(encoder, Cyclic) and kind == NUMBER:
+            return encoder.spelled(value)
         return f"{value:.4g}" if kind == WORDS else f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"
 
 
@@ -94,7 +97,7 @@ def plain_width(encoder: Encoder) -> int:
 
 
 def _kinds_of(encoder: Encoder) -> list[int]:
-    if isinstance(encoder, Date):
+    if isinstance(encoder, Cyclic):
         return [NUMBER] + [CATEGORY] * len(encoder.cycles(np.zeros(0)))
     if isinstance(encoder, Sequence):
         return [WORDS] * (encoder.width - 1) + [NUMBER]
@@ -106,6 +109,6 @@ def _kinds_of(encoder: Encoder) -> list[int]:
 
 
 def _names_of(encoder: Encoder) -> list[str]:
-    if isinstance(encoder, Date):
+    if isinstance(encoder, Cyclic):
         return [encoder.name, *(f"{encoder.name} {unit}" for unit in encoder.cycles(np.zeros(0)))]
     return encoder.feature_names() if isinstance(encoder, Bag | Embedded) else [encoder.name]

@@ -12,11 +12,11 @@ from manyclass.compute.threads import pieces
 from manyclass.core.errors import listed, quoted, warn
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
+from manyclass.features.frames import texts_of
 from manyclass.features.pretrained.hub import fetched
 from manyclass.features.pretrained.onnx_text import RUNTIME, OnnxText, libraries
 from manyclass.features.pretrained.pooling import Pooling, settings_files
 from manyclass.features.pretrained.record import Pretrained
-from manyclass.features.table_input import texts_of
 
 _TEXTS_AT_ONCE = 1024
 

@@ -26,11 +26,13 @@ from manyclass.features.embedded import (
 )
 from manyclass.features.embedder import ENCODER
 from manyclass.features.encoders import Bag, Category, Encoder, Number, Scaled, Text
+from manyclass.features.frames import table_of
+from manyclass.features.lists import as_words, with_lists_as_in, with_lists_spread
 from manyclass.features.ngrams import is_of_characters
 from manyclass.features.number_groups import put_numbers
 from manyclass.features.sequences import sequence_type
 from manyclass.features.sparse import SPARSE
-from manyclass.features.table_input import Column, Table, table_of
+from manyclass.features.table_input import Column, Table
 
 _MOST_DENSE_FLAGS = 200
 
@@ -43,9 +45,9 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     Parameters
     ----------
-    types : a dict from column name to "text", "category", "number", "boolean", "date", "protein", "dna" or "image",
-        in place of the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's columns are
-        named "x0", "x1"...
+    types : a dict from column name to "text", "category", "number", "boolean", "date", "time", "protein", "dna" or
+        "image", in place of the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's
+        columns are named "x0", "x1"...
     embeddings : a pretrained encoder, as for `SentenceEmbeddings` or `ImageFeatures`. Its vectors join the n-grams of
         each text, or take the place of each image's pixels.
     n_jobs : how many threads encode texts and images. None is all cores.
@@ -103,7 +105,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit` and `transform` in one pass."""
         self._validate_params()
-        table = table_of(X)
+        table = with_lists_spread(table_of(X))
         weights = sample_weights(sample_weight, len(table))
         return self._fit(*self._typed(table, weights), weights)
 
@@ -140,7 +142,16 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The float32 features, which are sparse if a column is text. Columns are matched by name, if they have one."""
         check_is_fitted(self, "n_features_in_")
-        return self._transform(table_of(X), type(self).__name__)
+        return self._transform(self._table_of(X), type(self).__name__)
+
+    def _table_of(self, X: Any) -> Table:
+        """New rows, with their lists read as training's were."""
+        table = with_lists_as_in(table_of(X), self._names)
+        table.refuse_repeated(self._used_names, self._known_names)
+        if not any(column.is_nested for column in table.columns):
+            return table
+        used = set(map(id, self._used_columns(table, "The model")))
+        return replace(table, columns=[as_words(own) if id(own) in used else own for own in table.columns])
 
     def _transform(self, table: Table, owner: str) -> Any:
         encoders, columns = self._encoders, self._matched(table, owner)
@@ -183,6 +194,10 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         return dict(zip(self._names, self._types, strict=True))
 
     @property
+    def _known_names(self) -> list[str]:
+        return [*self._names, *self._file_columns]
+
+    @property
     def _used_names(self) -> list[str]:
         return [encoder.name for encoder in self._encoders if not isinstance(encoder, Meaning)]
 
@@ -220,8 +235,6 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     def _choose_types(self, table: Table) -> list[str]:
         given = {}
-        for column in table.columns:
-            column.refuse_nested()
         for name, kind in (self.types or {}).items():
             if (named := table.find(str(name))) is None:
                 hint = suggestion(str(name), table.names)
@@ -258,12 +271,15 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     def _used_columns(self, table: Table, owner: str) -> list[Column]:
         """By name where there are names, and otherwise by position."""
         wanted, was_named = self._used_names, hasattr(self, "feature_names_in_")
-        if table.has_names:
+        if table.has_keys and set(table.names) >= set(self._names):
+            return [column for name in wanted if (column := table.find(name)) is not None]
+        is_counted = table.has_keys and table.names == list(map(str, range(len(table.columns))))  # as an array's
+        if table.has_names or (table.has_keys and not is_counted):
             found = [table.find(name) for name in wanted]
             missing = [name for name, column in zip(wanted, found, strict=True) if column is None]
             if not missing:
                 return [column for column in found if column is not None]
-            if was_named:
+            if was_named if table.has_names else len(missing) < len(wanted):
                 others = [name for name in table.names if name not in wanted]
                 hint = f" It has {listed(others)}; rename or add a column." if others else " Add it."
                 raise InputError(f"The data has no column {listed(missing)}, which the model was trained on.{hint}")

@@ -1,21 +1,16 @@
-"""The door for tables: texts, arrays and frames of any library become named columns, whose rows go by position."""
+"""A table as named columns of cells, whose rows go by position."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
-import narwhals as nw
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils import check_array
 
-from manyclass.compute.tensors import on_host
 from manyclass.core.errors import CellError, InputError, quoted
 from manyclass.core.target import is_missing
 from manyclass.features.numbers import has_pointed_thousands, parse_numbers
-from manyclass.features.pictures import is_picture
 
 Result = TypeVar("Result")
 
@@ -23,6 +18,20 @@ Result = TypeVar("Result")
 def name_key(name: str) -> str:
     """What is left of a column's name when case, stray spaces and the encoding of accents are ignored."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def distinct_names(names: Sequence[str]) -> tuple[list[str], frozenset[str]]:
+    """The names with repeats numbered as pandas does, as in "amount.1"; and those that were repeated."""
+    taken, counts, distinct = set(names), dict[str, int](), []
+    for name in names:
+        own = name
+        while name in counts and own in taken:
+            counts[name] += 1
+            own = f"{name}.{counts[name]}"
+        counts.setdefault(name, 0)
+        taken.add(own)
+        distinct.append(own)
+    return distinct, frozenset(name for name, count in counts.items() if count)
 
 
 def label_key(label: str) -> str:
@@ -122,16 +131,18 @@ class Column:
         except ValueError:
             return None
 
-    def parsed_numbers(self, decimal_comma: bool = False, is_sure: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
+    def parsed_numbers(
+        self, decimal_comma: bool = False, is_sure: bool = False, unit: str = ""
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
         """As `parse_numbers`, for each row. What the file shows of its decimal sign comes before `decimal_comma`."""
         if self.kind == "O" and (is_float := np.array([isinstance(cell, float) for cell in self.cells], bool)).any():
             others = replace(self, cells=np.where(is_float, "", self.cells))
-            values, words, found = others.parsed_numbers(decimal_comma, is_sure)
+            values, words, found = others.parsed_numbers(decimal_comma, is_sure, unit)
             values[is_float] = self.cells[is_float]  # it never had a spelling to doubt
             return values, words, found
         places, shown = self.distinct[1], self.customs.decimal_comma
         decimal_comma, is_sure = (decimal_comma, is_sure) if shown is None else (shown, True)
-        values, words, found = self.once(parse_numbers, decimal_comma, is_sure)
+        values, words, found = self.once(parse_numbers, decimal_comma, is_sure, unit)
         return values[places], words[places], found
 
     def take(self, rows: np.ndarray) -> "Column":
@@ -150,10 +161,13 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Without `has_names`, the columns came from an array or a list of texts, and go by position."""
+    """Without `has_names`, the columns came from an array or a list of texts, and go by position; or from a frame that
+    `has_keys` for them, such as numbers or tuples. The `repeated` names each stood over several columns."""
 
     columns: list[Column]
     has_names: bool
+    has_keys: bool = field(default=False, kw_only=True)
+    repeated: frozenset[str] = field(default=frozenset(), kw_only=True)
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -165,6 +179,14 @@ class Table:
     def find(self, name: str) -> Column | None:
         exact = self._by_name
         return exact[name] if name in exact else self._by_key.get(name_key(name))
+
+    def refuse_repeated(self, names: Iterable[str], known: Iterable[str] = ()) -> None:
+        """Raises if one of these names stood over several columns, unless the columns `known` from training did too."""
+        if self.repeated:
+            keys, repeated = set(map(name_key, known)), set(map(name_key, self.repeated))
+            for name in names:
+                if name_key(name) in repeated and name_key(f"{name}.1") not in keys:
+                    raise InputError(f"There are two columns named {quoted(name)}. Rename one of them.")
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -186,70 +208,3 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, columns=[column.take(rows) for column in self.columns])
-
-
-def table_of(X: Any) -> Table:
-    if isinstance(X := on_host(X), Table):
-        return X
-    if isinstance(X, str | bytes):
-        raise InputError("X is a single text. Pass a list of texts, such as [text].")
-    if isinstance(X, Iterator):
-        X = list(X)
-    if isinstance(X, list | tuple) and not X:
-        raise InputError("X is empty. It needs at least one row.")
-    if isinstance(X[0] if isinstance(X, list | tuple) else X, Mapping) and not sp.issparse(X):
-        raise InputError("X is a dict, or a list of dicts. Make a data frame of it first.")
-    if isinstance(X, list | tuple) and all(isinstance(text, str) for text in X):
-        return _of_texts(np.array(X, dtype=object))
-    if isinstance(X, list | tuple) and any(map(is_picture, X[:100])):
-        return Table([Column("image", np.fromiter(X, object, len(X)), range(len(X)))], has_names=False)
-    wrapped = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
-    if isinstance(wrapped, nw.DataFrame):
-        if 0 in wrapped.shape:
-            raise InputError(f"X has the shape {wrapped.shape}. It needs at least one row and one column.")
-        return table_of_frame(wrapped)
-    if sp.issparse(X):
-        raise InputError("X is sparse, and a table must be dense. Pass it straight to a classifier.")
-    array = np.asarray(_cells_of(wrapped) if isinstance(wrapped, nw.Series) else X)
-    if array.dtype.kind in "US" and isinstance(X, list | tuple):  # NumPy has turned numbers and NaN into strings
-        array = np.array(X, dtype=object)
-    if array.ndim == 1 and len(array) and array.dtype.kind in "OUT":
-        return _of_texts(array)
-    # For its messages on shape and type. Column by column is then the order of memory.
-    array = check_array(array, dtype=None, ensure_all_finite=False, order="F") if array.dtype.kind != "M" else array
-    return Table([Column(f"x{at}", cells, range(len(array))) for at, cells in enumerate(array.T)], has_names=False)
-
-
-def texts_of(X: Any) -> list[str]:
-    """A missing text is an empty one."""
-    table = table_of(X)
-    if len(table.columns) != 1:
-        raise InputError(f"X has {len(table.columns)} columns. Pass one column of texts, or use TableFeatures.")
-    return table.columns[0].strings()
-
-
-def _of_texts(texts: np.ndarray) -> Table:
-    return Table([Column("text", texts, range(len(texts)))], has_names=False)
-
-
-def table_of_frame(frame: Any) -> Table:
-    names = [str(name) for name in frame.columns]
-    rows = range(len(frame))
-    columns = [
-        Column(name, _cells_of(series), rows, series.dtype.is_nested(), series.dtype in (nw.Categorical, nw.Enum))
-        for name, series in zip(names, frame.iter_columns(), strict=True)
-    ]
-    return Table(columns, has_names=any(isinstance(name, str) for name in frame.columns))
-
-
-def _cells_of(series: Any) -> Any:
-    kind = series.dtype
-    if kind == nw.Duration:
-        return np.asarray(series.to_numpy()) / np.timedelta64(1, "s")
-    has_exact_gaps = kind.is_integer() and series.null_count()  # as floats, long integers would lose digits
-    if (kind.is_numeric() and not has_exact_gaps) or kind == nw.Datetime or kind == nw.Date:
-        cells = np.asarray(series.to_numpy())
-        if cells.dtype != object:
-            return cells
-    cells = np.fromiter(series.to_list(), object, len(series))
-    return cells.astype(bool) if kind == nw.Boolean and not series.null_count() else cells

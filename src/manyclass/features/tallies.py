@@ -12,7 +12,9 @@ from manyclass.compute.moments import Moments
 from manyclass.core.errors import InputError, quoted
 from manyclass.core.inputs import as_copies
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
-from manyclass.features.encoders import DAY, Date, Encoder, Number, Scaled, Text
+from manyclass.features.date_encoders import Date
+from manyclass.features.dates import DAY
+from manyclass.features.encoders import Encoder, Number, Scaled, Text
 from manyclass.features.ngram_tally import NgramTally
 from manyclass.features.number_groups import value_groups
 from manyclass.features.sequences import Sequence
@@ -133,7 +135,7 @@ def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> A
     if isinstance(encoder, Sparse) and encoder.names is None:
         return encoder._checked(column).used
     if isinstance(encoder, Number) and column.kind not in "biuf" and column.plain_numbers is None:
-        return Counter(column.take(np.flatnonzero(column.parsed_numbers()[1])).strings())
+        return Counter(column.take(np.flatnonzero(column.parsed_numbers(unit=encoder.unit)[1])).strings())
     return None
 
 

@@ -16,10 +16,10 @@ from manyclass.core.errors import InputError
 from manyclass.core.inputs import as_copies, sample_weights
 from manyclass.core.state import Array, Declaration, Declared, Value
 from manyclass.features.counts import BLOCK_SHARE, Counts, idf_of
+from manyclass.features.frames import texts_of
 from manyclass.features.ngram_tally import NgramCounts
 from manyclass.features.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
 from manyclass.features.spellings import NEWLINE, blanked_lines, chosen_lines, lines_of, strings_of
-from manyclass.features.table_input import texts_of
 from manyclass.features.tokens import SPACE, words_of
 from manyclass.features.vocabulary import UNKNOWN, Vocabulary
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from manyclass.core.errors import InputError, counted, quoted, warn
 from manyclass.features.column_types import ENCODERS
+from manyclass.features.date_encoders import Date
 from manyclass.features.dates import looks_like_date
-from manyclass.features.encoders import Date, Number
+from manyclass.features.encoders import Number
+from manyclass.features.frames import table_of
 from manyclass.features.numbers import is_missing_word
-from manyclass.features.table_input import Column, table_of
+from manyclass.features.table_input import Column
 
 _MONTH = r"^(\d{4})[-/](\d\d?)$"
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from manyclass.core.class_spelling import class_key
 from manyclass.features.table_input import Column, spelled
 from manyclass.files.predictions import as_text
 from manyclass.metrics.auditing import Audit
@@ -21,8 +22,9 @@ def audit_table(audit: Audit, labels: Column, raw: bool) -> tuple[np.ndarray, pl
     """The places of its rows, and the table: the disputed rows, worst first, and then the other duplicates."""
     names, numbers, rival_of = labels.strings(), np.asarray(labels.row_numbers).tolist(), dict[int, int]()
     for copies in audit.duplicates:
-        first, other = copies[0], next(row for row in copies if names[row] != names[copies[0]])
-        rival_of |= {row: numbers[other if names[row] == names[first] else first] for row in copies}
+        is_like_first = [class_key(names[row]) == class_key(names[copies[0]]) for row in copies]
+        first, other = copies[0], copies[is_like_first.index(False)]
+        rival_of |= {row: numbers[other if alike else first] for row, alike in zip(copies, is_like_first, strict=True)}
     doubts = zip(map(spelled, audit.suggested), audit.label_probability, audit.suggested_probability, strict=True)
     doubt_of = dict(zip(audit.rows.tolist(), doubts, strict=True))
     rows = list(doubt_of | rival_of)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from manyclass.core.class_spelling import ClassNames
 from manyclass.core.errors import InputError, listed
 from manyclass.features.numbers import parse_numbers
 from manyclass.features.table_input import Column, Table, name_key
@@ -59,11 +60,11 @@ def _parts(table: Table, classes: list[str]) -> tuple[Column, list[Column]]:
 
 
 def _as_classes(cells: list[str], classes: list[str], name: str) -> list[str]:
-    """Each as the model spells it, where only case or spacing differs."""
-    exact, loose = set(classes), dict[str, list[str]]()
+    """Each as the model spells it, where it is equal or only case or spacing differs."""
+    known, loose = ClassNames(classes), dict[str, list[str]]()
     for label in classes:
         loose.setdefault(name_key(label), []).append(label)
-    matches = ([cell] if cell in exact else loose.get(name_key(cell), []) for cell in cells)
+    matches = ([own] if own in known.names else loose.get(name_key(own), []) for own in map(known.spelled, cells))
     names = [found[0] if len(found) == 1 else cell.strip() for cell, found in zip(cells, matches, strict=True)]
     if len(set(names)) < len(names):
         repeated = [label for label, count in zip(*np.unique(names, return_counts=True), strict=True) if count > 1]

@@ -10,7 +10,7 @@ import numpy as np
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table
 
-LABEL, TEXT, FEATURES = "label", "text", "features"
+LABEL, TEXT, FEATURES, SENTENCE = "label", "text", "features", "sentence"
 _PLACE = re.compile(r"[1-9][0-9]{0,8}|first|last", re.IGNORECASE)
 _NUMBERED = re.compile(r"column \d+")
 
@@ -35,7 +35,7 @@ class FileTable(Table):
 
     `label` and `weight` name the columns that have those roles unless the user names others. With a `separator`, a
     label's cell may join several. Columns `aside` are never features. `doubt` says why the label is not known,
-    or why it may be the wrong one.
+    or why it may be the wrong one. If a column holds `tokens`, the rows are whole sentences, which `SENTENCE` numbers.
     """
 
     label: str | None = None
@@ -43,11 +43,13 @@ class FileTable(Table):
     weight: str | None = None
     aside: tuple[str, ...] = ()
     doubt: str | None = None
+    tokens: str | None = None
 
     def find(self, name: str) -> Column | None:
         if not self.has_names and self.label is None and is_place(name):
-            place = {"first": 1, "last": len(self.columns)}.get(name.lower()) or int(name)
-            return self.columns[place - 1] if place <= len(self.columns) else None
+            count = len(self.columns) - (self.tokens is not None)
+            place = {"first": 1, "last": count}.get(name.lower()) or int(name)
+            return self.columns[place - 1] if place <= count else None
         return super().find(name)
 
     @property
@@ -56,7 +58,7 @@ class FileTable(Table):
 
 
 def in_batches(table: FileTable, most_rows: int | None) -> Iterator[FileTable]:
-    if most_rows is None or len(table) <= most_rows:
+    if most_rows is None or len(table) <= most_rows or table.tokens:
         yield table
         return
     for start, stop in itertools.pairwise([*range(0, len(table), most_rows), len(table)]):

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.features.cells import strings
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, name_key
 from manyclass.files.file_table import FileTable
-from manyclass.files.readers.cells import strings
 from manyclass.files.readers.plain_numbers import as_floats
 from manyclass.files.respelling import in_one_spelling
 

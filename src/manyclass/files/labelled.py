@@ -7,10 +7,10 @@ import numpy as np
 
 from manyclass.core.errors import InputError, quoted
 from manyclass.features.embedded import IMAGE
-from manyclass.features.sparse import SparseColumn
-from manyclass.features.table_input import Column, Table
+from manyclass.features.sparse import SPARSE, SparseColumn
+from manyclass.features.table_input import Column, Table, name_key
 from manyclass.files import limits
-from manyclass.files.file_table import TEXT, FileTable, is_place
+from manyclass.files.file_table import SENTENCE, TEXT, FileTable, is_place
 from manyclass.files.image_paths import with_images_located
 from manyclass.files.labels import Label, as_used, check_some, groups_in, label_columns, labels_of, weights_in
 from manyclass.files.readers.request import Expected, Haste
@@ -29,6 +29,11 @@ class Roles:
     time: str | None = None
     sequence: str | None = None  # it stays among the features, whatever other role it has
     kept: Sequence[str] = ()  # for the output, whatever their role
+
+    def with_sentences_of(self, table: FileTable) -> "Roles":
+        """The sentences of a CoNLL file are sequences, unless their column is ignored."""
+        is_ignored = SENTENCE in map(name_key, self.ignored)
+        return replace(self, sequence=SENTENCE) if table.tokens and not (self.sequence or is_ignored) else self
 
     @property
     def taken(self) -> list[str]:
@@ -51,6 +56,7 @@ class Labelled:
     kept: list[Column]
     label: Label  # as it was used
     file: FileTable  # without its rows
+    sequence: str | None
 
     def name_of(self, name: str) -> str:
         """The column's own, for a name as the user gave it."""
@@ -85,7 +91,9 @@ def training_batches(source: Source, label: Label, roles: Roles, haste: Haste) -
         label_columns(table, label, file)
         return table
 
-    return alike_batches(source, replace(expected_by_name(names), haste=haste), checked, roles.ignored)
+    return alike_batches(
+        source, replace(expected_by_name(names), haste=haste, ignored=roles.ignored), checked, roles.ignored
+    )
 
 
 def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:
@@ -140,13 +148,14 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         list({found[name].name: found[name] for name in roles.kept}.values()),
         used,
         table.take(np.arange(0)),
+        roles.sequence and found[roles.sequence].name,
     )
 
 
 def _features(table: FileTable, taken: set[str], is_whole: bool) -> list[Column]:
     left = (column for column in table.columns if column.name not in taken)
     left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
-    return [own for column in left for own in (for_training(column) if is_whole or column.is_nested else [column])]
+    return [own for column in left for own in (for_training(column) if is_whole or column.kind != SPARSE else [column])]
 
 
 def _class_count(labels: Column, label: Label) -> int:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.core.class_spelling import class_key
 from manyclass.core.errors import InputError, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.taxonomy import joined_levels, unused_separator
+from manyclass.features.cells import as_text
 from manyclass.features.table_input import Column
 from manyclass.files.file_table import FileTable, are_numbered
-from manyclass.files.readers.cells import as_text
 from manyclass.files.tables import find_column
 
 _SET_SEPARATORS = ("|", ";", " || ")
@@ -40,6 +41,8 @@ def label_columns(table: FileTable, label: Label, file: object, features: Sequen
         and (own.name in table.aside or not label.are_sets or not label.names)
     ):
         return [own]
+    if table.tokens and not label.names and len(table.columns) > 2:
+        return [find_column(table, "last", file)]
     if table.doubt:
         raise InputError(f"{file}: {table.doubt}")
     if label.names:
@@ -125,7 +128,7 @@ def _numbers_in(labels: Column) -> np.ndarray:
 
 def groups_in(column: Column) -> list[str | None]:
     """Each row's group, or None where the cell is blank."""
-    return [cell.strip() or None for cell in column.strings()]
+    return [class_key(cell.strip()) or None for cell in column.strings()]
 
 
 def weights_in(column: Column) -> np.ndarray:

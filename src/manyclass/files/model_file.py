@@ -105,6 +105,8 @@ def _restore(record: dict[str, Any], archive: Archive) -> Any:
             if not (stored is None and field.nullable) and not _fits(field, value, sizes):
                 raise Damaged(f"{name} of {record['tag']} has the wrong type, shape or range")
             setattr(part, name, value)
+    if "columns" in record:
+        part._column_keys = list(map(str, record["columns"]))
     if not part._is_consistent():
         raise Damaged(f"the parts of {record['tag']} do not fit together")
     return part

@@ -9,8 +9,8 @@ import polars as pl
 
 from manyclass.core.errors import quoted
 from manyclass.explanations.explainer import Explanation
+from manyclass.features import cells
 from manyclass.features.table_input import Column, spelled
-from manyclass.files.readers import cells
 from manyclass.probability.decisions import Decisions
 from manyclass.probability.ranking import top_classes
 

@@ -15,7 +15,8 @@ from manyclass.compute import progress
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.features.embedded import Picture, skipped_for_images, unusable_rows
 from manyclass.features.encoders import Number
-from manyclass.features.table_input import Column, Table, table_of
+from manyclass.features.frames import table_of
+from manyclass.features.table_input import Column, Table
 from manyclass.files.class_spelling import Spelling
 from manyclass.files.file_table import LABEL, FileTable
 from manyclass.files.image_paths import with_images_located
@@ -75,7 +76,13 @@ def _matchers(
     asked = expected_by_name([*others, *(label.names if label else ())]).names
     names = list(dict.fromkeys([*(name for wish in wishes for name in wish.names), *asked]))
     one_text = all(wish.one_text for wish in wishes) and not (others or label)
-    return matchers, Expected(names, by_place, one_text, images=any(own.needs.images for own in matchers))
+    return matchers, Expected(
+        names,
+        by_place,
+        one_text,
+        images=any(own.needs.images for own in matchers),
+        sentences=any(wish.sentences for wish in wishes),
+    )
 
 
 def _features(matcher: Matcher, table: FileTable, file: str, source: Source) -> Table:
@@ -91,7 +98,8 @@ def _scored_by(
     matchers, expected = _matchers(models, others, label)
     width = sum(len(getattr(model, "classes_", [0])) for model in models)
     numbers = set.intersection(*(_plain_number_names(model) for model in models))
-    expected = replace(expected, haste=Haste([*others, *(label.names if label else ())], _BATCH_BYTES, list(numbers)))
+    haste = Haste([*others, *(label.names if label else ())], _BATCH_BYTES, list(numbers))
+    expected = replace(expected, haste=haste, is_live=label is None)
     batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
     for model, matcher in zip(models, matchers, strict=True):
         if isinstance(model, AutoChain):

@@ -20,7 +20,7 @@ def in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: So
     for file, table in batches:
         remedy = "It names the sequences: add it, or rename the column that holds them."
         names = [cell.strip() for cell in find_column(matcher.named(table, file), name, file, remedy).strings()]
-        if not names:
+        if not names or table.tokens:
             yield file, table
             continue
         skipped = next((at for at, own in enumerate(names) if not own or own != last_name), len(names))

@@ -20,7 +20,7 @@ def display_name(path: str) -> str:
 
 @dataclass(frozen=True)
 class Reading:
-    """None leaves a matter to the reader."""
+    """None leaves a matter to the reader. If a file `is_part` of a folder, its path may give it columns."""
 
     format: str | None = None
     encoding: str | None = None
@@ -28,6 +28,7 @@ class Reading:
     has_header: bool | None = None
     decimal_comma: bool | None = None
     date_order: str = ""
+    is_part: bool = False
 
 
 @dataclass

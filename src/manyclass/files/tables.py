@@ -13,7 +13,14 @@ from manyclass.features.table_input import Column, Table
 from manyclass.files.file_table import FileTable, are_numbered, in_batches
 from manyclass.files.joining import joined
 from manyclass.files.readers import formats
-from manyclass.files.readers.folder import FOLDER_FORMATS, data_files_in, is_image, read_folder, read_images
+from manyclass.files.readers.folder import (
+    FOLDER_FORMATS,
+    data_files_in,
+    is_image,
+    read_folder,
+    read_images,
+    with_partition_columns,
+)
 from manyclass.files.readers.request import Expected, Request
 from manyclass.files.readers.streams import opened
 from manyclass.files.source import STANDARD_INPUT, Reading, Source, display_name
@@ -35,14 +42,18 @@ def alike_batches(
     source: Source, expected: Expected, prepare: Check | None = None, optional: Sequence[str] = ()
 ) -> Iterator[FileTable]:
     """Each is shown to `prepare`, with its file's name. Only `optional` columns may be in just some of the files."""
-    first, files = None, dict[int, FileTable]()
+    first, files, ranges = None, dict[int, FileTable](), dict[str, tuple[int, int]]()
     for name, table in read_batches(source, replace(expected, keeps_rows=True)):
         table = table if first is None else _named_like(first, table)
         table = prepare(table, name) if prepare else table
         if (number := len(source.starts)) not in files or files[number].names != table.names:
             files[number] = table.take(np.arange(0))  # a file's last batch has all its columns
         first = files[1] if first is None else first
+        if (own := table.sparse) is not None and own.names is None and own.first is None and own.cells.nnz:
+            ends = [*ranges.get(name, ()), own.cells.indices.min(), own.cells.indices.max()]
+            ranges[name] = min(ends), max(ends)
         yield table
+    _check_one_base(ranges)
     for number, table in files.items():
         check_alike(files[1], table, optional, *(display_name(source.starts[at][1]) for at in (0, number - 1)))
 
@@ -56,16 +67,20 @@ def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) 
 
 def read_small_table(path: str, names: Sequence[str]) -> FileTable:
     """One that goes with the data, such as of costs. Its first row is taken as a header, for the caller to judge."""
-    return read_table(Source([path], Reading(has_header=True)), Expected(names))
+    return read_table(Source([path], Reading(has_header=True)), Expected(names, is_plain=True))
 
 
 def read_batches(source: Source, expected: Expected, most_rows: int | None = None) -> Iterator[tuple[str, FileTable]]:
     """Each with its file's name. A file gives at least one, which is empty if it has only a header."""
     source.starts.clear()
-    done = 0
+    done = n_sentences = 0
     for path, tables in _files(source, expected):
         source.starts.append((done + 1, path))
         for table in tables:
+            if table.tokens:  # its last column numbers them from 0
+                *others, own = table.columns
+                table = replace(table, columns=[*others, replace(own, cells=own.cells + n_sentences + 1)])
+                n_sentences += int(own.cells[-1]) + 1
             for part in in_batches(table, most_rows):
                 rows = range(done + 1, done + 1 + len(part))
                 yield (
@@ -97,14 +112,15 @@ def _files_at(path: str, source: Source, expected: Expected) -> Iterator[tuple[s
     if path == STANDARD_INPUT or not Path(path).is_dir():
         yield path, _read_file(path, source.reading, expected)
     elif source.reading.format not in FOLDER_FORMATS and (parts := data_files_in(Path(path))):
-        yield from ((part, _read_file(part, source.reading, expected)) for part in parts)
+        yield from ((part, _read_file(part, replace(source.reading, is_part=True), expected)) for part in parts)
     else:
         yield path, read_folder(Path(path), source.reading, expected, is_one_of_several=len(source.paths) > 1)
 
 
 def _read_file(path: str, reading: Reading, expected: Expected) -> Iterator[FileTable]:
-    with opened(path) as (head, stream):
-        yield from formats.read(Request(path, reading, expected, head, stream))
+    with opened(path, expected.is_live) as file:
+        for table in formats.read(Request(path, reading, expected, *file)):
+            yield with_partition_columns(table, path) if reading.is_part else table
 
 
 def _features_and_labels(source: Source, expected: Expected) -> Iterator[FileTable] | None:
@@ -147,6 +163,17 @@ def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], fir
             )
 
 
+def _check_one_base(ranges: dict[str, tuple[int, int]]) -> None:
+    """Takes the lowest and the highest index of each LIBSVM file."""
+    from_zero = {high: name for name, (low, high) in ranges.items() if low == 0}
+    for name, (low, high) in ranges.items():
+        if low > 0 and from_zero and high == max(from_zero) + 1:
+            raise InputError(
+                f"{from_zero[high - 1]} counts its features from 0, and {name} seems to count from 1. Save them alike; "
+                "or if both count from 0, add --format libsvm-0."
+            )
+
+
 def _is_alike(one: Column, other: Column | None) -> bool:
     if isinstance(one, SparseColumn) or isinstance(other, SparseColumn):
         return isinstance(one, SparseColumn) and isinstance(other, SparseColumn) and one.names == other.names
@@ -156,6 +183,8 @@ def _is_alike(one: Column, other: Column | None) -> bool:
 def find_column(table: Table, wanted: str, name: object, remedy: str | None = None) -> Column:
     """`name` is that of the file."""
     if (column := table.find(wanted)) is not None:
+        with Source([str(name)]).blamed():
+            table.refuse_repeated([wanted])
         return column
     if not table.has_names and are_numbered(table.names):
         remedy = (

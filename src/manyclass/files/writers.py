@@ -12,7 +12,7 @@ import polars as pl
 
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError, quoted
-from manyclass.files.readers.cells import as_text
+from manyclass.features.cells import as_text
 
 Tables = Iterable[pl.DataFrame]
 

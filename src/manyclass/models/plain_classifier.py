@@ -11,9 +11,11 @@ from manyclass.core.errors import InputError, quoted, suggestion
 from manyclass.core.inputs import feature_matrix
 from manyclass.core.state import Field, Part
 from manyclass.core.target import Target
+from manyclass.features.frames import table_of
+from manyclass.features.lists import with_lists_spread
 from manyclass.features.plain import PlainColumns, plain_matrix
 from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Table, table_of
+from manyclass.features.table_input import Table
 from manyclass.models.classifier import FIELDS, Classifier
 from manyclass.models.training import Training
 
@@ -27,7 +29,7 @@ class PlainClassifier(Classifier):
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         if reset:
-            self._table = self._typed(table_of(X)) if _has_more_than_numbers(X) else None
+            self._table = self._typed(with_lists_spread(table_of(X))) if _has_more_than_numbers(X) else None
         if self._table is None:
             return feature_matrix(self, X, reset=reset, allow_nan=True)
         if reset:
@@ -35,7 +37,7 @@ class PlainClassifier(Classifier):
             self.n_features_in_ = self._table.n_features_in_
             if hasattr(self._table, "feature_names_in_"):
                 self.feature_names_in_ = self._table.feature_names_in_
-        return plain_matrix(self._table, table_of(X), type(self).__name__)
+        return plain_matrix(self._table, self._table._table_of(X), type(self).__name__)
 
     def _typed(self, table: Table) -> TableFeatures:
         return TableFeatures(types=self._types(table) or None).set_output(transform="default").fit(table)

@@ -12,7 +12,8 @@ from sklearn.decomposition import PCA
 
 from manyclass.core.errors import InputError, quoted, suggestion
 from manyclass.core.target import checked_labels
-from manyclass.features.table_input import Column, table_of
+from manyclass.features.frames import table_of
+from manyclass.features.table_input import Column
 from manyclass.plots.axes import add_legend, axes_for, plain, shown
 
 # Okabe and Ito's colours. Seven of them and five shapes give 35 classes a look of their own.

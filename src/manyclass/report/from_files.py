@@ -9,6 +9,7 @@ import numpy as np
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.compute import progress
+from manyclass.core.class_spelling import ClassNames
 from manyclass.core.errors import InputError
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.features.table_input import Table
@@ -82,7 +83,10 @@ def compare_on_file(
     show_rows: bool,
 ) -> tuple[Comparison, Callable[[], Report]]:
     """The comparison, and a function that makes its page."""
-    classes = [np.array(class_names(model), dtype=object) for model in models]
+    names_of = [class_names(model) for model in models]
+    if len(set(as_first := list(map(ClassNames(names_of[0]).spelled, names_of[1])))) == len(as_first):
+        names_of[1] = as_first  # unless the second model keeps equal labels apart
+    classes = [np.array(own, dtype=object) for own in names_of]
     collectors, examples = [Collector(own.tolist()) for own in classes], Examples(show_rows)
     for (labels, features), outputs in labelled_batches(models, source, label):
         first, second = (

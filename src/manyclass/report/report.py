@@ -14,7 +14,8 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.compute.atomic import replacing
 from manyclass.core.errors import InputError
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.table_input import Table, table_of
+from manyclass.features.frames import table_of
+from manyclass.features.table_input import Table
 from manyclass.metrics.comparison import Comparison
 from manyclass.metrics.predictions import checked_predictions
 from manyclass.report.comparison_page import changes, comparison_page

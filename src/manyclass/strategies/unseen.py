@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.core.class_spelling import ClassNames
 from manyclass.core.errors import InputError, listed
 from manyclass.core.target import Target
 
@@ -24,7 +25,9 @@ class Fresh(NamedTuple):
     def codes_among(self, classes: np.ndarray) -> np.ndarray:
         """Each row's place among `classes`, or -1. Raises `InputError` if no row with weight has one."""
         code_of = {name: code for code, name in enumerate(classes.tolist())}
-        codes = np.array([code_of.get(name, -1) for name in self.target.classes.tolist()])[self.target.codes]
+        names = ClassNames(name for name in code_of if isinstance(name, str))
+        labels = (names.spelled(own) if isinstance(own, str) else own for own in self.target.classes.tolist())
+        codes = np.array([code_of.get(label, -1) for label in labels])[self.target.codes]
         if (codes[self.weights > 0] < 0).all():
             raise InputError(
                 f"The model knows none of the labels, such as {self.target.classes.tolist()[0]!r}. "

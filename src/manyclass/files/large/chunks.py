@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.features.cells import strings
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column, Table, name_key
 from manyclass.files.joining import stacked_sparse
 from manyclass.files.labelled import Labelled
-from manyclass.files.readers.cells import strings
 from manyclass.files.readers.plain_numbers import as_floats
 from manyclass.files.spreading import dense_indices
 from manyclass.models.census import Rows, group_keys

@@ -1,5 +1,6 @@
 """Data files that the workers of a cluster read for themselves, a file to a task. All must see the same paths."""
 
+import stat
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -29,15 +30,15 @@ from manyclass.files.tables import check_alike, find_column
 from manyclass.models.census import Rows
 
 
-def parquet_files(source: Source) -> list[str]:
-    """By their full paths."""
+def parquet_files(source: Source) -> tuple[list[str], Reading]:
+    """Their full paths, and how a worker is to read each."""
     files = []
     for path in source.paths:
-        found = data_files_in(Path(path)) if Path(path).is_dir() else [path]
+        found = data_files_in(Path(path)) if stat.S_ISDIR(Path(path).stat().st_mode) else [path]
         if not found or (source.reading.format != "parquet" and any(format_by_name(own) != "parquet" for own in found)):
             raise InputError(f"--cluster takes Parquet files, or a folder of them, and {path} is neither.")
-        files += [str(Path(own).resolve(strict=True)) for own in found]
-    return files
+        files += [str(Path(own).parent.resolve(strict=True) / Path(own).name) for own in found]
+    return files, replace(source.reading, is_part=any(Path(path).is_dir() for path in source.paths))
 
 
 def _as_seen_by_a_worker(work: Callable[[str], Any], path: str) -> tuple[Any, list[str]]:
@@ -54,8 +55,8 @@ class ClusterFiles:
     is_held = False
 
     def __init__(self, client: Any, source: Source, label: Label, roles: Roles) -> None:
-        self._client, self._files, self._source = client, parquet_files(source), source
-        self._asked, self.unlabelled = (source.reading, label, roles), 0
+        self._client, (self._files, reading), self._source = client, parquet_files(source), source
+        self._asked, self.unlabelled = (reading, label, roles), 0
         for table in training_batches(source, label, roles, Haste()):
             rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), source)
             if len(rows.labels):
@@ -124,8 +125,9 @@ def scored_on_cluster(
     client: Any, model: TableModel, source: Source, kept: Sequence[str], with_remoteness: bool, with_features: bool
 ) -> Iterator[tuple[Batch, Any]]:
     """As `scored_batches`, in the order of the files."""
-    work = partial(_scored, model, source.reading, kept, with_remoteness, with_features)
-    for batches, heard in in_order(client, partial(_as_seen_by_a_worker, work), parquet_files(source)):
+    files, reading = parquet_files(source)
+    work = partial(_scored, model, reading, kept, with_remoteness, with_features)
+    for batches, heard in in_order(client, partial(_as_seen_by_a_worker, work), files):
         for message in heard:
             warn(message)
         yield from batches

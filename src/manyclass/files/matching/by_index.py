@@ -8,23 +8,47 @@ import scipy.sparse as sp
 
 from manyclass.core.errors import InputError, counted, listed, warn
 from manyclass.features.column_types import ID
-from manyclass.features.sparse import SparseColumn
+from manyclass.features.sparse import SparseColumn, index_of
 from manyclass.files.matching.needs import Needs
 
 
+def shown_first_index(sparse: SparseColumn, needs: Needs, earlier: int | None, file: str) -> int:
+    """Where a LIBSVM file counts from, for a model of numbered features. `earlier` is what its earlier batches showed.
+
+    That is as training did, unless it has an index just outside training's, and all fit as well when moved by one.
+    """
+    known, indices = needs.indices, sparse.cells.indices.astype(np.int64)
+    assert known is not None
+    usual, other = known.start, 1 - known.start
+    low, high = indices.min(initial=1), indices.max(initial=0)
+    if earlier == other and low >= other:
+        return other
+    is_outside = indices == (0 if usual else known.stop)
+    is_shifted = bool(is_outside.any()) and (usual == 1 or (low > 0 and high == known.stop))
+    if is_shifted:
+        trained = needs.sparse.indices if needs.sparse else np.array(list(map(index_of, needs.features._names)))
+        as_they_are = np.count_nonzero(~np.isin(indices[~is_outside], trained))
+        is_shifted = np.count_nonzero(~np.isin(indices + usual - other, trained)) <= as_they_are
+    if not is_shifted and earlier != other:
+        return usual
+    # Among sparse features, one past the last may just be new.
+    if earlier is not None or (needs.sparse and not usual):
+        raise InputError(
+            f"{file} may count its features from {other}, and training counted from {usual}. "
+            "Say which, with --format libsvm-0 or --format libsvm-1."
+        )
+    warn(f"{file} counts its features from {other}, and training counted from {usual}, so they are moved by one.")
+    return other
+
+
 def as_indexed(sparse: SparseColumn, known: range, file: str) -> SparseColumn:
-    """For a model of numbered features. They keep their numbers, unless the file says where it counts from."""
+    """For a model of numbered features, from a file that is known to count from `sparse.first`."""
     cells = sparse.cells
-    if sparse.first is None:
-        low, high = cells.indices.min(initial=1), cells.indices.max(initial=0)
-        if low < known.start or (low > known.start == 0 and high == known.stop):
-            warn(
-                f"{file} seems to count its features from {1 - known.start}, and training counted from {known.start}. "
-                f"If so, add --format libsvm-{1 - known.start}."
-            )
-        return sparse
+    assert sparse.first is not None
     if (width := cells.shape[1] - sparse.first) < len(known) and sparse.is_matrix:
         raise InputError(f"{file} gives {counted(width, 'column')}, but the model needs {len(known):,}.")
+    if sparse.first == known.start:
+        return sparse
     indices = cells.indices.astype(np.int64) + known.start - sparse.first
     shifted = sp.csr_array((cells.data, indices, cells.indptr), (len(sparse), known.start + max(width, 1)))
     return replace(sparse, cells=shifted, first=known.start)

@@ -1,7 +1,6 @@
 """Columns go by name. Where the file or the training data had none, they go in order, if there are as many."""
 
 import difflib
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,15 @@ import scipy.sparse as sp
 
 from manyclass.core.errors import InputError, quoted
 from manyclass.features.encoders import Number
+from manyclass.features.lists import as_numbers, as_words, with_lists_as_in
 from manyclass.features.sparse import Sparse, SparseColumn
 from manyclass.features.table_input import Column, Table
 from manyclass.files.file_table import FileTable
-from manyclass.files.matching.by_index import as_indexed, as_named
+from manyclass.files.matching.by_index import as_indexed, as_named, shown_first_index
 from manyclass.files.matching.in_order import Renaming, renamed, renaming_for
 from manyclass.files.matching.needs import Needs
-from manyclass.files.spreading import as_numbers, as_words, item_name, with_own_columns
+from manyclass.files.source import Source
+from manyclass.files.spreading import with_own_columns
 
 
 class Matcher:
@@ -23,7 +24,6 @@ class Matcher:
 
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
-        self._lists = Counter(name.rpartition("[")[0] for name in needs.features._names if name.endswith("]"))
         self._renamings: dict[str, Renaming] = {}
         self._first_indices: dict[str, int | None] = {}
 
@@ -48,7 +48,9 @@ class Matcher:
             self._gathered(sparse, table, file) if sparse and name == sparse.name else self._found(table, name, file)
             for name in self.needs.columns
         ]
-        return Table([as_words(column) if column.is_nested else column for column in columns], has_names=True)
+        with Source([file]).blamed():
+            table.refuse_repeated(self.needs.columns, self.needs.features._known_names)
+        return Table(list(map(as_words, columns)), has_names=True)
 
     def _found(self, table: FileTable, name: str, file: str) -> Column:
         if (column := table.find(name)) is not None:
@@ -73,14 +75,9 @@ class Matcher:
                 rest = [column for column in table.columns if id(column) in asked]
                 columns = [*rest, *as_numbers(nested[0], needs.width)]
                 return replace(table, columns=columns)
-        lists = [(name, table.find(name)) for name in self._lists if table.find(item_name(name, 0)) is None]
-        spread = [
-            own
-            for name, column in lists
-            if column is not None and (column.is_nested or not any(column.distinct[0]))
-            for own in as_numbers(column, self._lists[name])
-        ]
-        return replace(table, columns=[*table.columns, *spread]) if spread else table
+        spread = with_lists_as_in(table, needs.features._names)
+        kept = [own for own in map(table.find, needs.others) if own is not None and spread.find(own.name) is None]
+        return replace(spread, columns=[*spread.columns, *kept]) if kept else spread
 
     def _matched(self, sparse: SparseColumn, file: str) -> SparseColumn:
         needs = self.needs
@@ -89,6 +86,9 @@ class Matcher:
                 return sparse
             sparse = replace(sparse, names=None, first=0, is_matrix=True)
         if needs.indices is not None:
+            if sparse.first is None:
+                self._first_indices[file] = shown_first_index(sparse, needs, self._first_indices.get(file), file)
+                sparse = replace(sparse, first=self._first_indices[file])
             return as_indexed(sparse, needs.indices, file)
         named = as_named(sparse, needs, self._first_indices.get(file), file)
         self._first_indices[file] = named.first

@@ -7,7 +7,7 @@ from typing import Any
 from manyclass.features.embedded import Picture
 from manyclass.features.encoders import Bag
 from manyclass.features.sparse import Sparse, index_of
-from manyclass.files.file_table import are_numbered
+from manyclass.files.file_table import SENTENCE, are_numbered
 from manyclass.files.readers.request import Expected
 
 
@@ -42,7 +42,7 @@ class Needs:
     @cached_property
     def expected(self) -> Expected:
         if self._is_numbered:
-            return Expected(by_place=True)
+            return Expected(by_place=True, sentences=SENTENCE in self.columns)
         names = self.columns
         if self.sparse is not None:
             names = [*self.sparse.own_names, *(name for name in names if name != self.sparse.name)]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from manyclass.core.errors import quoted
+from manyclass.features.cells import strings
 from manyclass.features.sparse import SparseColumn
 from manyclass.features.table_input import Column
 from manyclass.files import limits
@@ -16,12 +17,11 @@ from manyclass.files.file_table import FEATURES, LABEL, FileTable
 from manyclass.files.readers import grid
 from manyclass.files.readers.arff_cells import Cells, strptime_pattern
 from manyclass.files.readers.arff_header import DATE, NOMINAL, NUMERIC, Header, read_header
-from manyclass.files.readers.cells import strings
 from manyclass.files.readers.request import Request
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    stripped = enumerate(map(str.strip, request.lines()), 1)
+    stripped = enumerate(map(str.strip, filter(None, request.lines())), 1)
     lines = ((number, line) for number, line in stripped if line and line[0] != "%")
     header, first = read_header(lines, request), list(itertools.islice(lines, 1))
     layout = _Layout(header, bool(first) and first[0][1][0] == "{", request)

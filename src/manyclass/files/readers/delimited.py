@@ -4,7 +4,6 @@ import contextlib
 import csv
 import itertools
 import re
-from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +13,7 @@ from manyclass.features.table_input import Column, Customs
 from manyclass.files import limits
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers import grid
+from manyclass.files.readers.csv_records import Records
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Header, Record, Start, best_start, header_of
 from manyclass.files.readers.lines import tables_of_lines
@@ -21,89 +21,20 @@ from manyclass.files.readers.request import LEAST_ROWS, Haste, Request
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _LEAST_SAMPLE, _MOST_BLANKS = 2**20, 4, 100_000
+_QUOTED_NAMES = re.compile(r'"[^"]*+"(?: "[^"]*+")++\s*')  # with spaces between them, as R writes by default
 _PIECE_CELLS = 2**18
 _LEAST_HASTY_COLUMNS = 2
-
-
-class _Records:
-    """The records of some lines. `line` is the number of the first line of the latest one."""
-
-    def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
-        self._lines, self.separator, self._name = lines, separator, name
-        self._pending: deque[str] = deque()
-        self._taken: list[str] = []
-        self.line, self.width = 1, 0
-
-    def _feed(self) -> Iterator[str]:
-        while (line := self._pending.popleft() if self._pending else next(self._lines, None)) is not None:
-            self._taken.append(line)
-            yield line
-
-    def take_lines(self, size: int) -> list[str]:
-        """Between two records: lines whose text and values take about `size` bytes. None while some wait that were
-        put back, and never the last of the file."""
-        if len(self._pending) > 1:
-            return []
-        lines, self._pending = list(self._pending), deque()
-        for line in self._lines:
-            lines.append(line)
-            if (size := size - len(line) - 8 * self.width - 64) < 0 and len(lines) > 1:
-                break
-        self._pending.extend(lines[-1:])
-        self.line += len(lines[:-1])
-        return lines[:-1]
-
-    def put_back(self, lines: list[str]) -> None:
-        self._pending.extendleft(reversed(lines))
-        self.line -= len(lines)
-
-    def __iter__(self) -> Iterator[list[str]]:
-        reader = self._reader()
-        while True:
-            self.line += len(self._taken)
-            self._taken.clear()
-            try:
-                record = next(reader)
-            except StopIteration:
-                return
-            except csv.Error as error:
-                if "field limit" in str(error) and not self._is_stray_in_tsv():
-                    raise limits.CHARACTERS.error(f"{self._name}, line {self.line},") from None
-                record, reader = self._with_stray_quote(), self._reader()
-            if self.separator == "\t" and len(self._taken) > 1 and self._is_run_of_rows():
-                record = self._first_line_alone()
-            yield record
-
-    def _reader(self) -> Iterator[list[str]]:
-        return csv.reader(self._feed(), delimiter=self.separator, strict=True, skipinitialspace=True)
-
-    def _is_stray_in_tsv(self) -> bool:
-        return self.separator == "\t" and "\t" in self._taken[-1]
-
-    def _is_run_of_rows(self) -> bool:
-        return self.width > 1 and all(line.count("\t") == self.width - 1 for line in self._taken)
-
-    def _with_stray_quote(self) -> list[str]:
-        """Tab-separated files are seldom quoted, so there a quotation mark that does not pair up is just text."""
-        if self.separator == "\t":
-            return self._first_line_alone()
-        if len(self._taken) == 1 and self._taken[0].count('"') % 2 == 0:  # text or spaces after a closing mark
-            return next(csv.reader(self._taken, delimiter=self.separator, skipinitialspace=True))
-        raise InputError(
-            f"{self._name}, line {self.line}: a quotation mark is never closed, or the file is cut short. "
-            'Inside a quoted cell, write " twice.'
-        )
-
-    def _first_line_alone(self) -> list[str]:
-        self._pending.extendleft(reversed(self._taken[1:]))
-        del self._taken[1:]
-        return self._taken[0].rstrip("\r\n").split(self.separator)
 
 
 def read(request: Request) -> Iterator[FileTable]:
     csv.field_size_limit(limits.CHARACTERS.most)
     lines, sample, size = request.lines(keep_line_ends=True), list[str](), 0
     for line in lines:
+        if not line:  # a live pipe has paused, so what has come must do
+            if size:
+                lines = itertools.chain([line], lines)
+                break
+            continue
         if size or line.strip():
             size += len(line)
         sample.append(line)
@@ -119,7 +50,7 @@ def read(request: Request) -> Iterator[FileTable]:
         warn(f"{request.name} has no header, so each line is taken as a text. --format lines says so outright.")
         yield from tables_of_lines(lines)
         return
-    records = _Records(lines, separator, request.name)
+    records = Records(lines, separator, request.name)
     remaining, is_direct = iter(records), bool(start.filled)
     if not start.filled:  # the sample holds no whole record with anything in it
         first_records = list(itertools.islice(remaining, SAMPLE_RECORDS))
@@ -127,16 +58,17 @@ def read(request: Request) -> Iterator[FileTable]:
     if not start.filled:
         raise InputError(f"{request.name} has only empty cells. It needs a header line and rows of data.")
     header = header_of(first_records, start, request)
-    records.width, customs = len(header.names), customs_of(first_records[header.first_row :], request, separator)
-    below = itertools.islice(remaining, header.first_row, None)
-    rows = grid.body(below, header, request.name, lambda: f"line {records.line}")
-    for table in _tables(rows, header, customs, request.expected.haste):
+    records.width, customs = len(header.names), customs_of(header.sample, request, separator)
+    if records.width == 1 and not any(separator in line for line in sample):
+        records.separator = "\t"  # later cells may hold commas
+    body = grid.Body(header, request, lambda: f"line {records.line}")
+    for table in _tables(body.rows(itertools.islice(remaining, header.first_row, None)), header, customs, request):
         yield table
-        if request.expected.haste.batch_bytes and is_direct:
+        if request.expected.haste.batch_bytes and is_direct and not (body.held or request.is_paused):
             yield from _hasty_tables(records, header, table, request.expected.haste)
 
 
-def _hasty_tables(records: _Records, header: Header, last: FileTable, haste: Haste) -> Iterator[FileTable]:
+def _hasty_tables(records: Records, header: Header, last: FileTable, haste: Haste) -> Iterator[FileTable]:
     """For as long as the lines are regular. The careful reader gets the others, and the file's last."""
     from manyclass.files.readers.delimited_numbers import table_of_lines
 
@@ -176,11 +108,16 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
     def tried(separator: str) -> tuple[Start, str, list[Record]]:
         records: list[Record] = []
         with contextlib.suppress(InputError):  # the sample may end inside a quoted cell
-            records.extend(_Records(iter(sample), separator, ""))
+            records.extend(Records(iter(sample), separator, ""))
         if len(records) > 1 and min(map(len, records[:2])) > limits.COLUMNS.most:
             raise limits.COLUMNS.error(request.name)
+        if request.reading.has_header is not False and _has_row_names(records, separator, is_quoted):
+            records[0].insert(0, "")
         return best_start(records, request.expected.keys), separator, records
 
+    is_quoted = sample[0].startswith('"')
+    if request.reading.format != "tsv" and _QUOTED_NAMES.fullmatch(sample[0]):
+        return tried(" ")
     separators = "\t" if request.reading.format == "tsv" else _SEPARATORS
     present = [separator for separator in separators if any(separator in line for line in sample)]
     absent = [separator for separator in separators if separator not in present]  # any one gives a single column
@@ -192,32 +129,45 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
     return best
 
 
+def _has_row_names(records: list[Record], separator: str, is_quoted: bool) -> bool:
+    """Whether, as R writes tables, each row starts with a name that the header has no cell for."""
+    rows = [record for record in records[1:] if record]
+    if not rows or any(len(row) != len(records[0]) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    names = [row[0] for row in rows]
+    is_evident = is_quoted or (separator == "\t" and len(records[0]) > 1)  # or every text may hold a separator
+    return len(set(names)) == len(names) and (
+        is_evident or (len(records[0]) > 1 and names == [str(at) for at in range(1, len(rows) + 1)] != ["1"])
+    )
+
+
 def _is_of_numbers(sample: list[str]) -> bool:
     cells = [cell for line in sample[-10:] for cell in line[:1000].split()]
     return sum(cell[-1].isdigit() for cell in cells) >= max(len(cells) / 2, min(len(sample), 10))
 
 
-def _tables(rows: Iterator[Record], header: Header, customs: Customs, haste: Haste) -> Iterator[FileTable]:
-    width = len(header.names)
-    for batch in _packed(
-        rows, width, min(LEAST_ROWS, haste.batch_bytes // 16 // width) if haste.batch_bytes else LEAST_ROWS
-    ):
+def _tables(rows: Iterator[Record], header: Header, customs: Customs, request: Request) -> Iterator[FileTable]:
+    for batch in _packed(rows, len(header.names), request):
         numbers = range(len(batch))
         columns = [
             Column(name, cells.copy(), numbers, customs=customs)
             for name, cells in zip(header.names, batch.T, strict=True)
         ]
-        yield FileTable(columns, header.has_names)
+        yield FileTable(columns, header.has_names, repeated=header.repeated)
 
 
-def _packed(rows: Iterator[Record], width: int, wide_rows: int) -> Iterator[np.ndarray]:
-    """A batch of wide rows has about `wide_rows`. They are packed a few at a time,
-    since a Python string takes four times the room."""
-    if (step := _PIECE_CELLS // width) >= LEAST_ROWS:
+def _packed(rows: Iterator[Record], width: int, request: Request) -> Iterator[np.ndarray]:
+    """Batches as arrays. Wide rows are packed a few at a time, since a Python string takes four times the room."""
+    if (step := max(1, _PIECE_CELLS // width)) >= LEAST_ROWS:
         for batch in grid.batches(rows, width, lambda row: len("".join(row))):
             yield np.array(batch, "T").reshape(-1, width)
         return
-    pieces = (np.array(piece, "T") for piece in iter(lambda: list(itertools.islice(rows, step)), []))
-    yield np.concatenate([np.empty((0, width), "T"), *itertools.islice(pieces, count := max(1, wide_rows // step))])
-    while some := list(itertools.islice(pieces, count)):
-        yield np.concatenate(some)
+    most_bytes, pieces = request.expected.haste.batch_bytes, []
+    count = max(1, (min(LEAST_ROWS, most_bytes // 16 // width) if most_bytes else LEAST_ROWS) // step)
+    for batch in grid.batches(rows, width, most_rows=step):
+        pieces.append(np.array(batch, "T").reshape(-1, width))
+        if len(pieces) == count or request.is_paused:
+            yield np.concatenate(pieces)
+            pieces = []
+    if pieces:
+        yield np.concatenate(pieces)

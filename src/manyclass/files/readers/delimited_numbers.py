@@ -47,4 +47,4 @@ def table_of_lines(
         return None  # the header may have been repeated
     rows = range(len(lines))
     columns = [Column(name, words.get(at, values[at]), rows, customs=customs) for at, name in enumerate(header.names)]
-    return FileTable(columns, header.has_names)
+    return FileTable(columns, header.has_names, repeated=header.repeated)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import python_calamine as calamine
 
 from manyclass.core.errors import InputError, listed
+from manyclass.features.cells import as_text, typed_column
 from manyclass.files import limits
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers import grid
-from manyclass.files.readers.cells import as_text, typed_column
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, Record, Start, best_start, header_of
 from manyclass.files.readers.request import Request
@@ -37,10 +37,11 @@ def read(request: Request) -> Iterator[FileTable]:
     header = header_of(sample, sheet.start._replace(earliness=-min(at, len(sample) - 1)), request)
     records = itertools.islice(_filled_down(_records(sheet.cells), merged), header.first_row, None)
     customs = customs_of(itertools.islice(_records(sheet.cells), header.first_row, None), request)
-    for batch in grid.batches(grid.body(records, header, request.name, lambda: "a row far down"), len(header.names)):
+    rows = grid.Body(header, request, lambda: "a row far down").rows(records)
+    for batch in grid.batches(rows, len(header.names)):
         cells = zip(*batch, strict=True) if batch else [()] * len(header.names)
         columns = [typed_column(name, own, customs) for name, own in zip(header.names, cells, strict=True)]
-        yield FileTable(columns, header.has_names)
+        yield FileTable(columns, header.has_names, repeated=header.repeated)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,13 @@
 """A folder of texts or of images, each a row. A file's label is the subfolder that it lies in."""
 
+import itertools
 import os
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -17,26 +20,44 @@ from manyclass.files.file_table import LABEL, TEXT, FileTable
 from manyclass.files.readers import grid
 from manyclass.files.readers.formats import format_by_name
 from manyclass.files.readers.request import Expected
-from manyclass.files.readers.streams import decoded, encoding_of, is_litter, opened
+from manyclass.files.readers.streams import is_litter, opened
+from manyclass.files.readers.text_encoding import decoded, detected_encoding, is_binary, is_unicode
 from manyclass.files.source import Reading
 
 FILE = "file"
 FOLDER_FORMATS = _IMAGES, _TEXTS = "images", "texts"
+_PARTITION, _NO_PARTITION = re.compile(r"([^=]+)=(.*)"), "__HIVE_DEFAULT_PARTITION__"
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(?:avif|hei|mif1)", re.DOTALL
 )
 
 
 def data_files_in(folder: Path) -> list[str]:
-    """If it holds tables and no subfolders, as the parts of an export are, then those."""
+    """The parts of an export: the tables in a folder that has no subfolders, or only ones named like `region=eu`."""
     entries = [path for path in sorted(folder.iterdir()) if not is_litter(path.name)]
+    if folders := [path for path in entries if path.is_dir()]:
+        if not all(_PARTITION.fullmatch(path.name) for path in folders):
+            return []
+        entries = list(_files(folder, ()))
     tables = [str(path) for path in entries if format_by_name(path.name)]
     others = [path for path in entries if not format_by_name(path.name) and not path.name.startswith("_")]
-    if any(path.is_dir() for path in entries) or len(others) > len(tables):
+    if len(others) > len(tables):
         return []
     if others:
         warn(f"{folder}: skipped {listed((path.name for path in others), 3)} among its tables. To read one, name it.")
     return tables
+
+
+def with_partition_columns(table: FileTable, path: str) -> FileTable:
+    """With a column for each folder such as `region=eu` that its file lies in, as Hive, Spark and pandas partition."""
+    matches = itertools.takewhile(bool, (_PARTITION.fullmatch(own.name) for own in Path(path).absolute().parents))
+    values = {unquote(match[1]): unquote(match[2]) for match in reversed(list(matches)) if match}
+    columns = [
+        Column(name, np.full(len(table), "" if value == _NO_PARTITION else value, "T"), range(len(table)))
+        for name, value in values.items()
+        if table.has_names and table.find(name) is None
+    ]
+    return replace(table, columns=[*table.columns, *columns]) if columns else table
 
 
 def with_file_names(kept: list[str], paths: list[str]) -> list[str]:
@@ -122,10 +143,13 @@ def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
 def _text_of(path: Path, reading: Reading) -> str | None:
     if not path.is_file() or zipfile.is_zipfile(path):
         return None
-    with opened(str(path)) as (head, stream):
-        is_plain = head.isascii() and b"\0" not in head  # which is ten times quicker to see than to ask
-        if (encoding := reading.encoding or ("utf-8" if is_plain else encoding_of(head, str(path)))) is None:
+    with opened(str(path)) as (head, stream, _):
+        if (encoding := reading.encoding or detected_encoding(head)) is None:
             return None
         text = decoded(stream, encoding).read(limits.CHARACTERS.most + 1)
+    if is_binary(text):
+        return None
+    if not (reading.encoding or is_unicode(encoding)):
+        warn("Some files are not Unicode, so each one's encoding is guessed. If they share one, give it as --encoding.")
     limits.CHARACTERS.check(len(text), str(path))
     return text

@@ -10,6 +10,7 @@ from manyclass.core.errors import InputError, quoted, suggestion
 from manyclass.features.table_input import name_key
 from manyclass.files.file_table import FileTable
 from manyclass.files.readers.request import Request
+from manyclass.files.readers.totals import without_totals
 
 # A module is imported only for its own format: Polars alone costs 40 MB.
 _READERS = {
@@ -26,8 +27,10 @@ _READERS = {
     "libsvm-1": "libsvm",
     "fasttext": "fasttext",
     "arff": "arff",
+    "conll": "conll",
     "lines": "lines",
 }
+_OF_TABLES = ("delimited", "excel", "json_records", "frames")
 _EXTENSIONS = {
     "csv": "csv tsv tab psv",
     "excel": "xlsx xlsm xlsb xls ods",
@@ -38,6 +41,7 @@ _EXTENSIONS = {
     "libsvm": "libsvm svm svmlight",
     "fasttext": "fasttext",
     "arff": "arff",
+    "conll": "conll conllu iob iob2 bio",
 }
 _BY_EXTENSION = {extension: format for format, own in _EXTENSIONS.items() for extension in own.split()}
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -48,11 +52,12 @@ _MAGIC = {
     b"\x93NUMPY": "numpy",
     b"\xd0\xcf\x11\xe0": "excel",
 }
-_SAMPLE_BYTES, _SAMPLE_LINES = 2**18, 20
+_SAMPLE_BYTES, _SAMPLE_LINES, _CONLL_BYTES = 2**18, 20, 2**13
 _LIBSVM = re.compile(
     r"(?:[^\s,]++(?:, ?[^\s,]++)*+)?(?:\s+qid:\d+)?(?:(?:^|\s++)\d++:[-+.\d][-+.\de]*+)++\s*(?:#.*)?", re.I
 )
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[{\["\]]|-?\d[\d.]*\s*,))')
+_TAGGED = re.compile(r"\S++(?:[ \t]++\S++)*?[ \t]++(?:O|[BIESLU]-\S++)")
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
@@ -76,7 +81,9 @@ def read(request: Request) -> Iterator[FileTable]:
         format = named
     request.is_guessed, format = format is None, format or _by_lines(request)
     request.reading = replace(request.reading, format=format)
-    return import_module(f"{__package__}.{_READERS[format]}").read(request)
+    tables = import_module(f"{__package__}.{_READERS[format]}").read(request)
+    may_have_totals = _READERS[format] in _OF_TABLES and not request.expected.is_plain
+    return without_totals(tables, request.name) if may_have_totals else tables
 
 
 def _by_bytes(request: Request) -> str | None:
@@ -91,6 +98,8 @@ def _by_lines(request: Request) -> str:
     lines = [line for line in map(str.strip, re.split(r"[\r\n]+", sample)) if line]
     if _MARKUP.match(sample) and not request.expected.one_text:
         raise InputError(f"{request.name} is a web page or XML. Open it in a spreadsheet, and save it as CSV.")
+    if request.expected.sentences or _is_conll(sample):
+        return "conll"
     if _JSON.match(sample):
         return "json"
     if next((line for line in lines if line[0] != "%"), "%").lower().startswith(("@relation", "@attribute")):
@@ -108,3 +117,13 @@ def _by_lines(request: Request) -> str:
     several_words = [line for line in first if " " in line or "\t" in line or ":" in line]
     needed = max(1, len(several_words) / (1 if request.expected.one_text else 2))  # a text may end in 12:45
     return "libsvm" if sum(bool(_LIBSVM.fullmatch(line)) for line in several_words) >= needed else "csv"
+
+
+def _is_conll(sample: str) -> bool:
+    """By its own first line, or by sentences whose tokens end in tags such as O and B-PER."""
+    if sample.lstrip().startswith(("-DOCSTART-", "# sent_id", "# newdoc")):
+        return True
+    lines = [line.strip() for line in sample[:_CONLL_BYTES].strip().splitlines()[:-1]]
+    filled = [line for line in lines if line]
+    is_tagged = len(set(map(len, map(str.split, filled)))) == 1 and all(map(_TAGGED.fullmatch, filled))
+    return is_tagged and "" in lines

@@ -1,5 +1,7 @@
-"""Parquet and Arrow, a batch at a time. A record's fields become columns, as in `user.name`."""
+"""Parquet and Arrow, a batch at a time."""
 
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
@@ -9,34 +11,66 @@ import numpy as np
 import polars as pl
 
 from manyclass.compute.spool import Spool
-from manyclass.core.errors import InputError, quoted
-from manyclass.features.table_input import Column, table_of_frame
+from manyclass.core.errors import InputError, quoted, shortened
+from manyclass.features.frames import table_of_frame
+from manyclass.features.table_input import Customs
 from manyclass.files import limits
 from manyclass.files.file_table import FileTable, in_batches
 from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS, Request
 
+_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_UNSUPPORTED = re.compile(
+    r"not (?:yet )?(?:implemented|support)|could not import|Arrow datatype|out-of-range", re.IGNORECASE
+)
 _PANDAS_INDEX = "__index_level_"
 _BATCH_BYTES, _GROUP_BYTES, _WINDOW_BYTES, _WINDOW_ROWS = 2**23, 2**23, 2**29, 2**17
 _JUDGED_COLUMNS, _JUDGED_ROWS = 64, 64
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    kind, customs = str(request.reading.format).capitalize(), request.customs()
-    try:
-        with request.seekable() as file:
+    # Or Polars refuses a whole file for a zone such as +05:30, which pandas writes.
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    with request.seekable() as file:
+        try:
             frame = _scanned(file, request)
             names = frame.collect_schema().names()
             limits.COLUMNS.check(len(names), request.name)
             if not names:
                 raise InputError(f"{request.name} has no columns. Write it again.")
-            yield from _tables(frame, names, request, customs)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise InputError(f"{request.name} is not a whole {kind} file. Copy or write it again.") from error
+            yield from _tables(_without_unreadable(frame, request), names, request, request.customs())
+        except (*_FAULTS, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            kind, fault = str(request.reading.format).capitalize(), _reason(error)
+            if isinstance(error, pl.exceptions.DuplicateError) or _UNSUPPORTED.search(fault):
+                raise InputError(
+                    f"{request.name} has a column that cannot be read: {fault}. Write it again without that one."
+                ) from error
+            raise InputError(f"{request.name} is not a whole {kind} file. Copy or write it again.") from error
 
 
-def _tables(frame: pl.LazyFrame, names: list[str], request: Request, customs: Any) -> Iterator[FileTable]:
+def _reason(error: BaseException) -> str:
+    return shortened(str(error).partition("\n")[0].rpartition("`Err` value: ")[2], 120)
+
+
+def _without_unreadable(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
+    """Polars lacks some types that the formats have, such as decimals of 256 bits. Such a column is refused by its
+    name if it is needed, and is otherwise empty."""
+    for at, (name, kind) in enumerate(frame.collect_schema().items()):
+        if "Decimal" in str(kind) or "Extension" in str(kind):
+            try:
+                frame.select(pl.nth(at)).head(1).collect()
+            except _FAULTS as error:
+                if request.expected.needs(name):
+                    raise InputError(
+                        f"{request.name}: column {quoted(name)} cannot be read, for its type {kind}. "
+                        "Write it as floats or text, or leave it out (--ignore)."
+                    ) from error
+                frame = frame.with_columns(pl.lit(None, pl.String).alias(name))
+    return frame
+
+
+def _tables(frame: pl.LazyFrame, names: list[str], request: Request, customs: Customs) -> Iterator[FileTable]:
     """A window of rows at a time, since Polars' own batches read far ahead. It decodes whole pages, so a window must be
     long; one that is wide too is read some columns at a time, and turned into batches through a temporary file."""
     sizes = _bytes_a_row(frame, names)
@@ -73,28 +107,10 @@ def _scanned(file: IO[bytes], request: Request) -> pl.LazyFrame:
     return pl.scan_ipc(file) if request.head.startswith(b"ARROW1") else pl.read_ipc_stream(file).lazy()
 
 
-def _table(frame: pl.DataFrame, request: Request, customs: Any) -> FileTable:
-    while records := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
-        frame = frame.unnest(records, separator=".")
+def _table(frame: pl.DataFrame, request: Request, customs: Customs) -> FileTable:
     for name in (name for name, kind in frame.schema.items() if kind == pl.String):
         longest: Any = frame[name].str.len_chars().max()
         limits.CHARACTERS.check(longest or 0, f"{request.name}, column {quoted(name)},")
-    vectors = {
-        series.name: own for series in frame if series.dtype.is_nested() and (own := _vectors(series)) is not None
-    }
-    others = table_of_frame(nw.from_native(frame.drop(vectors))).columns
-    by_name = vectors | {column.name: replace(column, customs=customs) for column in others}
+    columns = [replace(column, customs=customs) for column in table_of_frame(nw.from_native(frame)).columns]
     aside = tuple(name for name in frame.columns if name.startswith(_PANDAS_INDEX))
-    return FileTable([by_name[name] for name in frame.columns], has_names=True, aside=aside)
-
-
-def _vectors(series: pl.Series) -> Column | None:
-    """Lists of equally many floats, such as embeddings, as the rows of one array."""
-    inner: Any = getattr(series.dtype, "inner", pl.Null())
-    if not inner.is_float() or series.null_count() or not len(series):
-        return None
-    if series.dtype == pl.List:
-        if (lengths := series.list.len()).n_unique() > 1 or not lengths[0]:
-            return None
-        series = series.list.to_array(lengths[0])
-    return Column(series.name, series.to_numpy(), range(len(series)), is_nested=True)
+    return FileTable(columns, has_names=True, aside=aside)

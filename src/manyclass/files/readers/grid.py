@@ -1,17 +1,21 @@
 """The records below a header as batches of rows, for delimited text and for sheets alike."""
 
 import itertools
-import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from manyclass.compute.memory import pausing_collection
-from manyclass.core.errors import InputError, counted, quoted, warn
+from manyclass.core.errors import InputError, counted, listed, warn
+from manyclass.features.cells import as_text
 from manyclass.files.readers.header import Header
-from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS
+from manyclass.files.readers.notes import Notes
+from manyclass.files.readers.request import BATCH_ROWS, LEAST_ROWS, Request
 
 _BATCH_CELLS, _BATCH_CHARACTERS = 2**20, 2**21
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
+_MOST_FOOTNOTES = 30
+
+PAUSE: list[Any] = []  # stands among rows where a live pipe paused
 
 
 def _is_filled(cell: Any) -> bool:
@@ -23,58 +27,111 @@ def _is_repeat(record: list[Any], header: Header) -> bool:
     return record[1:] == header.cells[1:] and str(record[0]).strip('\ufeff"') == header.cells[0]
 
 
-def body(records: Iterable[list[Any]], header: Header, name: str, place: Callable[[], str]) -> Iterator[list[Any]]:
-    """Rows as wide as the header. `place` says where the latest record is, as in "line 3"."""
-    width, first_short = len(header.names), ""
-    blanks = hollow = repeated = short = 0
-    last: list[Any] = []
-    for record in records:
-        if not record or (width > 1 and not any(map(_is_filled, record))):
-            blanks += width == 1  # with one column, an empty line before the last row is an empty cell
-            hollow += len(record) > 1
-            continue
+class Body:
+    """The rows below a header, each as wide as it. `place` says where the latest record is, as in "line 3"."""
+
+    def __init__(self, header: Header, request: Request, place: Callable[[], str]) -> None:
+        self._header, self._name, self._place, self._width = header, request.name, place, len(header.names)
+        self._notes = None if request.expected.is_plain else Notes(header.sample)
+        self._skipped_notes, self._short_rows, self._first_short = list[str](), 0, ""
+        self._has_lone_cells = False
+        self.held: deque[tuple[list[Any], str]] = deque()  # records that are footnotes unless data follows
+
+    def rows(self, records: Iterable[list[Any]]) -> Iterator[list[Any]]:
+        return _of_one_column(records, self._fitted, self._place) if self._width == 1 else self._rows(records)
+
+    def _rows(self, records: Iterable[list[Any]]) -> Iterator[list[Any]]:
+        header, width, held = self._header, self._width, self.held
+        second_name, hollow, repeated = header.cells[1] if header.cells else None, 0, 0
+        has_rows = is_after_gap = False
+        n_gaps = 0  # that data followed; in a file with many, a gap sets nothing apart
+        for record in records:
+            if len(record) == width and record[1] != second_name and _is_filled(record[1]) and not is_after_gap:
+                has_rows = True
+                yield record
+            elif record is PAUSE:
+                yield record
+            elif not any(map(_is_filled, record)):
+                hollow, is_after_gap = hollow + (len(record) > 1), has_rows
+            elif header.cells and _is_repeat(record, header):
+                repeated += 1
+            elif self._notes and not any(map(_is_filled, record[1:])) and self._notes.is_note(_texts(record[:1])):
+                self._skipped_notes.append(as_text(record[0]))
+            elif is_after_gap and n_gaps < 2 and len(held) < _MOST_FOOTNOTES and self._is_footnote(record):
+                held.append((record, self._place()))
+            else:
+                has_rows, is_after_gap, n_gaps = True, False, n_gaps + is_after_gap
+                held.append((record, self._place()))
+                while held:
+                    yield self._fitted(*held.popleft())
+        self._skipped_notes += [as_text(next(filter(_is_filled, record))) for record, _ in held]
+        held.clear()
+        self._warn(hollow, repeated)
+
+    def _is_footnote(self, record: list[Any]) -> bool:
+        return self._notes is not None and self._notes.is_footnote(_texts(record), self._width, self._has_lone_cells)
+
+    def _fitted(self, record: list[Any], place: str) -> list[Any]:
+        width = self._width
+        self._has_lone_cells = self._has_lone_cells or sum(map(_is_filled, record)) == 1
         if len(record) < width:
-            short, first_short = short + 1, first_short or place()
-            record += [""] * (width - len(record))
-        elif len(record) > width:
-            if any(map(_is_filled, record[width:])):
-                raise InputError(
-                    f"{name}, {place()}: {len(record)} cells, but the {'header' if header.has_names else 'table'} has "
-                    f"{width}. Put quotation marks around a cell that holds the separator."
-                )
-            del record[width:]
-        if width > 1 and header.cells and record[1] == header.cells[1] and _is_repeat(record, header):
-            repeated += 1
-            continue
-        if blanks:
+            self._short_rows, self._first_short = self._short_rows + 1, self._first_short or place
+            return record + [""] * (width - len(record))
+        if any(map(_is_filled, record[width:])):
+            whose = "header" if self._header.has_names else "table"
+            raise InputError(
+                f"{self._name}, {place}: {len(record)} cells, but the {whose} has {width}. "
+                "Put quotation marks around a cell that holds the separator."
+            )
+        return record[:width]
+
+    def _warn(self, hollow: int, repeated: int) -> None:
+        name, notes = self._name, self._skipped_notes
+        if hollow:
+            warn(f"{name}: skipped {counted(hollow, 'row')} in which every cell is empty.")
+        if repeated:
+            warn(f"{name}: skipped {counted(repeated, 'repeat')} of the header.")
+        if notes:
+            warn(f"{name}: skipped {counted(len(notes), 'row')} of notes or headings: {listed(notes, 3)}.")
+        if self._short_rows:
+            warn(
+                f"{name}: {counted(self._short_rows, 'row')} with fewer cells than the header, the first on "
+                f"{self._first_short}. The absent cells count as empty."
+            )
+
+
+def _texts(record: list[Any]) -> list[str]:
+    return [as_text(cell).strip() for cell in record]
+
+
+def _of_one_column(
+    records: Iterable[list[Any]], fitted: Callable[[list[Any], str], list[Any]], place: Callable[[], str]
+) -> Iterator[list[Any]]:
+    """An empty line before the last row, or before a pause, is an empty cell."""
+    blanks = 0
+    for record in records:
+        if record or record is PAUSE:
             yield from itertools.repeat([""], blanks)
-        blanks, last = 0, record
-        yield record
-    if hollow:
-        warn(f"{name}: skipped {counted(hollow, 'row')} in which every cell is empty.")
-    if repeated:
-        warn(f"{name}: skipped {counted(repeated, 'repeat')} of the header.")
-    if short:
-        warn(
-            f"{name}: {counted(short, 'row')} with fewer cells than the header, the first on {first_short}. "
-            "The absent cells count as empty."
-        )
-    if width > 1 and _TOTAL.fullmatch(first := str(next(filter(_is_filled, last), "")).strip()):
-        warn(f"{name}: the last row starts with {quoted(first)}, and counts as data. If it sums the others, delete it.")
+            yield fitted(record, place()) if len(record) > 1 else record
+        blanks = 0 if record or record is PAUSE else blanks + 1
 
 
-def batches(rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | None = None) -> Iterator[list[Any]]:
-    """At least one. With few columns, `size_of` a row keeps long texts from filling the memory."""
-    most_rows, is_first = min(BATCH_ROWS, max(LEAST_ROWS, _BATCH_CELLS // max(width, 1))), True
+def batches(
+    rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | None = None, most_rows: int = 0
+) -> Iterator[list[Any]]:
+    """At least one, and one at each `PAUSE`. With few columns, `size_of` a row bounds a batch of long texts."""
+    most_rows, is_first = most_rows or min(BATCH_ROWS, max(LEAST_ROWS, _BATCH_CELLS // max(width, 1))), True
     while True:
-        batch, size = [], 0
+        batch, size, row = [], 0, None
         with pausing_collection():  # each row is a new list
             for row in itertools.islice(rows, most_rows):
+                if row is PAUSE:
+                    break
                 batch.append(row)
                 if size_of and width < 50 and (size := size + size_of(row)) > _BATCH_CHARACTERS:
                     break
         if batch or is_first:
             yield batch
-        if not batch:
+        if not batch and row is not PAUSE:
             return
         is_first = False

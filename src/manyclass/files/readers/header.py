@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from manyclass.core.errors import InputError, counted, quoted, warn
-from manyclass.features.numbers import is_missing_word
-from manyclass.features.table_input import name_key
+from manyclass.core.errors import counted, listed, warn
+from manyclass.features.numbers import is_gap, is_missing_word
+from manyclass.features.table_input import distinct_names, name_key
 from manyclass.files import limits
 from manyclass.files.file_table import is_place, numbered
 from manyclass.files.readers.request import Request
@@ -16,6 +16,9 @@ _USUAL_NAMES = {"text", "label", "class", "category", "id", "message"}
 _LEAST_PROSE = 4  # words
 _HEADER_WITHIN, _JUDGED_COLUMNS, _JUDGED_ROWS = 30, 200, 50
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,]*+(?:e[-+]?\d+)?\s?[%€)]?", re.IGNORECASE)
+
+_QUANTITY = re.compile(r"\W*\d(?!/\D|0*\^)")  # as "<5" or "20 EUR" is, but not the unit "1/s"
+_MOST_UNIT_ROWS = 3
 
 Record = list[str]
 
@@ -75,12 +78,14 @@ def best_start(records: list[Record], keys: frozenset[str]) -> Start:
 
 
 class Header(NamedTuple):
-    """The rows begin at record `first_row`. `cells` are the header's as they stand."""
+    """The rows begin at record `first_row`, and `sample` has the first few. `cells` are the header's as they stand."""
 
     names: list[str]
     first_row: int
+    sample: list[Record]
     has_names: bool
     cells: Sequence[str] = ()
+    repeated: frozenset[str] = frozenset()
 
 
 def header_of(records: list[Record], start: Start, request: Request) -> Header:
@@ -91,7 +96,9 @@ def header_of(records: list[Record], start: Start, request: Request) -> Header:
     if has_header:
         if alike := sum(_filled(other) >= start.filled for other in records[: start.at]):
             warn(f"{request.name}: took {counted(alike, 'row')} above the header for a title, and left them out.")
-        return Header(_column_names(record, request), start.at + 1, True, record)
+        names, repeated = distinct_names([cell.strip() or f"unnamed {at}" for at, cell in enumerate(record, 1)])
+        first = start.at + 1 if request.expected.is_plain else _below_units(records, start.at + 1, request.name)
+        return Header(names, first, records[first:], True, record, repeated)
     filled = [at for at, other in enumerate(records) if _filled(other)]
     is_told = request.reading.has_header is False
     first = next(at for at in filled if is_told or at >= start.at or not _evidence(records[at], [record, *below]).words)
@@ -100,7 +107,7 @@ def header_of(records: list[Record], start: Start, request: Request) -> Header:
     # A separator at the end of every line starts no column.
     width = max(len(records[at]) - (len(filled) > 1 and not records[at][-1].strip()) for at in filled[skipped:])
     limits.COLUMNS.check(width, request.name)
-    return Header(numbered(width), first, False)
+    return Header(numbered(width), first, records[first:], False)
 
 
 class _Evidence(NamedTuple):
@@ -111,6 +118,11 @@ class _Evidence(NamedTuple):
     repeats: int
 
 
+def are_numbers(cells: list[str]) -> bool:
+    """Whether nearly all of them are."""
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells) >= 0.9 * len(cells)
+
+
 def _evidence(record: Record, below: list[Record]) -> _Evidence:
     words = numbers = repeats = 0
     for place, cell in enumerate(map(str.strip, record[:_JUDGED_COLUMNS])):
@@ -119,7 +131,7 @@ def _evidence(record: Record, below: list[Record]) -> _Evidence:
         others = [other[place].strip() for other in below[:_JUDGED_ROWS] if place < len(other)]
         others = [other for other in others if not is_missing_word(other)]
         is_number = bool(_NUMBER.fullmatch(cell))
-        if sum(_NUMBER.fullmatch(other) is not None for other in others) >= 0.9 * len(others):
+        if are_numbers(others):
             words, numbers = words + (bool(others) and not is_number), numbers + is_number
         repeats += cell in others
     return _Evidence(words, numbers, repeats)
@@ -139,13 +151,20 @@ def _is_header(record: Record, below: list[Record], request: Request) -> bool:
     return not is_data
 
 
-def _column_names(header: Record, request: Request) -> list[str]:
-    names: dict[str, None] = {}
-    for place, cell in enumerate(header, 1):
-        column = cell.strip() or f"unnamed {place}"
-        if column in names and name_key(column) in request.expected.keys:
-            raise InputError(f"{request.name} has two columns named {quoted(column)}. Rename one of them.")
-        while column in names:
-            column = f"{column} (column {place})"
-        names[column] = None
-    return list(names)
+def _below_units(records: list[Record], first: int, name: str) -> int:
+    """Where the data begins, below any rows that give the columns' units or describe them."""
+    filled = [at for at in range(first, len(records)) if _filled(records[at])]
+    for count, at in enumerate(filled[:_MOST_UNIT_ROWS]):
+        cells = [cell for cell in map(str.strip, records[at][:_JUDGED_COLUMNS]) if not is_gap(cell)]
+        # Further such rows would hide that a column holds numbers.
+        rest = filled[count + 1 :]
+        below = [records[other] for other in rest[_MOST_UNIT_ROWS:] or rest]
+        evidence = _evidence(["" if is_gap(cell.strip()) else cell for cell in records[at]], below)
+        is_of_units = evidence.words > 1 or (
+            evidence.words == 1 and (len(cells) == 1 or all(cell[0] in "([" for cell in cells))
+        )
+        if not is_of_units or evidence.numbers or evidence.repeats or any(map(_QUANTITY.match, cells)):
+            break
+        warn(f"{name}: skipped the row below the header that has {listed(cells, 3)}, as one of units or descriptions.")
+        first = at + 1
+    return first

@@ -3,14 +3,15 @@
 import itertools
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from manyclass.core.errors import InputError, listed, quoted
+from manyclass.features.cells import as_text, flat_record, typed_column
 from manyclass.features.table_input import Customs, name_key
 from manyclass.files import limits
 from manyclass.files.file_table import TEXT, FileTable
 from manyclass.files.readers import grid
-from manyclass.files.readers.cells import as_text, typed_column
 from manyclass.files.readers.customs import customs_of
 from manyclass.files.readers.header import SAMPLE_RECORDS, best_start, header_of
 from manyclass.files.readers.json_values import placed_rows
@@ -21,17 +22,18 @@ _LEAST_FILLED = 0.05
 
 def read(request: Request) -> Iterator[FileTable]:
     rows = placed_rows(request)
-    if (first := next(rows, None)) is None:
+    if (first := next((row for row in rows if row[1] is not grid.PAUSE), None)) is None:
         raise InputError(f"{request.name} has no records. It needs rows of data.")
     kind = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
     checked = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
     if kind is list:
         return _of_lists(checked, request)
-    return _of_records(checked if kind is dict else ({TEXT: text} for text in checked), kind is dict, request)
+    records = checked if kind is dict else (text if text is grid.PAUSE else {TEXT: text} for text in checked)
+    return _of_records(records, kind is dict, request)
 
 
 def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
-    if row is None and kind is str:
+    if row is grid.PAUSE or (row is None and kind is str):
         return row
     if type(row) is not kind:
         shown = "a list" if isinstance(row, list) else "an object" if isinstance(row, dict) else quoted(json.dumps(row))
@@ -39,7 +41,7 @@ def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
             f'{request.name}, {place}: {shown} is no row here. Write each as {{"text": "...", "label": "..."}}.'
         )
     _check_limits(row, 1, f"{request.name}, {place},")
-    return _flat(row) if isinstance(row, dict) else row
+    return flat_record(row) if isinstance(row, dict) else row
 
 
 def _check_limits(value: Any, depth: int, where: str) -> None:
@@ -52,34 +54,30 @@ def _check_limits(value: Any, depth: int, where: str) -> None:
             _check_limits(part, depth + 1, where)
 
 
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    flat = {}
-    for key, value in record.items():
-        flat.update(
-            {f"{key}.{own}": part for own, part in _flat(value).items()} if isinstance(value, dict) else {key: value}
-        )
-    return flat
-
-
 def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable]:
-    first = list(itertools.islice(rows, SAMPLE_RECORDS))
+    first = list(itertools.takewhile(lambda row: row is not grid.PAUSE, itertools.islice(rows, SAMPLE_RECORDS)))
+    first += [grid.PAUSE] * request.is_paused
     sample = [list(map(as_text, row)) for row in first]
     if not (start := best_start(sample, request.expected.keys)).filled:
         raise InputError(f"{request.name} has only empty cells. It needs rows of data.")
-    header, counter = header_of(sample, start, request), itertools.count(1)
-    below = itertools.islice(
-        (row for row, _ in zip(itertools.chain(first, rows), counter, strict=False)), header.first_row, None
-    )
-    body = grid.body(below, header, request.name, lambda: f"record {next(counter) - 1}")
-    return _of_records((dict(zip(header.names, row, strict=True)) for row in body), header.has_names, request)
+    number = (header := header_of(sample, start, request)).first_row
+
+    def below() -> Iterator[list[Any]]:
+        nonlocal number
+        for row in itertools.islice(itertools.chain(first, rows), header.first_row, None):
+            number += row is not grid.PAUSE
+            yield row
+
+    body = grid.Body(header, request, lambda: f"record {number}").rows(below())
+    records = (row if row is grid.PAUSE else dict(zip(header.names, row, strict=True)) for row in body)
+    tables = _of_records(records, header.has_names, request)
+    return (replace(table, repeated=header.repeated) for table in tables)
 
 
-def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Request) -> Iterator[FileTable]:
+def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> Iterator[FileTable]:
     """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
     names, seen = dict[str, None](), set[str]()
-    first = list(itertools.islice(records, 1))
+    first = list(itertools.islice((record for record in records if record is not grid.PAUSE), 1))
     limits.COLUMNS.check(sum(map(len, first)), request.name)
     width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
     batches = grid.batches(itertools.chain(first, records), width, _size)
@@ -88,7 +86,8 @@ def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Req
     batch: list[dict[str, Any]] | None = next(batches)
     customs, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
-        following = next(batches, None)
+        is_paused = request.is_paused
+        following = None if is_paused else next(batches, None)
         fullest = max(batch, key=len, default={})  # whose order of keys holds for a model without names
         names |= dict.fromkeys(itertools.chain(fullest, *batch))
         limits.COLUMNS.check(len(names), request.name)
@@ -100,10 +99,10 @@ def _of_records(records: Iterator[dict[str, Any]], has_names: bool, request: Req
         if not names:
             raise InputError(f"{request.name} has no keys in its first records. It needs rows of data.")
         is_patient = has_names and len(absent) < len(request.expected.names) and not (is_first and following is None)
-        if is_patient and absent and following is None:
+        if is_patient and absent and following is None and not is_paused:
             raise InputError(f"{request.name} has no record with the key {listed(absent)}. Add it.")
         yield _table(batch, [*names, *(absent if is_patient else [])], has_names, customs)
-        batch, is_first = following, False
+        batch, is_first = next(batches, None) if is_paused else following, False
 
 
 def _size(record: dict[str, Any]) -> int:

@@ -15,11 +15,16 @@ def rows_in(document: Any, request: Request, depth: int = 1) -> Iterable[Any]:
         return document if isinstance(document, list) else [document]
     values, keys = list(document.values()), request.expected.keys
     expected = {key: value for key, value in document.items() if name_key(key) in keys}
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
     if isinstance(names := document.get("columns"), list) and _is_list_of(list, document.get("data")):
         return [names, *document["data"]]
     if _is_list_of(dict, values) and not expected and _is_record(values[0], keys):
         return values
     parts = [key for key, value in document.items() if _holds_rows(value, keys, depth)]
+    if not parts and (
+        (depth == 1 and request.reading.sheet is not None) or all(_is_list_of(list, own) for own in lists.values())
+    ):
+        parts = list(lists)  # rows of cells, such as pairs of a text and a label
     if parts and not expected:
         if request.reading.sheet is not None:
             parts = [request.chosen_sheet(parts)]
@@ -31,10 +36,9 @@ def rows_in(document: Any, request: Request, depth: int = 1) -> Iterable[Any]:
     )
     is_ragged = len({len(value) for value in values if isinstance(value, list)}) > 1
     if (are_columns and not is_ragged and dict not in map(type, values)) or _is_list_of(list, values):
-        columns = {key: value for key, value in document.items() if isinstance(value, list)}
-        if len(set(map(len, columns.values()))) > 1:
-            raise InputError(f"{request.name}: the lists {listed(columns)} differ in length. Give each a value a row.")
-        return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        if len(set(map(len, lists.values()))) > 1:
+            raise InputError(f"{request.name}: the lists {listed(lists)} differ in length. Give each a value a row.")
+        return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
     if not _is_list_of(dict, values):
         return [document]
     if not expected and (all(map(str.isdecimal, document)) or not all(map(str.isdecimal, values[0]))):
@@ -63,7 +67,7 @@ def _holds_rows(value: Any, keys: frozenset[str], depth: int) -> bool:
 
 def _with_expected(document: dict[str, Any], parts: list[str], request: Request) -> list[str]:
     lists = [key for key in parts if isinstance(document[key], list)]
-    likely = [key for key in lists if request.expected.keys.intersection(map(name_key, document[key][0]))] or lists
+    likely = [key for key in lists if any(request.expected.has(str(name)) for name in document[key][0])] or lists
     if len(likely) != 1:
         raise InputError(f"{request.name} has records under {listed(likely or parts)}. Choose one with --sheet.")
     return likely

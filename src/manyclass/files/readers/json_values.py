@@ -7,17 +7,19 @@ from typing import Any
 
 from manyclass.core.errors import InputError, quoted
 from manyclass.files import limits
+from manyclass.files.readers.grid import PAUSE
 from manyclass.files.readers.json_shapes import rows_in
 from manyclass.files.readers.request import Request
 
 _BETWEEN = re.compile(r"[\s,]*")
 _LIST_OF_ROWS = re.compile(r"\[\s*[\[{]")
+_ONLY_BRACKET = re.compile(r"\[\s*")
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a text is no reason to refuse it
 _BLOCK, _LONGEST_WORD = 2**21, 12
 
 
 def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
-    """Each with where it is, as in "line 3"."""
+    """Each with where it is, as in "line 3". Between values that follow one another there may be a `PAUSE`."""
     values = _Values(request)
     if values.starts_list_of_rows():
         while values.starts_list_of_rows():
@@ -25,13 +27,19 @@ def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
             while values.next_character() != "]":
                 yield f"line {values.line}", values.take(limits.CHARACTERS)
             values.skip_one()
+            if values.is_paused():
+                yield "", PAUSE
     elif values.next_character():
         place, first = f"line {values.line}", values.take(limits.JSON_DOCUMENT)
-        if values.next_character() or request.reading.format == "jsonl":
+        if values.next_character(waits=False) or request.reading.format == "jsonl":
             yield place, first
         else:
             yield from ((f"record {number}", row) for number, row in enumerate(rows_in(first, request), 1))
-    while values.next_character():
+    while True:
+        if values.is_paused():
+            yield "", PAUSE
+        if not values.next_character():
+            return
         yield f"line {values.line}", values.take(limits.CHARACTERS)
 
 
@@ -42,26 +50,36 @@ class _Values:
         self._request, self._text = request, request.text()
         self._buffer, self._at, self.line = "", 0, 1
 
-    def _read_more(self, most: int = _BLOCK) -> bool:
-        if more := self._text.read(min(most, max(_BLOCK, 3 * (len(self._buffer) - self._at)))):
+    def _read_more(self, most: int = _BLOCK, waits: bool = True) -> bool:
+        size = min(most, max(_BLOCK, 3 * (len(self._buffer) - self._at)))
+        while not (more := self._text.read(size)) and waits and self._request.resume():
+            pass
+        if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
 
     def _move_to(self, end: int) -> None:
         self.line, self._at = self.line + self._buffer.count("\n", self._at, end), end
 
-    def next_character(self) -> str:
-        """Empty at the end of the file."""
+    def next_character(self, waits: bool = True) -> str:
+        """Empty at the end of the file, and unless it `waits` where a live pipe pauses."""
         while True:
             self._move_to(_BETWEEN.match(self._buffer, self._at).end())  # type: ignore[union-attr]
-            if self._at < len(self._buffer) or not self._read_more():
+            if self._at < len(self._buffer) or not self._read_more(waits=waits):
                 return self._buffer[self._at : self._at + 1]
+
+    def is_paused(self) -> bool:
+        return self._request.pipe is not None and not self.next_character(waits=False) and self._request.is_paused
 
     def skip_one(self) -> None:
         self._at += 1
 
     def starts_list_of_rows(self) -> bool:
-        return self.next_character() == "[" and _LIST_OF_ROWS.match(self._buffer, self._at) is not None
+        if self.next_character() != "[":
+            return False
+        while _ONLY_BRACKET.fullmatch(self._buffer, self._at) and self._read_more():
+            pass
+        return _LIST_OF_ROWS.match(self._buffer, self._at) is not None
 
     def take(self, limit: limits.Limit) -> Any:
         while True:

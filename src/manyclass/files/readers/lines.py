@@ -15,5 +15,5 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def tables_of_lines(lines: Iterator[str]) -> Iterator[FileTable]:
-    for batch in grid.batches((line.rstrip("\r\n") for line in lines), 1, len):
+    for batch in grid.batches((line.rstrip("\r\n") if line else grid.PAUSE for line in lines), 1, len):
         yield FileTable([Column(TEXT, np.array(batch, "T"), range(len(batch)))], has_names=False)

@@ -52,7 +52,7 @@ def as_floats(column: Column) -> np.ndarray | None:
 
 
 def scan_grid(data: np.ndarray, separator: str, customs: Customs, grid: Grid) -> bool:
-    """Whether each line was one row of the grid's width, with something in it and with no quote inside a cell."""
+    """Whether each line was one row of the grid's width, with more than a lone cell and no quote inside a cell."""
     return _scan(data, ord(separator), point_rule(customs), _MISSING, grid)
 
 
@@ -98,7 +98,7 @@ def _read_lines(data: np.ndarray, rule: int, missing: np.ndarray, values: np.nda
 def _scan(data: np.ndarray, separator: int, rule: int, missing: np.ndarray, grid: Grid) -> bool:
     (values, spans), at = grid, 0
     for row in range(len(spans)):
-        is_filled = False
+        n_filled = 0
         for column in range(len(values)):
             if at >= len(data):
                 return False
@@ -114,13 +114,13 @@ def _scan(data: np.ndarray, separator: int, rule: int, missing: np.ndarray, grid
             if is_quoted and data[stop] != _QUOTE:
                 return False
             values[column, row], spans[row, column, 0], spans[row, column, 1] = value, start, stop
-            is_filled |= stop > start and data[start] > SPACE
+            n_filled += as_int(stop > start and data[start] > SPACE)
             at = stop + as_int(is_quoted)
             is_last = column == len(values) - 1
             at += as_int(is_last and data[at] == _RETURN)
             if data[at] != (NEWLINE if is_last else separator):
                 return False
             at += 1
-        if not is_filled:
+        if n_filled < 2:
             return False
     return at == len(data)

@@ -1,20 +1,20 @@
-"""Opening a data file: standard input, compression, and the text encoding."""
+"""Opening a data file: standard input and compression."""
 
 import bz2
-import codecs
 import contextlib
 import gzip
 import io
 import lzma
-import re
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from manyclass.core.errors import InputError, warn
+from manyclass.core.errors import InputError
+from manyclass.files.readers.pipe import Pipe
+from manyclass.files.readers.text_encoding import undecodable
 from manyclass.files.source import STANDARD_INPUT, display_name
 
 if sys.version_info >= (3, 14):
@@ -23,8 +23,16 @@ else:
     from backports import zstd
 
 _HEAD_BYTES = 2**21
-_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")
+_COMPRESSED = _GZIP, _BZIP2, _XZ, _ZSTD, _ZIP = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _OF_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
+
+
+class Opened(NamedTuple):
+    """`head` is the start of the decompressed `stream`: a few megabytes, or what a `pipe` gave before it paused."""
+
+    head: bytes
+    stream: IO[bytes]
+    pipe: Pipe | None
 
 
 class _Rewound(io.RawIOBase):
@@ -46,33 +54,34 @@ def _peek(stream: Any, size: int) -> tuple[bytes, IO[bytes]]:
 
 
 @contextlib.contextmanager
-def opened(path: str) -> Iterator[tuple[bytes, IO[bytes]]]:
-    """The first few megabytes, and the whole stream, both decompressed."""
+def opened(path: str, is_live: bool = False) -> Iterator[Opened]:
+    """Opens a file or standard input. If it `is_live`, lines from a pipe are wanted as soon as they arrive."""
     name = display_name(path)
     with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as file:
         try:
-            yield _peek(_decompressed(*_peek(file, 10), name), _HEAD_BYTES)
+            pipe = Pipe(file.fileno()) if is_live and Pipe.suits(file) else None
+            magic, stream = _peek(io.BufferedReader(pipe) if pipe else file, 10)
+            if pipe and magic.startswith(_COMPRESSED):
+                pipe.stop_pausing()
+            yield Opened(*_peek(_decompressed(magic, stream, name), _HEAD_BYTES), pipe)
         except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError, zipfile.BadZipFile) as error:
             if getattr(error, "errno", None):  # from the system, where gzip and bzip2 raise theirs without a number
                 raise
             raise InputError(f"{name} is compressed, but cut short or damaged. Copy it again.") from error
         except UnicodeError as error:
-            encoding = getattr(error, "encoding", "such").replace("charmap", "Windows-1252").removesuffix("-sig")
-            raise InputError(
-                f"{name} is not {encoding} text throughout. Save it as UTF-8, or give its --encoding, such as cp1252."
-            ) from error
+            raise undecodable(name, error) from error
 
 
 def _decompressed(magic: bytes, stream: IO[bytes], name: str) -> Any:
-    if magic.startswith(b"\x1f\x8b"):
+    if magic.startswith(_GZIP):
         return gzip.open(stream)
-    if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
+    if magic.startswith(_BZIP2) and magic[4:] == b"1AY&SY":
         return bz2.open(stream)
-    if magic.startswith(b"\xfd7zXZ\x00"):
+    if magic.startswith(_XZ):
         return lzma.open(stream)
-    if magic.startswith(b"\x28\xb5\x2f\xfd"):
+    if magic.startswith(_ZSTD):
         return zstd.open(stream)
-    if magic.startswith(b"PK\x03\x04"):
+    if magic.startswith(_ZIP):
         return _unzipped(io.BytesIO(stream.read()), name)
     return stream
 
@@ -110,27 +119,3 @@ def is_litter(path: str) -> bool:
     return any(
         part.startswith((".", "~$")) or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts
     )
-
-
-def decoded(stream: IO[bytes], encoding: str, keep_line_ends: bool = False) -> IO[str]:
-    """Without a byte-order mark."""
-    encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    return io.TextIOWrapper(stream, encoding, newline="" if keep_line_ends else None)
-
-
-def encoding_of(head: bytes, name: str) -> str | None:
-    """None if it is not text. The library would also offer encodings in which "crème" is "crčme"."""
-    from charset_normalizer import from_bytes
-
-    while len(head) > _HEAD_BYTES - 2**12 and head[-1] >= 0x80:  # end the sample between characters
-        head = head[:-2]
-    matches = from_bytes(
-        head, threshold=float("inf"), cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    )
-    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    for encoding in ("utf_8", "utf_16", "cp1252"):
-        if encoding in possible and (encoding == "utf_16" or head.count(0) <= 1 + len(head) / 100):
-            if encoding == "cp1252" and _OTHER_SCRIPT.search(head):
-                warn(f"{name} is not Unicode, so it is read as Windows-1252. For another script, give its --encoding.")
-            return encoding.replace("_", "-")
-    return None

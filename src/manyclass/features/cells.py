@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from types import NoneType
 from typing import Any
 
@@ -28,6 +28,17 @@ def as_text(cell: Any) -> str:
     return cell.isoformat() if isinstance(cell, date) else spelled(cell)
 
 
+def flat_record(record: dict[str, Any]) -> dict[str, Any]:
+    """With the fields of its own records among its keys, as in `user.name`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat = {}
+    for key, value in record.items():
+        parts = flat_record(value).items() if isinstance(value, dict) else None
+        flat.update({key: value} if parts is None else {f"{key}.{own}": part for own, part in parts})
+    return flat
+
+
 def typed_column(name: str, cells: Sequence[Any], customs: Customs) -> Column:
     """None and the empty string are missing. In a column of mixed types, all but floats become text."""
     kinds, rows = set(map(type, cells)), range(len(cells))
@@ -50,6 +61,8 @@ def _of_one_type(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:
         return np.array(cells)
     if filled and filled <= {date, datetime}:
         return np.array(cells, "datetime64[D]" if filled == {date} else "datetime64[ms]")
+    if filled == {timedelta}:
+        return np.array(cells, "timedelta64[us]") / np.timedelta64(1, "s")
     if not filled or not filled <= {int, float}:
         return None
     if int in filled and any(type(cell) is int and abs(cell) > _EXACT for cell in cells):  # long ids keep their digits

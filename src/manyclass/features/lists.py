@@ -1,0 +1,118 @@
+"""Columns with a list in each cell. Equally many numbers become the columns `name[0]`, `name[1]`...; others, words."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from manyclass.features.cells import as_text, strings
+from manyclass.features.numbers import is_missing_word
+from manyclass.features.table_input import Column, Table
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+_WRITTEN = re.compile(r"\s*\[(?:[-+.,\s\de]|nan|none|null)++\]\s*", re.IGNORECASE)
+_JUDGED_ROWS = 100
+
+
+def with_lists_spread(table: AnyTable) -> AnyTable:
+    """For training, where the cells show what their lists are."""
+    columns = [own for column in table.columns for own in spread(column)]
+    is_same = all(one is other for one, other in zip(columns, table.columns, strict=False))
+    return table if is_same else replace(table, columns=columns)
+
+
+def spread(column: Column) -> list[Column]:
+    """The columns that training makes of this one, which is itself unless it holds lists."""
+    if not (lists := _with_written_lists(column)).is_nested:
+        return [column]
+    if lists.cells.ndim == 2:
+        return as_numbers(lists, lists.cells.shape[1])
+    filled = [cell for cell in lists.cells.tolist() if isinstance(cell, list) and cell]
+    items = [item for cell in filled[:_JUDGED_ROWS] for item in cell]
+    if not items or not all(type(item) in (int, float) or item is None for item in items):
+        return [as_words(column)]
+    has_fractions = any(isinstance(item, float) and item % 1 > 0 for item in items)
+    if not has_fractions and len({len(cell) for cell in lists.cells.tolist() if isinstance(cell, list)}) > 1:
+        return [as_words(column)]  # numbers that name things, such as a basket's products
+    if lists is not column and (len(filled[0]) < 2 or len(set(map(len, filled))) > 1):
+        return [column]
+    return as_numbers(lists, len(filled[0]))
+
+
+def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
+    """For prediction: the lists that gave some of the `trained` names give those again."""
+    counts = Counter(name.rpartition("[")[0] for name in trained if name.endswith("]"))
+    items: dict[int, list[Column]] = {}
+    for name, count in counts.items():
+        if table.find(item_name(name, 0)) is not None or (column := table.find(name)) is None:
+            continue
+        if (lists := _with_written_lists(column)).is_nested or not any(column.distinct[0]):
+            items[id(column)] = as_numbers(lists, count)
+    if not items:
+        return table
+    return replace(table, columns=[own for column in table.columns for own in items.get(id(column), [column])])
+
+
+def _with_written_lists(column: Column) -> Column:
+    """A CSV file holds a vector as text, such as "[0.5, 1]" or NumPy's "[0.5 1. ]"."""
+    if column.is_nested or column.kind not in "TO":
+        return column
+    cells = (cell for cell in column.cells[:_JUDGED_ROWS] if isinstance(cell, str) and cell)
+    if not _WRITTEN.fullmatch(next(cells, "")) or not all(map(_WRITTEN.fullmatch, cells)):
+        return column
+    lists = np.fromiter(map(_written_list, column.strings()), object, len(column))
+    return Column(column.name, lists, column.row_numbers, is_nested=True)
+
+
+def _written_list(cell: str) -> list[float] | str | None:
+    """The cell itself if it is none."""
+    if is_missing_word(cell):
+        return None
+    try:
+        return list(map(float, re.sub("none|null", "nan", cell.lower()).strip(" []").replace(",", " ").split()))
+    except ValueError:
+        return cell
+
+
+def as_words(column: Column) -> Column:
+    """With the items of any lists joined by spaces."""
+    if not column.is_nested:
+        return column
+    cells = [
+        " ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell) for cell in column.cells.tolist()
+    ]
+    return Column(column.name, strings(cells), column.row_numbers)
+
+
+def item_name(name: str, place: int) -> str:
+    return f"{name}[{place}]"
+
+
+def as_numbers(column: Column, count: int) -> list[Column]:
+    """A column for each item of the lists. A cell without a list is `count` missing numbers."""
+    if column.cells.shape[1:] == (count,):
+        values = np.ascontiguousarray(column.cells.T)
+    else:
+        values = np.full((count, len(column)), np.nan)
+        for row, cell in enumerate(column.cells.tolist()):
+            if not _fill(values[:, row], cell):
+                shown = Column(column.name, strings([as_text(cell)]), column.row_numbers[row : row + 1])
+                raise shown.error(
+                    0, f"which is not a list of {count:,} numbers, as in training. Mend it, or leave it empty."
+                )
+    return [Column(item_name(column.name, place), own, column.row_numbers) for place, own in enumerate(values)]
+
+
+def _fill(values: np.ndarray, cell: object) -> bool:
+    if not isinstance(cell, list):
+        return not as_text(cell)
+    try:
+        if len(cell) == len(values):
+            values[:] = np.array(cell, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return len(cell) in (0, len(values))
