@@ -122,8 +122,8 @@ def test_values_that_look_alike_are_one_at_prediction_and_pointed_out_in_trainin
     )
     with pytest.warns(DataWarning, match='"Tea", "tea"'):
         mc.TableFeatures().fit(pd.DataFrame({"x": ["Tea", "tea"]}))
-    with pytest.warns(DataWarning, match='the unit "mm"'):
-        mc.TableFeatures().fit(pd.DataFrame({"x": [f"{n / 2} mm" for n in range(30)] * 2}))
+    with pytest.warns(DataWarning, match='the units "cm", "mm"'):
+        mc.TableFeatures().fit(pd.DataFrame({"x": [f"{n / 2} {'cm'[n % 2]}m" for n in range(30)] * 2}))
 
 
 def test_a_few_words_among_numbers_are_gaps_and_are_named():

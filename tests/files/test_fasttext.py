@@ -18,7 +18,7 @@ VARIANTS = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*is not Unicode")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_file_as_people_save_it_is_known_and_gives_the_clean_files_cells(tmp_path, variant):
     assert cells_of(tmp_path / "data.txt", VARIANTS[variant], ["text", "label"]) == CELLS

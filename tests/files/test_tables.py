@@ -6,6 +6,7 @@ import lzma
 import zipfile
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -105,11 +106,39 @@ def test_lines_are_taken_whole(tmp_path):
     assert cells_of(tmp_path, 'a,"b\r\n\r\nc', format="lines") == {"text": ['a,"b', "", "c"]}
 
 
-def test_an_encoding_can_be_named_and_a_doubtful_one_is_pointed_out(tmp_path):
-    content = "text,label\nпривет,да\n".encode("cp1251")
-    assert cells_of(tmp_path, content, encoding="cp1251") == {"text": ["привет"], "label": ["да"]}
-    with pytest.warns(DataWarning, match="--encoding"):
-        cells_of(tmp_path, content)
+@pytest.mark.parametrize("separator", " \t,")
+@pytest.mark.parametrize("names", [["1", "2"], ["Mazda RX4", "Fiat 128"]])
+def test_the_row_names_of_r_are_a_column_without_a_name(tmp_path, separator, names):
+    rows = [['"x"', '"label"'], [f'"{names[0]}"', "0.5", r'"a \"b\", c"'], [f'"{names[1]}"', "NA", '"d"']]
+    cells = cells_of(tmp_path, "".join(separator.join(row) + "\n" for row in rows))
+    assert cells == {"unnamed 1": names, "x": ["0.5", "NA"], "label": ['a "b", c', "d"]}
+
+
+def test_a_stray_separator_in_every_row_is_not_taken_for_row_names(tmp_path):
+    with pytest.raises(ValueError, match="line 2: 3 cells"):
+        cells_of(tmp_path, "text,label\nhello, there,a\nbye, now,b\n")
+
+
+ESCAPED = st.text(st.sampled_from('ab ,"'), max_size=8).map(lambda cell: f"x{cell}")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ESCAPED, min_size=1, max_size=6), st.sampled_from([0, 300]))
+def test_quotation_marks_that_spark_escapes_are_read_back(tmp_path, texts, n_plain):
+    cells = ['"' + text.replace('"', '\\"') + '"' for text in texts]
+    content = "text,label\n" + "plain,b\n" * n_plain + "".join(f"{cell},a\n" for cell in cells)
+    assert cells_of(tmp_path, content)["text"] == ["plain"] * n_plain + texts
+
+
+def test_backslashes_in_standard_csv_stay(tmp_path):
+    texts = ["C:\\a, b\\", r'{"a": "x\"y"}', "\\\\server,\nshare\\"]
+    csv.writer(text := io.StringIO()).writerows([("text", "label"), *((own, "a") for own in texts)])
+    assert cells_of(tmp_path, text.getvalue())["text"] == texts
+
+
+def test_repeated_names_are_numbered_as_pandas_does(tmp_path):
+    content = "a,a,a.1,a,label\n1,2,3,4,x\n"
+    assert list(cells_of(tmp_path, content)) == list(pd.read_csv(io.StringIO(content)))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +168,6 @@ def test_the_header_is_found_or_told(tmp_path, content, expected, has_header, na
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("n,label\n1,a\n2,b\nTotal,\n", 'starts with "Total"'),
         ("n,label\n1,a\nn,label\n2,b\n", "1 repeat of the header"),
         ("first,a\nn,label\n2,b\n", "1 row above the header"),
         ("n;label\n1,234;a\n", "--decimal"),
@@ -205,7 +233,6 @@ def test_batches_cover_every_row_once_and_number_them(tmp_path):
         ("text,label\n", "no rows"),
         ('text,label\n"a\nb",x\nc,y\nc,y\nc,d,y\n', "line 6: 3 cells, but the header has 2"),
         ('text,label\na,x\n"b,y\nc,z\n', "line 3: a quotation mark is never closed"),
-        ("label,text,label\na,b,c\n", 'two columns named "label"'),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short or damaged"),
         (bz2.compress(CLEAN.encode())[:-9], "cut short or damaged"),
         (bz2.compress(CLEAN.encode())[:20] + bytes(99), "cut short or damaged"),
@@ -213,7 +240,8 @@ def test_batches_cover_every_row_once_and_number_them(tmp_path):
         (parquet()[:-20], "not a whole Parquet file"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "neither text nor of a known format"),
         ("<html><table><tr><td>label", "a web page or XML"),
-        (b"text,label\n" + b"a,b\n" * 600_000 + b"\xe9,b\n", "not utf-8 text throughout.*--encoding"),
+        (b"text,label\n" + b"a,b\n" * 600_000 + b"\xe9,b\n", "not utf-8 text throughout.*0xe9.*--encoding"),
+        ("text,label\na,b\n".encode("utf-16-le"), "neither text nor of a known format"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )

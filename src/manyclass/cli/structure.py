@@ -105,8 +105,13 @@ class Structure:
     def hint_at_separators(self, rows: "Labelled") -> None:
         from manyclass.auto.column_checks import hint_at_separators
 
-        if not (self.is_number or self.labels[1:] or self.path_separator or self.taxonomy or self.label_separator):
+        if self.is_flat:
             hint_at_separators(rows.labels)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether each label is one class, which lies in no tree."""
+        return not (self.is_number or self.labels[1:] or self.path_separator or self.taxonomy or self.label_separator)
 
     @property
     def is_one_class(self) -> bool:

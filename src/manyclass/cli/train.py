@@ -102,7 +102,8 @@ def train(
         check_report(report, no_rows, [*inputs, output])
 
         source, tests = Source(data, reading), Source(test or [], replace(reading, sheet=test_sheet or reading.sheet))
-        roles = Roles(ignore or [], weight, group, time_column, sequence)
+        is_plain = estimator == "auto" and labels.is_flat and not (memory or max_size or validation)
+        roles = Roles(ignore or [], weight, group, time_column, sequence, links_sentences=is_plain)
         unfitted = partial(labels.model, estimator, params=params, types=None, **shared)
         may_spill = scale.may_spill(unfitted, labels, memory, cluster) and device is None and not validation
         resources.enter_context(using_device(device))
@@ -116,7 +117,8 @@ def train(
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
         labels, column_types = labels.as_read(rows), settings.with_own_names(column_types, rows)
-        _check_flags(estimator == REGRESSION, max_size, labels.sequence, budget)
+        if rows.file.tokens and not rows.sequence:
+            console.note("With these flags, tokens are classified one by one, and not as sequences.")
         if validation and not labels.is_one_class:
             raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
         rows = rows.with_images_located(column_types, source)

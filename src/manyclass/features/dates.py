@@ -17,7 +17,7 @@ DAY = 86_400
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:\d{4}|\d\d)"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]\.?m\.?(?![a-z]))?"
 _NAME, _OFFSET = r"(?:z|utc?|(?-i:[A-Z]{1,4}T|MSK|MES?Z))", r"[+-]\d\d?(?::?\d\d)?"
 _ZONE = rf"(?:(?:{_NAME} ?)?{_OFFSET}(?: {_NAME}| \([a-z ]+\))?|{_NAME}|\({_NAME}\))?(?: ?\[?[a-z]+/[\w/+-]+\]?)?"
 _WEEKDAY = r"(?:[a-z]{3,9}, |(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.? )?"

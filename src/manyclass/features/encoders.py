@@ -194,7 +194,7 @@ class Category(Encoder):
         """The same value after a trip through a spreadsheet or another reader."""
         if is_missing_word(cell):
             return ""
-        if cell[0] == "[" and cell[-1] == "]":  # a list, whose items other readers join by spaces
+        if cell[0] == "[" and cell[-1] == "]":  # a list as a file spells it, whose items are joined by spaces
             cell = " ".join(re.findall(r"[^\s,'\"]+", cell[1:-1]))
         return repr(float(cell)) if len(cell) < 16 and _is_number(cell) else cell.casefold()
 

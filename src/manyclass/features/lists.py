@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -14,15 +13,14 @@ from manyclass.features.table_input import Column, Table
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 
-_WRITTEN = re.compile(r"\s*\[(?:[-+.,\s\de]|nan|none|null)++\]\s*", re.IGNORECASE)
+_QUOTED = re.compile(r"""("[^"]*+"|'[^']*+')""")
+_WRITTEN = re.compile(rf"\[(?:(?:[-+.,\s\de]|nan|none|null)*+|(?:{_QUOTED.pattern}|[,\s])++)\]", re.IGNORECASE)
 _JUDGED_ROWS = 100
 
 
 def with_lists_spread(table: AnyTable) -> AnyTable:
     """For training, where the cells show what their lists are."""
-    columns = [own for column in table.columns for own in spread(column)]
-    is_same = all(one is other for one, other in zip(columns, table.columns, strict=False))
-    return table if is_same else replace(table, columns=columns)
+    return table.with_columns([own for column in table.columns for own in spread(column)])
 
 
 def spread(column: Column) -> list[Column]:
@@ -34,12 +32,12 @@ def spread(column: Column) -> list[Column]:
     filled = [cell for cell in lists.cells.tolist() if isinstance(cell, list) and cell]
     items = [item for cell in filled[:_JUDGED_ROWS] for item in cell]
     if not items or not all(type(item) in (int, float) or item is None for item in items):
-        return [as_words(column)]
+        return [as_words(lists)]
+    # Whole numbers may name things, such as a basket's products. A vector of another length is refused by its row.
     has_fractions = any(isinstance(item, float) and item % 1 > 0 for item in items)
-    if not has_fractions and len({len(cell) for cell in lists.cells.tolist() if isinstance(cell, list)}) > 1:
-        return [as_words(column)]  # numbers that name things, such as a basket's products
-    if lists is not column and (len(filled[0]) < 2 or len(set(map(len, filled))) > 1):
-        return [column]
+    is_ragged = len({len(cell) for cell in lists.cells.tolist() if isinstance(cell, list)}) > 1
+    if is_ragged and not (has_fractions and column.is_nested):
+        return [as_words(lists)]
     return as_numbers(lists, len(filled[0]))
 
 
@@ -52,13 +50,11 @@ def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
             continue
         if (lists := _with_written_lists(column)).is_nested or not any(column.distinct[0]):
             items[id(column)] = as_numbers(lists, count)
-    if not items:
-        return table
-    return replace(table, columns=[own for column in table.columns for own in items.get(id(column), [column])])
+    return table.with_columns([own for column in table.columns for own in items.get(id(column), [column])])
 
 
 def _with_written_lists(column: Column) -> Column:
-    """A CSV file holds a vector as text, such as "[0.5, 1]" or NumPy's "[0.5 1. ]"."""
+    """A CSV file holds a list as text, such as [0.5, 1], NumPy's [0.5 1. ] or ['a', 'b']."""
     if column.is_nested or column.kind not in "TO":
         return column
     cells = (cell for cell in column.cells[:_JUDGED_ROWS] if isinstance(cell, str) and cell)
@@ -68,10 +64,14 @@ def _with_written_lists(column: Column) -> Column:
     return Column(column.name, lists, column.row_numbers, is_nested=True)
 
 
-def _written_list(cell: str) -> list[float] | str | None:
+def _written_list(cell: str) -> list[float] | list[str] | str | None:
     """The cell itself if it is none."""
     if is_missing_word(cell):
         return None
+    if not _WRITTEN.fullmatch(cell):
+        return cell
+    if words := _QUOTED.findall(cell):
+        return [word[1:-1] for word in words]
     try:
         return list(map(float, re.sub("none|null", "nan", cell.lower()).strip(" []").replace(",", " ").split()))
     except ValueError:
@@ -80,7 +80,7 @@ def _written_list(cell: str) -> list[float] | str | None:
 
 def as_words(column: Column) -> Column:
     """With the items of any lists joined by spaces."""
-    if not column.is_nested:
+    if not (column := _with_written_lists(column)).is_nested:
         return column
     cells = [
         " ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell) for cell in column.cells.tolist()

@@ -148,10 +148,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         """New rows, with their lists read as training's were."""
         table = with_lists_as_in(table_of(X), self._names)
         table.refuse_repeated(self._used_names, self._known_names)
-        if not any(column.is_nested for column in table.columns):
-            return table
-        used = set(map(id, self._used_columns(table, "The model")))
-        return replace(table, columns=[as_words(own) if id(own) in used else own for own in table.columns])
+        return table.with_columns(list(map(as_words, table.columns)))
 
     def _transform(self, table: Table, owner: str) -> Any:
         encoders, columns = self._encoders, self._matched(table, owner)

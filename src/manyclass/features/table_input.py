@@ -1,5 +1,6 @@
 """A table as named columns of cells, whose rows go by position."""
 
+import operator
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -205,6 +206,11 @@ class Table:
         """Of a file's rows, counting from 0, those that were left out before this table's last."""
         numbers = self.columns[0].row_numbers
         return None if isinstance(numbers, range) else np.setdiff1d(np.arange(numbers[-1]), numbers - 1)
+
+    def with_columns(self, columns: list[Column]) -> Self:
+        """Itself if they are its own, so that what it has looked up is kept."""
+        are_own = len(columns) == len(self.columns) and all(map(operator.is_, columns, self.columns))
+        return self if are_own else replace(self, columns=columns)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, columns=[column.take(rows) for column in self.columns])

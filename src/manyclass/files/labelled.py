@@ -29,11 +29,7 @@ class Roles:
     time: str | None = None
     sequence: str | None = None  # it stays among the features, whatever other role it has
     kept: Sequence[str] = ()  # for the output, whatever their role
-
-    def with_sentences_of(self, table: FileTable) -> "Roles":
-        """The sentences of a CoNLL file are sequences, unless their column is ignored."""
-        is_ignored = SENTENCE in map(name_key, self.ignored)
-        return replace(self, sequence=SENTENCE) if table.tokens and not (self.sequence or is_ignored) else self
+    links_sentences: bool = False  # whether those of a CoNLL file are to be sequences
 
     @property
     def taken(self) -> list[str]:
@@ -104,6 +100,8 @@ def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles:
 def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_whole: bool = True) -> Labelled:
     """A part may have no label at all, and cannot tell whether sparse features are better held as columns."""
     levels, n_rows = label_columns(table, label, source), len(table)
+    if table.tokens and roles.links_sentences and not roles.sequence and SENTENCE not in map(name_key, roles.ignored):
+        roles = replace(roles, sequence=SENTENCE)
     with source.blamed():
         used = as_used(table, levels, label)
         labels, rows = labels_of(table, levels, used)

@@ -59,8 +59,7 @@ class TrainingFile:
         needed = cells = 0
         while not memory and (table := next(tables, None)) is not None:
             held.append(table)
-            roles = roles.with_sentences_of(table)
-            needed += _footprint(table, roles) if may_spill and not roles.sequence else 0
+            needed += _footprint(table, roles) if may_spill and not (table.tokens and roles.links_sentences) else 0
             foreseen = needed * _times_as_long(source, table) if len(held) == 1 and needed else needed
             if foreseen > _HELD_SHARE * machine_memory():
                 self._room = max(machine_memory() // 3, int(_LEAST_ROOM))
@@ -86,8 +85,6 @@ class TrainingFile:
         for table in tables:
             absent = {name for name in absent if table.find(name) is None}
             _check_spellings(table, heads, source)
-            if self._roles.with_sentences_of(table).sequence:
-                raise InputError(f"{source} holds sentences, which need all rows in one memory. Leave out --memory.")
             rows = one_class_a_row(labelled(table, source, self._label, self._roles, is_whole=False), source)
             n_rows += len(rows.labels)
             self.unlabelled += rows.unlabelled

@@ -77,7 +77,7 @@ class Matcher:
                 return replace(table, columns=columns)
         spread = with_lists_as_in(table, needs.features._names)
         kept = [own for own in map(table.find, needs.others) if own is not None and spread.find(own.name) is None]
-        return replace(spread, columns=[*spread.columns, *kept]) if kept else spread
+        return spread.with_columns([*spread.columns, *kept])
 
     def _matched(self, sparse: SparseColumn, file: str) -> SparseColumn:
         needs = self.needs

@@ -5,7 +5,6 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -57,7 +56,7 @@ def with_partition_columns(table: FileTable, path: str) -> FileTable:
         for name, value in values.items()
         if table.has_names and table.find(name) is None
     ]
-    return replace(table, columns=[*table.columns, *columns]) if columns else table
+    return table.with_columns([*table.columns, *columns])
 
 
 def with_file_names(kept: list[str], paths: list[str]) -> list[str]:

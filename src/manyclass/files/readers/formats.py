@@ -56,7 +56,7 @@ _SAMPLE_BYTES, _SAMPLE_LINES, _CONLL_BYTES = 2**18, 20, 2**13
 _LIBSVM = re.compile(
     r"(?:[^\s,]++(?:, ?[^\s,]++)*+)?(?:\s+qid:\d+)?(?:(?:^|\s++)\d++:[-+.\d][-+.\de]*+)++\s*(?:#.*)?", re.I
 )
-_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[{\["\]]|-?\d[\d.]*\s*,))')
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[{\["\]]|-?\d[\d.]*\s*,)|[{\[]\s*$)')
 _TAGGED = re.compile(r"\S++(?:[ \t]++\S++)*?[ \t]++(?:O|[BIESLU]-\S++)")
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 

@@ -110,12 +110,13 @@ def _size(record: dict[str, Any]) -> int:
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, customs: Customs) -> FileTable:
-    columns = []
+    columns, records = [], {name[:at] for name in names for at, mark in enumerate(name) if mark == "."}
     for name, *others in _spellings(batch, names):
         cells = [record.get(name) for record in batch]
         for other in others:
             cells = [record.get(other, cell) for record, cell in zip(batch, cells, strict=True)]
-        columns.append(typed_column(name, cells, customs))
+        if name not in records or any(cell is not None for cell in cells):  # or it is only ever a missing record
+            columns.append(typed_column(name, cells, customs))
     return FileTable(columns, has_names)
 
 
