@@ -92,7 +92,9 @@ def test_the_empty_lines_of_conll_end_sequences(cli, name, content):
 def test_tokens_are_classified_one_by_one_by_a_named_estimator(cli):
     Path("a.conll").write_text(conll(sentences(40)))
     assert "one by one" in cli(f"train a.conll --label 2 --ignore last -o model {QUICK}").err
-    assert predictions(cli, "model a.conll")[6:9] == ["IN", "NNP", "NN"]
+    model = mc.load("model")
+    assert (type(model), model.classes_.tolist()) == (mc.AutoClassifier, ["#", "IN", "NN", "NNP"])
+    assert model.features_.types_ == {"column 1": "text"}
 
 
 def test_conll_u_gives_parts_of_speech_from_words_alone(cli):

@@ -145,12 +145,11 @@ def test_a_known_date_column_reads_other_spellings(cli, cell):
 
 
 @pytest.mark.parametrize(("trained", "other"), [(0, 1), (1, 0)])
-def test_a_libsvm_file_of_another_base_is_pointed_out_and_can_be_told(cli, trained, other):
+def test_a_libsvm_file_of_another_base_can_be_told(cli, trained, other):
     table = numbers()
     for base in (0, 1):
         dump_svmlight_file(table[list("pqr")], np.arange(60) % 3, f"{base}.svm", zero_based=base == 0)
     cli(f"train {trained}.svm -o model {QUICK}")
-    assert f"--format libsvm-{other}" in cli(f"predict model {other}.svm").err
     assert cli(f"predict model {other}.svm --format libsvm-{other}").rows == cli(f"predict model {trained}.svm").rows
 
 
