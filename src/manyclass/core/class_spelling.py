@@ -42,4 +42,5 @@ class ClassNames:
             self._of_key[key] = None if key in self._of_key else name
 
     def spelled(self, label: str) -> str:
-        return label if label in self.names else self._of_key.get(class_key(label)) or label
+        """A label that equals no class is spelled as it first came."""
+        return label if label in self.names else self._of_key.setdefault(class_key(label), label) or label

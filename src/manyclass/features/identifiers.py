@@ -18,7 +18,8 @@ _ID_NAME = re.compile(rf"(?:^| )(?:{_IDS})$|^id |^unnamed|^(?:{_GROUPS}|{_NUMBER
 _NUMBERING_NAME = re.compile(rf"(?:^| )(?:{_NUMBERS}|index|idx|row|ref)$|^(?:{_NUMBERED})(?:{_NUMBERS})?$")
 _TIME_NAME = re.compile(r"(?:^| )(?:timestamp|ts|date|datetime|epoch|created|at)$")
 _DATE_NAME = re.compile(
-    r"(?:^|(?<!to) )(?:(?:start|end|birth|due)?date|datetime|timestamp|dob|\w*datum|fecha)$|^(?:date|fecha) |\w at$"
+    r"(?:^|(?<!to) )(?:(?:start|end|birth|due)?date|datetime|timestamp|dob|\w*datum|fecha)$|^(?:date|fecha) "
+    r"|^(?:day|due|opened|closed|created|updated|modified)$|ed (?:at|on)$"
 )
 _PERIOD_NAME = re.compile(r"(?:^| )(?:time|day|week|month|quarter|year|period)$")
 _GROUP_NAME = re.compile(rf"^(?:{_GROUPS})$|(?:^| )(?:{_GROUPS}) ?(?:{_IDS}|{_NUMBERS}|name|code)$")
