@@ -212,12 +212,24 @@ def test_a_sheet_with_merged_headings_is_predicted_as_it_was_trained_on(cli, hea
 @pytest.mark.parametrize("estimator", [mc.AutoClassifier("logistic"), mc.NaiveBayes(), mc.DecisionTree()], ids=str)
 def test_a_vector_in_each_cell_is_so_many_numbers(estimator):
     X, y = two_columns()
-    written = pd.DataFrame({"v": list(map(str, X))})
-    for frame in (pd.DataFrame({"v": list(X)}), pd.DataFrame({"v": list(map(tuple, X))}), written):
+    written, matrices = pd.DataFrame({"v": list(map(str, X))}), pd.DataFrame({"v": list(X[:, None])})
+    for frame in (pd.DataFrame({"v": list(X)}), pd.DataFrame({"v": list(map(tuple, X))}), written, matrices):
         assert (estimator.fit(frame, y).predict(pl.DataFrame({"v": X})) == y).all()
         assert estimator.feature_names_in_.tolist() == ["v[0]", "v[1]"]
     with pytest.raises(ValueError, match="not a list of 2 numbers"):
         estimator.predict(pd.DataFrame({"v": [[1.0, 2.0, 3.0]]}))
+
+
+@pytest.mark.parametrize("estimator", ["logistic", "decision-tree"])
+def test_every_verb_takes_every_kind_of_column(cli, estimator):
+    random, classes = np.random.default_rng(0), np.arange(N_ROWS) % 3
+    columns = {kind: [cell(random, k) for k in classes] for kind, cell in CELLS.items()}
+    pq.write_table(pa.table(columns | {"label": classes}), "a.parquet")
+    cli(f"train a.parquet --label label -o model --estimator {estimator} --report page.html")
+    assert all(name in cli("inspect model").out for name in ("time", "vector[2]", "record.home.town"))
+    assert all(row["explanation"] for row in cli("predict model a.parquet --explain --keep vector").rows)
+    rows = pd.read_parquet("a.parquet")
+    assert "vector[0]" in mc.Report.from_estimator(mc.load("model"), rows, 2 - classes).html
 
 
 def test_a_series_of_vectors_is_a_matrix():

@@ -62,6 +62,7 @@ FORMATS = {
     "texts": (live("text", one_text=True), "", lambda n: (f"é, {n}\n", (f"é, {n}",))),
     "one column": (live("text", one_text=True), "text\r\n", lambda n: (f"a, {n}\r\n", (f"a, {n}",))),
     "csv": (live("a", "b"), "a,b,c\n", lambda n: (f'{n},2,"x\ny"\n\n', (str(n), "2", "x\ny"))),
+    "short rows": (live("a", "b"), "a,b\n", lambda n: (f"\nRe: {n}\n", (f"Re: {n}", ""))),
     "numbers": (live("a", "b"), "a;b\n", lambda n: (f"{n};2\n", (str(n), "2"))),
     "no header": (live(by_place=True), "", lambda n: (f"{n},2\n", (str(n), "2"))),
     "wide": (live(*WIDE), ",".join(WIDE) + "\n", lambda n: (",".join([str(n)] * 600) + "\n", (str(n),) * 600)),

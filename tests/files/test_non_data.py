@@ -88,7 +88,15 @@ def test_totals_are_skipped_in_formats_with_types(tmp_path, writer):
 @pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
 @pytest.mark.parametrize(
     "units",
-    [[["mm", "years", ""]], [["[mm]", "-", "-"]], [["1/s", "", ""]], [["Size", "Age", "Kind"], ["m2", "a", ""]]],
+    [
+        [["mm", "years", ""]],
+        [["[mm]", "-", "-"]],
+        [["1/s", "", ""]],
+        [["%", "1000 EUR", ""]],
+        [["mm", "", "kind"]],
+        [["----", "---", "-"]],
+        [["Size", "Age", "Kind"], ["m2", "a", ""]],
+    ],
 )
 def test_rows_of_units_are_skipped_and_named(tmp_path, name, units):
     rows = rows_of(12)
@@ -97,10 +105,26 @@ def test_rows_of_units_are_skipped_and_named(tmp_path, name, units):
         assert cells_of(write(tmp_path / name, [HEADER, *units, *rows])) == clean
 
 
+def test_a_note_that_its_comma_cuts_in_two_is_skipped(tmp_path):
+    path = write(tmp_path / "data.csv", [HEADER, *rows_of(20), ["Source: our survey", "2024"]])
+    assert len(cells_of(path)["label"]) == 20
+
+
 def test_a_heading_between_rows_is_skipped(tmp_path):
     rows = rows_of(20)
     path = write(tmp_path / "data.csv", [HEADER, ["North"], *rows[:10], [], ["South", "", ""], *rows[10:]])
     assert cells_of(path)["label"] == [row[2] for row in rows]
+
+
+def test_a_note_with_a_comma_gives_no_class(tmp_path):
+    rows = [["buy it all now", "spam"], ["see you at noon", "ham"]] * 10
+    path = write(tmp_path / "data.csv", [["text", "label"], *rows, [], ["Source: our inbox", "2024"], ["Ask Kim"]])
+    assert cells_of(path)["label"] == [row[1] for row in rows]
+
+
+def test_a_heading_over_several_columns_names_each(tmp_path):
+    path = write(tmp_path / "data.csv", [["size", "", "label"], ["least", "most", ""], *rows_of(12)])
+    assert list(cells_of(path)) == ["size", "size.1", "label"]
 
 
 def test_a_note_is_no_class_where_labels_come_first(tmp_path):

@@ -18,6 +18,7 @@ _ENDS = {
     "number": ("{} is high", "{} is low"),
     "boolean": ("{} is true", "{} is false"),
     "date": ("{} is late", "{} is early"),
+    "time": ("{} is late", "{} is early"),
 }
 _UNSEEN = -1.0  # the plain code of no category
 

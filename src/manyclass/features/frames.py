@@ -98,7 +98,7 @@ def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
         return [_of_objects(name, cells)]
     records = [flat_record({name: _plain(cell)}) if isinstance(cell, Mapping) else {} for cell in cells.tolist()]
     keys = dict.fromkeys(key for record in records for key in record)
-    return [typed_column(key, [record.get(key) for record in records], Customs()) for key in keys]
+    return [typed_column(key, [record.get(key) for record in records], Customs()) for key in keys or [name]]
 
 
 def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:

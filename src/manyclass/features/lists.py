@@ -29,14 +29,14 @@ def spread(column: Column) -> list[Column]:
         return [column]
     if lists.cells.ndim == 2:
         return as_numbers(lists, lists.cells.shape[1])
-    filled = [cell for cell in lists.cells.tolist() if isinstance(cell, list) and cell]
+    cells = [_flat(cell) for cell in lists.cells.tolist() if isinstance(cell, list)]
+    filled = list(filter(None, cells))
     items = [item for cell in filled[:_JUDGED_ROWS] for item in cell]
     if not items or not all(type(item) in (int, float) or item is None for item in items):
         return [as_words(lists)]
     # Whole numbers may name things, such as a basket's products. A vector of another length is refused by its row.
     has_fractions = any(isinstance(item, float) and item % 1 > 0 for item in items)
-    is_ragged = len({len(cell) for cell in lists.cells.tolist() if isinstance(cell, list)}) > 1
-    if is_ragged and not (has_fractions and column.is_nested):
+    if len(set(map(len, cells))) > 1 and not (has_fractions and column.is_nested):
         return [as_words(lists)]
     return as_numbers(lists, len(filled[0]))
 
@@ -107,9 +107,17 @@ def as_numbers(column: Column, count: int) -> list[Column]:
     return [Column(item_name(column.name, place), own, column.row_numbers) for place, own in enumerate(values)]
 
 
+def _flat(cell: list[object]) -> list[object]:
+    """A matrix row by row."""
+    if not (cell and isinstance(cell[0], list)):
+        return cell
+    return [item for part in cell for item in (_flat(part) if isinstance(part, list) else [part])]
+
+
 def _fill(values: np.ndarray, cell: object) -> bool:
     if not isinstance(cell, list):
         return not as_text(cell)
+    cell = _flat(cell)
     try:
         if len(cell) == len(values):
             values[:] = np.array(cell, np.float64)

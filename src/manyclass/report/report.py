@@ -160,7 +160,7 @@ def _table(X: Any, n_rows: int, model: AutoClassifier | None = None) -> Table | 
         return None
     if len(table := table_of(X)) != n_rows:
         raise InputError(f"X has {len(table):,} rows, where there should be {n_rows:,}. Give the same rows.")
-    return read_by(model.features_, table) if model and model.features_ else table
+    return read_by(model.features_, model.features_._table_of(table)) if model and model.features_ else table
 
 
 def _examples(table: Table | None, outcomes: Outcomes) -> Examples:

@@ -21,7 +21,7 @@ from manyclass.files.readers.request import LEAST_ROWS, Haste, Request
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _LEAST_SAMPLE, _MOST_BLANKS = 2**20, 4, 100_000
-_QUOTED_NAMES = re.compile(r'"[^"]*+"(?: "[^"]*+")++\s*')  # with spaces between them, as R writes by default
+_SPACED = re.compile(r'"[^"]*+"(?: (?:"[^"]*+"|-?\d[-+.\de]*+|NA))++\s*')  # a first line as R writes it by default
 _PIECE_CELLS = 2**18
 _LEAST_HASTY_COLUMNS = 2
 
@@ -116,7 +116,7 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
         return best_start(records, request.expected.keys), separator, records
 
     is_quoted = sample[0].startswith('"')
-    if request.reading.format != "tsv" and _QUOTED_NAMES.fullmatch(sample[0]):
+    if request.reading.format != "tsv" and _SPACED.fullmatch(sample[0]):
         return tried(" ")
     separators = "\t" if request.reading.format == "tsv" else _SEPARATORS
     present = [separator for separator in separators if any(separator in line for line in sample)]

@@ -32,7 +32,7 @@ class Body:
 
     def __init__(self, header: Header, request: Request, place: Callable[[], str]) -> None:
         self._header, self._name, self._place, self._width = header, request.name, place, len(header.names)
-        self._notes = None if request.expected.is_plain else Notes(header.sample)
+        self._notes = None if request.expected.is_plain else Notes(header.sample, self._width)
         self._skipped_notes, self._short_rows, self._first_short = list[str](), 0, ""
         self._has_lone_cells = False
         self.held: deque[tuple[list[Any], str]] = deque()  # records that are footnotes unless data follows
@@ -49,7 +49,8 @@ class Body:
             if len(record) == width and record[1] != second_name and _is_filled(record[1]) and not is_after_gap:
                 has_rows = True
                 yield record
-            elif record is PAUSE:
+            elif record is PAUSE:  # whoever waits for an answer has sent no footnote
+                yield from self._released()
                 yield record
             elif not any(map(_is_filled, record)):
                 hollow, is_after_gap = hollow + (len(record) > 1), has_rows
@@ -57,19 +58,25 @@ class Body:
                 repeated += 1
             elif self._notes and not any(map(_is_filled, record[1:])) and self._notes.is_note(_texts(record[:1])):
                 self._skipped_notes.append(as_text(record[0]))
-            elif is_after_gap and n_gaps < 2 and len(held) < _MOST_FOOTNOTES and self._is_footnote(record):
+            elif (is_after_gap or len(record) != width) and self._is_footnote(record, is_after_gap and n_gaps < 2):
                 held.append((record, self._place()))
+                is_after_gap = True
             else:
                 has_rows, is_after_gap, n_gaps = True, False, n_gaps + is_after_gap
                 held.append((record, self._place()))
-                while held:
-                    yield self._fitted(*held.popleft())
+                yield from self._released()
         self._skipped_notes += [as_text(next(filter(_is_filled, record))) for record, _ in held]
         held.clear()
         self._warn(hollow, repeated)
 
-    def _is_footnote(self, record: list[Any]) -> bool:
-        return self._notes is not None and self._notes.is_footnote(_texts(record), self._width, self._has_lone_cells)
+    def _released(self) -> Iterator[list[Any]]:
+        while self.held:
+            yield self._fitted(*self.held.popleft())
+
+    def _is_footnote(self, record: list[Any], is_set_apart: bool) -> bool:
+        if self._notes is None or len(self.held) >= _MOST_FOOTNOTES:
+            return False
+        return self._notes.is_footnote(_texts(record), is_set_apart, self._has_lone_cells)
 
     def _fitted(self, record: list[Any], place: str) -> list[Any]:
         width = self._width

@@ -17,8 +17,9 @@ _LEAST_PROSE = 4  # words
 _HEADER_WITHIN, _JUDGED_COLUMNS, _JUDGED_ROWS = 30, 200, 50
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,]*+(?:e[-+]?\d+)?\s?[%€)]?", re.IGNORECASE)
 
-_QUANTITY = re.compile(r"\W*\d(?!/\D|0*\^)")  # as "<5" or "20 EUR" is, but not the unit "1/s"
-_MOST_UNIT_ROWS = 3
+_QUANTITY = re.compile(r"\W*(?!1/\D|10\^|1?[,. ]?000)\d")  # "<5" and "20 EUR", but not the units "1/s" and "1000 t"
+_RULE = re.compile(r"[-=]+")
+_MOST_SUBHEADINGS = 3
 
 Record = list[str]
 
@@ -96,9 +97,7 @@ def header_of(records: list[Record], start: Start, request: Request) -> Header:
     if has_header:
         if alike := sum(_filled(other) >= start.filled for other in records[: start.at]):
             warn(f"{request.name}: took {counted(alike, 'row')} above the header for a title, and left them out.")
-        names, repeated = distinct_names([cell.strip() or f"unnamed {at}" for at, cell in enumerate(record, 1)])
-        first = start.at + 1 if request.expected.is_plain else _below_units(records, start.at + 1, request.name)
-        return Header(names, first, records[first:], True, record, repeated)
+        return _named_header(records, start.at, request)
     filled = [at for at, other in enumerate(records) if _filled(other)]
     is_told = request.reading.has_header is False
     first = next(at for at in filled if is_told or at >= start.at or not _evidence(records[at], [record, *below]).words)
@@ -151,20 +150,38 @@ def _is_header(record: Record, below: list[Record], request: Request) -> bool:
     return not is_data
 
 
-def _below_units(records: list[Record], first: int, name: str) -> int:
-    """Where the data begins, below any rows that give the columns' units or describe them."""
-    filled = [at for at in range(first, len(records)) if _filled(records[at])]
-    for count, at in enumerate(filled[:_MOST_UNIT_ROWS]):
-        cells = [cell for cell in map(str.strip, records[at][:_JUDGED_COLUMNS]) if not is_gap(cell)]
-        # Further such rows would hide that a column holds numbers.
-        rest = filled[count + 1 :]
-        below = [records[other] for other in rest[_MOST_UNIT_ROWS:] or rest]
-        evidence = _evidence(["" if is_gap(cell.strip()) else cell for cell in records[at]], below)
-        is_of_units = evidence.words > 1 or (
-            evidence.words == 1 and (len(cells) == 1 or all(cell[0] in "([" for cell in cells))
-        )
-        if not is_of_units or evidence.numbers or evidence.repeats or any(map(_QUANTITY.match, cells)):
-            break
-        warn(f"{name}: skipped the row below the header that has {listed(cells, 3)}, as one of units or descriptions.")
-        first = at + 1
-    return first
+def _subheadings(records: list[Record], at: int) -> list[int]:
+    """The rows below the header `at` that give the columns' units, describe them or underline them."""
+    filled = [other for other in range(at + 1, len(records)) if _filled(records[other])]
+    for count, other in enumerate(filled[:_MOST_SUBHEADINGS]):
+        rest = filled[count + 1 :]  # further subheadings would hide that a column holds numbers
+        if not _is_subheading(records[other], [records[own] for own in rest[_MOST_SUBHEADINGS:] or rest]):
+            return filled[:count]
+    return filled[:_MOST_SUBHEADINGS]
+
+
+def _is_subheading(record: Record, below: list[Record]) -> bool:
+    cells = [cell.strip() for cell in record[:_JUDGED_COLUMNS]]
+    if _RULE.fullmatch("".join(cells)) and max(map(len, cells)) > 2:
+        return True
+    cells = ["" if is_gap(cell) else cell for cell in cells]
+    words, numbers, repeats = _evidence(cells, below)
+    if not words or numbers or repeats or any(map(_QUANTITY.match, cells)):
+        return False
+    # Beside a new text or id, one word among numbers is more likely a gap.
+    columns = ({other[at] for other in below if at < len(other)} for at, cell in enumerate(cells) if cell)
+    return words > 1 or all(len(own) <= len(below) / 2 or are_numbers(list(own - {""})) for own in columns)
+
+
+def _named_header(records: list[Record], at: int, request: Request) -> Header:
+    record, rows = records[at], [] if request.expected.is_plain else _subheadings(records, at)
+    for row in rows:
+        cells = listed(filter(None, map(str.strip, records[row])), 3)
+        warn(f"{request.name}: skipped the row below the header that has {cells}, as one of units or descriptions.")
+    headings = [cell.strip() for cell in record]
+    for place, cell in enumerate(records[rows[0]][: len(headings)] if rows else []):
+        if place and cell.strip() and not headings[place]:  # a heading spans several columns
+            headings[place] = headings[place - 1]
+    names, repeated = distinct_names([cell or f"unnamed {place}" for place, cell in enumerate(headings, 1)])
+    first = max([at, *rows]) + 1
+    return Header(names, first, records[first:], True, record, repeated)

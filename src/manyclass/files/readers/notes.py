@@ -1,5 +1,6 @@
 """Telling the notes and headings in a table from its rows."""
 
+import itertools
 import re
 from functools import cached_property
 
@@ -14,12 +15,15 @@ _LEAST_ROWS, _MOST_NAME_WORDS = 10, 3
 class Notes:
     """Judges records, whose cells are stripped, by a sample of the table's first rows."""
 
-    def __init__(self, sample: list[Record]) -> None:
-        self._sample = sample
+    def __init__(self, sample: list[Record], width: int) -> None:
+        self._sample, self._width = sample, width
 
     @cached_property
     def _first_cells(self) -> list[str]:
-        cells = (record[0].strip() for record in self._sample if any(map(str.strip, record[1:])))
+        """Of the whole rows; and of those above any empty row, since a short table's sample has its notes too."""
+        above = list(itertools.takewhile(lambda record: any(map(str.strip, record)), self._sample))
+        rows = above if len(above) > 1 else self._sample
+        cells = (record[0].strip() for record in rows if len(record) >= self._width and any(map(str.strip, record[1:])))
         return [cell for cell in cells if not is_gap(cell)]
 
     @cached_property
@@ -38,15 +42,15 @@ class Notes:
         are_names = len(self._first_cells) >= _LEAST_ROWS and most_words <= _MOST_NAME_WORDS
         return are_names and (len(cell.split()) > most_words + 1 or _OPENING.match(cell) is not None)
 
-    def is_footnote(self, record: Record, width: int, has_lone_cells: bool) -> bool:
-        """Whether it is one, if an empty row sets it apart and no data follows. Rows above may have had lone cells."""
+    def is_footnote(self, record: Record, is_set_apart: bool, has_lone_cells: bool) -> bool:
+        """Whether it is one, if no data follows. An empty row may set it apart; rows above may have had lone cells."""
         filled = [cell for cell in record if cell]
-        return (
-            (len(filled) == 1 and not has_lone_cells)
-            or any(record[width:])
-            or (self._starts_with_value and _is_prose(record[0]) and not is_gap(record[0]))
-            or (_OPENING.match(filled[0]) is not None and not any(map(_OPENING.match, self._first_cells)))
-        )
+        is_usual = has_lone_cells or not self._first_cells or any(map(_OPENING.match, self._first_cells))
+        opens = not is_usual and _OPENING.match(filled[0]) is not None
+        if not is_set_apart:
+            return opens and len(record) != self._width
+        is_stray = self._starts_with_value and _is_prose(record[0]) and not is_gap(record[0])
+        return opens or is_stray or any(record[self._width :]) or (len(filled) == 1 and not has_lone_cells)
 
 
 def _is_prose(cell: str) -> bool:
