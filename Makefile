@@ -63,7 +63,7 @@ bench: $(VENV)/.ready
 # Ten minutes for each of our own parsers, and for `load`.
 fuzz: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[fuzz]"
-	for target in $(or $(TARGETS),csv haste json libsvm fasttext arff numpy load); do \
+	for target in $(or $(TARGETS),csv haste json libsvm fasttext arff conll numpy load); do \
 		$(BIN)/python -m tests.fuzz.run $$target || exit; \
 	done
 

@@ -43,6 +43,10 @@ SEEDS = {
         b'title\n\ntext,n,day,label\n"a, ""b""\nc",1.5,31/01/2024,x\nd,NA,2024-02-01 10:00,y\n',
         "n;m;label\r\n1.234,5;(3%);é\r\n2-;12 EUR;b\r\n".encode("utf-16"),
         b"1 2.5 a\n3 4 b\n",
+        b'"n" "label"\n"1" 4.5 "a \\"b\\""\n"2" NA "c"\n',
+        b"n,m,label\nmm,kg,\n1,2,a\nNorth\n3,4,b\n4,6,Total\n\nSource: x, y, z, 1\n",
+        b'at,w,date,v,label\n2:03 PM,4 mm,44322.5,"[1, 2.5]",a\n9:00,5 mm,Thu May  6 14:00 EDT 2021,[3 4],b\n',
+        "text;label\nbłąd;płatność\n".encode("cp1250"),
         b'label\ttext\na\t"open\nb\tshut"\n',
     ],
     "json": [
@@ -60,6 +64,10 @@ SEEDS = {
         f"{_ARFF}{{0 1, 2 3, 3 'a b'}}\n{{1 0,5 'q r'}}, {{3}}\n0 1 2 a ? p\n".encode(),
         b"@RELATION r\n@ATTRIBUTE x NUMERIC\n@ATTRIBUTE c {a,b}\n@DATA\n{0 2}\n1,b\n",
     ],
+    "conll": [
+        b"-DOCSTART- O\n\na NN O\n# # B-X\n\nb NN O",
+        b"# text = a\n1\ta\ta\tX\t_\t_\t0\tr\t_\t_\n1-2" + b"\t_" * 9,
+    ],
     "numpy": [
         _saved(np.save, np.array([(1.5, "a"), (2, "b")], [("n", "f4"), ("label", "U1")])),
         _saved(np.save, np.eye(3)),
@@ -72,7 +80,7 @@ SEEDS = {
 def read_anything(format, content, path):
     """Whether it gave a table. The length picks among the ways to read it."""
     path.write_bytes(content)
-    has_own_label = format in ("libsvm", "fasttext", "arff") or content.startswith(b"PK")
+    has_own_label = format in ("libsvm", "fasttext", "arff", "conll") or content.startswith(b"PK")
     label = Label([] if has_own_label else ["label" if b"label" in content.replace(b"\0", b"") else "last"])
     with contextlib.suppress(InputError), warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -81,7 +89,7 @@ def read_anything(format, content, path):
         assert {len(column) for column in rows.features.columns} == {len(rows.labels)}
         assert len(set(rows.features.names)) == len(rows.features.columns)
         for column in rows.features.columns[:20]:
-            if (kind := guess_type(column, True)) in ("number", "boolean", "date", "category", "sparse"):
+            if (kind := guess_type(column, True)) in ("number", "boolean", "date", "time", "category", "sparse"):
                 block = ENCODERS[kind](column.name).fit_encode(column, np.ones(len(column)))
                 assert np.isfinite(block.data if sp.issparse(block) else block).all()
         return True

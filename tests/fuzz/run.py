@@ -14,6 +14,7 @@ def main(target, *flags):
     with atheris.instrument_imports(include=["manyclass.files", "manyclass.features", "manyclass.core"]):
         import manyclass.files.readers.arff
         import manyclass.files.readers.arrays
+        import manyclass.files.readers.conll
         import manyclass.files.readers.delimited
         import manyclass.files.readers.delimited_numbers
         import manyclass.files.readers.fasttext

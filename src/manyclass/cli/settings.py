@@ -25,7 +25,7 @@ Types = Annotated[
     typer.Option(
         "--type",
         metavar="COLUMN=TYPE",
-        help="text, category, number, boolean, date, date-dmy, date-mdy, protein, dna or image.",
+        help="text, category, number, boolean, date, date-dmy, date-mdy, time, protein, dna or image.",
     ),
 ]
 Embeddings = Annotated[

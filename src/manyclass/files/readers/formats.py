@@ -121,7 +121,7 @@ def _by_lines(request: Request) -> str:
 
 def _is_conll(sample: str) -> bool:
     """By its own first line, or by sentences whose tokens end in tags such as O and B-PER."""
-    if sample.lstrip().startswith(("-DOCSTART-", "# sent_id", "# newdoc")):
+    if sample.lstrip().startswith(("-DOCSTART-", "# sent_id", "# newdoc", "# text = ")):
         return True
     lines = [line.strip() for line in sample[:_CONLL_BYTES].strip().splitlines()[:-1]]
     filled = [line for line in lines if line]
