@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from manyclass.compute import threads
 from manyclass.compute.threads import thread_count
-from tests.encoders import write_image_encoder, write_text_encoder
+from tests.encoders import write_image_encoder, write_sentence_model, write_text_encoder
 from tests.support import SOLVERS, force_solver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -40,6 +40,11 @@ def _no_vectors_in_the_users_cache():
 @pytest.fixture(scope="session")
 def text_encoder(tmp_path_factory):
     return write_text_encoder(tmp_path_factory.mktemp("text-encoder"))
+
+
+@pytest.fixture(scope="session")
+def sentence_model(tmp_path_factory):
+    return write_sentence_model(tmp_path_factory.mktemp("sentence-model"))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import threading
+import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -68,6 +69,84 @@ def write_text_encoder(folder, seed=0, **settings):
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(content))
     return folder
+
+
+def write_sentence_model(folder, *steps, pooling=None, seed=0, **settings):
+    """A tiny BERT as sentence-transformers saves it, with `steps` after its pooling. `settings` are the model's."""
+    import torch
+    import transformers
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
+    torch.manual_seed(seed)
+    words = [*WORDS, "[SEP]", "[PAD]", "[MASK]", "query", ":"]
+    sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8, "max_position_embeddings": 16}
+    bert = transformers.BertModel(
+        transformers.BertConfig(vocab_size=len(words), hidden_size=WIDTH, initializer_range=0.1, **sizes)
+    )
+    bert.embeddings.word_embeddings.weight.data[: len(WORDS)] = torch.from_numpy(word_vectors())
+    bert.save_pretrained(folder)
+    vocabulary = {word: code for code, word in enumerate(words)}
+    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
+    modules = [Transformer(str(folder)), Pooling(WIDTH, **pooling or {}), *steps]
+    SentenceTransformer(modules=modules, device="cpu", **settings).save(str(folder), create_model_card=False)
+    return folder
+
+
+def export_to_onnx(folder, outputs=("token_embeddings",)):
+    """Add a graph to a model of sentence-transformers. With the output "sentence_embedding", it has all the steps."""
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    class Graph(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = SentenceTransformer(str(folder), device="cpu", model_kwargs={"attn_implementation": "eager"})
+
+        def forward(self, input_ids, attention_mask):
+            features = self.model({"input_ids": input_ids, "attention_mask": attention_mask})
+            return tuple(features[name] for name in outputs)
+
+    inputs = {name: torch.ones(2, 5, dtype=torch.long) for name in ("input_ids", "attention_mask")}
+    (folder / "onnx").mkdir()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            Graph().eval(),
+            tuple(inputs.values()),
+            folder / "onnx/model.onnx",
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
+            dynamo=False,  # the newer exporter needs another package
+        )
+    return folder
+
+
+def only_onnx(folder):
+    """Delete the safetensors, so that nothing but the graph can give the vectors."""
+    for path in list(folder.rglob("*.safetensors")):
+        path.unlink()
+    return folder
+
+
+def move_weights_out(folder, location):
+    """Put the weights of a graph in a file of their own."""
+    import onnx
+
+    path = folder / "onnx/model.onnx"
+    (path.parent / location).parent.mkdir(exist_ok=True)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location=location, size_threshold=100)
+    return folder
+
+
+def update_json(path, **settings):
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+
+
+def library_vectors(model, texts, prompt=None):
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(str(model), device="cpu").encode(texts, prompt=prompt)
 
 
 def write_image_encoder(folder, kind="Dinov2Model"):

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
-from tests.encoders import SYNONYMS
+import manyclass as mc
+from tests.encoders import SYNONYMS, library_vectors
 
 
 def test_every_verb_takes_a_model_with_an_encoder_that_has_moved(cli, text_encoder):
@@ -22,6 +24,22 @@ def test_every_verb_takes_a_model_with_an_encoder_that_has_moved(cli, text_encod
     assert "dispute 0 of 150" in cli("audit train.csv --label label --embeddings moved").err
 
 
+def test_every_verb_takes_safetensors_and_the_model_keeps_its_prompt(cli, sentence_model):
+    flags = f"train.csv --label label --ignore amount --embeddings {sentence_model} --prompt"
+    said = cli(f"train -o model {flags}", "query: ").err
+    assert 'through sentence-transformers, after the prompt "query: ".' in said
+    (column,) = mc.load("model").features_._embedded
+    assert_allclose(column.features.transform(["pin"]), library_vectors(sentence_model, ["query: pin"]), atol=1e-6)
+    assert cli("predict model --text", SYNONYMS["pin"]).rows[0]["prediction"] == "pin"
+    assert json.loads(cli("evaluate model test.csv --json").out)["accuracy"] == 1
+    assert 'the prompt "query: "' in cli("inspect model").out
+    assert "dispute 0 of 150" in cli(f"audit {flags}", "query: ").err
+
+
+def test_a_prompt_without_an_encoder_is_refused(cli):
+    assert "A prompt is for an encoder" in cli("train train.csv --label label -o model --prompt a", status=2).err
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
@@ -34,7 +52,7 @@ def test_other_kinds_of_label_take_embeddings(cli, text_encoder, flags, expected
     rows = pd.read_csv("train.csv").sample(frac=1, random_state=0)
     rows = rows.assign(is_pin=(rows.label == "pin") * 1, run=range(150))
     rows[["text", flags.split()[1], *["run"] * ("run" in flags)]].to_csv("rows.csv", index=False)
-    cli(f"train rows.csv -o model --embeddings {text_encoder} {flags}")
+    assert 'the prompt "a "' in cli(f"train rows.csv -o model --embeddings {text_encoder} {flags} --prompt", "a ").err
     Path("new.csv").write_text(f"run,text\n1,{SYNONYMS['pin']} {SYNONYMS['pin']} a b c d\n")
     found = cli("predict model new.csv").rows[0]["prediction"]
     assert found == expected if isinstance(expected, str) else float(found) > 0.5

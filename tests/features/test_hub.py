@@ -9,7 +9,14 @@ from huggingface_hub import constants
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
-from tests.encoders import hub_of, token_vectors, write_text_encoder
+from tests.encoders import (
+    hub_of,
+    library_vectors,
+    move_weights_out,
+    token_vectors,
+    write_sentence_model,
+    write_text_encoder,
+)
 
 OLD, NEW, TEXTS = "a" * 40, "b" * 40, ["card pin refund card card"]
 
@@ -44,10 +51,13 @@ def saved(name="us/tiny"):
     return features.transform(TEXTS)
 
 
+def fetched(hub):
+    return {path.split("/", 5)[-1] for _, path in hub.asked if "/resolve/" in path}
+
+
 def test_only_what_is_needed_is_fetched_and_the_file_holds_name_and_revision(hub):
     assert_allclose(saved()[0], token_vectors(TEXTS[0]).mean(axis=0), atol=1e-5)
-    fetched = {path.split("/", 5)[-1] for _, path in hub.asked if "/resolve/" in path}
-    assert fetched == {"config.json", "tokenizer.json", "onnx/model.onnx"}
+    assert fetched(hub) == {"config.json", "tokenizer.json", "onnx/model.onnx"}
     with zipfile.ZipFile("model") as archive:
         assert archive.namelist() == ["model.json"]
         assert f'"name": "us/tiny", "revision": "{OLD}"' in archive.read("model.json").decode()
@@ -94,6 +104,42 @@ def test_an_export_takes_the_settings_of_the_model_that_it_was_made_from(hub, tm
     hub.repositories |= {"them/origin": {NEW: origin}, "us/export": {OLD: export}}
     assert_allclose(saved("us/export")[0], token_vectors(TEXTS[0], most=3).mean(axis=0), atol=1e-5)
     assert not [path for _, path in hub.asked if "origin" in path and "onnx" in path]
+
+
+def test_an_export_that_lacks_a_step_of_its_origin_is_refused_in_favour_of_that(hub, tmp_path):
+    modules = [{"type": f"sentence_transformers.models.{kind}"} for kind in ("Transformer", "Pooling", "Dense")]
+    origin = write_text_encoder(tmp_path / "origin", modules=modules)
+    export = write_text_encoder(tmp_path / "export", config={"_name_or_path": "them/origin"})
+    hub.repositories |= {"them/origin": {NEW: origin}, "us/export": {OLD: export}}
+    with pytest.raises(ValueError, match=r'lacks \("Dense"\)\. Choose them/origin'):
+        saved("us/export")
+
+
+@pytest.mark.parametrize("location", ["weights.bin", "deeper/weights"])
+def test_the_weights_that_a_graph_names_are_fetched(hub, tmp_path, location):
+    hub.repositories["us/apart"] = {OLD: move_weights_out(write_text_encoder(tmp_path / "apart"), location)}
+    vectors = saved("us/apart")
+    assert_allclose(vectors[0], token_vectors(TEXTS[0]).mean(axis=0), atol=1e-5)
+    shutil.rmtree("downloads")
+    assert_array_equal(mc.load("model", embeddings="us/apart").transform(TEXTS), vectors)
+
+
+def test_of_a_model_with_safetensors_only_data_is_fetched_and_it_serves_without_a_network(hub, tmp_path):
+    folder = write_sentence_model(tmp_path / "sentences")
+    data = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+    expected = library_vectors(folder, TEXTS)
+    for stranger in ("modeling.py", "pytorch_model.bin", "adapter_config.json", "1_Pooling/pytorch_model.bin"):
+        (folder / stranger).write_text("raise SystemExit")
+    hub.repositories["us/sentences"] = {OLD: folder}
+    assert_allclose(saved("us/sentences"), expected, atol=1e-6)
+    assert fetched(hub) == data
+    shutil.rmtree("downloads")
+    for copy in (folder, "us/sentences"):
+        assert_allclose(mc.load("model", embeddings=copy).transform(TEXTS), expected, atol=1e-6)
+    saved("us/sentences")  # a download by revision leaves no note of the branch
+    hub.close()
+    assert_allclose(mc.load("model").transform(TEXTS), expected, atol=1e-6)
+    assert_allclose(saved("us/sentences"), expected, atol=1e-6)
 
 
 def test_without_a_network_an_earlier_download_serves_and_a_new_one_is_refused(hub):

@@ -1,12 +1,15 @@
 import contextlib
+import json
 import pickle
 import shutil
 import sqlite3
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx import external_data_helper, helper, numpy_helper
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -14,7 +17,8 @@ import manyclass as mc
 from manyclass.compute import progress
 from manyclass.features.pretrained import vector_cache
 from manyclass.features.pretrained.onnx_text import OnnxText
-from tests.encoders import SYNONYMS, WIDTH, token_vectors, write_text_encoder
+from manyclass.features.pretrained.onnx_weights import external_weights
+from tests.encoders import SYNONYMS, WIDTH, move_weights_out, token_vectors, write_text_encoder
 from tests.support import tickets
 
 TEXTS = [" ".join(text.split()[: 1 + row % 6]) for row, text in enumerate(tickets(40)[0])]
@@ -63,9 +67,64 @@ def test_so_are_its_length_case_prompt_and_normalisation(tmp_path):
     assert_allclose(found[0], mean / np.linalg.norm(mean), atol=1e-6)
 
 
-def test_a_step_that_cannot_be_run_is_named(tmp_path):
-    with pytest.warns(UserWarning, match='last steps: "Dense"'):
-        mc.SentenceEmbeddings(write_text_encoder(tmp_path, modules=steps("Transformer", "Pooling", "Dense"))).fit(TEXTS)
+@pytest.mark.parametrize("prompt", ["pin ", "refund ", ""])
+def test_a_prompt_replaces_the_default_and_has_its_own_vectors_in_the_cache(tmp_path, encoded, prompt):
+    settings = {"prompts": {"query": "card "}, "default_prompt_name": "query"}
+    folder = write_text_encoder(tmp_path / "encoder", config_sentence_transformers=settings)
+    mc.SentenceEmbeddings(folder).fit_transform(TEXTS)
+    found = mc.SentenceEmbeddings(folder, prompt=prompt).fit_transform(TEXTS)
+    assert_allclose(found, [token_vectors(prompt + text).mean(axis=0) for text in TEXTS], atol=1e-5)
+
+
+@pytest.mark.parametrize("location", ["model.onnx_data", "weights.bin", "deeper/weights"])
+def test_the_digest_covers_weights_in_a_file_of_any_name(tmp_path, encoded, location):
+    folder = move_weights_out(write_text_encoder(tmp_path / "encoder"), location)
+    features = mc.SentenceEmbeddings(folder)
+    first = features.fit_transform(TEXTS)
+    assert_allclose(first, [token_vectors(text).mean(axis=0) for text in TEXTS], atol=1e-5)
+    mc.save(features, tmp_path / "model")
+    (2 * np.fromfile(weights := folder / "onnx" / location, np.float32)).tofile(weights)
+    with pytest.raises(ValueError, match="not those of encoder"):
+        mc.load(tmp_path / "model").transform(["new"])
+    assert_allclose(mc.SentenceEmbeddings(folder).fit_transform(TEXTS), 2 * first, atol=1e-5)
+
+
+def test_weights_are_found_wherever_a_graph_may_hold_them(tmp_path):
+    def outside(name):
+        tensor = numpy_helper.from_array(np.ones(3, np.float32), name)
+        external_data_helper.set_external_data(tensor, name)
+        return tensor
+
+    def graph(name, *nodes, **more):
+        return helper.make_graph(nodes, name, [], [], [outside(name)], **more)
+
+    def sparse(name):
+        return helper.make_sparse_tensor(outside(f"{name} values"), outside(f"{name} indices"), [9])
+
+    attributes = {"t": outside("t"), "ts": [outside("ts")], "g": graph("g"), "gs": [graph("gs")], "f": 0.5}
+    node = helper.make_node("Any", [], [], s=sparse("s"), ss=[sparse("ss")], **attributes)
+    function = helper.make_function("us", "f", [], [], [helper.make_node("Constant", [], [], value=outside("f"))], [])
+    model = helper.make_model(graph("top", node, sparse_initializer=[sparse("top")]), functions=[function])
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    parts = [f"{name} {part}" for name in ("s", "ss", "top") for part in ("values", "indices")]
+    assert external_weights(tmp_path / "model.onnx") == sorted(["t", "ts", "g", "gs", "f", "top", *parts])
+
+
+@pytest.mark.parametrize(("location", "message"), [("../../secret", "outside itself"), ("gone/weigh.t", "lacks its")])
+def test_weights_that_are_not_in_the_encoders_folder_are_refused(tmp_path, location, message):
+    graph = move_weights_out(write_text_encoder(tmp_path / "encoder"), "w" * 12) / "onnx/model.onnx"
+    (graph.parent / ("w" * 12)).rename(tmp_path / "secret")
+    graph.write_bytes(graph.read_bytes().replace(b"w" * 12, location.encode()))
+    with pytest.raises(ValueError, match=message):
+        mc.SentenceEmbeddings(tmp_path / "encoder").fit()
+
+
+@pytest.mark.parametrize("name", ["masked", "with-special-tokens", "bag"])
+def test_an_export_of_model2vec_gives_its_vectors(name):
+    """model2vec 0.13 wrote the expected vectors and two of the exports; "bag" is from the export script of 0.7."""
+    folder = Path(__file__).parents[1] / "fixtures/model2vec" / name
+    expected = json.loads((folder / "expected.json").read_text())
+    assert_allclose(mc.SentenceEmbeddings(folder).fit_transform(list(expected)), list(expected.values()), atol=1e-6)
 
 
 def test_odd_texts_are_encoded(text_encoder):
@@ -149,6 +208,9 @@ def test_the_cache_keeps_to_its_size(text_encoder, encoded, monkeypatch):
         ("onnx/model.onnx", None, "has no ONNX file"),
         ("tokenizer.json", None, "has no tokenizer.json"),
         ("onnx/model.onnx", "version https://git-lfs", "cannot be run"),
+        ("onnx/model.onnx", "", "cannot be run"),
+        ("modules.json", '[{"type": 3}]', "settings that cannot be read"),
+        ("config_sentence_transformers.json", '{"truncate_dim": "half"}', "settings that cannot be read"),
         ("tokenizer.json", "{", "cannot be run"),
         ("config.json", "[", "settings that cannot be read"),
         ("sentence_bert_config.json", '{"max_seq_length": -1}', "settings that cannot be read"),

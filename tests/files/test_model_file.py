@@ -29,12 +29,19 @@ def output_of(model, X):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_model_saved_by_an_earlier_release_gives_its_recorded_output(path, tmp_path):
     recorded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    model = mc.load(path, embeddings=FIXTURES / "encoder")
+    encoder = FIXTURES / recorded.get("encoder", "encoder")
+    model = mc.load(path, embeddings=encoder)
     X = recorded_input(recorded)
     assert_allclose(output_of(model, X), recorded["output"], atol=1e-6)
     assert getattr(model, "classes_", np.array([])).tolist() == recorded["classes"]
     mc.save(model, tmp_path / "again")
-    assert_array_equal(output_of(mc.load(tmp_path / "again", embeddings=FIXTURES / "encoder"), X), output_of(model, X))
+    assert_array_equal(output_of(mc.load(tmp_path / "again", embeddings=encoder), X), output_of(model, X))
+
+
+def test_an_encoder_that_is_now_refused_serves_only_the_models_that_were_trained_with_it():
+    """`auto-ignored-steps` was saved while its dense step, settings, spaces and file of weights went unheeded."""
+    with pytest.raises(ValueError, match="Dense"):
+        mc.SentenceEmbeddings(FIXTURES / "encoder-with-more-steps").fit()
 
 
 def test_every_declared_class_has_a_fixture():

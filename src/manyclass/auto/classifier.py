@@ -83,6 +83,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     types : column types, in place of the guesses; see `TableFeatures`.
     embeddings : a pretrained encoder of texts or of images, as for `TableFeatures`. Beside n-grams or other columns,
         its vectors get a weight that is chosen on held-out rows.
+    prompt : what an encoder of texts reads before each text, as for `SentenceEmbeddings`.
     max_size : the most bytes that the saved model may take. It is pruned and rounded to fit, and then calibrated.
     taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which then joins the race. Whatever model
         wins, `decide` gives paths.
@@ -113,7 +114,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto",
-        8,
+        9,
         {
             "classes_": Labels("classes"),
             "n_features_in_": Value(int, size="columns"),
@@ -134,6 +135,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         },
     )
     embeddings: Any = None  # for pickles that are older than these
+    prompt: str | None = None
     max_size: float | None = None
     _group_name: str | None = None  # the column of a file that `groups` came from
     _counter_names: tuple[str, ...] = ()  # as the head of a file shows, where a sample would have thinned them out
@@ -146,6 +148,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         "metric": [StrOptions(set(METRICS))],
         "types": [dict, None],
         "embeddings": [*ENCODER, None],
+        "prompt": [str, None],
         "max_size": [POSITIVE, None],
         **TREE_CONSTRAINTS,
         "budget": [POSITIVE, None],
@@ -163,6 +166,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         metric: str = "accuracy",
         types: dict[str, str] | None = None,
         embeddings: str | os.PathLike[str] | None = None,
+        prompt: str | None = None,
         max_size: float | None = None,
         taxonomy: Any = None,
         path_separator: str | None = None,
@@ -177,6 +181,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         self.metric = metric
         self.types = types
         self.embeddings = embeddings
+        self.prompt = prompt
         self.max_size = max_size
         self.taxonomy = taxonomy
         self.path_separator = path_separator
@@ -357,7 +362,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
 
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
-        if self.embeddings is not None:
+        if self.embeddings is not None or self.prompt is not None:
             return with_lists_spread(table_of(X))
         if stays_on_device(self, X) and not self.types:
             return rows_for(self, X, reset=True)

@@ -42,7 +42,9 @@ class Typed(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, table: Table, weights: np.ndarray) -> "Typed":
-        features = TableFeatures(types=model.types, embeddings=model.embeddings, n_jobs=model.n_jobs)
+        features = TableFeatures(
+            types=model.types, embeddings=model.embeddings, prompt=model.prompt, n_jobs=model.n_jobs
+        )
         check_learnable(table if weights.all() else table.take(np.flatnonzero(weights)), model.types)
         table, types = features.set_output(transform="default")._typed(table, weights)
         used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]

@@ -53,7 +53,7 @@ class AutoLabelSets(Declared, BaseEstimator):
 
     _declaration = Declaration(
         "auto-label-sets",
-        3,
+        4,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -82,6 +82,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         metric: str = "accuracy",
         types: dict[str, str] | None = None,
         embeddings: str | None = None,
+        prompt: str | None = None,
         max_size: float | None = None,
         budget: float | None = None,
         class_weight: str | None = None,
@@ -94,6 +95,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         self.metric = metric
         self.types = types
         self.embeddings = embeddings
+        self.prompt = prompt
         self.max_size = max_size
         self.budget = budget
         self.class_weight = class_weight

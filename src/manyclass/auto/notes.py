@@ -71,10 +71,7 @@ def of_encoders(features: TableFeatures) -> list[str]:
     lines = []
     for column in features._embedded:
         if (encoder := column.features._pretrained) is not None:
-            pooling = getattr(column.features, "_pooling", None)
-            how = (
-                f", by {' and '.join(pooling.modes)} pooling of up to {pooling.most_tokens:,} tokens" if pooling else ""
-            )
+            how = f", {recipe}" if (recipe := getattr(column.features, "_pooling", None)) else ""
             lines.append(f"Encoded {quoted(column.name)} with {encoder}{how}.")
     return lines
 

@@ -22,7 +22,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "table-regression",
-        2,
+        3,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -39,12 +39,14 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         params: dict[str, Any] | None = None,
         types: dict[str, str] | None = None,
         embeddings: str | None = None,
+        prompt: str | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.params = params
         self.types = types
         self.embeddings = embeddings
+        self.prompt = prompt
         self.n_jobs = n_jobs
         self.random_state = random_state
 

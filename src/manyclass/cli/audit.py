@@ -30,6 +30,7 @@ def audit(
     group: settings.Group = None,
     types: settings.Types = None,
     embeddings: settings.Embeddings = None,
+    prompt: settings.Prompt = None,
     report: Annotated[
         Path | None, typer.Option(metavar="PAGE.html", help="Also show the rows on a page, with their pictures.")
     ] = None,
@@ -76,6 +77,7 @@ def audit(
             params=pinned,
             types=column_types or None,
             embeddings=embeddings,
+            prompt=prompt,
             device=device,
             n_jobs=threads,
             random_state=seed,

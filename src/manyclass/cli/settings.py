@@ -34,6 +34,9 @@ Embeddings = Annotated[
         metavar="NAME|FOLDER", help="A pretrained encoder of texts or images. A name is fetched from Hugging Face."
     ),
 ]
+Prompt = Annotated[
+    str | None, typer.Option(metavar="TEXT", help='What the encoder reads before each text, such as "query: " for e5.')
+]
 Threads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds and solvers.")]
 

@@ -42,6 +42,7 @@ def train(
     time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
     types: settings.Types = None,
     embeddings: settings.Embeddings = None,
+    prompt: settings.Prompt = None,
     max_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Shrink the model to fit, such as 2MB.")] = None,
     metric: Annotated[Literal["accuracy", "macro_f1", "log_loss"], typer.Option(help="What to aim at.")] = "accuracy",
     class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
@@ -92,6 +93,7 @@ def train(
             "n_jobs": threads,
             "random_state": seed,
             "embeddings": embeddings,
+            "prompt": prompt,
             "max_size": most_bytes,
         }
         _check_flags(estimator == REGRESSION, max_size, sequence, budget)

@@ -13,7 +13,7 @@ from manyclass.features.embedder import Embedder, keeping_vectors
 from manyclass.features.encoders import Encoder
 from manyclass.features.images import ImageFeatures, is_blank
 from manyclass.features.pictures import has_image_suffix, is_picture
-from manyclass.features.pretrained.hub import CONFIG, PREPARATION, fetched
+from manyclass.features.pretrained.hub import CONFIG, MODULES, PREPARATION, fetched
 from manyclass.features.sentences import SentenceEmbeddings
 from manyclass.features.table_input import Column, Table
 
@@ -134,7 +134,7 @@ def names_images(column: Column) -> bool:
     return bool(cells) and all(len(cell) < 255 and has_image_suffix(cell) for cell in cells)
 
 
-def with_vectors(table: Table, types: list[str], encoder: Any, n_jobs: int | None) -> Table:
+def with_vectors(table: Table, types: list[str], encoder: Any, prompt: str | None, n_jobs: int | None) -> Table:
     """Pictures are encoded, and so are texts if the `encoder` is one for them."""
     if encoder is not None and not {IMAGE, "text"} & set(types):
         paths = next((column.name for column in table.columns if names_images(column)), None)
@@ -145,7 +145,9 @@ def with_vectors(table: Table, types: list[str], encoder: Any, n_jobs: int | Non
     )
     embedders: dict[str, Embedder] = {}
     if encoder is not None and not is_for_images:
-        embedders["text"] = SentenceEmbeddings(encoder, n_jobs=n_jobs).fit()
+        embedders["text"] = SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs).fit()
+    elif prompt is not None:
+        raise InputError("A prompt is for an encoder of texts. Name one as the embeddings, or leave the prompt out.")
     if IMAGE in types:
         embedders[IMAGE] = ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs).fit()
     pairs = zip(table.columns, types, strict=True)
@@ -155,7 +157,9 @@ def with_vectors(table: Table, types: list[str], encoder: Any, n_jobs: int | Non
 
 
 def _is_for_images(name: str) -> bool:
-    snapshot = fetched(name, lambda listing, _: [PREPARATION if PREPARATION in listing else CONFIG], "embeddings")
+    snapshot = fetched(
+        name, lambda own: [file for file in own.listing if file in (PREPARATION, CONFIG, MODULES)], "embeddings"
+    )
     return PREPARATION in snapshot.listing
 
 

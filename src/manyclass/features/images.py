@@ -75,8 +75,7 @@ class ImageFeatures(Embedder):
             return
         check_libraries()
         checked_device(self.device)
-        name = os.fspath(self.encoder)
-        self._pretrained = Pretrained(name, fetched(name, *RUNTIME), RUNTIME)
+        self._pretrained = Pretrained(fetched(os.fspath(self.encoder), *RUNTIME), RUNTIME)
         (blank,) = self._pretrained_vectors([pillow().new("RGB", (64, 64))], {})
         self._width = len(blank)
 

@@ -8,28 +8,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from manyclass.compute import progress
 from manyclass.compute.threads import pieces
-from manyclass.core.errors import listed, quoted, warn
+from manyclass.core.errors import InputError, quoted
 from manyclass.core.state import Declaration, Part, Value
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.frames import texts_of
-from manyclass.features.pretrained.hub import fetched
-from manyclass.features.pretrained.onnx_text import RUNTIME, OnnxText, libraries
-from manyclass.features.pretrained.pooling import Pooling, settings_files
-from manyclass.features.pretrained.record import Pretrained
+from manyclass.features.pretrained import onnx_text, torch_text
+from manyclass.features.pretrained.hub import PREPARATION, Snapshot, fetched
+from manyclass.features.pretrained.layout import TOKENISER, settings_files
+from manyclass.features.pretrained.onnx_text import OnnxText
+from manyclass.features.pretrained.pooling import Pooling, Recipe
+from manyclass.features.pretrained.record import Pretrained, Runtime
+from manyclass.features.pretrained.torch_text import TorchText
 
 _TEXTS_AT_ONCE = 1024
 
 
 class SentenceEmbeddings(Embedder):
-    """Turns texts into the float32 vectors of a pretrained encoder, which ONNX Runtime runs on the CPU.
+    """Turns texts into the float32 vectors of a pretrained encoder, the same as sentence-transformers gives.
 
-    It follows the encoder's own pooling and limit on length. `fit_transform` caches its vectors on disk.
-    Needs the extra `embeddings`.
+    An ONNX export needs the extra `embeddings`, and a model with safetensors weights the extra `sentence-transformers`.
+    `fit_transform` caches its vectors on disk.
 
     Parameters
     ----------
     encoder : a folder, or a name on Hugging Face, which `fit` then downloads; "owner/name@revision" pins it.
+    prompt : what the encoder reads before each text, such as "query: " for e5. None is its own default, if it has one.
     n_jobs : how many threads to use. None is all cores.
 
     Examples
@@ -40,33 +45,51 @@ class SentenceEmbeddings(Embedder):
 
     _declaration = Declaration(
         "sentence-embeddings",
-        1,
-        {"_pretrained": Part(Pretrained), "_pooling": Part(Pooling), "_width": Value(int, size="features")},
+        2,
+        {"_pretrained": Part(Pretrained), "_pooling": Part(Recipe), "_width": Value(int, size="features")},
     )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {**Embedder._parameter_constraints, "encoder": ENCODER}
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Embedder._parameter_constraints,
+        "encoder": ENCODER,
+        "prompt": [str, None],
+    }
     _pretrained: Pretrained
+    _pooling: Recipe
+    prompt: str | None = None  # for pickles that are older than it
 
     def __init__(
-        self, encoder: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2", *, n_jobs: int | None = None
+        self,
+        encoder: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
+        *,
+        prompt: str | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.encoder = encoder
+        self.prompt = prompt
         self.n_jobs = n_jobs
 
     def _set_up(self) -> None:
-        libraries()
-        name = os.fspath(self.encoder)
-        snapshot = fetched(
-            name, lambda listing, own: settings_files(listing) + RUNTIME.files(listing, own), RUNTIME.extra
-        )
-        self._pretrained = Pretrained(name, snapshot, RUNTIME)
-        self._pooling = Pooling(snapshot, name)
+        snapshot = fetched(os.fspath(self.encoder), _settings_of_usable, "embeddings")
+        prompt = self.prompt and _as_unicode(self.prompt)
+        try:
+            self._pooling, self._runner = onnx_text.checked(snapshot, prompt)
+        except onnx_text.Unsuited as fault:
+            if not torch_text.has_weights(snapshot):
+                raise
+            torch_text.check_libraries(f"The encoder {quoted(snapshot.name)} {fault.cause}, so it")
+            self._pooling = Recipe(snapshot, prompt)
+        self._pretrained = Pretrained(snapshot, self._runtime)
         self._width = len(self._found([""])[0])
-        if self._pooling.other_steps and not self._runner.is_whole:
-            warn(f"The ONNX file of {quoted(name)} lacks its last steps: {listed(self._pooling.other_steps)}.")
+
+    @property
+    def _runtime(self) -> Runtime:
+        return onnx_text.runtime(self._pooling) if isinstance(self._pooling, Pooling) else torch_text.RUNTIME
 
     @cached_property
-    def _runner(self) -> OnnxText:
-        return OnnxText(self._pretrained.snapshot(RUNTIME), self._pooling, self._pretrained.name)
+    def _runner(self) -> OnnxText | TorchText:
+        progress.report(f"Loading {self._pretrained}")
+        snapshot, recipe = self._pretrained.snapshot(self._runtime), self._pooling
+        return OnnxText(snapshot, recipe) if isinstance(recipe, Pooling) else TorchText(snapshot, recipe)
 
     def _cells(self, X: Any) -> list[str]:
         return texts_of(X)
@@ -82,10 +105,30 @@ class SentenceEmbeddings(Embedder):
         def encode(places: list[int]) -> Iterator[Vectors]:
             places.sort(key=lambda place: len(texts[place]))
             for own in (places[start : start + _TEXTS_AT_ONCE] for start in pieces(len(places), _TEXTS_AT_ONCE)):
-                vectors = self._runner.vectors([texts[place] for place in own])
+                vectors = self._runner.vectors([_as_unicode(texts[place]) for place in own])
                 yield {keys[place]: vector for place, vector in zip(own, vectors, strict=True)}
 
-        settings = [getattr(self._pooling, name) for name in Pooling._declaration.fields]
+        settings = [getattr(self._pooling, name) for name in self._pooling._declaration.fields]
         identity = repr([self._declaration.version, self._pretrained.digest, settings])
         found = encoded_once(identity, keys, encode, "text")
         return [found[key] for key in keys]
+
+
+def _settings_of_usable(snapshot: Snapshot) -> list[str]:
+    """The files of settings, of an encoder of texts with weights that one of the runtimes reads."""
+    if PREPARATION in snapshot.listing and TOKENISER not in snapshot.listing:
+        raise InputError(
+            f"The encoder {quoted(snapshot.name)} is for images, and there are none. "
+            "Give a folder of them, or mark their paths with --type COLUMN=image."
+        )
+    if not (onnx_text.graphs(snapshot) or torch_text.has_weights(snapshot)):
+        raise InputError(
+            f"The encoder {quoted(snapshot.name)} has no ONNX file and no weights as safetensors, and loading another "
+            "format could run code. Choose one such as Xenova/all-MiniLM-L6-v2."
+        )
+    return settings_files(snapshot)
+
+
+def _as_unicode(text: str) -> str:
+    """Replace lone surrogates, which tokenisers refuse."""
+    return text.encode(errors="replace").decode()

@@ -50,6 +50,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         columns are named "x0", "x1"...
     embeddings : a pretrained encoder, as for `SentenceEmbeddings` or `ImageFeatures`. Its vectors join the n-grams of
         each text, or take the place of each image's pixels.
+    prompt : what an encoder of texts reads before each text, as for `SentenceEmbeddings`.
     n_jobs : how many threads encode texts and images. None is all cores.
 
     Attributes
@@ -64,7 +65,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     _declaration = Declaration(
         "table-features",
-        3,
+        4,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
@@ -81,9 +82,11 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "types": [dict, None],
         "embeddings": [*ENCODER, None],
+        "prompt": [str, None],
         "n_jobs": [Integral, None],
     }
     embeddings: Any = None  # for pickles that are older than these
+    prompt: str | None = None
     n_jobs: int | None = None
 
     def __init__(
@@ -91,10 +94,12 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         *,
         types: dict[str, str] | None = None,
         embeddings: str | os.PathLike[str] | None = None,
+        prompt: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.types = types
         self.embeddings = embeddings
+        self.prompt = prompt
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -114,7 +119,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         types = self._choose_types(table if weights.all() else table.take(np.flatnonzero(weights)))
         if table.has_names and (self.embeddings is None or {IMAGE, "text"} & set(types)):
             hint_at_images(table, types, self.types or {})
-        return with_vectors(table, types, self.embeddings, self.n_jobs), types
+        return with_vectors(table, types, self.embeddings, self.prompt, self.n_jobs), types
 
     def _fit(self, table: Table, types: list[str], weights: np.ndarray) -> Any:
         used: list[tuple[Encoder, Column]] = []

@@ -32,6 +32,7 @@ _PLAIN = {
     "loss": (None, "squared_hinge"),
     "device": (None,),
     "embeddings": (None,),
+    "prompt": (None,),
     "max_size": (None,),
 }
 

@@ -1,106 +1,142 @@
-"""How a sentence encoder is meant to be used, as the files of sentence-transformers state it."""
+"""What a model keeps of how to use its sentence encoder: the prompt, and for an ONNX graph the steps around it."""
 
 import contextlib
-import json
 import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from manyclass.core.errors import InputError, quoted
 from manyclass.core.state import Declaration, Declared, Strings, Value
-from manyclass.features.pretrained.hub import CONFIG, Snapshot, fetched
+from manyclass.features.pretrained import layout
+from manyclass.features.pretrained.hub import CONFIG, MODULES, Snapshot, fetched
 
-_MODULES, _LIMITS, _PROMPTS = "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"
-_TOKENISER = "tokenizer_config.json"
-_POOLING = re.compile(r"\w*Pooling/config\.json")
 _USUAL_TOKENS, _MOST_TOKENS = 512, 2**20
+# transformers builds these tokenisers to split a text at spaces first, whatever tokenizer.json says.
+_SPLITTING = re.compile(r"(albert|camembert|mbart|rembert|t5|xlm-?roberta|xlnet)(tokenizer(fast)?)?", re.IGNORECASE)
 
 
-def _rising(tokens: np.ndarray) -> np.ndarray:
-    return np.average(tokens, axis=1, weights=np.arange(1, tokens.shape[1] + 1))
+def _rising(tokens: np.ndarray, first: int) -> np.ndarray:
+    return np.average(tokens, axis=1, weights=first + np.arange(1, tokens.shape[1] + 1))
 
 
-# Each takes texts by tokens by features, without padding. Several are joined in this order.
-_MODES: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
-    "cls": ("cls_token", lambda tokens: tokens[:, 0]),
-    "max": ("max_tokens", lambda tokens: tokens.max(axis=1)),
-    "mean": ("mean_tokens", lambda tokens: tokens.mean(axis=1)),
-    "mean_sqrt_len_tokens": ("mean_sqrt_len_tokens", lambda tokens: tokens.sum(axis=1) / tokens.shape[1] ** 0.5),
+# Each takes texts by tokens by features, without padding, and the first token's place. Flags join them in this order.
+_MODES: dict[str, tuple[str, Callable[[np.ndarray, int], np.ndarray]]] = {
+    "cls": ("cls_token", lambda tokens, _: tokens[:, 0]),
+    "max": ("max_tokens", lambda tokens, _: tokens.max(axis=1)),
+    "mean": ("mean_tokens", lambda tokens, _: tokens.mean(axis=1)),
+    "mean_sqrt_len_tokens": ("mean_sqrt_len_tokens", lambda tokens, _: tokens.sum(axis=1) / tokens.shape[1] ** 0.5),
     "weightedmean": ("weightedmean_tokens", _rising),
-    "lasttoken": ("lasttoken", lambda tokens: tokens[:, -1]),
+    "lasttoken": ("lasttoken", lambda tokens, _: tokens[:, -1]),
 }
 
 
-def settings_files(listing: list[str]) -> list[str]:
-    return [name for name in listing if name in (_MODULES, _LIMITS, _PROMPTS, _TOKENISER) or _POOLING.fullmatch(name)]
+class Recipe(Declared):
+    """The prompt alone, for an encoder whose other settings sentence-transformers reads for itself."""
+
+    _declaration = Declaration("recipe", 1, {"prompt": Value(str)})
+
+    def __init__(self, snapshot: Snapshot, prompt: str | None) -> None:
+        """None is the encoder's default prompt."""
+        with layout.reading_settings(snapshot):
+            model = layout.settings(snapshot, layout.MODEL_SETTINGS)
+            default = (model.get("prompts") or {}).get(model.get("default_prompt_name"))
+        self.prompt = str(default or "") if prompt is None else prompt
+
+    def __str__(self) -> str:
+        return self._method() + f", after the prompt {quoted(self.prompt)}" * bool(self.prompt)
+
+    def _method(self) -> str:
+        return "through sentence-transformers"
+
+    def check_room(self, prompt_tokens: int, most_tokens: int) -> None:
+        """Refuse a prompt that would give every text the same vector."""
+        if self.prompt and prompt_tokens >= most_tokens:
+            raise InputError(f"The prompt fills all {most_tokens:,} tokens that the encoder reads. Shorten it.")
 
 
-class Pooling(Declared):
-    """From a text to the encoder's input, and from its tokens' vectors to one."""
+class Pooling(Recipe):
+    """From a text to the input of an ONNX graph, and from its tokens' vectors to one."""
 
     _declaration = Declaration(
         "pooling",
-        1,
+        2,
         {
             "modes": Strings(),
             "most_tokens": Value(int),
             "prompt": Value(str),
             "lowers_case": Value(bool),
             "normalises": Value(bool),
+            "splits_at_spaces": Value(bool, optional=True),
+            "pools_prompt": Value(bool, optional=True),
+            "most_features": Value(int, optional=True, nullable=True),
+            "rules": Value(str, optional=True),
         },
     )
+    # What a record of version 1 means, whatever its encoder's files say.
+    splits_at_spaces = False
+    pools_prompt = True
+    most_features: int | None = None
+    rules = "version-1"  # of tokenising; otherwise those of "sentence-transformers" or "model2vec"
 
-    def __init__(self, snapshot: Snapshot, name: str) -> None:
-        """Without those files, it is the mean of as many tokens as the model has positions for."""
-        try:
-            self._read(snapshot, _origin(snapshot))
-            is_understood = self._is_consistent()
-        except (ValueError, TypeError, LookupError, AttributeError):
-            is_understood = False
-        if not is_understood:
-            raise InputError(f"The encoder {quoted(name)} has settings that cannot be read. Copy it again.")
+    def __init__(self, snapshot: Snapshot, origin: Snapshot, prompt: str | None) -> None:
+        """Read the settings of `origin`. Without any, it is the mean of as many tokens as the model has room for."""
+        super().__init__(origin, prompt)
+        with layout.reading_settings(snapshot):
+            self._read(snapshot, origin)
+            if not self._is_consistent():
+                raise ValueError("out of range")
 
     def _read(self, snapshot: Snapshot, origin: Snapshot) -> None:
-        config, tokeniser = (_json(snapshot.folder / name) for name in (CONFIG, _TOKENISER))
-        limits, prompts, modules = (_json(origin.folder / name) for name in (_LIMITS, _PROMPTS, _MODULES))
-        pooling: Any = next((_json(origin.folder / name) for name in origin.listing if _POOLING.fullmatch(name)), {})
+        config, tokeniser = (layout.settings(snapshot, file) for file in (CONFIG, layout.TOKENISER_SETTINGS))
+        transformer, steps = layout.settings(origin, layout.TRANSFORMER_SETTINGS), layout.steps(origin)
+        poolings = (layout.step_settings(origin, step) for step in steps if step.kind == "Pooling")
+        pooling = next(poolings, None) or layout.settings(origin, layout.POOLING_SETTINGS)
         flagged = [mode for mode, (flag, _) in _MODES.items() if pooling.get(f"pooling_mode_{flag}")]
-        modes = pooling.get("pooling_mode") or flagged or "mean"
+        is_causal = "".join(config.get("architectures") or []).endswith("ForCausalLM") and config.get("is_causal", True)
+        modes = pooling.get("pooling_mode") or flagged or ("lasttoken" if is_causal and not steps else "mean")
         self.modes = [modes] if isinstance(modes, str) else list(modes)
-        bounds = config.get("max_position_embeddings"), tokeniser.get("model_max_length")
+        # model2vec saves a model as one static step at the top, and beside an export only the id for padding.
+        is_static = set(config) == {"pad_token_id"} or ("StaticEmbedding", PurePosixPath()) in steps
+        self.rules = "model2vec" if is_static else "sentence-transformers"
+        bounds = config.get("max_length" if is_static else "max_position_embeddings"), tokeniser.get("model_max_length")
         room = min((bound for bound in bounds if bound and 0 < bound <= _MOST_TOKENS), default=_USUAL_TOKENS)
-        self.most_tokens = int(limits.get("max_seq_length") or room)
-        self.prompt = str((prompts.get("prompts") or {}).get(prompts.get("default_prompt_name"), ""))
-        steps = {module["type"].rpartition(".")[2] for module in modules}
-        self.lowers_case, self.normalises = bool(limits.get("do_lower_case")), "Normalize" in steps
-        self.other_steps = sorted(steps - {"Transformer", "Pooling", "Normalize"})
+        self.most_tokens = int(transformer.get("max_seq_length") or room)
+        self.lowers_case = bool(transformer.get("do_lower_case"))
+        family = tokeniser.get("tokenizer_class") or config.get("tokenizer_class") or config.get("model_type", "")
+        self.splits_at_spaces = bool(_SPLITTING.fullmatch(family))
+        self.normalises = [step.kind for step in steps if step.kind != "Dropout"][-1:] == ["Normalize"]
+        self.pools_prompt = bool(pooling.get("include_prompt", True)) or not self.prompt
+        self.most_features = layout.settings(origin, layout.MODEL_SETTINGS).get("truncate_dim")
 
-    def pooled(self, output: np.ndarray) -> np.ndarray:
-        """An output without tokens has been pooled by the encoder itself."""
-        vectors = output if output.ndim == 2 else np.hstack([_MODES[mode][1](output) for mode in self.modes])
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12) if self.normalises else 1
-        return (vectors / lengths).astype(np.float32)
+    def _method(self) -> str:
+        return f"by {' and '.join(self.modes)} pooling of up to {self.most_tokens:,} tokens"
+
+    def pooled(self, output: np.ndarray, first: int) -> np.ndarray:
+        """A vector for each text, from its tokens from `first` on. An output without tokens is pooled already."""
+        if output.ndim == 3:
+            tokens = output[:, first:] if first < output.shape[1] else np.zeros_like(output)
+            output = np.hstack([_MODES[mode][1](tokens, first) for mode in self.modes])
+        lengths = np.linalg.norm(output, axis=1, keepdims=True).clip(1e-12) if self.normalises else 1
+        return (output / lengths)[:, : self.most_features].astype(np.float32)
 
     def _is_consistent(self) -> bool:
         return (
             0 < len(self.modes) <= len(_MODES)
             and set(self.modes) <= set(_MODES)
             and 2 < self.most_tokens <= _MOST_TOKENS
+            and (self.most_features is None or (type(self.most_features) is int and self.most_features > 0))
+            and self.rules in ("sentence-transformers", "model2vec", "version-1")
         )
 
 
-def _json(path: Path) -> Any:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
-
-
-def _origin(snapshot: Snapshot) -> Snapshot:
-    """An export to ONNX often leaves the settings behind with the model that it was made from, which it names."""
-    origin = _json(snapshot.folder / CONFIG).get("_name_or_path", "")
-    is_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", origin) and not Path(origin).exists()
-    if snapshot.revision and _MODULES not in snapshot.listing and is_name:
+def origin_of(snapshot: Snapshot) -> Snapshot:
+    """Where the settings are. An export often leaves them behind with the model that it was made from, and names it."""
+    with layout.reading_settings(snapshot):
+        origin = layout.settings(snapshot, CONFIG).get("_name_or_path", "")
+        is_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", origin) and not Path(origin).exists()
+    if snapshot.revision and MODULES not in snapshot.listing and is_name:
         with contextlib.suppress(InputError):
-            return fetched(origin, lambda listing, _: settings_files(listing), "embeddings")
+            return fetched(origin, layout.settings_files, "embeddings")
     return snapshot

@@ -1,13 +1,12 @@
 """What a model keeps of its encoder: enough to find the same one again, and none of its weights."""
 
-import contextlib
 import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from manyclass.core.errors import InputError, quoted
 from manyclass.core.state import Cached, Declaration, Value
-from manyclass.features.pretrained.hub import Choice, Snapshot, downloaded, fetched
+from manyclass.features.pretrained.hub import Choice, Snapshot, downloaded, fetched, has_all
 
 
 class Runtime(NamedTuple):
@@ -24,9 +23,9 @@ class Pretrained(Cached):
     source: str | None = None  # where the user says that it is; only then may it be downloaded
     _snapshot: Snapshot | None = None
 
-    def __init__(self, name: str, snapshot: Snapshot, runtime: Runtime) -> None:
-        self.name = name.partition("@")[0] if snapshot.revision else str(snapshot.folder.resolve())
-        self.revision, self.digest = snapshot.revision, _digest(snapshot, runtime.files(snapshot.listing, name))
+    def __init__(self, snapshot: Snapshot, runtime: Runtime) -> None:
+        self.name = snapshot.name.partition("@")[0] if snapshot.revision else str(snapshot.folder.resolve())
+        self.revision, self.digest = snapshot.revision, _digest(snapshot, runtime)
         self._snapshot = snapshot
 
     def __str__(self) -> str:
@@ -38,7 +37,7 @@ class Pretrained(Cached):
     def snapshot(self, runtime: Runtime) -> Snapshot:
         if self._snapshot is None:
             found = self._named(runtime) if self.source else self._at_hand(runtime)
-            if _digest(found, runtime.files(found.listing, self.source or self.name)) != self.digest:
+            if _digest(found, runtime) != self.digest:
                 raise InputError(
                     f"The files of {quoted(self.source or self.name)} are not those of {self}, which the model was "
                     "trained with. Give a copy of those, or train again."
@@ -51,10 +50,10 @@ class Pretrained(Cached):
         return fetched(self.source, runtime.files, runtime.extra, self.revision * (self.source == self.name))
 
     def _at_hand(self, runtime: Runtime) -> Snapshot:
-        found = downloaded(self.name, self.revision, runtime.extra) if self.revision else Snapshot(Path(self.name), "")
-        with contextlib.suppress(InputError):
-            if found and runtime.files(found.listing, self.name):
-                return found
+        name = self.name
+        found = downloaded(name, self.revision, runtime.extra) if self.revision else Snapshot(name, Path(name))
+        if found and has_all(found, runtime.files):
+            return found
         download = f"--embeddings {self.name} to download it, or " * bool(self.revision)
         raise InputError(
             f"The model needs the encoder {self if self.revision else self.name}, which is not on this machine. "
@@ -62,9 +61,9 @@ class Pretrained(Cached):
         )
 
 
-def _digest(snapshot: Snapshot, files: list[str]) -> str:
+def _digest(snapshot: Snapshot, runtime: Runtime) -> str:
     whole = hashlib.sha256()
-    for name in files:
-        with (snapshot.folder / name).open("rb") as file:
+    for name in runtime.files(snapshot):
+        with snapshot.path(name).open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()

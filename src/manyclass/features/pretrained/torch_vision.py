@@ -1,29 +1,22 @@
 """Running an image encoder with transformers. Weights come from safetensors, and code only from that library."""
 
-import contextlib
-import json
-import threading
-from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from manyclass.compute.threads import allowed_threads
 from manyclass.core.devices import current_device
-from manyclass.core.errors import InputError, missing_extra, needed, quoted, shortened
+from manyclass.core.errors import InputError, needed, quoted
 from manyclass.features.pretrained.hub import CONFIG, PREPARATION, Snapshot
 from manyclass.features.pretrained.record import Runtime
+from manyclass.features.pretrained.torch_guards import blamed, check_installed, check_settings, quiet, with_threads
 
 _LEAST_SIDE = 256
 _WIDEST = 4  # times as wide as high; an encoder that scales the short side would make a ribbon enormous
-
-_OWN_CODE = "it needs code of its own, and none from a hub is run"
-
-_threads_lock = threading.Lock()
+_LIBRARIES = "torch", "transformers"
 
 
-def _files(listing: list[str], name: str) -> list[str]:
+def _files(snapshot: Snapshot) -> list[str]:
+    listing, name = snapshot.listing, snapshot.name
     weights = [file for file in listing if file.startswith("model") and ".safetensors" in file and "/" not in file]
     if not {CONFIG, PREPARATION} <= set(listing):
         raise InputError(
@@ -42,20 +35,15 @@ RUNTIME = Runtime(_files, "vision")
 
 
 def check_libraries() -> None:
-    """Without the seconds that importing them takes, since all vectors may be on disk."""
-    for module in ("torch", "transformers"):
-        if find_spec(module) is None:
-            raise missing_extra("An image encoder", module, "vision")
+    check_installed(_LIBRARIES, "An image encoder", RUNTIME.extra)
 
 
 class TorchVision:
     def __init__(self, snapshot: Snapshot, name: str) -> None:
-        self._torch, transformers = (
-            needed(module, "An image encoder", "vision") for module in ("torch", "transformers")
-        )
+        self._torch, transformers = (needed(module, "An image encoder", RUNTIME.extra) for module in _LIBRARIES)
         self._name, local = name, {"local_files_only": True, "trust_remote_code": False}
-        with self._blamed(), _quiet(transformers.logging):
-            json.loads((snapshot.folder / CONFIG).read_bytes(), object_hook=_without_hub_code)
+        with blamed(name), quiet():
+            check_settings(snapshot.folder / CONFIG)
             self._prepare = transformers.AutoImageProcessor.from_pretrained(snapshot.folder, backend="pil", **local)
             self._model, loading = transformers.AutoModel.from_pretrained(
                 snapshot.folder,
@@ -72,22 +60,10 @@ class TorchVision:
             [_LEAST_SIDE, *(side for side in dict(self._prepare.size or {}).values() if side and side < 2048)]
         )
 
-    @contextlib.contextmanager
-    def _blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (MemoryError, self._torch.OutOfMemoryError):
-            raise
-        except Exception as error:  # each architecture has its own ways to fail
-            cause = shortened(" ".join(str(error).split()), 200).rstrip(".")
-            if "trust_remote_code" in str(error):
-                cause = _OWN_CODE
-            raise InputError(f"The encoder {quoted(self._name)} cannot be run: {cause}. Choose another.") from error
-
     def prepared(self, image: Any) -> np.ndarray:
         width, height = (min(own, _WIDEST * min(image.size)) for own in image.size)
         left, top = (image.width - width) // 2, (image.height - height) // 2
-        with self._blamed():
+        with blamed(self._name):
             return self._prepare(image.crop((left, top, left + width, top + height)))["pixel_values"][0]
 
     def vectors(self, prepared: list[np.ndarray]) -> list[np.ndarray]:
@@ -95,7 +71,7 @@ class TorchVision:
         if len({own.shape for own in prepared}) > 1:
             return [self.vectors([own])[0] for own in prepared]
         torch, device = self._torch, current_device() or "cpu"
-        with self._blamed(), torch.inference_mode(), _with_threads(torch):
+        with blamed(self._name), torch.inference_mode(), with_threads():
             pooled = self._pooled(self._model.to(device), torch.from_numpy(np.stack(prepared)).float().to(device))
             return list(torch.nn.functional.normalize(pooled.flatten(1)).cpu().numpy())
 
@@ -105,36 +81,3 @@ class TorchVision:
             return output.pooler_output
         states = output.last_hidden_state
         return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
-
-
-def _without_hub_code(settings: dict[str, Any]) -> dict[str, Any]:
-    """For a special kind of attention, or for quantised weights, transformers would fetch compiled kernels."""
-    for name, value in settings.items():
-        if ("implementation" in name and value not in (None, "eager", "sdpa")) or name == "quantization_config":
-            raise ValueError(_OWN_CODE)
-    return settings
-
-
-@contextlib.contextmanager
-def _quiet(logging: Any) -> Iterator[None]:
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
-
-
-@contextlib.contextmanager
-def _with_threads(torch: Any) -> Iterator[None]:
-    """The count belongs to the process, so callers take turns."""
-    with _threads_lock:
-        before = torch.get_num_threads()
-        torch.set_num_threads(allowed_threads())
-        try:
-            yield
-        finally:
-            torch.set_num_threads(before)
