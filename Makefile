@@ -5,7 +5,7 @@ UV := $(BIN)/uv
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 PYTEST := $(BIN)/pytest $(PARALLEL)
 OLDEST := $(VENV)-oldest
-EXTRAS := cluster data embeddings gpu images vision
+EXTRAS := cluster data embeddings gpu images sentence-transformers vision
 
 .PHONY: demo data test test-slow test-extras test-install test-oldest wheel lint reference bench fuzz lock
 
@@ -25,7 +25,7 @@ test-slow: $(VENV)/.torch
 
 # What users get: the wheel, bare and with each extra that needs no PyTorch, at the newest versions that resolve.
 test-extras: wheel
-	for extra in "" $(filter-out gpu vision,$(EXTRAS)); do \
+	for extra in "" $(filter-out gpu sentence-transformers vision,$(EXTRAS)); do \
 		UV=$(abspath $(UV)) tools/try_install.sh $(CURDIR)/dist/*.whl $$extra || exit; \
 	done
 

@@ -40,6 +40,10 @@ case $extra in
 embeddings)
     trains_and_predicts rows.csv --label label --embeddings Xenova/all-MiniLM-L6-v2
     ;;
+sentence-transformers)
+    trains_and_predicts rows.csv --label label --embeddings intfloat/e5-small-v2 --prompt "query: "
+    trains_and_predicts rows.csv --label label --embeddings sentence-transformers/distiluse-base-multilingual-cased-v2
+    ;;
 cluster)
     trains_and_predicts rows.parquet --label label --cluster local
     ;;

@@ -16,7 +16,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import manyclass as mc
 from manyclass.cli.main import run
-from tests.encoders import picture, write_image_encoder, write_photos, write_text_encoder
+from tests.encoders import picture, write_image_encoder, write_photos, write_sentence_model, write_text_encoder
 from tests.support import blobs, tickets
 
 _N_ROWS = 150
@@ -106,6 +106,8 @@ FILES = {
     "letters.csv": _csv(_numbers(letter=_Y, word_id=_WORD_IDS)),
     # A folder of an encoder's name is taken before the hub is asked.
     "Xenova/all-MiniLM-L6-v2": write_text_encoder,
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": write_sentence_model,
+    "intfloat/e5-small-v2": write_sentence_model,
     "facebook/dinov2-small": write_image_encoder,
 }
 
