@@ -104,6 +104,8 @@ def test_an_export_takes_the_settings_of_the_model_that_it_was_made_from(hub, tm
     hub.repositories |= {"them/origin": {NEW: origin}, "us/export": {OLD: export}}
     assert_allclose(saved("us/export")[0], token_vectors(TEXTS[0], most=3).mean(axis=0), atol=1e-5)
     assert not [path for _, path in hub.asked if "origin" in path and "onnx" in path]
+    (export / "model.safetensors").touch()  # now a model of its own, which sentence-transformers would give no limit
+    assert_allclose(saved("us/export")[0], token_vectors(TEXTS[0]).mean(axis=0), atol=1e-5)
 
 
 def test_an_export_that_lacks_a_step_of_its_origin_is_refused_in_favour_of_that(hub, tmp_path):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import external_data_helper, helper, numpy_helper
@@ -117,6 +118,19 @@ def test_weights_that_are_not_in_the_encoders_folder_are_refused(tmp_path, locat
     graph.write_bytes(graph.read_bytes().replace(b"w" * 12, location.encode()))
     with pytest.raises(ValueError, match=message):
         mc.SentenceEmbeddings(tmp_path / "encoder").fit()
+
+
+def test_an_export_of_a_classifier_is_refused(tmp_path):
+    model = onnx.load(graph := write_text_encoder(tmp_path) / "onnx/model.onnx")
+    model.graph.node[-1].output[0] = model.graph.output[0].name = "logits"
+    onnx.save(model, graph)
+    with pytest.raises(ValueError, match='gives "logits"'):
+        mc.SentenceEmbeddings(tmp_path).fit()
+
+
+def test_a_causal_model_without_settings_is_pooled_by_its_last_token(tmp_path):
+    found = mc.SentenceEmbeddings(write_text_encoder(tmp_path, config={"architectures": ["LlamaForCausalLM"]}))
+    assert_allclose(found.fit_transform(TEXTS), [token_vectors(text)[-1] for text in TEXTS], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["masked", "with-special-tokens", "bag"])

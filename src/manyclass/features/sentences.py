@@ -16,7 +16,7 @@ from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.frames import texts_of
 from manyclass.features.pretrained import onnx_text, torch_text
 from manyclass.features.pretrained.hub import PREPARATION, Snapshot, fetched
-from manyclass.features.pretrained.layout import TOKENISER, settings_files
+from manyclass.features.pretrained.layout import TOKENISER, has_safetensors, settings_files
 from manyclass.features.pretrained.onnx_text import OnnxText
 from manyclass.features.pretrained.pooling import Pooling, Recipe
 from manyclass.features.pretrained.record import Pretrained, Runtime
@@ -69,12 +69,13 @@ class SentenceEmbeddings(Embedder):
         self.n_jobs = n_jobs
 
     def _set_up(self) -> None:
+        """Take the ONNX file if it gives the right vectors, since that needs no PyTorch."""
         snapshot = fetched(os.fspath(self.encoder), _settings_of_usable, "embeddings")
         prompt = self.prompt and _as_unicode(self.prompt)
         try:
             self._pooling, self._runner = onnx_text.checked(snapshot, prompt)
         except onnx_text.Unsuited as fault:
-            if not torch_text.has_weights(snapshot):
+            if not has_safetensors(snapshot):
                 raise
             torch_text.check_libraries(f"The encoder {quoted(snapshot.name)} {fault.cause}, so it")
             self._pooling = Recipe(snapshot, prompt)
@@ -121,7 +122,7 @@ def _settings_of_usable(snapshot: Snapshot) -> list[str]:
             f"The encoder {quoted(snapshot.name)} is for images, and there are none. "
             "Give a folder of them, or mark their paths with --type COLUMN=image."
         )
-    if not (onnx_text.graphs(snapshot) or torch_text.has_weights(snapshot)):
+    if not (onnx_text.graphs(snapshot) or has_safetensors(snapshot)):
         raise InputError(
             f"The encoder {quoted(snapshot.name)} has no ONNX file and no weights as safetensors, and loading another "
             "format could run code. Choose one such as Xenova/all-MiniLM-L6-v2."

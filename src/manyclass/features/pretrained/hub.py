@@ -54,7 +54,8 @@ def fetched(name: str, choose: Choice, extra: str, revision: str = "") -> Snapsh
     Without a network, an earlier download serves.
     """
     if name and (folder := Path(name)).is_dir():
-        return Snapshot(name, folder)
+        choose(snapshot := Snapshot(name, folder))
+        return snapshot
     repository, revision = name.partition("@")[0], revision or name.partition("@")[2]
     needed("huggingface_hub", f"The encoder {quoted(name)}", extra)
     try:

@@ -1,4 +1,4 @@
-"""The files of settings in which sentence-transformers describes a model."""
+"""The files in which sentence-transformers saves a model, and how to read its settings."""
 
 import contextlib
 import json
@@ -14,6 +14,7 @@ TOKENISER, TOKENISER_SETTINGS = "tokenizer.json", "tokenizer_config.json"
 MODEL_SETTINGS = "config_sentence_transformers.json"
 TRANSFORMER_SETTINGS = r"sentence_[\w-]+_config\.json"
 POOLING_SETTINGS = r"\w*Pooling/config\.json"
+WEIGHTS = r"model(-\d+-of-\d+)?\.safetensors"
 _SETTINGS = "|".join([CONFIG, MODULES, MODEL_SETTINGS, TOKENISER_SETTINGS, TRANSFORMER_SETTINGS, POOLING_SETTINGS])
 
 
@@ -24,17 +25,21 @@ class Step(NamedTuple):
     folder: PurePosixPath
 
 
-def matching(snapshot: Snapshot, pattern: str) -> list[str]:
+def _matching(snapshot: Snapshot, pattern: str) -> list[str]:
     return [file for file in snapshot.listing if re.fullmatch(pattern, file)]
 
 
+def has_safetensors(snapshot: Snapshot) -> bool:
+    return bool(_matching(snapshot, f"(.*/)?{WEIGHTS}"))
+
+
 def settings_files(snapshot: Snapshot) -> list[str]:
-    return matching(snapshot, _SETTINGS)
+    return _matching(snapshot, _SETTINGS)
 
 
 def settings(snapshot: Snapshot, pattern: str) -> Any:
     """The JSON of the first file that matches, or an empty dict."""
-    return next((json.loads(snapshot.path(file).read_bytes()) for file in matching(snapshot, pattern)), {})
+    return next((json.loads(snapshot.path(file).read_bytes()) for file in _matching(snapshot, pattern)), {})
 
 
 def step_settings(snapshot: Snapshot, step: Step, pattern: str = CONFIG) -> Any:

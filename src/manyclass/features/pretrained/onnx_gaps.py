@@ -65,7 +65,7 @@ def _other_settings(snapshot: Snapshot, origin: Snapshot) -> list[str]:
     normaliser = layout.settings(snapshot, layout.TOKENISER).get("normalizer") or {}
     if normaliser.get("type") == "BertNormalizer" and tokeniser.get("tokenizer_class") not in _AS_SAVED:
         # transformers builds this normaliser anew, from the tokeniser's settings.
-        saved = {name: normaliser[own] for name, own in _NORMALISER.items()}
+        saved = {name: normaliser.get(own) for name, own in _NORMALISER.items()}
         built = saved | {name: tokeniser[name] for name in saved if name in tokeniser}
         for own in saved, built:
             own["strip_accents"] = own["do_lower_case"] if own["strip_accents"] is None else own["strip_accents"]

@@ -71,7 +71,7 @@ def runtime(pooling: Pooling) -> Runtime:
 
 def checked(snapshot: Snapshot, prompt: str | None) -> tuple[Pooling, "OnnxText"]:
     """Read an encoder's settings and load its graph. Raises `Unsuited` unless they give its library's vectors."""
-    _files_by_name(snapshot)
+    _files_by_name(snapshot)  # raises if there is no graph to try
     origin = origin_of(snapshot)
     pooling = Pooling(snapshot, origin, prompt)
     runner = OnnxText(snapshot, pooling)

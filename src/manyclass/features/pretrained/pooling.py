@@ -136,7 +136,7 @@ def origin_of(snapshot: Snapshot) -> Snapshot:
     with layout.reading_settings(snapshot):
         origin = layout.settings(snapshot, CONFIG).get("_name_or_path", "")
         is_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", origin) and not Path(origin).exists()
-    if snapshot.revision and MODULES not in snapshot.listing and is_name:
+    if snapshot.revision and is_name and not (MODULES in snapshot.listing or layout.has_safetensors(snapshot)):
         with contextlib.suppress(InputError):
             return fetched(origin, layout.settings_files, "embeddings")
     return snapshot

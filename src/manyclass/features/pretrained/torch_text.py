@@ -26,13 +26,12 @@ from manyclass.features.pretrained.torch_guards import (
 )
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 8192
-_MARK = "_is_hf_initialized"
+_MARK = "_is_hf_initialized"  # transformers puts it on a model, and on each weight that came from a file
 
-_WEIGHTS = r"model(-\d+-of-\d+)?\.safetensors"
 _DATA = re.compile(
-    rf"{_WEIGHTS}|{layout.TRANSFORMER_SETTINGS}|(config|config_sentence_transformers|modules|tokenizer|tokenizer_config"
-    r"|special_tokens_map|added_tokens|vocab|model\.safetensors\.index)\.json|(vocab|merges)\.txt|bpe\.codes"
-    r"|(spiece|spm|sentencepiece\.bpe|tokenizer)\.model"
+    rf"{layout.WEIGHTS}|model\.safetensors\.index\.json|{layout.TRANSFORMER_SETTINGS}"
+    r"|(config|config_sentence_transformers|modules|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
+    r"|vocab\.json|(vocab|merges)\.txt|bpe\.codes|(spiece|spm|sentencepiece\.bpe|tokenizer)\.model"
 )
 # The library's other steps name classes in their own settings, or are not for sentences.
 _WEIGHTED_STEPS = "Transformer", "StaticEmbedding", "Dense", "LayerNorm", "WeightedLayerPooling"
@@ -41,19 +40,12 @@ _STEPS = *_WEIGHTED_STEPS, "Pooling", "Normalize", "Dropout"
 _ARGUMENTS = {"add_pooling_layer", "dtype", "model_max_length", "padding_side", "torch_dtype", "trust_remote_code"}
 
 
-def has_weights(snapshot: Snapshot) -> bool:
-    return bool(layout.matching(snapshot, f"(.*/)?{_WEIGHTS}"))
-
-
-def _steps(snapshot: Snapshot) -> list[layout.Step]:
-    return layout.steps(snapshot) or [layout.Step("Transformer", PurePosixPath())]
-
-
 def _files(snapshot: Snapshot) -> list[str]:
     """The settings, vocabularies and weights of each step. The digest covers them, and the library sees no others."""
-    steps, paths = _steps(snapshot), list(map(PurePosixPath, snapshot.listing))
+    steps = layout.steps(snapshot) or [layout.Step("Transformer", PurePosixPath())]
+    paths = list(map(PurePosixPath, snapshot.listing))
     _check_steps(snapshot, steps)
-    weighted = {path.parent for path in paths if re.fullmatch(_WEIGHTS, path.name)}
+    weighted = {path.parent for path in paths if re.fullmatch(layout.WEIGHTS, path.name)}
     for step in steps:
         if step.kind in _WEIGHTED_STEPS and step.folder not in weighted:
             raise InputError(
@@ -133,16 +125,16 @@ class TorchText:
             raise ValueError("it is not an encoder of plain texts")
         if (transformer := self._model.transformers_model) is None:
             return
-        # transformers fills in missing weights at random, and marks the others. A pooler's are never used.
+        # transformers makes up the weights or the vocabulary that it does not find. A pooler's weights are never used.
         weights = (weight for name, weight in transformer.named_parameters() if "pooler" not in name)
         if hasattr(transformer, _MARK) and not all(hasattr(weight, _MARK) for weight in weights):
             raise ValueError(OWN_CODE if hasattr(transformer.config, "auto_map") else "some of its weights are missing")
-        if len(tokeniser := self._model.tokenizer) <= len(tokeniser.all_special_ids):  # which it also makes up
+        if len(tokeniser := self._model.tokenizer) <= len(tokeniser.all_special_ids):
             raise ValueError("its vocabulary is missing")
         recipe.check_room(len(tokeniser(recipe.prompt).input_ids), self._model.max_seq_length)
 
     def vectors(self, texts: list[str]) -> list[np.ndarray]:
-        """Of texts that come shortest first."""
+        """A vector for each text. The texts come shortest first."""
         found: list[np.ndarray] = []
         for batch in _batches(texts):
             checkpoint()
