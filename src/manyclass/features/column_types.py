@@ -84,7 +84,7 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
     if column.kind != "b" and names_date(column.name) and _are_counted_dates(known):
         return "date"
     if (known != np.round(known)).any():
-        return "category" if _are_padded_codes(column) else "number"
+        return "category" if _are_padded_codes(column, _SAMPLE // 5) else "number"
     n_values = len(np.unique(known))
     if may_be_id and (
         _is_named_id(column.name, n_values, len(known)) or (n_values >= LEAST_ROWS and is_counter(column.name, known))
@@ -92,7 +92,7 @@ def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> st
         return ID
     if _names_codes(column.name, n_values):
         return "category"
-    return "category" if _are_padded_codes(column) else "number"
+    return "category" if _are_padded_codes(column, _SAMPLE) else "number"
 
 
 def _are_counted_dates(known: np.ndarray) -> bool:
@@ -103,11 +103,11 @@ def _are_counted_dates(known: np.ndarray) -> bool:
     return not 1e5 < known[0] < 1e8 or not np.isnan(parse_dates(list(map(spelled, np.unique(known))), "")).any()
 
 
-def _are_padded_codes(column: Column) -> bool:
+def _are_padded_codes(column: Column, n_judged: int) -> bool:
     """Whether leading zeros mark numbers as codes, such as the postcode 01234 or the diagnosis 007.1."""
     if column.kind in "biuf":
         return False
-    sample = "\n".join(column.take(np.arange(0, len(column), max(1, len(column) // _SAMPLE))).strings())
+    sample = "\n".join(map(spelled, column.cells[:: max(1, len(column) // n_judged)].tolist()))
     if not _PADDED.search(f"\n{sample}\n"):
         return False
     # Measurements in a field of fixed width, such as 045.3, have many values and as many decimals each.

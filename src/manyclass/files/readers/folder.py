@@ -135,7 +135,7 @@ def _table(rows: list[tuple[str, str, str]], content: str, doubt: str | None) ->
 def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Links are followed, but not in circles."""
     if (real := folder.resolve()) not in above:
-        for path in sorted(path for path in folder.iterdir() if not is_litter(path.name)):
+        for path in sorted((own for own in folder.iterdir() if not is_litter(own.name)), key=lambda own: own.name):
             yield from _files(path, (*above, real)) if path.is_dir() else [path]
 
 

@@ -36,7 +36,7 @@ def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
         else:
             yield from ((f"record {number}", row) for number, row in enumerate(rows_in(first, request), 1))
     while True:
-        if values.is_paused():
+        if request.pipe and values.is_paused():
             yield "", PAUSE
         if not values.next_character():
             return
@@ -69,7 +69,7 @@ class _Values:
                 return self._buffer[self._at : self._at + 1]
 
     def is_paused(self) -> bool:
-        return self._request.pipe is not None and not self.next_character(waits=False) and self._request.is_paused
+        return not self.next_character(waits=False) and self._request.is_paused
 
     def skip_one(self) -> None:
         self._at += 1

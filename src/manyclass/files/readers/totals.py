@@ -6,13 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from manyclass.core.errors import counted, warn
+from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.features.numbers import is_gap, parse_numbers
 from manyclass.features.table_input import Column, spelled
 from manyclass.files.file_table import FileTable
 
-_TOTAL = r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|summa|suma|gesamt\w*|razem|итого|всего|合計|合计|总计)"
-_NAMES_TOTAL = re.compile(rf"{_TOTAL}(?: general| général| result| ?\(.*\))? ?:?", re.IGNORECASE)
-_NAMES_OTHER = re.compile(r"(?:average|avg|mean|count|mittelwert|moyenne) ?:?", re.IGNORECASE)
+_TOTAL = (
+    r"(?:grand |sub-?)?(?:totals?|totale|totaal|sum|summe|summa|suma|gesamt\w*|razem|итого|всего|合計|合计|总计)"
+    r"(?: general| général| result| ?\(.*\))?"
+)
+_NAMES_TOTAL = re.compile(rf"{_TOTAL} ?:?", re.IGNORECASE)
+_NAMES_SUMMARY = re.compile(rf"(?:{_TOTAL}|average|avg|mean|count|mittelwert|moyenne) ?:?", re.IGNORECASE)
 _MOST_ROWS, _LEAST_ABOVE = 3, 10
 _SUMMED_CELLS, _JUDGED_COLUMNS, _LONGEST_CELL = 2**19, 50, 40
 
@@ -37,7 +41,7 @@ def without_totals(tables: Iterator[FileTable], name: str) -> Iterator[FileTable
 
 
 class _Above:
-    """The columns of numbers in the rows so far, while those are few. They are parsed only if a row may sum them."""
+    """The columns that may hold numbers in the rows so far, while those are few. They are parsed only when needed."""
 
     def __init__(self) -> None:
         self._parts, self._n_rows, self._is_whole = dict[str, list[Column]](), 0, True
@@ -48,7 +52,7 @@ class _Above:
         self._is_whole = not self._parts or (self._is_whole and self._n_rows * len(columns) <= _SUMMED_CELLS)
         for column in columns if self._is_whole and len(table) else ():
             parts = self._parts.setdefault(column.name, [])
-            if column.cells.ndim == 1 and not column.is_nested and _is_number_or_gap(_cells(column, 1)[0]):
+            if not column.is_nested and len(_cell(column, -1)) <= _LONGEST_CELL:
                 parts.append(column)
 
     def totals_in(self, table: FileTable) -> int:
@@ -56,49 +60,46 @@ class _Above:
         columns = table.columns[:_JUDGED_COLUMNS]
         if len(columns) < 2 or not len(table) or any(column.is_nested for column in columns):
             return 0
-        rows = list(zip(*(_cells(column, _MOST_ROWS) for column in columns), strict=True))
-        n_named = next((count for count, row in enumerate(reversed(rows)) if not _is_named(row)), len(rows))
-        if not (n_named or self._is_whole):
-            return 0
-        for count in range(max(n_named, 1), 0, -1):
-            if all(self._sums_up(columns, rows[back], back, count) for back in range(-count, 0)):
+        n_named, most = 0, min(_MOST_ROWS, len(table))
+        while n_named < most and _has_word(columns, -n_named - 1, _NAMES_SUMMARY):
+            n_named += 1
+        for count in range(max(n_named, self._is_whole), 0, -1):
+            if all(self._sums_up(columns, row, count) for row in range(-count, 0)):
                 return count
         return 0
 
-    def _sums_up(self, columns: list[Column], row: tuple[str, ...], back: int, count: int) -> bool:
-        """Whether the row, `back` from the end, sums up all but the last `count`."""
-        n_above, names_total = self._n_rows + len(columns[0]) - count, any(map(_NAMES_TOTAL.fullmatch, row))
-        filled = [(column, cell) for column, cell in zip(columns, row, strict=True) if not is_gap(cell)]
-        numbers = [column for column, cell in filled if _is_number_or_gap(cell)]
-        agrees, is_beyond, has_sum = self._is_whole and bool(numbers), False, False
-        for column in numbers:
-            own = _numbers(column)
+    def _sums_up(self, columns: list[Column], row: int, count: int) -> bool:
+        """Whether the row, counted from the end, sums up all but the last `count`."""
+        n_above, names_total = self._n_rows + len(columns[0]) - count, _has_word(columns, row, _NAMES_TOTAL)
+        words, n_numbers, agrees, is_beyond, has_sum = [], 0, self._is_whole, False, False
+        for column in (own for own in columns if not is_gap(_cell(own, row))):
+            if len(cell := _cell(column, row)) > _LONGEST_CELL or parse_numbers([cell], False)[1][0]:
+                words.append(column)
+                continue
+            own, n_numbers = _numbers(column), n_numbers + 1
             above = np.concatenate([*map(_numbers, self._parts.get(column.name, [])), own[:-count]])
-            value, known = own[back], above[np.isfinite(above)]
+            value, known = own[row], above[np.abs(above) <= LARGEST_VALUE]
             has_sum |= (is_sum := _is_about(value, known.sum()))
             agrees &= is_sum or value in (n_above, len(known)) or _is_about(value, known.sum() / max(len(known), 1))
             is_beyond |= bool(abs(value) > 2 * np.abs(known).max(initial=0) > 0)
             if not (agrees or names_total):
                 return False
+        agrees, is_alone = agrees and n_numbers > 0, len(words) + n_numbers == 1
         if n_above < _LEAST_ABOVE:
-            is_summary = names_total and n_above > 1 and ((agrees and has_sum) or len(filled) == 1)
+            is_summary = names_total and n_above > 1 and ((agrees and has_sum) or is_alone)
+        elif agrees:
+            is_summary = is_beyond or _has_word(columns, row, _NAMES_SUMMARY)
         else:
-            is_summary = (agrees and (is_beyond or _is_named(row))) or (names_total and (is_beyond or len(filled) == 1))
-        words = (pair for pair in filled if not _is_number_or_gap(pair[1]))
-        return is_summary and not any(cell in map(str.strip, column.strings()[:-count]) for column, cell in words)
+            is_summary = names_total and (is_beyond or is_alone)
+        return is_summary and not any(_cell(own, row) in map(str.strip, own.strings()[:-count]) for own in words)
 
 
-def _cells(column: Column, count: int) -> list[str]:
-    """The last few."""
-    return [cell.strip() for cell in column.take(np.arange(max(len(column) - count, 0), len(column))).strings()]
+def _cell(column: Column, row: int) -> str:
+    return spelled(column.cells[row]).strip()
 
 
-def _is_named(row: tuple[str, ...]) -> bool:
-    return any(_NAMES_TOTAL.fullmatch(cell) or _NAMES_OTHER.fullmatch(cell) for cell in row)
-
-
-def _is_number_or_gap(cell: str) -> bool:
-    return len(cell) <= _LONGEST_CELL and not parse_numbers([cell], False)[1][0]
+def _has_word(columns: list[Column], row: int, words: re.Pattern[str]) -> bool:
+    return any(words.fullmatch(_cell(column, row)) for column in columns if column.kind in "TO")
 
 
 def _numbers(column: Column) -> np.ndarray:
