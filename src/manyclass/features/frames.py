@@ -85,6 +85,8 @@ def table_of_frame(frame: nw.DataFrame[Any]) -> Table:
 
 def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
     kind, rows = series.dtype, range(len(series))
+    if kind.is_float():
+        return [Column(name, _cells_of(series), rows)]
     if (vectors := _polars_vectors(series)) is not None:
         return [Column(name, vectors, rows, is_nested=True)]
     if isinstance(kind, nw.Struct) and series.implementation.is_polars():

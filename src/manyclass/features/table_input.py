@@ -93,7 +93,8 @@ class Column:
             return self.cells.tolist()
         if self.kind == "M":
             return ["" if cell == "NaT" else cell for cell in np.datetime_as_string(self.cells, unit="auto").tolist()]
-        return [spelled(cell) for cell in (self.cells if self.cells.dtype == np.float32 else self.cells.tolist())]
+        cells = list(self.cells) if self.cells.dtype == np.float32 else self.cells.tolist()
+        return cells if self.kind == "O" and set(map(type, cells)) == {str} else list(map(spelled, cells))
 
     @cached_property
     def distinct(self) -> tuple[list[str], np.ndarray]:

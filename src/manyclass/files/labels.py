@@ -110,7 +110,7 @@ def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Col
     if column.kind not in "biu":
         column = Column(column.name, np.array(column.strings(), dtype=object), column.row_numbers)
     if not label.are_sets and column.kind == "O":
-        is_known = [bool(cell.strip()) for cell in column.cells.tolist()]
+        is_known = np.fromiter(map(bool, map(str.strip, column.cells.tolist())), bool, len(column))
     return column, np.flatnonzero(is_known)
 
 

@@ -23,7 +23,8 @@ class Records:
         self.line, self.width = 1, 0
 
     def _feed(self) -> Iterator[str]:
-        while (line := self._pending.popleft() if self._pending else next(self._lines, None)) is not None:
+        pending, lines = self._pending, self._lines
+        while (line := pending.popleft() if pending else next(lines, None)) is not None:
             if line or not self._taken:  # a pause within a record is waited out
                 self._taken.append(line)
                 yield line
@@ -33,7 +34,8 @@ class Records:
         put back, and never the last of the file or the last before a pause."""
         if len(self._pending) > 1 or "" in self._pending:
             return []
-        lines, self._pending = list(self._pending), deque()
+        lines = list(self._pending)
+        self._pending.clear()
         for line in self._lines:
             lines.append(line)
             if not line or ((size := size - len(line) - 8 * self.width - 64) < 0 and len(lines) > 1):

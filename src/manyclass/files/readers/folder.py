@@ -78,12 +78,12 @@ def read_folder(folder: Path, reading: Reading, expected: Expected, is_one_of_se
     is_class = is_one_of_several and not any(path.is_dir() and not is_litter(path.name) for path in folder.iterdir())
     top = f"{folder.resolve().name}/" * is_class
     paths = list(_files(folder, ()))
-    skipped: list[str] = []
+    depth, skipped = len(folder.parts), list[str]()
     are_images = _holds_images(paths, reading, expected)
 
     def rows() -> Iterator[tuple[str, str, str]]:
         for path in paths:
-            name = _printable(top + path.relative_to(folder).as_posix())
+            name = _printable(top + "/".join(path.parts[depth:]))
             cell = (ImagePath(path) if is_image(path) else None) if are_images else _text_of(path, reading)
             if cell is None:
                 skipped.append(name)

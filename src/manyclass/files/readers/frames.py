@@ -57,7 +57,7 @@ def _without_unreadable(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
     """Polars lacks some types that the formats have, such as decimals of 256 bits. Such a column is refused by its
     name if it is needed, and is otherwise empty."""
     for at, (name, kind) in enumerate(frame.collect_schema().items()):
-        if "Decimal" in str(kind) or "Extension" in str(kind):
+        if not kind.is_float() and re.search("Decimal|Extension", str(kind)):
             try:
                 frame.select(pl.nth(at)).head(1).collect()
             except _FAULTS as error:

@@ -47,7 +47,7 @@ class Body:
         n_gaps = 0  # that data followed; in a file with many, a gap sets nothing apart
         for record in records:
             is_usual = len(record) == width and record[1] != second_name and not is_after_gap
-            if is_usual and (_is_filled(record[-1]) or any(map(_is_filled, record[1:]))):
+            if is_usual and (str(record[-1] or "").strip() or any(map(_is_filled, record[1:]))):
                 has_rows = True
                 yield record
             elif record is PAUSE:  # whoever waits for an answer has sent no footnote

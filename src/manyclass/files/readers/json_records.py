@@ -106,13 +106,13 @@ def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> It
 
 
 def _size(record: dict[str, Any]) -> int:
-    return sum(len(cell) for cell in record.values() if type(cell) is str)
+    return sum([len(cell) for cell in record.values() if type(cell) is str])
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, customs: Customs) -> FileTable:
     columns, records = [], {name[:at] for name in names for at, mark in enumerate(name) if mark == "."}
     for name, *others in _spellings(batch, names):
-        cells = [record.get(name) for record in batch]
+        cells = list(map(dict.get, batch, itertools.repeat(name)))
         for other in others:
             cells = [record.get(other, cell) for record, cell in zip(batch, cells, strict=True)]
         if name not in records or any(cell is not None for cell in cells):  # or it is only ever a missing record
