@@ -164,6 +164,19 @@ def test_the_command_line_trains_and_predicts_from_a_folder(client, tmp_path, mo
     assert '4.parquet lacks "b"' in capfd.readouterr().err
 
 
+def test_workers_read_partitions_and_labels_of_either_type(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200), "label": np.arange(200) % 2})
+    for regions in (("a", "b"), ("d", "c")):
+        for number, (region, kind) in enumerate(zip(regions, (int, float), strict=True)):
+            (folder := tmp_path / regions[0] / f"region={region}").mkdir(parents=True)
+            rows.assign(label=(rows.label + 2 * number).astype(kind)).to_parquet(folder / "0.parquet")
+        assert not run(f"train {regions[0]} --label label -o model --cluster {client.scheduler.address}".split())
+        model = mc.load("model")
+        assert list(map(int, model.classes_)) == [0, 1, 2, 3]
+        assert [int(label) // 2 for label in model.predict(pd.DataFrame({"x": 0, "region": regions}))] == [0, 1]
+
+
 def test_mistakes_are_named(client):
     X, y = sorted_rows(100)
     rows = da.from_array(X, (50, -1))

@@ -165,6 +165,11 @@ def test_a_text_without_a_label_is_no_note(tmp_path):
     assert len(cells_of(write(tmp_path / "data.csv", [["text", "label"], *rows]))["text"]) == 21
 
 
+def test_a_long_name_without_a_label_is_no_note_where_rows_follow(tmp_path):
+    rows = [*([f"Town{n}", "a"] for n in range(20)), ["San Juan de los Lagos", ""], ["Lyon", "b"]]
+    assert len(cells_of(write(tmp_path / "data.csv", [["town", "label"], *rows]))["town"]) == 22
+
+
 def test_every_row_of_a_small_table_counts(tmp_path):
     path = write(tmp_path / "tree.csv", [["child", "parent"], ["root", ""], [1, 2], [3, 2], ["top", ""]])
     assert read_small_table(str(path), ["child"]).columns[0].strings() == ["root", "1", "3", "top"]

@@ -1,5 +1,6 @@
 """Data files that the workers of a cluster read for themselves, a file to a task. All must see the same paths."""
 
+import re
 import stat
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from manyclass.compute import progress
 from manyclass.core.cluster import ClusterParts, in_order, submitted
 from manyclass.core.errors import InputError, warn
 from manyclass.core.inputs import seed_from
-from manyclass.features.table_input import Table
+from manyclass.features.table_input import Column, Table
 from manyclass.files.file_table import FileTable
 from manyclass.files.joining import joined
 from manyclass.files.labelled import Roles, labelled, training_batches
@@ -103,7 +104,16 @@ def _read(
     columns = [replace(find_column(rows.features, name, path), name=name) for name in names]
     features = Table(columns, rows.features.has_names)
     seeds = [seed, *path.encode(errors="replace")]
-    return Rows.drawn(seeds, features, rows.labels.cells, rows.weights, rows.groups, rows.times), rows.unlabelled
+    labels = _typed_like(find_column(first, rows.labels.name, path), rows.labels)
+    return Rows.drawn(seeds, features, labels, rows.weights, rows.groups, rows.times), rows.unlabelled
+
+
+def _typed_like(first: Column, labels: Column) -> np.ndarray:
+    """One file's labels may be integers where another's are floats, as pandas writes them after a gap."""
+    if first.kind not in "biu":
+        return np.array(labels.strings(), object)
+    are_whole = labels.kind == "O" and all(re.fullmatch("0|-?[1-9][0-9]{0,17}", own) for own in labels.distinct[0])
+    return labels.cells.astype(np.int64) if are_whole and first.kind != "b" else labels.cells
 
 
 def _counts(result: Any) -> tuple[int, int, list[str]]:

@@ -57,11 +57,11 @@ class Body:
                 hollow, is_after_gap = hollow + (len(record) > 1), has_rows
             elif header.cells and _is_repeat(record, header):
                 repeated += 1
-            elif self._notes and not any(map(_is_filled, record[1:])) and self._notes.is_note(_texts(record[:1])):
+            elif self._notes and not any(map(_is_filled, record[1:])) and self._notes.is_heading(*_texts(record[:1])):
                 self._skipped_notes.append(as_text(record[0]))
-            elif (is_after_gap or len(record) != width) and self._is_footnote(record, is_after_gap and n_gaps < 2):
+            elif self._is_footnote(record, is_after_gap and n_gaps < 2):
                 held.append((record, self._place()))
-                is_after_gap = True
+                is_after_gap = True  # so that the next row releases it
             else:
                 has_rows, is_after_gap, n_gaps = True, False, n_gaps + is_after_gap
                 held.append((record, self._place()))

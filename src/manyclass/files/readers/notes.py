@@ -32,29 +32,23 @@ class Notes:
         cells = self._first_cells
         return bool(cells) and (are_numbers(cells) or all(map(looks_like_date, cells)))
 
-    def is_note(self, record: Record) -> bool:
-        """Whether its first cell, which is the only filled one, could be no cell of the first column."""
-        if is_gap(cell := record[0]) or any(record[1:]):
-            return False
-        if self._starts_with_value:
-            return _is_prose(cell)
-        most_words = max((len(own.split()) for own in self._first_cells), default=0)
-        are_names = len(self._first_cells) >= _LEAST_ROWS and most_words <= _MOST_NAME_WORDS
-        return are_names and (len(cell.split()) > most_words + 1 or _OPENING.match(cell) is not None)
+    def is_heading(self, cell: str) -> bool:
+        """Whether a first cell is prose among numbers or dates. With no other cell beside it, it is a note anywhere."""
+        is_quantity = re.match(r"\W*\d", cell) and len(cell.split()) <= 2 and not cell.endswith("rows)")  # as "<5" is
+        return self._starts_with_value and not (is_gap(cell) or is_quantity or looks_like_date(cell))
 
     def is_footnote(self, record: Record, is_set_apart: bool, has_lone_cells: bool) -> bool:
         """Whether it is one, if no data follows. An empty row may set it apart; rows above may have had lone cells."""
         filled = [cell for cell in record if cell]
+        is_lone = len(filled) == 1 and not has_lone_cells
         is_usual = has_lone_cells or not self._first_cells or any(map(_OPENING.match, self._first_cells))
         opens = not is_usual and _OPENING.match(filled[0]) is not None
-        if not is_set_apart:
-            return opens and len(record) != self._width
-        is_stray = self._starts_with_value and _is_prose(record[0]) and not is_gap(record[0])
-        return opens or is_stray or any(record[self._width :]) or (len(filled) == 1 and not has_lone_cells)
+        if is_set_apart:
+            return opens or is_lone or self.is_heading(record[0]) or any(record[self._width :])
+        if is_lone and len(self._first_cells) >= _LEAST_ROWS and self._most_words <= _MOST_NAME_WORDS:
+            return opens or len(record[0].split()) > self._most_words + 1
+        return opens and len(record) != self._width
 
-
-def _is_prose(cell: str) -> bool:
-    """Whether it is no attempt at a number or a date, as "<5" and "45 mm" are."""
-    return not looks_like_date(cell) and (
-        re.match(r"\W*\d", cell) is None or len(cell.split()) > 2 or cell.endswith("rows)")
-    )
+    @cached_property
+    def _most_words(self) -> int:
+        return max(len(cell.split()) for cell in self._first_cells)

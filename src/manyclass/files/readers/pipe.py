@@ -8,8 +8,8 @@ from typing import IO, TYPE_CHECKING
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_PAUSE_SECONDS = 0.002  # a writer in full flow refills the pipe sooner
-_READ_BYTES = 2**20
+_PAUSE_SECONDS = 0.002  # a writer of whole blocks sends the next one sooner; one of single lines is answered at once
+_BLOCK_BYTES, _READ_BYTES = 2**12, 2**20
 
 
 class Pipe(io.RawIOBase):
@@ -34,7 +34,8 @@ class Pipe(io.RawIOBase):
         if count := self._lines.readinto(buffer):
             return count
         if self._pauses and self._is_after_line and not self.is_paused:
-            self.is_paused = not select.select([self._descriptor], [], [], _PAUSE_SECONDS)[0]
+            seconds = _PAUSE_SECONDS * (self._lines.tell() + len(self._unfinished) >= _BLOCK_BYTES)
+            self.is_paused = not select.select([self._descriptor], [], [], seconds)[0]
         if self.is_paused:
             return 0
         data = self._unfinished + os.read(self._descriptor, _READ_BYTES)
