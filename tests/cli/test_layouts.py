@@ -41,6 +41,8 @@ def sales():
 def test_a_partitioned_folder_has_its_partition_columns(cli, write):
     write()
     Path("sales/_SUCCESS").touch()
+    Path("sales/_temporary").mkdir()
+    sales().to_parquet("sales/_temporary/0.parquet")
     assert "90 rows of 3 classes" in cli(f"train sales --label label -o model {QUICK}").err
     assert mc.load("model").predict(sales()).tolist() == sales().label.tolist()
     rows = cli("predict model sales --keep region --keep label").rows
@@ -50,6 +52,12 @@ def test_a_partitioned_folder_has_its_partition_columns(cli, write):
         ("us", "b", "b"),
         ("", "c", "c"),
     }
+
+
+def test_a_delta_table_is_refused(cli):
+    sales().to_parquet("sales", partition_cols=["year"])
+    Path("sales/_delta_log").mkdir()
+    assert "is a Delta table" in cli("train sales --label label -o model", status=2).err
 
 
 def test_a_file_that_is_named_itself_gets_no_column_from_its_path(cli):
@@ -73,6 +81,7 @@ def conll(sentences, separator=" ", width=3):
     ("name", "content"),
     [
         ("a.conll", conll(sentences(40))),
+        ("train.tsv", conll(sentences(40), "\t")),
         ("eng.train", "-DOCSTART- -X- O\n\n" + conll(sentences(40)).rstrip()),
         ("a.txt", conll(sentences(40), "\t").replace("\n\n", "\n\t\n\n").replace("\n", "\r\n")),
     ],

@@ -129,6 +129,23 @@ def test_every_format_and_frame_gives_one_model_and_takes_the_others_rows(cli, s
             assert_allclose(shares, right.max(axis=1), atol=1e-6, err_msg=name)
 
 
+def test_evaluate_skips_the_unlabelled_rows_that_training_skipped(cli):
+    rows = [f"T-{n},{n % 3 * 10 + n / 100},c{n % 3}" for n in range(60)]
+    Path("a.csv").write_text("\n".join(["id,x,label", *rows[:30], "T-?,to be measured,", *rows[30:]]))
+    cli(f"train a.csv --label label -o model {QUICK}")
+    assert "On 60 rows" in cli("evaluate model a.csv").out
+
+
+def test_a_column_of_lists_that_is_given_a_type_stays_one(cli):
+    frame = pd.DataFrame({"range": ["[0, 10]", "[10, 20]", "[20, 30]"] * 20, "label": [*"abc"] * 20})
+    frame.to_csv("a.csv", index=False)
+    cli(f"train a.csv --label label --type range=category -o model {QUICK}")
+    in_python = mc.AutoClassifier("logistic", types={"range": "category"}).fit(frame[["range"]], frame.label)
+    for model in (mc.load("model"), in_python):
+        assert model.features_.types_ == {"range": "category"}
+        assert model.predict(pd.DataFrame({"range": [[10, 20], [0, 10]]})).tolist() == ["b", "a"]
+
+
 def two_columns():
     """The first tells the class."""
     random, y = np.random.default_rng(0), np.arange(90) % 3

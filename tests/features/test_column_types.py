@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
+from manyclass.core.errors import DataWarning
 from manyclass.features.dates import parse_dates, parse_times
 
 
@@ -84,7 +85,8 @@ DAYS = pd.Series(pd.date_range("1948-03-01", periods=60, freq="400D"))
 @pytest.mark.parametrize("name", ["date", "OrderDate", "date of birth", "created_at", "Lieferdatum"])
 def test_numbers_in_a_column_named_as_a_date_are_dates_if_all_could_be(name):
     excel = (DAYS - pd.Timestamp("1899-12-30")).dt.days
-    for cells in (excel, excel.astype(str), DAYS.dt.strftime("%Y%m%d").astype(int)):
+    mixed = DAYS.astype(str).where(excel % 3 > 0, excel.astype(str))
+    for cells in (excel, excel.astype(str), mixed, DAYS.dt.strftime("%Y%m%d").astype(int)):
         assert_allclose(features_of(cells, name), features_of(DAYS, name))
     assert_allclose(features_of(excel + 0.75, name), features_of(DAYS + pd.Timedelta(hours=18), name))
     assert type_of([1, 15, 31] * 20, name) == type_of([20250101, 20251399, 20260101] * 20, name) == "number"
@@ -100,6 +102,13 @@ def test_numbers_with_one_unit_throughout_are_numbers(form):
     numbers = [*np.random.default_rng(0).normal(20, 30, 40).round(1), np.nan]
     cells = [form.format(number) for number in numbers[:-1]] + ["n/a"]
     assert_allclose(features_of(cells), features_of(numbers))
+
+
+def test_an_odd_cell_among_numbers_with_a_unit_is_a_gap():
+    with pytest.warns(DataWarning, match='1 cell such as "too large"'):
+        assert_allclose(
+            features_of([*(f"{n / 2} mm" for n in range(30)), "too large"]), features_of([*np.arange(30) / 2, None])
+        )
 
 
 def test_later_numbers_may_lack_the_unit_but_have_no_other():

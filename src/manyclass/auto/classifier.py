@@ -363,14 +363,14 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     def _table_or_matrix(self, X: Any) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
         if self.embeddings is not None or self.prompt is not None:
-            return with_lists_spread(table_of(X))
+            return with_lists_spread(table_of(X), self.types)
         if stays_on_device(self, X) and not self.types:
             return rows_for(self, X, reset=True)
         is_numeric_array = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > 0
         if sp.issparse(X) or (is_numeric_array and not self.types and suits_sparse(X) and np.isfinite(X).all()):
             matrix = feature_matrix(self, X, reset=True)
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
-        return with_lists_spread(table_of(X))
+        return with_lists_spread(table_of(X), self.types)
 
     def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
         self.__dict__.pop("feature_names_in_", None)

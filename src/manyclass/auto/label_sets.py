@@ -119,7 +119,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         deadline, models, table = (
             time.monotonic() + (self.budget or np.inf),
             self._candidates(),
-            with_lists_spread(table_of(X)),
+            with_lists_spread(table_of(X), self.types),
         )
         sets = self._split(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)

@@ -28,7 +28,7 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, 
     streamed_candidates(model, on_disk=False)
     with connected(n_jobs=model.n_jobs) as client:
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
-        parts = aligned_parts(client, partial(_rows, seed_from(model.random_state)), X, **columns)
+        parts = aligned_parts(client, partial(_rows, seed_from(model.random_state), model.types), X, **columns)
         fit_to_parts(model, parts, None if hasattr(y, "chunks") else getattr(y, "name", None))
 
 
@@ -47,10 +47,12 @@ def _footprint(rows: Rows) -> int:
     return int(footprint(rows.features))
 
 
-def _rows(seed: int, first_row: int, X: Any, y: Any = None, times: Any = None, **columns: Any) -> Rows:
+def _rows(
+    seed: int, types: dict[str, str] | None, first_row: int, X: Any, y: Any = None, times: Any = None, **columns: Any
+) -> Rows:
     if sp.issparse(X):
         raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")
-    table = with_lists_spread(table_of(X))
+    table = with_lists_spread(table_of(X), types)
     numbers = range(first_row, first_row + len(table))
     table = replace(table, columns=[replace(column, row_numbers=numbers) for column in table.columns])
     moments = None if times is None else Column("times", np.asarray(times), numbers)

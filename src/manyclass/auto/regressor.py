@@ -54,7 +54,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         return candidates(REGRESSION, self.params or {})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        (model,), table = self._candidates(), with_lists_spread(table_of(X))
+        (model,), table = self._candidates(), with_lists_spread(table_of(X), self.types)
         weights, label_name = sample_weights(sample_weight, len(table)), getattr(y, "name", None)
         typed = Typed.of(self, table, weights)
         self.features_, weights = typed.features, weights * typed.is_usable

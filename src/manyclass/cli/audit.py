@@ -61,7 +61,7 @@ def audit(
             check_writable(output, TABLE, data)
         check_report(report, False, [*data, *filter(None, [output])])
         progress.report(f"Reading {(source := Source(data, reading))}")
-        roles = Roles(ignore or [], weight, group, kept=with_file_names(keep or [], data))
+        roles = Roles(ignore or [], weight, group, kept=with_file_names(keep or [], data), typed=list(column_types))
         rows = read_labelled(source, Label([label] if label else []), roles)
         if rows.label.are_sets:
             raise InputError(f"{source} gives several labels a row, and an audit checks one. Give a file with one.")

@@ -105,7 +105,9 @@ def train(
 
         source, tests = Source(data, reading), Source(test or [], replace(reading, sheet=test_sheet or reading.sheet))
         is_plain = estimator == "auto" and labels.is_flat and not (memory or max_size or validation)
-        roles = Roles(ignore or [], weight, group, time_column, sequence, links_sentences=is_plain)
+        roles = Roles(
+            ignore or [], weight, group, time_column, sequence, typed=list(column_types), links_sentences=is_plain
+        )
         unfitted = partial(labels.model, estimator, params=params, types=None, **shared)
         may_spill = scale.may_spill(unfitted, labels, memory, cluster) and device is None and not validation
         resources.enter_context(using_device(device))

@@ -127,9 +127,10 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
         truths = {TRUTH[cell.casefold()] for cell in sample}
         if len(truths) == 2 or all(len(cell) > 1 for cell in sample):
             return "boolean"
-    if all(map(looks_like_date, sample)):
+    are_dates = all(map(looks_like_date, sample))
+    if are_dates or (names_date(column.name) and any(map(looks_like_date, sample))):  # the rest may be Excel's days
         readable = ~np.isnan(parse_dates(sample, DAY_FIRST)) | ~np.isnan(parse_dates(sample, MONTH_FIRST))
-        if readable.mean() > _NUMBER_SHARE:
+        if readable.all() or (are_dates and readable.mean() > _NUMBER_SHARE):
             return "date"
     if not np.isnan(parse_times(sample)).any():
         return "time"

@@ -18,15 +18,18 @@ _WRITTEN = re.compile(rf"\[(?:(?:[-+.,\s\de]|nan|none|null)*+|(?:{_QUOTED.patter
 _JUDGED_ROWS = 100
 
 
-def with_lists_spread(table: AnyTable) -> AnyTable:
-    """For training, where the cells show what their lists are."""
-    return table.with_columns([own for column in table.columns for own in spread(column)])
+def with_lists_spread(table: AnyTable, typed: Iterable[object] | None = None) -> AnyTable:
+    """For training, where the cells show what their lists are. A column that the user has `typed` stays one."""
+    whole = {id(table.find(str(name))) for name in typed or ()}
+    return table.with_columns([own for column in table.columns for own in spread(column, id(column) in whole)])
 
 
-def spread(column: Column) -> list[Column]:
+def spread(column: Column, is_typed: bool) -> list[Column]:
     """The columns that training makes of this one, which is itself unless it holds lists."""
     if not (lists := _with_written_lists(column)).is_nested:
         return [column]
+    if is_typed:
+        return [as_words(lists)]
     if lists.cells.ndim == 2:
         return as_numbers(lists, lists.cells.shape[1])
     cells = [_flat(cell) for cell in lists.cells.tolist() if isinstance(cell, list)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _WITH_POINT = re.compile(
 )
 _POINTED_THOUSANDS = re.compile(r"[+-]?(?:\d{0,3}|[1-9]\d{0,2}(\.\d{3})+)")
 _WITH_UNIT = re.compile(r"([-+−]?[.,]?\d(?:[\d.,]|\s\d{3})*+)\s?((?:[^\W\d_]|[°‰/·])[^\d\s_-]{0,11}+(?:(?<=m)[23])?)")
-_SAMPLE = 500
+_SAMPLE = 200
 _LONGEST = 400  # no float is written longer
 _SWAP = str.maketrans(",.", ".,")
 
@@ -60,15 +60,10 @@ def decimal_signs(cells: list[str]) -> set[str]:
     return found
 
 
-def units_of(cells: Iterable[str]) -> set[str]:
-    """The units after these numbers, such as "mm". There are none unless every cell that is no gap has one."""
-    units = set()
-    for cell in cells:
-        if not is_gap(cell):
-            if not (unit := _split_unit(cell)[1]):
-                return set()
-            units.add(unit)
-    return units
+def units_of(cells: Collection[str]) -> set[str]:
+    """The units after these numbers, such as "mm". There are none unless nine in ten filled cells have one."""
+    units = [_split_unit(cell)[1] for cell in cells if not is_gap(cell)]
+    return set(units) - {""} if units.count("") <= len(units) / 10 else set()
 
 
 def unit_of(cells: list[str]) -> str:

@@ -110,7 +110,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit` and `transform` in one pass."""
         self._validate_params()
-        table = with_lists_spread(table_of(X))
+        table = with_lists_spread(table_of(X), self.types)
         weights = sample_weights(sample_weight, len(table))
         return self._fit(*self._typed(table, weights), weights)
 

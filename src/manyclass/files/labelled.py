@@ -29,6 +29,7 @@ class Roles:
     time: str | None = None
     sequence: str | None = None  # it stays among the features, whatever other role it has
     kept: Sequence[str] = ()  # for the output, whatever their role
+    typed: Sequence[str] = ()  # by --type, so that their lists are not spread
     links_sentences: bool = False  # whether those of a CoNLL file are to be sequences
 
     @property
@@ -125,7 +126,7 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
     }
     weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
     with source.blamed():
-        features = _features(table, taken, is_whole)
+        features = _features(table, taken, roles.typed, is_whole)
         weights = None if weight is None else weights_in(weight)
     if not features:
         raise InputError(f"{source} has no column to learn from, besides the label and those set aside. Add one.")
@@ -150,10 +151,13 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
     )
 
 
-def _features(table: FileTable, taken: set[str], is_whole: bool) -> list[Column]:
+def _features(table: FileTable, taken: set[str], typed: Sequence[str], is_whole: bool) -> list[Column]:
     left = (column for column in table.columns if column.name not in taken)
     left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
-    return [own for column in left for own in (for_training(column) if is_whole or column.kind != SPARSE else [column])]
+    whole, features = {id(table.find(name)) for name in typed}, list[Column]()
+    for column in left:
+        features += for_training(column, id(column) in whole) if is_whole or column.kind != SPARSE else [column]
+    return features
 
 
 def _class_count(labels: Column, label: Label) -> int:

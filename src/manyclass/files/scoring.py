@@ -1,6 +1,6 @@
 """Running a saved model over a data file, a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,10 +91,15 @@ def _features(matcher: Matcher, table: FileTable, file: str, source: Source) -> 
 
 
 def _scored_by(
-    models: Sequence[TableModel], source: Source, others: Sequence[str], label: Label | None, with_remoteness: bool
+    models: Sequence[TableModel],
+    source: Source,
+    others: Sequence[str],
+    label: Label | None,
+    with_remoteness: bool,
+    chosen: Callable[[FileTable, str], np.ndarray] | None = None,
 ) -> Iterator[tuple[str, FileTable, Table, list[Any]]]:
     """Each batch's file, its table and features as the first model sees them, and every model's output. One pass serves
-    them all, since a pipe allows no second."""
+    them all, since a pipe allows no second. Only the `chosen` rows of a batch are read, unless they form sequences."""
     matchers, expected = _matchers(models, others, label)
     width = sum(len(getattr(model, "classes_", [0])) for model in models)
     numbers = set.intersection(*(_plain_number_names(model) for model in models))
@@ -103,10 +108,13 @@ def _scored_by(
     batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
     for model, matcher in zip(models, matchers, strict=True):
         if isinstance(model, AutoChain):
+            chosen = None
             batches = in_whole_sequences(batches, matcher, model._sequence_name, source)
     for file, batch in batches:
         with source.blamed(cells_only=True):
             tables = [matcher.named(batch, file) for matcher in matchers]
+            if chosen and len(rows := chosen(tables[0], file)) < len(batch):
+                batch, tables = batch.take(rows), [table.take(rows) for table in tables]
             inputs = [_features(matcher, table, file, source) for matcher, table in zip(matchers, tables, strict=True)]
         if len(batch) == 0:
             yield file, tables[0], inputs[0], list(map(_no_output, models))
@@ -153,11 +161,20 @@ def labelled_batches(
     """Labels with features, and each model's output. `name` is the label's column, if the user gave it."""
     used = skipped = unread = 0
     label, spelling = label_for(models, name), Spelling(models[0])
-    for file, table, features, outputs in _scored_by(models, source, [], label, with_remoteness):
-        levels = label_columns(table, label, file, features.names)
+
+    def labels_in(table: FileTable, file: str) -> tuple[Column, np.ndarray]:
+        nonlocal skipped
+        levels = label_columns(table, label, file, models[0]._column_names)
         with source.blamed():
             labels, rows = labels_of(table, levels, label)
-        used, skipped = used + len(rows), skipped + len(labels) - len(rows)
+        skipped += len(labels) - len(rows)
+        return labels, rows
+
+    # As in training, the cells of a row without a label need not make sense.
+    batches = _scored_by(models, source, [], label, with_remoteness, lambda *batch: labels_in(*batch)[1])
+    for file, table, features, outputs in batches:
+        labels, rows = labels_in(table, file)
+        used += len(rows)
         rows, n_labelled = rows[~unusable_rows(features)[rows]], len(rows)
         unread += n_labelled - len(rows)
         if len(rows):

@@ -15,7 +15,7 @@ from manyclass.files.file_table import FileTable
 from manyclass.solvers.choice import is_sparse_enough
 
 
-def for_training(column: Column) -> list[Column]:
+def for_training(column: Column, is_typed: bool) -> list[Column]:
     """Features that are seldom zero become columns, scaled like a table's. So do lists of equally many numbers."""
     if isinstance(column, SparseColumn):
         if (indices := dense_indices(column, column.used, column.cells.nnz, len(column))) is None:
@@ -25,7 +25,7 @@ def for_training(column: Column) -> list[Column]:
     if column.is_nested:  # before a column is made for each
         longest = max((len(cell) for cell in column.cells[:100] if isinstance(cell, list | np.ndarray)), default=0)
         limits.COLUMNS.check(longest, f"Column {quoted(column.name)}")
-    return spread(column)
+    return spread(column, is_typed)
 
 
 def dense_indices(column: SparseColumn, used: np.ndarray, n_entries: int, n_rows: int) -> np.ndarray | None:

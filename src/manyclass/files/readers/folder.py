@@ -35,9 +35,12 @@ def data_files_in(folder: Path) -> list[str]:
     """The parts of an export: the tables in a folder that has no subfolders, or only ones named like `region=eu`."""
     entries = [path for path in sorted(folder.iterdir()) if not is_litter(path.name)]
     if folders := [path for path in entries if path.is_dir()]:
-        if not all(_PARTITION.fullmatch(path.name) for path in folders):
+        if not all(_PARTITION.fullmatch(path.name) or path.name.startswith("_") for path in folders):
             return []
-        entries = list(_files(folder, ()))
+        if (folder / "_delta_log").is_dir():
+            raise InputError(f"{folder} is a Delta table, whose files hold deleted rows too. Export it as Parquet.")
+        inner = (own for path in folders if _PARTITION.fullmatch(path.name) for own in _files(path, ()))
+        entries = [*(path for path in entries if not path.is_dir()), *inner]
     tables = [str(path) for path in entries if format_by_name(path.name)]
     others = [path for path in entries if not format_by_name(path.name) and not path.name.startswith("_")]
     if len(others) > len(tables):

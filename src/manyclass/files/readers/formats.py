@@ -78,7 +78,8 @@ def read(request: Request) -> Iterator[FileTable]:
     format = checked_format(request.reading.format) if request.reading.format else _by_bytes(request)
     # A file that is named for a binary format, but does not start like one, is often an export of text.
     if format is None and (named := format_by_name(request.path)) not in _MAGIC.values():
-        format = named
+        is_tabbed = named == "csv" and ".tsv" in request.path.lower()
+        format = "conll" if is_tabbed and _is_conll(request) else named
     request.is_guessed, format = format is None, format or _by_lines(request)
     request.reading = replace(request.reading, format=format)
     tables = import_module(f"{__package__}.{_READERS[format]}").read(request)
@@ -93,12 +94,16 @@ def _by_bytes(request: Request) -> str | None:
     return next((format for magic, format in _MAGIC.items() if request.head.startswith(magic)), None)
 
 
+def _first_text(request: Request, size: int) -> str:
+    return request.head[:size].decode(request.encoding, errors="replace").lstrip("\ufeff")
+
+
 def _by_lines(request: Request) -> str:
-    sample = request.head[:_SAMPLE_BYTES].decode(request.encoding, errors="replace").lstrip("\ufeff")
+    sample = _first_text(request, _SAMPLE_BYTES)
     lines = [line for line in map(str.strip, re.split(r"[\r\n]+", sample)) if line]
     if _MARKUP.match(sample) and not request.expected.one_text:
         raise InputError(f"{request.name} is a web page or XML. Open it in a spreadsheet, and save it as CSV.")
-    if request.expected.sentences or _is_conll(sample):
+    if _is_conll(request):
         return "conll"
     if _JSON.match(sample):
         return "json"
@@ -119,11 +124,12 @@ def _by_lines(request: Request) -> str:
     return "libsvm" if sum(bool(_LIBSVM.fullmatch(line)) for line in several_words) >= needed else "csv"
 
 
-def _is_conll(sample: str) -> bool:
-    """By its own first line, or by sentences whose tokens end in tags such as O and B-PER."""
-    if sample.lstrip().startswith(("-DOCSTART-", "# sent_id", "# newdoc", "# text = ")):
+def _is_conll(request: Request) -> bool:
+    """By the model, by its own first line, or by sentences whose tokens end in tags such as O and B-PER."""
+    sample = _first_text(request, _CONLL_BYTES).strip()
+    if request.expected.sentences or sample.startswith(("-DOCSTART-", "# sent_id", "# newdoc", "# text = ")):
         return True
-    lines = [line.strip() for line in sample[:_CONLL_BYTES].strip().splitlines()[:-1]]
+    lines = [line.strip() for line in sample.splitlines()[:-1]]
     filled = [line for line in lines if line]
     is_tagged = len(set(map(len, map(str.split, filled)))) == 1 and all(map(_TAGGED.fullmatch, filled))
     return is_tagged and "" in lines
