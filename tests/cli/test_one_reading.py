@@ -1,6 +1,7 @@
 """The same rows give the same model and predictions, in whatever format or frame they come."""
 
 import datetime as dt
+import decimal
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ NOON = dt.datetime(2024, 1, 13, 12)
 # A cell for a row of class k.
 CELLS = {
     "number": lambda r, k: round(r.normal(k), 4),
+    "money": lambda r, k: decimal.Decimal(f"{r.normal(5 + k):.3f}"),
     "whole": lambda r, k: int(r.integers(5) + 3 * k),
     "category": lambda r, k: ["red", "crème", "a, b", 'say "x"'][k + r.integers(2)],
     "flag": lambda r, k: bool(r.random() < 0.3 * (k + 0.5)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
@@ -93,7 +94,7 @@ def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
         fields = (field.name for field in kind.fields)
         return [own for field in fields for own in _columns_of(f"{name}.{field}", series.struct.field(field))]
     cells = _cells_of(series)
-    if cells.dtype != object or not (kind.is_nested() or kind in (nw.Object, nw.Unknown)):
+    if cells.dtype != object or not (kind.is_nested() or kind in (nw.Object, nw.Unknown, nw.Decimal)):
         return [Column(name, cells, rows, is_categorical=kind in (nw.Categorical, nw.Enum))]
     filled = [cell for cell in cells.tolist() if not is_missing(cell)]
     if not (filled and all(isinstance(cell, Mapping) for cell in filled)):
@@ -119,6 +120,8 @@ def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:
 def _of_objects(name: str, cells: np.ndarray) -> Column:
     """A column of Python objects. Any arrays, tuples and sets among them become lists."""
     rows, kinds = range(len(cells)), set(map(type, cells))
+    if Decimal in kinds:  # as text, 5.125 could be taken for thousands; a long whole number keeps its digits
+        cells = np.fromiter((float(own) if type(own) is Decimal and "." in str(own) else own for own in cells), object)
     if not any(issubclass(kind, _LISTS) for kind in kinds):
         return Column(name, cells, rows)
     if kinds == {np.ndarray} and len({(cell.shape, cell.dtype) for cell in cells}) == 1:
@@ -143,8 +146,6 @@ def _plain(cell: object) -> object:
 
 def _cells_of(series: nw.Series[Any]) -> np.ndarray:
     kind = series.dtype
-    if isinstance(kind, nw.Decimal) and kind.scale:  # as text, 5.125 could be taken for thousands
-        return np.array([np.nan if is_missing(cell) else float(cell) for cell in series.to_list()])
     if kind == nw.Duration:
         return np.asarray(series.to_numpy()) / np.timedelta64(1, "s")
     has_exact_gaps = kind.is_integer() and series.null_count()  # as floats, long integers would lose digits
