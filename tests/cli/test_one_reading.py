@@ -251,6 +251,14 @@ def test_every_verb_takes_every_kind_of_column(cli, estimator):
     assert "vector[0]" in mc.Report.from_estimator(mc.load("model"), rows, 2 - classes).html
 
 
+def test_arrays_of_pixels_in_a_column_are_images_if_it_is_typed_so():
+    y = np.arange(30) % 2
+    pixels = [(100 * (np.random.default_rng(n).random((8, 8, 3)) + k)).astype(np.uint8) for n, k in enumerate(y)]
+    assert_allclose(mc.ImageFeatures().fit_transform(pd.Series(pixels)), mc.ImageFeatures().fit_transform(pixels))
+    frame = pd.DataFrame({"photo": pixels})
+    assert mc.AutoClassifier("logistic", types={"photo": "image"}).fit(frame, y).score(frame, y) == 1
+
+
 def test_a_series_of_vectors_is_a_matrix():
     X, y = two_columns()
     assert (mc.AutoClassifier("logistic").fit(pd.Series(list(X)), y).predict(X) == y).all()

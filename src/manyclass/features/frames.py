@@ -15,7 +15,7 @@ from manyclass.compute.tensors import on_host
 from manyclass.core.errors import InputError
 from manyclass.core.target import is_missing
 from manyclass.features.cells import flat_record, typed_column
-from manyclass.features.lists import as_words
+from manyclass.features.lists import as_words, holds_matrices
 from manyclass.features.pictures import is_picture
 from manyclass.features.table_input import Column, Customs, Table, distinct_names
 
@@ -118,11 +118,11 @@ def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:
 
 
 def _of_objects(name: str, cells: np.ndarray) -> Column:
-    """A column of Python objects. Any arrays, tuples and sets among them become lists."""
+    """A column of Python objects. Vectors, tuples and sets become lists; matrices stay, as they may be pixels."""
     rows, kinds = range(len(cells)), set(map(type, cells))
     if Decimal in kinds:  # as text, 5.125 could be taken for thousands; a long whole number keeps its digits
         cells = np.fromiter((float(own) if type(own) is Decimal and "." in str(own) else own for own in cells), object)
-    if not any(issubclass(kind, _LISTS) for kind in kinds):
+    if not any(issubclass(kind, _LISTS) for kind in kinds) or holds_matrices(cells):
         return Column(name, cells, rows)
     if kinds == {np.ndarray} and len({(cell.shape, cell.dtype) for cell in cells}) == 1:
         first = cells[0]

@@ -26,10 +26,10 @@ def with_lists_spread(table: AnyTable, typed: Iterable[object] | None = None) ->
 
 def spread(column: Column, is_typed: bool) -> list[Column]:
     """The columns that training makes of this one, which is itself unless it holds lists."""
-    if not (lists := _with_written_lists(column)).is_nested:
-        return [column]
     if is_typed:
-        return [as_words(lists)]
+        return [as_words(column)]
+    if not (lists := _as_lists(column)).is_nested:
+        return [column]
     if lists.cells.ndim == 2:
         return as_numbers(lists, lists.cells.shape[1])
     cells = [_flat(cell) for cell in lists.cells.tolist() if isinstance(cell, list)]
@@ -51,9 +51,21 @@ def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
     for name, count in counts.items():
         if table.find(item_name(name, 0)) is not None or (column := table.find(name)) is None:
             continue
-        if (lists := _with_written_lists(column)).is_nested or not any(column.distinct[0]):
+        if (lists := _as_lists(column)).is_nested or not any(column.distinct[0]):
             items[id(column)] = as_numbers(lists, count)
     return table.with_columns([own for column in table.columns for own in items.get(id(column), [column])])
+
+
+def holds_matrices(cells: np.ndarray) -> bool:
+    return any(isinstance(cell, np.ndarray) and cell.ndim > 1 for cell in cells[:_JUDGED_ROWS])
+
+
+def _as_lists(column: Column) -> Column:
+    """Nested, if its cells are matrices or lists in any form."""
+    if column.kind != "O" or not holds_matrices(column.cells):
+        return _with_written_lists(column)
+    lists = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column.cells)
+    return Column(column.name, np.fromiter(lists, object, len(column)), column.row_numbers, is_nested=True)
 
 
 def _with_written_lists(column: Column) -> Column:
