@@ -306,3 +306,13 @@ def test_equal_labels_are_one_within_sets_and_paths(cli, flag):
     names = model._paths.taxonomy.names if "path" in flag else model.classes_.tolist()
     assert sum(name in ("thé", "the\u0301") for name in names) == 1
     assert cli("evaluate model a.csv --json").out == cli("evaluate model b.csv --json").out
+
+
+def test_a_field_and_a_column_of_one_name_are_not_chosen_between(cli):
+    trained = pl.DataFrame({"user.age": np.arange(60.0) % 20, "label": ["a"] * 30 + ["b"] * 30})
+    trained.write_parquet("trained.parquet")
+    cli("train trained.parquet --label label -o model")
+    (both := trained.with_columns(user=pl.struct(age=-pl.col("user.age")))).write_parquet("both.parquet")
+    assert 'two columns named "user.age"' in cli("predict model both.parquet", status=2).err
+    with pytest.raises(ValueError, match=r'two columns named "user\.age"'):
+        mc.load("model").predict(both)

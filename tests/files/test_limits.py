@@ -67,6 +67,7 @@ CASES = [
     ("CHARACTERS", "a.svm", text(lambda n: "1 1:0.".ljust(n, "1") + "\n")),
     ("CHARACTERS", "a.jsonl", lambda path, n: long(n).write_ndjson(path)),
     ("CHARACTERS", "a.parquet", lambda path, n: long(n).write_parquet(path)),
+    ("CHARACTERS", "a.arrow", lambda path, n: long(n).select("label", mail=pl.struct("text")).write_ipc(path)),
     ("CHARACTERS", "folder", in_folder),
     ("JSON_DEPTH", "a.json", text(lambda n: '[{"label": "a", "x": ' + "[" * (n - 1) + "]" * (n - 1) + "}]")),
     ("JSON_DOCUMENT", "a.json", text(lambda n: '{"label": "a", "x": 1'.ljust(n + (n > MOST) * 9 - 1) + "}")),

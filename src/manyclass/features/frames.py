@@ -49,7 +49,8 @@ def table_of(X: Any) -> Table:
     if isinstance(wrapped, nw.DataFrame):
         if 0 in wrapped.shape:
             raise InputError(f"X has the shape {wrapped.shape}. It needs at least one row and one column.")
-        return replace(table_of_frame(wrapped), repeated=repeated)
+        table = table_of_frame(wrapped)
+        return replace(table, repeated=repeated | table.repeated)
     if sp.issparse(X):
         raise InputError("X is sparse, and a table must be dense. Pass it straight to a classifier.")
     array = np.asarray(_cells_of(wrapped) if isinstance(wrapped, nw.Series) else X)
@@ -81,7 +82,7 @@ def table_of_frame(frame: nw.DataFrame[Any]) -> Table:
     if repeated:
         columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
     has_names = any(isinstance(name, str) for name in frame.columns)
-    return Table(columns, has_names, has_keys=not has_names)
+    return Table(columns, has_names, has_keys=not has_names, repeated=repeated)
 
 
 def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:

@@ -88,7 +88,9 @@ def _tables(frame: pl.LazyFrame, names: list[str], request: Request, customs: Cu
             places = [list(map(spool.put, in_batches(_table(group, request, customs), step))) for group in groups]
             for pieces in (list(map(spool.get, own)) for own in zip(*places, strict=True)):
                 columns = [replace(column, customs=customs) for piece in pieces for column in piece.columns]
-                yield FileTable(columns, has_names=True, aside=sum((piece.aside for piece in pieces), ()))
+                aside = sum((piece.aside for piece in pieces), ())
+                repeated = frozenset(name for piece in pieces for name in piece.repeated)
+                yield FileTable(columns, has_names=True, aside=aside, repeated=repeated)
 
 
 def _bytes_a_row(frame: pl.LazyFrame, names: list[str]) -> np.ndarray:
@@ -108,9 +110,18 @@ def _scanned(file: IO[bytes], request: Request) -> pl.LazyFrame:
 
 
 def _table(frame: pl.DataFrame, request: Request, customs: Customs) -> FileTable:
-    for name in (name for name, kind in frame.schema.items() if kind == pl.String):
-        longest: Any = frame[name].str.len_chars().max()
-        limits.CHARACTERS.check(longest or 0, f"{request.name}, column {quoted(name)},")
-    columns = [replace(column, customs=customs) for column in table_of_frame(nw.from_native(frame)).columns]
+    _check_lengths(frame, request)
+    table = table_of_frame(nw.from_native(frame))
+    columns = [replace(column, customs=customs) for column in table.columns]
     aside = tuple(name for name in frame.columns if name.startswith(_PANDAS_INDEX))
-    return FileTable(columns, has_names=True, aside=aside)
+    return FileTable(columns, has_names=True, aside=aside, repeated=table.repeated)
+
+
+def _check_lengths(frame: pl.DataFrame, request: Request, prefix: str = "") -> None:
+    """Of every text, those in records too."""
+    for name, kind in frame.schema.items():
+        if kind == pl.Struct:
+            _check_lengths(frame[name].struct.unnest(), request, f"{prefix}{name}.")
+        elif kind == pl.String:
+            longest: Any = frame[name].str.len_chars().max()
+            limits.CHARACTERS.check(longest or 0, f"{request.name}, column {quoted(prefix + name)},")
