@@ -116,11 +116,8 @@ class AutoLabelSets(Declared, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
         """`y` is a column of labels joined by the separator."""
-        deadline, models, table = (
-            time.monotonic() + (self.budget or np.inf),
-            self._candidates(),
-            with_lists_spread(table_of(X), self.types),
-        )
+        deadline, models = time.monotonic() + (self.budget or np.inf), self._candidates()
+        table = with_lists_spread(table_of(X), self.types)
         sets = self._split(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = LabelSets.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))

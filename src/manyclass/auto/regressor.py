@@ -73,9 +73,8 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        return self.estimator_._scores(self.features_._transform(self.features_._table_of(X), type(self).__name__))[
-            :, 0
-        ]
+        matrix = self.features_._transform(self.features_._table_of(X), type(self).__name__)
+        return self.estimator_._scores(matrix)[:, 0]
 
     def _is_consistent(self) -> bool:
         return sum(part.width for part in self.features_._encoders) == self.estimator_.n_features_in_

@@ -12,6 +12,7 @@ from manyclass.compute import progress
 from manyclass.compute.threads import pieces
 from manyclass.core.errors import InputError, quoted
 from manyclass.core.state import Declaration, Part, Value
+from manyclass.features.cells import as_text
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.frames import texts_of
 from manyclass.features.pretrained import onnx_text, torch_text
@@ -71,7 +72,7 @@ class SentenceEmbeddings(Embedder):
     def _set_up(self) -> None:
         """Take the ONNX file if it gives the right vectors, since that needs no PyTorch."""
         snapshot = fetched(os.fspath(self.encoder), _settings_of_usable, "embeddings")
-        prompt = self.prompt and _as_unicode(self.prompt)
+        prompt = self.prompt and as_text(self.prompt)  # without lone surrogates, which tokenisers refuse
         try:
             self._pooling, self._runner = onnx_text.checked(snapshot, prompt)
         except onnx_text.Unsuited as fault:
@@ -106,7 +107,7 @@ class SentenceEmbeddings(Embedder):
         def encode(places: list[int]) -> Iterator[Vectors]:
             places.sort(key=lambda place: len(texts[place]))
             for own in (places[start : start + _TEXTS_AT_ONCE] for start in pieces(len(places), _TEXTS_AT_ONCE)):
-                vectors = self._runner.vectors([_as_unicode(texts[place]) for place in own])
+                vectors = self._runner.vectors([as_text(texts[place]) for place in own])
                 yield {keys[place]: vector for place, vector in zip(own, vectors, strict=True)}
 
         settings = [getattr(self._pooling, name) for name in self._pooling._declaration.fields]
@@ -128,8 +129,3 @@ def _settings_of_usable(snapshot: Snapshot) -> list[str]:
             "format could run code. Choose one such as Xenova/all-MiniLM-L6-v2."
         )
     return settings_files(snapshot)
-
-
-def _as_unicode(text: str) -> str:
-    """Replace lone surrogates, which tokenisers refuse."""
-    return text.encode(errors="replace").decode()

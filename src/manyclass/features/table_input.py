@@ -147,6 +147,10 @@ class Column:
         values, words, found = self.once(parse_numbers, decimal_comma, is_sure, unit)
         return values[places], words[places], found
 
+    def numbers(self) -> np.ndarray:
+        """The cells as float64, however they are written, and NaN where a cell is no number."""
+        return self.parsed_numbers()[0] if self.plain_numbers is None else self.plain_numbers.astype(np.float64)
+
     def take(self, rows: np.ndarray) -> "Column":
         numbers = self.row_numbers
         taken = rows + numbers.start if isinstance(numbers, range) else numbers[rows]

@@ -88,9 +88,7 @@ def training_batches(source: Source, label: Label, roles: Roles, haste: Haste) -
         label_columns(table, label, file)
         return table
 
-    return alike_batches(
-        source, replace(expected_by_name(names), haste=haste, ignored=roles.ignored), checked, roles.ignored
-    )
+    return alike_batches(source, replace(expected_by_name(names), haste=haste, ignored=roles.ignored), checked)
 
 
 def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:

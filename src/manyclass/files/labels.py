@@ -132,7 +132,7 @@ def groups_in(column: Column) -> list[str | None]:
 
 
 def weights_in(column: Column) -> np.ndarray:
-    weights = column.parsed_numbers()[0] if column.plain_numbers is None else column.plain_numbers.astype(np.float64)
+    weights = column.numbers()
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise column.error(wrong.argmax(), "which is not a weight. Give every labelled row a number, zero or more.")
     return weights

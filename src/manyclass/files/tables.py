@@ -38,10 +38,8 @@ def read_table(
     return whole_table(list(alike_batches(source, expected, prepare)), source, labels)
 
 
-def alike_batches(
-    source: Source, expected: Expected, prepare: Check | None = None, optional: Sequence[str] = ()
-) -> Iterator[FileTable]:
-    """Each is shown to `prepare`, with its file's name. Only `optional` columns may be in just some of the files."""
+def alike_batches(source: Source, expected: Expected, prepare: Check | None = None) -> Iterator[FileTable]:
+    """Each is shown to `prepare`, with its file's name. Only ignored columns may be in just some of the files."""
     first, files, ranges = None, dict[int, FileTable](), dict[str, tuple[int, int]]()
     for name, table in read_batches(source, replace(expected, keeps_rows=True)):
         table = table if first is None else _named_like(first, table)
@@ -55,7 +53,8 @@ def alike_batches(
         yield table
     _check_one_base(ranges)
     for number, table in files.items():
-        check_alike(files[1], table, optional, *(display_name(source.starts[at][1]) for at in (0, number - 1)))
+        names = (display_name(source.starts[at][1]) for at in (0, number - 1))
+        check_alike(files[1], table, expected.ignored or (), *names)
 
 
 def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) -> FileTable:

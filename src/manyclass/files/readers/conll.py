@@ -42,7 +42,8 @@ def _sentences(request: Request) -> Iterator[_Sentence]:
                 yield sentence
             sentence = []
         elif not (line.startswith("# ") and (" = " in line or len(cells) != width)):  # or "#" is a token
-            limits.COLUMNS.check(width := width or len(cells), request.name)
+            if not width:
+                limits.COLUMNS.check(width := len(cells), request.name)
             if len(cells) != width:
                 fault = f"{len(cells)} cells, but the first token has {width}. If a token holds spaces, use tabs."
                 raise request.error(number, fault)

@@ -76,8 +76,8 @@ class _Above:
             if len(cell := _cell(column, row)) > _LONGEST_CELL or parse_numbers([cell], False)[1][0]:
                 words.append(column)
                 continue
-            own, n_numbers = _numbers(column), n_numbers + 1
-            above = np.concatenate([*map(_numbers, self._parts.get(column.name, [])), own[:-count]])
+            own, n_numbers = column.numbers(), n_numbers + 1
+            above = np.concatenate([*map(Column.numbers, self._parts.get(column.name, [])), own[:-count]])
             value, known = own[row], above[np.abs(above) <= LARGEST_VALUE]
             has_sum |= (is_sum := _is_about(value, known.sum()))
             agrees &= is_sum or value in (n_above, len(known)) or _is_about(value, known.sum() / max(len(known), 1))
@@ -100,10 +100,6 @@ def _cell(column: Column, row: int) -> str:
 
 def _has_word(columns: list[Column], row: int, words: re.Pattern[str]) -> bool:
     return any(words.fullmatch(_cell(column, row)) for column in columns if column.kind in "TO")
-
-
-def _numbers(column: Column) -> np.ndarray:
-    return column.parsed_numbers()[0] if column.plain_numbers is None else column.plain_numbers.astype(np.float64)
 
 
 def _is_about(shown: float, exact: float) -> bool:
