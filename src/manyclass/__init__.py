@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from manyclass.features.text import TextFeatures
     from manyclass.files.model_file import load, save
     from manyclass.models.discriminant import GaussianDiscriminant
+    from manyclass.models.ensemble.boosting import GradientBoosting
+    from manyclass.models.ensemble.forest import RandomForest
     from manyclass.models.kernel_svm import KernelSVM
     from manyclass.models.label_tree import LabelTree
     from manyclass.models.linear_svm import LinearSVM
@@ -36,6 +38,7 @@ __all__ = [
     "Calibrated",
     "DecisionTree",
     "GaussianDiscriminant",
+    "GradientBoosting",
     "Hierarchical",
     "ImageFeatures",
     "KNeighbors",
@@ -49,6 +52,7 @@ __all__ = [
     "OneVsOne",
     "OutputCodes",
     "Perceptron",
+    "RandomForest",
     "Report",
     "RobustRegression",
     "SentenceEmbeddings",
@@ -68,6 +72,7 @@ _HOMES = {
     "Calibrated": "strategies.calibrated",
     "DecisionTree": "models.tree",
     "GaussianDiscriminant": "models.discriminant",
+    "GradientBoosting": "models.ensemble.boosting",
     "Hierarchical": "strategies.hierarchical",
     "ImageFeatures": "features.images",
     "KNeighbors": "models.neighbours",
@@ -82,6 +87,7 @@ _HOMES = {
     "OutputCodes": "strategies.output_codes",
     "Perceptron": "models.perceptron",
     "Report": "report.report",
+    "RandomForest": "models.ensemble.forest",
     "RobustRegression": "models.robust_regression",
     "SentenceEmbeddings": "features.sentences",
     "SequenceClassifier": "models.sequence",

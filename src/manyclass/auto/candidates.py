@@ -9,6 +9,8 @@ from manyclass.core.errors import InputError, quoted, suggestion
 from manyclass.features.table import TableFeatures
 from manyclass.features.table_input import name_key
 from manyclass.models.discriminant import GaussianDiscriminant
+from manyclass.models.ensemble.boosting import GradientBoosting
+from manyclass.models.ensemble.forest import RandomForest
 from manyclass.models.kernel_svm import KernelSVM
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
@@ -31,6 +33,8 @@ REGRESSION = "robust-regression"
 _AUTOMATIC: list[Any] = [
     LinearSVM(C="cv"),
     LogisticRegression(C="cv"),
+    GradientBoosting(),
+    RandomForest(),
     KernelSVM(C="cv", gamma="cv"),
     KNeighbors("cv", weights="distance"),
     GaussianDiscriminant("shared", shrinkage="cv"),

@@ -74,9 +74,9 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     Parameters
     ----------
     estimator : "auto", which races the families that suit the data; or one of them: "logistic", "linear-svm",
-        "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes", "perceptron",
-        "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or "output-codes", around the family that
-        `params` names as "estimator".
+        "boosting", "forest", "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes",
+        "perceptron", "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or "output-codes", around the family
+        that `params` names as "estimator".
     params : a dict of that family's parameters to pin, such as `{"C": 1}`. Here `penalty_factor` may be a dict from
         column name to factor.
     metric : what the search aims at: "accuracy", "macro_f1" or "log_loss".

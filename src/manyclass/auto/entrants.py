@@ -13,6 +13,7 @@ from manyclass.features.sequences import Sequence
 from manyclass.features.sparse import SPARSE
 from manyclass.features.table import TableFeatures
 from manyclass.models.discriminant import GaussianDiscriminant
+from manyclass.models.ensemble.boosting import GradientBoosting
 from manyclass.models.kernel_svm import KernelSVM
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
@@ -21,12 +22,13 @@ from manyclass.models.plain_classifier import PlainClassifier
 from manyclass.models.search import Family
 from manyclass.models.sequence import SequenceClassifier
 from manyclass.models.training import Training
-from manyclass.models.tree import DecisionTree
+from manyclass.models.tree_classifier import TreeClassifier
 from manyclass.solvers.problem import Design
 from manyclass.strategies.hierarchical import Hierarchical
 from manyclass.strategies.multi_label import MultiLabel
 
 _MOST_CLASSES = 500  # for a kernel's pairs, and for a tree, which then grows deep and learns little
+_MAX_BOOSTED_CLASSES = 1000
 _MOST_COVARIANCE_CELLS = 2e6
 _TREE_CLASSES, _MOST_FLAT_WORK, _MOST_FLAT_WEIGHTS = 1000, 2e9, 1.5e8
 _MOST_LABEL_KERNELS = 1e9  # labels times rows squared
@@ -101,8 +103,9 @@ def _suits(model: Any, training: Training, types: Counter[str]) -> bool:
         return isinstance(model, LabelTree) == needs_tree(training)
     if types[IMAGE] and isinstance(model, PlainClassifier):  # one pixel at a time tells them too little
         return False
-    if isinstance(model, KernelSVM | DecisionTree):
-        return n_classes <= _MOST_CLASSES and (not types["text"] or types["number"] > 0)
+    if isinstance(model, KernelSVM | TreeClassifier):
+        max_classes = _MAX_BOOSTED_CLASSES if isinstance(model, GradientBoosting) else _MOST_CLASSES
+        return n_classes <= max_classes and (not types["text"] or types["number"] > 0)
     if isinstance(model, GaussianDiscriminant):
         count = 1 if model.covariance == "shared" else n_classes
         return not types["text"] and count * training.design.n_features**2 <= _MOST_COVARIANCE_CELLS

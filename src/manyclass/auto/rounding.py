@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.core.packing import TIGHT_LEVEL
-from manyclass.core.state import parts_of
+from manyclass.core.state import Declared, parts_of
 from manyclass.core.stored_matrix import StoredMatrix
+from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.kernel_machines import KernelMachines
 from manyclass.models.linear_classifier import LinearClassifier
 from manyclass.models.linear_svm import LinearSVM
@@ -86,6 +87,13 @@ def with_rounded_weights(model: Any, step: float, mean_row: np.ndarray) -> Any:
             )
         else:
             own.weights = StoredMatrix(rounded)
+    return model
+
+
+def with_rounded_leaves(model: Declared) -> Declared:
+    """A copy, in which the leaves of every ensemble are rounded."""
+    for own in parts_of(model := copy.deepcopy(model), Ensemble):
+        own._trees = own._trees.rounded()
     return model
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from manyclass.auto.race import Race, with_setting
-from manyclass.auto.small_fits import FewerRows, FewerWeights, SmallFits, way_to_shrink
+from manyclass.auto.small_fits import FewerWeights, SmallFits, way_to_shrink
 from manyclass.compute import progress
 from manyclass.core.errors import InputError, in_bytes, warn
 from manyclass.core.held_out import HeldOut
@@ -110,7 +110,7 @@ def _best(
 ) -> tuple[Family, Setting, tuple[HeldOut, Trial] | None]:
     """With fewer features a model wants another C, so that is searched again unless it is pinned."""
     *others, last = entrants
-    if isinstance(fits := entrants[last], FewerRows) and (least := fits.size_with(fits.features, None)) > size:
+    if not isinstance(fits := entrants[last], FewerWeights) and (least := fits.size_with(fits.features, None)) > size:
         raise _too_small(model.max_size, f"{last.name} keeps all its features, and with those takes {in_bytes(least)}")
     families = [family for family in others if _comes_near(entrants[family], size)] + [last]
     if not race.folds.numbers:

@@ -1,4 +1,4 @@
-"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, or with fewer rows."""
+"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or trees."""
 
 import copy
 from collections.abc import Callable
@@ -11,10 +11,13 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 from manyclass.auto.race import Race, innermost, with_setting
-from manyclass.auto.rounding import step_for, weights_in, with_rounded_rows, with_rounded_weights
+from manyclass.auto.rounding import step_for, weights_in, with_rounded_leaves, with_rounded_rows, with_rounded_weights
 from manyclass.compute.tensors import on_host, stacked_rows
+from manyclass.core.state import parts_of
 from manyclass.features.encoders import Text
 from manyclass.features.table import TableFeatures
+from manyclass.models.ensemble.base import Ensemble
+from manyclass.models.ensemble.trees import Trees
 from manyclass.models.kernel_svm import KernelSVM
 from manyclass.models.neighbours import KNeighbors
 from manyclass.models.search import Setting
@@ -157,7 +160,38 @@ class FewerRows(SmallFits):
         return share
 
 
+@dataclass
+class FewerTrees(SmallFits):
+    """For an ensemble: its leaves are rounded, and it is fitted again with fewer trees, and then fewer leaves."""
+
+    _params: dict[float, Setting] = field(default_factory=dict)  # by size
+
+    def fitted(self, setting: Setting, weights: np.ndarray, size: float, start: None = None) -> tuple[Small, None]:
+        if size not in self._params:
+            self._params[size] = self._params_for(size)
+        return self._with(self._params[size], weights), None
+
+    def _with(self, params: Setting, weights: np.ndarray) -> Small:
+        is_winner = not params and weights is self.race.weights
+        exact = self.winner if is_winner else self._fit(self.setting | params, replace(self.training, weights=weights))
+        left, before = (sum(len(own.log_weights) for own in parts_of(fit, Trees)) for fit in (exact, self.winner))
+        kept = f"{left:,} of {before:,} leaves"
+        return Small(self.features, with_rounded_leaves(exact), self.training.design.matrix, kept)
+
+    def _params_for(self, size: float) -> Setting:
+        params, fraction, fixed = dict[str, float](), 1.0, self.size_with(self.features, None)
+        for _ in range(_MOST_GUESSES):
+            model = self._with(params, self.race.weights).estimator
+            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
+                break
+            fraction *= 0.95 * (size - fixed) / (found - fixed)
+            params = max(parts_of(self.winner, Ensemble), key=lambda own: len(own._trees))._smaller(fraction)
+        return params
+
+
 def way_to_shrink(fitted: Any) -> type[SmallFits] | None:
+    if isinstance(innermost(fitted), Ensemble):
+        return FewerTrees
     if isinstance(innermost(fitted), KernelSVM | KNeighbors | DecisionTree):
         return FewerRows
     return FewerWeights if weights_in(fitted) else None

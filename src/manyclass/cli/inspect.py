@@ -53,23 +53,29 @@ def inspect(
         if hidden := tree.get_n_leaves() - len(lines):
             console.say(f"  and {hidden:,} more; --rules {tree.get_n_leaves()} shows them all")
     if features and hasattr(model, "classes_"):
-        _say_telling(model, features)
+        _say_features(model, features)
     if notes := getattr(model, "notes_", None):
         console.say()
         console.say("How it was trained:")
         console.say_table([[line] for line in notes], "<")
 
 
-def _say_telling(model: Any, most: int) -> None:
+def _say_features(model: Any, most: int) -> None:
+    from manyclass.explanations.importance import important_columns
     from manyclass.explanations.subject import Subject
     from manyclass.explanations.telling import telling_features
 
     if hasattr(model, "_telling"):
-        found = model._telling(most)
+        subject, found = Subject(model.estimator_, model.features_), model._telling(most)
     elif (classifier := getattr(model, "estimator_", model)) is not None and hasattr(classifier, "_scores"):
-        found = telling_features(Subject(classifier, getattr(classifier, "_table", None)), None, most)
+        subject = Subject(classifier, getattr(classifier, "_table", None))
+        found = telling_features(subject, None, most)
     else:
         return
+    if columns := important_columns(subject, _MOST_SHOWN):
+        console.say()
+        console.say("Importance of the columns, as a fraction of what all splits gained:")
+        console.say_table([(console.short(name), f"{fraction:.1%}") for name, fraction in columns], "<>")
     if any(found):
         console.say()
         console.say("Most telling features:")

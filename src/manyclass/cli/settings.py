@@ -11,8 +11,9 @@ from manyclass.core.errors import InputError, quoted
 Repeated = list[str] | None
 
 _ESTIMATORS = (
-    "auto, logistic, linear-svm, kernel-svm, neighbors, gaussian-discriminant, decision-tree, naive-bayes, perceptron, "
-    "label-tree, hierarchical, one-vs-all, one-vs-one, or output-codes; to train on numbers, robust-regression."
+    "auto, logistic, linear-svm, boosting, forest, kernel-svm, neighbors, gaussian-discriminant, decision-tree, "
+    "naive-bayes, perceptron, label-tree, hierarchical, one-vs-all, one-vs-one, or output-codes; to train on numbers, "
+    "robust-regression."
 )
 
 

@@ -16,17 +16,21 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext as Context
+from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
-QUAD = 4
+HALF, QUAD = 8, 4
+TILE = 256  # bytes that `relabel` takes at once
 TAGS = 1024
 NO_CLASS = -1e9  # the score of a padding lane
 Lanes: TypeAlias = Any
+Typed: TypeAlias = tuple[Signature, Callable[..., object]] | None  # an intrinsic's signature and code, if it applies
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(_INT, WIDTH)
-_QUAD_FLOATS = ir.VectorType(_FLOAT, QUAD)
+_HALF_FLOATS, _QUAD_FLOATS = ir.VectorType(_FLOAT, HALF), ir.VectorType(_FLOAT, QUAD)
 _FUSED = ("contract",)
 
 
@@ -170,6 +174,76 @@ def store_quad_totals(typing: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(sums, _address(context, builder, array, values[0], values[1], _QUAD_FLOATS), align=4)
 
     return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
+
+
+@intrinsic
+def load_half(typing: Context, array: types.Array, offset: types.Integer) -> Typed:
+    """Eight values, and zeros in the upper lanes. If only `store_half` takes the result, LLVM computes on eight."""
+
+    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> Lanes:
+        half = builder.load(_address(context, builder, array, values[0], values[1], _HALF_FLOATS), align=4)
+        return builder.shuffle_vector(half, _HALF_FLOATS(0.0), _INTS(list(range(WIDTH))))
+
+    return (_LANES(array, types.intp), lower) if _holds_lanes(array) else None
+
+
+@intrinsic
+def store_half(typing: Context, array: types.Array, offset: types.Integer, value: Lanes) -> Typed:
+    """Store the lower eight lanes."""
+
+    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
+        address = _address(context, builder, array, values[0], values[1], _HALF_FLOATS)
+        builder.store(_picked(builder, values[2], range(HALF)), address, align=4)
+
+    return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
+
+
+@intrinsic
+def load_transposed(typing: Context, array: types.Array, offset: types.Integer) -> Typed:
+    """Sixteen rows of eight values, as a tuple of their eight columns."""
+    columns = types.UniTuple(_LANES, HALF)
+
+    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> ir.Value:
+        first = _address(context, builder, array, *values)
+        vectors = [builder.load(builder.gep(first, [_INT(at)]), align=4) for at in range(HALF)]
+        for _ in range(3):  # each pass moves the even places before the odd ones
+            pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
+            vectors = [builder.shuffle_vector(*pair, _INTS(list(half))) for half in halves for pair in pairs]
+        return context.make_tuple(builder, columns, vectors)
+
+    return (columns(array, types.intp), lower) if _holds_lanes(array) else None
+
+
+@intrinsic
+def relabel(
+    typing: Context, labels: types.Array, keys: types.Array, offset: types.Integer, rule: types.UniTuple
+) -> Typed:
+    """Change `TILE` bytes of `labels` by the rule (old, new, low, span): a label `old` becomes `new`, unless its key,
+    from `offset` on, lies from `low` to `low + span`, modulo 256."""
+    tile = ir.VectorType(ir.IntType(8), TILE)
+
+    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
+        bytes_ = (builder.trunc(own, tile.element) for own in cgutils.unpack_tuple(builder, values[3]))
+        firsts = [builder.insert_element(tile(ir.Undefined), own, _INT(0)) for own in bytes_]
+        old, new, low, span = (_picked(builder, first, [0] * TILE) for first in firsts)
+        address = _address(context, builder, labels, values[0], _INT(0), tile)
+        key = builder.load(_address(context, builder, keys, values[1], values[2], tile), align=1)
+        label, is_outside = builder.load(address, align=1), builder.icmp_unsigned(">", builder.sub(key, low), span)
+        moves = builder.and_(builder.icmp_unsigned("==", label, old), is_outside)
+        builder.store(builder.select(moves, new, label), address, align=1)
+
+    return types.void(labels, keys, types.intp, types.UniTuple(types.intp, 4)), lower
+
+
+@intrinsic
+def put(typing: Context, array: types.Array, offset: types.Integer, value: types.Number) -> Typed:
+    """`array[offset] = value`, without the test for a negative index."""
+
+    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
+        address = _address(context, builder, array, values[0], values[1], context.get_data_type(array.dtype))
+        builder.store(values[2], address)
+
+    return types.void(array, types.intp, array.dtype), lower
 
 
 @intrinsic

@@ -147,6 +147,22 @@ class _Team(Generic[Task, Result]):
             self._idle.add(1)
 
 
+class Workspaces(Generic[Result]):
+    """Scratch space for tasks: as many are made as are ever in use at once. No result may depend on which one is."""
+
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self._make, self._free = make, deque[Result]()
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Result]:
+        try:
+            workspace = self._free.pop()
+        except IndexError:
+            workspace = self._make()
+        yield workspace
+        self._free.append(workspace)
+
+
 def shares(count: int) -> list[range]:
     """`range(count)` dealt out to this thread and the idle ones, for independent jobs that gain from a shared cache."""
     hands = min(1 + idle.count if (idle := _idle.get()) else 1, count)

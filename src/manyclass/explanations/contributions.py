@@ -1,7 +1,7 @@
 """What each word and column of a row adds to the lead of its prediction over the runner-up.
 
-For a linear model that is exact. Any other is asked: a word adds what its features score on their own, and a column
-what the lead would lose if the cell were average or missing.
+For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is asked: a
+word adds what its features score on their own, and a column what the lead would lose if it were average or missing.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,6 +18,8 @@ from manyclass.features.embedded import Embedded
 from manyclass.features.encoders import Encoder, Text
 from manyclass.features.sparse import Sparse
 from manyclass.features.table_input import Column, Table
+from manyclass.models.ensemble.base import Ensemble
+from manyclass.models.ensemble.features import Matrix
 
 _BLOCK_CELLS = 2**21
 
@@ -34,8 +36,9 @@ class _Parts(NamedTuple):
 def strongest(subject: Subject, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
     """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
+    leads = subject.model._lead_contributions(matrix, contests) if isinstance(subject.model, Ensemble) else None
     for parts in _parts_of(subject, matrix, X):
-        gains = _gains(subject, matrix, parts, contests[parts.rows])
+        gains = _gains(subject, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
         order = np.lexsort((-gains, parts.rows))
         ranks = np.arange(len(order)) - np.searchsorted(parts.rows[order], parts.rows[order])
         for part in order[(ranks < most) & (gains[order] > 1e-9)].tolist():
@@ -87,6 +90,16 @@ def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Any, is_pl
 
     values = sp.csr_array((cells.data, places), (n_rows * len(sources), matrix.shape[1]))
     return _Parts(np.arange(n_rows).repeat(len(sources)), values, name, True)
+
+
+def _shared(leads: sp.csr_array, matrix: Matrix, parts: _Parts) -> np.ndarray:
+    """Each part's fraction of what its features add. A part that is NaN has the whole feature."""
+    if not (cells := parts.values.tocoo()).nnz:
+        return np.zeros(len(parts.rows))
+    places = parts.rows[cells.row], cells.col
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fractions = np.nan_to_num(cells.data / matrix[places], nan=1, posinf=0, neginf=0)
+    return np.bincount(cells.row, fractions * leads[places], len(parts.rows))
 
 
 def _gains(subject: Subject, matrix: Any, parts: _Parts, contests: np.ndarray) -> np.ndarray:

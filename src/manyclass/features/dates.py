@@ -3,6 +3,7 @@
 A time without a zone counts as UTC.
 """
 
+import contextlib
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
@@ -36,6 +37,7 @@ _TIME = re.compile(
 )
 _COUNTED = re.compile(r"[1-9][0-9]{4}(?:\.[0-9]+)?|(?:19|20)[0-9]{6}|[0-9]{12,13}")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+)?")
+_PLAIN_ISO_LINES = re.compile(r"(?:[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?\n|\n)*+", re.ASCII)
 _EXCEL_1970 = 25_569
 # Hours east of UTC. Where zones share a name, the one that most data mean. Any other name counts as UTC.
 _ZONES = {
@@ -56,7 +58,9 @@ def looks_like_date(cell: str) -> bool:
 
 def order_of(cells: list[str]) -> tuple[str, str | None]:
     """Whether day or month comes first, if the cells show it; and if they do not, a cell for which it matters."""
-    numeric = [match for cell in cells if (match := _DATE.fullmatch(cell)) and match["first"]]
+    numeric = [
+        match for cell in cells if not cell[:4].isdigit() and (match := _DATE.fullmatch(cell)) and match["first"]
+    ]
     if any(int(match["first"]) > 12 for match in numeric):
         return DAY_FIRST, None
     if any(int(match["second"]) > 12 for match in numeric):
@@ -68,6 +72,9 @@ def order_of(cells: list[str]) -> tuple[str, str | None]:
 
 def parse_dates(cells: list[str], order: str, first_year: int = FIRST_YEAR) -> np.ndarray:
     """NaN for a cell that is no date in that order. Two digits are one of the hundred years from `first_year`."""
+    if _PLAIN_ISO_LINES.fullmatch("\n".join([*cells, ""])):
+        with contextlib.suppress(ValueError):  # one is no day of the calendar
+            return (np.array(cells, "datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     reader = _parser(first_year)
     return np.array([_seconds(cell, order, reader) for cell in cells], np.float64)
 

@@ -6,12 +6,12 @@ from manyclass.core.errors import listed, quoted, warn
 from manyclass.features.numbers import units_of
 from manyclass.features.table_input import Column, twin_spellings
 
-_LEAST_DIFFERENT, _SAMPLE = 10, 200
+LEAST_DIFFERENT, _SAMPLE = 10, 200
 
 
 def warn_of_units(column: Column) -> None:
     cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings()))
-    if len(cells) >= _LEAST_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
+    if len(cells) >= LEAST_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
         warn(
             f"Column {quoted(column.name)} has numbers with the units {listed(sorted(units))}, so they are taken as "
             "words. To have them count as numbers, give them all one unit."

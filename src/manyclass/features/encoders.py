@@ -11,7 +11,7 @@ from manyclass.core.class_spelling import class_key
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
 from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value
-from manyclass.features.doubts import warn_of_twin_levels, warn_of_units
+from manyclass.features.doubts import LEAST_DIFFERENT, warn_of_twin_levels, warn_of_units
 from manyclass.features.numbers import TRUTH, is_missing_word, unit_of
 from manyclass.features.table_input import Column, label_key
 from manyclass.features.text import TextFeatures
@@ -30,6 +30,10 @@ class Encoder(Declared):
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
         """Learn from the rows with weight, and encode all rows as a float32 array or CSR matrix."""
         raise NotImplementedError
+
+    def fit(self, column: Column, weights: np.ndarray) -> None:
+        """Learn from the rows with weight."""
+        self.fit_encode(column, weights)
 
     def encode(self, column: Column) -> Any:
         raise NotImplementedError
@@ -170,24 +174,35 @@ class Category(Encoder):
     type_name = "category"
     _declaration = Declaration("category-column", 1, {"name": Value(str), "levels": Strings()})
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit(self, column: Column, weights: np.ndarray) -> None:
         cells, places = column.distinct
-        seen = sorted((cells[place] for place in np.unique(places[weights > 0])), reverse=True)
+        seen = sorted((cells[place] for place in np.flatnonzero(np.bincount(places, weights)).tolist()), reverse=True)
         self.levels = sorted({class_key(cell): cell for cell in seen}.values())
         warn_of_twin_levels(self.name, self.levels)
-        warn_of_units(column)
-        return self._flags(column)
+        if len(self.levels) >= LEAST_DIFFERENT:
+            warn_of_units(column)
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        self.fit(column, weights)
+        return self._flags(self.codes(column))
 
     def encode(self, column: Column) -> Any:
-        flags = self._flags(column)
-        if flags.nnz == 0 and not any(map(_is_number, self.levels)):
+        return self._flags(self.checked_codes(column))
+
+    def checked_codes(self, column: Column) -> np.ndarray:
+        """As `codes`, but refuses a column of numbers in place of one of words."""
+        codes = self.codes(column)
+        if codes.max(initial=-1) < 0 and not any(map(_is_number, self.levels)):
             _refuse_numbers(column, "categories")
-        return flags
+        return codes
 
     @cached_property
-    def _places(self) -> tuple[dict[str, int], dict[str, int]]:
-        exact = {level: place for place, level in enumerate(self.levels)}
-        return exact, {key(level): place for key in (label_key, self.loosely) for level, place in exact.items()}
+    def _places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _loose_places(self) -> dict[str, int]:
+        return {key(level): place for key in (label_key, self.loosely) for level, place in self._places.items()}
 
     @staticmethod
     def loosely(cell: str) -> str:
@@ -200,14 +215,13 @@ class Category(Encoder):
 
     def codes(self, column: Column) -> np.ndarray:
         """Each row's place among the levels, or -1."""
-        (cells, places), (exact, loose) = column.distinct, self._places
-        found = [
-            exact[c] if c in exact else loose.get(self.loosely(c), loose.get(label_key(c) or c, -1)) for c in cells
-        ]
-        return np.array(found, np.int32)[places]
+        (cells, places), exact = column.distinct, self._places
+        return np.array([exact[cell] if cell in exact else self._loose_code(cell) for cell in cells], np.int32)[places]
 
-    def _flags(self, column: Column) -> sp.csr_array:
-        columns = self.codes(column)
+    def _loose_code(self, cell: str) -> int:
+        return self._loose_places.get(self.loosely(cell), self._loose_places.get(label_key(cell) or cell, -1))
+
+    def _flags(self, columns: np.ndarray) -> sp.csr_array:
         seen = columns >= 0
         arrays = np.ones(seen.sum(), np.float32), columns[seen], np.r_[0, np.cumsum(seen)].astype(np.int32)
         return sp.csr_array(arrays, shape=(len(columns), len(self.levels)))

@@ -19,6 +19,7 @@ from manyclass.features.lists import as_words, holds_matrices
 from manyclass.features.pictures import is_picture
 from manyclass.features.table_input import Column, Customs, Table, distinct_names
 
+_MANY_CELLS = 200
 _LISTS = (list, tuple, np.ndarray, set, frozenset)
 
 
@@ -94,15 +95,35 @@ def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
     if isinstance(kind, nw.Struct) and series.implementation.is_polars():
         fields = (field.name for field in kind.fields)
         return [own for field in fields for own in _columns_of(f"{name}.{field}", series.struct.field(field))]
+    is_categorical = kind in (nw.Categorical, nw.Enum)
+    if (is_categorical or kind == nw.String) and (coded := _factorised(series, is_categorical)):
+        return [Column(name, coded[0], rows, is_categorical=is_categorical).expanded(coded[1])]
     cells = _cells_of(series)
     if cells.dtype != object or not (kind.is_nested() or kind in (nw.Object, nw.Unknown, nw.Decimal)):
-        return [Column(name, cells, rows, is_categorical=kind in (nw.Categorical, nw.Enum))]
+        return [Column(name, cells, rows, is_categorical=is_categorical)]
     filled = [cell for cell in cells.tolist() if not is_missing(cell)]
     if not (filled and all(isinstance(cell, Mapping) for cell in filled)):
         return [_of_objects(name, cells)]
     records = [flat_record({name: _plain(cell)}) if isinstance(cell, Mapping) else {} for cell in cells.tolist()]
     keys = dict.fromkeys(key for record in records for key in record)
     return [typed_column(key, [record.get(key) for record in records], Customs()) for key in keys or [name]]
+
+
+def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarray, np.ndarray] | None:
+    """The different cells in their order, and each row's place among them, if the library finds those faster."""
+    native = series.to_native()
+    if len(native) < _MANY_CELLS or not (is_categorical or series[:_MANY_CELLS].n_unique() < _MANY_CELLS / 2):
+        return None
+    if series.implementation.is_polars():
+        values = native.unique(maintain_order=True)
+        places = native.replace_strict(values, np.arange(len(values))).to_numpy()
+    elif series.implementation.is_pandas() and native.dtype != object:  # objects may be of any type
+        places, values = native.array.factorize(use_na_sentinel=False)
+        if is_categorical:  # far faster than its own conversion
+            values = np.array([*values.categories.tolist(), None], object)[values.codes]
+    else:
+        return None
+    return np.asarray(values, object), places
 
 
 def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:

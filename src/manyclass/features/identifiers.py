@@ -68,8 +68,9 @@ def is_counter(name: str, values: np.ndarray) -> bool:
     gaps = np.diff(np.sort(values))
     sums = gaps[1:] + gaps[:-1]
     unevenness = np.divide(np.abs(np.diff(gaps)), sums, out=np.ones(len(sums)), where=sums > 0).mean()
-    slowest, *_, fastest = sorted(np.quantile(part, 0.75) for part in np.array_split(gaps, 3))
-    if unevenness < 0.5 - max(1.4 / len(sums) ** 0.5, 0.02) and fastest <= 3 * slowest:
-        return True
+    if unevenness < 0.5 - max(1.4 / len(sums) ** 0.5, 0.02):
+        slowest, *_, fastest = sorted(np.quantile(part, 0.75) for part in np.array_split(gaps, 3))
+        if fastest <= 3 * slowest:
+            return True
     # The index of frames that were joined starts again. An hour or a place in a sequence does so far more often.
     return bool(np.mean(np.diff(values) == 1) > 0.98 and np.count_nonzero(gaps) > len(values) / 20)

@@ -32,11 +32,10 @@ def plain_matrix(features: TableFeatures, table: Table, owner: str) -> Any:
 def _plain(encoder: Encoder, column: Column) -> Any:
     if isinstance(encoder, Category):
         # An unseen value has a code too, since a later batch of a stream may teach it.
-        (cells, places), flags = column.distinct, encoder.encode(column)
-        codes, is_seen = np.empty(len(column)), np.diff(flags.indptr) > 0
-        codes[is_seen] = flags.indices
-        strangers, which = np.unique(places[~is_seen], return_inverse=True)
-        codes[~is_seen] = np.array([_stranger_code(encoder.loosely(cells[place])) for place in strangers])[which]
+        (cells, places), codes = column.distinct, encoder.checked_codes(column).astype(np.float64)
+        if (is_new := codes < 0).any():
+            strangers, which = np.unique(places[is_new], return_inverse=True)
+            codes[is_new] = np.array([_stranger_code(encoder.loosely(cells[place])) for place in strangers])[which]
         return codes[:, None]
     if not isinstance(encoder, Scaled):
         return encoder.encode(column)
@@ -63,7 +62,7 @@ class PlainColumns:
 
     @property
     def kinds(self) -> np.ndarray:
-        return np.array([kind for _, kind in self._sources])
+        return np.array([kind for encoder in self._encoders for kind in _kinds_of(encoder)])
 
     @property
     def origins(self) -> list[str]:
@@ -90,6 +89,14 @@ class PlainColumns:
         if isinstance(encoder, Cyclic) and kind == NUMBER:
             return encoder.spelled(value)
         return f"{value:.4g}" if kind == WORDS else f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"
+
+
+def importances_by_input(gains: np.ndarray, features: TableFeatures | None) -> np.ndarray:
+    """Each input column's fraction of the `gains`, which are those of the plain matrix's columns."""
+    if features is not None:
+        place_of = {name: place for place, name in enumerate(features._names)}
+        gains = np.bincount([place_of[name] for name in PlainColumns(features).origins], gains, len(place_of))
+    return gains / (gains.sum() or 1)
 
 
 def plain_width(encoder: Encoder) -> int:

@@ -104,15 +104,22 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the type of each column, and its scale or vocabulary. A `sample_weight` of k counts as k rows."""
-        self.fit_transform(X, y, sample_weight)
+        table, types, weights = self._checked(X, sample_weight)
+        for encoder, column in (used := _encoders_for(table, types)):
+            encoder.fit(column, weights)
+        self._keep(table, types, [encoder for encoder, _ in used])
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """`fit` and `transform` in one pass."""
+        return self._fit(*self._checked(X, sample_weight))
+
+    def _checked(self, X: object, sample_weight: object) -> tuple[Table, list[str], np.ndarray]:
+        """The table to fit to, its columns' types, and its rows' weights."""
         self._validate_params()
         table = with_lists_spread(table_of(X), self.types)
         weights = sample_weights(sample_weight, len(table))
-        return self._fit(*self._typed(table, weights), weights)
+        return *self._typed(table, weights), weights
 
     def _typed(self, table: Table, weights: np.ndarray) -> tuple[Table, list[str]]:
         """With the vectors of its pictures and texts; and its columns' types."""
@@ -122,10 +129,7 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         return with_vectors(table, types, self.embeddings, self.prompt, self.n_jobs), types
 
     def _fit(self, table: Table, types: list[str], weights: np.ndarray) -> Any:
-        used: list[tuple[Encoder, Column]] = []
-        for column, kind in zip(table.columns, types, strict=True):
-            used += [(ENCODERS[kind](column.name), column)] if kind in ENCODERS else []
-            used += [(Meaning(column.name), column)] if kind == "text" and isinstance(column, EncodedColumn) else []
+        used = _encoders_for(table, types)
         blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
         self._keep(table, types, [encoder for encoder, _ in used])
         return self._stacked(blocks)
@@ -314,6 +318,15 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         tags.input_tags.string = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _encoders_for(table: Table, types: list[str]) -> list[tuple[Encoder, Column]]:
+    """Unfitted encoders, each with its column."""
+    used: list[tuple[Encoder, Column]] = []
+    for column, kind in zip(table.columns, types, strict=True):
+        used += [(ENCODERS[kind](column.name), column)] if kind in ENCODERS else []
+        used += [(Meaning(column.name), column)] if kind == "text" and isinstance(column, EncodedColumn) else []
+    return used
 
 
 def _has_phrases(column: Column) -> bool:

@@ -77,6 +77,12 @@ class Column:
     is_categorical: bool = False  # by the frame's own type
     customs: Customs = field(default_factory=Customs)
 
+    def expanded(self, places: np.ndarray) -> "Column":
+        """A column with these of its cells, which must first occur in their order. It spells each of them only once."""
+        column = replace(self, cells=self.cells[places], row_numbers=range(len(places)))
+        column.__dict__["distinct"] = self.distinct[0], self.distinct[1][places]
+        return column
+
     def __len__(self) -> int:
         return len(self.cells)
 

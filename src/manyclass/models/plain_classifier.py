@@ -29,7 +29,7 @@ class PlainClassifier(Classifier):
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         if reset:
-            self._table = self._typed(with_lists_spread(table_of(X))) if _has_more_than_numbers(X) else None
+            self._table = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
         if self._table is None:
             return feature_matrix(self, X, reset=reset, allow_nan=True)
         if reset:

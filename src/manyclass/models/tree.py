@@ -9,16 +9,17 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.errors import InputError, checked_most
+from manyclass.core.errors import checked_most
 from manyclass.core.inputs import as_copies
 from manyclass.core.state import Array, Declaration, Part, Value
-from manyclass.features.plain import CATEGORY, NUMBER, PlainColumns
+from manyclass.features.plain import PlainColumns
 from manyclass.models.c_path import on_grid
 from manyclass.models.classifier import CV
 from manyclass.models.linear import COUNT
-from manyclass.models.plain_classifier import PLAIN_FIELDS, PlainClassifier
+from manyclass.models.plain_classifier import PLAIN_FIELDS
 from manyclass.models.search import Family, Setting, Split
 from manyclass.models.training import Training
+from manyclass.models.tree_classifier import TreeClassifier
 from manyclass.models.tree_nodes import Tree
 from manyclass.models.tree_rules import rules
 from manyclass.solvers.tree_growth import Limits, grow
@@ -27,7 +28,7 @@ _ALPHA_MARKS = (1, 1.8, 3.2, 5.6)
 _TIE_BREAK = 1e-9  # rows borrowed from the parent
 
 
-class DecisionTree(PlainClassifier):
+class DecisionTree(TreeClassifier):
     """A binary tree of exact splits, on dense or sparse rows or a data frame, with categories and missing values.
 
     At each split, missing values go to the side that suits them. What a node never saw goes with its heavier side.
@@ -61,14 +62,13 @@ class DecisionTree(PlainClassifier):
         {**PLAIN_FIELDS, "_tree": Part(Tree), "_has_gaps": Array(("bool",), ("columns",)), "ccp_alpha_": Value(float)},
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **PlainClassifier._parameter_constraints,
+        **TreeClassifier._parameter_constraints,
         "criterion": [StrOptions({"gini", "entropy"})],
         "max_depth": [COUNT, None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
         "min_samples_leaf": [COUNT],
         "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
         "ccp_alpha": [Interval(Real, 0, None, closed="left"), CV],
-        "categorical_features": ["array-like", None],
     }
     _searchable = ("ccp_alpha",)
 
@@ -110,22 +110,6 @@ class DecisionTree(PlainClassifier):
             alphas.append(0.0)
         settings = [{"ccp_alpha": alpha} for alpha in alphas]
         return self._grid(training, settings[-1], settings, scores)
-
-    def _category_keys(self, n_columns: int) -> list[Any]:
-        keys = [] if self.categorical_features is None else np.asarray(self.categorical_features, object).tolist()
-        if not keys or not all(isinstance(key, bool | np.bool_) for key in keys):
-            return keys
-        if len(keys) != n_columns:
-            raise InputError(f"categorical_features is a mask of {len(keys)}, for {n_columns} columns. Give one each.")
-        return np.flatnonzero(keys).tolist()
-
-    def _is_category(self, training: Training) -> np.ndarray:
-        columns, width = training.columns, training.n_inputs
-        kinds = np.full(width, NUMBER) if columns is None else columns.kinds
-        keys = self._category_keys(len(columns.input_names) if columns else width)
-        for places in self._chosen(columns, width, keys, "categorical_features") if keys else []:
-            kinds[places] = CATEGORY
-        return kinds == CATEGORY
 
     def _grown(self, training: Training, weights: np.ndarray) -> Tree:
         # At their least values the sizes are no limit, however light a row is.
@@ -173,15 +157,10 @@ class DecisionTree(PlainClassifier):
             depths.append(depths[parent] + 1)
         return max(depths)
 
-    @property
-    def feature_importances_(self) -> np.ndarray:
+    def _column_gains(self) -> np.ndarray:
         tree, inner = self._tree, np.flatnonzero(self._tree.right)
         gains = (tree.impurity[inner] - tree.impurity[inner + 1] - tree.impurity[tree.right[inner]]).clip(0)
-        inputs = np.arange(self.n_features_in_)
-        if self._table is not None:
-            place_of = {name: place for place, name in enumerate(self._table._names)}
-            inputs = np.array([place_of[name] for name in PlainColumns(self._table).origins])
-        return np.bincount(inputs[tree.feature[inner]], gains, self.n_features_in_) / (gains.sum() or 1)
+        return np.bincount(tree.feature[inner], gains, len(self._has_gaps))
 
     def _is_consistent(self) -> bool:
         width = len(self._has_gaps)

@@ -8,6 +8,8 @@ import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.outcomes import CALIBRATION_BINS, LIKELY, Outcomes, bin_of
+from manyclass.explanations.importance import important_columns
+from manyclass.explanations.subject import Subject
 from manyclass.features.table_input import spelled
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import Confusion, HardClass
@@ -22,7 +24,7 @@ from manyclass.report.examples import MOST_SUSPECTS, Example, Examples, content_
 from manyclass.report.layout import Layout, compact
 from manyclass.report.rendering import render
 
-_MOST_PAIRS, _MOST_TELLING = 15, 6
+_MOST_PAIRS, _MOST_TELLING, _MAX_COLUMNS = 15, 6, 20
 _CLASS_BINS = round(1 / LIKELY)
 
 
@@ -58,6 +60,7 @@ def model_page(
         "outcomes": outcomes,
         "pairs": pairs,
         "model": model,
+        "importances": model and important_columns(Subject(model.estimator_, model.features_), _MAX_COLUMNS),
         "levels": None,
         "are_held_out": are_held_out,
         "structure": structure or _of_tree(predictions, model),

@@ -1,0 +1,81 @@
+"""What boosting and forests share as estimators."""
+
+import math
+from numbers import Integral, Real
+from typing import ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.core.state import Field, Part
+from manyclass.features.table_input import Table
+from manyclass.models.ensemble.dataset import Dataset, Labelled
+from manyclass.models.ensemble.features import Matrix
+from manyclass.models.ensemble.trees import Trees
+from manyclass.models.linear import COUNT
+from manyclass.models.plain_classifier import PLAIN_FIELDS
+from manyclass.models.search import Setting
+from manyclass.models.training import Training
+from manyclass.models.tree_classifier import TreeClassifier
+from manyclass.solvers.ensemble.binning import MAX_BINS
+from manyclass.solvers.ensemble.grower import UNLIMITED, Limits
+
+ENSEMBLE_FIELDS: dict[str, Field] = {**PLAIN_FIELDS, "_trees": Part(Trees)}
+
+
+class Ensemble(TreeClassifier):
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+        **TreeClassifier._parameter_constraints,
+        "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
+        "max_depth": [COUNT, None],
+        "min_samples_leaf": [COUNT],
+        "max_features": [COUNT, Interval(Real, 0, 1, closed="right"), StrOptions({"auto", "sqrt", "log2"}), None],
+        "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
+    }
+    _trees: Trees
+
+    def _smaller(self, fraction: float) -> Setting:
+        """The parameters for a fit whose trees take about that fraction of the bytes that these do."""
+        raise NotImplementedError
+
+    def _types(self, table: Table) -> dict[str, str]:
+        """A frame's categorical column is taken at its word, unless its values mostly differ, as dates and ids do."""
+        declared = (own for own in table.columns if own.is_categorical and 2 * len(own.distinct[0]) <= len(own))
+        return {own.name: "category" for own in declared} | super()._types(table)
+
+    def _dataset(
+        self,
+        training: Training,
+        weights: np.ndarray,
+        held_out: float | Labelled = 0.0,
+        groups: np.ndarray | None = None,
+    ) -> Dataset:
+        data, n_classes = Labelled(training.design.matrix, training.target.codes, weights), training.target.n_classes
+        return Dataset(
+            data, n_classes, self._is_category(training), int(self.max_bins), training.seed, held_out, groups
+        )
+
+    def _limits(self, data: Dataset, max_leaves: object) -> Limits:
+        width, wanted = data.binning.n_features, self.max_features or 1.0
+        if isinstance(wanted, str):  # columns are searched four at a time
+            rules = {"auto": 4 * math.ceil(width**0.5 / 3), "sqrt": width**0.5, "log2": math.log2(width)}
+            count = rules[wanted]
+        else:
+            count = wanted if isinstance(wanted, Integral) else wanted * width
+        sizes = max_leaves, self.max_depth, min(max(int(count), 1), width), self.min_samples_leaf
+        leaves, depth, features, rows = (int(min(size or UNLIMITED, UNLIMITED)) for size in sizes)
+        return Limits(leaves, depth, features, rows)
+
+    def _lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array:
+        """What each column adds to the lead of a row's first class in `contests` over its second."""
+        first, second = np.searchsorted(self._present[:-1], contests).T
+        return self._trees.contributions(matrix, first) - self._trees.contributions(matrix, second)
+
+    def _column_gains(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self._trees.column_gains
+
+    def _is_consistent(self) -> bool:
+        return self._takes(self._trees.binning.width) and len(self._trees.baseline) == len(self._present)

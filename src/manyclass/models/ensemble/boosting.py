@@ -1,0 +1,279 @@
+"""Gradient-boosted trees."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from manyclass.compute.threads import run_all, using_threads
+from manyclass.core.dask_input import lazy_on_dask
+from manyclass.core.errors import InputError, listed
+from manyclass.core.held_out import HeldOut
+from manyclass.core.inputs import sample_weights
+from manyclass.core.state import Declaration
+from manyclass.core.target import Target
+from manyclass.models.classifier import calibrated_outcomes
+from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
+from manyclass.models.ensemble.dataset import Labelled
+from manyclass.models.ensemble.features import Matrix
+from manyclass.models.ensemble.trees import Trees
+from manyclass.models.linear import COUNT
+from manyclass.models.search import Family, Search, Setting, Split
+from manyclass.models.training import Training, group_codes
+from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
+
+_AUTO = StrOptions({"auto"})
+_MAX_TREES, _TREES_UNCHECKED = 5000, 100
+_MIN_HESSIAN, _ROWS_PER_SLOT = 0.5, 32
+_MAX_SMALL_RATE = 0.5
+_FEW_HELD_OUT = 0.05  # of the rows: learning from them too would not repay the time
+
+
+class GradientBoosting(Ensemble):
+    """Gradient-boosted trees for the softmax loss, with one tree a round for all classes.
+
+    Takes a data frame with categories and missing values as they are, an array or a sparse matrix. The defaults need no
+    tuning: it holds out some rows, stops when their log-loss no longer falls, and then learns from them too.
+
+    Parameters
+    ----------
+    learning_rate : the factor on each tree's Newton steps.
+    max_iter : the most trees. None is 5,000 where rows are held out, and 100 where none are.
+    max_leaf_nodes, max_depth : of each tree. None is no limit.
+    min_samples_leaf : the least Hessian of a leaf, in average rows of its parent's sample.
+    l2_regularization : the ridge that shrinks each leaf's steps towards its parent's.
+    max_features : how many columns each split is chosen from: a count, a fraction, "sqrt", "log2", or None for all.
+        "auto" is a third more than "sqrt". Columns that have gained much are drawn more often.
+    max_bins : for each column of numbers, up to 255.
+    subsample : the largest fraction of the rows that a tree is grown on. They are drawn by their errors. None is 0.8,
+        and less past 20,000 rows.
+    early_stopping : whether to hold out rows, or use `X_val`, to choose the number of trees.
+    validation_fraction : the fraction of the rows to hold out, up to 20,000 rows. Under 10 rows, none are.
+    n_iter_no_change, tol : training stops once the held-out loss has not fallen by `tol` for this many trees, plus a
+        twentieth of those so far.
+    categorical_features : as for `DecisionTree`.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : as in scikit-learn.
+    feature_importances_ : each column's fraction of what all splits gained.
+    n_iter_ : the number of trees.
+
+    Examples
+    --------
+    >>> rows = [[colour, size] for colour in ("red", "blue") for size in range(50)]
+    >>> labels = [colour if size < 30 else "large" for colour, size in rows]
+    >>> GradientBoosting().fit(rows, labels).predict([["red", 3], ["blue", 45]]).tolist()
+    ['red', 'large']
+    """
+
+    _declaration = Declaration("boosting", 1, ENSEMBLE_FIELDS)
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+        **Ensemble._parameter_constraints,
+        "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
+        "max_leaf_nodes": [*Ensemble._parameter_constraints["max_leaf_nodes"], _AUTO],
+        "max_iter": [COUNT, None],
+        "l2_regularization": [Interval(Real, 0, 1e12, closed="both")],
+        "subsample": [Interval(Real, 0, 1, closed="right"), None],
+        "early_stopping": ["boolean"],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "n_iter_no_change": [COUNT],
+        "tol": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float | str = "auto",
+        max_iter: int | None = None,
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
+        l2_regularization: float = 1.5,
+        max_features: int | float | str | None = "auto",
+        max_bins: int = 255,
+        subsample: float | None = None,
+        early_stopping: bool = True,
+        validation_fraction: float = 0.15,
+        n_iter_no_change: int = 12,
+        tol: float = 5e-4,
+        categorical_features: ArrayLike | None = None,
+        class_weight: dict[object, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.subsample = subsample
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.categorical_features = categorical_features
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X, y : the rows, and the label of each.
+        sample_weight : a weight for each row, of zero or more. A weight of k counts as k rows.
+        groups : a name for each row. Rows that share one are held out together.
+        X_val, y_val, sample_weight_val : rows to stop early on, in place of held-out ones. No tree is fitted to them.
+        """
+        self._check_parameters()
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+            raise InputError("X_val and y_val go together, as does sample_weight_val with them. Give both, or neither.")
+        if X_val is not None and not self.early_stopping:
+            raise InputError("X_val serves to stop early. Leave it out, or set early_stopping=True.")
+        matrix = self._matrix(X, reset=True)
+        given = sample_weights(sample_weight, matrix.shape[0])
+        target, weights = self._labelled(y, given, matrix.shape[0])
+        with using_threads(self.n_jobs):
+            training, held_out = self._training(matrix, target, weights), self._own_fraction
+            if X_val is not None:
+                factors = (
+                    target.class_weights(weights)[training.present] / target.class_weights(given)[training.present]
+                )
+                held_out = _validation(self._matrix(X_val, reset=False), y_val, sample_weight_val, training, factors)
+            self._trees = self._grown(training, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
+        self._keep_classes(training)
+        return self
+
+    @property
+    def _own_fraction(self) -> float | Labelled:
+        return float(self.validation_fraction * self.early_stopping)
+
+    def _grown(
+        self,
+        training: Training,
+        weights: np.ndarray,
+        held_out: float | Labelled,
+        max_trees: float | None,
+        groups: np.ndarray | None = None,
+    ) -> Trees:
+        data = self._dataset(training, weights, held_out, groups)
+        adds_leaves = self.max_leaf_nodes == "auto"
+        limits = self._limits(data, MAX_AUTO_LEAVES if adds_leaves else self.max_leaf_nodes)
+        limits = limits._replace(
+            min_mass=_MIN_HESSIAN, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
+        )
+        rate = None if self.learning_rate == "auto" else float(self.learning_rate)
+        options = Options(limits, rate, adds_leaves, self.subsample and float(self.subsample))
+        booster = Booster(data.rows, data.n_trained, options, training.seed)
+        if not (held_fraction := 1 - data.n_trained / len(data.rows.labels)):
+            booster.grow_to(int(max_trees or _TREES_UNCHECKED))
+        else:
+            stopping = Stopping(int(max_trees or _MAX_TREES), int(self.n_iter_no_change), float(self.tol))
+            booster.grow_while_improving(stopping)
+            if not isinstance(held_out, Labelled) and held_fraction > _FEW_HELD_OUT:
+                booster.learn_held_out(stopping.max_trees)
+        return Trees(data.binning, *booster.result(), data.codes)
+
+    def _family(self, training: Training, calibrated: bool = False) -> Family:
+        return _Rounds(self._declaration.tag, training, partial(calibrated_outcomes, training), {}, self)
+
+    def _grown_with(self, setting: Setting, training: Training, weights: np.ndarray) -> Trees:
+        """A setting fixes the number of trees, so that no row need be held out."""
+        if "max_iter" in setting:
+            return self._grown(training, weights, 0.0, setting["max_iter"])
+        return self._grown(training, weights, self._own_fraction, self.max_iter)
+
+    def _train(self, setting: Setting, training: Training) -> None:
+        self._trees = self._grown_with(setting, training, training.weights)
+
+    def _smaller(self, fraction: float) -> Setting:
+        """Fewer trees with longer steps, up to a rate of a half; then fewer leaves."""
+        before, rate = len(self._trees), self.learning_rate
+        distance = sum(map(auto_rate, range(before))) if rate == "auto" else before * float(rate)
+        n_trees = max(before * fraction, min(distance / _MAX_SMALL_RATE, before))
+        n_leaves = len(self._trees.log_weights) * fraction / n_trees
+        return {
+            "max_iter": max(int(n_trees * min(n_leaves / 4, 1)), 1),
+            "learning_rate": float(f"{distance / n_trees:.2g}"),
+            "max_leaf_nodes": max(round(n_leaves), 4),
+        }
+
+    def _trained_scores(self, matrix: Matrix) -> np.ndarray:
+        return self._trees.scores(matrix)
+
+    def _probabilities(self, matrix: Matrix) -> np.ndarray:
+        scores = self._trees.scores(matrix)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        return np.divide(scores, scores.sum(axis=1, keepdims=True), out=scores)
+
+    @lazy_on_dask
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability of each class, for each row of `X`."""
+        return self._output(X, self._probabilities, 0.0)
+
+    @lazy_on_dask
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The log-odds of each class, for each row of `X`; for two classes, of the second against the first."""
+        return self._decision(X, self._trained_scores)
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._trees)
+
+
+def _validation(
+    matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, training: Training, class_factors: np.ndarray
+) -> Labelled:
+    """The validation rows whose classes were trained, with the same class weights."""
+    target, code_of = (
+        Target.from_labels(y, matrix.shape[0]),
+        {name: at for at, name in enumerate(training.target.classes.tolist())},
+    )
+    labels = np.array([code_of.get(name, -1) for name in target.classes.tolist()])[target.codes]
+    weights = sample_weights(sample_weight, len(labels)) * class_factors[labels] * (labels >= 0)
+    if not weights.any():
+        raise InputError(f"No row of y_val has a class that y has. It has {listed(target.classes)}.")
+    return Labelled(matrix, labels, weights / weights.max()).take(np.flatnonzero(weights))
+
+
+@dataclass(frozen=True, eq=False)
+class _Rounds(Family):
+    """The number of trees is a setting: the mean of where the folds stop early, each on its held-out rows."""
+
+    model: GradientBoosting
+
+    def explore(self, search: Search, hint: Setting | None) -> None:
+        training, model = self.training, self.model
+
+        def count(split: Split) -> int:
+            held_out = Labelled(training.design.matrix, training.target.codes, training.weights).take(split.rows)
+            return len(model._grown(training, split.weights, held_out, model.max_iter))
+
+        counts = run_all(count, [own for own in search.splits if len(own.rows)]) if model.early_stopping else []
+        search.attempt(self, [{"max_iter": round(math.exp(np.log(counts).mean()))} if counts else {}])
+
+    def score(self, split: Split, settings: list[Setting], start: None) -> tuple[list[HeldOut], None]:
+        fits = (self.model._grown_with(setting, self.training, split.weights) for setting in settings)
+        return [split.held_out(trees.scores(self.training.design.matrix[split.rows])) for trees in fits], None

@@ -1,0 +1,174 @@
+"""The fitted way from a matrix of raw values to the bins that trees split on."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.rows import as_dense
+from manyclass.compute.threads import checkpoint, run_all
+from manyclass.core.state import Array, Cached, Declaration, Declared, Part, Value
+from manyclass.solvers.ensemble.binning import bin_rows
+from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
+
+Matrix: TypeAlias = np.ndarray | sp.csr_array
+Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bin below each and above the last
+
+MISSING_LEVEL = -np.finfo(np.float64).max  # stands for NaN among a column's categories
+_BLOCK_CELLS = 2**18
+
+
+class TargetStatistics(Declared):
+    """Features that say which classes go with a row's levels: the sum of their rows of `table`, over the root of
+    their number. The levels are the `categories` of one column; or without those, the `columns` that are not zero."""
+
+    _declaration = Declaration(
+        "target-statistics",
+        1,
+        {
+            "width": Value(int, size="inputs"),
+            "columns": Array(("int64",), ("columns",), below="inputs"),
+            "categories": Array(("float64",), ("levels",), nullable=True),
+            "table": Array(("float32",), ("levels", "statistics")),
+        },
+    )
+    table: np.ndarray
+
+    def __init__(self, width: int, columns: np.ndarray, categories: np.ndarray | None) -> None:
+        self.width, self.columns, self.categories = width, columns, categories
+
+    def levels(self, matrix: Matrix) -> sp.csr_array:
+        """A 1 for each level that a row has, (n_samples, n_levels)."""
+        if self.categories is None:
+            return sp.csr_array(matrix[:, self.columns] != 0, dtype=np.float32)
+        values = category_values(as_dense(matrix[:, self.columns])[:, 0])
+        places = np.searchsorted(self.categories[:-1], values)
+        is_known = self.categories[places] == values
+        entries = np.ones(is_known.sum(), np.float32), places[is_known], np.r_[0, is_known.cumsum()]
+        return sp.csr_array(entries, (len(values), len(self.categories)))
+
+    @staticmethod
+    def scaled(sums: np.ndarray, levels: sp.csr_array) -> np.ndarray:
+        return sums / np.sqrt(np.maximum(np.diff(levels.indptr), 1))[:, None]
+
+    def transform(self, matrix: Matrix) -> np.ndarray:
+        return self.scaled((levels := self.levels(matrix)) @ self.table, levels)
+
+    def _is_consistent(self) -> bool:
+        return self.table.size > 0 and len(self.columns) == (len(self.table) if self.categories is None else 1)
+
+
+def category_values(column: np.ndarray) -> np.ndarray:
+    values = column.astype(np.float64)
+    values[np.isnan(values)] = MISSING_LEVEL
+    return values
+
+
+class Binning(Cached):
+    """The features are some `columns` of the input, and then the `statistics`. Feature j has the `edges` from
+    `offsets[j]`, and beside each the bin of the values up to it."""
+
+    _declaration = Declaration(
+        "binning",
+        1,
+        {
+            "width": Value(int, size="inputs"),
+            "columns": Array(("int64",), ("columns",), below="inputs"),
+            "statistics": Part(TargetStatistics, many=True),
+            "edges": Array(("float64",), ("edges",)),
+            "bins": Array(("uint8",), ("edges",)),
+            "offsets": Array(("int64",), ("features and end",)),
+        },
+    )
+
+    def __init__(self, width: int, columns: np.ndarray, statistics: list[TargetStatistics], cuts: list[Cuts]) -> None:
+        self.width, self.columns, self.statistics = width, columns, statistics
+        last = np.array([-MISSING_LEVEL])
+        self.edges = np.concatenate([last[:0], *(part for edges, _ in cuts for part in (edges, last))])
+        self.bins = np.concatenate([np.zeros(0, np.uint8), *(bins for _, bins in cuts)]).astype(np.uint8)
+        self.offsets = np.cumsum([0, *(len(bins) for _, bins in cuts)], dtype=np.int64)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def _has_all_columns(self) -> bool:
+        return np.array_equal(self.columns, np.arange(self.width))
+
+    def transform(self, matrix: Matrix) -> np.ndarray:
+        """The bins, (n_samples, n_features)."""
+        cells = np.empty((matrix.shape[0], self.n_features), np.uint8)
+        step = 1 + _BLOCK_CELLS // max(self.n_features, 1)
+
+        def fill(start: int) -> None:
+            checkpoint()
+            rows = matrix[start : start + step]
+            values = as_dense(rows if self._has_all_columns else rows[:, self.columns])
+            if self.statistics:
+                values = np.hstack([values, *(own.transform(rows) for own in self.statistics)])
+            self.bin(values, cells[start : start + step])
+
+        run_all(fill, range(0, len(cells), step))
+        return cells
+
+    def bin(self, values: np.ndarray, out: np.ndarray) -> None:
+        bin_rows(np.require(values, np.float64, "CW"), self.edges, self.offsets, self.bins, out)
+
+    def pruned(self, splits: np.ndarray) -> tuple["Binning", np.ndarray]:
+        """With only the features and edges that these splits use. Also returns the splits in its terms."""
+        features, lows, ends = splits[:, COLUMN], splits[:, LOW], splits[:, LOW] + splits[:, SPAN] + 1
+        is_used = np.bincount(features, minlength=self.n_features) > 0
+        is_used[0] |= not len(splits)
+        kept = [is_used[: len(self.columns)]]
+        for own, start in zip(self.statistics, self._statistics_starts, strict=False):
+            kept.append(np.full(own.table.shape[1], is_used[start : start + own.table.shape[1]].any()))
+        used = np.flatnonzero(is_kept := np.concatenate(kept))
+        features = (is_kept.cumsum() - 1)[features]
+        starts_bin = np.zeros((len(used), 257), bool)
+        starts_bin[features, lows] = starts_bin[features, ends] = starts_bin[:, 1] = True
+        starts_bin[:, 0] = False
+        new_bins, cuts = starts_bin[:, :256].cumsum(axis=1), []
+        for feature, own_bins in zip(used.tolist(), new_bins, strict=True):
+            entries = slice(self.offsets[feature], self.offsets[feature + 1])
+            bins = own_bins[self.bins[entries]]
+            is_edge = bins[1:] != bins[:-1]
+            cuts.append((self.edges[entries][:-1][is_edge], bins[np.append(is_edge, True)]))
+        lows, highs = new_bins[features, lows], new_bins[features, ends - 1]
+        splits = np.column_stack([splits[:, LEAF], features, lows, highs - lows]).astype(np.int32)
+        statistics = [own for own, flags in zip(self.statistics, kept[1:], strict=True) if flags[0]]
+        return Binning(self.width, self.columns[kept[0]], statistics, cuts), splits
+
+    @property
+    def _statistics_starts(self) -> np.ndarray:
+        """The first feature of each of the statistics, and the end."""
+        return np.cumsum([len(self.columns), *(own.table.shape[1] for own in self.statistics)])
+
+    def by_input(self, credits: np.ndarray, matrix: Matrix | None = None) -> sp.csr_array:
+        """Amounts for each feature, (n_samples, n_features), as amounts for each column of the input.
+
+        A statistic's amount is shared among the row's levels in `matrix`, by their sizes in it; or else among all.
+        """
+        credits_of = np.split(credits, self._statistics_starts, axis=1)
+        parts = [(sp.coo_array(credits_of[0]), self.columns)]
+        for own, amounts in zip(self.statistics, credits_of[1:], strict=False):
+            if own.categories is None:
+                levels = sp.csr_array(np.ones((len(credits), len(own.table)))) if matrix is None else own.levels(matrix)
+                sizes, cells = np.abs(own.table) + 1e-9, levels.tocoo()
+                per_size = amounts / np.maximum(levels @ sizes, 1e-9)
+                cells.data = np.einsum("ij,ij->i", per_size[cells.row], sizes[cells.col])
+            else:
+                cells = sp.coo_array(amounts.sum(axis=1, keepdims=True))
+            parts.append((cells, own.columns))
+        values, rows, columns = map(
+            np.concatenate, zip(*((c.data, c.row, own[c.col]) for c, own in parts), strict=True)
+        )
+        return sp.csr_array((values, (rows, columns)), (len(credits), self.width))
+
+    def _is_consistent(self) -> bool:
+        n_features = len(self.columns) + sum(own.table.shape[1] for own in self.statistics)
+        offsets, have_width = self.offsets, all(own.width == self.width for own in self.statistics)
+        if not have_width or len(offsets) != n_features + 1 or not n_features:
+            return False
+        return offsets[0] == 0 and offsets[-1] == len(self.edges) and bool((offsets[1:] > offsets[:-1]).all())

@@ -1,0 +1,132 @@
+"""Random forests."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import StrOptions
+
+from manyclass.core.dask_input import lazy_on_dask
+from manyclass.core.state import Declaration
+from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
+from manyclass.models.ensemble.features import Matrix
+from manyclass.models.ensemble.trees import Trees
+from manyclass.models.linear import COUNT
+from manyclass.models.search import Family, Setting, Split
+from manyclass.models.training import Training
+from manyclass.solvers.ensemble.forest import grow_forest
+
+_ROWS_PER_SLOT = 16
+_FEW_TREES = 16  # a small forest gives up leaves before it has fewer
+
+
+class RandomForest(Ensemble):
+    """A random forest, or extremely randomised trees, on binned columns. Splits minimise Gini impurity.
+
+    Takes a data frame with categories and missing values as they are, an array or a sparse matrix.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    splitter : "best" tries every threshold of a column. "random" tries one at random, as `ExtraTreesClassifier` does.
+    max_leaf_nodes, max_depth : of each tree. None is no limit.
+    min_samples_leaf : the least weight of a leaf, in average rows of its parent.
+    max_features : how many columns each split is chosen from: a count, a fraction, "sqrt", "log2", or None for all.
+        "auto" is a third more than "sqrt".
+    bootstrap : whether each tree gets only the rows that a bootstrap sample would hold. None means that it does unless
+        the thresholds are random.
+    max_bins : for each column of numbers, up to 255.
+    categorical_features : as for `DecisionTree`.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, feature_importances_ : as in scikit-learn.
+
+    Examples
+    --------
+    >>> rows = [[colour, size] for colour in ("red", "blue") for size in range(50)]
+    >>> labels = [colour if size < 30 else "large" for colour, size in rows]
+    >>> RandomForest().fit(rows, labels).predict([["red", 3], ["blue", 45]]).tolist()
+    ['red', 'large']
+    """
+
+    _declaration = Declaration("forest", 1, ENSEMBLE_FIELDS)
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+        **Ensemble._parameter_constraints,
+        "n_estimators": [COUNT],
+        "splitter": [StrOptions({"best", "random"})],
+        "bootstrap": ["boolean", None],
+    }
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        splitter: str = "best",
+        max_leaf_nodes: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
+        max_features: int | float | str | None = "auto",
+        bootstrap: bool | None = None,
+        max_bins: int = 255,
+        categorical_features: ArrayLike | None = None,
+        class_weight: dict[object, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.splitter = splitter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _grown(self, training: Training, weights: np.ndarray) -> Trees:
+        data, is_random = self._dataset(training, weights), self.splitter == "random"
+        limits = self._limits(data, self.max_leaf_nodes)._replace(
+            has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT
+        )
+        bootstrap = not is_random if self.bootstrap is None else bool(self.bootstrap)
+        trees = grow_forest(data.rows, limits, int(self.n_estimators), bootstrap, training.seed)
+        return Trees(data.binning, np.zeros(len(data.codes)), trees, data.codes)
+
+    def _family(self, training: Training, calibrated: bool = False) -> Family:
+        def scores(split: Split, settings: list[Setting]) -> Iterator[np.ndarray]:
+            yield _log_votes(self._grown(training, split.weights), training.design.matrix[split.rows])
+
+        return self._grid(training, {}, [{}], scores)
+
+    def _train(self, setting: Setting, training: Training) -> None:
+        self._trees = self._grown(training, training.weights)
+
+    def _smaller(self, fraction: float) -> Setting:
+        """Fewer trees; then fewer leaves."""
+        n_leaves = len(self._trees.log_weights) * fraction
+        n_trees = max(int(min(max(len(self._trees) * fraction, _FEW_TREES), len(self._trees), n_leaves / 8)), 1)
+        return {"n_estimators": n_trees, "max_leaf_nodes": max(int(n_leaves / n_trees), 2)}
+
+    def _trained_scores(self, matrix: Matrix) -> np.ndarray:
+        return _log_votes(self._trees, matrix)
+
+    @lazy_on_dask
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The mean of the leaves' class fractions, for each row of `X`. `AutoClassifier("forest")` calibrates them."""
+        return self._output(X, lambda matrix: _votes(self._trees, matrix), 0.0)
+
+
+def _votes(trees: Trees, matrix: Matrix) -> np.ndarray:
+    votes = trees.scores(matrix) + 1e-30  # rounding for a small file may have emptied every leaf
+    return votes / votes.sum(axis=1, keepdims=True)
+
+
+def _log_votes(trees: Trees, matrix: Matrix) -> np.ndarray:
+    """Half a tree's vote, spread over the classes, keeps the forest from ruling any out."""
+    return np.log(_votes(trees, matrix) + 0.5 / len(trees) / len(trees.baseline))

@@ -1,0 +1,1 @@
+"""Ensembles of histogram trees, each of which serves all classes: gradient boosting and random forests."""

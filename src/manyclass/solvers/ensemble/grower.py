@@ -1,0 +1,242 @@
+"""Growing one tree on the sketches of a sample of rows, for boosting and for forests.
+
+The splits have the form that `predictor` describes. Each node looks for its own among a few random columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.compute.compile import as_int, inline, keep_apart, kernel
+from manyclass.compute.lanes import HALF, aligned_zeros, element, put
+from manyclass.solvers.ensemble.histogram import (
+    GROUP,
+    MAX_SHIFT,
+    SLOTS,
+    SLOTS_STRIDE,
+    TWIN,
+    bin_range,
+    fill_histograms,
+    take_slot,
+)
+from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
+from manyclass.solvers.ensemble.sampling import draw_rows, padded_cells, random_below
+from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
+
+START, STOP, DEPTH = 0, 4, 5  # of a leaf, beside the COLUMN, LOW and SPAN of its best split
+UNLIMITED = 2**31 - 1
+_MIN_GAIN = 1e-6  # for each unit of mass; less is rounding
+_MIN_SLOTS = 16  # one vector of candidates
+_MANY_ROWS = 256  # in a node, from which twin histograms pay, and finding the range of its bins does not
+
+
+class Limits(NamedTuple):
+    """What bounds a tree, and the search at each of its nodes.
+
+    Each child needs `min_mass`, and the mass of `min_rows` average rows. A node searches `max_features` columns on at
+    most `max_rows` of its rows, with a slot for every `rows_per_slot` of them. Without `max_leaves`, leaves are split
+    in turn; with it, the one that gains most comes first.
+    """
+
+    max_leaves: int
+    max_depth: int
+    max_features: int
+    min_rows: int
+    min_mass: float = 0.0
+    ridge: float = 0.0
+    max_rows: int = UNLIMITED
+    rows_per_slot: int = 1
+    has_random_thresholds: bool = False
+
+
+class BinnedRows(NamedTuple):
+    """The rows to fit to. `cells` are `padded_cells`; column j has the bins from 0 to `n_bins[j]`."""
+
+    cells: np.ndarray
+    n_bins: np.ndarray
+    is_categorical: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    n_classes: int
+
+
+class Grower:
+    """The sample and scratch space of one thread: `draw` rows, write their `sketches`, and `grow` a tree.
+
+    Leaf j then has the places `rows[leaves[j, START]:leaves[j, STOP]]` in the sample.
+    """
+
+    def __init__(self, data: BinnedRows, max_drawn: int, limits: Limits) -> None:
+        self.data, self.limits = data, limits
+        self.drawn, self.labels, self.rows, self._spare = np.zeros((4, max_drawn), np.int32)
+        self.weights, self.sketches = np.zeros(max_drawn, np.float32), aligned_zeros(max_drawn, HALF)
+        self._cells = padded_cells(max_drawn, len(data.n_bins))
+        self._source = data.cells.view(np.float32), data.labels, data.weights
+        self._sample = self._cells.view(np.float32), self.labels, self.weights
+        max_leaves = min(limits.max_leaves, max_drawn)
+        self.leaves, self._splits = np.zeros((max_leaves, 6), np.int32), np.zeros((max_leaves, 4), np.int32)
+        self._gains = np.zeros((2, max_leaves), np.float32)
+        self._floats = aligned_zeros(2 * TWIN), aligned_zeros(SIDES_SIZE), aligned_zeros(HALF)
+        self._integers = np.zeros(len(data.n_bins), np.int64), np.zeros((4, GROUP), np.int64), np.zeros(1, np.uint64)
+
+    def draw(self, importances: np.ndarray, scale: float, seed: int) -> int:
+        """Sample the rows as `draw_rows` does, and return how many there are."""
+        return draw_rows(importances, scale, seed, self._source, self.drawn, self._sample)
+
+    def grow(
+        self, n_drawn: int, pool: np.ndarray, seed: int, max_leaves: int = UNLIMITED
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The splits of a tree, and their gains. Columns are drawn from `pool`, where one may stand several times."""
+        sample = self._cells, self.sketches, self.labels, self.data.n_bins, self.data.is_categorical
+        tree = self.rows, self._spare, self.leaves[:max_leaves], self._splits, self._gains
+        count = _grow(*sample, *tree, pool.copy(), *self._floats, *self._integers, self.limits, n_drawn, seed)
+        return self._splits[:count].copy(), self._gains[1, :count].copy()
+
+
+@kernel
+def _grow(
+    cells: np.ndarray,
+    sketches: np.ndarray,
+    labels: np.ndarray,
+    n_bins: np.ndarray,
+    is_categorical: np.ndarray,
+    rows: np.ndarray,
+    spare: np.ndarray,
+    leaves: np.ndarray,
+    splits: np.ndarray,
+    gains: np.ndarray,
+    pool: np.ndarray,
+    histograms: np.ndarray,
+    sides: np.ndarray,
+    mean: np.ndarray,
+    tried_by: np.ndarray,
+    group: np.ndarray,
+    state: np.ndarray,
+    limits: Limits,
+    n_rows: int,
+    seed: int,
+) -> int:
+    """`gains[0]` holds what each leaf could gain, and `gains[1]` what each split did."""
+    state[0] = seed
+    for at in range(n_rows):
+        put(rows, at, at)
+    for at in range(len(tried_by)):
+        put(tried_by, at, -1)
+    leaves[0, START], leaves[0, STOP], leaves[0, DEPTH] = 0, n_rows, 0
+    scratch = pool, histograms, sides, mean, tried_by, group, state
+    n_splits, leaf, first_open = 0, 0, 0
+    while n_splits + 1 < len(leaves):
+        for side in range(1 + (n_splits > 0)):
+            child, node, gain = n_splits if side else leaf, 2 * n_splits + side, 0.0
+            if leaves[child, DEPTH] < limits.max_depth and _is_mixed(labels, rows, leaves[child]):
+                gain = _search(cells, sketches, n_bins, is_categorical, rows, leaves[child], node, scratch, limits)
+            put(gains, child, gain)
+        while first_open <= n_splits and element(gains, first_open) == 0:
+            first_open += 1
+        if first_open > n_splits:
+            break
+        leaf, best = first_open, element(gains, first_open)
+        for other in range(first_open + 1, n_splits + 1 if limits.max_leaves < UNLIMITED else 0):
+            if element(gains, other) > best:
+                leaf, best = other, element(gains, other)
+        own, split, gains[1, n_splits] = leaves[leaf], splits[n_splits], best
+        split[LEAF], split[COLUMN], split[LOW], split[SPAN] = leaf, own[COLUMN], own[LOW], own[SPAN]
+        n_splits += 1
+        middle, own[DEPTH] = _partition(cells, rows, spare, own), own[DEPTH] + 1
+        leaves[n_splits, START], leaves[n_splits, STOP], leaves[n_splits, DEPTH] = middle, own[STOP], own[DEPTH]
+        own[STOP] = middle
+    return n_splits
+
+
+@inline
+def _is_mixed(labels: np.ndarray, rows: np.ndarray, leaf: np.ndarray) -> bool:
+    at = leaf[START] + 1
+    while at < leaf[STOP] and element(labels, element(rows, at)) == element(labels, element(rows, at - 1)):
+        at += 1
+    return at < leaf[STOP]
+
+
+@inline
+def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.ndarray) -> int:
+    """Put the leaf's rows that stay before those that leave, in their order. Returns where those begin."""
+    keep_apart()
+    column, low, span, stride = as_int(leaf[COLUMN]), as_int(leaf[LOW]), as_int(leaf[SPAN]), cells.shape[1]
+    middle, n_moved = as_int(leaf[START]), as_int(0)
+    for at in range(middle, as_int(leaf[STOP])):
+        row = element(rows, at)
+        stays = element(cells, row * stride + column) - low & 255 <= span
+        put(rows, middle, row)
+        put(spare, n_moved, row)
+        middle, n_moved = middle + stays, n_moved + 1 - stays
+    for at in range(n_moved):
+        put(rows, middle + at, element(spare, at))
+    return middle
+
+
+@inline
+def _search(
+    cells: np.ndarray,
+    sketches: np.ndarray,
+    n_bins: np.ndarray,
+    is_categorical: np.ndarray,
+    rows: np.ndarray,
+    leaf: np.ndarray,
+    node: int,
+    scratch: tuple[np.ndarray, ...],
+    limits: Limits,
+) -> float:
+    """Write the best split of some random columns to `leaf`, and return its gain.
+
+    More columns are tried until one can be split. If none can, the gain is 0.
+    """
+    pool, histograms, sides, mean, tried_by, group, state = scratch
+    columns, grids, firsts, counts = group[0], group[1], group[2], group[3]
+    start, n_rows = as_int(leaf[START]), as_int(leaf[STOP] - leaf[START])
+    stop = start + min(n_rows, limits.max_rows)  # the rows are in random order
+    max_slots, twin = max((stop - start) // limits.rows_per_slot, _MIN_SLOTS), TWIN * (n_rows >= _MANY_ROWS)
+    # Where few rows are left, slots that span the whole column might not tell them apart.
+    needs_range = limits.min_mass == 0 and not twin
+    n_drawn, n_tried, best = 0, 0, 0.0
+    while n_tried < len(n_bins) and (n_tried < limits.max_features or best == 0):
+        n_chosen = min(GROUP, (limits.max_features if n_tried < limits.max_features else len(n_bins)) - n_tried)
+        for place in range(n_chosen):
+            while True:
+                at = n_drawn + random_below(state, len(pool) - n_drawn)
+                column = columns[place] = element(pool, at)
+                put(pool, at, element(pool, n_drawn))
+                put(pool, n_drawn, column)
+                n_drawn += 1
+                if element(tried_by, column) != node:
+                    break
+            put(tried_by, column, node)
+            low, high, shift = as_int(1), as_int(element(n_bins, column)), 0
+            if needs_range and high > _MIN_SLOTS:
+                low, high = bin_range(cells, rows, start, stop, column)
+            while high - low >> shift >= max_slots - (shift > 0) and not is_categorical[column]:
+                shift += 1
+            width = 1 << min(shift, MAX_SHIFT)
+            grid = grids[place] = width + random_below(state, width)
+            firsts[place] = element(SLOTS, grid * 256 + low) // HALF
+            counts[place] = element(SLOTS, grid * 256 + high) // HALF + 1 - firsts[place]
+        for place in range(n_chosen, GROUP):  # these are filled with the others, all into one slot
+            columns[place], grids[place] = columns[0], 0
+        fill_histograms(histograms, cells, sketches, rows, start, stop, columns, grids, twin)
+        for place in range(n_chosen, GROUP):
+            take_slot(histograms, place * SLOTS_STRIDE, twin)
+        n_tried += n_chosen
+        mass = min_mass = np.float32(0)
+        for place in range(n_chosen):
+            first, count, is_category = firsts[place], counts[place], is_categorical[columns[place]]
+            n_sides, mass = list_sides(histograms, place * SLOTS_STRIDE, twin, first, count, is_category, sides, mean)
+            min_fraction = (limits.min_rows - 0.5) / (stop - start) if limits.min_rows > 1 else 1e-6
+            min_mass, at = np.float32(max(limits.min_mass, min_fraction * mass)), as_int(0)
+            if limits.has_random_thresholds:
+                at = random_side(sides, n_sides, count, mass, state)
+                n_sides = at + 1
+            gain, at = best_side(sides, at, n_sides, mean, mass, np.float32(limits.ridge), min_mass)
+            if gain > max(best, _MIN_GAIN * mass):
+                best, leaf[COLUMN] = float(gain), columns[place]
+                leaf[LOW], leaf[SPAN] = bins_of_side(sides, at, first, count, grids[place], is_category, mass)
+        if mass <= 2 * min_mass:
+            break
+    return best * n_rows / (stop - start)

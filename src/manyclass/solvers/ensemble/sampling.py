@@ -1,0 +1,56 @@
+"""Random numbers within kernels, and the sample of rows that a tree is grown on."""
+
+import numpy as np
+
+from manyclass.compute.compile import as_int, inline, kernel
+from manyclass.compute.lanes import HALF, element, load_half, prefetch, put, store_half
+
+_MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's, for MMIX
+_STEP, _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+AHEAD = 16  # rows, between asking for one from memory and using it
+
+
+def padded_cells(n_rows: int, n_features: int) -> np.ndarray:
+    """Zeros for rows of bins, with the room that `draw_rows` needs to copy them by whole vectors."""
+    stride = -(-n_features // 4) * 4
+    return np.zeros(n_rows * stride + 4 * HALF, np.uint8)[: n_rows * stride].reshape(n_rows, stride)
+
+
+@inline
+def random_below(state: np.ndarray, count: int) -> int:
+    """A random integer in `range(count)`, from the generator whose state is `state[0]`."""
+    state[0] = state[0] * _MULTIPLIER + _INCREMENT
+    return as_int((state[0] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
+
+
+@kernel
+def draw_rows(
+    importances: np.ndarray,
+    scale: float,
+    seed: int,
+    source: tuple[np.ndarray, np.ndarray, np.ndarray],
+    drawn: np.ndarray,
+    sample: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> int:
+    """Keep each row with the chance `min(1, scale * importance)`, as far as `drawn` has room for their numbers.
+
+    Their bins, labels and weights go from `source` to `sample`, each weight divided by its chance. The bins are
+    `padded_cells` seen as float32, and only copied. Returns the count.
+    """
+    count, counter, factor = 0, np.uint64(seed) * _SCRAMBLE, np.float32(scale)
+    for row in range(len(importances)):
+        counter += _STEP
+        uniform = np.float32(np.int32((counter ^ counter >> np.uint64(32)) * _SCRAMBLE >> np.uint64(40)) + 1)
+        put(drawn, count, row)
+        count += as_int(uniform <= element(importances, row) * (factor * np.float32(2**24)))
+        if count == len(drawn):
+            break
+    (cells, labels, weights), stride = source, source[0].shape[1]
+    for at in range(count):
+        row = as_int(element(drawn, at))
+        prefetch(cells, element(drawn, min(at + AHEAD, count - 1)) * stride + stride - 1)
+        for word in range(0, stride, HALF):
+            store_half(sample[0], at * stride + word, load_half(cells, row * stride + word))
+        put(sample[1], at, element(labels, row))
+        put(sample[2], at, element(weights, row) / min(np.float32(1), element(importances, row) * factor))
+    return count

@@ -1,0 +1,64 @@
+"""Ordered target statistics (CatBoost, Prokhorenkova et al. 2018), for categories and for bags of words alike.
+
+A row has some levels: one category, or many words. A level's statistic is the smoothed mean of its rows' class vectors.
+A training row sees only the rows before it, so its own label cannot leak into its features.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import kernel
+
+PRIOR_ROWS = 10.0  # rows of the average class that every level starts with
+
+
+def class_vectors(
+    levels: sp.csr_array, labels: np.ndarray, weights: np.ndarray, n_classes: int, rank: int
+) -> np.ndarray:
+    """A centred vector for each class, (n_classes, at most `rank`).
+
+    Few classes get a coordinate each. Many get the directions in which the levels' class frequencies vary most.
+    """
+    priors = np.bincount(labels, weights, n_classes) / weights.sum()
+    if n_classes <= rank:
+        return (np.eye(n_classes) - priors)[:, n_classes == 2 :]
+    counts = levels.T @ sp.csr_array((weights, labels, np.arange(len(labels) + 1)), (len(labels), n_classes))
+    scales, totals = (priors + 1e-9) ** -0.25, counts.sum(axis=1)[:, None]
+    vectors = np.random.default_rng(0).standard_normal((n_classes, rank))
+    for _ in range(4):  # subspace iteration, on the counts less those expected
+        vectors = scales[:, None] * vectors
+        means = (counts @ vectors - totals * (priors @ vectors)) / (totals + PRIOR_ROWS)
+        vectors = np.linalg.qr(scales[:, None] * (counts.T @ means - np.outer(priors, totals.T @ means)))[0]
+    vectors = scales[:, None] * vectors
+    return vectors - priors @ vectors
+
+
+def ordered_statistics(
+    levels: sp.csr_array, labels: np.ndarray, weights: np.ndarray, vectors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's sum of its levels' statistics, from the rows before it; and each level's statistics, from all rows."""
+    sums, totals = np.zeros((levels.shape[1], vectors.shape[1])), np.full(levels.shape[1], PRIOR_ROWS)
+    out = np.zeros((len(labels), vectors.shape[1]))
+    entries = levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
+    _accumulate(*entries, labels, weights, np.ascontiguousarray(vectors), sums, totals, out)
+    return out, sums / totals[:, None]
+
+
+@kernel
+def _accumulate(
+    offsets: np.ndarray,
+    levels: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    vectors: np.ndarray,
+    sums: np.ndarray,
+    totals: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(labels)):
+        for at in range(offsets[row], offsets[row + 1]):
+            level = levels[at]
+            for k in range(out.shape[1]):
+                out[row, k] += sums[level, k] / totals[level]
+                sums[level, k] += weights[row] * vectors[labels[row], k]
+            totals[level] += weights[row]
