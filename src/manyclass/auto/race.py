@@ -14,6 +14,7 @@ from manyclass.compute import progress
 from manyclass.compute.threads import OutOfTime, checkpoint, run_all, until
 from manyclass.core.folds import Folds
 from manyclass.core.held_out import HeldOut
+from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.label_tree import LabelTree
 from manyclass.models.linear import LinearModel
 from manyclass.models.search import MOST_SCORES, Family, Search, Setting, Trial
@@ -100,7 +101,10 @@ class Race:
         keeping = [own for own in finalists if not getattr(self.models[own.trial.family], "l1_ratio", 0)]
 
         def leads_all(standing: Standing) -> bool:
-            return all(self.search.leads(standing.trial, other.trial, errors=2) for other in keeping)
+            rivals = (
+                own for own in keeping if not isinstance(self.models[own.trial.family], Ensemble)
+            )  # they select too
+            return all(self.search.leads(standing.trial, other.trial, errors=2) for other in rivals)
 
         return [own for own in finalists if own in keeping or leads_all(own)]
 

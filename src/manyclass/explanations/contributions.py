@@ -1,7 +1,7 @@
 """What each word and column of a row adds to the lead of its prediction over the runner-up.
 
-For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is asked: a
-word adds what its features score on their own, and a column what the lead would lose if it were average or missing.
+For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is asked:
+a word adds what its features score on their own, and a column what the lead would lose if it were average or missing.
 """
 
 from collections.abc import Callable, Iterator

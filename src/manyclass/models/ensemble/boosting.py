@@ -67,9 +67,9 @@ class GradientBoosting(Ensemble):
 
     Examples
     --------
-    >>> rows = [[colour, size] for colour in ("red", "blue") for size in range(50)]
-    >>> labels = [colour if size < 30 else "large" for colour, size in rows]
-    >>> GradientBoosting().fit(rows, labels).predict([["red", 3], ["blue", 45]]).tolist()
+    >>> rows = [[colour, size / 10] for colour in ("red", "blue") for size in range(50)]
+    >>> labels = [colour if size < 3 else "large" for colour, size in rows]
+    >>> GradientBoosting().fit(rows, labels).predict([["red", 1.5], ["blue", 4.5]]).tolist()
     ['red', 'large']
     """
 
@@ -181,7 +181,7 @@ class GradientBoosting(Ensemble):
         adds_leaves = self.max_leaf_nodes == "auto"
         limits = self._limits(data, MAX_AUTO_LEAVES if adds_leaves else self.max_leaf_nodes)
         limits = limits._replace(
-            min_mass=_MIN_HESSIAN, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
+            min_mass=_MIN_HESSIAN, samples_nodes=True, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
         )
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
         options = Options(limits, rate, adds_leaves, self.subsample and float(self.subsample))

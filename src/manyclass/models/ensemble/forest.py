@@ -46,9 +46,9 @@ class RandomForest(Ensemble):
 
     Examples
     --------
-    >>> rows = [[colour, size] for colour in ("red", "blue") for size in range(50)]
-    >>> labels = [colour if size < 30 else "large" for colour, size in rows]
-    >>> RandomForest().fit(rows, labels).predict([["red", 3], ["blue", 45]]).tolist()
+    >>> rows = [[colour, size / 10] for colour in ("red", "blue") for size in range(50)]
+    >>> labels = [colour if size < 3 else "large" for colour, size in rows]
+    >>> RandomForest().fit(rows, labels).predict([["red", 1.5], ["blue", 4.5]]).tolist()
     ['red', 'large']
     """
 

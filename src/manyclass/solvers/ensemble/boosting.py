@@ -22,26 +22,24 @@ from manyclass.solvers.ensemble.predictor import COLUMN, JoinedTrees, Tree, scor
 
 STAGE = 4  # trees, between looks at the errors
 MAX_LEAF_CLASSES = 64  # with more classes, a leaf keeps the steps that gain most
-MAX_AUTO_LEAVES = 128
+MAX_AUTO_LEAVES = 256
 _MANY_ROWS = 2**16  # from which the trees of a stage grow side by side, on the same scores
 _BLOCK_ROWS = 128 * TILE
-_SAMPLED, _SAMPLED_IN_FULL = 0.8, 20_000  # the fraction of rows drawn; past so many, the sample grows with their root
+_SAMPLED, _SAMPLED_IN_FULL = 0.8, 200_000  # the fraction of rows drawn; past so many, the sample grows with their root
 _ERROR_FLOOR, _MAX_CHANCE_PER_ERROR = 0.003, 12.0
 _REGROWN, _ADDED = 0.25, 0.15  # fractions of the trees, once the held-out rows join in
 _TEMPERATURES = (1.0, 0.9, 1.1, 0.8, 1.25)
-R0, RT, RMAX, L0, LT, LN, DECAY, FAV, MR, MRD = 0.07, 60, 0.3, 12, 2, 0, 0.8, 2, 2048, 6
+_GAIN_DECAY = 0.8  # from one stage to the next
 
 
-def auto_rate(n_trees: int) -> float:
+def auto_rate(n_trees: float) -> float:
     """The learning rate after so many trees."""
     return min(0.07 * (1 + n_trees / 60) ** 0.5, 0.3)
 
 
 class Options(NamedTuple):
-    """Without a `rate`, or with `adds_leaves`, later trees take longer steps or have more leaves.
-
-    A noisy problem stops early, and so gets small, careful trees. One that goes on has much detail to learn.
-    """
+    """Without a `rate`, with `adds_leaves` and without a `subsample`, later trees have longer steps, more leaves and
+    more rows. A noisy problem stops early, and so gets small, careful trees; one that goes on has detail to learn."""
 
     limits: Limits
     rate: float | None
@@ -65,10 +63,10 @@ class Booster:
         self._random, self._trees, self._temperature = np.random.default_rng(seed), list[Tree](), 1.0
         n_rows, n_features = len(data.labels), len(data.n_bins)
         self._subsample = options.subsample or _SAMPLED * min(1, _SAMPLED_IN_FULL / n_trained) ** 0.5
+        self._slowness = max(n_trained / _MANY_ROWS, 1) ** 0.5  # many rows repay shorter steps, and more patience
         n_drawn = self._subsample * n_rows
         max_drawn = min(n_rows, int(n_drawn + 6 * n_drawn**0.5) + 16)
-        limits = options.limits._replace(max_rows=max(MR, int(self._subsample * n_trained) // MRD))
-        self._growers = Workspaces(lambda: _BoostingGrower(data, max_drawn, limits))
+        self._growers = Workspaces(lambda: _BoostingGrower(data, max_drawn, options.limits))
         self._curvatures = np.bincount(data.labels[:n_trained], data.weights[:n_trained], data.n_classes)
         self._baseline = np.full(score_stride(data.n_classes), NO_CLASS, np.float32)
         self._baseline[: data.n_classes] = np.log(self._curvatures / self._curvatures.sum() + 1e-9)
@@ -89,9 +87,10 @@ class Booster:
     def grow_while_improving(self, stopping: Stopping) -> None:
         """Keep the trees up to the best held-out loss, and choose the temperature that suits those rows."""
         best_loss, best_count = np.inf, 0
-        while len(self._trees) < min(best_count + stopping.patience + best_count // 20, stopping.max_trees):
+        patience, tol = stopping.patience * self._slowness, stopping.tol / self._slowness
+        while len(self._trees) < min(best_count + patience + best_count // 20, stopping.max_trees):
             self._add_stage(min(STAGE, stopping.max_trees - len(self._trees)))
-            if (loss := self._held_out_loss(1.0)) < best_loss - stopping.tol:
+            if (loss := self._held_out_loss(1.0)) < best_loss - tol:
                 best_loss, best_count = loss, len(self._trees)
         self._drop_from(best_count)
         self._temperature = min(_TEMPERATURES, key=self._held_out_loss)
@@ -118,17 +117,15 @@ class Booster:
         checkpoint()
         progress.report(f"Boosting: {(n_trees := len(self._trees)):,} trees")
         options, pool, importances = self._options, self._column_pool(), self._importances[: self._n_trained]
-        rate = options.rate or auto_rate(n_trees)
-        n_leaves = (
-            int((L0 + n_trees / LT) * max(1, self._n_trained / 20000) ** LN)
-            if options.adds_leaves
-            else options.limits.max_leaves
-        )
+        rate = options.rate or auto_rate(n_trees / self._slowness)
+        n_leaves = 12 + n_trees // 2 if options.adds_leaves else options.limits.max_leaves
+        fraction = options.subsample or min(self._subsample, max(12_000 / self._n_trained, 0.2) + n_trees / 300)
+        scale = min(fraction / self._mean_importance, _MAX_CHANCE_PER_ERROR / self._mean_weight)
 
         def grow(task: tuple[np.ndarray, int]) -> tuple[Tree, np.ndarray]:
             projection, seed = task
             with self._growers.borrowed() as grower:
-                n_drawn = grower.draw(importances, self._chance_per_importance, seed)
+                n_drawn = grower.draw(importances, scale, seed)
                 grower.sketch(n_drawn, self._scores, projection)
                 return grower.with_steps(*grower.grow(n_drawn, pool, seed, n_leaves), rate)
 
@@ -144,7 +141,7 @@ class Booster:
         self._update(trees[n_added:])
         is_sparse = self._data.n_classes > 2 * MAX_LEAF_CLASSES
         self._trees += [tree._replace(values=sp.csr_array(tree.values)) if is_sparse else tree for tree in trees]
-        self._recent_gains *= DECAY
+        self._recent_gains *= _GAIN_DECAY
         for tree in trees:
             np.add.at(self._recent_gains, tree.splits[:, COLUMN], tree.gains.astype(np.float64))
 
@@ -163,13 +160,11 @@ class Booster:
             return float(self._importances[trained].sum()), float(data.weights[trained].sum())
 
         importance, weight = map(sum, zip(*run_all(update, range(0, len(data.labels), _BLOCK_ROWS)), strict=True))
-        self._chance_per_importance = self._n_trained * min(
-            self._subsample / importance, _MAX_CHANCE_PER_ERROR / weight
-        )
+        self._mean_importance, self._mean_weight = importance / self._n_trained, weight / self._n_trained
 
     def _column_pool(self) -> np.ndarray:
-        """Every column once, and as many entries again for those that gained most of late."""
-        extra = FAV * len(gains := self._recent_gains) * gains / (gains.sum() or 1)
+        """Every column once, and twice as many entries for those that gained most of late."""
+        extra = 2 * len(gains := self._recent_gains) * gains / (gains.sum() or 1)
         return np.arange(len(gains)).repeat((extra + 1.5).astype(np.intp))
 
     def _projections(self, count: int) -> np.ndarray:

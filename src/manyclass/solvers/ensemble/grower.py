@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import as_int, inline, keep_apart, kernel
-from manyclass.compute.lanes import HALF, aligned_zeros, element, put
+from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
 from manyclass.solvers.ensemble.histogram import (
     GROUP,
     MAX_SHIFT,
@@ -20,12 +20,13 @@ from manyclass.solvers.ensemble.histogram import (
     take_slot,
 )
 from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
-from manyclass.solvers.ensemble.sampling import draw_rows, padded_cells, random_below
+from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, draw_rows, padded_cells, random_below
 from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
 
 START, STOP, DEPTH = 0, 4, 5  # of a leaf, beside the COLUMN, LOW and SPAN of its best split
 UNLIMITED = 2**31 - 1
 _MIN_GAIN = 1e-6  # for each unit of mass; less is rounding
+_SEARCHED_ROWS = 2048  # in a sampled node, at least
 _MIN_SLOTS = 16  # one vector of candidates
 _MANY_ROWS = 256  # in a node, from which twin histograms pay, and finding the range of its bins does not
 
@@ -33,9 +34,9 @@ _MANY_ROWS = 256  # in a node, from which twin histograms pay, and finding the r
 class Limits(NamedTuple):
     """What bounds a tree, and the search at each of its nodes.
 
-    Each child needs `min_mass`, and the mass of `min_rows` average rows. A node searches `max_features` columns on at
-    most `max_rows` of its rows, with a slot for every `rows_per_slot` of them. Without `max_leaves`, leaves are split
-    in turn; with it, the one that gains most comes first.
+    Each child needs `min_mass`, and the mass of `min_rows` average rows. A node searches `max_features` columns, with
+    a slot for every `rows_per_slot` rows. If it `samples_nodes`, the largest are searched on only some of their rows.
+    Without `max_leaves`, leaves are split in turn; with it, the one that gains most comes first.
     """
 
     max_leaves: int
@@ -44,7 +45,7 @@ class Limits(NamedTuple):
     min_rows: int
     min_mass: float = 0.0
     ridge: float = 0.0
-    max_rows: int = UNLIMITED
+    samples_nodes: bool = False
     rows_per_slot: int = 1
     has_random_thresholds: bool = False
 
@@ -123,13 +124,15 @@ def _grow(
     for at in range(len(tried_by)):
         put(tried_by, at, -1)
     leaves[0, START], leaves[0, STOP], leaves[0, DEPTH] = 0, n_rows, 0
+    sample = cells, sketches, n_bins, is_categorical
     scratch = pool, histograms, sides, mean, tried_by, group, state
     n_splits, leaf, first_open = 0, 0, 0
+    max_rows = max(_SEARCHED_ROWS, n_rows // 4) if limits.samples_nodes else n_rows
     while n_splits + 1 < len(leaves):
         for side in range(1 + (n_splits > 0)):
             child, node, gain = n_splits if side else leaf, 2 * n_splits + side, 0.0
             if leaves[child, DEPTH] < limits.max_depth and _is_mixed(labels, rows, leaves[child]):
-                gain = _search(cells, sketches, n_bins, is_categorical, rows, leaves[child], node, scratch, limits)
+                gain = _search(sample, rows, leaves[child], node, max_rows, scratch, limits)
             put(gains, child, gain)
         while first_open <= n_splits and element(gains, first_open) == 0:
             first_open += 1
@@ -161,8 +164,10 @@ def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.
     """Put the leaf's rows that stay before those that leave, in their order. Returns where those begin."""
     keep_apart()
     column, low, span, stride = as_int(leaf[COLUMN]), as_int(leaf[LOW]), as_int(leaf[SPAN]), cells.shape[1]
-    middle, n_moved = as_int(leaf[START]), as_int(0)
-    for at in range(middle, as_int(leaf[STOP])):
+    middle, stop, n_moved = as_int(leaf[START]), as_int(leaf[STOP]), as_int(0)
+    for at in range(middle, stop):
+        if len(cells) > CACHED_ROWS:
+            prefetch(cells, element(rows, min(at + AHEAD, stop - 1)) * stride + column)
         row = element(rows, at)
         stays = element(cells, row * stride + column) - low & 255 <= span
         put(rows, middle, row)
@@ -175,13 +180,11 @@ def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.
 
 @inline
 def _search(
-    cells: np.ndarray,
-    sketches: np.ndarray,
-    n_bins: np.ndarray,
-    is_categorical: np.ndarray,
+    sample: tuple[np.ndarray, ...],
     rows: np.ndarray,
     leaf: np.ndarray,
     node: int,
+    max_rows: int,
     scratch: tuple[np.ndarray, ...],
     limits: Limits,
 ) -> float:
@@ -189,10 +192,11 @@ def _search(
 
     More columns are tried until one can be split. If none can, the gain is 0.
     """
+    cells, sketches, n_bins, is_categorical = sample
     pool, histograms, sides, mean, tried_by, group, state = scratch
     columns, grids, firsts, counts = group[0], group[1], group[2], group[3]
     start, n_rows = as_int(leaf[START]), as_int(leaf[STOP] - leaf[START])
-    stop = start + min(n_rows, limits.max_rows)  # the rows are in random order
+    stop = start + min(n_rows, max_rows)  # the rows are in random order
     max_slots, twin = max((stop - start) // limits.rows_per_slot, _MIN_SLOTS), TWIN * (n_rows >= _MANY_ROWS)
     # Where few rows are left, slots that span the whole column might not tell them apart.
     needs_range = limits.min_mass == 0 and not twin

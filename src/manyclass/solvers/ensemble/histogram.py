@@ -10,7 +10,8 @@ trees every threshold gets its turn. Slot 0 is always that of missing values alo
 import numpy as np
 
 from manyclass.compute.compile import as_int, inline, keep_apart
-from manyclass.compute.lanes import HALF, Lanes, element, load_half, splat, store_half
+from manyclass.compute.lanes import HALF, Lanes, element, load_half, prefetch, splat, store_half
+from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS
 
 GROUP = 4  # columns that share a pass over the rows
 MASS = HALF - 1  # the lane of a sketch that holds it
@@ -53,7 +54,13 @@ def fill_histograms(
     keep_apart()
     a, b, c, d, stride, base = columns[0], columns[1], columns[2], columns[3], cells.shape[1], 0
     of_a, of_b, of_c, of_d = SLOTS[grids[0]], SLOTS[grids[1]], SLOTS[grids[2]], SLOTS[grids[3]]
+    is_large = len(cells) > CACHED_ROWS
     for at in range(start, stop):
+        if is_large:
+            ahead = as_int(element(rows, min(at + AHEAD, stop - 1)))
+            prefetch(sketches, ahead * HALF)
+            prefetch(cells, ahead * stride + a)
+            prefetch(cells, ahead * stride + d)
         row, base = as_int(element(rows, at)), base ^ twin
         sketch, cell = load_half(sketches, row * HALF), row * stride
         first = base + element(of_a, element(cells, cell + a))

@@ -30,7 +30,7 @@ from manyclass.compute.lanes import (
 from manyclass.solvers.ensemble.grower import START, STOP
 from manyclass.solvers.ensemble.histogram import MASS
 from manyclass.solvers.ensemble.predictor import LEAF
-from manyclass.solvers.ensemble.sampling import AHEAD
+from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS
 
 MAX_STEP = 2.0  # Newton's step overshoots where a class has little curvature
 OWN_RIDGE = 0.15  # the part of the ridge that pulls a step towards zero, and not towards its parent's
@@ -118,6 +118,10 @@ def newton_steps(
         weight = np.float32(0)
         for start in range(as_int(leaves[leaf, START]), as_int(leaves[leaf, STOP]), 32):  # rows that stay in the cache
             stop = min(start + 32, as_int(leaves[leaf, STOP]))
+            for at in range(stop, min(stop + 32, as_int(leaves[leaf, STOP])) if len(scales) > CACHED_ROWS else 0):
+                row = as_int(element(rows, at))
+                for k in range(0, stride, WIDTH):
+                    prefetch(odds, row * stride + k)
             for k in range(0, width, WIDTH):
                 gradient, hessian = load(gradients, leaf * width + k), load(hessians, leaf * width + k)
                 for at in range(start, stop):

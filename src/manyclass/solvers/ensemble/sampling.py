@@ -7,7 +7,8 @@ from manyclass.compute.lanes import HALF, element, load_half, prefetch, put, sto
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's, for MMIX
 _STEP, _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-AHEAD = 16  # rows, between asking for one from memory and using it
+CACHED_ROWS = 2**15  # a larger sample waits on memory
+AHEAD = 24  # rows, between asking for one from memory and using it
 
 
 def padded_cells(n_rows: int, n_features: int) -> np.ndarray:
