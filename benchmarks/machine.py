@@ -12,7 +12,7 @@ from benchmarks.processes import CORES
 
 _PACKAGES = (
     "numpy numba scikit-learn scikit-learn-intelex liblinear-official fasttext-numpy2 napkinxc hiclass "
-    "python-crfsuite mapie cleanlab dask-ml sentence-transformers torch"
+    "python-crfsuite mapie cleanlab dask-ml sentence-transformers torch lightgbm catboost xgboost xgboost-cpu"
 )
 
 
