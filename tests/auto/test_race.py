@@ -47,12 +47,12 @@ def test_it_finds_out_that_a_line_will_not_do_and_drops_the_losers_early(attempt
     assert result.accuracy > 0.88
     assert result.ece < 0.03
     assert model.accuracy_ == pytest.approx(result.accuracy, abs=0.02)
-    assert len(board(model)) == 8
+    assert len(board(model)) == 10
     assert "kernel-svm" in board(model)[0]
     assert max(rows for name, rows in attempts if name == "logistic") < 1300
 
 
-def test_a_tree_wins_where_the_truth_is_a_set_of_rules():
+def test_trees_win_where_the_truth_is_a_set_of_rules():
     def table(seed):
         random = np.random.default_rng(seed)
         frame = (
@@ -64,7 +64,9 @@ def test_a_tree_wins_where_the_truth_is_a_set_of_rules():
         return frame, np.where(frame.f0.isna(), 2, (frame.f0 > 0.5) ^ frame.city.isin(list("bdg")))
 
     model = mc.AutoClassifier().fit(*table(0))
-    assert isinstance(model.estimator_, mc.DecisionTree)
+    assert isinstance(model.estimator_, mc.DecisionTree | mc.RandomForest | mc.GradientBoosting)
+    assert model.score(*table(1)) > 0.99
+    model = mc.AutoClassifier("decision-tree").fit(*table(0))
     assert model.score(*table(1)) > 0.99
     assert model._rules(None).count(f'if f0 is missing: "2" (100% of {table(0)[0].f0.isna().sum()})') == 1
 
@@ -77,8 +79,27 @@ def test_text_alone_runs_only_linear_models_and_only_on_all_rows(attempts):
 def test_beside_text_a_slow_family_goes_on_only_while_it_clearly_leads(attempts):
     texts, labels = tickets(6000)
     mc.AutoClassifier().fit(pd.DataFrame({"body": texts, "amount": np.random.default_rng(0).random(6000)}), labels)
-    assert {name for name, _ in attempts} == {"linear-svm", "logistic", "kernel-svm", "decision-tree"}
+    slow = {"boosting", "forest", "kernel-svm", "decision-tree"}
+    assert {name for name, _ in attempts} == {"linear-svm", "logistic", *slow}
     assert {name for name, rows in attempts if rows == 6000} <= {"linear-svm", "logistic"}
+
+
+def test_boosting_wins_where_many_columns_have_steps_and_is_refitted_with_the_trees_that_its_folds_chose():
+    random = np.random.default_rng(0)
+    X = random.exponential(size=(3000, 12)) ** 3
+    y = ((np.sin(np.log(X)) > 0) @ random.normal(size=(12, 3)) + 0.3 * random.gumbel(size=(3000, 3))).argmax(axis=1)
+    model = mc.AutoClassifier().fit(X, y)
+    assert board(model)[0].endswith(f"boosting with max_iter={model.estimator_.n_iter_}")
+
+
+@pytest.mark.parametrize("estimator", ["boosting", "forest"])
+def test_a_budget_bounds_an_ensemble(estimator, monkeypatch):
+    clock = itertools.count()
+    monkeypatch.setattr(time, "monotonic", clock.__next__)
+    model = mc.AutoClassifier(estimator, budget=300, n_jobs=1).fit(*rings(16_000))
+    assert next(clock) < 400
+    assert any("budget cut" in note for note in model.notes_)
+    assert model.score(*rings(2000, seed=1)) > 0.8
 
 
 def test_without_a_budget_the_clock_has_no_say(monkeypatch):
@@ -126,6 +147,10 @@ def test_pairs_are_coupled_only_if_that_beats_a_temperature(is_uneven):
         ("gaussian-discriminant", {"covariance": "per_class", "priors": "uniform"}),
         ("naive-bayes", {}),
         ("decision-tree", {"criterion": "entropy"}),
+        ("boosting", {"learning_rate": 0.2}),
+        ("boosting", {"early_stopping": False}),
+        ("forest", {"splitter": "random"}),
+        ("one-vs-all", {"estimator": "boosting"}),
         ("one-vs-all", {"estimator": "logistic", "positive_weight": 2}),
         ("one-vs-one", {"estimator": "kernel-svm", "combine": "wu_lin_weng", "gamma": 0.1}),
         ("one-vs-one", {"estimator": "perceptron"}),

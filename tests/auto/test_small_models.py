@@ -63,6 +63,20 @@ def test_a_model_that_grows_with_its_rows_keeps_fewer(tmp_path, estimator):
     assert mc.load(tmp_path / "model").score(X[3000:], y[3000:]) == pytest.approx(model.accuracy_, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "params", "most"),
+    [("boosting", None, 24_000), ("forest", None, 24_000), ("one-vs-all", {"estimator": "forest"}, 70_000)],
+)
+def test_an_ensemble_keeps_fewer_leaves(tmp_path, estimator, params, most):
+    X, y = blobs(4000, 6, 8, spread=1.5)
+    whole, model = (mc.AutoClassifier(estimator, params=params, max_size=size) for size in (None, most))
+    assert size_of(model.fit(X[:3000], y[:3000]), tmp_path / "model") <= most
+    assert re.search(r"on [\d,]+ of [\d,]+ leaves", model.notes_[-1])
+    accuracy = mc.load(tmp_path / "model").score(X[3000:], y[3000:])
+    assert accuracy == pytest.approx(model.accuracy_, abs=0.04)
+    assert accuracy > whole.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) - 0.05
+
+
 def test_a_model_that_fits_is_left_as_it_is():
     X, y = blobs()
     whole, bounded = (mc.AutoClassifier("logistic", max_size=most).fit(X, y) for most in (None, 10**6))

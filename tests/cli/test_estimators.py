@@ -1,6 +1,8 @@
 """Every model and parameter is within reach of `train`."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,17 @@ def test_train_prints_a_leaderboard_and_inspect_a_trees_rules(cli):
     cli(f"{TRAIN} --estimator decision-tree")
     assert 'if age <= 40 and plan is not "\\x1b[2Jfree": "z" (100% of 171)' in cli("inspect model").out
     assert "and 3 more; --rules 4 shows them all" in cli("inspect model --rules 1").out
+
+
+@pytest.mark.parametrize("estimator", ["boosting", "forest", "decision-tree"])
+def test_inspect_and_the_report_rank_the_columns_of_a_model_of_trees(cli, estimator):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["noise", "<b>size"])
+    table.assign(label=np.digitize(table["<b>size"], [-0.5, 0.5])).to_csv("train.csv", index=False)
+    cli(f"{TRAIN} --estimator {estimator} --report page.html")
+    assert re.search(r"Importance of the columns.*\n +<b>size +(9\d|100)\.\d%", cli("inspect model").out)
+    page = Path("page.html").read_text(encoding="utf-8").partition("Importance of the columns")[2]
+    assert "&lt;b&gt;size" in page.partition("</tr>")[2].partition("</tr>")[0]
+    assert "<b>size" in cli("predict model train.csv --explain").rows[0]["explanation"]
 
 
 def test_penalty_factors_go_by_column(cli):

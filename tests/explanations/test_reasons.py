@@ -174,7 +174,24 @@ def test_each_class_is_told_by_whole_words_of_its_topic(estimator, params):
     assert model._telling(5, may_quote=False) == [[], [], []]
 
 
-@pytest.mark.parametrize("estimator", ["logistic", "kernel-svm", "decision-tree", "naive-bayes", "neighbors"])
+@pytest.mark.parametrize("estimator", ["boosting", "forest"])
+def test_an_ensemble_credits_the_cells_and_words_that_decide(estimator):
+    model = mc.AutoClassifier(estimator).fit(*shop())
+    small, red = model.explain(pd.DataFrame({"price": [10, 90], "colour": "red", "weight": 0, "day": ""}))
+    assert (small.prediction, small.features[0][0]) == ("small", "price = 10")
+    assert (red.prediction, red.features[0][0]) == (
+        "red",
+        {"small": "price = 90", "blue": "colour = red"}[red.runner_up],
+    )
+    model = mc.AutoClassifier(estimator).fit(*tickets(600))
+    for topic, words in TOPICS.items():
+        (reason,) = model.explain([f"zzz {words[0]} {words[1]} qqq"])
+        assert (reason.prediction, reason.features[0][0] in words[:2]) == (topic, True)
+
+
+@pytest.mark.parametrize(
+    "estimator", ["logistic", "kernel-svm", "decision-tree", "naive-bayes", "neighbors", "boosting", "forest"]
+)
 def test_a_tables_classes_are_told_by_values_and_directions_and_a_weightless_one_by_nothing(estimator):
     table, y = shop()
     y[:5] = "absent"

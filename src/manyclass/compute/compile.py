@@ -22,6 +22,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 # Numba compiles a step again for each constant and each width of integer that it is called with, unless given these.
 as_int: Callable[[Any], int] = cast(Any, np.int64)
+as_float32: Callable[[float], float] = cast(Any, np.float32)
 as_bool: Callable[[Any], bool] = cast(Any, np.bool_)
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

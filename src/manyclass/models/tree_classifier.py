@@ -30,7 +30,7 @@ class TreeClassifier(PlainClassifier):
             return keys
         if len(keys) != n_columns:
             raise InputError(f"categorical_features is a mask of {len(keys)}, for {n_columns} columns. Give one each.")
-        return np.flatnonzero(keys).tolist()
+        return [*np.flatnonzero(keys).tolist()]
 
     def _is_category(self, training: Training) -> np.ndarray:
         columns, width = training.columns, training.n_inputs

@@ -57,7 +57,7 @@ class Ensemble(TreeClassifier):
             data, n_classes, self._is_category(training), int(self.max_bins), training.seed, held_out, groups
         )
 
-    def _limits(self, data: Dataset, max_leaves: object) -> Limits:
+    def _limits(self, data: Dataset, max_leaves: int | None) -> Limits:
         width, wanted = data.binning.n_features, self.max_features or 1.0
         if isinstance(wanted, str):  # columns are searched four at a time
             rules = {"auto": 4 * math.ceil(width**0.5 / 3), "sqrt": width**0.5, "log2": math.log2(width)}

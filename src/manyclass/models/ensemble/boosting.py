@@ -42,20 +42,20 @@ class GradientBoosting(Ensemble):
 
     Parameters
     ----------
-    learning_rate : the factor on each tree's Newton steps.
+    learning_rate : the factor on each tree's Newton steps. "auto" rises from 0.07 towards 0.3 as trees are added.
     max_iter : the most trees. None is 5,000 where rows are held out, and 100 where none are.
-    max_leaf_nodes, max_depth : of each tree. None is no limit.
+    max_leaf_nodes, max_depth : of each tree. None is no limit. "auto" leaves rise from 12 to 128, or for many rows 256.
     min_samples_leaf : the least Hessian of a leaf, in average rows of its parent's sample.
     l2_regularization : the ridge that shrinks each leaf's steps towards its parent's.
     max_features : how many columns each split is chosen from: a count, a fraction, "sqrt", "log2", or None for all.
-        "auto" is a third more than "sqrt". Columns that have gained much are drawn more often.
+        "auto" is 4/3 of "sqrt", rounded up to fours. Columns that have gained much are drawn more often.
     max_bins : for each column of numbers, up to 255.
     subsample : the largest fraction of the rows that a tree is grown on. They are drawn by their errors. None is 0.8,
-        and less past 20,000 rows.
+        and less where rows are many.
     early_stopping : whether to hold out rows, or use `X_val`, to choose the number of trees.
     validation_fraction : the fraction of the rows to hold out, up to 20,000 rows. Under 10 rows, none are.
     n_iter_no_change, tol : training stops once the held-out loss has not fallen by `tol` for this many trees, plus a
-        twentieth of those so far.
+        twentieth of those so far. Past 65,000 rows it has more patience.
     categorical_features : as for `DecisionTree`.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
@@ -179,7 +179,7 @@ class GradientBoosting(Ensemble):
     ) -> Trees:
         data = self._dataset(training, weights, held_out, groups)
         adds_leaves = self.max_leaf_nodes == "auto"
-        limits = self._limits(data, MAX_AUTO_LEAVES if adds_leaves else self.max_leaf_nodes)
+        limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
         limits = limits._replace(
             min_mass=_MIN_HESSIAN, samples_nodes=True, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
         )

@@ -1,6 +1,6 @@
-"""The rows that an ensemble learns from: binned, merged where they are equal, and in an order of their own.
+"""The rows that an ensemble learns from: binned, with target statistics, and in an order of their own.
 
-Rows and classes are sorted by hashes of their bins. So the random choices of a fit do not depend on the order of the
+Rows and classes are ordered by hashes of their bins. So the random choices of a fit do not depend on the order of the
 rows or the names of the classes, and a weight of k gives the same model as k copies.
 """
 
@@ -9,23 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import run_all
-from manyclass.core.folds import repeat_by_chance
 from manyclass.core.inputs import check_memory
 from manyclass.features.cell_values import matrix_digests
-from manyclass.models.ensemble.features import MISSING_LEVEL, Binning, Cuts, Matrix, TargetStatistics, category_values
-from manyclass.models.ensemble.holdout import held_fractions, repeat_naturally
-from manyclass.solvers.ensemble.binning import find_edges, hash_rows
+from manyclass.models.ensemble.columns import bag_of, filled_columns, fit_binning, informative_columns
+from manyclass.models.ensemble.features import Binning, Matrix, TargetStatistics
+from manyclass.models.ensemble.holdout import held_out_mask, shuffled_rows
+from manyclass.solvers.ensemble.binning import hash_rows
 from manyclass.solvers.ensemble.grower import BinnedRows
 from manyclass.solvers.ensemble.predictor import score_stride
 from manyclass.solvers.ensemble.sampling import padded_cells
 from manyclass.solvers.ensemble.target_statistics import class_vectors, ordered_statistics
 
-MAX_CATEGORIES = 32  # that get a bin each; a column with more also gets target statistics
-_EDGE_ROWS = 2**17  # enough to place the edges
-_CATEGORY_RANK, _BAG_RANK = 7, 32
-_RARE, _MAX_RARE_COLUMNS = 0.15, 256  # more sparse columns than this, each filled so seldom, form a bag
+_CATEGORY_RANK, _BAG_RANK = 7, 32  # the most statistics of each
 
 
 class Labelled(NamedTuple):
@@ -60,154 +55,89 @@ class Dataset:
     ) -> None:
         if not data.weights.all():
             data, groups = data.take(kept := np.flatnonzero(data.weights)), None if groups is None else groups[kept]
-        self._max_bins, self._n_classes, (n_rows, width) = max_bins, n_classes, data.matrix.shape
-        data = data._replace(matrix=sp.csr_array(data.matrix).copy()) if sp.issparse(data.matrix) else data
-        self._uneven = None if (data.weights == data.weights[0]).all() else data.weights
-        bag = _bag_of(data.matrix, is_categorical)
+        if sp.issparse(data.matrix):
+            (matrix := sp.csr_array(data.matrix, copy=True)).sum_duplicates()
+            data = data._replace(matrix=matrix)
+        self._data, self._n_classes, self._max_bins = data, n_classes, max_bins
+        (n_rows, width), bag = data.matrix.shape, bag_of(data.matrix, is_categorical)
+        others = np.setdiff1d(filled_columns(data.matrix), bag)
         check_memory(
-            n_rows * (3 * (width - len(bag)) + 8 * score_stride(n_classes)),
+            n_rows * (3 * len(others) + 8 * score_stride(n_classes)),
             f"An ensemble of trees for {n_classes:,} classes and {n_rows:,} rows",
             "Use fewer rows or classes.",
         )
-        columns, cuts, statistics = self._cut_columns(data, np.setdiff1d(np.arange(width), bag), is_categorical)
+        plain, statistics = fit_binning(data.matrix, data.weights, others, max_bins, is_categorical)
         statistics += [TargetStatistics(width, bag, None)] if len(bag) else []
-        cells = Binning(width, columns, [], cuts).transform(data.matrix)
-        levels = [own.levels(data.matrix) for own in statistics]
+        cells, levels = plain.transform(data.matrix), [own.levels(data.matrix) for own in statistics]
+
         keys = np.full(n_rows, seed, np.uint64)
-        for own in levels:
+        for own in [*levels, data.matrix[:, bag]] if len(bag) else levels:
             keys = 3 * keys + matrix_digests(own)
-        if len(bag):
-            keys += matrix_digests(data.matrix[:, bag])
         hash_rows(cells, keys)
+        fraction = 0.0 if isinstance(held_out, Labelled) else held_out
+        self._choose_rows(keys, _value_counts(plain, statistics), fraction, groups, np.random.default_rng(seed))
+        parts, levels = [(plain, cells[self._chosen])], [own[self._chosen] for own in levels]
+        del cells, keys
 
-        firsts = np.full(n_classes, np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(firsts, data.labels, keys)
-        self.codes = np.argsort(np.argsort(firsts, kind="stable")).astype(np.int32)
-        labels = self.codes[data.labels]
-        chosen, weights, copies = _merged(keys, labels, data.weights, groups)
-        self.n_trained = len(chosen)
-        if not isinstance(held_out, Labelled) and held_out:
-            must_repeat = not statistics and repeat_by_chance((int(bins.max()) for _, bins in cuts), copies.sum())
-            will_repeat = must_repeat or repeat_naturally(keys[chosen], labels[chosen], copies)
-            own_groups = None if groups is None else groups[chosen]
-            held = held_fractions(labels[chosen], copies, own_groups, held_out, will_repeat, seed)
-            chosen, self.n_trained = np.r_[chosen[held < 1], chosen[held > 0]], np.count_nonzero(held < 1)
-            weights = np.r_[(weights * (1 - held))[held < 1], (weights * held)[held > 0]]
-        weights /= min(weights.mean(), 1)
-        labels, blocks = labels[chosen], [cells[chosen]]
-        del cells
+        parts += [self._words(bag, levels[-1])] if len(bag) else []
+        columns = np.concatenate([binning.columns for binning, _ in parts])
+        parts += map(self._fit_statistics, statistics, levels)
+        self.binning = Binning(width, columns, statistics, [cuts for binning, _ in parts for cuts in binning.cuts])
+        self.rows = self._assembled([block for _, block in parts], is_categorical, held_out)
+        del self._data, self._chosen, self._weights
 
-        if len(bag):
-            words = bag[self._informative(levels[-1][chosen[: self.n_trained]], labels[: self.n_trained])]
-            values = data.matrix[:, words]
-            cuts += (own_cuts := [self._cut(own, self._uneven) for own in _columns(values, np.arange(len(words)))])
-            blocks.append(Binning(len(words), np.arange(len(words)), [], own_cuts).transform(values[chosen]))
-            columns = np.r_[columns, words]
-        for own, own_levels in zip(statistics, levels, strict=True):
-            own_cuts, block = self._fit_statistics(own, own_levels[chosen], labels, weights)
-            cuts, blocks = cuts + own_cuts, [*blocks, block]
-        self.binning = Binning(width, columns, statistics, cuts)
+    def _choose_rows(
+        self,
+        keys: np.ndarray,
+        value_counts: list[int],
+        fraction: float,
+        groups: np.ndarray | None,
+        random: np.random.Generator,
+    ) -> None:
+        """Settle the order of the classes, and which rows there are, with those held out last."""
+        least_keys = np.full(self._n_classes, np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(least_keys, self._data.labels, keys)
+        self.codes = np.argsort(np.argsort(least_keys, kind="stable")).astype(np.int32)
+        labels = self.codes[self._data.labels]
+        chosen, weights = shuffled_rows(keys, labels, self._data.weights, groups, value_counts, random)
+        is_held = held_out_mask(labels[chosen], None if groups is None else groups[chosen], fraction, random)
+        order, self.n_trained = np.argsort(is_held, kind="stable"), int(np.count_nonzero(~is_held))
+        self._chosen, self._labels = chosen[order], labels[chosen[order]]
+        self._weights = weights[order] / min(weights.mean(), 1)
 
-        cells = np.hstack(blocks) if len(blocks) > 1 else blocks[0]
-        n_others = len(held_out.labels) if isinstance(held_out, Labelled) else 0
-        padded = padded_cells(len(cells) + n_others, cells.shape[1])
-        padded[: len(cells), : cells.shape[1]] = cells
-        if isinstance(held_out, Labelled):
-            padded[len(cells) :, : cells.shape[1]] = self.binning.transform(held_out.matrix)
-            labels, weights = np.r_[labels, self.codes[held_out.labels]], np.r_[weights, held_out.weights]
-        flags = np.r_[is_categorical[columns], np.zeros(len(cuts) - len(columns), bool)]
-        n_bins = np.array([bins.max(initial=1) for _, bins in cuts], np.int64)
-        self.rows = BinnedRows(padded, n_bins, flags, labels, weights.clip(1e-20, 1e12).astype(np.float32), n_classes)
+    def _words(self, bag: np.ndarray, levels: sp.csr_array) -> tuple[Binning, np.ndarray]:
+        """The columns of the bag that also become features of their own, and their bins."""
+        words = bag[informative_columns(levels[: self.n_trained], self._labels[: self.n_trained])]
+        binning = fit_binning(self._data.matrix, self._data.weights, words, self._max_bins)[0]
+        return binning, binning.transform(self._data.matrix)[self._chosen]
 
-    def _cut(self, values: np.ndarray, weights: np.ndarray | None) -> Cuts:
-        step = 1 + len(values) // _EDGE_ROWS
-        edges = find_edges(values[::step], None if weights is None else weights[::step], self._max_bins)
-        return edges, np.arange(1, len(edges) + 2)
-
-    def _cut_columns(
-        self, data: Labelled, columns: np.ndarray, is_categorical: np.ndarray
-    ) -> tuple[np.ndarray, list[Cuts], list[TargetStatistics]]:
-        """The columns that can be split, their cuts, and unfitted statistics for those with many categories."""
-
-        def cut(task: tuple[int, np.ndarray]) -> tuple[Cuts, TargetStatistics | None, bool]:
-            column, values = task
-            if not is_categorical[column]:
-                own = self._cut(values, self._uneven)
-                return own, None, len(own[0]) > 0 or 0 < np.count_nonzero(np.isnan(values)) < len(values)
-            categories, totals = _categories(category_values(values), self._uneven)
-            many = TargetStatistics(data.matrix.shape[1], np.array([column]), categories)
-            return _cut_categories(categories, totals), many if len(totals) > MAX_CATEGORIES else None, len(totals) > 1
-
-        found = run_all(cut, zip(columns.tolist(), _columns(data.matrix, columns), strict=True))
-        useful = [at for at, own in enumerate(found) if own[2]] or list(range(len(found)))[:1]
-        return columns[useful], [found[at][0] for at in useful], [own[1] for own in found if own[1]]
-
-    def _informative(self, levels: sp.csr_array, labels: np.ndarray) -> np.ndarray:
-        """The columns of a bag that also become features of their own: those that say most about the class."""
-        classes = sp.csr_array(
-            (np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), self._n_classes)
-        )
-        counts = (levels.T @ classes).tocoo()
-        expected = counts.sum(axis=1)[counts.row] * (np.bincount(labels) / len(labels))[counts.col]
-        information = np.bincount(counts.row, counts.data * np.log(counts.data / expected), levels.shape[1])
-        count = min(max(len(labels) // 32, 32), 1024)
-        return np.sort(np.argsort(-information.round(6), kind="stable")[:count])
-
-    def _fit_statistics(
-        self, statistics: TargetStatistics, levels: sp.csr_array, labels: np.ndarray, weights: np.ndarray
-    ) -> tuple[list[Cuts], np.ndarray]:
-        """Fill its table. Returns the cuts of its features, and the training rows' bins."""
-        rank, n_trained = _BAG_RANK if statistics.categories is None else _CATEGORY_RANK, self.n_trained
-        vectors = class_vectors(levels[:n_trained], labels[:n_trained], weights[:n_trained], self._n_classes, rank)
-        sums, table = ordered_statistics(levels, labels, weights, vectors)
+    def _fit_statistics(self, statistics: TargetStatistics, levels: sp.csr_array) -> tuple[Binning, np.ndarray]:
+        """Fill its table. Returns the binning of its features, and their bins."""
+        rank, trained = _BAG_RANK if statistics.categories is None else _CATEGORY_RANK, slice(self.n_trained)
+        vectors = class_vectors(levels[trained], self._labels[trained], self._weights[trained], self._n_classes, rank)
+        sums, table = ordered_statistics(levels, self._labels, self._weights, vectors, self.n_trained)
         statistics.table, values = table.astype(np.float32), statistics.scaled(sums, levels)
-        cuts = [self._cut(own, None) for own in values.T]
-        return cuts, Binning(len(cuts), np.arange(len(cuts)), [], cuts).transform(values)
+        binning = Binning.of_numbers(values, self._max_bins)
+        return binning, binning.transform(values)
+
+    def _assembled(
+        self, blocks: list[np.ndarray], is_categorical: np.ndarray, held_out: float | Labelled
+    ) -> BinnedRows:
+        labels, weights, binning = self._labels, self._weights, self.binning
+        if isinstance(held_out, Labelled):
+            labels, weights = np.r_[labels, self.codes[held_out.labels]], np.r_[weights, held_out.weights]
+        cells = padded_cells(len(labels), binning.n_features)
+        np.concatenate(blocks, axis=1, out=cells[: len(self._labels), : binning.n_features])
+        if isinstance(held_out, Labelled):
+            cells[len(self._labels) :, : binning.n_features] = binning.transform(held_out.matrix)
+        flags = np.r_[is_categorical[binning.columns], np.zeros(binning.n_features - len(binning.columns), bool)]
+        weights = weights.clip(1e-20, 1e12).astype(np.float32)
+        return BinnedRows(cells, binning.n_bins, flags, labels, weights, self._n_classes)
 
 
-def _columns(matrix: Matrix, columns: np.ndarray) -> list[np.ndarray]:
-    if isinstance(matrix, np.ndarray):
-        return [matrix[:, column] for column in columns]
-    return list(as_dense(matrix[:, columns].T))
-
-
-def _bag_of(matrix: Matrix, is_categorical: np.ndarray) -> np.ndarray:
-    """The sparse columns that are too many to bin one by one, such as a text's n-grams. Puts `matrix` in order."""
-    if isinstance(matrix, np.ndarray):
-        return np.zeros(0, np.int64)
-    matrix.sum_duplicates()
-    counts = np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1])
-    is_rare = (counts < _RARE * matrix.shape[0]) & ~is_categorical
-    return np.flatnonzero(is_rare & (is_rare.sum() > _MAX_RARE_COLUMNS))
-
-
-def _categories(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted categories, and their weights."""
-    if weights is None:
-        return np.unique(values, return_counts=True)
-    categories, places = np.unique(values, return_inverse=True)
-    return categories, np.bincount(places, weights)
-
-
-def _cut_categories(categories: np.ndarray, totals: np.ndarray) -> Cuts:
-    """A bin for each of the commonest categories, in their order. Any other value counts as missing."""
-    common = categories[np.sort(np.argsort(-totals, kind="stable")[:MAX_CATEGORIES])]
-    common = common[common != MISSING_LEVEL]
-    bins = np.zeros(2 * len(common) + 1, np.int64)
-    bins[1::2] = np.arange(1, len(common) + 1)
-    return np.column_stack([np.minimum(np.nextafter(common, -np.inf), common - 1e-300), common]).ravel() + 0.0, bins
-
-
-def _merged(
-    keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One row for each set of copies, in the order of their keys; the set's weight; and its number of rows."""
-    keys = keys + labels.astype(np.uint64)
-    if groups is not None:
-        hash_rows(groups.astype(np.int64).view(np.uint8).reshape(len(keys), -1), keys)
-    order = np.argsort(keys)
-    keys = keys[order]
-    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
-    totals = np.add.reduceat(weights[order], starts)
-    are_counts = (totals == np.rint(totals)).all() and totals.max() < 2**31
-    return order[starts], totals, totals.astype(np.int64) if are_counts else np.diff(starts, append=len(keys))
+def _value_counts(plain: Binning, statistics: list[TargetStatistics]) -> list[int]:
+    """How many values each column can have."""
+    counts = dict(zip(plain.columns.tolist(), plain.n_bins.tolist(), strict=True))
+    for own in statistics:
+        counts |= dict.fromkeys(own.columns.tolist(), 2 if own.categories is None else len(own.categories))
+    return list(counts.values())

@@ -1,6 +1,7 @@
 """The fitted way from a matrix of raw values to the bins that trees split on."""
 
 from functools import cached_property
+from itertools import compress, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 from manyclass.compute.rows import as_dense
 from manyclass.compute.threads import checkpoint, run_all
 from manyclass.core.state import Array, Cached, Declaration, Declared, Part, Value
-from manyclass.solvers.ensemble.binning import bin_rows
+from manyclass.solvers.ensemble.binning import bin_rows, find_edges
 from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
@@ -17,6 +18,13 @@ Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bi
 
 MISSING_LEVEL = -np.finfo(np.float64).max  # stands for NaN among a column's categories
 _BLOCK_CELLS = 2**18
+_EDGE_ROWS = 2**17  # enough to place the edges
+
+
+def number_cuts(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> Cuts:
+    step = 1 + len(values) // _EDGE_ROWS
+    edges = find_edges(values[::step], None if weights is None else weights[::step], max_bins)
+    return edges, np.arange(1, len(edges) + 2)
 
 
 class TargetStatistics(Declared):
@@ -36,7 +44,7 @@ class TargetStatistics(Declared):
     table: np.ndarray
 
     def __init__(self, width: int, columns: np.ndarray, categories: np.ndarray | None) -> None:
-        self.width, self.columns, self.categories = width, columns, categories
+        self.width, self.columns, self.categories = width, columns.astype(np.int64), categories
 
     def levels(self, matrix: Matrix) -> sp.csr_array:
         """A 1 for each level that a row has, (n_samples, n_levels)."""
@@ -83,15 +91,32 @@ class Binning(Cached):
     )
 
     def __init__(self, width: int, columns: np.ndarray, statistics: list[TargetStatistics], cuts: list[Cuts]) -> None:
-        self.width, self.columns, self.statistics = width, columns, statistics
+        self.width, self.columns, self.statistics = width, columns.astype(np.int64), statistics
         last = np.array([-MISSING_LEVEL])
         self.edges = np.concatenate([last[:0], *(part for edges, _ in cuts for part in (edges, last))])
         self.bins = np.concatenate([np.zeros(0, np.uint8), *(bins for _, bins in cuts)]).astype(np.uint8)
         self.offsets = np.cumsum([0, *(len(bins) for _, bins in cuts)], dtype=np.int64)
 
+    @classmethod
+    def of_numbers(cls, values: np.ndarray, max_bins: int) -> "Binning":
+        return cls(
+            values.shape[1], np.arange(values.shape[1]), [], [number_cuts(own, None, max_bins) for own in values.T]
+        )
+
     @property
     def n_features(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def n_bins(self) -> np.ndarray:
+        """Each feature's highest bin."""
+        return np.maximum.reduceat(self.bins, self.offsets[:-1]).clip(1).astype(np.int64)
+
+    @property
+    def cuts(self) -> list[Cuts]:
+        return [
+            (self.edges[start : stop - 1], self.bins[start:stop]) for start, stop in pairwise(self.offsets.tolist())
+        ]
 
     @cached_property
     def _has_all_columns(self) -> bool:
@@ -108,13 +133,11 @@ class Binning(Cached):
             values = as_dense(rows if self._has_all_columns else rows[:, self.columns])
             if self.statistics:
                 values = np.hstack([values, *(own.transform(rows) for own in self.statistics)])
-            self.bin(values, cells[start : start + step])
+            values = np.require(values, np.float64, ["C", "W"])
+            bin_rows(values, self.edges, self.offsets, self.bins, cells[start : start + step])
 
         run_all(fill, range(0, len(cells), step))
         return cells
-
-    def bin(self, values: np.ndarray, out: np.ndarray) -> None:
-        bin_rows(np.require(values, np.float64, "CW"), self.edges, self.offsets, self.bins, out)
 
     def pruned(self, splits: np.ndarray) -> tuple["Binning", np.ndarray]:
         """With only the features and edges that these splits use. Also returns the splits in its terms."""
@@ -124,17 +147,16 @@ class Binning(Cached):
         kept = [is_used[: len(self.columns)]]
         for own, start in zip(self.statistics, self._statistics_starts, strict=False):
             kept.append(np.full(own.table.shape[1], is_used[start : start + own.table.shape[1]].any()))
-        used = np.flatnonzero(is_kept := np.concatenate(kept))
+        is_kept = np.concatenate(kept)
         features = (is_kept.cumsum() - 1)[features]
-        starts_bin = np.zeros((len(used), 257), bool)
+        starts_bin = np.zeros((is_kept.sum(), 257), bool)
         starts_bin[features, lows] = starts_bin[features, ends] = starts_bin[:, 1] = True
         starts_bin[:, 0] = False
         new_bins, cuts = starts_bin[:, :256].cumsum(axis=1), []
-        for feature, own_bins in zip(used.tolist(), new_bins, strict=True):
-            entries = slice(self.offsets[feature], self.offsets[feature + 1])
-            bins = own_bins[self.bins[entries]]
+        for (edges, old_bins), own_bins in zip(compress(self.cuts, is_kept), new_bins, strict=True):
+            bins = own_bins[old_bins]
             is_edge = bins[1:] != bins[:-1]
-            cuts.append((self.edges[entries][:-1][is_edge], bins[np.append(is_edge, True)]))
+            cuts.append((edges[is_edge], bins[np.append(is_edge, True)]))
         lows, highs = new_bins[features, lows], new_bins[features, ends - 1]
         splits = np.column_stack([splits[:, LEAF], features, lows, highs - lows]).astype(np.int32)
         statistics = [own for own, flags in zip(self.statistics, kept[1:], strict=True) if flags[0]]

@@ -29,11 +29,11 @@ class RandomForest(Ensemble):
     Parameters
     ----------
     n_estimators : the number of trees.
-    splitter : "best" tries every threshold of a column. "random" tries one at random, as `ExtraTreesClassifier` does.
+    splitter : "best" searches a column's thresholds. "random" tries one at random, as `ExtraTreesClassifier` does.
     max_leaf_nodes, max_depth : of each tree. None is no limit.
     min_samples_leaf : the least weight of a leaf, in average rows of its parent.
     max_features : how many columns each split is chosen from: a count, a fraction, "sqrt", "log2", or None for all.
-        "auto" is a third more than "sqrt".
+        "auto" is 4/3 of "sqrt", rounded up to fours.
     bootstrap : whether each tree gets only the rows that a bootstrap sample would hold. None means that it does unless
         the thresholds are random.
     max_bins : for each column of numbers, up to 255.

@@ -1,49 +1,70 @@
-"""The rows that boosting holds out to stop early on."""
+"""The order of an ensemble's rows, what counts as one row, and which rows boosting holds out to stop early on."""
+
+import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from manyclass.solvers.ensemble.binning import hash_rows
+
 MAX_HELD_OUT, MIN_HELD_OUT = 20_000, 10
+_MAX_COPIES = 32  # that stay rows of their own; more of them share these
 
 
-def repeat_naturally(keys: np.ndarray, labels: np.ndarray, copies: np.ndarray) -> bool:
-    """Whether copies arose as the rows were collected, and not by oversampling or weighting them afterwards.
+def shuffled_rows(
+    keys: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    value_counts: Iterable[int],
+    random: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Row numbers in a random order that depends only on their `keys`, and a weight for each.
 
-    The arguments describe the distinct rows, in the order of their `keys`. Natural copies occur in the largest class
-    too, and leave many rows single. They also grow rarer with their number, or equal rows have different labels.
+    Copies that were made, as by oversampling, merge into one row, or each would give the others' label away to early
+    stopping and to target statistics. Copies that arose naturally are separate evidence, and new rows will repeat too.
+    `value_counts` has the number of different values in each column.
     """
-    _, once, twice, thrice, _ = np.bincount(np.minimum(copies, 4), minlength=5)
-    in_largest = np.mean(copies[labels == np.bincount(labels).argmax()] > 1)
-    has_conflicts = np.count_nonzero(keys[1:] == keys[:-1]) > 0.03 * len(keys)
-    is_spread = in_largest > np.mean(copies > 1) / 2 and once > len(copies) / 4
-    return bool(is_spread and (has_conflicts or once > 1.5 * twice > 2.25 * thrice))
-
-
-def held_fractions(
-    labels: np.ndarray, copies: np.ndarray, groups: np.ndarray | None, fraction: float, will_repeat: bool, seed: int
-) -> np.ndarray:
-    """For each distinct row, the fraction of its `copies` to hold out. The rows are in random order.
-
-    Copies are held out together, or they would reward memorising; but one by one if new rows `will_repeat` too.
-    """
-    fraction, random = min(fraction, MAX_HELD_OUT / len(labels)), np.random.default_rng(seed)
+    pairs = keys + labels.astype(np.uint64)
     if groups is not None:
-        held = (random.random(groups.max() + 1)[groups] < fraction).astype(np.float64)
+        hash_rows(groups.astype(np.int64).view(np.uint8).reshape(len(keys), -1), pairs)
+    order = np.argsort(pairs)
+    pairs = pairs[order]
+    starts = np.flatnonzero(np.r_[True, pairs[1:] != pairs[:-1]])
+    rows, totals = order[starts], np.add.reduceat(weights[order], starts)
+    copies = totals if (totals == np.rint(totals)).all() else np.diff(starts, append=len(keys))
+    copies = copies.clip(max=_MAX_COPIES).astype(np.intp)
+    if copies.max() > 1 and _repeat_naturally(keys[rows], labels[rows], copies, value_counts):
+        rows, totals = rows.repeat(copies), (totals / copies).repeat(copies)
+    order = random.permutation(len(rows))
+    return rows[order], totals[order]
+
+
+def _repeat_naturally(keys: np.ndarray, labels: np.ndarray, copies: np.ndarray, value_counts: Iterable[int]) -> bool:
+    """Whether the `copies` of these distinct rows look like chance.
+
+    They do if the rows fill half of all that the columns allow. Otherwise the largest class must have its part of them,
+    and either equal rows have different labels, or copies grow rarer with their number.
+    """
+    n_keys = 1 + np.count_nonzero(np.diff(np.sort(keys)))
+    if sum(map(math.log, value_counts)) <= math.log(2 * n_keys):
+        return True
+    _, once, twice, thrice, _ = np.bincount(np.minimum(copies, 4), minlength=5) / len(copies)
+    is_spread = np.mean(copies[labels == np.bincount(labels).argmax()] > 1) > (1 - once) / 2
+    has_conflicts = len(keys) > 1.03 * n_keys
+    return bool(is_spread and (once > 0.1 if has_conflicts else once > max(0.5, 1.5 * twice) and twice > 1.5 * thrice))
+
+
+def held_out_mask(
+    labels: np.ndarray, groups: np.ndarray | None, fraction: float, random: np.random.Generator
+) -> np.ndarray:
+    """Marks that fraction of each class, or of the groups, among rows in random order. Every class keeps a row."""
+    fraction, sizes = min(fraction, MAX_HELD_OUT / len(labels)), np.bincount(labels)
+    if groups is None:
+        order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        ranks, is_held = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes), np.empty(len(labels), bool)
+        is_held[order] = ranks < np.repeat(np.rint(fraction * sizes), sizes)
     else:
-        is_parted = (copies > 1) & will_repeat
-        held = np.zeros(len(labels))
-        held[is_parted] = random.binomial(copies[is_parted], fraction) / copies[is_parted]
-        held[~is_parted] = _stratified(labels[~is_parted], fraction)
-    held *= (np.bincount(labels, 1 - held) > 0)[labels]  # every class keeps a row to learn from
-    return held * (np.count_nonzero(held) >= MIN_HELD_OUT)
-
-
-def _stratified(labels: np.ndarray, fraction: float) -> np.ndarray:
-    """Marks that fraction of each class, at even steps."""
-    order, sizes = (
-        np.argsort(labels.astype(np.min_scalar_type(labels.max(initial=0))), kind="stable"),
-        np.bincount(labels),
-    )
-    ranks = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    is_marked = np.empty(len(labels), bool)
-    is_marked[order] = np.floor((ranks + 1) * fraction + 0.5) > np.floor(ranks * fraction + 0.5)
-    return is_marked
+        is_held = random.random(groups.max() + 1)[groups] < fraction
+    is_held &= (np.bincount(labels, is_held) < sizes)[labels]
+    return is_held & (np.count_nonzero(is_held) >= MIN_HELD_OUT)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manyclass.compute.compile import inline, kernel
+from manyclass.compute.compile import as_int, inline, kernel
 from manyclass.compute.lanes import TILE, element, put
 from manyclass.compute.rows import mixed
 
@@ -38,9 +38,9 @@ def _cut(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> int:
         weights[n_distinct - 1] += weight
         total += weight
     cap, claims = 1 / (len(edges) + 1), 0.0
-    for at in range(n_distinct - 1):  # each gap's claim to an edge; none can use more than one
+    for at in range(n_distinct - 1):  # each gap's claim to an edge; none can use much more than one
         gap = (values[at + 1] - values[at]) / (values[n_distinct - 1] - values[0])
-        weights[at] = min(max(weights[at], weights[at + 1]) / total, cap) + _GAP_SHARE * min(gap, cap)
+        weights[at] = min(max(weights[at], weights[at + 1]) / total, cap) + min(_GAP_SHARE * gap, 2 * cap)
         claims += weights[at]
     count, claimed = 0, 0.0
     for at in range(n_distinct - 1):
@@ -85,7 +85,7 @@ def bin_rows(values: np.ndarray, edges: np.ndarray, offsets: np.ndarray, bins: n
 @inline
 def _narrow(edges: np.ndarray, at: int, half: int, value: float) -> int:
     """Step on by `half` if the value lies beyond. A comparison would be compiled to an unpredictable branch."""
-    return at + (half & np.float64(element(edges, at + half - 1) - value).view(np.int64) >> 63)
+    return at + (half & as_int(np.float64(element(edges, at + half - 1) - value).view(np.int64)) >> 63)
 
 
 @kernel

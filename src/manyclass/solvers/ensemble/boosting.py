@@ -77,7 +77,7 @@ class Booster:
 
     def result(self) -> tuple[np.ndarray, list[Tree]]:
         """The scores before any tree, and the trees."""
-        trees = [tree._replace(values=tree.values / np.float32(self._temperature)) for tree in self._trees]
+        trees = [tree._replace(values=tree.values * np.float32(1 / self._temperature)) for tree in self._trees]
         return self._baseline[: self._data.n_classes], trees
 
     def grow_to(self, n_trees: int) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import as_int, inline, keep_apart, kernel
+from manyclass.compute.compile import as_float32, as_int, inline, keep_apart, kernel
 from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
 from manyclass.solvers.ensemble.histogram import (
     GROUP,
@@ -228,16 +228,16 @@ def _search(
         for place in range(n_chosen, GROUP):
             take_slot(histograms, place * SLOTS_STRIDE, twin)
         n_tried += n_chosen
-        mass = min_mass = np.float32(0)
+        mass = min_mass = as_float32(0)
         for place in range(n_chosen):
             first, count, is_category = firsts[place], counts[place], is_categorical[columns[place]]
             n_sides, mass = list_sides(histograms, place * SLOTS_STRIDE, twin, first, count, is_category, sides, mean)
             min_fraction = (limits.min_rows - 0.5) / (stop - start) if limits.min_rows > 1 else 1e-6
-            min_mass, at = np.float32(max(limits.min_mass, min_fraction * mass)), as_int(0)
+            min_mass, at = as_float32(max(limits.min_mass, min_fraction * mass)), as_int(0)
             if limits.has_random_thresholds:
                 at = random_side(sides, n_sides, count, mass, state)
                 n_sides = at + 1
-            gain, at = best_side(sides, at, n_sides, mean, mass, np.float32(limits.ridge), min_mass)
+            gain, at = best_side(sides, at, n_sides, mean, mass, as_float32(limits.ridge), min_mass)
             if gain > max(best, _MIN_GAIN * mass):
                 best, leaf[COLUMN] = float(gain), columns[place]
                 leaf[LOW], leaf[SPAN] = bins_of_side(sides, at, first, count, grids[place], is_category, mass)

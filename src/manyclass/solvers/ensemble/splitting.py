@@ -10,7 +10,7 @@ classes and the ridge is zero, it is the fall in Gini impurity.
 
 import numpy as np
 
-from manyclass.compute.compile import as_int, inline
+from manyclass.compute.compile import as_float32, as_int, inline
 from manyclass.compute.lanes import (
     HALF,
     WIDTH,
@@ -42,7 +42,7 @@ def list_sides(
     is_categorical: bool,
     sides: np.ndarray,
     mean: np.ndarray,
-) -> tuple[int, np.float32]:
+) -> tuple[int, float]:
     """Write the sums on the left of each candidate split to `sides`, and clear the histogram at `base`.
 
     Its `count` slots from `first` give a threshold after each. A second run of candidates may follow: each category
@@ -51,7 +51,7 @@ def list_sides(
     """
     has_more = is_categorical or element(histograms, base + MASS) + element(histograms, base + twin + MASS) > 0
     missing, running = take_slot(histograms, base, twin), splat(0)
-    kept, added = np.float32(not is_categorical), missing * np.float32(not is_categorical)
+    kept, added = as_float32(not is_categorical), missing * as_float32(not is_categorical)
     for slot in range(count):
         own = take_slot(histograms, base + (first + slot) * HALF, twin)
         if has_more:
@@ -60,7 +60,7 @@ def list_sides(
         store_half(sides, slot * HALF, running)
     store_half(mean, 0, running + missing)
     mass = element(mean, MASS)
-    store_half(mean, 0, (running + missing) * (np.float32(1) / mass))
+    store_half(mean, 0, (running + missing) * (as_float32(1) / mass))
     return count * (1 + has_more), mass
 
 
@@ -73,7 +73,7 @@ def _excess(gradients: Lanes, masses: Lanes, mean: np.ndarray, lane: int) -> Lan
 @inline
 def best_side(
     sides: np.ndarray, start: int, stop: int, mean: np.ndarray, mass: float, ridge: float, min_mass: float
-) -> tuple[np.float32, int]:
+) -> tuple[float, int]:
     """The largest gain among the candidates from `start` to `stop`, and the last that has it."""
     for at in range(stop, stop + WIDTH):  # the rest of the last vector has no mass, and so no gain
         store_half(sides, at * HALF, splat(0))

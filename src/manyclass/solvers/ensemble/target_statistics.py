@@ -34,13 +34,22 @@ def class_vectors(
 
 
 def ordered_statistics(
-    levels: sp.csr_array, labels: np.ndarray, weights: np.ndarray, vectors: np.ndarray
+    levels: sp.csr_array, labels: np.ndarray, weights: np.ndarray, vectors: np.ndarray, n_trained: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's sum of its levels' statistics, from the rows before it; and each level's statistics, from all rows."""
+    """Each row's sum of its levels' statistics, and each level's statistics from all rows.
+
+    The first `n_trained` rows see those before them. The others are held out, and see those rows but not each other.
+    """
     sums, totals = np.zeros((levels.shape[1], vectors.shape[1])), np.full(levels.shape[1], PRIOR_ROWS)
     out = np.zeros((len(labels), vectors.shape[1]))
-    entries = levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
-    _accumulate(*entries, labels, weights, np.ascontiguousarray(vectors), sums, totals, out)
+    offsets, indices = levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
+    vectors = np.ascontiguousarray(vectors)
+    _accumulate(offsets, indices, labels[:n_trained], weights, vectors, sums, totals, out)
+    if n_trained < len(labels):
+        held_out = (levels @ (sums / totals[:, None]))[n_trained:]
+        rest = labels[n_trained:], weights[n_trained:], vectors, sums, totals, out[n_trained:]
+        _accumulate(offsets[n_trained:], indices, *rest)
+        out[n_trained:] = held_out
     return out, sums / totals[:, None]
 
 
