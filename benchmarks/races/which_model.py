@@ -18,6 +18,8 @@ from benchmarks.rows import Row, number
 FAMILIES = [
     "logistic",
     "linear-svm",
+    "boosting",
+    "forest",
     "kernel-svm",
     "neighbors",
     "gaussian-discriminant",
