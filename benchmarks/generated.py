@@ -18,6 +18,15 @@ def embeddings(n_rows, n_features, n_classes, step=20_000):
         yield (random.standard_normal((len(y), n_features), np.float32) + means[y]) @ mixing + np.float32(0.3), y
 
 
+def network_labelled(n_rows, n_classes):
+    """50 Gaussian columns, with classes drawn from the softmax of a sparse random network on 20 of them."""
+    random = np.random.default_rng(100)
+    X = random.standard_normal((n_rows, 50))
+    hidden = np.tanh(X[:, :20] @ (random.standard_normal((20, 32)) * (random.random((20, 32)) < 0.15)))
+    scores = hidden @ (0.6 * random.standard_normal((32, n_classes)))
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
 def spliced_texts(n_rows):
     """Each is the start of a banking77 training text, the end of another of its class, and three words of any."""
     rows, random = table("banking77"), np.random.default_rng(0)

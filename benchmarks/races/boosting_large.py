@@ -1,15 +1,15 @@
 """Boosted trees on many rows.
 
-The tables of over 20,000 rows at their full size, and a million rows of 50 columns from scikit-learn's
-`make_classification`, of which 20 are informative. The settings are those above. On a million rows, LightGBM is stopped
-once it has taken a tenth longer than the target, and judged as it then stands.
+The tables of over 20,000 rows at their full size, and a million rows of 50 Gaussian columns. Their classes are drawn from
+the softmax of a random network of 32 tanh units, on 20 of the columns. The settings are those above. With 100 classes,
+LightGBM is stopped once it has taken a tenth longer than the target, and judged as it then stands.
 """
 
+import math
 from functools import partial
 
-from sklearn.datasets import make_classification
-
 import manyclass as mc
+from benchmarks.generated import network_labelled
 from benchmarks.harness import in_turns, once
 from benchmarks.peers.boosters import LightGBM
 from benchmarks.processes import CORES
@@ -27,12 +27,10 @@ def _row(name, ours, us, peer, them, X_test, y_test):
 
 
 def _generated(n_classes, aim):
-    X, y = make_classification(
-        _ROWS + _TEST_ROWS, 50, n_informative=20, n_classes=n_classes, class_sep=1.5, random_state=100
-    )
+    X, y = network_labelled(_ROWS + _TEST_ROWS, n_classes)
     ours, peer = mc.GradientBoosting(n_jobs=1), LightGBM(X[:_ROWS], y[:_ROWS])
     us = once(partial(ours.fit, X[:_ROWS], y[:_ROWS]))
-    them = once(partial(peer.fit, 1.1 * aim * us.seconds))
+    them = once(partial(peer.fit, 1.1 * aim * us.seconds if n_classes > 3 else math.inf))
     row = _row(f"a million rows, {n_classes} classes", ours, us, peer, them, X[_ROWS:], y[_ROWS:]).aiming(aim)
     row.targets["no more memory"] = us.megabytes <= them.megabytes
     if len(CORES) > 1:

@@ -13,6 +13,7 @@ INDEX = "model.json"
 SEAL, DIGEST_LENGTH = b"manyclass sha256 ", 64
 TIGHT_LEVEL = 6
 _BLOCK_BYTES = 2**20
+_JUDGED_VALUES = 4096
 _LEAST_PACKED_BYTES = 2000  # another entry costs some hundreds
 
 
@@ -44,8 +45,10 @@ def _write_array(entry: IO[bytes], array: np.ndarray) -> None:
 
 
 def _shrinks(array: np.ndarray) -> bool:
-    """Floats that are seldom zero would lose a tenth of their size, for more time than training took."""
-    return array.dtype.kind != "f" or int(np.count_nonzero(array)) < 0.7 * array.size
+    """Floats that are seldom zero or equal would lose a tenth of their size, for more time than training took."""
+    if array.dtype.kind != "f" or int(np.count_nonzero(array)) < 0.7 * array.size:
+        return True
+    return len(np.unique(array.flat[:_JUDGED_VALUES])) < _JUDGED_VALUES / 4 < array.size
 
 
 def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Any:

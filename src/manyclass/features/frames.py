@@ -119,7 +119,7 @@ def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarra
         places = native.replace_strict(values, np.arange(len(values))).to_numpy()
     elif series.implementation.is_pandas() and native.dtype != object:  # objects may be of any type
         places, values = native.array.factorize(use_na_sentinel=False)
-        if is_categorical:  # far faster than its own conversion
+        if native.dtype == "category":  # far faster than its own conversion
             values = np.array([*values.categories.tolist(), None], object)[values.codes]
     else:
         return None

@@ -193,7 +193,9 @@ class GradientBoosting(Ensemble):
             booster.grow_while_improving(stopping)
             if not isinstance(held_out, Labelled) and held_fraction > _FEW_HELD_OUT:
                 booster.learn_held_out(stopping.max_trees)
-        return Trees(data.binning, *booster.result(), data.codes)
+        baseline, trees = booster.result()
+        del booster  # its scores need not add to the peak
+        return Trees(data.binning, baseline, trees, data.codes)
 
     def _family(self, training: Training, calibrated: bool = False) -> Family:
         return _Rounds(self._declaration.tag, training, partial(calibrated_outcomes, training), {}, self)

@@ -21,7 +21,8 @@ from manyclass.solvers.ensemble.objective import newton_steps, own_probabilities
 from manyclass.solvers.ensemble.predictor import COLUMN, JoinedTrees, Tree, score_stride
 
 STAGE = 4  # trees, between looks at the errors
-MAX_LEAF_CLASSES = 64  # with more classes, a leaf keeps the steps that gain most
+# With many classes, a leaf keeps only the steps that gain most, rounded to a fraction of 1.
+_MANY_CLASSES, MAX_LEAF_CLASSES, _STEP_LEVELS = 64, 32, 16
 MAX_AUTO_LEAVES = 256
 _MANY_ROWS = 2**16  # from which the trees of a stage grow side by side, on the same scores
 _BLOCK_ROWS = 128 * TILE
@@ -141,7 +142,7 @@ class Booster:
                 grown.append(grow(task))
         trees, self._curvatures = [tree for tree, _ in grown], grown[-1][1]
         self._update(trees[n_added:])
-        is_sparse = self._data.n_classes > 2 * MAX_LEAF_CLASSES
+        is_sparse = self._data.n_classes > _MANY_CLASSES
         self._trees += [tree._replace(values=sp.csr_array(tree.values)) if is_sparse else tree for tree in trees]
         self._recent_gains *= _GAIN_DECAY
         for tree in trees:
@@ -198,8 +199,9 @@ class _BoostingGrower(Grower):
         sample, weights = (self._odds, self._scales, self.labels, self.weights), np.empty(len(splits) + 1, np.float32)
         newton_steps(*sample, self.rows, self.leaves, splits, self.limits.ridge, self._sums, weights)
         hessians, steps = self._sums[1:, : len(weights), : self._odds.shape[1]]
-        values = steps * np.float32(rate)
-        if self.data.n_classes > MAX_LEAF_CLASSES:
+        if self.data.n_classes > _MANY_CLASSES:  # later trees make up for what this loses, and the file shrinks
             class_gains = steps * steps * hessians
-            values[class_gains <= np.partition(class_gains, -MAX_LEAF_CLASSES - 1)[:, -MAX_LEAF_CLASSES - 1, None]] = 0
+            is_kept = class_gains > np.partition(class_gains, -MAX_LEAF_CLASSES - 1)[:, -MAX_LEAF_CLASSES - 1, None]
+            steps = np.rint(steps * is_kept * _STEP_LEVELS) / np.float32(_STEP_LEVELS) + 0  # and no -0
+        values = steps * np.float32(rate)
         return Tree(splits, gains, values, weights), hessians.sum(axis=0)[: self.data.n_classes]
