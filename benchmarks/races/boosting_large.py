@@ -1,8 +1,8 @@
 """Boosted trees on many rows.
 
-The tables of over 20,000 rows at their full size, and a million rows of 50 Gaussian columns. Their classes are drawn from
-the softmax of a random network of 32 tanh units, on 20 of the columns. The settings are those above. With 100 classes,
-LightGBM is stopped once it has taken a tenth longer than the target, and judged as it then stands.
+The tables of over 20,000 rows at their full size, and a million rows of 50 Gaussian columns. Their classes are drawn
+from the softmax of a random network of 32 tanh units, on 20 of the columns. The settings are those above. With 100
+classes, LightGBM is stopped once it has taken a tenth longer than the target, and judged as it then stands.
 """
 
 import math
