@@ -131,6 +131,13 @@ def test_thousands_of_sparse_columns_and_text_beside_numbers_are_learnt(model):
     assert model.fit(frame[:400], labels[:400]).score(frame[400:], labels[400:]) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_boosting_waits_for_columns_that_tell_only_together(seed):
+    X = np.random.default_rng(seed).normal(size=(12_000, 60))
+    y = (X[:, 0] > 0) ^ (X[:, 1] > 0)
+    assert mc.GradientBoosting().fit(X[:10_000], y[:10_000]).score(X[10_000:], y[10_000:]) > 0.97
+
+
 def test_a_few_telling_columns_are_found_among_hundreds():
     X, y = make_classification(4000, 300, n_informative=4, n_redundant=0, n_classes=4, shuffle=False, random_state=0)
     model = mc.GradientBoosting().fit(X[::2], y[::2])

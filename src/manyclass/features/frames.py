@@ -170,10 +170,10 @@ def _cells_of(series: nw.Series[Any]) -> np.ndarray:
     kind = series.dtype
     if kind == nw.Duration:
         return np.asarray(series.to_numpy()) / np.timedelta64(1, "s")
-    has_exact_gaps = kind.is_integer() and series.null_count()  # as floats, long integers would lose digits
-    if (kind.is_numeric() and not has_exact_gaps) or kind == nw.Datetime or kind == nw.Date:
+    if kind.is_numeric() or kind == nw.Datetime or kind == nw.Date:
         cells = np.asarray(series.to_numpy())
-        if cells.dtype != object:
+        has_exact_gaps = kind.is_integer() and cells.dtype.kind == "f"  # as floats, long integers would lose digits
+        if cells.dtype != object and not has_exact_gaps:
             return cells
     cells = np.fromiter(series.to_list(), object, len(series))
     return cells.astype(bool) if kind == nw.Boolean and not series.null_count() else cells

@@ -55,7 +55,7 @@ class GradientBoosting(Ensemble):
     early_stopping : whether to hold out rows, or use `X_val`, to choose the number of trees.
     validation_fraction : the fraction of the rows to hold out, up to 20,000 rows. Under 10 rows, none are.
     n_iter_no_change, tol : training stops once the held-out loss has not fallen by `tol` for this many trees, plus a
-        twentieth of those so far. Past 65,000 rows it has more patience.
+        twentieth of those so far. It has more patience until the loss has fallen by 1%, and past 65,000 rows.
     categorical_features : as for `DecisionTree`.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
@@ -95,14 +95,14 @@ class GradientBoosting(Ensemble):
         max_leaf_nodes: int | str | None = "auto",
         max_depth: int | None = None,
         min_samples_leaf: int = 1,
-        l2_regularization: float = 1.5,
+        l2_regularization: float = 1.0,
         max_features: int | float | str | None = "auto",
         max_bins: int = 255,
         subsample: float | None = None,
         early_stopping: bool = True,
         validation_fraction: float = 0.15,
-        n_iter_no_change: int = 12,
-        tol: float = 5e-4,
+        n_iter_no_change: int = 8,
+        tol: float = 1e-3,
         categorical_features: ArrayLike | None = None,
         class_weight: dict[object, float] | str | None = None,
         n_jobs: int | None = None,

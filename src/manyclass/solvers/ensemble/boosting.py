@@ -28,7 +28,7 @@ _MANY_ROWS = 2**16  # from which the trees of a stage grow side by side, on the 
 _BLOCK_ROWS = 128 * TILE
 _SAMPLED, _SAMPLED_IN_FULL = 0.8, 200_000  # the fraction of rows drawn; past so many, the sample grows with their root
 _ERROR_FLOOR, _MAX_CHANCE_PER_ERROR = 0.003, 12.0
-_REGROWN, _ADDED = 0.25, 0.15  # fractions of the trees, once the held-out rows join in
+_REGROWN, _ADDED = 0.2, 0.15  # fractions of the trees, once the held-out rows join in
 _TEMPERATURES = (1.0, 0.9, 1.1, 0.8, 1.25)
 _GAIN_DECAY = 0.8  # from one stage to the next
 
@@ -87,9 +87,13 @@ class Booster:
 
     def grow_while_improving(self, stopping: Stopping) -> None:
         """Keep the trees up to the best held-out loss, and choose the temperature that suits those rows."""
-        best_loss, best_count = np.inf, 0
+        best_loss, best_count, first_loss = np.inf, 0, self._held_out_loss(1.0)
         patience, tol = stopping.patience * self._slowness, stopping.tol / self._slowness
-        while len(self._trees) < min(best_count + patience + best_count // 20, stopping.max_trees):
+        while len(self._trees) < stopping.max_trees:
+            # Columns that tell only together take a while to find, and until then the loss stands still.
+            has_learnt = best_loss < 0.99 * first_loss
+            if len(self._trees) >= best_count + best_count // 20 + patience * (1 if has_learnt else 10):
+                break
             self._add_stage(min(STAGE, stopping.max_trees - len(self._trees)))
             if (loss := self._held_out_loss(1.0)) < best_loss - tol:
                 best_loss, best_count = loss, len(self._trees)

@@ -11,6 +11,7 @@ from manyclass.compute.compile import as_float32, as_int, inline, keep_apart, ke
 from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
 from manyclass.solvers.ensemble.histogram import (
     GROUP,
+    MASS,
     MAX_SHIFT,
     SLOTS,
     SLOTS_STRIDE,
@@ -27,6 +28,7 @@ START, STOP, DEPTH = 0, 4, 5  # of a leaf, beside the COLUMN, LOW and SPAN of it
 UNLIMITED = 2**31 - 1
 _MIN_GAIN = 1e-6  # for each unit of mass; less is rounding
 _SEARCHED_ROWS = 2048  # in a sampled node, at least
+_LIGHT = 8  # times the least mass
 _MIN_SLOTS = 16  # one vector of candidates
 _MANY_ROWS = 256  # in a node, from which twin histograms pay, and finding the range of its bins does not
 
@@ -131,7 +133,7 @@ def _grow(
     while n_splits + 1 < len(leaves):
         for side in range(1 + (n_splits > 0)):
             child, node, gain = n_splits if side else leaf, 2 * n_splits + side, 0.0
-            if leaves[child, DEPTH] < limits.max_depth and _is_mixed(labels, rows, leaves[child]):
+            if _may_split(labels, sketches, rows, leaves[child], limits):
                 gain = _search(sample, rows, leaves[child], node, max_rows, scratch, limits)
             put(gains, child, gain)
         while first_open <= n_splits and element(gains, first_open) == 0:
@@ -152,11 +154,15 @@ def _grow(
 
 
 @inline
-def _is_mixed(labels: np.ndarray, rows: np.ndarray, leaf: np.ndarray) -> bool:
-    at = leaf[START] + 1
-    while at < leaf[STOP] and element(labels, element(rows, at)) == element(labels, element(rows, at - 1)):
-        at += 1
-    return at < leaf[STOP]
+def _may_split(labels: np.ndarray, sketches: np.ndarray, rows: np.ndarray, leaf: np.ndarray, limits: Limits) -> bool:
+    """Whether the leaf is shallow enough, and has several classes and the mass for two children."""
+    first, mass, is_mixed = element(labels, element(rows, leaf[START])), 0.0, False
+    for at in range(as_int(leaf[START]), as_int(leaf[STOP]) if leaf[DEPTH] < limits.max_depth else 0):
+        row = element(rows, at)
+        mass, is_mixed = mass + element(sketches, row * HALF + MASS), is_mixed | (element(labels, row) != first)
+        if is_mixed & (mass > 2 * limits.min_mass):
+            return True
+    return False
 
 
 @inline
@@ -190,7 +196,7 @@ def _search(
 ) -> float:
     """Write the best split of some random columns to `leaf`, and return its gain.
 
-    More columns are tried until one can be split. If none can, the gain is 0.
+    More columns are tried until one can be split, unless the node's small mass is the likely cause. The gain is then 0.
     """
     cells, sketches, n_bins, is_categorical = sample
     pool, histograms, sides, mean, tried_by, group, state = scratch
@@ -241,6 +247,6 @@ def _search(
             if gain > max(best, _MIN_GAIN * mass):
                 best, leaf[COLUMN] = float(gain), columns[place]
                 leaf[LOW], leaf[SPAN] = bins_of_side(sides, at, first, count, grids[place], is_category, mass)
-        if mass <= 2 * min_mass:
+        if mass <= 2 * min_mass or (n_tried >= limits.max_features and mass < _LIGHT * min_mass):
             break
     return best * n_rows / (stop - start)
