@@ -7,7 +7,7 @@ _FOLDER = Path(__file__).parent / "races"
 _SECTIONS = {
     "Whole jobs": "whole_job whole_table threads start_up predicting unlike",
     "Linear models": "sparse_softmax dense_softmax one_vs_all margins lasso lasso_path online text_features",
-    "Ensembles of trees": "boosting boosting_large forest",
+    "Ensembles of trees": "boosting boosting_large boosting_classes forest",
     "Kernels, trees and neighbours": "kernel kernel_search tree neighbours",
     "The processor": "without_avx512 limits",
     "Accuracy": "published which_model pairs_or_all",

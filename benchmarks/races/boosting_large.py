@@ -1,8 +1,7 @@
 """Boosted trees on many rows.
 
 The tables of over 20,000 rows at their full size, and a million rows of 50 Gaussian columns. Their classes are drawn
-from the softmax of a random network of 32 tanh units, on 20 of the columns. The settings are those above. With 100
-classes, LightGBM is stopped once it has taken a tenth longer than the target, and judged as it then stands.
+from the softmax of a random network of 32 tanh units, on 20 of the columns. The settings are those above.
 """
 
 import math
@@ -26,11 +25,11 @@ def _row(name, ours, us, peer, them, X_test, y_test):
     return Row(name, us, them, "LightGBM", figures=figures, is_peer_stopped=peer.is_stopped)
 
 
-def _generated(n_classes, aim):
+def generated(n_classes, aim, may_stop_peer=False):
     X, y = network_labelled(_ROWS + _TEST_ROWS, n_classes)
     ours, peer = mc.GradientBoosting(n_jobs=1), LightGBM(X[:_ROWS], y[:_ROWS])
     us = once(partial(ours.fit, X[:_ROWS], y[:_ROWS]))
-    them = once(partial(peer.fit, 1.1 * aim * us.seconds if n_classes > 3 else math.inf))
+    them = once(partial(peer.fit, 1.1 * aim * us.seconds if may_stop_peer else math.inf))
     row = _row(f"a million rows, {n_classes} classes", ours, us, peer, them, X[_ROWS:], y[_ROWS:]).aiming(aim)
     row.targets["no more memory"] = us.megabytes <= them.megabytes
     if len(CORES) > 1:
@@ -46,5 +45,4 @@ def run():
             ours, peer = mc.GradientBoosting(n_jobs=1), LightGBM(X, y)
             us, them = in_turns(partial(ours.fit, X, y), peer.fit, most_rounds=3, enough_seconds=1)
             yield _row(name, ours, us, peer, them, X_test, y_test).aiming(2)
-    yield _generated(3, 2)
-    yield _generated(100, 20)
+    yield generated(3, 2)

@@ -248,6 +248,8 @@ def test_trees_that_grow_side_by_side_are_the_same_on_any_threads(monkeypatch):
     X, y = blobs(3000)
     one, three = (mc.GradientBoosting(n_jobs=count).fit(X[:2000], y[:2000]) for count in (1, 3))
     assert_array_equal(one.predict_proba(X), three.predict_proba(X))
+    monkeypatch.setattr(boosting, "_MAX_TILED_ROWS", 1000)
+    assert_array_equal(clone(three).fit(X[:2000], y[:2000]).predict_proba(X), one.predict_proba(X))
     assert (
         one.score(X[2000:], y[2000:]) > mc.LogisticRegression().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) - 0.03
     )

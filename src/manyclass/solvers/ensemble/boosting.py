@@ -26,6 +26,7 @@ _MANY_CLASSES, MAX_LEAF_CLASSES, _STEP_LEVELS = 64, 32, 16
 MAX_AUTO_LEAVES = 256
 _MANY_ROWS = 2**16  # from which the trees of a stage grow side by side, on the same scores
 _BLOCK_ROWS = 128 * TILE
+_MAX_TILED_ROWS = 2**19  # more are tiled anew at each stage, a block at a time, which spares a copy of all bins
 _SAMPLED, _SAMPLED_IN_FULL = 0.8, 200_000  # the fraction of rows drawn; past so many, the sample grows with their root
 _ERROR_FLOOR, _MAX_CHANCE_PER_ERROR = 0.003, 12.0
 _REGROWN, _ADDED = 0.2, 0.15  # fractions of the trees, once the held-out rows join in
@@ -71,7 +72,8 @@ class Booster:
         self._curvatures = np.bincount(data.labels[:n_trained], data.weights[:n_trained], data.n_classes)
         self._baseline = np.full(score_stride(data.n_classes), NO_CLASS, np.float32)
         self._baseline[: data.n_classes] = np.log(self._curvatures / self._curvatures.sum() + 1e-9)
-        self._tiles, self._scores = as_tiles(data.cells[:, :n_features]), aligned_zeros(n_rows, len(self._baseline))
+        self._tiles = as_tiles(data.cells) if n_rows <= _MAX_TILED_ROWS else None
+        self._scores = aligned_zeros(n_rows, len(self._baseline))
         self._scores[:] = self._baseline
         self._importances, self._recent_gains = np.zeros(n_rows, np.float32), np.zeros(n_features)
         self._update([])
@@ -142,7 +144,7 @@ class Booster:
         else:
             grown, n_added = [grow(tasks[0])], count - 1
             for task in tasks[1:]:
-                JoinedTrees.of([grown[-1][0]]).add_to(self._scores, self._tiles)
+                JoinedTrees.of([grown[-1][0]]).add_to(self._scores, self._tiles_of(slice(0, len(self._scores))))
                 grown.append(grow(task))
         trees, self._curvatures = [tree for tree, _ in grown], grown[-1][1]
         self._update(trees[n_added:])
@@ -159,7 +161,7 @@ class Booster:
         def update(start: int) -> tuple[float, float]:
             rows = slice(start, start + _BLOCK_ROWS)
             if joined:
-                joined.add_to(self._scores[rows], self._tiles[start // TILE : rows.stop // TILE])
+                joined.add_to(self._scores[rows], self._tiles_of(rows))
             own_probabilities(self._scores[rows], data.labels[rows], importances := self._importances[rows])
             np.subtract(np.float32(1 + _ERROR_FLOOR), importances, out=importances)
             importances *= data.weights[rows]
@@ -168,6 +170,11 @@ class Booster:
 
         importance, weight = map(sum, zip(*run_all(update, range(0, len(data.labels), _BLOCK_ROWS)), strict=True))
         self._mean_importance, self._mean_weight = importance / self._n_trained, weight / self._n_trained
+
+    def _tiles_of(self, rows: slice) -> np.ndarray:
+        if self._tiles is None:
+            return as_tiles(self._data.cells[rows])
+        return self._tiles[rows.start // TILE : -(-rows.stop // TILE)]
 
     def _column_pool(self) -> np.ndarray:
         """Every column once, and twice as many entries for those that gained most of late."""
