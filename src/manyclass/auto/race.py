@@ -99,11 +99,10 @@ class Race:
     def _without_doubtful_selection(self, finalists: list[Standing]) -> list[Standing]:
         """A model that drops features is far ahead where that suits. A small lead comes from its many trials."""
         keeping = [own for own in finalists if not getattr(self.models[own.trial.family], "l1_ratio", 0)]
+        # An ensemble of trees selects features too, so it need not be beaten by as much.
+        rivals = [own for own in keeping if not isinstance(self.models[own.trial.family], Ensemble)]
 
         def leads_all(standing: Standing) -> bool:
-            rivals = (
-                own for own in keeping if not isinstance(self.models[own.trial.family], Ensemble)
-            )  # they select too
             return all(self.search.leads(standing.trial, other.trial, errors=2) for other in rivals)
 
         return [own for own in finalists if own in keeping or leads_all(own)]

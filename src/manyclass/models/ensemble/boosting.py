@@ -25,6 +25,7 @@ from manyclass.models.ensemble.trees import Trees
 from manyclass.models.linear import COUNT
 from manyclass.models.search import Family, Search, Setting, Split
 from manyclass.models.training import Training, group_codes
+from manyclass.probability.temperature import softmax
 from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
 
 _AUTO = StrOptions({"auto"})
@@ -224,16 +225,10 @@ class GradientBoosting(Ensemble):
     def _trained_scores(self, matrix: Matrix) -> np.ndarray:
         return self._trees.scores(matrix)
 
-    def _probabilities(self, matrix: Matrix) -> np.ndarray:
-        scores = self._trees.scores(matrix)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        return np.divide(scores, scores.sum(axis=1, keepdims=True), out=scores)
-
     @lazy_on_dask
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each class, for each row of `X`."""
-        return self._output(X, self._probabilities, 0.0)
+        return self._output(X, lambda matrix: softmax(self._trees.scores(matrix)), 0.0)
 
     @lazy_on_dask
     def decision_function(self, X: ArrayLike) -> np.ndarray:

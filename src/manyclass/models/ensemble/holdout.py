@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from manyclass.compute.sorting import sorted_distinct
 from manyclass.solvers.ensemble.binning import hash_rows
 
 MAX_HELD_OUT, MIN_HELD_OUT = 20_000, 10
@@ -46,7 +47,7 @@ def _repeat_naturally(keys: np.ndarray, labels: np.ndarray, copies: np.ndarray, 
     They do if the rows fill half of all that the columns allow. Otherwise the largest class must have its part of them,
     and either equal rows have different labels, or copies grow rarer with their number.
     """
-    n_keys = 1 + np.count_nonzero(np.diff(np.sort(keys)))
+    n_keys = len(sorted_distinct(keys))
     if sum(map(math.log, value_counts)) <= math.log(2 * n_keys):
         return True
     _, once, twice, thrice, _ = np.bincount(np.minimum(copies, 4), minlength=5) / len(copies)

@@ -14,7 +14,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.compile import as_int, inline, kernel
-from manyclass.compute.lanes import HALF, TILE, WIDTH, add_to, element, load, load_half, put, relabel, store, store_half
+from manyclass.compute.lanes import (
+    HALF,
+    TILE,
+    WIDTH,
+    add_to,
+    element,
+    load,
+    load_half,
+    padded,
+    put,
+    relabel,
+    store,
+    store_half,
+)
 
 LEAF, COLUMN, LOW, SPAN = range(4)  # the fields of a split
 MAX_REPLAYED = 255  # splits, since a leaf's number must fit a byte
@@ -22,7 +35,7 @@ MAX_REPLAYED = 255  # splits, since a leaf's number must fit a byte
 
 def score_stride(n_classes: int) -> int:
     """The width of a row of scores or of leaf values, in whole vectors."""
-    return HALF if n_classes <= HALF else -(-n_classes // WIDTH) * WIDTH
+    return HALF if n_classes <= HALF else padded(n_classes)
 
 
 class Tree(NamedTuple):
