@@ -20,7 +20,7 @@ from tests.report.pages import cells_of, data_of, rows_of, text_of
 from tests.support import AWKWARD_NAMES, TOPICS
 
 TRAIN = "train train.csv --label label -o model"
-FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("*/*.model"))
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("models/*/*.model"))
 
 
 def page():
@@ -182,7 +182,7 @@ def test_inspect_opens_every_earlier_model(cli, path):
     assert cli("inspect", str(path)).out.startswith(str(path))
 
 
-@pytest.mark.parametrize("name", ["auto-text", "auto-table", "auto-tree", "auto-coupled", "auto-calibrated"])
+@pytest.mark.parametrize("name", ["auto-text", "auto-table", "auto-tree", "auto-coupled", "auto-neighbors"])
 def test_earlier_models_explain_and_report(cli, name):
     path = next(path for path in FIXTURES if path.stem == name)
     recorded = json.loads(path.with_suffix(".json").read_text("utf-8"))

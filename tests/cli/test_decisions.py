@@ -176,7 +176,7 @@ def test_the_time_column_holds_out_the_latest_rows_and_is_no_feature(cli, table,
 
 @pytest.mark.parametrize("name", ["auto-text", "auto-table", "auto-coupled", "auto-tree"])
 def test_a_model_of_an_earlier_release_can_decide_and_be_calibrated(name):
-    path = Path(__file__).parents[1] / "fixtures" / "format-1" / f"{name}.model"
+    path = Path(__file__).parents[1] / "fixtures" / "models" / "a21a6f3" / f"{name}.model"
     model, X = mc.load(path), json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))["input"]
     X = pd.DataFrame(X) if isinstance(X, dict) else X
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -15,6 +15,7 @@ from sentence_transformers.sentence_transformer.modules import Dense, Dropout, L
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import manyclass as mc
+from manyclass.core.devices import using_device
 from manyclass.features.pretrained.torch_text import TorchText
 from tests.encoders import (
     SYNONYMS,
@@ -240,3 +241,13 @@ def test_a_model_without_its_vocabulary_is_refused(copy):
     (copy / "tokenizer.json").unlink()
     with pytest.raises(ValueError, match="vocabulary"):
         mc.SentenceEmbeddings(copy).fit()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_gives_the_librarys_vectors(sentence_model):
+    expected = library_vectors(sentence_model, TEXTS)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.max_memory_allocated()
+    with using_device("cuda"):
+        check(sentence_model, expected)
+    assert torch.cuda.max_memory_allocated() > before

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import manyclass as mc
-from manyclass.core.state import Declared
+from manyclass.core.state import Declaration, Declared, adding
 from manyclass.files.archive import write_archive
 from tests.support import blobs, recorded_input, tickets
 
@@ -26,7 +26,9 @@ def output_of(model, X):
     return result.toarray() if hasattr(result, "toarray") else result
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("models/*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_a_model_saved_by_an_earlier_release_gives_its_recorded_output(path, tmp_path):
     recorded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
     encoder = FIXTURES / recorded.get("encoder", "encoder")
@@ -45,7 +47,7 @@ def test_an_encoder_that_is_now_refused_serves_only_the_models_that_were_trained
 
 
 def test_every_declared_class_has_a_fixture():
-    indexes = "".join(zipfile.ZipFile(path).read("model.json").decode() for path in FIXTURES.glob("*/*.model"))
+    indexes = "".join(zipfile.ZipFile(path).read("model.json").decode() for path in FIXTURES.glob("models/*/*.model"))
     assert [tag for tag in Declared._by_tag if f'"tag": "{tag}"' not in indexes] == []
 
 
@@ -137,7 +139,7 @@ def test_any_array_of_the_wrong_shape_type_or_range_is_refused_despite_a_valid_s
 
 
 def test_packed_arrays_that_do_not_fit_each_other_are_refused(tmp_path):
-    index, arrays = contents(FIXTURES / "format-2" / "auto-small.model")
+    index, arrays = contents(FIXTURES / "models" / "a21a6f3" / "auto-sequences.model")
     names = index["model"]["state"]["estimator_"]["state"]["coef_"]
     levels, codes = (arrays[names[part]] for part in ("levels", "codes"))
     wrong = {"levels": [levels[:-1], levels[None], levels + np.inf], "codes": [codes.astype(int) - 1, codes[1:]]}
@@ -173,11 +175,11 @@ def test_any_change_to_the_index_gives_a_clear_error_or_a_working_model(saved, t
     [
         *("auto-coupled", "auto-tree", "neighbors", "naive-bayes", "discriminant", "one-vs-one", "output-codes"),
         *("label-tree", "hierarchical", "multi-label-chain", "multi-label-tree", "sequence-kernel", "auto-chain"),
-        *(path.stem for path in sorted(FIXTURES.glob("*/*calibrated*.model"))),
+        *(path.stem for path in sorted(FIXTURES.glob("models/*/*calibrated*.model"))),
     ],
 )
 def test_no_array_of_any_model_can_lead_a_kernel_astray(name, tmp_path):
-    path = FIXTURES / "format-1" / f"{name}.model"
+    path = FIXTURES / "models" / "a21a6f3" / f"{name}.model"
     (index, arrays), X, refused = contents(path), json.loads(path.with_suffix(".json").read_text())["input"], 0
     for key, array in arrays.items():
         flat = array.reshape(-1)
@@ -191,6 +193,20 @@ def test_no_array_of_any_model_can_lead_a_kernel_astray(name, tmp_path):
             except mc.core.errors.InputError:
                 refused += 1
     assert refused > 2 * len(arrays)
+
+
+def test_a_version_that_no_release_wrote_and_a_key_that_no_field_has_are_refused(saved, tmp_path):
+    index, arrays = contents(saved)
+    renamed = {"state": index["model"]["state"] | {"calibrator": None}}
+    for change, message in (({"version": 6}, "no release wrote version 6 of auto"), (renamed, 'no field "calibrator"')):
+        write_archive(tmp_path / "model", index | {"model": index["model"] | change}, arrays)
+        with pytest.raises(ValueError, match=message):
+            mc.load(tmp_path / "model")
+
+
+def test_upgrades_run_in_order_from_the_version_of_the_record():
+    schema = Declaration("tag", 5, {}, {3: lambda state: {"b": state["a"] + 1}, 1: adding(a=1)})
+    assert [schema.upgraded(*old) for old in (({}, 1), ({"a": 7}, 3), ({"b": 0}, 5))] == [{"b": 2}, {"b": 8}, {"b": 0}]
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path):

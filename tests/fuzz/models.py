@@ -17,7 +17,7 @@ from manyclass.core.state import Declared
 from manyclass.files.archive import write_archive
 from tests.support import recorded_input
 
-FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("*/*.model"))
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("models/*/*.model"))
 _VALUES = [None, True, False, -1, 0, 1, 2, 3, 99, 10**6, 2**31, 10**12, 10**30, 0.0, 0.5, -1.0, 1e-300, 1e300]
 _VALUES += ["", "a", "cv", "0.npy", "1.npy", [], {}, [0], ["a"], {"float": "inf"}, {"tuple": [0, 99]}, {"dict": []}]
 _NUMBERS = [0, 1, -1, 2, 3, 7, 100, 2**31 - 1, -(2**31)]

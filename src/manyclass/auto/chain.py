@@ -21,7 +21,12 @@ from manyclass.probability.temperature import NEVER
 class AutoChain(AutoClassifier):
     """What `train --sequence` saves. A row's prediction is its likeliest class, given its whole sequence."""
 
-    _declaration = Declaration("auto-chain", 4, {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)})
+    _declaration = Declaration(
+        "auto-chain",
+        4,
+        {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)},
+        {2: AutoClassifier._declaration.upgrades[7]},
+    )
     _sequence_name: str
     _rows_are_independent = False
 

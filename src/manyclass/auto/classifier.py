@@ -34,7 +34,7 @@ from manyclass.core.devices import DEVICE, checked_device, current_device, using
 from manyclass.core.errors import InputError, warn
 from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
-from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
+from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value, adding
 from manyclass.core.target import ID_CLASSES, Target, class_scores
 from manyclass.features.count_weights import CountWeights
 from manyclass.features.date_encoders import Date
@@ -124,19 +124,17 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
             "accuracy_": Value(float, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
-            "_level_names": Strings(optional=True),
-            "_leaderboard": Part(Leaderboard, nullable=True, optional=True),
-            "_skipped_rows": Array(("int64",), ("skipped",), nullable=True, optional=True),
-            "_count_weights": Part(CountWeights, nullable=True, optional=True),
-            "estimates_": Part(Estimate, many=True, optional=True),
-            "_shifts": Part(Shift, many=True, optional=True),
-            "_group_name": Value(str, nullable=True, optional=True),
+            "_level_names": Strings(),
+            "_leaderboard": Part(Leaderboard, nullable=True),
+            "_skipped_rows": Array(("int64",), ("skipped",), nullable=True),
+            "_count_weights": Part(CountWeights, nullable=True),
+            "estimates_": Part(Estimate, many=True),
+            "_shifts": Part(Shift, many=True),
+            "_group_name": Value(str, nullable=True),
             **DECIDING_FIELDS,
         },
+        {7: adding(estimates_=[], _shifts=[], _group_name=None, _traffic=None, _domain=None, _trained_rows=None)},
     )
-    embeddings: Any = None  # for pickles that are older than these
-    prompt: str | None = None
-    max_size: float | None = None
     _group_name: str | None = None  # the column of a file that `groups` came from
     _counter_names: tuple[str, ...] = ()  # as the head of a file shows, where a sample would have thinned them out
     _later_bytes = 0  # that the caller will add to the file

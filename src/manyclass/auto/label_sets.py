@@ -29,7 +29,7 @@ from manyclass.core.held_out import HeldOut
 from manyclass.core.inputs import sample_weights, seed_from
 from manyclass.core.label_sets import LabelSets
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.core.state import Declaration, Declared, Part, Strings, Value, adding
 from manyclass.core.target import ID_CLASSES, Target
 from manyclass.features.cell_values import table_digests
 from manyclass.features.encoders import Bag
@@ -60,17 +60,16 @@ class AutoLabelSets(Declared, BaseEstimator):
             "features_": Part(TableFeatures),
             "estimator_": Part(MultiLabel),
             "micro_f1_": Value(float, nullable=True),
-            "estimates_": Part(Estimate, many=True, optional=True),
-            "_trained_rows": Part(TrainedRows, nullable=True, optional=True),
+            "estimates_": Part(Estimate, many=True),
+            "_trained_rows": Part(TrainedRows, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
             "_leaderboard": Part(Leaderboard, nullable=True),
         },
+        {2: adding(estimates_=[], _trained_rows=None)},
     )
     _label_name: str | None = None
     _later_bytes = 0
-    estimates_: list[Estimate] | tuple[()] = ()
-    _trained_rows: TrainedRows | None = None
     _out_of_fold: tuple[np.ndarray, SetOutcomes] | None = None  # which rows were held out, and how they fared
 
     def __init__(
@@ -148,7 +147,7 @@ class AutoLabelSets(Declared, BaseEstimator):
             race = Race(families, training, folds, metric, deadline, self.features_._has(Bag))
             self.micro_f1_: float | None = None
             self._leaderboard: Leaderboard | None = None
-            self.estimates_ = []
+            self.estimates_: list[Estimate] = []
             if folds.numbers:
                 contest = self._run(race, links)
             else:

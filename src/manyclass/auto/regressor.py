@@ -10,7 +10,7 @@ from manyclass.auto import notes
 from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.featurised import Typed
 from manyclass.core.inputs import sample_weights
-from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.core.state import Declaration, Declared, Part, Strings, Value, adding
 from manyclass.features.frames import table_of
 from manyclass.features.lists import with_lists_spread
 from manyclass.features.table import TableFeatures
@@ -31,6 +31,7 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
         },
+        {2: adding()},
     )
 
     def __init__(

@@ -45,10 +45,8 @@ def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
         check_is_fitted(part)
         if keys := getattr(part, "_column_keys", None):
             record["columns"] = keys
-    fields = {
-        name: field for name, field in part._declaration.fields.items() if not field.optional or hasattr(part, name)
-    }
-    return record | {"state": {name: _encode(field, part._stored(name), store) for name, field in fields.items()}}
+    fields = (own for own in part._declaration.attributes() if not own[2].optional or hasattr(part, own[1]))
+    return record | {"state": {key: _encode(field, part._stored(name), store) for key, name, field in fields}}
 
 
 def _heading(part: Any) -> dict[str, Any]:

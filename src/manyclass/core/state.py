@@ -1,15 +1,20 @@
 """Declared state: what a fitted object consists of, so that one saver can write, check and restore them all.
 
-A shape is a tuple of numbers and names. Within one object, a name must stand for the same size wherever it occurs.
+A field's key names it in model files, and never changes; the attribute that holds it may. A shape is a tuple of numbers
+and names. Within one object, a name must stand for the same size wherever it occurs.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
+
+State = dict[str, Any]  # a record's fields as JSON, in which an array is still the name of its entry
+Upgrade = Callable[[State], State]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Field:
+    attribute: str | None = None  # where it is not named as the key is
     optional: bool = False  # the attribute may be absent
     nullable: bool = False  # it may be None
 
@@ -57,11 +62,31 @@ class Part(Field):
 
 @dataclass(frozen=True)
 class Declaration:
-    """`tag` names the class in model files for ever. `version` rises when the fields or their meaning change."""
+    """A class's record in model files: a `tag` that names it for ever, and its `fields` by their keys.
+
+    `version` rises when the fields or their meaning change. `upgrades` has a function for each earlier version that was
+    released, which brings its state up to the next one listed.
+    """
 
     tag: str
     version: int
     fields: dict[str, Field]
+    upgrades: dict[int, Upgrade] = field(default_factory=dict)
+
+    def attributes(self) -> Iterator[tuple[str, str, Field]]:
+        """Each field's key, its attribute and itself."""
+        return ((key, own.attribute or key, own) for key, own in self.fields.items())
+
+    def upgraded(self, state: State, version: int) -> State:
+        """The `state` of a record of that `version`, as the current one would hold it."""
+        for released in sorted(own for own in self.upgrades if own >= version):
+            state = self.upgrades[released](state)
+        return state
+
+
+def adding(**values: object) -> Upgrade:
+    """The upgrade that gives a record these new fields."""
+    return lambda state: state | values
 
 
 class Declared:
@@ -86,9 +111,9 @@ def parts_of(whole: Any, kind: Any) -> Iterator[Any]:
     """Those of this `kind` within a fitted object, at any depth, itself included."""
     if isinstance(whole, kind):
         yield whole
-    for name, field in whole._declaration.fields.items():
-        if isinstance(field, Part) and (value := getattr(whole, name, None)) is not None:
-            for part in value if field.many else [value]:
+    for _, name, own in whole._declaration.attributes():
+        if isinstance(own, Part) and (value := getattr(whole, name, None)) is not None:
+            for part in value if own.many else [value]:
                 yield from parts_of(part, kind)
 
 
@@ -96,4 +121,4 @@ class Cached(Declared):
     """A part that keeps derived forms of its fields. Copies and pickles leave those out."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._declaration.fields}
+        return {name: getattr(self, name) for _, name, _ in self._declaration.attributes()}

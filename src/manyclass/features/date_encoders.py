@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manyclass.core.state import Declaration, Value
+from manyclass.core.state import Declaration, Value, adding
 from manyclass.features.dates import DAY, FIRST_YEAR, UNKNOWN_ORDER, order_of, parse_dates, parse_times
 from manyclass.features.encoders import SCALED_FIELDS, Scaled, refuse_unread
 from manyclass.features.table_input import Column
@@ -45,9 +45,9 @@ class Date(Cyclic):
     _declaration = Declaration(
         "date-column",
         2,
-        SCALED_FIELDS | {"order": Value(str), "has_times": Value(bool), "first_year": Value(int, optional=True)},
+        SCALED_FIELDS | {"order": Value(str), "has_times": Value(bool), "first_year": Value(int)},
+        {1: adding(first_year=1976)},  # which took two digits for a year within fifty of 2026
     )
-    first_year = 1976  # of version 1, which took two digits for a year within fifty of 2026
 
     def __init__(self, name: str, order: str = UNKNOWN_ORDER) -> None:
         super().__init__(name)

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from manyclass.core.class_spelling import class_key
 from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.inputs import LARGEST_VALUE
-from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value
+from manyclass.core.state import Declaration, Declared, Field, Part, Strings, Value, adding
 from manyclass.features.doubts import LEAST_DIFFERENT, warn_of_twin_levels, warn_of_units
 from manyclass.features.numbers import TRUTH, is_missing_word, unit_of
 from manyclass.features.table_input import Column, label_key
@@ -99,7 +99,8 @@ class Number(Scaled):
     _declaration = Declaration(
         "number-column",
         2,
-        SCALED_FIELDS | {"decimal_comma": Value(bool), "has_words": Value(bool), "unit": Value(str, optional=True)},
+        SCALED_FIELDS | {"decimal_comma": Value(bool), "has_words": Value(bool), "unit": Value(str)},
+        {1: adding(unit="")},
     )
     decimal_comma = has_words = False
     unit = ""

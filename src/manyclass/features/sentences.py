@@ -11,7 +11,7 @@ import numpy as np
 from manyclass.compute import progress
 from manyclass.compute.threads import pieces
 from manyclass.core.errors import InputError, quoted
-from manyclass.core.state import Declaration, Part, Value
+from manyclass.core.state import Declaration, Part, Value, adding
 from manyclass.features.cells import as_text
 from manyclass.features.embedder import ENCODER, Embedder, Vectors
 from manyclass.features.frames import texts_of
@@ -48,6 +48,7 @@ class SentenceEmbeddings(Embedder):
         "sentence-embeddings",
         2,
         {"_pretrained": Part(Pretrained), "_pooling": Part(Recipe), "_width": Value(int, size="features")},
+        {1: adding()},
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Embedder._parameter_constraints,
@@ -56,7 +57,6 @@ class SentenceEmbeddings(Embedder):
     }
     _pretrained: Pretrained
     _pooling: Recipe
-    prompt: str | None = None  # for pickles that are older than it
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from manyclass.compute.rows import as_dense
 from manyclass.core.errors import InputError, listed, quoted, suggestion
 from manyclass.core.inputs import sample_weights
-from manyclass.core.state import Declaration, Declared, Part, Strings, Value
+from manyclass.core.state import Declaration, Declared, Part, Strings, Value, adding
 from manyclass.features.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.embedded import (
     IMAGE,
@@ -74,8 +74,9 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
             "_encoders": Part(Encoder, many=True),
             "_is_sparse": Value(bool),
             "_number_weight": Value(float),
-            "_file_columns": Strings(optional=True),
+            "_file_columns": Strings(),
         },
+        {3: adding()},
     )
     _file_columns: list[str] | tuple[()] = ()  # all those of the training file, to name a file without a header by
     _counter_names: tuple[str, ...] = ()  # where the rows are only a sample, whose gaps would hide a counter
@@ -85,9 +86,6 @@ class TableFeatures(TransformerMixin, Declared, BaseEstimator):
         "prompt": [str, None],
         "n_jobs": [Integral, None],
     }
-    embeddings: Any = None  # for pickles that are older than these
-    prompt: str | None = None
-    n_jobs: int | None = None
 
     def __init__(
         self,

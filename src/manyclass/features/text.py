@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyclass.core.errors import InputError
 from manyclass.core.inputs import as_copies, sample_weights
-from manyclass.core.state import Array, Declaration, Declared, Value
+from manyclass.core.state import Array, Declaration, Declared, Value, adding
 from manyclass.features.counts import BLOCK_SHARE, Counts, idf_of
 from manyclass.features.frames import texts_of
 from manyclass.features.ngram_tally import NgramCounts
@@ -67,6 +67,7 @@ class TextFeatures(TransformerMixin, Declared, BaseEstimator, auto_wrap_output_k
             "_unknown_idf": Value(float),
             "_spellings": Array(("uint8",), ("bytes",)),
         },
+        {1: adding()},  # which spelled out rare n-grams too
     )
     _is_rare: np.ndarray | None = None  # until the spellings of those n-grams are dropped
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -14,7 +14,7 @@ import manyclass.auto.chain
 import manyclass.auto.label_sets
 import manyclass.auto.regressor
 import manyclass.strategies.calibrated  # noqa: F401  # between them, they declare every class that a file may name
-from manyclass.core.errors import InputError, warn
+from manyclass.core.errors import InputError, listed, warn
 from manyclass.core.packing import unpacked
 from manyclass.core.records import FORMAT_VERSION, recorded
 from manyclass.core.state import Array, Declared, Field, Labels, Part, Strings, Value, parts_of
@@ -98,12 +98,18 @@ def _unfitted(record: dict[str, Any]) -> Any:
 
 def _restore(record: dict[str, Any], archive: Archive) -> Any:
     part, sizes = _unfitted(record), dict[str, int]()
-    for name, field in part._declaration.fields.items():
-        if name in record["state"] or not field.optional:
-            stored = record["state"][name]
-            value = None if stored is None and field.nullable else _decode(field, stored, archive)
-            if not (stored is None and field.nullable) and not _fits(field, value, sizes):
-                raise Damaged(f"{name} of {record['tag']} has the wrong type, shape or range")
+    schema, version = part._declaration, record["version"]
+    if version != schema.version and version not in schema.upgrades:
+        raise Damaged(f"no release wrote version {version} of {schema.tag}")
+    state = schema.upgraded(record["state"], version)
+    if strangers := state.keys() - schema.fields.keys():
+        raise Damaged(f"{schema.tag} has no field {listed(sorted(strangers))}")
+    for key, name, field in schema.attributes():
+        if key in state or not field.optional:
+            is_none = state[key] is None and field.nullable
+            value = None if is_none else _decode(field, state[key], archive)
+            if not (is_none or _fits(field, value, sizes)):
+                raise Damaged(f"{key} of {schema.tag} has the wrong type, shape or range")
             setattr(part, name, value)
     if "columns" in record:
         part._column_keys = list(map(str, record["columns"]))

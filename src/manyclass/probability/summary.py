@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from manyclass.compute.threads import pieces
-from manyclass.core.state import Array, Declaration, Declared, Value
+from manyclass.core.state import Array, Declaration, Declared, Value, adding
 from manyclass.probability.ranking import top_classes
 
 _LEAST_ROWS, _MOST_ROWS, _ROW_BYTES = 100, 10_000, 40
@@ -32,17 +32,17 @@ class HeldOutSummary(Declared):
             "top_score": Array(("float32",), ("rows",)),
             "label_probability": Array(("float32",), ("rows",)),
             "mass_above": Array(("float32",), ("rows",)),
-            "is_unknown": Array(("bool",), ("rows",), optional=True, nullable=True),
-            "priors": Array(("float64",), ("classes",), optional=True, nullable=True),
-            "remoteness": Array(("float32",), ("rows",), optional=True, nullable=True),
-            "path_limits": Array(("float32",), ("rows", 2), optional=True, nullable=True),
-            "trials": Array(("int32",), ("rows",), optional=True, nullable=True),
-            "digests": Array(("uint64",), ("rows",), optional=True, nullable=True),
-            "periods": Array(("int8",), ("rows",), optional=True, nullable=True),
+            "is_unknown": Array(("bool",), ("rows",), nullable=True),
+            "priors": Array(("float64",), ("classes",), nullable=True),
+            "remoteness": Array(("float32",), ("rows",), nullable=True),
+            "path_limits": Array(("float32",), ("rows", 2), nullable=True),
+            "trials": Array(("int32",), ("rows",), nullable=True),
+            "digests": Array(("uint64",), ("rows",), nullable=True),
+            "periods": Array(("int8",), ("rows",), nullable=True),
         },
+        {3: adding(trials=None, digests=None, periods=None)},
     )
-    is_unknown: np.ndarray | None = None
-    priors: np.ndarray | None = None
+    priors: np.ndarray | None = None  # only that of the usual held-out rows has them
     remoteness: np.ndarray | None = None
     path_limits: np.ndarray | None = None  # see `ClassPaths.limits`
     trials: np.ndarray | None = None  # equal for the rows of a group, which are not independent evidence

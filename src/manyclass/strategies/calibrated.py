@@ -20,7 +20,7 @@ from manyclass.core.errors import InputError, warn
 from manyclass.core.folds import FOLDS
 from manyclass.core.inputs import LARGEST_VALUE, check_memory, row_count, sample_weights, seed_from
 from manyclass.core.outcomes import LEAST_PROBABILITY
-from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value
+from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value, adding
 from manyclass.core.target import Target, class_scores, column_classes
 from manyclass.features.cell_values import matrix_cells
 from manyclass.models.classifier import Classifier
@@ -89,6 +89,7 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Declared, Bas
             "_kernel_columns": Array(("int64",), ("trained rows",), below="features", nullable=True),
             **DECIDING_FIELDS,
         },
+        {2: adding(_traffic=None, _domain=None, _trained_rows=None)},
     )
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Classifier._parameter_constraints,

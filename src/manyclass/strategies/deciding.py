@@ -26,14 +26,14 @@ from manyclass.probability.wishes import Wishes, cost_matrix, prior_shares, revi
 from manyclass.strategies.any_rows import rows_of
 
 DECIDING_FIELDS: dict[str, Field] = {
-    "_sigmoids": Part(PairSigmoids, nullable=True, optional=True),
+    "_sigmoids": Part(PairSigmoids, nullable=True),
     "_scaling": Part((TemperatureScaling, Calibrator)),
     "_held_out": Part(HeldOutSummary, nullable=True),
-    "_centres": Part(ClassCentres, nullable=True, optional=True),
-    "_paths": Part(ClassPaths, nullable=True, optional=True),
-    "_traffic": Part(HeldOutSummary, nullable=True, optional=True),
-    "_domain": Part(Domain, nullable=True, optional=True),
-    "_trained_rows": Part(TrainedRows, nullable=True, optional=True),
+    "_centres": Part(ClassCentres, nullable=True),
+    "_paths": Part(ClassPaths, nullable=True),
+    "_traffic": Part(HeldOutSummary, nullable=True),
+    "_domain": Part(Domain, nullable=True),
+    "_trained_rows": Part(TrainedRows, nullable=True),
 }
 
 _BLOCK_CELLS = 2**23

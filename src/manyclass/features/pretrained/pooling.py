@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from manyclass.core.errors import InputError, quoted
-from manyclass.core.state import Declaration, Declared, Strings, Value
+from manyclass.core.state import Declaration, Declared, Strings, Value, adding
 from manyclass.features.pretrained import layout
 from manyclass.features.pretrained.hub import CONFIG, MODULES, Snapshot, fetched
 
@@ -68,17 +68,16 @@ class Pooling(Recipe):
             "prompt": Value(str),
             "lowers_case": Value(bool),
             "normalises": Value(bool),
-            "splits_at_spaces": Value(bool, optional=True),
-            "pools_prompt": Value(bool, optional=True),
-            "most_features": Value(int, optional=True, nullable=True),
-            "rules": Value(str, optional=True),
+            "splits_at_spaces": Value(bool),
+            "pools_prompt": Value(bool),
+            "most_features": Value(int, nullable=True),
+            "rules": Value(str),
         },
+        # What version 1 did, whatever its encoder's files say.
+        {1: adding(splits_at_spaces=False, pools_prompt=True, most_features=None, rules="version-1")},
     )
-    # What a record of version 1 means, whatever its encoder's files say.
-    splits_at_spaces = False
-    pools_prompt = True
-    most_features: int | None = None
-    rules = "version-1"  # of tokenising; otherwise those of "sentence-transformers" or "model2vec"
+    most_features: int | None
+    rules: str  # of tokenising: "sentence-transformers", "model2vec" or "version-1"
 
     def __init__(self, snapshot: Snapshot, origin: Snapshot, prompt: str | None) -> None:
         """Read the settings of `origin`. Without any, it is the mean of as many tokens as the model has room for."""
