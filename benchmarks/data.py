@@ -79,7 +79,7 @@ def dense_problem(name: str, part: str = "train"):
     return np.ascontiguousarray(X), np.searchsorted(np.unique(train.label), rows.label)
 
 
-def split(name: str, most_rows: int | None = None):
+def split(name: str, max_rows: int | None = None):
     """Training rows and labels, then test rows and labels."""
     problem = sparse_problem if name in TEXT_SETS else dense_problem
-    return *(part[:most_rows] for part in problem(name)), *problem(name, "test")
+    return *(part[:max_rows] for part in problem(name)), *problem(name, "test")

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from manyclass.compute import threads
-from manyclass.compute.threads import thread_count
+from manyclass.utils import threads
+from manyclass.utils.threads import thread_count
 from tests.encoders import write_image_encoder, write_sentence_model, write_text_encoder
 from tests.support import SOLVERS, force_solver
 

@@ -7,12 +7,14 @@ from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from manyclass.features.sparse import SparseColumn
-from manyclass.features.table_input import Table
-from manyclass.models import training
-from manyclass.solvers import batch, choice, hinge_dual, margin_dual, softmax_dual
-from manyclass.solvers.kinked_losses import Hinge, Margins
-from manyclass.solvers.losses import Softmax, SquaredHinge
+from manyclass.data.sparse_column import SparseColumn
+from manyclass.data.table import Table
+from manyclass.model_selection import dataset
+from manyclass.solvers.linear import dispatch
+from manyclass.solvers.linear.dual import hinge, margin, softmax
+from manyclass.solvers.linear.losses import Softmax, SquaredHinge
+from manyclass.solvers.linear.nonsmooth_losses import Hinge, Margins
+from manyclass.solvers.linear.primal import batch
 
 SOLVERS = ["dual", "batch", "newton", "sparse newton"]
 
@@ -23,13 +25,11 @@ def force_solver(monkeypatch, name, may_hand_over=False):
     "batch" is the fast solver for dense rows, which for a loss with kinks is the dual one. "newton" is whichever
     float64 solver suits the problem, and also serves where no fast one applies.
     """
-    in_float64, was_fast = choice.solve_in_float64, set()
+    in_float64, was_fast = dispatch.solve_in_float64, set()
 
     def fast_solver(problem, C):
         loss, penalty = problem.loss, problem.penalty
-        dual = {Softmax: softmax_dual, SquaredHinge: hinge_dual, Hinge: hinge_dual, Margins: margin_dual}.get(
-            type(loss)
-        )
+        dual = {Softmax: softmax, SquaredHinge: hinge, Hinge: hinge, Margins: margin}.get(type(loss))
         is_plain = not penalty.grouped and penalty.factors is None and penalty.exempt is None and penalty.l1_ratio < 1
         largest = abs(problem.design.matrix.copy()).max()
         is_unpenalised = C * largest**2 > 1e9  # columns without a penalty are scaled to outweigh the ridge
@@ -52,9 +52,9 @@ def force_solver(monkeypatch, name, may_hand_over=False):
         assert may_hand_over or not was_fast, f"the {name} solver fell back on float64"
         return in_float64(*arguments)
 
-    monkeypatch.setattr(choice, "fast_solver", fast_solver)
-    monkeypatch.setattr(choice, "solve_in_float64", guarded)
-    monkeypatch.setattr(training, "in_best_storage", in_storage)
+    monkeypatch.setattr(dispatch, "fast_solver", fast_solver)
+    monkeypatch.setattr(dispatch, "solve_in_float64", guarded)
+    monkeypatch.setattr(dataset, "in_best_storage", in_storage)
 
 
 def blobs(n_rows=240, n_features=6, n_classes=4, spread=1.0, seed=0):

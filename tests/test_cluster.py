@@ -12,11 +12,11 @@ import pytest
 import scipy.sparse as sp
 
 import manyclass as mc
-from manyclass.auto import on_cluster
+from manyclass.auto.out_of_core import on_cluster
 from manyclass.cli.main import run
-from manyclass.compute import progress
-from manyclass.core import cluster
-from manyclass.core.errors import InputError
+from manyclass.core.dask import cluster
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError
 from tests.support import blobs, hinge_loss, mixed_table, objective, softmax_loss, tickets, unit_rows, word_counts
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -93,11 +93,11 @@ def test_sparse_chunks_do_too(client):
 def test_after_the_start_only_weights_gradients_and_the_metrics_sample_come_back(client, monkeypatch):
     sizes, gather = [], client.gather
 
-    def weighed(*arguments, **options):
+    def tune_embedding_weight(*arguments, **options):
         sizes.append(len(distributed.protocol.pickle.dumps(found := gather(*arguments, **options))))
         return found
 
-    monkeypatch.setattr(client, "gather", weighed)
+    monkeypatch.setattr(client, "gather", tune_embedding_weight)
     X, y = sorted_rows(100_000)
     mc.LogisticRegression().fit(da.from_array(X, (10_000, -1)), y)
     assert np.median(sizes) < 3 * 8 * 21 * 5

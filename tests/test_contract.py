@@ -199,7 +199,7 @@ def expected_failures(estimator):
     ],
     expected_failed_checks=expected_failures,
 )
-@pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
 def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 

@@ -27,9 +27,9 @@ scores, which are otherwise the sorted labels. A plot draws on the Matplotlib ax
 _TOPICS = {  # by the folder that defines a name
     "auto": "The whole job",
     "models": "Models",
-    "strategies": "Around any classifier",
+    "meta": "Around any classifier",
     "features": "Features",
-    "files": "Saving and loading",
+    "runtime": "Saving and loading",
     "report": "The report",
     "metrics": "Measures",
     "plots": "Plots",

@@ -10,6 +10,12 @@ import manyclass
 
 MODULES = {"": manyclass, "metrics.": manyclass.metrics, "plots.": manyclass.plots}
 _BORROWED = ("fit_transform", "score")  # scikit-learn's mixins may supply these
+# An estimator's other methods serve the rest of the package.
+_ESTIMATOR_METHODS = {
+    *("fit", "partial_fit", "fit_transform", "transform", "get_feature_names_out", "score", "path", "calibrate"),
+    *("predict", "predict_proba", "predict_log_proba", "decision_function", "decide", "explain", "top_k", "rules"),
+    *("get_depth", "get_n_leaves", "kneighbors", "node_probabilities", "predict_path"),
+}
 # These declare no attributes, so an instance must show them.
 _EXAMPLES = {
     type(example): example for example in (manyclass.metrics.Confusion([[1, 0], [0, 1]]), manyclass.Report(""))
@@ -49,10 +55,10 @@ def methods(kind: type) -> dict[str, Callable[..., Any]]:
 
 def attributes(kind: type) -> list[str]:
     """Those that the class shows or declares. An estimator's parameters are left to its signature."""
-    if dataclasses.is_dataclass(kind):
+    if _is_record(kind):
         stored, parameters = [field.name for field in dataclasses.fields(kind)], set()
-    elif hasattr(kind, "_declaration"):
-        stored, parameters = sorted(kind._declaration.fields), set(inspect.signature(kind).parameters)
+    elif hasattr(kind, "schema"):
+        stored, parameters = sorted(kind.schema.fields), set(inspect.signature(kind).parameters)
     else:
         stored, parameters = list(vars(_EXAMPLES[kind])) if kind in _EXAMPLES else [], set()
     left_out = parameters | set(methods(kind))
@@ -61,7 +67,7 @@ def attributes(kind: type) -> list[str]:
 
 def is_made_by_users(value: Any) -> bool:
     """Records are only ever read, so their constructors are no part of the interface."""
-    return not dataclasses.is_dataclass(value) and value in exports().values()
+    return not _is_record(value) and value in exports().values()
 
 
 def arguments(function: Callable[..., Any]) -> list[str]:
@@ -79,8 +85,15 @@ def is_ours(value: Any) -> bool:
     return value.__module__.split(".")[0] == "manyclass"
 
 
+def _is_record(value: Any) -> bool:
+    return dataclasses.is_dataclass(value) and not hasattr(value, "fit")
+
+
 def _members(kind: type) -> list[str]:
     own = {name for base in kind.__mro__ if is_ours(base) for name in vars(base)}
+    if hasattr(kind, "fit"):
+        properties = {name for name in own if name[-1] == "_" and isinstance(getattr(kind, name), property)}
+        own = own & _ESTIMATOR_METHODS | properties
     return [
         name
         for name in dir(kind)
@@ -95,7 +108,7 @@ def _returned(function: Any) -> Any:
 def _outputs(value: Any) -> list[Any]:
     if not inspect.isclass(value):
         return [_returned(value)]
-    hints = typing.get_type_hints(value) if dataclasses.is_dataclass(value) else {}
+    hints = typing.get_type_hints(value) if _is_record(value) else {}
     return [*map(_returned, methods(value).values()), *(hint for name, hint in hints.items() if name[0] != "_")]
 
 

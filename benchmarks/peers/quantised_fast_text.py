@@ -11,18 +11,18 @@ from pathlib import Path
 import fasttext
 
 
-def main(train, test, most_bytes, settings):
+def main(train, test, max_bytes, settings):
     settings = json.loads(settings)
     with tempfile.TemporaryDirectory() as folder:
-        whole, small, cutoff = f"{folder}/whole", f"{folder}/small", int(most_bytes) // (settings["dim"] // 2 + 9)
+        whole, small, cutoff = f"{folder}/whole", f"{folder}/small", int(max_bytes) // (settings["dim"] // 2 + 9)
         fasttext.train_supervised(train, verbose=0, **settings).save_model(whole)
         while True:
             model = fasttext.load_model(whole)
             model.quantize(train, cutoff=cutoff, retrain=True, qnorm=True, thread=settings["thread"], verbose=0)
             model.save_model(small)
-            if (size := Path(small).stat().st_size) <= int(most_bytes):
+            if (size := Path(small).stat().st_size) <= int(max_bytes):
                 break
-            cutoff = int(0.95 * cutoff * int(most_bytes) / size)
+            cutoff = int(0.95 * cutoff * int(max_bytes) / size)
     print(json.dumps({"accuracy": model.test(test)[1], "bytes": size}))
 
 

@@ -22,7 +22,7 @@ from benchmarks.harness import best_time, timed
 from benchmarks.objectives import softmax_objective
 from benchmarks.rows import Row, Side
 from benchmarks.solving import TOLERANCE, fastest_peer
-from manyclass.core.cluster import ClusterParts
+from manyclass.core.dask.cluster import ClusterParts
 
 _ROWS, _FEATURES, _C = 400_000, 200, 0.01
 

@@ -13,8 +13,8 @@ import manyclass as mc
 from benchmarks.data import split
 from benchmarks.harness import in_turns
 from benchmarks.rows import Row
-from manyclass.core.target import Target
-from manyclass.models.search import Search
+from manyclass.core.targets.multiclass import Target
+from manyclass.model_selection.search import Search
 
 
 def run():

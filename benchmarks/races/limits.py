@@ -100,8 +100,8 @@ def _dense_loops(bandwidth, peak):
             row = _loop("dense softmax sweep", name, elapsed, streamed, bandwidth, "GB/s", "memory: streaming the rows")
         row.figures = {"passes": str(model.n_iter_)} | row.figures
         yield row
-    for name, most_rows, gamma in (("letter", None, 0.2), ("Fashion-MNIST", 10_000, 0.02)):
-        X, y, X_test, _ = split(name, most_rows)
+    for name, max_rows, gamma in (("letter", None, 0.2), ("Fashion-MNIST", 10_000, 0.02)):
+        X, y, X_test, _ = split(name, max_rows)
         model = mc.KernelSVM(10, gamma=gamma, n_jobs=1).fit(X, y)
         elapsed, flops = best_time(partial(model.predict, X_test)), 2 * X_test.size * len(model.support_)
         yield _loop("kernel tiles, in prediction", name, elapsed, flops, peak, "Gflop/s", "arithmetic")

@@ -16,9 +16,9 @@ import manyclass as mc
 from benchmarks.data import table
 from benchmarks.harness import in_turns
 from benchmarks.rows import Row
-from manyclass.files.readers.request import Expected
-from manyclass.files.source import Source
-from manyclass.files.tables import read_table
+from manyclass.io.readers.request import ReadHints
+from manyclass.io.source import Source
+from manyclass.io.tables import read_table
 
 _BYTES, _LEAST_PACE = 200e6, 100
 
@@ -31,7 +31,7 @@ def _repeated(path):
 
 
 def _read(path):
-    return read_table(Source([str(path)]), Expected())
+    return read_table(Source([str(path)]), ReadHints())
 
 
 def _row(job, data, megabytes, ours, *peer):

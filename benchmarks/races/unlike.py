@@ -23,7 +23,7 @@ import manyclass as mc
 from benchmarks.harness import in_turns, once
 from benchmarks.rows import Row, Side
 from benchmarks.unlike_data import PROBLEMS
-from manyclass.core.errors import DataWarning
+from manyclass.utils.errors import DataWarning
 
 _MANY_CLASSES = 1000  # from which only the quicker of the peer's linear models is tried
 _LONG, _WIDE = 5000, 500  # characters of a text, and columns; past these, a slow peer is left out

@@ -4,34 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from manyclass import metrics, plots
     from manyclass.auto.auditing import audit
     from manyclass.auto.classifier import AutoClassifier
-    from manyclass.features.images import ImageFeatures
-    from manyclass.features.sentences import SentenceEmbeddings
-    from manyclass.features.table import TableFeatures
-    from manyclass.features.text import TextFeatures
-    from manyclass.files.model_file import load, save
-    from manyclass.models.discriminant import GaussianDiscriminant
+    from manyclass.features.embeddings.images import ImageFeatures
+    from manyclass.features.embeddings.sentences import SentenceEmbeddings
+    from manyclass.features.tabular.estimator import TableFeatures
+    from manyclass.features.text.estimator import TextFeatures
+    from manyclass.meta.calibrated.estimator import Calibrated
+    from manyclass.meta.hierarchical.estimator import Hierarchical
+    from manyclass.meta.multiclass.one_vs_all import OneVsAll
+    from manyclass.meta.multiclass.one_vs_one import OneVsOne
+    from manyclass.meta.multiclass.output_codes import OutputCodes
+    from manyclass.meta.multilabel.estimator import MultiLabel
     from manyclass.models.ensemble.boosting import GradientBoosting
     from manyclass.models.ensemble.forest import RandomForest
-    from manyclass.models.kernel_svm import KernelSVM
-    from manyclass.models.label_tree import LabelTree
-    from manyclass.models.linear_svm import LinearSVM
-    from manyclass.models.logistic import LogisticRegression
-    from manyclass.models.naive_bayes import NaiveBayes
-    from manyclass.models.neighbours import KNeighbors
-    from manyclass.models.perceptron import Perceptron
-    from manyclass.models.robust_regression import RobustRegression
-    from manyclass.models.sequence import SequenceClassifier
-    from manyclass.models.tree import DecisionTree
+    from manyclass.models.generative.discriminant import GaussianDiscriminant
+    from manyclass.models.generative.naive_bayes import NaiveBayes
+    from manyclass.models.kernel.svm import KernelSVM
+    from manyclass.models.label_tree.estimator import LabelTree
+    from manyclass.models.linear.logistic import LogisticRegression
+    from manyclass.models.linear.perceptron import Perceptron
+    from manyclass.models.linear.robust_regression import RobustRegression
+    from manyclass.models.linear.svm import LinearSVM
+    from manyclass.models.neighbors.estimator import KNeighbors
+    from manyclass.models.sequence.estimator import SequenceClassifier
+    from manyclass.models.tree.estimator import DecisionTree
     from manyclass.report.report import Report
-    from manyclass.strategies.calibrated import Calibrated
-    from manyclass.strategies.hierarchical import Hierarchical
-    from manyclass.strategies.multi_label import MultiLabel
-    from manyclass.strategies.one_vs_all import OneVsAll
-    from manyclass.strategies.one_vs_one import OneVsOne
-    from manyclass.strategies.output_codes import OutputCodes
+    from manyclass.runtime.persistence import load, save
 
 __all__ = [
     "AutoClassifier",
@@ -69,33 +68,33 @@ __all__ = [
 # Imported on first use, so that `manyclass --help` need not wait for scikit-learn and Numba.
 _HOMES = {
     "AutoClassifier": "auto.classifier",
-    "Calibrated": "strategies.calibrated",
-    "DecisionTree": "models.tree",
-    "GaussianDiscriminant": "models.discriminant",
+    "Calibrated": "meta.calibrated.estimator",
+    "DecisionTree": "models.tree.estimator",
+    "GaussianDiscriminant": "models.generative.discriminant",
     "GradientBoosting": "models.ensemble.boosting",
-    "Hierarchical": "strategies.hierarchical",
-    "ImageFeatures": "features.images",
-    "KNeighbors": "models.neighbours",
-    "KernelSVM": "models.kernel_svm",
-    "LabelTree": "models.label_tree",
-    "LinearSVM": "models.linear_svm",
-    "LogisticRegression": "models.logistic",
-    "MultiLabel": "strategies.multi_label",
-    "NaiveBayes": "models.naive_bayes",
-    "OneVsAll": "strategies.one_vs_all",
-    "OneVsOne": "strategies.one_vs_one",
-    "OutputCodes": "strategies.output_codes",
-    "Perceptron": "models.perceptron",
+    "Hierarchical": "meta.hierarchical.estimator",
+    "ImageFeatures": "features.embeddings.images",
+    "KNeighbors": "models.neighbors.estimator",
+    "KernelSVM": "models.kernel.svm",
+    "LabelTree": "models.label_tree.estimator",
+    "LinearSVM": "models.linear.svm",
+    "LogisticRegression": "models.linear.logistic",
+    "MultiLabel": "meta.multilabel.estimator",
+    "NaiveBayes": "models.generative.naive_bayes",
+    "OneVsAll": "meta.multiclass.one_vs_all",
+    "OneVsOne": "meta.multiclass.one_vs_one",
+    "OutputCodes": "meta.multiclass.output_codes",
+    "Perceptron": "models.linear.perceptron",
     "Report": "report.report",
     "RandomForest": "models.ensemble.forest",
-    "RobustRegression": "models.robust_regression",
-    "SentenceEmbeddings": "features.sentences",
-    "SequenceClassifier": "models.sequence",
-    "TableFeatures": "features.table",
-    "TextFeatures": "features.text",
+    "RobustRegression": "models.linear.robust_regression",
+    "SentenceEmbeddings": "features.embeddings.sentences",
+    "SequenceClassifier": "models.sequence.estimator",
+    "TableFeatures": "features.tabular.estimator",
+    "TextFeatures": "features.text.estimator",
     "audit": "auto.auditing",
-    "load": "files.model_file",
-    "save": "files.model_file",
+    "load": "runtime.persistence",
+    "save": "runtime.persistence",
 }
 
 

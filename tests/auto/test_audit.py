@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import manyclass as mc
-from manyclass.models import search
+from manyclass.model_selection import search
 from tests.support import blobs, tickets
 
 
@@ -28,9 +28,9 @@ def test_only_copies_that_differ_in_their_labels_are_duplicates():
 @pytest.mark.parametrize("estimator", ["auto", "kernel-svm"])
 @pytest.mark.parametrize("calibrated_rows", [50_000, 100])
 def test_flipped_labels_come_first_even_in_folds_that_calibration_did_not_need(estimator, calibrated_rows, monkeypatch):
-    monkeypatch.setattr(search, "_MOST_ROWS", calibrated_rows)
+    monkeypatch.setattr(search, "_MAX_ROWS", calibrated_rows)
     monkeypatch.setattr(search, "_SEARCH_ROWS", 100)
-    monkeypatch.setattr("manyclass.auto.race._CHEAP_WORK", 0)
+    monkeypatch.setattr("manyclass.auto.selection.halving._CHEAP_WORK", 0)
     X, y = blobs(500, spread=4)
     wrong, rows = flipped(y, 25, 4)
     found = mc.audit(X, wrong, model=mc.AutoClassifier(estimator))

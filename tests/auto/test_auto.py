@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import manyclass as mc
-from manyclass.core.errors import DataWarning
-from manyclass.features.by_words import scores_by_words
+from manyclass.features.text.by_words import scores_by_words
+from manyclass.utils.errors import DataWarning
 from tests.support import blobs, tickets, unit_rows, word_counts
 
-pytestmark = pytest.mark.filterwarnings("error::manyclass.core.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("error::manyclass.utils.errors.DataWarning")
 
 
 @pytest.mark.parametrize("estimator", ["auto", "logistic", "linear-svm"])
@@ -146,7 +146,7 @@ def test_it_says_what_it_dropped_and_chose():
     notes = " ".join(model.notes_)
     assert 'Dropped "id" as ids' in notes
     assert 'Dropped "site" as constant' in notes
-    assert f"Chose {model.estimator_._declaration.tag}" in notes
+    assert f"Chose {model.estimator_.schema.tag}" in notes
     assert_allclose(model.predict_proba(frame), model.predict_proba(frame.drop(columns=["id", "site"])))
 
 

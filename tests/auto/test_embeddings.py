@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
-from manyclass.features.pretrained.onnx_text import OnnxText
+from manyclass.features.embeddings.pretrained.onnx_text import OnnxText
 from tests.encoders import SYNONYMS, WIDTH, WORDS
 from tests.support import blobs, tickets
 

@@ -7,10 +7,10 @@ import pytest
 import manyclass as mc
 from benchmarks.situations import dated, later_rows_without_drift, points, texts
 from manyclass.core.folds import latest_folds, stratified_folds
-from manyclass.metrics.estimates import expectation
+from manyclass.decision.estimate import expectation
 from tests.support import blobs
 
-pytestmark = pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
 
 N = 600
 STEPS = np.cumsum(np.random.default_rng(0).integers(1, 6, N))

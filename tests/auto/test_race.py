@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
+from manyclass.calibration.pair_calibration import coupled_if_better
+from manyclass.calibration.pairs import least_margins, pairs_of
 from manyclass.core.folds import sample_shares
-from manyclass.features.count_weights import CountWeights
-from manyclass.models.search import Search
-from manyclass.probability.pair_calibration import coupled_if_better
-from manyclass.probability.pairs import least_margins, pairs_of
+from manyclass.features.text.count_weights import CountWeights
+from manyclass.model_selection.search import Search
 from tests.support import blobs, tickets
 
 
@@ -165,7 +165,7 @@ def test_every_family_is_tuned_calibrated_and_saved(estimator, params, tmp_path)
     X, y = X[400:][y[400:] != 1], y[400:][y[400:] != 1]
     probabilities = mc.load(tmp_path / "model").predict_proba(X)
     result = mc.metrics.evaluate(y, probabilities, model.classes_)
-    assert model.estimator_._declaration.tag == estimator
+    assert model.estimator_.schema.tag == estimator
     assert_array_equal(probabilities, model.predict_proba(X))
     assert not probabilities[:, 1].any()
     assert result.accuracy > 0.75

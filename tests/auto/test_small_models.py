@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import manyclass as mc
 from manyclass.cli.main import run
-from manyclass.core.packing import packed, unpacked
+from manyclass.format.packing import packed, unpacked
 from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:So small a model")

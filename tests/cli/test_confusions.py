@@ -13,8 +13,8 @@ import pytest
 from scipy import stats
 
 import manyclass as mc
-from manyclass.files import scoring
-from manyclass.files.source import Source
+from manyclass.io.source import Source
+from manyclass.workflows import scoring
 from tests.cli.conftest import ticket_table
 from tests.report.pages import cells_of, data_of, rows_of, text_of
 from tests.support import AWKWARD_NAMES, TOPICS

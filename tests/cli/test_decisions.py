@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manyclass as mc
-from manyclass.files.class_tables import read_priors
+from manyclass.io.class_tables import read_priors
 from tests.support import blobs
 
 NAMES = ["Card lost", "pin", "refund"]
@@ -123,7 +123,7 @@ def test_priors_come_as_shares_or_counts_with_or_without_a_header(cli, rows, mod
 
 
 def test_priors_are_estimated_from_all_batches(cli, rows, model, monkeypatch):
-    monkeypatch.setattr("manyclass.files.scoring._BATCH_PROBABILITIES", 150)
+    monkeypatch.setattr("manyclass.workflows.scoring._BATCH_PROBABILITIES", 150)
     (skewed := rows.sort_values("label")[:500]).to_csv("skewed.csv", index=False)
     found = [float(row["probability"]) for row in cli("predict model skewed.csv --priors estimate --keep a").rows]
     assert_allclose(found, model.decide(skewed, priors="estimate").probability, atol=1e-5)

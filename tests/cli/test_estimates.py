@@ -9,8 +9,8 @@ import pytest
 
 import manyclass as mc
 from benchmarks.situations import grouped, points
-from manyclass.files import scoring
-from manyclass.files.large import training_file
+from manyclass.workflows import scoring
+from manyclass.workflows.out_of_core import training_file
 from tests.auto.test_estimates import customers
 
 QUICK = "--label label -o model --estimator logistic --param C=1"

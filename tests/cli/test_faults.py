@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from manyclass.compute import atomic
+from manyclass.utils import atomic
 from tests.cli.conftest import ticket_table
 from tests.support import blobs
 

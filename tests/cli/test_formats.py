@@ -276,7 +276,7 @@ def test_the_order_of_dates_holds_through_a_file_or_is_told(cli, monkeypatch):
     Path("iso.csv").write_text("day\n2024-01-31\n2024-04-02\n")
     Path("shown.csv").write_text("day\n31/01/2024\n02/04/2024\n")
     Path("hidden.csv").write_text("day\n02/04/2024\n")
-    monkeypatch.setattr("manyclass.files.scoring.BATCH_ROWS", 1)
+    monkeypatch.setattr("manyclass.workflows.scoring.BATCH_ROWS", 1)
     wanted = cli("predict model iso.csv").rows
     assert cli("predict model shown.csv").rows == wanted
     assert "--date-order" in cli("predict model hidden.csv", status=2).err

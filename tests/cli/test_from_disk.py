@@ -13,11 +13,11 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import manyclass as mc
-from manyclass.auto.race import Race
-from manyclass.cli.scale import size_in_bytes
-from manyclass.compute.rows import as_dense
-from manyclass.compute.spool import Spool
-from manyclass.files.large import shuffling, training_file
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.cli.options.scale import size_in_bytes
+from manyclass.compute.sparse import as_dense
+from manyclass.utils.spool import Spool
+from manyclass.workflows.out_of_core import shuffling, training_file
 from tests.support import blobs, families, mixed_table, objective, softmax_loss, tickets, word_counts
 
 PINNED = "--estimator logistic --param C=1"
@@ -75,7 +75,7 @@ def test_each_family_is_as_accurate_as_in_memory_and_knows_it(train, family, kin
     table = mixed_table(5000) if kind == "table" else texts(5000)
     rows, test, room = table[:3000], table[3000:], 2_000_000 if kind == "table" else 7_000_000
     model = train(rows, f"--estimator {family}", room=room)
-    reference = train(None, f"--estimator {model.estimator_._declaration.tag}", in_memory=True)
+    reference = train(None, f"--estimator {model.estimator_.schema.tag}", in_memory=True)
     assert model.score(test, test.label) > reference.score(test, test.label) - 0.015
     assert model.accuracy_ == pytest.approx(model.score(test, test.label), abs=0.06)
 
@@ -83,9 +83,9 @@ def test_each_family_is_as_accurate_as_in_memory_and_knows_it(train, family, kin
 def test_softmax_gets_a_second_chance_on_all_rows(train, monkeypatch):
     """Naive Bayes is declared the winner of the sample, but cannot see that the columns share their noise."""
     monkeypatch.setattr(
-        Race,
+        SuccessiveHalving,
         "_winner",
-        lambda race, _: next(own.trial for own in race.standings.values() if own.trial.family.name == "naive-bayes"),
+        lambda race, _: next(own.trial for own in race.results.values() if own.trial.space.name == "naive-bayes"),
     )
     random, (X, y) = np.random.default_rng(0), blobs(5000, 20, 4, spread=0.5)
     table = pd.DataFrame((X + 2 * random.normal(size=(len(y), 1))).round(2)).add_prefix("x").assign(label=y)
@@ -131,7 +131,7 @@ def test_a_sorted_file_with_news_in_its_last_rows_gives_the_model_of_a_shuffled_
 def test_piles_that_are_dealt_twice_give_the_same_model(train, monkeypatch):
     table = mixed_table(8000)
     first = train(table, PINNED, room=2_000_000)
-    monkeypatch.setattr(shuffling, "_MOST_PILES", 2)
+    monkeypatch.setattr(shuffling, "_MAX_PILES", 2)
     assert_same_optimum(train(None, PINNED, room=2_000_000), first, table)
 
 
@@ -208,7 +208,7 @@ def test_it_switches_on_by_itself_when_the_rows_would_not_fit(cli, monkeypatch, 
     (table := mixed_table(20_000)).to_csv(name, index=False)
     cli(f"train {name} --label label -o whole {PINNED}")
     monkeypatch.setattr(training_file, "machine_memory", lambda: 18_000_000)
-    monkeypatch.setattr(training_file, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(training_file, "_MIN_ROOM", 0)
     said = cli(f"train {name} --label label -o model {PINNED}").err
     assert "would not fit in memory" in said
     assert "to all 20,000 rows" in said

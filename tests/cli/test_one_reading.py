@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 import manyclass as mc
 from tests.support import tickets
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?!Equal labels):manyclass.core.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:(?!Equal labels):manyclass.utils.errors.DataWarning")
 
 QUICK = "--estimator logistic --param C=1"
 N_ROWS = 60

@@ -13,9 +13,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from manyclass.files.readers.request import Expected, Haste
-from manyclass.files.source import Reading, Source
-from manyclass.files.tables import read_batches
+from manyclass.io.readers.request import FastPathOptions, ReadHints
+from manyclass.io.source import ReadOptions, Source
+from manyclass.io.tables import read_batches
 
 PATIENCE = 120  # seconds; only a failing test waits so long
 
@@ -26,7 +26,7 @@ class Conversation:
     def __init__(self, expected, **reading):
         self._reader, self._writer = os.pipe()
         self._rows = queue.Queue()
-        source = Source([f"/dev/fd/{self._reader}"], Reading(**reading))
+        source = Source([f"/dev/fd/{self._reader}"], ReadOptions(**reading))
         self._thread = threading.Thread(target=self._read, args=(source, expected), daemon=True)
         self._thread.start()
 
@@ -52,7 +52,7 @@ class Conversation:
 
 
 def live(*names, **more):
-    return Expected(names, is_live=True, haste=Haste(batch_bytes=2**20), **more)
+    return ReadHints(names, is_live=True, fast_path=FastPathOptions(batch_bytes=2**20), **more)
 
 
 WIDE = [f"x{n}" for n in range(600)]
@@ -73,7 +73,7 @@ FORMATS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore::manyclass.core.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_rows_that_have_arrived_are_given_when_the_input_pauses(format):
     expected, start, row_of = FORMATS[format]

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 import manyclass as mc
-from manyclass.files import scoring
-from manyclass.files.taxonomy import read_taxonomy
+from manyclass.io.taxonomy import read_taxonomy
+from manyclass.workflows import scoring
 from tests.report.pages import cells_of, text_of
 from tests.support import chains, tickets
 
@@ -197,8 +197,8 @@ def test_sequences_stay_whole_however_the_file_is_batched(cli, monkeypatch):
     whole = cli("predict model test.csv --keep word").rows
     assert [row["prediction"] for row in whole] == mc.load("model").predict(test).tolist()
     is_right = pd.Series([row["prediction"] for row in whole]) == test.label
-    for most_rows in (1, 3, 7):
-        monkeypatch.setattr(scoring, "BATCH_ROWS", most_rows)
+    for max_rows in (1, 3, 7):
+        monkeypatch.setattr(scoring, "BATCH_ROWS", max_rows)
         assert cli("predict model test.csv --keep word").rows == whole
         measures = json.loads(cli("evaluate model test.csv --json").out)
         assert (measures["accuracy"], measures["sequences"]) == (pytest.approx(is_right.mean()), 30)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manyclass as mc
-from manyclass.files import scoring
+from manyclass.workflows import scoring
 
 
 def column(result, name):

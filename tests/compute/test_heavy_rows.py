@@ -7,10 +7,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import manyclass as mc
-from manyclass.compute.heavy_rows import all_squared_gaps, squared_gaps, suits_lanes
-from manyclass.compute.proximity import Measure, rows_of
-from manyclass.compute.tiles import SQUARED_GAP
-from manyclass.solvers import kernel_problem
+from manyclass.compute.distance.heavy_rows import all_squared_gaps, squared_gaps, suits_lanes
+from manyclass.compute.distance.proximity import Measure, rows_of
+from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.solvers.kernel import problem
 from tests.support import unit_rows, word_counts
 
 X, Y = word_counts(n_rows=150, n_words=3000, n_classes=3, length=2500)
@@ -40,7 +40,7 @@ def test_the_fit_is_libsvms_also_beside_a_column_that_float32_products_would_blu
 
 def test_a_search_computes_the_gaps_once_and_finds_what_it_would_without_them(monkeypatch):
     calls, y = [], np.where(np.arange(150) % 5, Y, 0)
-    monkeypatch.setattr(kernel_problem, "all_squared_gaps", lambda *rows: calls.append(1) or all_squared_gaps(*rows))
+    monkeypatch.setattr(problem, "all_squared_gaps", lambda *rows: calls.append(1) or all_squared_gaps(*rows))
     one, three, uncached = (
         mc.KernelSVM("cv", gamma="cv", tol=1e-5, **settings).fit(X, y)
         for settings in ({"n_jobs": 1}, {"n_jobs": 3}, {"cache_size": 0.05})

@@ -2,18 +2,18 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from manyclass.compute import lanes
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import WIDTH, exp, in_lane, largest, load, log, store, total
 
 
-@kernel
+@compiled
 def exp_and_log(values, exps, logs):
     for at in range(0, len(values), WIDTH):
         store(exps, at, exp(load(values, at)))
         store(logs, at, log(load(exps, at)))
 
 
-@kernel
+@compiled
 def reductions(values, lane):
     return total(load(values, 0) * 2 - 1), largest(load(values, 0)), total(in_lane(lane, load(values, 0), 0.0))
 

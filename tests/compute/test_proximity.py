@@ -4,11 +4,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from manyclass.compute.distance.nearest import Nearest
+from manyclass.compute.distance.points import fingerprints
+from manyclass.compute.distance.proximity import EXPONENTIAL, Measure, block, others_of, rows_of
+from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP
 from manyclass.compute.moments import class_moments
-from manyclass.compute.nearest import Nearest
-from manyclass.compute.points import fingerprints
-from manyclass.compute.proximity import EXPONENTIAL, Measure, block, others_of, rows_of
-from manyclass.compute.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP
 
 MEASURES = [
     (Measure(PRODUCT), lambda A, B: A @ B.T),

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
-from manyclass.core.errors import DataWarning
-from manyclass.features.dates import parse_dates, parse_times
+from manyclass.data.dates import parse_dates, parse_times
+from manyclass.utils.errors import DataWarning
 
 
 def fitted(cells, name="x"):

@@ -17,8 +17,8 @@ from PIL import Image
 from sklearn.base import clone
 
 import manyclass as mc
-from manyclass.features.pictures import Unreadable, upright
-from manyclass.features.pretrained.torch_vision import TorchVision
+from manyclass.data.image_io import Unreadable, load_image
+from manyclass.features.embeddings.pretrained.torch_vision import TorchVision
 from tests.encoders import SHAPES, picture, write_image_encoder, write_photos
 
 WEDGE = picture("wedge")
@@ -47,7 +47,7 @@ def test_a_lossless_format_gives_the_pictures_own_features(format):
 
 @pytest.mark.parametrize(("format", "mode"), [("JPEG", "RGB"), ("JPEG", "CMYK"), ("WEBP", "RGB"), ("AVIF", "RGB")])
 def test_a_lossy_one_gives_its_pixels_nearly(format, mode):
-    found = upright(as_bytes(WEDGE.convert(mode), format, quality=95), 64)
+    found = load_image(as_bytes(WEDGE.convert(mode), format, quality=95), 64)
     assert np.abs(np.asarray(found, int) - np.asarray(WEDGE)).mean() < 5
 
 
@@ -55,7 +55,7 @@ def test_a_lossy_one_gives_its_pixels_nearly(format, mode):
 @pytest.mark.parametrize(("tag", "turn"), [(3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270"), (5, "TRANSPOSE")])
 def test_a_picture_is_turned_upright_by_its_tag(format, tag, turn):
     (exif := Image.Exif())[0x0112] = tag
-    found = upright(as_bytes(WEDGE.transpose(Image.Transpose[turn]), format, exif=exif), 64)
+    found = load_image(as_bytes(WEDGE.transpose(Image.Transpose[turn]), format, exif=exif), 64)
     assert np.abs(np.asarray(found, int) - np.asarray(WEDGE)).mean() < 8
 
 
@@ -82,12 +82,12 @@ def test_grey_of_any_depth_is_the_same_picture(cell):
 def test_what_is_transparent_is_white_whatever_lies_under_it(mode):
     pixels = np.zeros((20, 20, 4), np.uint8)
     pixels[5:15, 5:15] = 255, 0, 0, 255
-    found = np.asarray(upright(as_bytes(Image.fromarray(pixels).convert(mode), "PNG"), 64))
+    found = np.asarray(load_image(as_bytes(Image.fromarray(pixels).convert(mode), "PNG"), 64))
     assert (found[0, 0].tolist(), found[10, 10].tolist()) == ([255, 255, 255], [255, 0, 0])
 
 
 def test_a_phones_heic_is_read():
-    found = upright(Path(__file__).parents[1] / "fixtures" / "wedge.heic", 64)
+    found = load_image(Path(__file__).parents[1] / "fixtures" / "wedge.heic", 64)
     assert np.abs(np.asarray(found, int) - np.asarray(WEDGE)).mean() < 5
 
 
@@ -129,7 +129,7 @@ def test_any_changed_byte_gives_a_picture_or_a_cause(format, place, value):
     content = bytearray(as_bytes(WEDGE, format))
     content[place % len(content)] = value
     try:
-        found = upright(bytes(content), 64).mode
+        found = load_image(bytes(content), 64).mode
     except Unreadable as fault:
         found = str(fault)
     assert found == "RGB" or found.startswith("it ")

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from manyclass.features import frames
-from manyclass.features.dates import parse_dates
+from manyclass.data import frames
+from manyclass.data.dates import parse_dates
 
 CELLS = ["b", None, " b", "", "a", "é", "b"] * 60
 FRAMES = {

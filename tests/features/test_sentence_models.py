@@ -15,8 +15,8 @@ from sentence_transformers.sentence_transformer.modules import Dense, Dropout, L
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import manyclass as mc
-from manyclass.core.devices import using_device
-from manyclass.features.pretrained.torch_text import TorchText
+from manyclass.features.embeddings.pretrained.torch_text import TorchText
+from manyclass.utils.devices import using_device
 from tests.encoders import (
     SYNONYMS,
     WIDTH,

@@ -15,10 +15,10 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import manyclass as mc
-from manyclass.compute import progress
-from manyclass.features.pretrained import vector_cache
-from manyclass.features.pretrained.onnx_text import OnnxText
-from manyclass.features.pretrained.onnx_weights import external_weights
+from manyclass.features.embeddings.pretrained import vector_cache
+from manyclass.features.embeddings.pretrained.onnx_text import OnnxText
+from manyclass.features.embeddings.pretrained.onnx_weights import external_weights
+from manyclass.utils import progress
 from tests.encoders import SYNONYMS, WIDTH, move_weights_out, token_vectors, write_text_encoder
 from tests.support import tickets
 
@@ -208,7 +208,7 @@ def test_a_harmed_cache_is_only_a_miss(text_encoder, encoded, tmp_path, harm):
 
 
 def test_the_cache_keeps_to_its_size(text_encoder, encoded, monkeypatch):
-    monkeypatch.setattr(vector_cache, "_MOST_BYTES", 10 * 4 * WIDTH)
+    monkeypatch.setattr(vector_cache, "_MAX_BYTES", 10 * 4 * WIDTH)
     features = mc.SentenceEmbeddings(text_encoder)
     features.fit_transform(TEXTS)
     encoded.clear()

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
-from manyclass.features import kmers
+from manyclass.features.bio import kmers
 from tests.support import families, tickets
 
 RESIDUES = "ACDEFGHIKLMNPQRSTVWY"

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import manyclass as mc
-from manyclass.core.errors import DataWarning
-from manyclass.features.table_input import Column, Table
+from manyclass.data.table import Column, Table
+from manyclass.utils.errors import DataWarning
 from tests.support import tickets
 
 N = 60

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 import manyclass as mc
-from manyclass.core.errors import InputError
-from manyclass.core.state import Declared
-from manyclass.files.archive import write_archive
+from manyclass.format.archive import write_archive
+from manyclass.format.schema import Serializable
+from manyclass.utils.errors import InputError
 from tests.support import recorded_input
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("models/*/*.model"))
@@ -48,7 +48,7 @@ def _change_index(index, pick):
         case 1:
             node[key] = json.loads(json.dumps(other[other_key]))
         case 2 if key == "tag":
-            node[key] = pick(sorted(Declared._by_tag))
+            node[key] = pick(sorted(Serializable._by_tag))
         case _:
             node[key] = json.loads(json.dumps(pick(_VALUES)))
 

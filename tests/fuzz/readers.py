@@ -9,16 +9,16 @@ from unittest import mock
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError
-from manyclass.features.column_types import ENCODERS, guess_type
-from manyclass.features.numbers import is_missing_word
-from manyclass.files.labelled import Roles, read_labelled
-from manyclass.files.labels import Label
-from manyclass.files.readers import grid
-from manyclass.files.readers.header import SAMPLE_RECORDS
-from manyclass.files.readers.request import Expected, Haste
-from manyclass.files.source import Reading, Source
-from manyclass.files.tables import read_batches
+from manyclass.data.numbers import is_missing_word
+from manyclass.features.tabular.column_types import ENCODERS, guess_type
+from manyclass.io.labelled import Roles, read_labelled
+from manyclass.io.labels import Label
+from manyclass.io.readers import grid
+from manyclass.io.readers.header import SAMPLE_RECORDS
+from manyclass.io.readers.request import FastPathOptions, ReadHints
+from manyclass.io.source import ReadOptions, Source
+from manyclass.io.tables import read_batches
+from manyclass.utils.errors import InputError
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
@@ -85,7 +85,7 @@ def read_anything(format, content, path):
     with contextlib.suppress(InputError), warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", UserWarning)
-        rows = read_labelled(Source([str(path)], Reading(format if len(content) % 4 else None)), label, Roles())
+        rows = read_labelled(Source([str(path)], ReadOptions(format if len(content) % 4 else None)), label, Roles())
         assert {len(column) for column in rows.features.columns} == {len(rows.labels)}
         assert len(set(rows.features.names)) == len(rows.features.columns)
         for column in rows.features.columns[:20]:
@@ -100,17 +100,19 @@ def read_both_ways(content, path):
     """What the careful reader and the hasty one make of these lines, below a first batch of plain ones."""
     path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * SAMPLE_RECORDS + content)
 
-    def read(haste):
+    def read(fast_path):
         with warnings.catch_warnings(record=True) as heard, mock.patch.object(grid, "BATCH_ROWS", SAMPLE_RECORDS):
             warnings.simplefilter("always")
             try:
-                tables = [own for _, own in read_batches(Source([str(path)]), Expected(["label"], haste=haste))][1:]
+                tables = [
+                    own for _, own in read_batches(Source([str(path)]), ReadHints(["label"], fast_path=fast_path))
+                ][1:]
             except InputError as error:
                 return str(error)
         columns = [[cell for table in tables for cell in _comparable(table.columns[at])] for at in range(3)]
         return columns, [str(own.message) for own in heard]
 
-    return read(Haste()), read(Haste(["label"], batch_bytes=400))
+    return read(FastPathOptions()), read(FastPathOptions(["label"], batch_bytes=400))
 
 
 def _comparable(column):

@@ -12,14 +12,14 @@ def main(target, *flags):
     import atheris
 
     with atheris.instrument_imports(include=["manyclass.files", "manyclass.features", "manyclass.core"]):
-        import manyclass.files.readers.arff
-        import manyclass.files.readers.arrays
-        import manyclass.files.readers.conll
-        import manyclass.files.readers.delimited
-        import manyclass.files.readers.delimited_numbers
-        import manyclass.files.readers.fasttext
-        import manyclass.files.readers.json_records
-        import manyclass.files.readers.libsvm  # noqa: F401
+        import manyclass.io.readers.arff
+        import manyclass.io.readers.arrays
+        import manyclass.io.readers.conll
+        import manyclass.io.readers.delimited
+        import manyclass.io.readers.delimited_numbers
+        import manyclass.io.readers.fasttext
+        import manyclass.io.readers.json_records
+        import manyclass.io.readers.libsvm  # noqa: F401
         from tests.fuzz.models import load_anything
         from tests.fuzz.readers import SEEDS, read_anything, read_both_ways
 

@@ -4,7 +4,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 
 from manyclass.core.outcomes import Outcomes
-from manyclass.metrics.estimates import Estimate
+from manyclass.metrics.estimates import estimate_metric
 
 
 def drawn(random, n_groups, size):
@@ -20,16 +20,16 @@ def drawn(random, n_groups, size):
 def test_an_interval_holds_the_truth_nineteen_times_in_twenty(metric, size):
     random = np.random.default_rng(0)
     truth = getattr(drawn(random, 200_000, 1)[0], metric)()
-    estimates = [Estimate("", metric, *drawn(random, 300, size)) for _ in range(400)]
+    estimates = [estimate_metric("", metric, *drawn(random, 300, size)) for _ in range(400)]
     assert 0.92 <= np.mean([own.low <= truth <= own.high for own in estimates]) <= 0.98
 
 
 def test_that_of_independent_rows_is_wilsons():
     outcomes, rows = drawn(np.random.default_rng(0), 1000, 1)
-    estimate, expected = Estimate("", "accuracy", outcomes, rows), binomtest(outcomes.correct.sum(), 1000)
+    estimate, expected = estimate_metric("", "accuracy", outcomes, rows), binomtest(outcomes.correct.sum(), 1000)
     assert (estimate.low, estimate.high) == pytest.approx(expected.proportion_ci(method="wilson"), abs=1e-4)
 
 
 def test_a_few_faultless_groups_prove_little():
     outcomes = Outcomes.of(np.zeros(2000, int), np.tile([0.9, 0.1], (2000, 1)), np.ones(2000))
-    assert 0.8 < Estimate("", "accuracy", outcomes, np.arange(2000) % 20).low < 0.86
+    assert 0.8 < estimate_metric("", "accuracy", outcomes, np.arange(2000) % 20).low < 0.86

@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 import manyclass as mc
-from manyclass.core.errors import InputError
-from manyclass.solvers import choice, dense_products, metric
-from manyclass.solvers.problem import TensorDesign
+from manyclass.solvers.linear import dispatch
+from manyclass.solvers.linear.primal import dense_products, preconditioner
+from manyclass.solvers.linear.problem import TensorDesign
+from manyclass.utils.errors import InputError
 from tests.support import blobs, hinge_loss, objective, optimum, softmax_loss
 
 torch = pytest.importorskip("torch")
@@ -38,7 +39,7 @@ def device(request, monkeypatch):
 def only_there(monkeypatch):
     """Neither our own kernels nor Newton's method may do the work, and a tensor may not be copied back."""
     monkeypatch.setattr(dense_products, "_sweep", None)
-    monkeypatch.setattr(choice, "solve_in_float64", None)
+    monkeypatch.setattr(dispatch, "solve_in_float64", None)
     monkeypatch.setattr(TensorDesign, "matrix", property(lambda _: pytest.fail("the rows were copied to the host")))
 
 
@@ -80,8 +81,8 @@ def test_options_mean_what_they_do_without_one_down_to_float64(device, model, re
 
 
 def test_many_rows_and_many_columns_take_the_sketch_and_the_low_rank_metric(device, monkeypatch, request):
-    monkeypatch.setattr(metric, "MOST_WHITENED_FEATURES", 30)
-    monkeypatch.setattr(metric, "_RANK", 10)
+    monkeypatch.setattr(preconditioner, "MAX_WHITENED_FEATURES", 30)
+    monkeypatch.setattr(preconditioner, "_RANK", 10)
     X, y = rows(4, 25_000)
     wanted = mc.LogisticRegression(tol=1e-6).fit(X, y)
     request.getfixturevalue("only_there")
@@ -127,8 +128,8 @@ def test_kernels_and_neighbours_predict_the_same(device, model, monkeypatch):
     (X, y), queries = blobs(300), blobs(300)[0] + 0.1 * blobs(300, seed=1)[0]
     model, method = clone(model).fit(X, y), "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
     wanted = getattr(model, method)(queries)
-    monkeypatch.setattr("manyclass.models.kernel_machines.expand", None)
-    monkeypatch.setattr("manyclass.compute.nearest.Nearest.to", None)
+    monkeypatch.setattr("manyclass.models.kernel.model.expand", None)
+    monkeypatch.setattr("manyclass.compute.distance.nearest.Nearest.to", None)
     found = getattr(model.set_params(device=device), method)(torch.as_tensor(queries, device=device))
     np.testing.assert_allclose(found, wanted, atol=1e-3)
 

@@ -15,9 +15,9 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
-from manyclass.compute import progress
-from manyclass.compute.threads import OutOfTime, until
 from manyclass.solvers.ensemble import boosting
+from manyclass.utils import progress
+from manyclass.utils.threads import OutOfTime, until
 from tests.support import blobs, drawn_from, tagged, tickets, word_counts
 
 

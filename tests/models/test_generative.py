@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
 import manyclass as mc
-from manyclass.core.errors import DataWarning
+from manyclass.utils.errors import DataWarning
 from tests.support import blobs, tickets, word_counts
 
 PEERS = {

@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 
 import manyclass as mc
 from manyclass.core.folds import row_keys, stratified_folds
-from manyclass.core.inputs import seed_from
-from manyclass.models import kernel_trainer
-from manyclass.solvers import kernel_machines
+from manyclass.core.validation import seed_from
+from manyclass.models.kernel import trainer
+from manyclass.solvers.kernel import binary
 from tests.support import blobs, unit_rows, word_counts
 
 KERNELS = [
@@ -74,8 +74,8 @@ def test_a_tiny_cache_changes_only_the_way_to_the_optimum(kind, multi_class):
 def test_work_cut_into_the_shortest_calls_gives_the_same_bits(monkeypatch):
     X, y = blobs(n_features=60, spread=0.2)
     whole = mc.KernelSVM().fit(X, y)
-    advance = kernel_machines._advance
-    monkeypatch.setattr(kernel_machines, "_advance", lambda *arguments: advance(*arguments[:-1], 1.0))
+    advance = binary._advance
+    monkeypatch.setattr(binary, "_advance", lambda *arguments: advance(*arguments[:-1], 1.0))
     assert_array_equal(mc.KernelSVM().fit(X, y).dual_coef_, whole.dual_coef_)
 
 
@@ -174,8 +174,8 @@ def test_with_every_row_a_landmark_the_fit_is_the_exact_one(multi_class):
 def test_landmarks_take_over_when_the_exact_solver_would_take_too_long(monkeypatch):
     X, y = checkerboard(3000)
     assert mc.KernelSVM(30, gamma=3).fit(X, y).landmarks_ is None
-    monkeypatch.setattr(kernel_trainer, "_MOST_EXACT_WORK", 1e6)
-    monkeypatch.setattr(kernel_trainer.nystrom, "usual_landmarks", lambda n_rows: 200)
+    monkeypatch.setattr(trainer, "_MAX_EXACT_WORK", 1e6)
+    monkeypatch.setattr(trainer.nystrom, "usual_landmarks", lambda n_rows: 200)
     model = mc.KernelSVM("cv", gamma=3).fit(X, y)
     assert model.landmarks_ == len(model.support_) == 200
     assert model.score(*checkerboard(1000, seed=1)) > 0.92

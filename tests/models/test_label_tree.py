@@ -9,9 +9,10 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import manyclass as mc
-from manyclass.auto import entrants
-from manyclass.models import beam_tree, search
-from manyclass.solvers.label_clusters import learned_tree
+from manyclass.auto.selection import eligibility
+from manyclass.model_selection import search
+from manyclass.models.label_tree import model
+from manyclass.solvers.label_tree.clustering import learned_tree
 from tests.support import blobs, unit_rows, word_counts
 
 
@@ -25,7 +26,7 @@ def leaf_scores(tree, X):
     scores = np.zeros((X.shape[0], 1))
     for level in tree.levels:
         margins = X @ level.weights.matrix.toarray() + level.intercept
-        own = margins if level is tree.levels[-1] else -beam_tree._DOUBT * np.maximum(1 - margins, 0) ** 2
+        own = margins if level is tree.levels[-1] else -model._DOUBT * np.maximum(1 - margins, 0) ** 2
         scores = scores.repeat(np.diff(level.starts), axis=1) + own
     return scores[:, np.argsort(tree.leaves)]
 
@@ -100,8 +101,8 @@ def test_top_k_gives_each_class_at_most_once_and_refuses_a_bad_k():
 
 def test_the_main_job_switches_to_it_when_a_flat_model_is_too_large_and_bounds_its_scores(monkeypatch):
     X, y = texts(40, 1000)
-    monkeypatch.setattr(entrants, "_MOST_FLAT_WEIGHTS", X.shape[1] * 40 - 1)
-    monkeypatch.setattr(search, "MOST_SCORES", 4000)
+    monkeypatch.setattr(eligibility, "_MAX_FLAT_WEIGHTS", X.shape[1] * 40 - 1)
+    monkeypatch.setattr(search, "MAX_SCORES", 4000)
     model = mc.AutoClassifier().fit(X, y)
     assert isinstance(model.estimator_, mc.LabelTree)
     assert 70 < model._out_of_fold[0].sum() < 130

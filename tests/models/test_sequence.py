@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import manyclass as mc
-from manyclass.core.chains import Chains
 from manyclass.core.folds import row_keys
-from manyclass.core.target import Target
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.targets.sequence import SequenceTarget
 from tests.support import chains
 
 
@@ -52,7 +52,7 @@ def test_a_weightless_row_or_a_missing_name_breaks_its_sequence():
 def test_folds_and_samples_keep_sequences_and_their_copies_whole():
     X, y, names = chains()
     X, y, names = np.vstack([X, X]), np.r_[y, y], np.r_[names, names + 40]
-    target, keys = Chains.of(Target.from_labels(y, len(y)), names), row_keys(X)
+    target, keys = SequenceTarget.of(Target.from_labels(y, len(y)), names), row_keys(X)
     folds = target.folds(np.ones(len(y)), keys, target.units(None), 0)
     shares = target.sample_shares(folds.of_row, np.arange(len(y)), keys, 0)
     assert len(set(zip(names % 40, folds.of_row, strict=True))) == 40

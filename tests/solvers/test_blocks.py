@@ -8,13 +8,13 @@ import pytest
 from sklearn.base import clone
 
 import manyclass as mc
-from manyclass.compute.parts import DiskParts
-from manyclass.compute.spool import Spool
-from manyclass.compute.threads import using_threads
-from manyclass.core.target import Target
-from manyclass.models.in_blocks import LinearFits, training_of_classes
-from manyclass.solvers import block_dual, block_products
-from manyclass.solvers.blocks import Block, Blocks
+from manyclass.core.targets.multiclass import Target
+from manyclass.models.out_of_core.in_blocks import LinearFits, dataset_of_classes
+from manyclass.solvers.linear.blocks import dual, products
+from manyclass.solvers.linear.blocks.storage import Block, Blocks
+from manyclass.utils.parts import DiskParts
+from manyclass.utils.spool import Spool
+from manyclass.utils.threads import using_threads
 from tests.support import blobs, hinge_loss, objective, optimum, softmax_loss, unit_rows, word_counts
 
 WAYS = ["dense", "dual", "sparse sweeps"]
@@ -33,7 +33,7 @@ def fits():
         parts = DiskParts(places, spool.mapped, 2, files, spool.close)
         parts = SimpleNamespace(reduced=parts.reduced) if way == "sparse sweeps" else parts  # as on a cluster
         target, totals = Target(*[np.arange(y.max() + 1)] * 2), np.bincount(y, weights)
-        classes = training_of_classes(
+        classes = dataset_of_classes(
             target, target.row_weights(totals, model.class_weight), X.shape[1], centre is None, 0
         )
         return LinearFits(model, model.C, classes, totals, Blocks(parts, len(y), X.shape[1], centre))
@@ -57,7 +57,7 @@ def test_a_fit_without_the_held_rows_and_then_with_them_reaches_each_optimum(fit
     X, X_centred = X[np.r_[:500, :100]], (X - X.mean(axis=0) if way == "dense" else X)[np.r_[:500, :100]]
     weights, held = random.integers(0, 3, len(y)).astype(float), random.random(len(y)) < 0.2
     if way == "dual":
-        monkeypatch.setattr(block_products, "solve", None)
+        monkeypatch.setattr(products, "solve", None)
     fit = fits(model, way, X, y, weights, held)
     for without_held, own in ((True, weights * ~held), (False, weights)):
         fit.fit(without_held)
@@ -106,7 +106,7 @@ def test_copies_that_disagree_across_blocks_cost_few_passes(fits):
 def test_a_dual_solver_that_stalls_hands_over(fits, monkeypatch):
     X, y = word_counts(600, 40)
     X, started = 30 * X, []
-    monkeypatch.setattr(block_dual, "converge", lambda *own, real=block_dual.converge: started.append(1) or real(*own))
+    monkeypatch.setattr(dual, "converge", lambda *own, real=dual.converge: started.append(1) or real(*own))
     fits(model := mc.LogisticRegression(), "dual", X, y).fit()
     best = mc.LogisticRegression(tol=1e-8).fit(X, y)
     found, wanted = (objective(softmax_loss, X, y, 1, own.coef_, own.intercept_) for own in (model, best))

@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 import manyclass as mc
-from manyclass.solvers import chain_lanes, crf
-from manyclass.solvers.chain_inference import best_paths, marginals
-from manyclass.solvers.chain_problem import ChainProblem
+from manyclass.compute.chains import best_paths, marginals
+from manyclass.solvers.sequence import crf, forward_backward
+from manyclass.solvers.sequence.problem import ChainProblem
 from tests.support import chains, force_solver
 
 
@@ -51,8 +51,11 @@ def test_a_very_long_chain_neither_overflows_nor_underflows():
 def test_lanes_give_the_loss_and_slopes_of_float64(n_classes):
     (_, y, names), random = chains(4000, n_classes), np.random.default_rng(0)
     problem = ChainProblem(None, np.arange(len(y)), y, starts_of(names), random.random(4000), n_classes)
-    scores = 8 * random.normal(size=(len(y), n_classes)), random.uniform(0, chain_lanes.MOST_SPREAD, (n_classes,) * 2)
-    for fast, exact in zip(*(way.loss_and_slopes(problem, *scores) for way in (chain_lanes, crf)), strict=True):
+    scores = (
+        8 * random.normal(size=(len(y), n_classes)),
+        random.uniform(0, forward_backward.MAX_SPREAD, (n_classes,) * 2),
+    )
+    for fast, exact in zip(*(way.loss_and_slopes(problem, *scores) for way in (forward_backward, crf)), strict=True):
         assert_allclose(fast, exact, rtol=1e-4, atol=0.01)
 
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
+from manyclass.compute.binning import as_tiles, find_edges
 from manyclass.compute.lanes import NO_CLASS, aligned_zeros, padded
+from manyclass.compute.trees import JoinedTrees, score_stride
 from manyclass.models.ensemble.features import Binning
-from manyclass.solvers.ensemble.binning import as_tiles, find_edges
 from manyclass.solvers.ensemble.grower import START, STOP, UNLIMITED, BinnedRows, Grower, Limits
 from manyclass.solvers.ensemble.objective import MAX_STEP, OWN_RIDGE, newton_steps, own_probabilities, sketch_gradients
-from manyclass.solvers.ensemble.predictor import JoinedTrees, score_stride
 from manyclass.solvers.ensemble.sampling import padded_cells
 from manyclass.solvers.ensemble.target_statistics import PRIOR_ROWS, class_vectors, ordered_statistics
 

@@ -7,9 +7,11 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import manyclass as mc
-from manyclass.solvers import batch, choice, hinge_dual, newton, softmax_dual
-from manyclass.solvers.losses import Softmax, SquaredHinge
-from manyclass.solvers.problem import Design, Problem
+from manyclass.solvers.linear import dispatch
+from manyclass.solvers.linear.dual import hinge, softmax
+from manyclass.solvers.linear.losses import Softmax, SquaredHinge
+from manyclass.solvers.linear.primal import batch, newton
+from manyclass.solvers.linear.problem import Design, Problem
 from tests.support import (
     SOLVERS,
     blobs,
@@ -124,9 +126,9 @@ def test_sparse_values_too_large_for_float32_give_the_rescaled_answer():
 @pytest.mark.parametrize(
     ("data", "loss", "expected"),
     [
-        (text(), Softmax(5), softmax_dual),
-        (text(), SquaredHinge(np.ones(5)), hinge_dual),
-        ((text()[0].toarray(), text()[1]), Softmax(5), softmax_dual),
+        (text(), Softmax(5), softmax),
+        (text(), SquaredHinge(np.ones(5)), hinge),
+        ((text()[0].toarray(), text()[1]), Softmax(5), softmax),
         (blobs(5000, 30, 5), Softmax(5), batch),
         ((sp.csr_array(blobs(5000, 30, 5)[0]), blobs(5000, 30, 5)[1]), Softmax(5), batch),
         (blobs(200, 5, 5), Softmax(5), newton),
@@ -135,8 +137,8 @@ def test_sparse_values_too_large_for_float32_give_the_rescaled_answer():
 )
 def test_the_values_pick_the_solver_however_they_are_stored(data, loss, expected):
     X, y = data
-    problem = Problem(Design(choice.in_best_storage(X)), y, np.ones(len(y)), loss, True)
-    assert (choice.fast_solver(problem, 1.0) or newton.solve) is expected.solve
+    problem = Problem(Design(dispatch.in_best_storage(X)), y, np.ones(len(y)), loss, True)
+    assert (dispatch.fast_solver(problem, 1.0) or newton.solve) is expected.solve
 
 
 def test_rows_so_many_that_their_sketch_has_a_sketch():

@@ -11,7 +11,7 @@ from scipy.optimize import LinearConstraint, minimize
 from sklearn import svm
 
 import manyclass as mc
-from manyclass.solvers.margin_step import step_levels
+from manyclass.solvers.linear.dual.margin_step import step_levels
 from tests.support import SOLVERS, blobs, force_solver, unit_rows, word_counts
 
 KINDS = {

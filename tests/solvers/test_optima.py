@@ -8,10 +8,11 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model, svm
 
 import manyclass as mc
-from manyclass.solvers import class_metric, hinge_dual, softmax_dual
-from manyclass.solvers.dense_products import DenseProducts
-from manyclass.solvers.losses import Softmax, SquaredHinge
-from manyclass.solvers.problem import Design, Problem
+from manyclass.solvers.linear.dual import hinge, softmax
+from manyclass.solvers.linear.losses import Softmax, SquaredHinge
+from manyclass.solvers.linear.primal import class_preconditioner
+from manyclass.solvers.linear.primal.dense_products import DenseProducts
+from manyclass.solvers.linear.problem import Design, Problem
 from manyclass.solvers.stopping import Stopping
 from tests.support import hinge_loss, objective, optimum, softmax_loss, unit_rows, word_counts
 
@@ -52,7 +53,7 @@ def test_the_objective_is_within_tol_of_the_optimum(solver, name, n_classes, fit
 @pytest.mark.parametrize("name", MODELS)
 def test_a_duality_gap_bounds_the_error_at_any_stage(name, passes):
     (model, loss), (X, y, weights) = MODELS[name], weighted_rows(16)
-    module, posed = (softmax_dual, Softmax(16)) if name == "softmax" else (hinge_dual, SquaredHinge(np.full(16, 3.0)))
+    module, posed = (softmax, Softmax(16)) if name == "softmax" else (hinge, SquaredHinge(np.full(16, 3.0)))
     solution = module.solve(Problem(Design(X), y, weights, posed, True), model.C, Stopping(1e-12, passes), 0)
     reached = objective(loss, X, y, model.C, solution.weights.T, solution.intercept, weights)
     assert solution.certificate.objective == pytest.approx(reached, rel=1e-5)
@@ -63,7 +64,7 @@ def test_a_duality_gap_bounds_the_error_at_any_stage(name, passes):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_warm_start_from_another_C_reaches_the_same_optimum(name, from_C):
     (model, loss), (X, y, weights) = MODELS[name], weighted_rows(16)
-    module, posed = (softmax_dual, Softmax(16)) if name == "softmax" else (hinge_dual, SquaredHinge(np.full(16, 3.0)))
+    module, posed = (softmax, Softmax(16)) if name == "softmax" else (hinge, SquaredHinge(np.full(16, 3.0)))
     problem = Problem(Design(X), y, weights, posed, True)
     solution = module.solve(
         problem, model.C, Stopping(1e-5, 999), 0, module.solve(problem, from_C, Stopping(1e-3, 99), 0)
@@ -93,8 +94,8 @@ def test_coefficients_have_scikit_learns_shape_and_meaning(solver, ours, peer, n
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("scale", [1, 1e3])
 def test_each_classs_own_covariance_is_the_hessian_of_one_vs_all(fit_intercept, scale, monkeypatch):
-    monkeypatch.setattr(class_metric, "_BORROWED_ROWS", 0)
-    monkeypatch.setattr(class_metric, "_sample_size", lambda _: 10**6)
+    monkeypatch.setattr(class_preconditioner, "_BORROWED_ROWS", 0)
+    monkeypatch.setattr(class_preconditioner, "_sample_size", lambda _: 10**6)
     random = np.random.default_rng(0)
     X, y = scale * (random.normal(size=(203, 6)) + 1), random.integers(5, size=203)
     problem = Problem(Design(X), y, random.uniform(0.5, 2, 203), SquaredHinge(np.arange(1.0, 6)), fit_intercept)

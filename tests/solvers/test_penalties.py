@@ -10,10 +10,11 @@ from scipy.special import log_softmax
 from sklearn import linear_model
 
 import manyclass as mc
-from manyclass.solvers import choice, stages, sweeps
-from manyclass.solvers.losses import Softmax
-from manyclass.solvers.penalty import Penalty
-from manyclass.solvers.problem import Design, Problem
+from manyclass.solvers.linear import capped, dispatch
+from manyclass.solvers.linear.l1 import sweeps
+from manyclass.solvers.linear.losses import Softmax
+from manyclass.solvers.linear.penalty import Penalty
+from manyclass.solvers.linear.problem import Design, Problem
 from manyclass.solvers.stopping import Stopping
 from tests.support import SOLVERS, blobs, force_solver, unit_rows, word_counts
 
@@ -96,7 +97,7 @@ def test_the_objective_is_within_tol_of_the_optimum(monkeypatch, solver, name, t
 @pytest.mark.parametrize("most_exact", [0, 2500])
 @pytest.mark.parametrize("name", ["elastic net", "lasso, all options", "grouped"])
 def test_the_zeros_are_exact_and_those_of_the_optimum(monkeypatch, name, most_exact):
-    monkeypatch.setattr(sweeps, "_MOST_EXACT_WEIGHTS", most_exact)
+    monkeypatch.setattr(sweeps, "_MAX_EXACT_WEIGHTS", most_exact)
     is_zero = mc.LogisticRegression(C=3, tol=1e-9, **SETTINGS[name]).fit(*rows()).coef_.T == 0
     assert is_zero.any()
     assert (is_zero == (optimum(name)[1] == 0)).all()
@@ -151,7 +152,7 @@ def test_the_capped_objective_never_rises(penalty_cap, loss_cap, grouped):
     X, y, _ = sparse_truth()
     problem = Problem(Design(X), y, np.ones(600), Softmax(3), True, Penalty(0.9, grouped, cap=penalty_cap), loss_cap)
     values = []
-    for solution in stages.descend(problem, 0.05, Stopping(1e-6, 100), 0, None, choice.solve):
+    for solution in capped.descend(problem, 0.05, Stopping(1e-6, 100), 0, None, dispatch.solve):
         W, losses = solution.weights, -log_softmax(X @ solution.weights + solution.intercept, axis=1)[np.arange(600), y]
         penalty = 0.05 * (W**2).sum() + 0.9 * np.minimum(sizes(problem.penalty, W), penalty_cap or np.inf).sum()
         values.append(penalty + 0.05 * np.minimum(losses, loss_cap or np.inf).sum())

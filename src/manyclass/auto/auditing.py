@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.featurised import Featurised
-from manyclass.auto.links import Links
-from manyclass.auto.race import Race
-from manyclass.core.dask_input import is_dask
-from manyclass.core.errors import InputError
+from manyclass.auto.dependence.links import Links
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.core.dask.collections import is_dask
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
-from manyclass.models.linear_svm import LinearSVM
-from manyclass.models.logistic import LogisticRegression
+from manyclass.models.linear.logistic import LogisticRegression
+from manyclass.models.linear.svm import LinearSVM
+from manyclass.utils.errors import InputError
 
 
 def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: AutoClassifier | None = None) -> Audit:
@@ -41,20 +41,20 @@ class _Auditor(AutoClassifier):
         has_softmax = any(isinstance(model, LogisticRegression) for model in models)
         return [model for model in models if not (has_softmax and isinstance(model, LinearSVM))]
 
-    def _conclude(self, race: Race, links: Links, featurised: Featurised, validate: Any = None) -> None:
-        if not race.folds.numbers:
+    def _conclude(self, halving: SuccessiveHalving, links: Links, featurised: Featurized, validate: Any = None) -> None:
+        if not halving.folds.numbers:
             raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
-        race.search_folds = None
-        race.choose()
-        self._calibrate_on(race.held_out(), race, featurised, links._replace(contrasts=[]))
-        training = race.training
+        halving.search_folds = None
+        halving.choose()
+        self._calibrate_on(halving.held_out(), halving, featurised, links._replace(contrasts=[]))
+        dataset = halving.dataset
         assert self._out_of_fold is not None
         rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
-        for fold in sorted(set(race.folds.numbers) - set(race.folds.of_row[rows[0]].tolist())):
-            unseen = self._unseen_of(race.search.score_fold(race.winner, fold), race, featurised)
+        for fold in sorted(set(halving.folds.numbers) - set(halving.folds.of_row[rows[0]].tolist())):
+            unseen = self._unseen_of(halving.search.score_fold(halving.winner, fold), halving, featurised)
             shares = self._probabilities(unseen.scores.astype(np.float32, copy=False), unseen.columns)
             rows.append(unseen.rows)
-            parts.append(Predictions.coded(parts[0].names, unseen.codes, shares, training.weights[unseen.rows]))
-        members = np.flatnonzero(training.weights)
-        copies = conflicting_copies(links.keys[members], training.target.codes[members])
+            parts.append(Predictions.coded(parts[0].names, unseen.codes, shares, dataset.weights[unseen.rows]))
+        members = np.flatnonzero(dataset.weights)
+        copies = conflicting_copies(links.keys[members], dataset.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])

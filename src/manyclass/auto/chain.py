@@ -4,28 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.auto.candidates import chain_candidates
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.featurised import Featurised
-from manyclass.compute.threads import using_threads
-from manyclass.core.chains import Chains, sequences_of
-from manyclass.core.errors import InputError, counted, quoted
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.selection.candidates import chain_candidates
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.core.folds import joined
-from manyclass.core.state import Declaration, Value
-from manyclass.core.target import Target
-from manyclass.features.table_input import Column, Table
-from manyclass.models.sequence import SequenceClassifier
-from manyclass.probability.temperature import NEVER
+from manyclass.core.sequences import sequences_of
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.targets.sequence import SequenceTarget
+from manyclass.data.table import Column, Table
+from manyclass.format.schema import Schema, Value
+from manyclass.models.sequence.estimator import SequenceClassifier
+from manyclass.utils.errors import InputError, counted, quoted
+from manyclass.utils.threads import using_threads
 
 
 class AutoChain(AutoClassifier):
     """What `train --sequence` saves. A row's prediction is its likeliest class, given its whole sequence."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "auto-chain",
         4,
-        {**AutoClassifier._declaration.fields, "_sequence_name": Value(str)},
-        {2: AutoClassifier._declaration.upgrades[7]},
+        {**AutoClassifier.schema.fields, "_sequence_name": Value(str)},
+        {2: AutoClassifier.schema.upgrades[7]},
     )
     _sequence_name: str
     _rows_are_independent = False
@@ -48,9 +49,9 @@ class AutoChain(AutoClassifier):
         return chain_candidates(self.estimator, self.params or {})
 
     def _target(self, data: Any, y: Any) -> Target:
-        return Chains.of(super()._target(data, y), self._names(data), data.row_numbers)
+        return SequenceTarget.of(super()._target(data, y), self._names(data), data.row_numbers)
 
-    def _featurised(self, data: Any, target: Any, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
+    def _featurised(self, data: Any, target: Any, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
         """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
         own = self._sequence_column(data)
         others = Table([column for column in data.columns if column is not own], True)
@@ -75,13 +76,13 @@ class AutoChain(AutoClassifier):
         table, model = self._indexable(X), self.estimator_
         follows = sequences_of(self._names(table), len(table), table.row_numbers)[1]
         with using_threads(self.n_jobs):
-            return model._widened(model._trained_scores(self._matrix(table), follows), NEVER)
+            return model._widened(model._trained_scores(self._matrix(table), follows), ABSENT_CLASS_SCORE)
 
     @property
     def _column_names(self) -> list[str]:
         return [*super()._column_names, self._sequence_name]
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         return (
-            isinstance(self.estimator_, SequenceClassifier) and self.features_ is not None and super()._is_consistent()
+            isinstance(self.estimator_, SequenceClassifier) and self.features_ is not None and super().is_consistent()
         )

@@ -14,61 +14,61 @@ from sklearn.utils._param_validation import StrOptions
 
 from manyclass.auto import notes
 from manyclass.auto.calibrating import AutoCalibrating
-from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
-from manyclass.auto.counts import with_best_counts
-from manyclass.auto.entrants import entrants, selecting_models
-from manyclass.auto.featurised import Featurised, Typed
-from manyclass.auto.groupings import groupings_in
-from manyclass.auto.leaderboard import Leaderboard
-from manyclass.auto.links import Links, linked_folds
-from manyclass.auto.on_cluster import fit_on_cluster
-from manyclass.auto.race import Race, with_setting
-from manyclass.auto.shrinking import Contest, check_size, shrink
-from manyclass.auto.validation import usable_rows, with_validation
-from manyclass.auto.weighing import weighed
-from manyclass.compute.tensors import is_tensor, stacked_rows
-from manyclass.compute.threads import using_threads
-from manyclass.core.dask_input import is_dask
-from manyclass.core.devices import DEVICE, checked_device, current_device, using_device
-from manyclass.core.errors import InputError, warn
-from manyclass.core.held_out import HeldOut
-from manyclass.core.inputs import feature_matrix, row_count, sample_weights, seed_from
-from manyclass.core.state import Array, Declaration, Declared, Labels, Part, Strings, Value, adding
-from manyclass.core.target import ID_CLASSES, Target, class_scores
-from manyclass.features.count_weights import CountWeights
-from manyclass.features.date_encoders import Date
-from manyclass.features.embedded import Picture
-from manyclass.features.embedder import ENCODER
-from manyclass.features.encoders import Bag, Category, Number, Text
-from manyclass.features.frames import table_of
-from manyclass.features.label_paths import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
-from manyclass.features.lists import with_lists_spread
-from manyclass.features.plain import PlainColumns
-from manyclass.features.sequences import Sequence
-from manyclass.features.sparse import SPARSE
-from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Table
-from manyclass.features.times import checked_times
-from manyclass.metrics.estimates import Estimate
-from manyclass.models.classifier import Classifier
+from manyclass.auto.compression.shrinking import Contest, check_size, shrink
+from manyclass.auto.dependence.groupings import groupings_in
+from manyclass.auto.dependence.links import Links, linked_folds
+from manyclass.auto.featurized import Featurized, Typed, usable_rows, with_validation
+from manyclass.auto.out_of_core.on_cluster import fit_on_cluster
+from manyclass.auto.selection.candidates import REGRESSION, candidates, with_factors_by_column
+from manyclass.auto.selection.counts import with_best_counts
+from manyclass.auto.selection.eligibility import eligible_candidates, selecting_models
+from manyclass.auto.selection.embedding_weight import tune_embedding_weight
+from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.calibration.pairs import pair_count
+from manyclass.core.dask.collections import is_dask
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.targets.multiclass import ID_CLASSES, Target, class_scores
+from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
+from manyclass.data.sparse_column import SPARSE
+from manyclass.data.table import Table
+from manyclass.decision.estimate import Estimate
+from manyclass.decision.evidence import Shift
+from manyclass.features.bio.sequences import Sequence
+from manyclass.features.embeddings.embedder import ENCODER
+from manyclass.features.embeddings.encoders import ImageEncoder
+from manyclass.features.tabular.date_encoders import Date
+from manyclass.features.tabular.encoders import Category, Number, SparseEncoder, Text
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.raw import RawColumns
+from manyclass.features.tabular.times import checked_times
+from manyclass.features.text.count_weights import CountWeights
+from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value, adding
+from manyclass.meta.calibrated.model import DECIDING_FIELDS
+from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import METRICS, Params, SearchSpace, Trial
+from manyclass.models.base import Classifier
 from manyclass.models.device_input import rows_for, stays_on_device
-from manyclass.models.linear import POSITIVE
-from manyclass.models.linear_classifier import LinearClassifier
-from manyclass.models.linear_svm import LinearSVM
-from manyclass.models.logistic import LogisticRegression
-from manyclass.models.plain_classifier import PlainClassifier
-from manyclass.models.search import METRICS, Family, Setting, Trial
-from manyclass.models.training import Training
-from manyclass.probability.evidence import Shift
-from manyclass.probability.pairs import pair_count
-from manyclass.solvers.choice import suits_sparse
-from manyclass.strategies.deciding import DECIDING_FIELDS
+from manyclass.models.linear.base import POSITIVE
+from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.linear.logistic import LogisticRegression
+from manyclass.models.linear.svm import LinearSVM
+from manyclass.models.tabular_base import TabularClassifier
+from manyclass.runtime.leaderboard import Leaderboard
+from manyclass.solvers.linear.dispatch import suits_sparse
+from manyclass.utils.arrays import row_count
+from manyclass.utils.devices import DEVICE, checked_device, current_device, using_device
+from manyclass.utils.errors import InputError, warn
+from manyclass.utils.tensors import is_tensor, stacked_rows
+from manyclass.utils.threads import using_threads
 
 Validation = Callable[[], tuple[Any, Any, Any, Any]]  # gives rows, labels, weights and groups
 
 
-class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
+class AutoClassifier(AutoCalibrating, ClassifierMixin, Serializable, BaseEstimator):
     """Takes texts, images, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
     Parameters
@@ -112,24 +112,24 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     ['card']
     """
 
-    _declaration = Declaration(
+    schema = Schema(
         "auto",
         9,
         {
-            "classes_": Labels("classes"),
+            "classes_": ClassLabels("classes"),
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
-            "features_": Part(TableFeatures, nullable=True),
-            "estimator_": Part((LinearClassifier, Classifier)),
+            "features_": Nested(TableFeatures, nullable=True),
+            "estimator_": Nested((LinearClassifier, Classifier)),
             "accuracy_": Value(float, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
             "_level_names": Strings(),
-            "_leaderboard": Part(Leaderboard, nullable=True),
+            "_leaderboard": Nested(Leaderboard, nullable=True),
             "_skipped_rows": Array(("int64",), ("skipped",), nullable=True),
-            "_count_weights": Part(CountWeights, nullable=True),
-            "estimates_": Part(Estimate, many=True),
-            "_shifts": Part(Shift, many=True),
+            "_count_weights": Nested(CountWeights, nullable=True),
+            "estimates_": Nested(Estimate, many=True),
+            "_shifts": Nested(Shift, many=True),
             "_group_name": Value(str, nullable=True),
             **DECIDING_FIELDS,
         },
@@ -250,11 +250,11 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
                 self._fit_by_validation(models, rows, validation, deadline)
         return self
 
-    def _fit_by_validation(self, models: list[Any], rows: Featurised, validation: Validation, deadline: float) -> None:
+    def _fit_by_validation(self, models: list[Any], rows: Featurized, validation: Validation, deadline: float) -> None:
         n_trained, features = len(rows.weights), self.features_
         if features is not None:  # so that the validation rows judge new groups apart
-            training = Training.of(rows.matrix, rows.target, rows.weights, 0, None, as_stored=True)
-            self._shifts = [own.shift for own in groupings_in(features, rows.data, training, self._digests(rows.data))]
+            dataset = Dataset.of(rows.matrix, rows.target, rows.weights, 0, None, as_stored=True)
+            self._shifts = [own.shift for own in groupings_in(features, rows.data, dataset, self._digests(rows.data))]
         self._fit_domain(rows.data, np.zeros(n_trained, bool))
         fresh = self._fresh(*validation())
         table = self._taken(fresh.X, places := usable_rows(fresh, rows))
@@ -277,57 +277,61 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
     def _race(
         self,
         models: list[Any],
-        rows: Featurised,
+        rows: Featurized,
         groups: Any,
         times: np.ndarray | None,
         deadline: float,
         is_in_memory: bool = False,
-    ) -> tuple[Race, Links]:
+    ) -> tuple[SuccessiveHalving, Links]:
         """Set up the race of the families that suit the rows. Also return how those rows depend on each other."""
         data, features, seed = rows.data, self.features_, seed_from(self.random_state)
         has_kmers = features is not None and features._has(Sequence)
-        training = Training.of(rows.matrix, rows.target, rows.weights, seed, None, as_stored=has_kmers)
-        folds, links = linked_folds(rows, training, features if self._rows_are_independent else None, groups, times)
+        dataset = Dataset.of(rows.matrix, rows.target, rows.weights, seed, None, as_stored=has_kmers)
+        folds, links = linked_folds(rows, dataset, features if self._rows_are_independent else None, groups, times)
         self.notes_ += notes.of_folds(folds, links, has_times=times is not None)
         if rows.validation is None:
             self._fit_domain(data, folds.of_row >= 0, folds.of_row)
         if features is not None and self._rows_are_independent:
-            training = weighed(features, rows.matrix, training, folds, LinearSVM(), self.metric, self.notes_)
+            dataset = tune_embedding_weight(
+                features, rows.matrix, dataset, folds, LinearSVM(), self.metric, self.notes_
+            )
         self._count_weights = None
         if is_in_memory and self.estimator == "auto" and not self.params and self._rows_are_independent:
-            models = models + selecting_models(training, features)
+            models = models + selecting_models(dataset, features)
             if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
-                training, self._count_weights = with_best_counts(training, folds, self.metric, deadline, self.notes_)
+                dataset, self._count_weights = with_best_counts(dataset, folds, self.metric, deadline, self.notes_)
         models = [with_factors_by_column(model, self.params, features) for model in models]
-        families = entrants(models, self.params or {}, training, features, rows.tables)
-        if current_device() and training.design.is_sparse and not (features and features._has(Picture)):
+        spaces = eligible_candidates(models, self.params or {}, dataset, features, rows.tables)
+        if current_device() and dataset.design.is_sparse and not (features and features._has(ImageEncoder)):
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         self._skipped_rows = data.skipped_rows if isinstance(data, Table) else None
-        has_text = features is None or features._has(Bag) or not self._rows_are_independent
-        race = Race(families, training, folds, self.metric, deadline, has_text, rows.validation is not None)
+        has_text = features is None or features._has(SparseEncoder) or not self._rows_are_independent
+        halving = SuccessiveHalving(
+            spaces, dataset, folds, self.metric, deadline, has_text, rows.validation is not None
+        )
         if links.tight_copies is not links.copies and is_in_memory and math.isinf(deadline) and times is None:
             # New rows may have loose near-copies in training or not. Models are chosen as if so, and judged as if not.
-            race.search_folds = training.folds(groups, links.tight_copies)
-        return race, links
+            halving.search_folds = dataset.folds(groups, links.tight_copies)
+        return halving, links
 
     def _conclude(
-        self, race: Race, links: Links, rows: Featurised, validate: Callable[[], None] = lambda: None
+        self, halving: SuccessiveHalving, links: Links, rows: Featurized, validate: Callable[[], None] = lambda: None
     ) -> None:
         """Run the race, and calibrate, fit and shrink its winner. `validate` follows each fit that may be the last."""
-        if race.folds.numbers:
-            race.choose()
-            contest = Contest.after(race)
-            self.estimator_, share = race.finish(lambda held_out: self._calibrate_on(held_out, race, rows, links))
+        if halving.folds.numbers:
+            halving.choose()
+            contest = Contest.after(halving)
+            self.estimator_, share = halving.finish(lambda held_out: self._calibrate_on(held_out, halving, rows, links))
             self._score_frequent_rows(rows.data)
             self.notes_ += notes.of_budget(share)
         else:
-            family, setting = self._untuned(race.models)
-            contest = Contest(race, {family: setting})
-            self.estimator_ = with_setting(race.models[family], setting, family.training)
+            space, params = self._default_params(halving.models)
+            contest = Contest(halving, {space: params})
+            self.estimator_ = fit_with_params(halving.models[space], params, space.dataset)
         validate()
 
-        def recalibrate(held_out: HeldOut, trial: Trial) -> tuple[str, float, float]:
-            change = self._recalibrate(race, rows, links, held_out, trial)
+        def recalibrate(held_out: OutOfFoldScores, trial: Trial) -> tuple[str, float, float]:
+            change = self._recalibrate(halving, rows, links, held_out, trial)
             validate()
             return change
 
@@ -336,8 +340,8 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         self.notes_ += notes.of_weights(self.estimator_)
 
     @staticmethod
-    def _held_scores(estimator: Any, matrix: Any, training: Training) -> np.ndarray:
-        return class_scores(estimator._scores(matrix))[:, training.present]
+    def _held_scores(estimator: Any, matrix: Any, dataset: Dataset) -> np.ndarray:
+        return class_scores(estimator._scores(matrix))[:, dataset.present]
 
     def _candidates(self) -> list[Any]:
         if self.estimator == REGRESSION:
@@ -370,7 +374,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
         return with_lists_spread(table_of(X), self.types)
 
-    def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurised:
+    def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
         self.__dict__.pop("feature_names_in_", None)
         self.features_ = None
         if isinstance(data, Table):
@@ -386,7 +390,7 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
                 f"Took the {'tensor' if is_tensor(data) else 'sparse matrix'} as it is: {data.shape[1]:,} features."
             ]
         self.notes_ = [notes.of_rows(n_rows, target.class_weights(weights)), *notes.of_tree(self._paths), *lines]
-        return Featurised(data, matrix, keep_copies_together, target, given_weights, weights)
+        return Featurized(data, matrix, keep_copies_together, target, given_weights, weights)
 
     def _keep_features(self, features: TableFeatures, data: Table, target: Target) -> bool:
         """Returns whether copies of a row must share a fold."""
@@ -397,21 +401,21 @@ class AutoClassifier(AutoCalibrating, ClassifierMixin, Declared, BaseEstimator):
         warn_of_leaks(data, types, target.codes, count_copies=are_chance)
         return not are_chance
 
-    def _untuned(self, families: dict[Family, Any]) -> tuple[Family, Setting]:
+    def _default_params(self, spaces: dict[SearchSpace, Any]) -> tuple[SearchSpace, Params]:
         warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each class.")
         # If there is a choice, softmax: its probabilities mean something uncalibrated.
-        family = max(families, key=lambda family: isinstance(families[family], LogisticRegression))
-        self.notes_.append(f"Took {family.described(family.untuned)}, since no row could be held out.")
-        return family, family.untuned
+        space = max(spaces, key=lambda space: isinstance(spaces[space], LogisticRegression))
+        self.notes_.append(f"Took {space.described(space.default_params)}, since no row could be held out.")
+        return space, space.default_params
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         width = self.n_features_in_ if self.features_ is None else self.features_._width
         model, n_features = self.estimator_, width
-        if isinstance(model, PlainClassifier) and self.features_ is not None:
-            width = len(PlainColumns(self.features_).kinds)
+        if isinstance(model, TabularClassifier) and self.features_ is not None:
+            width = len(RawColumns(self.features_).kinds)
         n_pairs = pair_count(len(model._present)) if getattr(model, "_are_pairs", False) else None
         encoders = self.features_._encoders if self.features_ else []
         may_shift = {own.name for own in encoders if type(own) in (Category, Date, Number, Text)}

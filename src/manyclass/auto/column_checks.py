@@ -4,16 +4,16 @@ from collections import Counter
 
 import numpy as np
 
-from manyclass.core.errors import InputError, counted, listed, quoted, warn
 from manyclass.core.folds import repeat_by_chance
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.column_types import CONSTANT, ID, guess_type
-from manyclass.features.identifiers import names_id, names_numbering
-from manyclass.features.numbers import is_missing_word
-from manyclass.features.table_input import Column, Table, twin_spellings
+from manyclass.data.identifiers import names_id, names_numbering
+from manyclass.data.numbers import is_missing_word
+from manyclass.data.table import Column, Table, twin_spellings
+from manyclass.features.tabular.column_types import CONSTANT, ID, guess_type
+from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 _SAMPLE_ROWS, _HEAD_ROWS = 5000, 100
-_LEAST_REPEATS = 20
+_MIN_REPEATS = 20
 _TELLING = 0.98
 _SEPARATORS = "|;,>/"
 
@@ -120,6 +120,6 @@ def _explained(values: np.ndarray, by: np.ndarray) -> float:
     np.maximum.at(commonest, pairs // size, counts)
     repeats = len(values) - np.count_nonzero(commonest)
     blind_errors = repeats * (1 - np.bincount(values).max() / len(values))
-    if repeats < len(values) / 2 or blind_errors < _LEAST_REPEATS:
+    if repeats < len(values) / 2 or blind_errors < _MIN_REPEATS:
         return 0.0
     return float(1 - (len(values) - commonest.sum()) / blind_errors)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from manyclass.auto.scoring import Scoring
-from manyclass.compute.tensors import on_host
-from manyclass.compute.threads import pieces, using_threads
-from manyclass.core.errors import check_count
+from manyclass.decision.ranking import top_classes
 from manyclass.explanations.explainer import Explainer, Explanation
-from manyclass.explanations.subject import Subject
-from manyclass.explanations.telling import telling_features
-from manyclass.features.plain import PlainColumns
-from manyclass.probability.ranking import top_classes
+from manyclass.explanations.model_view import ModelView
+from manyclass.explanations.top_features import top_features
+from manyclass.features.tabular.raw import RawColumns
+from manyclass.runtime.classifier import Scoring
+from manyclass.utils.errors import check_count
+from manyclass.utils.tensors import on_host
+from manyclass.utils.threads import pieces, using_threads
 
 _EXPLAINED_AT_ONCE = 1024
 
@@ -46,13 +46,13 @@ class Explaining(Scoring):
         return found
 
     def _explainer(self) -> Explainer:
-        return Explainer(Subject(self.estimator_, self.features_), self._skipped_rows)
+        return Explainer(ModelView(self.estimator_, self.features_), self._skipped_rows)
 
     def _telling(self, most: int, may_quote: bool = True) -> list[list[str]]:
         with using_threads(self.n_jobs):
-            return telling_features(Subject(self.estimator_, self.features_), self._centres, most, may_quote)
+            return top_features(ModelView(self.estimator_, self.features_), self._centres, most, may_quote)
 
     def _rules(self, most: int | None) -> list[str]:
         """Of a decision tree, in the table's own words."""
         tree = self.estimator_
-        return tree._rules(PlainColumns(self.features_), most) if self.features_ else tree.rules(most)
+        return tree._rules(RawColumns(self.features_), most) if self.features_ else tree.rules(most)

@@ -10,61 +10,62 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
-from manyclass.auto.candidates import set_candidates, with_factors_by_column
 from manyclass.auto.column_checks import warn_of_twin_labels
-from manyclass.auto.contrasts import LIKE_THESE
-from manyclass.auto.entrants import entrants
-from manyclass.auto.estimating import ContrastScorer, all_estimates
-from manyclass.auto.featurised import Featurised, Typed
-from manyclass.auto.leaderboard import Leaderboard
-from manyclass.auto.links import Links, linked_folds
-from manyclass.auto.race import Race, with_setting
-from manyclass.auto.shrinking import Contest, check_size, shrink
-from manyclass.auto.weighing import weighed
-from manyclass.compute import progress
-from manyclass.compute.threads import using_threads
-from manyclass.core.class_spelling import ClassNames, one_spelling
-from manyclass.core.errors import InputError, listed, warn
-from manyclass.core.held_out import HeldOut
-from manyclass.core.inputs import sample_weights, seed_from
-from manyclass.core.label_sets import LabelSets
+from manyclass.auto.compression.shrinking import Contest, check_size, shrink
+from manyclass.auto.dependence.contrasts import LIKE_THESE
+from manyclass.auto.dependence.estimating import ContrastScorer, all_estimates
+from manyclass.auto.dependence.links import Links, linked_folds
+from manyclass.auto.featurized import Featurized, Typed
+from manyclass.auto.selection.candidates import set_candidates, with_factors_by_column
+from manyclass.auto.selection.eligibility import eligible_candidates
+from manyclass.auto.selection.embedding_weight import tune_embedding_weight
+from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.core.out_of_fold import OutOfFoldScores
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.state import Declaration, Declared, Part, Strings, Value, adding
-from manyclass.core.target import ID_CLASSES, Target
-from manyclass.features.cell_values import table_digests
-from manyclass.features.encoders import Bag
-from manyclass.features.frames import table_of
-from manyclass.features.lists import with_lists_spread
-from manyclass.features.table import TableFeatures
-from manyclass.features.times import checked_times
-from manyclass.metrics.estimates import Estimate
-from manyclass.metrics.label_sets import true_sets
-from manyclass.models.linear_svm import LinearSVM
-from manyclass.models.search import Trial, calibration_rows
-from manyclass.models.training import Training, group_codes
-from manyclass.probability.trained_rows import TrainedRows
-from manyclass.strategies.multi_label import MultiLabel, outcomes_of
+from manyclass.core.targets.class_spelling import ClassNames, one_spelling
+from manyclass.core.targets.multiclass import ID_CLASSES, Target
+from manyclass.core.targets.multilabel import MultilabelTarget
+from manyclass.core.validation import sample_weights, seed_from
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
+from manyclass.decision.estimate import Estimate
+from manyclass.decision.trained_rows import TrainedRows
+from manyclass.features.tabular.cell_values import table_digests
+from manyclass.features.tabular.encoders import SparseEncoder
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.times import checked_times
+from manyclass.format.schema import Nested, Schema, Serializable, Strings, Value, adding
+from manyclass.meta.multilabel.estimator import MultiLabel
+from manyclass.metrics.estimates import estimate_metric
+from manyclass.metrics.label_sets import outcomes_of, true_sets
+from manyclass.model_selection.dataset import Dataset, group_codes
+from manyclass.model_selection.search import Trial, calibration_rows
+from manyclass.models.linear.svm import LinearSVM
+from manyclass.runtime.leaderboard import Leaderboard
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, listed, warn
+from manyclass.utils.threads import using_threads
 
 _SEARCHED_BY = {"accuracy": "mean_f1", "macro_f1": "macro_f1", "log_loss": "log_loss"}
 
 
-class AutoLabelSets(Declared, BaseEstimator):
+class AutoLabelSets(Serializable, BaseEstimator):
     """Parameters and attributes are those of `AutoClassifier`, where they apply. `estimator_` is a `MultiLabel`."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "auto-label-sets",
         4,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
-            "features_": Part(TableFeatures),
-            "estimator_": Part(MultiLabel),
+            "features_": Nested(TableFeatures),
+            "estimator_": Nested(MultiLabel),
             "micro_f1_": Value(float, nullable=True),
-            "estimates_": Part(Estimate, many=True),
-            "_trained_rows": Part(TrainedRows, nullable=True),
+            "estimates_": Nested(Estimate, many=True),
+            "_trained_rows": Nested(TrainedRows, nullable=True),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
-            "_leaderboard": Part(Leaderboard, nullable=True),
+            "_leaderboard": Nested(Leaderboard, nullable=True),
         },
         {2: adding(estimates_=[], _trained_rows=None)},
     )
@@ -119,7 +120,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         table = with_lists_spread(table_of(X), self.types)
         sets = self._split(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
-        target = LabelSets.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
+        target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
         weights, self._label_name = sample_weights(sample_weight, len(table)), y.name
         target.without_weightless(weights)  # refused before any long work
         Target(target.classes, target.members.indices).refuse_ids(ID_CLASSES)
@@ -133,53 +134,55 @@ class AutoLabelSets(Declared, BaseEstimator):
             if table.has_names:
                 self.feature_names_in_ = self.features_.feature_names_in_
             self.notes_ = [notes.of_sets(target), *notes.of_typed(typed)]
-            training = Training.of(matrix, target, weights, seed_from(self.random_state), None)
+            dataset = Dataset.of(matrix, target, weights, seed_from(self.random_state), None)
             room = (self.max_size or np.inf) / 40
             self._trained_rows = TrainedRows(table_digests(self.features_, table)[weights > 0], False, room)
             times = None if times is None else checked_times(times, weights)
-            rows = Featurised(table, matrix, True, target, weights, weights)
-            folds, links = linked_folds(rows, training, self.features_, groups, times)
+            rows = Featurized(table, matrix, True, target, weights, weights)
+            folds, links = linked_folds(rows, dataset, self.features_, groups, times)
             self.notes_ += notes.of_folds(folds, links, has_times=times is not None)
             probe = MultiLabel(LinearSVM(), threshold="tuned")
-            training = weighed(self.features_, matrix, training, folds, probe, metric, self.notes_)
+            dataset = tune_embedding_weight(self.features_, matrix, dataset, folds, probe, metric, self.notes_)
             models = [with_factors_by_column(model, self.params, self.features_) for model in models]
-            families = entrants(models, self.params or {}, training, self.features_, [table])
-            race = Race(families, training, folds, metric, deadline, self.features_._has(Bag))
+            spaces = eligible_candidates(models, self.params or {}, dataset, self.features_, [table])
+            halving = SuccessiveHalving(spaces, dataset, folds, metric, deadline, self.features_._has(SparseEncoder))
             self.micro_f1_: float | None = None
             self._leaderboard: Leaderboard | None = None
             self.estimates_: list[Estimate] = []
             if folds.numbers:
-                contest = self._run(race, links)
+                contest = self._run(halving, links)
             else:
                 warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
-                family = next(iter(families))
-                contest = Contest(race, {family: family.untuned})
-                self.estimator_ = with_setting(families[family], family.untuned, family.training)
+                space = next(iter(spaces))
+                contest = Contest(halving, {space: space.default_params})
+                self.estimator_ = fit_with_params(spaces[space], space.default_params, space.dataset)
             if self.max_size:
-                shrink(self, contest, [table], partial(self._calibrate_on, race, links))
+                shrink(self, contest, [table], partial(self._calibrate_on, halving, links))
         self.estimator_.set_params(n_jobs=self.n_jobs)
         return self
 
-    def _run(self, race: Race, links: Links) -> Contest:
-        race.choose()
-        contest, held_out, winner = Contest.after(race), list[HeldOut](), race.winner
-        self._leaderboard = Leaderboard(race)
-        self.notes_ += notes.of_race(race, self._leaderboard)
-        self.estimator_, share = race.finish(held_out.append)  # calibrating needs the fitted model
+    def _run(self, halving: SuccessiveHalving, links: Links) -> Contest:
+        halving.choose()
+        contest, held_out, winner = Contest.after(halving), list[OutOfFoldScores](), halving.winner
+        self._leaderboard = Leaderboard(halving)
+        self.notes_ += notes.of_race(halving, self._leaderboard)
+        self.estimator_, share = halving.finish(held_out.append)  # calibrating needs the fitted model
         self.notes_ += notes.of_budget(share)
-        self._calibrate_on(race, links, held_out[0], winner)
+        self._calibrate_on(halving, links, held_out[0], winner)
         return contest
 
-    def _calibrate_on(self, race: Race, links: Links, held_out: HeldOut, trial: Trial) -> tuple[str, float, float]:
+    def _calibrate_on(
+        self, halving: SuccessiveHalving, links: Links, held_out: OutOfFoldScores, trial: Trial
+    ) -> tuple[str, float, float]:
         """Returns a measure's name, and its value before and after."""
-        order, before, training = np.argsort(held_out.rows), self.micro_f1_ or 0.0, race.training
+        order, before, dataset = np.argsort(held_out.rows), self.micro_f1_ or 0.0, halving.dataset
         rows = held_out.rows[order]
         outcomes = self._calibrate(
-            held_out.scores[order], training.target.members[rows], training.weights[rows], "held-out"
+            held_out.scores[order], dataset.target.members[rows], dataset.weights[rows], "held-out"
         )
         self._out_of_fold = rows, outcomes
-        scorer = ContrastScorer(race, trial, held_out, partial(self._outcomes, training), self._estimated_metric)
-        usual = Estimate(links.kind, scorer.metric, outcomes, race.folds.units[rows])
+        scorer = ContrastScorer(halving, trial, held_out, partial(self._outcomes, dataset), self._estimated_metric)
+        usual = estimate_metric(links.kind, scorer.metric, outcomes, halving.folds.units[rows])
         self.estimates_ = all_estimates(usual, list(map(scorer.measure, links.contrasts)))
         return "micro-F1", before, outcomes.micro_f1()
 
@@ -187,12 +190,12 @@ class AutoLabelSets(Declared, BaseEstimator):
     def _estimated_metric(self) -> str:
         return "micro_f1" if self.metric == "accuracy" else self.metric
 
-    def _outcomes(self, training: Training, held_out: HeldOut) -> SetOutcomes:
+    def _outcomes(self, dataset: Dataset, held_out: OutOfFoldScores) -> SetOutcomes:
         rows, probabilities = held_out.rows, self.estimator_._sigmoids.probabilities(held_out.scores)
-        return outcomes_of(training.target.members[rows], probabilities, self.estimator_._rule, training.weights[rows])
+        return outcomes_of(dataset.target.members[rows], probabilities, self.estimator_._rule, dataset.weights[rows])
 
     @staticmethod
-    def _held_scores(estimator: Any, matrix: Any, training: Training) -> np.ndarray:
+    def _held_scores(estimator: Any, matrix: Any, dataset: Dataset) -> np.ndarray:
         return estimator._margins(estimator._machines, matrix)
 
     def _calibrate(self, scores: np.ndarray, true: Any, weights: np.ndarray, kind_of_rows: str) -> SetOutcomes:
@@ -216,7 +219,7 @@ class AutoLabelSets(Declared, BaseEstimator):
         scores = np.concatenate(list(self.estimator_._blocks(self._matrix(table.take(rows)))))
         outcomes = self._calibrate(scores, true[rows], weights[rows], "fresh")
         units = digests if (codes := group_codes(groups, len(table))) is None else codes
-        self.estimates_ = [Estimate(LIKE_THESE, self._estimated_metric, outcomes, units[rows])]
+        self.estimates_ = [estimate_metric(LIKE_THESE, self._estimated_metric, outcomes, units[rows])]
         return self
 
     @property
@@ -237,7 +240,7 @@ class AutoLabelSets(Declared, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.estimator_.predict_proba(self._matrix(X))
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         has_width = self.features_._width == self.estimator_.n_features_in_
         has_separator = isinstance(self.label_separator, str) and bool(self.label_separator)
         return has_width and has_separator and hasattr(self.estimator_, "predict_proba")

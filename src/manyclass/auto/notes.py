@@ -4,24 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.auto.featurised import Typed
-from manyclass.auto.leaderboard import Leaderboard
-from manyclass.auto.links import Links
-from manyclass.auto.race import Race
-from manyclass.core.errors import counted, listed, quoted, warn
+from manyclass.auto.dependence.links import Links
+from manyclass.auto.featurized import Typed
+from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.core.folds import Folds
-from manyclass.core.label_sets import LabelSets
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.state import Declared, parts_of
-from manyclass.features.embedded import skipped_for_images
-from manyclass.features.table import TableFeatures
-from manyclass.models.kernel_machines import KernelMachines
-from manyclass.models.neighbour_set import NeighbourSet
-from manyclass.models.search import spelled
-from manyclass.probability.paths import ClassPaths
+from manyclass.core.targets.multilabel import MultilabelTarget
+from manyclass.decision.paths import ClassPaths
+from manyclass.features.embeddings.encoders import skipped_for_images
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.format.schema import Serializable, parts_of
+from manyclass.model_selection.search import format_params
+from manyclass.models.kernel.model import KernelMachines
+from manyclass.models.neighbors.model import NeighborSet
+from manyclass.runtime.leaderboard import Leaderboard
+from manyclass.utils.errors import counted, listed, quoted, warn
 
-_MOST_SHOWN = 7
+_MAX_SHOWN = 7
 _DROPPED = {
     "id": "as ids or counters, which say nothing of new rows",
     "constant": "as constant: every row has the same value",
@@ -33,7 +33,7 @@ def of_rows(n_rows: int, class_weights: np.ndarray) -> str:
     return f"Trained on {size}; always guessing the largest class would score {largest:.1%}."
 
 
-def of_sets(target: LabelSets) -> str:
+def of_sets(target: MultilabelTarget) -> str:
     n_rows, n_bare = target.members.shape[0], int(np.sum(np.diff(target.members.indptr) == 0))
     bare = f"; {counted(n_bare, 'row')} had none" * bool(n_bare)
     size = f"{n_rows:,} rows of {counted(target.n_classes, 'label')}"
@@ -76,22 +76,22 @@ def of_encoders(features: TableFeatures) -> list[str]:
     return lines
 
 
-def of_race(race: Race, board: Leaderboard) -> list[str]:
-    best, metric = race.winner, race.metric
-    if sum(len(standing.tried) for standing in race.standings.values()) == 1 and not race.ran_out:
-        return [f"Used {best.family.described(best.setting)}, as asked."]
-    leads = best.merit(metric) >= max(trial.merit(metric) for trial in race.search.trials)
+def of_race(halving: SuccessiveHalving, board: Leaderboard) -> list[str]:
+    best, metric = halving.winner, halving.metric
+    if sum(len(result.tried) for result in halving.results.values()) == 1 and not halving.ran_out:
+        return [f"Used {best.space.described(best.params)}, as asked."]
+    leads = best.merit(metric) >= max(trial.merit(metric) for trial in halving.search.trials)
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
-    if best.family.one_standard_error:
+    if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
-    places, tried = [_placed(board, place) for place in range(len(board.entrants))], race.standings[best.family].tried
-    nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MOST_SHOWN]
-    curve = [f"{abs(trial.merit(metric)):.3f} at {spelled(trial.setting)}" for trial in tried if trial in nearest]
+    places, tried = [_placed(board, place) for place in range(len(board.entrants))], halving.results[best.space].tried
+    nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MAX_SHOWN]
+    curve = [f"{abs(trial.merit(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
         *([f"Leaderboard, by held-out {metric}:", *places] if len(places) > 1 else []),
-        *([f"Tried {best.family.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
-        f"Chose {best.family.described(best.setting)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
-        *(["The budget cut the search short."] if race.ran_out else []),
+        *([f"Tried {best.space.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
+        f"Chose {best.space.described(best.params)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
+        *(["The budget cut the search short."] if halving.ran_out else []),
     ]
 
 
@@ -111,8 +111,8 @@ def of_weights(model: Any) -> list[str]:
     ]
 
 
-def of_stored_rows(model: Declared) -> list[str]:
-    if not any(parts_of(model, KernelMachines | NeighbourSet)):
+def of_stored_rows(model: Serializable) -> list[str]:
+    if not any(parts_of(model, KernelMachines | NeighborSet)):
         return []
     return ["The model holds training rows, as their features. Share it only with those who may see the data."]
 

@@ -7,27 +7,27 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto import notes
-from manyclass.auto.candidates import REGRESSION, candidates, with_factors_by_column
-from manyclass.auto.featurised import Typed
-from manyclass.core.inputs import sample_weights
-from manyclass.core.state import Declaration, Declared, Part, Strings, Value, adding
-from manyclass.features.frames import table_of
-from manyclass.features.lists import with_lists_spread
-from manyclass.features.table import TableFeatures
-from manyclass.models.robust_regression import RobustRegression
+from manyclass.auto.featurized import Typed
+from manyclass.auto.selection.candidates import REGRESSION, candidates, with_factors_by_column
+from manyclass.core.validation import sample_weights
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.format.schema import Nested, Schema, Serializable, Strings, Value, adding
+from manyclass.models.linear.robust_regression import RobustRegression
 
 
-class TableRegression(RegressorMixin, Declared, BaseEstimator):
+class TableRegression(RegressorMixin, Serializable, BaseEstimator):
     """Parameters and attributes are those of `AutoClassifier`, where they apply."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "table-regression",
         3,
         {
             "n_features_in_": Value(int, size="columns"),
             "feature_names_in_": Strings("columns", as_array=True, optional=True),
-            "features_": Part(TableFeatures),
-            "estimator_": Part(RobustRegression),
+            "features_": Nested(TableFeatures),
+            "estimator_": Nested(RobustRegression),
             "notes_": Strings(),
             "_label_name": Value(str, nullable=True),
         },
@@ -77,5 +77,5 @@ class TableRegression(RegressorMixin, Declared, BaseEstimator):
         matrix = self.features_._transform(self.features_._table_of(X), type(self).__name__)
         return self.estimator_._scores(matrix)[:, 0]
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         return sum(part.width for part in self.features_._encoders) == self.estimator_.n_features_in_

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from manyclass.cli import console, scale, settings
-from manyclass.cli.options import Keep, RawCells, TableOutput, Weight, check_report
-from manyclass.cli.reading import DETECTED, Data
-from manyclass.cli.tables import check_kept, write_table
-from manyclass.compute import progress
-from manyclass.compute.permissions import derived_from
-from manyclass.core.errors import InputError, counted
-from manyclass.files.source import Reading, Source
+from manyclass.cli.options import scale, settings
+from manyclass.cli.options.common import Keep, RawCells, TableOutput, Weight, check_report
+from manyclass.cli.options.reading import DETECTED, Data
+from manyclass.cli.output import console
+from manyclass.cli.output.tables import check_kept, write_table
+from manyclass.io.source import ReadOptions, Source
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, counted
+from manyclass.utils.permissions import derived_from
 
 
 def audit(
@@ -37,20 +38,20 @@ def audit(
     device: scale.Device = None,
     threads: settings.Threads = None,
     seed: settings.Seed = 0,
-    reading: Reading = DETECTED,
+    reading: ReadOptions = DETECTED,
 ) -> None:
     """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
     output = None if output == Path("-") else output
     with console.showing_progress(), derived_from(data):
         from manyclass.auto import auditing
-        from manyclass.auto.candidates import REGRESSION, candidates
         from manyclass.auto.classifier import AutoClassifier
-        from manyclass.files.audit_table import SCHEMA, audit_table
-        from manyclass.files.labelled import Roles, read_labelled
-        from manyclass.files.labels import Label
-        from manyclass.files.outputs import TABLE, check_writable
-        from manyclass.files.readers.folder import with_file_names
-        from manyclass.files.writers import check_table_name, is_typed
+        from manyclass.auto.selection.candidates import REGRESSION, candidates
+        from manyclass.io.labelled import Roles, read_labelled
+        from manyclass.io.labels import Label
+        from manyclass.io.outputs import TABLE, check_writable
+        from manyclass.io.readers.folder import with_file_names
+        from manyclass.io.writers import check_table_name, is_typed
+        from manyclass.workflows.audit_table import SCHEMA, audit_table
 
         params, column_types = settings.parameters(param), settings.column_types(types)
         if estimator == REGRESSION:
@@ -83,11 +84,11 @@ def audit(
             random_state=seed,
         )
         rows = rows.with_images_located(column_types, source)
-        with source.blamed():
+        with source.errors_with_location():
             found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
         places, table = audit_table(found, rows.labels, raw_cells or is_typed(output))
         if report:
-            from manyclass.report.from_files import audit_report
+            from manyclass.workflows.reports import audit_report
 
             audit_report(found, rows, source).save(report)
     with derived_from(data):

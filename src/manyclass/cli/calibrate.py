@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.options import Encoder, Label, Model, Weight
-from manyclass.cli.reading import DETECTED, Data
-from manyclass.compute import progress
-from manyclass.compute.permissions import derived_from
-from manyclass.files.source import Reading, Source
+from manyclass.cli.options.common import Encoder, Label, Model, Weight
+from manyclass.cli.options.reading import DETECTED, Data
+from manyclass.cli.output import console
+from manyclass.io.source import ReadOptions, Source
+from manyclass.utils import progress
+from manyclass.utils.permissions import derived_from
 
 _METHODS = (
     "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
@@ -29,17 +29,17 @@ def calibrate(
         str | None, typer.Option(metavar="COLUMN", help="Rows that share it are one trial. Default: as in training.")
     ] = None,
     embeddings: Encoder = None,
-    reading: Reading = DETECTED,
+    reading: ReadOptions = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
     with console.showing_progress(), derived_from([model_path, *data]):
         from manyclass.auto.notes import is_of_calibration
         from manyclass.cli.kinds import kind_of
-        from manyclass.files.labelled import Roles
-        from manyclass.files.model_file import save
-        from manyclass.files.outputs import MODEL, check_writable
-        from manyclass.files.scoring import load_table_model
-        from manyclass.strategies.calibrating import check_method
+        from manyclass.io.labelled import Roles
+        from manyclass.io.outputs import MODEL, check_writable
+        from manyclass.meta.calibrated.mixin import check_method
+        from manyclass.runtime.persistence import save
+        from manyclass.workflows.scoring import load_table_model
 
         check_method(method := method.lower().replace("-", "_"))
         check_writable(output, MODEL, data)

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.options import Encoder, Json, Label, ModelThreads, NoRows, Report, check_report
-from manyclass.cli.reading import DETECTED, Data
-from manyclass.compute.permissions import derived_from
-from manyclass.core.errors import InputError, counted
-from manyclass.files.source import Reading, Source
+from manyclass.cli.options.common import Encoder, Json, Label, ModelThreads, NoRows, Report, check_report
+from manyclass.cli.options.reading import DETECTED, Data
+from manyclass.cli.output import console
+from manyclass.io.source import ReadOptions, Source
+from manyclass.utils.errors import InputError, counted
+from manyclass.utils.permissions import derived_from
 
 if TYPE_CHECKING:
     from manyclass.metrics import Comparison
 
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 
 
 def compare(
@@ -30,15 +30,15 @@ def compare(
     no_rows: NoRows = False,
     embeddings: Encoder = None,
     threads: ModelThreads = None,
-    reading: Reading = DETECTED,
+    reading: ReadOptions = DETECTED,
 ) -> None:
     """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
     names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
     with console.showing_progress(), derived_from([first, second, *data]):
         from manyclass.auto.classifier import AutoClassifier
         from manyclass.cli.kinds import kind_of
-        from manyclass.files.scoring import load_table_model
-        from manyclass.report.from_files import compare_on_file
+        from manyclass.workflows.reports import compare_on_file
+        from manyclass.workflows.scoring import load_table_model
 
         check_report(report, no_rows, [first, second, *data])
         models = []
@@ -103,11 +103,11 @@ def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> 
                 f"{c.second_recall:.2f}",
                 f"{c.fixed - c.broken:+,}",
             )
-            for c in changes[:_MOST_SHOWN]
+            for c in changes[:_MAX_SHOWN]
             if sign * (c.fixed - c.broken) > 0
         ]
         _say_rows(f"Classes that {heading}:", ("class", "rows", "recall before", "after", "rows right"), rows, "<>>>>")
-    mistakes = [cell for cell in _changed_cells(result) if cell[0] != cell[1]][:_MOST_SHOWN]
+    mistakes = [cell for cell in _changed_cells(result) if cell[0] != cell[1]][:_MAX_SHOWN]
     cells = [(console.short(true), console.short(taken), f"{count:+,}") for true, taken, count in mistakes]
     _say_rows("Mistakes that changed most:", ("class", "taken for", "rows"), cells, "<<>")
 

@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from manyclass.cli import console
 from manyclass.cli.evaluate import evaluate
-from manyclass.cli.options import Report, check_report
+from manyclass.cli.options.common import Report, check_report
+from manyclass.cli.output import console
 from manyclass.cli.predict import predict
 from manyclass.cli.train import train
 

@@ -4,27 +4,27 @@ from typing import Annotated, Any
 
 import typer
 
-from manyclass.cli import console
-from manyclass.cli.options import Model
-from manyclass.core.errors import listed
+from manyclass.cli.options.common import Model
+from manyclass.cli.output import console
+from manyclass.utils.errors import listed
 
-_MOST_SHOWN = 50
+_MAX_SHOWN = 50
 
 
 def inspect(
     model_path: Model,
-    rules: Annotated[int, typer.Option(min=0, metavar="N", help="How many rules of a tree to show.")] = _MOST_SHOWN,
+    rules: Annotated[int, typer.Option(min=0, metavar="N", help="How many rules of a tree to show.")] = _MAX_SHOWN,
     features: Annotated[int, typer.Option(min=0, metavar="N", help="How many telling features for each class.")] = 5,
 ) -> None:
     """Show what a model holds, what marks each class, and how it was chosen."""
-    from manyclass.core.state import parts_of
-    from manyclass.features.pretrained.record import Pretrained
-    from manyclass.files.model_file import load
+    from manyclass.features.embeddings.pretrained.record import Pretrained
+    from manyclass.format.schema import parts_of
+    from manyclass.runtime.persistence import load
 
     model = load(model_path)
     facts = [("model", " ".join(repr(getattr(model, "estimator_", model)).split()))]
     if hasattr(model, "classes_"):
-        facts.append(("classes", f"{len(model.classes_):,}: {listed(model.classes_, _MOST_SHOWN)}"))
+        facts.append(("classes", f"{len(model.classes_):,}: {listed(model.classes_, _MAX_SHOWN)}"))
     if label := getattr(model, "_label_name", None):
         facts.append(("label column", console.short(label)))
     facts += [("encoder", name) for name in dict.fromkeys(map(str, parts_of(model, Pretrained)))]
@@ -40,9 +40,9 @@ def inspect(
     if types := getattr(getattr(model, "features_", model), "types_", None):
         console.say()
         console.say("Columns:")
-        more = [(f"and {len(types) - _MOST_SHOWN:,} more", "")] if len(types) > _MOST_SHOWN else []
+        more = [(f"and {len(types) - _MAX_SHOWN:,} more", "")] if len(types) > _MAX_SHOWN else []
         console.say_table(
-            [*((console.short(name), kind) for name, kind in list(types.items())[:_MOST_SHOWN]), *more], "<<"
+            [*((console.short(name), kind) for name, kind in list(types.items())[:_MAX_SHOWN]), *more], "<<"
         )
     if rules and hasattr(tree := getattr(model, "estimator_", model), "rules"):
         lines = tree.rules(rules) if tree is model else model._rules(rules)
@@ -61,18 +61,17 @@ def inspect(
 
 
 def _say_features(model: Any, most: int) -> None:
-    from manyclass.explanations.importance import important_columns
-    from manyclass.explanations.subject import Subject
-    from manyclass.explanations.telling import telling_features
+    from manyclass.explanations.model_view import ModelView
+    from manyclass.explanations.top_features import important_columns, top_features
 
     if hasattr(model, "_telling"):
-        subject, found = Subject(model.estimator_, model.features_), model._telling(most)
+        subject, found = ModelView(model.estimator_, model.features_), model._telling(most)
     elif (classifier := getattr(model, "estimator_", model)) is not None and hasattr(classifier, "_scores"):
-        subject = Subject(classifier, getattr(classifier, "_table", None))
-        found = telling_features(subject, None, most)
+        subject = ModelView(classifier, getattr(classifier, "_table", None))
+        found = top_features(subject, None, most)
     else:
         return
-    if columns := important_columns(subject, _MOST_SHOWN):
+    if columns := important_columns(subject, _MAX_SHOWN):
         console.say()
         console.say("Importance of the columns, as a fraction of what all splits gained:")
         console.say_table([(console.short(name), f"{fraction:.1%}") for name, fraction in columns], "<>")

@@ -14,10 +14,12 @@ from typing import Annotated
 import typer
 
 import manyclass
-from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, scale, train
-from manyclass.cli.reading import with_reading_flags
+from manyclass.cli import audit, calibrate, compare, demo, evaluate, inspect, predict, train
+from manyclass.cli.options import scale
+from manyclass.cli.options.reading import with_reading_flags
+from manyclass.cli.output import console
 from manyclass.cli.start_up import with_libraries
-from manyclass.core.errors import InputError
+from manyclass.utils.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _WORKERS_SECONDS = 15

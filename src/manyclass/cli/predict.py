@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from manyclass.cli import console, scale, wishes
-from manyclass.cli.options import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, top_count
-from manyclass.cli.reading import DATA_HELP, DETECTED
-from manyclass.cli.tables import write_table
-from manyclass.compute.permissions import derived_from
-from manyclass.core.devices import using_device
-from manyclass.core.errors import InputError
-from manyclass.files.source import Reading, Source
+from manyclass.cli.options import decision, scale
+from manyclass.cli.options.common import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, top_count
+from manyclass.cli.options.reading import DATA_HELP, DETECTED
+from manyclass.cli.output import console
+from manyclass.cli.output.tables import write_table
+from manyclass.io.source import ReadOptions, Source
+from manyclass.utils.devices import using_device
+from manyclass.utils.errors import InputError
+from manyclass.utils.permissions import derived_from
 
 
 def predict(
@@ -24,14 +25,14 @@ def predict(
     top: Annotated[str, typer.Option(metavar="K|all", help="How many classes to give for each row.")] = "1",
     keep: Keep = None,
     raw_cells: RawCells = False,
-    min_precision: wishes.MinPrecision = None,
-    confidence: wishes.Confidence = None,
-    set_coverage: wishes.SetCoverage = None,
-    set_kind: wishes.SetKind = None,
-    costs: wishes.Costs = None,
-    review_cost: wishes.ReviewCost = None,
-    out_of_scope: wishes.OutOfScope = None,
-    priors: wishes.Priors = None,
+    min_precision: decision.MinPrecision = None,
+    confidence: decision.Confidence = None,
+    set_coverage: decision.SetCoverage = None,
+    set_kind: decision.SetKind = None,
+    costs: decision.Costs = None,
+    review_cost: decision.ReviewCost = None,
+    out_of_scope: decision.OutOfScope = None,
+    priors: decision.Priors = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the runner-up, and why it lost.")] = False,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
@@ -40,10 +41,12 @@ def predict(
         bool, typer.Option("--cache-vectors", help="Keep the encoder's vectors of these rows on disk, for later runs.")
     ] = False,
     threads: ModelThreads = None,
-    reading: Reading = DETECTED,
+    reading: ReadOptions = DETECTED,
 ) -> None:
     """Write a prediction and its probability for each row, and on request whether to act on it."""
-    flags = wishes.Flags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)
+    flags = decision.DecisionFlags(
+        min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors
+    )
     if bool(data) == (text is not None):
         raise InputError("Give either a DATA file or --text.")
     if text and keep:
@@ -57,9 +60,10 @@ def predict(
     with console.showing_progress(spinner=output is not None), using_device(device), derived_from(sources):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Style
-        from manyclass.features.embedder import keeping_vectors
-        from manyclass.files import outputs, scoring, writers
-        from manyclass.files.readers.folder import with_file_names
+        from manyclass.features.embeddings.embedder import keeping_vectors
+        from manyclass.io import outputs, writers
+        from manyclass.io.readers.folder import with_file_names
+        from manyclass.workflows import scoring
 
         if output:
             outputs.check_writable(output, outputs.TABLE, [*sources, *flags.files])
@@ -72,7 +76,7 @@ def predict(
             elif cluster is None:
                 yield from scoring.scored_batches(model, Source(data, reading), kept, out_of_scope is not None)
             else:
-                from manyclass.files.large.on_cluster import scored_on_cluster
+                from manyclass.workflows.out_of_core.on_cluster import scored_on_cluster
 
                 yield from scored_on_cluster(
                     client, model, Source(data, reading), kept, out_of_scope is not None, explain

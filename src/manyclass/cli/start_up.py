@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from manyclass.compute.memory import pausing_collection
+from manyclass.utils.memory import pausing_collection
 
 # scikit-learn imports these as it starts, but few commands ever use them.
 _SELDOM_USED = ("pandas", "scipy.stats")

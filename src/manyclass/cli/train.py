@@ -12,15 +12,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from manyclass.cli import console, scale, settings, structure
-from manyclass.cli.options import NoRows, Report, Weight, check_report
-from manyclass.cli.reading import DETECTED, Data
-from manyclass.cli.wishes import Flags
-from manyclass.compute import progress
-from manyclass.compute.memory import peak_bytes
-from manyclass.compute.permissions import derived_from
-from manyclass.core.errors import InputError, counted, in_bytes
-from manyclass.files.source import Reading, Source
+from manyclass.cli.options import scale, settings, structure
+from manyclass.cli.options.common import NoRows, Report, Weight, check_report
+from manyclass.cli.options.decision import DecisionFlags
+from manyclass.cli.options.reading import DETECTED, Data
+from manyclass.cli.output import console
+from manyclass.io.source import ReadOptions, Source
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, counted, in_bytes
+from manyclass.utils.memory import peak_bytes
+from manyclass.utils.permissions import derived_from
 
 
 def train(
@@ -58,7 +59,7 @@ def train(
     memory: scale.Memory = None,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
-    reading: Reading = DETECTED,
+    reading: ReadOptions = DETECTED,
 ) -> None:
     """Train a calibrated model on a labelled file."""
     started = time.monotonic()
@@ -66,25 +67,25 @@ def train(
     for flag, value in {"memory": memory, "cluster": cluster, "time-column": time_column}.items():
         scale.check_apart(validation=validation, **{flag: value})
     bound = None if memory is None else scale.size_in_bytes(memory, "--memory")
-    most_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
+    max_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
     inputs = [*data, *(test or []), *(validation or []), *filter(None, [taxonomy])]
     with console.showing_progress(), derived_from(inputs), contextlib.ExitStack() as resources:
-        from manyclass.auto.candidates import REGRESSION
+        from manyclass.auto.selection.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
-        from manyclass.core.devices import using_device
-        from manyclass.features.column_types import counter_names
-        from manyclass.features.table_input import name_key
-        from manyclass.features.times import times_in
-        from manyclass.files.labelled import Roles
-        from manyclass.files.large.training_file import TrainingFile
-        from manyclass.files.model_file import save
-        from manyclass.files.outputs import MODEL, check_writable
-        from manyclass.files.preflight import check_test_file
-        from manyclass.files.validation import ValidationFile
+        from manyclass.data.table import name_key
+        from manyclass.features.tabular.column_types import counter_names
+        from manyclass.features.tabular.times import times_in
+        from manyclass.io.labelled import Roles
+        from manyclass.io.outputs import MODEL, check_writable
+        from manyclass.runtime.persistence import save
+        from manyclass.utils.devices import using_device
+        from manyclass.workflows.out_of_core.training_file import TrainingFile
+        from manyclass.workflows.preflight import check_test_file
+        from manyclass.workflows.validation import ValidationFile
 
         params, column_types = settings.parameters(param), settings.column_types(types)
-        labels = structure.Structure(
+        labels = structure.LabelStructure(
             label or [], path_separator, taxonomy, label_separator, sequence, estimator == REGRESSION
         )
         shared: dict[str, Any] = {
@@ -94,7 +95,7 @@ def train(
             "random_state": seed,
             "embeddings": embeddings,
             "prompt": prompt,
-            "max_size": most_bytes,
+            "max_size": max_bytes,
         }
         _check_flags(estimator == REGRESSION, max_size, sequence, budget)
         labels.check(estimator, params=params, types=None, **shared)
@@ -116,7 +117,7 @@ def train(
         if cluster is None:
             file = TrainingFile(source, labels.label, roles, column_types, bound, may_spill)
         else:
-            from manyclass.files.large.on_cluster import ClusterFiles
+            from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
 
             file = ClusterFiles(resources.enter_context(scale.client_of(cluster, threads)), source, labels.label, roles)
         rows, times_type = file.rows, None
@@ -143,7 +144,7 @@ def train(
         if file.is_held:
             _note_skipped(rows.unlabelled)
             validator = ValidationFile(model, Source(validation, reading), weight) if validation else None
-            with source.blamed():
+            with source.errors_with_location():
                 timing = {} if rows.times is None else {"times": times_in(rows.times, times_type)}
                 labels.fit(model, rows, validator.read if validator else None, **timing)
             trained_on, source = (validator.features, validator.source) if validator else (rows.features, source)
@@ -158,7 +159,7 @@ def train(
     page = Page(report, not no_rows) if report else None
     if test:
         with console.showing_progress(), using_device(device), derived_from(inputs):
-            result = kind_of(model, output).evaluate(tests, None, Flags(), 1, page)
+            result = kind_of(model, output).evaluate(tests, None, DecisionFlags(), 1, page)
         for line in result.notes:
             console.note(line)
         console.say()

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import inline, kernel
+from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element, prefetch
 from manyclass.compute.rows import SparseRows
-from manyclass.compute.threads import pieces
+from manyclass.utils.threads import pieces
 
 NO_NODE = -1
 
@@ -48,7 +48,7 @@ def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Bea
     return below
 
 
-@kernel
+@compiled
 def add_margins(rows: SparseRows, weights: SparseRows, margins: np.ndarray) -> None:
     """`margins += rows @ weights`. SciPy would build a sparse product first, though that has nearly every cell."""
     for row in range(len(margins)):
@@ -59,7 +59,7 @@ def add_margins(rows: SparseRows, weights: SparseRows, margins: np.ndarray) -> N
                 add_to(own, element(weights.columns, entry), value * element(weights.values, entry))
 
 
-@kernel
+@compiled
 def _descend(
     rows: SparseRows, start: int, stop: int, above: Beam, children: Children, margins: np.ndarray, below: Beam
 ) -> None:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from manyclass.compute.columns import Columns, add_column
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, largest, load, maximum, padded, splat, store, total
 
 
-@kernel
+@compiled
 def add_products(
     columns: Columns, features: np.ndarray, classes: np.ndarray, values: np.ndarray, scores: np.ndarray
 ) -> None:
@@ -38,7 +38,7 @@ def steep_columns(
     return features[:count], gradient[:count, :n_scores]
 
 
-@kernel
+@compiled
 def _screen(
     columns: Columns, slopes: np.ndarray, bars: np.ndarray, by_length: bool, features: np.ndarray, gradient: np.ndarray
 ) -> int:

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from numba import types
 from numba.extending import intrinsic
 
-from manyclass.compute.compile import inline, kernel
+from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element
-from manyclass.compute.rows import frozen
+from manyclass.utils.arrays import frozen
 
 
 class Columns(NamedTuple):
@@ -99,7 +99,7 @@ def add_weighted_column(columns: Columns, column: int, step: float, weights: np.
             add_to(vector, cell, step * element(columns.values, start + cell) * element(weights, cell))
 
 
-@kernel
+@compiled
 def dense_columns(columns: Columns, features: np.ndarray, first_row: int, cells: np.ndarray) -> None:
     """Writes each feature's values, from `first_row` on, to a row of `cells`."""
     count = cells.shape[1]

@@ -10,8 +10,8 @@ from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
-from manyclass.compute.kernel_cache import KernelCache
-from manyclass.compute.memory import pausing_collection
+from manyclass.compute.disk_cache import KernelCache
+from manyclass.utils.memory import pausing_collection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,7 +29,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES.split(",")
 
 
-def kernel(function: Function) -> Function:
+def compiled(function: Function) -> Function:
     """Compile on the first call and keep the machine code on disk. Indices are not checked."""
     dispatcher = njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)

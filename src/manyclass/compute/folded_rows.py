@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import add_to, element, unpadded
-from manyclass.compute.rows import SparseRows, frozen, mixed
+from manyclass.compute.rows import SparseRows, mixed
+from manyclass.utils.arrays import frozen
 
-_LEAST_SAVING = 0.2  # of the features
+_MIN_SAVING = 0.2  # of the features
 
 
 class FoldedRows(NamedTuple):
@@ -56,7 +57,7 @@ def folded_rows(rows: SparseRows, n_features: int) -> FoldedRows:
     is_lone = tallies[:, 0] <= 1
     shared = np.flatnonzero(~is_lone)
     leaders, sizes, group_of = _groups(tallies[shared, 1])
-    if len(leaders) + min(n_rows, (n_features - len(shared)) // 2) > (1 - _LEAST_SAVING) * n_features:
+    if len(leaders) + min(n_rows, (n_features - len(shared)) // 2) > (1 - _MIN_SAVING) * n_features:
         return FoldedRows(rows, n_features)
     plan = _Plan(is_lone, *(np.zeros(n_features, dtype) for dtype in (np.float32, np.int32, np.float32)))
     plan.factors[shared[leaders]] = np.sqrt(sizes)
@@ -81,7 +82,7 @@ def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.flatnonzero(is_leader), np.bincount(group_of), group_of
 
 
-@kernel
+@compiled
 def _tally(rows: SparseRows, tallies: np.ndarray) -> None:
     """Each feature's entries, and a 64-bit hash that its copies share."""
     for row in range(len(rows.offsets) - 1):
@@ -91,7 +92,7 @@ def _tally(rows: SparseRows, tallies: np.ndarray) -> None:
             add_to(tallies, where + 1, mixed(np.uint64(row + 1) << np.uint64(32) | np.uint64(bits)))
 
 
-@kernel
+@compiled
 def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
     filled = 0
     for row in range(len(rows.offsets) - 1):
@@ -114,7 +115,7 @@ def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
     return width
 
 
-@kernel
+@compiled
 def _spread(
     weights: np.ndarray, places: np.ndarray, shares: np.ndarray, whole: np.ndarray, first: int, count: int
 ) -> None:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
-from manyclass.compute.rows import as_dense, frozen
+from manyclass.compute.compile import compiled
+from manyclass.compute.sparse import as_dense
+from manyclass.utils.arrays import frozen
 
 
 class Moments(NamedTuple):
@@ -62,7 +63,7 @@ def column_moments(matrix: Any, weights: np.ndarray) -> Moments:
     return class_moments(matrix, np.zeros(len(weights), np.intp), weights, 1).pooled()
 
 
-@kernel
+@compiled
 def _add_rows(
     matrix: np.ndarray,
     codes: np.ndarray,

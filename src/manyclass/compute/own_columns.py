@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import element
-from manyclass.compute.rows import SparseRows, frozen
+from manyclass.compute.rows import SparseRows
+from manyclass.utils.arrays import frozen
 
 
 def on_own_columns(rows: SparseRows, width: int, constant: float) -> tuple[SparseRows, np.ndarray]:
@@ -20,13 +21,13 @@ def on_own_columns(rows: SparseRows, width: int, constant: float) -> tuple[Spars
     return SparseRows(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32)), used
 
 
-@kernel
+@compiled
 def _mark(rows: SparseRows, is_used: np.ndarray) -> None:
     for at in range(rows.offsets[-1]):
         is_used[np.uint32(element(rows.columns, at))] = True
 
 
-@kernel
+@compiled
 def _renumber(rows: SparseRows, places: np.ndarray, constant: float, columns: np.ndarray, values: np.ndarray) -> None:
     for row in range(len(rows.offsets) - 1):
         stop = rows.offsets[row + 1]

@@ -3,7 +3,7 @@ products too thin for BLAS."""
 
 import numpy as np
 
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.dense_rows import (
     CALL_ROWS,
     CHUNK_ROWS,
@@ -43,13 +43,13 @@ def _in_tiles(members: np.ndarray) -> np.ndarray:
     return np.r_[members, members[:1].repeat(-len(members) % TILE)]
 
 
-@kernel
+@compiled
 def _multiply(values: np.ndarray, members: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
     for first in range(0, len(members), CHUNK_ROWS):
         multiply_rows(values, members[first : first + CHUNK_ROWS], weights, scores[first : first + CHUNK_ROWS])
 
 
-@kernel
+@compiled
 def _accumulate(
     values: np.ndarray, members: np.ndarray, slopes: np.ndarray, spread: np.ndarray, gradient: np.ndarray
 ) -> None:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import inline, kernel
+from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, maximum, minimum, prefetch, splat, store
+from manyclass.utils.arrays import frozen
 
 _AHEAD = 16  # entries of a row, between asking for their weights and using them
 _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
@@ -18,17 +19,6 @@ class SparseRows(NamedTuple):
     offsets: np.ndarray
     columns: np.ndarray
     values: np.ndarray
-
-
-def frozen(array: np.ndarray, dtype: Any) -> np.ndarray:
-    """A contiguous read-only view: Numba compiles a kernel again for every other type, layout or flag."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def as_dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
 def sparse_rows(matrix: Any) -> SparseRows:
@@ -102,7 +92,7 @@ def fill_scores(rows: SparseRows, start: int, stop: int, weights: np.ndarray, sc
             store(scores, (row - start) * stride + first, row_scores(rows, row, weights, stride, first))
 
 
-@kernel
+@compiled
 def score_rows(rows: SparseRows, start: int, weights: np.ndarray, scores: np.ndarray) -> None:
     """`fill_scores` for Python, of as many rows as `scores` has."""
     fill_scores(rows, start, start + len(scores), weights, scores)
@@ -131,7 +121,7 @@ def add_row(rows: SparseRows, row: int, weights: np.ndarray, stride: int, first:
         store(weights, where, load(weights, where) + element(rows.values, at) * step)
 
 
-@kernel
+@compiled
 def _add_rows(rows: SparseRows, members: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> None:
     stride = weights.shape[1]
     for row in members:
@@ -153,7 +143,7 @@ def mixed(bits: np.uint64) -> np.uint64:
     return bits ^ bits >> np.uint64(31)
 
 
-@kernel
+@compiled
 def _profile(rows: SparseRows, cells: np.ndarray, norms: np.ndarray, fingerprints: np.ndarray) -> None:
     for row in range(len(norms)):
         start, stop = rows.offsets[row], rows.offsets[row + 1]

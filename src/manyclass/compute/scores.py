@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import WIDTH, element, prefetch
-from manyclass.compute.rows import frozen
-from manyclass.compute.tensors import library_of, on_host, placed
+from manyclass.compute.sparse import Matrix, is_sparse, sparse_product
+from manyclass.utils.arrays import frozen
+from manyclass.utils.tensors import library_of, on_host, placed
 
 _BLOCK_CELLS, _DEVICE_CELLS = 2**20, 2**24
 _TILE = 8  # rows
@@ -58,7 +59,7 @@ def tensor_keys(tensor: Any) -> np.ndarray:
     return np.concatenate([on_host(((own ^ own >> 32) * factors).sum(dim=1)) for own in bits])
 
 
-@kernel
+@compiled
 def _add_products(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
@@ -83,3 +84,10 @@ def _add_products(
             value, first = np.float64(element(values, rest)), element(columns, rest) * width
             for k in range(width):
                 sums[k] += value * element(weights, first + k)
+
+
+def product(matrix: Matrix, weights: Matrix) -> np.ndarray:
+    """`matrix @ weights` as a float64 array. Either may be sparse."""
+    if is_sparse(weights):
+        return sparse_product(matrix, weights)
+    return linear_scores(matrix, weights, np.zeros(weights.shape[1])) if is_sparse(matrix) else matrix @ weights

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.sorting import sorted_distinct
+from manyclass.utils.arrays import sorted_distinct
 
 FOLDS = 5
 NEVER_HELD_OUT, EVERY_FOLD = -1, -2

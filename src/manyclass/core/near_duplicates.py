@@ -7,12 +7,11 @@ only neighbours are compared.
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
-from manyclass.compute.rows import frozen
-from manyclass.compute.sorting import sorted_distinct
+from manyclass.compute.compile import compiled
 from manyclass.core.folds import joined, linked
+from manyclass.utils.arrays import frozen, sorted_distinct
 
-_HASHES, _LEAST_AGREEING = 16, 3
+_HASHES, _MIN_AGREEING = 16, 3
 _NEAR, _NEAR_IF_LONG, _NEARER = 0.8, 0.5, 0.9  # by Dice's coefficient
 _LONG = 100  # words and pairs: from here on, no two texts share half of them by chance
 
@@ -50,7 +49,7 @@ def _compared(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tu
     marks, pairs = (hashes[worded] >> 4).astype(np.uint16), []
     for turn in range(_HASHES):
         order = np.argsort(np.roll(marks, turn, axis=1)[:, :4].copy().view(">u8")[:, 0].astype("u8"), kind="stable")
-        is_likely = (marks[order[1:]] == marks[order[:-1]]).sum(axis=1) >= _LEAST_AGREEING
+        is_likely = (marks[order[1:]] == marks[order[:-1]]).sum(axis=1) >= _MIN_AGREEING
         ends = np.sort([worded[order[1:][is_likely]], worded[order[:-1][is_likely]]], axis=0)
         pairs.append(ends[0] * len(rows) + ends[1])
     first, second = np.divmod(sorted_distinct(np.concatenate(pairs)), len(rows))
@@ -61,7 +60,7 @@ def _compared(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tu
     return first, second, overlap, overlap >= bar
 
 
-@kernel
+@compiled
 def _min_hashes(
     offsets: np.ndarray,
     columns: np.ndarray,
@@ -82,7 +81,7 @@ def _min_hashes(
                     least[turn] = min(least[turn], np.uint32(mixed * factors[turn]))
 
 
-@kernel
+@compiled
 def _count_shared(
     offsets: np.ndarray,
     columns: np.ndarray,

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-LEAST_PROBABILITY = 1e-15
+MIN_PROBABILITY = 1e-15
 LIKELY = 0.05  # the least probability that is kept for a report
 CALIBRATION_BINS = 15
 
@@ -69,7 +69,7 @@ class Outcomes:
         return float(np.average(self.correct, weights=self.weights))
 
     def losses(self) -> np.ndarray:
-        return 0 - np.log(np.maximum(self.true_probability, LEAST_PROBABILITY))
+        return 0 - np.log(np.maximum(self.true_probability, MIN_PROBABILITY))
 
     def log_loss(self) -> float:
         return float(np.average(self.losses(), weights=self.weights))

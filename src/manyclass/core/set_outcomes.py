@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.outcomes import LEAST_PROBABILITY, LIKELY, calibration_error, macro_f1, micro_f1
+from manyclass.core.outcomes import LIKELY, MIN_PROBABILITY, calibration_error, macro_f1, micro_f1
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class SetOutcomes:
         """Columns of `true` past those of `probabilities` are labels that the model lacks."""
         n_known = probabilities.shape[1]
         is_true = true[:, :n_known].toarray()
-        losses = -np.log(np.where(is_true, probabilities, 1 - probabilities).clip(LEAST_PROBABILITY)).sum(axis=1)
-        losses = losses - np.log(LEAST_PROBABILITY) * true[:, n_known:].sum(axis=1)
+        losses = -np.log(np.where(is_true, probabilities, 1 - probabilities).clip(MIN_PROBABILITY)).sum(axis=1)
+        losses = losses - np.log(MIN_PROBABILITY) * true[:, n_known:].sum(axis=1)
         likely = sp.csr_array(np.where(probabilities >= LIKELY, probabilities, 0), dtype=np.float32)
         matrices = (_widened(matrix, true.shape[1]) for matrix in (true, predicted.sorted_indices(), likely))
         return cls(*matrices, np.take_along_axis(is_true, ranked, axis=1), losses, weights)  # type: ignore[call-arg]

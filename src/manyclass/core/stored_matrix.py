@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.devices import current_device
-from manyclass.core.state import Array, Cached, Declaration, Value
+from manyclass.format.schema import Array, Cached, Schema, Value
+from manyclass.utils.devices import current_device
 
 
 class StoredMatrix(Cached):
     """Without `offsets`, `values` holds every cell, row by row."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "matrix",
         1,
         {
@@ -41,12 +41,12 @@ class StoredMatrix(Cached):
         """Its `DevicePoints`, if a device is in use and it is dense. They are copied there once."""
         if (device := current_device()) is None or self.offsets is not None or not self.matrix.size:
             return None
-        from manyclass.compute.device_proximity import DevicePoints
+        from manyclass.compute.distance.device import DevicePoints
 
         copies = self.__dict__.setdefault("_on_devices", {})
         return copies.get(device) or copies.setdefault(device, DevicePoints(self.matrix, device))
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         if self.offsets is None or self.columns is None:
             return self.offsets is self.columns and len(self.values) % self.width == 0
         return self.offsets[0] == 0 and self.offsets[-1] == len(self.values) and (np.diff(self.offsets) >= 0).all()

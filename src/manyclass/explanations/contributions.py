@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.threads import pieces
-from manyclass.core.errors import shortened
-from manyclass.explanations.subject import Subject
+from manyclass.compute.sparse import Matrix
+from manyclass.data.table import Column, Table
+from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.words import word_shares
-from manyclass.features.embedded import Embedded
-from manyclass.features.encoders import Encoder, Text
-from manyclass.features.sparse import Sparse
-from manyclass.features.table_input import Column, Table
+from manyclass.features.embeddings.encoders import Embedded
+from manyclass.features.tabular.encoders import Encoder, Text
+from manyclass.features.tabular.sparse import Sparse
 from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.features import Matrix
+from manyclass.utils.errors import shortened
+from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**21
 
@@ -33,12 +33,12 @@ class _Parts(NamedTuple):
     are_columns: bool
 
 
-def strongest(subject: Subject, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
+def strongest(view: ModelView, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
     """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
-    leads = subject.model._lead_contributions(matrix, contests) if isinstance(subject.model, Ensemble) else None
-    for parts in _parts_of(subject, matrix, X):
-        gains = _gains(subject, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
+    leads = view.model._lead_contributions(matrix, contests) if isinstance(view.model, Ensemble) else None
+    for parts in _parts_of(view, matrix, X):
+        gains = _gains(view, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
         order = np.lexsort((-gains, parts.rows))
         ranks = np.arange(len(order)) - np.searchsorted(parts.rows[order], parts.rows[order])
         for part in order[(ranks < most) & (gains[order] > 1e-9)].tolist():
@@ -46,20 +46,20 @@ def strongest(subject: Subject, matrix: Any, X: Any, contests: np.ndarray, most:
     return [sorted(reasons, key=lambda reason: -reason[1])[:most] for reasons in found]
 
 
-def _parts_of(subject: Subject, matrix: Any, X: Any) -> Iterator[_Parts]:
-    if subject.features is None:
-        yield _entries_of(matrix, slice(0, matrix.shape[1]), subject.feature_name)
+def _parts_of(view: ModelView, matrix: Any, X: Any) -> Iterator[_Parts]:
+    if view.features is None:
+        yield _entries_of(matrix, slice(0, matrix.shape[1]), view.feature_name)
         return
     assert isinstance(X, Table)
-    sources = list(zip(subject.blocks, subject.features._matched(X, "AutoClassifier"), strict=True))
+    sources = list(zip(view.blocks, view.features._matched(X, "AutoClassifier"), strict=True))
     texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
     for text, block, column in texts:
         yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))
-    for encoder, block in subject.blocks:
+    for encoder, block in view.blocks:
         if isinstance(encoder, Sparse):
             yield _entries_of(matrix, block, encoder.own_names.__getitem__)
     if others := [(*place, column) for place, column in sources if not isinstance(place[0], Text | Sparse)]:
-        yield _columns_of(others, matrix, subject.is_plain)
+        yield _columns_of(others, matrix, view.is_plain)
 
 
 def _entries_of(matrix: Any, block: slice, name_of: Callable[[int], str]) -> _Parts:
@@ -102,20 +102,17 @@ def _shared(leads: sp.csr_array, matrix: Matrix, parts: _Parts) -> np.ndarray:
     return np.bincount(cells.row, fractions * leads[places], len(parts.rows))
 
 
-def _gains(subject: Subject, matrix: Any, parts: _Parts, contests: np.ndarray) -> np.ndarray:
-    if (weights := subject.weights) is not None:
+def _gains(view: ModelView, matrix: Any, parts: _Parts, contests: np.ndarray) -> np.ndarray:
+    if (weights := view.weights) is not None:
         cells = parts.values.tocoo()
         winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)
         return np.bincount(cells.row, cells.data * (winning - losing), len(parts.rows))
 
-    usual = subject.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
+    usual = view.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
     width = matrix.nnz // matrix.shape[0] if sp.issparse(matrix) else matrix.shape[1]
     gains, step = np.zeros(len(parts.rows)), max(1, _BLOCK_CELLS // (width + usual.shape[1]))
     for block in (slice(start, start + step) for start in pieces(len(gains), step)):
         rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
-        if parts.are_columns:
-            changes = usual[rows] - subject.scores(matrix[rows] - values)
-        else:
-            changes = subject.scores(values) - usual
+        changes = usual[rows] - view.scores(matrix[rows] - values) if parts.are_columns else view.scores(values) - usual
         gains[block] = np.take_along_axis(changes, contests[block], axis=1) @ [1.0, -1.0]
     return gains

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.compute.nearest import Nearest
-from manyclass.compute.points import narrowed
+from manyclass.compute.distance.nearest import Nearest
+from manyclass.compute.distance.points import narrowed
 from manyclass.explanations.contributions import strongest
-from manyclass.explanations.subject import Subject
-from manyclass.features.plain import PlainColumns
-from manyclass.models.kernel_svm import KernelSVM
-from manyclass.models.neighbours import KNeighbors
-from manyclass.models.tree import DecisionTree
-from manyclass.models.tree_rules import conditions
+from manyclass.explanations.model_view import ModelView
+from manyclass.features.tabular.raw import RawColumns
+from manyclass.models.kernel.svm import KernelSVM
+from manyclass.models.neighbors.estimator import KNeighbors
+from manyclass.models.tree.estimator import DecisionTree
+from manyclass.models.tree.rules import conditions
 
 
 class Neighbour(NamedTuple):
@@ -38,9 +38,9 @@ class Explanation:
 
 
 class Explainer:
-    def __init__(self, subject: Subject, skipped_rows: np.ndarray | None) -> None:
+    def __init__(self, view: ModelView, skipped_rows: np.ndarray | None) -> None:
         """`skipped_rows` were in the training file, but not among the rows that the model was given."""
-        self._subject, self._model = subject, subject.model
+        self._subject, self._model = view, view.model
         self._skipped = np.zeros(0, np.int64) if skipped_rows is None else skipped_rows
 
     def explain(self, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[Explanation]:
@@ -56,9 +56,9 @@ class Explainer:
         return [Explanation(first, second, **{kind: own}) for (first, second), own in zip(names, reasons, strict=True)]
 
     @cached_property
-    def _columns(self) -> PlainColumns:
+    def _columns(self) -> RawColumns:
         features = self._subject.features
-        return PlainColumns(features) if features else self._model._columns(self._model.n_features_in_)
+        return RawColumns(features) if features else self._model._columns(self._model.n_features_in_)
 
     def _paths(self, matrix: Any) -> list[list[str]]:
         tree, has_gaps = self._model._tree, self._model._has_gaps

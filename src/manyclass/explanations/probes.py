@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import shortened
-from manyclass.explanations.subject import Subject
-from manyclass.features.embedded import Embedded
-from manyclass.features.encoders import Bag, Category, Encoder, Scaled, Text
-from manyclass.features.plain import plain_width
-from manyclass.features.sequences import Sequence
-from manyclass.features.sparse import Sparse
-from manyclass.features.spellings import strings_of
+from manyclass.explanations.model_view import ModelView
+from manyclass.features.bio.sequences import Sequence
+from manyclass.features.embeddings.encoders import Embedded
+from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder, Text
+from manyclass.features.tabular.raw import raw_width
+from manyclass.features.tabular.sparse import Sparse
+from manyclass.features.text.ngram_strings import strings_of
+from manyclass.utils.errors import shortened
 
 _ENDS = {
     "number": ("{} is high", "{} is low"),
@@ -31,17 +31,17 @@ class Probes(NamedTuple):
     reach: np.ndarray
 
 
-def probes_of(subject: Subject, is_plain: bool, n_words: int, may_quote: bool) -> tuple[Probes, sp.csr_array]:
+def probes_of(view: ModelView, is_plain: bool, n_words: int, may_quote: bool) -> tuple[Probes, sp.csr_array]:
     """The probes, and the average row: in a table's plain values, or in its features."""
-    if (features := subject.features) is None:
-        width = subject.model.n_features_in_
-        return _of_features([subject.feature_name(column) for column in range(width)]), sp.csr_array((1, width))
+    if (features := view.features) is None:
+        width = view.model.n_features_in_
+        return _of_features([view.feature_name(column) for column in range(width)]), sp.csr_array((1, width))
     n_texts, parts = sum(isinstance(encoder, Text) for encoder in features._encoders), []
     for encoder in features._encoders:
         if isinstance(encoder, Scaled):
             parts.append(_of_scaled(encoder, is_plain, features._number_weight))
         elif not may_quote or isinstance(encoder, Sequence | Embedded):  # no one k-mer or pixel tells a class
-            parts.append(_single([], plain_width(encoder) if is_plain else encoder.width, [], []))
+            parts.append(_single([], raw_width(encoder) if is_plain else encoder.width, [], []))
         elif isinstance(encoder, Text):
             parts.append(_of_words(encoder, n_words, f"{shortened(encoder.name)}: " * (n_texts > 1)))
         elif isinstance(encoder, Sparse):
@@ -66,7 +66,7 @@ def _of_features(names: list[str]) -> Probes:
 
 
 def _average(encoder: Encoder) -> np.ndarray:
-    values = np.full(plain_width(encoder), 0.0 if isinstance(encoder, Bag | Embedded) else _UNSEEN)
+    values = np.full(raw_width(encoder), 0.0 if isinstance(encoder, SparseEncoder | Embedded) else _UNSEEN)
     values[0] = encoder.mean if isinstance(encoder, Scaled) else values[0]
     return values
 
@@ -75,7 +75,7 @@ def _of_scaled(encoder: Scaled, is_plain: bool, weight: float) -> Probes:
     """A standard deviation up and down; then any flags, such as for a gap or a weekday."""
     ends = [end.format(shortened(encoder.name)) for end in _ENDS[encoder.type_name]]
     if is_plain:
-        return _single(ends, plain_width(encoder), [0, 0], [encoder.scale, -encoder.scale])
+        return _single(ends, raw_width(encoder), [0, 0], [encoder.scale, -encoder.scale])
     flags = [shortened(encoder.name) + name[len(encoder.name) :] for name in encoder.feature_names()[1:]]
     return _single(ends + flags, encoder.width, [0, *range(encoder.width)], [weight, -weight, *[weight] * len(flags)])
 

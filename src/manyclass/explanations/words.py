@@ -5,8 +5,8 @@ import re
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.features.text import TextFeatures
-from manyclass.features.tokens import words_of
+from manyclass.features.text.estimator import TextFeatures
+from manyclass.features.text.tokens import words_of
 
 # The tokeniser parts "don't" at the apostrophe. A rare letter in its place keeps the word whole.
 _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError
-from manyclass.core.inputs import LARGEST_VALUE, check_memory
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.errors import InputError
+from manyclass.utils.memory import check_memory
 
-MOST_TERMS = 1_000_000
-MOST_DEGREE = 20
+MAX_TERMS = 1_000_000
+MAX_DEGREE = 20
 
 
 def term_count(n_features: int, degree: int) -> int:
@@ -23,9 +24,9 @@ def expanded(matrix: Any, degree: int) -> Any:
         return matrix
     n_rows, n_features = matrix.shape
     width, remedy = term_count(n_features, degree), "Lower the degree, or use fewer features."
-    if width > MOST_TERMS:
+    if width > MAX_TERMS:
         raise InputError(
-            f"degree={degree} would turn {n_features:,} features into {width:,}; the limit is {MOST_TERMS:,}. {remedy}"
+            f"degree={degree} would turn {n_features:,} features into {width:,}; the limit is {MAX_TERMS:,}. {remedy}"
         )
     lengths = np.diff(matrix.indptr) if sp.issparse(matrix) else np.full(n_rows, n_features)
     cells = sum(term_count(length, degree) * int(count) for length, count in enumerate(np.bincount(lengths)) if count)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import InputError
 from manyclass.core.outcomes import Outcomes
 from manyclass.metrics.inputs import codes_in
 from manyclass.metrics.predictions import Predictions, checked_predictions
+from manyclass.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import scipy  # which imports each of its parts on first use
 import scipy.sparse as sp
 
 _BLOCK = 1000  # the most classes whose distances are held at once
-_MOST_RIVALS = 100  # among thousands, chance would be so slight that any one mistake joined two groups
-_MOST_ORDERED = 300  # the best order of the leaves takes cubic time
+_MAX_RIVALS = 100  # among thousands, chance would be so slight that any one mistake joined two groups
+_MAX_ORDERED = 300  # the best order of the leaves takes cubic time
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _ward(shares: sp.csr_array) -> np.ndarray:
 
     distances = scipy.spatial.distance.squareform(manhattan_distances(rows), checks=False)
     tree = scipy.cluster.hierarchy.linkage(distances, "ward")
-    return scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if shares.shape[0] <= _MOST_ORDERED else tree
+    return scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if shares.shape[0] <= _MAX_ORDERED else tree
 
 
 def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.ndarray:
@@ -104,7 +104,7 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
     ends = np.bincount(np.r_[links.row, links.col], np.tile(links.data, 2) / (2 * total), len(sizes))
     best = np.zeros(len(sizes))
     is_whole = np.ones(len(sizes), bool)
-    rivals = min(n_classes - 1, _MOST_RIVALS)
+    rivals = min(n_classes - 1, _MAX_RIVALS)
     for node, (left, right) in enumerate(children, n_classes):
         inside[node], ends[node] = inside[node] + inside[left] + inside[right], ends[left] + ends[right]
         together, apart = inside[node] - ends[node] * (sizes[node] - 1) / rivals, best[left] + best[right]

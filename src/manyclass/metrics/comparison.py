@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import bdtr, ndtri
 
-from manyclass.core.errors import InputError, counted, listed
 from manyclass.core.outcomes import Outcomes, macro_f1
 from manyclass.metrics.curves import CONFIDENCE
 from manyclass.metrics.predictions import Predictions, checked_predictions
+from manyclass.utils.errors import InputError, counted, listed
 
 _Z = float(ndtri(0.5 + CONFIDENCE / 2))
 

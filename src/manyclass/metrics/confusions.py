@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError, checked_most
-from manyclass.core.target import checked_labels
+from manyclass.core.targets.multiclass import checked_labels
 from manyclass.metrics.clusters import Clusters, cluster
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
 from manyclass.metrics.predictions import Predictions, checked_predictions
+from manyclass.utils.errors import InputError, checked_most
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manyclass.probability.decisions import ACCEPT, OUT_OF_SCOPE, Decisions
-from manyclass.probability.policy import Policy
+from manyclass.decision.decisions import ACCEPT, OUT_OF_SCOPE, Decisions
+from manyclass.decision.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Delivery:
 
     def add(self, true: np.ndarray, decisions: Decisions) -> None:
         """A code past the last class is an unknown label. Such a row is a mistake if accepted, and has no cost."""
-        wishes, is_known = self._policy.wishes, true < len(decisions.classes)
+        options, is_known = self._policy.options, true < len(decisions.classes)
         is_accepted, is_flagged = (decisions.decision == outcome for outcome in (ACCEPT, OUT_OF_SCOPE))
-        own, predicted = true[is_known], decisions._codes[is_known]
+        own, predicted = true[is_known], decisions.codes[is_known]
         found = {"accepted": is_accepted, "precision": self._policy.are_right(decisions, true)[is_accepted]}
         found |= {"false_alarms": is_flagged[is_known], "unknown_flagged": is_flagged[~is_known]}
         if decisions.in_set is not None:
@@ -35,31 +35,31 @@ class Delivery:
             self._covered += np.bincount(own, found["coverage"], len(self._seen))
             self._seen += np.bincount(own, minlength=len(self._seen))
         if decisions.expected_cost is not None:
-            cost = 1.0 * (own != predicted) if wishes.costs is None else wishes.costs[own, predicted]
+            cost = 1.0 * (own != predicted) if options.costs is None else options.costs[own, predicted]
             expected, is_priced = decisions.expected_cost[is_known], is_accepted[is_known]
-            if wishes.review_cost is not None:  # then all that is not accepted is reviewed, at that price
-                cost = np.where(is_priced, cost, wishes.review_cost[own])
-                expected = np.where(is_priced, expected, (decisions.probabilities @ wishes.review_cost)[is_known])
+            if options.review_cost is not None:  # then all that is not accepted is reviewed, at that price
+                cost = np.where(is_priced, cost, options.review_cost[own])
+                expected = np.where(is_priced, expected, (decisions.probabilities @ options.review_cost)[is_known])
                 is_priced = np.ones(len(own), bool)
             found |= {"cost": cost[is_priced], "expected_cost": expected[is_priced]}
         for name, values in found.items():
             self._sums[name] += values.sum(), len(values)
 
     def promises(self) -> dict[str, Promise]:
-        wishes, promised = self._policy.wishes, dict[str, float | None]()
-        if wishes.may_abstain:
-            share = None if wishes.min_precision is None else self._policy.expected_share
-            promised |= {"precision": wishes.min_precision, "accepted": share}
-        if wishes.set_coverage is not None:
-            promised |= {"coverage": wishes.set_coverage, "set_size": None}
-        if wishes.out_of_scope is not None:
-            promised |= {"false_alarms": wishes.out_of_scope, "unknown_flagged": None}
-        if wishes.has_costs:
+        options, promised = self._policy.options, dict[str, float | None]()
+        if options.may_abstain:
+            share = None if options.min_precision is None else self._policy.expected_share
+            promised |= {"precision": options.min_precision, "accepted": share}
+        if options.set_coverage is not None:
+            promised |= {"coverage": options.set_coverage, "set_size": None}
+        if options.out_of_scope is not None:
+            promised |= {"false_alarms": options.out_of_scope, "unknown_flagged": None}
+        if options.has_costs:
             promised["cost"] = self._mean("expected_cost")
         found = {name: Promise(value, self._mean(name), int(self._sums[name][1])) for name, value in promised.items()}
-        if wishes.set_kind == "per_class" and self._seen.any():
+        if options.set_kind == "per_class" and self._seen.any():
             mean = float(np.mean(self._covered[self._seen > 0] / self._seen[self._seen > 0]))
-            found["class_coverage"] = Promise(wishes.set_coverage, mean, int(self._seen.sum()))
+            found["class_coverage"] = Promise(options.set_coverage, mean, int(self._seen.sum()))
         return found
 
     def _mean(self, name: str) -> float | None:

@@ -8,63 +8,24 @@ from scipy.special import ndtr, stdtrit
 
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.state import Declaration, Declared, Value
+from manyclass.decision.estimate import Estimate
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
 
-_NAMES = {"accuracy": "an accuracy", "macro_f1": "a macro-F1", "micro_f1": "a micro-F1", "log_loss": "a log-loss"}
 
-
-class Estimate(Declared):
-    """The `value` of a `metric` that is expected on some kind of `rows`, and its 95% interval from `low` to `high`.
-
-    It `differs` if it is beyond noise from the estimate for rows like the held-out ones.
-    """
-
-    _declaration = Declaration(
-        "estimate",
-        1,
-        {"rows": Value(str), "metric": Value(str), "differs": Value(bool)}
-        | dict.fromkeys(("value", "low", "high"), Value(float)),
-    )
-
-    def __init__(self, rows: str, metric: str, outcomes: Outcomes | SetOutcomes, units: np.ndarray) -> None:
-        """Rows that share one of the `units` count as one trial."""
-        self.rows, self.metric, self.differs = rows, metric, False
-        self.value = float(getattr(outcomes, metric)())
-        units = np.unique(units, return_inverse=True)[1]
-        n_trials = _effective_size(np.bincount(units, outcomes.weights))
-        quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
-        variance = _variance(_influences(outcomes, metric), units)
-        if metric == "log_loss":
-            reach = float(quantile * variance**0.5)
-            self.low, self.high = max(self.value - reach, 0.0), self.value + reach
-            return
-        n_rows = min(
-            self.value * (1 - self.value) / (variance or np.inf) or n_trials, _effective_size(outcomes.weights)
-        )
-        low, high = wilson_interval(np.array(self.value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
-        # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
-        unseen = 1 - wilson_interval(np.array(1.0), np.array(n_trials), CONFIDENCE)[0]
-        self.low, self.high = min(float(low), float(self.value * (1 - unseen))), min(float(high), 1.0)
-
-    def __str__(self) -> str:
-        value, low, high = (
-            f"{own:.1%}" if self.metric == "accuracy" else f"{own:.3f}" for own in (self.value, self.low, self.high)
-        )
-        return f"{value} ({low} to {high}) on {self.rows}"
-
-    def __repr__(self) -> str:
-        return f"<{self.metric} {self}>"
-
-    def _is_consistent(self) -> bool:
-        return self.metric in _NAMES
-
-
-def expectation(estimates: list[Estimate]) -> str:
-    """One sentence with the first estimate, and any that differ from it."""
-    first, *others = estimates
-    buts = ", and ".join(str(own) for own in others if own.differs)
-    return f"Expect {_NAMES[first.metric]} of about {first}{', but ' * bool(buts)}{buts}."
+def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, units: np.ndarray) -> Estimate:
+    """The `metric` of these `outcomes`, with its interval. Rows that share one of the `units` count as one trial."""
+    value, units = float(getattr(outcomes, metric)()), np.unique(units, return_inverse=True)[1]
+    n_trials = _effective_size(np.bincount(units, outcomes.weights))
+    quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
+    variance = _variance(_influences(outcomes, metric), units)
+    if metric == "log_loss":
+        reach = float(quantile * variance**0.5)
+        return Estimate(rows, metric, value, max(value - reach, 0.0), value + reach)
+    n_rows = min(value * (1 - value) / (variance or np.inf) or n_trials, _effective_size(outcomes.weights))
+    low, high = wilson_interval(np.array(value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
+    # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
+    unseen = 1 - wilson_interval(np.array(1.0), np.array(n_trials), CONFIDENCE)[0]
+    return Estimate(rows, metric, value, min(float(low), float(value * (1 - unseen))), min(float(high), 1.0))
 
 
 class Change(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.core.errors import InputError, check_known
-from manyclass.core.inputs import sample_weights
 from manyclass.core.outcomes import Outcomes
-from manyclass.core.target import checked_labels, column_classes
+from manyclass.core.targets.multiclass import checked_labels, column_classes
+from manyclass.core.validation import sample_weights
+from manyclass.utils.errors import InputError, check_known
 
 
 class Output(NamedTuple):

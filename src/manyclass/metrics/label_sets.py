@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.errors import InputError
-from manyclass.core.inputs import sample_weights
-from manyclass.core.label_sets import LISTS, SINGLE, LabelSets
 from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1, micro_f1
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.core.target import checked_labels
+from manyclass.core.targets.multiclass import checked_labels
+from manyclass.core.targets.multilabel import LISTS, SINGLE, MultilabelTarget
+from manyclass.core.validation import sample_weights
+from manyclass.decision.label_thresholds import LabelThresholds
+from manyclass.decision.ranking import top_classes
 from manyclass.metrics.class_tally import ClassTally
 from manyclass.metrics.evaluation import ClassResult, class_results
 from manyclass.metrics.inputs import codes_in
-from manyclass.probability.label_thresholds import LabelThresholds
-from manyclass.probability.ranking import top_classes
+from manyclass.utils.errors import InputError
 
 _BLOCK_CELLS = 2**20
 RANKS = 5
@@ -76,7 +76,7 @@ def evaluate_sets(
     shares = np.asarray(probabilities, np.float64)
     if shares.ndim != 2 or not shares.size or not ((shares >= 0) & (shares <= 1)).all():
         raise InputError("probabilities must be rows by labels, each from 0 to 1. Give the output of predict_proba.")
-    names = LabelSets.from_labels(y, len(shares)).classes if classes is None else checked_labels(classes)
+    names = MultilabelTarget.from_labels(y, len(shares)).classes if classes is None else checked_labels(classes)
     code_of = {name: code for code, name in enumerate(names.tolist())}
     if not len(code_of) == len(names) == shares.shape[1]:
         raise InputError(f"There are columns for {shares.shape[1]} labels. Give `classes` a different one for each.")
@@ -90,7 +90,7 @@ def evaluate_sets(
 
 def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
     """Rows by the labels in `code_of`, which learns of any others. Unnamed columns of an indicator go by position."""
-    sets = LabelSets.from_labels(y, n_rows)
+    sets = MultilabelTarget.from_labels(y, n_rows)
     if sets.form not in (LISTS, SINGLE) and not hasattr(y, "columns"):
         if sets.n_classes != len(code_of):
             raise InputError(f"y has {sets.n_classes} columns, but there are {len(code_of)} labels. Give one for each.")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import check_count
 from manyclass.core.outcomes import CALIBRATION_BINS, bin_of
 from manyclass.metrics.inputs import checked_probabilities, checked_scores
+from manyclass.utils.errors import check_count
 
 
 def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.errors import InputError
-from manyclass.core.inputs import sample_weights
-from manyclass.core.target import checked_labels
-from manyclass.core.taxonomy import Path, Taxonomy
+from manyclass.core.targets.multiclass import checked_labels
+from manyclass.core.targets.taxonomy import Path, Taxonomy
+from manyclass.core.validation import sample_weights
+from manyclass.utils.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.rows import as_dense
-from manyclass.core.errors import InputError, listed
-from manyclass.core.inputs import sample_weights
+from manyclass.compute.sparse import as_dense
 from manyclass.core.outcomes import LIKELY, Outcomes
-from manyclass.core.target import checked_labels, column_classes
+from manyclass.core.targets.multiclass import checked_labels, column_classes
+from manyclass.core.validation import sample_weights
 from manyclass.metrics.inputs import check_finite, check_probabilities, check_shape, codes_in
+from manyclass.utils.errors import InputError, listed
 
 _BLOCK_CELLS = 2**20
 

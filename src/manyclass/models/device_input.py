@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from manyclass.compute.tensors import is_tensor
-from manyclass.core.devices import checked_device
-from manyclass.core.inputs import LARGEST_VALUE, feature_matrix
+from manyclass.core.validation import feature_matrix
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.devices import checked_device
+from manyclass.utils.tensors import is_tensor
 
 
 def stays_on_device(estimator: Any, X: Any) -> bool:

@@ -7,15 +7,16 @@ import scipy.sparse as sp
 
 from manyclass.compute.lanes import aligned_zeros, padded
 from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import SparseRows, as_dense, sparse_rows
-from manyclass.core.errors import InputError
-from manyclass.core.target import Target, checked_labels
-from manyclass.solvers.choice import suits_sparse
+from manyclass.compute.rows import SparseRows, sparse_rows
+from manyclass.compute.sparse import as_dense
+from manyclass.core.targets.multiclass import Target, checked_labels
+from manyclass.solvers.linear.dispatch import suits_sparse
+from manyclass.utils.errors import InputError
 
 _NO_CLASS = -1e30
 
 
-class Batch(NamedTuple):
+class StreamBatch(NamedTuple):
     """Column j of `rows` is feature `features[j]`. The last feature is a constant, which serves as the intercept."""
 
     rows: SparseRows
@@ -31,15 +32,15 @@ class Batch(NamedTuple):
         state[slice(None) if len(self.features) == len(state) else self.features] = part[:, : state.shape[1]]
 
 
-def batch_of(matrix: Any, centre: np.ndarray | None, constant: float) -> Batch:
+def batch_of(matrix: Any, centre: np.ndarray | None, constant: float) -> StreamBatch:
     n_rows, width = matrix.shape
     if centre is not None:
         matrix = as_dense(matrix) - centre
     if not sp.issparse(matrix):
         cells = np.full((n_rows, width + 1), constant, np.float32)
         cells[:, :width] = matrix
-        return Batch(sparse_rows(cells), np.arange(width + 1))
-    return Batch(*on_own_columns(sparse_rows(matrix), width, constant))
+        return StreamBatch(sparse_rows(cells), np.arange(width + 1))
+    return StreamBatch(*on_own_columns(sparse_rows(matrix), width, constant))
 
 
 def first_centre(matrix: Any, weights: np.ndarray, fit_intercept: bool) -> np.ndarray | None:

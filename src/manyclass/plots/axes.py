@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from manyclass.core.errors import shortened
+from manyclass.utils.errors import shortened
 
 _LONGEST_NAME, _LONGEST_TICK = 40, 28
 _WIDE = 1.6  # times the width of a small letter

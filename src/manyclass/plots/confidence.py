@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from manyclass.core.errors import InputError
 from manyclass.core.outcomes import CALIBRATION_BINS
+from manyclass.decision.acceptance import Cuts
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.inputs import checked_probabilities
 from manyclass.plots.axes import add_legend, axes_for, shown
-from manyclass.probability.acceptance import Cuts
+from manyclass.utils.errors import InputError
 
 
 def reliability(

@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from manyclass.metrics.confusions import Confusion
 from manyclass.plots.axes import axes_for, name_ticks
 
-_MOST_NAMED, _MOST_NUMBERED, _MOST_PIXELS = 80, 22, 300
+_MAX_NAMED, _MAX_NUMBERED, _MAX_PIXELS = 80, 22, 300
 _RIGHT = LinearSegmentedColormap.from_list("right", ["#d6e8f3", "#0072b2"])
 _MISTAKEN = LinearSegmentedColormap.from_list("mistaken", ["#fbe9dc", "#d55e00"])
 
@@ -41,7 +41,7 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
     values = 100 * cells.data / totals[order][cells.row] if shares else cells.data
     title, inches = "Confusion matrix" + ", in percent of each class" * shares, _inches(size)
     ax = axes_for(ax, "predicted", "true", title, (inches + 1, inches))
-    pixels = min(size, _MOST_PIXELS)
+    pixels = min(size, _MAX_PIXELS)
     for chosen, colours, power in ((cells.row == cells.col, _RIGHT, 1), (cells.row != cells.col, _MISTAKEN, 0.6)):
         if not chosen.any():
             continue
@@ -51,16 +51,16 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
         drawn = ax.imshow(image, colours, norm, interpolation="nearest", extent=(0, size, size, 0))
         if colours is _MISTAKEN:
             ax.figure.colorbar(drawn, ax=ax, shrink=0.7, label="percent mistaken" if shares else "rows mistaken")
-        if size <= _MOST_NUMBERED:
+        if size <= _MAX_NUMBERED:
             for row, column, value in zip(*places, values[chosen], strict=True):
                 text = f"{value:.3g}" if value < 100 and not shares else f"{value:.0f}"
                 style: Any = {"color": "white" if norm(value) > 0.7 else "black", "fontsize": min(130 / size, 10)}
                 ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", **style)
     for stop, count in zip(np.cumsum([len(group) for group in groups]), map(len, groups), strict=True):
-        if count > max(1, size / _MOST_PIXELS):
+        if count > max(1, size / _MAX_PIXELS):
             ax.add_patch(Rectangle((stop - count, stop - count), count, count, fill=False, color="grey", linewidth=0.8))
     ax.grid(False)
-    if size <= _MOST_NAMED:
+    if size <= _MAX_NAMED:
         names = [confusion.classes[code] for code in order]
         name_ticks(ax.xaxis, np.arange(size) + 0.5, names, rotation=90 * any(len(str(name)) > 2 for name in names))
         name_ticks(ax.yaxis, np.arange(size) + 0.5, names)
@@ -109,13 +109,13 @@ def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -
         yticks=[],
     )
     ax.grid(False)
-    if size <= _MOST_NAMED:
+    if size <= _MAX_NAMED:
         name_ticks(ax.yaxis, np.arange(size), [confusion.classes[code] for code in order])
     return ax
 
 
 def _inches(n_classes: int) -> float:
-    return 5.5 + 0.08 * n_classes if n_classes <= _MOST_NAMED else 8
+    return 5.5 + 0.08 * n_classes if n_classes <= _MAX_NAMED else 8
 
 
 def _as_confusion(confusion: Any, classes: Any) -> Confusion:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from manyclass.core.errors import InputError, check_known
-from manyclass.models.path import RegularizationPath
+from manyclass.models.linear.path import RegularizationPath
 from manyclass.plots.axes import add_legend, axes_for, shown
+from manyclass.utils.errors import InputError, check_known
 
-_MOST_NAMED, _MOST_DRAWN = 8, 200
+_MAX_NAMED, _MAX_DRAWN = 8, 200
 
 
 def regularization_path(
@@ -47,11 +47,11 @@ def regularization_path(
         own = np.linalg.norm(fit.coef_, axis=0) if label is None else coef[classes.index(label)]
         row[np.searchsorted(used, features)] = own
     sizes = np.abs(weights).sum(axis=0)
-    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_DRAWN, np.count_nonzero(sizes))]
+    largest = np.argsort(-sizes, kind="stable")[: min(_MAX_DRAWN, np.count_nonzero(sizes))]
     y_label = "length of the weights" if label is None else f"weight for {shown(label)}"
     ax = axes_for(ax, "C", y_label, "Regularisation path")
     for rank, at in enumerate(largest.tolist()):
-        if rank < _MOST_NAMED:
+        if rank < _MAX_NAMED:
             name = shown(names[used[at]]) if len(names) == width else f"x{used[at]}"
             ax.plot(path.Cs, weights[:, at], marker="o" * (len(path) == 1), label=name)
         else:

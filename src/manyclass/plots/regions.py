@@ -10,16 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from sklearn.decomposition import PCA
 
-from manyclass.core.errors import InputError, quoted, suggestion
-from manyclass.core.target import checked_labels
-from manyclass.features.frames import table_of
-from manyclass.features.table_input import Column
+from manyclass.core.targets.multiclass import checked_labels
+from manyclass.data.frames import table_of
+from manyclass.data.table import Column
 from manyclass.plots.axes import add_legend, axes_for, plain, shown
+from manyclass.utils.errors import InputError, quoted, suggestion
 
 # Okabe and Ito's colours. Seven of them and five shapes give 35 classes a look of their own.
 _COLOURS = to_rgba_array(["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"])
 _SHAPES = "o^sDv"
-_STEPS, _MOST_POINTS, _MOST_NAMED = 200, 2000, 14
+_STEPS, _MAX_POINTS, _MAX_NAMED = 200, 2000, 14
 
 
 class _Plane(NamedTuple):
@@ -77,9 +77,9 @@ def decision_regions(
     image = _COLOURS[regions % len(_COLOURS)] * [1, 1, 1, 0.2]
     image[:-1, :-1][(regions[:-1, :-1] != regions[1:, :-1]) | (regions[:-1, :-1] != regions[:-1, 1:])] = 0, 0, 0, 0.3
     ax.imshow(image, origin="lower", extent=(left, right, bottom, top), aspect="auto")
-    drawn = np.random.default_rng(0).permutation(len(labels))[:_MOST_POINTS]
+    drawn = np.random.default_rng(0).permutation(len(labels))[:_MAX_POINTS]
     codes = np.array([code_of[label] for label in labels[drawn].tolist()])
-    is_named, names = len(code_of) <= _MOST_NAMED, list(code_of)
+    is_named, names = len(code_of) <= _MAX_NAMED, list(code_of)
     looks = codes if is_named else codes % (len(_COLOURS) * len(_SHAPES))
     for look in range(len(code_of)) if is_named else np.unique(looks).tolist():
         style: Any = {

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from scipy.stats import rankdata
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from manyclass.core.errors import InputError, check_known
+from manyclass.calibration.densities import SHAPES, fit_density, log_density
 from manyclass.metrics.inputs import Output, checked_scores
 from manyclass.plots.axes import add_legend, axes_for, shown
-from manyclass.probability.densities import SHAPES, fit_density, log_density
+from manyclass.utils.errors import InputError, check_known
 
-_MOST_CURVES = 8
+_MAX_CURVES = 8
 
 
 def roc(
@@ -137,7 +137,7 @@ def _chosen_columns(output: Output, labels: Sequence[Any] | None) -> list[int]:
             ranks = rankdata(output.values[rows, column])[output.true[rows] == column]
             return float(ranks.mean() - (len(ranks) + 1) / 2) / (rows.sum() - len(ranks))
 
-        columns = sorted(np.flatnonzero(is_drawable).tolist(), key=area)[:_MOST_CURVES]
+        columns = sorted(np.flatnonzero(is_drawable).tolist(), key=area)[:_MAX_CURVES]
     if not columns or not is_drawable[columns].all():
         raise InputError("A class needs rows of its own, and rows of others, to be drawn. Choose one that has both.")
     return columns

@@ -13,12 +13,12 @@ from manyclass.report.examples import Examples, content_data
 from manyclass.report.layout import Layout
 from manyclass.report.rendering import render
 
-_MOST_CLASSES = 2**20
+_MAX_CLASSES = 2**20
 
 
 def changes(first: Outcomes, second: Outcomes, is_changed: np.ndarray) -> Outcomes:
     """What `Examples` chooses by: only the rows whose prediction changed, in a cell for each pair of predictions."""
-    pairs = (1 + first.predicted) * _MOST_CLASSES + second.predicted
+    pairs = (1 + first.predicted) * _MAX_CLASSES + second.predicted
     return replace(first, predicted=pairs, true_probability=first.confidence, weights=is_changed.astype(np.float64))
 
 

@@ -5,23 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.compute import progress
-from manyclass.compute.threads import run_all, using_threads
-from manyclass.core.errors import shortened
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.images import is_blank
-from manyclass.features.pictures import opening_pictures
-from manyclass.features.table_input import Column, Table
+from manyclass.data.image_io import opening_pictures
+from manyclass.data.table import Column, Table
+from manyclass.features.embeddings.images import is_blank
 from manyclass.metrics.auditing import disputed
 from manyclass.report.rendering import as_json
 from manyclass.report.thumbnails import caption, picture_column, thumbnail
+from manyclass.utils import progress
+from manyclass.utils.errors import shortened
+from manyclass.utils.threads import run_all, using_threads
 
-MOST_SUSPECTS = 100
-_MOST_ROWS, _MOST_A_CELL, _MOST_BYTES = 20_000, 40, 2_200_000
+MAX_SUSPECTS = 100
+_MAX_ROWS, _MAX_A_CELL, _MAX_BYTES = 20_000, 40, 2_200_000
 _BYTES_BESIDE_TEXT = 24
-_MOST_PICTURES = 1000  # of about 3 kB
+_MAX_PICTURES = 1000  # of about 3 kB
 _MISTAKES_A_HIT = 4  # mistakes teach more, so they get more of the room
-_LONGEST, _MOST_COLUMNS = 400, 30
+_LONGEST, _MAX_COLUMNS = 400, 30
 
 
 class Example(NamedTuple):
@@ -59,7 +59,7 @@ class Examples:
     def chosen(self) -> list[Example]:
         """The most wanted first, as many as a page has room for."""
         sizes = [_BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace")) for row in self._kept]
-        return with_thumbnails(self._kept[: np.searchsorted(np.cumsum(sizes), _MOST_BYTES)])
+        return with_thumbnails(self._kept[: np.searchsorted(np.cumsum(sizes), _MAX_BYTES)])
 
 
 def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> list[Example]:
@@ -80,13 +80,13 @@ def with_thumbnails(rows: list[Example]) -> list[Example]:
         return rows
     progress.report("Making thumbnails")
     with using_threads(None), opening_pictures():
-        made = run_all(lambda row: None if row.picture is None else thumbnail(row.picture), rows[:_MOST_PICTURES])
+        made = run_all(lambda row: None if row.picture is None else thumbnail(row.picture), rows[:_MAX_PICTURES])
     return [row._replace(picture=own) for row, own in zip(rows, made, strict=False)]
 
 
 def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
     """Suspects, and then the cells in turn, the fuller first. Within a cell, the rows that the model was surest of."""
-    suspects = disputed(outcomes)[:MOST_SUSPECTS]
+    suspects = disputed(outcomes)[:MAX_SUSPECTS]
     if not for_cells:
         return suspects
     rows = np.flatnonzero(outcomes.weights)
@@ -96,7 +96,7 @@ def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
     starts, stops = (np.searchsorted(cells, cells, side) for side in ("left", "right"))
     ranks = np.arange(len(rows)) - starts
     turns = np.where(outcomes.correct[rows], _MISTAKES_A_HIT * ranks + 0.5, ranks)
-    wanted = rows[np.lexsort((starts - stops, turns))[: min(_MOST_ROWS, (turns < _MOST_A_CELL).sum())]]
+    wanted = rows[np.lexsort((starts - stops, turns))[: min(_MAX_ROWS, (turns < _MAX_A_CELL).sum())]]
     return np.r_[suspects, wanted[~np.isin(wanted, suspects)]]
 
 
@@ -104,7 +104,7 @@ def _texts(table: Table) -> list[str]:
     """A lone column as it is; otherwise each filled cell after its column's name."""
     if len(table.columns) == 1:
         return [_tidy(cell, _LONGEST) for cell in table.columns[0].strings()]
-    columns, lines = table.columns[:_MOST_COLUMNS], []
+    columns, lines = table.columns[:_MAX_COLUMNS], []
     names = [_isolated(_tidy(column.name, 30)) for column in columns]
     more = " ..." * (len(table.columns) > len(columns))
     for cells in zip(*(column.strings() for column in columns), strict=True):

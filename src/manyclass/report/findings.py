@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.core.outcomes import Outcomes
+from manyclass.decision.acceptance import Cuts
+from manyclass.decision.estimate import Estimate
 from manyclass.metrics.confusions import ConfusedPair, HardClass
 from manyclass.metrics.curves import CONFIDENCE
-from manyclass.metrics.estimates import Estimate
+from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.predictions import Predictions
-from manyclass.probability.acceptance import Cuts
 
 SURE = 0.8
-MOST_FIXES = 3
+MAX_FIXES = 3
 _PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.7)
-_MOST_LEVELS = 4
-_LEAST_ROWS = 3  # fewer mistakes are no pattern
+_MAX_LEVELS = 4
+_MIN_ROWS = 3  # fewer mistakes are no pattern
 _MISCALIBRATED = 0.05
 
 
@@ -45,7 +46,7 @@ class Fix(NamedTuple):
 def standing_of(outcomes: Outcomes, estimate: Estimate | None = None) -> Standing:
     """A model's own `estimate` on these rows knows which of them depend on each other."""
     if estimate is None or estimate.metric != "accuracy" or not np.isclose(estimate.value, outcomes.accuracy()):
-        estimate = Estimate("", "accuracy", outcomes, np.arange(len(outcomes.true)))
+        estimate = estimate_metric("", "accuracy", outcomes, np.arange(len(outcomes.true)))
     totals = np.bincount(outcomes.true, outcomes.weights)
     return Standing(estimate.value, estimate.low, estimate.high, totals.max() / totals.sum(), int(totals.argmax()))
 
@@ -58,7 +59,7 @@ def levels_of(cuts: Cuts) -> list[Level]:
             levels.append(Level(precision, float(cuts.weights[cut] / cuts.weights[-1])))
             if levels[-1].share == 1:
                 break
-    return levels[:_MOST_LEVELS]
+    return levels[:_MAX_LEVELS]
 
 
 def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[HardClass]) -> list[Fix]:
@@ -81,6 +82,6 @@ def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[
         excess = np.average(outcomes.confidence, weights=outcomes.weights) - outcomes.accuracy()
         if abs(excess) > max(_MISCALIBRATED, 1.5 / np.count_nonzero(outcomes.weights) ** 0.5):
             fixes.append(Fix("calibration", abs(excess), excess))
-    least = (_LEAST_ROWS - 0.5) / np.count_nonzero(outcomes.weights)
+    least = (_MIN_ROWS - 0.5) / np.count_nonzero(outcomes.weights)
     fixes = [fix for fix in fixes if fix.reach > least or fix.kind in ("unknown", "labels")]
-    return sorted(fixes, key=lambda fix: -fix.reach)[:MOST_FIXES]
+    return sorted(fixes, key=lambda fix: -fix.reach)[:MAX_FIXES]

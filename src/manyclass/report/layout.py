@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.features.table_input import spelled
+from manyclass.data.table import format_cell
 from manyclass.metrics.confusions import Confusion
 
-_MOST_CELLS, _MOST_GROUPS = 100_000, 50
+_MAX_CELLS, _MAX_GROUPS = 100_000, 50
 _ROOM_FOR_NAMES = 80
 
 
@@ -30,7 +30,7 @@ class Layout:
         members = [kept for group in confusion._clustered[1] if len(kept := group[is_used[group]])]
         self.codes, self.places = np.concatenate(members), np.full(len(is_used), -1)
         self.places[self.codes] = np.arange(len(self.codes))
-        self.names = [spelled(confusion.classes[code]) for code in self.codes.tolist()]
+        self.names = [format_cell(confusion.classes[code]) for code in self.codes.tolist()]
         self.place_of = {confusion.classes[code]: place for place, code in enumerate(self.codes.tolist())}
         self.sizes = np.array([len(group) for group in members])
         self.groups = self._worst_groups(self.arranged(confusion._mistakes))
@@ -43,7 +43,7 @@ class Layout:
         of_class = np.bincount(np.r_[cells.row, cells.col], np.tile(inside, 2), len(self.codes))
         totals = np.bincount(group_of[cells.row], inside, len(self.sizes))
         order, groups = np.argsort(-totals / self.sizes, kind="stable"), []
-        for at in order[: min(_MOST_GROUPS, np.count_nonzero(totals))].tolist():
+        for at in order[: min(_MAX_GROUPS, np.count_nonzero(totals))].tolist():
             start, size = int(starts[at]), int(self.sizes[at])
             worst = np.argsort(-of_class[start : start + size], kind="stable")
             named = _first_few([self.names[start + place] for place in worst])
@@ -56,7 +56,7 @@ class Layout:
     def matrix_data(self, counts: sp.csr_array, totals: np.ndarray) -> dict[str, Any]:
         """For the page's script. Of too many cells, the emptiest are left out."""
         cells = self.arranged(counts)
-        kept = np.sort(np.argsort(-np.abs(cells.data), kind="stable")[: min(_MOST_CELLS, np.count_nonzero(cells.data))])
+        kept = np.sort(np.argsort(-np.abs(cells.data), kind="stable")[: min(_MAX_CELLS, np.count_nonzero(cells.data))])
         return {
             "sizes": self.sizes.tolist(),
             "totals": compact(totals[self.codes]),

@@ -8,23 +8,23 @@ import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.outcomes import CALIBRATION_BINS, LIKELY, Outcomes, bin_of
-from manyclass.explanations.importance import important_columns
-from manyclass.explanations.subject import Subject
-from manyclass.features.table_input import spelled
+from manyclass.data.table import format_cell
+from manyclass.decision.acceptance import Cuts
+from manyclass.decision.options import DecisionOptions
+from manyclass.decision.policy import Policy
+from manyclass.explanations.model_view import ModelView
+from manyclass.explanations.top_features import important_columns
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import Confusion, HardClass
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.paths import PathTally
 from manyclass.metrics.predictions import Predictions
-from manyclass.probability.acceptance import Cuts
-from manyclass.probability.policy import Policy
-from manyclass.probability.wishes import Wishes
 from manyclass.report import findings
-from manyclass.report.examples import MOST_SUSPECTS, Example, Examples, content_data
+from manyclass.report.examples import MAX_SUSPECTS, Example, Examples, content_data
 from manyclass.report.layout import Layout, compact
 from manyclass.report.rendering import render
 
-_MOST_PAIRS, _MOST_TELLING, _MAX_COLUMNS = 15, 6, 20
+_MAX_PAIRS, _MAX_TELLING, _MAX_COLUMNS = 15, 6, 20
 _CLASS_BINS = round(1 / LIKELY)
 
 
@@ -41,7 +41,7 @@ def model_page(
     outcomes, confusion = predictions.outcomes, Confusion._of(predictions)
     layout, hardest, rows = Layout(confusion), confusion.hardest(), examples.chosen()
     known = set(predictions.names[: predictions.n_classes])
-    pairs = [pair for pair in confusion.pairs(4 * _MOST_PAIRS) if {pair.first, pair.second} <= known][:_MOST_PAIRS]
+    pairs = [pair for pair in confusion.pairs(4 * _MAX_PAIRS) if {pair.first, pair.second} <= known][:_MAX_PAIRS]
     shown = outcomes.take(np.array([row.place for row in rows], np.intp))
     data: dict[str, Any] = {
         "names": layout.names,
@@ -60,7 +60,7 @@ def model_page(
         "outcomes": outcomes,
         "pairs": pairs,
         "model": model,
-        "importances": model and important_columns(Subject(model.estimator_, model.features_), _MAX_COLUMNS),
+        "importances": model and important_columns(ModelView(model.estimator_, model.features_), _MAX_COLUMNS),
         "levels": None,
         "are_held_out": are_held_out,
         "structure": structure or _of_tree(predictions, model),
@@ -73,10 +73,10 @@ def model_page(
             "acceptance": _acceptance_data(cuts),
         }
         data["classes"]["bins"] = _class_bins(predictions, layout)
-        worst = disputed(shown)[:MOST_SUSPECTS]
+        worst = disputed(shown)[:MAX_SUSPECTS]
         if are_held_out and model is not None and (evidence := model._evidence) is not None:
             # Copies and groups are no independent evidence, and only the model knows which rows are those.
-            cuts = Policy(Wishes(), model.classes_, evidence, []).cuts(*evidence.summaries)
+            cuts = Policy(DecisionOptions(), model.classes_, evidence, []).cuts(*evidence.summaries)
         context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
     data |= search_data(model and model._leaderboard)
@@ -87,7 +87,7 @@ def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str
     if model is None or model._paths is None:
         return {}
     tally, outcomes = PathTally(), predictions.outcomes
-    paths = [model._paths.taxonomy.path_of(spelled(name)) for name in predictions.names]
+    paths = [model._paths.taxonomy.path_of(format_cell(name)) for name in predictions.names]
     for true, predicted, weight in zip(outcomes.true, outcomes.predicted, outcomes.weights.tolist(), strict=True):
         tally.add(paths[true], paths[predicted], weight)
     return asdict(tally.result())
@@ -96,7 +96,7 @@ def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str
 def search_data(board: Any) -> dict[str, Any]:
     if board is None:
         return {}
-    return {"search": {name: np.asarray(getattr(board, name)).tolist() for name in board._declaration.fields}}
+    return {"search": {name: np.asarray(getattr(board, name)).tolist() for name in board.schema.fields}}
 
 
 def class_data(
@@ -111,10 +111,10 @@ def class_data(
     data["rival"] = [layout.place_of.get(result.mistaken_for) for result in hardest]
     if model is not None:
         telling = dict(
-            zip(map(spelled, model.classes_.tolist()), model._telling(_MOST_TELLING, may_quote), strict=True)
+            zip(map(format_cell, model.classes_.tolist()), model._telling(_MAX_TELLING, may_quote), strict=True)
         )
         if any(telling.values()):
-            data["telling"] = [telling.get(spelled(result.label), []) for result in hardest]
+            data["telling"] = [telling.get(format_cell(result.label), []) for result in hardest]
     return data
 
 

@@ -14,9 +14,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from manyclass.core.errors import counted
-from manyclass.features.table_input import spelled
-from manyclass.metrics.estimates import expectation
+from manyclass.data.table import format_cell
+from manyclass.decision.estimate import expectation
+from manyclass.utils.errors import counted
 
 _SCRIPTS = ("elements", "charts", "matrix", "panel", "table", "classes", "confidence", "search", "page")
 
@@ -41,7 +41,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "percent": percent,
         "counted": counted,
-        "spelled": spelled,
+        "spelled": format_cell,
         "amount": lambda weight: f"{weight:,.0f}" if weight >= 100 or weight == int(weight) else f"{weight:.3g}",
         "points": lambda share: f"{100 * share:+.2f}".replace("-", "−"),
     }

@@ -11,17 +11,17 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.compute.atomic import replacing
-from manyclass.core.errors import InputError
 from manyclass.core.outcomes import Outcomes
-from manyclass.features.frames import table_of
-from manyclass.features.table_input import Table
+from manyclass.data.frames import table_of
+from manyclass.data.table import Table
 from manyclass.metrics.comparison import Comparison
 from manyclass.metrics.predictions import checked_predictions
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
 from manyclass.report.thumbnails import read_by
+from manyclass.utils.atomic import replacing
+from manyclass.utils.errors import InputError
 
 _TITLE = "Classification report"
 

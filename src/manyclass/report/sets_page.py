@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto.label_sets import AutoLabelSets
-from manyclass.core.errors import InputError
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.features.table_input import Table
+from manyclass.data.table import Table
 from manyclass.metrics.confusions import Confusion
 from manyclass.metrics.label_sets import paired
 from manyclass.metrics.predictions import Predictions
 from manyclass.report.examples import Examples
-from manyclass.report.findings import MOST_FIXES
+from manyclass.report.findings import MAX_FIXES
 from manyclass.report.layout import Layout
 from manyclass.report.model_page import class_data, reliability_data, row_data, search_data
 from manyclass.report.rendering import render
+from manyclass.utils.errors import InputError
 
 _NOTHING = "(no label)"
 
@@ -55,7 +55,7 @@ def sets_page(
     }
     actual, predicted, hits = outcomes.class_totals()
     mistakes = actual + predicted - 2 * hits
-    worst = [code for code in np.argsort(-mistakes, kind="stable")[:MOST_FIXES].tolist() if mistakes[code] > 1e-9]
+    worst = [code for code in np.argsort(-mistakes, kind="stable")[:MAX_FIXES].tolist() if mistakes[code] > 1e-9]
     context = {
         "outcomes": outcomes,
         "n_labels": len(hardest),

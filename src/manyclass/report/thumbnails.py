@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.features.embedded import IMAGE, holds_pictures
-from manyclass.features.pictures import ImagePath, Unreadable, upright
-from manyclass.features.table import TableFeatures
-from manyclass.features.table_input import Column, Table, spelled
+from manyclass.data.image_io import ImagePath, Unreadable, load_image
+from manyclass.data.table import Column, Table, format_cell
+from manyclass.features.embeddings.encoders import IMAGE, holds_pictures
+from manyclass.features.tabular.estimator import TableFeatures
 
 _SIDE = 96
 
@@ -33,13 +33,13 @@ def read_by(features: TableFeatures, table: Table) -> Table:
 
 def caption(cell: Any) -> str:
     """A page is passed on, so it tells only a file's name and its folder's."""
-    return "/".join(PurePath(spelled(cell)).parts[-2:]) if isinstance(cell, str | PurePath) else ""
+    return "/".join(PurePath(format_cell(cell)).parts[-2:]) if isinstance(cell, str | PurePath) else ""
 
 
 def thumbnail(cell: Any) -> str | None:
     """As a data address. None of the file's own bytes or tags get into it."""
     try:
-        image = upright(cell, _SIDE)
+        image = load_image(cell, _SIDE)
     except Unreadable:
         return None
     image.thumbnail((_SIDE, _SIDE))

@@ -1,31 +1,20 @@
 """A Gaussian for each class, with one covariance for all or one each, by maximum likelihood."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
+from manyclass.compute.distance.points import tidy
+from manyclass.compute.gaussians import Gaussians
 from manyclass.compute.moments import class_moments
-from manyclass.compute.points import tidy
-from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import checkpoint, pieces, run_all
+from manyclass.compute.sparse import as_dense
+from manyclass.utils.threads import checkpoint, pieces, run_all
 
 _FLOOR = 1e-9  # of a column's variance over all classes
 _BLOCK_CELLS = 2**20
-
-
-class Gaussians(NamedTuple):
-    """With z = x - centre, class k's log-density is, up to a term that all share,
-
-    `z' factors[0][:, k] + offsets[k]` for a shared covariance, or `offsets[k] - |(z - means[k])' factors[k]|^2 / 2`.
-    """
-
-    centre: np.ndarray
-    means: np.ndarray
-    factors: np.ndarray
-    offsets: np.ndarray
 
 
 def fit_gaussians(
@@ -71,18 +60,3 @@ def _root(covariance: np.ndarray, shrinkage: float, floors: np.ndarray) -> np.nd
     ridge = np.where(np.isfinite(floors), shrinkage * covariance.diagonal().mean() + floors, 1)
     # A small class can spread far more than all rows do, and its floor must outweigh its own rounding.
     return cholesky((1 - shrinkage) * covariance + np.diag(ridge + 1e-12 * covariance.diagonal()), check_finite=False)
-
-
-def log_densities(fit: Gaussians, matrix: Any) -> np.ndarray:
-    def scored(start: int) -> np.ndarray:
-        rows = as_dense(matrix[start : start + step]) - fit.centre
-        if len(fit.factors) == 1:
-            return rows @ fit.factors[0] + fit.offsets
-        distances = np.empty((len(fit.means), len(rows)))
-        for code in pieces(len(fit.means), 1):
-            whitened = (rows - fit.means[code]) @ fit.factors[code]
-            distances[code] = np.einsum("ij,ij->i", whitened, whitened)
-        return fit.offsets - 0.5 * (distances - distances.min(axis=0)).T
-
-    step = max(64, _BLOCK_CELLS // 4 // len(fit.centre))
-    return np.vstack(run_all(scored, range(0, matrix.shape[0], step)))

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.compute.memory import bounded_room
-from manyclass.compute.tensors import library_of
-from manyclass.solvers.losses import Inner
-from manyclass.solvers.metric import Metric
+from manyclass.solvers.linear.losses import Inner
+from manyclass.solvers.linear.primal.preconditioner import Metric
 from manyclass.solvers.stopping import Certificate, Stopping
+from manyclass.utils.memory import bounded_room
+from manyclass.utils.tensors import library_of
 
 _HISTORY = 20
 _HISTORY_BYTES = 2**28

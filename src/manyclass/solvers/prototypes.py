@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.compute.nearest import Nearest
-from manyclass.compute.proximity import block, rows_of
-from manyclass.compute.threads import checkpoint, pieces
+from manyclass.compute.distance.nearest import Nearest
+from manyclass.compute.distance.proximity import block, rows_of
+from manyclass.utils.threads import checkpoint, pieces
 
 _VOTERS = 3
 _BLOCK_CELLS = 2**21

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from manyclass.compute.threads import pieces
+from manyclass.utils.threads import pieces
 
 FLOAT32_TOL = 1e-5  # the least that float32 products can certify
 

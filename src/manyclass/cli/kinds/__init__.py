@@ -11,7 +11,7 @@ from manyclass.cli.kinds.classes import Classes
 from manyclass.cli.kinds.kind import Kind
 from manyclass.cli.kinds.numbers import Numbers
 from manyclass.cli.kinds.sets import Sets
-from manyclass.files.scoring import TableModel
+from manyclass.workflows.scoring import TableModel
 
 
 def kind_of(model: TableModel, path: Path) -> Kind:

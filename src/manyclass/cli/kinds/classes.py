@@ -3,17 +3,17 @@
 from dataclasses import asdict
 from typing import Any
 
-from manyclass.cli import console
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_classes, unknown_notes
-from manyclass.cli.wishes import Flags
-from manyclass.core.errors import counted, listed, warn
-from manyclass.features.table_input import Table
-from manyclass.files.class_spelling import class_names
-from manyclass.files.deciding import decided, evaluate_decisions, fresh_classes
-from manyclass.files.labelled import Roles
-from manyclass.files.source import Source
+from manyclass.cli.options.decision import DecisionFlags
+from manyclass.cli.output import console
+from manyclass.data.table import Table
+from manyclass.io.labelled import Roles
+from manyclass.io.source import Source
 from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
+from manyclass.utils.errors import counted, listed, warn
+from manyclass.workflows.class_spelling import class_names
+from manyclass.workflows.deciding import decided, evaluate_decisions, fresh_classes
 
 _REASONS = 5
 _PROMISES = {
@@ -31,10 +31,10 @@ _PROMISES = {
 class Classes(Kind):
     predicts = "one class a row"
 
-    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+    def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
         import polars as pl
 
-        from manyclass.files.predictions import (
+        from manyclass.workflows.predictions import (
             SET_SEPARATOR,
             as_text,
             decision_columns,
@@ -67,13 +67,13 @@ class Classes(Kind):
                 table = table.with_columns(as_text(table["prediction"]))
             yield kept, table.hstack(added)
 
-    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         top = min(top, len(self.model.classes_))
         asked = source, label, flags.wishes(class_names(self.model)), top if top > 1 else None
         if page is None:
             evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked)
         else:
-            from manyclass.report.from_files import Watcher
+            from manyclass.workflows.reports import Watcher
 
             watcher = Watcher(self.model, page.show_rows)
             evaluation, structure, promises, notes = evaluate_decisions(self.model, *asked, watcher.watch)
@@ -90,11 +90,11 @@ class Classes(Kind):
 
     def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
         features, labels, weights, groups = fresh_classes(self.model, source, label, roles)
-        with source.blamed():
+        with source.errors_with_location():
             self.model.calibrate(features, labels, weights, method, groups=groups)
 
     def report_training(self, features: Table, source: Source, page: Page) -> None:
-        from manyclass.report.from_files import training_report
+        from manyclass.workflows.reports import training_report
 
         training_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from manyclass.cli import console
-from manyclass.cli.wishes import Flags
-from manyclass.core.errors import InputError, counted, listed
-from manyclass.features.table_input import Table
-from manyclass.files.labelled import Roles
-from manyclass.files.source import Source
-from manyclass.metrics.estimates import expectation
+from manyclass.cli.options.decision import DecisionFlags
+from manyclass.cli.output import console
+from manyclass.data.table import Table
+from manyclass.decision.estimate import expectation
+from manyclass.io.labelled import Roles
+from manyclass.io.source import Source
+from manyclass.utils.errors import InputError, counted, listed
 
 _HARDEST = 10
 
@@ -61,13 +61,13 @@ class Kind:
         estimates = getattr(self.model, "estimates_", None)
         return f" {expectation(estimates)}" if estimates else ""
 
-    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+    def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
         """For each batch of `scored_batches`, the columns to keep and a Polars frame of results."""
         raise NotImplementedError
 
-    def answers_or_blanks(self, batches: Any, flags: Flags, style: Style) -> Answers:
+    def answers_or_blanks(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
         """A row whose image cannot be read keeps its place, without a prediction."""
-        from manyclass.files.predictions import blanked
+        from manyclass.workflows.predictions import blanked
 
         waiting: deque[Any] = deque()
 
@@ -78,7 +78,7 @@ class Kind:
 
         return ((kept, blanked(table, waiting.popleft())) for kept, table in self.answers(noted(), flags, style))
 
-    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         raise NotImplementedError
 
     def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:

@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from manyclass.cli import console
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style
-from manyclass.cli.wishes import Flags
-from manyclass.core.errors import counted
-from manyclass.files.scoring import regression_errors
-from manyclass.files.source import Source
+from manyclass.cli.options.decision import DecisionFlags
+from manyclass.cli.output import console
+from manyclass.io.source import Source
+from manyclass.utils.errors import counted
+from manyclass.workflows.scoring import regression_errors
 
 
 class Numbers(Kind):
     predicts = "a number"
 
-    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
+    def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
         import polars as pl
 
         self.refuse(top=style.top != 1, explain=style.explain, **flags.given)
         return ((batch.columns, pl.DataFrame({"prediction": numbers})) for batch, numbers in batches)
 
-    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         self.refuse(top=top != 1, report=page, **flags.given)
         errors = vars(regression_errors(self.model, source, label))
 

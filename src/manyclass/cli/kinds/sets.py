@@ -4,35 +4,35 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from manyclass.cli import console
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_classes, unknown_notes
-from manyclass.cli.wishes import Flags
-from manyclass.core.errors import counted
-from manyclass.features.table_input import Table
-from manyclass.files.label_sets import set_tally
-from manyclass.files.labelled import Roles
-from manyclass.files.scoring import fresh_rows
-from manyclass.files.source import Source
+from manyclass.cli.options.decision import DecisionFlags
+from manyclass.cli.output import console
+from manyclass.data.table import Table
+from manyclass.io.labelled import Roles
+from manyclass.io.source import Source
 from manyclass.metrics.label_sets import RANKS, SetEvaluation
+from manyclass.utils.errors import counted
+from manyclass.workflows.label_sets import set_tally
+from manyclass.workflows.scoring import fresh_rows
 
 
 class Sets(Kind):
     predicts = "several labels a row"
 
-    def answers(self, batches: Any, flags: Flags, style: Style) -> Answers:
-        from manyclass.files.set_table import set_table
+    def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
+        from manyclass.workflows.predictions import set_table
 
         self.refuse(explain=style.explain, **flags.given)
         raw = style.raw or style.typed
         return ((batch.columns, set_table(self.model, shares, style.top, raw)) for batch, shares in batches)
 
-    def evaluate(self, source: Source, label: str | None, flags: Flags, top: int, page: Page | None) -> Result:
+    def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         self.refuse(**flags.given)
         ranks = max(min(top, len(self.model.classes_)), RANKS)
         if page is None:
             tally, names = set_tally(self.model, source, label, ranks)
         else:
-            from manyclass.report.from_files import evaluated_sets
+            from manyclass.workflows.reports import evaluated_sets
 
             tally, names, report = evaluated_sets(self.model, source, label, ranks, page.show_rows, self.path.name)
             report.save(page.path)
@@ -45,11 +45,11 @@ class Sets(Kind):
     def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
         self.refuse(method=method != "auto")
         rows = fresh_rows(self.model, source, label, roles)
-        with source.blamed():
+        with source.errors_with_location():
             self.model.calibrate(*rows)
 
     def report_training(self, features: Table, source: Source, page: Page) -> None:
-        from manyclass.report.from_files import training_sets_report
+        from manyclass.workflows.reports import training_sets_report
 
         training_sets_report(self.model, features, page.show_rows, self.path.name, source).save(page.path)
 

@@ -9,20 +9,20 @@ import scipy.sparse as sp
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from manyclass.core.state import Field, Part
-from manyclass.features.table_input import Table
-from manyclass.models.ensemble.dataset import Dataset, Labelled
-from manyclass.models.ensemble.features import Matrix
+from manyclass.compute.binning import MAX_BINS
+from manyclass.compute.sparse import Matrix
+from manyclass.data.table import Table
+from manyclass.format.schema import Field, Nested
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params
+from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear import COUNT
-from manyclass.models.plain_classifier import PLAIN_FIELDS
-from manyclass.models.search import Setting
-from manyclass.models.training import Training
-from manyclass.models.tree_classifier import TreeClassifier
-from manyclass.solvers.ensemble.binning import MAX_BINS
+from manyclass.models.linear.base import COUNT
+from manyclass.models.tabular_base import TABULAR_FIELDS
+from manyclass.models.tree.base import TreeClassifier
 from manyclass.solvers.ensemble.grower import UNLIMITED, Limits
 
-ENSEMBLE_FIELDS: dict[str, Field] = {**PLAIN_FIELDS, "_trees": Part(Trees)}
+ENSEMBLE_FIELDS: dict[str, Field] = {**TABULAR_FIELDS, "_trees": Nested(Trees)}
 
 
 class Ensemble(TreeClassifier):
@@ -36,7 +36,7 @@ class Ensemble(TreeClassifier):
     }
     _trees: Trees
 
-    def _smaller(self, fraction: float) -> Setting:
+    def _smaller(self, fraction: float) -> Params:
         """The parameters for a fit whose trees take about that fraction of the bytes that these do."""
         raise NotImplementedError
 
@@ -45,19 +45,19 @@ class Ensemble(TreeClassifier):
         declared = (own for own in table.columns if own.is_categorical and 2 * len(own.distinct[0]) <= len(own))
         return {own.name: "category" for own in declared} | super()._types(table)
 
-    def _dataset(
+    def _binned(
         self,
-        training: Training,
+        dataset: Dataset,
         weights: np.ndarray,
         held_out: float | Labelled = 0.0,
         groups: np.ndarray | None = None,
-    ) -> Dataset:
-        data, n_classes = Labelled(training.design.matrix, training.target.codes, weights), training.target.n_classes
-        return Dataset(
-            data, n_classes, self._is_category(training), int(self.max_bins), training.seed, held_out, groups
+    ) -> BinnedDataset:
+        data, n_classes = Labelled(dataset.design.matrix, dataset.target.codes, weights), dataset.target.n_classes
+        return BinnedDataset(
+            data, n_classes, self._is_category(dataset), int(self.max_bins), dataset.seed, held_out, groups
         )
 
-    def _limits(self, data: Dataset, max_leaves: int | None) -> Limits:
+    def _limits(self, data: BinnedDataset, max_leaves: int | None) -> Limits:
         width, wanted = data.binning.n_features, self.max_features or 1.0
         if isinstance(wanted, str):  # columns are searched four at a time
             rules = {"auto": 4 * math.ceil(width**0.5 / 3), "sqrt": width**0.5, "log2": math.log2(width)}
@@ -77,5 +77,5 @@ class Ensemble(TreeClassifier):
         check_is_fitted(self)
         return self._trees.column_gains
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         return self._takes(self._trees.binning.width) and len(self._trees.baseline) == len(self._present)

@@ -10,23 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.compute.threads import run_all, using_threads
-from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.errors import InputError, listed
-from manyclass.core.held_out import HeldOut
-from manyclass.core.inputs import sample_weights
-from manyclass.core.state import Declaration
-from manyclass.core.target import Target
-from manyclass.models.classifier import calibrated_outcomes
+from manyclass.calibration.temperature import softmax
+from manyclass.compute.sparse import Matrix
+from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import sample_weights
+from manyclass.format.schema import Schema
+from manyclass.model_selection.dataset import Dataset, group_codes
+from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
 from manyclass.models.ensemble.dataset import Labelled
-from manyclass.models.ensemble.features import Matrix
 from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear import COUNT
-from manyclass.models.search import Family, Search, Setting, Split
-from manyclass.models.training import Training, group_codes
-from manyclass.probability.temperature import softmax
+from manyclass.models.linear.base import COUNT
 from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
+from manyclass.utils.errors import InputError, listed
+from manyclass.utils.threads import run_all, using_threads
 
 _AUTO = StrOptions({"auto"})
 _MAX_TREES, _TREES_UNCHECKED = 5000, 100
@@ -74,7 +74,7 @@ class GradientBoosting(Ensemble):
     ['red', 'large']
     """
 
-    _declaration = Declaration("boosting", 1, ENSEMBLE_FIELDS)
+    schema = Schema("boosting", 1, ENSEMBLE_FIELDS)
     _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         **Ensemble._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
@@ -147,7 +147,7 @@ class GradientBoosting(Ensemble):
         groups : a name for each row. Rows that share one are held out together.
         X_val, y_val, sample_weight_val : rows to stop early on, in place of held-out ones. No tree is fitted to them.
         """
-        self._check_parameters()
+        self.check_params()
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise InputError("X_val and y_val go together, as does sample_weight_val with them. Give both, or neither.")
         if X_val is not None and not self.early_stopping:
@@ -156,14 +156,12 @@ class GradientBoosting(Ensemble):
         given = sample_weights(sample_weight, matrix.shape[0])
         target, weights = self._labelled(y, given, matrix.shape[0])
         with using_threads(self.n_jobs):
-            training, held_out = self._training(matrix, target, weights), self._own_fraction
+            dataset, held_out = self._dataset(matrix, target, weights), self._own_fraction
             if X_val is not None:
-                factors = (
-                    target.class_weights(weights)[training.present] / target.class_weights(given)[training.present]
-                )
-                held_out = _validation(self._matrix(X_val, reset=False), y_val, sample_weight_val, training, factors)
-            self._trees = self._grown(training, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
-        self._keep_classes(training)
+                factors = target.class_weights(weights)[dataset.present] / target.class_weights(given)[dataset.present]
+                held_out = _validation(self._matrix(X_val, reset=False), y_val, sample_weight_val, dataset, factors)
+            self._trees = self._grown(dataset, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
+        self._keep_classes(dataset)
         return self
 
     @property
@@ -172,13 +170,13 @@ class GradientBoosting(Ensemble):
 
     def _grown(
         self,
-        training: Training,
+        dataset: Dataset,
         weights: np.ndarray,
         held_out: float | Labelled,
         max_trees: float | None,
         groups: np.ndarray | None = None,
     ) -> Trees:
-        data = self._dataset(training, weights, held_out, groups)
+        data = self._binned(dataset, weights, held_out, groups)
         adds_leaves = self.max_leaf_nodes == "auto"
         limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
         limits = limits._replace(
@@ -186,7 +184,7 @@ class GradientBoosting(Ensemble):
         )
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
         options = Options(limits, rate, adds_leaves, self.subsample and float(self.subsample))
-        booster = Booster(data.rows, data.n_trained, options, training.seed)
+        booster = Booster(data.rows, data.n_trained, options, dataset.seed)
         if not (held_fraction := 1 - data.n_trained / len(data.rows.labels)):
             booster.grow_to(int(max_trees or _TREES_UNCHECKED))
         else:
@@ -198,19 +196,19 @@ class GradientBoosting(Ensemble):
         del booster  # its scores need not add to the peak
         return Trees(data.binning, baseline, trees, data.codes)
 
-    def _family(self, training: Training, calibrated: bool = False) -> Family:
-        return _Rounds(self._declaration.tag, training, partial(calibrated_outcomes, training), {}, self)
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        return _Rounds(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, self)
 
-    def _grown_with(self, setting: Setting, training: Training, weights: np.ndarray) -> Trees:
+    def _grown_with(self, params: Params, dataset: Dataset, weights: np.ndarray) -> Trees:
         """A setting fixes the number of trees, so that no row need be held out."""
-        if "max_iter" in setting:
-            return self._grown(training, weights, 0.0, setting["max_iter"])
-        return self._grown(training, weights, self._own_fraction, self.max_iter)
+        if "max_iter" in params:
+            return self._grown(dataset, weights, 0.0, params["max_iter"])
+        return self._grown(dataset, weights, self._own_fraction, self.max_iter)
 
-    def _train(self, setting: Setting, training: Training) -> None:
-        self._trees = self._grown_with(setting, training, training.weights)
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        self._trees = self._grown_with(params, dataset, dataset.weights)
 
-    def _smaller(self, fraction: float) -> Setting:
+    def _smaller(self, fraction: float) -> Params:
         """Fewer trees with longer steps, up to a rate of a half; then fewer leaves."""
         before, rate = len(self._trees), self.learning_rate
         distance = sum(map(auto_rate, range(before))) if rate == "auto" else before * float(rate)
@@ -241,12 +239,12 @@ class GradientBoosting(Ensemble):
 
 
 def _validation(
-    matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, training: Training, class_factors: np.ndarray
+    matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, dataset: Dataset, class_factors: np.ndarray
 ) -> Labelled:
     """The validation rows whose classes were trained, with the same class weights."""
     target, code_of = (
         Target.from_labels(y, matrix.shape[0]),
-        {name: at for at, name in enumerate(training.target.classes.tolist())},
+        {name: at for at, name in enumerate(dataset.target.classes.tolist())},
     )
     labels = np.array([code_of.get(name, -1) for name in target.classes.tolist()])[target.codes]
     weights = sample_weights(sample_weight, len(labels)) * class_factors[labels] * (labels >= 0)
@@ -256,21 +254,21 @@ def _validation(
 
 
 @dataclass(frozen=True, eq=False)
-class _Rounds(Family):
+class _Rounds(SearchSpace):
     """The number of trees is a setting: the mean of where the folds stop early, each on its held-out rows."""
 
     model: GradientBoosting
 
-    def explore(self, search: Search, hint: Setting | None) -> None:
-        training, model = self.training, self.model
+    def explore(self, search: Search, hint: Params | None) -> None:
+        dataset, model = self.dataset, self.model
 
         def count(split: Split) -> int:
-            held_out = Labelled(training.design.matrix, training.target.codes, training.weights).take(split.rows)
-            return len(model._grown(training, split.weights, held_out, model.max_iter))
+            held_out = Labelled(dataset.design.matrix, dataset.target.codes, dataset.weights).take(split.rows)
+            return len(model._grown(dataset, split.weights, held_out, model.max_iter))
 
         counts = run_all(count, [own for own in search.splits if len(own.rows)]) if model.early_stopping else []
         search.attempt(self, [{"max_iter": round(math.exp(np.log(counts).mean()))} if counts else {}])
 
-    def score(self, split: Split, settings: list[Setting], start: None) -> tuple[list[HeldOut], None]:
-        fits = (self.model._grown_with(setting, self.training, split.weights) for setting in settings)
-        return [split.held_out(trees.scores(self.training.design.matrix[split.rows])) for trees in fits], None
+    def score(self, split: Split, settings: list[Params], start: None) -> tuple[list[OutOfFoldScores], None]:
+        fits = (self.model._grown_with(params, self.dataset, split.weights) for params in settings)
+        return [split.held_out(trees.scores(self.dataset.design.matrix[split.rows])) for trees in fits], None

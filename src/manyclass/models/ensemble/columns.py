@@ -3,18 +3,17 @@
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.rows import as_dense
-from manyclass.compute.sorting import sorted_distinct
-from manyclass.compute.threads import run_all
+from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.models.ensemble.features import (
     MISSING_LEVEL,
     Binning,
     Cuts,
-    Matrix,
     TargetStatistics,
     category_values,
     number_cuts,
 )
+from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.threads import run_all
 
 MAX_CATEGORIES = 32  # that get a bin each; a column with more also gets target statistics
 _RARE, _MAX_RARE_COLUMNS = 0.15, 256  # more sparse columns than this, each filled so seldom, form a bag

@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.inputs import check_memory
-from manyclass.features.cell_values import matrix_digests
+from manyclass.compute.binning import hash_rows
+from manyclass.compute.sparse import Matrix
+from manyclass.compute.trees import score_stride
+from manyclass.features.tabular.cell_values import matrix_digests
 from manyclass.models.ensemble.columns import bag_of, filled_columns, fit_binning, informative_columns
-from manyclass.models.ensemble.features import Binning, Matrix, TargetStatistics
+from manyclass.models.ensemble.features import Binning, TargetStatistics
 from manyclass.models.ensemble.holdout import held_out_mask, shuffled_rows
-from manyclass.solvers.ensemble.binning import hash_rows
 from manyclass.solvers.ensemble.grower import BinnedRows
-from manyclass.solvers.ensemble.predictor import score_stride
 from manyclass.solvers.ensemble.sampling import padded_cells
 from manyclass.solvers.ensemble.target_statistics import class_vectors, ordered_statistics
+from manyclass.utils.memory import check_memory
 
 _CATEGORY_RANK, _BAG_RANK = 7, 32  # the most statistics of each
 
@@ -32,7 +33,7 @@ class Labelled(NamedTuple):
         return Labelled(*(own[rows] for own in self))
 
 
-class Dataset:
+class BinnedDataset:
     """`rows` has `n_trained` rows to learn from, and then any that are held out. Class k is `codes[k]` there.
 
     Parameters

@@ -7,13 +7,12 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import checkpoint, run_all
-from manyclass.core.state import Array, Cached, Declaration, Declared, Part, Value
-from manyclass.solvers.ensemble.binning import bin_rows, find_edges
-from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
+from manyclass.compute.binning import bin_rows, find_edges
+from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
+from manyclass.format.schema import Array, Cached, Nested, Schema, Serializable, Value
+from manyclass.utils.threads import checkpoint, run_all
 
-Matrix: TypeAlias = np.ndarray | sp.csr_array
 Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bin below each and above the last
 
 MISSING_LEVEL = -np.finfo(np.float64).max  # stands for NaN among a column's categories
@@ -27,11 +26,11 @@ def number_cuts(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -
     return edges, np.arange(1, len(edges) + 2)
 
 
-class TargetStatistics(Declared):
+class TargetStatistics(Serializable):
     """Features that say which classes go with a row's levels: the sum of their rows of `table`, over the root of
     their number. The levels are the `categories` of one column; or without those, the `columns` that are not zero."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "target-statistics",
         1,
         {
@@ -63,7 +62,7 @@ class TargetStatistics(Declared):
     def transform(self, matrix: Matrix) -> np.ndarray:
         return self.scaled((levels := self.levels(matrix)) @ self.table, levels)
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         return self.table.size > 0 and len(self.columns) == (len(self.table) if self.categories is None else 1)
 
 
@@ -77,13 +76,13 @@ class Binning(Cached):
     """The features are some `columns` of the input, and then the `statistics`. Feature j has the `edges` from
     `offsets[j]`, and beside each the bin of the values up to it."""
 
-    _declaration = Declaration(
+    schema = Schema(
         "binning",
         1,
         {
             "width": Value(int, size="inputs"),
             "columns": Array(("int64",), ("columns",), below="inputs"),
-            "statistics": Part(TargetStatistics, many=True),
+            "statistics": Nested(TargetStatistics, many=True),
             "edges": Array(("float64",), ("edges",)),
             "bins": Array(("uint8",), ("edges",)),
             "offsets": Array(("int64",), ("features and end",)),
@@ -188,7 +187,7 @@ class Binning(Cached):
         )
         return sp.csr_array((values, (rows, columns)), (len(credits), self.width))
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         n_features = len(self.columns) + sum(own.table.shape[1] for own in self.statistics)
         offsets, have_width = self.offsets, all(own.width == self.width for own in self.statistics)
         if not have_width or len(offsets) != n_features + 1 or not n_features:

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.core.dask_input import lazy_on_dask
-from manyclass.core.state import Declaration
+from manyclass.compute.sparse import Matrix
+from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.format.schema import Schema
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
-from manyclass.models.ensemble.features import Matrix
 from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear import COUNT
-from manyclass.models.search import Family, Setting, Split
-from manyclass.models.training import Training
+from manyclass.models.linear.base import COUNT
 from manyclass.solvers.ensemble.forest import grow_forest
 
 _ROWS_PER_SLOT = 16
@@ -52,7 +52,7 @@ class RandomForest(Ensemble):
     ['red', 'large']
     """
 
-    _declaration = Declaration("forest", 1, ENSEMBLE_FIELDS)
+    schema = Schema("forest", 1, ENSEMBLE_FIELDS)
     _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         **Ensemble._parameter_constraints,
         "n_estimators": [COUNT],
@@ -89,25 +89,25 @@ class RandomForest(Ensemble):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _grown(self, training: Training, weights: np.ndarray) -> Trees:
-        data, is_random = self._dataset(training, weights), self.splitter == "random"
+    def _grown(self, dataset: Dataset, weights: np.ndarray) -> Trees:
+        data, is_random = self._binned(dataset, weights), self.splitter == "random"
         limits = self._limits(data, self.max_leaf_nodes)._replace(
             has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT
         )
         bootstrap = not is_random if self.bootstrap is None else bool(self.bootstrap)
-        trees = grow_forest(data.rows, limits, int(self.n_estimators), bootstrap, training.seed)
+        trees = grow_forest(data.rows, limits, int(self.n_estimators), bootstrap, dataset.seed)
         return Trees(data.binning, np.zeros(len(data.codes)), trees, data.codes)
 
-    def _family(self, training: Training, calibrated: bool = False) -> Family:
-        def scores(split: Split, settings: list[Setting]) -> Iterator[np.ndarray]:
-            yield _log_votes(self._grown(training, split.weights), training.design.matrix[split.rows])
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
+            yield _log_votes(self._grown(dataset, split.weights), dataset.design.matrix[split.rows])
 
-        return self._grid(training, {}, [{}], scores)
+        return self._grid(dataset, {}, [{}], scores)
 
-    def _train(self, setting: Setting, training: Training) -> None:
-        self._trees = self._grown(training, training.weights)
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        self._trees = self._grown(dataset, dataset.weights)
 
-    def _smaller(self, fraction: float) -> Setting:
+    def _smaller(self, fraction: float) -> Params:
         """Fewer trees; then fewer leaves."""
         n_leaves = len(self._trees.log_weights) * fraction
         n_trees = max(int(min(max(len(self._trees) * fraction, _FEW_TREES), len(self._trees), n_leaves / 8)), 1)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from manyclass.compute.sorting import sorted_distinct
-from manyclass.solvers.ensemble.binning import hash_rows
+from manyclass.compute.binning import hash_rows
+from manyclass.utils.arrays import sorted_distinct
 
 MAX_HELD_OUT, MIN_HELD_OUT = 20_000, 10
 _MAX_COPIES = 32  # that stay rows of their own; more of them share these

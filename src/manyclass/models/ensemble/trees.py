@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.binning import as_tiles
 from manyclass.compute.lanes import TILE, WIDTH, aligned_zeros
-from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import checkpoint, run_all
-from manyclass.core.state import Array, Cached, Declaration, Part
+from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.compute.trees import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_stride
 from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.models.ensemble.features import Binning, Matrix
-from manyclass.solvers.ensemble.binning import as_tiles
-from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_stride
+from manyclass.format.schema import Array, Cached, Nested, Schema
+from manyclass.models.ensemble.features import Binning
+from manyclass.utils.threads import checkpoint, run_all
 
 _BLOCK_ROWS = 16 * TILE
 _LEVELS = 31  # of rounded values, from zero to the largest
@@ -26,15 +26,15 @@ class Trees(Cached):
     `log_weights` gives each leaf's weight in training, and `gains` what the splits on each feature gained.
     """
 
-    _declaration = Declaration(
+    schema = Schema(
         "trees",
         1,
         {
-            "binning": Part(Binning),
+            "binning": Nested(Binning),
             "baseline": Array(("float32",), ("classes",)),
             "splits": Array(("int32",), ("splits", 4)),
             "starts": Array(("int64",), ("trees and end",)),
-            "values": Part(StoredMatrix),
+            "values": Nested(StoredMatrix),
             "log_weights": Array(("int16",), ("leaves",)),
             "gains": Array(("float32",), ("features",)),
         },
@@ -108,7 +108,7 @@ class Trees(Cached):
         trees.values, trees.log_weights = StoredMatrix(values), self.log_weights // _STEPS_AN_OCTAVE * _STEPS_AN_OCTAVE
         return trees
 
-    def _is_consistent(self) -> bool:
+    def is_consistent(self) -> bool:
         starts, splits, values = self.starts, self.splits, self.values
         if len(starts) < 2 or starts[0] != 0 or starts[-1] != len(splits) or (starts[1:] < starts[:-1]).any():
             return False

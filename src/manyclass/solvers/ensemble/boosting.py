@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute import progress
+from manyclass.compute.binning import as_tiles
 from manyclass.compute.lanes import HALF, NO_CLASS, QUAD, TILE, aligned_zeros, padded
-from manyclass.compute.rows import as_dense
-from manyclass.compute.threads import Workspaces, checkpoint, run_all
-from manyclass.solvers.ensemble.binning import as_tiles
+from manyclass.compute.sparse import as_dense
+from manyclass.compute.trees import COLUMN, JoinedTrees, Tree, score_stride
 from manyclass.solvers.ensemble.grower import BinnedRows, Grower, Limits
 from manyclass.solvers.ensemble.histogram import MASS
 from manyclass.solvers.ensemble.objective import newton_steps, own_probabilities, sketch_gradients
-from manyclass.solvers.ensemble.predictor import COLUMN, JoinedTrees, Tree, score_stride
+from manyclass.utils import progress
+from manyclass.utils.threads import Workspaces, checkpoint, run_all
 
 STAGE = 4  # trees, between looks at the errors
 # With many classes, a leaf keeps only the steps that gain most, rounded to a fraction of 1.

@@ -7,13 +7,13 @@ a random projection of those vectors. A leaf holds the classes' fractions of its
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute import progress
-from manyclass.compute.compile import as_int, kernel
+from manyclass.compute.compile import as_int, compiled
 from manyclass.compute.lanes import HALF, element, load_half, store_half
-from manyclass.compute.threads import Workspaces, checkpoint, run_all
+from manyclass.compute.trees import Tree
 from manyclass.solvers.ensemble.grower import START, STOP, BinnedRows, Grower, Limits
 from manyclass.solvers.ensemble.histogram import MASS
-from manyclass.solvers.ensemble.predictor import Tree
+from manyclass.utils import progress
+from manyclass.utils.threads import Workspaces, checkpoint, run_all
 
 
 def grow_forest(data: BinnedRows, limits: Limits, n_trees: int, bootstrap: bool, seed: int) -> list[Tree]:
@@ -44,7 +44,7 @@ def _class_vectors(n_trees: int, n_classes: int, random: np.random.Generator) ->
     return vectors
 
 
-@kernel
+@compiled
 def _sketch_classes(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray, sketches: np.ndarray) -> None:
     for row in range(len(labels)):
         store_half(sketches, row * HALF, load_half(vectors, element(labels, row) * HALF) * element(weights, row))
@@ -58,7 +58,7 @@ def _leaf_values(grower: Grower, n_leaves: int, n_drawn: int, n_classes: int) ->
     return sp.csr_array((values[:count].copy(), classes[:count].copy(), offsets), (n_leaves, n_classes)), weights
 
 
-@kernel
+@compiled
 def _count_classes(
     labels: np.ndarray,
     weights: np.ndarray,

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import as_float32, as_int, inline, keep_apart, kernel
+from manyclass.compute.compile import as_float32, as_int, compiled, inline, keep_apart
 from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
+from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.solvers.ensemble.histogram import (
     GROUP,
     MASS,
@@ -20,7 +21,6 @@ from manyclass.solvers.ensemble.histogram import (
     fill_histograms,
     take_slot,
 )
-from manyclass.solvers.ensemble.predictor import COLUMN, LEAF, LOW, SPAN
 from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, draw_rows, padded_cells, random_below
 from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
 
@@ -96,7 +96,7 @@ class Grower:
         return self._splits[:count].copy(), self._gains[1, :count].copy()
 
 
-@kernel
+@compiled
 def _grow(
     cells: np.ndarray,
     sketches: np.ndarray,

@@ -6,7 +6,7 @@ largest score.
 
 import numpy as np
 
-from manyclass.compute.compile import as_int, inline, kernel
+from manyclass.compute.compile import as_int, compiled, inline
 from manyclass.compute.lanes import (
     HALF,
     NO_CLASS,
@@ -27,9 +27,9 @@ from manyclass.compute.lanes import (
     store_half,
     total,
 )
+from manyclass.compute.trees import LEAF
 from manyclass.solvers.ensemble.grower import START, STOP
 from manyclass.solvers.ensemble.histogram import MASS
-from manyclass.solvers.ensemble.predictor import LEAF
 from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS
 
 MAX_STEP = 2.0  # Newton's step overshoots where a class has little curvature
@@ -44,7 +44,7 @@ def _odds(scores: np.ndarray, at: int, own_score: float) -> Lanes:
     return exp(minimum(lanes - own_score, _MAX_ODDS))
 
 
-@kernel
+@compiled
 def own_probabilities(scores: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
     """Write each row's probability of its own class to `out`."""
     stride = scores.shape[1]
@@ -55,7 +55,7 @@ def own_probabilities(scores: np.ndarray, labels: np.ndarray, out: np.ndarray) -
         put(out, row, np.float32(1) / total(odds))
 
 
-@kernel
+@compiled
 def sketch_gradients(
     scores: np.ndarray,
     drawn: np.ndarray,
@@ -92,7 +92,7 @@ def sketch_gradients(
         put(scales, at, scale)
 
 
-@kernel
+@compiled
 def newton_steps(
     odds: np.ndarray,
     scales: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manyclass.compute.compile import as_int, inline, kernel
+from manyclass.compute.compile import as_int, compiled, inline
 from manyclass.compute.lanes import HALF, element, load_half, prefetch, put, store_half
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's, for MMIX
@@ -24,7 +24,7 @@ def random_below(state: np.ndarray, count: int) -> int:
     return as_int((state[0] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
 
 
-@kernel
+@compiled
 def draw_rows(
     importances: np.ndarray,
     scale: float,

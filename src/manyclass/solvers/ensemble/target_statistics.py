@@ -7,7 +7,7 @@ A training row sees only the rows before it, so its own label cannot leak into i
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.compile import kernel
+from manyclass.compute.compile import compiled
 
 PRIOR_ROWS = 10.0  # rows of the average class that every level starts with
 
@@ -53,7 +53,7 @@ def ordered_statistics(
     return out, sums / totals[:, None]
 
 
-@kernel
+@compiled
 def _accumulate(
     offsets: np.ndarray,
     levels: np.ndarray,

@@ -1,0 +1,1 @@
+"""Shrinking a model to a file size."""

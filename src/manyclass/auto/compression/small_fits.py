@@ -1,0 +1,203 @@
+"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or trees."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from manyclass.auto.compression.rounding import (
+    step_for,
+    weights_in,
+    with_rounded_leaves,
+    with_rounded_rows,
+    with_rounded_weights,
+)
+from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params, innermost
+from manyclass.features.tabular.encoders import Text
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.format.schema import parts_of
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params
+from manyclass.models.ensemble.base import Ensemble
+from manyclass.models.ensemble.trees import Trees
+from manyclass.models.kernel.svm import KernelSVM
+from manyclass.models.neighbors.estimator import KNeighbors
+from manyclass.models.tree.estimator import DecisionTree
+from manyclass.solvers.linear.dispatch import in_best_storage
+from manyclass.solvers.linear.problem import Design
+from manyclass.utils.tensors import on_host, stacked_rows
+
+_NGRAM_BYTES, _WEIGHT_BYTES = 13, 0.15  # the second is what a weight is best given, where n-grams compete for the room
+_COARSEST = 1e30  # a step that leaves no weight
+_MAX_GUESSES = 8
+
+
+class Small(NamedTuple):
+    """`matrix` has the `features` of all rows, and `kept` says what is left. An empty one has no weight left."""
+
+    features: TableFeatures | None
+    estimator: Any
+    matrix: Any
+    kept: str
+    is_empty: bool = False
+
+
+@dataclass
+class SmallFits:
+    """Of one family, whose `winner` is its fit to all rows with no thought of size.
+
+    `size_with` gives the bytes of the whole file, for some features and an estimator.
+    """
+
+    winner: Any
+    params: Params
+    dataset: Dataset
+    features: TableFeatures | None
+    tables: list[Any]
+    halving: SuccessiveHalving
+    size_with: Callable[[TableFeatures | None, Any], int]
+
+    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
+        """In about `size` bytes. Also returns what would speed the next fit to the same rows."""
+        raise NotImplementedError
+
+    def _fit(self, params: Params, dataset: Dataset) -> Any:
+        return fit_with_params(clone(self.winner), params, dataset)
+
+
+class FewerWeights(SmallFits):
+    """The n-grams with the largest weights stay. The model is fitted to those alone, and then rounded."""
+
+    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
+        features, dataset, beside = start or (*self._pruned(weights, size), None)
+        exact, matrix = self._fit(params, dataset), on_host(dataset.design.matrix)
+        mean_row = (weights / weights.sum()).astype(matrix.dtype) @ matrix
+        beside = beside or self.size_with(features, with_rounded_weights(exact, _COARSEST, mean_row))
+        model = with_rounded_weights(exact, step_for(exact, size - beside), mean_row)
+        left, before = (sum(int((own != 0).sum()) for own in weights_in(fit)) for fit in (model, self.winner))
+        kept = f"{dataset.n_inputs:,} of {self.dataset.n_inputs:,} features and {left:,} of {before:,} weights"
+        return Small(features, model, matrix, kept, is_empty=left == 0 < before), (features, dataset, beside)
+
+    @cached_property
+    def _texts(self) -> list[tuple[int, slice]]:
+        """Their places among the encoders, and among the features. Products and factors go by all the features."""
+        params = innermost(self.winner).get_params()
+        if self.features is None or params.get("degree", 1) > 1 or params.get("penalty_factor") is not None:
+            return []
+        return [(at, block) for at, (own, block) in enumerate(self.features._blocks) if isinstance(own, Text)]
+
+    @cached_property
+    def _bare_size(self) -> int:
+        """With no feature and no weight."""
+        return self.size_with(None, with_rounded_weights(self.winner, _COARSEST, np.zeros(self.dataset.n_inputs)))
+
+    @cached_property
+    def _bytes_of_weights(self) -> float:
+        """For each feature. Sparse ones must also say where they are, so they get as much room as their n-grams."""
+        matrices = weights_in(self.winner)
+        n_scores = sum(own.shape[1] for own in matrices)
+        return _NGRAM_BYTES if sp.issparse(matrices[0]) else max(_WEIGHT_BYTES * n_scores, 1)
+
+    def _pruned(self, weights: np.ndarray, size: float) -> tuple[TableFeatures | None, Dataset]:
+        """Only a fit to these rows may choose the n-grams, or held-out rows would flatter them."""
+        dataset, ngrams = replace(self.dataset, weights=weights), np.r_[(slice(0), *(own for _, own in self._texts))]
+        room, of_others = size - self._bare_size, self._bytes_of_weights * (dataset.n_inputs - len(ngrams))
+        room = max(room - of_others, room / 2, 0)
+        if not self._texts or room > len(ngrams) * (2 * _NGRAM_BYTES + self._bytes_of_weights):
+            return self.features, dataset
+        full = self.winner if weights is self.halving.weights else self._fit(self.params, dataset)
+        strengths = np.sum([_squares(own)[: dataset.n_inputs] for own in weights_in(full)], axis=0)
+        ranked, fixed = ngrams[np.argsort(-strengths[ngrams], kind="stable")], self.size_with(None, None)
+        count = min(int(room / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
+        for _ in range(_MAX_GUESSES):  # spellings vary in length, and other columns need their share
+            features = self._with_only(ranked[:count], strengths)
+            if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= room:
+                break
+            count = int(0.99 * count * room / needed)
+        matrix = stacked_rows([features._transform(table, "AutoClassifier") for table in self.tables])
+        design = Design(in_best_storage(matrix))
+        return features, replace(dataset, design=design, n_inputs=design.n_features)
+
+    def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableFeatures:
+        """Each text keeps its strongest n-gram at least."""
+        assert self.features is not None
+        features, is_kept = copy.copy(self.features), np.bincount(ngrams, minlength=len(strengths)) > 0
+        features._encoders = list(features._encoders)
+        for at, block in self._texts:
+            is_kept[block.start + strengths[block].argmax()] = True
+            text: Any = copy.copy(features._encoders[at])
+            text.features, features._encoders[at] = text.features._only(np.flatnonzero(is_kept[block])), text
+        return features
+
+
+def _squares(matrix: Any) -> np.ndarray:
+    return matrix.power(2).sum(axis=1) if sp.issparse(matrix) else np.einsum("ij,ij->i", matrix, matrix)
+
+
+@dataclass
+class FewerRows(SmallFits):
+    """For a model that grows with its rows. A fold gets as many of them as the last fit will."""
+
+    _shares: dict[float, float] = field(default_factory=dict)  # by size
+
+    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
+        if size not in self._shares:
+            self._shares[size] = self._share_in(size)
+        return self._on_sample(weights, self._shares[size] * self.halving.weights.sum() / weights.sum()), None
+
+    def _on_sample(self, weights: np.ndarray, share: float) -> Small:
+        sample = weights * (self.halving.sample(share) > 0)
+        model = with_rounded_rows(self._fit(self.params, replace(self.dataset, weights=sample)))
+        kept = f"{np.count_nonzero(sample):,} of {np.count_nonzero(weights):,} rows"
+        return Small(self.features, model, self.dataset.design.matrix, kept)
+
+    def _share_in(self, size: float) -> float:
+        share, model, fixed = 1.0, with_rounded_rows(self.winner), self.size_with(self.features, None)
+        for _ in range(_MAX_GUESSES):
+            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
+                break
+            share *= 0.97 * (size - fixed) / (found - fixed)
+            model = self._on_sample(self.halving.weights, share).estimator
+        return share
+
+
+@dataclass
+class FewerTrees(SmallFits):
+    """For an ensemble: its leaves are rounded, and it is fitted again with fewer trees, and then fewer leaves."""
+
+    _params: dict[float, Params] = field(default_factory=dict)  # by size
+
+    def fitted(self, params: Params, weights: np.ndarray, size: float, start: None = None) -> tuple[Small, None]:
+        if size not in self._params:
+            self._params[size] = self._params_for(size)
+        return self._with(self._params[size], weights), None
+
+    def _with(self, params: Params, weights: np.ndarray) -> Small:
+        is_winner = not params and weights is self.halving.weights
+        exact = self.winner if is_winner else self._fit(self.params | params, replace(self.dataset, weights=weights))
+        left, before = (sum(len(own.log_weights) for own in parts_of(fit, Trees)) for fit in (exact, self.winner))
+        kept = f"{left:,} of {before:,} leaves"
+        return Small(self.features, with_rounded_leaves(exact), self.dataset.design.matrix, kept)
+
+    def _params_for(self, size: float) -> Params:
+        params, fraction, fixed = dict[str, float](), 1.0, self.size_with(self.features, None)
+        for _ in range(_MAX_GUESSES):
+            model = self._with(params, self.halving.weights).estimator
+            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
+                break
+            fraction *= 0.95 * (size - fixed) / (found - fixed)
+            params = max(parts_of(self.winner, Ensemble), key=lambda own: len(own._trees))._smaller(fraction)
+        return params
+
+
+def way_to_shrink(fitted: Any) -> type[SmallFits] | None:
+    if isinstance(innermost(fitted), Ensemble):
+        return FewerTrees
+    if isinstance(innermost(fitted), KernelSVM | KNeighbors | DecisionTree):
+        return FewerRows
+    return FewerWeights if weights_in(fitted) else None

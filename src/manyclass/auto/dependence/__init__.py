@@ -1,0 +1,1 @@
+"""Rows that depend on each other, and estimates that allow for it."""

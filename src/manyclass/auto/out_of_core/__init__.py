@@ -1,0 +1,1 @@
+"""The main job for rows that lie on a disk or a cluster."""

@@ -1,0 +1,99 @@
+"""After a race on a sample: the rows that are held out of the whole, and the finalists that are judged on them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from manyclass.auto.dependence.links import Links
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.out_of_core.last_fits import Encoding, Fit, LastFits
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.core.folds import FOLDS
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.targets.multiclass import class_scores
+from manyclass.features.tabular.raw import raw_matrix
+from manyclass.model_selection.c_path import on_grid
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import MAX_SCORES, Params, SearchSpace, Trial
+from manyclass.models.generative.naive_bayes import NaiveBayes
+from manyclass.models.linear.logistic import LogisticRegression
+from manyclass.models.out_of_core.class_counts import ClassSample
+from manyclass.utils.parts import Parts
+
+_SPARED_SHARE = 0.1
+
+
+def held_rows(halving: SuccessiveHalving, sample: ClassSample, keys: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The rows to calibrate on, and how many of the sample's each row stands for.
+
+    That is one fold; or, of classes that can spare their whole sample, all folds. Copies and groups are left out with
+    their rows, so with many of those nothing can be spared.
+    """
+    if not halving.folds.numbers:
+        return np.zeros(0, np.intp), 1
+    fold_of, chances = halving.folds.of_row, sample.chances[sample.census.codes(sample.rows.labels)]
+    is_alone = sample.rows.groups is None and sample.rows.times is None and len(np.unique(keys)) > 0.95 * len(keys)
+    is_spared = (chances <= _SPARED_SHARE) & is_alone
+    held = np.flatnonzero(np.where(is_spared, fold_of >= 0, fold_of == halving.folds.numbers[0]))
+    held = held[:: 1 + len(held) * len(sample.chances) // MAX_SCORES]
+    return held, np.where(is_spared | ~is_spared.any(), 1, FOLDS)
+
+
+def calibrated_winner(
+    model: Any,
+    halving: SuccessiveHalving,
+    rows: Featurized,
+    links: Links,
+    held: np.ndarray,
+    classes: Dataset,
+    parts: Parts,
+    encoding: Encoding,
+) -> tuple[str, Any, Fit]:
+    """Its description, the estimator, and the function that fits it. The finalists are judged on the `held` rows."""
+    finalists = (
+        _finalists(halving, len(links.keys) / encoding.census.n_rows)
+        if len(held)
+        else dict([model._default_params(halving.models)])
+    )
+    estimators = {space: clone(halving.models[space]).set_params(**params) for space, params in finalists.items()}
+    last_fits = LastFits(classes, parts, encoding, any(isinstance(own, NaiveBayes) for own in estimators.values()))
+    fits, trials = {space: last_fits.of(own, space.dataset) for space, own in estimators.items()}, []
+    for space, estimator in estimators.items() if len(held) else ():
+        fits[space](without_held=True)
+        is_plain = isinstance(estimator, NaiveBayes)
+        matrix = (
+            raw_matrix(encoding.features, rows.data.take(held), "AutoClassifier") if is_plain else rows.matrix[held]
+        )
+        scores = class_scores(estimator._scores(matrix))[:, halving.dataset.present].astype(np.float32)
+        held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
+        trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
+    space = next(iter(finalists))
+    if trials:
+        space, held_out = (best := halving.search.best(trials)).space, best.held_out
+        verdict = [f"{abs(own.merit(halving.metric)):.3f} for {own.space.name}" for own in trials]
+        model._calibrate_on(held_out, halving, rows, links, space)
+        if len(trials) > 1:
+            model.notes_.insert(
+                -1, f"Fitted to all other rows, the held-out {halving.metric} was {' and '.join(verdict)}."
+            )
+    return space.described(finalists[space]), estimators[space], fits[space]
+
+
+def _finalists(halving: SuccessiveHalving, share: float) -> dict[SearchSpace, Params]:
+    """The winner on a `share` of the rows; and on dense rows softmax too, which gains the most from more."""
+    halving.choose()
+    trials = [halving.winner] + [
+        own.trial
+        for space, own in halving.results.items()
+        if isinstance(halving.models[space], LogisticRegression) and not space.dataset.design.is_sparse
+    ]
+    return {trial.space: _for_all_rows(trial.params, trial.space, share) for trial in reversed(trials)}
+
+
+def _for_all_rows(params: Params, space: SearchSpace, share: float) -> Params:
+    """A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
+    square root of the rows, down to the usual value."""
+    if "C" not in params or not space.dataset.design.is_sparse or params["C"] <= space.default_params["C"]:
+        return params
+    return {"C": max(on_grid(params["C"] * share**0.5), space.default_params["C"])}

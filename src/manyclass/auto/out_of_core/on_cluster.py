@@ -1,0 +1,59 @@
+"""The main job for rows on a Dask cluster."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.auto.out_of_core.in_parts import fit_in_parts, sample_rows, streamed_candidates
+from manyclass.core.dask.cluster import connected
+from manyclass.core.dask.collections import aligned_parts
+from manyclass.core.validation import seed_from
+from manyclass.data.footprint import footprint
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
+from manyclass.data.table import Column
+from manyclass.models.out_of_core.class_counts import ClassSample, LabelledRows, count_classes, sample_of
+from manyclass.models.out_of_core.on_cluster import ROWS_A_CLASS, SAMPLE_BYTES
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError
+from manyclass.utils.memory import machine_memory
+from manyclass.utils.parts import Parts, of_each
+from manyclass.utils.threads import using_threads
+
+
+def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any) -> None:
+    streamed_candidates(model, on_disk=False)
+    with connected(n_jobs=model.n_jobs) as client:
+        columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
+        parts = aligned_parts(client, partial(_rows, seed_from(model.random_state), model.types), X, **columns)
+        fit_to_parts(model, parts, None if hasattr(y, "chunks") else getattr(y, "name", None))
+
+
+def fit_to_parts(model: Any, parts: Parts, label_name: Any, times_type: str | None = None) -> ClassSample:
+    progress.report("Drawing a sample")
+    census, room = count_classes(parts), machine_memory() // 2
+    row_bytes = of_each(parts, _footprint, int.__add__) / census.n_rows
+    usual, most = (sample_rows(own, row_bytes, len(census.classes)) for own in (2 * SAMPLE_BYTES, room))
+    sample = sample_of(parts, census, min(max(usual, ROWS_A_CLASS * len(census.classes)), most))
+    with using_threads(model.n_jobs):
+        fit_in_parts(model, parts, sample, label_name, room, times_type)
+    return sample
+
+
+def _footprint(rows: LabelledRows) -> int:
+    return int(footprint(rows.features))
+
+
+def _rows(
+    seed: int, types: dict[str, str] | None, first_row: int, X: Any, y: Any = None, times: Any = None, **columns: Any
+) -> LabelledRows:
+    if sp.issparse(X):
+        raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")
+    table = with_lists_spread(table_of(X), types)
+    numbers = range(first_row, first_row + len(table))
+    table = replace(table, columns=[replace(column, row_numbers=numbers) for column in table.columns])
+    moments = None if times is None else Column("times", np.asarray(times), numbers)
+    return LabelledRows.drawn([seed, first_row], table, y, times=moments, **columns)

@@ -1,0 +1,1 @@
+"""Calibrators, which map scores to probabilities, and the choice among them."""

@@ -1,0 +1,65 @@
+"""From a margin for each pair of classes to a score for each class.
+
+Pairs come in the order (0, 1), (0, 2) ... (1, 2) ..., and a positive margin favours the first.
+"""
+
+import math
+
+import numpy as np
+
+from manyclass.compute.compile import compiled
+from manyclass.utils.arrays import frozen
+
+
+def pairs_of(n_classes: int) -> np.ndarray:
+    return np.column_stack(np.triu_indices(n_classes, 1))
+
+
+def pair_count(n_classes: int) -> int:
+    return n_classes * (n_classes - 1) // 2
+
+
+def class_count(n_pairs: int) -> int:
+    return (1 + math.isqrt(1 + 8 * n_pairs)) // 2
+
+
+def votes(margins: np.ndarray) -> np.ndarray:
+    """Pairs won, plus less than a third of a vote that grows with the summed margins, and so settles ties."""
+    return _votes(*_tallies(margins)[:2])
+
+
+def _votes(won: np.ndarray, summed: np.ndarray) -> np.ndarray:
+    return won + summed / (3 * (np.abs(summed) + 1))
+
+
+def least_margins(margins: np.ndarray) -> np.ndarray:
+    """Each class against its strongest rival. Unlike votes, this says how close the contest was."""
+    return _tallies(margins)[2]
+
+
+def led_by_votes(margins: np.ndarray) -> np.ndarray:
+    """`least_margins`, but in a cycle the winner of the vote is lifted to the top."""
+    won, summed, scores = _tallies(margins)
+    scores[np.arange(len(scores)), _votes(won, summed).argmax(axis=1)] = scores.max(axis=1) + 1e-4
+    return scores
+
+
+def _tallies(margins: np.ndarray) -> np.ndarray:
+    tallies = np.zeros((3, class_count(margins.shape[1]), len(margins)))
+    tallies[2] = np.inf
+    _tally(frozen(margins.T, np.float64), *tallies)
+    return tallies.transpose(0, 2, 1)
+
+
+@compiled
+def _tally(margins: np.ndarray, won: np.ndarray, summed: np.ndarray, least: np.ndarray) -> None:
+    pair = 0
+    for first in range(len(won)):
+        for second in range(first + 1, len(won)):
+            for code, sign in ((first, 1.0), (second, -1.0)):
+                for row in range(margins.shape[1]):
+                    margin = sign * margins[pair, row]
+                    won[code, row] += 1.0 if margin > 0 else 0.5 if margin == 0 else 0.0
+                    summed[code, row] += margin
+                    least[code, row] = min(least[code, row], margin)
+            pair += 1

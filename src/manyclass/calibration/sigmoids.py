@@ -1,0 +1,102 @@
+"""Sigmoids from scores to probabilities, fitted on held-out rows (Platt 1999): one for each class, or each pair."""
+
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from manyclass.calibration.pairs import pairs_of
+from manyclass.format.schema import Array, Schema, Serializable
+from manyclass.utils.arrays import as_copies
+from manyclass.utils.threads import pieces
+
+_MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
+_BLOCK_CELLS = 2**16
+
+
+def own_pairs(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """For each row, the numbers of the pairs that have its class."""
+    numbers, (first, second) = np.zeros((n_classes, n_classes - 1), np.intp), pairs_of(n_classes).T
+    numbers[first, second - 1] = numbers[second, first] = np.arange(len(first))
+    return numbers[codes]
+
+
+class _Sigmoids(Serializable):
+    def __init__(self, slopes: np.ndarray, offsets: np.ndarray) -> None:
+        self.slopes, self.offsets = slopes, offsets
+
+    def chances(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores * self.slopes + self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.slopes)
+
+
+class PairSigmoids(_Sigmoids):
+    schema = Schema(
+        "pair-sigmoids", 1, {"slopes": Array(("float64",), ("pairs",)), "offsets": Array(("float64",), ("pairs",))}
+    )
+
+    @classmethod
+    def fitted(cls, margins: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Self:
+        """`margins` are those of `own_pairs`. A pair that lacks rows of one of its classes keeps them as logits."""
+        pairs, sides = own_pairs(codes, n_classes).ravel(), pairs_of(n_classes)
+        is_first = sides[pairs, 0] == codes.repeat(n_classes - 1)
+        rows = np.bincount(codes, as_copies(weights), n_classes)
+        doubts = (1 / (rows + 2))[codes].repeat(n_classes - 1)  # Laplace's rule keeps a separated pair finite
+        targets, sizes = np.where(is_first, 1 - doubts, doubts), weights.repeat(n_classes - 1)
+        return cls(*_fit(pairs, margins.ravel(), targets, sizes, (rows[sides] > 0).all(axis=1)))
+
+
+class ClassSigmoids(_Sigmoids):
+    schema = Schema(
+        "class-sigmoids", 1, {"slopes": Array(("float64",), ("classes",)), "offsets": Array(("float64",), ("classes",))}
+    )
+
+    @classmethod
+    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
+        (n_rows, n_classes), parts = scores.shape, []
+        own = np.bincount(codes, as_copies(weights), n_classes)
+        step = max(1, _BLOCK_CELLS // n_rows)
+        for start in pieces(n_classes, step):
+            block = np.arange(start, min(start + step, n_classes))
+            centres = weights @ scores[:, block] / weights.sum()
+            targets = np.where(codes[:, None] == block, 1 - 1 / (own[block] + 2), 1 / (own.sum() - own[block] + 2))
+            cells = np.tile(block - start, n_rows), (scores[:, block] - centres).ravel(), targets.ravel()
+            slopes, offsets = _fit(*cells, weights.repeat(len(block)), own[block] > 0)
+            parts.append([slopes, offsets - slopes * centres])
+        return cls(*np.hstack(parts))
+
+
+def _fit(
+    numbers: np.ndarray, scores: np.ndarray, targets: np.ndarray, sizes: np.ndarray, is_fitted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes and offsets of many sigmoids, by Newton's method. `numbers` says which one each score is for."""
+    count = len(is_fitted)
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return np.bincount(numbers, sizes * values, count)
+
+    totals = sums(np.ones(1)) + 1e-300
+    scales = np.sqrt(sums(scores.astype(np.float64) ** 2) / totals)
+    scales[scales == 0] = 1
+    x, reach = scores / scales[numbers], np.zeros(count)
+    np.maximum.at(reach, numbers, np.abs(x))
+    slopes, offsets, moving = np.ones(count), np.zeros(count), is_fitted.copy()
+    for _ in range(200):
+        shares = expit(slopes[numbers] * x + offsets[numbers])
+        errors, bends = shares - targets, shares * (1 - shares)
+        slope_pull, offset_pull = sums(errors * x), sums(errors)
+        xx, x1, ones = sums(bends * x * x) + 1e-9 * totals, sums(bends * x), sums(bends) + 1e-9 * totals
+        free_step = (x1 * offset_pull - ones * slope_pull) / (xx * ones - x1**2 + 1e-300)
+        slope_steps = np.maximum(free_step, _MIN_SLOPE - slopes)
+        offset_steps = -(offset_pull + x1 * slope_steps) / ones
+        spans = np.abs(slope_steps) * reach + np.abs(offset_steps)
+        damping = moving * np.log1p(spans) / (spans + 1e-300)  # never overshoots a sum of logistic losses
+        slopes, offsets = slopes + damping * slope_steps, offsets + damping * offset_steps
+        moving &= spans > 1e-5
+        if not moving.any():
+            break
+        if len(kept := np.flatnonzero(moving[numbers])) < len(numbers) // 2:
+            numbers, x, targets, sizes = numbers[kept], x[kept], targets[kept], sizes[kept]
+    return np.where(is_fitted, slopes / scales, 1), offsets

@@ -1,0 +1,105 @@
+"""Temperature scaling: probabilities are `softmax(scores / T)`, with the T that minimises log-loss.
+
+The loss is convex in 1/T, so T is the root of its derivative. No row changes its predicted class.
+"""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from manyclass.format.schema import Schema, Serializable, Value
+from manyclass.utils.arrays import as_copies
+from manyclass.utils.devices import current_device
+from manyclass.utils.tensors import is_tensor, library_of, placed
+
+ABSENT_CLASS_SCORE = -1e30  # the score of a class that had no weight in training
+
+_BLOCK_CELLS, _DEVICE_CELLS = 2**16, 2**24
+_RANGE = 1e4  # of 1/T, either way from the inverse of the scores' spread
+
+
+def softmax(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
+    shares = scores - scores.max(axis=1, keepdims=True)
+    shares /= temperature
+    np.exp(shares, out=shares)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+class TemperatureScaling(Serializable):
+    """A fitted temperature, and a `floor` under each class: held-out rows cannot show that one is impossible."""
+
+    schema = Schema("temperature", 1, {"temperature": Value(float), "floor": Value(float)})
+
+    def __init__(self, temperature: float = 1.0, floor: float = 0.0) -> None:
+        self.temperature, self.floor = temperature, floor
+
+    @classmethod
+    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
+        return cls(fit_temperature(scores, codes, weights), floor_for(weights, scores.shape[1]))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        shares = softmax(scores, self.temperature)
+        if self.floor:
+            np.add(shares, self.floor, out=shares, where=scores > ABSENT_CLASS_SCORE)
+            shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def is_consistent(self) -> bool:
+        return self.temperature > 0 and 0 <= self.floor < 1
+
+
+def floor_for(weights: np.ndarray, n_classes: int) -> float:
+    """The floors together come to a tenth of one held-out row."""
+    return 0.1 / _rows_in(weights) / n_classes
+
+
+def _rows_in(weights: np.ndarray) -> float:
+    return float(as_copies(weights).sum())
+
+
+def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
+    """Where no row is wrong the loss would fall for ever, so confidence stops at what that many rows can vouch for."""
+    behind = scores - scores.max(axis=1, keepdims=True)
+    shares = weights / weights.sum()
+    spread = -float(shares @ behind.mean(axis=1, dtype=np.float64))
+    if spread == 0:
+        return 1.0
+    own = behind[np.arange(len(codes)), codes]
+    if (own[weights > 0] == 0).all():
+        doubt = 1 / (_rows_in(weights) + 2)  # Laplace's rule of succession
+        goal = doubt * float(shares @ np.partition(behind, -2, axis=1)[:, -2])
+    else:
+        goal = float(shares @ own)
+    if (device := current_device()) is not None:
+        behind, shares = placed(behind, device), placed(shares, device)
+    return 1 / _root(lambda sharpness: _moments(behind, shares, sharpness), goal, 1 / spread)
+
+
+def _moments(behind: np.ndarray, shares: np.ndarray, sharpness: float) -> tuple[float, float]:
+    """The mean and variance of a row's score under its own probabilities, averaged over rows."""
+    mean = variance = 0.0
+    arrays, step = library_of(behind), max(1, (_DEVICE_CELLS if is_tensor(behind) else _BLOCK_CELLS) // behind.shape[1])
+    for start in range(0, len(behind), step):
+        block, own = behind[start : start + step], shares[start : start + step]
+        terms = arrays.exp((sharpness * block).clip(min=-60))
+        mass = arrays.einsum("ik->i", terms)  # on short rows, three times as fast as `sum`
+        terms *= block
+        first, second = arrays.einsum("ik->i", terms) / mass, arrays.einsum("ik,ik->i", terms, block) / mass
+        mean += float((own * first).sum())
+        variance += float((own * (second - first**2)).sum())
+    return mean, variance
+
+
+def _root(moments: Callable[[float], tuple[float, float]], goal: float, scale: float) -> float:
+    """Where the rising mean meets `goal`, by Newton's method inside a bracket; the variance is its slope."""
+    low, high, point = scale / _RANGE, scale * _RANGE, 4 * scale
+    for _ in range(60):
+        mean, slope = moments(point)
+        low, high = (point, high) if mean < goal else (low, point)
+        guess = point + (goal - mean) / slope if slope > 0 else np.inf
+        if abs(guess - point) < 1e-5 * point or high < 1.00001 * low:
+            return float(np.clip(guess, low, high))
+        point = guess if low < guess < high else (low * high) ** 0.5
+    return point

@@ -1,0 +1,58 @@
+"""The flags that say how to read DATA, which every verb that reads it shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import typer
+
+from manyclass.io.source import ReadOptions
+from manyclass.utils.errors import InputError, quoted
+
+DATA_HELP = "Files or folders of data, perhaps compressed; - is standard input."
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help=DATA_HELP)]
+DETECTED = ReadOptions()
+
+_FORMATS = (
+    "csv, tsv, excel, json, jsonl, parquet, arrow, numpy, libsvm, fasttext, arff, conll, or lines (one text a line); "
+    "for a folder, images or texts. libsvm-0 and libsvm-1 say where its indices start."
+)
+
+
+def _flags(
+    format: Annotated[
+        str | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Default: detected.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the one with the needed columns.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250. Default: detected.")] = None,
+    header: Annotated[bool | None, typer.Option(help="Whether a row names the columns. Default: detected.")] = None,
+    decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="Settles 1,234 and 1.234.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 01/02/2025.")] = None,
+) -> ReadOptions:
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(
+            f"There is no encoding {quoted(encoding)}. Give one such as utf-8, cp1251 or shift_jis."
+        ) from None
+    return ReadOptions(
+        format, encoding, sheet, header, None if decimal is None else decimal == "comma", date_order or ""
+    )
+
+
+def with_reading_flags(verb: Callable[..., None]) -> Callable[..., None]:
+    """Typer is shown the flags in place of the verb's `reading`, which is its last parameter."""
+    own, flags = inspect.signature(verb).parameters, inspect.signature(_flags).parameters
+    if "reading" not in own:
+        return verb
+
+    @functools.wraps(verb)
+    def command(**given: Any) -> None:
+        reading = _flags(**{name: given.pop(name) for name in flags})
+        verb(**given, reading=reading)
+
+    parameters = [*list(own.values())[:-1], *flags.values()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command

@@ -1,0 +1,67 @@
+"""The flags for data that outgrow one memory or one processor."""
+
+import contextlib
+import logging
+import re
+import threading
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from manyclass.utils.errors import InputError, quoted
+
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The most memory to take, such as 1GB. Rows then wait on disk.")
+]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="A GPU for dense rows, such as cuda.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA is Parquet.")]
+
+is_ending_workers = threading.Event()  # which takes a few seconds, and must not be cut short
+
+_SIZE = re.compile(r"\s*(\d{1,15}(?:[.,]\d{1,2}|\.\d{1,9})?)\s*(?:([kmgt])(i?)b?|b)\s*", re.IGNORECASE)
+
+
+def size_in_bytes(size: str, flag: str) -> int:
+    if not (match := _SIZE.fullmatch(size)) or not (count := float(match[1].replace(",", "."))):
+        raise InputError(f"{flag} got {quoted(size)}. Give a size with its unit, such as 500MB or 1.5GB.")
+    return max(1, int(count * (1024 if match[3] else 1000) ** " kmgt".index((match[2] or " ").lower())))
+
+
+def check_apart(**flags: Any) -> None:
+    if len(given := [name for name, value in flags.items() if value is not None]) > 1:
+        raise InputError(f"--{given[0]} cannot go with --{given[1]}. Leave one out.")
+
+
+def may_spill(model: Any, labels: Any, memory: str | None, cluster: str | None) -> bool:
+    """Whether the job can do without holding its rows. If that was asked for, it must."""
+    from manyclass.auto.out_of_core.in_parts import streamed_candidates
+
+    try:
+        if labels.is_number or labels.label_separator or labels.sequence or labels.labels[1:]:
+            raise InputError(
+                f"{'--cluster' if cluster else '--memory'} is for one column of classes, one a row. Leave it out."
+            )
+        streamed_candidates(model(), on_disk=cluster is None)
+    except InputError:
+        if memory is not None or cluster is not None:
+            raise
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def client_of(cluster: str | None, threads: int | None = None) -> Iterator[Any]:
+    if cluster is None:
+        yield None
+        return
+    from manyclass.core.dask.cluster import connected
+
+    for name in ("asyncio", "distributed"):  # they would log a traceback beside our message
+        logging.getLogger(name).addHandler(logging.NullHandler())
+        logging.getLogger(name).propagate = False
+    with connected(cluster, threads) as client:
+        try:
+            yield client
+        finally:
+            is_ending_workers.set()

@@ -1,0 +1,1 @@
+"""Distances and kernel values between rows."""

@@ -1,0 +1,88 @@
+"""Each query's nearest points: by brute force in vector lanes, or by a k-d tree where there are very few columns."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import compiled, inline
+from manyclass.compute.distance.proximity import Measure, Others, fill, others_of, rows_of, scratch_for
+from manyclass.compute.distance.tiles import ABSOLUTE_GAP, SQUARED_GAP
+from manyclass.compute.lanes import WIDTH, aligned_zeros, element, largest, load, minimum
+from manyclass.utils.threads import pieces, run_all
+
+_NOBODY = np.uint64(0x7F800000 << 32)  # at an infinite distance
+
+
+class Nearest:
+    def __init__(self, points: Any, is_manhattan: bool) -> None:
+        """`points` and all queries are float32, and alike dense or sparse."""
+        self.points, self._is_manhattan = points, is_manhattan
+        self.measure = Measure(ABSOLUTE_GAP if is_manhattan else SQUARED_GAP)
+
+    @cached_property
+    def others(self) -> Others:
+        return others_of(self.points, self.measure)
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.points)
+
+    def to(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances and point numbers, nearest first."""
+        (n_points, width), count = self.points.shape, min(count, self.points.shape[0])
+        if not sp.issparse(self.points) and width < 12 and n_points > 400 * count * 2**width:
+            step, search = 4096, lambda part: self._tree.query(part, range(1, count + 1), p=2 - self._is_manhattan)
+        else:
+            step, search = 256 if width > 64 and not sp.issparse(queries) else 64, lambda part: self._scan(part, count)
+        parts = run_all(lambda start: search(queries[start : start + step]), range(0, queries.shape[0], step))
+        distances, ids = map(np.concatenate, zip(*parts, strict=True))
+        return distances, ids
+
+    def _scan(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        rows, members, others = rows_of(queries, self.measure), np.arange(queries.shape[0]), self.others
+        strip = min(2**15 if sp.issparse(queries) else 2**11, len(others.sizes))
+        sums, heaps = aligned_zeros(len(members) * strip), np.full((len(members), count), _NOBODY)
+        scratch = scratch_for(others)[:strip]
+        for start in pieces(len(others.sizes), strip):
+            stop = min(start + strip, len(others.sizes))
+            fill(rows, members, others, start, stop, self.measure, sums, strip * members, -start, scratch)
+            _keep_least(sums, strip, start, min(stop, self.points.shape[0]), heaps)
+        heaps.sort(axis=1)
+        distances = (heaps >> np.uint64(32)).astype(np.uint32).view(np.float32).astype(np.float64)
+        return self.from_sums(distances), heaps.astype(np.uint32).astype(np.int64)
+
+    def from_sums(self, sums: np.ndarray) -> np.ndarray:
+        return sums if self._is_manhattan else np.sqrt(sums)
+
+
+@compiled
+def _keep_least(sums: np.ndarray, stride: int, start: int, stop: int, heaps: np.ndarray) -> None:
+    """A heap's entries are a distance's bits and then the point's number, so that they sort by both."""
+    last = (stop - start - 1) // WIDTH * WIDTH
+    for query in range(len(heaps)):
+        heap, first = heaps[query], query * stride
+        bar = np.uint32(heap[0] >> np.uint64(32)).view(np.float32)
+        for at in range(0, stop - start, 2 * WIDTH):
+            if largest(bar - minimum(load(sums, first + at), load(sums, first + min(at + WIDTH, last)))) > 0:
+                for other in range(at, min(at + 2 * WIDTH, stop - start)):
+                    distance = element(sums, first + other)
+                    if distance < bar:
+                        bits = np.uint64(np.float32(abs(distance)).view(np.uint32))
+                        _replace_largest(heap, bits << np.uint64(32) | np.uint64(start + other))
+                        bar = np.uint32(heap[0] >> np.uint64(32)).view(np.float32)
+
+
+@inline
+def _replace_largest(heap: np.ndarray, entry: np.uint64) -> None:
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        child += child + 1 < len(heap) and heap[child + 1] > heap[child]
+        if heap[child] <= entry:
+            break
+        heap[at], at = heap[child], child
+    heap[at] = entry

@@ -1,0 +1,50 @@
+"""Rows as points to measure between: narrowed to float32, told from their copies, and put in an order of their own."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.moments import Moments
+from manyclass.compute.rows import profile_rows, sparse_rows
+from manyclass.compute.sparse import as_dense
+from manyclass.utils.threads import pieces
+
+_BLOCK_CELLS = 2**17
+
+
+def tidy(matrix: Any) -> Any:
+    """If sparse, with sorted columns that do not repeat. The original is left as it was."""
+    if not sp.issparse(matrix):
+        return matrix
+    rows = sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def round_centre(moments: Moments) -> np.ndarray:
+    """Near the means, and so round that whole numbers stay exact when it is taken from them."""
+    spread = np.sqrt(moments.variance)
+    step = 2.0 ** np.floor(np.log2(np.where(spread > 0, 0.7 * spread, 1)))
+    return np.where(spread > 0, np.round(moments.mean / step + 0.0123) * step, moments.mean)  # off the usual ties
+
+
+def narrowed(matrix: Any, centre: np.ndarray | None, as_sparse: bool) -> Any:
+    """Centring comes first, so that a timestamp keeps its digits. Sparse points have no centre."""
+    if as_sparse:
+        return sp.csr_array(tidy(matrix), dtype=np.float32)
+    matrix = as_dense(matrix)
+    if centre is None:
+        return matrix.astype(np.float32, copy=False)
+    return np.subtract(matrix, centre, out=np.empty(matrix.shape, np.float32), casting="same_kind")
+
+
+def fingerprints(points: Any) -> np.ndarray:
+    """64 bits that equal rows share. Sorting by them is a shuffle that owes nothing to the order of the file."""
+    count, width = points.shape
+    if sp.issparse(points):
+        return profile_rows(sparse_rows(points), width)[1]
+    step = max(1, _BLOCK_CELLS // width)
+    return np.concatenate([profile_rows(sparse_rows(points[at : at + step]), width)[1] for at in pieces(count, step)])

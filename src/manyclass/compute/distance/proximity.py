@@ -1,0 +1,164 @@
+"""Kernel values and distances between two sets of rows, dense or sparse, a block at a time.
+
+A value is `link(scale * sum + offset)`, where the sum runs over the features' products, squared gaps or absolute gaps.
+Dense gaps are taken feature by feature, not from products and norms: that keeps near rows exact in float32, and costs
+no more where a processor adds and multiplies in separate units.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import compiled, inline
+from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP, panels_of, sum_tiles
+from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, exp, load, padded, splat, store
+from manyclass.compute.rows import SparseRows, sparse_rows
+from manyclass.utils.arrays import frozen
+
+GIVEN = 3  # in place of a term: the dense rows hold the sums already
+EXPONENTIAL = -1  # in place of a power
+
+_CHUNK, _STRIP = 64, 1024  # rows and columns whose sums wait in the processor's cache for their link
+_NO_DENSE, _NO_SPARSE = frozen(np.zeros((0, 0)), np.float32), sparse_rows(np.zeros((0, 0)))
+
+
+class Measure(NamedTuple):
+    term: int
+    scale: float = 1.0
+    offset: float = 0.0
+    power: int = 1
+
+
+class Rows(NamedTuple):
+    """One of `dense` and `sparse` is empty. `sizes` is each sparse row's sum against a row of zeros."""
+
+    dense: np.ndarray
+    sparse: SparseRows
+    sizes: np.ndarray
+
+
+class Others(NamedTuple):
+    """The second set, padded to whole vectors: in panels, by feature if sparse, or as columns of a given kernel."""
+
+    panels: np.ndarray
+    postings: SparseRows
+    given: np.ndarray
+    sizes: np.ndarray
+
+
+def rows_of(matrix: Any, measure: Measure) -> Rows:
+    """A sparse matrix must not repeat a column within a row."""
+    if sp.issparse(matrix):
+        return Rows(_NO_DENSE, sparse_rows(matrix), _sizes(matrix, measure))
+    return Rows(frozen(matrix, np.float32), _NO_SPARSE, np.zeros(0))
+
+
+def others_of(matrix: Any, measure: Measure) -> Others:
+    given, sizes = np.zeros(0, np.int64), np.zeros(padded(matrix.shape[0]))
+    if not sp.issparse(matrix):
+        return Others(panels_of(matrix), _NO_SPARSE, given, sizes)
+    sizes[: matrix.shape[0]] = _sizes(matrix, measure)
+    return Others(aligned_zeros(0, 0, 0), sparse_rows(sp.csc_array(matrix)), given, sizes)
+
+
+def _sizes(matrix: Any, measure: Measure) -> np.ndarray:
+    terms = np.abs(matrix.data, dtype=np.float64) ** (1 if measure.term == ABSOLUTE_GAP else 2)
+    return sp.csr_array((terms, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(matrix.shape[1])
+
+
+def given_columns(columns: np.ndarray) -> Others:
+    given = np.pad(columns.astype(np.int64), (0, -len(columns) % WIDTH))
+    return Others(aligned_zeros(0, 0, 0), _NO_SPARSE, given, np.zeros(len(given)))
+
+
+def block(rows: Rows, members: np.ndarray, others: Others, measure: Measure) -> np.ndarray:
+    """Those rows against all the others, padding included."""
+    width = len(others.sizes)
+    out, places = aligned_zeros(len(members), width), width * np.arange(len(members))
+    fill(rows, members.astype(np.int64), others, 0, width, measure, out.reshape(-1), places, 0, scratch_for(others))
+    return out
+
+
+def scratch_for(others: Others) -> np.ndarray:
+    return np.zeros(len(others.sizes))
+
+
+@compiled
+def fill(
+    rows: Rows,
+    members: np.ndarray,
+    others: Others,
+    start: int,
+    stop: int,
+    measure: Measure,
+    out: np.ndarray,
+    places: np.ndarray,
+    shift: int,
+    scratch: np.ndarray,
+) -> None:
+    """Row `members[i]` against other j, for whole vectors from `start` to `stop`, goes to `places[i] + shift + j`."""
+    if measure.term == GIVEN or len(rows.dense) == 0:
+        for at in range(len(members)):
+            first = places[at] + shift
+            if measure.term == GIVEN:
+                for other in range(start, stop):
+                    out[first + other] = rows.dense[members[at], others.given[other]]
+            else:
+                _sum_sparse(rows, members[at], others, start, stop, measure.term, out[first + start :], scratch)
+            _link(measure, out, first + start, first + stop)
+        return
+    for top in range(0, len(members), _CHUNK):
+        chunk, chunk_places = members[top : top + _CHUNK], places[top : top + _CHUNK]
+        for left in range(start, stop, _STRIP):
+            right = min(left + _STRIP, stop)
+            sum_tiles(measure.term, rows.dense, chunk, others.panels, left, right, out, chunk_places, shift)
+            for place in chunk_places[: len(chunk)]:
+                _link(measure, out, place + shift + left, place + shift + right)
+
+
+@inline
+def _sum_sparse(
+    rows: Rows, row: int, others: Others, start: int, stop: int, term: int, out: np.ndarray, sums: np.ndarray
+) -> None:
+    """Only shared features are visited. Gaps then come from a difference of large sums, so those are float64."""
+    postings = others.postings
+    for at in range(rows.sparse.offsets[row], rows.sparse.offsets[row + 1]):
+        feature, x = element(rows.sparse.columns, at), np.float64(element(rows.sparse.values, at))
+        first, last = element(postings.offsets, feature), element(postings.offsets, feature + 1)
+        if stop - start < len(others.sizes):
+            first = _first_from(postings.columns, first, last, start)
+            last = _first_from(postings.columns, first, last, stop)
+        if term == ABSOLUTE_GAP:
+            for entry in range(first, last):
+                z = element(postings.values, entry)
+                add_to(sums, element(postings.columns, entry) - start, abs(x - z) - abs(x) - abs(z))
+        else:
+            x = -2 * x if term == SQUARED_GAP else x
+            for entry in range(first, last):
+                add_to(sums, element(postings.columns, entry) - start, x * element(postings.values, entry))
+    size, sizes = rows.sizes[row], others.sizes[start:stop]
+    for other in range(len(sizes)):
+        out[other] = sums[other] if term == PRODUCT else max(size + sizes[other] + sums[other], 0.0)
+        sums[other] = 0
+
+
+@inline
+def _first_from(ordered: np.ndarray, low: int, high: int, least: int) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if element(ordered, middle) < least else (low, middle)
+    return low
+
+
+@inline
+def _link(measure: Measure, out: np.ndarray, start: int, stop: int) -> None:
+    if measure.power == EXPONENTIAL:
+        for at in range(start, stop, WIDTH):
+            store(out, at, exp(load(out, at) * measure.scale))
+    elif measure.power != 1 or measure.scale != 1 or measure.offset != 0:
+        for at in range(start, stop, WIDTH):
+            base, value = load(out, at) * measure.scale + measure.offset, splat(1.0)
+            for _ in range(measure.power):
+                value *= base
+            store(out, at, value)

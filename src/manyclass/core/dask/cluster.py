@@ -1,0 +1,193 @@
+"""Parts that lie on the workers of a Dask cluster.
+
+Whatever a task needs reaches it through the scheduler's graph, so what a dead worker held is simply computed again.
+"""
+
+import contextlib
+import copy
+import importlib.metadata
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from manyclass.utils.errors import InputError, needed, quoted
+from manyclass.utils.parts import Result
+from manyclass.utils.threads import thread_count, using_threads
+
+LOCAL = "local"
+
+_LOOPBACK = "127.0.0.1"  # whoever reaches a scheduler can run code on it
+_WAIT_SECONDS = 5
+_FAN_IN = 4
+# Ctrl-C is for the command, which ends its workers.
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+def _distributed() -> Any:
+    return needed("distributed", "A cluster", "cluster", "Dask")
+
+
+@contextlib.contextmanager
+def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator[Any]:
+    """A client of that scheduler, or of `n_jobs` local processes. Without an address it is the user's own client, or
+    failing that one of threads."""
+    distributed = _distributed()
+    import dask
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+        try:
+            yield _client(address, thread_count(n_jobs), stack)
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "Several workers died on the same task. Give them more memory, or cut the data into smaller parts."
+            ) from error
+        except (CancelledError, distributed.comm.CommClosedError) as error:
+            raise InputError("The scheduler has gone, or has cancelled the work. Check it, and start again.") from error
+
+
+def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) -> Any:
+    distributed = _distributed()
+    if address is None:
+        with contextlib.suppress(ValueError):
+            return distributed.get_client()
+    if address in (None, LOCAL):
+        import dask
+
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="manyclass-", ignore_cleanup_errors=True))
+        stack.enter_context(dask.config.set(temporary_directory=folder))
+        shape = (
+            {"n_workers": n_workers, "threads_per_worker": 1, "preload": [_DEAF]}
+            if address
+            else {"threads_per_worker": n_workers}
+        )
+        quiet = {
+            "dashboard_address": None,
+            "worker_dashboard_address": f"{_LOOPBACK}:0",
+            "silence_logs": logging.CRITICAL,
+            "scheduler_kwargs": {"dashboard_address": f"{_LOOPBACK}:0", "dashboard": False},
+        }
+        cluster = stack.enter_context(distributed.LocalCluster(processes=bool(address), **shape, **quiet))
+        return stack.enter_context(distributed.Client(cluster, set_as_default=False))
+    try:
+        client = stack.enter_context(distributed.Client(address, timeout=_WAIT_SECONDS, set_as_default=False))
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {quoted(address)}. Give its address, as in tcp://HOST:8786, or {LOCAL}."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+        versions = set(client.run(importlib.metadata.version, "manyclass").values())
+    except TimeoutError:
+        raise InputError(
+            f"The scheduler at {quoted(address)} has no workers. Start some, with `dask worker`."
+        ) from None
+    except ImportError:
+        versions = set()
+    if versions != {own := importlib.metadata.version("manyclass")}:
+        raise InputError(
+            f"The workers at {quoted(address)} lack manyclass {own}. Install it there, and on the scheduler."
+        )
+    return client
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """Dask looks inside tuples, lists and partial functions for tasks. This it leaves closed."""
+
+    work: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        with using_threads(1):
+            return self.work(*arguments)
+
+
+def _delivered(parcel: _Parcel) -> _Parcel:
+    return parcel
+
+
+def _shared(client: Any, work: Callable[..., Any]) -> Any:
+    """Sent once, and then passed from worker to worker."""
+    return client.submit(_delivered, _Parcel(work), pure=False)
+
+
+def _on_one(parcel: _Parcel, part: Any) -> Any:
+    return parcel(part)
+
+
+def _on_some(parcel: _Parcel, *parts: Any) -> Any:
+    return parcel(parts)
+
+
+def _joined(join: Callable[[Any, Any], Any], first: Any, *others: Any) -> Any:
+    return reduce(join, others, copy.deepcopy(first))  # a task may be run again, so its inputs must not change
+
+
+@dataclass(frozen=True)
+class ClusterParts:
+    """Provides `Parts`."""
+
+    client: Any
+    futures: list[Any]
+
+    def _submitted(self, task: Callable[..., Any], worker: str | None, *arguments: Any) -> Any:
+        place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
+        return self.client.submit(task, *arguments, pure=False, **place)
+
+    def _holders(self) -> list[str | None]:
+        """Of each part. Where several workers have a copy, the one with the fewest parts so far."""
+        for _ in _distributed().as_completed(self.futures, loop=self.client.loop):
+            pass
+        who_has = self.client.who_has(self.futures)
+        loads = defaultdict[Any, int](int)
+        holders = []
+        for future in self.futures:
+            holders.append(min(who_has.get(future.key) or [None], key=loads.__getitem__))
+            loads[holders[-1]] += 1
+        return holders
+
+    def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
+        parcel = _shared(self.client, work)
+        pairs = zip(self._holders(), self.futures, strict=True)
+        return ClusterParts(self.client, [self._submitted(_on_one, worker, parcel, part) for worker, part in pairs])
+
+    def reduced(
+        self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
+    ) -> Result:
+        """Each thread of a worker takes some of that worker's parts, and the results are joined up a tree."""
+        parcel = _shared(self.client, work)
+        threads = self.client.nthreads()
+        held = defaultdict(list)
+        for worker, part in zip(self._holders(), self.futures, strict=True):
+            held[worker].append(part)
+        results = []
+        for worker, parts in held.items():
+            hands = 1 if is_large else min(threads.get(worker, 1), len(parts))
+            own = [self._submitted(_on_some, worker, parcel, *parts[first::hands]) for first in range(hands)]
+            results.append(own[0] if hands == 1 else self._submitted(_joined, worker, join, *own))
+        while len(results) > _FAN_IN:
+            groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
+            results = [self._submitted(_joined, None, join, *group) for group in groups]
+        return reduce(join, self.client.gather(results))
+
+
+def submitted(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """A future of `work` on each item, as it is asked for."""
+    parcel = _shared(client, work)
+    return (client.submit(_on_one, parcel, item, pure=False) for item in items)
+
+
+def in_order(client: Any, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """`work` on each item, a few ahead of the reader, so that results do not pile up."""
+    ahead, pending = 2 * sum(client.nthreads().values()), []
+    for future in submitted(client, work, items):
+        pending.append(future)
+        if len(pending) > ahead:
+            yield pending.pop(0).result()
+    while pending:
+        yield pending.pop(0).result()

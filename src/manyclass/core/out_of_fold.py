@@ -1,0 +1,31 @@
+"""Out-of-fold scores: computed once, and read by the search, the calibration and the estimate of accuracy."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class OutOfFoldScores:
+    """Row `rows[i]` lay in fold `folds[i]`, and a model that never saw it gave the classes `scores[i]`.
+
+    A one-vs-one model may add `margins[i]`, with one for each pair of classes.
+    """
+
+    rows: np.ndarray
+    folds: np.ndarray
+    scores: np.ndarray
+    margins: np.ndarray | None = None
+
+    def take(self, places: np.ndarray | slice) -> Self:
+        margins = None if self.margins is None else self.margins[places]
+        return type(self)(self.rows[places], self.folds[places], self.scores[places], margins)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        rows, folds, scores = (
+            np.concatenate([getattr(p, name) for p in parts]) for name in ("rows", "folds", "scores")
+        )
+        margins = [part.margins for part in parts if part.margins is not None]
+        return cls(rows, folds, scores, np.concatenate(margins) if margins else None)

@@ -1,0 +1,1 @@
+"""One class for each kind of label: its checks, codes, weights and folds."""

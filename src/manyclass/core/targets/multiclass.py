@@ -1,0 +1,190 @@
+"""Labels of one kind, exclusive classes: how they are checked, coded, weighted, split and scored."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import column_or_1d
+
+from manyclass.core.folds import Folds, sample_shares, stratified_folds
+from manyclass.core.outcomes import Outcomes
+from manyclass.core.targets.class_spelling import one_spelling
+from manyclass.utils.arrays import is_missing
+from manyclass.utils.errors import InputError, listed, quoted
+from manyclass.utils.tensors import on_host
+
+ID_CLASSES = 10  # for a search: with one row a class there is nothing to hold out
+_ID_CLASSES = 1000  # fewer classes of one row each may be one-shot learning
+
+
+@dataclass(frozen=True)
+class Target:
+    """`codes` index the sorted `classes`, one code a row."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+
+    @classmethod
+    def from_labels(cls, y: Any, n_rows: int) -> Self:
+        labels = checked_labels(y)
+        if len(labels) != n_rows:
+            raise InputError(f"There are {n_rows} rows but {len(labels)} labels. Give one label for each row.")
+        if labels.dtype != object:
+            return cls(*np.unique(labels, return_inverse=True))
+        code_of = {label: code for code, label in enumerate(sorted(set(labels)))}  # faster than sorting every row
+        return cls(np.array(list(code_of), dtype=object), np.array([code_of[label] for label in labels], np.intp))
+
+    def in_one_spelling(self) -> "Target":
+        """With equal labels, such as "1" and "1.0", as one class."""
+        names = self.classes.tolist()
+        if self.classes.dtype.kind not in "OU" or not (merged := one_spelling(names)):
+            return self
+        classes, codes = np.unique(np.array([merged.get(own, own) for own in names], object), return_inverse=True)
+        return Target(classes, codes[self.codes])
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def members(self) -> sp.csr_array:
+        """Rows by classes."""
+        count = len(self.codes)
+        return sp.csr_array((np.ones(count, bool), self.codes, np.arange(count + 1)), (count, self.n_classes))
+
+    def refuse_ids(self, min_classes: int = _ID_CLASSES) -> None:
+        refuse_ids(self.n_classes, len(self.codes), min_classes)
+
+    def class_weights(self, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self.codes, weights, self.n_classes)
+
+    def row_weights(self, weights: np.ndarray, class_weight: Mapping[Any, float] | str | None) -> np.ndarray:
+        """Class weights become row weights here, once."""
+        if class_weight is None:
+            return weights
+        if isinstance(class_weight, str):
+            totals = self.class_weights(weights)
+            return weights * (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1))[self.codes]
+        names = self.classes.tolist()
+        known = set(names)
+        # A fold may lack a class that has a weight, so a stranger is an error only while some class has none.
+        if (strangers := [key for key in class_weight if key not in known]) and known - set(class_weight):
+            raise InputError(
+                f"class_weight names {', '.join(map(repr, strangers))}, which no row has. "
+                f"The classes are {listed(names)}, of type {type(names[0]).__name__}."
+            )
+        factors = [class_weight.get(name, 1.0) for name in names]
+        if not all(isinstance(factor, Real) and 0 <= float(factor) < np.inf for factor in factors):
+            raise InputError("Each value of class_weight must be a finite number, zero or more.")
+        return weights * np.array(factors, np.float64)[self.codes]
+
+    def without_weightless(self, weights: np.ndarray) -> tuple["Target", np.ndarray]:
+        """The classes that have weight, coded anew, and their places among all classes."""
+        present = np.flatnonzero(self.class_weights(weights))
+        if len(present) < 2:
+            found = f"only one class, {quoted(self.classes[present[0]])}" if len(present) else "no class with weight"
+            raise InputError(f"The labels have {found}. Training needs rows of at least two classes.")
+        recoded = np.zeros(self.n_classes, np.intp)
+        recoded[present] = np.arange(len(present))
+        return Target(self.classes[present], recoded[self.codes]), present
+
+    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
+        """The rows that must be held out together."""
+        return groups
+
+    def keys(self, row_keys: np.ndarray) -> np.ndarray:
+        """Equal for copies of a row."""
+        return row_keys
+
+    def sample_shares(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+        """For each of `rows`, the least share of them all at which a sample has it."""
+        return sample_shares(fold_of[rows], self.codes[rows], row_keys[rows], seed)
+
+    def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
+        return stratified_folds(self.codes, weights, row_keys, groups, seed)
+
+    def full_scores(self, scores: np.ndarray) -> np.ndarray:
+        return class_scores(scores)
+
+    def outcomes(self, rows: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Outcomes:
+        return Outcomes.of(self.codes[rows], probabilities, weights[rows])
+
+
+def refuse_ids(n_classes: int, n_rows: int, min_classes: int = _ID_CLASSES) -> None:
+    if n_classes >= min_classes and n_classes > 0.9 * n_rows:
+        raise InputError(
+            f"The labels look like ids: {n_classes:,} different values in {n_rows:,} rows. "
+            "Choose a label whose classes repeat."
+        )
+
+
+def class_scores(scores: np.ndarray) -> np.ndarray:
+    """A column for each class: two classes that share one score get half of it each, with opposite signs."""
+    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
+
+
+def checked_labels(y: Any) -> np.ndarray:
+    """One label a row, by position: all strings, all whole numbers or all booleans."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    # NumPy would turn the list [1, "1"] into two equal strings.
+    labels = column_or_1d(np.asarray(on_host(y), dtype=object if isinstance(y, list | tuple) else None), warn=True)
+    if labels.dtype.kind in "OT":
+        labels = _of_one_type(labels.astype(object, copy=False))
+    if labels.dtype.kind == "f":
+        _refuse_rows(np.isnan(labels), "is missing (NaN)", "Drop or label those rows.")
+        _refuse_rows(np.isinf(labels), "is infinity", "Drop or label those rows.")
+        if (fractions := labels != np.round(labels)).any():
+            raise InputError(
+                f"Unknown label type: continuous values such as {labels[fractions][0]}. "
+                "If they name classes, pass them as strings."
+            )
+    return labels
+
+
+def column_classes(labels: np.ndarray, n_columns: int, classes: Any) -> np.ndarray:
+    """The label of each column of a model's output. Without `classes`: its number, or the labels in sorted order."""
+    if classes is not None:
+        names = checked_labels(classes)
+    elif labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < n_columns:
+        names = np.arange(n_columns, dtype=labels.dtype)
+    else:
+        names = np.unique(labels)
+    if not len(set(names.tolist())) == len(names) == n_columns:
+        raise InputError(
+            f"There are columns for {n_columns} classes, but the labels are {listed(names)}. "
+            "Give `classes` a different label for each column."
+        )
+    return names
+
+
+def _of_one_type(labels: np.ndarray) -> np.ndarray:
+    if all(issubclass(kind, str) for kind in set(map(type, labels))):
+        return labels
+    _refuse_rows(np.array([is_missing(label) for label in labels]), "is missing", "Drop or label those rows.")
+    kinds = np.array([_kind_of(label) for label in labels])
+    if (kinds == "other").any():
+        stranger = type(labels[np.argmax(kinds == "other")]).__name__
+        raise InputError(
+            f"Unknown label type: {stranger}. Give one string, integer or boolean for each row; "
+            "for several labels a row, use MultiLabel."
+        )
+    usual = Counter(kinds.tolist()).most_common(1)[0][0]
+    _refuse_rows(kinds != usual, f"is not a {usual}, as the others are,", "Convert all labels to one type.")
+    return np.array(labels.tolist())
+
+
+def _kind_of(label: Any) -> str:
+    if isinstance(label, bool | np.bool_):
+        return "boolean"
+    return "string" if isinstance(label, str) else "number" if isinstance(label, Real) else "other"
+
+
+def _refuse_rows(wrong: np.ndarray, fault: str, remedy: str) -> None:
+    if len(rows := np.flatnonzero(wrong)):
+        shown = ", ".join(map(str, rows[:8])) + (f" and {len(rows) - 8:,} more" if len(rows) > 8 else "")
+        raise InputError(f"The label y {fault} in row{'s' * (len(rows) > 1)} {shown} (counting from 0). {remedy}")

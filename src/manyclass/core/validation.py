@@ -1,0 +1,90 @@
+"""The door: matrices and weights are checked here once, and trusted behind it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import validate_data
+
+from manyclass.compute.sparse import CSR, Matrix
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.errors import InputError, listed
+from manyclass.utils.tensors import on_host
+
+_MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
+
+
+def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
+    """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
+    matrix = validate_data(estimator, on_host(X), reset=reset, **_MATRIX)
+    _check_column_keys(estimator, X, reset)
+    values = matrix.data if sp.issparse(matrix) else matrix
+    if values.size and not (values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE):
+        _refuse_values(matrix, allow_nan)
+    if sp.issparse(matrix):
+        _check_indices(matrix)
+    return matrix
+
+
+def _check_column_keys(estimator: Any, X: Any, reset: bool) -> None:
+    """Records or checks the order of columns that are named by numbers or tuples, which scikit-learn ignores."""
+    columns = getattr(X, "columns", [])
+    keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
+    if reset:
+        vars(estimator).pop("_column_keys", None)
+        if keys:
+            estimator._column_keys = keys
+    elif keys != (trained := getattr(estimator, "_column_keys", [])) and keys and set(keys) == set(trained):
+        raise InputError(f"The columns of X must be in the same order as they were in fit: {listed(trained)}.")
+
+
+def _refuse_values(matrix: Any, allow_nan: bool) -> None:
+    if allow_nan and not (np.abs(matrix.data if sp.issparse(matrix) else matrix) > LARGEST_VALUE).any():
+        return
+    cells = sp.coo_array(matrix)
+    at = np.flatnonzero((np.abs(cells.data) > LARGEST_VALUE) | (np.isnan(cells.data) & (not allow_nan)))[0]
+    value = cells.data[at]
+    remedy = "AutoClassifier and TableFeatures accept missing values" if np.isnan(value) else "rescale or remove it"
+    raise InputError(
+        f"X holds {'NaN' if np.isnan(value) else value} in row {cells.row[at]}, column {cells.col[at]}. "
+        f"Values must be finite and within ±{LARGEST_VALUE:g}: {remedy}."
+    )
+
+
+def _check_indices(matrix: Any) -> None:
+    """SciPy lets a matrix hold any index, and our kernels would follow it out of bounds."""
+    offsets, columns = matrix.indptr, matrix.indices
+    if matrix.shape[1] >= 2**31:
+        raise InputError(f"X has {matrix.shape[1]:,} columns, and the limit is 2**31 - 1. Drop the empty ones.")
+    in_order = offsets[0] == 0 and (np.diff(offsets) >= 0).all() and offsets[-1] <= min(len(columns), len(matrix.data))
+    if not in_order or (len(columns) and (columns.min() < 0 or columns.max() >= matrix.shape[1])):
+        raise InputError("X is a sparse matrix whose indices lie outside its shape. Build it again.")
+
+
+def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        on_host(sample_weight), ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one for each.")
+    if (weights < 0).any():
+        raise InputError(f"Row {np.argmax(weights < 0)} has a negative weight. Weights must be zero or more.")
+    if not weights.any():
+        raise InputError("Every weight is zero. At least one row must have a weight above zero.")
+    return weights
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def as_scipy(matrix: Matrix) -> Matrix:
+    """One of our `CSR` matrices as SciPy's, on the same arrays. Any other matrix is returned as it is."""
+    return (
+        sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape) if isinstance(matrix, CSR) else matrix
+    )

@@ -1,0 +1,1 @@
+"""Tables, columns and the parsing of their cells."""

@@ -1,0 +1,179 @@
+"""The door for tables: texts, arrays and frames of any library, and those of Parquet files, become named columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_like_dataframe, is_pyarrow_table
+from sklearn.utils import check_array
+
+from manyclass.data.cells import flat_record, typed_column
+from manyclass.data.image_io import is_picture
+from manyclass.data.lists import as_words, holds_matrices
+from manyclass.data.table import Column, LocaleFormat, Table, distinct_names
+from manyclass.utils.arrays import is_missing
+from manyclass.utils.errors import InputError
+from manyclass.utils.tensors import on_host
+
+_MANY_CELLS = 200
+_LISTS = (list, tuple, np.ndarray, set, frozenset)
+
+
+def table_of(X: Any) -> Table:
+    """Whatever an estimator takes as `X`, as a table. A column of lists is still one; see `lists.py`."""
+    if isinstance(X := on_host(X), Table):
+        return X
+    if isinstance(X, str | bytes):
+        raise InputError("X is a single text. Pass a list of texts, such as [text].")
+    if isinstance(X, Iterator):
+        X = list(X)
+    if isinstance(X, list | tuple) and not X:
+        raise InputError("X is empty. It needs at least one row.")
+    if isinstance(X[0] if isinstance(X, list | tuple) else X, Mapping) and not sp.issparse(X):
+        raise InputError("X is a dict, or a list of dicts. Make a data frame of it first.")
+    if isinstance(X, list | tuple) and all(isinstance(text, str) for text in X):
+        return Table([Column("text", np.array(X, dtype=object), range(len(X)))], has_names=False)
+    if isinstance(X, list | tuple) and any(map(is_picture, X[:100])):
+        return Table([Column("image", np.fromiter(X, object, len(X)), range(len(X)))], has_names=False)
+    repeated: frozenset[str] = frozenset()
+    if is_pandas_like_dataframe(X) and not X.columns.is_unique:
+        names, repeated = distinct_names(list(map(str, X.columns)))
+        X = X.set_axis(names, axis="columns")
+    elif is_pyarrow_table(X) and len(set(X.column_names)) < X.num_columns:
+        names, repeated = distinct_names(X.column_names)
+        X = X.rename_columns(names)
+    wrapped = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
+    if isinstance(wrapped, nw.DataFrame):
+        if 0 in wrapped.shape:
+            raise InputError(f"X has the shape {wrapped.shape}. It needs at least one row and one column.")
+        table = table_of_frame(wrapped)
+        return replace(table, repeated=repeated | table.repeated)
+    if sp.issparse(X):
+        raise InputError("X is sparse, and a table must be dense. Pass it straight to a classifier.")
+    array = np.asarray(_cells_of(wrapped) if isinstance(wrapped, nw.Series) else X)
+    if array.dtype.kind in "US" and isinstance(X, list | tuple):  # NumPy has turned numbers and NaN into strings
+        array = np.array(X, dtype=object)
+    if array.ndim == 1 and len(array) and array.dtype.kind in "OUT":
+        column = _of_objects("text", array) if array.dtype == object else Column("text", array, range(len(array)))
+        if column.cells.ndim == 1:
+            return Table([column], has_names=False)
+        array = column.cells
+    # For its messages on shape and type. Column by column is then the order of memory.
+    array = check_array(array, dtype=None, ensure_all_finite=False, order="F") if array.dtype.kind != "M" else array
+    return Table([Column(f"x{at}", cells, range(len(array))) for at, cells in enumerate(array.T)], has_names=False)
+
+
+def texts_of(X: Any) -> list[str]:
+    """A missing text is an empty one."""
+    table = table_of(X)
+    if len(table.columns) != 1:
+        raise InputError(f"X has {len(table.columns)} columns. Pass one column of texts, or use TableFeatures.")
+    return as_words(table.columns[0]).strings()
+
+
+def table_of_frame(frame: nw.DataFrame[Any]) -> Table:
+    """The fields of a record become columns, as in `user.name`."""
+    pairs = zip(map(str, frame.columns), frame.iter_columns(), strict=True)
+    columns = [column for name, series in pairs for column in _columns_of(name, series)]
+    names, repeated = distinct_names([column.name for column in columns])
+    if repeated:
+        columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+    has_names = any(isinstance(name, str) for name in frame.columns)
+    return Table(columns, has_names, has_keys=not has_names, repeated=repeated)
+
+
+def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
+    kind, rows = series.dtype, range(len(series))
+    if kind.is_float():
+        return [Column(name, _cells_of(series), rows)]
+    if (vectors := _polars_vectors(series)) is not None:
+        return [Column(name, vectors, rows, is_nested=True)]
+    if isinstance(kind, nw.Struct) and series.implementation.is_polars():
+        fields = (field.name for field in kind.fields)
+        return [own for field in fields for own in _columns_of(f"{name}.{field}", series.struct.field(field))]
+    is_categorical = kind in (nw.Categorical, nw.Enum)
+    if (is_categorical or kind == nw.String) and (coded := _factorised(series, is_categorical)):
+        return [Column(name, coded[0], rows, is_categorical=is_categorical).expanded(coded[1])]
+    cells = _cells_of(series)
+    if cells.dtype != object or not (kind.is_nested() or kind in (nw.Object, nw.Unknown, nw.Decimal)):
+        return [Column(name, cells, rows, is_categorical=is_categorical)]
+    filled = [cell for cell in cells.tolist() if not is_missing(cell)]
+    if not (filled and all(isinstance(cell, Mapping) for cell in filled)):
+        return [_of_objects(name, cells)]
+    records = [flat_record({name: _plain(cell)}) if isinstance(cell, Mapping) else {} for cell in cells.tolist()]
+    keys = dict.fromkeys(key for record in records for key in record)
+    return [typed_column(key, [record.get(key) for record in records], LocaleFormat()) for key in keys or [name]]
+
+
+def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarray, np.ndarray] | None:
+    """The different cells in their order, and each row's place among them, if the library finds those faster."""
+    native = series.to_native()
+    if len(native) < _MANY_CELLS or not (is_categorical or series[:_MANY_CELLS].n_unique() < _MANY_CELLS / 2):
+        return None
+    if series.implementation.is_polars():
+        values = native.unique(maintain_order=True)
+        places = native.replace_strict(values, np.arange(len(values))).to_numpy()
+    elif series.implementation.is_pandas() and native.dtype != object:  # objects may be of any type
+        places, values = native.array.factorize(use_na_sentinel=False)
+        if native.dtype == "category":  # far faster than its own conversion
+            values = np.array([*values.categories.tolist(), None], object)[values.codes]
+    else:
+        return None
+    return np.asarray(values, object), places
+
+
+def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:
+    """Lists of equally many floats, such as embeddings, as the rows of one array and with no Python object for each."""
+    kind = series.dtype
+    if not (isinstance(kind, nw.List | nw.Array) and kind.inner.is_float() and series.implementation.is_polars()):
+        return None
+    native = series.to_native()
+    if isinstance(kind, nw.List):
+        if (lengths := native.list.len()).n_unique() != 1 or not lengths[0]:
+            return None
+        native = native.list.to_array(lengths[0])
+    return vectors if not native.null_count() and (vectors := native.to_numpy()).ndim == 2 else None
+
+
+def _of_objects(name: str, cells: np.ndarray) -> Column:
+    """A column of Python objects. Vectors, tuples and sets become lists; matrices stay, as they may be pixels."""
+    rows, kinds = range(len(cells)), set(map(type, cells))
+    if Decimal in kinds:  # as text, 5.125 could be taken for thousands; a long whole number keeps its digits
+        cells = np.fromiter((float(own) if type(own) is Decimal and "." in str(own) else own for own in cells), object)
+    if not any(issubclass(kind, _LISTS) for kind in kinds) or holds_matrices(cells):
+        return Column(name, cells, rows)
+    if kinds == {np.ndarray} and len({(cell.shape, cell.dtype) for cell in cells}) == 1:
+        first = cells[0]
+        if first.ndim == 1 and first.size and first.dtype.kind == "f":
+            return Column(name, np.stack(cells.tolist()), rows, is_nested=True)
+    plain = (None if is_missing(cell) else _plain(cell) for cell in cells.tolist())
+    return Column(name, np.fromiter(plain, object, len(cells)), rows, is_nested=True)
+
+
+def _plain(cell: object) -> object:
+    """As JSON would give it."""
+    if isinstance(cell, np.generic) or (isinstance(cell, np.ndarray) and cell.dtype != object):
+        return cell.tolist()
+    if isinstance(cell, Mapping):
+        return {str(key): _plain(part) for key, part in cell.items()}
+    if not isinstance(cell, _LISTS):
+        return cell
+    items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else list(cell)
+    return items if set(map(type, items)) <= {float, int, str} else list(map(_plain, items))
+
+
+def _cells_of(series: nw.Series[Any]) -> np.ndarray:
+    kind = series.dtype
+    if kind == nw.Duration:
+        return np.asarray(series.to_numpy()) / np.timedelta64(1, "s")
+    if kind.is_numeric() or kind == nw.Datetime or kind == nw.Date:
+        cells = np.asarray(series.to_numpy())
+        has_exact_gaps = kind.is_integer() and cells.dtype.kind == "f"  # as floats, long integers would lose digits
+        if cells.dtype != object and not has_exact_gaps:
+            return cells
+    cells = np.fromiter(series.to_list(), object, len(series))
+    return cells.astype(bool) if kind == nw.Boolean and not series.null_count() else cells

@@ -1,0 +1,152 @@
+"""Opening a picture as people see it: upright, in 8-bit colour, and on white where it is transparent."""
+
+import contextlib
+import functools
+import hashlib
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from manyclass.utils.errors import needed
+
+MAX_PIXELS = 150_000_000
+_SUFFIX = re.compile(r".\.(?:jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|p[bgpn]m|jp2)\s*\Z", re.IGNORECASE)
+_FORMATS = "JPEG PNG GIF BMP TIFF WEBP AVIF HEIF PPM JPEG2000"  # not EPS, for which Pillow would start a program
+
+
+class ImagePath(str):
+    """A cell that a reader knows to be the path of an image."""
+
+
+class Unreadable(Exception):
+    pass
+
+
+def has_image_suffix(name: str) -> bool:
+    return _SUFFIX.search(name[-16:]) is not None
+
+
+def is_picture(cell: Any) -> bool:
+    """Whether the cell's own type says so. A plain string may be anything."""
+    pillow = sys.modules.get("PIL.Image")
+    if isinstance(cell, os.PathLike):
+        return has_image_suffix(os.fsdecode(cell))
+    return isinstance(cell, ImagePath) or (pillow is not None and isinstance(cell, pillow.Image))
+
+
+@functools.cache
+def pillow() -> Any:
+    module = needed("PIL.Image", "Reading images", "images")
+    with contextlib.suppress(ImportError):
+        from pi_heif import register_heif_opener
+
+        register_heif_opener()
+    module.init()
+    return module
+
+
+@contextlib.contextmanager
+def opening_pictures() -> Iterator[None]:
+    """Pillow warns of sizes and of stray metadata. The filter belongs to the process, so it goes around all threads."""
+    pillow()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield
+
+
+def load_image(cell: Any, side: int) -> Any:
+    """`cell` is a path, a file's bytes, an array of pixels or Pillow's image. A large JPEG is decoded only as finely as
+    a short `side` of that many pixels needs."""
+    from PIL import ImageOps
+
+    with _faults():
+        if isinstance(cell, pillow().Image | np.ndarray):
+            return _in_colour(ImageOps.exif_transpose(_of_array(cell) if isinstance(cell, np.ndarray) else cell))
+        with _opened(cell) as file, _recognised(file) as image:
+            image.draft(None, (2 * side, 2 * side))
+            image.load()
+            with contextlib.suppress(Exception):  # a damaged tag is no reason to lose the picture
+                ImageOps.exif_transpose(image, in_place=True)
+            return _in_colour(image)
+
+
+def fingerprint(cell: Any) -> bytes:
+    """Of the content, so that a file may move and cannot go stale."""
+    digest = hashlib.sha256()
+    with _faults():
+        if isinstance(cell, pillow().Image | np.ndarray):
+            image = load_image(cell, 0)
+            digest.update(repr(image.size).encode() + image.tobytes())
+        else:
+            with _opened(cell) as file:
+                _recognised(file)
+                file.seek(0)
+                hashlib.file_digest(file, lambda: digest)  # type: ignore[call-overload]
+    return digest.digest()[:16]
+
+
+def _recognised(file: IO[bytes]) -> Any:
+    """Only its header has been read."""
+    image = pillow().open(file, formats=[name for name in _FORMATS.split() if name in pillow().OPEN])
+    if image.width * image.height > MAX_PIXELS:
+        raise pillow().DecompressionBombError
+    return image
+
+
+def _opened(cell: Any) -> IO[bytes]:
+    if isinstance(cell, bytes):
+        return io.BytesIO(cell)
+    if not isinstance(cell, str | os.PathLike):
+        raise Unreadable("it is neither a path nor an image")
+    if not Path(cell).is_file():
+        raise Unreadable(
+            "it is an address, and nothing is downloaded" if "://" in str(cell) else "there is no such file"
+        )
+    return Path(cell).open("rb")
+
+
+@contextlib.contextmanager
+def _faults() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except pillow().DecompressionBombError:
+        raise Unreadable(f"it has over {MAX_PIXELS:,} pixels") from None
+    except pillow().UnidentifiedImageError:
+        raise Unreadable("it is in no known format") from None
+    except Exception as error:  # each decoder has its own ways to fail
+        raise Unreadable((getattr(error, "strerror", None) or "it is damaged or cut short").lower()) from error
+
+
+def _of_array(pixels: np.ndarray) -> Any:
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
+    if not (pixels.size and pixels.dtype.kind in "biuf" and pixels.ndim in (2, 3) and pixels.shape[2:] <= (4,)):
+        raise Unreadable("an array must be height by width, or height by width by channels")
+    return pillow().fromarray(pixels if pixels.dtype == np.uint8 else _as_bytes(pixels))
+
+
+def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Floats run to 1, and integers to 255 or 65,535. A sensor of 10 to 14 bits leaves the top ones unused."""
+    top = float(np.nanmax(pixels, initial=0, where=np.isfinite(pixels)))
+    if pixels.dtype.kind in "bf" and top <= 1:
+        white = 1.0
+    else:
+        white = next((2.0**bits - 1 for bits in (8, 12, 16) if top < 2**bits), top)
+    return np.nan_to_num(pixels * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8)
+
+
+def _in_colour(image: Any) -> Any:
+    if image.mode[0] in "IF":  # Pillow would clip all but the darkest to white
+        image = pillow().fromarray(_as_bytes(np.asarray(image)))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    white = pillow().new("RGBA", image.size, "white")
+    return pillow().alpha_composite(white, image.convert("RGBA")).convert("RGB")

@@ -1,0 +1,110 @@
+"""Many mostly zero numbers as one column, as LIBSVM and sparse ARFF files hold them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.data.table import Column, format_cell, name_key
+
+SPARSE = "sparse"
+_PREFIX = "feature #"
+_MAX_SPELLED = 40
+_SMALL_WIDTH = 2**22
+
+
+def index_name(index: int) -> str:
+    return f"{_PREFIX}{index}"
+
+
+def index_of(name: str) -> int | None:
+    digits = name.removeprefix(_PREFIX)
+    return int(digits) if digits != name and digits.isdecimal() and len(digits) < 19 else None
+
+
+@dataclass(frozen=True)
+class SparseColumn(Column):
+    """`cells` is a CSR matrix. Without `names`, a feature is known by its index.
+
+    If the file says so, `first` is the index of its first feature. `is_matrix` if it also has a width of its own.
+    """
+
+    cells: Any
+    names: tuple[str, ...] | None = None
+    first: int | None = None
+    is_matrix: bool = False
+
+    def __len__(self) -> int:
+        return int(self.cells.shape[0])
+
+    @property
+    def kind(self) -> str:
+        return SPARSE
+
+    def name_of(self, index: int) -> str:
+        return index_name(index) if self.names is None else self.names[index]
+
+    def strings(self) -> list[str]:
+        """The first few entries of each row, for people to read."""
+        indices, values, spell = self.cells.indices, self.cells.data, str if self.names is None else self.name_of
+
+        def row(start: int, stop: int) -> str:
+            shown = slice(start, min(stop, start + _MAX_SPELLED))
+            entries = zip(indices[shown].tolist(), values[shown].tolist(), strict=True)
+            return " ".join(f"{spell(at)}:{format_cell(value)}" for at, value in entries) + " ..." * (shown.stop < stop)
+
+        return [row(*ends) for ends in pairwise(self.cells.indptr.tolist())]
+
+    def indices_of(self, names: Iterable[str]) -> np.ndarray:
+        """-1 for a name that no feature has."""
+        if self.names is None:
+            return np.array([-1 if (index := index_of(name_key(name))) is None else index for name in names], np.int64)
+        exact, loose = self._by_name
+        return np.array([exact[name] if name in exact else loose.get(name_key(name), -1) for name in names], np.int64)
+
+    @cached_property
+    def _by_name(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact = {name: index for index, name in enumerate(self.names or ())}
+        return exact, {name_key(name): index for name, index in exact.items()}
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The indices that occur, in order."""
+        if self._is_narrow:
+            return np.flatnonzero(np.bincount(self.cells.indices))
+        ordered = np.sort(self.cells.indices).astype(np.int64)
+        return ordered[np.diff(ordered, prepend=-1) > 0]
+
+    @property
+    def _is_narrow(self) -> bool:
+        """Whether a table of all indices costs no more than the entries. Hashed features reach billions."""
+        return bool(self.cells.shape[1] <= max(_SMALL_WIDTH, self.cells.nnz))
+
+    def chosen(self, indices: np.ndarray, dtype: type = np.float64) -> sp.csr_array:
+        """A matrix with a column for each of `indices`, which differ."""
+        cells = self.cells
+        if self._is_narrow:
+            place_of, inside = np.full(cells.shape[1], -1, np.int32), np.flatnonzero(indices < cells.shape[1])
+            place_of[indices[inside]] = inside
+            places = place_of[cells.indices]
+        else:
+            order = np.argsort(indices).astype(np.int32)
+            near = order[np.searchsorted(indices, cells.indices, sorter=order).clip(max=len(order) - 1)]
+            places = np.where(indices[near] == cells.indices, near, -1)
+        values, offsets = cells.data, cells.indptr
+        if not (is_kept := places >= 0).all():
+            values, places, offsets = values[is_kept], places[is_kept], np.r_[0, np.cumsum(is_kept)][offsets]
+        offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)
+        matrix = sp.csr_array((values.astype(dtype), places, offsets), (len(self), len(indices)))
+        matrix.sort_indices()
+        return matrix
+
+    def columns_at(self, indices: np.ndarray) -> list[Column]:
+        cells = self.chosen(indices).toarray(order="F").T if len(indices) else []
+        return [
+            Column(self.name_of(at), own, self.row_numbers) for at, own in zip(indices.tolist(), cells, strict=True)
+        ]

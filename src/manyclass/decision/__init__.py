@@ -1,0 +1,1 @@
+"""From probabilities to decisions: thresholds, conformal sets, costs, priors and novelty."""

@@ -1,0 +1,72 @@
+"""What a policy takes and gives: the scores of some rows, and the decisions on them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+ACCEPT, REVIEW, OUT_OF_SCOPE = "accept", "review", "out_of_scope"
+
+
+class Scored(NamedTuple):
+    """All that decisions need to know of some rows.
+
+    `is_outside` has a column for each that the model reads, and marks the cells unlike any that were held out.
+    `is_shifted` has one for each of the model's shifts. `digests` tell its frequent rows, if it judges any alone.
+    """
+
+    probabilities: np.ndarray
+    top_score: np.ndarray
+    centroid_distance: np.ndarray | None = None
+    is_outside: np.ndarray | None = None
+    is_shifted: np.ndarray | None = None
+    digests: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return Scored(*(None if part is None else part[rows] for part in self))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Arrays with an entry for each row. What was not asked for is None.
+
+    prediction, probability : the likeliest class, or with costs the cheapest, and its probability.
+    decision : "accept", "review" or "out_of_scope".
+    probabilities : of all `classes`, under the new `priors` if there are any.
+    in_set : rows by classes, True for the members of each conformal set; `sets` lists their labels, likeliest first.
+    expected_cost : of the prediction.
+    familiarity : the share of held-out rows that looked as strange, or stranger.
+    path, path_probability : where classes form a hierarchy, the prediction's path and its probability. With
+        `min_precision`, an accepted path stops at the deepest node that can be vouched for.
+    codes, nodes : each prediction's place among `classes`, and each path's among the nodes of the hierarchy.
+    notes : the thresholds and what they promise, in sentences.
+    """
+
+    prediction: np.ndarray
+    probability: np.ndarray
+    decision: np.ndarray
+    probabilities: np.ndarray = field(repr=False)
+    classes: np.ndarray = field(repr=False)
+    in_set: np.ndarray | None = field(repr=False)
+    expected_cost: np.ndarray | None
+    familiarity: np.ndarray | None
+    priors: np.ndarray | None
+    notes: list[str]
+    codes: np.ndarray = field(repr=False)
+    path: np.ndarray | None = None
+    path_probability: np.ndarray | None = None
+    nodes: np.ndarray | None = field(default=None, repr=False)
+
+    @cached_property
+    def sets(self) -> list[list[Any]] | None:
+        return None if self.in_set is None else label_sets(self, self.classes)
+
+
+def label_sets(decisions: Decisions, names: np.ndarray) -> list[list[Any]]:
+    """Each row's conformal set, likeliest first, with these `names` for the classes."""
+    assert decisions.in_set is not None
+    rows, codes = np.nonzero(decisions.in_set)
+    members = names[codes[np.lexsort((-decisions.probabilities[rows, codes], rows))]].tolist()
+    ends = decisions.in_set.sum(axis=1).cumsum().tolist()
+    return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -1,0 +1,48 @@
+"""What a model is expected to score on new rows."""
+
+from dataclasses import dataclass
+
+from manyclass.format.schema import Schema, Serializable, Value
+
+_NAMES = {"accuracy": "an accuracy", "macro_f1": "a macro-F1", "micro_f1": "a micro-F1", "log_loss": "a log-loss"}
+
+
+@dataclass(eq=False, repr=False)
+class Estimate(Serializable):
+    """The `value` of a `metric` that is expected on some kind of `rows`, and its 95% interval from `low` to `high`.
+
+    It `differs` if it is beyond noise from the estimate for rows like the held-out ones.
+    """
+
+    schema = Schema(
+        "estimate",
+        1,
+        {"rows": Value(str), "metric": Value(str), "differs": Value(bool)}
+        | dict.fromkeys(("value", "low", "high"), Value(float)),
+    )
+
+    rows: str
+    metric: str
+    value: float
+    low: float
+    high: float
+    differs: bool = False
+
+    def __str__(self) -> str:
+        value, low, high = (
+            f"{own:.1%}" if self.metric == "accuracy" else f"{own:.3f}" for own in (self.value, self.low, self.high)
+        )
+        return f"{value} ({low} to {high}) on {self.rows}"
+
+    def __repr__(self) -> str:
+        return f"<{self.metric} {self}>"
+
+    def is_consistent(self) -> bool:
+        return self.metric in _NAMES
+
+
+def expectation(estimates: list[Estimate]) -> str:
+    """One sentence with the first estimate, and any that differ from it."""
+    first, *others = estimates
+    buts = ", and ".join(str(own) for own in others if own.differs)
+    return f"Expect {_NAMES[first.metric]} of about {first}{', but ' * bool(buts)}{buts}."

@@ -1,0 +1,105 @@
+"""How familiar a row is: the share of held-out rows that looked no more like any class (a conformal p-value).
+
+The sign of a strange text is that no class scores high. A strange row of numbers may score very high, far beyond a
+boundary, so there the distance to the nearest class counts too.
+"""
+
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.decision.conformal import next_weight
+from manyclass.decision.summary import HeldOutSummary
+from manyclass.format.schema import Array, Schema, Serializable
+from manyclass.utils.threads import pieces
+
+_BLOCK_CELLS = 2**18
+
+
+class ClassCentres(Serializable):
+    """The classes' mean rows, less `origin` and over `scales`."""
+
+    schema = Schema(
+        "class-centres",
+        1,
+        {
+            "origin": Array(("float64",), ("features",)),
+            "scales": Array(("float64",), ("features",)),
+            "centres": Array(("float32",), ("classes", "features")),
+        },
+    )
+
+    def __init__(self, origin: np.ndarray, scales: np.ndarray, centres: np.ndarray) -> None:
+        self.origin, self.scales, self.centres = origin, scales, centres
+
+    @classmethod
+    def fitted(cls, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Self:
+        members, step = np.flatnonzero(weights), max(1, _BLOCK_CELLS // matrix.shape[1], n_classes)
+        origin, sums = matrix[members[0]].astype(np.float64), np.zeros((n_classes, matrix.shape[1]))
+        squares, low, high = np.zeros((3, matrix.shape[1]))
+        for start in pieces(len(members), step):
+            rows = members[start : start + step]
+            block = matrix[rows] - origin
+            sums += sp.csr_array((weights[rows], (codes[rows], np.arange(len(rows)))), (n_classes, len(rows))) @ block
+            low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
+            squares += weights[rows] @ np.square(block, out=block)
+        mean, totals = sums.sum(axis=0) / weights.sum(), np.bincount(codes, weights, n_classes)[:, None]
+        # By its standard deviation alone, a flag that is seldom raised would outweigh all else.
+        scales = np.maximum(np.sqrt((squares / weights.sum() - mean**2).clip(0)), (high - low) / 10)
+        scales[scales == 0] = 1
+        return cls(origin + mean, scales, ((sums / totals.clip(1e-300) - mean * (totals > 0)) / scales).astype("f4"))
+
+    def centroid_distance(
+        self, matrix: np.ndarray, taken: np.ndarray | None = None, own: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """The distance to the nearest centre. Rows that were fitted to give their `own` class and share of it, and
+        are measured as if they had been left out."""
+        taken = np.arange(len(matrix)) if taken is None else taken
+        found, step = np.empty(len(taken), np.float32), max(16, _BLOCK_CELLS // max(self.centres.shape))
+        lengths = np.einsum("kj,kj->k", self.centres, self.centres)
+        for start in pieces(len(taken), step):
+            block = slice(start, start + step)
+            rows = ((matrix[taken[block]] - self.origin) / self.scales).clip(-1e12, 1e12).astype(np.float32)
+            squares = np.einsum("ij,ij->i", rows, rows)[:, None] + lengths - 2 * rows @ self.centres.T
+            if own is not None:
+                at, rest = (np.arange(len(rows)), own[0][block]), 1 - own[1][block]
+                squares[at] = np.where(rest > 1e-6, squares[at] / rest.clip(1e-6) ** 2, 1e30)
+            found[block] = np.sqrt(squares.min(axis=1).clip(0))
+        return found
+
+    def is_consistent(self) -> bool:
+        return bool(self.centres.size > 0 and self.scales.min() > 0)
+
+
+class _Shares:
+    """The share of a sample at or below a value, with the newcomer counted in."""
+
+    def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
+        order = np.argsort(values)
+        totals = next_weight(weights) + np.r_[0, np.cumsum(weights[order])]
+        self._values, self._shares = values[order], totals / totals[-1]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return self._shares[np.searchsorted(self._values, values.astype(self._values.dtype), side="right")]
+
+
+class Familiarity:
+    def __init__(self, summary: HeldOutSummary) -> None:
+        known, weights = summary.is_known, summary.weights[summary.is_known]
+        self._by_score, self._by_distance = _Shares(summary.top_score[known], weights), None
+        self.least = next_weight(weights) / (weights.sum() + next_weight(weights))
+        if summary.centroid_distance is not None:
+            self._by_distance = _Shares(-summary.centroid_distance[known], weights)
+            # A held-out row counts itself and the newcomer, where a new row counts only itself.
+            lesser = self._lesser(summary.top_score[known], summary.centroid_distance[known])
+            self._by_both = _Shares(lesser - 0.5 * self.least, weights)
+
+    def _lesser(self, top_score: np.ndarray, centroid_distance: np.ndarray) -> np.ndarray:
+        assert self._by_distance is not None
+        return np.minimum(self._by_score(top_score), self._by_distance(-centroid_distance))
+
+    def of(self, top_score: np.ndarray, centroid_distance: np.ndarray | None) -> np.ndarray:
+        if self._by_distance is None or centroid_distance is None:
+            return self._by_score(top_score)
+        return self._by_both(self._lesser(top_score, centroid_distance))

@@ -1,0 +1,1 @@
+"""K-mer features of protein and DNA sequences."""

@@ -1,0 +1,1 @@
+"""Texts and images as dense vectors."""

@@ -1,0 +1,71 @@
+"""A text as the ids of its tokens, as the library that an ONNX graph came from would give them."""
+
+import json
+from pathlib import Path
+from statistics import median
+
+from manyclass.features.embeddings.pretrained.pooling import Pooling
+
+_CHARACTERS_A_TOKEN = 100  # so many nearly always reach the limit, and the rest of a long text need not be tokenised
+
+
+class Tokens:
+    """As sentence-transformers has them."""
+
+    def __init__(self, path: Path, pooling: Pooling) -> None:
+        from tokenizers import Tokenizer
+
+        self._pooling, self._tokeniser = pooling, Tokenizer.from_file(str(path))
+        self._tokeniser.no_padding()
+        self._tokeniser.enable_truncation(pooling.max_tokens)
+        self._set_up()
+
+    def _set_up(self) -> None:
+        from tokenizers import normalizers, pre_tokenizers
+
+        tokeniser = self._tokeniser
+        if self._pooling.lowers_case:
+            steps = normalizers.Lowercase(), tokeniser.normalizer
+            tokeniser.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+        if self._pooling.splits_at_spaces:
+            splits = pre_tokenizers.WhitespaceSplit(), tokeniser.pre_tokenizer
+            tokeniser.pre_tokenizer = pre_tokenizers.Sequence([split for split in splits if split is not None])
+
+    def ids(self, text: str) -> list[int]:
+        """Those of the prompt and the text."""
+        text, most = self._pooling.prompt + text, self._pooling.max_tokens
+        ids = self._tokeniser.encode(start := text[: _CHARACTERS_A_TOKEN * most]).ids
+        return ids if len(ids) == most or start == text else self._tokeniser.encode(text).ids
+
+    @property
+    def prompt_length(self) -> int:
+        """How many tokens the prompt takes, without a special one that closes a text."""
+        ids, added = self.ids(""), self._tokeniser.get_added_tokens_decoder()
+        return len(ids) - any(last in added and added[last].special for last in ids[-1:])
+
+
+class StaticTokens(Tokens):
+    """As model2vec has them: no special or unknown tokens, from as many characters as usual tokens would take."""
+
+    def _set_up(self) -> None:
+        model, vocabulary = json.loads(self._tokeniser.to_str())["model"], self._tokeniser.get_vocab()
+        self._unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
+        self._most_characters = self._pooling.max_tokens * int(median(map(len, vocabulary)))
+
+    def ids(self, text: str) -> list[int]:
+        text = (self._pooling.prompt + text)[: self._most_characters]
+        return [own for own in self._tokeniser.encode(text, add_special_tokens=False).ids if own != self._unknown]
+
+
+class FirstTokens(Tokens):
+    """As a model with a `pooling` record of version 1 was trained on them."""
+
+    def _set_up(self) -> None:
+        pass
+
+    def ids(self, text: str) -> list[int]:
+        text = (self._pooling.prompt + text).strip()[: _CHARACTERS_A_TOKEN * self._pooling.max_tokens]
+        return self._tokeniser.encode(text.lower() if self._pooling.lowers_case else text).ids or [0]
+
+
+TOKENS = {"sentence-transformers": Tokens, "model2vec": StaticTokens, "version-1": FirstTokens}  # by `Pooling.rules`

@@ -1,0 +1,89 @@
+"""Running an image encoder with transformers. Weights come from safetensors, and code only from that library."""
+
+from typing import Any
+
+import numpy as np
+
+from manyclass.features.embeddings.pretrained.hub import CONFIG, PREPARATION, Snapshot
+from manyclass.features.embeddings.pretrained.record import Runtime
+from manyclass.features.embeddings.pretrained.torch_guards import (
+    check_installed,
+    check_settings,
+    errors_with_location,
+    quiet,
+    with_threads,
+)
+from manyclass.utils.devices import current_device
+from manyclass.utils.errors import InputError, needed, quoted
+
+_MIN_SIDE = 256
+_WIDEST = 4  # times as wide as high; an encoder that scales the short side would make a ribbon enormous
+_LIBRARIES = "torch", "transformers"
+
+
+def _files(snapshot: Snapshot) -> list[str]:
+    listing, name = snapshot.listing, snapshot.name
+    weights = [file for file in listing if file.startswith("model") and ".safetensors" in file and "/" not in file]
+    if not {CONFIG, PREPARATION} <= set(listing):
+        raise InputError(
+            f"The encoder {quoted(name)} is not one of transformers for images: it has no {PREPARATION}. "
+            "Choose one such as facebook/dinov2-small."
+        )
+    if not weights:
+        raise InputError(
+            f"The encoder {quoted(name)} has no weights as safetensors, and loading another format could run code. "
+            "Choose one that has."
+        )
+    return [CONFIG, PREPARATION, *weights]
+
+
+RUNTIME = Runtime(_files, "vision")
+
+
+def check_libraries() -> None:
+    check_installed(_LIBRARIES, "An image encoder", RUNTIME.extra)
+
+
+class TorchVision:
+    def __init__(self, snapshot: Snapshot, name: str) -> None:
+        self._torch, transformers = (needed(module, "An image encoder", RUNTIME.extra) for module in _LIBRARIES)
+        self._name, local = name, {"local_files_only": True, "trust_remote_code": False}
+        with errors_with_location(name), quiet():
+            check_settings(snapshot.folder / CONFIG)
+            self._prepare = transformers.AutoImageProcessor.from_pretrained(snapshot.folder, backend="pil", **local)
+            self._model, loading = transformers.AutoModel.from_pretrained(
+                snapshot.folder,
+                use_safetensors=True,
+                use_kernels=False,
+                dtype="float32",
+                output_loading_info=True,
+                **local,
+            )
+            if any("pooler" not in key for key in loading["missing_keys"]):
+                raise ValueError("some of its weights are missing")
+        self._has_pooler = not loading["missing_keys"]  # a classifier's lacks one, which would then be random
+        self.side = max(
+            [_MIN_SIDE, *(side for side in dict(self._prepare.size or {}).values() if side and side < 2048)]
+        )
+
+    def prepared(self, image: Any) -> np.ndarray:
+        width, height = (min(own, _WIDEST * min(image.size)) for own in image.size)
+        left, top = (image.width - width) // 2, (image.height - height) // 2
+        with errors_with_location(self._name):
+            return self._prepare(image.crop((left, top, left + width, top + height)))["pixel_values"][0]
+
+    def vectors(self, prepared: list[np.ndarray]) -> list[np.ndarray]:
+        """Of unit length."""
+        if len({own.shape for own in prepared}) > 1:
+            return [self.vectors([own])[0] for own in prepared]
+        torch, device = self._torch, current_device() or "cpu"
+        with errors_with_location(self._name), torch.inference_mode(), with_threads():
+            pooled = self._pooled(self._model.to(device), torch.from_numpy(np.stack(prepared)).float().to(device))
+            return list(torch.nn.functional.normalize(pooled.flatten(1)).cpu().numpy())
+
+    def _pooled(self, model: Any, pixels: Any) -> Any:
+        output = getattr(model, "get_image_features", model)(pixel_values=pixels)  # CLIP has a half for texts too
+        if self._has_pooler and getattr(output, "pooler_output", None) is not None:
+            return output.pooler_output
+        states = output.last_hidden_state
+        return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))

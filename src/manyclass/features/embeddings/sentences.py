@@ -1,0 +1,131 @@
+"""Texts as the vectors of a pretrained encoder."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from manyclass.data.cells import as_text
+from manyclass.data.frames import texts_of
+from manyclass.features.embeddings.embedder import ENCODER, Embedder, Vectors
+from manyclass.features.embeddings.pretrained import onnx_text, torch_text
+from manyclass.features.embeddings.pretrained.hub import PREPARATION, Snapshot, fetched
+from manyclass.features.embeddings.pretrained.layout import TOKENISER, has_safetensors, settings_files
+from manyclass.features.embeddings.pretrained.onnx_text import OnnxText
+from manyclass.features.embeddings.pretrained.pooling import Pooling, Recipe
+from manyclass.features.embeddings.pretrained.record import Pretrained, Runtime
+from manyclass.features.embeddings.pretrained.torch_text import TorchText
+from manyclass.format.schema import Nested, Schema, Value, adding
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, quoted
+from manyclass.utils.threads import pieces
+
+_TEXTS_AT_ONCE = 1024
+
+
+class SentenceEmbeddings(Embedder):
+    """Turns texts into the float32 vectors of a pretrained encoder, the same as sentence-transformers gives.
+
+    An ONNX export needs the extra `embeddings`, and a model with safetensors weights the extra `sentence-transformers`.
+    `fit_transform` caches its vectors on disk.
+
+    Parameters
+    ----------
+    encoder : a folder, or a name on Hugging Face, which `fit` then downloads; "owner/name@revision" pins it.
+    prompt : what the encoder reads before each text, such as "query: " for e5. None is its own default, if it has one.
+    n_jobs : how many threads to use. None is all cores.
+
+    Examples
+    --------
+    >>> SentenceEmbeddings().fit_transform(["my card has not arrived"]).shape  # doctest: +SKIP
+    (1, 384)
+    """
+
+    schema = Schema(
+        "sentence-embeddings",
+        2,
+        {"_pretrained": Nested(Pretrained), "_pooling": Nested(Recipe), "_width": Value(int, size="features")},
+        {1: adding()},
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Embedder._parameter_constraints,
+        "encoder": ENCODER,
+        "prompt": [str, None],
+    }
+    _pretrained: Pretrained
+    _pooling: Recipe
+
+    def __init__(
+        self,
+        encoder: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
+        *,
+        prompt: str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.encoder = encoder
+        self.prompt = prompt
+        self.n_jobs = n_jobs
+
+    def _set_up(self) -> None:
+        """Take the ONNX file if it gives the right vectors, since that needs no PyTorch."""
+        snapshot = fetched(os.fspath(self.encoder), _settings_of_usable, "embeddings")
+        prompt = self.prompt and as_text(self.prompt)  # without lone surrogates, which tokenisers refuse
+        try:
+            self._pooling, self._runner = onnx_text.checked(snapshot, prompt)
+        except onnx_text.Unsuited as fault:
+            if not has_safetensors(snapshot):
+                raise
+            torch_text.check_libraries(f"The encoder {quoted(snapshot.name)} {fault.cause}, so it")
+            self._pooling = Recipe(snapshot, prompt)
+        self._pretrained = Pretrained(snapshot, self._runtime)
+        self._width = len(self._found([""])[0])
+
+    @property
+    def _runtime(self) -> Runtime:
+        return onnx_text.runtime(self._pooling) if isinstance(self._pooling, Pooling) else torch_text.RUNTIME
+
+    @cached_property
+    def _runner(self) -> OnnxText | TorchText:
+        progress.report(f"Loading {self._pretrained}")
+        snapshot, recipe = self._pretrained.snapshot(self._runtime), self._pooling
+        return OnnxText(snapshot, recipe) if isinstance(recipe, Pooling) else TorchText(snapshot, recipe)
+
+    def _cells(self, X: Any) -> list[str]:
+        return texts_of(X)
+
+    def _encoded(self, cells: list[str]) -> np.ndarray:
+        return self._gathered([*self._found(cells)])
+
+    def _found(self, texts: list[str]) -> list[np.ndarray]:
+        from manyclass.features.embeddings.pretrained.vector_cache import encoded_once  # not every Python has SQLite
+
+        keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]
+
+        def encode(places: list[int]) -> Iterator[Vectors]:
+            places.sort(key=lambda place: len(texts[place]))
+            for own in (places[start : start + _TEXTS_AT_ONCE] for start in pieces(len(places), _TEXTS_AT_ONCE)):
+                vectors = self._runner.vectors([as_text(texts[place]) for place in own])
+                yield {keys[place]: vector for place, vector in zip(own, vectors, strict=True)}
+
+        settings = [getattr(self._pooling, name) for _, name, _ in self._pooling.schema.attributes()]
+        identity = repr([self.schema.version, self._pretrained.digest, settings])
+        found = encoded_once(identity, keys, encode, "text")
+        return [found[key] for key in keys]
+
+
+def _settings_of_usable(snapshot: Snapshot) -> list[str]:
+    """The files of settings, of an encoder of texts with weights that one of the runtimes reads."""
+    if PREPARATION in snapshot.listing and TOKENISER not in snapshot.listing:
+        raise InputError(
+            f"The encoder {quoted(snapshot.name)} is for images, and there are none. "
+            "Give a folder of them, or mark their paths with --type COLUMN=image."
+        )
+    if not (onnx_text.graphs(snapshot) or has_safetensors(snapshot)):
+        raise InputError(
+            f"The encoder {quoted(snapshot.name)} has no ONNX file and no weights as safetensors, and loading another "
+            "format could run code. Choose one such as Xenova/all-MiniLM-L6-v2."
+        )
+    return settings_files(snapshot)

@@ -1,0 +1,1 @@
+"""A table's columns as features, with an encoder for each type."""

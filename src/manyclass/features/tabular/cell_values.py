@@ -1,0 +1,139 @@
+"""A table's cells as one number each: to check them against a `Domain`, and to tell copies of a row."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.folds import in_one_fold
+from manyclass.data.numbers import is_missing_word
+from manyclass.data.table import Column, Table
+from manyclass.decision.domain import UNSEEN, Cells
+from manyclass.features.embeddings.encoders import EncodedColumn, ImageEncoder, TextEmbeddingEncoder
+from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Scaled, Text
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.number_groups import value_groups
+from manyclass.features.tabular.sparse import Sparse
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK_CELLS = 2**20
+
+
+def used_columns(features: TableFeatures, table: Table) -> list[tuple[Encoder, Column]]:
+    """Each column that the features read, once, with its encoder."""
+    pairs = zip(features._encoders, features._matched(table, "The model"), strict=True)
+    return [(encoder, column) for encoder, column in pairs if not isinstance(encoder, TextEmbeddingEncoder)]
+
+
+def table_cells(features: TableFeatures, table: Table, fold_of: np.ndarray | None = None) -> Iterator[Cells]:
+    """The cells of the used columns. With `fold_of`, a category that only one fold has counts as unseen."""
+    pairs = used_columns(features, table)
+    yield from _ordered_cells(pairs)
+    for place, (encoder, column) in enumerate(pairs):
+        if isinstance(encoder, Category):
+            values = category_codes(encoder, column, fold_of)
+        elif isinstance(encoder, Boolean):
+            values = encoder.values(column, learn=False)
+        elif isinstance(encoder, Scaled | Sparse):
+            continue
+        elif isinstance(encoder, ImageEncoder):
+            values = np.where(EncodedColumn.of(column, encoder.features).lacks_vector, np.nan, 0)
+        else:
+            values = np.where([not text or text.isspace() for text in column.strings()], np.nan, 0)
+        yield Cells(np.array([place]), values[None], are_ordered=False)
+
+
+def _ordered_cells(pairs: list[tuple[Any, Column]]) -> Iterator[Cells]:
+    places = [at for at, (own, _) in enumerate(pairs) if isinstance(own, Scaled) and not isinstance(own, Boolean)]
+    for group, values in value_groups([pairs[at][0] for at in places], [pairs[at][1] for at in places]):
+        yield Cells(np.array(places[group]), values, are_ordered=True)
+
+
+def category_codes(encoder: Category, column: Column, fold_of: np.ndarray | None = None) -> np.ndarray:
+    """Each row's level, `UNSEEN` or NaN. With `fold_of`, a level that only one fold has counts as unseen."""
+    (cells, places), codes = column.distinct, encoder.codes(column).astype(np.float64)
+    if fold_of is not None:
+        codes[in_one_fold(places, fold_of, np.ones(len(places), bool))] = UNSEEN
+    # "None" may be a category like any other, and is then no gap.
+    is_empty = np.array([not cell for cell in cells])[places]
+    is_gap_word = np.array([len(cell) < 9 and is_missing_word(cell) for cell in cells])[places]
+    return np.where(is_empty | (is_gap_word & (codes == UNSEEN)), np.nan, codes)
+
+
+def group_values(encoder: Category | Scaled | Text, column: Column) -> np.ndarray:
+    """A number for each row, equal for rows with one value, and NaN for none. An unseen category's is negative."""
+    if isinstance(encoder, Text):
+        cells, places = column.distinct
+        return np.where(list(map(bool, cells)), string_digests(cells) >> np.uint64(12), np.nan)[places]
+    if not isinstance(encoder, Category):
+        return encoder.values(column, learn=False)
+    codes = category_codes(encoder, column)
+    return np.where(codes == UNSEEN, UNSEEN - column.distinct[1], codes)
+
+
+def matrix_cells(points: np.ndarray) -> Iterator[Cells]:
+    """The cells of a dense matrix of numbers."""
+    step = max(1, _BLOCK_CELLS // len(points))
+    for places in np.split(np.arange(points.shape[1]), range(step, points.shape[1], step)):
+        yield Cells(places, points[:, places].T.astype(np.float64), are_ordered=True)
+
+
+def table_digests(features: TableFeatures, table: Table) -> np.ndarray:
+    """64 bits for each row, equal for rows whose used cells are equal. Model files hold them."""
+    pairs = used_columns(features, table)
+    # As float32, in which rows wait on disk. A column that is far from zero would lose its digits, so it is centred.
+    origins = np.array(
+        [own.mean * (abs(own.mean) > 1e3 * own.scale) if isinstance(own, Scaled) else 0 for own, _ in pairs]
+    )
+    narrowed = (
+        own._replace(values=(own.values - origins[own.places, None]).astype("f4")) for own in _ordered_cells(pairs)
+    )
+    digests = _of_numbers(narrowed, len(table))
+    for place, (encoder, column) in enumerate(pairs):
+        if isinstance(encoder, Boolean):
+            digests += _of_numbers([Cells(np.array([place]), encoder.values(column, False)[None], False)], len(table))
+        elif isinstance(encoder, Sparse):
+            digests += _mixed(matrix_digests(encoder.encode(column)), place)
+        elif isinstance(encoder, ImageEncoder):  # an encoder's last digits depend on the batch
+            vectors = EncodedColumn.of(column, encoder.features).vectors
+            parts = np.array_split(vectors, min(8, vectors.shape[1]), axis=1)
+            digests += _mixed(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
+        elif not isinstance(encoder, Scaled):
+            digests += _mixed(string_digests(column.strings()), place)
+    return digests
+
+
+def string_digests(strings: Iterable[str]) -> np.ndarray:
+    """64 bits for each string, which its case and the spaces around it have no say in."""
+    encoded = [string.strip().casefold().encode(errors="replace") for string in strings]
+    return _mixed(np.array([zlib.crc32(own) | len(own) << 32 for own in encoded], np.uint64), 0)
+
+
+def matrix_digests(matrix: Any) -> np.ndarray:
+    """64 bits for each row of numbers, whether it is stored densely or sparsely."""
+    if not sp.issparse(matrix):
+        return _of_numbers(matrix_cells(matrix), len(matrix))
+    matrix = sp.csr_array(matrix)
+    terms = np.cumsum(np.r_[np.uint64(0), _terms(matrix.data, matrix.indices)], dtype=np.uint64)
+    return np.diff(terms[matrix.indptr])
+
+
+def _of_numbers(blocks: Iterable[Cells], n_rows: int) -> np.ndarray:
+    digests = np.zeros(n_rows, np.uint64)
+    for places, values, _ in blocks:
+        digests += _terms(values, places[:, None]).sum(axis=0, dtype=np.uint64)
+    return digests
+
+
+def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """What each cell adds to its row's digest: nothing for a zero. A last digit lost in a file has no say."""
+    bits = np.nan_to_num(values.astype(np.float64), nan=np.inf).view(np.uint64)
+    return _mixed((bits + np.uint64(1 << 11)) >> np.uint64(12), places) * (values != 0)
+
+
+def _mixed(bits: np.ndarray, places: Any) -> np.ndarray:
+    bits = (bits + np.atleast_1d(places + 1).astype(np.uint64) * _MIX) * _MIX
+    bits = (bits ^ bits >> np.uint64(32)) * _MIX
+    return bits ^ bits >> np.uint64(32)

@@ -1,0 +1,108 @@
+"""The encoders of dates and of times of day."""
+
+import numpy as np
+
+from manyclass.data.dates import DAY, FIRST_YEAR, UNKNOWN_ORDER, order_of, parse_dates, parse_times
+from manyclass.data.table import Column
+from manyclass.features.tabular.encoders import SCALED_FIELDS, Scaled, refuse_unread
+from manyclass.format.schema import Schema, Value, adding
+
+_CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
+
+
+class Cyclic(Scaled):
+    """A number of seconds, and flags for its place in some cycles of the calendar."""
+
+    @property
+    def _units(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def spelled(self, seconds: float) -> str:
+        raise NotImplementedError
+
+    def cycles(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Each moment's place in each cycle, or NaN."""
+        seconds = np.nan_to_num(values).astype(np.int64)
+        places = {
+            "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1,
+            "weekday": (seconds // DAY + 3) % 7 + 1,  # 1970 began on a Thursday
+            "hour": seconds % DAY // 3600,
+        }
+        return {unit: np.where(np.isnan(values), np.nan, places[unit]) for unit in self._units}
+
+    def _features(self, values: np.ndarray) -> np.ndarray:
+        flags = [places[:, None] == _CYCLES[unit] for unit, places in self.cycles(values).items()]
+        return np.hstack([super()._features(values), *flags])
+
+    def feature_names(self) -> list[str]:
+        return super().feature_names() + [f"{self.name} {unit}={n}" for unit in self._units for n in _CYCLES[unit]]
+
+
+class Date(Cyclic):
+    """The moment itself, and flags for its month, weekday and, if training had times, hour."""
+
+    type_name = "date"
+    schema = Schema(
+        "date-column",
+        2,
+        SCALED_FIELDS | {"order": Value(str), "has_times": Value(bool), "first_year": Value(int)},
+        {1: adding(first_year=1976)},  # which took two digits for a year within fifty of 2026
+    )
+
+    def __init__(self, name: str, order: str = UNKNOWN_ORDER) -> None:
+        super().__init__(name)
+        self.order, self.first_year = order, FIRST_YEAR
+
+    @property
+    def _units(self) -> tuple[str, ...]:
+        return ("month", "weekday", "hour")[: 2 + self.has_times]
+
+    def spelled(self, seconds: float) -> str:
+        return str(np.datetime64(int(seconds), "s").astype("datetime64[s]" if self.has_times else "datetime64[D]"))
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        if column.kind == "M":
+            seconds = column.cells.astype("datetime64[s]")
+            values = np.where(np.isnat(seconds), np.nan, seconds.astype(np.float64))
+        else:
+            values = np.floor(self._parsed(column, learn))
+        if learn:
+            self.has_times = bool((values % DAY > 0).any())
+        return values
+
+    def _parsed(self, column: Column, learn: bool) -> np.ndarray:
+        cells, places = column.distinct
+        shown, doubtful = column.once(order_of)
+        known = shown or column.locale.date_order
+        order = (self.order or known) if learn else (known or self.order)
+        if shown != self.order:  # the file differs from training, which a later batch or column may not show
+            column.locale.date_order = column.locale.date_order or shown
+        if doubtful and not order:
+            remedy = "Give the column the type date-dmy or date-mdy, or write" if learn else "Write"
+            raise column.error(
+                np.argmax(places == cells.index(doubtful)),
+                f"which is ambiguous: day or month may come first. {remedy} its dates as 2025-12-31. "
+                "For a file, --date-order dmy or mdy settles it.",
+            )
+        if learn:
+            self.order = order
+        values = column.once(parse_dates, order, self.first_year)
+        refuse_unread(column, values, "which is not a date like the others. Write it as 2025-12-31, or leave it empty.")
+        return values[places]
+
+
+class Time(Cyclic):
+    """The seconds since midnight, and flags for the hour."""
+
+    type_name = "time"
+    schema = Schema("time-column", 1, SCALED_FIELDS)
+    _units = ("hour",)
+
+    def spelled(self, seconds: float) -> str:
+        minutes, rest = divmod(int(seconds), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{rest:02}"
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        values = np.floor(column.once(parse_times))
+        refuse_unread(column, values, "which is not a time of day. Write it as 23:59 or 23:59:59, or leave it empty.")
+        return values[column.distinct[1]]

@@ -1,0 +1,296 @@
+"""One encoder for each type of column. It learns from the training column, and holds later ones to that type."""
+
+import re
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.core.targets.class_spelling import class_key
+from manyclass.data.numbers import TRUTH, is_missing_word, unit_of
+from manyclass.data.table import Column, label_key
+from manyclass.features.tabular.data_warnings import MIN_DIFFERENT, warn_of_twin_levels, warn_of_units
+from manyclass.features.text.estimator import TextFeatures
+from manyclass.format.schema import Field, Nested, Schema, Serializable, Strings, Value, adding
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.errors import InputError, counted, listed, quoted, warn
+
+_FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
+_ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
+_EVIDENCE = 5  # cells of another type that show a column to have been retyped
+
+
+class Encoder(Serializable):
+    type_name: ClassVar[str]
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        """Learn from the rows with weight, and encode all rows as a float32 array or CSR matrix."""
+        raise NotImplementedError
+
+    def fit(self, column: Column, weights: np.ndarray) -> None:
+        """Learn from the rows with weight."""
+        self.fit_encode(column, weights)
+
+    def encode(self, column: Column) -> Any:
+        raise NotImplementedError
+
+    def feature_names(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return len(self.feature_names())
+
+
+SCALED_FIELDS: dict[str, Field] = {
+    "name": Value(str),
+    "mean": Value(float),
+    "scale": Value(float),
+    "has_gaps": Value(bool),
+}
+
+
+class Scaled(Encoder):
+    """A standardised value. A missing one becomes the mean, and has a flag of its own if training had any."""
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        values = self.values(column, learn=True)
+        known = ~np.isnan(values) & (weights > 0)
+        self.has_gaps, self.mean, self.scale = bool(np.isnan(values[weights > 0]).any()), 0.0, 1.0
+        if known.any():
+            self.mean = float(np.average(values[known], weights=weights[known]))
+            variance = float(np.average((values[known] - self.mean) ** 2, weights=weights[known]))
+            self.scale = variance**0.5 if variance > 0 and np.ptp(values[known]) > 0 else 1.0
+        return self._features(values)
+
+    def encode(self, column: Column) -> Any:
+        return self._features(self.values(column, learn=False))
+
+    def _features(self, values: np.ndarray) -> np.ndarray:
+        features = np.empty((len(values), 1 + self.has_gaps), np.float32)
+        features[:, 0], features[:, 1:] = standardised(values, self.mean, self.scale), np.isnan(values)[:, None]
+        return features
+
+    def feature_names(self) -> list[str]:
+        return [self.name, f"{self.name} is missing"][: 1 + self.has_gaps]
+
+    def is_consistent(self) -> bool:
+        return self.scale > 0
+
+
+def standardised(values: np.ndarray, mean: Any, scale: Any) -> np.ndarray:
+    scaled = values - mean
+    with np.errstate(over="ignore"):
+        scaled /= scale
+    if not (scaled.min(initial=0) >= -_FARTHEST and scaled.max(initial=0) <= _FARTHEST):
+        scaled = np.nan_to_num(scaled).clip(-_FARTHEST, _FARTHEST)
+    return scaled
+
+
+class Number(Scaled):
+    type_name = "number"
+    schema = Schema(
+        "number-column",
+        2,
+        SCALED_FIELDS | {"decimal_comma": Value(bool), "has_words": Value(bool), "unit": Value(str)},
+        {1: adding(unit="")},
+    )
+    decimal_comma = has_words = False
+    unit = ""
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        values = column.plain_numbers
+        if values is None or (self.decimal_comma and column.kind not in "biuf"):
+            values = self._parsed(column, learn)
+        elif learn and column.kind not in "biuf":
+            self.decimal_comma = bool(column.locale.decimal_comma and np.array_equal(values, values.round(), True))
+        values = values.astype(np.float64, copy=False)
+        if (wild := np.abs(values) > LARGEST_VALUE).any():
+            fault = "infinite" if np.isinf(values[wild][0]) else f"beyond ±{LARGEST_VALUE:g}"
+            raise column.error(wild.argmax(), f"which is {fault}. Put a finite number there, or leave the cell empty.")
+        return values
+
+    def _parsed(self, column: Column, learn: bool) -> np.ndarray:
+        cells, places = column.distinct
+        if learn:
+            self.unit = unit_of(cells)
+        values, words, decimal_comma = column.parsed_numbers(
+            column.locale.leans_to_comma if learn else self.decimal_comma, not learn, self.unit
+        )
+        values = values if learn else self._likelier(column, values, not decimal_comma)
+        # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
+        if words.any() and (not (learn or self.has_words) or (words.mean() > 0.5 and words.sum() >= _EVIDENCE)):
+            held = f"numbers in {quoted(self.unit)}" if self.unit else "numbers"
+            remedy = "Mend the cell, or give the column another type." if learn else f"It held {held} in training."
+            raise column.error(words.argmax(), f"which is not a number. {remedy}")
+        if learn:
+            self.decimal_comma, self.has_words = decimal_comma, bool(words.any())
+            if self.has_words:
+                self.warn_of_words(words.sum(), [cells[place] for place in np.unique(places[words])])
+        return values
+
+    def warn_of_words(self, count: int, words: list[str]) -> None:
+        gaps = f"{counted(count, 'cell')} such as {listed(words, 3)}"
+        warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
+
+    def _likelier(self, column: Column, values: np.ndarray, other_sign: bool) -> np.ndarray:
+        """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
+        if not (is_far := np.abs(values - self.mean) > _ABSURD * self.scale).any():
+            return values
+        others = column.parsed_numbers(other_sign, True, self.unit)[0]
+        if (is_misread := is_far & (np.abs(others - self.mean) < _PLAUSIBLE * self.scale)).any():
+            at = is_misread.argmax()
+            warn(
+                str(
+                    column.error(
+                        at, f"which is taken as {others[at]:g}, since training had nothing near {values[at]:g}."
+                    )
+                )
+            )
+        return np.where(is_misread, others, values)
+
+
+class Boolean(Scaled):
+    type_name = "boolean"
+    schema = Schema("boolean-column", 1, SCALED_FIELDS)
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        cells, places = column.distinct
+        truth = TRUTH | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
+        values = np.array([truth.get(cell.casefold(), np.nan) for cell in cells])
+        refuse_unread(column, values, "which is neither true nor false. It held only those in training.")
+        return values[places]
+
+
+class Category(Encoder):
+    """A flag for each value seen in training, the empty one included. An unseen value raises no flag."""
+
+    type_name = "category"
+    schema = Schema("category-column", 1, {"name": Value(str), "levels": Strings()})
+
+    def fit(self, column: Column, weights: np.ndarray) -> None:
+        cells, places = column.distinct
+        seen = sorted((cells[place] for place in np.flatnonzero(np.bincount(places, weights)).tolist()), reverse=True)
+        self.levels = sorted({class_key(cell): cell for cell in seen}.values())
+        warn_of_twin_levels(self.name, self.levels)
+        if len(self.levels) >= MIN_DIFFERENT:
+            warn_of_units(column)
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        self.fit(column, weights)
+        return self._flags(self.codes(column))
+
+    def encode(self, column: Column) -> Any:
+        return self._flags(self.checked_codes(column))
+
+    def checked_codes(self, column: Column) -> np.ndarray:
+        """As `codes`, but refuses a column of numbers in place of one of words."""
+        codes = self.codes(column)
+        if codes.max(initial=-1) < 0 and not any(map(_is_number, self.levels)):
+            _refuse_numbers(column, "categories")
+        return codes
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached_property
+    def _loose_places(self) -> dict[str, int]:
+        return {key(level): place for key in (label_key, self.loosely) for level, place in self._places.items()}
+
+    @staticmethod
+    def loosely(cell: str) -> str:
+        """The same value after a trip through a spreadsheet or another reader."""
+        if is_missing_word(cell):
+            return ""
+        if cell[0] == "[" and cell[-1] == "]":  # a list as a file spells it, whose items are joined by spaces
+            cell = " ".join(re.findall(r"[^\s,'\"]+", cell[1:-1]))
+        return repr(float(cell)) if len(cell) < 16 and _is_number(cell) else cell.casefold()
+
+    def codes(self, column: Column) -> np.ndarray:
+        """Each row's place among the levels, or -1."""
+        (cells, places), exact = column.distinct, self._places
+        return np.array([exact[cell] if cell in exact else self._loose_code(cell) for cell in cells], np.int32)[places]
+
+    def _loose_code(self, cell: str) -> int:
+        return self._loose_places.get(self.loosely(cell), self._loose_places.get(label_key(cell) or cell, -1))
+
+    def _flags(self, columns: np.ndarray) -> sp.csr_array:
+        seen = columns >= 0
+        arrays = np.ones(seen.sum(), np.float32), columns[seen], np.r_[0, np.cumsum(seen)].astype(np.int32)
+        return sp.csr_array(arrays, shape=(len(columns), len(self.levels)))
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}={level}" for level in self.levels]
+
+
+class SparseEncoder(Encoder):
+    """Thousands of sparse features, of about unit length together."""
+
+
+class Text(SparseEncoder):
+    type_name = "text"
+    schema = Schema(
+        "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextFeatures)}
+    )
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        texts, self.features = column.strings(), TextFeatures()
+        warn_of_units(column)
+        self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
+        try:
+            matrix = self.features.fit_transform(texts, sample_weight=weights)
+        except InputError as error:
+            raise InputError(f"Column {quoted(self.name)} has no words to learn from. Leave it out.") from error
+        matrix.sort_indices()  # every pass of every fit then reads the weights in order
+        return matrix
+
+    def encode(self, column: Column) -> Any:
+        return self.features._transform(self.texts_in(column))
+
+    def texts_in(self, column: Column) -> list[str]:
+        texts = column.strings()
+        if not self.had_numbers and all(_is_number(text) for text in texts if text):
+            _refuse_numbers(column, "text")
+        return texts
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.name}: {ngram}" for ngram in self.features.get_feature_names_out()]
+
+    @property
+    def width(self) -> int:
+        return len(self.features.idf_)
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        return len(cell) < 40 and bool(np.isfinite(float(cell)))
+    except ValueError:
+        return False
+
+
+def refuse_unread(column: Column, values: np.ndarray, fault: str) -> None:
+    """Raises at a cell that is filled but gave NaN. `values` has one for each different cell."""
+    cells, places = column.distinct
+    unread = np.isnan(values)
+    unread[unread] = [not is_missing_word(cells[place]) for place in np.flatnonzero(unread)]
+    if unread.any():
+        raise column.error(unread[places].argmax(), fault)
+
+
+def _refuse_numbers(column: Column, held: str) -> None:
+    cells, places = column.distinct
+    filled = [cell for cell in cells if cell]
+    is_evident = column.kind in "iuf" or np.count_nonzero(np.array([bool(cell) for cell in cells])[places]) >= _EVIDENCE
+    if filled and is_evident and all(map(_is_number, filled)):
+        raise column.error(
+            np.argmax(places == cells.index(filled[0])),
+            f"and only numbers, but it held {held} in training. Check that it is the right column.",
+        )

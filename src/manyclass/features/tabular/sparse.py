@@ -1,0 +1,66 @@
+"""The encoder of a column of sparse features."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from manyclass.data.sparse_column import SPARSE, SparseColumn, index_name
+from manyclass.data.table import Column
+from manyclass.features.tabular.encoders import SparseEncoder
+from manyclass.format.schema import Array, Schema, Strings, Value
+from manyclass.utils.errors import InputError, listed, quoted
+
+
+class Sparse(SparseEncoder):
+    """The values as they are, with a gap as zero. Of numbered features, only those that training had."""
+
+    type_name = SPARSE
+    schema = Schema(
+        "sparse-column",
+        1,
+        {
+            "name": Value(str),
+            "indices": Array(("int64",), ("features",)),
+            "names": Strings("features", nullable=True),
+        },
+    )
+    names: list[str] | None
+
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+        own = self._checked(column)
+        if not own.cells.nnz:
+            raise InputError("Every feature is zero in every row, so there is nothing to learn from.")
+        self.names = None if own.names is None else list(own.names)
+        self.indices = own.used if own.names is None else np.arange(len(own.names), dtype=np.int64)
+        return self.encode(own)
+
+    def encode(self, column: Column) -> Any:
+        own = self._checked(column)
+        indices = self.indices if self.names is None and own.names is None else own.indices_of(self.own_names)
+        if (indices < 0).any() or (own.names is not None and len(np.unique(indices)) < len(indices)):
+            absent = listed(self.own_names[at] for at in np.flatnonzero(indices < 0)) or "of some names"
+            raise InputError(f"The data has no feature {absent}, which the model was trained on. Add it.")
+        matrix = own.chosen(indices, np.float32)
+        np.nan_to_num(matrix.data, copy=False)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _checked(self, column: Column) -> SparseColumn:
+        if not isinstance(column, SparseColumn):
+            raise InputError(f"Column {quoted(self.name)} must hold the features of a LIBSVM or sparse ARFF file.")
+        return column
+
+    @cached_property
+    def own_names(self) -> list[str]:
+        return self.names or [index_name(index) for index in self.indices.tolist()]
+
+    def feature_names(self) -> list[str]:
+        return self.own_names
+
+    @property
+    def width(self) -> int:
+        return len(self.indices)
+
+    def is_consistent(self) -> bool:
+        return len(self.indices) > 0 and self.indices[0] >= 0 and bool((self.indices[1:] > self.indices[:-1]).all())

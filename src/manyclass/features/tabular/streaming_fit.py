@@ -1,0 +1,195 @@
+"""Fitting `TableFeatures` to a table that comes in parts. A sample settles the types, and all rows the rest."""
+
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from manyclass.compute.moments import Moments
+from manyclass.data.dates import DAY
+from manyclass.data.table import Column, Table
+from manyclass.features.bio.sequences import Sequence
+from manyclass.features.tabular.column_types import CONSTANT, ENCODERS, ID, guess_type
+from manyclass.features.tabular.date_encoders import Date
+from manyclass.features.tabular.encoders import Encoder, Number, Scaled, Text
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.number_groups import value_groups
+from manyclass.features.tabular.sparse import Sparse
+from manyclass.features.text.ngram_counts import NgramAccumulator
+from manyclass.utils.arrays import as_copies
+from manyclass.utils.errors import InputError, quoted
+
+_NGRAM_BYTES, _LEVEL_BYTES = 100, 200
+
+
+class ColumnProbes:
+    """What a sample says of each column. One that is constant or boolean there may prove otherwise."""
+
+    def __init__(
+        self, types: dict[str, str] | None, sample: Table, weights: np.ndarray, room: int, counters: tuple[str, ...]
+    ) -> None:
+        """The tallies may take `room` bytes. The columns named as `counters` are dropped."""
+        self.features = TableFeatures(types=types).set_output(transform="default")
+        self.features._counter_names = counters
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* will count as missing")  # the tally counts those of all rows
+            self.features.fit(sample, sample_weight=weights)
+        self.encoders: dict[str, Any] = {encoder.name: encoder for encoder in self.features._encoders}
+        self.given = {column.name for name in types or {} if (column := sample.find(str(name))) is not None}
+        for column, kind in zip(sample.columns, self.features._types, strict=True):
+            if kind == CONSTANT and column.kind in "iufM" and not column.is_categorical:
+                self.encoders[column.name] = encoder = (Date if column.kind == "M" else Number)(column.name)
+                encoder.fit_encode(column, weights)
+            elif kind in (CONSTANT, "boolean", "category"):
+                self.encoders[column.name] = None
+        self.scaled = [encoder for encoder in self.encoders.values() if isinstance(encoder, Scaled)]
+        self.room = room // max(1, sum(own is None or isinstance(own, Text) for own in self.encoders.values()))
+        for encoder in (own for own in self.scaled if isinstance(own, Number)):
+            encoder.has_words = True  # until the tally says
+
+
+class TableAccumulator:
+    def __init__(self, probes: ColumnProbes, parts: Iterable[tuple[Table, np.ndarray]]) -> None:
+        """Of tables and their rows' weights."""
+        self._room, self._copies, self._scaled = probes.room, 0.0, _ScaledTally(len(probes.scaled))
+        self._found: dict[str, Any] = {}
+        for table, weights in parts:
+            if not weights.all():
+                table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
+            if len(weights):
+                self._add(probes, table, weights)
+
+    def _add(self, probes: ColumnProbes, table: Table, weights: np.ndarray) -> None:
+        columns: dict[str, Any] = dict(zip(table.names, table.columns, strict=True))
+        self._copies += as_copies(weights).sum()
+        self._scaled.add(probes.scaled, [columns[encoder.name] for encoder in probes.scaled], weights)
+        for name, encoder in probes.encoders.items():
+            if (found := _found_in(columns[name], encoder, weights)) is not None:
+                self._absorb(name, found)
+
+    def _absorb(self, name: str, found: Any) -> None:
+        if isinstance(found, Counter):
+            self._found.setdefault(name, Counter()).update(found)
+            if len(self._found[name]) * _LEVEL_BYTES > self._room:
+                raise InputError(
+                    f"Column {quoted(name)} has over {self._room // _LEVEL_BYTES:,} different values, too many for the "
+                    "memory. Leave it out, or give it the type text."
+                )
+        elif not isinstance(found, np.ndarray):
+            tally = self._found.setdefault(name, NgramAccumulator(self._room // _NGRAM_BYTES))
+            tally.add(found.counts if isinstance(found, NgramAccumulator) else found)
+        elif found.dtype.kind == "i":
+            self._found[name] = np.union1d(self._found.get(name, found), found)
+        else:
+            self._found[name] = self._found.get(name, 0) + found
+
+    def joined(self, other: Self) -> Self:
+        self._copies += other._copies
+        self._scaled.absorb(other._scaled)
+        for name, found in other._found.items():
+            self._absorb(name, found)
+        return self
+
+    def features(self, probes: ColumnProbes, sample: Table, max_features: int) -> TableFeatures:
+        """Texts share what the other columns leave of `max_features`."""
+        features, encoders = copy.copy(probes.features), dict(probes.encoders)
+        types = features.types_
+        for place, encoder in enumerate(probes.scaled):
+            if self._scaled.teach(place, encoder) and types[encoder.name] == CONSTANT:
+                types[encoder.name] = encoder.type_name
+        for name, encoder in probes.encoders.items():
+            found: Any = self._found.get(name)
+            if encoder is None:
+                types[name], encoders[name] = _of_levels(name, found, types[name], name in probes.given)
+            elif isinstance(encoder, Sequence):
+                encoder.learn(found)
+            elif isinstance(encoder, Sparse) and found is not None:
+                encoder.indices = found
+                encoder.__dict__.pop("own_names", None)
+            elif isinstance(encoder, Number):
+                encoder.has_words = bool(found)
+                if found:
+                    encoder.warn_of_words(found.total(), sorted(found))
+        used = [encoders[name] for name, kind in types.items() if kind not in (ID, CONSTANT)]
+        texts = [encoder for encoder in used if isinstance(encoder, Text) and probes.encoders[encoder.name]]
+        left = max_features - sum(encoder.width for encoder in used if encoder not in texts)
+        for text in texts:
+            text.features._learn(self._found.pop(text.name).counts, self._copies, max(left // len(texts), 1000))
+        features._keep(sample, list(types.values()), used)
+        return features
+
+
+def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> Any:
+    """The weights of a category's values, the words among numbers, the n-grams of a text, the sums of a sequence or the
+    indices of sparse features."""
+    if encoder is None:
+        cells, places = column.distinct
+        return Counter(dict(zip(cells, np.bincount(places, weights).tolist(), strict=True)))
+    if isinstance(encoder, Text):
+        return encoder.features._found_in(column.strings(), as_copies(weights))
+    if isinstance(encoder, Sequence):
+        return encoder.sums(column, weights)
+    if isinstance(encoder, Sparse) and encoder.names is None:
+        return encoder._checked(column).used
+    if isinstance(encoder, Number) and column.kind not in "biuf" and column.plain_numbers is None:
+        return Counter(column.take(np.flatnonzero(column.parsed_numbers(unit=encoder.unit)[1])).strings())
+    return None
+
+
+def _of_levels(name: str, levels: Any, kind: str, is_given: bool) -> tuple[str, Encoder | None]:
+    """Each different cell stands for its rows, by their weight."""
+    cells = sorted(levels)
+    column = Column(name, np.array(cells, "T"), range(len(cells)))
+    if kind != "category" and not is_given:
+        kind = guess_type(column, may_be_id=False)
+    if kind == CONSTANT:
+        return kind, None
+    encoder = ENCODERS[kind](name)
+    encoder.fit_encode(column, np.array([levels[cell] for cell in cells]))
+    return kind, encoder
+
+
+class _ScaledTally:
+    def __init__(self, count: int) -> None:
+        self._moments, self._lowest, self._highest = (
+            Moments(*np.zeros((3, count))),
+            np.full(count, np.inf),
+            np.full(count, -np.inf),
+        )
+        self._has_gaps, self._has_times = np.zeros((2, count), bool)
+
+    def add(self, encoders: list[Scaled], columns: list[Column], weights: np.ndarray) -> None:
+        own = _ScaledTally(len(encoders))
+        weight, mean, scatter = own._moments
+        for group, values in value_groups(encoders, columns):
+            own._lowest[group], own._highest[group] = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+            for at in (at for at, encoder in enumerate(encoders[group]) if isinstance(encoder, Date)):
+                own._has_times[group.start + at] = (values[at] % DAY > 0).any()
+            anchors, is_missing = np.nan_to_num(own._lowest[group]), np.isnan(values)
+            own._has_gaps[group], weight[group] = is_missing.any(axis=1), weights.sum()
+            values -= anchors[:, None]
+            if has_gaps := own._has_gaps[group].any():
+                values[is_missing], weight[group] = 0, ~is_missing @ weights
+            offsets = values @ weights / np.where(weight[group] > 0, weight[group], 1)
+            values -= offsets[:, None] * ~is_missing if has_gaps else offsets[:, None]
+            mean[group], scatter[group] = anchors + offsets, np.square(values, out=values) @ weights
+        self.absorb(own)
+
+    def absorb(self, other: "_ScaledTally") -> None:
+        self._moments = self._moments.joined(other._moments)
+        self._lowest, self._highest = np.fmin(self._lowest, other._lowest), np.fmax(self._highest, other._highest)
+        self._has_gaps |= other._has_gaps
+        self._has_times |= other._has_times
+
+    def teach(self, place: int, encoder: Scaled) -> bool:
+        """Returns whether the column varies at all."""
+        weight, mean, scatter = (float(own[place]) for own in self._moments)
+        varies = bool(self._lowest[place] < self._highest[place]) and scatter > 0
+        encoder.mean, encoder.scale = mean, (scatter / weight) ** 0.5 if varies else 1.0
+        encoder.has_gaps = bool(self._has_gaps[place])
+        if isinstance(encoder, Date):
+            encoder.has_times = bool(self._has_times[place])
+        return varies or (encoder.has_gaps and weight > 0)

@@ -1,0 +1,59 @@
+"""When each row happened, as a number that sorts."""
+
+import re
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from manyclass.data.dates import looks_like_date
+from manyclass.data.frames import table_of
+from manyclass.data.numbers import is_missing_word
+from manyclass.data.table import Column
+from manyclass.features.tabular.column_types import ENCODERS
+from manyclass.features.tabular.date_encoders import Date
+from manyclass.features.tabular.encoders import Number
+from manyclass.utils.errors import InputError, counted, quoted, warn
+
+_MONTH = r"^(\d{4})[-/](\d\d?)$"
+
+
+def times_in(column: Column, kind: str | None = None) -> np.ndarray:
+    """NaN where missing. `kind` is "number" or one of the date types, in place of the guess."""
+    column.refuse_nested()
+    if kind is None and (column.kind == "M" or column.plain_numbers is None):
+        column = column if column.kind == "M" else _with_days(column)
+        kind = "date" if column.kind == "M" or any(map(looks_like_date, column.distinct[0][:100])) else None
+    encoder = ENCODERS.get(kind or "number", Number)(column.name)
+    if not isinstance(encoder, Date | Number):
+        raise InputError(f"Column {quoted(column.name)} holds times, so its type must be a date or number.")
+    if isinstance(encoder, Number) and column.plain_numbers is None:
+        cells, places = column.distinct
+        if (is_word := np.array([any(map(str.isalpha, cell)) and not is_missing_word(cell) for cell in cells])).any():
+            fault = "which is neither a date nor a number. Write times as 2025-12-31 or 2025-12-31 23:59."
+            raise column.error(is_word[places].argmax(), fault)
+    return encoder.values(column, learn=True)
+
+
+def _with_days(column: Column) -> Column:
+    """A month such as 2025-03 is taken as its first day."""
+    cells, places = column.distinct
+    days = np.array([re.sub(_MONTH, r"\1-\2-1", cell) for cell in cells], dtype=object)
+    return Column(column.name, days[places], column.row_numbers)
+
+
+def checked_times(times: Any, weights: np.ndarray) -> np.ndarray:
+    series = nw.from_native(times, pass_through=True, allow_series=True)
+    if np.shape(times) != weights.shape:
+        raise InputError(f"times has shape {np.shape(times)}, but there are {len(weights)} rows. Give one for each.")
+    if isinstance(series, nw.Series):
+        column = table_of(series.alias("times").to_frame().to_native()).columns[0]
+    else:
+        column = Column("times", np.asarray(times), range(len(weights)))
+    values = times_in(column)
+    known = values[(weights > 0) & ~np.isnan(values)]
+    if not len(known) or known.min() == known.max():
+        raise InputError("No row has a later time than another, so the latest cannot be held out. Check the times.")
+    if missing := int(np.count_nonzero(weights)) - len(known):
+        warn(f"{counted(missing, 'row')} without a time will stay in training.")
+    return values

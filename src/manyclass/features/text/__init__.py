@@ -1,0 +1,1 @@
+"""Word and character n-grams with TF-IDF."""

@@ -1,0 +1,117 @@
+"""A linear model's scores for many texts, a word at a time.
+
+Character n-grams lie within words, and many texts share few words. So each different word is scored once, as if counts
+were not damped by their logarithm. A text sums its words' scores, and corrects for the n-grams that it repeats.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import compiled
+from manyclass.compute.lanes import element
+from manyclass.compute.scores import add_sparse_scores, linear_scores
+from manyclass.features.text.counts import BLOCK_SHARE, Counts
+from manyclass.features.text.estimator import TextFeatures
+from manyclass.features.text.ngrams import Lengths, count_ngrams, list_words
+from manyclass.features.text.tokens import SPACE, words_of
+from manyclass.features.text.vocabulary import UNKNOWN, Vocabulary
+
+_DAMPED = 1 + np.log(np.arange(32).clip(1))  # of small counts
+_TEXTS_AT_ONCE = 500  # whose word n-grams stay in the processor's cache
+
+
+class _Lexicon(NamedTuple):
+    """Word w has the n-grams `grams[offsets[w]:offsets[w + 1]]`, which index `columns` and `idf`."""
+
+    offsets: np.ndarray
+    grams: np.ndarray
+    counts: np.ndarray
+    columns: np.ndarray
+    idf: np.ndarray
+
+
+class _Rows(NamedTuple):
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+    """Those of the texts' features in float64. `features` must have character n-grams."""
+    (words, ends), lengths = words_of(texts), Lengths(*features._lengths.tolist())
+    keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
+    offsets = np.zeros(len(texts) + 1, np.int32)
+    list_words(words, ends, keys, starts, offsets)
+    numbers, firsts = Vocabulary().add(keys[: offsets[-1]])
+    scores = linear_scores(_word_ngrams(features, words, ends, lengths), weights, intercept)
+    if not len(firsts):
+        return scores
+    lexicon = _lexicon(features, words, starts[firsts], lengths)
+    columns, values = lexicon.columns[lexicon.grams], lexicon.counts * lexicon.idf[lexicon.grams]
+    word_scores = np.zeros((len(firsts), len(intercept)))
+    add_sparse_scores(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN), weights, word_scores)
+
+    sums, room = _Rows(offsets, numbers, np.empty(len(numbers))), int(np.diff(lexicon.offsets)[numbers].sum())
+    corrections = _Rows(np.zeros_like(offsets), np.empty(room + 1, np.int32), np.empty(room + 1))
+    word_of = np.arange(len(firsts)).repeat(np.diff(lexicon.offsets))
+    squares = np.bincount(word_of, values * lexicon.idf[lexicon.grams], len(firsts))
+    _weigh(lexicon, squares, sums, corrections, np.zeros(len(lexicon.idf), np.int64))
+    add_sparse_scores(*sums, word_scores, scores)
+    add_sparse_scores(*corrections, weights, scores)
+    return scores
+
+
+def _word_ngrams(features: TextFeatures, words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> sp.csr_array:
+    counts = Counts()
+    for first in range(0, len(ends), _TEXTS_AT_ONCE):
+        begin, own = ends[first - 1] if first else 0, ends[first : first + _TEXTS_AT_ONCE]
+        ngrams = count_ngrams(words[begin : own[-1]], own - begin, Lengths(lengths.words, 0, 0))
+        counts.append(ngrams, features._vocabulary.find(ngrams.keys))
+    return features._weighted(counts, np.float64)
+
+
+def _lexicon(features: TextFeatures, words: np.ndarray, starts: np.ndarray, lengths: Lengths) -> _Lexicon:
+    spaces = np.flatnonzero(words == SPACE)
+    sizes = spaces[np.searchsorted(spaces, starts)] - starts + 2  # with a space on either side
+    ends = np.cumsum(sizes)
+    spelled = words[np.arange(ends[-1]) + (starts - 1 - (ends - sizes)).repeat(sizes)]
+    ngrams = count_ngrams(spelled, ends, lengths._replace(words=0))
+    grams, firsts = Vocabulary().add(ngrams.keys)
+    columns = features._vocabulary.find(ngrams.keys[firsts])
+    idf = np.where(columns == UNKNOWN, features._unknown_idf, features.idf_[columns].astype(np.float64))
+    return _Lexicon(ngrams.offsets[::2].astype(np.int32), grams, ngrams.counts.astype(np.int32), columns, idf)
+
+
+@compiled
+def _weigh(lexicon: _Lexicon, squares_of: np.ndarray, sums: _Rows, corrections: _Rows, tallies: np.ndarray) -> None:
+    """Fills the values of `sums`, and all of `corrections`. `squares_of` a word is its counts times IDF squared.
+
+    Each text tallies from a higher `zero` than the last, so the tallies are never wiped.
+    """
+    size = 0
+    for text in range(len(sums.offsets) - 1):
+        zero, squares, first = text << 32, 0.0, size
+        for place in range(sums.offsets[text], sums.offsets[text + 1]):
+            word = element(sums.columns, place)
+            squares += element(squares_of, word)
+            for at in range(element(lexicon.offsets, word), element(lexicon.offsets, word + 1)):
+                gram = np.uint32(element(lexicon.grams, at))
+                before = max(tallies[gram], zero)
+                tallies[gram] = after = before + element(lexicon.counts, at)
+                corrections.columns[np.uint64(size)] = gram
+                size += (before <= zero + 1) & (after > zero + 1)  # a repeat is listed once, without a branch
+        for at in range(first, size):
+            gram = np.uint32(corrections.columns[at])
+            count, idf, column = tallies[gram] - zero, lexicon.idf[gram], lexicon.columns[gram]
+            damped = _DAMPED[count] if count < len(_DAMPED) else 1 + np.log(count)
+            squares += idf * idf * (damped * damped - count)
+            corrections.columns[at] = max(column, 0)
+            corrections.values[at] = (column != UNKNOWN) * idf * (damped - count)
+        scale = np.sqrt(BLOCK_SHARE / squares) if squares else 0.0
+        for at in range(first, size):
+            corrections.values[at] *= scale
+        for place in range(sums.offsets[text], sums.offsets[text + 1]):
+            sums.values[place] = scale
+        corrections.offsets[text + 1] = size

@@ -1,0 +1,91 @@
+"""The n-gram counts of many texts, gathered a batch at a time, and their TF-IDF values."""
+
+from array import array
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import compiled
+from manyclass.features.text.ngrams import Ngrams
+from manyclass.features.text.vocabulary import UNKNOWN
+from manyclass.utils.arrays import frozen
+
+BLOCK_SHARE = 0.5  # of a row's squared length, for words and for characters alike, if it has both
+
+
+def idf_of(frequencies: Any, n_texts: float) -> Any:
+    return 1 + np.log((1 + n_texts) / (1 + frequencies))
+
+
+class _Arrays(NamedTuple):
+    """As `Ngrams`, with numbers from a vocabulary in place of keys."""
+
+    offsets: np.ndarray
+    numbers: np.ndarray
+    counts: np.ndarray
+
+
+class Counts:
+    def __init__(self) -> None:
+        # These grow in place. Joining a list of batches would hold everything twice.
+        self._offsets, self._numbers, self._counts = array("q", [0]), array("i"), array("f")
+
+    def append(self, ngrams: Ngrams, numbers: np.ndarray) -> None:
+        self._offsets.frombytes((ngrams.offsets[1:] + len(self._numbers)).tobytes())
+        self._numbers.frombytes(numbers.tobytes())
+        self._counts.frombytes(ngrams.counts.tobytes())
+
+    def _arrays(self) -> _Arrays:
+        return _Arrays(np.asarray(self._offsets), np.asarray(self._numbers), np.asarray(self._counts))
+
+    def frequencies(self, copies: np.ndarray, n_ngrams: int) -> np.ndarray:
+        """How many texts have each n-gram, where a text counts `copies` times."""
+        frequencies = np.zeros(n_ngrams)
+        _add_frequencies(self._arrays(), copies, frequencies)
+        return frequencies
+
+    def renumber(self, column_of: np.ndarray) -> None:
+        numbers = np.asarray(self._numbers)
+        for start in range(0, len(numbers), 2**16):
+            numbers[start : start + 2**16] = column_of.take(numbers[start : start + 2**16])
+
+    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> sp.csr_array:
+        """Words and characters each get a squared length of `share`. The counts are used up."""
+        offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
+        _, columns, counts = arrays = self._arrays()
+        values = counts if dtype is np.float32 else np.empty(len(counts), dtype)
+        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets, values)
+        offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
+        # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
+        return sp.csr_array((values[:size], columns[:size], offsets), shape=(len(offsets) - 1, len(idf)))
+
+
+@compiled
+def _add_frequencies(counts: _Arrays, copies: np.ndarray, frequencies: np.ndarray) -> None:
+    for text in range(len(copies)):
+        for at in range(counts.offsets[2 * text], counts.offsets[2 * text + 2]):
+            frequencies[counts.numbers[at]] += copies[text]
+
+
+@compiled
+def _weigh(
+    counts: _Arrays, idf: np.ndarray, unknown_idf: float, share: float, offsets: np.ndarray, values: np.ndarray
+) -> int:
+    """Fills `offsets` and `values`, which may be the counts themselves, closing the gaps of unknown n-grams."""
+    size = 0
+    for block in range(len(counts.offsets) - 1):
+        first, squares = size, 0.0
+        for at in range(counts.offsets[block], counts.offsets[block + 1]):
+            column, count = counts.numbers[at], counts.counts[at]
+            value = unknown_idf if column == UNKNOWN else idf[column]
+            if count > 1:
+                value *= 1 + np.log(np.float64(count))
+            squares += value * value
+            counts.numbers[size], values[size] = column, value
+            size += column != UNKNOWN
+        scale = np.sqrt(share / squares)
+        for at in range(first, size):
+            values[at] *= scale
+        offsets[block // 2 + 1] = size
+    return size

@@ -1,0 +1,87 @@
+"""Text to words, in any script. The result is UTF-8 with one space around each word: ` my card ? `.
+
+Model files hold n-grams of these words, so any change here needs a new version of `TextFeatures`.
+"""
+
+import unicodedata
+
+import numpy as np
+
+from manyclass.compute.compile import compiled
+from manyclass.compute.lanes import element
+
+SPACE = 32
+
+# Han and kana are written without spaces, and one character is near enough a word.
+_WORD_A_CHARACTER = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF))
+_ASCII_SIGNS = "?!$%"
+
+
+class _Spelling(dict[int, str]):
+    """For `str.translate`: what a character becomes. Filled as characters are met."""
+
+    def __missing__(self, point: int) -> str:
+        character = chr(point)
+        category = unicodedata.category(character)
+        if point < 128:
+            spelled = character
+        elif point != 0x200B and (category == "Cf" or 0xFE00 <= point <= 0xFE0F):  # joiners, variation selectors
+            spelled = ""
+        elif category[0] == "S" or category == "Cn" or any(low <= point <= high for low, high in _WORD_A_CHARACTER):
+            spelled = f" {character} "  # an unassigned character is most likely an emoji newer than this Python
+        else:
+            spelled = character if category[0] in "LMN" else " "
+        self[point] = spelled
+        return spelled
+
+
+_SPELLING = _Spelling()
+_BREAK, _ALONE = 0, 1  # any other entry of the table is the byte to write
+
+
+def _byte_table() -> np.ndarray:
+    table = np.arange(256, dtype=np.uint8)
+    for byte in range(128):
+        character = chr(byte)
+        table[byte] = ord(character.lower()) if character.isalnum() else _ALONE if character in _ASCII_SIGNS else _BREAK
+    return table
+
+
+_BYTES = _byte_table()
+
+
+def _encoded(text: str) -> bytes:
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(_SPELLING)).encode()
+
+
+def words_of(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of all the texts' words, and where each text's end. Even an empty text is one space."""
+    encoded = [_encoded(text) for text in texts]
+    raw = np.frombuffer(b"".join(encoded), np.uint8)
+    words, ends = np.empty(2 * (len(raw) + len(texts)) + 1, np.uint8), np.array([len(text) for text in encoded])
+    _split(raw, _BYTES, words, ends)
+    return words[: ends[-1]], ends
+
+
+@compiled
+def _split(raw: np.ndarray, table: np.ndarray, words: np.ndarray, ends: np.ndarray) -> None:
+    """`ends` comes in as the texts' lengths."""
+    at, size = 0, np.uintp(0)
+    for text in range(len(ends)):
+        words[size] = SPACE
+        size += np.uintp(1)
+        in_word = False
+        for position in range(at, at + ends[text]):
+            byte = element(raw, position)
+            letter = element(table, byte)
+            # Without a branch, since the lengths of words cannot be predicted.
+            words[size] = letter if letter > _ALONE else SPACE
+            size += np.uintp((letter > _ALONE) | in_word)
+            in_word = letter > _ALONE
+            if letter == _ALONE:
+                words[size], words[size + np.uintp(1)] = byte, SPACE
+                size += np.uintp(2)
+        words[size] = SPACE
+        size += np.uintp(in_word)
+        at += ends[text]
+        ends[text] = size

@@ -1,1 +1,0 @@
-"""Reading tables, writing predictions, and the model file."""

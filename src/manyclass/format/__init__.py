@@ -1,0 +1,1 @@
+"""The model file: schemas of saved state, and the archive that holds it. NumPy only."""

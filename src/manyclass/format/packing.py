@@ -1,0 +1,84 @@
+"""Arrays in a ZIP. In a file that must be small they are packed tightly, and still come back bit for bit."""
+
+import zipfile
+from collections.abc import Callable
+from typing import IO, Any
+
+import numpy as np
+
+from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.memory import check_memory
+
+INDEX = "model.json"
+SEAL, DIGEST_LENGTH = b"manyclass sha256 ", 64
+TIGHT_LEVEL = 6
+_BLOCK_BYTES = 2**20
+_JUDGED_VALUES = 4096
+_MIN_PACKED_BYTES = 2000  # another entry costs some hundreds
+
+
+def starts_as_model(head: bytes) -> bool:
+    """Whether a file's first bytes are a model's: a zip archive that begins with its index."""
+    return head.startswith(b"PK") and INDEX.encode() in head[:64]
+
+
+def write_zip(file: IO[bytes], index: bytes, arrays: dict[str, np.ndarray], is_tight: bool) -> list[zipfile.ZipInfo]:
+    """Its comment has room for the seal."""
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=TIGHT_LEVEL if is_tight else 1) as archive:
+        archive.comment = SEAL + b"0" * DIGEST_LENGTH
+        with archive.open(INDEX, "w") as entry:
+            entry.write(index)
+        for name, array in arrays.items():
+            archive.compression = zipfile.ZIP_DEFLATED if is_tight or _shrinks(array) else zipfile.ZIP_STORED
+            with archive.open(name, "w", force_zip64=array.nbytes > 2**30) as entry:
+                _write_array(entry, array)
+        return archive.infolist()
+
+
+def _write_array(entry: IO[bytes], array: np.ndarray) -> None:
+    """As `numpy.save`, without its buffers of 16 MB."""
+    header = np.lib.format.header_data_from_array_1_0(array)
+    np.lib.format.write_array_header_1_0(entry, header)
+    data = np.ascontiguousarray(array.T if header["fortran_order"] else array).reshape(-1).view(np.uint8)
+    for start in range(0, len(data), _BLOCK_BYTES):
+        entry.write(data[start : start + _BLOCK_BYTES].data)
+
+
+def _shrinks(array: np.ndarray) -> bool:
+    """Floats that are seldom zero or equal would lose a tenth of their size, for more time than training took."""
+    if array.dtype.kind != "f" or int(np.count_nonzero(array)) < 0.7 * array.size:
+        return True
+    return len(np.unique(array.flat[:_JUDGED_VALUES])) < _JUDGED_VALUES / 4 < array.size
+
+
+def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Any:
+    """Rising integers as their steps, and few different values as codes. `store` gives an array its entry."""
+    if array.nbytes < _MIN_PACKED_BYTES or array.dtype.kind not in "if" or array.itemsize not in (4, 8):
+        return store(array)
+    if may_step and array.dtype.kind == "i" and array.ndim == 1 and (array[1:] >= array[:-1]).all():
+        return {"steps": packed(np.diff(array, prepend=array.dtype.type(0)), store, may_step=False)}
+    bits = array.view(f"u{array.itemsize}")
+    if len(levels := sorted_distinct(bits)) > min(2**16, array.size // 4):
+        return store(array)
+    codes = np.empty_like(array, np.min_scalar_type(len(levels) - 1))
+    codes[...] = np.searchsorted(levels, bits)
+    return {"levels": store(levels.view(array.dtype)), "codes": store(codes)}
+
+
+def unpacked(stored: Any, read: Callable[[str], np.ndarray]) -> np.ndarray:
+    if isinstance(stored, str):
+        return read(stored)
+    if "steps" in stored:
+        if (steps := unpacked(stored["steps"], read)).dtype.kind != "i":
+            raise TypeError
+        return np.cumsum(steps, dtype=steps.dtype, out=steps)
+    levels, codes = read(stored["levels"]), read(stored["codes"])
+    if (
+        levels.ndim != 1
+        or levels.dtype.kind not in "if"
+        or codes.dtype.name not in ("uint8", "uint16")
+        or not codes.ndim
+    ):
+        raise TypeError
+    check_memory(16 * codes.size, "The model", "Load it on a larger machine.")
+    return levels[codes.T].T if np.isfortran(codes) else levels[codes]

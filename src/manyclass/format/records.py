@@ -1,0 +1,95 @@
+"""Declared state as JSON and arrays, which is what a model file holds. `docs/model-file.md` has the format."""
+
+import io
+import json
+import math
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.format.packing import packed, write_zip
+from manyclass.format.schema import ClassLabels, Field, Nested, Serializable, Strings, Value
+from manyclass.utils.errors import InputError
+
+FORMAT_VERSION = 2  # a file without packed arrays is of version 1
+
+
+def recorded(model: Any, is_tight: bool) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The index, and the arrays that it names."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def store(array: np.ndarray) -> str:
+        arrays[name := f"{len(arrays)}.npy"] = array
+        return name
+
+    record = _describe(model, partial(packed, store=store) if is_tight else store)
+    return {"format": "manyclass", "version": FORMAT_VERSION if is_tight else 1, "model": record}, arrays
+
+
+def tight_size(model: Any) -> int:
+    """The bytes of its file, if it is packed tightly."""
+    index, arrays = recorded(model, is_tight=True)
+    file = io.BytesIO()
+    write_zip(file, json.dumps(index).encode(), arrays, is_tight=True)
+    return file.tell()
+
+
+def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
+    record = _heading(part)
+    if isinstance(part, BaseEstimator):
+        check_is_fitted(part)
+        if keys := getattr(part, "_column_keys", None):
+            record["columns"] = keys
+    fields = (own for own in part.schema.attributes() if not own[2].optional or hasattr(part, own[1]))
+    return record | {"state": {key: _encode(field, part.saved_value(name), store) for key, name, field in fields}}
+
+
+def _heading(part: Any) -> dict[str, Any]:
+    """All but the fitted state."""
+    if not isinstance(part, Serializable) or "schema" not in vars(type(part)):
+        raise InputError(
+            f"A {type(part).__name__} cannot be saved: a model file holds only manyclass's own estimators. Use pickle."
+        )
+    record: dict[str, Any] = {"tag": part.schema.tag, "version": part.schema.version}
+    if isinstance(part, BaseEstimator):
+        params = part.get_params(deep=False)  # a device belongs to the machine, not to the model
+        record["params"] = {name: _plain(value) for name, value in params.items() if name != "device"}
+    return record
+
+
+def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Any]) -> Any:
+    if value is None:
+        return None
+    match field:
+        case Value():
+            return _plain(field.kind(value))
+        case Nested():
+            return [_describe(part, store) for part in value] if field.many else _describe(value, store)
+        case Strings() | ClassLabels() if not isinstance(value, np.ndarray) or value.dtype == object:
+            return list(value)
+    return store(value)
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON, which has no tuples or infinity, and no keys but strings."""
+    if hasattr(value, "fit"):
+        return {"estimator": _heading(value)}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
+    if value == math.inf:
+        return {"float": "inf"}
+    if isinstance(value, dict):
+        return {"dict": [[_plain(key), _plain(item)] for key, item in value.items()]}
+    if isinstance(value, tuple | list):
+        items = [_plain(item) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, np.random.RandomState):  # it has moved on since the fit, and could not repeat it
+        return None
+    return list(value) if isinstance(value, range) else value

@@ -1,0 +1,165 @@
+"""A training file's columns in their roles: label, weight, group, time and features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from manyclass.data.sparse_column import SPARSE, SparseColumn
+from manyclass.data.table import Column, Table, name_key
+from manyclass.features.embeddings.encoders import IMAGE
+from manyclass.io.file_table import SENTENCE, TEXT, FileTable, is_place
+from manyclass.io.image_paths import with_images_located
+from manyclass.io.labels import Label, as_used, check_some, groups_in, label_columns, labels_of, weights_in
+from manyclass.io.readers.request import FastPathOptions, ReadHints
+from manyclass.io.source import Source
+from manyclass.io.spreading import for_training, with_own_columns, without_features
+from manyclass.io.tables import alike_batches, find_column, whole_table
+from manyclass.utils import limits
+from manyclass.utils.errors import InputError, quoted
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named, besides the label."""
+
+    ignored: Sequence[str] = ()
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    sequence: str | None = None  # it stays among the features, whatever other role it has
+    kept: Sequence[str] = ()  # for the output, whatever their role
+    typed: Sequence[str] = ()  # by --type, so that their lists are not spread
+    links_sentences: bool = False  # whether those of a CoNLL file are to be sequences
+
+    @property
+    def taken(self) -> list[str]:
+        return [
+            *self.ignored,
+            *(name for name in (self.weight, self.group, self.time, self.sequence) if name is not None),
+        ]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a label, and the number of those that have none."""
+
+    features: Table
+    labels: Column
+    weights: np.ndarray | None
+    groups: list[str | None] | None
+    unlabelled: int
+    times: Column | None
+    kept: list[Column]
+    label: Label  # as it was used
+    file: FileTable  # without its rows
+    sequence: str | None
+
+    def name_of(self, name: str) -> str:
+        """The column's own, for a name as the user gave it."""
+        return name if (column := self.file.find(name)) is None else column.name
+
+    def with_images_located(self, types: dict[str, str], source: Source) -> "Labelled":
+        names = [name for name, kind in types.items() if kind == IMAGE]
+        return replace(self, features=with_images_located(self.features, names, source))
+
+    @property
+    def header(self) -> list[str]:
+        """The file's columns, unless its format has no order of columns for a later file to follow."""
+        has_order = self.file.sparse is None and (self.file.has_names or self.file.label is None)
+        return [name for name in self.file.names if name not in self.file.aside] if has_order else []
+
+
+def expected_by_name(names: Sequence[str]) -> ReadHints:
+    """A number is no sign of a header, since rows hold numbers too."""
+    words = [name for name in names if not is_place(name) or not name.isdecimal()]
+    return ReadHints(words, by_place=bool(names) and all(map(is_place, names)))
+
+
+def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
+    return whole_labelled(list(training_batches(source, label, roles, FastPathOptions())), source, label, roles)
+
+
+def training_batches(source: Source, label: Label, roles: Roles, fast_path: FastPathOptions) -> Iterator[FileTable]:
+    names = [*label.names, *roles.taken, *roles.kept]
+
+    def checked(table: FileTable, file: str) -> FileTable:
+        table = with_own_columns(table, names)
+        label_columns(table, label, file)
+        return table
+
+    return alike_batches(source, replace(expected_by_name(names), fast_path=fast_path, ignored=roles.ignored), checked)
+
+
+def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:
+    """Empties `tables`."""
+    return labelled(whole_table(tables, source, () if label.is_number else label.names), source, label, roles)
+
+
+def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_whole: bool = True) -> Labelled:
+    """A part may have no label at all, and cannot tell whether sparse features are better held as columns."""
+    levels, n_rows = label_columns(table, label, source), len(table)
+    if table.tokens and roles.links_sentences and not roles.sequence and SENTENCE not in map(name_key, roles.ignored):
+        roles = replace(roles, sequence=SENTENCE)
+    with source.errors_with_location():
+        used = as_used(table, levels, label)
+        labels, rows = labels_of(table, levels, used)
+    if is_whole:
+        is_filled = np.flatnonzero([bool(cell.strip()) for cell in labels.strings()]) if used.are_sets else rows
+        check_some(is_filled, labels, source)
+    if not used.is_number:
+        limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
+    if len(rows) < n_rows:
+        table, labels = table.take(rows), labels.take(rows)
+    named = [
+        name
+        for name in (*roles.taken, *roles.kept)
+        if is_whole or name not in roles.ignored or table.find(name) is not None
+    ]
+    found = {name: find_column(table, name, source) for name in named}
+    taken = {
+        *table.aside,
+        *(column.name for column in levels),
+        *(found[name].name for name in roles.taken if name in found),
+    }
+    weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
+    with source.errors_with_location():
+        features = _features(table, taken, roles.typed, is_whole)
+        weights = None if weight is None else weights_in(weight)
+    if not features:
+        raise InputError(f"{source} has no column to learn from, besides the label and those set aside. Add one.")
+    limits.COLUMNS.check(len(features), str(source))
+    if roles.sequence is not None:
+        if found[roles.sequence].name == labels.name:
+            raise InputError(
+                f"Column {quoted(roles.sequence)} is the label, so it cannot name the sequences. Name another."
+            )
+        features.append(found[roles.sequence])
+    return Labelled(
+        Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT]),
+        labels,
+        None if weights is None or (weights == 1).all() else weights,
+        None if roles.group is None else groups_in(found[roles.group]),
+        n_rows - len(rows),
+        None if roles.time is None else found[roles.time],
+        list({found[name].name: found[name] for name in roles.kept}.values()),
+        used,
+        table.take(np.arange(0)),
+        roles.sequence and found[roles.sequence].name,
+    )
+
+
+def _features(table: FileTable, taken: set[str], typed: Sequence[str], is_whole: bool) -> list[Column]:
+    left = (column for column in table.columns if column.name not in taken)
+    left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
+    whole, features = {id(table.find(name)) for name in typed}, list[Column]()
+    for column in left:
+        features += for_training(column, id(column) in whole) if is_whole or column.kind != SPARSE else [column]
+    return features
+
+
+def _class_count(labels: Column, label: Label) -> int:
+    cells = set(labels.cells.tolist())
+    if label.are_sets and labels.kind == "O":
+        return len({name.strip() for cell in cells for name in cell.split(label.separator)} - {""})
+    return len(cells)

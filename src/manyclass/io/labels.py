@@ -1,0 +1,145 @@
+"""A file's labels as one column: classes, paths, sets or numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.targets.class_spelling import class_key
+from manyclass.core.targets.taxonomy import joined_levels, unused_separator
+from manyclass.data.cells import as_text
+from manyclass.data.table import Column
+from manyclass.io.file_table import FileTable, are_numbered
+from manyclass.io.tables import find_column
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.errors import InputError, listed, quoted, warn
+
+_SET_SEPARATORS = ("|", ";", " || ")
+
+
+@dataclass(frozen=True)
+class Label:
+    """Several `names` are the levels of a tree, and none leave it to the file's format. The `separator` stands between
+    the levels, or between a set's labels. The format's own label may stand in for names that are `assumed`."""
+
+    names: Sequence[str]
+    separator: str | None = None
+    are_sets: bool = False
+    is_number: bool = False
+    assumed: bool = False
+
+
+def label_columns(table: FileTable, label: Label, file: object, features: Sequence[str] = ()) -> list[Column]:
+    """A column that is among the `features` stands in for no label."""
+    own = None if table.label is None else table.find(table.label)
+    if label.names and not (label.assumed and any(table.find(name) is None for name in label.names)):
+        return [find_column(table, name, file) for name in label.names]
+    if (
+        own is not None
+        and not any(table.find(name) is own for name in features)
+        and (own.name in table.aside or not label.are_sets or not label.names)
+    ):
+        return [own]
+    if table.tokens and not label.names and len(table.columns) > 2:
+        return [find_column(table, "last", file)]
+    if table.doubt:
+        raise InputError(f"{file}: {table.doubt}")
+    if label.names:
+        return [find_column(table, name, file) for name in label.names]
+    choices = (
+        f"a number from 1 to {len(table.columns)}" if are_numbered(table.names) else f"one of {listed(table.names, 12)}"
+    )
+    raise InputError(f"{file} does not say which column is the label. Add --label, with {choices}.")
+
+
+def as_used(table: FileTable, levels: list[Column], label: Label) -> Label:
+    """For training: it is of sets if the file itself gives some row several labels."""
+    if table.doubt and not label.names:
+        warn(table.doubt)
+    if len(levels) > 1:
+        for column in levels:
+            column.refuse_nested()
+        return replace(
+            label, separator=label.separator or unused_separator(cell for own in levels for cell in own.distinct[0])
+        )
+    if label.separator or label.is_number or (sets := _sets_in(table, levels[0])) is None:
+        return label
+    if all(len(own) < 2 for own in sets):
+        return label
+    names = "\n".join({name for own in sets for name in own})
+    return replace(label, separator=next((own for own in _SET_SEPARATORS if own not in names), "\x1f"), are_sets=True)
+
+
+def _sets_in(table: FileTable, column: Column) -> list[list[str]] | None:
+    """Each row's labels, if the format has a way to give several."""
+    if column.is_nested:
+        return [_labels_in(cell) for cell in column.cells.tolist()]
+    if (
+        table.separator is None
+        or column.name != table.label
+        or table.separator not in "".join(cells := column.strings())
+    ):
+        return None
+    return [[name for name in cell.split(table.separator) if name] for cell in cells]
+
+
+def _labels_in(cell: Any) -> list[str]:
+    return [name for name in map(as_text, cell if isinstance(cell, list) else [cell]) if name]
+
+
+def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Column, np.ndarray]:
+    """One column, and the rows that have a label. Only an empty cell is missing: NA and None are names like any other.
+    Having none is an answer for a set, unless the file marks the set as unknown."""
+    column = levels[0]
+    if len(levels) > 1:
+        assert label.separator is not None
+        cells = list(zip(*(own.strings() for own in levels), strict=True))
+        paths = np.array(joined_levels(cells, label.separator, column.row_numbers), dtype=object)
+        column = Column(label.separator.join(own.name for own in levels), paths, column.row_numbers)
+    if label.is_number:
+        numbers = _numbers_in(column)
+        return Column(column.name, numbers, column.row_numbers), np.flatnonzero(~np.isnan(numbers))
+    is_known = [cell == cell for cell in column.cells.tolist()] if column.is_nested else np.ones(len(column), bool)
+    if (sets := _sets_in(table, column)) is not None:
+        column = Column(
+            column.name, np.array(list(map((label.separator or "|").join, sets)), dtype=object), column.row_numbers
+        )
+        if not label.are_sets and (several := [len(own) > 1 for own in sets]).count(True):
+            raise column.error(several.index(True), "which is several labels, but the model gives one a row. Keep one.")
+    if column.kind not in "biu":
+        column = Column(column.name, np.array(column.strings(), dtype=object), column.row_numbers)
+    if not label.are_sets and column.kind == "O":
+        is_known = np.fromiter(map(bool, map(str.strip, column.cells.tolist())), bool, len(column))
+    return column, np.flatnonzero(is_known)
+
+
+def _numbers_in(labels: Column) -> np.ndarray:
+    """Labels to regress on, NaN where missing."""
+    labels.refuse_nested()
+    if (values := labels.plain_numbers) is None:
+        values, words, _ = labels.parsed_numbers()
+        if words.any():
+            raise labels.error(words.argmax(), "which is not a number. For classes, choose another --estimator.")
+    if (wild := np.abs(values) > LARGEST_VALUE).any():
+        raise labels.error(wild.argmax(), f"which is beyond ±{LARGEST_VALUE:g}. Mend the cell, or leave it empty.")
+    return values.astype(np.float64)
+
+
+def groups_in(column: Column) -> list[str | None]:
+    """Each row's group, or None where the cell is blank."""
+    return [class_key(cell.strip()) or None for cell in column.strings()]
+
+
+def weights_in(column: Column) -> np.ndarray:
+    weights = column.numbers()
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise column.error(wrong.argmax(), "which is not a weight. Give every labelled row a number, zero or more.")
+    return weights
+
+
+def check_some(rows: np.ndarray, labels: Column, file: object) -> None:
+    if not len(rows):
+        raise InputError(
+            f"Column {quoted(labels.name)} of {file} is empty in every row. Name the column with the labels."
+        )

@@ -1,0 +1,55 @@
+"""Finding out that an output cannot be written, or would destroy something, before the work and not after."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from manyclass.format.packing import starts_as_model
+from manyclass.utils.errors import InputError
+
+MODEL, TABLE, PAGE = "model", "table", "report"
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
+_OWN_COLUMNS = (b"prediction", b"suggested_probability")
+_HEAD_BYTES = 2**16
+
+
+def check_writable(output: Path, kind: str, inputs: Iterable[str | Path]) -> None:
+    """Refuse an `output` that cannot be written, or that would replace an input or a file of another `kind`."""
+    if output.is_dir():
+        raise InputError(f"Cannot write {output}: it is a folder. Name a file.")
+    if output.is_file():
+        _check_replaceable(output, kind, [Path(path) for path in inputs if Path(path).exists()])
+    if output.exists() and not os.access(output, os.W_OK):
+        raise InputError(f"Cannot write {output}: it is read-only. Choose another name.")
+    if output.is_file() or not output.exists():
+        try:
+            tempfile.TemporaryFile(dir=output.resolve().parent).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {output}: {error.strerror}. Choose a folder that exists and is writable."
+            ) from error
+
+
+def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
+    places = output.resolve(), output.parent.resolve() / output.name  # it may be a link
+    for path in inputs:
+        if output.samefile(path):
+            raise InputError(f"Cannot write {output}: it is also an input. Choose another name.")
+        if path.is_dir() and any(place.is_relative_to(path.resolve()) for place in places):
+            raise InputError(f"Cannot write {output}: it is also an input, in the folder {path}. Choose another name.")
+    if output.stat().st_size and (found := _kind_of(output)) != kind:
+        held = f"a {found}, not a {kind}" if found else f"something other than a {kind}"
+        raise InputError(f"Cannot write {output}: it holds {held}. Choose another name, or delete it first.")
+
+
+def _kind_of(path: Path) -> str | None:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if starts_as_model(head):
+        return MODEL
+    if head.lower().startswith(b"<!doctype html") or path.suffix.lower() in (".html", ".htm"):
+        return PAGE
+    is_named = path.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES)
+    return TABLE if is_named or set(_OWN_COLUMNS) & set(head.partition(b"\n")[0].strip().split(b",")) else None

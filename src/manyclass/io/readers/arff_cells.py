@@ -1,0 +1,115 @@
+"""The values of some lines of an ARFF file, by attribute and type."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.io.readers.arff_header import Attribute
+from manyclass.io.readers.arff_rows import Malformed, Row, parse_row
+from manyclass.io.readers.request import Request
+from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.errors import InputError, quoted
+
+_JAVA_DATE = re.compile(r"'[^']*'|([a-zA-Z])\1*|%")
+_DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "EEE": "%a", "SSS": "%f", "a": "%p", "%": "%%"} | {
+    letter * count: code
+    for letter, code in zip("MdHhmsZX", ("%m", "%d", "%H", "%I", "%M", "%S", "%z", "%z"), strict=True)
+    for count in (1, 2)
+}
+
+
+class Cells:
+    def __init__(self, batch: list[tuple[int, str]], attributes: list[Attribute], request: Request) -> None:
+        self._lines = [number for number, _ in batch]
+        self._attributes = attributes
+        self._request = request
+        self.rows = range(len(batch))
+        parsed: list[Row] = []
+        for row, (_, line) in enumerate(batch):
+            try:
+                parsed.append(parse_row(line, len(attributes)))
+            except Malformed as fault:
+                raise self.error(row, str(fault)) from None
+        self.weights = np.array([row.weight for row in parsed])
+        every, counts = np.arange(len(attributes)), [len(row.cells) for row in parsed]
+        self._cells = np.fromiter(itertools.chain.from_iterable(row.cells for row in parsed), object, sum(counts))
+        self._places = np.concatenate(
+            [every[:0], *(every if row.places is None else np.array(row.places, int) for row in parsed)]
+        )
+        self._owners = np.arange(len(batch)).repeat(counts)
+        self._order = np.argsort(self._places.astype(np.uint16) if len(every) < 2**16 else self._places, kind="stable")
+        self._starts = np.r_[0, np.cumsum(np.bincount(self._places, minlength=len(every)))]
+
+    def error(self, row: int, fault: str) -> InputError:
+        return self._request.error(self._lines[row], fault)
+
+    def column(self, place: int) -> list[str]:
+        zero, entries = self._attributes[place].zero, self._order[self._starts[place] : self._starts[place + 1]]
+        cells = np.full(len(self.rows), zero, dtype=object)
+        cells[self._owners[entries]] = self._cells[entries]
+        return cells.tolist()
+
+    def matrix(self, places: list[int]) -> sp.csr_array:
+        """Of numbers and flags, with NaN where missing."""
+        column_of = np.full(len(self._attributes), -1)
+        column_of[places] = np.arange(len(places))
+        entries = np.flatnonzero(column_of[self._places] >= 0)
+        rows, own = self._owners[entries], self._places[entries]
+        values = self.numbers(self._cells[entries].tolist(), rows, own)
+        matrix = sp.csr_array((values, (rows, column_of[own])), (len(self.rows), len(places)))
+        if ones := [column for column, place in enumerate(places) if self._attributes[place].zero == "1"]:
+            matrix = matrix.tolil()  # of an attribute declared as {1, 0}, what is left out is 1
+            for column in ones:
+                matrix[:, column] = self.numbers(
+                    self.column(places[column]), self.rows, [places[column]] * len(self.rows)
+                )
+            matrix = sp.csr_array(matrix)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def numbers(
+        self, cells: list[str], rows: Sequence[int] | np.ndarray, places: Sequence[int] | np.ndarray
+    ) -> np.ndarray:
+        try:
+            values = np.array([float(cell or "nan") for cell in cells])
+        except ValueError:
+            values = np.array([_number(cell) for cell in cells])
+        if (is_wild := np.abs(values) > LARGEST_VALUE).any():
+            at = int(is_wild.argmax())
+            name = self._attributes[places[at]].name
+            raise self.error(rows[at], f"{quoted(name)} is {quoted(cells[at])}. Write a finite number, or ? for none.")
+        return values
+
+    def dates(self, cells: list[str], pattern: str, attribute: Attribute) -> np.ndarray:
+        moments = np.full(len(cells), "NaT", "datetime64[s]")
+        for row, cell in enumerate(cells):
+            try:
+                if cell:
+                    moment = datetime.strptime(cell, pattern)
+                    moments[row] = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+            except (ValueError, OverflowError, re.error):
+                raise self.error(
+                    row, f"{quoted(cell)} is not a date like {quoted(attribute.detail[0])}. Mend it."
+                ) from None
+        return moments
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell or "nan")
+    except ValueError:
+        return np.inf
+
+
+def strptime_pattern(java: str) -> str | None:
+    """None leaves the dates to be read as typed."""
+    try:
+        return (
+            _JAVA_DATE.sub(lambda part: part[0].strip("'") if part[0][0] == "'" else _DATE_PARTS[part[0]], java) or None
+        )
+    except KeyError:
+        return None

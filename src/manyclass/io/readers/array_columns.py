@@ -1,0 +1,67 @@
+"""Arrays that stand side by side, as columns."""
+
+import contextlib
+
+import numpy as np
+
+from manyclass.data.table import Column
+from manyclass.io.file_table import TEXT, FileTable, numbered
+from manyclass.io.readers.request import Request
+from manyclass.utils import limits
+from manyclass.utils.errors import InputError, quoted
+
+
+def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Request) -> FileTable:
+    """A lone array gives columns without names, unless it has fields, or `names` has one for each."""
+    if len(arrays) == 1 and (lone := next(iter(arrays.values()))).dtype.names:
+        arrays = {name: lone[name] for name in lone.dtype.names}
+    elif len(arrays) == 1 and not request.expected.has(key := next(iter(arrays))):
+        cells = _by_column(arrays[key], key, request)
+        if len(set(names)) == len(names) == len(cells):
+            return FileTable(_columns(names, cells), has_names=True)
+        is_text = cells.dtype.kind == "T" and arrays[key].ndim == 1
+        return FileTable(_columns([TEXT] if is_text else numbered(len(cells)), cells), has_names=False)
+    columns = []
+    for key, array in arrays.items():
+        cells = _by_column(array, key, request)
+        columns += _columns([key] if array.ndim == 1 else [f"{key}[{at}]" for at in range(len(cells))], cells)
+    if not columns:
+        raise InputError(f"{request.name} has no columns. Write it again.")
+    return FileTable(columns, has_names=True)
+
+
+def with_labels(table: FileTable, array: np.ndarray, name: str, request: Request) -> FileTable:
+    """A matrix of 0 and 1 has a column for each label."""
+    rows, flat = range(len(array)), _plain(array, name, request).reshape(len(array), -1)
+    if flat.shape[1] == 1:
+        labels = Column(name, flat[:, 0], rows)
+    else:
+        is_indicator = flat.dtype.kind in "biuf" and np.isin(flat, (0, 1)).all()
+        lists = (np.flatnonzero(row).tolist() for row in flat) if is_indicator else flat.tolist()
+        labels = Column(name, np.fromiter(lists, object, len(flat)), rows, is_nested=True)
+    return FileTable([labels, *table.columns], table.has_names, label=name, aside=(name,))
+
+
+def _columns(names: list[str], cells: np.ndarray) -> list[Column]:
+    return [Column(name, own, range(len(own))) for name, own in zip(names, cells, strict=True)]
+
+
+def _by_column(array: np.ndarray, key: str, request: Request) -> np.ndarray:
+    return np.ascontiguousarray(_plain(array, key, request).reshape(len(array), -1).T)
+
+
+def _plain(array: np.ndarray, key: str, request: Request) -> np.ndarray:
+    if array.dtype.kind in "US":
+        limits.CHARACTERS.check(array.dtype.itemsize // (4 if array.dtype.kind == "U" else 1), request.name)
+        if array.dtype.kind == "S":
+            array = np.strings.decode(array, errors="replace")
+        with contextlib.suppress(TypeError, UnicodeError):  # of codes that are no characters
+            return array.astype(array.dtype.newbyteorder("=")).astype("T")
+    if array.dtype.kind not in "biufM":
+        what = quoted(key) if key else "the array"
+        raise InputError(f"{request.name}: {what} holds {array.dtype.name}. Save real numbers or str.")
+    return array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("="), copy=False)
+
+
+def column_names(array: np.ndarray, key: str, request: Request) -> list[str]:
+    return list(_plain(array, key, request).ravel().tolist())

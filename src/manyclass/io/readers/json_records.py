@@ -1,0 +1,130 @@
+"""JSON and JSON Lines. A record's own records become columns, as in `user.name`."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from manyclass.data.cells import as_text, flat_record, typed_column
+from manyclass.data.table import LocaleFormat, name_key
+from manyclass.io.file_table import TEXT, FileTable
+from manyclass.io.readers import grid
+from manyclass.io.readers.customs import customs_of
+from manyclass.io.readers.header import SAMPLE_RECORDS, best_start, header_of
+from manyclass.io.readers.json_values import placed_rows
+from manyclass.io.readers.request import Request
+from manyclass.utils import limits
+from manyclass.utils.errors import InputError, listed, quoted
+
+_MIN_FILLED = 0.05
+
+
+def read(request: Request) -> Iterator[FileTable]:
+    rows = placed_rows(request)
+    if (first := next((row for row in rows if row[1] is not grid.PAUSE), None)) is None:
+        raise InputError(f"{request.name} has no records. It needs rows of data.")
+    kind = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
+    checked = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
+    if kind is list:
+        return _of_lists(checked, request)
+    records = checked if kind is dict else (text if text is grid.PAUSE else {TEXT: text} for text in checked)
+    return _of_records(records, kind is dict, request)
+
+
+def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
+    if row is grid.PAUSE or (row is None and kind is str):
+        return row
+    if type(row) is not kind:
+        shown = "a list" if isinstance(row, list) else "an object" if isinstance(row, dict) else quoted(json.dumps(row))
+        raise InputError(
+            f'{request.name}, {place}: {shown} is no row here. Write each as {{"text": "...", "label": "..."}}.'
+        )
+    _check_limits(row, 1, f"{request.name}, {place},")
+    return flat_record(row) if isinstance(row, dict) else row
+
+
+def _check_limits(value: Any, depth: int, where: str) -> None:
+    if isinstance(value, str):
+        limits.CHARACTERS.check(len(value), where)
+        return
+    limits.JSON_DEPTH.check(depth, where)
+    for part in value.values() if isinstance(value, dict) else value:
+        if (kind := type(part)) is dict or kind is list or (kind is str and len(part) > limits.CHARACTERS.most):
+            _check_limits(part, depth + 1, where)
+
+
+def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable]:
+    first = list(itertools.takewhile(lambda row: row is not grid.PAUSE, itertools.islice(rows, SAMPLE_RECORDS)))
+    first += [grid.PAUSE] * request.is_paused
+    sample = [list(map(as_text, row)) for row in first]
+    if not (start := best_start(sample, request.expected.keys)).filled:
+        raise InputError(f"{request.name} has only empty cells. It needs rows of data.")
+    number = (header := header_of(sample, start, request)).first_row
+
+    def below() -> Iterator[list[Any]]:
+        nonlocal number
+        for row in itertools.islice(itertools.chain(first, rows), header.first_row, None):
+            number += row is not grid.PAUSE
+            yield row
+
+    body = grid.Body(header, request, lambda: f"record {number}").rows(below())
+    records = (row if row is grid.PAUSE else dict(zip(header.names, row, strict=True)) for row in body)
+    tables = _of_records(records, header.has_names, request)
+    return (replace(table, repeated=header.repeated) for table in tables)
+
+
+def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> Iterator[FileTable]:
+    """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
+    names, seen = dict[str, None](), set[str]()
+    first = list(itertools.islice((record for record in records if record is not grid.PAUSE), 1))
+    limits.COLUMNS.check(sum(map(len, first)), request.name)
+    width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
+    batches = grid.batches(itertools.chain(first, records), width, _size)
+    n_rows = 0
+    n_filled = 0
+    batch: list[dict[str, Any]] | None = next(batches)
+    locale, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
+    while batch is not None:
+        is_paused = request.is_paused
+        following = None if is_paused else next(batches, None)
+        fullest = max(batch, key=len, default={})  # whose order of keys holds for a model without names
+        names |= dict.fromkeys(itertools.chain(fullest, *batch))
+        limits.COLUMNS.check(len(names), request.name)
+        n_rows, n_filled = n_rows + len(batch), n_filled + sum(map(len, batch))
+        if n_filled < _MIN_FILLED * n_rows * len(names):
+            limits.ABSENT_KEYS.check(n_rows * len(names) - n_filled, request.name)
+        seen.update(map(name_key, names))
+        absent = [name for name in request.expected.names if name_key(name) not in seen and "[" not in name]
+        if not names:
+            raise InputError(f"{request.name} has no keys in its first records. It needs rows of data.")
+        is_patient = has_names and len(absent) < len(request.expected.names) and not (is_first and following is None)
+        if is_patient and absent and following is None and not is_paused:
+            raise InputError(f"{request.name} has no record with the key {listed(absent)}. Add it.")
+        yield _table(batch, [*names, *(absent if is_patient else [])], has_names, locale)
+        batch, is_first = next(batches, None) if is_paused else following, False
+
+
+def _size(record: dict[str, Any]) -> int:
+    return sum([len(cell) for cell in record.values() if type(cell) is str])
+
+
+def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, locale: LocaleFormat) -> FileTable:
+    columns, records = [], {name[:at] for name in names for at, mark in enumerate(name) if mark == "."}
+    for name, *others in _spellings(batch, names):
+        cells = list(map(dict.get, batch, itertools.repeat(name)))
+        for other in others:
+            cells = [record.get(other, cell) for record, cell in zip(batch, cells, strict=True)]
+        if name not in records or any(cell is not None for cell in cells):  # or it is only ever a missing record
+            columns.append(typed_column(name, cells, locale))
+    return FileTable(columns, has_names)
+
+
+def _spellings(batch: list[dict[str, Any]], names: list[str]) -> Iterator[list[str]]:
+    """Keys that differ only in case or spacing are one, unless some record has both."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name_key(name), []).append(name)
+    for group in groups.values():
+        are_apart = len(group) > 1 and any(sum(name in record for name in group) > 1 for record in batch)
+        yield from ([name] for name in group) if are_apart else [group]

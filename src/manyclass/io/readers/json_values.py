@@ -1,0 +1,118 @@
+"""A JSON file's rows, one at a time: values that follow one another, the items of a list, or those in a document."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from manyclass.io.readers.grid import PAUSE
+from manyclass.io.readers.json_shapes import rows_in
+from manyclass.io.readers.request import Request
+from manyclass.utils import limits
+from manyclass.utils.errors import InputError, quoted
+
+_BETWEEN = re.compile(r"[\s,]*")
+_LIST_OF_ROWS = re.compile(r"\[\s*[\[{]")
+_ONLY_BRACKET = re.compile(r"\[\s*")
+_DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a text is no reason to refuse it
+_BLOCK, _LONGEST_WORD = 2**21, 12
+
+
+def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
+    """Each with where it is, as in "line 3". Between values that follow one another there may be a `PAUSE`."""
+    values = _Values(request)
+    if values.starts_list_of_rows():
+        while values.starts_list_of_rows():
+            values.skip_one()
+            while values.next_character() != "]":
+                yield f"line {values.line}", values.take(limits.CHARACTERS)
+            values.skip_one()
+            if values.is_paused():
+                yield "", PAUSE
+    elif values.next_character():
+        place, first = f"line {values.line}", values.take(limits.JSON_DOCUMENT)
+        if values.next_character(waits=False) or request.reading.format == "jsonl":
+            yield place, first
+        else:
+            yield from ((f"record {number}", row) for number, row in enumerate(rows_in(first, request), 1))
+    while True:
+        if request.pipe and values.is_paused():
+            yield "", PAUSE
+        if not values.next_character():
+            return
+        yield f"line {values.line}", values.take(limits.CHARACTERS)
+
+
+class _Values:
+    """The library parses each value; this keeps enough of the file at hand for it. `line` is that of the next one."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._text = request, request.text()
+        self._buffer, self._at, self.line = "", 0, 1
+
+    def _read_more(self, most: int = _BLOCK, waits: bool = True) -> bool:
+        size = min(most, max(_BLOCK, 3 * (len(self._buffer) - self._at)))
+        while not (more := self._text.read(size)) and waits and self._request.resume():
+            pass
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+    def _move_to(self, end: int) -> None:
+        self.line, self._at = self.line + self._buffer.count("\n", self._at, end), end
+
+    def next_character(self, waits: bool = True) -> str:
+        """Empty at the end of the file, and unless it `waits` where a live pipe pauses."""
+        while True:
+            self._move_to(_BETWEEN.match(self._buffer, self._at).end())  # type: ignore[union-attr]
+            if self._at < len(self._buffer) or not self._read_more(waits=waits):
+                return self._buffer[self._at : self._at + 1]
+
+    def is_paused(self) -> bool:
+        return not self.next_character(waits=False) and self._request.is_paused
+
+    def skip_one(self) -> None:
+        self._at += 1
+
+    def starts_list_of_rows(self) -> bool:
+        if self.next_character() != "[":
+            return False
+        while _ONLY_BRACKET.fullmatch(self._buffer, self._at) and self._read_more():
+            pass
+        return _LIST_OF_ROWS.match(self._buffer, self._at) is not None
+
+    def take(self, limit: limits.Limit) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                is_in_text = error.msg.startswith("Unterminated")
+                if not is_in_text and error.pos < len(self._buffer) - _LONGEST_WORD:
+                    raise self._malformed(error, limit) from None
+                limits.CHARACTERS.check(len(self._buffer) - error.pos, self._where)
+                limit.check(len(self._buffer) - self._at, self._where)
+                if not self._read_more(limit.most + 1 - (len(self._buffer) - self._at)):
+                    raise self._malformed(error, limit) from None
+            except RecursionError:
+                raise limits.JSON_DEPTH.error(self._where) from None
+            except ValueError:
+                raise self._request.error(
+                    self.line, "a number has thousands of digits. Put it in quotation marks."
+                ) from None
+            else:
+                self._move_to(end)
+                return value
+
+    @property
+    def _where(self) -> str:
+        return f"{self._request.name}, line {self.line},"
+
+    def _malformed(self, error: json.JSONDecodeError, limit: limits.Limit) -> InputError:
+        """A row that is cut short runs into the next line, so its first line is named."""
+        is_row = limit is limits.CHARACTERS or "\n" not in self._buffer[self._at : error.pos].rstrip()
+        line = self.line + (0 if is_row else self._buffer.count("\n", self._at, error.pos))
+        near = quoted(self._buffer[max(0, error.pos - 15) : error.pos + 15].strip())
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        return self._request.error(
+            line, f"this is not JSON. {cause} near {near}. Look for a stray comma, a comment or a cut."
+        )

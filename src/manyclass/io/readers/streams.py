@@ -1,0 +1,114 @@
+"""Opening a data file: standard input and compression."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import IO, Any, NamedTuple
+
+from manyclass.format.archive import opened_zip
+from manyclass.io.readers.pipe import Pipe
+from manyclass.io.readers.text_encoding import undecodable
+from manyclass.io.source import STANDARD_INPUT, display_name
+from manyclass.utils.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_HEAD_BYTES = 2**21
+_COMPRESSED = _GZIP, _BZIP2, _XZ, _ZSTD, _ZIP = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_OF_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
+
+
+class Opened(NamedTuple):
+    """`head` is the start of the decompressed `stream`: a few megabytes, or what a `pipe` gave before it paused."""
+
+    head: bytes
+    stream: IO[bytes]
+    pipe: Pipe | None
+
+
+class _Rewound(io.RawIOBase):
+    """A stream whose first bytes have been read, with those bytes put back. A pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._head.readinto(buffer) or self._rest.readinto(buffer)
+
+
+def _peek(stream: Any, size: int) -> tuple[bytes, IO[bytes]]:
+    head = stream.read(size)
+    return head, io.BufferedReader(_Rewound(head, stream), 2**16)
+
+
+@contextlib.contextmanager
+def opened(path: str, is_live: bool = False) -> Iterator[Opened]:
+    """Opens a file or standard input. If it `is_live`, lines from a pipe are wanted as soon as they arrive."""
+    name = display_name(path)
+    with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as file:
+        try:
+            pipe = Pipe(file.fileno()) if is_live and Pipe.suits(file) else None
+            magic, stream = _peek(io.BufferedReader(pipe) if pipe else file, 10)
+            if pipe and magic.startswith(_COMPRESSED):
+                pipe.stop_pausing()
+            yield Opened(*_peek(_decompressed(magic, stream, name), _HEAD_BYTES), pipe)
+        except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError, zipfile.BadZipFile) as error:
+            if getattr(error, "errno", None):  # from the system, where gzip and bzip2 raise theirs without a number
+                raise
+            raise InputError(f"{name} is compressed, but cut short or damaged. Copy it again.") from error
+        except UnicodeError as error:
+            raise undecodable(name, error) from error
+
+
+def _decompressed(magic: bytes, stream: IO[bytes], name: str) -> Any:
+    if magic.startswith(_GZIP):
+        return gzip.open(stream)
+    if magic.startswith(_BZIP2) and magic[4:] == b"1AY&SY":
+        return bz2.open(stream)
+    if magic.startswith(_XZ):
+        return lzma.open(stream)
+    if magic.startswith(_ZSTD):
+        return zstd.open(stream)
+    if magic.startswith(_ZIP):
+        return _unzipped(io.BytesIO(stream.read()), name)
+    return stream
+
+
+def _unzipped(file: IO[bytes], name: str) -> IO[bytes]:
+    """The only file in an archive. A workbook, or a set of arrays, is itself the file."""
+    try:
+        archive = opened_zip(file)
+        files = [entry for entry in archive.namelist() if not entry.endswith("/") and not is_litter(entry)]
+        if _OF_WORKBOOKS.intersection(files) or _are_arrays(files):
+            file.seek(0)
+            return file
+        if len(files) != 1:
+            raise InputError(f"{name} is a model, or an archive of several files. Name a data file, or unpack it.")
+        return archive.open(files[0])
+    except RuntimeError as error:  # or its kind NotImplementedError
+        raise InputError(f"{name} has a password, or a rare kind of compression. Unpack it first.") from error
+
+
+def _are_arrays(entries: list[str]) -> bool:
+    return bool(entries) and all(entry.endswith(".npy") for entry in entries)
+
+
+def is_litter(path: str) -> bool:
+    """What operating systems and editors leave beside people's files."""
+    parts = PurePath(path).parts
+    return any(
+        part.startswith((".", "~$")) or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts
+    )

@@ -1,0 +1,195 @@
+"""Any data files as tables. Text formats give every cell as typed; what a column holds is guessed later."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from manyclass.data.sparse_column import SparseColumn
+from manyclass.data.table import Column, Table
+from manyclass.io.file_table import FileTable, are_numbered, in_batches
+from manyclass.io.joining import joined
+from manyclass.io.readers import formats
+from manyclass.io.readers.folder import (
+    FOLDER_FORMATS,
+    data_files_in,
+    is_image,
+    read_folder,
+    read_images,
+    with_partition_columns,
+)
+from manyclass.io.readers.request import ReadHints, Request
+from manyclass.io.readers.streams import opened
+from manyclass.io.source import STANDARD_INPUT, ReadOptions, Source, display_name
+from manyclass.utils.errors import InputError, listed, quoted, suggestion
+
+Check = Callable[[FileTable, str], FileTable]
+
+
+def read_table(
+    source: Source,
+    expected: ReadHints,
+    prepare: Check | None = None,
+    labels: Sequence[str] = (),
+) -> FileTable:
+    """All the rows of `alike_batches`. The columns named in `labels` stay as typed."""
+    return whole_table(list(alike_batches(source, expected, prepare)), source, labels)
+
+
+def alike_batches(source: Source, expected: ReadHints, prepare: Check | None = None) -> Iterator[FileTable]:
+    """Each is shown to `prepare`, with its file's name. Only ignored columns may be in just some of the files."""
+    first, files, ranges = None, dict[int, FileTable](), dict[str, tuple[int, int]]()
+    for name, table in read_batches(source, replace(expected, keeps_rows=True)):
+        table = table if first is None else _named_like(first, table)
+        table = prepare(table, name) if prepare else table
+        if (number := len(source.starts)) not in files or files[number].names != table.names:
+            files[number] = table.take(np.arange(0))  # a file's last batch has all its columns
+        first = files[1] if first is None else first
+        if (own := table.sparse) is not None and own.names is None and own.first is None and own.cells.nnz:
+            ends = [*ranges.get(name, ()), own.cells.indices.min(), own.cells.indices.max()]
+            ranges[name] = min(ends), max(ends)
+        yield table
+    _check_one_base(ranges)
+    for number, table in files.items():
+        names = (display_name(source.starts[at][1]) for at in (0, number - 1))
+        check_alike(files[1], table, expected.ignored or (), *names)
+
+
+def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) -> FileTable:
+    """Empties `tables`."""
+    if not (n_rows := sum(map(len, tables))):
+        raise InputError(f"{source} has a header but no rows of data.")
+    return joined(tables, range(1, 1 + n_rows), labels)
+
+
+def read_small_table(path: str, names: Sequence[str]) -> FileTable:
+    """One that goes with the data, such as of costs. Its first row is taken as a header, for the caller to judge."""
+    return read_table(Source([path], ReadOptions(has_header=True)), ReadHints(names, is_plain=True))
+
+
+def read_batches(source: Source, expected: ReadHints, max_rows: int | None = None) -> Iterator[tuple[str, FileTable]]:
+    """Each with its file's name. A file gives at least one, which is empty if it has only a header."""
+    source.starts.clear()
+    done = n_sentences = 0
+    for path, tables in _files(source, expected):
+        source.starts.append((done + 1, path))
+        for table in tables:
+            if table.tokens:  # its last column numbers them from 0
+                *others, own = table.columns
+                table = replace(table, columns=[*others, replace(own, cells=own.cells + n_sentences + 1)])
+                n_sentences += int(own.cells[-1]) + 1
+            for part in in_batches(table, max_rows):
+                rows = range(done + 1, done + 1 + len(part))
+                yield (
+                    display_name(path),
+                    replace(part, columns=[replace(own, row_numbers=rows) for own in part.columns]),
+                )
+                done += len(rows)
+
+
+def _files(source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    if source.paths.count(STANDARD_INPUT) > 1:
+        raise InputError("Standard input can be read only once. Give - once.")
+    for path in (path for path in source.paths if path != STANDARD_INPUT):
+        Path(path).stat()  # a misspelled name should not wait for the files before it
+    if pair := _features_and_labels(source, expected):
+        yield source.paths[0], pair
+        return
+    takes_images = expected.images is not None or len(source.paths) > 1  # one picture is nothing to train on
+    for are_images, group in itertools.groupby(
+        source.paths, lambda path: takes_images and is_image(Path(path)) and not Path(path).is_dir()
+    ):
+        if are_images:
+            yield (paths := list(group))[0], read_images(paths, expected)
+        else:
+            yield from (file for path in group for file in _files_at(path, source, expected))
+
+
+def _files_at(path: str, source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    if path == STANDARD_INPUT or not Path(path).is_dir():
+        yield path, _read_file(path, source.reading, expected)
+    elif source.reading.format not in FOLDER_FORMATS and (parts := data_files_in(Path(path))):
+        yield from ((part, _read_file(part, replace(source.reading, is_part=True), expected)) for part in parts)
+    else:
+        yield path, read_folder(Path(path), source.reading, expected, is_one_of_several=len(source.paths) > 1)
+
+
+def _read_file(path: str, reading: ReadOptions, expected: ReadHints) -> Iterator[FileTable]:
+    with opened(path, expected.is_live) as file:
+        for table in formats.read(Request(path, reading, expected, *file)):
+            yield with_partition_columns(table, path) if reading.is_part else table
+
+
+def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTable] | None:
+    """`X.npy y.npy` stand side by side."""
+    if len(source.paths) != 2 or any(formats.format_by_name(path) != "numpy" for path in source.paths):
+        return None
+    from manyclass.io.readers.arrays import paired
+
+    with opened(source.paths[0]) as first, opened(source.paths[1]) as second:
+        requests = (
+            Request(path, source.reading, expected, *own)
+            for path, own in zip(source.paths, (first, second), strict=True)
+        )
+        return paired(*requests)
+
+
+def _named_like(first: FileTable, table: FileTable) -> FileTable:
+    """Of a file that was split, only the first part has the header."""
+    if (
+        table.has_names
+        or not first.has_names
+        or len(table.columns) != len(first.columns)
+        or not are_numbered(table.names)
+    ):
+        return table
+    return replace(
+        first, columns=[replace(own, name=name) for own, name in zip(table.columns, first.names, strict=True)]
+    )
+
+
+def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
+    for (one, has), (another, lacks) in itertools.permutations([(first, first_name), (other, name)]):
+        spared = {*one.aside, *(column.name for column in map(one.find, optional) if column is not None)} - {one.label}
+        absent = [
+            own.name for own in one.columns if own.name not in spared and not _is_alike(own, another.find(own.name))
+        ]
+        if absent:
+            raise InputError(
+                f"{lacks} lacks {listed(absent)} as {has} has it. Give the files the same columns, or --ignore it."
+            )
+
+
+def _check_one_base(ranges: dict[str, tuple[int, int]]) -> None:
+    """Takes the lowest and the highest index of each LIBSVM file."""
+    from_zero = {high: name for name, (low, high) in ranges.items() if low == 0}
+    for name, (low, high) in ranges.items():
+        if low > 0 and from_zero and high == max(from_zero) + 1:
+            raise InputError(
+                f"{from_zero[high - 1]} counts its features from 0, and {name} seems to count from 1. Save them alike; "
+                "or if both count from 0, add --format libsvm-0."
+            )
+
+
+def _is_alike(one: Column, other: Column | None) -> bool:
+    if isinstance(one, SparseColumn) or isinstance(other, SparseColumn):
+        return isinstance(one, SparseColumn) and isinstance(other, SparseColumn) and one.names == other.names
+    return other is not None
+
+
+def find_column(table: Table, wanted: str, name: object, remedy: str | None = None) -> Column:
+    """`name` is that of the file."""
+    if (column := table.find(wanted)) is not None:
+        with Source([str(name)]).errors_with_location():
+            table.refuse_repeated([wanted])
+        return column
+    if not table.has_names and are_numbered(table.names):
+        remedy = (
+            f"It has no header, so give a number from 1 to {len(table.columns)}, first or last. "
+            "If its first row is a header, add --header."
+        )
+    elif wanted.isdecimal() and remedy is None:
+        remedy = f"{suggestion(wanted, table.names)} If the file has no header, add --no-header."
+    raise InputError(f"{name} has no column {quoted(wanted)}. {remedy or suggestion(wanted, table.names)}")

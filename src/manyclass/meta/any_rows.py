@@ -1,0 +1,81 @@
+"""The rows that another classifier takes, which may be texts, a table or a matrix. It checks them for itself."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import _safe_indexing
+
+from manyclass.core.folds import repeat_by_chance, row_keys
+from manyclass.features.tabular.cell_values import matrix_digests, string_digests
+from manyclass.utils.arrays import LARGEST_VALUE, row_count
+from manyclass.utils.threads import pieces
+
+_BLOCK_CELLS = 2**23
+
+
+def indexable(X: Any) -> Any:
+    if sp.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "__getitem__") else np.asarray(X)
+
+
+def rows_of(X: Any, rows: np.ndarray) -> Any:
+    """`rows` rise, so all of them need no copy."""
+    return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
+
+
+def row_blocks(X: Any, n_margins: int) -> Iterator[Any]:
+    """Few enough rows at a time that `n_margins` for each take little memory."""
+    count, step = row_count(X), max(64, _BLOCK_CELLS // n_margins)
+    for start in pieces(count, step):
+        yield X if count <= step else _safe_indexing(X, np.arange(start, min(start + step, count)))
+
+
+def numbers_in(X: Any) -> np.ndarray | None:
+    """X as a dense array of numbers, if it is one."""
+    if sp.issparse(X) or _holds_texts(X):
+        return None
+    numbers = np.asarray(X)
+    return numbers if numbers.ndim == 2 and numbers.size > 0 and numbers.dtype.kind in "biuf" else None
+
+
+def as_points(X: Any) -> np.ndarray | None:
+    """X as a dense array of finite numbers, if it is one."""
+    points = numbers_in(X)
+    return points if points is not None and -LARGEST_VALUE <= points.min() <= points.max() <= LARGEST_VALUE else None
+
+
+def are_copies_chance(X: Any) -> bool:
+    """Whether X is a table whose columns allow so few different rows that new ones will be copies too."""
+    if sp.issparse(X) or (cells := _cells_of(X)).ndim != 2:
+        return False
+    counts = (len(set(map(str, own)) if own.dtype == object else np.unique(own)) for own in cells.T)
+    return repeat_by_chance(counts, len(cells))
+
+
+def digests_of(X: Any) -> np.ndarray:
+    """64 bits for each row, equal for copies. Rows of anything but numbers go by how they print."""
+    cells = X if sp.issparse(X) else _cells_of(X)
+    if cells.dtype.kind in "biuf":
+        return matrix_digests(cells if cells.ndim == 2 else cells.reshape(len(cells), -1))
+    return string_digests(map(str, cells.tolist()))
+
+
+def keys_of(X: Any) -> np.ndarray:
+    """Equal for copies of a row: `row_keys` if X is a matrix of numbers. Texts go by the alphabet."""
+    matrix = X if sp.issparse(X) else _cells_of(X)
+    if matrix.ndim == 1 and all(isinstance(text, str) for text in matrix):
+        return np.unique(matrix, return_inverse=True)[1].astype(np.float64)
+    if matrix.ndim == 2 and matrix.dtype.kind in "biuf" and not np.isnan(keys := row_keys(matrix)).any():
+        return keys
+    return np.unique(digests_of(matrix), return_inverse=True)[1].astype(np.float64)
+
+
+def _cells_of(X: Any) -> np.ndarray:
+    return np.asarray(X, dtype=object if _holds_texts(X) else None)
+
+
+def _holds_texts(X: Any) -> bool:
+    return isinstance(X, list | tuple) and not isinstance(X[0], list | tuple | np.ndarray)

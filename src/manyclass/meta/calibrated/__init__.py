@@ -1,0 +1,1 @@
+"""Calibrated probabilities, and decisions on them."""

@@ -1,0 +1,395 @@
+"""Probabilities that can be trusted, and decisions, for any classifier."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, get_tags
+from sklearn.utils._param_validation import HasMethods, StrOptions
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from manyclass.calibration.calibrator import METHODS
+from manyclass.calibration.pair_calibration import coupled_if_better, coupled_scores
+from manyclass.calibration.pairs import led_by_votes, pair_count
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
+from manyclass.core.folds import FOLDS
+from manyclass.core.outcomes import MIN_PROBABILITY
+from manyclass.core.targets.multiclass import Target, class_scores, column_classes
+from manyclass.core.validation import sample_weights, seed_from
+from manyclass.decision.domain import Cells
+from manyclass.decision.paths import ClassPaths
+from manyclass.decision.trained_rows import TrainedRows
+from manyclass.features.tabular.cell_values import matrix_cells
+from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value, adding
+from manyclass.meta import score_sources as sources
+from manyclass.meta.any_rows import are_copies_chance, as_points, digests_of, indexable, keys_of, numbers_in, rows_of
+from manyclass.meta.calibrated.calibration_set import CalibrationSet
+from manyclass.meta.calibrated.mixin import Calibrating
+from manyclass.meta.calibrated.model import DECIDING_FIELDS
+from manyclass.meta.multiclass.fitting import weight_options
+from manyclass.meta.score_sources import last_step
+from manyclass.model_selection.dataset import group_codes, with_warning
+from manyclass.model_selection.search import calibration_folds
+from manyclass.models.base import Classifier
+from manyclass.utils import progress
+from manyclass.utils.arrays import LARGEST_VALUE, row_count
+from manyclass.utils.errors import InputError, warn
+from manyclass.utils.memory import check_memory
+from manyclass.utils.tensors import on_host
+from manyclass.utils.threads import checkpoint, run_all, using_threads
+
+PRECOMPUTED, PAIRWISE = "precomputed", "pairwise"
+
+_SOURCES = ("scores", "logs", "probabilities", "pairs")
+_MAX_MARGINS = 50_000_000  # up to which "auto" tries a sigmoid for each pair
+
+
+class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimator):
+    """Maps any classifier's scores to probabilities, fitted on rows that it has not seen. See also `decide`.
+
+    Parameters
+    ----------
+    estimator : a classifier or pipeline. An unfitted one is scored on five folds, and then fitted to all rows. A
+        fitted one is used as it is, so `fit` needs fresh rows; wrap it in `FrozenEstimator` if it must survive `clone`.
+        With "precomputed", X is an array of scores or probabilities: a column for each class, or one for two classes.
+    method : for all classes alike, which keeps the predicted class: "temperature" or "tempered_sigmoid". For all
+        together: "vector" or "matrix". For one class at a time: "sigmoid", "isotonic", "gaussian", "laplace",
+        "asymmetric_gaussian" or "asymmetric_laplace". For one-vs-one models: "pairwise". "auto" chooses by log-loss
+        on rows that the map was not fitted to.
+    classes : with "precomputed", the label of each column. Default: the labels in sorted order.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of `predict_proba`.
+    estimator_ : the fitted classifier, or None.
+    method_ : the method in use.
+    temperature_ : the divisor of the scores, before any other map.
+
+    Examples
+    --------
+    >>> model = Calibrated("precomputed", method="temperature").fit([[0.99, 0.01]] * 10, list("aaaaaaabbb"))
+    >>> model.predict_proba([[0.99, 0.01]]).round(2).tolist()
+    [[0.7, 0.3]]
+    """
+
+    schema = Schema(
+        "calibrated",
+        3,
+        {
+            "classes_": ClassLabels("classes"),
+            "n_features_in_": Value(int, size="features", optional=True),
+            "feature_names_in_": Strings("features", as_array=True, optional=True),
+            "estimator_": Nested(Serializable, nullable=True),
+            "_source": Value(str),
+            "_least_score": Value(float),
+            "_columns": Array(("int64",), ("scored",), below="classes"),
+            "_kernel_columns": Array(("int64",), ("trained rows",), below="features", nullable=True),
+            **DECIDING_FIELDS,
+        },
+        {2: adding(_traffic=None, _domain=None, _trained_rows=None)},
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        "estimator": [HasMethods(["fit", "predict"]), StrOptions({PRECOMPUTED})],
+        "method": [StrOptions({"auto", PAIRWISE, *METHODS})],
+        "classes": ["array-like", None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        method: str = "auto",
+        *,
+        classes: Any = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.classes = classes
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fits the map from scores to probabilities, and the estimator too if it is unfitted. Returns the model.
+
+        Parameters
+        ----------
+        X : the rows, in any form that `estimator` takes; or with "precomputed", their scores.
+        y : the label of each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Rows that share one are held out together, as are copies of a row.
+        """
+        self._validate_params()
+        for name in ("n_features_in_", "_scaling"):
+            self.__dict__.pop(name, None)
+        self._sigmoids = self._centres = self._held_out = self._paths = None
+        self._traffic = self._domain = self._trained_rows = None
+        self._kernel_columns: np.ndarray | None = None
+        self._least_score = ABSENT_CLASS_SCORE
+        is_bare = isinstance(self.estimator, str)
+        if self.classes is not None and not is_bare:
+            raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
+        X = self._indexable(X, reset=True)
+        target = Target.from_labels(y, row_count(X))
+        given = sample_weights(sample_weight, row_count(X))
+        with using_threads(self.n_jobs):
+            if is_bare or is_fitted(self.estimator):
+                if is_bare:
+                    self._adopt_array(X, target)
+                else:
+                    self._adopt(copy.deepcopy(self.estimator))
+                unseen = self._unseen(self._fresh(X, target, given, groups))
+                margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
+            elif found := self._cross_validate(X, target, given, groups):
+                unseen, margins = found
+            else:
+                warn("No row can be held out, so nothing was calibrated. Add more rows of each class.")
+                self._least_score, self._scaling = float(np.log(MIN_PROBABILITY)), TemperatureScaling()
+                return self
+            method = METHODS[0] if self.method == PAIRWISE else self.method
+            unseen = self._floored(unseen)
+            if margins is not None:
+                unseen = self._coupled(unseen, margins)
+            kept = self._fit_calibrator(method, unseen, self._has_log_scores)[1]
+            self._score_frequent_rows(X)
+            members = np.flatnonzero(given)
+            self._fit_domain(self._taken(X, members), np.isin(members, unseen.rows))
+            if self._takes_features and (points := as_points(X)) is not None:
+                is_known = np.isin(target.classes, self.classes_)[target.codes]
+                self._fit_centres(points, target.codes, given * is_known, kept)
+        return self
+
+    def _indexable(self, X: Any, reset: bool = False) -> Any:
+        """A classifier checks X for itself: it may be text, or a table."""
+        X = on_host(X)
+        if isinstance(self.estimator, str):
+            scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
+            scores = scores.reshape(len(scores), -1)
+            if not (is_sound := (scores < LARGEST_VALUE).all(axis=1)).all():
+                raise InputError(f"Row {is_sound.argmin()} has a score that is NaN or huge.")
+            validate_data(self, X if np.ndim(X) == 2 else scores, reset=reset, skip_check_array=True)
+            return scores
+        X = check_array(X, accept_sparse="csr") if get_tags(self).input_tags.pairwise else X
+        X = indexable(X)
+        is_table = len(X.shape) == 2 if hasattr(X, "shape") else len(X) and isinstance(X[0], list | tuple | np.ndarray)
+        if is_table and (reset or not hasattr(self, "feature_names_in_")):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
+
+    def _adopt_array(self, scores: np.ndarray, target: Target) -> None:
+        count = max(2, scores.shape[1])
+        self.classes_ = column_classes(target.classes, count, self.classes)
+        self.estimator_, self._columns = None, np.arange(count)
+        are_logs = sources.are_log_probabilities(scores)
+        self._source = "probabilities" if sources.are_probabilities(scores) else "logs" if are_logs else "scores"
+        self._check_pairs()
+
+    def _adopt(self, estimator: Any, classes: np.ndarray | None = None) -> None:
+        """`classes` are sorted, and may include some that the estimator never saw."""
+        if not hasattr(estimator, "classes_"):
+            raise InputError(f"{type(estimator).__name__} has no classes_ once fitted. Give a classifier.")
+        own, paired = np.asarray(estimator.classes_), sources.paired_classes(estimator)
+        self.estimator_ = estimator
+        self.classes_ = own if classes is None else classes
+        self._columns = np.arange(len(own)) if classes is None else np.searchsorted(classes, own).astype(np.int64)
+        if (paths := getattr(sources.last_step(estimator), "_paths", None)) is not None:
+            self._paths = ClassPaths(paths.taxonomy, np.zeros(len(self.classes_), np.int64))
+            self._paths.nodes[self._columns] = paths.nodes
+        self._source = "logs" if sources.has_log_scores(estimator) else "scores"
+        if paired is not None and (self._source == "scores" or self.method == PAIRWISE):
+            self._source, self._columns = "pairs", self._columns[paired]
+        self._check_pairs()
+
+    def _check_pairs(self) -> None:
+        if self.method == PAIRWISE and self._source != "pairs" and len(self._columns) > 2:
+            raise InputError(f'The method "{PAIRWISE}" is for one-vs-one models, and this is not one. Choose another.')
+
+    def _margins(self, estimator: Any, X: Any, n_rows: int | None = None) -> np.ndarray | None:
+        """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
+        cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
+        is_wanted = self.method == PAIRWISE or (self.method == "auto" and cells <= _MAX_MARGINS)
+        if self._source != "pairs" or not is_wanted:
+            return None
+        check_memory(12 * cells, f"A sigmoid for each pair of {len(self._columns):,} classes", "Choose another method.")
+        return sources.pair_margins(estimator, X, partial(np.asarray, dtype=np.float32))
+
+    def _cross_validate(
+        self, X: Any, target: Target, given: np.ndarray, groups: Any
+    ) -> tuple[CalibrationSet, np.ndarray | None] | None:
+        """Also fits the estimator to all rows."""
+        target.refuse_ids()
+        weights = target.row_weights(given, self.class_weight)
+        is_kernel = get_tags(self).input_tags.pairwise
+        members = np.flatnonzero(weights)
+        weighted, present = target.without_weightless(weights)
+        group_of = group_codes(groups, len(weights))
+        refits = Refits(self.estimator, X, target.classes[target.codes], weights, group_of, is_kernel)
+        self._adopt(refits.fitted(members, is_alone=True), target.classes)
+        self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
+        keys = refits.keys()
+        if (digests := self._digests(X)) is not None:
+            self._trained_rows = TrainedRows(digests[members], are_copies_chance(X))
+        folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
+        with_warning(folds, weighted, "different rows" if groups is None else "different groups")
+        if not (numbers := calibration_folds(folds, len(present))):
+            return None
+        rows = np.concatenate([folds.held_out(fold) for fold in numbers])
+
+        def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None]:
+            progress.report("Scoring held-out folds")
+            trained = members[folds.of_row[members] != fold]
+            model, held = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
+            margins = self._margins(model, held, len(rows))
+            scores = self._raw_scores(model, held) if margins is None else led_by_votes(margins)
+            return scores, margins
+
+        scores, margins = zip(*run_all(scored, numbers), strict=True)
+        codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
+        links = keys[rows], None if group_of is None else group_of[rows]
+        unseen = CalibrationSet(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], *links)
+        return unseen, None if margins[0] is None else np.concatenate(margins)
+
+    def _floored(self, unseen: CalibrationSet) -> CalibrationSet:
+        """With a floor under probabilities of zero."""
+        scores, has_zeros = unseen.scores, np.isinf(unseen.scores).any()
+        self._least_score = ABSENT_CLASS_SCORE / 4
+        if not (has_zeros or self._has_log_scores):
+            return unseen
+        least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
+        # Without zeros so far, a later one is taken as far below anything seen.
+        self._least_score = float(least if has_zeros else max(2 * least - 10, ABSENT_CLASS_SCORE / 4))
+        return replace(unseen, scores=np.maximum(scores, self._least_score))
+
+    def _coupled(self, unseen: CalibrationSet, margins: np.ndarray) -> CalibrationSet:
+        """With the scores of a sigmoid for each pair, if those are asked for or better."""
+        scores, known, folds = unseen.scores.copy(), unseen.weights > 0, unseen.folds
+        if folds is None or not np.ptp(folds):
+            folds = np.arange(len(scores)) % FOLDS
+        facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
+        scores[known], self._sigmoids = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
+        if self._sigmoids is not None and not known.all():
+            scores[~known] = coupled_scores(self._sigmoids, margins[~known])
+        return replace(unseen, scores=scores)
+
+    def _raw_scores(self, estimator: Any, X: Any) -> np.ndarray:
+        if self._source == "pairs":
+            finish = led_by_votes if self._sigmoids is None else partial(coupled_scores, self._sigmoids)
+            return sources.pair_margins(estimator, X, finish)
+        if estimator is None:
+            return sources.logs_of(X) if self._source == "probabilities" else class_scores(X)
+        return sources.scores_of(estimator, X)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        X = self._indexable(X)
+        X = X if self._kernel_columns is None else X[:, self._kernel_columns]
+        with using_threads(self.n_jobs):
+            found = self._raw_scores(self.estimator_, X)
+        if self._least_score > ABSENT_CLASS_SCORE:
+            found = np.where(
+                np.isinf(found) | (found > ABSENT_CLASS_SCORE / 2), np.maximum(found, self._least_score), found
+            )
+        scores = np.full((len(found), len(self.classes_)), ABSENT_CLASS_SCORE)
+        scores[:, self._columns] = found
+        return scores
+
+    def _in_order(self, X: Any) -> Any:
+        names = getattr(self, "feature_names_in_", None)
+        return X[list(names)] if names is not None and hasattr(X, "columns") else X
+
+    def _points(self, X: Any) -> np.ndarray:
+        return np.nan_to_num(np.asarray(X.toarray() if sp.issparse(X) else self._in_order(X), np.float64))
+
+    @property
+    def _takes_features(self) -> bool:
+        """Scores and kernel values say nothing of a row's cells, and different rows may share them."""
+        return not (isinstance(self.estimator, str) or get_tags(self).input_tags.pairwise)
+
+    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+        numbers = numbers_in(self._in_order(X)) if self._takes_features and self._checked_names else None
+        return None if numbers is None else matrix_cells(numbers)
+
+    @property
+    def _checked_names(self) -> list[str]:
+        names = getattr(self, "feature_names_in_", None)
+        return [f"x{at}" for at in range(getattr(self, "n_features_in_", 0))] if names is None else list(names)
+
+    def _digests(self, X: Any) -> np.ndarray | None:
+        return digests_of(self._in_order(X)) if self._takes_features else None
+
+    def _repeat_by_chance(self, X: Any) -> bool:
+        return are_copies_chance(X)
+
+    @property
+    def _has_log_scores(self) -> bool:
+        return self._source in ("logs", "probabilities")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_scaling")
+
+    def is_consistent(self) -> bool:
+        model, n_scored = self.estimator_, len(self._columns)
+        if model is None:
+            fits = (
+                isinstance(self.estimator, str) and self._source != "pairs" and max(2, self.n_features_in_) == n_scored
+            )
+        else:
+            scored = sources.paired_classes(model) if self._source == "pairs" else model.classes_
+            fits = scored is not None and len(scored) == n_scored and self._source != "probabilities"
+        n_pairs = pair_count(n_scored) if self._source == "pairs" else None
+        return fits and self._source in _SOURCES and self._parts_agree(n_pairs, getattr(self, "n_features_in_", 0))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
+        return tags
+
+
+@dataclass(frozen=True)
+class Refits:
+    estimator: Any
+    X: Any
+    labels: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray | None
+    is_kernel: bool
+
+    def part(self, rows: np.ndarray, trained: np.ndarray) -> Any:
+        """Of a kernel matrix, only the columns of the `trained` rows."""
+        taken = rows_of(self.X, rows)
+        return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
+
+    def fitted(self, rows: np.ndarray, is_alone: bool = False) -> Any:
+        checkpoint()
+        model = clone(self.estimator)
+        options = weight_options(model, self.weights[rows])
+        if self.groups is not None and has_fit_parameter(model, "groups"):
+            options["groups"] = self.groups[rows]
+        if not is_alone and isinstance(last := last_step(model), Serializable):
+            last.set_params(n_jobs=1)  # type: ignore[attr-defined]
+        model.fit(self.part(rows, rows), self.labels[rows], **options)
+        return model
+
+    def keys(self) -> np.ndarray:
+        """Equal for the copies that must share a fold."""
+        return np.arange(len(self.weights)) if are_copies_chance(self.X) else keys_of(self.X)
+
+
+def is_fitted(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return hasattr(estimator, "classes_")
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True

@@ -1,0 +1,212 @@
+"""Fitting a classifier's calibrator, and gathering the evidence for its promises, on rows that it has not seen."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.calibration.calibrator import METHODS, Sample
+from manyclass.calibration.choice import choose
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import sample_weights
+from manyclass.decision.domain import Domain
+from manyclass.decision.novelty import ClassCentres
+from manyclass.decision.paths import ClassPaths
+from manyclass.decision.summary import HeldOutSummary, summarised_rows
+from manyclass.meta.calibrated.calibration_set import FREQUENT, CalibrationSet, Fresh
+from manyclass.meta.calibrated.model import Deciding
+from manyclass.metrics.predictions import Predictions
+from manyclass.model_selection.dataset import group_codes
+from manyclass.model_selection.search import calibration_rows
+from manyclass.utils import progress
+from manyclass.utils.arrays import row_count
+from manyclass.utils.errors import InputError, check_known, counted, listed, warn
+from manyclass.utils.threads import using_threads
+
+_FEW_ROWS = 50
+_JUDGED_ALONE = 30  # copies of a row, from which its own precision may send it to review
+_CALIBRATOR_BYTES = 200  # for each class, of one with more than a temperature
+
+
+class Calibrating(Deciding):
+    _frequent: tuple[np.ndarray, np.ndarray] | None = None  # places in `_traffic` and in X, until they are scored again
+
+    @property
+    def _room_of_a_part(self) -> float:
+        """The bytes that a summary, the calibrator and the centres may each take in a file."""
+        return np.inf
+
+    @property
+    def _has_log_scores(self) -> bool:
+        raise NotImplementedError
+
+    def _repeat_by_chance(self, X: Any) -> bool:
+        """Whether the columns allow so few different rows that copies are independent."""
+        raise NotImplementedError
+
+    def _groups_in(self, X: Any, groups: np.ndarray | None) -> np.ndarray | None:
+        """`groups`, and any that the rows show by themselves."""
+        return groups
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, method: str = "auto", *, groups: Any = None) -> Self:
+        """Refit the probabilities and thresholds, but not the classifier, on fresh rows. Training rows are skipped.
+
+        Copies of a row, and rows that share a value of `groups`, are not independent evidence for a promise. A label
+        that the model does not know counts against precision. `method` is as for `Calibrated`.
+        """
+        check_is_fitted(self)
+        check_method(method)
+        with using_threads(self.n_jobs):
+            had_groups = self._held_out is not None and self._held_out.trials is not None
+            fresh = self._fresh(X, y, sample_weight, groups)
+            if had_groups and fresh.groups is None:
+                warn("The model's rows came in groups, and these have none, so each is taken as independent evidence.")
+            self._calibrate_afresh(fresh, method)
+        return self
+
+    def _calibrate_afresh(
+        self, fresh: Fresh, method: str, kind_of_rows: str = "fresh"
+    ) -> tuple[CalibrationSet, Predictions]:
+        unseen = self._unseen(fresh)
+        if (count := len(unseen.independent())) < _FEW_ROWS:
+            warn(
+                f"The calibration now rests on {counted(count, 'row')} alone. Give it some hundreds of different ones."
+            )
+        predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
+        if self._centres is not None and self._held_out is not None:
+            self._held_out.centroid_distance = self._centres.centroid_distance(self._points(self._taken(fresh.X, kept)))
+        self._score_frequent_rows(fresh.X)
+        before = self._domain
+        self._fit_domain(self._taken(fresh.X, unseen.rows), np.ones(len(unseen.rows), bool))
+        if before is not None and self._domain is not None:
+            self._domain.widen(before)
+        return unseen, predictions
+
+    def _fresh(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fresh:
+        """Check the rows, and set aside any that the model was trained on. `y` may be a `Target` already."""
+        X = self._encoded(self._indexable(X))
+        count, trained = row_count(X), self._trained_rows
+        target = y if isinstance(y, Target) else Target.from_labels(y, count)
+        weights, digests = sample_weights(sample_weight, count), self._digests(X)
+        if digests is not None and trained is not None:
+            weights = trained.without_trained(digests, weights)
+        if digests is not None and (trained.repeat_by_chance if trained else self._repeat_by_chance(X)):
+            digests = None
+        return Fresh(X, target, weights, self._groups_in(X, group_codes(groups, count)), digests)
+
+    def _unseen(self, fresh: Fresh) -> CalibrationSet:
+        """Score as many of the fresh rows as there is room for."""
+        target, rows = fresh.target, calibration_rows(fresh.weights, len(self.classes_))
+        scores = self._class_scores(self._taken(fresh.X, rows))
+        columns = np.flatnonzero((scores[0] > ABSENT_CLASS_SCORE / 2) | np.isinf(scores[0]))
+        codes, given = fresh.codes_among(self.classes_[columns])[rows], fresh.weights[rows]
+        if len(strangers := target.classes[np.unique(target.codes[rows][codes < 0])]):
+            warn(f"{counted(len(strangers), 'label')} unknown to the model, counted as errors: {listed(strangers)}.")
+        weights = Target(self.classes_, columns[codes]).row_weights(given * (codes >= 0), self.class_weight)
+        if not weights.any():
+            raise InputError("class_weight leaves none of these rows any weight. Give rows of other classes.")
+        scores = scores if len(columns) == scores.shape[1] else scores[:, columns]
+        copies, groups = (None if own is None else own[rows] for own in (fresh.copies, fresh.groups))
+        return CalibrationSet(rows, scores, columns, codes, weights, given, None, copies, groups)
+
+    def _fit_calibrator(
+        self, method: str, unseen: CalibrationSet, of_logs: bool, deadline: float = np.inf
+    ) -> tuple[Predictions, np.ndarray]:
+        """Fit the calibrator and the summaries. Returns how the rows fared, and the places in X of those summarised."""
+        progress.report("Calibrating")
+        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None)
+        is_fitted = unseen.weights > 0
+        is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
+        choice = choose(
+            METHODS[0] if is_cramped else method,
+            sample if is_fitted.all() else sample.take(is_fitted),
+            None if unseen.folds is None else unseen.folds[is_fitted],
+            deadline,
+        )
+        half_of = np.zeros(len(is_fitted), np.intp)
+        half_of[is_fitted] = choice.half_of
+        shares, n_classes = replace(choice, half_of=half_of).unseen(unseen.scores), len(self.classes_)
+        kept = self._summarised(unseen, unseen.independent())
+        self._held_out, priors = self._summary(unseen, kept, shares[kept]), np.zeros(n_classes)
+        priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares
+        self._held_out.priors, self._scaling = priors / priors.sum(), choice.calibrator
+        self._traffic = self._frequent = None
+        if (counts := unseen.copy_counts()) is not None:
+            places = self._summarised(unseen, np.arange(len(shares)))
+            self._traffic, frequent = self._summary(unseen, places, shares[places]), counts[places] >= FREQUENT
+            self._frequent = np.flatnonzero(frequent), unseen.rows[places[frequent]]
+        choice.calibrator.place_among(n_classes, unseen.columns)
+        if len(thin := choice.calibrator.thin_classes) and method != "auto":
+            warn(
+                f"{counted(len(thin), 'class')} had too few rows for {method} calibration, and fell back to the "
+                f"shared calibrator: {listed(self.classes_[thin])}."
+            )
+        true = np.where(unseen.codes < 0, shares.shape[1], unseen.codes)
+        names = self.classes_[unseen.columns].tolist()
+        return Predictions.coded(names, true, shares, unseen.given_weights), unseen.rows[kept]
+
+    def _summarised(self, unseen: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
+        """As many of the `candidates` as a summary has room for, and at least one row of a known class."""
+        known = np.r_[candidates[unseen.weights[candidates] > 0], np.flatnonzero(unseen.weights)][:1]
+        return np.union1d(summarised_rows(candidates, self._room_of_a_part), known)
+
+    def _summary(self, unseen: CalibrationSet, kept: np.ndarray, shares: np.ndarray | None = None) -> HeldOutSummary:
+        """The summary of the `kept` rows, with these probabilities or else the calibrator's."""
+        shares = self._probabilities(unseen.scores[kept], unseen.columns) if shares is None else shares
+        facts = unseen.scores.max(axis=1)[kept], unseen.codes[kept], unseen.given_weights[kept], unseen.columns
+        summary = HeldOutSummary(shares, *facts, len(self.classes_))
+        if unseen.groups is not None:
+            summary.trials = np.unique(unseen.groups[kept], return_inverse=True)[1].astype(np.int32)
+        if self._paths is not None:
+            trained = ClassPaths(self._paths.taxonomy, self._paths.nodes[unseen.columns])
+            summary.path_limits = trained.limits(shares, shares.argmax(axis=1), unseen.codes[kept])
+        return summary
+
+    def _probabilities(self, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Calibrated probabilities of the classes in `columns`, from their scores."""
+        widened = np.full((len(scores), len(self.classes_)), ABSENT_CLASS_SCORE, scores.dtype)
+        widened[:, columns] = scores
+        return self._scaling.probabilities(widened)[:, columns]
+
+    def _score_frequent_rows(self, X: Any) -> None:
+        """Give the frequent rows of `_traffic` the scores that their new copies will get, and digests to know those by.
+
+        A model that never saw such a row may doubt it, where the last one is sure of its commonest label.
+        """
+        frequent, self._frequent = self._frequent, None
+        if frequent is None or self._traffic is None or not (len(frequent[0]) and self._rows_are_independent):
+            return
+        places, rows = (own[np.argsort(frequent[1])] for own in frequent)
+        X, weights = self._taken(X, rows), self._traffic.weights[places]
+        scores = self._class_scores(X)
+        unseen = CalibrationSet(
+            rows, scores, np.arange(len(self.classes_)), self._traffic.labels[places], weights, weights
+        )
+        self._traffic.overwrite(places, self._summary(unseen, np.arange(len(rows))))
+        if (digests := self._digests(X)) is not None:
+            _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
+            is_known = ((counts >= _JUDGED_ALONE) & (np.bincount(copy_of, ~self._traffic.is_right[places]) > 0))[
+                copy_of
+            ]
+            if is_known.any():
+                self._traffic.digests = np.zeros(len(self._traffic.labels), np.uint64)
+                self._traffic.digests[places[is_known]] = digests[is_known]
+
+    def _fit_domain(self, X: Any, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
+        cells = self._cells(X, fold_of)
+        self._domain = None if cells is None else Domain.fitted(cells, len(self._checked_names), is_tested)
+
+    def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
+        """From all rows with weight, of which the summary has those `kept`."""
+        assert self._held_out is not None
+        totals = np.bincount(codes, weights)
+        codes, totals = (np.cumsum(totals > 0) - 1).clip(0)[codes], totals[totals > 0]
+        self._centres = ClassCentres.fitted(matrix, codes, weights, len(totals))
+        own = codes[kept], weights[kept] / totals[codes[kept]]
+        self._held_out.centroid_distance = self._centres.centroid_distance(matrix, kept, own)
+
+
+def check_method(method: str) -> None:
+    check_known("calibration method", method, ("auto", *METHODS))

@@ -1,0 +1,1 @@
+"""Reductions to binary problems: one-vs-all, one-vs-one and output codes."""

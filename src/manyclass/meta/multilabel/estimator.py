@@ -1,0 +1,324 @@
+"""Any number of labels a row."""
+
+from collections.abc import Iterator
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.calibration.label_sigmoids import LabelSigmoids
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.set_outcomes import SetOutcomes
+from manyclass.core.targets.multilabel import FORMS, SINGLE, MultilabelTarget, in_form
+from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.decision.label_thresholds import LabelThresholds
+from manyclass.decision.ranking import top_classes
+from manyclass.format.schema import ClassLabels, Nested, Schema, Serializable, Strings, Value
+from manyclass.meta.multiclass.model import LinearMachines
+from manyclass.meta.multilabel.model import LabelMachines, fits_lanes, solve_in_lanes
+from manyclass.metrics.label_sets import outcomes_of, true_sets
+from manyclass.model_selection.c_path import CPath, usual_C
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.models.base import warn_if_short
+from manyclass.models.label_tree.estimator import TEMPERATURE, LabelTree
+from manyclass.models.label_tree.model import BeamTree
+from manyclass.models.linear.base import FOLD_SLACK
+from manyclass.models.linear.svm import LinearSVM
+from manyclass.solvers.stopping import Stopping
+from manyclass.utils.errors import InputError, check_count, listed, warn
+from manyclass.utils.threads import pieces, using_threads
+
+AIMS = {"tuned": "mean_f1", "micro_f1": "micro_f1", "macro_f1": "macro_f1"}
+
+_BLOCK_CELLS = 2**21
+
+
+class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimator):
+    """Gives a row any number of labels, by a binary classifier for each.
+
+    Parameters
+    ----------
+    estimator : any classifier; by default `LinearSVM()`, which fits sixteen labels in each pass. `LabelTree()` suits
+        thousands of labels. With `C="cv"`, one C is chosen for all labels.
+    chain : whether each classifier also sees the labels before it, commonest first; or a list of all labels, in order.
+    threshold : the probability above which a label is given. Or "micro_f1", "macro_f1" or "tuned", which aims at their
+        mean: then held-out rows set one for each label, and if each of them has a label, so does each prediction.
+    calibrate : whether to fit the probabilities on held-out rows, which takes up to five more fits. By default, only
+        if no `estimator` is given, or if the threshold needs it.
+    n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of `predict_proba`. An indicator's are its columns.
+    thresholds_ : for each label.
+    C_ : the C that was used, if the estimator is one of ours that has one.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [0, 1], [1, 1], [0, 0]], [["red"], ["big"], ["big", "red"], []]
+    >>> MultiLabel(LinearSVM()).fit(X, y).predict([[2, 0], [-1, -1], [2, 1]])
+    [['red'], [], ['red', 'big']]
+    """
+
+    schema = Schema(
+        "multi-label",
+        1,
+        {
+            "classes_": ClassLabels("classes"),
+            "n_features_in_": Value(int, size="features"),
+            "feature_names_in_": Strings("features", as_array=True, optional=True),
+            "C_": Value(float, may_be_infinite=True, optional=True),
+            "_form": Value(str),
+            "_machines": Nested((LinearMachines, LabelMachines, BeamTree)),
+            "_sigmoids": Nested(LabelSigmoids),
+            "_rule": Nested(LabelThresholds),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "chain": ["boolean", "array-like"],
+        "threshold": [Interval(Real, 0, 1, closed="neither"), StrOptions(set(AIMS))],
+        "calibrate": ["boolean", None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        chain: Any = False,
+        threshold: float | str = 0.5,
+        calibrate: bool | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.chain = chain
+        self.threshold = threshold
+        self.calibrate = calibrate
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fits the model, and returns it. Folds are stratified by each row's rarest label.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : a list of labels for each row, which may be empty; or a dense or sparse indicator matrix.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Rows that share one are held out together.
+        """
+        self.check_params()
+        matrix = feature_matrix(self, X, reset=True)
+        target = MultilabelTarget.from_labels(y, matrix.shape[0])
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        with using_threads(self.n_jobs):
+            degree = 1 if self._is_in_lanes else None
+            dataset = Dataset.of(matrix, target, weights, seed_from(self.random_state), degree)
+            params, held_out = self._searched(self.search_space(dataset), groups)
+            self.fit_dataset(params, dataset)
+            if held_out is not None:
+                self._calibrate(held_out.scores, target.members[held_out.rows], weights[held_out.rows])
+        return self
+
+    def check_params(self) -> None:
+        self._validate_params()
+        if hasattr(self._inner, "check_params"):
+            self._inner.check_params()
+        if self.calibrate is False and self._needs_calibration:
+            raise InputError(f"threshold={self.threshold!r} needs calibrated probabilities. Leave calibrate out.")
+
+    @property
+    def _inner(self) -> Any:
+        return LinearSVM() if self.estimator is None else self.estimator
+
+    @property
+    def _is_chain(self) -> bool:
+        return bool(np.ndim(self.chain) or self.chain)
+
+    @property
+    def _is_in_lanes(self) -> bool:
+        return fits_lanes(self._inner) and not self._is_chain
+
+    @property
+    def _needs_calibration(self) -> bool:
+        return self.threshold in AIMS or (self.threshold != 0.5 and not hasattr(self._inner, "predict_proba"))
+
+    @property
+    def _is_calibrated(self) -> bool:
+        if self.calibrate is not None:
+            return self.calibrate
+        return self.estimator is None or self._needs_calibration
+
+    def _searched(self, space: Any, groups: Any) -> tuple[Params, OutOfFoldScores | None]:
+        """The setting, and its held-out scores if they are wanted."""
+        if not (space.is_searched or self._is_calibrated):
+            return space.default_params, None
+        dataset = space.dataset
+        if not (folds := dataset.folds(groups)).numbers:
+            warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
+            return space.default_params, None
+        n_labels = len(dataset.classes)
+        search = Search.bounded(folds, dataset.weights, AIMS.get(str(self.threshold), "mean_f1"), n_labels)
+        space.explore(search, None)
+        best = search.best(search.trials)
+        return best.params, search.complete(best, n_labels) if self._is_calibrated else None
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
+            machines, start = self._machines_for(params, dataset, split.weights, start, FOLD_SLACK)
+            return self._margins(machines, dataset.design.matrix[split.rows]), start
+
+        inner = self._inner
+        default_params = _default_params(inner, dataset)
+        name = inner.schema.tag if isinstance(inner, Serializable) else type(inner).__name__
+        name = "balanced " * (getattr(inner, "positive_weight", 1) == "balanced") + name + " chain" * self._is_chain
+        is_searched = bool(default_params) and inner.C == "cv"
+        return CPath(name, dataset, partial(self._judge, dataset), default_params, fit, is_searched=is_searched)
+
+    def _judge(self, dataset: Dataset, held_out: OutOfFoldScores) -> SetOutcomes:
+        true, weights = dataset.target.members[held_out.rows], dataset.weights[held_out.rows]
+        return clone(self)._calibrate(held_out.scores, true, weights)
+
+    def _machines_for(
+        self, params: Params, dataset: Dataset, weights: np.ndarray, start: Any = None, slack: float = 1
+    ) -> tuple[Any, Any]:
+        """And whatever speeds the next fit to the same rows."""
+        inner = clone(self._inner).set_params(**params)
+        if self._is_in_lanes:
+            solution = solve_in_lanes(inner, dataset, weights, params["C"], start, slack)
+            if slack == 1:
+                error = Stopping(inner.tol, inner.max_iter).relative_error(solution.certificate)
+                warn_if_short(type(inner).__name__, error, inner.tol)
+            machines = LinearMachines(solution.weights.T, solution.intercept, dataset.n_inputs, 1)
+            return machines, solution.as_start()
+        if type(inner) is LabelTree and not self._is_chain:
+            tree, _, shape = inner._grown(dataset, weights, params["C"], start)
+            return tree, shape
+        return LabelMachines.fitted(inner, dataset, weights, self._order(dataset)), None
+
+    def _order(self, dataset: Dataset) -> np.ndarray | None:
+        if not np.ndim(self.chain):
+            return np.argsort(-dataset.target.class_weights(dataset.weights), kind="stable") if self.chain else None
+        code_of = {name: code for code, name in enumerate(dataset.classes.tolist())}
+        order = np.array([code_of.get(name, -1) for name in self.chain], np.intp)
+        if not np.array_equal(np.sort(order), np.arange(len(code_of))):
+            raise InputError(f"chain must name each label once. They are {listed(code_of)}.")
+        return order
+
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        self.__dict__.pop("C_", None)
+        if "C" in params:
+            self.C_ = float(params["C"])
+        self._machines = self._machines_for(params, dataset, dataset.weights)[0]
+        n_labels = len(dataset.classes)
+        self.classes_, self._form, self.n_features_in_ = dataset.classes, dataset.target.form, dataset.n_inputs
+        self._sigmoids = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self._machines, BeamTree) else 1)
+        self._rule = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
+
+    def _calibrate(self, scores: np.ndarray, true: sp.csr_array, weights: np.ndarray) -> SetOutcomes:
+        """On the scores of rows that the model never saw. Returns how they fare."""
+        is_true = true[:, : scores.shape[1]].toarray()
+        self._sigmoids = LabelSigmoids.fitted(scores, is_true, weights)
+        probabilities = self._sigmoids.probabilities(scores)
+        if self.threshold in AIMS:
+            self._rule = LabelThresholds.tuned(probabilities, is_true, weights, AIMS[str(self.threshold)])
+        else:
+            self._rule = LabelThresholds(np.full(scores.shape[1], float(self.threshold)))
+        return outcomes_of(true, probabilities, self._rule, weights)
+
+    def _margins(self, machines: Any, matrix: Any) -> np.ndarray:
+        return machines.scores(matrix, self._inner.beam) if isinstance(machines, BeamTree) else machines.margins(matrix)
+
+    def _blocks(self, X: Any) -> Iterator[np.ndarray]:
+        """The margins, some rows at a time."""
+        check_is_fitted(self, "classes_")
+        matrix = feature_matrix(self, X, reset=False)
+        step = max(1, _BLOCK_CELLS // len(self.classes_))
+        for start in pieces(matrix.shape[0], step):
+            with using_threads(self.n_jobs):
+                margins = self._margins(self._machines, matrix[start : start + step])
+            yield margins.astype(np.float64, copy=False)
+
+    def _shares(self, margins: np.ndarray) -> np.ndarray:
+        shares = self._sigmoids.probabilities(margins)
+        return shares / shares.sum(axis=1, keepdims=True) if self._form == SINGLE else shares
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        return self._rule.thresholds
+
+    def _chosen(self, X: Any) -> sp.csr_array:
+        rule = self._rule if self._form != SINGLE else LabelThresholds(np.full(len(self.classes_), np.inf), True)
+        return sp.vstack([rule.chosen(self._shares(margins)) for margins in self._blocks(X)], format="csr")
+
+    def predict(self, X: Any) -> Any:
+        """The labels of each row of `X`, in the form that `y` had.
+
+        Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone.
+        """
+        check_is_fitted(self, "classes_")
+        return in_form(self._chosen(X), self.classes_, self._form)
+
+    @available_if(lambda self: self._is_calibrated or hasattr(self._inner, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each label, for each row of `X`. It needs calibration, or an estimator that has some."""
+        return np.concatenate([self._shares(margins) for margins in self._blocks(X)])
+
+    @available_if(lambda self: not self._is_calibrated)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each label's own margin or logit, for each row of `X`. A calibrated model has only `predict_proba`."""
+        margins = np.concatenate(list(self._blocks(X)))
+        return np.diff(margins)[:, 0] if self._form == SINGLE and margins.shape[1] == 2 else margins
+
+    def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """The `k` best labels for each row of `X`, best first; and their probabilities, or else their margins."""
+        check_count("k", k)
+        codes, values = [], []
+        for margins in self._blocks(X):
+            own = self._shares(margins) if hasattr(self, "predict_proba") else margins
+            codes.append(top_classes(own, k))
+            values.append(np.take_along_axis(own, codes[-1], axis=1))
+        return self.classes_[np.concatenate(codes)], np.concatenate(values)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
+        check_is_fitted(self, "classes_")
+        given = self._chosen(X)
+        true = true_sets(y, given.shape[0], {name: code for code, name in enumerate(self.classes_.tolist())})
+        given.resize(true.shape)
+        return float(np.average((true != given).sum(axis=1) == 0, weights=sample_weights(sample_weight, true.shape[0])))
+
+    def is_consistent(self) -> bool:
+        machines, n_labels = self._machines, len(self.classes_)
+        if isinstance(machines, BeamTree):
+            shape = (machines.n_features, len(machines.leaves)) if type(self._inner) is LabelTree else None
+        elif isinstance(machines, LinearMachines):
+            shape = machines.width, len(machines.intercept)
+        else:
+            shape = self.n_features_in_, len(machines.settled)
+        has_sizes = self._sigmoids.coef.shape[1] == len(self._rule.thresholds) == n_labels > 0
+        return shape == (self.n_features_in_, n_labels) and has_sizes and self._form in FORMS
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        return tags
+
+
+def _default_params(inner: Any, dataset: Dataset) -> Params:
+    """Its C, if it is one of our estimators and has one."""
+    if not isinstance(inner, Serializable) or (C := getattr(inner, "C", None)) is None:
+        return {}
+    if C != "cv":
+        return {"C": float(C)}
+    return {"C": 1.0 if hasattr(inner, "kernel") else usual_C(getattr(inner, "_usual_C", 1.0), dataset)}

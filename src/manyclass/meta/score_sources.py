@@ -1,0 +1,115 @@
+"""The scores to calibrate, from any classifier or from a bare array."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from manyclass.calibration.pairs import pair_count
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.targets.multiclass import class_scores
+from manyclass.meta.any_rows import row_blocks
+from manyclass.meta.multiclass.fitting import is_pipeline
+from manyclass.meta.multiclass.model import SeparateMachines
+from manyclass.meta.multiclass.one_vs_one import OneVsOne
+from manyclass.models.base import Classifier
+from manyclass.models.kernel.model import Finish
+from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.neighbors.estimator import KNeighbors
+from manyclass.utils.arrays import LARGEST_VALUE, row_count
+from manyclass.utils.errors import InputError
+
+
+def last_step(model: Any) -> Any:
+    if isinstance(model, FrozenEstimator):
+        return last_step(model.estimator)
+    return last_step(model[-1]) if is_pipeline(model) else model
+
+
+def _at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    if isinstance(model, FrozenEstimator):
+        return _at_last_step(model.estimator, X)
+    if is_pipeline(model):
+        for _, step in model.steps[:-1]:
+            X = step.transform(X) if hasattr(step, "transform") else X  # a step may be "passthrough", or resample
+        return _at_last_step(model[-1], X)
+    return model, X
+
+
+def has_log_scores(model: Any) -> bool:
+    """Whether `scores_of` gives logs of probabilities, up to a constant. Our neighbours give shares of the vote."""
+    return hasattr(model, "predict_proba") and not isinstance(last_step(model), KNeighbors)
+
+
+def scores_of(model: Any, X: Any) -> np.ndarray:
+    """A column for each of the model's classes. A probability of zero gives minus infinity."""
+    model, X = _at_last_step(model, X)
+    if isinstance(model, LinearClassifier):
+        return model._class_scores(X)
+    if isinstance(model, Classifier):
+        return model._scores(model._matrix(X, reset=False))
+    with np.errstate(divide="ignore"):
+        if hasattr(model, "predict_log_proba"):
+            scores = model.predict_log_proba(X)
+        elif hasattr(model, "predict_proba"):
+            scores = np.log(model.predict_proba(X), dtype=np.float64)
+        elif hasattr(model, "decision_function"):
+            scores = model.decision_function(X)
+        else:
+            scores = np.ravel(model.predict(X))[:, None] == np.asarray(model.classes_)
+    scores = class_scores(np.asarray(scores, np.float64).reshape(row_count(X), -1))
+    if scores.shape[1] != len(model.classes_) or not (scores < LARGEST_VALUE).all():
+        raise InputError(f"{type(model).__name__} did not give a finite score for each class. Check how it was fitted.")
+    return np.where(np.isinf(scores), scores, scores.clip(ABSENT_CLASS_SCORE / 4))
+
+
+def are_probabilities(scores: np.ndarray) -> bool:
+    is_bounded = scores.min() >= 0 and scores.max() <= 1
+    return bool(is_bounded and (scores.shape[1] == 1 or np.allclose(scores.sum(axis=1), 1, atol=0.02)))
+
+
+def are_log_probabilities(scores: np.ndarray) -> bool:
+    return bool(scores.shape[1] > 1 and scores.max() <= 1e-6 and are_probabilities(np.exp(scores).clip(max=1)))
+
+
+def logs_of(probabilities: np.ndarray) -> np.ndarray:
+    """One column is the second of two classes."""
+    if probabilities.min() < 0 or probabilities.max() > 1 + 1e-6:
+        raise InputError("The calibrator was fitted to probabilities, but these scores lie outside 0 to 1.")
+    both = np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
+    with np.errstate(divide="ignore"):
+        return np.log(both.clip(0), dtype=np.float64)
+
+
+def paired_classes(model: Any) -> np.ndarray | None:
+    """Those of a fitted one-vs-one model, as places among its `classes_`; None for any other, and for two classes."""
+    model = last_step(model)
+    classes = getattr(model, "_present", np.arange(len(model.classes_)))
+    return classes if len(classes) > 2 and _margin_reader(model) else None
+
+
+def pair_margins(model: Any, X: Any, finish: Finish = np.asarray) -> np.ndarray:
+    model, X = _at_last_step(model, X)
+    reader = _margin_reader(model)
+    assert reader is not None
+    return reader(X, finish)
+
+
+def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
+    if isinstance(model, OneVsOne) or getattr(model, "_are_pairs", False):
+        return lambda X, finish: model._machines.margins(model._matrix(X, reset=False), finish)
+    if hasattr(model, "pairwise_indices_"):  # scikit-learn's, whose positive class is the second
+        machines = SeparateMachines(list(model.estimators_), model.pairwise_indices_)
+        return lambda X, finish: machines.margins(X, lambda margins: finish(-margins))
+    if not hasattr(model, "decision_function_shape"):
+        return None
+    by_pairs = copy.copy(model)
+    by_pairs.decision_function_shape = "ovo"
+
+    def read(X: Any, finish: Finish) -> np.ndarray:
+        blocks = row_blocks(X, pair_count(len(model.classes_)))
+        return np.concatenate([finish(by_pairs.decision_function(block)) for block in blocks])
+
+    return read

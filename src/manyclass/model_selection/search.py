@@ -1,0 +1,273 @@
+"""Choosing hyper-parameters on held-out rows. A `SearchSpace` says what to try, and a `Search` scores it."""
+
+import copy
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat, takewhile
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from manyclass.core.folds import Folds
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import paired_noise
+from manyclass.model_selection.dataset import Dataset
+from manyclass.utils import progress
+from manyclass.utils.threads import checkpoint, run_all, waiting
+
+METRICS = ("accuracy", "macro_f1", "log_loss")
+MATERIAL = 0.005  # a relative change of the loss
+
+Params = dict[str, Any]
+
+_SEARCH_ROWS = 1500  # enough held-out rows to rank settings
+_MAX_ROWS, MAX_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
+
+
+class Split(NamedTuple):
+    """Fit to the rows that have `weights`, and score `rows`."""
+
+    fold: int
+    weights: np.ndarray
+    rows: np.ndarray
+
+    def held_out(self, scores: np.ndarray, margins: np.ndarray | None = None) -> OutOfFoldScores:
+        return OutOfFoldScores(self.rows, np.full(len(self.rows), self.fold), scores.astype(np.float32), margins)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchSpace:
+    """A model with everything fixed but its `Params`, of which there is only one unless a subclass explores more."""
+
+    name: str
+    dataset: Dataset
+    scorer: Callable[[OutOfFoldScores], Any]  # gives `Outcomes` or `Errors`
+    default_params: Params
+
+    growth = 1.0  # the time of a fit goes with this power of the rows
+    one_standard_error = False
+
+    def explore(self, search: "Search", hint: Params | None) -> None:
+        """`hint` is what did best on fewer rows."""
+        search.attempt(self, [self.default_params])
+
+    def score(self, split: Split, settings: list[Params], start: Any) -> tuple[list[OutOfFoldScores], Any]:
+        """For each setting. Also returns whatever would speed the next fit to this split, as its `start`."""
+        raise NotImplementedError
+
+    def score_all(
+        self, splits: list[Split], settings: list[Params], starts: Any
+    ) -> list[tuple[list[OutOfFoldScores], Any]]:
+        """A fold starts only from its own earlier fit, so it never learns of its held-out rows."""
+        tasks = zip(splits, starts or repeat(None), strict=False)
+        return run_all(lambda task: self.score(task[0], settings, task[1]), tasks, self.dataset.fits_at_once)
+
+    def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
+        """Where no further fit will want a start."""
+        return [parts[0] for parts, _ in self.score_all(splits, [params], None)]
+
+    def complexity(self, params: Params) -> Any:
+        """Sorts settings from the simplest model up."""
+        return tuple(params.values())
+
+    def described(self, params: Params) -> str:
+        return f"{self.name} with {format_params(params)}" if params else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class GridSpace(SearchSpace):
+    """`settings`, simplest first, are scored together, since one fit serves them all."""
+
+    settings: list[Params]
+    scores: Callable[[Split, list[Params]], Iterator[np.ndarray]]
+
+    def explore(self, search: "Search", hint: Params | None) -> None:
+        cells = len(self.settings) * search.n_rows * self.dataset.target.n_classes
+        search.attempt(self, self.settings[:: -(-cells // (8 * MAX_SCORES))])
+
+    def score(self, split: Split, settings: list[Params], start: Any) -> tuple[list[OutOfFoldScores], Any]:
+        return [split.held_out(scores) for scores in self.scores(split, settings)], None
+
+    def complexity(self, params: Params) -> Any:
+        return self.settings.index(params)
+
+
+def format_params(params: Params) -> str:
+    return ", ".join(f"{name}={value:g}" for name, value in params.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    space: SearchSpace
+    params: Params
+    held_out: OutOfFoldScores
+    outcomes: Any
+    seconds: float  # for each fold
+
+    @cached_property
+    def loss(self) -> float:
+        """For classes, the log-loss."""
+        return float(np.average(self.outcomes.losses(), weights=self.outcomes.weights))
+
+    @cached_property
+    def standard_error(self) -> float:
+        weights = self.outcomes.weights
+        variance = np.average((self.outcomes.losses() - self.loss) ** 2, weights=weights)
+        return float(np.sqrt(variance * min(weights.mean(), 1) / weights.sum()))
+
+    def merit(self, metric: str) -> float:
+        return -self.loss if metric.endswith("loss") else float(getattr(self.outcomes, metric)())
+
+
+class Search:
+    def __init__(
+        self,
+        folds: Folds,
+        weights: np.ndarray,
+        metric: str,
+        scored: np.ndarray | None = None,
+        is_thorough: bool = False,
+    ) -> None:
+        """`weights` are zero outside the sample to fit to. `scored` marks the rows to judge by, if not all. A
+        thorough search uses every fold."""
+        self.folds, self.weights, self.metric, self._scored = folds, weights, metric, scored
+        self.splits = [self._split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
+        self.n_rows = sum(len(split.rows) for split in self.splits)
+        self._tried: dict[SearchSpace, list[Trial]] = {}
+        self._explored: dict[SearchSpace, threading.Event] = {}
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for own in self._tried.values() for trial in own]
+
+    def afresh(self) -> Self:
+        """On the same splits, with no trial yet."""
+        other = copy.copy(self)
+        other._tried, other._explored = {}, {}
+        return other
+
+    def explore_together(self, hints: dict[SearchSpace, Params | None], at_once: int) -> None:
+        """With the result of exploring the families one after another."""
+        self._tried = {space: [] for space in hints}
+        self._explored = {space: threading.Event() for space in hints}
+
+        def explore(space: SearchSpace) -> None:
+            try:
+                space.explore(self, hints[space])
+            finally:
+                self._explored[space].set()
+
+        run_all(explore, hints, at_once)
+
+    def rivals_of(self, space: SearchSpace) -> Iterator[Trial]:
+        """All the trials of the families before it."""
+        for earlier in takewhile(lambda other: other is not space, list(self._tried)):
+            if (explored := self._explored.get(earlier)) and not explored.is_set():
+                with waiting():
+                    explored.wait()
+            yield from self._tried[earlier]
+
+    @classmethod
+    def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
+        """With thousands of classes even one fold has too many scores, so only some of its rows are judged."""
+        share = MAX_SCORES / n_classes / np.isin(folds.of_row, enough_folds(folds, _SEARCH_ROWS)).sum()
+        scored = None if share >= 1 else np.random.default_rng(0).random(len(weights)) < share
+        return cls(folds, weights, metric, scored, is_thorough)
+
+    def _split(self, fold: int) -> Split:
+        rows = self.folds.held_out(fold)
+        rows = rows if self._scored is None else rows[self._scored[rows]]
+        return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
+
+    def attempt(self, space: SearchSpace, settings: list[Params], starts: Any = None) -> tuple[list[Trial], list[Any]]:
+        checkpoint()
+        progress.report(f"Trying {space.name if isinstance(space, GridSpace) else space.described(settings[-1])}")
+        started = time.monotonic()
+        parts, starts = zip(*space.score_all(self.splits, settings, starts), strict=True)
+        seconds, trials = (time.monotonic() - started) / len(self.splits), []
+        for params, of_folds in zip(settings, zip(*parts, strict=True), strict=True):
+            held_out = OutOfFoldScores.joined(list(of_folds))
+            trials.append(Trial(space, params, held_out, space.scorer(held_out), seconds))
+        self._tried[space] = [old for old in self._tried.get(space, []) if old.params not in settings] + trials
+        return trials, list(starts)
+
+    def trials_of(self, space: SearchSpace) -> list[Trial]:
+        """From the simplest model up."""
+        return sorted(self._tried.get(space, []), key=lambda trial: space.complexity(trial.params))
+
+    def best(self, trials: Sequence[Trial], errors: float = 1) -> Trial:
+        """The best by the metric. Accuracy and F1 are noisy, so within some standard `errors` the loss decides; and
+        where that is level too, the simpler model does."""
+        leader = max(trials, key=lambda trial: (trial.merit(self.metric), -trial.loss))
+        tied: Sequence[Trial] = [trial for trial in trials if not self.clearly_beats(leader, trial, errors)]
+        best = min(tied, key=lambda trial: trial.loss)
+        if best.space.one_standard_error:
+            tied, slack = trials, best.standard_error
+        else:
+            slack = 0 if self.metric.endswith("loss") else MATERIAL * best.loss
+        level = [trial for trial in tied if trial.space is best.space and trial.loss <= best.loss + slack]
+        return min(level, key=lambda trial: best.space.complexity(trial.params))
+
+    def complete(self, trial: Trial, n_classes: int, folds: Folds | None = None) -> OutOfFoldScores:
+        """The trial's scores on as many folds as calibration wants: of the search's own, or of other `folds`."""
+        if folds is not None and folds is not self.folds:
+            other = Search(folds, self.weights, self.metric, self._scored)
+            held_out = OutOfFoldScores.joined(trial.space.score_once(other.splits, trial.params))
+            return other.complete(replace(trial, held_out=held_out), n_classes)
+        wanted = calibration_folds(self.folds, n_classes)
+        splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
+        progress.report("Scoring the other held-out folds")
+        return OutOfFoldScores.joined(
+            [trial.held_out, *(trial.space.score_once(splits, trial.params) if splits else [])]
+        )
+
+    def score_fold(self, trial: Trial, fold: int) -> OutOfFoldScores:
+        progress.report(f"Scoring fold {fold + 1}")
+        return trial.space.score_once([self._split(fold)], trial.params)[0]
+
+    def gains_on(self, trial: Trial, others: Sequence[Trial]) -> bool:
+        if trial.loss < (1 - MATERIAL) * min(other.loss for other in others):
+            return True
+        return self.clearly_beats(trial, max(others, key=lambda other: other.merit(self.metric)))
+
+    def clearly_beats(self, trial: Trial, other: Trial, errors: float = 1) -> bool:
+        return not self.metric.endswith("loss") and self.leads(trial, other, errors)
+
+    def leads(self, trial: Trial, other: Trial, errors: float) -> bool:
+        # A lead of one row is exactly one standard error, and rounding must not decide whether that counts.
+        lead = trial.merit(self.metric) - other.merit(self.metric)
+        return bool(lead > 1.001 * errors * self.noise(trial, other, self.metric))
+
+    def noise(self, trial: Trial, other: Trial, metric: str) -> float:
+        """The standard error of the difference in merit."""
+        weights, ours, theirs = trial.outcomes.weights, trial.outcomes, other.outcomes
+        gaps = ours.losses() - theirs.losses() if metric.endswith("loss") else ours.correct != theirs.correct
+        return paired_noise(gaps, weights)
+
+
+def enough_folds(folds: Folds, rows: float) -> list[int]:
+    return folds.numbers[: int(np.searchsorted(np.cumsum(folds.distinct[folds.numbers]), rows)) + 1]
+
+
+def calibration_folds(folds: Folds, n_classes: int) -> list[int]:
+    return enough_folds(folds, min(_MAX_ROWS, MAX_SCORES / n_classes))
+
+
+def calibration_rows(weights: np.ndarray, n_classes: int) -> np.ndarray:
+    """Of fresh rows, as many of those with weight as there is room to score."""
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MAX_SCORES // n_classes])
+
+
+def tune(space: SearchSpace, groups: Any, metric: str) -> tuple[Params, np.ndarray]:
+    """The best setting, and a row of values and held-out merit for each one tried."""
+    folds = space.dataset.folds(groups)
+    if not folds.numbers:
+        return space.default_params, np.zeros((0, len(space.default_params) + 1))
+    search = Search.bounded(folds, space.dataset.weights, metric, space.dataset.target.n_classes)
+    space.explore(search, None)
+    trials = search.trials_of(space)
+    curve = np.array([(*trial.params.values(), abs(trial.merit(metric))) for trial in trials], np.float64)
+    return search.best(trials).params, curve

@@ -1,0 +1,1 @@
+"""Naive Bayes and Gaussian discriminant analysis."""

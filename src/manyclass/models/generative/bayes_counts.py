@@ -1,0 +1,198 @@
+"""What naive Bayes knows of each class and column, and the log-likelihoods that follow. A NaN is skipped."""
+
+import copy
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.distance.points import tidy
+from manyclass.compute.moments import Moments, class_moments, class_sums
+from manyclass.compute.scores import linear_scores
+from manyclass.compute.sparse import as_dense
+from manyclass.format.schema import Array, Cached, Schema, Value
+from manyclass.utils.errors import InputError
+from manyclass.utils.threads import pieces
+
+DISTRIBUTIONS = ("gaussian", "multinomial", "bernoulli", "categorical")
+GAUSSIAN, MULTINOMIAL, BERNOULLI, CATEGORICAL = range(4)
+
+_BLOCK_ROWS = 4096
+
+
+class Linear(NamedTuple):
+    """The log-likelihood of the discrete columns, as weights of their terms."""
+
+    weights: np.ndarray
+    intercept: np.ndarray
+
+
+class BayesCounts(Cached):
+    """Discrete columns become terms, in this order: the counts, the Bernoulli columns that are on, those that are
+    missing, and a flag for each value of each category. Those values are `levels`, sorted by column and value."""
+
+    schema = Schema(
+        "bayes-tallies",
+        1,
+        {
+            "kinds": Array(("int64",), ("columns",)),
+            "totals": Array(("float64",), ("classes",)),
+            "moments": Array(("float64",), (3, "classes", "gaussians")),
+            "counts": Array(("float64",), ("classes", "terms")),
+            "levels": Array(("float64",), ("levels",)),
+            "level_columns": Array(("int64",), ("levels",), below="columns"),
+            "alpha": Value(float),
+            "var_smoothing": Value(float),
+        },
+    )
+    alpha = var_smoothing = 1.0
+
+    def __init__(self, matrix: Any, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+        self.totals: np.ndarray = np.bincount(codes, weights, n_classes)
+        self.kinds = kinds
+        matrix = tidy(matrix)
+        categories = as_dense(self._part(matrix, CATEGORICAL))[weights > 0]
+        levels = [np.unique(cells[~np.isnan(cells)]) for cells in categories.T]
+        self.levels = np.concatenate([np.zeros(0), *levels])
+        self.level_columns: np.ndarray = np.flatnonzero(kinds == CATEGORICAL).repeat(
+            [len(part) for part in levels] or 0
+        )
+        self.moments: np.ndarray = np.array(class_moments(self._part(matrix, GAUSSIAN), codes, weights, n_classes))
+        self.counts = class_sums(self._terms(matrix), codes, weights, n_classes)
+
+    def _part(self, matrix: Any, kind: int) -> Any:
+        columns = np.flatnonzero(self.kinds == kind)
+        if len(columns) == len(self.kinds):
+            return matrix
+        return matrix[:, columns] if len(columns) else np.zeros((matrix.shape[0], 0))
+
+    def _terms(self, matrix: Any) -> Any:
+        counts = _filled(self._part(matrix, MULTINOMIAL))[0]
+        flags = self._part(matrix, BERNOULLI)
+        if counts.size and counts.min() < 0:
+            raise InputError(
+                'Negative values in data cannot be counts, as "multinomial" needs. Use "gaussian" for them.'
+            )
+        if counts.shape[1] == len(self.kinds):
+            return counts
+        on, gaps = _filled(flags)
+        parts = [counts, on > 0, sp.csr_array(flags.shape) if gaps is None else gaps, self._level_flags(matrix)]
+        return sp.hstack(
+            [sp.csr_array(part, dtype=np.float32 if at else None) for at, part in enumerate(parts)], format="csr"
+        )
+
+    def _level_flags(self, matrix: Any) -> sp.csr_array:
+        """A value that training never had raises no flag, so its column is skipped."""
+        cells = as_dense(self._part(matrix, CATEGORICAL))
+        places = np.full(cells.shape, -1)
+        for at, column in enumerate(np.flatnonzero(self.kinds == CATEGORICAL)):
+            start, stop = np.searchsorted(self.level_columns, [column, column + 1])
+            if start < stop:
+                found = start + np.searchsorted(self.levels[start : stop - 1], cells[:, at])
+                places[:, at] = np.where(self.levels[found] == cells[:, at], found, -1)
+        offsets = np.r_[0, (places >= 0).sum(axis=1).cumsum()]
+        return sp.csr_array(
+            (np.ones(offsets[-1], np.float32), places[places >= 0], offsets), (len(cells), len(self.levels))
+        )
+
+    def smoothed(self, alpha: float, var_smoothing: float) -> Self:
+        other = copy.copy(self)
+        other.alpha, other.var_smoothing = float(alpha), float(var_smoothing)
+        return other
+
+    def with_classes(self, places: np.ndarray, n_classes: int) -> Self:
+        """The same tallies, at these places among more classes."""
+        other = copy.copy(self)
+        other.totals, other.counts = np.zeros(n_classes), np.zeros((n_classes, self.counts.shape[1]))
+        other.moments = np.zeros((3, n_classes, self.moments.shape[2]))
+        other.totals[places], other.counts[places], other.moments[:, places] = self.totals, self.counts, self.moments
+        return other
+
+    def joined(self, more: Self) -> Self:
+        both, n_fixed = copy.copy(self), self.counts.shape[1] - len(self.levels)
+        keys = np.column_stack([np.r_[self.level_columns, more.level_columns], np.r_[self.levels, more.levels]])
+        keys, places = np.unique(keys, axis=0, return_inverse=True)
+        both.level_columns, both.levels = keys[:, 0].astype(np.int64), keys[:, 1].copy()
+        both.totals, both.counts = self.totals + more.totals, np.zeros((len(self.totals), n_fixed + len(keys)))
+        both.counts[:, :n_fixed] = self.counts[:, :n_fixed] + more.counts[:, :n_fixed]
+        for part, own in zip((self, more), np.split(places.ravel(), [len(self.levels)]), strict=True):
+            both.counts[:, n_fixed + own] += part.counts[:, n_fixed:]
+        both.moments = np.array(Moments(*self.moments).joined(Moments(*more.moments)))
+        return both
+
+    @cached_property
+    def linear(self) -> Linear:
+        """For the classes with weight."""
+        totals = self.totals[self.totals > 0, None]
+        counts = self.counts[self.totals > 0]
+        alpha = max(self.alpha, 1e-10)
+        sizes = np.bincount(self.kinds, minlength=4)[[MULTINOMIAL, BERNOULLI, BERNOULLI]]
+        words, on, gaps, levels = np.split(counts, sizes.cumsum(), axis=1)
+        words, off = words + alpha, (totals - gaps - on).clip(0) + alpha
+        log_off, levels = np.log(off / (on + alpha + off)), levels + alpha
+        _, starts, groups = np.unique(self.level_columns, return_index=True, return_inverse=True)
+        wholes = np.add.reduceat(levels, starts, axis=1)[:, groups] if len(starts) else levels
+        parts = (
+            np.log(words / words.sum(axis=1, keepdims=True)),
+            np.log((on + alpha) / off),
+            -log_off,
+            np.log(levels / wholes),
+        )
+        return Linear(np.hstack(parts).T.copy(), log_off.sum(axis=1))
+
+    @cached_property
+    def gaussians(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The columns' means, and each class's means and variances. A class that never had a value takes those of all.
+
+        Each column has a floor of its own, so that a wide column cannot drown a narrow one.
+        """
+        moments = Moments(*self.moments[:, self.totals > 0])
+        overall, is_seen = moments.pooled(), moments.weight > 0
+        variances = (
+            np.where(is_seen, moments.variance, overall.variance) + max(self.var_smoothing, 1e-12) * overall.variance
+        )
+        return overall.mean, np.where(is_seen, moments.mean, overall.mean), variances
+
+    def log_likelihoods(self, matrix: Any) -> np.ndarray:
+        """For the classes with weight, up to a constant for each row."""
+        scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
+        for start in pieces(len(scores), _BLOCK_ROWS):
+            rows = tidy(matrix[start : start + _BLOCK_ROWS])
+            if self.counts.shape[1]:
+                scores[start : start + _BLOCK_ROWS] += linear_scores(self._terms(rows), *self.linear)
+            if self.moments.shape[2]:
+                scores[start : start + _BLOCK_ROWS] += self._gaussian_scores(self._part(rows, GAUSSIAN))
+        return scores
+
+    def _gaussian_scores(self, cells: Any) -> np.ndarray:
+        centre, means, variances = self.gaussians
+        if not sp.issparse(cells):
+            cells, means = cells - centre, means - centre
+        precisions = np.divide(1, variances, out=np.zeros(variances.shape), where=variances > 0)
+        at_zero = means**2 * precisions + np.log(np.where(variances > 0, variances, 1))
+        cells, gaps = _filled(cells.astype(float))
+        scores = cells @ (means * precisions).T - 0.5 * ((cells * cells) @ precisions.T + at_zero.sum(axis=1))
+        return scores if gaps is None else scores + 0.5 * (gaps @ at_zero.T)
+
+    def is_consistent(self) -> bool:
+        if not set(self.kinds.tolist()) <= set(range(4)) or min(self.alpha, self.var_smoothing) < 0:
+            return False
+        sizes = np.bincount(self.kinds, minlength=4)
+        widths = sizes[GAUSSIAN], sizes[MULTINOMIAL] + 2 * sizes[BERNOULLI] + len(self.levels)
+        is_positive = all(
+            (part >= 0).all() for part in (self.totals, self.counts, self.moments[::2], np.diff(self.level_columns))
+        )
+        return is_positive and widths == (self.moments.shape[2], self.counts.shape[1])
+
+
+def _filled(cells: Any) -> tuple[Any, Any]:
+    """With zeros for the missing values, and flags for where those were, or None if there were none."""
+    is_missing = np.isnan(cells.data if sp.issparse(cells) else cells)
+    if not is_missing.any():
+        return cells, None
+    if not sp.issparse(cells):
+        return np.where(is_missing, 0, cells), is_missing.astype(np.float64)
+    values = np.where(is_missing, 0, cells.data), is_missing.astype(np.float64)
+    filled, gaps = (sp.csr_array((part, cells.indices.copy(), cells.indptr.copy()), cells.shape) for part in values)
+    return filled, gaps

@@ -1,0 +1,76 @@
+"""A kernel SVM within the span of some landmark rows, where it is a linear one (Williams and Seeger 2001).
+
+With `K(L, L) = U diag(v) U'`, the features `K(x, L) U diag(v)^-1/2` have about the kernel's own products.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.distance.proximity import Measure, block, others_of, rows_of
+from manyclass.core.folds import row_keys
+from manyclass.core.targets.multiclass import Target
+from manyclass.model_selection.dataset import Dataset
+from manyclass.models.linear.svm import LinearSVM
+from manyclass.solvers.kernel.binary import KernelExpansion
+from manyclass.solvers.linear.problem import Design
+from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import run_all
+
+_MIN_EIGENVALUE = 1e-7  # of the largest: below that, float32 kernel values hold only noise
+_BLOCK_ROWS = 1024
+
+
+def usual_landmarks(n_rows: int) -> int:
+    return int(np.clip(5e8 // n_rows, 256, 2048))
+
+
+def landmark_order(points: Any, members: np.ndarray, seed: int) -> np.ndarray:
+    """Those rows at random, and only one of each set of copies."""
+    distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
+    return np.random.default_rng(seed).permutation(distinct)
+
+
+def solve(
+    dataset: Dataset, points: Any, measure: Measure, count: int, model: Any, weights: np.ndarray, Cs: list[float]
+) -> tuple[np.ndarray, list[KernelExpansion]]:
+    """The landmarks' rows, and an expansion over them for each C. `model` is the `KernelSVM`."""
+    members, target = np.flatnonzero(weights), dataset.target
+    count = min(count, len(members))
+    check_memory(
+        8 * (len(members) + 4 * count) * (count + target.n_classes),
+        f"The kernel between {len(members):,} rows and {count:,} landmarks",
+        "Use fewer landmarks, or LinearSVM.",
+    )
+    ids = landmark_order(points, members, dataset.seed)[:count]
+    features, basis = _features(points, members, ids, measure)
+
+    own = replace(dataset, design=Design(features), target=Target(target.classes, target.codes[members]))
+    multi_class = "one_vs_all" if model.multi_class == "one_vs_one" else model.multi_class
+    linear = LinearSVM(multi_class=multi_class, positive_weight=model.positive_weight, tol=model.tol)
+    expansions, solution = [], None
+    for C in Cs:
+        solution = linear._solve(own, weights[members], C, solution)
+        stopping = linear._stopping(linear._problem(own, weights[members]), C)
+        error = 0.0 if stopping.is_met(solution.certificate) else stopping.relative_error(solution.certificate)
+        coef = sp.csr_array(basis @ solution.weights.astype(np.float64))
+        expansions.append(KernelExpansion(coef, solution.intercept, np.array([solution.passes]), error))
+    return ids, expansions
+
+
+def _features(points: Any, members: np.ndarray, ids: np.ndarray, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+    rows, landmarks = rows_of(points, measure), others_of(points[ids], measure)
+    sizes, vectors = np.linalg.eigh(block(rows, ids, landmarks, measure)[:, : len(ids)].astype(np.float64))
+    kept = sizes >= _MIN_EIGENVALUE * sizes[-1]
+    kept[-1] = True
+    basis = (vectors[:, kept] / np.sqrt(np.maximum(sizes[kept], 1e-30))).astype(np.float32)
+    features = np.empty((len(members), basis.shape[1]), np.float32)
+
+    def project(start: int) -> None:
+        part = slice(start, start + _BLOCK_ROWS)
+        np.matmul(block(rows, members[part], landmarks, measure)[:, : len(ids)], basis, out=features[part])
+
+    run_all(project, range(0, len(members), _BLOCK_ROWS))
+    return features, basis

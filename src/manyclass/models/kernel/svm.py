@@ -1,0 +1,267 @@
+"""The support vector machine with a kernel."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from manyclass.calibration.pairs import least_margins, pair_count, pairs_of, votes
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.targets.multiclass import class_scores
+from manyclass.format.schema import Array, Nested, Schema, Value
+from manyclass.model_selection.c_path import on_grid
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace
+from manyclass.models.base import CV, FIELDS, Classifier, calibrated_outcomes
+from manyclass.models.kernel.model import KERNELS, MAX_DEGREE, Finish, KernelMachines
+from manyclass.models.kernel.search import GAMMA_MARKS, KernelWalk
+from manyclass.models.kernel.trainer import KernelTrainer, check_pairs
+from manyclass.models.linear.base import COUNT, POSITIVE
+from manyclass.solvers.kernel.problem import Plan
+from manyclass.utils.devices import DEVICE, using_device
+from manyclass.utils.errors import InputError
+from manyclass.utils.memory import check_memory
+
+
+class KernelSVM(Classifier):
+    """A support vector machine with a kernel, on dense or sparse rows.
+
+        minimise  0.5 |f|^2 + C sum_i weight_i hinge(s_i),   s_i = f(x_i) + b,   f = sum_j coef_j K(., x_j)
+
+    The intercept b is not penalised. Scores are not probabilities: `AutoClassifier("kernel-svm")` calibrates them.
+
+    Parameters
+    ----------
+    C : weight of the loss, or "cv" to choose it on held-out rows.
+    kernel : "rbf" is `exp(-gamma |x - z|^2)`; "poly" is `(gamma x'z + coef0)^degree`; "linear" is `x'z`. With
+        "precomputed", X holds the kernel values against the training rows.
+    gamma : a number; "variance", for one over the columns' summed variances; "scale" or "auto", as in scikit-learn; or
+        "cv". "variance" equals "scale" on centred columns, and does not change when one is shifted.
+    degree, coef0 : for "poly".
+    multi_class : "one_vs_one" fits a machine to each pair of classes, and counts votes; summed margins settle ties.
+        "one_vs_all", "crammer_singer" and "weston_watkins" are as for `LinearSVM`, with the plain hinge.
+    positive_weight : for one-vs-all, as for `LinearSVM`.
+    landmarks : a number of rows, whose span f is confined to (the Nystrom method); None for the exact solver; or
+        "auto", which takes up to 2,048 if that would need many minutes. With landmarks, one-vs-one and one-vs-all
+        both mean one-vs-all with the squared hinge.
+    tol : the relative duality gap at which to stop.
+    max_iter : the most steps for one machine of the exact solver. None suits the number of rows.
+    cache_size : megabytes of kernel values that each thread may keep.
+    device : "cuda" or another of PyTorch's devices, on which dense rows are predicted.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, support_, support_vectors_, n_support_, intercept_, n_iter_ : as for scikit-learn's `SVC`, but that the
+        vectors of a class come in no set order. Copies of a row count as one, with their summed weight.
+    dual_coef_ : for one-vs-one, as for `SVC`; otherwise a row for each class.
+    C_, gamma_, landmarks_ : the values that were used.
+    cv_curve_ : after a search, a row of (C, gamma if the kernel has one, held-out accuracy) for each setting tried.
+
+    Examples
+    --------
+    >>> model = KernelSVM(C=10).fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"])
+    >>> model.predict([[1, 0.9]]).tolist()
+    ['even']
+    """
+
+    schema = Schema(
+        "kernel-svm",
+        1,
+        {
+            **FIELDS,
+            "_machines": Nested(KernelMachines),
+            "_are_pairs": Value(bool),
+            "_vector_codes": Array(("int64",), ("vectors",), below="trained"),
+            "C_": Value(float),
+            "landmarks_": Value(int, nullable=True),
+            "n_iter_": Array(("int64",), ("problems",)),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        "C": [POSITIVE, CV],
+        "kernel": [StrOptions(set(KERNELS))],
+        "gamma": [POSITIVE, StrOptions({"variance", "scale", "auto", "cv"})],
+        "degree": [Interval(Integral, 1, MAX_DEGREE, closed="both")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "multi_class": [StrOptions({"one_vs_one", "one_vs_all", "crammer_singer", "weston_watkins"})],
+        "positive_weight": [POSITIVE, StrOptions({"balanced"})],
+        "landmarks": [COUNT, StrOptions({"auto"}), None],
+        "tol": [POSITIVE],
+        "max_iter": [COUNT, None],
+        "cache_size": [POSITIVE],
+        "device": DEVICE,
+    }
+    _searchable = ("C", "gamma")
+
+    def __init__(
+        self,
+        C: float | str = 1.0,
+        *,
+        kernel: str = "rbf",
+        gamma: float | str = "variance",
+        degree: int = 3,
+        coef0: float = 0.0,
+        multi_class: str = "one_vs_one",
+        positive_weight: float | str = 1.0,
+        landmarks: int | str | None = "auto",
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        cache_size: float = 1000,
+        class_weight: dict[Any, float] | str | None = None,
+        device: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.multi_class = multi_class
+        self.positive_weight = positive_weight
+        self.landmarks = landmarks
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def check_params(self) -> None:
+        super().check_params()
+        if self.positive_weight != 1 and self.multi_class != "one_vs_all":
+            raise InputError(
+                f'positive_weight has no meaning for multi_class="{self.multi_class}". It is for "one_vs_all".'
+            )
+        if self.kernel == "precomputed" and self.landmarks not in ("auto", None):
+            raise InputError("landmarks has no meaning for a precomputed kernel. Leave it out.")
+
+    def _matrix(self, X: Any, reset: bool) -> Any:
+        if self.kernel == "precomputed":  # scikit-learn's contract names a bad value before a bad width
+            check_array(X, accept_sparse="csr", input_name="X")
+        return super()._matrix(X, reset)
+
+    def _plan(self, dataset: Dataset) -> Plan:
+        n_classes, n_rows = dataset.target.n_classes, int(np.count_nonzero(dataset.weights))
+        if self.multi_class == "one_vs_one":
+            if isinstance(self.landmarks, Integral):
+                return Plan()
+            check_pairs(n_classes, n_rows, 'multi_class="one_vs_all", or LinearSVM')
+            return Plan(pairs=pairs_of(n_classes) if n_classes > 2 else np.array([[1, 0]]))
+        what = f"A kernel model of {n_classes:,} classes and {n_rows:,} rows"
+        check_memory(32 * n_classes * (n_rows + n_classes), what, "Use KNeighbors, or fewer classes.")
+        if self.multi_class != "one_vs_all":
+            return Plan(shares_cost=self.multi_class == "crammer_singer")
+        return Plan(signs=one_vs_all_signs(dataset.target.class_weights(dataset.weights), self.positive_weight))
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        plan, trainer = self._plan(dataset), KernelTrainer(self, dataset)
+        gamma = trainer.gamma(self.gamma)
+        gamma = on_grid(gamma, GAMMA_MARKS) if self.gamma == "cv" else gamma
+        if self.C == "cv":
+            members = dataset.weights > 0
+            length = np.average(trainer.problem.diagonal(trainer.spec(gamma).measure), weights=dataset.weights)
+            C = on_grid(3 / (length if 0 < length < np.inf else 1) / min(dataset.weights[members].mean(), 1))
+        else:
+            C = float(self.C)
+        params = {"C": C} | ({"gamma": gamma} if self.kernel in ("rbf", "poly") else {})
+        scorer = partial(calibrated_outcomes, dataset)
+        return KernelWalk(self.schema.tag, dataset, scorer, params, trainer, plan, is_calibrated=calibrated)
+
+    def _fit_space(self, space: SearchSpace, params: Params) -> None:
+        assert isinstance(space, KernelWalk)
+        dataset, trainer = space.dataset, space.trainer
+        self.C_, self.landmarks_ = float(params["C"]), trainer.landmarks(dataset.weights, space.plan)
+        (fits,) = trainer.solve(params.get("gamma", 1.0), space.plan, [dataset.weights], [self.C_], self.landmarks_)
+        trainer.warn_if_unsure(fits, is_exact=not self.landmarks_)
+        (expansion,) = fits.expansions
+        if len(expansion.intercept) == 2:
+            coef = sp.csr_array(expansion.coef @ sp.csr_array([[-1.0], [1.0]]))
+            fits.expansions[0] = expansion._replace(coef=coef, intercept=np.diff(expansion.intercept))
+        self._machines, self.n_iter_ = trainer.machines(fits), expansion.steps
+        self._are_pairs = len(space.plan.pairs) > 1 and not self.landmarks_
+        self._vector_codes = dataset.target.codes[self._machines.support].astype(np.int64)
+        self._keep_classes(dataset)
+
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        self._fit_space(self.search_space(dataset), params)
+
+    def _margins(self, matrix: Any, finish: Finish) -> np.ndarray:
+        with using_device(self.device):
+            return self._machines.margins(matrix, finish)
+
+    def _trained_scores(self, matrix: Any) -> np.ndarray:
+        return self._margins(matrix, least_margins if self._are_pairs else class_scores)
+
+    def _scores_by(self, matrix: Any, finish: Finish) -> np.ndarray:
+        """As `_scores`, with another way from the pairs' margins to the classes."""
+        return self._widened(self._margins(matrix, finish), ABSENT_CLASS_SCORE)
+
+    @lazy_on_dask
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each row of `X` and each class; for two classes, that of the second against the first.
+
+        For one-vs-one, a class's score is its votes.
+        """
+        return self._decision(X, lambda rows: self._margins(rows, votes if self._are_pairs else class_scores))
+
+    @property
+    def gamma_(self) -> float:
+        return self._machines.gamma
+
+    @property
+    def support_(self) -> np.ndarray:
+        return self._machines.support
+
+    @property
+    def n_support_(self) -> np.ndarray:
+        return np.bincount(self._present[self._vector_codes], minlength=len(self.classes_))
+
+    @property
+    def support_vectors_(self) -> Any:
+        vectors, centre = self._machines.vectors, self._machines.centre
+        return np.zeros((0, 0)) if vectors is None else vectors.matrix if centre is None else vectors.matrix + centre
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        machines = self._machines
+        if machines.kind != "linear" or machines.centre is None or machines.vectors is None:
+            return machines.intercept
+        return machines.intercept - (machines.vectors.matrix @ machines.centre) @ machines.coef.matrix
+
+    @property
+    def dual_coef_(self) -> np.ndarray:
+        cells = self._machines.coef.matrix.tocoo()
+        if not self._are_pairs:
+            return cells.toarray().T
+        first, second = pairs_of(len(self._present))[cells.col].T
+        table = np.zeros((len(self._present) - 1, cells.shape[0]))
+        table[np.where(self._vector_codes[cells.row] == first, second - 1, first), cells.row] = cells.data
+        return table
+
+    def is_consistent(self) -> bool:
+        n_classes, machines = len(self._present), self._machines
+        count = pair_count(n_classes) if self._are_pairs or n_classes == 2 else n_classes
+        sizes = machines.width, len(machines.support), len(machines.intercept)
+        return count > 0 and sizes == (self.n_features_in_, len(self._vector_codes), count)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def one_vs_all_signs(totals: np.ndarray, positive_weight: float | str) -> np.ndarray:
+    """Machines by classes, for classes of these weights. Two classes need only the second's machine."""
+    check_memory(9 * len(totals) ** 2, f"One-vs-all for {len(totals):,} classes", "Use OutputCodes, or fewer classes.")
+    positives = (totals.sum() - totals) / totals if positive_weight == "balanced" else positive_weight
+    signs = np.where(np.eye(len(totals), dtype=bool), positives, -1.0)
+    return signs[1:] if len(totals) == 2 else signs

@@ -1,0 +1,1 @@
+"""The label tree, for thousands of classes."""

@@ -1,0 +1,312 @@
+"""Softmax regression, with every penalty."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import clone
+from sklearn.utils._param_validation import Interval
+
+from manyclass.calibration.temperature import softmax
+from manyclass.core.dask.collections import is_dask, lazy_on_dask
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.targets.soft import SoftTarget
+from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.features.polynomial import expanded
+from manyclass.format.schema import Nested, Schema, Value
+from manyclass.model_selection.c_path import usual_C
+from manyclass.model_selection.dataset import Dataset
+from manyclass.models import stream
+from manyclass.models.base import labelled
+from manyclass.models.device_input import rows_for
+from manyclass.models.linear.classifier import CLASSIFIER_FIELDS, LinearClassifier
+from manyclass.models.linear.logistic_online import check_online, learn_batch
+from manyclass.models.linear.path import RegularizationPath, checked_Cs
+from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
+from manyclass.models.linear.separation import solve_unpenalised
+from manyclass.models.linear.softmax_stream import SoftmaxStream
+from manyclass.solvers.linear.losses import Softmax
+from manyclass.solvers.linear.path import least_C, solve_path
+from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.stopping import Stopping
+from manyclass.utils.devices import DEVICE, using_device
+from manyclass.utils.errors import InputError, listed
+from manyclass.utils.threads import using_threads
+
+
+class LogisticRegression(LinearClassifier):
+    """Multinomial logistic regression, on dense or sparse rows.
+
+        minimise  (1 - l1_ratio) / 2 |W|^2 + l1_ratio |W|_1 + C sum_i weight_i (log sum_k exp(s_ik) - s_iy)
+
+    where `s_i = W x_i + b`, and the intercept b is not penalised. Two classes share one row of `coef_`. C and
+    `l1_ratio` mean what they do in scikit-learn.
+
+    Parameters
+    ----------
+    C : weight of the loss; `np.inf` for no penalty; or "cv" to choose it by log-loss on held-out rows.
+    l1_ratio : from 0 (ridge) to 1 (lasso). Above 0, weights can be exactly zero.
+    grouped : whether the L1 part measures a feature's weights by their joint length, and so drops them together.
+    penalty_cap : the size beyond which a weight, or group, adds nothing more to the L1 part.
+    penalty_factor : multiplies the penalty of each feature; 0 for one that must stay.
+    loss_cap : the most that a row's loss can count. A row whose class gets less than `exp(-loss_cap)` has no say.
+    label_smoothing : the share of each target that is spread evenly over all classes.
+    reference_class : a class whose weights and intercept are held at zero, so that the others' are log-odds against it.
+    cv_rule : "best", or "one_standard_error" for the least C whose held-out loss is within that of the best.
+    degree : above 1, the model uses all products of up to this many features.
+    fit_intercept : whether there is a b.
+    class_weight : a dict from label to weight, or "balanced". It multiplies `sample_weight`.
+    tol : the relative error of the objective at which to stop.
+    max_iter : passes over the rows that a solver may take.
+    device : "cuda" or another of PyTorch's devices, for dense rows and a ridge penalty. X may be a tensor.
+    n_jobs : threads; all cores by default. The result does not depend on it.
+    random_state : seeds the folds and the order in which rows are visited.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, n_iter_ : as in scikit-learn.
+    C_ : the C that was used.
+    cv_curve_ : with `C="cv"`, a row of (C, held-out log-loss) for each value tried; with `loss_cap`, of accuracy.
+
+    Examples
+    --------
+    >>> model = LogisticRegression().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"])
+    >>> model.coef_.round(3).tolist(), model.predict([[2.5]]).tolist()
+    ([[0.958]], ['yes'])
+    >>> model = LogisticRegression(C=np.inf).fit([[0], [1]], targets=[[3, 1], [1, 3]], classes=["no", "yes"])
+    >>> model.predict_proba([[1]]).round(3).tolist()
+    [[0.25, 0.75]]
+    """
+
+    schema = Schema(
+        "logistic",
+        2,
+        CLASSIFIER_FIELDS
+        | {"_weight_seen": Value(float, optional=True), "_stream": Nested(SoftmaxStream, optional=True)},
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **LinearClassifier._parameter_constraints,
+        **PENALTY_CONSTRAINTS,
+        "grouped": ["boolean"],
+        "label_smoothing": [Interval(Real, 0, 1, closed="left")],
+        "reference_class": [str, Real, "boolean", None],
+        "device": DEVICE,
+    }
+    _usual_C = 30.0
+
+    def __init__(
+        self,
+        C: float | str = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        grouped: bool = False,
+        penalty_cap: float | None = None,
+        penalty_factor: Any = None,
+        loss_cap: float | None = None,
+        label_smoothing: float = 0.0,
+        reference_class: Any = None,
+        cv_rule: str = "best",
+        degree: int = 1,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        device: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.grouped = grouped
+        self.penalty_cap = penalty_cap
+        self.penalty_factor = penalty_factor
+        self.loss_cap = loss_cap
+        self.label_smoothing = label_smoothing
+        self.reference_class = reference_class
+        self.cv_rule = cv_rule
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        targets: Any = None,
+        classes: Any = None,
+    ) -> Self:
+        """Give `y`, or `targets`: for each row, a count or probability of each class. `classes` names its columns;
+        by default they are a frame's own names, or numbers. With `C="cv"`, rows that share a value of `groups` are
+        held out together."""
+        self.check_params()
+        if is_dask(X):
+            if targets is not None or classes is not None:
+                raise InputError("targets needs all rows in one memory, so it cannot be used on a cluster. Give y.")
+            self.__dict__.pop("_stream", None)
+            return super().fit(X, y, sample_weight, groups)
+        with using_threads(self.n_jobs), using_device(self.device):
+            self._fit(self._dataset(X, y, sample_weight, targets, classes), groups)
+        return self
+
+    def path(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        Cs: Any = 100,
+        targets: Any = None,
+        classes: Any = None,
+    ) -> RegularizationPath:
+        """Fits a copy of this model for each of `Cs`, far sooner than one by one. A number asks for that many values:
+        with an L1 part, from where the first weight enters to 10,000 times that (1,000 if features outnumber rows)."""
+        model, Cs, path = clone(self).set_params(C=1.0, cv_rule="best"), checked_Cs(Cs), RegularizationPath()
+        model.check_params()
+        with using_threads(self.n_jobs), using_device(self.device):
+            dataset = model._dataset(X, y, sample_weight, targets, classes)
+            problem, design = model._problem(dataset, dataset.weights), dataset.design
+            if isinstance(Cs, int) and model.l1_ratio:
+                Cs = least_C(problem) * np.logspace(0, 4 if design.n_rows > design.n_features else 3, Cs)
+            elif isinstance(Cs, int):
+                Cs = usual_C(self._usual_C, dataset) * np.logspace(-4, 2, Cs)
+            solutions = solve_path(problem, Cs.tolist(), model._stopping(problem, Cs[0]), dataset.seed)
+            for C, solution in zip(Cs.tolist(), solutions, strict=True):
+                features = (
+                    np.flatnonzero(solution.weights.any(axis=1)) if solution.support is None else solution.support
+                )
+                fitted = copy.copy(model)
+                fitted.C = C
+                fitted._keep(solution._replace(weights=solution.weights[features]), C, dataset)
+                path._add(fitted, features, design.n_features)
+        return path
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """One pass over these rows, in order. New classes may come at any time; `classes` can name them early, and
+        names the columns of `targets`."""
+        check_online(self)
+        return self._partial_fit
+
+    def _partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None, *, targets: Any = None
+    ) -> Self:
+        self.check_params()
+        matrix = expanded(feature_matrix(self, X, reset=not hasattr(self, "classes_")), self.degree)
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        _refuse_both(y, targets)
+        if targets is None:
+            target = Target.from_labels(y, len(weights))
+            weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
+        else:
+            names = SoftTarget.from_rows(targets, classes, weights, None)[0].classes
+            class_weight = stream.batch_class_weight(self.class_weight, names)
+            target, weights = SoftTarget.from_rows(targets, classes, weights, class_weight)
+        learn_batch(self, matrix, target, weights, classes)
+        return self
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The softmax of the scores, with a column for each of `classes_`."""
+        return softmax(self._class_scores(X))
+
+    @lazy_on_dask
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, without its underflow."""
+        return log_softmax(self._class_scores(X), axis=1)
+
+    def check_params(self) -> None:
+        super().check_params()
+        check_penalty(self)
+        if self.grouped and not self.l1_ratio:
+            raise InputError(
+                "grouped shapes the L1 part of the penalty, and l1_ratio=0 has none. Set l1_ratio above 0."
+            )
+
+    def _dataset(self, X: Any, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
+        matrix = rows_for(self, X, reset=True)
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        _refuse_both(y, targets)
+        target: Target
+        if targets is not None:
+            target, weights = SoftTarget.from_rows(targets, classes, weights, self.class_weight)
+        elif classes is not None:
+            raise InputError("classes names the columns of targets, and there are none. Leave it out.")
+        else:
+            target, weights = labelled(y, weights, self.class_weight)
+        return Dataset.of(matrix, target, weights, seed_from(self.random_state), self.degree)
+
+    def _reference_among(self, classes: np.ndarray) -> int | None:
+        if self.reference_class is None:
+            return None
+        if self.reference_class not in (names := classes.tolist()):
+            raise InputError(
+                f"reference_class is {self.reference_class!r}, which no row with weight has. "
+                f"The classes are {listed(names)}, of type {type(names[0]).__name__}."
+            )
+        return int(names.index(self.reference_class))
+
+    def _problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+        target, n_classes = dataset.target, dataset.target.n_classes
+        codes, targets = target.codes, None
+        if isinstance(target, SoftTarget):
+            codes, targets = np.arange(len(codes)), target.shares
+        if self.label_smoothing:
+            targets = np.eye(n_classes) if targets is None else targets
+            targets = (1 - self.label_smoothing) * targets + self.label_smoothing / n_classes
+        penalty, reference = penalty_of(self, dataset.design.n_features), self._reference_among(target.classes)
+        if n_classes == 2 and reference is None and self.l1_ratio:
+            reference = 0
+        elif n_classes == 2 and reference is None:
+            weights = 0.5 * weights  # the columns -w/2 and w/2 bear half the penalty of w, so the loss is halved too
+        penalty = replace(penalty, grouped=bool(self.grouped) and n_classes > 2, reference=reference)
+        loss = Softmax(n_classes, targets)
+        return Problem(dataset.design, codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
+
+    def _cv_metric(self) -> str:
+        """Mislabelled rows would dominate the log-loss."""
+        return "loss" if self.loss_cap is None else "accuracy"
+
+    def _stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
+        """Without a penalty the optimum may be zero, so the error counts against a share of the empty model's loss."""
+        penalty = problem.penalty
+        is_free = (
+            np.inf == self.C or penalty.cap is not None or (penalty.factors is not None and not penalty.factors.all())
+        )
+        return Stopping(slack * self.tol, self.max_iter, floor=1e-3 * C * problem.row_weights.sum() * is_free)
+
+    def _fit_at(self, C: float, dataset: Dataset) -> None:
+        self.__dict__.pop("_stream", None)
+        if np.isinf(C):
+            problem = self._problem(dataset, dataset.weights)
+            self._keep(solve_unpenalised(problem, self._stopping(problem, 1, slack=0.01), dataset.seed), C, dataset)
+        else:
+            super()._fit_at(C, dataset)
+
+    def _adopt(self, solution: Solution, dataset: Dataset) -> None:
+        reference = self._reference_among(dataset.target.classes)
+        shift = solution.intercept.mean() if reference is None else solution.intercept[reference]
+        super()._adopt(solution._replace(intercept=solution.intercept - shift * self.fit_intercept), dataset)
+        self._weight_seen = float(dataset.weights.sum())
+
+    def is_consistent(self) -> bool:
+        wanted = (self.coef_.shape[1] + 1, len(self.classes_))
+        return super().is_consistent() and (not hasattr(self, "_stream") or self._stream.sums.shape == wanted)
+
+
+def _refuse_both(y: Any, targets: Any) -> None:
+    if y is not None and targets is not None:
+        raise InputError("Both y and targets were given. Give one of them.")
+    if y is not None and len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
+        raise InputError(f"y should be a 1d array, but has shape {y.shape}. Pass one-hot rows or counts as targets=.")

@@ -1,0 +1,232 @@
+"""The averaged multi-class perceptron."""
+
+import copy
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils._param_validation import Interval
+
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.compute.folded_rows import FoldedRows, folded_rows
+from manyclass.compute.lanes import aligned_zeros
+from manyclass.compute.rows import squared_norms
+from manyclass.compute.scores import linear_scores
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import feature_matrix, sample_weights
+from manyclass.features.polynomial import expanded
+from manyclass.format.schema import Array, ClassLabels, Schema, Value
+from manyclass.model_selection.c_path import CPath
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.models import stream
+from manyclass.models.linear.base import INPUT_FIELDS
+from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.solvers.linear.online import perceptron
+from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.threads import pieces
+
+_CONSTANT_SHARE = 0.2  # the size of the intercept's feature, against a row's length
+_ROWS_A_CALL = 4096
+
+
+class Perceptron(LinearClassifier):
+    """Learns from its mistakes, a row at a time, on dense or sparse rows.
+
+    A row whose class is not clearly ahead is added to that class's weights, and taken from those of its best rival. The
+    step for the t-th row seen is its weight over `sqrt(1 + decay t)`. Scores are not probabilities.
+
+    Parameters
+    ----------
+    max_iter : passes over the rows in `fit`. A pass without a mistake is the last.
+    margin : a lead under `margin` times the row's step and squared length is a mistake too. 0 gives the classic rule.
+    decay : how fast the step falls; 0 keeps it constant.
+    average : whether to predict with the mean of the weights after every row seen, or with the last weights.
+    shuffle : whether `fit` takes the rows in a new random order for each pass. `partial_fit` never does.
+    degree, fit_intercept, class_weight, random_state : as for `LogisticRegression`.
+    n_jobs : has no effect, since each step depends on the last.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, n_iter_ : as in scikit-learn.
+
+    Examples
+    --------
+    >>> model = Perceptron().partial_fit([[1, 0], [0, 1]], ["a", "b"]).partial_fit([[-2, -2]] * 3, ["c"] * 3)
+    >>> model.predict([[-3, -3]]).tolist()
+    ['c']
+    """
+
+    schema = Schema(
+        "perceptron",
+        1,
+        {
+            "classes_": ClassLabels("classes"),
+            **INPUT_FIELDS,
+            "_weights": Array(("float32",), ("terms and constant", "classes")),
+            "_lags": Array(("float32",), ("terms and constant", "classes")),
+            "_is_trained": Array(("bool",), ("classes",)),
+            "_centre": Array(("float64",), ("terms",), nullable=True),
+            "_constant": Value(float),
+            "_clock": Value(int),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **LinearClassifier._parameter_constraints,
+        "margin": [Interval(Real, 0, None, closed="left")],
+        "decay": [Interval(Real, 0, None, closed="left")],
+        "average": ["boolean"],
+        "shuffle": ["boolean"],
+    }
+
+    _weights: np.ndarray
+    _lags: np.ndarray
+    _is_trained: np.ndarray
+
+    def __init__(
+        self,
+        *,
+        max_iter: int = 10,
+        margin: float = 0.25,
+        decay: float = 1e-5,
+        average: bool = True,
+        shuffle: bool = True,
+        degree: int = 1,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_iter = max_iter
+        self.margin = margin
+        self.decay = decay
+        self.average = average
+        self.shuffle = shuffle
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Makes one pass over some rows, in order, and returns the model. New classes may come at any time.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for `fit`.
+        classes : labels to know from now on, though these rows may lack them.
+        """
+        self.check_params()
+        is_first = not hasattr(self, "classes_")
+        matrix = expanded(feature_matrix(self, X, reset=is_first), self.degree)
+        target = Target.from_labels(y, matrix.shape[0])
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        row_weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
+        known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
+        if is_first:
+            self._start(matrix, weights, known)
+        places = stream.places_in(known, self.classes_)
+        self._weights, self._lags = (stream.widened(part, places, len(known)) for part in (self._weights, self._lags))
+        self.classes_, self._is_trained = known, stream.widened(self._is_trained[None], places, len(known), False)[0]
+        self._learn(matrix, stream.places_in(known, target.classes)[target.codes], row_weights, passes=1, random=None)
+        return self
+
+    def _fit(self, dataset: Dataset, groups: Any) -> None:
+        self.fit_dataset({}, dataset)
+
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        self._train(dataset, dataset.weights, dataset.classes, dataset.present[dataset.target.codes])
+
+    def _train(self, dataset: Dataset, weights: np.ndarray, classes: np.ndarray, codes: np.ndarray) -> None:
+        self._start(dataset.design.matrix, weights, classes)
+        random = np.random.default_rng(dataset.seed) if self.shuffle else None
+        self._learn(dataset.design.matrix, codes, weights, self.max_iter, random)
+        self.n_features_in_ = dataset.n_inputs
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def fit(split: Split, params: Params, start: None) -> tuple[np.ndarray, None]:
+            model = copy.copy(self)
+            model._train(dataset, split.weights, dataset.target.classes, dataset.target.codes)
+            return model._term_scores(dataset.design.matrix[split.rows]), None
+
+        return CPath(self.schema.tag, dataset, lambda held_out: self._judge(dataset, held_out, True), {}, fit)
+
+    def _start(self, matrix: Any, weights: np.ndarray, classes: np.ndarray) -> None:
+        self._centre, self._constant = stream.first_centre(matrix, weights, self.fit_intercept), 0.0
+        if self.fit_intercept:
+            members = np.flatnonzero(weights)
+            sample = stream.batch_of(matrix[members[:: 1 + len(members) // 1000]], self._centre, 0.0)
+            norms = squared_norms(sample.rows, len(sample.features))
+            self._constant = _CONSTANT_SHARE * float(np.sqrt(np.median(norms))) or 1.0
+        self._weights, self._lags = np.zeros((2, matrix.shape[1] + 1, len(classes)), np.float32)
+        self.classes_, self._is_trained, self._clock = classes, np.zeros(len(classes), bool), 0
+
+    def _learn(self, matrix: Any, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
+        """Returns the mistakes of the last pass."""
+        batch = stream.batch_of(matrix, self._centre, self._constant)
+        members = np.flatnonzero(sizes)
+        self._is_trained[codes[members]] = True
+        barred = stream.barred_lanes(len(self.classes_))
+        barred[: len(self.classes_)][~self._is_trained] = ABSENT_CLASS_SCORE
+        if self._clock:
+            folded = FoldedRows(batch.rows, len(batch.features))
+            weights, lags = batch.gather(self._weights), batch.gather(self._lags)
+        else:  # weights that start at zero stay sums of rows, so they can be folded
+            folded = folded_rows(batch.rows, len(batch.features))
+            weights, lags = aligned_zeros(2, folded.n_features, len(barred))
+        margins = self.margin * squared_norms(folded.rows, folded.n_features)
+        state = perceptron.State(weights, lags, barred, margins, aligned_zeros(len(barred)), float(self.decay))
+        for number in range(passes):
+            order = random.permutation(members) if random else members
+            mistakes = 0
+            self.n_iter_ = number + 1
+            for first in pieces(len(order), _ROWS_A_CALL):
+                piece = order[first : first + _ROWS_A_CALL]
+                mistakes += perceptron.learn(folded.rows, piece, codes, sizes, state, self._clock)
+                self._clock += len(piece)
+            if not mistakes:
+                break
+        batch.scatter(folded.unfold(weights, len(self.classes_)), self._weights)
+        batch.scatter(folded.unfold(lags, len(self.classes_)), self._lags)
+        return mistakes
+
+    def _learn_afresh(self, batches_of: Callable[[int], Iterable[tuple]], random: np.random.Generator) -> None:
+        """After `_start`, from the matrices, codes and sizes that are given for each pass."""
+        self._weights[:], self._lags[:], self._clock, self.n_features_in_ = 0, 0, 0, len(self._weights) - 1
+        for number in range(1, self.max_iter + 1):
+            mistakes = sum(self._learn(matrix, codes, sizes, 1, random) for matrix, codes, sizes in batches_of(number))
+            self.n_iter_ = number
+            if not mistakes:
+                break
+
+    def _in_use(self, features: Any) -> np.ndarray:
+        """The weights that predict, as features by scores."""
+        weights = self._weights[features]
+        if self.average:
+            weights = weights - self._lags[features] / np.float32(max(self._clock, 1))
+        return np.diff(weights) if len(self.classes_) == 2 else weights
+
+    @property
+    def coef_(self) -> np.ndarray:  # type: ignore[override]
+        return self._in_use(slice(-1)).T
+
+    @property
+    def intercept_(self) -> np.ndarray:  # type: ignore[override]
+        intercept = self._constant * self._in_use(-1).astype(np.float64)
+        if self._centre is not None:
+            intercept -= self.coef_ @ self._centre
+        absent = np.where(self._is_trained, 0, ABSENT_CLASS_SCORE)
+        return intercept + (np.diff(absent) if len(self.classes_) == 2 else absent)
+
+    def _term_scores(self, terms: Any) -> np.ndarray:
+        """A few sparse rows need only their own features averaged, which keeps a stream of single rows cheap."""
+        if not sp.issparse(terms) or terms.nnz > terms.shape[1]:
+            return super()._term_scores(terms)
+        features = sorted_distinct(terms.indices)
+        return linear_scores(terms[:, features], self._in_use(features), self.intercept_)
+
+    def is_consistent(self) -> bool:
+        n_terms = len(self._weights) - 1
+        return self._has_terms(n_terms) and (self._centre is None or len(self._centre) == n_terms) and self._clock >= 0

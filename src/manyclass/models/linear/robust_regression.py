@@ -1,0 +1,217 @@
+"""Linear regression with losses that withstand wild targets."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.targets.regression import Errors, RegressionTarget
+from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.format.schema import Array, Schema, Value
+from manyclass.model_selection.dataset import Dataset
+from manyclass.models.linear.base import COMMON_CONSTRAINTS, INPUT_FIELDS, POSITIVE, SEARCH_FIELDS, LinearModel
+from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
+from manyclass.solvers.linear.losses import Huber, weighted_median
+from manyclass.solvers.linear.nonsmooth_losses import Absolute
+from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.stopping import Stopping
+from manyclass.utils.errors import InputError
+from manyclass.utils.threads import using_threads
+
+_MEDIAN_ERROR = 0.6745  # in standard deviations, of normal noise
+_HUBER_DEVIATIONS = 1.345  # loses 5% of the efficiency of least squares on normal noise
+_CAP_DEVIATIONS = 3.0
+_MAX_RESCALINGS = 30
+
+
+class RobustRegression(RegressorMixin, LinearModel):
+    """Linear regression on dense or sparse rows.
+
+        minimise  (1 - l1_ratio) / 2 |w|^2 + l1_ratio |w|_1 + C sum_i weight_i loss(w x_i + b - y_i)
+
+    The intercept b is not penalised. The absolute losses depend on the units of y, as does an L1 part: choose C to
+    match, or use `C="cv"`.
+
+    Parameters
+    ----------
+    C : weight of the loss; `np.inf` for no penalty; or "cv" to choose it on held-out rows.
+    loss : "squared" (`e^2 / 2`), "absolute", "huber" (squared up to `huber_delta`, and straight beyond), or
+        "capped_absolute" (`min(|e|, loss_cap)`).
+    huber_delta : by default 1.345 times the noise, which is estimated from the median error along with the fit.
+    loss_cap : the most that a row's loss can count, for any loss. For "capped_absolute", by default 3 times the noise.
+    l1_ratio, penalty_cap, penalty_factor, cv_rule, degree, fit_intercept, tol, max_iter, n_jobs, random_state : as for
+        `LogisticRegression`.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_ : as in scikit-learn.
+    C_, huber_delta_, loss_cap_ : the values that were used, or None.
+    cv_curve_ : with `C="cv"`, a row of (C, held-out error) for each value tried. The error is the mean square for the
+        plain squared loss, and otherwise the mean size, with wild errors cut off.
+
+    Examples
+    --------
+    >>> model = RobustRegression(C=np.inf, loss="absolute").fit([[0], [1], [2], [3], [4]], [1, 3, 500, 7, 9])
+    >>> model.coef_.round(3).tolist(), round(model.intercept_, 3)
+    ([2.0], 1.0)
+    """
+
+    schema = Schema(
+        "robust-regression",
+        1,
+        {
+            **INPUT_FIELDS,
+            "coef_": Array(("float64",), ("terms",)),
+            "intercept_": Value(float),
+            "huber_delta_": Value(float, nullable=True),
+            "loss_cap_": Value(float, nullable=True),
+            **SEARCH_FIELDS,
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **COMMON_CONSTRAINTS,
+        **PENALTY_CONSTRAINTS,
+        "loss": [StrOptions({"squared", "absolute", "huber", "capped_absolute"})],
+        "huber_delta": [POSITIVE, None],
+    }
+    _usual_C = 1.0
+
+    def __init__(
+        self,
+        C: float | str = 1.0,
+        *,
+        loss: str = "huber",
+        huber_delta: float | None = None,
+        loss_cap: float | None = None,
+        l1_ratio: float = 0.0,
+        penalty_cap: float | None = None,
+        penalty_factor: Any = None,
+        cv_rule: str = "best",
+        degree: int = 1,
+        fit_intercept: bool = True,
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.huber_delta = huber_delta
+        self.loss_cap = loss_cap
+        self.l1_ratio = l1_ratio
+        self.penalty_cap = penalty_cap
+        self.penalty_factor = penalty_factor
+        self.cv_rule = cv_rule
+        self.degree = degree
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : a number for each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. With `C="cv"`, rows that share one are held out together.
+        """
+        self.check_params()
+        matrix = feature_matrix(self, X, reset=True)
+        values = RegressionTarget.from_labels(y, matrix.shape[0]).codes
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        offset = weighted_median(values, weights) if self.fit_intercept else 0.0  # or y's last digits would be lost
+        with using_threads(self.n_jobs):
+            seed = seed_from(self.random_state)
+            self._fit(Dataset.of(matrix, RegressionTarget(values - offset), weights, seed, self.degree), groups)
+        self.intercept_ += offset
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The fitted value for each row of `X`."""
+        check_is_fitted(self, "coef_")
+        return self._scores(feature_matrix(self, X, reset=False))[:, 0]
+
+    def check_params(self) -> None:
+        super().check_params()
+        check_penalty(self)
+        if self.huber_delta is not None and self.loss != "huber":
+            raise InputError(f'huber_delta has no meaning for loss="{self.loss}". Set loss="huber", or leave it out.')
+
+    def _problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+        """Thresholds that are left to the data start from the spread of y."""
+        spread = _deviation(dataset.target.codes, weights)
+        if self.loss.endswith("absolute"):
+            loss: Any = Absolute(spread)
+        else:
+            loss = Huber(np.inf if self.loss == "squared" else self.huber_delta or _HUBER_DEVIATIONS * spread)
+        penalty = penalty_of(self, dataset.design.n_features)
+        return Problem(dataset.design, dataset.target.codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
+
+    def _stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
+        """The error counts against no more than the loss of errors as large as the spread of y."""
+        spread = np.array([_deviation(problem.codes, problem.row_weights)])
+        ceiling = C * problem.row_weights.sum() * float(problem.loss.of_rows(np.zeros((1, 1)), spread)[0])
+        return Stopping(slack * self.tol, self.max_iter, 1e-6 * ceiling, np.inf if self.loss == "squared" else ceiling)
+
+    def _settled(
+        self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None, slack: float
+    ) -> tuple[Problem, Solution | None]:
+        """The problem with its thresholds: Huber fits repeat until the noise that they leave is the one assumed."""
+        problem = self._problem(dataset, weights)
+        needs_delta = self.loss == "huber" and self.huber_delta is None
+        if not needs_delta and not (self.loss == "capped_absolute" and self.loss_cap is None):
+            return problem, start
+        noise = spread = _deviation(problem.codes, weights)
+        fit = start if needs_delta else None
+        for _ in range(_MAX_RESCALINGS):
+            huber = replace(problem, loss=Huber(_HUBER_DEVIATIONS * noise), loss_cap=None)
+            # Huber's slope is delta times that of the absolute loss, so C shrinks to give the penalty the same say.
+            fit = self._solve_problem(huber, C if needs_delta else C / spread, dataset.seed, fit, slack)
+            median_error = weighted_median(np.abs(problem.scores(fit)[:, 0] - problem.codes), weights)
+            assumed, noise = noise, max(median_error / _MEDIAN_ERROR, 1e-4 * spread)
+            if abs(noise - assumed) < 0.002 * noise:
+                break
+        if needs_delta:
+            return replace(problem, loss=huber.loss), fit
+        return replace(problem, loss_cap=_CAP_DEVIATIONS * noise), start
+
+    def _solve(
+        self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None = None, slack: float = 1
+    ) -> Solution:
+        problem, start = self._settled(dataset, weights, C, start, slack)
+        return self._solve_problem(problem, C, dataset.seed, start, slack)
+
+    def _fit_at(self, C: float, dataset: Dataset) -> None:
+        problem, start = self._settled(dataset, dataset.weights, C, None, 1)
+        self._keep(self._solve_problem(problem, C, dataset.seed, start, 1), C, dataset)
+        self.huber_delta_ = problem.loss.delta if self.loss == "huber" else None
+        self.loss_cap_ = problem.loss_cap
+
+    def _judge(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Errors:
+        errors = np.abs(held_out.scores[:, 0] - dataset.target.codes[held_out.rows])
+        if self.loss == "squared" and self.loss_cap is None:
+            return Errors(errors**2, dataset.weights[held_out.rows])
+        wild = _CAP_DEVIATIONS * _deviation(dataset.target.codes, dataset.weights)
+        return Errors(np.minimum(errors, wild), dataset.weights[held_out.rows])
+
+    def _adopt(self, solution: Solution, dataset: Dataset) -> None:
+        self.coef_, self.intercept_ = solution.weights[:, 0].astype(np.float64), float(solution.intercept[0])
+
+    def is_consistent(self) -> bool:
+        return self._has_terms(len(self.coef_))
+
+
+def _deviation(values: np.ndarray, weights: np.ndarray) -> float:
+    """A standard deviation about zero that wild values do not sway, and that is never zero."""
+    sizes = np.abs(values)
+    if not (weights @ (sizes > 0)):
+        return 1.0
+    return weighted_median(sizes, weights * (sizes > 0)) / _MEDIAN_ERROR

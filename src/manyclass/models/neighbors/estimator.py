@@ -1,0 +1,174 @@
+"""Classification by the nearest training rows."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.format.schema import Nested, Schema, Value
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.models.base import CV, FIELDS, Classifier
+from manyclass.models.linear.base import COUNT, POSITIVE
+from manyclass.models.neighbors.model import METRICS, NeighborSet
+from manyclass.solvers import prototypes
+from manyclass.utils.arrays import as_copies
+from manyclass.utils.devices import DEVICE, using_device
+from manyclass.utils.errors import InputError, check_count, warn
+from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import pieces, using_threads
+
+_MAX_SEARCHED = 30
+_TIE_BREAK, _FLOAT32_TIE_BREAK = 1e-9, 1e-3  # held-out scores are float32, and must still show it
+_BLOCK_CELLS = 2**22
+
+
+class KNeighbors(Classifier):
+    """The nearest training rows vote, dense or sparse. Of classes with equal votes, the one with nearer rows wins.
+
+    A row of weight 2 takes two of the k places, as two copies would.
+
+    Parameters
+    ----------
+    n_neighbors : k; or "cv", to score every k up to 30 from one search of held-out rows. None means 5, or 1 for
+        prototypes that are condensed or covering.
+    weights : "uniform", or "distance" for votes that fall as one over the distance.
+    metric : "euclidean", "cosine" or "manhattan". A row of zeros has no cosine, and gets the classes' shares.
+    prototypes : keep only some rows.
+        "condensed": enough that the nearest of them classifies every training row rightly.
+        "edited": all but those that their three nearest others outvote, which clears away wrong labels.
+        "edited_condensed": the one after the other.
+        "covering": the centres of balls that cover each class and little of the others.
+    radius : of those balls. None takes the lower quartile of the distances to the nearest row of another class.
+    device : "cuda" or another of PyTorch's devices, on which dense rows are predicted.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of the columns of `predict_proba`.
+    n_neighbors_ : the k that is used.
+    prototypes_ : the numbers of the training rows that were kept, one for each different row.
+    cv_curve_ : with "cv", a row of (k, held-out accuracy) for each k.
+
+    Examples
+    --------
+    >>> KNeighbors(2).fit([[0], [9]], ["z", "a"]).predict([[0]]).tolist()
+    ['z']
+    """
+
+    schema = Schema("neighbors", 1, {**FIELDS, "_set": Nested(NeighborSet), "n_neighbors_": Value(int)})
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        "n_neighbors": [COUNT, CV, None],
+        "weights": [StrOptions({"uniform", "distance"})],
+        "metric": [StrOptions(set(METRICS))],
+        "prototypes": [StrOptions({"condensed", "edited", "edited_condensed", "covering"}), None],
+        "radius": [POSITIVE, None],
+        "device": DEVICE,
+    }
+    _searchable = ("n_neighbors",)
+
+    def __init__(
+        self,
+        n_neighbors: int | str | None = None,
+        *,
+        weights: str = "uniform",
+        metric: str = "euclidean",
+        prototypes: str | None = None,
+        radius: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        device: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.metric = metric
+        self.prototypes = prototypes
+        self.radius = radius
+        self.class_weight = class_weight
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def check_params(self) -> None:
+        super().check_params()
+        if self.radius is not None and self.prototypes != "covering":
+            raise InputError('radius has no meaning without prototypes="covering". Leave it out.')
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
+            points = self._points(dataset, split.weights)
+            ks = [params["n_neighbors"] for params in settings]
+            found = self._search(points, dataset.design.matrix[split.rows], max(ks))
+            return (points.shares(*found, k, self.weights == "distance", _FLOAT32_TIE_BREAK) for k in ks)
+
+        if self.n_neighbors == "cv":
+            most = int(np.clip(as_copies(dataset.weights).sum() / 2, 1, _MAX_SEARCHED))
+            return self._grid(dataset, {"n_neighbors": 1}, [{"n_neighbors": k} for k in range(1, most + 1)], scores)
+        params = {"n_neighbors": self.n_neighbors or (5 if self.prototypes in (None, "edited") else 1)}
+        return self._grid(dataset, params, [params], scores)
+
+    def _points(self, dataset: Dataset, weights: np.ndarray) -> NeighborSet:
+        target, is_manhattan = dataset.target, self.metric == "manhattan"
+        points = NeighborSet(self.metric, dataset.design.matrix, target.codes, weights, target.n_classes)
+        for method in self.prototypes.split("_") if self.prototypes else ():
+            arguments = points.points.matrix, np.asarray(points.weights.matrix.argmax(axis=1)), is_manhattan
+            if method == "covering":
+                largest = int(np.bincount(arguments[1]).max())
+                check_memory(2 * largest**2, f"Covering a class of {largest:,} rows", 'Use prototypes="condensed".')
+                chord = self.radius and (2 * self.radius) ** 0.5  # between unit rows at that cosine distance
+                points = points.only(prototypes.covering(*arguments, chord if self.metric == "cosine" else self.radius))
+            else:
+                points = points.only((prototypes.edited if method == "edited" else prototypes.condensed)(*arguments))
+        return points
+
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        self._set = self._points(dataset, dataset.weights)
+        k = int(params["n_neighbors"])
+        self.n_neighbors_ = min(k, int(np.ceil(self._set.places.sum())))
+        if self.n_neighbors_ < k and self.n_neighbors is not None:
+            warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")
+
+    def _search(self, points: NeighborSet, matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        with using_device(self.device):
+            return points.search(matrix, k)
+
+    def _trained_scores(self, matrix: Any, tie_break: float = _FLOAT32_TIE_BREAK) -> np.ndarray:
+        k, by_distance = self.n_neighbors_, self.weights == "distance"
+        step = max(1, _BLOCK_CELLS // min(k, len(self._set.places)))
+        parts = (self._search(self._set, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
+        return np.vstack([self._set.shares(*found, k, by_distance, tie_break) for found in parts])
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
+        return self._output(X, lambda matrix: self._trained_scores(matrix, _TIE_BREAK), 0.0)
+
+    def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """Finds the nearest training rows, nearest first.
+
+        Parameters
+        ----------
+        X : the rows to search from.
+        n_neighbors : how many to find for each. By default `n_neighbors_`.
+        return_distance : whether to return their distances and their numbers, or the numbers alone.
+        """
+        check_is_fitted(self, "classes_")
+        k = self.n_neighbors_ if n_neighbors is None else n_neighbors
+        check_count("n_neighbors", k)
+        with using_threads(self.n_jobs):
+            distances, rows = self._set.nearest_rows(*self._search(self._set, self._matrix(X, reset=False), k), k)
+        return (distances, rows) if return_distance else rows
+
+    @property
+    def prototypes_(self) -> np.ndarray:
+        return np.sort(self._set.rows[self._set.starts[:-1]])
+
+    def is_consistent(self) -> bool:
+        points = self._set
+        sizes = points.points.width - (points.metric == "cosine"), points.weights.width
+        return self.n_neighbors_ > 0 and sizes == (self.n_features_in_, len(self._present))

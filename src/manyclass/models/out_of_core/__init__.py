@@ -1,0 +1,1 @@
+"""Fitting to rows that lie on a disk or a cluster."""

@@ -1,0 +1,105 @@
+"""Fitting a model to rows that lie in blocks, on a disk or a cluster."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from manyclass.compute.lanes import padded
+from manyclass.core.targets.multiclass import Target
+from manyclass.model_selection.dataset import Dataset
+from manyclass.solvers.linear.blocks import products
+from manyclass.solvers.linear.blocks.dual import BlockDual
+from manyclass.solvers.linear.blocks.storage import Blocks, Outline
+from manyclass.solvers.linear.dual.ascent import patience_for
+from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, sample_size
+from manyclass.solvers.linear.problem import Design, Problem, Solution
+from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
+from manyclass.utils.errors import InputError, quoted
+from manyclass.utils.memory import bounded_room, check_memory, give_back, machine_memory
+from manyclass.utils.parts import DiskParts
+
+BATCH_BYTES = 200  # for each weight: the point, the gradients and the history of L-BFGS
+
+# Any other value needs a solver that holds all rows.
+_PLAIN = {
+    "l1_ratio": (0,),
+    "penalty_factor": (None,),
+    "loss_cap": (None,),
+    "degree": (1,),
+    "multi_class": ("one_vs_all",),
+    "loss": (None, "squared_hinge"),
+    "device": (None,),
+    "embeddings": (None,),
+    "prompt": (None,),
+    "max_size": (None,),
+}
+
+
+def check_plain(model: Any, where: str) -> None:
+    for name, value in model.get_params().items():
+        is_other = name in _PLAIN and (np.ndim(value) > 0 or value not in _PLAIN[name])
+        if is_other or (name == "C" and value == np.inf):
+            raise InputError(
+                f"{name}={quoted(value)} needs all rows in one memory, so it cannot be used {where}. Leave it out."
+            )
+
+
+def dataset_of_classes(target: Target, weights: np.ndarray, n_features: int, is_sparse: bool, seed: int) -> Dataset:
+    """Each of its rows stands for all those of one label, and has no features."""
+    weighted, present = target.without_weightless(weights)
+    design = Design.without_values(len(weights), n_features, is_sparse)
+    return Dataset(design, weighted, weights, target.classes, present, seed, 1, n_features)
+
+
+def batch_bytes(n_features: int, n_classes: int, is_sparse: bool) -> int:
+    width, count = padded(n_classes), sample_size(n_features)
+    metric = count * (12 * n_features + 48 * n_classes) + 24 * min(n_features, MAX_WHITENED_FEATURES) ** 2
+    return BATCH_BYTES * n_features * width + metric * (not is_sparse)
+
+
+def check_batch_memory(n_features: int, n_classes: int, is_sparse: bool) -> None:
+    what = f"A linear model of {n_classes:,} classes and {n_features:,} features"
+    check_memory(batch_bytes(n_features, n_classes, is_sparse), what, "Allow more memory, or use fewer of either.")
+
+
+@dataclass
+class LinearFits:
+    """Fits `model` at C, each time from where it last ended. `classes` is by `dataset_of_classes`, and
+    `given_weights` are the sums of the blocks' own for its rows."""
+
+    model: Any
+    C: float
+    classes: Dataset
+    given_weights: np.ndarray
+    blocks: Blocks
+    _start: Solution | None = None
+    _dual: BlockDual | None = None
+
+    def fit(self, without_held: bool = False, slack: float = 1) -> None:
+        model, classes = self.model, self.classes
+        model.__dict__.pop("coef_", None)
+        give_back()
+        problem: Problem = model._problem(classes, classes.weights)
+        factors = problem.row_weights / np.where(self.given_weights > 0, self.given_weights, 1)
+        solution = self._solved(Outline(problem, factors, without_held), model._stopping(problem, self.C, slack))
+        if without_held:
+            model._adopt(solution, classes)
+        else:
+            model._keep(solution, self.C, classes)
+
+    def _solved(self, outline: Outline, stopping: Stopping) -> Solution:
+        blocks, start, seed = self.blocks, self._start, self.classes.seed
+        if start is None and blocks.centre is None and isinstance(blocks.parts, DiskParts):
+            needed = batch_bytes(blocks.n_features, outline.problem.loss.n_scores, is_sparse=True)
+            may_hand_over = needed < (bounded_room() or machine_memory())
+            self._dual = self._dual or BlockDual(blocks.parts, self.C, seed)
+            patience = patience_for(blocks.n_rows, blocks.n_features) if may_hand_over else stopping.max_passes
+            with np.errstate(all="ignore"):
+                start = self._dual.solve(outline, replace(stopping, tol=max(stopping.tol, FLOAT32_TOL)), patience)
+            if stopping.is_met(start.certificate) or not may_hand_over:
+                return start
+            start = start if np.isfinite(start.certificate.objective) else None
+        with np.errstate(all="ignore"):
+            self._start = products.solve(outline, blocks, self.C, stopping, seed, start)
+        return self._start

@@ -1,0 +1,1 @@
+"""Linear-chain models of sequences."""

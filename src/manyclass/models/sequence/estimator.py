@@ -1,0 +1,248 @@
+"""A classifier for rows that come in sequences."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from manyclass.compute.chains import best_paths, marginals
+from manyclass.core.sequences import sequences_of, starts_of
+from manyclass.core.targets.sequence import SequenceTarget
+from manyclass.format.schema import Array, Nested, Schema, Value
+from manyclass.model_selection.c_path import CPath, usual_C
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.models.base import CV, FIELDS, Classifier, calibrated_outcomes, warn_if_short
+from manyclass.models.kernel.model import MAX_DEGREE, KernelMachines
+from manyclass.models.linear.base import COUNT, FOLD_SLACK, POSITIVE
+from manyclass.models.sequence.emissions import KernelFeatures, LinearEmissions, LinearFeatures
+from manyclass.solvers.linear.problem import Design
+from manyclass.solvers.sequence import crf, max_margin, structured_perceptron
+from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
+from manyclass.solvers.stopping import Stopping
+from manyclass.utils.errors import InputError
+from manyclass.utils.memory import check_memory
+
+# Each method's solver, and its usual `tol` and `max_iter`.
+_METHODS: dict[str, tuple[Any, float, int]] = {
+    "crf": (crf.solve, 1e-3, 1000),
+    "max_margin": (max_margin.solve, 1e-2, 10_000),
+    "perceptron": (structured_perceptron.solve, 1.0, 20),
+}
+_USUAL_C, _USUAL_KERNEL_C = 10.0, 3.0  # the first for rows of unit length
+
+
+@dataclass(frozen=True, eq=False)
+class _ChainPath(CPath):
+    features: Any = None
+
+
+class SequenceClassifier(Classifier):
+    """Labels each row of a sequence with the help of its neighbours' labels, as in the letters of a word.
+
+        minimise  0.5 |W|^2 + 0.5 |T|^2 + C sum_sequences loss,   score(labels) = sum_t W[y_t] x_t + T[y_(t-1), y_t]
+
+    `fit` and the methods that predict take `sequences`, which says where each sequence starts and ends.
+
+    Parameters
+    ----------
+    C : weight of the loss, or "cv" to choose it on held-out sequences. CRFsuite's `c2` is `1 / (2 C)`.
+    method : "crf", the log-likelihood; "max_margin", with a margin of the number of wrong rows; or "perceptron",
+        which is averaged and has no C. Only a CRF's marginals are fitted as probabilities.
+    kernel : "linear"; "poly", `(1 + gamma x . z)^degree` on centred rows, which gives all products of features up to
+        that degree; or "rbf". By default "poly" if there is a `degree` above 1.
+    degree : by default 3 for "poly".
+    gamma : by default 1 over the rows' mean squared distance from their centre.
+    landmarks : how many rows span the kernel's features. By default all, up to 5,000; fewer past 20,000 rows.
+    fit_intercept : adds a constant feature to a linear model, which is penalised like the others.
+    tol, max_iter : by default 1e-3 and 1,000 for a CRF; 0.01 and 10,000 for max-margin; 20 passes of the perceptron.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, C_, n_iter_, cv_curve_ : as for `LinearSVM`.
+    transitions_ : T, for the classes that had weight.
+
+    Examples
+    --------
+    >>> model = SequenceClassifier(10).fit([[1], [0], [-1], [0]], ["q", "u", "t", "h"], sequences=[1, 1, 2, 2])
+    >>> model.predict([[-1], [0], [1], [0]], sequences=["a", "a", "b", "b"]).tolist()
+    ['t', 'h', 'q', 'u']
+    """
+
+    schema = Schema(
+        "sequence",
+        1,
+        {
+            **FIELDS,
+            "C_": Value(float),
+            "n_iter_": Value(int),
+            "transitions_": Array(("float64",), ("trained", "trained")),
+            "_emissions": Nested((LinearEmissions, KernelMachines)),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Classifier._parameter_constraints,
+        "C": [POSITIVE, CV],
+        "method": [StrOptions(set(_METHODS))],
+        "kernel": [StrOptions({"linear", "poly", "rbf"}), None],
+        "degree": [Interval(Integral, 1, MAX_DEGREE, closed="both"), None],
+        "gamma": [POSITIVE, None],
+        "landmarks": [COUNT, None],
+        "fit_intercept": ["boolean"],
+        "tol": [POSITIVE, None],
+        "max_iter": [COUNT, None],
+    }
+    _searchable = ("C",)
+
+    def __init__(
+        self,
+        C: float | str = 1.0,
+        *,
+        method: str = "crf",
+        kernel: str | None = None,
+        degree: int | None = None,
+        gamma: float | None = None,
+        landmarks: int | None = None,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.C = C
+        self.method = method
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.landmarks = landmarks
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows, dense or sparse.
+        y : the label of each row.
+        sample_weight : a weight for each row. A sequence has the mean of its rows', and a row of weight zero is a gap
+            in it.
+        groups : a name for each row. With `C="cv"`, rows that share one are held out together, as is each sequence.
+        sequences : a name for each row, equal along a sequence, whose rows must be consecutive. Without it, each row
+            stands alone.
+        """
+        return self._fit(X, y, sample_weight, groups, partial(SequenceTarget.of, names=sequences))
+
+    def check_params(self) -> None:
+        super().check_params()
+        if (self.degree or 1) > 1 and self._kernel != "poly":
+            raise InputError(f'degree has no meaning for kernel="{self.kernel}". It is for "poly".')
+
+    @property
+    def _kernel(self) -> str:
+        return self.kernel or ("poly" if (self.degree or 1) > 1 else "linear")
+
+    def _features(self, dataset: Dataset) -> LinearFeatures | KernelFeatures:
+        if self._kernel == "linear":
+            return LinearFeatures(dataset, self.fit_intercept)
+        return KernelFeatures(dataset, self._kernel, self.gamma, self.degree or 3, self.landmarks)
+
+    def _stopping(self, slack: float = 1) -> Stopping:
+        _, tol, max_iter = _METHODS[self.method]
+        return Stopping(slack * (self.tol or tol), self.max_iter or max_iter)
+
+    def _solve(
+        self, design: Design, dataset: Dataset, weights: np.ndarray, C: float, start: Any = None, slack: float = 1
+    ) -> ChainSolution:
+        rows, target = np.flatnonzero(weights), dataset.target
+        starts = target.starts(rows)
+        C = 1 if self.method == "perceptron" else C
+        costs = C * np.add.reduceat(weights[rows], starts[:-1]) / np.diff(starts)
+        self._check_memory(design, target.n_classes, len(costs))
+        problem = ChainProblem(design, rows, target.codes[rows].astype(np.int64), starts, costs, target.n_classes)
+        return _METHODS[self.method][0](problem, self._stopping(slack), dataset.seed, start)
+
+    def _check_memory(self, design: Design, n_classes: int, n_sequences: int) -> None:
+        needed, remedy = 100 * (design.n_rows + design.n_features + n_classes) * n_classes, "Use fewer of them."
+        if self.method == "max_margin":  # each sequence has a dual for every transition
+            needed += 4 * n_sequences * n_classes**2
+            remedy = 'Use fewer classes or features, or method="crf".'
+        what = f"A chain of {n_classes:,} classes and {design.n_features:,} features, on {n_sequences:,} sequences,"
+        check_memory(needed, what, remedy)
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        features = self._features(dataset)
+
+        def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
+            solution = self._solve(features.design, dataset, split.weights, params["C"], start, FOLD_SLACK)
+            emissions = features.design.matrix[split.rows] @ solution.weights
+            return _log_marginals(emissions, solution.transitions, dataset.target.starts(split.rows)), solution
+
+        usual = usual_C(_USUAL_C, dataset) if self._kernel == "linear" else _USUAL_KERNEL_C
+        name = f"{self._kernel} {self.method.replace('_', '-')} chain"
+        default_params = {"C": usual if self.C == "cv" else float(self.C)}
+        scorer = partial(calibrated_outcomes, dataset)
+        is_searched = self.C == "cv" and self.method != "perceptron"
+        return _ChainPath(
+            name,
+            dataset,
+            scorer,
+            default_params,
+            fit,
+            is_searched=is_searched,
+            is_lifted=self._kernel != "linear",
+            features=features,
+        )
+
+    def _fit_space(self, space: Any, params: Params) -> None:
+        self._train(params, space.dataset, space.features)
+        self._keep_classes(space.dataset)
+
+    def _train(self, params: Params, dataset: Dataset, features: Any = None) -> None:
+        features = features or self._features(dataset)
+        self.C_ = float(params["C"])
+        solution = self._solve(features.design, dataset, dataset.weights, self.C_)
+        stopping = self._stopping()
+        warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), stopping.tol)
+        self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
+        self.transitions_ = np.ascontiguousarray(solution.transitions)
+
+    def _trained_scores(self, matrix: Any, follows: np.ndarray | None = None) -> np.ndarray:
+        starts = starts_of(np.zeros(matrix.shape[0], bool) if follows is None else follows)
+        return _log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
+
+    def predict(self, X: Any, sequences: Any = None) -> np.ndarray:
+        """The best labelling of each whole sequence in `X`, by Viterbi. `sequences` is as for `fit`."""
+        emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self._present]
+        starts = starts_of(sequences_of(sequences, len(emissions))[1])
+        return self.classes_[self._present[best_paths(emissions, self.transitions_, starts)]]
+
+    def predict_proba(self, X: Any, sequences: Any = None) -> np.ndarray:
+        """The probability of each class for each row of `X`, given its whole sequence. `sequences` is as for `fit`."""
+
+        def shares(matrix: Any) -> np.ndarray:
+            return np.exp(self._trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
+
+        return self._output(X, shares, 0.0)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
+        """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
+        from sklearn.metrics import accuracy_score  # slow to import
+
+        return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))
+
+    def is_consistent(self) -> bool:
+        return self._emissions.width == self.n_features_in_ and len(self._emissions.intercept) == len(self._present) > 0
+
+
+def _log_marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.log(marginals(emissions, transitions, starts, np.ones(len(starts) - 1)).of_rows.clip(1e-300))

@@ -1,0 +1,94 @@
+"""The door of classifiers that take categories and missing values as they are, in an array or a data frame."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import feature_matrix
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
+from manyclass.data.table import Table
+from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.raw import RawColumns, raw_matrix
+from manyclass.format.schema import Field, Nested
+from manyclass.model_selection.dataset import Dataset
+from manyclass.models.base import FIELDS, Classifier
+from manyclass.utils.errors import InputError, quoted, suggestion
+
+TABULAR_FIELDS: dict[str, Field] = {**FIELDS, "_table": Nested(TableFeatures, nullable=True)}
+
+
+class TabularClassifier(Classifier):
+    """Anything that holds more than numbers is typed by a `TableFeatures`, and taken as its plain values."""
+
+    _table: TableFeatures | None = None
+
+    def _matrix(self, X: Any, reset: bool) -> Any:
+        if reset:
+            self._table = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
+        if self._table is None:
+            return feature_matrix(self, X, reset=reset, allow_nan=True)
+        if reset:
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = self._table.n_features_in_
+            if hasattr(self._table, "feature_names_in_"):
+                self.feature_names_in_ = self._table.feature_names_in_
+        return raw_matrix(self._table, self._table._table_of(X), type(self).__name__)
+
+    def _typed(self, table: Table) -> TableFeatures:
+        return TableFeatures(types=self._types(table) or None).set_output(transform="default").fit(table)
+
+    def _types(self, table: Table) -> dict[str, str]:
+        """In place of the guesses."""
+        keys = self._category_keys(len(table.columns))
+        return {name: "category" for place, name in enumerate(table.names) if name in keys or place in keys}
+
+    def _category_keys(self, n_columns: int) -> list[Any]:
+        """The names or numbers of the columns that the user calls categories."""
+        raise NotImplementedError
+
+    def _dataset(self, matrix: Any, target: Target, weights: np.ndarray) -> Dataset:
+        dataset = super()._dataset(matrix, target, weights)
+        return dataset if self._table is None else replace(dataset, columns=RawColumns(self._table))
+
+    def _columns(self, width: int) -> RawColumns:
+        names = getattr(self, "feature_names_in_", None)
+        if self._table is not None:
+            return RawColumns(self._table)
+        return RawColumns(
+            None, names if names is not None and len(names) == width else [f"x{at}" for at in range(width)]
+        )
+
+    def _chosen(self, columns: RawColumns | None, width: int, keys: list[Any], parameter: str) -> list[list[int]]:
+        """For each name or number of a column that was passed in, the columns of the matrix that it became."""
+        columns, found = columns or self._columns(width), []
+        names = columns.input_names
+        made_from: dict[str, list[int]] = {name: [] for name in names}
+        for place, name in enumerate(columns.origins):
+            made_from[name].append(place)
+        for key in keys:
+            if not (0 <= int(key) < len(names) if isinstance(key, Integral) else key in made_from):
+                hint = f"There are {len(names)}, from 0." if isinstance(key, Integral) else suggestion(str(key), names)
+                raise InputError(f"{parameter} names {quoted(key)}, which is no column. {hint}")
+            found.append(made_from[names[int(key)] if isinstance(key, Integral) else key])
+        return found
+
+    def _takes(self, width: int) -> bool:
+        return width == (self.n_features_in_ if self._table is None else len(RawColumns(self._table).kinds))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _has_more_than_numbers(X: Any) -> bool:
+    frame = nw.from_native(X, pass_through=True, eager_only=True)
+    if isinstance(frame, nw.DataFrame):
+        return not all(kind.is_numeric() for kind in frame.schema.values())
+    cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    return cells.dtype.kind in "UST" or (cells.dtype == object and any(isinstance(cell, str) for cell in cells.flat))

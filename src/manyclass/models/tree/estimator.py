@@ -1,0 +1,178 @@
+"""The decision tree."""
+
+from collections.abc import Iterator
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.features.tabular.raw import RawColumns
+from manyclass.format.schema import Array, Nested, Schema, Value
+from manyclass.model_selection.c_path import on_grid
+from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.models.base import CV
+from manyclass.models.linear.base import COUNT
+from manyclass.models.tabular_base import TABULAR_FIELDS
+from manyclass.models.tree.base import TreeClassifier
+from manyclass.models.tree.nodes import Tree
+from manyclass.models.tree.rules import rules
+from manyclass.solvers.tree.growth import Limits, grow
+from manyclass.utils.arrays import as_copies
+from manyclass.utils.errors import checked_most
+
+_ALPHA_MARKS = (1, 1.8, 3.2, 5.6)
+_TIE_BREAK = 1e-9  # rows borrowed from the parent
+
+
+class DecisionTree(TreeClassifier):
+    """A binary tree of exact splits, on dense or sparse rows or a data frame, with categories and missing values.
+
+    At each split, missing values go to the side that suits them. What a node never saw goes with its heavier side.
+
+    Parameters
+    ----------
+    criterion : the impurity, "gini" or "entropy".
+    max_depth : None for no limit.
+    min_samples_split, min_samples_leaf : rows, counted by weight. Weights that average under 1 are scaled up to it.
+    min_weight_fraction_leaf : the least share of all the weight that a leaf may have.
+    ccp_alpha : prunes to the least `impurity + ccp_alpha leaves`; "cv" chooses it on held-out rows.
+    categorical_features : names or numbers of the columns whose numbers stand for categories, or a mask. In a data
+        frame, columns of strings are typed as by `TableFeatures`.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`. Growing is serial, and has no randomness.
+
+    Attributes
+    ----------
+    classes_, feature_importances_ : as in scikit-learn.
+    ccp_alpha_ : the value that was used.
+    cv_curve_ : with "cv", a row of (ccp_alpha, held-out accuracy) for each value tried.
+
+    Examples
+    --------
+    >>> DecisionTree().fit([["red", 1], ["red", 5], ["blue", 2], ["blue", 4]], ["a", "b", "c", "c"]).rules()[:2]
+    ['if x0 is "blue": "c" (100% of 2)', 'if x0 is not "blue" and x1 <= 3: "a" (100% of 1)']
+    """
+
+    schema = Schema(
+        "decision-tree",
+        1,
+        {
+            **TABULAR_FIELDS,
+            "_tree": Nested(Tree),
+            "_has_gaps": Array(("bool",), ("columns",)),
+            "ccp_alpha_": Value(float),
+        },
+    )
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TreeClassifier._parameter_constraints,
+        "criterion": [StrOptions({"gini", "entropy"})],
+        "max_depth": [COUNT, None],
+        "min_samples_split": [Interval(Integral, 2, None, closed="left")],
+        "min_samples_leaf": [COUNT],
+        "min_weight_fraction_leaf": [Interval(Real, 0, 0.5, closed="both")],
+        "ccp_alpha": [Interval(Real, 0, None, closed="left"), CV],
+    }
+    _searchable = ("ccp_alpha",)
+
+    def __init__(
+        self,
+        criterion: str = "gini",
+        *,
+        max_depth: int | None = None,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        ccp_alpha: float | str = 0.0,
+        categorical_features: Any = None,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.ccp_alpha = ccp_alpha
+        self.categorical_features = categorical_features
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
+            tree = self._grown(dataset, split.weights)
+            leaves = tree.leaves(dataset.design.matrix[split.rows])
+            return (_log_shares(tree, tree.stand_ins(params["ccp_alpha"])[leaves]) for params in settings)
+
+        alphas = [self.ccp_alpha]
+        if self.ccp_alpha == "cv":  # down to where not even one row's impurity would pay for a leaf
+            steps = len(_ALPHA_MARKS) * np.log10(as_copies(dataset.weights).sum())
+            alphas = [on_grid(10 ** (-step / len(_ALPHA_MARKS)), _ALPHA_MARKS) for step in range(4, int(steps) + 2)]
+            alphas.append(0.0)
+        settings = [{"ccp_alpha": alpha} for alpha in alphas]
+        return self._grid(dataset, settings[-1], settings, scores)
+
+    def _grown(self, dataset: Dataset, weights: np.ndarray) -> Tree:
+        # At their least values the sizes are no limit, however light a row is.
+        min_split = self.min_samples_split - 1e-6 if self.min_samples_split > 2 else 0.0
+        by_share = self.min_weight_fraction_leaf * max(weights.sum(), np.count_nonzero(weights))
+        min_leaf = max(self.min_samples_leaf if self.min_samples_leaf > 1 else 0, by_share) - 1e-6
+        depth = int(self.max_depth or len(weights))
+        limits = Limits(self.criterion == "entropy", depth, float(min_split), float(min_leaf))
+        target, is_category = dataset.target, self._is_category(dataset)
+        grown = grow(dataset.design.matrix, target.codes, weights, target.n_classes, is_category, limits)
+        return Tree(grown, is_category)
+
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        self.ccp_alpha_, matrix = float(params["ccp_alpha"]), dataset.design.matrix
+        tree = self._grown(dataset, dataset.weights)
+        self._tree = tree.pruned(self.ccp_alpha_) if self.ccp_alpha_ else tree
+        self._has_gaps = np.isnan(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
+
+    def _trained_scores(self, matrix: Any) -> np.ndarray:
+        return _log_shares(self._tree, self._tree.leaves(matrix))
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
+        return self._output(X, lambda matrix: self._tree.shares(self._tree.leaves(matrix), _TIE_BREAK), 0.0)
+
+    def rules(self, most: int | None = None) -> list[str]:
+        """A line for each leaf, or for the `most` heaviest: its conditions, its class, and that class's share."""
+        check_is_fitted(self, "classes_")
+        return self._rules(self._columns(len(self._has_gaps)), checked_most(most))
+
+    def _rules(self, columns: RawColumns, most: int | None) -> list[str]:
+        return rules(self._tree, self.classes_[self._present], columns, self._has_gaps, most)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, after any pruning."""
+        check_is_fitted(self)
+        return (len(self._tree.right) + 1) // 2
+
+    def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        check_is_fitted(self)
+        depths = [0]
+        for parent in self._tree.parents[1:].tolist():
+            depths.append(depths[parent] + 1)
+        return max(depths)
+
+    def _column_gains(self) -> np.ndarray:
+        tree, inner = self._tree, np.flatnonzero(self._tree.right)
+        gains = (tree.impurity[inner] - tree.impurity[inner + 1] - tree.impurity[tree.right[inner]]).clip(0)
+        return np.bincount(tree.feature[inner], gains, len(self._has_gaps))
+
+    def is_consistent(self) -> bool:
+        width = len(self._has_gaps)
+        sizes = len(self._tree.is_category), self._tree.counts.width
+        return self._takes(width) and sizes == (width, len(self._present))
+
+
+def _log_shares(tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    """One row borrowed from the parent keeps a small leaf from ruling any class out, and never outvotes it."""
+    return np.log(tree.shares(nodes, 1.0) + 1e-4 / tree.counts.width)

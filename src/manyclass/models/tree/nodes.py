@@ -1,0 +1,103 @@
+"""A grown tree: where rows end up, what the nodes predict, and pruning."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.sparse import as_dense
+from manyclass.compute.tree_nodes import Nodes, descend_tree, prune_nodes, smoothed_fractions
+from manyclass.core.stored_matrix import StoredMatrix
+from manyclass.format.schema import Array, Cached, Nested, Schema
+from manyclass.solvers.tree.growth import Grown
+from manyclass.utils.threads import pieces
+
+_BLOCK_CELLS = 2**20
+
+
+class Tree(Cached):
+    """The arrays of `Nodes`, and the weight of each class in each node."""
+
+    schema = Schema(
+        "tree-nodes",
+        1,
+        {
+            "is_category": Array(("bool",), ("features",)),
+            "feature": Array(("int64",), ("nodes",), below="features"),
+            "threshold": Array(("float64",), ("nodes",)),
+            "missing_left": Array(("bool",), ("nodes",)),
+            "right": Array(("int64",), ("nodes",), below="nodes"),
+            "listed_starts": Array(("int64",), ("nodes and end",)),
+            "listed": Array(("float64",), ("listed",)),
+            "impurity": Array(("float64",), ("nodes",)),
+            "counts": Nested(StoredMatrix),
+        },
+    )
+
+    def __init__(self, grown: Grown, is_category: np.ndarray) -> None:
+        self.feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed = grown.nodes
+        self.is_category, self.impurity, self.counts = is_category, grown.impurity, StoredMatrix(grown.counts)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.counts.matrix.sum(axis=1)
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        parents, inner = np.full(len(self.right), -1), np.flatnonzero(self.right)
+        parents[inner + 1] = parents[self.right[inner]] = inner
+        return parents
+
+    def leaves(self, matrix: Any) -> np.ndarray:
+        feature, is_category = self.feature, self.is_category
+        if sp.issparse(matrix):
+            used, feature = np.unique(feature, return_inverse=True)
+            matrix, is_category = matrix[:, used], is_category[used]
+        arrays = feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed
+        found, step = np.empty(matrix.shape[0], np.int64), max(1, _BLOCK_CELLS // matrix.shape[1])
+        for start in pieces(len(found), step):
+            part = matrix[start : start + step]
+            rows = np.array(as_dense(part), np.float64, order="C")
+            descend_tree(Nodes(*arrays), is_category, rows, found[start : start + step])
+        return found
+
+    def shares(self, nodes: np.ndarray, borrowed: float) -> np.ndarray:
+        """Of the classes. Each node counts its parent's shares as `borrowed` more rows."""
+        (distinct, places), counts = np.unique(nodes, return_inverse=True), self.counts
+        shares = np.zeros((len(distinct), counts.width))
+        smoothed_fractions(
+            distinct, self.parents, self.weights, counts.offsets, counts.columns, counts.values, borrowed, shares
+        )
+        return shares[places]
+
+    def stand_ins(self, alpha: float) -> np.ndarray:
+        """For each node, the leaf that it falls in once the tree is pruned to the least `impurity + alpha leaves`."""
+        stand_ins = np.arange(len(self.right))
+        if alpha:
+            prune_nodes(self.right, self.impurity / self.weights[0] + alpha, stand_ins)
+        return stand_ins
+
+    def pruned(self, alpha: float) -> Self:
+        stand_ins = self.stand_ins(alpha)
+        is_kept, has_children = stand_ins == np.arange(len(stand_ins)), self.right > 0
+        has_children &= is_kept & is_kept[self.right]
+        sizes, right = np.diff(self.listed_starts), np.where(has_children, is_kept.cumsum()[self.right] - 1, 0)
+        listed = np.r_[0, (sizes * has_children)[is_kept].cumsum()], self.listed[has_children.repeat(sizes)]
+        nodes = Nodes(
+            self.feature[is_kept], self.threshold[is_kept], self.missing_left[is_kept], right[is_kept], *listed
+        )
+        return type(self)(Grown(nodes, self.counts.matrix[is_kept], self.impurity[is_kept]), self.is_category)
+
+    def is_consistent(self) -> bool:
+        count, inner, starts = len(self.right), np.flatnonzero(self.right), self.listed_starts
+        children = np.sort(np.r_[inner + 1, self.right[inner]])
+        return (
+            np.array_equal(children, np.arange(1, count))
+            and bool((self.right[inner] > inner).all())
+            and len(starts) == count + 1
+            and bool(starts[0] == 0 and starts[-1] == len(self.listed) and (np.diff(starts) >= 0).all())
+            and self.counts.offsets is not None
+            and self.counts.matrix.shape[0] == count > 0
+            and bool(self.weights.min() > 0 and self.counts.values.min() > 0)
+        )

@@ -1,0 +1,1 @@
+"""Saved pipelines, and applying them without scikit-learn, SciPy or a solver."""

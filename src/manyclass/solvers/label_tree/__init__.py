@@ -1,0 +1,1 @@
+"""The shape of a label tree, and the fits of its nodes."""

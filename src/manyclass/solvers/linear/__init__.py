@@ -1,0 +1,1 @@
+"""Solvers of linear models. `dispatch` picks one for a `Problem`."""

@@ -1,0 +1,64 @@
+"""A problem whose rows lie in blocks, on a disk or a cluster."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.dense_rows import DenseRows, dense_rows
+from manyclass.compute.sparse import as_dense
+from manyclass.solvers.linear.problem import Design, Problem
+from manyclass.utils.parts import Parts
+
+
+class Block(NamedTuple):
+    """`rows` are `DenseRows`, all around one centre, or CSR. A fit can leave out those that are `held`."""
+
+    rows: Any
+    codes: np.ndarray
+    weights: np.ndarray
+    held: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Any, centre: np.ndarray | None, *labels: np.ndarray) -> Self:
+        """Sparse rows have no `centre`."""
+        return cls(
+            sp.csr_array(matrix, dtype=np.float32) if centre is None else dense_rows(as_dense(matrix), centre), *labels
+        )
+
+    @property
+    def matrix(self) -> Any:
+        rows = self.rows
+        return rows.values[:, : len(rows.centre)] + rows.centre if isinstance(rows, DenseRows) else rows
+
+
+@dataclass(frozen=True)
+class Outline:
+    """`problem` has one row for each class, without features. It gives the class's code, and its weight is `factors`
+    times that of the class's rows. A fit to a `share` of the rows draws them by `seed`."""
+
+    problem: Problem
+    factors: np.ndarray
+    without_held: bool = False
+    share: float = 1.0
+    seed: int = 0
+
+    def of(self, block: Block) -> Problem:
+        weights = block.weights * self.factors[block.codes] * ~(block.held & self.without_held)
+        if self.share < 1:
+            weights *= random_for(block, self.seed).random(len(weights)) < self.share
+        design = Design.of_dense(block.rows) if isinstance(block.rows, DenseRows) else Design(block.rows)
+        return replace(self.problem, design=design, codes=self.problem.codes[block.codes], row_weights=weights)
+
+
+def random_for(block: Block, seed: int) -> np.random.Generator:
+    """Its own for each block, wherever and whenever that is visited."""
+    return np.random.default_rng([seed, len(block.codes), *block.codes[:32].tolist()])
+
+
+class Blocks(NamedTuple):
+    parts: Parts
+    n_rows: int
+    n_features: int
+    centre: np.ndarray | None  # of dense rows

@@ -1,0 +1,184 @@
+"""The outer loop of every row-wise dual solver: which rows to visit, the free intercept, and when to stop.
+
+A dual method keeps `W = X' duals` and improves one row's duals at a time. It can only treat the intercept as one
+more penalised feature, so the penalty pulls towards an anchor that moves after each pass (the method of
+multipliers). At the optimum the duals sum to zero and no penalty on the intercept is left.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.compute.compile import inline
+from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, store
+from manyclass.compute.rows import SparseRows, add_row, add_rows, prefetch_row
+from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
+from manyclass.utils.threads import pieces
+
+RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
+
+_INTERCEPT_PACE = 0.05  # squared size of the constant feature, against the median row's
+HARD_SHARE = 8
+HARD_ROUNDS = 4
+_FEWEST_HARD_ROWS = 8
+_CERTIFY_EVERY = 10
+_SCORES_A_CALL = 2**20  # so that Ctrl-C need not wait for a whole pass over thousands of classes
+
+
+class State(NamedTuple):
+    """Arrays over scores are padded to whole vectors."""
+
+    costs: np.ndarray  # C times the row's weight
+    norms: np.ndarray  # squared
+    gaps: np.ndarray  # each row's term of the duality gap at its last visit
+    gains: np.ndarray  # and its term of the dual objective
+    duals: np.ndarray  # rows by scores, in the solver's own form
+    weights: np.ndarray
+    intercept: np.ndarray
+    imbalance: np.ndarray  # the sum of the duals
+    pace: float  # zero without an intercept
+    threshold: float = 0.0  # with an L1 part, the true weights are `weights` moved this far towards zero
+
+
+def start_state(
+    rows: SparseRows,
+    n_features: int,
+    costs: np.ndarray,
+    norms: np.ndarray,
+    duals: np.ndarray,
+    intercept: np.ndarray,
+    pace: float,
+) -> State:
+    weights = aligned_zeros(n_features, len(intercept))
+    add_rows(rows, duals, weights)
+    imbalance = column_sums(duals)
+    gaps, gains = np.where(costs > 0, 0, RESTING), np.zeros(len(costs))
+    return State(costs, norms, gaps, gains, duals, weights, intercept, imbalance, pace)
+
+
+def intercept_pace(costs: np.ndarray, norms: np.ndarray, min_reach: float) -> float:
+    """However small the costs, an imbalance of them all moves the intercept by `min_reach` in a pass."""
+    filled = norms[(costs > 0) & (norms > 0)]
+    return max(_INTERCEPT_PACE * float(np.median(filled)) if len(filled) else 1.0, min_reach / float(costs.sum()))
+
+
+def column_sums(array: np.ndarray) -> np.ndarray:
+    return np.ones(len(array), array.dtype) @ array  # ten times as fast as `sum` on an array this narrow
+
+
+def half_squared_norm(weights: np.ndarray, threshold: float = 0.0) -> float:
+    flat = weights.reshape(-1)
+    parts = (flat[start : start + 2**16] for start in range(0, len(flat), 2**16))
+    if threshold:
+        parts = (part - part.clip(-threshold, threshold) for part in parts)
+    return 0.5 * sum(float(part @ part) for part in parts)
+
+
+def ascend(
+    state: State,
+    visit: Callable[[np.ndarray], None],
+    certify: Callable[[], Certificate],
+    stopping: Stopping,
+    random: np.random.Generator,
+) -> tuple[Certificate, int]:
+    """Visit rows until the certificate is met or stops improving. Returns it and the number of passes."""
+
+    def sweep_all() -> np.ndarray:
+        sweep(state, visit, random)
+        return running_sums(state.gaps, state.gains)
+
+    return converge(state, sweep_all, certify, stopping, patience_for(len(state.costs), len(state.weights)))
+
+
+def patience_for(n_rows: int, n_features: int) -> int:
+    """Another method takes over from a stall. It is quick on few features, and worth a thousand passes on many."""
+    return 25 if 4 * n_features < n_rows else 150
+
+
+def sweep(
+    state: State, visit: Callable[[np.ndarray], None], random: np.random.Generator, is_whole: bool = True
+) -> None:
+    """One pass over the state's rows. If they are only some of the problem's, the caller revisits the hard ones."""
+    rows, rows_a_call = np.flatnonzero(state.gaps != RESTING), max(1, _SCORES_A_CALL // len(state.intercept))
+
+    def visit_in_pieces(order: np.ndarray) -> None:
+        for start in pieces(len(order), rows_a_call):
+            visit(order[start : start + rows_a_call])
+
+    if is_whole:
+        _visit_hard_rows_most(rows, state.gaps, visit_in_pieces, random)
+    else:
+        visit_in_pieces(random.permutation(rows))
+
+
+def running_sums(gaps: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return np.array([np.maximum(gaps, 0).sum(), gains.sum()])
+
+
+def converge(
+    state: State,
+    sweep_all: Callable[[], np.ndarray],
+    certify: Callable[[], Certificate],
+    stopping: Stopping,
+    patience: int,
+) -> tuple[Certificate, int]:
+    """`sweep_all` gives the `running_sums`. Nothing is read of the state's own rows, so they may lie elsewhere."""
+    running: list[float] = []
+    for number in stopping.passes():
+        state.intercept[:] += state.pace * state.imbalance
+        gap, gain = sweep_all()
+        running.append(float(gap) + half_squared_norm(state.imbalance) * state.pace / _INTERCEPT_PACE)
+        if has_stalled(running, patience):
+            break
+        # The running gap is half a pass old, so the true one is smaller by about the rate of progress.
+        progress = min(running[-1] / running[-2], 1.0) if number and running[-2] > 0 else 1.0
+        expected = running[-1] * progress**0.5
+        allowed = stopping.tol * gain
+        is_near = expected <= allowed and expected <= allowed - stopping.tol * half_squared_norm(
+            state.weights, state.threshold
+        )
+        if is_near or (number + 1) % _CERTIFY_EVERY == 0:
+            certificate = certify()
+            if stopping.is_met(certificate):
+                return certificate, number + 1
+    return certify(), len(running)
+
+
+def _visit_hard_rows_most(
+    rows: np.ndarray, gaps: np.ndarray, visit: Callable[[np.ndarray], None], random: np.random.Generator
+) -> None:
+    """Visit every row once. Then, while a few of them hold most of the gap, treat those in the same way.
+
+    Near-copies with different labels undo each other's steps, and would otherwise cost hundreds of full passes.
+    """
+    visit(random.permutation(rows))
+    count = len(rows) // HARD_SHARE
+    if count < _FEWEST_HARD_ROWS:
+        return
+    ranked = rows[np.argpartition(gaps[rows], -count)]
+    hard, others = np.sort(ranked[-count:]), np.maximum(gaps[ranked[:-count]], 0).sum()
+    for _ in range(HARD_ROUNDS):
+        if not np.maximum(gaps[hard], 0).sum() > others:
+            return
+        _visit_hard_rows_most(hard, gaps, visit, random)
+
+
+@inline
+def look_ahead(rows: SparseRows, order: np.ndarray, at: int, state: State) -> None:
+    if at + 2 < len(order):
+        prefetch(rows.offsets, order[at + 2])
+        row, stride = order[at + 1], len(state.intercept)
+        prefetch_row(rows, row)
+        prefetch(state.costs, row)
+        prefetch(state.norms, row)
+        for first in range(0, stride, WIDTH):
+            prefetch(state.duals, row * stride + first)
+
+
+@inline
+def take_step(rows: SparseRows, row: int, state: State, stride: int, first: int, step: Lanes, pull: Lanes) -> None:
+    """Follow a change of `step` in sixteen of the row's duals, of which `pull` reaches the weights."""
+    store(state.imbalance, first, load(state.imbalance, first) + step)
+    store(state.intercept, first, load(state.intercept, first) + step * state.pace)
+    add_row(rows, row, state.weights, stride, first, pull)

@@ -1,0 +1,202 @@
+"""One-vs-all hinge and squared hinge, by dual coordinate ascent on sixteen classes at once.
+
+For each class,
+
+    minimise  0.5 |w|^2 + sum_i c_i max(0, m_i)^2,   m_i = 1 - sign_i (w' x_i + b)
+
+with `w = sum_i sign_i a_i x_i` and `a_i >= 0`. A row's exact step is `(m_i - a_i / 2c_i) / (|x_i|^2 + 1 / 2c_i)`,
+cut off at `a_i = 0`. The plain hinge has no terms in `1 / 2c_i`, and is cut off at `a_i = c_i` too. Rows far outside
+all sixteen margins rest until a certificate calls them back.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.compute.compile import compiled, inline
+from manyclass.compute.folded_rows import FoldedRows
+from manyclass.compute.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    if_greater,
+    largest,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+)
+from manyclass.compute.rows import SparseRows, row_scores
+from manyclass.solvers.linear.dual.ascent import (
+    RESTING,
+    State,
+    ascend,
+    column_sums,
+    half_squared_norm,
+    intercept_pace,
+    look_ahead,
+    start_state,
+    take_step,
+)
+from manyclass.solvers.linear.losses import SquaredHinge
+from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.stopping import Certificate, Stopping
+from manyclass.utils.threads import run_all
+
+PADDING_INTERCEPT = -1e4  # every row is far outside such a margin
+_CACHED_FEATURES = 8000  # whose block of weights stays in a core's own cache
+_FAR = 0.15  # a row rests when it is this far outside every margin
+
+
+class ClassBlock(NamedTuple):
+    patterns: np.ndarray  # each row's row of `signs`
+    signs: np.ndarray  # 1 in the lanes where such a row is a positive, and -1 in the others
+    positive_weights: np.ndarray
+    is_squared: bool
+
+
+def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    design, n_scores = problem.design, problem.loss.n_scores
+    repays_folding = design.is_sparse and n_scores > WIDTH and design.n_features > _CACHED_FEATURES
+    folded = design.folded if repays_folding else FoldedRows(design.sparse, design.n_features)
+    rows, (norms, _), costs = folded.rows, design.profile, C * problem.row_weights
+    weights = np.empty((design.n_features, n_scores), np.float32)
+    duals, intercept = np.empty((design.n_rows, n_scores), np.float32), np.zeros(n_scores)
+    is_squared = isinstance(problem.loss, SquaredHinge)
+    pace = intercept_pace(costs, norms, 0 if is_squared else 1) if problem.fit_intercept else 0.0
+    if start is not None:
+        intercept[:] = start.intercept
+    elif problem.fit_intercept:
+        intercept[:] = problem.loss.best_constant(problem.codes, costs)
+
+    def solve_block(first: int) -> tuple[Certificate, int]:
+        classes, count = slice(first, first + WIDTH), min(WIDTH, n_scores - first)
+        block = class_block(problem, first)
+        first_duals, first_intercept = (
+            aligned_zeros(design.n_rows, WIDTH),
+            _in_lanes(intercept[classes], PADDING_INTERCEPT),
+        )
+        if start is not None and start.duals is not None:
+            first_duals[problem.members, :count] = start.duals[problem.members, classes]
+            if not is_squared:
+                ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
+                first_duals.clip(-ceilings, ceilings, out=first_duals)
+        state = start_state(rows, folded.n_features, costs, norms, first_duals, first_intercept, pace)
+        outcome = ascend(
+            state,
+            lambda order: visit(rows, order, state, block),
+            lambda: _certify(rows, state, block),
+            stopping,
+            np.random.default_rng([seed, first]),
+        )
+        folded.unfold_into(weights, first, state.weights)
+        duals[:, classes], intercept[classes] = state.duals[:, :count], state.intercept[:count]
+        return outcome
+
+    certificates, passes = zip(*run_all(solve_block, range(0, n_scores, WIDTH)), strict=True)
+    return Solution(
+        weights, intercept, Certificate(*np.sum(certificates, axis=0).tolist()), max(passes), duals, is_dual_sum=True
+    )
+
+
+def class_block(problem: Problem, first: int) -> ClassBlock:
+    count = min(WIDTH, problem.loss.n_scores - first)
+    if (sets := getattr(problem.loss, "sets", None)) is None:
+        lanes = problem.codes - first
+        patterns, is_positive = np.where((lanes >= 0) & (lanes < count), lanes, count), np.eye(count + 1, count)
+    else:
+        patterns, is_positive = problem.codes, sets[:, first : first + count]
+    signs = aligned_zeros(len(is_positive), WIDTH)
+    signs[:, :count] = is_positive
+    signs += signs - 1
+    positive_weights = _in_lanes(problem.loss.positive_weights[first : first + WIDTH], 1)
+    return ClassBlock(patterns.astype(np.int32), signs, positive_weights, isinstance(problem.loss, SquaredHinge))
+
+
+def _in_lanes(values: np.ndarray, padding: float) -> np.ndarray:
+    lanes = np.full(WIDTH, padding, np.float32)
+    lanes[: len(values)] = values
+    return lanes
+
+
+@inline
+def _margins(rows: SparseRows, row: int, state: State, block: ClassBlock) -> tuple[Lanes, Lanes, Lanes]:
+    """The row's signs, its costs, and how far it falls short of each margin."""
+    sign = load(block.signs, block.patterns[row] * WIDTH)
+    cost = state.costs[row] * if_greater(sign, 0.0, load(block.positive_weights, 0), 1.0)
+    return sign, cost, 1.0 - sign * (row_scores(rows, row, state.weights, WIDTH, 0) + load(state.intercept, 0))
+
+
+@inline
+def _gap(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) -> Lanes:
+    if not block.is_squared:
+        return cost * maximum(shortfall, 0.0) - dual * shortfall
+    mismatch = maximum(shortfall, 0.0) - dual * (0.5 / cost)
+    return cost * mismatch * mismatch - dual * minimum(shortfall, 0.0)
+
+
+@inline
+def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) -> float:
+    if largest(if_greater(dual, 0.0, 0.0, shortfall)) < -_FAR:
+        return RESTING
+    return total(_gap(dual, cost, shortfall, block))
+
+
+@compiled
+def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) -> None:
+    for at in range(len(order)):
+        look_ahead(rows, order, at, state)
+        row = order[at]
+        sign, cost, shortfall = _margins(rows, row, state, block)
+        old, ridge = sign * load(state.duals, row * WIDTH), (0.5 if block.is_squared else 0.0) / cost
+        length = max(state.norms[row] + state.pace, 1e-6 / state.costs[row])
+        new = maximum(old + (shortfall - ridge * old) / (ridge + length), 0.0)
+        if not block.is_squared:
+            new = minimum(new, cost)
+        state.gaps[row] = _gap_or_rest(old, cost, shortfall, block)
+        state.gains[row] = total(new - 0.5 * ridge * new * new)
+        if state.gaps[row] > 0:
+            store(state.duals, row * WIDTH, sign * new)
+            step = sign * (new - old)
+            take_step(rows, row, state, WIDTH, 0, step, step)
+
+
+def _certify(rows: SparseRows, state: State, block: ClassBlock) -> Certificate:
+    correction = correction_for(column_sums(np.maximum(state.duals, 0)), state)
+    loss, gap = measure(rows, state, block, correction)
+    return Certificate(loss + half_squared_norm(state.weights), gap + half_squared_norm(correction[2]))
+
+
+def correction_for(positive: np.ndarray, state: State) -> np.ndarray:
+    """Towards the nearby duals that a free intercept allows: those whose `positive` and negative sums balance.
+
+    The heavier side shrinks by a common factor. That moves w too, by at most the lost mass times the rows' lengths,
+    which `measure` adds up in the last row.
+    """
+    keep_positive, keep_negative, _ = correction = aligned_zeros(3, WIDTH)
+    correction[:2] = 1
+    if state.pace:
+        negative = np.maximum(positive - state.imbalance, 0)
+        np.divide(negative, positive, out=keep_positive, where=positive > negative)
+        np.divide(positive, negative, out=keep_negative, where=negative > positive)
+    return correction
+
+
+@compiled
+def measure(rows: SparseRows, state: State, block: ClassBlock, correction: np.ndarray) -> tuple[float, float]:
+    loss = gap = 0.0
+    moved = load(correction, 2 * WIDTH)
+    for row in range(len(state.costs)):
+        if state.costs[row] == 0:
+            continue
+        sign, cost, shortfall = _margins(rows, row, state, block)
+        dual = sign * load(state.duals, row * WIDTH)
+        balanced = dual * if_greater(sign, 0.0, load(correction, 0), load(correction, WIDTH))
+        moved += (dual - balanced) * np.sqrt(state.norms[row])
+        loss += total(cost * maximum(shortfall, 0.0) * (shortfall if block.is_squared else splat(1.0)))
+        gap += total(_gap(balanced, cost, shortfall, block))
+        state.gaps[row] = _gap_or_rest(dual, cost, shortfall, block)
+    store(correction, 2 * WIDTH, moved)
+    return loss, gap

@@ -1,0 +1,272 @@
+"""Softmax regression on sparse rows, by dual block ascent.
+
+    minimise  0.5 |W|^2 + sum_i c_i (log sum_k exp(s_ik) - s_iy),   s_i = W' x_i + b
+
+Each row holds a belief p_i on the simplex, and `W = sum_i c_i x_i (target_i - p_i)'`. A row's exact step solves
+
+    log p + q p = s + q p_old - shift,   q = c |x|^2,
+
+with the shift that makes p sum to 1. The duality gap is `sum_i c_i KL(p_i, softmax(s_i))`. The kernels never see
+a label: targets enter only as the starting beliefs.
+
+An elastic net, divided by its ridge, only moves that sum towards zero before it is used as W. A reference class's
+sum is kept at zero, which makes the step cautious but leaves the gap exact.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import scipy.sparse as sp
+
+from manyclass.compute.compile import compiled, inline
+from manyclass.compute.folded_rows import FoldedRows
+from manyclass.compute.lanes import (
+    NO_CLASS,
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    exp,
+    if_greater,
+    in_lane,
+    largest,
+    load,
+    log,
+    maximum,
+    minimum,
+    padded,
+    splat,
+    store,
+    total,
+)
+from manyclass.compute.rows import SparseRows, shrunk_row_scores, store_scores
+from manyclass.solvers.linear.dual.ascent import (
+    State,
+    ascend,
+    half_squared_norm,
+    intercept_pace,
+    look_ahead,
+    start_state,
+    take_step,
+)
+from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.stopping import Certificate, Stopping
+
+_MIN_BELIEF = 1e-30
+
+
+def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    design, n_classes = problem.design, problem.loss.n_scores
+    ridge, reference = 1 - problem.penalty.l1_ratio, problem.penalty.reference
+    folded = design.folded if ridge == 1 else FoldedRows(design.sparse, design.n_features)
+    rows, targets = folded.rows, Targets(problem, C / ridge)
+    state = _start(problem, folded, targets, start)._replace(threshold=problem.penalty.l1_ratio / ridge)
+    scratch = aligned_zeros(2, len(state.intercept))
+    certificate, passes = ascend(
+        state,
+        lambda order: visit(rows, order, state, -1 if reference is None else reference, scratch),
+        lambda: certify(state, [(rows, state)], targets.class_costs, scratch),
+        stopping,
+        np.random.default_rng(seed),
+    )
+    weights, intercept = folded.unfold(state.weights, n_classes), state.intercept[:n_classes].astype(np.float64)
+    if state.threshold:
+        weights -= weights.clip(-state.threshold, state.threshold)
+    certificate = Certificate(ridge * certificate.objective, ridge * certificate.error)
+    duals, is_dual_sum = targets.duals_from(state.duals)[:, :n_classes], ridge == 1 and reference is None
+    return Solution(weights, intercept - intercept.mean(), certificate, passes, duals, is_dual_sum)
+
+
+class Targets:
+    """Copies of a row act as the first of them, with their summed cost and the mixture of their labels.
+
+    Left apart, copies with different labels would pull against each other for hundreds of passes.
+    """
+
+    def __init__(self, problem: Problem, C: float) -> None:
+        members, (_, fingerprints) = problem.members, problem.design.profile
+        _, first, copy_of = np.unique(fingerprints[members], return_index=True, return_inverse=True)
+        own_costs = C * problem.row_weights[members]
+        self.leaders = members[first][copy_of]
+        self.codes = problem.codes[members]
+        self.costs = np.bincount(self.leaders, own_costs, problem.design.n_rows)
+        self.shares = (own_costs / self.costs[self.leaders]).astype(np.float32)
+        self.class_costs, self.soft = np.zeros(padded(problem.loss.n_scores)), problem.loss.targets
+        self.class_costs[: problem.loss.n_scores] = problem.loss.class_costs(self.codes, own_costs)
+
+    def subtract_from_target(self, array: np.ndarray) -> np.ndarray:
+        np.negative(array, out=array)
+        if self.soft is None:
+            np.add.at(array, (self.leaders, self.codes), self.shares)
+        else:
+            mixing = sp.csr_array((self.shares, (self.leaders, self.codes)), (len(array), len(self.soft)))
+            array[:, : self.soft.shape[1]] += mixing @ self.soft
+        return array
+
+    def duals_from(self, beliefs: np.ndarray) -> np.ndarray:
+        """In place, as is `beliefs_from`."""
+        duals = self.subtract_from_target(beliefs)
+        duals *= self.costs.astype(np.float32)[:, None]
+        return duals
+
+    def beliefs_from(self, duals: np.ndarray) -> np.ndarray:
+        duals /= np.where(self.costs > 0, self.costs, 1).astype(np.float32)[:, None]
+        return np.maximum(self.subtract_from_target(duals), 0, out=duals)
+
+
+def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Solution | None) -> State:
+    design, n_classes = problem.design, problem.loss.n_scores
+    duals, intercept = aligned_zeros(design.n_rows, padded(n_classes)), aligned_zeros(padded(n_classes))
+    intercept[n_classes:] = NO_CLASS
+    if start is not None and start.duals is not None:
+        duals[:, :n_classes], intercept[:n_classes] = start.duals, start.intercept
+        make_feasible(duals, targets)
+    elif problem.fit_intercept:
+        intercept[:n_classes] = problem.loss.best_constant(problem.codes, problem.row_weights)
+    norms, _ = design.profile
+    pace = intercept_pace(targets.costs, norms, 0) if problem.fit_intercept else 0.0
+    state = start_state(folded.rows, folded.n_features, targets.costs, norms, duals, intercept, pace)
+    if problem.penalty.reference is not None:
+        state.weights[:, problem.penalty.reference] = 0
+    targets.beliefs_from(state.duals)
+    return state
+
+
+def make_feasible(duals: np.ndarray, targets: Targets) -> None:
+    """Shrink each row of duals from another C or other rows until its belief is on the simplex."""
+    room = targets.subtract_from_target(np.zeros_like(duals))
+    room *= targets.costs.astype(np.float32)[:, None]
+    rows, classes = np.nonzero(duals > room)
+    factors = np.ones(len(duals), np.float32)
+    # Rounding leaves specks in classes that have no room at all; they are cut off later, and must not count here.
+    needed, available = duals[rows, classes], room[rows, classes]
+    np.minimum.at(factors, rows, np.where(needed - available > 1e-6 * targets.costs[rows], available / needed, 1))
+    duals *= factors[:, None]
+
+
+@inline
+def _log_softmax(rows: SparseRows, row: int, state: State, scratch: np.ndarray) -> None:
+    """Leaves the row's log-probabilities and probabilities in the two rows of `scratch`."""
+    stride = len(state.intercept)
+    if state.threshold:
+        for k in range(0, stride, WIDTH):
+            scores = shrunk_row_scores(rows, row, state.weights, stride, k, np.float32(state.threshold))
+            store(scratch, k, scores + load(state.intercept, k))
+    else:
+        store_scores(rows, row, state.weights, state.intercept, scratch)
+    top = splat(-np.inf)
+    for k in range(0, stride, WIDTH):
+        top = maximum(top, load(scratch, k))
+    peak, mass = largest(top), splat(0.0)
+    for k in range(0, stride, WIDTH):
+        store(scratch, stride + k, exp(load(scratch, k) - peak))
+        mass += load(scratch, stride + k)
+    log_mass, scale = log(total(mass)), np.float32(1) / total(mass)
+    for k in range(0, stride, WIDTH):
+        store(scratch, k, maximum(load(scratch, k) - peak - log_mass, 0.01 * NO_CLASS))
+        store(scratch, stride + k, scale * load(scratch, stride + k))
+
+
+@inline
+def _divergence(belief: Lanes, log_probability: Lanes, probability: Lanes) -> Lanes:
+    """Terms of KL in the form that is never negative, so that their sum does not cancel."""
+    return belief * (log(maximum(belief, _MIN_BELIEF)) - log_probability - 1.0) + probability
+
+
+@inline
+def _omega(u: Lanes) -> Lanes:
+    """Wright's function: the w with w + log(w) = u, by two Newton steps from a close guess."""
+    small = exp(minimum(u, 1.0))
+    if largest(u) < -2:  # as for most classes of a row: a Padé approximant is good to 4e-5, and far cheaper
+        return small * (1.0 + small * (4 / 3)) / (1.0 + small * (7 / 3 + small * (5 / 6)))
+    u = maximum(u, -45.0)
+    w = if_greater(u, 1.0, 0.8 * u + 0.1, small / (1.0 + 0.7 * small))
+    w = w * (1.0 + u - log(w)) / (1.0 + w)
+    return w * (1.0 + u - log(w)) / (1.0 + w)
+
+
+@compiled
+def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scratch: np.ndarray) -> None:
+    stride = len(state.intercept)
+    for at in range(len(order)):
+        look_ahead(rows, order, at, state)
+        row = order[at]
+        cost = state.costs[row]
+        q = np.float32(max(cost * (state.norms[row] + state.pace), 1e-6))
+        _log_softmax(rows, row, state, scratch)
+        gap = cross_entropy = splat(0.0)
+        for k in range(0, stride, WIDTH):
+            belief, log_probability = load(state.duals, row * stride + k), load(scratch, k)
+            gap += _divergence(belief, log_probability, load(scratch, stride + k))
+            cross_entropy -= belief * log_probability
+            store(scratch, k, log_probability + q * belief)
+        state.gaps[row] = cost * max(total(gap), 0.0)
+        state.gains[row] = cost * total(cross_entropy - gap)
+
+        # q p = omega(scratch - shift). Its sum is convex and falls with the shift, so Newton's method is safe.
+        shift, move = -total(log(q)) / np.float32(WIDTH), np.float32(0.0)
+        for _ in range(50):
+            mass = slope = splat(0.0)
+            for k in range(0, stride, WIDTH):
+                share = _omega(load(scratch, k) - shift)
+                store(scratch, stride + k, share)
+                mass += share
+                slope += share / (1.0 + share)
+            move = (total(mass) - q) / total(slope)
+            shift += move
+            if abs(move) < 0.2:
+                break
+        else:
+            continue  # float32 cannot resolve this row; the certificate will say so
+        for k in range(0, stride, WIDTH):
+            share = load(scratch, stride + k)
+            belief = (share - move * share / (1.0 + share)) / q  # the last step to first order: the sum is exact
+            step = (load(state.duals, row * stride + k) - belief) * cost
+            store(state.duals, row * stride + k, belief)
+            take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
+
+
+def certify(
+    state: State, blocks: Iterable[tuple[SparseRows, State]], class_costs: np.ndarray, scratch: np.ndarray
+) -> Certificate:
+    """The gap to the nearby beliefs that a free intercept allows: those whose class totals match the labels'.
+
+    Each class in surplus gives up the same share of every belief, and the classes in deficit divide what is freed.
+    That moves W too, by at most the moved mass times the rows' lengths.
+    """
+    given_up, received, moved = transfer = aligned_zeros(3, len(state.intercept))
+    imbalance = state.imbalance.astype(np.float64)
+    if state.pace and imbalance.max() > 0:
+        np.divide(-imbalance, class_costs - imbalance, out=given_up, where=imbalance < 0)
+        received[:] = np.maximum(imbalance, 0) / np.maximum(imbalance, 0).sum()
+    cross_entropy, gap = np.sum([_measure(rows, own, transfer, scratch) for rows, own in blocks], axis=0).tolist()
+    classes = class_costs > 0
+    objective = (
+        cross_entropy
+        - half_squared_norm(state.weights, state.threshold)
+        - imbalance[classes] @ state.intercept[classes]
+    )
+    return Certificate(float(objective), max(gap, 0.0) + half_squared_norm(moved))
+
+
+@compiled
+def _measure(rows: SparseRows, state: State, transfer: np.ndarray, scratch: np.ndarray) -> tuple[float, float]:
+    stride = len(state.intercept)
+    all_cross_entropy = all_gap = 0.0
+    for row in range(len(state.costs)):
+        cost = state.costs[row]
+        if cost == 0:
+            continue
+        _log_softmax(rows, row, state, scratch)
+        gap = cross_entropy = freed = splat(0.0)
+        for k in range(0, stride, WIDTH):
+            freed += load(state.duals, row * stride + k) * load(transfer, k)
+        freed_mass, reach = total(freed), cost * np.sqrt(state.norms[row])
+        for k in range(0, stride, WIDTH):
+            belief, log_probability = load(state.duals, row * stride + k), load(scratch, k)
+            change = freed_mass * load(transfer, stride + k) - belief * load(transfer, k)
+            gap += _divergence(belief + change, log_probability, load(scratch, stride + k))
+            cross_entropy -= belief * log_probability
+            store(transfer, 2 * stride + k, load(transfer, 2 * stride + k) + reach * change)
+        all_cross_entropy += cost * total(cross_entropy)
+        all_gap += cost * total(gap)
+    return all_cross_entropy, all_gap

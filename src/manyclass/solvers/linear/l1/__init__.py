@@ -1,0 +1,1 @@
+"""Proximal Newton with coordinate descent, for L1 penalties."""

@@ -1,0 +1,144 @@
+"""Block coordinate descent on a softmax's expansion plus the grouped penalty, one feature's weights at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.compute.columns import Columns, accumulate, row_at
+from manyclass.compute.compile import compiled, inline
+from manyclass.solvers.linear.l1 import small_group_lasso
+from manyclass.solvers.linear.l1.small_group_lasso import CAUTION, best_length
+from manyclass.solvers.linear.l1.sweeps import Sweeps
+from manyclass.solvers.linear.losses import Expansion
+from manyclass.solvers.linear.problem import Problem
+
+
+class _Groups(NamedTuple):
+    features: np.ndarray
+    thresholds: np.ndarray
+    ridges: np.ndarray
+    metrics: np.ndarray  # features by classes
+    is_free: np.ndarray  # 0 for the reference class, and 1 for the others
+
+
+class _Terms(NamedTuple):
+    """Rows by classes. `residuals` are the expansion's slopes at the current point."""
+
+    residuals: np.ndarray
+    curvatures: np.ndarray
+    coupling: np.ndarray
+
+
+class GroupSweeps(Sweeps):
+    def __init__(
+        self,
+        problem: Problem,
+        columns: Columns,
+        expansion: Expansion,
+        features: np.ndarray,
+        weights: np.ndarray,
+        working: np.ndarray,
+    ) -> None:
+        places, classes = np.nonzero(np.broadcast_to(working, weights.shape))
+        super().__init__(problem, columns, expansion, features, weights, (places, classes))
+        penalty, diagonal = problem.penalty, np.ascontiguousarray(CAUTION * expansion.diagonal())
+        self._groups = _Groups(
+            features,
+            penalty.thresholds(features, len(features)).reshape(-1),
+            penalty.ridge(features, len(features)),
+            np.full(weights.shape, 1e-200),
+            (np.arange(weights.shape[1]) != penalty.reference).astype(np.float64),
+        )
+        _add_metrics(columns, self._groups, diagonal)
+        self._terms = _Terms(*(np.array(array, order="C") for array in expansion[1:]))
+        self._totals = diagonal.sum(axis=0) + 1e-200
+        self._moves: np.ndarray | None = None
+        self.exact_cost /= 1 + 40 / weights.shape[1]  # with few classes, a sweep is mostly overhead for each cell
+        self.curvatures = (self._groups.metrics + self._groups.ridges[:, None]).reshape(-1)
+
+    @property
+    def moves(self) -> np.ndarray:  # type: ignore[override]
+        if self._moves is None:
+            self._moves = self.moves_to(self.point)
+        return self._moves
+
+    def sweep(self) -> float:
+        count, gain, self._moves = len(self._features), 0.0, None
+        if self._fit_intercept:
+            step = -self._terms.residuals.sum(axis=0) / self._totals
+            self.point[count:] += step
+            _follow_intercept(self._terms, step)
+            gain = 0.5 * float(self._totals @ step**2)
+        weights = self.point[:count].reshape(self._shape)
+        return gain + _sweep(self._columns, self._groups, self._terms, weights, np.zeros(self._shape[1]))
+
+    def solve_exactly(self) -> None:
+        groups, point = self._groups, self.point.copy()
+        free = np.flatnonzero(groups.is_free[self._classes])
+        places, hessian, gradient = self._quadratic(free, groups.ridges[self._places[free]])
+        origin, size = self.origin[places], int(groups.is_free.sum())
+        point[places] = small_group_lasso.solve(hessian, gradient, origin, groups.thresholds, size, point[places])
+        self.jump(point, self.moves_to(point))
+
+    def penalty(self, point: np.ndarray) -> float:
+        squares = (point[: len(self._features)].reshape(self._shape) ** 2).sum(axis=1)
+        return float(self._groups.thresholds @ np.sqrt(squares) + 0.5 * self._groups.ridges @ squares)
+
+    def jump(self, point: np.ndarray, moves: np.ndarray) -> None:
+        self.point, self._moves = point, moves
+        self._terms.residuals[:] = self._expansion.slopes + self._expansion.hessian_times(moves.T)
+
+
+@compiled
+def _add_metrics(columns: Columns, groups: _Groups, diagonal: np.ndarray) -> None:
+    for group, feature in enumerate(groups.features):
+        metric = groups.metrics[group]
+        for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
+            square, curvatures = columns.values[at] ** 2, diagonal[row_at(columns, feature, at)]
+            for k in range(len(metric)):
+                metric[k] += square * curvatures[k]
+
+
+@inline
+def _follow(terms: _Terms, row: int, value: float, step: np.ndarray) -> None:
+    residuals, curvatures, coupling, mixed = terms.residuals[row], terms.curvatures[row], terms.coupling[row], 0.0
+    for k in range(len(step)):
+        mixed = accumulate(mixed, coupling[k] * step[k])
+    for k in range(len(step)):
+        residuals[k] += value * (curvatures[k] * step[k] - coupling[k] * mixed)
+
+
+@compiled
+def _follow_intercept(terms: _Terms, step: np.ndarray) -> None:
+    for row in range(len(terms.residuals)):
+        _follow(terms, row, 1.0, step)
+
+
+@compiled
+def _sweep(columns: Columns, groups: _Groups, terms: _Terms, weights: np.ndarray, aim: np.ndarray) -> float:
+    gain = 0.0
+    for group, feature in enumerate(groups.features):
+        own, metric, ridge, threshold = (
+            weights[group],
+            groups.metrics[group],
+            groups.ridges[group],
+            groups.thresholds[group],
+        )
+        for k in range(len(aim)):
+            aim[k] = metric[k] * own[k]
+        for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
+            value, residuals = columns.values[at], terms.residuals[row_at(columns, feature, at)]
+            for k in range(len(aim)):
+                aim[k] -= value * residuals[k]
+        for k in range(len(aim)):
+            aim[k] *= groups.is_free[k]
+        length, moved = best_length(aim, metric, ridge, threshold), 0.0
+        for k in range(len(aim)):
+            new = aim[k] / (metric[k] + ridge + threshold / length) if length > 0 else 0.0
+            aim[k], own[k] = new - own[k], new
+            moved += 0.5 * (metric[k] + ridge) * aim[k] ** 2
+        if moved > 0:
+            gain += moved
+            for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
+                _follow(terms, row_at(columns, feature, at), columns.values[at], aim)
+    return gain

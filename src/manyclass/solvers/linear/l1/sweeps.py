@@ -1,0 +1,101 @@
+"""What coordinate descent on a loss's expansion needs, whichever form the penalty has."""
+
+import numpy as np
+
+from manyclass.compute.column_products import add_products
+from manyclass.compute.columns import Columns, dense_columns
+from manyclass.solvers.linear.losses import Expansion
+from manyclass.solvers.linear.problem import Problem
+from manyclass.utils.threads import pieces
+
+_MAX_EXACT_WEIGHTS = 2500
+_BLAS_SPEED = 10  # multiplications in a matrix product, in the time of one cell of a sweep
+_SWEEP_OVERHEAD = 30_000  # cells
+
+
+class Sweeps:
+    """A point lists the working weights, at `places` and `classes` of a block of weights, and then the change of the
+    intercepts. Its `moves` are the change of the scores since `origin`, as scores by rows."""
+
+    moves: np.ndarray
+    curvatures: np.ndarray  # along each working weight
+
+    def __init__(
+        self,
+        problem: Problem,
+        columns: Columns,
+        expansion: Expansion,
+        features: np.ndarray,
+        weights: np.ndarray,
+        working: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        self._columns, self._expansion, self._fit_intercept = columns, expansion, problem.fit_intercept
+        self._places, self._classes = (np.ascontiguousarray(index) for index in working)
+        self._features, self._shape = features[self._places], weights.shape
+        self.origin = np.concatenate([weights[working], np.zeros(weights.shape[1])])
+        self.point = self.origin.copy()
+        self.exact_cost = np.inf  # of `solve_exactly`, counted in sweeps
+        if (size := len(self.point)) <= _MAX_EXACT_WEIGHTS:
+            cells = (
+                columns.offsets[self._features + 1] - columns.offsets[self._features]
+            ).sum() + expansion.slopes.size
+            self.exact_cost = (len(expansion.slopes) + 3 * size) * size**2 / _BLAS_SPEED / (cells + _SWEEP_OVERHEAD)
+
+    def sweep(self) -> float:
+        """Improves each working weight once, and returns about what that gained."""
+        raise NotImplementedError
+
+    def solve_exactly(self) -> None:
+        raise NotImplementedError
+
+    def _quadratic(self, free: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The places in a point of the working weights `free` and of any intercepts; and there, the Hessian and
+        gradient of the expansion plus `ridges`."""
+        (_, slopes, _, coupling), diagonal = self._expansion, self._expansion.diagonal()
+        intercepts = np.arange(slopes.shape[1] * self._fit_intercept)
+        places, classes = np.r_[free, len(self._features) + intercepts], np.r_[self._classes[free], intercepts]
+        members = [np.flatnonzero(classes == k) for k in range(slopes.shape[1])]
+        (across, within), gradient = np.zeros((2, len(places), len(places))), np.zeros(len(places))
+        step = max(1, 2**21 // (len(places) + 1))
+        for first in pieces(len(slopes), step):
+            rows = slice(first, min(first + step, len(slopes)))
+            cells = np.ones((len(places), rows.stop - first))
+            dense_columns(self._columns, self._features[free], first, cells)
+            for k, own in enumerate(members):
+                gradient[own] += cells[own] @ slopes[rows, k]
+                weighted = cells[own] * np.sqrt(diagonal[rows, k])
+                within[np.ix_(own, own)] += weighted @ weighted.T
+            if coupling is not None:
+                cells *= coupling.T[classes, rows]
+                across -= cells @ cells.T
+        hessian, ridges = np.where(classes == classes[:, None], within, across), np.r_[ridges, 0 * intercepts]
+        # Repeated columns, and a shift of all classes, would make it singular.
+        hessian[np.diag_indices_from(hessian)] += ridges + 1e-11 * hessian.diagonal() + 1e-200
+        return places, hessian, gradient + ridges * self.origin[places]
+
+    def penalty(self, point: np.ndarray) -> float:
+        raise NotImplementedError
+
+    def jump(self, point: np.ndarray, moves: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def value(self, point: np.ndarray, moves: np.ndarray) -> float:
+        """The penalty, plus the change of the expanded loss."""
+        _, slopes, curvatures, coupling = self._expansion
+        value = np.einsum("ik,ki->", slopes, moves) + 0.5 * np.einsum("ik,ki,ki->", curvatures, moves, moves)
+        if coupling is not None:
+            mixed = np.einsum("ik,ki->i", coupling, moves)
+            value -= 0.5 * mixed @ mixed
+        return float(value) + self.penalty(point)
+
+    def moves_to(self, point: np.ndarray) -> np.ndarray:
+        step, count = point - self.origin, len(self._features)
+        moves = np.repeat(step[count:, None], len(self._expansion.slopes), axis=1)
+        add_products(self._columns, self._features, self._classes, step[:count], moves)
+        return moves
+
+    def unpack(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The block of weights, and the change of the intercepts."""
+        weights = np.zeros(self._shape)
+        weights[self._places, self._classes] = point[: len(self._places)]
+        return weights, point[len(self._places) :]

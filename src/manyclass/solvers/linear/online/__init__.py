@@ -1,0 +1,1 @@
+"""One pass over a batch, for `partial_fit`."""

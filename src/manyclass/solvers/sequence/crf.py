@@ -1,0 +1,60 @@
+"""A conditional random field (Lafferty et al. 2001): the loss is `log sum_paths exp(score) - score(true path)`.
+
+L-BFGS works on the weights with the transitions below them. Its metric treats the rows as if they were independent.
+"""
+
+import numpy as np
+
+from manyclass.compute.chains import marginals
+from manyclass.solvers import lbfgs
+from manyclass.solvers.linear.losses import Expansion, Whole
+from manyclass.solvers.linear.primal.preconditioner import Metric, build_metric, importance_sample, sample_size
+from manyclass.solvers.sequence import forward_backward
+from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
+from manyclass.solvers.stopping import Stopping
+
+_METRIC_COST = 30  # evaluations
+_ROUNDING = 1e-6  # of a row's loss in float32, which a nearly perfect fit at a large C would drown in
+
+
+def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
+    design, n_classes, random = problem.design, problem.n_classes, np.random.default_rng(seed)
+    n_rows, n_features = len(problem.members), design.n_features
+    costs = problem.row_costs[:, None]
+    noise = _ROUNDING * costs.sum()
+
+    def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        emissions, transitions = problem.emissions(point[:n_features]), point[n_features:]
+        penalty, is_moderate = 0.5 * np.vdot(point, point), np.ptp(transitions) < forward_backward.MAX_SPREAD
+        loss = 0.0
+        if is_moderate:
+            loss, slopes, link_slopes = forward_backward.loss_and_slopes(problem, emissions, transitions)
+        if not is_moderate or stopping.tol * (loss + penalty) < noise:
+            loss, slopes, link_slopes = loss_and_slopes(problem, emissions, transitions)
+        gradient = point + np.vstack([problem.pulls(slopes), link_slopes])
+        return np.array([loss + penalty]), gradient
+
+    def metric_at(point: np.ndarray) -> Metric:
+        found = marginals(problem.emissions(point[:n_features]), point[n_features:], problem.starts, problem.costs)
+        doubts = problem.row_costs * (1 - np.einsum("ik,ik->i", found.of_rows, found.of_rows)).clip(1e-6)
+        rows, multiples = importance_sample(doubts, n_rows if design.is_sparse else sample_size(n_features), random)
+        shares, sizes = found.of_rows[rows], costs[rows] * multiples[:, None]
+        expansion = Expansion(np.zeros(1), shares, sizes * shares, np.sqrt(sizes) * shares)
+        of_weights = build_metric(design.matrix[problem.members[rows]], expansion, fit_intercept=False)
+        curvatures = 1 + 2 * np.maximum(found.links, problem.links) * doubts.sum() / costs.sum()
+        return lambda gradient: np.vstack([of_weights(gradient[:n_features]), gradient[n_features:] / curvatures])
+
+    first = np.zeros((n_features + n_classes, n_classes)) if start is None else np.vstack(start[:2])
+    point, certificate, passes = lbfgs.minimise(
+        evaluate, first, Whole().inner, lbfgs.Builder(metric_at, _METRIC_COST), stopping
+    )
+    return ChainSolution(point[:n_features], point[n_features:], certificate, passes)
+
+
+def loss_and_slopes(
+    problem: ChainProblem, emissions: np.ndarray, transitions: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    found = marginals(emissions, transitions, problem.starts, problem.costs)
+    loss = problem.costs @ found.log_partitions - problem.true_score(emissions, transitions)
+    found.of_rows[np.arange(len(emissions)), problem.codes] -= 1
+    return float(loss), found.of_rows * problem.row_costs[:, None], found.links - problem.links

@@ -1,0 +1,1 @@
+"""Growing a decision tree with exact splits."""

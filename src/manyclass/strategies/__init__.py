@@ -1,1 +1,0 @@
-"""Classifiers of many classes, made from binary ones."""

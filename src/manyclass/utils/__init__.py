@@ -1,0 +1,1 @@
+"""Errors, threads, memory, progress and safe files: what every layer needs."""

@@ -1,0 +1,49 @@
+"""Small functions of arrays and row weights."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from manyclass.utils.errors import InputError
+
+
+def sorted_distinct(integers: np.ndarray) -> np.ndarray:
+    """`np.unique`, which hashes integers unless it is asked for more. For many that is ten times slower."""
+    return np.unique(integers, return_counts=True)[0]
+
+
+LARGEST_VALUE = 1e30
+
+
+def row_count(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def as_copies(weights: np.ndarray) -> np.ndarray:
+    """How many rows each weight counts as: k for a weight of k, but one for any under 1 that is not zero."""
+    return np.maximum(weights, weights > 0)
+
+
+def check_spread(variances: np.ndarray) -> None:
+    """Refuse columns with these variances if their squared distances would not fit float32."""
+    if variances.any() and not 1e-30 < variances.sum() < 1e30:
+        raise InputError(
+            f"The rows lie about {variances.sum() ** 0.5:.0e} apart, and distances must be from 1e-15 to 1e15. "
+            "Scale the features."
+        )
+
+
+def frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A contiguous read-only view: Numba compiles a kernel again for every other type, layout or flag."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, or pandas' NA and NaT."""
+    return (
+        value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Real) and value != value)
+    )

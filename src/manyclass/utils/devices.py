@@ -1,0 +1,61 @@
+"""Which of PyTorch's devices a job runs on, if any."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from manyclass.utils.errors import InputError, needed, quoted
+
+DEVICE: list[Any] = [object]  # as a constraint on a parameter: `checked_device` has the say
+
+_device: ContextVar[Any] = ContextVar("device", default=None)
+
+
+def current_device() -> Any:
+    """None means our own kernels."""
+    return _device.get()
+
+
+def checked_device(name: Any) -> Any:
+    if name is None:
+        return None
+    torch = needed("torch", f"The device {quoted(name)}", "gpu", "PyTorch")
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):  # others lack float64
+        raise InputError(f'There is no device {quoted(name)} for manyclass. Give "cuda", "cuda:1" and so on, or "cpu".')
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        cause = (
+            f"PyTorch finds {count or 'no'} GPU"
+            if torch.version.cuda or torch.version.hip
+            else "this PyTorch is built for no GPU"
+        )
+        raise InputError(
+            f"The device {quoted(name)} is not available: {cause}. "
+            "Check the driver and the build of PyTorch, or leave the device out."
+        )
+    return device
+
+
+@contextlib.contextmanager
+def using_device(name: Any) -> Iterator[None]:
+    """With None, whatever device is in use stays so."""
+    if name is None:
+        yield
+        return
+    token, torch = _device.set(checked_device(name)), sys.modules["torch"]
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        error.__traceback__ = None  # its frames hold the tensors
+        torch.cuda.empty_cache()
+        raise InputError(
+            f"The device {quoted(name)} has too little free memory for this job. "
+            "Use fewer rows or a larger GPU, or leave the device out."
+        ) from error
+    finally:
+        _device.reset(token)

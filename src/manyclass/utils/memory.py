@@ -1,0 +1,92 @@
+"""How much memory a job may take: the machine's, or the room that a user's bound leaves."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+
+from manyclass.utils.errors import InputError, in_bytes
+
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+_room: ContextVar[int | None] = ContextVar("room", default=None)
+
+
+def machine_memory() -> int:
+    """The bytes of the machine's memory, or what a container or `ulimit -v` leaves of it."""
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.virtual_memory().total)
+    import resource
+
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), resource.getrlimit(resource.RLIMIT_AS)[0]]
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit != resource.RLIM_INFINITY)
+
+
+def bounded_room() -> int | None:
+    """In bytes, inside `within`."""
+    return _room.get()
+
+
+@contextlib.contextmanager
+def within(room: int) -> Iterator[None]:
+    token = _room.set(room)
+    try:
+        yield
+    finally:
+        _room.reset(token)
+
+
+def resident_bytes() -> int:
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+def peak_bytes() -> int:
+    """The most that this process has had resident, mapped pages included."""
+    if sys.platform == "win32":
+        import psutil
+
+        return int(psutil.Process().memory_info().peak_wset)
+    if sys.platform == "linux":  # whose `ru_maxrss` starts at that of the parent
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def give_back() -> None:
+    """glibc keeps what one stage of a job has freed, though the next stage's arrays are too large to reuse it."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+@contextlib.contextmanager
+def pausing_collection() -> Iterator[None]:
+    """For work that makes many objects and no garbage, such as importing: the collector would visit them in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def check_memory(needed_bytes: int, what: str, remedy: str) -> int:
+    """Refuse, before allocating, what this machine could never hold. Returns how many times over it fits."""
+    memory = bounded_room() or machine_memory()
+    if needed_bytes > memory:
+        holder = "the bound on memory leaves" if bounded_room() else "this machine has"
+        raise InputError(f"{what} needs {in_bytes(needed_bytes)}; {holder} {in_bytes(memory)}. {remedy}")
+    return memory // max(needed_bytes, 1)

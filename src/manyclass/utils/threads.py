@@ -1,0 +1,233 @@
+"""Serial kernels on Python threads. Work is cut by the data alone, so no result depends on the thread count."""
+
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextvars import ContextVar, copy_context
+from typing import Any, Generic, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_allowed: ContextVar[int] = ContextVar("allowed", default=1)
+_idle: ContextVar["_Idle | None"] = ContextVar("idle", default=None)
+_cancelled: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancelled", default=())
+_deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean all cores, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, _cores() + 1 + (n_jobs or -1))
+
+
+@functools.cache
+def _cores() -> int:
+    """Those that this process may use, within a container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@contextlib.contextmanager
+def using_threads(n_jobs: int | None) -> Iterator[None]:
+    """Let `run_all` use this many threads, and BLAS only one."""
+    count = thread_count(n_jobs)
+    allowed, idle = _allowed.set(count), _idle.set(_Idle(count - 1) if count > 1 else None)
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _allowed.reset(allowed)
+        _idle.reset(idle)
+
+
+def allowed_threads() -> int:
+    return _allowed.get()
+
+
+def run_all(work: Callable[[Task], Result], tasks: Iterable[Task], at_once: int | None = None) -> list[Result]:
+    """`work` on each task, in order. The caller works too, and takes on any allowed thread that falls idle, so the
+    last fold of a search shares out its blocks of classes."""
+    tasks, idle = list(tasks), _idle.get()
+    most = min(len(tasks), at_once or len(tasks))
+    if idle is None or most <= 1:
+        return [work(task) for task in tasks]
+    return _Team(work, tasks, most - 1, idle).results()
+
+
+@contextlib.contextmanager
+def waiting() -> Iterator[None]:
+    """While this thread waits for another, a third may work in its place."""
+    if (idle := _idle.get()) is None:
+        yield
+        return
+    idle.add(1)
+    try:
+        yield
+    finally:
+        idle.add(-1)
+
+
+class _Idle:
+    """How many more threads may work. A thread that has waited never waits again for its turn, since it may hold a lock
+    that the others need. So for a moment the count can be below zero."""
+
+    def __init__(self, count: int) -> None:
+        self._count, self._lock = count, threading.Lock()
+
+    @property
+    def count(self) -> int:
+        return max(self._count, 0)
+
+    def add(self, count: int) -> None:
+        with self._lock:
+            self._count += count
+
+    def take(self) -> bool:
+        with self._lock:
+            has_one = self._count > 0
+            self._count -= has_one
+        return has_one
+
+
+class _Team(Generic[Task, Result]):
+    """Its threads live for one call, so a forked child never inherits them."""
+
+    def __init__(self, work: Callable[[Task], Result], tasks: list[Task], max_helpers: int, idle: _Idle) -> None:
+        self._work, self._idle, self._places = work, idle, _Idle(max_helpers)
+        self._futures = [Future[Result]() for _ in tasks]
+        self._queue, self._cancelled = deque(zip(tasks, self._futures, strict=True)), threading.Event()
+        self._context = copy_context()
+        self._context.run(_allowed.set, 1)
+        self._context.run(_cancelled.set, (*_cancelled.get(), self._cancelled))
+
+    def results(self) -> list[Result]:
+        """Or the error of the first task that failed."""
+        try:
+            self._drain(Exception)
+            with contextlib.nullcontext() if all(map(Future.done, self._futures)) else waiting():
+                return [future.result() for future in self._futures]
+        finally:
+            self._queue.clear()
+            self._cancelled.set()
+
+    def _drain(self, passed_on: type[BaseException]) -> None:
+        while True:
+            try:
+                task, future = self._queue.popleft()
+            except IndexError:
+                return
+            self._recruit()
+            try:
+                future.set_result(self._context.copy().run(self._work, task))
+            except passed_on as error:
+                self._queue.clear()
+                future.set_exception(error)
+
+    def _recruit(self) -> None:
+        if self._queue and self._places.take():
+            if self._idle.take():
+                threading.Thread(target=self._help).start()
+            else:
+                self._places.add(1)
+
+    def _help(self) -> None:
+        try:
+            self._drain(BaseException)
+        finally:
+            self._idle.add(1)
+
+
+class Workspaces(Generic[Result]):
+    """Scratch space for tasks: as many are made as are ever in use at once. No result may depend on which one is."""
+
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self._make, self._free = make, deque[Result]()
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Result]:
+        try:
+            workspace = self._free.pop()
+        except IndexError:
+            workspace = self._make()
+        yield workspace
+        self._free.append(workspace)
+
+
+def shares(count: int) -> list[range]:
+    """`range(count)` dealt out to this thread and the idle ones, for independent jobs that gain from a shared cache."""
+    hands = min(1 + idle.count if (idle := _idle.get()) else 1, count)
+    return [range(first, count, hands) for first in range(hands)]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Once `time.monotonic()` has passed `deadline`, the next checkpoint raises `OutOfTime`."""
+    token = _deadline.set(deadline)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def checkpoint() -> None:
+    """End a worker whose caller has gone, after Ctrl-C or another worker's error. Call it between passes."""
+    if any(cancelled.is_set() for cancelled in _cancelled.get()):
+        raise CancelledError
+    if time.monotonic() > _deadline.get():
+        raise OutOfTime
+
+
+def pieces(count: int, size: int) -> Iterator[int]:
+    """Where each piece of a long job starts, with a checkpoint before it."""
+    for start in range(0, count, size):
+        checkpoint()
+        yield start
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # its BLAS must be loaded to be found
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """The BLAS limit belongs to the process, so the first fit to start sets it and the last to end lifts it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *error: Any) -> None:
+        with self._lock:
+            self._users = max(self._users - 1, 0)
+            if self._users == 0:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.reset)
+    os.register_at_fork(after_in_child=_cores.cache_clear)

@@ -1,0 +1,1 @@
+"""Jobs on files, which the command line calls and Python can too."""

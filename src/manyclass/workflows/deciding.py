@@ -1,0 +1,109 @@
+"""Deciding on the rows of a data file, and calibrating a model on them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.core.targets.multiclass import Target
+from manyclass.data.table import Table
+from manyclass.decision.decisions import Decisions, Scored
+from manyclass.decision.options import DecisionOptions
+from manyclass.decision.policy import Policy
+from manyclass.io.labelled import Roles
+from manyclass.io.source import Source
+from manyclass.metrics.delivery import Delivery, Promise
+from manyclass.metrics.evaluation import Evaluation, evaluate_batches
+from manyclass.metrics.measures import true_ranks
+from manyclass.utils.spool import Place, Spool
+from manyclass.workflows.class_spelling import class_names
+from manyclass.workflows.scoring import fresh_rows, labelled_batches
+from manyclass.workflows.structure import StructureMeasures
+
+Batches = Iterable[tuple[Any, Scored]]
+
+
+def decided(
+    model: AutoClassifier, options: DecisionOptions, batches: Batches
+) -> tuple[Policy, Iterator[tuple[Any, Decisions]]]:
+    """Priors that are estimated need every row before the first decision. A pipe cannot be read twice, and the scores
+    may not fit in memory, so they wait in a file that has no name."""
+    probabilities: Iterable[np.ndarray] = []
+    if isinstance(options.priors, str):
+        spool = Spool()
+        places = list(map(spool.put, batches))
+        probabilities, batches = (
+            (scored.probabilities for _, scored in map(spool.get, places)),
+            _replayed(spool, places),
+        )
+    policy = Policy(options, model.classes_, model._evidence, probabilities, model._paths)
+    return policy, _decisions(model, policy, batches)
+
+
+def _decisions(model: AutoClassifier, policy: Policy, batches: Batches) -> Iterator[tuple[Any, Decisions]]:
+    """After the last batch, one warning names the columns that had cells unlike those of the held-out rows."""
+    n_outside, is_named = 0, np.zeros(len(model._checked_names), bool)
+    for extras, scored in batches:
+        if scored.is_outside is not None:
+            n_outside += int(scored.is_outside.any(axis=1).sum())
+            is_named |= scored.is_outside.any(axis=0)
+        yield extras, policy.decide(scored)
+    if n_outside:
+        model._warn_of_outsiders(n_outside, is_named, policy.options)
+
+
+def _replayed(spool: Spool, places: list[Place]) -> Iterator[Any]:
+    with spool:
+        yield from map(spool.get, places)
+
+
+def evaluate_decisions(
+    model: AutoClassifier,
+    source: Source,
+    label: str | None,
+    options: DecisionOptions,
+    top: int | None,
+    watch: Callable[[list[str], Table, np.ndarray], None] | None = None,
+) -> tuple[Evaluation, dict[str, Any], dict[str, Promise], list[str]]:
+    """The measures; those of a tree or of sequences; the promises, and with `top` the accuracy of that many guesses;
+    and the policy's notes. `watch` is shown each batch's labels, features and probabilities.
+    """
+    names, in_top = class_names(model), np.zeros(1)
+    scored = labelled_batches([model], source, label, options.needs_distance)
+    policy, batches = decided(
+        model,
+        options,
+        (
+            ((labels, table if watch or not model._rows_are_independent else None), output)
+            for (labels, table), (output,) in scored
+        ),
+    )
+    structure = StructureMeasures(model)
+    delivery, code_of = Delivery(policy), {name: code for code, name in enumerate(names)}
+
+    def tallied() -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
+        for (labels, table), decisions in batches:
+            if watch:
+                watch(labels, table, decisions.probabilities)
+            true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
+            delivery.add(true, decisions)
+            structure.add(labels, table, decisions.codes == true, decisions)
+            in_top[0] += np.count_nonzero(true_ranks(true, decisions.probabilities) < top) if top else 0
+            yield labels, decisions.probabilities, np.ones(len(labels))
+
+    evaluation, promises = evaluate_batches(tallied(), names), delivery.promises()
+    if top:
+        promises["top_k_accuracy"] = Promise(None, float(in_top[0] / evaluation.rows), evaluation.rows)
+    return evaluation, structure.measures(), promises, policy.notes
+
+
+def fresh_classes(
+    model: AutoClassifier, source: Source, label: str | None, asked: Roles, usual_weight: str | None = None
+) -> tuple[Table, Target, np.ndarray | None, list[str | None] | None]:
+    """As `fresh_rows`, with each label as the class that a text file would spell so, if there is one."""
+    features, labels, weights, groups = fresh_rows(model, source, label, asked, usual_weight)
+    target = Target.from_labels(labels, len(labels))
+    class_of = dict(zip(class_names(model), model.classes_.tolist(), strict=True))
+    classes = np.array([class_of.get(name, name) for name in target.classes.tolist()], dtype=object)
+    return features, Target(classes, target.codes), weights, groups
