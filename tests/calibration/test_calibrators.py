@@ -10,10 +10,9 @@ from sklearn.calibration import _sigmoid_calibration
 from sklearn.isotonic import IsotonicRegression
 
 import manyclass as mc
-from manyclass.calibration.affine import AffineScaling
 from manyclass.calibration.calibrator import METHODS, log_odds
 from manyclass.calibration.densities import SHAPES, ClassDensities, fit_density, log_density
-from manyclass.calibration.isotonic import IsotonicCurves
+from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.utils.errors import DataWarning
 from tests.support import drawn_from
@@ -42,7 +41,7 @@ def test_sigmoids_are_platts_at_any_scale(scale, shift):
 def test_isotonic_curves_are_scikit_learns():
     (scores, codes, weights), queries = scored_rows(), 3 * scored_rows(seed=1)[0]
     scores = scores.round(1)
-    found = IsotonicCurves.fitted(scores, codes, weights).chances(queries)
+    found = fit_isotonic(scores, codes, weights).chances(queries)
     for code, column in enumerate(scores.T):
         peer = IsotonicRegression(out_of_bounds="clip").fit(column, codes == code, weights)
         assert_allclose(found[:, code], peer.predict(queries[:, code]), atol=1e-12)
@@ -85,7 +84,7 @@ def test_vector_and_matrix_scaling_reach_their_optimum(is_full):
         penalty = np.r_[np.where(np.eye(3), 3, 6).ravel(), 3, 3, 3] @ point**2
         return penalty - weights @ logs(point)[np.arange(200), codes]
 
-    found = AffineScaling.fitted(np.exp(logits), codes, weights, np.ones(3, bool), is_full)
+    found = fit_affine(np.exp(logits), codes, weights, np.ones(3, bool), is_full)
     assert_allclose(found.probabilities(np.exp(logits)), np.exp(logs(minimize(objective, np.zeros(12)).x)), atol=1e-4)
 
 

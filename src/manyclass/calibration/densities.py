@@ -7,8 +7,8 @@ power 2. An asymmetric one has another width on each side. All are maximum-likel
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
+from manyclass.calibration.special import expit
 from manyclass.format.schema import Array, Schema, Serializable, Value
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.threads import pieces

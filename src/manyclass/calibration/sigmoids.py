@@ -3,9 +3,9 @@
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from manyclass.calibration.pairs import pairs_of
+from manyclass.calibration.special import expit
 from manyclass.format.schema import Array, Schema, Serializable
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.threads import pieces

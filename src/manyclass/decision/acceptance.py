@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import scipy
+
+from manyclass.decision.tails import beta_cdf, hypergeom_half_cdf
 
 _MAX_CUTS, _MAX_STARTS = 400, 6
 _STEPS = 10_000  # in which the best possible precision is told
@@ -120,8 +121,8 @@ class Cuts:
 
 def _p_values(rows: np.ndarray, errors: np.ndarray, precision: float) -> np.ndarray:
     """How likely so few errors would be if the precision fell short: in the long run, or in a batch as large again."""
-    long_run = scipy.special.betainc((rows - errors).clip(1e-9), errors + 1, precision)
+    long_run = beta_cdf(precision, (rows - errors).clip(1e-9), errors + 1)
     count, wrong = np.floor(rows + 1e-6), np.ceil(errors - 1e-6)
     too_many = np.floor((1 - precision) * count + 1e-9) + 1
-    next_batch = scipy.stats.hypergeom.cdf(wrong, 2 * count, np.minimum(wrong + too_many, 2 * count), count)
+    next_batch = hypergeom_half_cdf(wrong, count, np.minimum(wrong + too_many, 2 * count))
     return np.maximum(long_run, next_batch)

@@ -7,8 +7,8 @@ held-out rows set all thresholds, where a search for each label's own would only
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.sparse import CSR, entry_rows
 from manyclass.format.schema import Array, Schema, Serializable, Value
 
 _MACRO_SHARE = {"micro_f1": 0.0, "mean_f1": 0.5, "macro_f1": 1.0}
@@ -30,11 +30,14 @@ class LabelThresholds(Serializable):
     def tuned(cls, probabilities: np.ndarray, is_true: np.ndarray, weights: np.ndarray, metric: str) -> Self:
         """Where every held-out row has a label, so will every prediction."""
         n_labels, share = probabilities.shape[1], _MACRO_SHARE[metric]
-        rule, true = cls(np.full(n_labels, 0.4), bool(is_true.any(axis=1).all())), sp.csr_array(is_true)
-        weights = weights / weights.mean()
-        for _ in range(_ROUNDS * bool(true.nnz)):
+        rule, weights = cls(np.full(n_labels, 0.4), bool(is_true.any(axis=1).all())), weights / weights.mean()
+        rows, labels = np.divmod(np.flatnonzero(is_true), n_labels)
+        actual = np.bincount(labels, weights[rows], n_labels)
+        for _ in range(_ROUNDS * bool(len(rows))):
             given = rule.chosen(probabilities)
-            hits, totals = weights @ (given * true), weights @ given + weights @ true
+            rows, labels = entry_rows(given), given.indices
+            hits = np.bincount(labels, weights[rows] * is_true[rows, labels], n_labels)
+            totals = np.bincount(labels, weights[rows], n_labels) + actual
             usual = np.mean(2 * hits[totals > 0] / totals[totals > 0])
             own, micro = 2 * (hits + _PRIOR_ROWS * usual) / (totals + 2 * _PRIOR_ROWS), 2 * hits.sum() / totals.sum()
             # How much one more hit would count in each of the two scores.
@@ -42,7 +45,7 @@ class LabelThresholds(Serializable):
             rule.thresholds = ((in_own * own + in_micro * micro) / (in_own + in_micro) / 2).clip(0.01)
         return rule
 
-    def chosen(self, probabilities: np.ndarray) -> sp.csr_array:
+    def chosen(self, probabilities: np.ndarray) -> CSR:
         """Rows by labels, each row's stored likeliest first."""
         is_given = probabilities > self.thresholds
         if self.at_least_one:
@@ -51,4 +54,4 @@ class LabelThresholds(Serializable):
         rows, labels = np.divmod(np.flatnonzero(is_given), is_given.shape[1])
         labels = labels[np.lexsort((-probabilities[rows, labels], rows))]
         offsets = np.searchsorted(rows, np.arange(len(is_given) + 1))
-        return sp.csr_array((np.ones(len(labels), bool), labels, offsets), is_given.shape)
+        return CSR(np.ones(len(labels), bool), labels, offsets, is_given.shape)

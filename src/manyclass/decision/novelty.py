@@ -4,10 +4,7 @@ The sign of a strange text is that no class scores high. A strange row of number
 boundary, so there the distance to the nearest class counts too.
 """
 
-from typing import Self
-
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.decision.conformal import next_weight
 from manyclass.decision.summary import HeldOutSummary
@@ -32,23 +29,6 @@ class ClassCentres(Serializable):
 
     def __init__(self, origin: np.ndarray, scales: np.ndarray, centres: np.ndarray) -> None:
         self.origin, self.scales, self.centres = origin, scales, centres
-
-    @classmethod
-    def fitted(cls, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Self:
-        members, step = np.flatnonzero(weights), max(1, _BLOCK_CELLS // matrix.shape[1], n_classes)
-        origin, sums = matrix[members[0]].astype(np.float64), np.zeros((n_classes, matrix.shape[1]))
-        squares, low, high = np.zeros((3, matrix.shape[1]))
-        for start in pieces(len(members), step):
-            rows = members[start : start + step]
-            block = matrix[rows] - origin
-            sums += sp.csr_array((weights[rows], (codes[rows], np.arange(len(rows)))), (n_classes, len(rows))) @ block
-            low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
-            squares += weights[rows] @ np.square(block, out=block)
-        mean, totals = sums.sum(axis=0) / weights.sum(), np.bincount(codes, weights, n_classes)[:, None]
-        # By its standard deviation alone, a flag that is seldom raised would outweigh all else.
-        scales = np.maximum(np.sqrt((squares / weights.sum() - mean**2).clip(0)), (high - low) / 10)
-        scales[scales == 0] = 1
-        return cls(origin + mean, scales, ((sums / totals.clip(1e-300) - mean * (totals > 0)) / scales).astype("f4"))
 
     def centroid_distance(
         self, matrix: np.ndarray, taken: np.ndarray | None = None, own: tuple[np.ndarray, np.ndarray] | None = None

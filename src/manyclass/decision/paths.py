@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.compile import compiled
 from manyclass.core.targets.taxonomy import ROOT, Taxonomy
 from manyclass.format.schema import Array, Cached, Nested, Schema
+from manyclass.utils.arrays import frozen
 
 _BLOCK_CELLS = 2**20
 # A lower threshold both answers more rows and answers them in more depth, so these are tried in place of the rows' own.
@@ -33,36 +34,37 @@ class ClassPaths(Cached):
     @cached_property
     def _lineages(self) -> np.ndarray:
         """Without the trunk that all classes share, which it would say nothing to predict."""
-        lineages = np.pad(self.taxonomy.lineages(self.nodes), ((0, 0), (0, 1)))
+        lineages = np.pad(self._ancestors, ((0, 0), (0, 1)))
         placed = lineages[self.nodes != ROOT]
         return lineages[:, np.argmin((placed == placed[:1]).all(axis=0) & (placed[:1] != ROOT).all(axis=0)) :]
 
     @cached_property
-    def _under(self) -> sp.csr_array:
-        return self.taxonomy.under(self.nodes)
+    def _ancestors(self) -> np.ndarray:
+        return self.taxonomy.lineages(self.nodes)
 
-    def node_probabilities(self, shares: np.ndarray) -> np.ndarray:
-        return (shares @ self._under).clip(max=1)
+    def node_probabilities(self, proba: np.ndarray) -> np.ndarray:
+        """The probability of every node, (n_samples, n_nodes), from those of the classes. The root's is 0."""
+        totals = np.zeros((len(proba), len(self.taxonomy.names)), np.result_type(proba, np.float32))
+        _add_to_ancestors(frozen(proba, totals.dtype), frozen(self._ancestors, np.int64), totals)
+        return totals.clip(max=1, out=totals)
 
-    def _along(self, shares: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    def _along(self, proba: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The probabilities of the nodes on each predicted class's path, and zeros past its end."""
-        along, step = (
-            np.empty((len(shares), self._lineages.shape[1]), np.float32),
-            1 + _BLOCK_CELLS // self._under.shape[1],
-        )
-        for rows in (slice(start, start + step) for start in range(0, len(shares), step)):
-            along[rows] = np.take_along_axis(self.node_probabilities(shares[rows]), self._lineages[predicted[rows]], 1)
+        along = np.empty((len(proba), self._lineages.shape[1]), np.float32)
+        step = 1 + _BLOCK_CELLS // len(self.taxonomy.names)
+        for rows in (slice(start, start + step) for start in range(0, len(proba), step)):
+            along[rows] = np.take_along_axis(self.node_probabilities(proba[rows]), self._lineages[predicted[rows]], 1)
         return along
 
-    def stops(self, shares: np.ndarray, predicted: np.ndarray, thresholds: float | np.ndarray) -> Stops:
-        along, rows = self._along(shares, predicted), np.arange(len(shares))
+    def stops(self, proba: np.ndarray, predicted: np.ndarray, thresholds: float | np.ndarray) -> Stops:
+        along, rows = self._along(proba, predicted), np.arange(len(proba))
         depths = ((along >= np.reshape(thresholds, (-1, 1))) & (self._lineages[predicted] != ROOT)).sum(axis=1)
         return Stops(np.where(depths > 0, self._lineages[predicted, depths - 1], ROOT), along[rows, depths - 1])
 
-    def limits(self, shares: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    def limits(self, proba: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
         """For each row, the thresholds up to which it is answered at all, and answered wrongly. An unknown label has
         the code -1."""
-        along = self._along(shares, predicted)
+        along = self._along(proba, predicted)
         is_astray = (self._lineages[predicted] != self._lineages[true]) | (true < 0)[:, None]
         return np.column_stack([along[:, 0], (along * is_astray).max(axis=1)])
 
@@ -73,3 +75,14 @@ class ClassPaths(Cached):
 
     def is_consistent(self) -> bool:
         return bool(self.nodes.min() >= 0 and 0 < self.nodes.max() < len(self.taxonomy.names))
+
+
+@compiled
+def _add_to_ancestors(proba: np.ndarray, ancestors: np.ndarray, totals: np.ndarray) -> None:
+    for row in range(len(proba)):
+        for code in range(len(ancestors)):
+            for depth in range(ancestors.shape[1]):
+                node = ancestors[code, depth]
+                if node == ROOT:
+                    break
+                totals[row, np.uint64(node)] += proba[row, code]

@@ -10,7 +10,7 @@ from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1, micro_f1
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multiclass import checked_labels
 from manyclass.core.targets.multilabel import LISTS, SINGLE, MultilabelTarget
-from manyclass.core.validation import sample_weights
+from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.decision.ranking import top_classes
 from manyclass.metrics.class_tally import ClassTally
@@ -107,7 +107,7 @@ def outcomes_of(
     parts, step = [], max(1, _BLOCK_CELLS // probabilities.shape[1])
     for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
         shares = probabilities[rows]
-        predicted = given[rows] if sp.issparse(given) else given.chosen(shares)
+        predicted = given[rows] if sp.issparse(given) else as_scipy(given.chosen(shares))
         parts.append(SetOutcomes.of(true[rows], predicted, shares, top_classes(shares, ranks), weights[rows]))
     return SetOutcomes.joined(parts)
 

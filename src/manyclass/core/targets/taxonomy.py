@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.format.schema import Array, Cached, Schema, Strings, Value
 from manyclass.utils.errors import InputError, counted, listed, quoted
@@ -145,14 +144,6 @@ class Taxonomy(Cached):
             lineages[rows, self.depths[nodes[rows]] - 1] = nodes[rows]
             nodes = self.parents[nodes]
         return lineages
-
-    def under(self, nodes: np.ndarray) -> sp.csr_array:
-        """Those nodes by all nodes: 1 where the first is the second, or lies below it. The root's column is empty."""
-        lineages = self.lineages(nodes)
-        rows, depths = np.nonzero(lineages)
-        return sp.csr_array(
-            (np.ones(len(rows), np.float32), (rows, lineages[rows, depths])), (len(nodes), len(self.names))
-        )
 
     def is_consistent(self) -> bool:
         is_ordered = self.parents[0] == ROOT and (self.parents[1:] < np.arange(1, len(self.parents))).all()

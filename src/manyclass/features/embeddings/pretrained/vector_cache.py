@@ -10,25 +10,26 @@ from pathlib import Path
 
 import numpy as np
 
-from manyclass.features.embeddings.embedder import Vectors, is_keeping_vectors
 from manyclass.utils import progress
 from manyclass.utils.cache_folders import check_private, user_cache_folder
 from manyclass.utils.errors import counted
+
+Vectors = dict[bytes, np.ndarray]  # by a key of the cell's content
 
 _MAX_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest make room
 _KEYS_AT_ONCE = 500
 
 
 def encoded_once(
-    identity: str, keys: list[bytes], encode: Callable[[list[int]], Iterator[Vectors]], noun: str
+    identity: str, keys: list[bytes], encode: Callable[[list[int]], Iterator[Vectors]], noun: str, is_keeping: bool
 ) -> Vectors:
-    """The vector of each key, from the cache or from `encode`.
+    """The vector of each key, from the cache or from `encode`. New ones join the cache only if `is_keeping`.
 
     `encode` gets the first place of each key that is not on disk, and yields vectors by key as it has them.
     `identity` names all that a vector depends on besides its key.
     """
     places = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-    with contextlib.closing(_Store(identity)) as store:
+    with contextlib.closing(_Store(identity, is_keeping)) as store:
         found = store.read(list(places))
         if missing := sorted(place for key, place in places.items() if key not in found):
             known = len(found)
@@ -48,13 +49,14 @@ def _folder() -> Path | None:
 
 
 class _Store:
-    def __init__(self, identity: str) -> None:
+    def __init__(self, identity: str, is_keeping: bool) -> None:
+        self._is_keeping = is_keeping
         self._database: sqlite3.Connection | None = None
         if (folder := _folder()) is None:
             return
         self._path = folder / f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.sqlite"
         with self._forgiving():
-            if is_keeping_vectors.get():
+            if self._is_keeping:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)
             check_private(status := self._path.stat())
@@ -88,7 +90,7 @@ class _Store:
         return found
 
     def write(self, vectors: Vectors) -> None:
-        if self._database is None or not vectors or not is_keeping_vectors.get():
+        if self._database is None or not vectors or not self._is_keeping:
             return
         packed = {key: vector.astype("<f4").tobytes() for key, vector in vectors.items()}
         most = _MAX_BYTES // len(next(iter(packed.values())))
