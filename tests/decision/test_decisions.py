@@ -172,7 +172,7 @@ def test_given_priors_give_the_true_posterior(model):
     assert "d" not in found.prediction
 
 
-def test_estimated_priors_find_the_new_shares_and_gain_accuracy(model):
+def test_estimated_priors_find_the_new_priors_and_gain_accuracy(model):
     shares = [0.8, 0.1, 0.07, 0.03]
     scores, codes = world(5000, 1, shares=shares)
     found, labels = model.decide(scores, priors="estimate"), np.array(NAMES)[codes]
@@ -274,7 +274,7 @@ def test_a_model_without_held_out_rows_promises_nothing():
 
 
 @pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
-def test_all_wishes_go_together_on_tiny_and_weighted_data():
+def test_all_options_go_together_on_tiny_and_weighted_data():
     wishes = {"min_precision": 0.6, "set_coverage": 0.6, "review_cost": 0.4, "out_of_scope": 0.3}
     for n_rows, kind, priors in itertools.product((1, 2, 5, 12, 40), KINDS, (None, "estimate", [0, 0, 1, 3])):
         truth = softmax(world(n_rows, n_rows)[0], axis=1)
@@ -300,6 +300,6 @@ def test_all_wishes_go_together_on_tiny_and_weighted_data():
         ({"priors": "uniform"}, "estimate"),
     ],
 )
-def test_a_bad_wish_is_refused_clearly(model, wish, message):
+def test_a_bad_option_is_refused_clearly(model, wish, message):
     with pytest.raises(ValueError, match=message):
         model.decide(np.eye(4), **wish)

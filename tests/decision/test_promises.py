@@ -90,7 +90,7 @@ def test_a_row_unlike_the_held_out_ones_goes_to_review_by_itself(mixed_model, co
     assert found.in_set.sum(axis=1).tolist() == [2] * 10 + [1] * 190
 
 
-def test_gaps_and_new_categories_that_training_often_had_are_ordinary():
+def test_missing_values_and_new_categories_that_training_often_had_are_ordinary():
     def rows(seed):
         own = points(np.random.default_rng(seed), 1000)
         return own.assign(
@@ -118,7 +118,7 @@ def test_one_slip_in_training_does_not_widen_the_range():
     assert accepted(fitted(rows), rows[:2].assign(a=2.0, b=[0, 100])).tolist() == [True, False]
 
 
-def test_calibrating_on_rows_with_gaps_admits_them():
+def test_calibrating_on_rows_with_missing_values_admits_them():
     rows, model = points(np.random.default_rng(1), 1000).assign(b=np.nan), fitted(points(np.random.default_rng(0), 500))
     assert not accepted(model, rows).any()
     assert accepted(model.calibrate(rows, rows.label), rows).mean() > 0.8

@@ -69,6 +69,7 @@ class Calibrator(Serializable):
         return proba
 
     def _of_trained(self, scores: np.ndarray) -> np.ndarray:
+        """The probabilities of the trained classes, from their scores alone."""
         is_curve = isinstance(self.shared, TemperedSigmoid)
         inputs = log_odds(scores) if self.of_logs and (is_curve or self.method in PER_CLASS) else scores
         proba = self._floored(self.shared.probabilities(inputs if is_curve else scores))

@@ -13,8 +13,7 @@ from manyclass.format.schema import Array, Schema, Serializable, Value
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.threads import pieces
 
-# The power, and whether the sides may differ.
-SHAPES = {
+SHAPES = {  # the power, and whether the sides may differ
     "gaussian": (2, False),
     "laplace": (1, False),
     "asymmetric_gaussian": (2, True),
@@ -24,7 +23,7 @@ _BETWEEN_POINTS = 1024  # modes to try, besides the scores themselves
 
 
 class ClassDensities(Serializable):
-    """`own` and `others` have a row each for the mode, the left width and the right width."""
+    """Two densities for each class. `own` and `others` have rows for the mode, the left width and the right width."""
 
     schema = Schema(
         "class-densities",
@@ -42,6 +41,7 @@ class ClassDensities(Serializable):
 
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, shape: str) -> Self:
+        """Fit each class's densities, of one of the `SHAPES`."""
         sides = np.empty((2, 3, scores.shape[1]))
         for code in pieces(scores.shape[1], 1):
             order = np.argsort(scores[:, code])
@@ -58,18 +58,16 @@ class ClassDensities(Serializable):
         return expit(evidence + self.prior_log_odds)
 
     def _rising_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Far out, the wider density wins, on whichever side. So a score counts only as far as the odds still rise."""
-        gap = self.own[0] - self.others[0]
+        """The scores between which each class's odds rise. Further out the wider density wins, on whichever side."""
+        distance = self.own[0] - self.others[0]
 
         def reach(nearer: np.ndarray, farther: np.ndarray) -> np.ndarray:
             excess = (farther / nearer) ** 2 - 1
-            return np.where(excess > 0, (self.power - 1) * gap / np.maximum(excess, 1e-12), np.inf)
+            return np.where(excess > 0, (self.power - 1) * distance / np.maximum(excess, 1e-12), np.inf)
 
-        low, high = (
-            self.others[0] - reach(self.others[1], self.own[1]),
-            self.own[0] + reach(self.own[2], self.others[2]),
-        )
-        return np.where(gap > 0, low, self.own[0]), np.where(gap > 0, high, self.own[0])
+        low = self.others[0] - reach(self.others[1], self.own[1])
+        high = self.own[0] + reach(self.own[2], self.others[2])
+        return np.where(distance > 0, low, self.own[0]), np.where(distance > 0, high, self.own[0])
 
     def __len__(self) -> int:
         return len(self.prior_log_odds)
@@ -85,16 +83,16 @@ def log_density(scores: np.ndarray, density: np.ndarray, power: int) -> np.ndarr
 
 
 def fit_density(values: np.ndarray, weights: np.ndarray, shape: str, span: float) -> np.ndarray:
-    """The mode and the widths, for rising `values`. `span` is the range of all scores, which ties fall back on."""
+    """Fit the mode and widths to sorted `values`. Ties fall back on `span`, the range of all scores."""
     if not len(values):
         return np.array([0, span, span])
-    (power, is_asymmetric), shares, count = SHAPES[shape], weights / weights.sum(), as_copies(weights).sum()
-    mean = shares @ values
+    (power, is_asymmetric), fractions, count = SHAPES[shape], weights / weights.sum(), as_copies(weights).sum()
+    mean = fractions @ values
     x = values - mean
     modes = x  # a Laplace's likelihood is convex between two values, so one of them is best
     if power == 2:
         modes = np.r_[x, np.linspace(x[0], x[-1], _BETWEEN_POINTS)] if is_asymmetric else np.zeros(1)
-    sums = np.cumsum(np.pad([shares, shares * x, shares * x**2], ((0, 0), (1, 0))), axis=1)
+    sums = np.cumsum(np.pad([fractions, fractions * x, fractions * x**2], ((0, 0), (1, 0))), axis=1)
     below = sums[:, np.searchsorted(x, modes)]
     left, right = (
         np.abs(modes * mass - first if power == 1 else modes**2 * mass - 2 * modes * first + second)

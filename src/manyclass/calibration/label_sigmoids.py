@@ -38,6 +38,7 @@ class LabelSigmoids(Serializable):
         return label_logits(scores, scores.max(axis=1, keepdims=True), self.coef.astype(scores.dtype))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Each label's probability, (n_samples, n_labels)."""
         logits = self.linear_logits(scores)
         for rows in row_blocks(logits):
             logits[rows] += np.interp(logits[rows], KNOTS, self.bends)

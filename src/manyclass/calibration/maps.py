@@ -46,6 +46,7 @@ class AffineScaling(Serializable):
         self.slopes, self.offsets = slopes, offsets
 
     def scaled(self, logits: np.ndarray) -> np.ndarray:
+        """`z + z D + b`, in the precision of the logits z."""
         slopes = self.slopes.astype(logits.dtype, copy=False)
         scaled = logits * slopes if len(slopes) == 1 else logits @ slopes
         scaled += logits

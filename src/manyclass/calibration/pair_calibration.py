@@ -10,6 +10,7 @@ from manyclass.utils.threads import run_all
 
 
 def coupled_scores(sigmoids: PairSigmoids, margins: np.ndarray) -> np.ndarray:
+    """Log-probabilities, (n_samples, n_classes), from the pairs' margins, (n_samples, n_pairs)."""
     return np.log(coupled(sigmoids.chances(margins), "wu_lin_weng"))
 
 
@@ -21,7 +22,10 @@ def coupled_if_better(
     folds: np.ndarray,
     is_forced: bool = False,
 ) -> tuple[np.ndarray, PairSigmoids | None]:
-    """The sigmoids are many, so each fold is scored by those of the others. Either is judged with a temperature."""
+    """The coupled scores and their sigmoids if they lower the log-loss; otherwise `scores` and None.
+
+    The sigmoids are many, so each fold is scored by those of the others. Both sides are judged with a temperature.
+    """
 
     def log_loss(scores: np.ndarray) -> float:
         probabilities = TemperatureScaling.fitted(scores, codes, weights).probabilities(scores)

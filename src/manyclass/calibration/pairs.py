@@ -24,8 +24,8 @@ def class_count(n_pairs: int) -> int:
 
 
 def votes(margins: np.ndarray) -> np.ndarray:
-    """Pairs won, plus less than a third of a vote that grows with the summed margins, and so settles ties."""
-    return _votes(*_tallies(margins)[:2])
+    """Each class's pairs won, plus less than a third of a vote that grows with its summed margins and settles ties."""
+    return _votes(*_pair_totals(margins)[:2])
 
 
 def _votes(won: np.ndarray, summed: np.ndarray) -> np.ndarray:
@@ -33,26 +33,27 @@ def _votes(won: np.ndarray, summed: np.ndarray) -> np.ndarray:
 
 
 def least_margins(margins: np.ndarray) -> np.ndarray:
-    """Each class against its strongest rival. Unlike votes, this says how close the contest was."""
-    return _tallies(margins)[2]
+    """Each class's margin against its strongest rival. Unlike votes, this says how close the contest was."""
+    return _pair_totals(margins)[2]
 
 
 def led_by_votes(margins: np.ndarray) -> np.ndarray:
     """`least_margins`, but in a cycle the winner of the vote is lifted to the top."""
-    won, summed, scores = _tallies(margins)
+    won, summed, scores = _pair_totals(margins)
     scores[np.arange(len(scores)), _votes(won, summed).argmax(axis=1)] = scores.max(axis=1) + 1e-4
     return scores
 
 
-def _tallies(margins: np.ndarray) -> np.ndarray:
-    tallies = np.zeros((3, class_count(margins.shape[1]), len(margins)))
-    tallies[2] = np.inf
-    _tally(frozen(margins.T, np.float64), *tallies)
-    return tallies.transpose(0, 2, 1)
+def _pair_totals(margins: np.ndarray) -> np.ndarray:
+    """Each class's pairs won, summed margins and lowest margin, (3, n_samples, n_classes)."""
+    totals = np.zeros((3, class_count(margins.shape[1]), len(margins)))
+    totals[2] = np.inf
+    _accumulate(frozen(margins.T, np.float64), *totals)
+    return totals.transpose(0, 2, 1)
 
 
 @compiled
-def _tally(margins: np.ndarray, won: np.ndarray, summed: np.ndarray, least: np.ndarray) -> None:
+def _accumulate(margins: np.ndarray, won: np.ndarray, summed: np.ndarray, lowest: np.ndarray) -> None:
     pair = 0
     for first in range(len(won)):
         for second in range(first + 1, len(won)):
@@ -61,5 +62,5 @@ def _tally(margins: np.ndarray, won: np.ndarray, summed: np.ndarray, least: np.n
                     margin = sign * margins[pair, row]
                     won[code, row] += 1.0 if margin > 0 else 0.5 if margin == 0 else 0.0
                     summed[code, row] += margin
-                    least[code, row] = min(least[code, row], margin)
+                    lowest[code, row] = min(lowest[code, row], margin)
             pair += 1

@@ -33,28 +33,33 @@ class _Sigmoids(Serializable):
 
 
 class PairSigmoids(_Sigmoids):
+    """A sigmoid for each pair of classes, from its margin to the probability of its first class."""
+
     schema = Schema(
         "pair-sigmoids", 1, {"slopes": Array(("float64",), ("pairs",)), "offsets": Array(("float64",), ("pairs",))}
     )
 
     @classmethod
     def fitted(cls, margins: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Self:
-        """`margins` are those of `own_pairs`. A pair that lacks rows of one of its classes keeps them as logits."""
+        """Fit to the `margins` of `own_pairs`. A pair that lacks rows of one of its classes keeps them as logits."""
         pairs, sides = own_pairs(codes, n_classes).ravel(), pairs_of(n_classes)
         is_first = sides[pairs, 0] == codes.repeat(n_classes - 1)
         rows = np.bincount(codes, as_copies(weights), n_classes)
-        doubts = (1 / (rows + 2))[codes].repeat(n_classes - 1)  # Laplace's rule keeps a separated pair finite
-        targets, sizes = np.where(is_first, 1 - doubts, doubts), weights.repeat(n_classes - 1)
-        return cls(*_fit(pairs, margins.ravel(), targets, sizes, (rows[sides] > 0).all(axis=1)))
+        smoothing = (1 / (rows + 2))[codes].repeat(n_classes - 1)  # Laplace's rule keeps a separated pair finite
+        targets, sizes = np.where(is_first, 1 - smoothing, smoothing), weights.repeat(n_classes - 1)
+        return cls(*_fit_sigmoids(pairs, margins.ravel(), targets, sizes, (rows[sides] > 0).all(axis=1)))
 
 
 class ClassSigmoids(_Sigmoids):
+    """A sigmoid for each class, from its score to its probability against the rest."""
+
     schema = Schema(
         "class-sigmoids", 1, {"slopes": Array(("float64",), ("classes",)), "offsets": Array(("float64",), ("classes",))}
     )
 
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
+        """Fit a block of classes at a time, to Platt's smoothed targets."""
         (n_rows, n_classes), parts = scores.shape, []
         own = np.bincount(codes, as_copies(weights), n_classes)
         step = max(1, _BLOCK_CELLS // n_rows)
@@ -63,12 +68,12 @@ class ClassSigmoids(_Sigmoids):
             centres = weights @ scores[:, block] / weights.sum()
             targets = np.where(codes[:, None] == block, 1 - 1 / (own[block] + 2), 1 / (own.sum() - own[block] + 2))
             cells = np.tile(block - start, n_rows), (scores[:, block] - centres).ravel(), targets.ravel()
-            slopes, offsets = _fit(*cells, weights.repeat(len(block)), own[block] > 0)
+            slopes, offsets = _fit_sigmoids(*cells, weights.repeat(len(block)), own[block] > 0)
             parts.append([slopes, offsets - slopes * centres])
         return cls(*np.hstack(parts))
 
 
-def _fit(
+def _fit_sigmoids(
     numbers: np.ndarray, scores: np.ndarray, targets: np.ndarray, sizes: np.ndarray, is_fitted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slopes and offsets of many sigmoids, by Newton's method. `numbers` says which one each score is for."""
@@ -84,13 +89,13 @@ def _fit(
     np.maximum.at(reach, numbers, np.abs(x))
     slopes, offsets, moving = np.ones(count), np.zeros(count), is_fitted.copy()
     for _ in range(200):
-        shares = expit(slopes[numbers] * x + offsets[numbers])
-        errors, bends = shares - targets, shares * (1 - shares)
-        slope_pull, offset_pull = sums(errors * x), sums(errors)
-        xx, x1, ones = sums(bends * x * x) + 1e-9 * totals, sums(bends * x), sums(bends) + 1e-9 * totals
-        free_step = (x1 * offset_pull - ones * slope_pull) / (xx * ones - x1**2 + 1e-300)
+        proba = expit(slopes[numbers] * x + offsets[numbers])
+        errors, curvatures = proba - targets, proba * (1 - proba)
+        slope_gradient, offset_gradient = sums(errors * x), sums(errors)
+        xx, x1, ones = sums(curvatures * x * x) + 1e-9 * totals, sums(curvatures * x), sums(curvatures) + 1e-9 * totals
+        free_step = (x1 * offset_gradient - ones * slope_gradient) / (xx * ones - x1**2 + 1e-300)
         slope_steps = np.maximum(free_step, _MIN_SLOPE - slopes)
-        offset_steps = -(offset_pull + x1 * slope_steps) / ones
+        offset_steps = -(offset_gradient + x1 * slope_steps) / ones
         spans = np.abs(slope_steps) * reach + np.abs(offset_steps)
         damping = moving * np.log1p(spans) / (spans + 1e-300)  # never overshoots a sum of logistic losses
         slopes, offsets = slopes + damping * slope_steps, offsets + damping * offset_steps

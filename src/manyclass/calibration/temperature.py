@@ -20,11 +20,12 @@ _RANGE = 1e4  # of 1/T, either way from the inverse of the scores' spread
 
 
 def softmax(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
-    shares = scores - scores.max(axis=1, keepdims=True)
-    shares /= temperature
-    np.exp(shares, out=shares)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return shares
+    """The probabilities of each row of `scores`, (n_samples, n_classes)."""
+    proba = scores - scores.max(axis=1, keepdims=True)
+    proba /= temperature
+    np.exp(proba, out=proba)
+    proba /= proba.sum(axis=1, keepdims=True)
+    return proba
 
 
 class TemperatureScaling(Serializable):
@@ -40,49 +41,45 @@ class TemperatureScaling(Serializable):
         return cls(fit_temperature(scores, codes, weights), floor_for(weights, scores.shape[1]))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        shares = softmax(scores, self.temperature)
+        proba = softmax(scores, self.temperature)
         if self.floor:
-            np.add(shares, self.floor, out=shares, where=scores > ABSENT_CLASS_SCORE)
-            shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+            np.add(proba, self.floor, out=proba, where=scores > ABSENT_CLASS_SCORE)
+            proba /= proba.sum(axis=1, keepdims=True)
+        return proba
 
     def is_consistent(self) -> bool:
         return self.temperature > 0 and 0 <= self.floor < 1
 
 
 def floor_for(weights: np.ndarray, n_classes: int) -> float:
-    """The floors together come to a tenth of one held-out row."""
-    return 0.1 / _rows_in(weights) / n_classes
-
-
-def _rows_in(weights: np.ndarray) -> float:
-    return float(as_copies(weights).sum())
+    """The floor under each class's probability. Together the floors come to a tenth of one held-out row."""
+    return 0.1 / float(as_copies(weights).sum()) / n_classes
 
 
 def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
-    """Where no row is wrong the loss would fall for ever, so confidence stops at what that many rows can vouch for."""
+    """The temperature with the least log-loss. If no row is wrong, only as sharp as that many rows can justify."""
     behind = scores - scores.max(axis=1, keepdims=True)
-    shares = weights / weights.sum()
-    spread = -float(shares @ behind.mean(axis=1, dtype=np.float64))
+    fractions = weights / weights.sum()
+    spread = -float(fractions @ behind.mean(axis=1, dtype=np.float64))
     if spread == 0:
         return 1.0
     own = behind[np.arange(len(codes)), codes]
     if (own[weights > 0] == 0).all():
-        doubt = 1 / (_rows_in(weights) + 2)  # Laplace's rule of succession
-        goal = doubt * float(shares @ np.partition(behind, -2, axis=1)[:, -2])
+        error_rate = 1 / (float(as_copies(weights).sum()) + 2)  # Laplace's rule of succession
+        goal = error_rate * float(fractions @ np.partition(behind, -2, axis=1)[:, -2])
     else:
-        goal = float(shares @ own)
+        goal = float(fractions @ own)
     if (device := current_device()) is not None:
-        behind, shares = placed(behind, device), placed(shares, device)
-    return 1 / _root(lambda sharpness: _moments(behind, shares, sharpness), goal, 1 / spread)
+        behind, fractions = placed(behind, device), placed(fractions, device)
+    return 1 / _find_root(lambda sharpness: _moments(behind, fractions, sharpness), goal, 1 / spread)
 
 
-def _moments(behind: np.ndarray, shares: np.ndarray, sharpness: float) -> tuple[float, float]:
+def _moments(behind: np.ndarray, fractions: np.ndarray, sharpness: float) -> tuple[float, float]:
     """The mean and variance of a row's score under its own probabilities, averaged over rows."""
     mean = variance = 0.0
     arrays, step = library_of(behind), max(1, (_DEVICE_CELLS if is_tensor(behind) else _BLOCK_CELLS) // behind.shape[1])
     for start in range(0, len(behind), step):
-        block, own = behind[start : start + step], shares[start : start + step]
+        block, own = behind[start : start + step], fractions[start : start + step]
         terms = arrays.exp((sharpness * block).clip(min=-60))
         mass = arrays.einsum("ik->i", terms)  # on short rows, three times as fast as `sum`
         terms *= block
@@ -92,8 +89,8 @@ def _moments(behind: np.ndarray, shares: np.ndarray, sharpness: float) -> tuple[
     return mean, variance
 
 
-def _root(moments: Callable[[float], tuple[float, float]], goal: float, scale: float) -> float:
-    """Where the rising mean meets `goal`, by Newton's method inside a bracket; the variance is its slope."""
+def _find_root(moments: Callable[[float], tuple[float, float]], goal: float, scale: float) -> float:
+    """Find where the rising mean meets `goal`, by Newton's method inside a bracket; the variance is its slope."""
     low, high, point = scale / _RANGE, scale * _RANGE, 4 * scale
     for _ in range(60):
         mean, slope = moments(point)

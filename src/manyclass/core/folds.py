@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import mul
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.utils.arrays import sorted_distinct
 
 FOLDS = 5
@@ -34,9 +34,8 @@ class Folds:
     @classmethod
     def of(cls, of_row: np.ndarray, keys: np.ndarray, confined: np.ndarray, units: np.ndarray) -> "Folds":
         held = np.flatnonzero(of_row >= 0)
-        return cls(
-            of_row, _count_distinct(np.unique(keys[held], return_inverse=True)[1], of_row[held]), confined, units
-        )
+        copy_of = np.unique(keys[held], return_inverse=True)[1]
+        return cls(of_row, _count_distinct(copy_of, of_row[held]), confined, units)
 
     @property
     def numbers(self) -> list[int]:
@@ -53,8 +52,8 @@ class Folds:
         return np.where(is_out, 0, weights)
 
 
-def row_keys(matrix: Any) -> np.ndarray:
-    """A random projection: copies of a row share a key, and shifting a column leaves the keys in their order."""
+def row_keys(matrix: Matrix) -> np.ndarray:
+    """A key for each row, equal for duplicates: a random projection, whose order survives shifting a column."""
     direction = np.random.default_rng(0).standard_normal(matrix.shape[1])
     # Not BLAS, whose rounding depends on where a row lies in the matrix.
     return matrix @ direction if sp.issparse(matrix) else np.einsum("ij,j->i", matrix, direction)
@@ -71,7 +70,7 @@ def repeat_by_chance(value_counts: Iterable[int], n_rows: int) -> bool:
 def stratified_folds(
     codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> Folds:
-    """Rows that share a key or a group share a fold. Rows without weight are in none."""
+    """Stratified folds that keep together the rows of one key or group. Rows without weight are in none."""
     members = np.flatnonzero(weights)
     copy_of = np.unique(keys[members], return_inverse=True)[1]
     units = _units(copy_of, None if groups is None else groups[members])
@@ -148,7 +147,7 @@ def period_folds(codes: np.ndarray, weights: np.ndarray, times: np.ndarray) -> F
 
 
 def joined(copy_of: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Rows linked by a chain of shared keys and groups form one unit."""
+    """Each row's unit: the rows that a chain of common keys and groups links to it."""
     group_nodes = copy_of.max() + 1 + groups
     return np.unique(linked(group_nodes.max() + 1, copy_of, group_nodes)[copy_of], return_inverse=True)[1]
 
@@ -180,12 +179,10 @@ def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def sample_shares(fold_of: np.ndarray, codes: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:
-    """Rows under 0.1 are a tenth of each class in each fold, rounded up; and so on. Copies have one value."""
+    """A sample key for each row, equal for duplicates: those under 0.1 are a tenth of each class in each fold."""
     copy_of = np.unique(keys, return_inverse=True)[1]
-    shuffled, strata = (
-        np.random.default_rng(seed).permutation(copy_of.max() + 1)[copy_of],
-        codes * (FOLDS + 1) + fold_of + 1,
-    )
+    shuffled = np.random.default_rng(seed).permutation(copy_of.max() + 1)[copy_of]
+    strata = codes * (FOLDS + 1) + fold_of + 1
     distinct, place_of = np.unique(strata * len(keys) + shuffled, return_inverse=True)
     sizes = np.bincount(distinct // len(keys))
     return (place_of - (sizes.cumsum() - sizes)[strata]) / sizes[strata]

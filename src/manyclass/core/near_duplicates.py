@@ -24,7 +24,7 @@ def with_near_duplicates(
     Texts from a template chain together, and a class that was one group could never be held out. So a group of over
     half a class, or a tenth of all rows, keeps only its closest links, or failing that none.
     """
-    first, second, overlap, is_near = _compared(matrix, is_word, rows)
+    first, second, overlap, is_near = _candidate_pairs(matrix, is_word, rows)
     if not is_near.any():
         return groups
     classes, class_sizes = codes[rows], np.bincount(codes[rows])
@@ -39,7 +39,7 @@ def with_near_duplicates(
     return units if groups is None else joined(units, groups)
 
 
-def _compared(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+def _candidate_pairs(matrix: sp.csr_array, is_word: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """Likely pairs, as places in `rows`; their overlap; and whether that makes them near-duplicates."""
     entries = frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32), frozen(is_word, np.bool_)
     factors = np.random.default_rng(0).integers(2**32, size=_HASHES, dtype=np.uint32) | np.uint32(1)
@@ -70,15 +70,16 @@ def _min_hashes(
     hashes: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
+    """Fill in each row's min-hashes and its number of words."""
     for place, row in enumerate(rows):
-        least = hashes[place]
+        minima = hashes[place]
         for column in columns[offsets[row] : offsets[row + 1]]:
             if is_word[column]:
                 spread = np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
                 mixed = np.uint32(spread ^ spread >> np.uint64(32))
                 sizes[place] += 1
                 for turn in range(len(factors)):
-                    least[turn] = min(least[turn], np.uint32(mixed * factors[turn]))
+                    minima[turn] = min(minima[turn], np.uint32(mixed * factors[turn]))
 
 
 @compiled
@@ -91,6 +92,7 @@ def _count_shared(
     last_seen_in: np.ndarray,
     shared: np.ndarray,
 ) -> None:
+    """Count the words that each pair of rows has in common. The pairs are sorted by `first`."""
     for pair in range(len(first)):
         row, other, count = first[pair], second[pair], 0
         if pair == 0 or row != first[pair - 1]:

@@ -8,9 +8,9 @@ import numpy as np
 
 @dataclass(frozen=True)
 class OutOfFoldScores:
-    """Row `rows[i]` lay in fold `folds[i]`, and a model that never saw it gave the classes `scores[i]`.
+    """Out-of-fold scores: row `rows[i]` lay in fold `folds[i]`, and a model that never saw it gave `scores[i]`.
 
-    A one-vs-one model may add `margins[i]`, with one for each pair of classes.
+    A one-vs-one model may add `margins`, (n_samples, n_pairs).
     """
 
     rows: np.ndarray
@@ -24,8 +24,6 @@ class OutOfFoldScores:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        rows, folds, scores = (
-            np.concatenate([getattr(p, name) for p in parts]) for name in ("rows", "folds", "scores")
-        )
+        rows, folds, scores = map(np.concatenate, zip(*((p.rows, p.folds, p.scores) for p in parts), strict=True))
         margins = [part.margins for part in parts if part.margins is not None]
         return cls(rows, folds, scores, np.concatenate(margins) if margins else None)

@@ -15,7 +15,7 @@ def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndar
 
 
 def bin_excesses(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Those of several batches add up."""
+    """For each calibration bin, the predicted weight less the observed. Those of several batches add up."""
     return np.bincount(bin_of(probability), weights * (probability - came_true), CALIBRATION_BINS)
 
 
@@ -24,7 +24,7 @@ def calibration_error(probability: np.ndarray, came_true: np.ndarray, weights: n
 
 
 def macro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
-    """A class that is neither present nor predicted has no F1, and is skipped."""
+    """The mean F1 of the classes, from their totals. One that is neither present nor predicted is skipped."""
     defined = actual + predicted > 0
     return float(np.mean(2 * hits[defined] / (actual + predicted)[defined])) if defined.any() else 1.0
 
@@ -33,14 +33,14 @@ def micro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> flo
     return float(2 * hits.sum() / total) if (total := actual.sum() + predicted.sum()) else 1.0
 
 
-def paired_noise(gaps: np.ndarray, weights: np.ndarray) -> float:
-    """The standard error of the mean gap between two models on the same rows, if neither is better."""
-    return float(np.sqrt(weights @ gaps.astype(np.float64) ** 2 * min(weights.mean(), 1)) / weights.sum())
+def paired_noise(differences: np.ndarray, weights: np.ndarray) -> float:
+    """The standard error of the mean difference between two models on the same rows, if neither is better."""
+    return float(np.sqrt(weights @ differences.astype(np.float64) ** 2 * min(weights.mean(), 1)) / weights.sum())
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """A true code past the last column of the probabilities is a label that the model does not know."""
+    """How each row fared. A true code past the last column of the probabilities is a label that the model lacks."""
 
     true: np.ndarray
     predicted: np.ndarray

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.utils.arrays import is_missing
 from manyclass.utils.errors import InputError, quoted
 
 
 def sequences_of(
-    names: Any, n_rows: int, row_numbers: Any = None, earlier: dict[Any, int] | None = None
+    names: ArrayLike | None, n_rows: int, row_numbers: np.ndarray | None = None, earlier: dict[Any, int] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's sequence, counting from 0, and whether it follows the row before. A row with no name stands alone.
 

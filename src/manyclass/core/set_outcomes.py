@@ -12,7 +12,7 @@ from manyclass.core.outcomes import LIKELY, MIN_PROBABILITY, calibration_error, 
 
 @dataclass(frozen=True)
 class SetOutcomes:
-    """The matrices are rows by labels. `likely` has the probabilities of at least `LIKELY`.
+    """How each row fared. The matrices are (n_samples, n_labels); `likely` has probabilities of at least `LIKELY`.
 
     `ranked_hits` says whether each of a row's likeliest labels is true. `row_losses` sum the labels' log-losses.
     """
@@ -26,31 +26,25 @@ class SetOutcomes:
 
     @classmethod
     def of(
-        cls,
-        true: sp.csr_array,
-        predicted: sp.csr_array,
-        probabilities: np.ndarray,
-        ranked: np.ndarray,
-        weights: np.ndarray,
+        cls, true: sp.csr_array, predicted: sp.csr_array, proba: np.ndarray, ranked: np.ndarray, weights: np.ndarray
     ) -> Self:
-        """Columns of `true` past those of `probabilities` are labels that the model lacks."""
-        n_known = probabilities.shape[1]
+        """Score the predicted sets. Columns of `true` past those of `proba` are labels that the model lacks."""
+        n_known = proba.shape[1]
         is_true = true[:, :n_known].toarray()
-        losses = -np.log(np.where(is_true, probabilities, 1 - probabilities).clip(MIN_PROBABILITY)).sum(axis=1)
+        losses = -np.log(np.where(is_true, proba, 1 - proba).clip(MIN_PROBABILITY)).sum(axis=1)
         losses = losses - np.log(MIN_PROBABILITY) * true[:, n_known:].sum(axis=1)
-        likely = sp.csr_array(np.where(probabilities >= LIKELY, probabilities, 0), dtype=np.float32)
+        likely = sp.csr_array(np.where(proba >= LIKELY, proba, 0), dtype=np.float32)
         matrices = (_widened(matrix, true.shape[1]) for matrix in (true, predicted.sorted_indices(), likely))
         return cls(*matrices, np.take_along_axis(is_true, ranked, axis=1), losses, weights)  # type: ignore[call-arg]
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """Later parts may know more labels."""
+        """Concatenate batches, of which later ones may know more labels."""
         width, joined = parts[-1].true.shape[1], []
         for field in fields(cls):
             own = [getattr(part, field.name) for part in parts]
-            joined.append(
-                sp.vstack([_widened(m, width) for m in own], "csr") if sp.issparse(own[0]) else np.concatenate(own)
-            )
+            is_sparse = sp.issparse(own[0])
+            joined.append(sp.vstack([_widened(m, width) for m in own], "csr") if is_sparse else np.concatenate(own))
         return cls(*joined)
 
     @cached_property
@@ -59,7 +53,7 @@ class SetOutcomes:
 
     @cached_property
     def wrong_labels(self) -> np.ndarray:
-        """For each row: those missed, and those given wrongly."""
+        """How many labels each row missed or was given wrongly."""
         return (self.true != self.predicted).sum(axis=1)
 
     @property
@@ -70,7 +64,7 @@ class SetOutcomes:
         return float(np.average(values, weights=self.weights))
 
     def accuracy(self) -> float:
-        """The share of rows whose whole set is right."""
+        """The fraction of rows whose whole set is right."""
         return self._mean(self.correct)
 
     def hamming_loss(self) -> float:
@@ -99,13 +93,13 @@ class SetOutcomes:
         return (self.micro_f1() + self.macro_f1()) / 2
 
     def likely_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The probability of each, whether it came true, and its weight."""
+        """The probability of each likely cell, whether it came true, and its weight."""
         cells = self.likely.tocoo()
         came_true = self.true[cells.row, cells.col] if cells.nnz else np.zeros(0, bool)
         return cells.data.astype(np.float64), came_true, self.weights[cells.row]
 
     def ece(self) -> float:
-        """Over the likely cells alone: the many that are nearly impossible would hide any error."""
+        """Expected calibration error of the likely cells alone: the many near zero would hide any error."""
         return calibration_error(*self.likely_cells())
 
 

@@ -1,8 +1,8 @@
-"""The lowest probability at which rows can be accepted, if a share of them must be right (Learn then Test, 2021).
+"""The lowest probability at which rows can be accepted, if a fraction of them must be right (Learn then Test, 2021).
 
 Thresholds are tested from strict to lenient, and the tests stop at the first failure, so together they err no more
 often than one. A few early mistakes would end that too soon, so several runs start at different depths and share the
-risk; a run that reaches the next start hands its share on (the fallback procedure, Wiens 2003).
+risk; a run that reaches the next start hands its part on (the fallback procedure, Wiens 2003).
 """
 
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ import numpy as np
 from manyclass.decision.tails import beta_cdf, hypergeom_half_cdf
 
 _MAX_CUTS, _MAX_STARTS = 400, 6
-_STEPS = 10_000  # in which the best possible precision is told
+_STEPS = 10_000  # in which the best possible precision is found
 
 
 class Answers(NamedTuple):
     """Held-out rows, each with the thresholds up to which it is answered at all, and answered wrongly.
 
-    Rows that share one of the `trials`, as those of a customer do, are not independent evidence.
+    Rows of one of the `trials`, such as those of one customer, are not independent evidence.
     """
 
     answered_until: np.ndarray
@@ -32,16 +32,16 @@ class Answers(NamedTuple):
         trials = None if self.trials is None else self.trials[rows]
         return Answers(self.answered_until[rows], self.wrong_until[rows], self.weights[rows], trials)
 
-    def thresholds(self, most: int = _MAX_CUTS) -> np.ndarray:
-        """Up to `most` of the rows' own limits, falling, with about equally many rows between them."""
+    def thresholds(self, max_cuts: int = _MAX_CUTS) -> np.ndarray:
+        """Up to `max_cuts` of the rows' own limits, falling, with about equally many rows between them."""
         falling = np.sort(self.answered_until)[::-1]
         ends = np.flatnonzero(np.diff(falling, append=-np.inf))  # ties go together
-        if len(ends) > most:
-            ends = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], most + 1)[1:].astype(int))])
+        if len(ends) > max_cuts:
+            ends = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], max_cuts + 1)[1:].astype(int))])
         return falling[ends]
 
     def error_rates(self, thresholds: np.ndarray) -> np.ndarray:
-        """Among the rows that each threshold answers; zero where it answers none."""
+        """The error rate among the rows that each threshold answers; zero where it answers none."""
         totals = _sums_from(thresholds, self.answered_until, self.weights)
         return _sums_from(thresholds, self.wrong_until, self.weights) / np.where(totals > 0, totals, 1)
 
@@ -75,9 +75,9 @@ class Cuts:
     error_rates: np.ndarray
 
     @classmethod
-    def of(cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, most: int = _MAX_CUTS) -> Self:
+    def of(cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, max_cuts: int = _MAX_CUTS) -> Self:
         answers = Answers(confidence, np.where(is_right, -np.inf, confidence), weights)
-        return cls.at(answers.thresholds(most), answers)
+        return cls.at(answers.thresholds(max_cuts), answers)
 
     @classmethod
     def at(cls, thresholds: np.ndarray, answers: Answers, others: Sequence[Answers] = ()) -> Self:
@@ -88,19 +88,20 @@ class Cuts:
         return cls(thresholds, totals, totals**2 / answers.squares(thresholds), error_rates)
 
     def deepest(self, precision: float, confidence: float) -> int | None:
-        """The last cut that the rows vouch for."""
+        """The index of the most lenient cut that passes its test of `precision`, or None."""
         if not len(self.rows):
             return None
-        risk, doubts = 1 - confidence, _p_values(self.rows, self.rows * self.error_rates, precision)
+        risk, p_values = 1 - confidence, _p_values(self.rows, self.rows * self.error_rates, precision)
         starts, level, found = self._starts(precision, risk), 0.0, None
-        for start, stop in zip(starts, [*starts[1:], len(doubts)], strict=True):
+        for start, stop in zip(starts, [*starts[1:], len(p_values)], strict=True):
             level += risk / len(starts)
-            passed = int(np.logical_and.accumulate(doubts[start:stop] <= level).sum())
+            passed = int(np.logical_and.accumulate(p_values[start:stop] <= level).sum())
             found = start + passed - 1 if passed else found
             level *= start + passed == stop
         return found
 
     def best_precision(self, confidence: float) -> float:
+        """The highest precision for which some cut passes, by bisection."""
         low, high = 0, _STEPS
         while high - low > 1:
             middle = (low + high) // 2
@@ -108,7 +109,7 @@ class Cuts:
         return low / _STEPS
 
     def _starts(self, precision: float, risk: float) -> list[int]:
-        """From the first cut that could pass, each about twice as deep. No label is looked at."""
+        """Where runs start: from the first cut that could pass, each about twice as deep. No label is looked at."""
         could_pass = np.flatnonzero(_p_values(self.rows, 0 * self.rows, precision) <= risk / 2)
         if not len(could_pass):
             return [int(self.rows.argmax())]

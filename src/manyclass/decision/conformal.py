@@ -14,7 +14,7 @@ KINDS = ("smallest", "adaptive", "per_class")
 
 @dataclass(frozen=True)
 class SetRule:
-    """A class is in while its misfit is at most its limit. `thin_classes` had too few rows for one of their own."""
+    """Makes conformal sets: a class is in if its misfit is within its limit. `thin_classes` take the shared limit."""
 
     kind: str
     limits: np.ndarray
@@ -24,6 +24,7 @@ class SetRule:
     def fitted(
         cls, kind: str, coverage: float, misfits: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int
     ) -> Self:
+        """Set the limits that give `coverage`, from the misfit of each held-out row's true class."""
         limits = np.full(n_classes, np.inf)
         if kind == "per_class":
             ends = np.bincount(labels, minlength=n_classes).cumsum()
@@ -33,6 +34,7 @@ class SetRule:
         return cls(kind, np.where(np.isinf(limits), conformal_limit(misfits, weights, coverage), limits), thin)
 
     def members(self, probabilities: np.ndarray) -> np.ndarray:
+        """A mask of each row's set, (n_samples, n_classes)."""
         if self.kind != "adaptive":
             return -probabilities.astype(np.float32) <= self.limits
         order = np.argsort(-probabilities, axis=1)
@@ -47,6 +49,7 @@ class SetRule:
 
 
 def misfit(kind: str, probability: np.ndarray, mass_above: np.ndarray, top_probability: np.ndarray) -> np.ndarray:
+    """The nonconformity score of a class, which is higher the worse it fits its row."""
     if kind != "adaptive":
         return -probability
     # The far digits of a row's own probability serve as its random number, so its set is the same in any batch.
@@ -64,5 +67,5 @@ def conformal_limit(misfits: np.ndarray, weights: np.ndarray, coverage: float) -
 
 
 def next_weight(weights: np.ndarray) -> float:
-    """That of the row which a unit of weight yet to come belongs to, on average."""
+    """The expected weight of the next row, if rows come in proportion to their weights."""
     return float(weights @ weights / weights.sum())

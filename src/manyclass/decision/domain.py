@@ -13,7 +13,7 @@ from manyclass.format.schema import Array, Schema, Serializable
 UNSEEN = -1.0
 
 _MIN_MARGIN = 0.5  # of a column's range, on either side of it
-_ROWS_A_FAR_ONE, _ROWS_A_RARE_ONE = 1000, 400  # ordinary rows for each that may fall outside, by a value or a rare cell
+_ROWS_PER_OUTLIER, _ROWS_PER_RARE = 1000, 400  # ordinary rows for each that may fall outside, by a value or a rare cell
 _ENOUGH_ROWS = 30  # with an empty cell or an unseen category, for that to count as tested however rare it is
 _WIDEST = 1e38
 
@@ -30,12 +30,7 @@ class Domain(Serializable):
     """Each column's bounds, and whether it may be empty. A category's lower bound admits `UNSEEN`, or does not."""
 
     schema = Schema(
-        "domain",
-        1,
-        {
-            "bounds": Array(("float64",), (2, "columns")),
-            "may_be_empty": Array(("bool",), ("columns",)),
-        },
+        "domain", 1, {"bounds": Array(("float64",), (2, "columns")), "may_be_empty": Array(("bool",), ("columns",))}
     )
 
     def __init__(self, bounds: np.ndarray, may_be_empty: np.ndarray) -> None:
@@ -43,9 +38,9 @@ class Domain(Serializable):
 
     @classmethod
     def fitted(cls, blocks: Iterable[Cells], n_columns: int, is_tested: np.ndarray) -> Self:
-        """Bounds that hold nearly all the rows, and the kinds of cell that enough tested rows have."""
-        allowance = 1 + len(is_tested) // _ROWS_A_FAR_ONE
-        bounds, spans, least = np.outer([0, _WIDEST], np.ones(n_columns)), *np.zeros((2, n_columns))
+        """Find bounds that hold nearly all the rows, and the kinds of cell that enough tested rows have."""
+        allowance = 1 + len(is_tested) // _ROWS_PER_OUTLIER
+        bounds, spans, minima = np.outer([0, _WIDEST], np.ones(n_columns)), *np.zeros((2, n_columns))
         excess, counts = np.zeros(len(is_tested)), np.zeros((2, n_columns))
         for places, values, are_ordered in blocks:
             counts[0, places] = np.count_nonzero(np.isnan(values) & is_tested, axis=1)
@@ -53,16 +48,16 @@ class Domain(Serializable):
                 low, high, span = _ranges(values)
                 beyond = np.fmax(low[:, None] - values, values - high[:, None]) / span[:, None]
                 excess = np.fmax(excess, np.fmax.reduce(beyond, axis=0))
-                bounds[:, places], spans[places], least[places] = (low, high), span, np.fmin.reduce(values, axis=1)
+                bounds[:, places], spans[places], minima[places] = (low, high), span, np.fmin.reduce(values, axis=1)
             else:
                 counts[1, places] = np.count_nonzero((values == UNSEEN) & is_tested, axis=1)
         # Heavy tails and many columns put ordinary rows far out, so the margin grows until it holds nearly all.
         margin = max(_MIN_MARGIN, np.sort(excess)[-1 - allowance] if len(excess) > allowance else 0)
         # Kilograms in place of grams lie near zero, which the margin below an amount that is always large would admit.
-        floors = np.where((bounds[0] > spans / 20) & (least > bounds[0] / 10), bounds[0] / 10, -np.inf)
+        floors = np.where((bounds[0] > spans / 20) & (minima > bounds[0] / 10), bounds[0] / 10, -np.inf)
         bounds += np.outer([-margin, margin], spans)
         bounds[0] = np.maximum(bounds[0], floors)
-        may_be_empty, may_be_unseen = _are_common(counts, 1 + is_tested.sum() // _ROWS_A_RARE_ONE)
+        may_be_empty, may_be_unseen = _are_common(counts, 1 + is_tested.sum() // _ROWS_PER_RARE)
         bounds[0, may_be_unseen] = UNSEEN
         return cls(bounds.clip(-_WIDEST, _WIDEST), may_be_empty)
 
@@ -73,7 +68,7 @@ class Domain(Serializable):
         self.bounds[1, is_ordered] = np.maximum(self.bounds[1], other.bounds[1])[is_ordered]
 
     def is_outside(self, cells: Cells) -> np.ndarray:
-        """For each of the cells, (n_columns, n_samples)."""
+        """A mask of the cells that lie outside the domain, (n_columns, n_samples)."""
         (low, high), values = self.bounds[:, cells.places, None], cells.values
         return (values < low) | (values > high) | (np.isnan(values) & ~self.may_be_empty[cells.places, None])
 

@@ -29,10 +29,8 @@ class Estimate(Serializable):
     differs: bool = False
 
     def __str__(self) -> str:
-        value, low, high = (
-            f"{own:.1%}" if self.metric == "accuracy" else f"{own:.3f}" for own in (self.value, self.low, self.high)
-        )
-        return f"{value} ({low} to {high}) on {self.rows}"
+        form = ".1%" if self.metric == "accuracy" else ".3f"
+        return f"{self.value:{form}} ({self.low:{form}} to {self.high:{form}}) on {self.rows}"
 
     def __repr__(self) -> str:
         return f"<{self.metric} {self}>"

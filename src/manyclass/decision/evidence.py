@@ -38,7 +38,7 @@ class Shift(Serializable):
         return shift
 
     def holds(self, values: np.ndarray) -> np.ndarray:
-        """Marks the rows of this kind, given the column's dates, numbers or codes. A missing group is a new one."""
+        """Mark the rows of this kind, given the column's dates, numbers or codes. A missing group is a new one."""
         if self.latest is not None:
             return values > self.latest
         return ~(values >= 0) if self.known is None else ~np.isin(values, self.known)
@@ -49,9 +49,9 @@ class Shift(Serializable):
 
 
 class Evidence(NamedTuple):
-    """`held_out` has one of each set of copies. Where rows repeat, `traffic` has them as often as they occur.
+    """The held-out summaries. `held_out` counts duplicates once; `traffic`, if rows repeat, as often as they occur.
 
-    A promise must hold for both: copies are no further evidence, but a frequent row's errors are frequent too.
+    A promise must hold for both: duplicates are no further evidence, but a frequent row's errors are frequent too.
     """
 
     held_out: HeldOutSummary

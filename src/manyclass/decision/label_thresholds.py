@@ -11,13 +11,13 @@ import numpy as np
 from manyclass.compute.sparse import CSR, entry_rows
 from manyclass.format.schema import Array, Schema, Serializable, Value
 
-_MACRO_SHARE = {"micro_f1": 0.0, "mean_f1": 0.5, "macro_f1": 1.0}
+_MACRO_WEIGHT = {"micro_f1": 0.0, "mean_f1": 0.5, "macro_f1": 1.0}
 _PRIOR_ROWS = 2  # a label's F1 is pulled to the labels' mean, as if by this many rows
 _ROUNDS = 4
 
 
 class LabelThresholds(Serializable):
-    """With `at_least_one`, a row in which no label reaches its threshold gets its likeliest."""
+    """A threshold for each label. With `at_least_one`, a row in which no label passes gets its likeliest."""
 
     schema = Schema(
         "label-thresholds", 1, {"thresholds": Array(("float64",), ("labels",)), "at_least_one": Value(bool)}
@@ -28,8 +28,8 @@ class LabelThresholds(Serializable):
 
     @classmethod
     def tuned(cls, probabilities: np.ndarray, is_true: np.ndarray, weights: np.ndarray, metric: str) -> Self:
-        """Where every held-out row has a label, so will every prediction."""
-        n_labels, share = probabilities.shape[1], _MACRO_SHARE[metric]
+        """Tune the thresholds for `metric`. Where every held-out row has a label, so will every prediction."""
+        n_labels, macro = probabilities.shape[1], _MACRO_WEIGHT[metric]
         rule, weights = cls(np.full(n_labels, 0.4), bool(is_true.any(axis=1).all())), weights / weights.mean()
         rows, labels = np.divmod(np.flatnonzero(is_true), n_labels)
         actual = np.bincount(labels, weights[rows], n_labels)
@@ -41,12 +41,12 @@ class LabelThresholds(Serializable):
             usual = np.mean(2 * hits[totals > 0] / totals[totals > 0])
             own, micro = 2 * (hits + _PRIOR_ROWS * usual) / (totals + 2 * _PRIOR_ROWS), 2 * hits.sum() / totals.sum()
             # How much one more hit would count in each of the two scores.
-            in_own, in_micro = share / n_labels / (totals + _PRIOR_ROWS), (1 - share) / totals.sum()
+            in_own, in_micro = macro / n_labels / (totals + _PRIOR_ROWS), (1 - macro) / totals.sum()
             rule.thresholds = ((in_own * own + in_micro * micro) / (in_own + in_micro) / 2).clip(0.01)
         return rule
 
     def chosen(self, probabilities: np.ndarray) -> CSR:
-        """Rows by labels, each row's stored likeliest first."""
+        """The labels of each row, (n_samples, n_labels), stored likeliest first."""
         is_given = probabilities > self.thresholds
         if self.at_least_one:
             bare = np.flatnonzero(~is_given.any(axis=1))

@@ -1,4 +1,4 @@
-"""How familiar a row is: the share of held-out rows that looked no more like any class (a conformal p-value).
+"""How familiar a row is: the fraction of held-out rows that looked no more like any class (a conformal p-value).
 
 The sign of a strange text is that no class scores high. A strange row of numbers may score very high, far beyond a
 boundary, so there the distance to the nearest class counts too.
@@ -33,8 +33,10 @@ class ClassCentres(Serializable):
     def centroid_distance(
         self, matrix: np.ndarray, taken: np.ndarray | None = None, own: tuple[np.ndarray, np.ndarray] | None = None
     ) -> np.ndarray:
-        """The distance to the nearest centre. Rows that were fitted to give their `own` class and share of it, and
-        are measured as if they had been left out."""
+        """The distance from each row, or from those `taken`, to the nearest centre.
+
+        For training rows, `own` has their class and their fraction of its weight, to measure them as if left out.
+        """
         taken = np.arange(len(matrix)) if taken is None else taken
         found, step = np.empty(len(taken), np.float32), max(16, _BLOCK_CELLS // max(self.centres.shape))
         lengths = np.einsum("kj,kj->k", self.centres, self.centres)
@@ -52,28 +54,30 @@ class ClassCentres(Serializable):
         return bool(self.centres.size > 0 and self.scales.min() > 0)
 
 
-class _Shares:
-    """The share of a sample at or below a value, with the newcomer counted in."""
+class _EmpiricalCdf:
+    """The weighted fraction of a sample at or below a value, with the new row counted in."""
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         order = np.argsort(values)
         totals = next_weight(weights) + np.r_[0, np.cumsum(weights[order])]
-        self._values, self._shares = values[order], totals / totals[-1]
+        self._values, self._levels = values[order], totals / totals[-1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self._shares[np.searchsorted(self._values, values.astype(self._values.dtype), side="right")]
+        return self._levels[np.searchsorted(self._values, values.astype(self._values.dtype), side="right")]
 
 
 class Familiarity:
+    """The p-value of a top score; or with distances, the lesser of the two p-values, calibrated again."""
+
     def __init__(self, summary: HeldOutSummary) -> None:
         known, weights = summary.is_known, summary.weights[summary.is_known]
-        self._by_score, self._by_distance = _Shares(summary.top_score[known], weights), None
-        self.least = next_weight(weights) / (weights.sum() + next_weight(weights))
+        self._by_score, self._by_distance = _EmpiricalCdf(summary.top_score[known], weights), None
+        self.min_value = next_weight(weights) / (weights.sum() + next_weight(weights))
         if summary.centroid_distance is not None:
-            self._by_distance = _Shares(-summary.centroid_distance[known], weights)
+            self._by_distance = _EmpiricalCdf(-summary.centroid_distance[known], weights)
             # A held-out row counts itself and the newcomer, where a new row counts only itself.
             lesser = self._lesser(summary.top_score[known], summary.centroid_distance[known])
-            self._by_both = _Shares(lesser - 0.5 * self.least, weights)
+            self._by_both = _EmpiricalCdf(lesser - 0.5 * self.min_value, weights)
 
     def _lesser(self, top_score: np.ndarray, centroid_distance: np.ndarray) -> np.ndarray:
         assert self._by_distance is not None

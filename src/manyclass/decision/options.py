@@ -29,7 +29,7 @@ class DecisionOptions:
     def __post_init__(self) -> None:
         for name in ("min_precision", "confidence", "set_coverage", "out_of_scope"):
             if getattr(self, name) is not None or name == "confidence":
-                check_share(name, getattr(self, name))
+                _check_fraction(name, getattr(self, name))
         if self.set_kind not in KINDS:
             raise InputError(f"There is no set_kind {quoted(self.set_kind)}. {suggestion(str(self.set_kind), KINDS)}")
 
@@ -43,10 +43,10 @@ class DecisionOptions:
 
     @property
     def may_abstain(self) -> bool:
-        return any(wish is not None for wish in (self.min_precision, self.review_cost, self.out_of_scope))
+        return any(option is not None for option in (self.min_precision, self.review_cost, self.out_of_scope))
 
 
-def check_share(name: str, value: Any) -> None:
+def _check_fraction(name: str, value: object) -> None:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         reason = " No number of rows can vouch for 1." if value == 1 else ""
         example = 0.05 if "scope" in name else 0.95
@@ -54,7 +54,7 @@ def check_share(name: str, value: Any) -> None:
 
 
 def check_classes(given: Iterable[Any], classes: list[Any], what: str) -> None:
-    """Every class must be named, and nothing else."""
+    """Refuse `given` unless it names every class, and nothing else."""
     names, known = dict.fromkeys(given), set(classes)
     unknown, missing = [name for name in names if name not in known], [name for name in classes if name not in names]
     faults = [f"names {listed(unknown, 20)}, which the model does not know"] * bool(unknown)
@@ -65,14 +65,15 @@ def check_classes(given: Iterable[Any], classes: list[Any], what: str) -> None:
         raise InputError(f"{what} {', and '.join(faults)}. Name each of the model's classes once{kind}.")
 
 
-def _in_order(values: Any, classes: list[Any], what: str) -> Any:
-    if not hasattr(values, "keys"):
+def _in_class_order(values: object, classes: list[Any], what: str) -> object:
+    if not (hasattr(values, "keys") and hasattr(values, "__getitem__")):  # a pandas Series is no Mapping
         return values
     check_classes(values.keys(), classes, what)
     return [values[name] for name in classes]
 
 
-def _numbers(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+def _checked_numbers(values: object, shape: tuple[int, ...], what: str) -> np.ndarray:
+    """`values` as finite floats of this shape."""
     try:
         numbers = np.asarray(values, np.float64)
     except (TypeError, ValueError):
@@ -82,28 +83,32 @@ def _numbers(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
     return numbers
 
 
-def cost_matrix(costs: Any, classes: list[Any]) -> np.ndarray | None:
+def cost_matrix(costs: object, classes: list[Any]) -> np.ndarray | None:
+    """The user's costs as an array, true by predicted, from a nested dict, a data frame or an array."""
     if costs is None:
         return None
-    rows = _in_order(costs.to_dict("index") if hasattr(costs, "iloc") else costs, classes, "costs")
+    rows = _in_class_order(
+        costs.to_dict("index") if hasattr(costs, "iloc") and hasattr(costs, "to_dict") else costs, classes, "costs"
+    )
     if isinstance(rows, list) and len(rows) == len(classes) and isinstance(rows[0], Mapping):
-        rows = [_in_order(row, classes, f"costs[{name!r}]") for name, row in zip(classes, rows, strict=True)]
-    return _numbers(rows, (len(classes), len(classes)), "costs")
+        rows = [_in_class_order(row, classes, f"costs[{name!r}]") for name, row in zip(classes, rows, strict=True)]
+    return _checked_numbers(rows, (len(classes), len(classes)), "costs")
 
 
-def review_costs(cost: Any, classes: list[Any]) -> np.ndarray | None:
+def review_costs(cost: object, classes: list[Any]) -> np.ndarray | None:
     if cost is None:
         return None
-    costs = [cost] * len(classes) if isinstance(cost, Real) else _in_order(cost, classes, "review_cost")
-    return _numbers(costs, (len(classes),), "review_cost")
+    costs = [cost] * len(classes) if isinstance(cost, Real) else _in_class_order(cost, classes, "review_cost")
+    return _checked_numbers(costs, (len(classes),), "review_cost")
 
 
-def prior_shares(priors: Any, classes: list[Any], what: str = "priors") -> np.ndarray | str | None:
+def prior_shares(priors: object, classes: list[Any], what: str = "priors") -> np.ndarray | str | None:
+    """The user's priors as an array that sums to 1. None and "estimate" pass through."""
     if priors is None or (isinstance(priors, str) and priors == ESTIMATE):
         return priors
     if isinstance(priors, str):
         raise InputError(f'{what} got {quoted(priors)}. Give a share for each class, or "{ESTIMATE}".')
-    shares = _numbers(_in_order(priors, classes, what), (len(classes),), what)
-    if shares.min() < 0 or not shares.any():
+    fractions = _checked_numbers(_in_class_order(priors, classes, what), (len(classes),), what)
+    if fractions.min() < 0 or not fractions.any():
         raise InputError(f"{what} must hold shares or counts of zero or more, and not all zero.")
-    return shares / shares.sum()
+    return fractions / fractions.sum()

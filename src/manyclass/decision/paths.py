@@ -1,5 +1,7 @@
-"""Classes as nodes of a taxonomy. A node's probability is that of the classes at or below it, so it never rises
-along a path, and a prediction can back off to the deepest node that is sure enough."""
+"""Classes as nodes of a taxonomy, so that a prediction can back off to the deepest node that is sure enough.
+
+A node's probability is that of the classes at or below it, so it never rises along a path.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -24,7 +26,7 @@ class Stops(NamedTuple):
 
 
 class ClassPaths(Cached):
-    """Class k is node `nodes[k]`."""
+    """The place of the classes in a taxonomy: class k is node `nodes[k]`."""
 
     schema = Schema("class-paths", 1, {"taxonomy": Nested(Taxonomy), "nodes": Array(("int64",), ("classes",))})
 
@@ -33,7 +35,7 @@ class ClassPaths(Cached):
 
     @cached_property
     def _lineages(self) -> np.ndarray:
-        """Without the trunk that all classes share, which it would say nothing to predict."""
+        """Each class's path, without the trunk that all classes share, which it would say nothing to predict."""
         lineages = np.pad(self._ancestors, ((0, 0), (0, 1)))
         placed = lineages[self.nodes != ROOT]
         return lineages[:, np.argmin((placed == placed[:1]).all(axis=0) & (placed[:1] != ROOT).all(axis=0)) :]
@@ -57,13 +59,13 @@ class ClassPaths(Cached):
         return along
 
     def stops(self, proba: np.ndarray, predicted: np.ndarray, thresholds: float | np.ndarray) -> Stops:
+        """The deepest node on each predicted class's path whose probability reaches the threshold."""
         along, rows = self._along(proba, predicted), np.arange(len(proba))
         depths = ((along >= np.reshape(thresholds, (-1, 1))) & (self._lineages[predicted] != ROOT)).sum(axis=1)
         return Stops(np.where(depths > 0, self._lineages[predicted, depths - 1], ROOT), along[rows, depths - 1])
 
     def limits(self, proba: np.ndarray, predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-        """For each row, the thresholds up to which it is answered at all, and answered wrongly. An unknown label has
-        the code -1."""
+        """The thresholds up to which each row is answered at all, and wrongly. An unknown label has the code -1."""
         along = self._along(proba, predicted)
         is_astray = (self._lineages[predicted] != self._lineages[true]) | (true < 0)[:, None]
         return np.column_stack([along[:, 0], (along * is_astray).max(axis=1)])

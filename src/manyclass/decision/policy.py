@@ -1,4 +1,4 @@
-"""From wishes and held-out rows to thresholds, and from those to a decision for each new row."""
+"""From options and held-out rows to thresholds, and from those to a decision for each new row."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ CAVEAT = "These promises hold only for rows like the held-out ones. If your rows
 _ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
 
 
-class _Judged(NamedTuple):
+class _HeldOutChoices(NamedTuple):
     """The held-out rows, as the priors and costs would have them."""
 
     predicted: np.ndarray
@@ -36,7 +36,7 @@ class _Judged(NamedTuple):
 class Policy:
     """Sets the thresholds that meet `options`, and applies them.
 
-    `unlabelled` has the probabilities to estimate priors from, and is read only if that is wished.
+    `unlabelled` has the probabilities to estimate priors from, and is read only if that is asked for.
     """
 
     _priors: np.ndarray | None = None
@@ -60,7 +60,7 @@ class Policy:
         self._shifts = evidence.shifts if evidence else ()
         promises = (options.min_precision, options.set_coverage, options.out_of_scope)
         if evidence is None:
-            self._promise_nothing(any(wish is not None for wish in (*promises, options.priors)))
+            self._promise_nothing(any(option is not None for option in (*promises, options.priors)))
             return
         summary = evidence.held_out
         if options.priors is not None:
@@ -76,8 +76,9 @@ class Policy:
         is_rough = (options.priors is not None or options.has_costs) and summary.top_classes.shape[1] + 1 < len(classes)
         self.notes.append(CAVEAT + " With priors or costs they are approximate." * is_rough)
 
-    def _promise_nothing(self, is_wished: bool) -> None:
-        if is_wished:
+    def _promise_nothing(self, is_asked: bool) -> None:
+        """Without held-out rows, accept nothing at a set precision and put all classes in every set."""
+        if is_asked:
             warn(
                 "The model has no held-out rows, so it accepts nothing at a set precision, every set has all classes, "
                 "nothing is out of scope and its priors stay. Calibrate it on labelled rows."
@@ -88,6 +89,7 @@ class Policy:
             self._sets = SetRule("smallest", np.full(len(self.classes), np.inf), np.arange(0))
 
     def _take_priors(self, summary: HeldOutSummary, unlabelled: Iterable[np.ndarray]) -> None:
+        """Set the new priors, given or estimated, and their ratios to those of training."""
         priors, assumed = self.options.priors, summary.assumed_priors
         self._priors = priors if isinstance(priors, np.ndarray) else estimated_priors(unlabelled, assumed)
         self._ratios = ratios(self._priors, assumed)
@@ -102,59 +104,64 @@ class Policy:
         weights = summary.weights / summary.weights.max()
         if self._priors is None:
             return weights
-        return weights * np.where(summary.is_known, ratios(self._priors, summary.class_shares)[summary.labels], 1)
+        return weights * np.where(summary.is_known, ratios(self._priors, summary.class_fractions)[summary.labels], 1)
 
-    def _judged(self, summary: HeldOutSummary) -> _Judged:
+    def _held_out_choices(self, summary: HeldOutSummary) -> _HeldOutChoices:
+        """What the policy would choose for the summary's rows."""
         if self._ratios is None and not self.options.has_costs:
             top, never = summary.top_probabilities[:, 0], np.zeros(len(summary.labels), bool)
-            return _Judged(summary.top_classes[:, 0], top, never, top, summary.label_probability, summary.mass_above)
+            return _HeldOutChoices(
+                summary.top_classes[:, 0], top, never, top, summary.label_probability, summary.mass_above
+            )
         parts = []
-        for block, rebuilt in summary.rebuilt():
-            shares, predicted, confidence, _, is_worth_review = self._chosen(rebuilt)
-            own = true_class_standing(shares, summary.labels[block])
-            parts.append((predicted, confidence.astype(np.float32), is_worth_review, shares.max(axis=1), *own))
-        return _Judged(*map(np.concatenate, zip(*parts, strict=True)))
+        for block, kept in summary.probability_blocks():
+            proba, predicted, confidence, _, is_worth_review = self._choose(kept)
+            own = true_class_standing(proba, summary.labels[block])
+            parts.append((predicted, confidence.astype(np.float32), is_worth_review, proba.max(axis=1), *own))
+        return _HeldOutChoices(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _path_limits(self, paths: ClassPaths, summary: HeldOutSummary) -> np.ndarray:
+        """`ClassPaths.limits` of the summary's rows, under the priors and costs in force."""
         if self._ratios is None and not self.options.has_costs and summary.path_limits is not None:
             return summary.path_limits
         true = np.where(summary.is_known, summary.labels, -1)
-        return np.concatenate(
-            [paths.limits(*self._chosen(shares)[:2], true[block]) for block, shares in summary.rebuilt()]
-        )
+        blocks = summary.probability_blocks()
+        return np.concatenate([paths.limits(*self._choose(proba)[:2], true[block]) for block, proba in blocks])
 
     def _limit_scope(self, summary: HeldOutSummary, rate: float) -> None:
+        """Set up the flagging of strange rows, with this `rate` of false alarms."""
         self._familiarity = Familiarity(summary)
-        if rate < self._familiarity.least:
+        if rate < self._familiarity.min_value:
             warn(
                 f"No row is flagged as out of scope: the held-out rows cannot vouch for {_percent(rate)} of false "
-                f"alarms. The least possible is {np.ceil(self._familiarity.least * 1e5) / 1e5:g}."
+                f"alarms. The least possible is {np.ceil(self._familiarity.min_value * 1e5) / 1e5:g}."
             )
         else:
             self.notes.append(f"Flagging strange rows, and with them about {_percent(rate)} of ordinary ones.")
 
     def _answers(self, summary: HeldOutSummary) -> list[Answers]:
-        """The summary's rows that the other wishes let pass: of each period, if it has any, with the latest first."""
-        judged, weights = self._judged(summary), self._weights(summary)
-        may_pass = (weights > 0) & ~judged.is_worth_review
+        """The summary's rows that the other options let pass: of each period, if it has any, with the latest first."""
+        choices, weights = self._held_out_choices(summary), self._weights(summary)
+        may_pass = (weights > 0) & ~choices.is_worth_review
         if summary.digests is not None:
             may_pass &= ~np.isin(summary.digests, self._unreliable)
         if self._familiarity is not None:
             may_pass &= self._familiarity.of(summary.top_score, summary.centroid_distance) > self.options.out_of_scope
         if self.paths is None:
-            is_right = (judged.predicted == summary.labels) & summary.is_known
-            limits = judged.confidence, np.where(is_right, -np.inf, judged.confidence)
+            is_right = (choices.predicted == summary.labels) & summary.is_known
+            limits = choices.confidence, np.where(is_right, -np.inf, choices.confidence)
         else:
             limits = tuple(self._path_limits(self.paths, summary).T)
         answers = Answers(*limits, weights / (weights.sum() or 1), summary.trials)
         return [answers.take(may_pass & rows) for rows in _periods(summary)]
 
     def cuts(self, *summaries: HeldOutSummary) -> Cuts:
-        """Those of the first summary, with the worst error rates of any. Their weights are shares of all its rows."""
+        """The cuts of the first summary, weighted as fractions of its rows, with the worst error rates of any."""
         first, *others = (answers for summary in summaries for answers in self._answers(summary))
         return Cuts.at(first.thresholds() if self.paths is None else THRESHOLDS, first, others)
 
     def _limit_acceptance(self, evidence: Evidence, precision: float) -> None:
+        """Set the thresholds that give `precision`, or warn that none does."""
         if evidence.traffic is not None:
             self._unreliable = evidence.traffic.unreliable_digests(precision)
         cuts, confidence = self.cuts(*evidence.summaries), self.options.confidence
@@ -181,6 +188,7 @@ class Policy:
         )
 
     def _shift_threshold(self, shift: Shift, precision: float) -> float:
+        """The threshold that gives `precision` on the rows of a shift; infinite if none does."""
         cuts = None if shift.summary is None else self.cuts(shift.summary)
         if cuts is None or (cut := cuts.deepest(precision, self.options.confidence)) is None:
             self.notes.append(
@@ -195,16 +203,17 @@ class Policy:
         """The rule that covers enough of each summary, in each period. Without any, sets have all classes."""
         kind, rules = self.options.set_kind, []
         for summary in summaries:
-            judged, weights = self._judged(summary), self._weights(summary)
-            misfits = misfit(kind, judged.label_probability, judged.mass_above, judged.top_probability)
+            choices, weights = self._held_out_choices(summary), self._weights(summary)
+            misfits = misfit(kind, choices.label_probability, choices.mass_above, choices.top_probability)
             for rows in (own & summary.is_known & (weights > 0) for own in _periods(summary)):
-                facts = misfits[rows], summary.labels[rows], weights[rows]
-                rules.append(SetRule.fitted(kind, coverage, *facts, len(self.classes)))
+                sample = misfits[rows], summary.labels[rows], weights[rows]
+                rules.append(SetRule.fitted(kind, coverage, *sample, len(self.classes)))
         if not rules:
             return SetRule(kind, np.full(len(self.classes), np.inf), np.arange(0))
         return replace(rules[0], limits=np.max([rule.limits for rule in rules], axis=0))
 
     def _limit_sets(self, evidence: Evidence, coverage: float) -> None:
+        """Set the rules for conformal sets with this `coverage`."""
         kind, n_rows = self.options.set_kind, int(evidence.held_out.is_known.sum())
         self._sets = self._set_rule(evidence.summaries, coverage)
         self._shift_sets = [self._set_rule([own.summary] if own.summary else [], coverage) for own in self._shifts]
@@ -222,22 +231,22 @@ class Policy:
         whose = "each class's rows" if kind == "per_class" else "rows"
         self.notes.append(f"Sets hold the true class for at least {_percent(coverage)} of {whose}, on average.")
 
-    def _chosen(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _choose(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The probabilities in force; the best class, its probability and cost; and whether review is cheaper."""
-        shares = probabilities if self._ratios is None else shifted(probabilities, self._ratios)
-        rows, costs, review = np.arange(len(shares)), self.options.costs, self.options.review_cost
-        predicted = shares.argmax(axis=1)
-        cost = 1 - shares[rows, predicted].astype(np.float64)
+        proba = probabilities if self._ratios is None else shifted(probabilities, self._ratios)
+        rows, costs, review = np.arange(len(proba)), self.options.costs, self.options.review_cost
+        predicted = proba.argmax(axis=1)
+        cost = 1 - proba[rows, predicted].astype(np.float64)
         if costs is not None:
-            expected = shares @ costs
+            expected = proba @ costs
             cost = expected.min(axis=1)
             is_cheapest = expected <= cost[:, None] + 1e-12 * np.abs(cost[:, None])
-            predicted = np.where(is_cheapest, shares, -1).argmax(axis=1)
-        is_worth_review = np.zeros(len(rows), bool) if review is None else shares @ review < cost
-        return shares, predicted, shares[rows, predicted], cost, is_worth_review
+            predicted = np.where(is_cheapest, proba, -1).argmax(axis=1)
+        is_worth_review = np.zeros(len(rows), bool) if review is None else proba @ review < cost
+        return proba, predicted, proba[rows, predicted], cost, is_worth_review
 
     def _thresholds(self, scored: Scored) -> np.ndarray:
-        """For each row, the strictest that applies to it."""
+        """The strictest threshold that applies to each row."""
         thresholds = np.full(len(scored.probabilities), self.threshold)
         if scored.is_shifted is not None:
             for rows, threshold in zip(scored.is_shifted.T, self._shift_thresholds, strict=False):
@@ -248,27 +257,29 @@ class Policy:
             thresholds[scored.is_outside.any(axis=1)] = np.inf
         return thresholds
 
-    def _members(self, shares: np.ndarray, scored: Scored) -> np.ndarray | None:
+    def _members(self, proba: np.ndarray, scored: Scored) -> np.ndarray | None:
+        """A mask of each row's conformal set, widened for shifted rows and those outside the domain."""
         if self._sets is None:
             return None
-        members = self._sets.members(shares)
+        members = self._sets.members(proba)
         if scored.is_shifted is not None:
             for rows, rule in zip(scored.is_shifted.T, self._shift_sets, strict=False):
-                members[rows] |= rule.members(shares[rows])
+                members[rows] |= rule.members(proba[rows])
         if scored.is_outside is not None:
             members[scored.is_outside.any(axis=1)] = True
         return members
 
     def decide(self, scored: Scored) -> Decisions:
-        shares, predicted, confidence, cost, is_worth_review = self._chosen(scored.probabilities)
+        """Predict each row, and accept it, send it to review or flag it as out of scope."""
+        proba, predicted, confidence, cost, is_worth_review = self._choose(scored.probabilities)
         thresholds = self._thresholds(scored) - _ROUNDING
         is_unsure, stops = confidence < thresholds, None
         if self.paths is not None and self.options.min_precision is not None:
-            stops = self.paths.stops(shares, predicted, thresholds)
+            stops = self.paths.stops(proba, predicted, thresholds)
             is_unsure = stops.nodes == ROOT
         outcome, familiarity = (is_worth_review | is_unsure).astype(np.intp), None
         if self.options.out_of_scope is not None:
-            familiarity = np.ones(len(shares))
+            familiarity = np.ones(len(proba))
             if self._familiarity is not None:
                 familiarity = self._familiarity.of(scored.top_score, scored.centroid_distance)
             outcome[familiarity <= self.options.out_of_scope] = 2
@@ -276,9 +287,9 @@ class Policy:
             prediction=self.classes[predicted],
             probability=confidence,
             decision=np.array([ACCEPT, REVIEW, OUT_OF_SCOPE])[outcome],
-            probabilities=shares,
+            probabilities=proba,
             classes=self.classes,
-            in_set=self._members(shares, scored),
+            in_set=self._members(proba, scored),
             expected_cost=cost if self.options.has_costs else None,
             familiarity=familiarity,
             priors=self._priors,
@@ -294,7 +305,7 @@ class Policy:
         return replace(decisions, path=path, path_probability=confidence, nodes=nodes)
 
     def are_right(self, decisions: Decisions, true: np.ndarray) -> np.ndarray:
-        """A path that may stop early is right if it lies along the true one."""
+        """Whether each decision is right. A path that may stop early is right if it lies along the true one."""
         if self.paths is None or decisions.nodes is None or self.options.min_precision is None:
             return decisions.codes == true
         return self.paths.holds(decisions.nodes, true)
@@ -306,5 +317,5 @@ def _periods(summary: HeldOutSummary) -> list[np.ndarray]:
     return [periods == period for period in np.unique(periods)[::-1]]
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:g}%"

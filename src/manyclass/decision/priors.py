@@ -1,4 +1,4 @@
-"""When the classes' shares change: Bayes' rule, and new shares from unlabelled rows (Saerens et al. 2002)."""
+"""When the class priors change: Bayes' rule, and new priors from unlabelled rows (Saerens et al. 2002)."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ def shifted(probabilities: np.ndarray, ratios: np.ndarray) -> np.ndarray:
 
 
 def estimated_priors(batches: Iterable[np.ndarray], assumed: np.ndarray) -> np.ndarray:
-    """The likeliest shares, by expectation-maximisation. One imagined row a class keeps a small batch from ruling."""
+    """The likeliest priors, by expectation-maximisation. One imagined row a class keeps a small batch from ruling."""
     probabilities, priors = _even_sample(batches), assumed
     imagined = assumed * np.count_nonzero(assumed)
     for _ in range(500):
@@ -30,7 +30,7 @@ def estimated_priors(batches: Iterable[np.ndarray], assumed: np.ndarray) -> np.n
 
 
 def _even_sample(batches: Iterable[np.ndarray]) -> np.ndarray:
-    """Every row, or every second, or fourth... A file may be sorted by class, so its head would not do."""
+    """Every n-th row, so that they fit in memory. A file may be sorted by class, so its head would not do."""
     parts, stride, seen = [], 1, 0
     for batch in batches:
         parts.append(batch[-seen % stride :: stride].astype(np.float32))

@@ -6,7 +6,7 @@ _FEW = 8
 
 
 def top_classes(probabilities: np.ndarray, count: int) -> np.ndarray:
-    """Column numbers, likeliest first. Ties go to the earlier class, as with `argmax`."""
+    """The columns of each row's `count` likeliest classes, likeliest first. Ties go to the earlier, like `argmax`."""
     count = min(count, probabilities.shape[1])
     if count > _FEW:
         return np.argsort(-probabilities, axis=1, kind="stable")[:, :count]

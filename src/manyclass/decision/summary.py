@@ -81,25 +81,25 @@ class HeldOutSummary(Serializable):
         return (self.top_classes[:, 0] == self.labels) & self.is_known
 
     def unreliable_digests(self, precision: float) -> np.ndarray:
-        """Those of the frequent rows whose own copies fall short of `precision`."""
+        """The digests of the frequent rows whose own duplicates fall short of `precision`."""
         if self.digests is None:
             return np.zeros(0, np.uint64)
         digests, copy_of = np.unique(self.digests, return_inverse=True)
         return digests[(digests > 0) & (np.bincount(copy_of, self.weights * (self.is_right - precision)) < 0)]
 
     @property
-    def class_shares(self) -> np.ndarray:
+    def class_fractions(self) -> np.ndarray:
         totals = np.bincount(self.labels, self.weights * self.is_known, self.n_classes)
         return totals / totals.sum()
 
     @property
     def assumed_priors(self) -> np.ndarray:
-        """The classes' shares that the probabilities take for granted."""
+        """The class priors that the probabilities take for granted."""
         if self.priors is not None:
             return self.priors
-        return (self.class_shares * len(self.labels) + 0.5) / (len(self.labels) + self.n_classes / 2)
+        return (self.class_fractions * len(self.labels) + 0.5) / (len(self.labels) + self.n_classes / 2)
 
-    def rebuilt(self) -> Iterator[tuple[slice, np.ndarray]]:
+    def probability_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of rows with all their probabilities. What was not kept is spread as the priors are."""
         step, priors = max(1, _BLOCK_CELLS // self.n_classes), self.assumed_priors
         for start in pieces(len(self.labels), step):
@@ -117,11 +117,10 @@ class HeldOutSummary(Serializable):
         return bool(are_priors and are_rows)
 
 
-def summarised_rows(candidates: np.ndarray, room: float = np.inf) -> np.ndarray:
-    """As many as about `room` bytes of a file hold."""
-    return np.sort(
-        np.random.default_rng(0).permutation(candidates)[: int(np.clip(room / _ROW_BYTES, _MIN_ROWS, _MAX_ROWS))]
-    )
+def summarised_rows(candidates: np.ndarray, size_budget: float = np.inf) -> np.ndarray:
+    """A random sample of the `candidates`, as large as about `size_budget` bytes of a file hold."""
+    count = int(np.clip(size_budget / _ROW_BYTES, _MIN_ROWS, _MAX_ROWS))
+    return np.sort(np.random.default_rng(0).permutation(candidates)[:count])
 
 
 def true_class_standing(probabilities: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

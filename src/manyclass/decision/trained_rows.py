@@ -29,12 +29,12 @@ class TrainedRows(Serializable):
         },
     )
 
-    def __init__(self, digests: np.ndarray, repeat_by_chance: bool, room: float = np.inf) -> None:
-        """Keeps as many of the 64-bit `digests` as about `room` bytes of a file hold."""
+    def __init__(self, digests: np.ndarray, repeat_by_chance: bool, size_budget: float = np.inf) -> None:
+        """Keep as many of the 64-bit `digests` as about `size_budget` bytes of a file hold."""
         distinct, counts = np.unique(digests.astype(np.uint32), return_counts=True)
-        most = 0 if repeat_by_chance else int(min(_MAX_ROWS, room / _ROW_BYTES))
-        self.digests, self.counts = distinct[:most], counts[:most].clip(max=255).astype(np.uint8)
-        self.n_rows, self.all_there, self.repeat_by_chance = len(digests), len(distinct) <= most, repeat_by_chance
+        max_rows = 0 if repeat_by_chance else int(min(_MAX_ROWS, size_budget / _ROW_BYTES))
+        self.digests, self.counts = distinct[:max_rows], counts[:max_rows].clip(max=255).astype(np.uint8)
+        self.n_rows, self.all_there, self.repeat_by_chance = len(digests), len(distinct) <= max_rows, repeat_by_chance
 
     def without_trained(self, digests: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`weights`, with zero for training rows. Raises `InputError` if those cannot be set apart."""
@@ -57,17 +57,17 @@ class TrainedRows(Serializable):
         copy_number[order] = np.arange(len(digests)) - np.searchsorted(digests[order], digests[order])
         places = np.searchsorted(self.digests, digests).clip(max=len(self.digests) - 1)
         is_trained = (self.digests[places] == digests) & (copy_number < self.counts[places])
-        least = int(self.counts.min())
-        counts = self.counts / (least if least <= _RARE else 1)  # a file may hold every row twice
+        min_count = int(self.counts.min())
+        counts = self.counts / (min_count if min_count <= _RARE else 1)  # a file may hold every row twice
         rate = self.counts[(counts > 1) & (counts <= _RARE + 1)].sum() / self.n_rows
         expected, found = rate * len(digests), np.count_nonzero(is_trained & (counts[places] <= _RARE))
         variance = (expected + 1) * (1 + _RARE * len(digests) / self.n_rows)
         if found <= min(expected + _STANDARD_ERRORS * variance**0.5, (expected + len(digests)) / 2):
             return np.arange(len(digests))
         if not self.all_there or np.count_nonzero(~is_trained) < _MIN_FRESH:
-            share = f"{is_trained.sum():,} of these {len(digests):,}" if self.all_there else "many of these"
+            how_many = f"{is_trained.sum():,} of these {len(digests):,}" if self.all_there else "many of these"
             raise InputError(
-                f"The model was trained on {share} rows, so they would flatter it. Give rows that it has not seen."
+                f"The model was trained on {how_many} rows, so they would flatter it. Give rows that it has not seen."
             )
         warn(f"Skipped {counted(int(is_trained.sum()), 'row')} that the model was trained on.")
         return np.flatnonzero(~is_trained)

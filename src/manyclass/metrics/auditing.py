@@ -1,9 +1,9 @@
 """Labels that held-out probabilities dispute, and copies of a row that carry different labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.core.outcomes import Outcomes
 from manyclass.metrics.inputs import codes_in
@@ -33,7 +33,9 @@ class Audit:
     rows_checked: int
 
 
-def audit(y: Any, probabilities: Any, classes: Any = None, keys: Any = None) -> Audit:
+def audit(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, keys: ArrayLike | None = None
+) -> Audit:
     """Finds the rows for which another class is likelier than their label, as an `Audit`.
 
     Parameters
@@ -60,7 +62,7 @@ def audit(y: Any, probabilities: Any, classes: Any = None, keys: Any = None) -> 
 
 
 def audit_of(predictions: Predictions, rows: np.ndarray, duplicates: list[list[int]]) -> Audit:
-    """`rows` gives each prediction's place in the data."""
+    """`audit` for validated predictions. `rows` gives each one's place in the data."""
     worst, names = disputed(predictions.outcomes), np.array(predictions.names, dtype=object)
     found = predictions.outcomes.take(worst)
     arrays = names[found.true], found.true_probability, names[found.predicted], found.confidence
@@ -68,12 +70,13 @@ def audit_of(predictions: Predictions, rows: np.ndarray, duplicates: list[list[i
 
 
 def disputed(outcomes: Outcomes) -> np.ndarray:
-    """The least likely label first. If labels go wrong at random, that is the order of the chance that one has."""
+    """The rows with a class likelier than their label, least likely label first: the likeliest to be mislabelled."""
     rows = np.flatnonzero((outcomes.confidence > outcomes.true_probability) & (outcomes.weights > 0))
     return rows[np.lexsort((-outcomes.confidence[rows], outcomes.true_probability[rows]))]
 
 
 def conflicting_copies(keys: np.ndarray, codes: np.ndarray) -> list[list[int]]:
+    """Each set of rows with equal keys but different codes."""
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0])
     differ = np.minimum.reduceat(codes[order], starts) < np.maximum.reduceat(codes[order], starts)

@@ -1,6 +1,6 @@
 """Classes clustered by their confusion (Godbole 2002).
 
-A class is its row of the confusion matrix, as shares. Ward's method joins classes by the L1 distance between those.
+A class is its normalised row of the confusion matrix. Ward's method joins classes by the L1 distance between those.
 The paper cuts the tree where the distance jumps, but a good model leaves nearly all distances close to 2, and no jump.
 So the groups are the branches that hold the most mistakes, beyond what they would if those fell on all classes alike.
 """
@@ -19,7 +19,7 @@ _MAX_ORDERED = 300  # the best order of the leaves takes cubic time
 
 @dataclass(frozen=True)
 class Clusters:
-    """`groups` part the classes, and `order` is the groups end to end. A class that is seldom confused stands alone.
+    """Classes in `groups`, which lie end to end in `order`. A class that is seldom confused stands alone.
 
     `linkage` is the dendrogram in SciPy's form, whose leaf i is class i of the matrix.
     """
@@ -30,20 +30,20 @@ class Clusters:
 
 
 def cluster(counts: sp.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The tree, and the groups in the order of its leaves."""
+    """The linkage tree of a confusion matrix, and its groups in the order of its leaves."""
     if counts.shape[0] == 1:
         return np.zeros((0, 4)), [np.zeros(1, np.intp)]
     totals = counts.sum(axis=1)
     # A class without rows is like those that are taken for it.
-    shares = sp.csr_array(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts)
-    shares = shares + sp.diags_array((totals == 0).astype(np.float64))
-    links = sp.triu(shares + shares.T, 1, format="coo")
-    tree = _joined([(block, _ward(shares[block])) for block in _blocks(links)], len(totals))
+    fractions = sp.csr_array(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts)
+    fractions = fractions + sp.diags_array((totals == 0).astype(np.float64))
+    links = sp.triu(fractions + fractions.T, 1, format="coo")
+    tree = _joined([(block, _ward(fractions[block])) for block in _blocks(links)], len(totals))
     return tree, _best_branches(tree, links)
 
 
 def _blocks(links: sp.coo_array) -> list[np.ndarray]:
-    """Sets of classes to cluster apart. Links are followed from the strongest down, while a set has room."""
+    """Sets of classes to cluster apart. Links are followed from the strongest down, up to `_BLOCK` classes a set."""
     n_classes = links.shape[0]
     if n_classes <= _BLOCK:
         return [np.arange(n_classes)]
@@ -60,15 +60,20 @@ def _blocks(links: sp.coo_array) -> list[np.ndarray]:
     return [np.array(block) for block in blocks]
 
 
-def _ward(shares: sp.csr_array) -> np.ndarray:
-    if shares.shape[0] == 1:
+def _ward(fractions: sp.csr_array) -> np.ndarray:
+    """Ward's linkage on the L1 distances between the rows."""
+    if fractions.shape[0] == 1:
         return np.zeros((0, 4))
-    rows = sp.csr_array((shares.data, shares.indices.astype(np.int32), shares.indptr.astype(np.int32)), shares.shape)
+    rows = sp.csr_array(
+        (fractions.data, fractions.indices.astype(np.int32), fractions.indptr.astype(np.int32)), fractions.shape
+    )
     from sklearn.metrics.pairwise import manhattan_distances  # slow to import
 
     distances = scipy.spatial.distance.squareform(manhattan_distances(rows), checks=False)
     tree = scipy.cluster.hierarchy.linkage(distances, "ward")
-    return scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if shares.shape[0] <= _MAX_ORDERED else tree
+    return (
+        scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if fractions.shape[0] <= _MAX_ORDERED else tree
+    )
 
 
 def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.ndarray:
@@ -91,6 +96,7 @@ def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.n
 
 
 def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
+    """Cut the tree into the branches that hold the most mistakes beyond chance, by dynamic programming."""
     n_classes = links.shape[0]
     children = tree[:, :2].astype(np.intp).tolist()
     total = links.sum() or 1
@@ -102,8 +108,7 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
     meetings = _range_maxima(split_at, *np.sort([starts[links.row], starts[links.col]], axis=0))
     inside = np.bincount(meetings, links.data / total, len(sizes))
     ends = np.bincount(np.r_[links.row, links.col], np.tile(links.data, 2) / (2 * total), len(sizes))
-    best = np.zeros(len(sizes))
-    is_whole = np.ones(len(sizes), bool)
+    best, is_whole = np.zeros(len(sizes)), np.ones(len(sizes), bool)
     rivals = min(n_classes - 1, _MAX_RIVALS)
     for node, (left, right) in enumerate(children, n_classes):
         inside[node], ends[node] = inside[node] + inside[left] + inside[right], ends[left] + ends[right]
@@ -119,7 +124,7 @@ def _best_branches(tree: np.ndarray, links: sp.coo_array) -> list[np.ndarray]:
 
 
 def _range_maxima(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Of each `values[start:stop]`, from the two runs of a power of two that cover it."""
+    """The maximum of each `values[start:stop]`, from the two runs of a power of two that cover it."""
     maxima, run = np.zeros(len(starts), np.intp), 1
     while (rows := np.flatnonzero(stops - starts >= run)).size:
         maxima[rows] = np.maximum(values[starts[rows]], values[stops[rows] - run])

@@ -1,10 +1,12 @@
 """Two models on the same rows: whether one is better, and for which classes."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from scipy.special import bdtr, ndtri
 
 from manyclass.core.outcomes import Outcomes, macro_f1
@@ -30,7 +32,7 @@ class Change:
 class ClassChange:
     """Of a class's `rows`, those that only the second model gets right are `fixed`, and the reverse `broken`."""
 
-    label: Any
+    label: Hashable
     rows: int
     fixed: int
     broken: int
@@ -76,6 +78,7 @@ class Comparison:
     _outcomes: tuple[Outcomes, Outcomes] = field(repr=False)
 
     def _verdict(self, first: str, second: str) -> str:
+        """One sentence on which model is more accurate, given their names."""
         if self.p_value < 1 - CONFIDENCE:
             return f"{second if self.fixed > self.broken else first} is more accurate, by more than chance."
         if self.fixed + self.broken == 0:
@@ -83,6 +86,7 @@ class Comparison:
         return "These rows do not show that either model is more accurate."
 
     def _notes(self, first: str, second: str) -> list[str]:
+        """Sentences on the classes that one model or both lack."""
         owners = (first, self.only_first), (second, self.only_second)
         notes = [f"Only {name} has {listed(classes, 5)}." for name, classes in owners if classes]
         if notes:
@@ -93,7 +97,13 @@ class Comparison:
         return notes
 
 
-def compare(y: Any, first: Any, second: Any, classes: Any = None, second_classes: Any = None) -> Comparison:
+def compare(
+    y: ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    classes: ArrayLike | None = None,
+    second_classes: ArrayLike | None = None,
+) -> Comparison:
     """Tests whether one of two models is better on the same rows, and for which classes. Gives a `Comparison`.
 
     Parameters
@@ -112,18 +122,19 @@ def compare(y: Any, first: Any, second: Any, classes: Any = None, second_classes
     second_classes = classes if second_classes is None else second_classes
     one, other = checked_predictions(y, first, classes), checked_predictions(y, second, second_classes)
     # Bare labels do not tell which classes a model has.
-    are_told = all(
+    are_known = all(
         part.likely is not None or given is not None for part, given in ((one, classes), (other, second_classes))
     )
-    return compare_predictions(one, other, are_told)
+    return compare_predictions(one, other, are_known)
 
 
-def compare_predictions(first: Predictions, second: Predictions, are_classes_told: bool = True) -> Comparison:
+def compare_predictions(first: Predictions, second: Predictions, are_classes_known: bool = True) -> Comparison:
+    """`compare` for validated predictions."""
     code_of = {name: code for code, name in enumerate(dict.fromkeys([*first.names, *second.names]))}
     names, recoded = list(code_of), np.array([code_of[name] for name in second.names])
     in_first, in_second = np.arange(len(names)) < first.n_classes, np.zeros(len(names), bool)
     in_second[recoded[: second.n_classes]] = True
-    if not are_classes_told:
+    if not are_classes_known:
         in_first = in_second = np.ones(len(names), bool)
     kept = np.flatnonzero((in_first == in_second)[first.outcomes.true])
     if (in_first != in_second).any() and not in_first[first.outcomes.true[kept]].any():
@@ -160,16 +171,20 @@ def _change(first: float, second: float, *interval: float) -> Change:
 
 
 def _paired_interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
-    """Wald's, with one more row fixed and one more broken (Bonett and Price 2012), which holds for few rows too."""
+    """Wald's interval of the gain, with one more row fixed and broken (Bonett and Price 2012) to suit few rows."""
     gained, lost = (fixed + 1) / (rows + 2), (broken + 1) / (rows + 2)
     reach = _Z * ((gained + lost - (gained - lost) ** 2) / (rows + 2)) ** 0.5
     return max(gained - lost - reach, -1.0), min(gained - lost + reach, 1.0)
 
 
 def _change_of_loss(one: Outcomes, other: Outcomes) -> Change:
-    gaps = other.losses() - one.losses()
-    reaches = _Z * gaps.std(ddof=1) / len(gaps) ** 0.5 * np.array([-1, 1]) if len(gaps) > 1 else np.zeros(0)
-    return _change(one.log_loss(), other.log_loss(), *(gaps.mean() + reaches).tolist())
+    differences = other.losses() - one.losses()
+    reaches = (
+        _Z * differences.std(ddof=1) / len(differences) ** 0.5 * np.array([-1, 1])
+        if len(differences) > 1
+        else np.zeros(0)
+    )
+    return _change(one.log_loss(), other.log_loss(), *(differences.mean() + reaches).tolist())
 
 
 def _shared_macro_f1(outcomes: Outcomes, is_shared: np.ndarray) -> float:
@@ -177,8 +192,9 @@ def _shared_macro_f1(outcomes: Outcomes, is_shared: np.ndarray) -> float:
 
 
 def _class_changes(one: Outcomes, other: Outcomes, names: list[Any]) -> list[ClassChange]:
-    tallied = np.ones(len(one.true), bool), other.correct > one.correct, other.correct < one.correct, one.correct
-    rows, fixed, broken, hits = (np.bincount(one.true[chosen], minlength=len(names)).tolist() for chosen in tallied)
+    """The change for each class that has rows, from the greatest gain to the greatest loss."""
+    masks = np.ones(len(one.true), bool), other.correct > one.correct, other.correct < one.correct, one.correct
+    rows, fixed, broken, hits = (np.bincount(one.true[chosen], minlength=len(names)).tolist() for chosen in masks)
     changes = [
         ClassChange(name, count, gained, lost, right / count, (right + gained - lost) / count)
         for name, count, gained, lost, right in zip(names, rows, fixed, broken, hits, strict=True)

@@ -1,12 +1,15 @@
 """Where a model is confused: its hardest classes, the pairs that it mixes up, and the groups that they form."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.targets.multiclass import checked_labels
 from manyclass.metrics.clusters import Clusters, cluster
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
@@ -16,24 +19,24 @@ from manyclass.utils.errors import InputError, checked_most
 
 @dataclass(frozen=True)
 class HardClass:
-    """`low` and `high` are the 95% interval of the recall. Precision is None if the class was never predicted."""
+    """How a class fared. `low` and `high` bound the recall at 95%. Precision is None if it was never predicted."""
 
-    label: Any
+    label: Hashable
     support: float
     recall: float
     low: float
     high: float
     precision: float | None
     f1: float
-    mistaken_for: Any
+    mistaken_for: Hashable
 
 
 @dataclass(frozen=True)
 class ConfusedPair:
-    """`share` is the part of the two classes' rows that was mixed up; `gain`, the accuracy that merging them adds."""
+    """Two confused classes. `share` of their rows was mixed up; merging them would add `gain` to the accuracy."""
 
-    first: Any
-    second: Any
+    first: Hashable
+    second: Hashable
     first_as_second: float
     second_as_first: float
     share: float
@@ -55,7 +58,7 @@ class Confusion:
     ('dog', 0.25, [['cat', 'dog'], ['fish']])
     """
 
-    def __init__(self, matrix: Any, classes: Any = None) -> None:
+    def __init__(self, matrix: Matrix, classes: ArrayLike | None = None) -> None:
         counts = matrix if sp.issparse(matrix) else np.asarray(matrix)
         if counts.ndim != 2 or counts.shape[0] != counts.shape[1] or counts.dtype.kind not in "biuf":
             raise InputError(
@@ -72,7 +75,13 @@ class Confusion:
         self._rows = self.matrix.sum(axis=1)
 
     @classmethod
-    def from_predictions(cls, y: Any, predicted: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def from_predictions(
+        cls,
+        y: ArrayLike,
+        predicted: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Counts a model's answers against the true labels.
 
         Parameters
@@ -89,6 +98,7 @@ class Confusion:
 
     @classmethod
     def _of(cls, predictions: Predictions) -> Self:
+        """The confusion matrix of validated predictions."""
         outcomes, size = predictions.outcomes, len(predictions.names)
         confusion = cls(sp.coo_array((outcomes.weights, (outcomes.true, outcomes.predicted)), (size, size)))
         squares = np.bincount(outcomes.true, outcomes.weights**2, size)
@@ -106,9 +116,7 @@ class Confusion:
         Each has a `label`, `support`, `recall` with its 95% interval from `low` to `high`, `precision`, `f1`, and the
         class that it is most often `mistaken_for`. They are ranked by `high`, so a rare class must earn its place.
         """
-        support = self.matrix.sum(axis=1)
-        predicted = self.matrix.sum(axis=0)
-        hits = self.matrix.diagonal()
+        support, predicted, hits = self.matrix.sum(axis=1), self.matrix.sum(axis=0), self.matrix.diagonal()
         codes, mistakes = np.flatnonzero(support), self._mistakes
         recall = hits[codes] / support[codes]
         low, high = wilson_interval(recall, self._rows[codes], CONFIDENCE)
@@ -136,11 +144,11 @@ class Confusion:
         """
         mistakes, support = self._mistakes, self.matrix.sum(axis=1)
         both = sp.triu(mistakes + mistakes.T, format="coo")
-        shares, pairs = both.data / (support[both.row] + support[both.col]), []
-        for at in np.lexsort((-shares, -both.data))[: checked_most(most)]:
+        fractions, pairs = both.data / (support[both.row] + support[both.col]), []
+        for at in np.lexsort((-fractions, -both.data))[: checked_most(most)]:
             one, other = both.row[at], both.col[at]
             one, other = (one, other) if mistakes[one, other] >= mistakes[other, one] else (other, one)
-            figures = mistakes[one, other], mistakes[other, one], shares[at], both.data[at] / support.sum()
+            figures = mistakes[one, other], mistakes[other, one], fractions[at], both.data[at] / support.sum()
             pairs.append(ConfusedPair(self.classes[one], self.classes[other], *map(float, figures)))
         return pairs
 

@@ -13,7 +13,7 @@ CONFIDENCE = 0.95  # of every interval that we show
 
 @dataclass(frozen=True)
 class Reliability:
-    """For each bin that has rows: their mean probability, how often it came true, and their share of all."""
+    """For each bin that has rows: their mean probability, how often it came true, and their fraction of all."""
 
     foretold: np.ndarray
     observed: np.ndarray
@@ -28,7 +28,8 @@ class Reliability:
         return cls(foretold / totals, observed / totals, totals**2 / squares, totals / totals.sum())
 
 
-def wilson_interval(share: np.ndarray, rows: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+def wilson_interval(rate: np.ndarray, rows: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's interval for a rate that was observed on so many rows."""
     slack = ndtri(0.5 + confidence / 2) ** 2 / rows
-    centre, reach = share + slack / 2, np.sqrt(slack * (share * (1 - share)).clip(0) + slack**2 / 4)
-    return np.minimum((centre - reach) / (1 + slack), share), np.maximum((centre + reach) / (1 + slack), share)
+    centre, reach = rate + slack / 2, np.sqrt(slack * (rate * (1 - rate)).clip(0) + slack**2 / 4)
+    return np.minimum((centre - reach) / (1 + slack), rate), np.maximum((centre + reach) / (1 + slack), rate)

@@ -11,7 +11,7 @@ from manyclass.decision.policy import Policy
 
 @dataclass(frozen=True)
 class Promise:
-    """`promised` is None where nothing was, and `delivered` where there were no `rows` to measure it on."""
+    """A promise and its outcome. `promised` is None where nothing was, and `delivered` where there were no `rows`."""
 
     promised: float | None
     delivered: float | None
@@ -19,12 +19,14 @@ class Promise:
 
 
 class Delivery:
+    """Sums what a policy's decisions delivered, a batch at a time."""
+
     def __init__(self, policy: Policy) -> None:
         self._policy, self._sums = policy, defaultdict[str, np.ndarray](lambda: np.zeros(2))
         self._covered, self._seen = np.zeros((2, len(policy.classes)))
 
     def add(self, true: np.ndarray, decisions: Decisions) -> None:
-        """A code past the last class is an unknown label. Such a row is a mistake if accepted, and has no cost."""
+        """Add a batch. A code past the last class is an unknown label: a mistake if accepted, and without a cost."""
         options, is_known = self._policy.options, true < len(decisions.classes)
         is_accepted, is_flagged = (decisions.decision == outcome for outcome in (ACCEPT, OUT_OF_SCOPE))
         own, predicted = true[is_known], decisions.codes[is_known]
@@ -46,10 +48,11 @@ class Delivery:
             self._sums[name] += values.sum(), len(values)
 
     def promises(self) -> dict[str, Promise]:
+        """Each promise that the options make, by name, with what was delivered."""
         options, promised = self._policy.options, dict[str, float | None]()
         if options.may_abstain:
-            share = None if options.min_precision is None else self._policy.expected_share
-            promised |= {"precision": options.min_precision, "accepted": share}
+            rate = None if options.min_precision is None else self._policy.expected_share
+            promised |= {"precision": options.min_precision, "accepted": rate}
         if options.set_coverage is not None:
             promised |= {"coverage": options.set_coverage, "set_size": None}
         if options.out_of_scope is not None:

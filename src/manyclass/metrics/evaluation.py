@@ -1,13 +1,14 @@
 """From labels and probabilities to measures, overall and for each class."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1
-from manyclass.metrics.class_tally import ClassTally
 from manyclass.metrics.inputs import checked_probabilities, codes_in
 from manyclass.metrics.measures import class_excesses, squared_errors
 
@@ -24,12 +25,12 @@ class ClassResult:
     mistaken_for : the class that it was most often taken for, or None.
     """
 
-    label: Any
+    label: Hashable
     support: float
     precision: float | None
     recall: float
     f1: float
-    mistaken_for: Any
+    mistaken_for: Hashable
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class Evaluation:
     classwise_ece: float = np.nan
 
 
-def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> Evaluation:
+def evaluate(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> Evaluation:
     """Measures a model's probabilities against the true labels, overall and for each class, as an `Evaluation`.
 
     Parameters
@@ -81,27 +84,26 @@ def evaluate(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any
 
 
 def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]], classes: list[Any]) -> Evaluation:
-    """The same for batches of labels, probabilities and weights, of which only one is held at a time."""
+    """`evaluate` for batches of labels, probabilities and weights, of which only one is held at a time."""
     code_of = {name: code for code, name in enumerate(classes)}
-    tally = ClassTally()
-    n_rows, losses, squares = 0, 0.0, 0.0
+    counts, n_rows, losses, squares = ClassAccumulator(), 0, 0.0, 0.0
     top_excesses, excesses = np.zeros(1), np.zeros(1)  # of each bin; the first batch gives them their length
     for labels, probabilities, weights in batches:
         true = codes_in(code_of, labels)
         outcomes = Outcomes.of(true, probabilities, weights)
         n_rows += len(true)
-        tally.add(outcomes.class_totals(len(code_of)), outcomes)
+        counts.add(outcomes.class_totals(len(code_of)), outcomes)
         losses += weights @ outcomes.losses()
         squares += weights @ squared_errors(probabilities, outcomes.true_probability)
         top_excesses = top_excesses + bin_excesses(outcomes.confidence, outcomes.correct, weights)
         excesses = excesses + class_excesses(true, probabilities, weights)
     names = list(code_of)
-    weight, _, hits = tally.totals.sum(axis=1)
-    per_class, undefined = class_results(names, tuple(tally.totals), tally.commonest_mistakes(last_of_equals=True))
+    weight, _, hits = counts.totals.sum(axis=1)
+    per_class, undefined = counts.results(names, last_of_equals=True)
     return Evaluation(
         rows=n_rows,
         accuracy=float(hits / weight),
-        macro_f1=macro_f1(*tally.totals),
+        macro_f1=macro_f1(*counts.totals),
         log_loss=float(losses / weight),
         ece=float(np.abs(top_excesses).sum() / weight),
         per_class=per_class,
@@ -112,22 +114,39 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
     )
 
 
-def class_results(
-    names: list[Any], totals: tuple[np.ndarray, ...], mistakes: dict[int, int]
-) -> tuple[list[ClassResult], list[int]]:
-    """Of the classes that have rows, lowest F1 first; and the codes of those neither present nor predicted."""
-    actual, predicted, hits = (own.tolist() for own in totals)
-    results = [
-        ClassResult(
-            label=name,
-            support=actual[code],
-            precision=hits[code] / predicted[code] if predicted[code] else None,
-            recall=hits[code] / actual[code],
-            f1=2 * hits[code] / (actual[code] + predicted[code]),
-            mistaken_for=names[mistakes[code]] if code in mistakes else None,
+class ClassAccumulator:
+    """Sums each class's totals and mistakes over batches, of which later ones may know more classes."""
+
+    def __init__(self) -> None:
+        self.totals, self._mistakes = np.zeros((3, 0)), sp.csr_array((0, 0))
+
+    def add(self, totals: tuple[np.ndarray, ...], pairs: Outcomes) -> None:
+        """Add a batch's `class_totals`. A pair with a code past them is no mistake of one class for another."""
+        size = len(totals[0])
+        self.totals = np.pad(self.totals, ((0, 0), (0, size - self.totals.shape[1]))) + np.array(totals)
+        is_wrong = ~pairs.correct & (pairs.weights > 0) & (np.maximum(pairs.true, pairs.predicted) < size)
+        self._mistakes.resize((size, size))
+        self._mistakes += sp.csr_array(
+            (pairs.weights[is_wrong], (pairs.true[is_wrong], pairs.predicted[is_wrong])), (size, size)
         )
-        for code, name in enumerate(names)
-        if actual[code]
-    ]
-    undefined = [code for code in range(len(names)) if not actual[code] + predicted[code]]
-    return sorted(results, key=lambda result: (result.f1, -result.support)), undefined
+
+    def results(self, names: list[Any], last_of_equals: bool) -> tuple[list[ClassResult], list[int]]:
+        """The classes that have rows, lowest F1 first; and the codes of those neither present nor predicted."""
+        cells = self._mistakes.tocoo()
+        order = np.lexsort((cells.col if last_of_equals else -cells.col, cells.data))
+        commonest = dict(zip(cells.row[order].tolist(), cells.col[order].tolist(), strict=True))
+        actual, predicted, hits = self.totals.tolist()
+        results = [
+            ClassResult(
+                label=name,
+                support=actual[code],
+                precision=hits[code] / predicted[code] if predicted[code] else None,
+                recall=hits[code] / actual[code],
+                f1=2 * hits[code] / (actual[code] + predicted[code]),
+                mistaken_for=names[commonest[code]] if code in commonest else None,
+            )
+            for code, name in enumerate(names)
+            if actual[code]
+        ]
+        undefined = [code for code in range(len(names)) if not actual[code] + predicted[code]]
+        return sorted(results, key=lambda result: (result.f1, -result.support)), undefined

@@ -1,10 +1,12 @@
-"""The door for measures: labels, and a model's output with a column for each class."""
+"""Validation for the measures: labels, and a model's output with a column for each class."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.targets.multiclass import checked_labels, column_classes
 from manyclass.core.validation import sample_weights
@@ -12,7 +14,7 @@ from manyclass.utils.errors import InputError, check_known
 
 
 class Output(NamedTuple):
-    """`true` holds each row's column; a label that has none is numbered after the last."""
+    """A model's validated output. `true` holds each row's column; a label without one is numbered after the last."""
 
     labels: list[Any]
     classes: list[Any]
@@ -24,13 +26,15 @@ class Output(NamedTuple):
     def outcomes(self) -> Outcomes:
         return Outcomes.of(self.true, self.values, self.weights)
 
-    def column(self, label: Any) -> int:
+    def column(self, label: Hashable) -> int:
         check_known("class", label, self.classes)
         return self.classes.index(label)
 
 
-def checked_scores(y: Any, scores: Any, classes: Any, sample_weight: Any, name: str = "scores") -> Output:
-    """A flat array is for two classes, and speaks of the second."""
+def checked_scores(
+    y: ArrayLike, scores: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None, name: str = "scores"
+) -> Output:
+    """Validate labels and scores. A flat array of scores is for the second of two classes."""
     labels, values = checked_labels(y), np.asarray(scores, np.float64)
     if values.ndim == 1:
         values = np.column_stack([-values if name == "scores" else 1 - values, values])
@@ -42,18 +46,20 @@ def checked_scores(y: Any, scores: Any, classes: Any, sample_weight: Any, name: 
     return Output(labels.tolist(), names, true, values, sample_weights(sample_weight, len(labels)))
 
 
-def checked_probabilities(y: Any, probabilities: Any, classes: Any, sample_weight: Any) -> Output:
+def checked_probabilities(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None, sample_weight: ArrayLike | None
+) -> Output:
     output = checked_scores(y, probabilities, classes, sample_weight, "probabilities")
     check_probabilities(output.values)
     return output
 
 
 def codes_in(code_of: dict[Any, int], labels: Iterable[Any]) -> np.ndarray:
-    """A label that `code_of` lacks is added to it, with the next number."""
+    """The code of each label. One that `code_of` lacks is added to it, with the next number."""
     return np.array([code_of.setdefault(label, len(code_of)) for label in labels], np.intp)
 
 
-def check_shape(values: Any, n_rows: int, name: str) -> None:
+def check_shape(values: Matrix, n_rows: int, name: str) -> None:
     if values.ndim != 2 or values.shape[0] != n_rows or 0 in values.shape:
         raise InputError(
             f"{name} has shape {values.shape}. It needs a row for each of the {n_rows} labels, "

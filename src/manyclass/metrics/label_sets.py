@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1, micro_f1
 from manyclass.core.set_outcomes import SetOutcomes
@@ -13,8 +14,7 @@ from manyclass.core.targets.multilabel import LISTS, SINGLE, MultilabelTarget
 from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.decision.ranking import top_classes
-from manyclass.metrics.class_tally import ClassTally
-from manyclass.metrics.evaluation import ClassResult, class_results
+from manyclass.metrics.evaluation import ClassAccumulator, ClassResult
 from manyclass.metrics.inputs import codes_in
 from manyclass.utils.errors import InputError
 
@@ -55,7 +55,12 @@ class SetEvaluation:
 
 
 def evaluate_sets(
-    y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, predicted: Any = None
+    y: ArrayLike | sp.sparray,
+    probabilities: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    predicted: ArrayLike | sp.sparray | None = None,
 ) -> SetEvaluation:
     """Measures a model that gives any number of labels a row, as a `SetEvaluation`.
 
@@ -73,23 +78,23 @@ def evaluate_sets(
     >>> round(result.micro_f1, 3), result.macro_f1, result.precision_at_1, result.hamming_loss
     (0.667, 0.5, 0.5, 0.25)
     """
-    shares = np.asarray(probabilities, np.float64)
-    if shares.ndim != 2 or not shares.size or not ((shares >= 0) & (shares <= 1)).all():
+    proba = np.asarray(probabilities, np.float64)
+    if proba.ndim != 2 or not proba.size or not ((proba >= 0) & (proba <= 1)).all():
         raise InputError("probabilities must be rows by labels, each from 0 to 1. Give the output of predict_proba.")
-    names = MultilabelTarget.from_labels(y, len(shares)).classes if classes is None else checked_labels(classes)
+    names = MultilabelTarget.from_labels(y, len(proba)).classes if classes is None else checked_labels(classes)
     code_of = {name: code for code, name in enumerate(names.tolist())}
-    if not len(code_of) == len(names) == shares.shape[1]:
-        raise InputError(f"There are columns for {shares.shape[1]} labels. Give `classes` a different one for each.")
+    if not len(code_of) == len(names) == proba.shape[1]:
+        raise InputError(f"There are columns for {proba.shape[1]} labels. Give `classes` a different one for each.")
     given = (
-        LabelThresholds(np.full(len(names), 0.5)) if predicted is None else true_sets(predicted, len(shares), code_of)
+        LabelThresholds(np.full(len(names), 0.5)) if predicted is None else true_sets(predicted, len(proba), code_of)
     )
-    true = true_sets(y, len(shares), code_of)
-    weights = sample_weights(sample_weight, len(shares))
-    return SetTally().add(outcomes_of(true, shares, given, weights)).evaluation(list(code_of), len(names))
+    true = true_sets(y, len(proba), code_of)
+    weights = sample_weights(sample_weight, len(proba))
+    return SetTally().add(outcomes_of(true, proba, given, weights)).evaluation(list(code_of), len(names))
 
 
-def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
-    """Rows by the labels in `code_of`, which learns of any others. Unnamed columns of an indicator go by position."""
+def true_sets(y: ArrayLike | sp.sparray, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
+    """An indicator of `y` over the labels in `code_of`, which learns of any others. Unnamed columns go by position."""
     sets = MultilabelTarget.from_labels(y, n_rows)
     if sets.form not in (LISTS, SINGLE) and not hasattr(y, "columns"):
         if sets.n_classes != len(code_of):
@@ -101,14 +106,18 @@ def true_sets(y: Any, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
 
 
 def outcomes_of(
-    true: sp.csr_array, probabilities: np.ndarray, given: Any, weights: np.ndarray, ranks: int = RANKS
+    true: sp.csr_array,
+    probabilities: np.ndarray,
+    given: sp.csr_array | LabelThresholds,
+    weights: np.ndarray,
+    ranks: int = RANKS,
 ) -> SetOutcomes:
-    """`given` is the sets that were predicted, or the thresholds that choose them."""
+    """Score the rows, a block at a time. `given` is the predicted sets, or the thresholds that choose them."""
     parts, step = [], max(1, _BLOCK_CELLS // probabilities.shape[1])
     for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
-        shares = probabilities[rows]
-        predicted = given[rows] if sp.issparse(given) else as_scipy(given.chosen(shares))
-        parts.append(SetOutcomes.of(true[rows], predicted, shares, top_classes(shares, ranks), weights[rows]))
+        proba = probabilities[rows]
+        predicted = as_scipy(given.chosen(proba) if isinstance(given, LabelThresholds) else given[rows])
+        parts.append(SetOutcomes.of(true[rows], predicted, proba, top_classes(proba, ranks), weights[rows]))
     return SetOutcomes.joined(parts)
 
 
@@ -116,7 +125,7 @@ class SetTally:
     """Sums of `SetOutcomes`, a batch at a time."""
 
     def __init__(self) -> None:
-        self._classes, self._n_rows = ClassTally(), 0
+        self._classes, self._n_rows = ClassAccumulator(), 0
         self._sums, self._ranked_hits, self._excesses = np.zeros(5), np.zeros(1), np.zeros(1)
 
     def add(self, outcomes: SetOutcomes) -> Self:
@@ -132,11 +141,10 @@ class SetTally:
         return float(self._ranked_hits[:k].sum() / self._sums[0] / k)
 
     def evaluation(self, names: list[Any], n_known: int) -> SetEvaluation:
+        """The measures so far. The first `n_known` of the `names` are the model's labels."""
         totals = self._classes.totals
         weight, wrong, correct, loss, likely = self._sums.tolist()
-        per_class, undefined = class_results(
-            names, tuple(totals), self._classes.commonest_mistakes(last_of_equals=False)
-        )
+        per_class, undefined = self._classes.results(names, last_of_equals=False)
         return SetEvaluation(
             rows=self._n_rows,
             micro_f1=micro_f1(*totals),
@@ -157,7 +165,7 @@ class SetTally:
 def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:
     """The rows as weighted pairs of a true and a predicted label, and the row of each pair.
 
-    A hit pairs with itself. A row's missed and wrong labels pair with each other in equal shares, and what is left of
+    A hit pairs with itself. A row's missed and wrong labels pair with each other in equal parts, and what is left of
     either with "no label", one past the last. So in the matrix of the pairs each label keeps its precision and recall.
     """
     nothing = outcomes.true.shape[1]
@@ -175,8 +183,8 @@ def paired(outcomes: SetOutcomes) -> tuple[Outcomes, np.ndarray]:
         (missed_rows, misses, np.full(len(misses), nothing), 1 - matched[missed_rows] / n_missed[missed_rows]),
         (wrong_rows, np.full(len(extras), nothing), extras, 1 - matched[wrong_rows] / n_wrong[wrong_rows]),
     ]
-    rows, true, predicted, shares = map(np.concatenate, zip(*parts, strict=True))
-    weights = shares * outcomes.weights[rows]
+    rows, true, predicted, fractions = map(np.concatenate, zip(*parts, strict=True))
+    weights = fractions * outcomes.weights[rows]
     kept = np.flatnonzero(weights)
     kept = kept[np.argsort(rows[kept], kind="stable")]
     sure = np.ones(len(kept))

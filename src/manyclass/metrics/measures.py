@@ -1,15 +1,16 @@
 """Single numbers for a model's probabilities."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.core.outcomes import CALIBRATION_BINS, bin_of
 from manyclass.metrics.inputs import checked_probabilities, checked_scores
 from manyclass.utils.errors import check_count
 
 
-def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+def log_loss(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> float:
     """The mean of minus the natural log of the true class's probability.
 
     Parameters
@@ -24,7 +25,9 @@ def log_loss(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any
     return checked_probabilities(y, probabilities, classes, sample_weight).outcomes.log_loss()
 
 
-def brier_score(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+def brier_score(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> float:
     """The mean squared distance from a sure and right answer, summed over all classes: from 0 to 2.
 
     Parameters
@@ -40,7 +43,9 @@ def brier_score(y: Any, probabilities: Any, classes: Any = None, sample_weight: 
     return float(np.average(squared_errors(output.values, output.outcomes.true_probability), weights=output.weights))
 
 
-def ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+def ece(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> float:
     """Expected calibration error: the mean gap between the top probability and accuracy, in 15 equal bins.
 
     Parameters
@@ -55,7 +60,9 @@ def ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = No
     return checked_probabilities(y, probabilities, classes, sample_weight).outcomes.ece()
 
 
-def classwise_ece(y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+def classwise_ece(
+    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> float:
     """The mean gap between a class's probability and how often it is true, in 15 equal bins, averaged over the classes.
 
     Parameters
@@ -71,7 +78,14 @@ def classwise_ece(y: Any, probabilities: Any, classes: Any = None, sample_weight
     return float(np.abs(class_excesses(true, values, weights)).sum() / weights.sum() / len(names))
 
 
-def top_k_accuracy(y: Any, scores: Any, classes: Any = None, sample_weight: Any = None, *, k: int = 5) -> float:
+def top_k_accuracy(
+    y: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    k: int = 5,
+) -> float:
     """The share of rows whose class is among the `k` highest. Ties go to the earlier column.
 
     Parameters
@@ -91,19 +105,20 @@ def top_k_accuracy(y: Any, scores: Any, classes: Any = None, sample_weight: Any 
 
 
 def squared_errors(probabilities: np.ndarray, true_probability: np.ndarray) -> np.ndarray:
+    """Each row's Brier score."""
     squares = np.einsum("ik,ik->i", probabilities, probabilities, dtype=np.float64)
     return np.maximum(squares - 2 * true_probability + 1, 0)
 
 
 def class_excesses(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each class and bin, the weight of rows foretold less that found. Those of batches add up."""
+    """For each class and calibration bin, the predicted weight less the observed. Those of batches add up."""
     columns = np.arange(probabilities.shape[1])
     cells, excess = bin_of(probabilities) + CALIBRATION_BINS * columns, probabilities - (true[:, None] == columns)
     return np.bincount(cells.ravel(), (excess * weights[:, None]).ravel(), CALIBRATION_BINS * len(columns))
 
 
 def true_ranks(true: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """From 0, and infinite for a label without a column."""
+    """The rank of each row's true class, from 0; infinite for a label without a column."""
     columns, is_known = np.arange(scores.shape[1]), true < scores.shape[1]
     own = scores[np.arange(len(true)), true * is_known][:, None]
     return np.where(is_known, ((scores > own) | ((scores == own) & (columns < true[:, None]))).sum(axis=1), np.inf)

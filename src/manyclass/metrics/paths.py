@@ -1,11 +1,10 @@
-"""Measures for labels in a hierarchy (Kiritchenko et al. 2006): a prediction earns a point for each node that it shares
-with the true path."""
+"""Measures for labels in a hierarchy (Kiritchenko et al. 2006): a prediction earns each node on the true path."""
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.core.targets.multiclass import checked_labels
 from manyclass.core.targets.taxonomy import Path, Taxonomy
@@ -40,7 +39,9 @@ class PathEvaluation:
     by_depth: list[DepthResult]
 
 
-def evaluate_paths(y: Any, predicted: Any, path_separator: str = "/", sample_weight: Any = None) -> PathEvaluation:
+def evaluate_paths(
+    y: ArrayLike, predicted: ArrayLike, path_separator: str = "/", sample_weight: ArrayLike | None = None
+) -> PathEvaluation:
     """Measures paths in a tree of classes by the nodes that they share with the true ones, as a `PathEvaluation`.
 
     Parameters
@@ -61,13 +62,15 @@ def evaluate_paths(y: Any, predicted: Any, path_separator: str = "/", sample_wei
         raise InputError(
             f"There are {len(true):,} paths and {len(given):,} predictions. Give one for each, and a separator."
         )
-    tally, path_of = PathTally(), Taxonomy.from_paths([], path_separator).path_of
+    counts, path_of = PathTally(), Taxonomy.from_paths([], path_separator).path_of
     for label, answer, weight in zip(true, given, sample_weights(sample_weight, len(true)).tolist(), strict=True):
-        tally.add(path_of(label), path_of(answer), weight)
-    return tally.result()
+        counts.add(path_of(label), path_of(answer), weight)
+    return counts.result()
 
 
 class PathTally:
+    """Sums the weight of rows by the lengths of their true path, their predicted path and the common part."""
+
     def __init__(self) -> None:
         self._lengths: dict[tuple[int, int, int], float] = Counter()  # type: ignore[assignment]
 

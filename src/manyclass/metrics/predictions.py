@@ -1,10 +1,12 @@
 """What a model made of labelled rows, in a few numbers a row however many classes there are."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from manyclass.compute.sparse import as_dense
 from manyclass.core.outcomes import LIKELY, Outcomes
@@ -18,7 +20,7 @@ _BLOCK_CELLS = 2**20
 
 @dataclass(frozen=True)
 class Predictions:
-    """`names` are the model's `n_classes` classes, and then any labels that it lacks; `outcomes` index them.
+    """Outcomes, which index `names`: the model's `n_classes` classes, and then any labels that it lacks.
 
     `likely` holds every probability of at least `LIKELY`. It is None for a model that gave only labels.
     """
@@ -65,8 +67,10 @@ class Collector:
         return replace(Predictions.joined(self._parts), names=list(self._code_of))
 
 
-def checked_predictions(y: Any, predicted: Any, classes: Any, sample_weight: Any = None) -> Predictions:
-    """`predicted` has a label or a row of probabilities for each of `y`. A sparse row may leave the unlikely out."""
+def checked_predictions(
+    y: ArrayLike, predicted: ArrayLike | sp.sparray, classes: ArrayLike | None, sample_weight: ArrayLike | None = None
+) -> Predictions:
+    """Validate `y` and a label or a row of probabilities for each. A sparse row may leave the unlikely out."""
     labels = checked_labels(y)
     if not len(labels):
         raise InputError("There are no labels. Give at least one row.")
@@ -84,14 +88,19 @@ def checked_predictions(y: Any, predicted: Any, classes: Any, sample_weight: Any
         check_finite(block, "probabilities", start)
         check_probabilities(block, may_fall_short=is_sparse)
         collector.add(labels[rows].tolist(), block, weights[rows])
-    return _checked_overlap(collector.predictions())
+    predictions = collector.predictions()
+    names, n_classes = predictions.names, predictions.n_classes
+    if predictions.outcomes.true.min() >= n_classes and isinstance(names[0], str) != isinstance(names[-1], str):
+        raise _type_mismatch(names[n_classes], names[:n_classes])
+    return predictions
 
 
-def _of_labels(labels: np.ndarray, guesses: np.ndarray, classes: Any, weights: np.ndarray) -> Predictions:
+def _of_labels(labels: np.ndarray, guesses: np.ndarray, classes: ArrayLike | None, weights: np.ndarray) -> Predictions:
+    """The predictions of a model that gave only labels."""
     if len(guesses) != len(labels):
         raise InputError(f"There are {len(labels):,} labels but {len(guesses):,} predictions. Give one for each.")
     if isinstance(labels[0], str) != isinstance(guesses[0], str):
-        raise _strangers(labels.tolist()[0], np.unique(guesses).tolist())
+        raise _type_mismatch(labels.tolist()[0], np.unique(guesses).tolist())
     names = sorted({*labels.tolist(), *guesses.tolist()}) if classes is None else checked_labels(classes).tolist()
     code_of = {name: code for code, name in enumerate(dict.fromkeys(names))}
     predicted = codes_in(code_of, guesses.tolist())
@@ -101,14 +110,7 @@ def _of_labels(labels: np.ndarray, guesses: np.ndarray, classes: Any, weights: n
     return Predictions(list(code_of), n_classes, outcomes, None)
 
 
-def _checked_overlap(predictions: Predictions) -> Predictions:
-    names, n_classes = predictions.names, predictions.n_classes
-    if predictions.outcomes.true.min() >= n_classes and isinstance(names[0], str) != isinstance(names[-1], str):
-        raise _strangers(names[n_classes], names[:n_classes])
-    return predictions
-
-
-def _strangers(label: Any, classes: list[Any]) -> InputError:
+def _type_mismatch(label: Hashable, classes: list[Any]) -> InputError:
     return InputError(
         f"The labels, such as {label!r}, are of another type than the classes, which are {listed(classes)} "
         f"of type {type(classes[0]).__name__}. Convert one to the other."

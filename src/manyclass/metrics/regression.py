@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class RegressionErrors:
-    """`r2` is None where the true values are all the same."""
+    """The errors of a regression. `r2` is None where the true values are all the same."""
 
     rows: int
     mean_squared_error: float

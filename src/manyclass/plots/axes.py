@@ -1,11 +1,13 @@
 """The frame that all figures share."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, Literal
 from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from numpy.typing import ArrayLike
 
 from manyclass.utils.errors import shortened
 
@@ -16,6 +18,7 @@ _WIDE = 1.6  # times the width of a small letter
 def axes_for(
     ax: Axes | None, x_label: str, y_label: str, title: str, inches: tuple[float, float] | None = None
 ) -> Axes:
+    """Label `ax`, or the axes of a new figure, and return them."""
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -26,34 +29,26 @@ def axes_for(
     return ax
 
 
-def add_legend(ax: Axes, place: Any) -> None:
+def add_legend(ax: Axes, place: Literal["best", "lower left", "lower right", "upper left", "upper right"]) -> None:
     for text in ax.legend(loc=place, fontsize="small").get_texts():
         text.set(parse_math=False, usetex=False)
 
 
-def name_ticks(axis: Axis, places: Any, labels: list[Any], **style: Any) -> None:
-    """The more there are, the smaller."""
+def name_ticks(axis: Axis, places: ArrayLike, labels: list[Any], rotation: int | None = None) -> None:
+    """Put labels on an axis, the smaller the more there are."""
     points = 72 * axis.axes.bbox.height / axis.figure.dpi
     size = min(max(0.75 * points / len(labels), 4), 9)
-    axis.set_ticks(
-        places,
-        [plain(label, _LONGEST_TICK) for label in labels],
-        parse_math=False,
-        usetex=False,
-        fontsize=size,
-        **style,
-    )
+    names = [plain(label, _LONGEST_TICK) for label in labels]
+    axis.set_ticks(places, names, parse_math=False, usetex=False, fontsize=size, rotation=rotation)
 
 
-def plain(label: Any, most: int = _LONGEST_NAME) -> str:
-    """On one line, and without characters that have no glyph or that turn the text around."""
+def plain(label: Hashable, limit: int = _LONGEST_NAME) -> str:
+    """A label on one short line, without characters that have no glyph or that turn the text around."""
     name = "".join(filter(str.isprintable, " ".join(str(label).split())))
-    widths = np.cumsum(
-        [_WIDE if letter.isupper() or east_asian_width(letter) == "W" else 1 for letter in name[: most + 1]]
-    )
-    return shortened(name, int(np.searchsorted(widths, most, side="right")))
+    widths = [_WIDE if letter.isupper() or east_asian_width(letter) == "W" else 1 for letter in name[: limit + 1]]
+    return shortened(name, int(np.searchsorted(np.cumsum(widths), limit, side="right")))
 
 
-def shown(label: Any) -> str:
-    """In quotes, since a legend skips a name that begins with an underscore."""
+def shown(label: Hashable) -> str:
+    """A label for a legend: in quotes, since a legend skips a name that begins with an underscore."""
     return f'"{plain(label)}"'

@@ -1,10 +1,11 @@
 """How far a model's confidence can be trusted, and what a threshold on it would buy."""
 
+from collections.abc import Hashable
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from manyclass.core.outcomes import CALIBRATION_BINS
 from manyclass.decision.acceptance import Cuts
@@ -15,12 +16,12 @@ from manyclass.utils.errors import InputError
 
 
 def reliability(
-    y: Any,
-    probabilities: Any,
-    classes: Any = None,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     *,
-    label: Any = None,
+    label: Hashable = None,
     n_bins: int = CALIBRATION_BINS,
     ax: Axes | None = None,
 ) -> Axes:
@@ -61,7 +62,12 @@ def reliability(
 
 
 def acceptance(
-    y: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None, *, ax: Axes | None = None
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draws precision against the share of rows accepted, surest first, with a 95% interval at each point.
 
@@ -78,10 +84,10 @@ def acceptance(
     output = checked_probabilities(y, probabilities, classes, sample_weight)
     outcomes, rows = output.outcomes, output.weights > 0
     cuts = Cuts.of(outcomes.confidence[rows], outcomes.correct[rows], output.weights[rows])
-    shares, precision = cuts.weights / cuts.weights[-1], 1 - cuts.error_rates
+    accepted, precision = cuts.weights / cuts.weights[-1], 1 - cuts.error_rates
     ax = axes_for(ax, "share of rows accepted", "precision", "Precision against the share accepted")
-    (line,) = ax.plot(shares, precision, marker="o" if len(shares) < 30 else "")
-    ax.fill_between(shares, *wilson_interval(precision, cuts.rows, CONFIDENCE), color=line.get_color(), alpha=0.2)
-    lowest = precision[shares >= 0.05].min()
+    (line,) = ax.plot(accepted, precision, marker="o" if len(accepted) < 30 else "")
+    ax.fill_between(accepted, *wilson_interval(precision, cuts.rows, CONFIDENCE), color=line.get_color(), alpha=0.2)
+    lowest = precision[accepted >= 0.05].min()
     ax.set(xlim=(0, 1.01), ylim=(lowest - 0.2 * (1 - lowest) - 0.01, 1 + 0.03 * (1 - lowest) + 0.001))
     return ax

@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
 
+from manyclass.compute.sparse import Matrix
 from manyclass.metrics.confusions import Confusion
 from manyclass.plots.axes import axes_for, name_ticks
 
@@ -17,7 +19,9 @@ _RIGHT = LinearSegmentedColormap.from_list("right", ["#d6e8f3", "#0072b2"])
 _MISTAKEN = LinearSegmentedColormap.from_list("mistaken", ["#fbe9dc", "#d55e00"])
 
 
-def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = False, ax: Axes | None = None) -> Axes:
+def confusion_matrix(
+    confusion: Confusion | Matrix, classes: ArrayLike | None = None, *, shares: bool = False, ax: Axes | None = None
+) -> Axes:
     """Draws a confusion matrix in the order of its clusters, with each group of classes framed.
 
     Mistakes have their own colour scale. Past 80 classes the names are left off, and past 300 a pixel sums some cells.
@@ -34,9 +38,8 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
     >>> confusion_matrix([[8, 2, 0], [3, 7, 0], [0, 0, 10]], ["cat", "dog", "fish"], shares=True).get_title()
     'Confusion matrix, in percent of each class'
     """
-    confusion = _as_confusion(confusion, classes)
-    groups, totals = confusion._clustered[1], confusion.matrix.sum(axis=1)
-    order = np.concatenate(groups)
+    confusion, _, groups = _clustered(confusion, classes)
+    order, totals = np.concatenate(groups), confusion.matrix.sum(axis=1)
     cells, size = sp.coo_array(confusion.matrix[order][:, order]), len(order)
     values = 100 * cells.data / totals[order][cells.row] if shares else cells.data
     title, inches = "Confusion matrix" + ", in percent of each class" * shares, _inches(size)
@@ -67,7 +70,7 @@ def confusion_matrix(confusion: Any, classes: Any = None, *, shares: bool = Fals
     return ax
 
 
-def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -> Axes:
+def dendrogram(confusion: Confusion | Matrix, classes: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Draws how classes join by their confusion, with the groups in alternating colours.
 
     Parameters
@@ -79,8 +82,7 @@ def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -
     >>> dendrogram([[8, 2, 0], [3, 7, 0], [0, 0, 10]], ["cat", "dog", "fish"]).get_title()
     'Classes clustered by their confusion'
     """
-    confusion = _as_confusion(confusion, classes)
-    tree, groups = confusion._clustered
+    confusion, tree, groups = _clustered(confusion, classes)
     order, size = np.concatenate(groups), len(confusion.classes)
     # Drawn here, since SciPy's recurses once a level, and thousands of classes can be as many levels deep.
     heights, places = np.r_[np.zeros(size), tree[:, 2]], np.r_[np.argsort(order), np.zeros(len(tree))]
@@ -90,24 +92,15 @@ def dendrogram(confusion: Any, classes: Any = None, *, ax: Axes | None = None) -
     for node, (left, right) in enumerate(tree[:, :2].astype(int).tolist(), size):
         places[node] = (places[left] + places[right]) / 2
         group_of[node] = group_of[left] if group_of[left] == group_of[right] else -1
-        brackets.append(
-            [(heights[at], places[end]) for at, end in ((left, left), (node, left), (node, right), (right, right))]
-        )
-    ax = axes_for(
-        ax,
-        "Ward distance between the classes' rows of the matrix",
-        "",
-        "Classes clustered by their confusion",
-        (7, _inches(size)),
-    )
+        corners = (left, left), (node, left), (node, right), (right, right)
+        brackets.append([(heights[at], places[end]) for at, end in corners])
+    x_label = "Ward distance between the classes' rows of the matrix"
+    ax = axes_for(ax, x_label, "", "Classes clustered by their confusion", (7, _inches(size)))
     colours = ["darkgrey" if group < 0 else ("#0072b2", "#d55e00")[group % 2] for group in group_of[size:]]
     ax.add_collection(LineCollection(brackets, colors=colours, linewidths=min(1.5, 150 / size + 0.2)))
     low, high = tree[:, 2].min(initial=2), tree[:, 2].max(initial=2)
-    ax.set(
-        xlim=(max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01),
-        ylim=(size - 0.5, -0.5),
-        yticks=[],
-    )
+    x_limits = max(0, low - 0.15 * (high - low) - 0.02), high + 0.03 * (high - low) + 0.01
+    ax.set(xlim=x_limits, ylim=(size - 0.5, -0.5), yticks=[])
     ax.grid(False)
     if size <= _MAX_NAMED:
         name_ticks(ax.yaxis, np.arange(size), [confusion.classes[code] for code in order])
@@ -118,7 +111,11 @@ def _inches(n_classes: int) -> float:
     return 5.5 + 0.08 * n_classes if n_classes <= _MAX_NAMED else 8
 
 
-def _as_confusion(confusion: Any, classes: Any) -> Confusion:
-    if isinstance(confusion, Confusion):
-        return confusion if classes is None else Confusion(confusion.matrix, classes)
-    return Confusion(confusion, classes)
+def _clustered(given: Confusion | Matrix, classes: ArrayLike | None) -> tuple[Confusion, np.ndarray, list[list[int]]]:
+    """The confusion, its linkage tree, and its groups as numbers of classes."""
+    if not isinstance(given, Confusion):
+        given = Confusion(given, classes)
+    elif classes is not None:
+        given = Confusion(given.matrix, classes)
+    clusters, code_of = given.clusters(), {label: code for code, label in enumerate(given.classes)}
+    return given, clusters.linkage, [[code_of[label] for label in group] for group in clusters.groups]

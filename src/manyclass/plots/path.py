@@ -1,6 +1,6 @@
 """How a linear model's weights grow with C."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +13,11 @@ _MAX_NAMED, _MAX_DRAWN = 8, 200
 
 
 def regularization_path(
-    path: RegularizationPath, feature_names: Any = None, *, label: Any = None, ax: Axes | None = None
+    path: RegularizationPath,
+    feature_names: Iterable[Hashable] | None = None,
+    *,
+    label: Hashable = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draws each feature's weight against C. The 200 largest are drawn, and the first eight named.
 

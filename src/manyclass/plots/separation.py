@@ -1,10 +1,11 @@
 """How well scores set each class apart from the rest."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -17,10 +18,10 @@ _MAX_CURVES = 8
 
 
 def roc(
-    y: Any,
-    scores: Any,
-    classes: Any = None,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     *,
     labels: Sequence[Any] | None = None,
     ax: Axes | None = None,
@@ -49,10 +50,10 @@ def roc(
 
 
 def precision_recall(
-    y: Any,
-    scores: Any,
-    classes: Any = None,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     *,
     labels: Sequence[Any] | None = None,
     ax: Axes | None = None,
@@ -80,12 +81,12 @@ def precision_recall(
 
 
 def score_densities(
-    y: Any,
-    scores: Any,
-    classes: Any = None,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     *,
-    label: Any = None,
+    label: Hashable = None,
     method: str = "asymmetric_laplace",
     ax: Axes | None = None,
 ) -> Axes:
@@ -126,6 +127,7 @@ def _curves(curve: Callable[..., Any], output: Output, labels: Sequence[Any] | N
 
 
 def _chosen_columns(output: Output, labels: Sequence[Any] | None) -> list[int]:
+    """The columns of `labels`, or by default of the classes with the least area under their ROC curves."""
     rows = output.weights > 0
     counts = np.bincount(output.true[rows], minlength=len(output.classes))[: len(output.classes)]
     is_drawable = (counts > 0) & (counts < rows.sum())

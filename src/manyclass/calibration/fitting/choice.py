@@ -112,6 +112,8 @@ class _Trials:
         self._done: dict[tuple[str, int], tuple[Calibrator, Outcomes]] = {}
 
     def run(self, methods: Sequence[str], halves: Sequence[int] = (0, 1)) -> None:
+        """Fit each method to each of the `halves`, in parallel, and score it on the other half."""
+
         def trial(task: tuple[str, int]) -> tuple[Calibrator, Outcomes]:
             calibrator, other = self._halves[task[1]].fitted(task[0], self.base), self._halves[1 - task[1]]
             return calibrator, Outcomes.of(other.codes, calibrator.probabilities(other.scores), other.weights)

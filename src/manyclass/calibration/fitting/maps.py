@@ -125,6 +125,7 @@ def fit_isotonic(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> 
 
 
 def _isotonic_curve(scores: np.ndarray, is_own: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The knots and heights of one class's curve: the ends of its level runs."""
     values, places = np.unique(scores, return_inverse=True)
     totals = np.bincount(places, weights)
     fit = scipy.optimize.isotonic_regression(np.bincount(places, weights * is_own) / totals, weights=totals)

@@ -11,7 +11,7 @@ _SCIENTIFIC = re.compile(r"[-+]?[0-9]\.[0-9]+e[-+][0-9]{2}")  # as numpy.savetxt
 
 
 def class_key(label: str) -> str:
-    """Equal for 1, +1 and 1.0, true and TRUE, and Unicode's normal forms. Not for 01 and 1, or 1.1 and 1.10."""
+    """A key that is equal for 1, +1 and 1.0, true and TRUE, and Unicode's forms; not for 01 and 1, or 1.1 and 1.10."""
     if not label.isascii():
         return unicodedata.normalize("NFC", label)
     if label.lower() in ("true", "false"):
@@ -22,7 +22,7 @@ def class_key(label: str) -> str:
 
 
 def one_spelling(labels: Iterable[str]) -> dict[str, str]:
-    """For each label that equals another, the spelling that stands for both: the shortest. Says which those are."""
+    """Map each label that equals another to the shortest spelling of them, and warn of those."""
     spellings: dict[str, list[str]] = {}
     for label in sorted(set(labels), key=lambda label: (len(label), label)):
         spellings.setdefault(class_key(label), []).append(label)
@@ -42,5 +42,5 @@ class ClassNames:
             self._of_key[key] = None if key in self._of_key else name
 
     def spelled(self, label: str) -> str:
-        """A label that equals no class is spelled as it first came."""
+        """The class's spelling of a label. One that equals no class is spelled as it first came."""
         return label if label in self.names else self._of_key.setdefault(class_key(label), label) or label

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _composed = partial(unicodedata.normalize, "NFC")
 
 
 class Taxonomy(Cached):
-    """Node 0 is a nameless root, and a parent comes before its children.
+    """A tree of classes. Node 0 is a nameless root, and a parent comes before its children.
 
     `names` are the nodes as labels spell them: whole paths if `has_paths`, and otherwise bare names.
     """
@@ -43,7 +43,7 @@ class Taxonomy(Cached):
 
     @classmethod
     def from_paths(cls, labels: Iterable[str], separator: str) -> Self:
-        """Spaces around a step, and empty steps, mean nothing. A node keeps the spelling in which it first came."""
+        """Build the tree from paths, ignoring empty steps and outer spaces. A node keeps its first spelling."""
         names, parents, child_of = [""], [ROOT], dict[tuple[int, str], int]()
         for label in labels:
             node, steps = ROOT, label.split(separator)
@@ -62,7 +62,7 @@ class Taxonomy(Cached):
 
     @classmethod
     def from_links(cls, links: Iterable[tuple[str, str]], separator: str | None = None) -> Self:
-        """A node whose parent is empty, or that is only ever a parent, is at the top."""
+        """Build the tree from (child, parent) links. A node with no parent, or an empty one, is at the top."""
         parent_of: dict[str, str] = {}
         for child, parent in links:
             if (known := parent_of.get(child)) and parent and known != parent:
@@ -107,8 +107,8 @@ class Taxonomy(Cached):
         return self.names if self.has_paths else [self.separator.join(path) for path in self.paths]
 
     @cached_property
-    def _node_of(self) -> dict[Any, int]:
-        """By each name as it is, and failing that in Unicode's composed form."""
+    def _node_of(self) -> dict[Path | str, int]:
+        """The nodes by their names as they are, and failing that in Unicode's composed form."""
         forms = (_composed, str)
         return {self._key(form(name)): node for form in forms for node, name in enumerate(self.names) if node != ROOT}
 
@@ -122,12 +122,13 @@ class Taxonomy(Cached):
         return self._node_of.get(self._key(label)) or self._node_of.get(self._key(_composed(label)))
 
     def path_of(self, label: str) -> Path:
-        """Also of a label that is no node."""
+        """The path of a label, even of one that is no node."""
         if (node := self.find(label)) is not None:
             return self.paths[node]
         return self._steps(label) if self.has_paths else (label,)
 
     def nodes_of(self, labels: Sequence[str]) -> np.ndarray:
+        """The node of each label. Raises `InputError` if some have none."""
         nodes = [self.find(label) for label in labels]
         if missing := [label for label, node in zip(labels, nodes, strict=True) if node is None]:
             raise InputError(
@@ -151,14 +152,14 @@ class Taxonomy(Cached):
 
 
 def unused_separator(names: Iterable[str]) -> str:
-    """One that no name holds, so that a path can be read back."""
+    """A separator that no name holds, so that a path can be read back."""
     whole = "\n".join(names)
     if free := [separator for separator in _SEPARATORS if separator not in whole]:
         return free[0]
     raise InputError(f"The labels hold {listed(_SEPARATORS)}, so none can part their levels. Give a path separator.")
 
 
-def joined_levels(levels: Sequence[Sequence[str]], separator: str, row_numbers: Any) -> list[str]:
+def joined_levels(levels: Sequence[Sequence[str]], separator: str, row_numbers: Iterable[int]) -> list[str]:
     """A path for each row of `levels`, whose last cells may be empty."""
     paths = []
     for number, cells in zip(row_numbers, levels, strict=True):

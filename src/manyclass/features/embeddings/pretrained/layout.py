@@ -15,6 +15,7 @@ MODEL_SETTINGS = "config_sentence_transformers.json"
 TRANSFORMER_SETTINGS = r"sentence_[\w-]+_config\.json"
 POOLING_SETTINGS = r"\w*Pooling/config\.json"
 WEIGHTS = r"model(-\d+-of-\d+)?\.safetensors"
+_PACKAGE = r"^sentence_transformers\.(\w+\.)*"
 _SETTINGS = "|".join([CONFIG, MODULES, MODEL_SETTINGS, TOKENISER_SETTINGS, TRANSFORMER_SETTINGS, POOLING_SETTINGS])
 
 
@@ -37,12 +38,12 @@ def settings_files(snapshot: Snapshot) -> list[str]:
     return _matching(snapshot, _SETTINGS)
 
 
-def settings(snapshot: Snapshot, pattern: str) -> Any:
+def settings(snapshot: Snapshot, pattern: str) -> dict[str, Any]:
     """The JSON of the first file that matches, or an empty dict."""
     return next((json.loads(snapshot.path(file).read_bytes()) for file in _matching(snapshot, pattern)), {})
 
 
-def step_settings(snapshot: Snapshot, step: Step, pattern: str = CONFIG) -> Any:
+def step_settings(snapshot: Snapshot, step: Step, pattern: str = CONFIG) -> dict[str, Any]:
     """As `settings`, within a step's folder."""
     return settings(snapshot, re.escape(f"{step.folder}/").removeprefix(r"\./") + pattern)
 
@@ -50,10 +51,8 @@ def step_settings(snapshot: Snapshot, step: Step, pattern: str = CONFIG) -> Any:
 def steps(snapshot: Snapshot) -> list[Step]:
     """The modules in the order that they run. A bare transformer lists none."""
     with reading_settings(snapshot):
-        return [
-            Step(re.sub(r"^sentence_transformers\.(\w+\.)*", "", module["type"]), PurePosixPath(module.get("path", "")))
-            for module in settings(snapshot, MODULES)
-        ]
+        modules: Any = settings(snapshot, MODULES)  # the one file that holds a list
+        return [Step(re.sub(_PACKAGE, "", own["type"]), PurePosixPath(own.get("path", ""))) for own in modules]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyclass.features.embeddings.pretrained.hub import CONFIG, Snapshot
 from manyclass.features.embeddings.pretrained.layout import TOKENISER, reading_settings
-from manyclass.features.embeddings.pretrained.onnx_gaps import WHOLE, gaps
+from manyclass.features.embeddings.pretrained.onnx_limits import WHOLE, mismatches
 from manyclass.features.embeddings.pretrained.onnx_tokens import TOKENS
 from manyclass.features.embeddings.pretrained.onnx_weights import external_weights
 from manyclass.features.embeddings.pretrained.pooling import Pooling, origin_of
@@ -65,7 +65,7 @@ def _files(snapshot: Snapshot) -> list[str]:
 
 
 def runtime(pooling: Pooling) -> Runtime:
-    """A record of version 1 goes with a digest that knew weights only by their files' names."""
+    """The files that a graph needs. The digest of a version 1 record knew weights only by their files' names."""
     return Runtime(_files_by_name if pooling.rules == "version-1" else _files, _EXTRA)
 
 
@@ -75,10 +75,10 @@ def checked(snapshot: Snapshot, prompt: str | None) -> tuple[Pooling, "OnnxText"
     origin = origin_of(snapshot)
     pooling = Pooling(snapshot, origin, prompt)
     runner = OnnxText(snapshot, pooling)
-    pooling.check_room(len(runner.tokens.ids("")), pooling.max_tokens)
+    pooling.check_prompt_fits(len(runner.tokens.ids("")), pooling.max_tokens)
     is_pooled = runner.output_for(np.zeros((1, 2), int)).ndim == 2
     with reading_settings(snapshot):
-        cause = next(gaps(snapshot, origin, pooling, runner.output, is_pooled), None)
+        cause = next(mismatches(snapshot, origin, pooling, runner.output, is_pooled), None)
     if cause:
         source = "the model that it was exported from" if origin is snapshot else origin.name
         raise Unsuited(snapshot.name, cause, f"Choose {source}, with weights as safetensors.")
@@ -86,7 +86,7 @@ def checked(snapshot: Snapshot, prompt: str | None) -> tuple[Pooling, "OnnxText"
 
 
 class OnnxText:
-    """Only texts with equally many tokens share a batch, so no time goes on padding."""
+    """Encodes texts with an ONNX graph. Only texts with equally many tokens share a batch, so none is padded."""
 
     def __init__(self, snapshot: Snapshot, pooling: Pooling) -> None:
         onnxruntime, _ = (needed(module, "A sentence encoder", _EXTRA) for module in ("onnxruntime", "tokenizers"))
@@ -106,6 +106,7 @@ class OnnxText:
         self._first = 0 if pooling.pools_prompt else self.tokens.prompt_length
 
     def vectors(self, texts: list[str]) -> list[np.ndarray]:
+        """A vector for each text, with the batches run in parallel."""
         tokens, by_length = list(map(self.tokens.ids, texts)), defaultdict(list)
         for place, own in enumerate(tokens):
             by_length[len(own)].append(place)
@@ -118,6 +119,7 @@ class OnnxText:
         return [found[place] for place in range(len(texts))]
 
     def _run(self, ids: np.ndarray) -> np.ndarray:
+        """The pooled vectors for ids of shape (n_texts, n_tokens)."""
         checkpoint()
         if not ids.size:  # a graph needs a token, and the libraries give a text without any zeros
             return np.zeros_like(self._run(np.zeros((len(ids), 1), int)))

@@ -6,11 +6,11 @@ from statistics import median
 
 from manyclass.features.embeddings.pretrained.pooling import Pooling
 
-_CHARACTERS_A_TOKEN = 100  # so many nearly always reach the limit, and the rest of a long text need not be tokenised
+_CHARACTERS_PER_TOKEN = 100  # so many nearly always reach the limit, and the rest of a long text need not be tokenised
 
 
 class Tokens:
-    """As sentence-transformers has them."""
+    """Tokenises as sentence-transformers does."""
 
     def __init__(self, path: Path, pooling: Pooling) -> None:
         from tokenizers import Tokenizer
@@ -21,6 +21,7 @@ class Tokens:
         self._set_up()
 
     def _set_up(self) -> None:
+        """Adapt the tokeniser to the model's settings."""
         from tokenizers import normalizers, pre_tokenizers
 
         tokeniser = self._tokeniser
@@ -32,10 +33,10 @@ class Tokens:
             tokeniser.pre_tokenizer = pre_tokenizers.Sequence([split for split in splits if split is not None])
 
     def ids(self, text: str) -> list[int]:
-        """Those of the prompt and the text."""
-        text, most = self._pooling.prompt + text, self._pooling.max_tokens
-        ids = self._tokeniser.encode(start := text[: _CHARACTERS_A_TOKEN * most]).ids
-        return ids if len(ids) == most or start == text else self._tokeniser.encode(text).ids
+        """The token ids of the prompt and the text."""
+        text, limit = self._pooling.prompt + text, self._pooling.max_tokens
+        ids = self._tokeniser.encode(start := text[: _CHARACTERS_PER_TOKEN * limit]).ids
+        return ids if len(ids) == limit or start == text else self._tokeniser.encode(text).ids
 
     @property
     def prompt_length(self) -> int:
@@ -45,26 +46,26 @@ class Tokens:
 
 
 class StaticTokens(Tokens):
-    """As model2vec has them: no special or unknown tokens, from as many characters as usual tokens would take."""
+    """Tokenises as model2vec does: no special or unknown tokens, from as many characters as usual tokens take."""
 
     def _set_up(self) -> None:
         model, vocabulary = json.loads(self._tokeniser.to_str())["model"], self._tokeniser.get_vocab()
         self._unknown = vocabulary.get(model.get("unk_token"), model.get("unk_id"))
-        self._most_characters = self._pooling.max_tokens * int(median(map(len, vocabulary)))
+        self._max_characters = self._pooling.max_tokens * int(median(map(len, vocabulary)))
 
     def ids(self, text: str) -> list[int]:
-        text = (self._pooling.prompt + text)[: self._most_characters]
+        text = (self._pooling.prompt + text)[: self._max_characters]
         return [own for own in self._tokeniser.encode(text, add_special_tokens=False).ids if own != self._unknown]
 
 
 class FirstTokens(Tokens):
-    """As a model with a `pooling` record of version 1 was trained on them."""
+    """Tokenises as was done to train a model with a `pooling` record of version 1."""
 
     def _set_up(self) -> None:
         pass
 
     def ids(self, text: str) -> list[int]:
-        text = (self._pooling.prompt + text).strip()[: _CHARACTERS_A_TOKEN * self._pooling.max_tokens]
+        text = (self._pooling.prompt + text).strip()[: _CHARACTERS_PER_TOKEN * self._pooling.max_tokens]
         return self._tokeniser.encode(text.lower() if self._pooling.lowers_case else text).ids or [0]
 
 

@@ -21,7 +21,7 @@ def _rising(tokens: np.ndarray, first: int) -> np.ndarray:
     return np.average(tokens, axis=1, weights=first + np.arange(1, tokens.shape[1] + 1))
 
 
-# Each takes texts by tokens by features, without padding, and the first token's place. Flags join them in this order.
+# Each takes (n_texts, n_tokens, n_features), unpadded, and the first token's place. Flags join them in this order.
 _MODES: dict[str, tuple[str, Callable[[np.ndarray, int], np.ndarray]]] = {
     "cls": ("cls_token", lambda tokens, _: tokens[:, 0]),
     "max": ("max_tokens", lambda tokens, _: tokens.max(axis=1)),
@@ -38,7 +38,7 @@ class Recipe(Serializable):
     schema = Schema("recipe", 1, {"prompt": Value(str)})
 
     def __init__(self, snapshot: Snapshot, prompt: str | None) -> None:
-        """None is the encoder's default prompt."""
+        """Keep `prompt`, or if it is None the encoder's default."""
         with layout.reading_settings(snapshot):
             model = layout.settings(snapshot, layout.MODEL_SETTINGS)
             default = (model.get("prompts") or {}).get(model.get("default_prompt_name"))
@@ -50,14 +50,14 @@ class Recipe(Serializable):
     def _method(self) -> str:
         return "through sentence-transformers"
 
-    def check_room(self, prompt_tokens: int, max_tokens: int) -> None:
+    def check_prompt_fits(self, prompt_tokens: int, max_tokens: int) -> None:
         """Refuse a prompt that would give every text the same vector."""
         if self.prompt and prompt_tokens >= max_tokens:
             raise InputError(f"The prompt fills all {max_tokens:,} tokens that the encoder reads. Shorten it.")
 
 
 class Pooling(Recipe):
-    """From a text to the input of an ONNX graph, and from its tokens' vectors to one."""
+    """The settings around an ONNX graph. Their values, in the order of the schema, key the vector cache."""
 
     schema = Schema(
         "pooling",
@@ -80,7 +80,7 @@ class Pooling(Recipe):
     rules: str  # of tokenising: "sentence-transformers", "model2vec" or "version-1"
 
     def __init__(self, snapshot: Snapshot, origin: Snapshot, prompt: str | None) -> None:
-        """Read the settings of `origin`. Without any, it is the mean of as many tokens as the model has room for."""
+        """Read the settings of `origin`. Without any, it is the mean of as many tokens as the model takes."""
         super().__init__(origin, prompt)
         with layout.reading_settings(snapshot):
             self._read(snapshot, origin)
@@ -88,6 +88,7 @@ class Pooling(Recipe):
                 raise ValueError("out of range")
 
     def _read(self, snapshot: Snapshot, origin: Snapshot) -> None:
+        """Set every field from the encoder's files, as its own library would read them."""
         config, tokeniser = (layout.settings(snapshot, file) for file in (CONFIG, layout.TOKENISER_SETTINGS))
         transformer, steps = layout.settings(origin, layout.TRANSFORMER_SETTINGS), layout.steps(origin)
         poolings = (layout.step_settings(origin, step) for step in steps if step.kind == "Pooling")
@@ -100,8 +101,8 @@ class Pooling(Recipe):
         is_static = set(config) == {"pad_token_id"} or ("StaticEmbedding", PurePosixPath()) in steps
         self.rules = "model2vec" if is_static else "sentence-transformers"
         bounds = config.get("max_length" if is_static else "max_position_embeddings"), tokeniser.get("model_max_length")
-        room = min((bound for bound in bounds if bound and 0 < bound <= _MAX_TOKENS), default=_USUAL_TOKENS)
-        self.max_tokens = int(transformer.get("max_seq_length") or room)
+        capacity = min((bound for bound in bounds if bound and 0 < bound <= _MAX_TOKENS), default=_USUAL_TOKENS)
+        self.max_tokens = int(transformer.get("max_seq_length") or capacity)
         self.lowers_case = bool(transformer.get("do_lower_case"))
         family = tokeniser.get("tokenizer_class") or config.get("tokenizer_class") or config.get("model_type", "")
         self.splits_at_spaces = bool(_SPLITTING.fullmatch(family))
@@ -131,7 +132,7 @@ class Pooling(Recipe):
 
 
 def origin_of(snapshot: Snapshot) -> Snapshot:
-    """Where the settings are. An export often leaves them behind with the model that it was made from, and names it."""
+    """The snapshot with the settings. An export often leaves them with the model that it came from, and names that."""
     with layout.reading_settings(snapshot):
         origin = layout.settings(snapshot, CONFIG).get("_name_or_path", "")
         is_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", origin) and not Path(origin).exists()

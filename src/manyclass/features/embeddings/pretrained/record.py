@@ -17,7 +17,7 @@ class Runtime(NamedTuple):
 
 
 class Pretrained(Cached):
-    """`digest` is of the files that the vectors depend on, so a copy of them serves wherever it lies."""
+    """Identifies an encoder. `digest` is of the files that the vectors depend on, so a copy serves wherever it lies."""
 
     schema = Schema("pretrained", 1, {"name": Value(str), "revision": Value(str), "digest": Value(str)})
     source: str | None = None  # where the user says that it is; only then may it be downloaded
@@ -35,8 +35,10 @@ class Pretrained(Cached):
         return super().__getstate__() | {"source": self.source}
 
     def snapshot(self, runtime: Runtime) -> Snapshot:
+        """Find the encoder's files, once, and check their digest."""
         if self._snapshot is None:
-            found = self._named(runtime) if self.source else self._at_hand(runtime)
+            revision = self.revision * (self.source == self.name)
+            found = fetched(self.source, *runtime, revision) if self.source else self._at_hand(runtime)
             if _digest(found, runtime) != self.digest:
                 raise InputError(
                     f"The files of {quoted(self.source or self.name)} are not those of {self}, which the model was "
@@ -45,11 +47,8 @@ class Pretrained(Cached):
             self._snapshot = found
         return self._snapshot
 
-    def _named(self, runtime: Runtime) -> Snapshot:
-        assert self.source is not None
-        return fetched(self.source, runtime.files, runtime.extra, self.revision * (self.source == self.name))
-
     def _at_hand(self, runtime: Runtime) -> Snapshot:
+        """Find the files on this machine, without downloading any."""
         name = self.name
         found = downloaded(name, self.revision, runtime.extra) if self.revision else Snapshot(name, Path(name))
         if found and has_all(found, runtime.files):

@@ -10,17 +10,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from manyclass.features.embeddings.pretrained import layout
+from manyclass.features.embeddings.pretrained import torch_guards as guards
 from manyclass.features.embeddings.pretrained.hub import CONFIG, Snapshot
 from manyclass.features.embeddings.pretrained.pooling import Recipe
 from manyclass.features.embeddings.pretrained.record import Runtime
-from manyclass.features.embeddings.pretrained.torch_guards import (
-    OWN_CODE,
-    check_installed,
-    check_settings,
-    errors_with_location,
-    quiet,
-    with_threads,
-)
 from manyclass.utils.devices import current_device
 from manyclass.utils.errors import InputError, needed, quoted
 from manyclass.utils.threads import checkpoint
@@ -69,6 +62,7 @@ def _check_steps(snapshot: Snapshot, steps: list[layout.Step]) -> None:
 
 
 def _unsafe_settings(snapshot: Snapshot, step: layout.Step) -> Iterator[str]:
+    """The settings of a step that are not on the short lists of safe ones."""
     if step.kind == "Dense":
         activation = layout.step_settings(snapshot, step).get("activation_function", "torch.nn.Tanh")
         yield from [] if activation.startswith("torch.nn.") else [activation]
@@ -86,7 +80,7 @@ RUNTIME = Runtime(_files, "sentence-transformers")
 
 
 def check_libraries(need: str) -> None:
-    check_installed(["sentence_transformers", "torch"], need, RUNTIME.extra)
+    guards.check_installed(["sentence_transformers", "torch"], need, RUNTIME.extra)
 
 
 @contextlib.contextmanager
@@ -103,14 +97,14 @@ def _only(snapshot: Snapshot, files: list[str]) -> Iterator[str]:
 
 
 class TorchText:
-    """Texts of about the same length share a batch."""
+    """Encodes texts with sentence-transformers. Texts of about the same length share a batch."""
 
     def __init__(self, snapshot: Snapshot, recipe: Recipe) -> None:
         library = needed("sentence_transformers", f"The encoder {quoted(snapshot.name)}", RUNTIME.extra)
         self._name, self._prompt, files = snapshot.name, recipe.prompt, _files(snapshot)
-        with errors_with_location(self._name), quiet(), _only(snapshot, files) as folder:
+        with guards.errors_with_location(self._name), guards.quiet(), _only(snapshot, files) as folder:
             for file in (file for file in files if PurePosixPath(file).name == CONFIG):
-                check_settings(snapshot.path(file))
+                guards.check_settings(snapshot.path(file))
             self._model = library.SentenceTransformer(
                 folder,
                 device="cpu",
@@ -121,6 +115,7 @@ class TorchText:
             self._check_model(recipe)
 
     def _check_model(self, recipe: Recipe) -> None:
+        """Refuse a model that is not for plain texts, or that was loaded only in part."""
         if self._model.modalities != ["text"]:  # or a cell that looks like a picture's address would be fetched
             raise ValueError("it is not an encoder of plain texts")
         if (transformer := self._model.transformers_model) is None:
@@ -128,10 +123,11 @@ class TorchText:
         # transformers makes up the weights or the vocabulary that it does not find. A pooler's weights are never used.
         weights = (weight for name, weight in transformer.named_parameters() if "pooler" not in name)
         if hasattr(transformer, _MARK) and not all(hasattr(weight, _MARK) for weight in weights):
-            raise ValueError(OWN_CODE if hasattr(transformer.config, "auto_map") else "some of its weights are missing")
+            has_code = hasattr(transformer.config, "auto_map")
+            raise ValueError(guards.OWN_CODE if has_code else "some of its weights are missing")
         if len(tokeniser := self._model.tokenizer) <= len(tokeniser.all_special_ids):
             raise ValueError("its vocabulary is missing")
-        recipe.check_room(len(tokeniser(recipe.prompt).input_ids), self._model.max_seq_length)
+        recipe.check_prompt_fits(len(tokeniser(recipe.prompt).input_ids), self._model.max_seq_length)
 
     def vectors(self, texts: list[str]) -> list[np.ndarray]:
         """A vector for each text. The texts come shortest first."""
@@ -139,7 +135,7 @@ class TorchText:
         for batch in _batches(texts):
             checkpoint()
             padded = batch if batch[-1].strip() else [*batch, "."]  # a batch needs a token
-            with errors_with_location(self._name), quiet(), with_threads():
+            with guards.errors_with_location(self._name), guards.quiet(), guards.with_threads():
                 vectors = self._model.encode(
                     padded,
                     prompt=self._prompt,

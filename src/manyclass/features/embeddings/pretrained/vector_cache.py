@@ -16,7 +16,7 @@ from manyclass.utils.errors import counted
 
 Vectors = dict[bytes, np.ndarray]  # by a key of the cell's content
 
-_MAX_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest make room
+_MAX_BYTES = 2 * 10**9  # of one encoder's vectors; the oldest are evicted
 _KEYS_AT_ONCE = 500
 
 
@@ -49,13 +49,15 @@ def _folder() -> Path | None:
 
 
 class _Store:
+    """One encoder's SQLite file. After any error it reads and writes nothing."""
+
     def __init__(self, identity: str, is_keeping: bool) -> None:
         self._is_keeping = is_keeping
         self._database: sqlite3.Connection | None = None
         if (folder := _folder()) is None:
             return
         self._path = folder / f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.sqlite"
-        with self._forgiving():
+        with self._ignoring_errors():
             if self._is_keeping:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)
@@ -67,7 +69,7 @@ class _Store:
             database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB, checksum INTEGER)")
 
     @contextlib.contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _ignoring_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
@@ -77,10 +79,11 @@ class _Store:
                     self._path.unlink()
 
     def read(self, keys: list[bytes]) -> Vectors:
+        """The vectors of those `keys` that are stored with a sound checksum."""
         found: Vectors = {}
         if self._database is None:
             return found
-        with self._forgiving():
+        with self._ignoring_errors():
             for start in range(0, len(keys), _KEYS_AT_ONCE):
                 own = keys[start : start + _KEYS_AT_ONCE]
                 query = f"SELECT key, vector, checksum FROM vectors WHERE key IN ({', '.join('?' * len(own))})"
@@ -90,14 +93,15 @@ class _Store:
         return found
 
     def write(self, vectors: Vectors) -> None:
+        """Store vectors, and evict the oldest beyond `_MAX_BYTES`."""
         if self._database is None or not vectors or not self._is_keeping:
             return
         packed = {key: vector.astype("<f4").tobytes() for key, vector in vectors.items()}
-        most = _MAX_BYTES // len(next(iter(packed.values())))
-        with self._forgiving(), self._database as database:
+        max_vectors = _MAX_BYTES // len(next(iter(packed.values())))
+        with self._ignoring_errors(), self._database as database:
             rows = ((key, vector, zlib.crc32(key + vector)) for key, vector in packed.items())
             database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
-            database.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [most])
+            database.execute("DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [max_vectors])
 
     def close(self) -> None:
         if self._database is not None:

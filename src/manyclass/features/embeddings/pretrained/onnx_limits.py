@@ -24,7 +24,7 @@ _NORMALISER = {  # each setting of a tokeniser, and its name in tokenizer.json
 }
 
 
-def gaps(snapshot: Snapshot, origin: Snapshot, pooling: Pooling, output: str, is_pooled: bool) -> Iterator[str]:
+def mismatches(snapshot: Snapshot, origin: Snapshot, pooling: Pooling, output: str, is_pooled: bool) -> Iterator[str]:
     """Each reason why the vectors would differ, as words that follow the encoder's name."""
     if output in _HEADS:
         yield f"gives {quoted(output)} in its ONNX file, and no vectors"
@@ -37,14 +37,12 @@ def gaps(snapshot: Snapshot, origin: Snapshot, pooling: Pooling, output: str, is
 
 
 def _other_steps(origin: Snapshot, pooling: Pooling) -> list[str]:
-    """Those that are not the next of the steps that we run."""
+    """The model's steps that we would not run, or not in that order."""
     ours = ["StaticEmbedding", "Normalize"] if pooling.rules == "model2vec" else ["Transformer", "Pooling", "Normalize"]
     others = []
     for step in layout.steps(origin):
-        taken = (
-            layout.step_settings(origin, step).get("module_input_name", WHOLE) if step.kind == "Normalize" else WHOLE
-        )
-        if [step.kind] == ours[:1] and taken == WHOLE:
+        settings = layout.step_settings(origin, step) if step.kind == "Normalize" else {}
+        if [step.kind] == ours[:1] and settings.get("module_input_name", WHOLE) == WHOLE:
             del ours[0]
         elif step.kind != "Dropout":  # which acts only in training
             others.append(step.kind)
@@ -52,6 +50,7 @@ def _other_steps(origin: Snapshot, pooling: Pooling) -> list[str]:
 
 
 def _other_settings(snapshot: Snapshot, origin: Snapshot) -> list[str]:
+    """The settings of the transformer and the tokeniser that we would not follow."""
     others = [
         name
         for name, value in layout.settings(origin, layout.TRANSFORMER_SETTINGS).items()
