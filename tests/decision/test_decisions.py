@@ -44,7 +44,7 @@ def test_the_true_precision_is_met_as_often_as_the_confidence_says(n_rows, confi
     random, thresholds = np.random.default_rng(0), []
     for _ in range(200):
         sure = random.random(n_rows)
-        cuts = Cuts.of(sure, random.random(n_rows) < 0.6 + 0.4 * sure, np.ones(n_rows), most=50)
+        cuts = Cuts.of(sure, random.random(n_rows) < 0.6 + 0.4 * sure, np.ones(n_rows), max_cuts=50)
         thresholds.append(1 if (cut := cuts.deepest(0.9, confidence)) is None else cuts.thresholds[cut])
     assert np.mean(np.array(thresholds) < 0.5) <= 1 - confidence
     assert np.median(thresholds) < (0.7 if n_rows == 2000 else 1.01)
@@ -52,7 +52,7 @@ def test_the_true_precision_is_met_as_often_as_the_confidence_says(n_rows, confi
 
 def test_a_precision_just_out_of_reach_at_every_threshold_is_seldom_promised():
     random = np.random.default_rng(0)
-    tries = (Cuts.of(random.random(2000), random.random(2000) < 0.899, np.ones(2000), most=50) for _ in range(300))
+    tries = (Cuts.of(random.random(2000), random.random(2000) < 0.899, np.ones(2000), max_cuts=50) for _ in range(300))
     assert np.mean([cuts.deepest(0.9, 0.9) is not None for cuts in tries]) <= 0.1
 
 

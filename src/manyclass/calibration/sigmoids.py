@@ -35,9 +35,7 @@ class _Sigmoids(Serializable):
 class PairSigmoids(_Sigmoids):
     """A sigmoid for each pair of classes, from its margin to the probability of its first class."""
 
-    schema = Schema(
-        "pair-sigmoids", 1, {"slopes": Array(("float64",), ("pairs",)), "offsets": Array(("float64",), ("pairs",))}
-    )
+    schema = Schema("pair-sigmoids", 1, dict.fromkeys(("slopes", "offsets"), Array(("float64",), ("pairs",))))
 
     @classmethod
     def fitted(cls, margins: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Self:
@@ -53,9 +51,7 @@ class PairSigmoids(_Sigmoids):
 class ClassSigmoids(_Sigmoids):
     """A sigmoid for each class, from its score to its probability against the rest."""
 
-    schema = Schema(
-        "class-sigmoids", 1, {"slopes": Array(("float64",), ("classes",)), "offsets": Array(("float64",), ("classes",))}
-    )
+    schema = Schema("class-sigmoids", 1, dict.fromkeys(("slopes", "offsets"), Array(("float64",), ("classes",))))
 
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:

@@ -81,11 +81,8 @@ class Outcomes:
     def class_totals(self, n_classes: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each class, the weight of its rows, of the rows predicted as it, and of those that are both."""
         size = max(n_classes, self.true.max() + 1, self.predicted.max() + 1)
-        return (
-            np.bincount(self.true, self.weights, size),
-            np.bincount(self.predicted, self.weights, size),
-            np.bincount(self.true, self.weights * self.correct, size),
-        )
+        actual, predicted = (np.bincount(codes, self.weights, size) for codes in (self.true, self.predicted))
+        return actual, predicted, np.bincount(self.true, self.weights * self.correct, size)
 
     def macro_f1(self) -> float:
         return macro_f1(*self.class_totals())

@@ -24,6 +24,5 @@ def fit_class_centres(matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray
     # By its standard deviation alone, a flag that is seldom raised would outweigh all else.
     scales = np.maximum(np.sqrt((squares / weights.sum() - mean**2).clip(0)), (high - low) / 10)
     scales[scales == 0] = 1
-    return ClassCentres(
-        origin + mean, scales, ((sums / totals.clip(1e-300) - mean * (totals > 0)) / scales).astype("f4")
-    )
+    centres = (sums / totals.clip(1e-300) - mean * (totals > 0)) / scales
+    return ClassCentres(origin + mean, scales, centres.astype(np.float32))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -87,9 +87,8 @@ def cost_matrix(costs: object, classes: list[Any]) -> np.ndarray | None:
     """The user's costs as an array, true by predicted, from a nested dict, a data frame or an array."""
     if costs is None:
         return None
-    rows = _in_class_order(
-        costs.to_dict("index") if hasattr(costs, "iloc") and hasattr(costs, "to_dict") else costs, classes, "costs"
-    )
+    is_frame = hasattr(costs, "iloc")
+    rows = _in_class_order(cast(Any, costs).to_dict("index") if is_frame else costs, classes, "costs")
     if isinstance(rows, list) and len(rows) == len(classes) and isinstance(rows[0], Mapping):
         rows = [_in_class_order(row, classes, f"costs[{name!r}]") for name, row in zip(classes, rows, strict=True)]
     return _checked_numbers(rows, (len(classes), len(classes)), "costs")

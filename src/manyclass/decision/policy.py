@@ -22,7 +22,7 @@ CAVEAT = "These promises hold only for rows like the held-out ones. If your rows
 _ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
 
 
-class _HeldOutChoices(NamedTuple):
+class _Choices(NamedTuple):
     """The held-out rows, as the priors and costs would have them."""
 
     predicted: np.ndarray
@@ -106,19 +106,17 @@ class Policy:
             return weights
         return weights * np.where(summary.is_known, ratios(self._priors, summary.class_fractions)[summary.labels], 1)
 
-    def _held_out_choices(self, summary: HeldOutSummary) -> _HeldOutChoices:
+    def _held_out_choices(self, summary: HeldOutSummary) -> _Choices:
         """What the policy would choose for the summary's rows."""
         if self._ratios is None and not self.options.has_costs:
             top, never = summary.top_probabilities[:, 0], np.zeros(len(summary.labels), bool)
-            return _HeldOutChoices(
-                summary.top_classes[:, 0], top, never, top, summary.label_probability, summary.mass_above
-            )
+            return _Choices(summary.top_classes[:, 0], top, never, top, summary.label_probability, summary.mass_above)
         parts = []
         for block, kept in summary.probability_blocks():
             proba, predicted, confidence, _, is_worth_review = self._choose(kept)
             own = true_class_standing(proba, summary.labels[block])
             parts.append((predicted, confidence.astype(np.float32), is_worth_review, proba.max(axis=1), *own))
-        return _HeldOutChoices(*map(np.concatenate, zip(*parts, strict=True)))
+        return _Choices(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _path_limits(self, paths: ClassPaths, summary: HeldOutSummary) -> np.ndarray:
         """`ClassPaths.limits` of the summary's rows, under the priors and costs in force."""

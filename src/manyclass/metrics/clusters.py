@@ -35,10 +35,10 @@ def cluster(counts: sp.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
         return np.zeros((0, 4)), [np.zeros(1, np.intp)]
     totals = counts.sum(axis=1)
     # A class without rows is like those that are taken for it.
-    fractions = sp.csr_array(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts)
-    fractions = fractions + sp.diags_array((totals == 0).astype(np.float64))
-    links = sp.triu(fractions + fractions.T, 1, format="coo")
-    tree = _joined([(block, _ward(fractions[block])) for block in _blocks(links)], len(totals))
+    rates = sp.csr_array(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts)
+    rates = rates + sp.diags_array((totals == 0).astype(np.float64))
+    links = sp.triu(rates + rates.T, 1, format="coo")
+    tree = _joined([(block, _ward(rates[block])) for block in _blocks(links)], len(totals))
     return tree, _best_branches(tree, links)
 
 
@@ -60,20 +60,16 @@ def _blocks(links: sp.coo_array) -> list[np.ndarray]:
     return [np.array(block) for block in blocks]
 
 
-def _ward(fractions: sp.csr_array) -> np.ndarray:
+def _ward(rates: sp.csr_array) -> np.ndarray:
     """Ward's linkage on the L1 distances between the rows."""
-    if fractions.shape[0] == 1:
+    if rates.shape[0] == 1:
         return np.zeros((0, 4))
-    rows = sp.csr_array(
-        (fractions.data, fractions.indices.astype(np.int32), fractions.indptr.astype(np.int32)), fractions.shape
-    )
+    rows = sp.csr_array((rates.data, rates.indices.astype(np.int32), rates.indptr.astype(np.int32)), rates.shape)
     from sklearn.metrics.pairwise import manhattan_distances  # slow to import
 
     distances = scipy.spatial.distance.squareform(manhattan_distances(rows), checks=False)
     tree = scipy.cluster.hierarchy.linkage(distances, "ward")
-    return (
-        scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if fractions.shape[0] <= _MAX_ORDERED else tree
-    )
+    return scipy.cluster.hierarchy.optimal_leaf_ordering(tree, distances) if rates.shape[0] <= _MAX_ORDERED else tree
 
 
 def _joined(forest: list[tuple[np.ndarray, np.ndarray]], n_classes: int) -> np.ndarray:

@@ -122,10 +122,8 @@ def compare(
     second_classes = classes if second_classes is None else second_classes
     one, other = checked_predictions(y, first, classes), checked_predictions(y, second, second_classes)
     # Bare labels do not tell which classes a model has.
-    are_known = all(
-        part.likely is not None or given is not None for part, given in ((one, classes), (other, second_classes))
-    )
-    return compare_predictions(one, other, are_known)
+    is_bare = (one.likely is None and classes is None) or (other.likely is None and second_classes is None)
+    return compare_predictions(one, other, not is_bare)
 
 
 def compare_predictions(first: Predictions, second: Predictions, are_classes_known: bool = True) -> Comparison:
@@ -178,13 +176,9 @@ def _paired_interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
 
 
 def _change_of_loss(one: Outcomes, other: Outcomes) -> Change:
-    differences = other.losses() - one.losses()
-    reaches = (
-        _Z * differences.std(ddof=1) / len(differences) ** 0.5 * np.array([-1, 1])
-        if len(differences) > 1
-        else np.zeros(0)
-    )
-    return _change(one.log_loss(), other.log_loss(), *(differences.mean() + reaches).tolist())
+    rises = other.losses() - one.losses()
+    reaches = _Z * rises.std(ddof=1) / len(rises) ** 0.5 * np.array([-1, 1]) if len(rises) > 1 else np.zeros(0)
+    return _change(one.log_loss(), other.log_loss(), *(rises.mean() + reaches).tolist())
 
 
 def _shared_macro_f1(outcomes: Outcomes, is_shared: np.ndarray) -> float:

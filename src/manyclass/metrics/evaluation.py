@@ -126,9 +126,8 @@ class ClassAccumulator:
         self.totals = np.pad(self.totals, ((0, 0), (0, size - self.totals.shape[1]))) + np.array(totals)
         is_wrong = ~pairs.correct & (pairs.weights > 0) & (np.maximum(pairs.true, pairs.predicted) < size)
         self._mistakes.resize((size, size))
-        self._mistakes += sp.csr_array(
-            (pairs.weights[is_wrong], (pairs.true[is_wrong], pairs.predicted[is_wrong])), (size, size)
-        )
+        wrong = pairs.take(is_wrong)
+        self._mistakes += sp.csr_array((wrong.weights, (wrong.true, wrong.predicted)), (size, size))
 
     def results(self, names: list[Any], last_of_equals: bool) -> tuple[list[ClassResult], list[int]]:
         """The classes that have rows, lowest F1 first; and the codes of those neither present nor predicted."""

@@ -85,9 +85,8 @@ def evaluate_sets(
     code_of = {name: code for code, name in enumerate(names.tolist())}
     if not len(code_of) == len(names) == proba.shape[1]:
         raise InputError(f"There are columns for {proba.shape[1]} labels. Give `classes` a different one for each.")
-    given = (
-        LabelThresholds(np.full(len(names), 0.5)) if predicted is None else true_sets(predicted, len(proba), code_of)
-    )
+    halves = LabelThresholds(np.full(len(names), 0.5))
+    given = halves if predicted is None else true_sets(predicted, len(proba), code_of)
     true = true_sets(y, len(proba), code_of)
     weights = sample_weights(sample_weight, len(proba))
     return SetTally().add(outcomes_of(true, proba, given, weights)).evaluation(list(code_of), len(names))

@@ -134,9 +134,8 @@ def _plane_of(columns: list[Column], keys: Sequence[Any]) -> _Plane:
     usual = [_usual(column) for column in columns]
 
     def columns_at(points: np.ndarray) -> list[np.ndarray]:
-        return [
-            points[:, places.index(at)] if at in places else value.repeat(len(points)) for at, value in enumerate(usual)
-        ]
+        spanning = dict(zip(places, points.T, strict=True))
+        return [spanning[at] if at in places else value.repeat(len(points)) for at, value in enumerate(usual)]
 
     points = np.column_stack([_numbers(columns[place], "Choose another.") for place in places])
     return _Plane(points, [plain(names[place]) for place in places], columns_at)

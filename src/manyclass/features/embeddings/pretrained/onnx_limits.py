@@ -51,11 +51,8 @@ def _other_steps(origin: Snapshot, pooling: Pooling) -> list[str]:
 
 def _other_settings(snapshot: Snapshot, origin: Snapshot) -> list[str]:
     """The settings of the transformer and the tokeniser that we would not follow."""
-    others = [
-        name
-        for name, value in layout.settings(origin, layout.TRANSFORMER_SETTINGS).items()
-        if value and name not in (*_FOLLOWED, *_WITHOUT_EFFECT) and value != _USUAL.get(name)
-    ]
+    settings, harmless = layout.settings(origin, layout.TRANSFORMER_SETTINGS), (*_FOLLOWED, *_WITHOUT_EFFECT)
+    others = [name for name, value in settings.items() if value and name not in harmless and value != _USUAL.get(name)]
     tokeniser = layout.settings(snapshot, layout.TOKENISER_SETTINGS)
     if tokeniser.get("truncation_side", "right") != "right":
         others.append("truncation_side")
