@@ -2,7 +2,6 @@ import threading
 import time
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from manyclass.utils.atomic import replacing
 from manyclass.utils.threads import checkpoint, run_all, shares, using_threads
@@ -83,18 +82,6 @@ def test_an_error_ends_the_other_workers():
     with using_threads(2), pytest.raises(KeyError):
         run_all(work, range(2))
     assert ended.wait(30)
-
-
-def test_blas_is_serial_inside_and_restored_after():
-    def limits():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-
-    with threadpool_limits(2):
-        with using_threads(2):
-            with using_threads(2):
-                assert limits() == {1}
-            assert limits() == {1}
-        assert limits() == {2}
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):

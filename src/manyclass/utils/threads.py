@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar, copy_context
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from manyclass.utils.blas import limit_own_thread, serial_blas
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -38,12 +38,12 @@ def _cores() -> int:
 
 
 @contextlib.contextmanager
-def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `run_all` use this many threads, and BLAS only one."""
+def using_threads(n_jobs: int | None, calls_blas: bool = True) -> Iterator[None]:
+    """Let `run_all` use this many threads, and BLAS only one. Unless the work `calls_blas`, BLAS is left alone."""
     count = thread_count(n_jobs)
     allowed, idle = _allowed.set(count), _idle.set(_Idle(count - 1) if count > 1 else None)
     try:
-        with _serial_blas:
+        with serial_blas() if calls_blas else contextlib.nullcontext():
             yield
     finally:
         _allowed.reset(allowed)
@@ -142,6 +142,7 @@ class _Team(Generic[Task, Result]):
 
     def _help(self) -> None:
         try:
+            limit_own_thread()
             self._drain(BaseException)
         finally:
             self._idle.add(1)
@@ -198,36 +199,5 @@ def pieces(count: int, size: int) -> Iterator[int]:
         yield start
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  # its BLAS must be loaded to be found
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _SerialBlas:
-    """The BLAS limit belongs to the process, so the first fit to start sets it and the last to end lifts it."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._users == 0:
-                self._limit = _blas().limit(limits=1)
-            self._users += 1
-
-    def __exit__(self, *error: Any) -> None:
-        with self._lock:
-            self._users = max(self._users - 1, 0)
-            if self._users == 0:
-                self._limit.restore_original_limits()
-
-
-_serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.reset)
     os.register_at_fork(after_in_child=_cores.cache_clear)
