@@ -10,6 +10,7 @@ import manyclass as mc
 from manyclass.compute.distance.heavy_rows import all_squared_gaps, squared_gaps, suits_lanes
 from manyclass.compute.distance.proximity import Measure, rows_of
 from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.compute.sparse import as_csr
 from manyclass.solvers.kernel import problem
 from tests.support import unit_rows, word_counts
 
@@ -18,7 +19,8 @@ X = unit_rows(X.sign()).astype(np.float32)
 
 
 @pytest.mark.parametrize("count", [1, 17, 150])
-def test_gaps_are_those_of_scipy(count):
+@pytest.mark.parametrize("X", [X, as_csr(X)], ids=["SciPy", "ours"])
+def test_gaps_are_those_of_scipy(count, X):
     rows, expected = rows_of(X[:count], Measure(SQUARED_GAP)), cdist(X.toarray(), X.toarray(), "sqeuclidean")
     assert_allclose(squared_gaps(rows, X), expected[:count], atol=1e-5)
     assert_allclose(gaps := all_squared_gaps(rows, X[:count]), expected[:count, :count], atol=1e-5)

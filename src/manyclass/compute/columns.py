@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from numba import types
 from numba.extending import intrinsic
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element
+from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, transpose
 from manyclass.utils.arrays import frozen
 
 
@@ -20,11 +20,10 @@ class Columns(NamedTuple):
     values: np.ndarray
 
 
-def columns_of(matrix: Any, centre: np.ndarray) -> Columns:
+def columns_of(matrix: Matrix, centre: np.ndarray) -> Columns:
     """Only a dense matrix has `centre` taken from it."""
-    if sp.issparse(matrix):
-        cells = sp.csc_array(matrix, dtype=np.float64)
-        cells.sum_duplicates()
+    if is_sparse(matrix):
+        cells = canonical(transpose(as_csr(matrix, np.float64)))
         offsets, rows, values = cells.indptr, cells.indices, cells.data
     else:
         offsets, rows = len(matrix) * np.arange(matrix.shape[1] + 1), np.zeros(0)

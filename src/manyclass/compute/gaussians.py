@@ -1,10 +1,10 @@
 """The log-densities of Gaussian classes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.utils.threads import pieces, run_all
 
 _BLOCK_CELLS = 2**20
@@ -22,7 +22,7 @@ class Gaussians(NamedTuple):
     offsets: np.ndarray
 
 
-def log_densities(fit: Gaussians, matrix: Any) -> np.ndarray:
+def log_densities(fit: Gaussians, matrix: Matrix) -> np.ndarray:
     def scored(start: int) -> np.ndarray:
         rows = as_dense(matrix[start : start + step]) - fit.centre
         if len(fit.factors) == 1:

@@ -1,12 +1,12 @@
 """Weighted means and variances of columns, for each class or for all rows. A NaN is a cell that was not observed."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.scores import product
+from manyclass.compute.sparse import CSR, Matrix, is_sparse, transpose, with_values
 from manyclass.utils.arrays import frozen
 
 
@@ -38,18 +38,19 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
 
 
-def class_sums(matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-    sums = sp.csr_array((weights, (codes, np.arange(len(codes)))), (n_classes, len(codes))) @ matrix
-    return as_dense(sums)
+def class_sums(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
+    """The weighted sum of each class's rows, (n_classes, n_features)."""
+    memberships = CSR(np.asarray(weights, np.float64), codes, np.arange(len(codes) + 1), (len(codes), n_classes))
+    return product(transpose(memberships), matrix)
 
 
-def class_moments(matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Moments:
+def class_moments(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Moments:
     """A sparse matrix must not repeat a column within a row."""
     weight, anchor, first, second = np.zeros((4, n_classes, matrix.shape[1]))
-    if sp.issparse(matrix):
-        gaps, cells = sp.csr_array(matrix, dtype=np.float64, copy=True), sp.csr_array(matrix, dtype=np.float64)
-        gaps.data, cells.data = np.isnan(cells.data).astype(np.float64), np.nan_to_num(cells.data)
-        missing, first, second = (class_sums(part, codes, weights, n_classes) for part in (gaps, cells, cells.power(2)))
+    if is_sparse(matrix):
+        known = np.nan_to_num(matrix.data.astype(np.float64), copy=False)
+        terms = np.isnan(matrix.data).astype(np.float64), known, known**2
+        missing, first, second = (class_sums(with_values(matrix, own), codes, weights, n_classes) for own in terms)
         totals = np.bincount(codes, weights, n_classes)[:, None]
         weight = np.where(totals - missing > 1e-12 * totals, totals - missing, 0)
     else:
@@ -59,7 +60,7 @@ def class_moments(matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes
     return Moments(weight, anchor + offset, np.maximum(second - first * offset, 0))
 
 
-def column_moments(matrix: Any, weights: np.ndarray) -> Moments:
+def column_moments(matrix: Matrix, weights: np.ndarray) -> Moments:
     return class_moments(matrix, np.zeros(len(weights), np.intp), weights, 1).pooled()
 
 

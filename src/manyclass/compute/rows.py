@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, maximum, minimum, prefetch, splat, store
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.utils.arrays import frozen
 
 _AHEAD = 16  # entries of a row, between asking for their weights and using them
@@ -21,9 +21,9 @@ class SparseRows(NamedTuple):
     values: np.ndarray
 
 
-def sparse_rows(matrix: Any) -> SparseRows:
+def sparse_rows(matrix: Matrix) -> SparseRows:
     """A dense matrix gives rows that have every column."""
-    if sp.issparse(matrix):
+    if is_sparse(matrix):
         offsets, columns, values = matrix.indptr, matrix.indices, matrix.data
     else:
         count, width = matrix.shape

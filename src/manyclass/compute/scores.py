@@ -1,9 +1,6 @@
 """`X @ W + b` for prediction, summed in float64 without widening a copy of either factor."""
 
-from typing import Any
-
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import WIDTH, element, prefetch
@@ -16,11 +13,11 @@ _TILE = 8  # rows
 _AHEAD = 8  # entries, between asking for their weights and using them
 
 
-def linear_scores(matrix: Any, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def linear_scores(matrix: Matrix, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     """`weights` is features by scores, and is read fastest when C-contiguous."""
     scores = np.empty((matrix.shape[0], len(intercept)))
     scores[:] = intercept
-    if sp.issparse(matrix):
+    if is_sparse(matrix):
         add_sparse_scores(matrix.indptr, matrix.indices, matrix.data, weights, scores)
         return scores
     step, weights = max(1, _BLOCK_CELLS // matrix.shape[1]), weights.astype(np.float64, copy=False)
@@ -42,7 +39,7 @@ def add_sparse_scores(
 
 
 def tensor_scores(
-    tensor: Any, weights: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
+    tensor: Matrix, weights: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
 ) -> np.ndarray:
     """The same on the tensor's device, for these `rows` or for all."""
     weights, intercept = (placed(own.astype(np.float64), tensor.device) for own in (weights, intercept))
@@ -51,7 +48,7 @@ def tensor_scores(
     return np.concatenate([on_host(block.double() @ weights + intercept) for block in blocks])
 
 
-def tensor_keys(tensor: Any) -> np.ndarray:
+def tensor_keys(tensor: Matrix) -> np.ndarray:
     """Equal for copies of a row. Whole numbers sum exactly, in whatever order a device takes them."""
     torch, factors = library_of(tensor), np.random.default_rng(0).integers(2**62, size=tensor.shape[1]) * 2 + 1
     factors, blocks = placed(factors, tensor.device), tensor.split(max(1, _DEVICE_CELLS // tensor.shape[1]))

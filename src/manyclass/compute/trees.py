@@ -11,7 +11,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import as_int, compiled, inline
 from manyclass.compute.lanes import (
@@ -28,6 +27,7 @@ from manyclass.compute.lanes import (
     store,
     store_half,
 )
+from manyclass.compute.sparse import Matrix
 
 LEAF, COLUMN, LOW, SPAN = range(4)  # the fields of a split
 MAX_REPLAYED = 255  # splits, since a leaf's number must fit a byte
@@ -43,7 +43,7 @@ class Tree(NamedTuple):
 
     splits: np.ndarray
     gains: np.ndarray
-    values: np.ndarray | sp.csr_array
+    values: Matrix
     weights: np.ndarray
 
 
@@ -53,7 +53,7 @@ class JoinedTrees:
     Dense values are as wide as `score_stride` says.
     """
 
-    def __init__(self, splits: np.ndarray, starts: np.ndarray, values: np.ndarray | sp.csr_array) -> None:
+    def __init__(self, splits: np.ndarray, starts: np.ndarray, values: Matrix) -> None:
         self._splits, self._starts, self._children = splits, starts, np.empty((len(splits), 2), np.int32)
         _link_children(splits, starts, self._children, np.empty(len(splits) + 1, np.int32))
         if isinstance(values, np.ndarray):

@@ -1,16 +1,14 @@
 """A Gaussian for each class, with one covariance for all or one each, by maximum likelihood."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
-from manyclass.compute.distance.points import tidy
 from manyclass.compute.gaussians import Gaussians
 from manyclass.compute.moments import class_moments
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_dense, canonical
 from manyclass.utils.threads import checkpoint, pieces, run_all
 
 _FLOOR = 1e-9  # of a column's variance over all classes
@@ -18,10 +16,13 @@ _BLOCK_CELLS = 2**20
 
 
 def fit_gaussians(
-    matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_shared: bool, shrinkages: list[float]
+    matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_shared: bool, shrinkages: list[float]
 ) -> Iterator[Gaussians]:
     """One for each shrinkage, from one pass over the rows."""
-    moments, totals = class_moments(tidy(matrix), codes, weights, n_classes), np.bincount(codes, weights, n_classes)
+    moments, totals = (
+        class_moments(canonical(matrix), codes, weights, n_classes),
+        np.bincount(codes, weights, n_classes),
+    )
     overall = moments.pooled()
     means, floors = moments.mean - overall.mean, np.where(overall.variance > 0, _FLOOR * overall.variance, np.inf)
 

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 
 def is_tensor(value: Any) -> bool:
@@ -22,16 +21,6 @@ def on_host(value: Any) -> Any:
         return value
     tensor = value.detach().to_dense()
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).cpu().numpy()
-
-
-def stacked_rows(matrices: list[Any]) -> Any:
-    """Arrays, sparse matrices or tensors, one below another, in the form of the first."""
-    first = matrices[0]
-    if len(matrices) == 1:
-        return first
-    if is_tensor(first):
-        return library_of(first).cat([library_of(first).as_tensor(own).to(first) for own in matrices])
-    return sp.vstack([sp.csr_array(own) for own in matrices], "csr") if sp.issparse(first) else np.vstack(matrices)
 
 
 def placed(array: np.ndarray, device: Any, dtype: Any = None) -> Any:

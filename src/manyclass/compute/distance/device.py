@@ -3,15 +3,14 @@
 Gaps come from products and norms, which is what a device is fast at. The rows are centred, so little cancels.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 
 from manyclass.compute.distance.proximity import EXPONENTIAL, Measure
 from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.compute.sparse import Matrix, entry_rows
 from manyclass.utils.tensors import on_host, placed
 from manyclass.utils.threads import pieces
 
@@ -30,18 +29,18 @@ class DevicePoints:
     def _step(self, cells_a_row: int) -> int:
         return max(1, (_CPU_BLOCK_CELLS if self._device.type == "cpu" else _BLOCK_CELLS) // max(cells_a_row, 1))
 
-    def _blocks(self, queries: np.ndarray, cells_a_row: int) -> Any:
+    def _blocks(self, queries: np.ndarray, cells_a_row: int) -> Iterator[torch.Tensor]:
         step = self._step(cells_a_row)
         return (placed(queries[start : start + step], self._device) for start in pieces(len(queries), step))
 
     def expand(
-        self, queries: np.ndarray, measure: Measure, coef: sp.csr_array, finish: Callable[[np.ndarray], np.ndarray]
+        self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """As `expansions.expand`."""
-        cells, is_rbf = sp.coo_array(coef.T), measure.term == SQUARED_GAP
-        places, values = placed(np.array(cells.coords, np.int64), self._device), placed(cells.data, self._device)
+        cells, is_rbf = np.array([coef.indices, entry_rows(coef)], np.int64), measure.term == SQUARED_GAP
+        places, values = placed(cells, self._device), placed(coef.data, self._device)
         machines = torch.sparse_coo_tensor(
-            places, values.double(), cells.shape, device=self._device, check_invariants=False
+            places, values.double(), coef.shape[::-1], device=self._device, check_invariants=False
         ).coalesce()
         is_sharp = is_rbf and -measure.scale * float(self._sizes.max()) > _MAX_FLOAT32_EXPONENT
         points, results = self._points.double() if is_sharp else self._points, []

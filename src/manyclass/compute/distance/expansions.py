@@ -1,14 +1,13 @@
 """Scores of kernel machines that share their support vectors. Each kernel value is computed once, for them all."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.distance.proximity import Measure, Rows, block, others_of
 from manyclass.compute.lanes import aligned_zeros, padded
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.utils.arrays import frozen
 from manyclass.utils.threads import pieces, run_all
 
@@ -17,16 +16,16 @@ _MAX_SUMS = 2**20
 
 
 def expand(
-    queries: Any,
+    queries: Matrix,
     vectors: Rows,
     measure: Measure,
-    coef: sp.csr_array,
+    coef: Matrix,
     finish: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """`finish(K(queries, vectors) @ coef)`, a block of queries at a time. The sums are float64."""
     offsets, machines = frozen(coef.indptr, np.int64), frozen(coef.indices, np.int32)
     values, ids = frozen(coef.data, np.float64), np.arange(coef.shape[0])
-    step = min(_QUERIES * (4 if sp.issparse(queries) else 1), padded(_MAX_SUMS // coef.shape[1] + 1))
+    step = min(_QUERIES * (4 if is_sparse(queries) else 1), padded(_MAX_SUMS // coef.shape[1] + 1))
 
     def scored(start: int) -> np.ndarray:
         part = queries[start : start + step]

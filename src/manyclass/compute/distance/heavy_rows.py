@@ -5,15 +5,15 @@ from float32 products, so this serves only rows that are short beside the kernel
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.distance.proximity import Rows
 from manyclass.compute.lanes import WIDTH, aligned_zeros
 from manyclass.compute.rows import score_rows
-from manyclass.utils.threads import checkpoint, run_all
+from manyclass.compute.scores import product
+from manyclass.compute.sparse import Matrix, as_csr, entry_rows, is_sparse, transpose
+from manyclass.utils.threads import checkpoint, pieces, run_all
 
 _MIN_ENTRIES, _MIN_DENSITY, _MAX_FEATURES = 200, 0.03, 2**17
 _MAX_EXPONENT = 200  # gamma times a row's squared length; a kernel value is then right to about 1e-4
@@ -21,31 +21,31 @@ _MAX_SIZE = 1e12  # so that no product with an accepted value overflows
 _QUERIES = 64
 
 
-def suits_lanes(matrix: Any, sizes: np.ndarray, gamma: float) -> bool:
+def suits_lanes(matrix: Matrix, sizes: np.ndarray, gamma: float) -> bool:
     """`sizes` are the rows' squared lengths."""
-    if not sp.issparse(matrix) or not matrix.nnz or matrix.shape[1] > _MAX_FEATURES:
+    if not is_sparse(matrix) or not matrix.nnz or matrix.shape[1] > _MAX_FEATURES:
         return False
     is_heavy = matrix.nnz / matrix.shape[0] >= max(_MIN_ENTRIES, _MIN_DENSITY * matrix.shape[1])
     return bool(is_heavy and sizes.max() <= min(_MAX_EXPONENT / gamma, _MAX_SIZE))
 
 
-def squared_gaps(rows: Rows, others: sp.csr_array, first: int = 0) -> np.ndarray:
+def squared_gaps(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
     """The rows from `first` on, by the others."""
     gaps = np.empty((len(rows.sizes) - first, others.shape[0]), np.float32)
     panel, products = aligned_zeros(others.shape[1], WIDTH), aligned_zeros(len(gaps), WIDTH)
-    for start in range(0, others.shape[0], WIDTH):
-        checkpoint()
-        part = others[start : start + WIDTH].tocoo()
-        panel[part.col, part.row] = part.data
+    others = as_csr(others)  # ours is sliced faster than SciPy's
+    for start in pieces(others.shape[0], WIDTH):
+        lanes = entry_rows(part := others[start : start + WIDTH])
+        panel[part.indices, lanes] = part.data
         score_rows(rows.sparse, first, panel, products)
-        panel[part.col, part.row] = 0
-        sizes = np.bincount(part.row, part.data.astype(np.float64) ** 2, part.shape[0])
+        panel[part.indices, lanes] = 0
+        sizes = np.bincount(lanes, part.data.astype(np.float64) ** 2, part.shape[0])
         found = rows.sizes[first:, None] + sizes - 2 * products[:, : len(sizes)].astype(np.float64)
         gaps[:, start : start + WIDTH] = found.clip(0, np.finfo(np.float32).max)
     return gaps
 
 
-def all_squared_gaps(rows: Rows, matrix: sp.csr_array) -> np.ndarray:
+def all_squared_gaps(rows: Rows, matrix: Matrix) -> np.ndarray:
     """Among the `rows` of `matrix`. Each is computed once."""
     gaps = np.empty((matrix.shape[0],) * 2, np.float32)
 
@@ -63,13 +63,14 @@ def expand_gaps(
     gaps_of: Callable[[slice], np.ndarray],
     n_queries: int,
     gamma: float,
-    coef: sp.csr_array,
+    coef: Matrix,
     finish: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """As `expansions.expand`, where `gaps_of` gives the squared gaps of the vectors by a block of queries."""
+    machines = transpose(coef)
 
     def scored(start: int) -> np.ndarray:
         checkpoint()
-        return finish((coef.T @ np.exp(-gamma * gaps_of(slice(start, start + _QUERIES)).astype(np.float64))).T)
+        return finish(product(machines, np.exp(-gamma * gaps_of(slice(start, start + _QUERIES)).astype(np.float64))).T)
 
     return np.concatenate(run_all(scored, range(0, n_queries, _QUERIES)))

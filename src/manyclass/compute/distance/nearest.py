@@ -1,22 +1,23 @@
 """Each query's nearest points: by brute force in vector lanes, or by a k-d tree where there are very few columns."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
+from manyclass.compute.distance.kd_tree import KDTree
 from manyclass.compute.distance.proximity import Measure, Others, fill, others_of, rows_of, scratch_for
 from manyclass.compute.distance.tiles import ABSOLUTE_GAP, SQUARED_GAP
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, largest, load, minimum
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.utils.threads import pieces, run_all
 
 _NOBODY = np.uint64(0x7F800000 << 32)  # at an infinite distance
 
 
 class Nearest:
-    def __init__(self, points: Any, is_manhattan: bool) -> None:
+    def __init__(self, points: Matrix, is_manhattan: bool) -> None:
         """`points` and all queries are float32, and alike dense or sparse."""
         self.points, self._is_manhattan = points, is_manhattan
         self.measure = Measure(ABSOLUTE_GAP if is_manhattan else SQUARED_GAP)
@@ -26,25 +27,24 @@ class Nearest:
         return others_of(self.points, self.measure)
 
     @cached_property
-    def _tree(self) -> Any:
-        from scipy.spatial import KDTree
+    def _tree(self) -> KDTree:
+        return KDTree.of(self.points)
 
-        return KDTree(self.points)
-
-    def to(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def to(self, queries: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and point numbers, nearest first."""
         (n_points, width), count = self.points.shape, min(count, self.points.shape[0])
-        if not sp.issparse(self.points) and width < 12 and n_points > 400 * count * 2**width:
-            step, search = 4096, lambda part: self._tree.query(part, range(1, count + 1), p=2 - self._is_manhattan)
+        search: Callable[[Matrix, int], tuple[np.ndarray, np.ndarray]]
+        if not is_sparse(self.points) and width < 12 and n_points > 400 * count * 2**width:
+            step, search = 4096, partial(self._tree.query, is_manhattan=self._is_manhattan)
         else:
-            step, search = 256 if width > 64 and not sp.issparse(queries) else 64, lambda part: self._scan(part, count)
-        parts = run_all(lambda start: search(queries[start : start + step]), range(0, queries.shape[0], step))
+            step, search = 256 if width > 64 and not is_sparse(queries) else 64, self._scan
+        parts = run_all(lambda start: search(queries[start : start + step], count), range(0, queries.shape[0], step))
         distances, ids = map(np.concatenate, zip(*parts, strict=True))
         return distances, ids
 
-    def _scan(self, queries: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _scan(self, queries: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows, members, others = rows_of(queries, self.measure), np.arange(queries.shape[0]), self.others
-        strip = min(2**15 if sp.issparse(queries) else 2**11, len(others.sizes))
+        strip = min(2**15 if is_sparse(queries) else 2**11, len(others.sizes))
         sums, heaps = aligned_zeros(len(members) * strip), np.full((len(members), count), _NOBODY)
         scratch = scratch_for(others)[:strip]
         for start in pieces(len(others.sizes), strip):

@@ -1,27 +1,16 @@
 """Rows as points to measure between: narrowed to float32, told from their copies, and put in an order of their own."""
 
-from typing import Any
-
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.moments import Moments
 from manyclass.compute.rows import profile_rows, sparse_rows
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_csr, as_dense, canonical, is_sparse
 from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**17
 
 
-def tidy(matrix: Any) -> Any:
-    """If sparse, with sorted columns that do not repeat. The original is left as it was."""
-    if not sp.issparse(matrix):
-        return matrix
-    rows = sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
-    if not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()
-    return rows
+tidy = canonical
 
 
 def round_centre(moments: Moments) -> np.ndarray:
@@ -31,20 +20,24 @@ def round_centre(moments: Moments) -> np.ndarray:
     return np.where(spread > 0, np.round(moments.mean / step + 0.0123) * step, moments.mean)  # off the usual ties
 
 
-def narrowed(matrix: Any, centre: np.ndarray | None, as_sparse: bool) -> Any:
-    """Centring comes first, so that a timestamp keeps its digits. Sparse points have no centre."""
+def narrowed(matrix: Matrix, centre: np.ndarray | None, as_sparse: bool) -> Matrix:
+    """The rows as float32 points: sparse and canonical, or dense and less `centre`.
+
+    Centring comes first, so that a timestamp keeps its digits.
+    """
     if as_sparse:
-        return sp.csr_array(tidy(matrix), dtype=np.float32)
+        points = canonical(matrix) if is_sparse(matrix) else as_csr(matrix)
+        return points if points.dtype == np.float32 else points.astype(np.float32)
     matrix = as_dense(matrix)
     if centre is None:
         return matrix.astype(np.float32, copy=False)
     return np.subtract(matrix, centre, out=np.empty(matrix.shape, np.float32), casting="same_kind")
 
 
-def fingerprints(points: Any) -> np.ndarray:
+def fingerprints(points: Matrix) -> np.ndarray:
     """64 bits that equal rows share. Sorting by them is a shuffle that owes nothing to the order of the file."""
     count, width = points.shape
-    if sp.issparse(points):
+    if is_sparse(points):
         return profile_rows(sparse_rows(points), width)[1]
     step = max(1, _BLOCK_CELLS // width)
     return np.concatenate([profile_rows(sparse_rows(points[at : at + step]), width)[1] for at in pieces(count, step)])

@@ -5,15 +5,15 @@ Dense gaps are taken feature by feature, not from products and norms: that keeps
 no more where a processor adds and multiplies in separate units.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP, panels_of, sum_tiles
 from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, exp, load, padded, splat, store
 from manyclass.compute.rows import SparseRows, sparse_rows
+from manyclass.compute.sparse import Matrix, is_sparse, transpose
 from manyclass.utils.arrays import frozen
 
 GIVEN = 3  # in place of a term: the dense rows hold the sums already
@@ -47,24 +47,35 @@ class Others(NamedTuple):
     sizes: np.ndarray
 
 
-def rows_of(matrix: Any, measure: Measure) -> Rows:
+def rows_of(matrix: Matrix, measure: Measure) -> Rows:
     """A sparse matrix must not repeat a column within a row."""
-    if sp.issparse(matrix):
+    if is_sparse(matrix):
         return Rows(_NO_DENSE, sparse_rows(matrix), _sizes(matrix, measure))
     return Rows(frozen(matrix, np.float32), _NO_SPARSE, np.zeros(0))
 
 
-def others_of(matrix: Any, measure: Measure) -> Others:
+def others_of(matrix: Matrix, measure: Measure) -> Others:
     given, sizes = np.zeros(0, np.int64), np.zeros(padded(matrix.shape[0]))
-    if not sp.issparse(matrix):
+    if not is_sparse(matrix):
         return Others(panels_of(matrix), _NO_SPARSE, given, sizes)
     sizes[: matrix.shape[0]] = _sizes(matrix, measure)
-    return Others(aligned_zeros(0, 0, 0), sparse_rows(sp.csc_array(matrix)), given, sizes)
+    return Others(aligned_zeros(0, 0, 0), sparse_rows(transpose(matrix)), given, sizes)
 
 
-def _sizes(matrix: Any, measure: Measure) -> np.ndarray:
-    terms = np.abs(matrix.data, dtype=np.float64) ** (1 if measure.term == ABSOLUTE_GAP else 2)
-    return sp.csr_array((terms, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(matrix.shape[1])
+def _sizes(matrix: Matrix, measure: Measure) -> np.ndarray:
+    _sum_sizes(sparse_rows(matrix), measure.term == ABSOLUTE_GAP, sizes := np.empty(matrix.shape[0]))
+    return sizes
+
+
+@compiled
+def _sum_sizes(rows: SparseRows, is_absolute: bool, sizes: np.ndarray) -> None:
+    """Sum each row's terms in the order of `_sum_sparse`, so that a row lies at no distance from its copy."""
+    for row in range(len(sizes)):
+        size = 0.0
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            value = np.float64(element(rows.values, at))
+            size += abs(value) if is_absolute else value * value
+        sizes[row] = size
 
 
 def given_columns(columns: np.ndarray) -> Others:

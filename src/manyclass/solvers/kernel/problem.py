@@ -1,16 +1,16 @@
 """Training rows as the kernel solvers want them: class by class, in whole vectors, and with copies merged."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.distance.heavy_rows import all_squared_gaps, suits_lanes
 from manyclass.compute.distance.points import fingerprints
 from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, given_columns, others_of, rows_of
 from manyclass.compute.distance.tiles import SQUARED_GAP
 from manyclass.compute.lanes import WIDTH
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.solvers.kernel import binary, joint
 from manyclass.solvers.kernel.binary import Jobs, KernelExpansion
 from manyclass.solvers.kernel.cache import Kernel
@@ -31,7 +31,7 @@ class Effort(NamedTuple):
 
 
 class KernelProblem:
-    def __init__(self, points: Any, codes: np.ndarray, n_classes: int) -> None:
+    def __init__(self, points: Matrix, codes: np.ndarray, n_classes: int) -> None:
         """`points` is float32: the rows, or the kernel matrix among them."""
         self.points, self.codes, self.n_classes = points, codes, n_classes
         self._gaps: np.ndarray | None = None
@@ -57,8 +57,8 @@ class KernelProblem:
             return self.points.diagonal().astype(np.float64)
         if measure.power == EXPONENTIAL:
             return np.ones(len(self.codes))
-        if sp.issparse(self.points):
-            lengths = self.points.astype(np.float64).power(2).sum(axis=1)
+        if is_sparse(self.points):
+            lengths = self._rows.sizes
         else:
             lengths = np.einsum("ij,ij->i", self.points, self.points, dtype=np.float64)
         with np.errstate(over="ignore"):

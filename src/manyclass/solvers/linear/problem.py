@@ -16,11 +16,12 @@ from manyclass.compute.dense_rows import DenseRows, dense_rows
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.rows import SparseRows, profile_rows, sparse_rows
 from manyclass.compute.scores import linear_scores, tensor_keys, tensor_scores
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import row_keys
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.devices import current_device
-from manyclass.utils.tensors import on_host, placed
+from manyclass.utils.tensors import is_tensor, library_of, on_host, placed
 
 _MIN_SPAN_SHARE = 1e-5
 
@@ -208,3 +209,13 @@ class Problem:
 
 
 Solver = Callable[[Problem, float, Stopping, int, Solution | None], Solution]
+
+
+def stacked_rows(matrices: list[Matrix]) -> Matrix:
+    """Arrays, sparse matrices or tensors, one below another, in the form of the first."""
+    first = matrices[0]
+    if len(matrices) == 1:
+        return first
+    if is_tensor(first):
+        return library_of(first).cat([library_of(first).as_tensor(own).to(first) for own in matrices])
+    return sp.vstack([sp.csr_array(own) for own in matrices], "csr") if sp.issparse(first) else np.vstack(matrices)

@@ -4,14 +4,13 @@ Zeros are left out, so a sparse table costs only its entries. A level is one val
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.distance.points import tidy
 from manyclass.compute.lanes import element
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**19
@@ -47,9 +46,9 @@ def end_of(cells: np.ndarray, start: int, stop: int, level: int) -> int:
     return stop
 
 
-def entries_of(matrix: Any, is_category: np.ndarray) -> Entries:
-    (n_rows, width), matrix = matrix.shape, tidy(matrix)
-    listed = matrix.nnz if sp.issparse(matrix) else n_rows * width  # memory that is never written costs nothing
+def entries_of(matrix: Matrix, is_category: np.ndarray) -> Entries:
+    n_rows, width = matrix.shape
+    listed = matrix.nnz if is_sparse(matrix) else n_rows * width  # memory that is never written costs nothing
     room = listed + n_rows * int(is_category.sum())
     cells, values, features = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int32)
     entries = Entries(cells, values, features, np.zeros((width, 3), np.int64), is_category, np.ones(width))
@@ -59,11 +58,12 @@ def entries_of(matrix: Any, is_category: np.ndarray) -> Entries:
     return entries._replace(cells=cells[: counts[0]], values=values[: counts[1]], features=features[: counts[1]])
 
 
-def _sorted_columns(matrix: Any, is_category: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+def _sorted_columns(matrix: Matrix, is_category: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """Blocks of columns: their numbers, where each starts, and the rows and values of their cells."""
     n_rows, dense = matrix.shape[0], np.arange(matrix.shape[1])
-    if sp.issparse(matrix):
-        matrix, dense, numeric = sp.csc_array(matrix), dense[is_category], dense[~is_category]
+    if is_sparse(matrix):
+        matrix, dense, numeric = matrix.tocsc(copy=True), dense[is_category], dense[~is_category]
+        matrix.sum_duplicates()
         part = matrix[:, numeric]
         order = np.lexsort((part.data, np.arange(len(numeric)).repeat(np.diff(part.indptr))))
         yield (
@@ -75,7 +75,7 @@ def _sorted_columns(matrix: Any, is_category: np.ndarray) -> Iterator[tuple[np.n
     step = max(8, _BLOCK_CELLS // n_rows)
     for start in pieces(len(dense), step):
         columns = dense[start : start + step]
-        block = matrix[:, columns].toarray() if sp.issparse(matrix) else matrix[:, start : start + step].copy()
+        block = matrix[:, columns].toarray() if is_sparse(matrix) else matrix[:, start : start + step].copy()
         block = np.array(block.T, np.float64, order="C")
         rows = block.argsort(axis=1)
         block.sort(axis=1)
