@@ -1,13 +1,11 @@
 """Columns as coordinate descent sees them: float64, dense or sparse behind the same few operations."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import add_to, element
+from manyclass.compute.lanes import accumulate, add_to, element
 from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, transpose
 from manyclass.utils.arrays import frozen
 
@@ -29,16 +27,6 @@ def columns_of(matrix: Matrix, centre: np.ndarray) -> Columns:
         offsets, rows = len(matrix) * np.arange(matrix.shape[1] + 1), np.zeros(0)
         values = np.subtract(matrix.T, centre[:, None], order="C").reshape(-1)
     return Columns(frozen(offsets, np.int64), frozen(rows, np.int32), frozen(values, np.float64))
-
-
-@intrinsic
-def accumulate(typing: Any, total: Any, term: Any) -> Any:
-    """`total + term`, with leave to add a loop's terms in any order, which lets the loop use vectors."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fadd(*values, flags=("reassoc", "contract"))
-
-    return types.float64(types.float64, types.float64), lower
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Compiled kernels on disk.
+"""Compiled kernels on disk: in the user's cache folder, or under `NUMBA_CACHE_DIR` if that is set.
 
 Numba's own cache goes stale when a callee in another file changes, fails on a damaged file, and shares an index
 between processes. This one is keyed on all that kernels import, keeps one checksummed file a signature, and treats
@@ -9,21 +9,16 @@ import contextlib
 import functools
 import hashlib
 import os
-import pickle
 import re
 import shutil
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
 
 from manyclass.utils import progress
 from manyclass.utils.atomic import replacing
@@ -51,6 +46,7 @@ def kernel_sources(package: Path) -> list[Path]:
 
 @functools.cache
 def _build_digest() -> str:
+    """A hash of the kernels' sources and of the compiler's versions, which names a generation of the cache."""
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode())
     for path in kernel_sources(Path(__file__).parents[1]):
         digest.update(path.read_bytes())
@@ -80,24 +76,25 @@ def _remove_old_generations(current: Path) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-class KernelCache(NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+class KernelCache:
+    """The files of one kernel: one for each `variant`, which names the argument types and the processor."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"
 
-    def _path(self, arguments: Any, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((tuple(arguments), codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return _folder() / f"{self._name}.{variant}"
+    def _path(self, variant: str) -> Path:
+        return _folder() / f"{self._name}.{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with contextlib.suppress(OSError), self._path(signature, context.codegen()).open("rb") as file:
+    def load(self, variant: str) -> bytes | None:
+        """What was saved, if it is whole and private. Otherwise report that compiling begins."""
+        with contextlib.suppress(OSError), self._path(variant).open("rb") as file:
             check_private(os.fstat(file.fileno()))
             checksum, payload = file.read(_CHECKSUM_BYTES), file.read()
             if hashlib.sha256(payload).digest() == checksum:
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+                return payload
         progress.report(progress.COMPILING)
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        payload = dumps(compiled._reduce())
-        with contextlib.suppress(OSError), replacing(self._path(signature, compiled.codegen), is_private=True) as file:
+    def save(self, variant: str, payload: bytes) -> None:
+        with contextlib.suppress(OSError), replacing(self._path(variant), is_private=True) as file:
             file.write(hashlib.sha256(payload).digest() + payload)

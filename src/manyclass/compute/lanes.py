@@ -2,7 +2,7 @@
 
 A value is a plain LLVM `<16 x float>`: one AVX-512 register, two AVX2 or four NEON registers. Arithmetic
 operators work on it, and a number stands for itself in every lane. Offsets count elements of a C-contiguous
-array, whatever its shape.
+array, whatever its shape. Weights are feature-major, and padded to whole vectors of classes.
 """
 
 import inspect
@@ -14,11 +14,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
+from llvmlite.ir import Value
 from numba import types
-from numba.core import cgutils
-from numba.core.base import BaseContext as Context
-from numba.core.typing import Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from manyclass.compute.compile import Context, Signature, Typed
 
 WIDTH = 16
 HALF, QUAD = 8, 4
@@ -26,9 +27,10 @@ TILE = 256  # bytes that `relabel` takes at once
 TAGS = 1024
 NO_CLASS = -1e9  # the score of a padding lane
 Lanes: TypeAlias = Any
-Typed: TypeAlias = tuple[Signature, Callable[..., object]] | None  # an intrinsic's signature and code, if it applies
+_Emit: TypeAlias = Callable[..., Value]
+_Decorator: TypeAlias = Callable[[_Emit], Callable[..., Lanes]]
 
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT, _INT, _BYTE = ir.FloatType(), ir.IntType(32), ir.IntType(8)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(_INT, WIDTH)
 _HALF_FLOATS, _QUAD_FLOATS = ir.VectorType(_FLOAT, HALF), ir.VectorType(_FLOAT, QUAD)
 _FUSED = ("contract",)
@@ -57,48 +59,64 @@ def unpadded(array: np.ndarray, width: int) -> np.ndarray:
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="manyclass.Lanes")
+    """Numba's type of a vector."""
 
 
-_LANES = _LanesType()
+_LANES = _LanesType("manyclass.Lanes")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: types.Type) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Lanes]:
-    def widen(value: Any, numba_type: Any) -> Lanes:
-        if numba_type == _LANES:
-            return value
-        scalar = context.cast(builder, value, numba_type, types.float32)
-        first = builder.insert_element(_FLOATS(ir.Undefined), scalar, _INT(0))
-        return builder.shuffle_vector(first, first, _INTS(0))
-
-    return [widen(*pair) for pair in zip(values, signature.args, strict=True)]
+def _intrinsic(typer: Callable[..., Typed], emit: _Emit) -> Callable[..., Lanes]:
+    typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+    return intrinsic(typer)
 
 
-def _operation(result: Any = _LANES) -> Callable[[Callable[..., Any]], Any]:
+def _call(builder: Builder, name: str, result: ir.Type, *arguments: Value, flags: tuple[str, ...] = ()) -> Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, arguments, fastmath=flags)
+
+
+def _picked(builder: Builder, vector: Value, places: Iterable[int]) -> Value:
+    order = list(places)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(order))
+
+
+def _repeated(builder: Builder, scalar: Value, kind: ir.VectorType) -> Value:
+    return _picked(builder, builder.insert_element(kind(ir.Undefined), scalar, _INT(0)), [0] * kind.count)
+
+
+def _as_lanes(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> list[Lanes]:
+    """The arguments, with each number repeated in every lane."""
+    return [
+        value if kind == _LANES else _repeated(builder, context.cast(builder, value, kind, types.float32), _FLOATS)
+        for value, kind in zip(values, signature.args, strict=True)
+    ]
+
+
+def _operation(result: types.Type = _LANES) -> _Decorator:
     """Turn `emit(builder, *lanes)`, which writes LLVM code, into a function that kernels can call."""
 
-    def define(emit: Callable[..., Any]) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def define(emit: _Emit) -> Callable[..., Lanes]:
+        def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Value:
             return emit(builder, *_as_lanes(context, builder, signature, values))
 
-        def typer(typing: Any, *arguments: Any) -> Any:
+        def typer(typing: Context, *arguments: types.Type) -> Typed:
             return result(*arguments), lower
 
-        typer.__name__, typer.__signature__ = emit.__name__, inspect.signature(emit)  # type: ignore[attr-defined]
-        return intrinsic(typer)
+        typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        return _intrinsic(typer, emit)
 
     return define
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Lanes:
+def _define_operator(symbol: Callable[..., object], instruction: str) -> None:
+    def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Lanes:
         return getattr(builder, instruction)(*_as_lanes(context, builder, signature, values), flags=_FUSED)
 
     type_callable(symbol)(lambda typing: lambda x, y: _LANES if _LANES in (x, y) else None)
@@ -111,123 +129,129 @@ for _name in ("add", "sub", "mul", "truediv"):
         _define_operator(getattr(operator, _symbol), "f" + _name.removeprefix("true"))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags)
+def _address(context: Context, builder: Builder, kind: types.Array, array: Value, offset: Value) -> Value:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any = _FLOATS) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
+def _access(pointee: ir.Type | None, result: types.Type | None, *operands: types.Type | None) -> _Decorator:
+    """Turn `emit(builder, address, *operands)` into a function of `(array, offset, *operands)` for kernels.
+
+    The address points to a `pointee` in a float32 array. With None for each type, it is to any array's own element.
+    """
+
+    def define(emit: _Emit) -> Callable[..., Lanes]:
+        def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Value:
+            address = _address(context, builder, signature.args[0], *values[:2])
+            target = pointee or context.get_data_type(signature.args[0].dtype)
+            return emit(builder, builder.bitcast(address, target.as_pointer()), *values[2:])
+
+        def reader(typing: Context, array: types.Array, offset: types.Integer) -> Typed:
+            if pointee and (array.dtype != types.float32 or array.layout != "C"):
+                return None
+            return (result or array.dtype)(array, types.intp, *(own or array.dtype for own in operands)), lower
+
+        def writer(typing: Context, array: types.Array, offset: types.Integer, value: types.Type) -> Typed:
+            return reader(typing, array, offset)
+
+        return _intrinsic(writer if operands else reader, emit)
+
+    return define
 
 
-def _holds_lanes(array_type: Any) -> bool:
-    return bool(array_type.dtype == types.float32 and array_type.layout == "C")
+@_access(_FLOATS, _LANES)
+def load(builder: Builder, address: Value) -> Lanes:
+    return builder.load(address, align=4)
 
 
-@intrinsic
-def load(typing: Any, array: Any, offset: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Lanes:
-        return builder.load(_address(context, builder, array, *values), align=4)
-
-    return (_LANES(array, types.intp), lower) if _holds_lanes(array) else None
+@_access(_FLOATS, types.void, _LANES)
+def store(builder: Builder, address: Value, x: Lanes) -> None:
+    builder.store(x, address, align=4)
 
 
-@intrinsic
-def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
-
-    return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
+@_access(_QUAD_FLOATS, _LANES)
+def load_tiled(builder: Builder, address: Value) -> Lanes:
+    """Four values, as abcd abcd abcd abcd."""
+    return _picked(builder, builder.load(address, align=4), (lane % QUAD for lane in range(WIDTH)))
 
 
-def _picked(builder: Any, vector: Any, places: Iterable[int]) -> Any:
-    order = list(places)
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(order))
+@_access(_QUAD_FLOATS, _LANES)
+def load_repeated(builder: Builder, address: Value) -> Lanes:
+    """Four values, as aaaa bbbb cccc dddd."""
+    return _picked(builder, builder.load(address, align=4), (lane // QUAD for lane in range(WIDTH)))
 
 
-def _quad_loader(places: list[int]) -> Any:
-    @intrinsic
-    def load_quad(typing: Any, array: Any, offset: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Lanes:
-            quad = builder.load(_address(context, builder, array, values[0], values[1], _QUAD_FLOATS), align=4)
-            return _picked(builder, quad, places)
-
-        return (_LANES(array, types.intp), lower) if _holds_lanes(array) else None
-
-    return load_quad
+@_access(_QUAD_FLOATS, types.void, _LANES)
+def store_quad_totals(builder: Builder, address: Value, x: Lanes) -> None:
+    """Store four sums, each of four neighbouring lanes."""
+    # Halves first: neighbours first would become horizontal additions, which are slow.
+    halves = ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
+    pairs = builder.fadd(*(_picked(builder, x, half) for half in halves))
+    sums = builder.fadd(_picked(builder, pairs, [0, 4, 2, 6]), _picked(builder, pairs, [1, 5, 3, 7]))
+    builder.store(sums, address, align=4)
 
 
-load_tiled = _quad_loader([lane % QUAD for lane in range(WIDTH)])  # four values, as abcd abcd abcd abcd
-load_repeated = _quad_loader([lane // QUAD for lane in range(WIDTH)])  # as aaaa bbbb cccc dddd
-
-
-@intrinsic
-def store_quad_totals(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Four sums, each of four neighbouring lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        # Halves first: neighbours first would become horizontal additions, which are slow.
-        halves = ([0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15])
-        pairs = builder.fadd(*(_picked(builder, values[2], half) for half in halves))
-        sums = builder.fadd(_picked(builder, pairs, [0, 4, 2, 6]), _picked(builder, pairs, [1, 5, 3, 7]))
-        builder.store(sums, _address(context, builder, array, values[0], values[1], _QUAD_FLOATS), align=4)
-
-    return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
-
-
-@intrinsic
-def load_half(typing: Context, array: types.Array, offset: types.Integer) -> Typed:
+@_access(_HALF_FLOATS, _LANES)
+def load_half(builder: Builder, address: Value) -> Lanes:
     """Eight values, and zeros in the upper lanes. If only `store_half` takes the result, LLVM computes on eight."""
-
-    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> Lanes:
-        half = builder.load(_address(context, builder, array, values[0], values[1], _HALF_FLOATS), align=4)
-        return builder.shuffle_vector(half, _HALF_FLOATS(0.0), _INTS(list(range(WIDTH))))
-
-    return (_LANES(array, types.intp), lower) if _holds_lanes(array) else None
+    return builder.shuffle_vector(builder.load(address, align=4), _HALF_FLOATS(0.0), _INTS(list(range(WIDTH))))
 
 
-@intrinsic
-def store_half(typing: Context, array: types.Array, offset: types.Integer, value: Lanes) -> Typed:
+@_access(_HALF_FLOATS, types.void, _LANES)
+def store_half(builder: Builder, address: Value, x: Lanes) -> None:
     """Store the lower eight lanes."""
-
-    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
-        address = _address(context, builder, array, values[0], values[1], _HALF_FLOATS)
-        builder.store(_picked(builder, values[2], range(HALF)), address, align=4)
-
-    return (types.void(array, types.intp, _LANES), lower) if _holds_lanes(array) else None
+    builder.store(_picked(builder, x, range(HALF)), address, align=4)
 
 
-@intrinsic
-def load_transposed(typing: Context, array: types.Array, offset: types.Integer) -> Typed:
+@_access(_FLOATS, types.UniTuple(_LANES, HALF))
+def load_transposed(builder: Builder, address: Value) -> Value:
     """Sixteen rows of eight values, as a tuple of their eight columns."""
-    columns = types.UniTuple(_LANES, HALF)
+    vectors = [builder.load(builder.gep(address, [_INT(at)]), align=4) for at in range(HALF)]
+    for _ in range(3):  # each pass moves the even places before the odd ones
+        pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
+        vectors = [builder.shuffle_vector(*pair, _INTS(list(half))) for half in halves for pair in pairs]
+    columns = ir.ArrayType(_FLOATS, HALF)(ir.Undefined)
+    for at, vector in enumerate(vectors):
+        columns = builder.insert_value(columns, vector, at)
+    return columns
 
-    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> ir.Value:
-        first = _address(context, builder, array, *values)
-        vectors = [builder.load(builder.gep(first, [_INT(at)]), align=4) for at in range(HALF)]
-        for _ in range(3):  # each pass moves the even places before the odd ones
-            pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
-            vectors = [builder.shuffle_vector(*pair, _INTS(list(half))) for half in halves for pair in pairs]
-        return context.make_tuple(builder, columns, vectors)
 
-    return (columns(array, types.intp), lower) if _holds_lanes(array) else None
+@_access(None, None)
+def element(builder: Builder, address: Value) -> Value:
+    """`array[offset]` without the test for a negative index, which costs as much as the work in a tight loop."""
+    return builder.load(address)
+
+
+@_access(None, types.void, None)
+def put(builder: Builder, address: Value, value: Value) -> None:
+    """`array[offset] = value`, likewise."""
+    builder.store(value, address)
+
+
+@_access(None, types.void, None)
+def add_to(builder: Builder, address: Value, term: Value) -> None:
+    """`array[offset] += term`, likewise."""
+    add = builder.add if isinstance(term.type, ir.IntType) else partial(builder.fadd, flags=_FUSED)
+    builder.store(add(builder.load(address), term), address)
+
+
+@_access(None, types.void)
+def prefetch(builder: Builder, address: Value) -> None:
+    """Start fetching a cache line. An offset outside the array is harmless."""
+    line = builder.bitcast(address, _BYTE.as_pointer())
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
 
 
 @intrinsic
-def relabel(
-    typing: Context, labels: types.Array, keys: types.Array, offset: types.Integer, rule: types.UniTuple
-) -> Typed:
+def relabel(typing: Context, labels: types.Array, keys: types.Array, offset: types.Integer, rule: types.Type) -> Typed:
     """Change `TILE` bytes of `labels` by the rule (old, new, low, span): a label `old` becomes `new`, unless its key,
     from `offset` on, lies from `low` to `low + span`, modulo 256."""
-    tile = ir.VectorType(ir.IntType(8), TILE)
+    tile = ir.VectorType(_BYTE, TILE)
 
-    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
-        bytes_ = (builder.trunc(own, tile.element) for own in cgutils.unpack_tuple(builder, values[3]))
-        firsts = [builder.insert_element(tile(ir.Undefined), own, _INT(0)) for own in bytes_]
-        old, new, low, span = (_picked(builder, first, [0] * TILE) for first in firsts)
-        address = _address(context, builder, labels, values[0], _INT(0), tile)
-        key = builder.load(_address(context, builder, keys, values[1], values[2], tile), align=1)
+    def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> None:
+        bytes_ = (builder.trunc(builder.extract_value(values[3], at), _BYTE) for at in range(4))
+        old, new, low, span = (_repeated(builder, own, tile) for own in bytes_)
+        address = builder.bitcast(_address(context, builder, labels, values[0], _INT(0)), tile.as_pointer())
+        key = builder.load(builder.bitcast(_address(context, builder, keys, *values[1:3]), address.type), align=1)
         label, is_outside = builder.load(address, align=1), builder.icmp_unsigned(">", builder.sub(key, low), span)
         moves = builder.and_(builder.icmp_unsigned("==", label, old), is_outside)
         builder.store(builder.select(moves, new, label), address, align=1)
@@ -236,54 +260,17 @@ def relabel(
 
 
 @intrinsic
-def put(typing: Context, array: types.Array, offset: types.Integer, value: types.Number) -> Typed:
-    """`array[offset] = value`, without the test for a negative index."""
-
-    def lower(context: Context, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]) -> None:
-        address = _address(context, builder, array, values[0], values[1], context.get_data_type(array.dtype))
-        builder.store(values[2], address)
-
-    return types.void(array, types.intp, array.dtype), lower
+def accumulate(typing: Context, total: types.Float, term: types.Float) -> Typed:
+    """`total + term`, with leave to add a loop's terms in any order, which lets the loop use vectors."""
+    signature = types.float64(types.float64, types.float64)
+    return signature, lambda context, builder, _, values: builder.fadd(*values, flags=("reassoc", "contract"))
 
 
-@intrinsic
-def element(typing: Any, array: Any, offset: Any) -> Any:
-    """`array[offset]` without the test for a negative index, which costs as much as the work in a tight loop."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], context.get_data_type(array.dtype)))
-
-    return array.dtype(array, types.intp), lower
-
-
-@intrinsic
-def add_to(typing: Any, array: Any, offset: Any, term: Any) -> Any:
-    """`array[offset] += term`, likewise."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], context.get_data_type(array.dtype))
-        add = builder.add if isinstance(array.dtype, types.Integer) else partial(builder.fadd, flags=_FUSED)
-        builder.store(add(builder.load(address), values[2]), address)
-
-    return types.void(array, types.intp, array.dtype), lower
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
-    """Start fetching a cache line. An offset outside the array is harmless."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
-
-    return types.void(array, types.intp), lower
-
-
-def _larger(builder: Any, x: Lanes, y: Lanes) -> Lanes:
+def _larger(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
 
-def _polynomial(builder: Any, x: Lanes, coefficients: list[float]) -> Lanes:
+def _polynomial(builder: Builder, x: Lanes, coefficients: list[float]) -> Lanes:
     value = _FLOATS(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         value = builder.fadd(builder.fmul(value, x, flags=_FUSED), _FLOATS(coefficient), flags=_FUSED)
@@ -291,43 +278,42 @@ def _polynomial(builder: Any, x: Lanes, coefficients: list[float]) -> Lanes:
 
 
 @_operation()
-def splat(builder: Any, x: Lanes) -> Lanes:
+def splat(builder: Builder, x: Lanes) -> Lanes:
     return x
 
 
 @_operation()
-def maximum(builder: Any, x: Lanes, y: Lanes) -> Lanes:
+def maximum(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
     return _larger(builder, x, y)
 
 
 @_operation()
-def minimum(builder: Any, x: Lanes, y: Lanes) -> Lanes:
+def minimum(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
     return builder.select(builder.fcmp_ordered("<", x, y), x, y)
 
 
 @_operation()
-def if_greater(builder: Any, x: Lanes, y: Lanes, yes: Lanes, no: Lanes) -> Lanes:
+def if_greater(builder: Builder, x: Lanes, y: Lanes, yes: Lanes, no: Lanes) -> Lanes:
     return builder.select(builder.fcmp_ordered(">", x, y), yes, no)
 
 
 @_operation()
-def in_lane(builder: Any, lane: Lanes, inside: Lanes, outside: Lanes) -> Lanes:
+def in_lane(builder: Builder, lane: Lanes, inside: Lanes, outside: Lanes) -> Lanes:
     """`inside` in the lane with this number, if there is one, and `outside` in the others."""
     return builder.select(builder.fcmp_ordered("==", lane, _FLOATS([float(k) for k in range(WIDTH)])), inside, outside)
 
 
 @_operation()
-def absolute(builder: Any, x: Lanes) -> Lanes:
+def absolute(builder: Builder, x: Lanes) -> Lanes:
     return _call(builder, "llvm.fabs.v16f32", _FLOATS, x)
 
 
 @intrinsic
-def tagged(typing: Any, x: Any, first: Any) -> Any:
-    """Lane k carries the number `first + k`, below `TAGS`, in its last bits: a maximum then also says where it is."""
+def tagged(typing: Context, x: types.Type, first: types.Integer) -> Typed:
+    """Put the number `first + k`, below `TAGS`, in the last bits of lane k: a maximum then also says where it is."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Lanes:
-        start = builder.insert_element(_INTS(ir.Undefined), builder.trunc(values[1], _INT), _INT(0))
-        numbers = builder.add(builder.shuffle_vector(start, start, _INTS(0)), _INTS(list(range(WIDTH))))
+    def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Lanes:
+        numbers = builder.add(_repeated(builder, builder.trunc(values[1], _INT), _INTS), _INTS(list(range(WIDTH))))
         bits = builder.and_(builder.bitcast(values[0], _INTS), _INTS(-TAGS))
         return builder.bitcast(builder.or_(bits, numbers), _FLOATS)
 
@@ -335,24 +321,24 @@ def tagged(typing: Any, x: Any, first: Any) -> Any:
 
 
 @_operation(types.int32)
-def tag_of_largest(builder: Any, x: Lanes) -> Any:
+def tag_of_largest(builder: Builder, x: Lanes) -> Value:
     top = _call(builder, "llvm.vector.reduce.fmax.v16f32", _FLOAT, x, flags=("nnan", "nsz"))
     return builder.and_(builder.bitcast(top, _INT), _INT(TAGS - 1))
 
 
 @_operation(types.float32)
-def total(builder: Any, x: Lanes) -> Any:
+def total(builder: Builder, x: Lanes) -> Value:
     return _call(builder, "llvm.vector.reduce.fadd.v16f32", _FLOAT, _FLOAT(0), x, flags=("reassoc", "nsz"))
 
 
 @_operation(types.float32)
-def largest(builder: Any, x: Lanes) -> Any:
+def largest(builder: Builder, x: Lanes) -> Value:
     return _call(builder, "llvm.vector.reduce.fmax.v16f32", _FLOAT, x, flags=("nnan", "nsz"))
 
 
 @_operation()
-def exp(builder: Any, x: Lanes) -> Lanes:
-    """For x under 88. Anything below -45 counts as -45, which keeps later products clear of slow subnormals."""
+def exp(builder: Builder, x: Lanes) -> Lanes:
+    """e to the x, for x under 88. Below -45 counts as -45, which keeps later products clear of slow subnormals."""
     x = _larger(builder, x, _FLOATS(-45.0))
     whole = _call(builder, "llvm.rint.v16f32", _FLOATS, builder.fmul(x, _FLOATS(1 / math.log(2))))
     rest = builder.fsub(x, builder.fmul(whole, _FLOATS(math.log(2)), flags=_FUSED), flags=_FUSED)
@@ -362,8 +348,8 @@ def exp(builder: Any, x: Lanes) -> Lanes:
 
 
 @_operation()
-def log(builder: Any, x: Lanes) -> Lanes:
-    """For positive normal numbers."""
+def log(builder: Builder, x: Lanes) -> Lanes:
+    """The natural logarithm, for positive normal numbers."""
     bits = builder.bitcast(x, _INTS)
     root_half = _INTS(int(np.float32(math.sqrt(0.5)).view(np.int32)))
     exponent = builder.ashr(builder.sub(bits, root_half), _INTS(23))
