@@ -11,11 +11,11 @@ import pytest
 
 import manyclass
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.kernels
 
 FIT = """
 import hashlib, manyclass as mc
-from manyclass.compute import progress
+from manyclass.utils import progress
 from tests.support import blobs
 reports = []
 with progress.listening(reports.append):

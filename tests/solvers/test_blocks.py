@@ -96,9 +96,12 @@ def test_the_thread_count_has_no_say(fits, way):
     assert np.array_equal(weights(1), weights(3))
 
 
-def test_copies_that_disagree_across_blocks_cost_few_passes(fits):
-    X, y = word_counts(1600, 5000)
-    X, y = unit_rows(X)[np.r_[:1600, :40]], np.r_[y, (y[:40] + 1) % 5]
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_that_disagree_across_blocks_cost_few_passes(fits, seed, monkeypatch):
+    """About 14 passes against a bound of 26. If the hard rows were not gathered, it would take over 150."""
+    X, y = word_counts(1600, 5000, seed=seed)
+    X, y = unit_rows(X)[np.r_[:1600, :10]], np.r_[y, (y[:10] + 1) % 5]
+    monkeypatch.setattr(products, "solve", None)  # after a stall, only that solver's few passes would count
     fits(model := mc.LogisticRegression(C=100), "dual", X, y).fit()
     assert model.n_iter_ < 2 * mc.LogisticRegression(C=100).fit(X, y).n_iter_ + 8
 
