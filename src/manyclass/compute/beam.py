@@ -7,9 +7,11 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element, prefetch
 from manyclass.compute.rows import SparseRows
+from manyclass.compute.sparse import add_sparse_product
 from manyclass.utils.threads import pieces
 
 NO_NODE = -1
+add_margins = add_sparse_product
 
 _ROWS_A_CALL = 4096
 _SHORT = 64  # entries of a feature for each node of the beam, up to which reading them all beats searching
@@ -46,17 +48,6 @@ def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Bea
     for start in pieces(n_rows, _ROWS_A_CALL):
         _descend(rows, start, min(start + _ROWS_A_CALL, n_rows), above, children, margins, below)
     return below
-
-
-@compiled
-def add_margins(rows: SparseRows, weights: SparseRows, margins: np.ndarray) -> None:
-    """`margins += rows @ weights`. SciPy would build a sparse product first, though that has nearly every cell."""
-    for row in range(len(margins)):
-        own = margins[row]
-        for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            feature, value = element(rows.columns, at), element(rows.values, at)
-            for entry in range(element(weights.offsets, feature), element(weights.offsets, feature + 1)):
-                add_to(own, element(weights.columns, entry), value * element(weights.values, entry))
 
 
 @compiled

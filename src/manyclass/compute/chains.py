@@ -65,24 +65,17 @@ def marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray
     steps = np.exp(np.maximum(transitions - top, _MIN_LOG, dtype=np.float64, order="C"))
     forward, masses = np.zeros_like(factors), np.empty(len(factors))
     shares = np.zeros_like(factors)
-    _forward_backward(factors, steps, np.ascontiguousarray(steps.T), starts, costs, forward, masses, shares)
+    _forward_backward(factors, (steps, np.ascontiguousarray(steps.T)), starts, costs, (forward, masses, shares))
     log_partitions = np.add.reduceat(np.log(masses) + peaks, starts[:-1]) + top * (lengths - 1)
     return Marginals(log_partitions, shares, steps * (forward[:-1].T @ factors[1:]))
 
 
 @compiled
 def _forward_backward(
-    factors: np.ndarray,
-    steps: np.ndarray,
-    steps_back: np.ndarray,
-    starts: np.ndarray,
-    costs: np.ndarray,
-    forward: np.ndarray,
-    masses: np.ndarray,
-    shares: np.ndarray,
+    factors: np.ndarray, both_steps: tuple[np.ndarray, ...], starts: np.ndarray, costs: np.ndarray, out: tuple
 ) -> None:
     """Leaves in each row of `factors` what flows back from it, times the cost: nothing, from a chain's first."""
-    n_classes = len(steps)
+    (steps, steps_back), (forward, masses, shares), n_classes = both_steps, out, factors.shape[1]
     for chain in range(len(starts) - 1):
         start, stop = starts[chain], starts[chain + 1]
         for row in range(start, stop):

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.compile import HAS_WIDE_REGISTERS, inline
+from manyclass.compute.compile import HAS_WIDE_REGISTERS, compiled, inline
 from manyclass.compute.lanes import (
     QUAD,
     WIDTH,
     aligned_zeros,
     element,
+    in_lanes,
     load,
     load_repeated,
     load_tiled,
+    padded,
     prefetch,
     splat,
     store,
@@ -133,3 +135,41 @@ def accumulate_rows(
                 g3 += load_tiled(values, element(chunk, row + 3) * width + first) * load(spread, (row + 3) * WIDTH)
             where = (group * width + first) * QUAD
             store(gradient, where, load(gradient, where) + ((g0 + g1) + (g2 + g3)))
+
+
+def times(rows: DenseRows, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    n_scores, tiled = weights.shape[1], _in_tiles(members)
+    scores = aligned_zeros(len(tiled), padded(n_scores))
+    _multiply(rows.values, tiled, in_quads(np.vstack([weights, rows.centre @ weights]), rows.values.shape[1]), scores)
+    return scores[: len(members), :n_scores]
+
+
+def transposed_times(rows: DenseRows, members: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    n_scores, width = slopes.shape[1], rows.values.shape[1]
+    sums = zero_quads(width, n_scores, np.float64)
+    for start in range(0, len(members), CALL_ROWS):
+        own, part = slopes[start : start + CALL_ROWS], zero_quads(width, n_scores)
+        tiled = _in_tiles(members[start : start + CALL_ROWS])
+        _accumulate(rows.values, tiled, in_lanes(own, len(tiled)), aligned_zeros(CHUNK_ROWS, WIDTH), part)
+        sums += part
+    sums = from_quads(sums, len(rows.centre) + 1, n_scores)
+    return sums[:-1] + np.outer(rows.centre, sums[-1])
+
+
+def _in_tiles(members: np.ndarray) -> np.ndarray:
+    return np.r_[members, members[:1].repeat(-len(members) % TILE)]
+
+
+@compiled
+def _multiply(values: np.ndarray, members: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
+    for first in range(0, len(members), CHUNK_ROWS):
+        multiply_rows(values, members[first : first + CHUNK_ROWS], weights, scores[first : first + CHUNK_ROWS])
+
+
+@compiled
+def _accumulate(
+    values: np.ndarray, members: np.ndarray, slopes: np.ndarray, spread: np.ndarray, gradient: np.ndarray
+) -> None:
+    for first in range(0, len(members), CHUNK_ROWS):
+        chunk = slice(first, first + CHUNK_ROWS)
+        accumulate_rows(values, members[chunk], slopes[chunk], spread, gradient)

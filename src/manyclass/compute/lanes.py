@@ -49,6 +49,13 @@ def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     return raw[skip : skip + size].reshape(shape)
 
 
+def in_lanes(array: np.ndarray, n_rows: int = 0) -> np.ndarray:
+    """An aligned float32 copy of a matrix, with zeros up to whole vectors, and up to `n_rows` if that is more."""
+    lanes = aligned_zeros(max(n_rows, len(array)), padded(array.shape[1]))
+    lanes[: len(array), : array.shape[1]] = array
+    return lanes
+
+
 def unpadded(array: np.ndarray, width: int) -> np.ndarray:
     """The first `width` columns, made contiguous in the array's own memory, since a copy would double the peak."""
     compact = array.reshape(-1)[: len(array) * width].reshape(-1, width)

@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.compute.compile import compiled
 from manyclass.compute.scores import product
 from manyclass.compute.sparse import CSR, Matrix, is_sparse, transpose, with_values
-from manyclass.utils.arrays import frozen
+from manyclass.utils.arrays import frozen, ratio_or_zero
 
 
 class Moments(NamedTuple):
@@ -19,23 +19,19 @@ class Moments(NamedTuple):
 
     @property
     def variance(self) -> np.ndarray:
-        return _ratio(self.scatter, self.weight)
+        return ratio_or_zero(self.scatter, self.weight)
 
     def joined(self, other: "Moments") -> "Moments":
         """Those of both sets of rows together."""
         weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = _ratio(other.weight, weight)
+        share = ratio_or_zero(other.weight, weight)
         return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + self.weight * share * gap**2)
 
     def pooled(self) -> "Moments":
         """Those of all classes together, one for each column."""
         weight, anchor = self.weight.sum(axis=0), np.take_along_axis(self.mean, self.weight.argmax(axis=0)[None], 0)[0]
-        mean = anchor + _ratio((self.weight * (self.mean - anchor)).sum(axis=0), weight)
+        mean = anchor + ratio_or_zero((self.weight * (self.mean - anchor)).sum(axis=0), weight)
         return Moments(weight, mean, (self.scatter + self.weight * (self.mean - mean) ** 2).sum(axis=0))
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
 
 
 def class_sums(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
@@ -46,7 +42,7 @@ def class_sums(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes
 
 def class_moments(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Moments:
     """A sparse matrix must not repeat a column within a row."""
-    weight, anchor, first, second = np.zeros((4, n_classes, matrix.shape[1]))
+    weight, anchor, first, second = sums = np.zeros((4, n_classes, matrix.shape[1]))
     if is_sparse(matrix):
         known = np.nan_to_num(matrix.data.astype(np.float64), copy=False)
         terms = np.isnan(matrix.data).astype(np.float64), known, known**2
@@ -54,9 +50,8 @@ def class_moments(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_clas
         totals = np.bincount(codes, weights, n_classes)[:, None]
         weight = np.where(totals - missing > 1e-12 * totals, totals - missing, 0)
     else:
-        labels = frozen(codes, np.int64), frozen(weights, np.float64)
-        _add_rows(frozen(matrix, matrix.dtype), *labels, weight, anchor, first, second)
-    offset = _ratio(first, weight)
+        _add_rows(frozen(matrix, matrix.dtype), frozen(codes, np.int64), frozen(weights, np.float64), sums)
+    offset = ratio_or_zero(first, weight)
     return Moments(weight, anchor + offset, np.maximum(second - first * offset, 0))
 
 
@@ -65,20 +60,12 @@ def column_moments(matrix: Matrix, weights: np.ndarray) -> Moments:
 
 
 @compiled
-def _add_rows(
-    matrix: np.ndarray,
-    codes: np.ndarray,
-    weights: np.ndarray,
-    weight: np.ndarray,
-    anchor: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-) -> None:
+def _add_rows(matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
     """Sums are taken about the first value of the class, so that a timestamp keeps its digits."""
     for row in range(len(codes)):
         if weights[row] > 0:
             cells, size, code = matrix[row], weights[row], codes[row]
-            seen, origin, sums, squares = weight[code], anchor[code], first[code], second[code]
+            seen, origin, sums, squares = totals[0, code], totals[1, code], totals[2, code], totals[3, code]
             for column in range(len(cells)):
                 is_known = cells[column] == cells[column]
                 origin[column] = origin[column] if seen[column] > 0 or not is_known else cells[column]

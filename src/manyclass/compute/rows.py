@@ -1,24 +1,14 @@
 """Sparse rows as kernels see them, and the two things a solver does with one: score it, and add it."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, maximum, minimum, prefetch, splat, store
-from manyclass.compute.sparse import Matrix, is_sparse
+from manyclass.compute.sparse import Matrix, SparseRows, is_sparse
 from manyclass.utils.arrays import frozen
 
 _AHEAD = 16  # entries of a row, between asking for their weights and using them
 _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
-
-
-class SparseRows(NamedTuple):
-    """CSR arrays. A row's entries may be unsorted, and a column may repeat."""
-
-    offsets: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
 
 
 def sparse_rows(matrix: Matrix) -> SparseRows:
@@ -99,13 +89,15 @@ def score_rows(rows: SparseRows, start: int, weights: np.ndarray, scores: np.nda
 
 
 @inline
-def shrunk(values: Lanes, threshold: Any) -> Lanes:
+def shrunk(values: Lanes, threshold: float | np.float32) -> Lanes:
     """Each value moved towards zero by `threshold`, and no further."""
     return values - minimum(maximum(values, -threshold), threshold)
 
 
 @inline
-def shrunk_row_scores(rows: SparseRows, row: int, sums: np.ndarray, stride: int, first: int, threshold: Any) -> Lanes:
+def shrunk_row_scores(
+    rows: SparseRows, row: int, sums: np.ndarray, stride: int, first: int, threshold: float | np.float32
+) -> Lanes:
     """As `row_scores`, for the weights `shrunk(sums, threshold)`."""
     scores = splat(0.0)
     for at in range(rows.offsets[row], rows.offsets[row + 1]):

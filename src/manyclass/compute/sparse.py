@@ -6,12 +6,13 @@ turns a result into SciPy's with `core.validation.as_scipy`, which copies nothin
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from manyclass.compute.compile import compiled
+from manyclass.compute.lanes import add_to, element, put
 from manyclass.utils.arrays import frozen
 
 Matrix: TypeAlias = Any  # an array, a `CSR` or SciPy's own, which has no type information; on a device, a tensor
@@ -53,6 +54,14 @@ class CSR:
         cells = np.zeros(self.shape, self.dtype)
         np.add.at(cells.reshape(-1), entry_rows(self) * self.shape[1] + self.indices, self.data)
         return cells
+
+
+class SparseRows(NamedTuple):
+    """CSR arrays. A row's entries may be unsorted, and a column may repeat."""
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
 
 
 def is_sparse(matrix: object) -> bool:
@@ -160,7 +169,7 @@ def transpose(matrix: Matrix) -> CSR:
     """The transpose of a sparse matrix, with sorted columns."""
     indptr = offsets_of(np.bincount(matrix.indices, minlength=matrix.shape[1]))
     result = CSR(np.empty_like(matrix.data), np.empty(len(matrix.data), np.int32), indptr, matrix.shape[::-1])
-    _scatter_by_column(*_arrays(matrix, matrix.dtype), indptr[:-1].astype(np.int64), result.indices, result.data)
+    _scatter_by_column(_rows_of(matrix, matrix.dtype), indptr[:-1].astype(np.int64), result.indices, result.data)
     return result
 
 
@@ -171,7 +180,7 @@ def hstack(blocks: Sequence[Matrix]) -> CSR:
     indptr = offsets_of(np.sum([np.diff(block.indptr) for block in blocks], axis=0))
     data, indices, ends = np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr[:-1].astype(np.int64)
     for block in blocks:
-        _append_to_rows(*_arrays(block, dtype), first_column, ends, indices, data)
+        _append_to_rows(_rows_of(block, dtype), first_column, ends, indices, data)
         first_column += block.shape[1]
     return CSR(data, indices, indptr, (len(ends), first_column))
 
@@ -186,51 +195,37 @@ def vstack(blocks: Sequence[Matrix]) -> CSR:
 def sparse_product(left: Matrix, right: Matrix) -> np.ndarray:
     """`left @ right` as a float64 array, for a dense or sparse `left` and a sparse `right`."""
     result = np.zeros((left.shape[0], right.shape[1]))
-    _add_product(*_arrays(as_csr(left), np.float64), *_arrays(right, right.dtype), result)
+    add_sparse_product(_rows_of(as_csr(left), np.float64), _rows_of(right, right.dtype), result)
     return result
 
 
-def _arrays(matrix: Matrix, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32), frozen(matrix.data, dtype)
+def _rows_of(matrix: Matrix, dtype: DTypeLike) -> SparseRows:
+    return SparseRows(frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32), frozen(matrix.data, dtype))
 
 
 @compiled
-def _scatter_by_column(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, ends: np.ndarray, rows: np.ndarray, out: np.ndarray
-) -> None:
-    for row in range(len(indptr) - 1):
-        for at in range(indptr[row], indptr[row + 1]):
-            rows[ends[indices[at]]], out[ends[indices[at]]] = row, data[at]
-            ends[indices[at]] += 1
+def _scatter_by_column(rows: SparseRows, ends: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
+    for row in range(len(rows.offsets) - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            place = element(ends, element(rows.columns, at))
+            indices[place], data[place] = row, element(rows.values, at)
+            put(ends, element(rows.columns, at), place + 1)
 
 
 @compiled
-def _append_to_rows(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    first_column: int,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _append_to_rows(rows: SparseRows, shift: int, ends: np.ndarray, indices: np.ndarray, data: np.ndarray) -> None:
     for row in range(len(ends)):
-        for at in range(indptr[row], indptr[row + 1]):
-            columns[ends[row]], out[ends[row]] = first_column + indices[at], data[at]
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            indices[ends[row]], data[ends[row]] = shift + rows.columns[at], rows.values[at]
             ends[row] += 1
 
 
 @compiled
-def _add_product(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    right_indptr: np.ndarray,
-    right_indices: np.ndarray,
-    right_data: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def add_sparse_product(left: SparseRows, right: SparseRows, out: np.ndarray) -> None:
+    """`out += left @ right`, for a dense `out`: a sparse product would have nearly every cell."""
     for row in range(len(out)):
-        for at in range(indptr[row], indptr[row + 1]):
-            for other in range(right_indptr[indices[at]], right_indptr[indices[at] + 1]):
-                out[row, right_indices[other]] += data[at] * right_data[other]
+        own = out[row]
+        for at in range(left.offsets[row], left.offsets[row + 1]):
+            inner, value = element(left.columns, at), element(left.values, at)
+            for entry in range(element(right.offsets, inner), element(right.offsets, inner + 1)):
+                add_to(own, element(right.columns, entry), value * element(right.values, entry))

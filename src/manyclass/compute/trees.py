@@ -32,6 +32,8 @@ from manyclass.compute.sparse import Matrix
 LEAF, COLUMN, LOW, SPAN = range(4)  # the fields of a split
 MAX_REPLAYED = 255  # splits, since a leaf's number must fit a byte
 
+_Arrays = tuple[np.ndarray, ...]
+
 
 def score_stride(n_classes: int) -> int:
     """The width of a row of scores or of leaf values, in whole vectors."""
@@ -54,8 +56,8 @@ class JoinedTrees:
     """
 
     def __init__(self, splits: np.ndarray, starts: np.ndarray, values: Matrix) -> None:
-        self._splits, self._starts, self._children = splits, starts, np.empty((len(splits), 2), np.int32)
-        _link_children(splits, starts, self._children, np.empty(len(splits) + 1, np.int32))
+        self._links = splits, (children := np.empty((len(splits), 2), np.int32)), starts
+        _link_children(splits, starts, children, np.empty(len(splits) + 1, np.int32))
         if isinstance(values, np.ndarray):
             self._values = values.reshape(-1), np.zeros(0, np.int64), np.zeros(0, np.int32)
         else:
@@ -72,7 +74,7 @@ class JoinedTrees:
     def add_to(self, scores: np.ndarray, tiles: np.ndarray) -> None:
         """Add to each row of `scores` the values of the leaves that it reaches."""
         scratch = np.empty(TILE, np.uint8), np.empty(2 * TILE, np.int32)
-        _add_trees(tiles, self._splits, self._children, self._starts, *self._values, scores, *scratch)
+        _add_trees(tiles, self._links, self._values, scores, scratch)
 
     def credits(self, tiles: np.ndarray, n_rows: int, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How the splits on each column change each row's expected value, (n_samples, n_features).
@@ -81,7 +83,7 @@ class JoinedTrees:
         trees' weighted means.
         """
         out, leaves = np.zeros((n_rows, tiles.shape[1])), (values.astype(np.float64), weights.astype(np.float64))
-        _credit_columns(tiles, self._splits, self._children, self._starts, *leaves, np.empty(self._children.shape), out)
+        _credit_columns(tiles, self._links, leaves, np.empty(self._links[1].shape), out)
         return out
 
 
@@ -106,17 +108,10 @@ def _next_node(splits: np.ndarray, children: np.ndarray, split: int, tile: np.nd
 
 
 @inline
-def _find_leaves(
-    tile: np.ndarray,
-    n_rows: int,
-    splits: np.ndarray,
-    children: np.ndarray,
-    first: int,
-    last: int,
-    labels: np.ndarray,
-    nodes: np.ndarray,
-) -> None:
+def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scratch: _Arrays) -> None:
     """Write the leaf of each row of a tile to `nodes`, for the tree that has the splits from `first` to `last`."""
+    (splits, children, starts), (labels, nodes) = links, scratch
+    first, last = starts[tree], starts[tree + 1]
     if last - first <= MAX_REPLAYED:
         for row in range(TILE):
             put(labels, row, 0)
@@ -145,24 +140,13 @@ def _find_leaves(
 
 
 @compiled
-def _add_trees(
-    tiles: np.ndarray,
-    splits: np.ndarray,
-    children: np.ndarray,
-    starts: np.ndarray,
-    values: np.ndarray,
-    offsets: np.ndarray,
-    classes: np.ndarray,
-    scores: np.ndarray,
-    labels: np.ndarray,
-    nodes: np.ndarray,
-) -> None:
+def _add_trees(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, scores: np.ndarray, scratch: _Arrays) -> None:
     """`values` are CSR, with `offsets` and `classes`; or if those are empty, rows as wide as the scores."""
-    stride = scores.shape[1]
+    (values, offsets, classes), starts, nodes, stride = leaves, links[2], scratch[1], scores.shape[1]
     for tile in range(len(tiles)):
         n_rows, own = min(TILE, len(scores) - tile * TILE), scores[tile * TILE :]
         for tree in range(len(starts) - 1):
-            _find_leaves(tiles[tile], n_rows, splits, children, starts[tree], starts[tree + 1], labels, nodes)
+            _find_leaves(tiles[tile], n_rows, links, tree, scratch)
             first_leaf = starts[tree] + tree
             if len(offsets):
                 for row in range(n_rows):
@@ -181,17 +165,9 @@ def _add_trees(
 
 
 @compiled
-def _credit_columns(
-    tiles: np.ndarray,
-    splits: np.ndarray,
-    children: np.ndarray,
-    starts: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    changes: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _credit_columns(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, changes: np.ndarray, out: np.ndarray) -> None:
     """Overwrites `values` and `weights`. `changes` is scratch, of the shape of `children`."""
+    (splits, children, starts), (values, weights) = links, leaves
     for tree in range(len(starts) - 1):
         first, last = starts[tree], starts[tree + 1]
         for split in range(last - 1, first - 1, -1):  # undo the splits, so that leaves merge into their parents

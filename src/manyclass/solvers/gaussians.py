@@ -34,14 +34,12 @@ def fit_gaussians(
             total += gaps.T @ gaps
         return total
 
+    members = np.flatnonzero(weights)
     if is_shared:
-        shared = scatter(np.flatnonzero(weights)) / totals.sum()
+        shared = scatter(members) / totals.sum()
     else:
-        members = np.flatnonzero(weights)
-        by_class = np.split(
-            members[np.argsort(codes[members], kind="stable")], np.bincount(codes[members]).cumsum()[:-1]
-        )
-        scatters = run_all(scatter, by_class)
+        by_class = members[np.argsort(codes[members], kind="stable")]
+        scatters = run_all(scatter, np.split(by_class, np.bincount(codes[members]).cumsum()[:-1]))
         shared = sum(scatters) / totals.sum()
         own = [part / total if part.any() else shared for part, total in zip(scatters, totals, strict=True)]
     is_varied = np.isfinite(floors)

@@ -6,7 +6,7 @@ the trial still teaches it the curvature.
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _SHARP_LIFE = 10
 class Builder(NamedTuple):
     """Of a metric at a point. It costs as much as `cost` evaluations."""
 
-    metric_at: Callable[[np.ndarray], Any]
+    metric_at: Callable[[np.ndarray], Metric | None]
     cost: float
 
 
@@ -100,7 +100,7 @@ class _Metrics:
         is_stale = number >= 3 * built_at or values[-1] < 0.3 * values[built_at]
         is_earned = number - built_at >= max(_FIRST_REBUILD * (2 if self._sharp else 1), self._broad.cost / 3)
         if number == 0 or (is_stale and is_earned and not self._is_sharp):
-            self._metric, self._built_at = self._broad.metric_at(point), number
+            self._metric, self._built_at = cast(Metric, self._broad.metric_at(point)), number
         return self._metric
 
 

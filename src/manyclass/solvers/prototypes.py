@@ -1,18 +1,19 @@
 """A few points that stand for them all. Each function takes float32 points and classes, and gives those to keep."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from manyclass.compute.distance.nearest import Nearest
 from manyclass.compute.distance.proximity import block, rows_of
+from manyclass.compute.sparse import Matrix
 from manyclass.utils.threads import checkpoint, pieces
 
 _VOTERS = 3
 _BLOCK_CELLS = 2**21
 
 
-def edited(points: Any, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
+def edited(points: Matrix, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
     """Drops a point that is outvoted among its three nearest others (Wilson 1972), but never a whole class."""
     votes = codes[Nearest(points, is_manhattan).to(points, _VOTERS + 1)[1][:, 1:]]
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
@@ -20,7 +21,7 @@ def edited(points: Any, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
     return np.flatnonzero(is_kept | (np.bincount(codes, is_kept) == 0)[codes])
 
 
-def condensed(points: Any, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
+def condensed(points: Matrix, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
     """Enough points for the nearest of them to classify every point rightly (Hart 1968).
 
     It grows in rounds, as Angiulli's (2005) does: of the points that each prototype gets wrong, the nearest joins.
@@ -39,7 +40,7 @@ def condensed(points: Any, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
     return kept
 
 
-def covering(points: Any, codes: np.ndarray, is_manhattan: bool, radius: float | None) -> np.ndarray:
+def covering(points: Matrix, codes: np.ndarray, is_manhattan: bool, radius: float | None) -> np.ndarray:
     """Centres of balls that cover each class (Bien and Tibshirani 2011).
 
     The next ball is the one with the most points of its class not yet covered, less its points of other classes, while
@@ -48,7 +49,7 @@ def covering(points: Any, codes: np.ndarray, is_manhattan: bool, radius: float |
     index, kept = Nearest(points, is_manhattan), []
     rows = rows_of(points, index.measure)
 
-    def distances_from(members: np.ndarray) -> Any:
+    def distances_from(members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         step = max(1, _BLOCK_CELLS // len(codes))
         for start in pieces(len(members), step):
             part = members[start : start + step]

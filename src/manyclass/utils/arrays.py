@@ -1,12 +1,14 @@
 """Small functions of arrays and row weights."""
 
+from collections.abc import Sized
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from manyclass.utils.errors import InputError
+
+LARGEST_VALUE = 1e30
 
 
 def sorted_distinct(integers: np.ndarray) -> np.ndarray:
@@ -14,10 +16,7 @@ def sorted_distinct(integers: np.ndarray) -> np.ndarray:
     return np.unique(integers, return_counts=True)[0]
 
 
-LARGEST_VALUE = 1e30
-
-
-def row_count(X: Any) -> int:
+def row_count(X: Sized) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
@@ -42,8 +41,13 @@ def frozen(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     return view
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """None, NaN, or pandas' NA and NaT."""
     return (
         value is None or type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, Real) and value != value)
     )
+
+
+def ratio_or_zero(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top / bottom` in float64, and zero where `bottom` is not positive."""
+    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)

@@ -7,18 +7,19 @@ from contextvars import ContextVar
 from typing import Any
 
 from manyclass.utils.errors import InputError, needed, quoted
+from manyclass.utils.tensors import Torch
 
 DEVICE: list[Any] = [object]  # as a constraint on a parameter: `checked_device` has the say
 
-_device: ContextVar[Any] = ContextVar("device", default=None)
+_device: ContextVar[Torch] = ContextVar("device", default=None)
 
 
-def current_device() -> Any:
+def current_device() -> Torch:
     """None means our own kernels."""
     return _device.get()
 
 
-def checked_device(name: Any) -> Any:
+def checked_device(name: object) -> Torch:
     if name is None:
         return None
     torch = needed("torch", f"The device {quoted(name)}", "gpu", "PyTorch")
@@ -42,7 +43,7 @@ def checked_device(name: Any) -> Any:
 
 
 @contextlib.contextmanager
-def using_device(name: Any) -> Iterator[None]:
+def using_device(name: object) -> Iterator[None]:
     """With None, whatever device is in use stays so."""
     if name is None:
         yield

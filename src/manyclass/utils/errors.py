@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -19,7 +19,7 @@ def missing_extra(need: str, package: str, extra: str) -> InputError:
     )
 
 
-def needed(module: str, need: str, extra: str, package: str = "") -> Any:
+def needed(module: str, need: str, extra: str, package: str = "") -> ModuleType:
     """A module that only an extra installs. `package` is what people call it, if not by the module's name."""
     try:
         return import_module(module)
@@ -43,16 +43,16 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def shortened(value: Any, most: int = 60) -> str:
+def shortened(value: object, most: int = 60) -> str:
     text = str(value)
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def quoted(value: Any) -> str:
+def quoted(value: object) -> str:
     return f'"{shortened(value)}"'
 
 
-def listed(items: Iterable[Any], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8) -> str:
     """The first few items, quoted, and how many more there are."""
     items = list(items)
     return ", ".join(map(quoted, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
@@ -74,18 +74,20 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     return f"Did you mean {quoted(close[0])}?" if close else f"Choose from {listed(known, 12)}."
 
 
-def check_known(noun: str, value: Any, known: Collection[Any]) -> None:
+def check_known(noun: str, value: object, known: Collection[object]) -> None:
     if value not in known:
         raise InputError(f"There is no {noun} {quoted(value)}. {suggestion(str(value), map(str, known))}")
 
 
-def check_count(name: str, value: Any) -> None:
+def check_count(name: str, value: object) -> None:
     if not (isinstance(value, Integral) and int(value) > 0):
         raise InputError(f"{name} got {value!r}. Give a whole number from 1 up.")
 
 
-def checked_most(most: Any) -> int | None:
-    """How many of something to list. None is all."""
-    if most is not None and not (isinstance(most, Integral) and int(most) >= 0):
+def checked_most(most: object) -> int | None:
+    """Validate how many of something to list. None is all."""
+    if most is None:
+        return None
+    if not (isinstance(most, Integral) and int(most) >= 0):
         raise InputError(f"most got {most!r}. Give a whole number, or None for all.")
-    return None if most is None else int(most)
+    return int(most)

@@ -28,13 +28,13 @@ class Spool:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def close(self) -> None:
         self._file.raw.close()  # what a full disk has left in the buffer is not wanted
 
-    def put(self, item: Any) -> Place:
+    def put(self, item: object) -> Place:
         arrays: list[pickle.PickleBuffer] = []
         records = [memoryview(pickle.dumps(item, 5, buffer_callback=arrays.append)), *(own.raw() for own in arrays)]
         with self._lock:
@@ -50,7 +50,7 @@ class Spool:
             self._end = self._file.tell()
         return Place(start, tuple(map(len, records)))
 
-    def get(self, place: Place) -> Any:
+    def get(self, place: Place) -> Any:  # noqa: ANN401, RUF100
         """A copy."""
         content = np.empty(_ends(place)[-1], np.uint8).data
         with self._lock:
@@ -58,7 +58,7 @@ class Spool:
             self._file.readinto(content)
         return _item(content, place)
 
-    def mapped(self, place: Place) -> Any:
+    def mapped(self, place: Place) -> Any:  # noqa: ANN401, RUF100
         """Its arrays are the file's own pages, resident until the last of them is let go. Changes to them last."""
         skipped = place.start % mmap.ALLOCATIONGRANULARITY
         pages = mmap.mmap(self._file.fileno(), skipped + _ends(place)[-1], offset=place.start - skipped)
@@ -69,7 +69,7 @@ def _ends(place: Place) -> list[int]:
     return np.cumsum([size + -size % _ALIGNMENT for size in place.sizes]).tolist()
 
 
-def _item(content: memoryview, place: Place) -> Any:
+def _item(content: memoryview, place: Place) -> object:
     starts = [0, *_ends(place)[:-1]]
     first, *arrays = (content[start : start + size] for start, size in zip(starts, place.sizes, strict=True))
     return pickle.loads(first, buffers=arrays)

@@ -1,21 +1,24 @@
 """PyTorch's tensors beside NumPy's arrays. Nothing here imports PyTorch: whoever has a tensor has done so."""
 
 import sys
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
 
+Torch: TypeAlias = Any  # a value of PyTorch, which has no type information here: a tensor, a device or a dtype
 
-def is_tensor(value: Any) -> bool:
+
+def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def library_of(array: Any) -> Any:
+def library_of(array: object) -> ModuleType:
     """For code that keeps to the functions that NumPy and PyTorch share."""
     return sys.modules["torch"] if is_tensor(array) else np
 
 
-def on_host(value: Any) -> Any:
+def on_host(value: Torch) -> Torch:
     """A tensor as an array, and anything else as it is."""
     if not is_tensor(value):
         return value
@@ -23,7 +26,7 @@ def on_host(value: Any) -> Any:
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).cpu().numpy()
 
 
-def placed(array: np.ndarray, device: Any, dtype: Any = None) -> Any:
+def placed(array: np.ndarray, device: Torch, dtype: Torch = None) -> Torch:
     """PyTorch would warn of a read-only array, though nothing here writes to one."""
     shared = sys.modules["torch"].from_dlpack(np.ascontiguousarray(array))
     return shared.to(device=device, dtype=dtype)

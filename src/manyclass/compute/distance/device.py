@@ -22,9 +22,8 @@ _SPARE = 16  # candidates beyond those asked for, in case rounding has put them 
 class DevicePoints:
     def __init__(self, points: np.ndarray, device: torch.device) -> None:
         self._points, self._device = placed(points, device), device
-        self._sizes = torch.cat(
-            [own.double().square().sum(dim=1) for own in self._points.split(self._step(points.shape[1]))]
-        )
+        blocks = self._points.split(self._step(points.shape[1]))
+        self._sizes = torch.cat([own.double().square().sum(dim=1) for own in blocks])
 
     def _step(self, cells_a_row: int) -> int:
         return max(1, (_CPU_BLOCK_CELLS if self._device.type == "cpu" else _BLOCK_CELLS) // max(cells_a_row, 1))

@@ -16,11 +16,7 @@ _MAX_SUMS = 2**20
 
 
 def expand(
-    queries: Matrix,
-    vectors: Rows,
-    measure: Measure,
-    coef: Matrix,
-    finish: Callable[[np.ndarray], np.ndarray],
+    queries: Matrix, vectors: Rows, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """`finish(K(queries, vectors) @ coef)`, a block of queries at a time. The sums are float64."""
     offsets, machines = frozen(coef.indptr, np.int64), frozen(coef.indices, np.int32)

@@ -123,7 +123,7 @@ def fill(
         chunk, chunk_places = members[top : top + _CHUNK], places[top : top + _CHUNK]
         for left in range(start, stop, _STRIP):
             right = min(left + _STRIP, stop)
-            sum_tiles(measure.term, rows.dense, chunk, others.panels, left, right, out, chunk_places, shift)
+            sum_tiles(measure.term, (rows.dense, chunk, others.panels), left, right, (out, chunk_places, shift))
             for place in chunk_places[: len(chunk)]:
                 _link(measure, out, place + shift + left, place + shift + right)
 

@@ -33,17 +33,8 @@ def _with_term(term: int, sums: Lanes, x: float, others: Lanes) -> Lanes:
 
 
 @inline
-def _sum_tiles(
-    term: int,
-    values: np.ndarray,
-    members: np.ndarray,
-    panels: np.ndarray,
-    start: int,
-    stop: int,
-    out: np.ndarray,
-    places: np.ndarray,
-    shift: int,
-) -> None:
+def _sum_tiles(term: int, pairs: tuple[np.ndarray, ...], start: int, stop: int, target: tuple) -> None:
+    (values, members, panels), (out, places, shift) = pairs, target
     width, last = values.shape[1], len(members) - 1
     for column in range(start, stop, _PANELS * WIDTH):
         is_double = _PANELS == 2 and column + WIDTH < stop
@@ -69,9 +60,8 @@ def _sum_tiles(
                     a5, b5 = _with_term(term, a5, x5, u), _with_term(term, b5, x5, v)
                     a6, b6 = _with_term(term, a6, x6, u), _with_term(term, b6, x6, v)
                     a7, b7 = _with_term(term, a7, x7, u), _with_term(term, b7, x7, v)
-            for row, sums in enumerate(
-                ((a0, b0), (a1, b1), (a2, b2), (a3, b3), (a4, b4), (a5, b5), (a6, b6), (a7, b7))
-            ):
+            tile = (a0, b0), (a1, b1), (a2, b2), (a3, b3), (a4, b4), (a5, b5), (a6, b6), (a7, b7)
+            for row, sums in enumerate(tile):
                 if row < min(_ROWS, len(members) - at):
                     store(out, element(places, at + row) + shift + column, sums[0])
                     if is_double:
@@ -79,21 +69,11 @@ def _sum_tiles(
 
 
 @compiled
-def sum_tiles(
-    term: int,
-    values: np.ndarray,
-    members: np.ndarray,
-    panels: np.ndarray,
-    start: int,
-    stop: int,
-    out: np.ndarray,
-    places: np.ndarray,
-    shift: int,
-) -> None:
+def sum_tiles(term: int, pairs: tuple[np.ndarray, ...], start: int, stop: int, target: tuple) -> None:
     """Row `members[i]` against packed row j, for panels from `start` to `stop`, goes to `places[i] + shift + j`."""
     if term == PRODUCT:  # a copy of the loop for each term
-        _sum_tiles(as_int(PRODUCT), values, members, panels, start, stop, out, places, shift)
+        _sum_tiles(as_int(PRODUCT), pairs, start, stop, target)
     elif term == SQUARED_GAP:
-        _sum_tiles(as_int(SQUARED_GAP), values, members, panels, start, stop, out, places, shift)
+        _sum_tiles(as_int(SQUARED_GAP), pairs, start, stop, target)
     else:
-        _sum_tiles(as_int(ABSOLUTE_GAP), values, members, panels, start, stop, out, places, shift)
+        _sum_tiles(as_int(ABSOLUTE_GAP), pairs, start, stop, target)

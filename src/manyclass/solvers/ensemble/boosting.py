@@ -125,9 +125,8 @@ class Booster:
         progress.report(f"Boosting: {(n_trees := len(self._trees)):,} trees")
         options, pool, importances = self._options, self._column_pool(), self._importances[: self._n_trained]
         rate = options.rate or auto_rate(n_trees / self._slowness)
-        n_leaves = (
-            min(12 + n_trees // 2, int(128 * self._slowness)) if options.adds_leaves else options.limits.max_leaves
-        )
+        auto_leaves = min(12 + n_trees // 2, int(128 * self._slowness))
+        n_leaves = auto_leaves if options.adds_leaves else options.limits.max_leaves
         fraction = options.subsample or min(self._subsample, max(12_000 / self._n_trained, 0.2) + n_trees / 300)
         scale = min(fraction / self._mean_importance, _MAX_CHANCE_PER_ERROR / self._mean_weight)
 

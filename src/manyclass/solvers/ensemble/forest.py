@@ -54,24 +54,14 @@ def _leaf_values(grower: Grower, n_leaves: int, n_drawn: int, n_classes: int) ->
     values, classes = np.empty(n_drawn, np.float32), np.empty(n_drawn, np.int32)
     offsets, weights = np.zeros(n_leaves + 1, np.int32), np.empty(n_leaves, np.float32)
     sample = grower.labels, grower.weights, grower.rows, grower.leaves
-    count = _count_classes(*sample, np.zeros(n_classes), values, classes, offsets, weights)
+    count = _count_classes(sample, np.zeros(n_classes), (values, classes, offsets, weights))
     return sp.csr_array((values[:count].copy(), classes[:count].copy(), offsets), (n_leaves, n_classes)), weights
 
 
 @compiled
-def _count_classes(
-    labels: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    leaves: np.ndarray,
-    totals: np.ndarray,
-    values: np.ndarray,
-    classes: np.ndarray,
-    offsets: np.ndarray,
-    leaf_weights: np.ndarray,
-) -> int:
+def _count_classes(sample: tuple[np.ndarray, ...], totals: np.ndarray, out: tuple[np.ndarray, ...]) -> int:
     """Write the leaves' class fractions as CSR, and their weights. Returns the number of entries."""
-    count = 0
+    (labels, weights, rows, leaves), (values, classes, offsets, leaf_weights), count = sample, out, 0
     for leaf in range(len(leaf_weights)):
         weight = 0.0
         for at in range(as_int(leaves[leaf, START]), as_int(leaves[leaf, STOP])):

@@ -1,6 +1,6 @@
 """Growing one tree on the sketches of a sample of rows, for boosting and for forests.
 
-The splits have the form that `predictor` describes. Each node looks for its own among a few random columns.
+The splits have the form that `compute.trees` describes. Each node looks for its own among a few random columns.
 """
 
 from typing import NamedTuple
@@ -23,6 +23,8 @@ from manyclass.solvers.ensemble.histogram import (
 )
 from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, draw_rows, padded_cells, random_below
 from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
+
+_Arrays = tuple[np.ndarray, ...]
 
 START, STOP, DEPTH = 0, 4, 5  # of a leaf, beside the COLUMN, LOW and SPAN of its best split
 UNLIMITED = 2**31 - 1
@@ -92,42 +94,21 @@ class Grower:
         """The splits of a tree, and their gains. Columns are drawn from `pool`, where one may stand several times."""
         sample = self._cells, self.sketches, self.labels, self.data.n_bins, self.data.is_categorical
         tree = self.rows, self._spare, self.leaves[:max_leaves], self._splits, self._gains
-        count = _grow(*sample, *tree, pool.copy(), *self._floats, *self._integers, self.limits, n_drawn, seed)
+        count = _grow(sample, tree, (pool.copy(), *self._floats, *self._integers), self.limits, n_drawn, seed)
         return self._splits[:count].copy(), self._gains[1, :count].copy()
 
 
 @compiled
-def _grow(
-    cells: np.ndarray,
-    sketches: np.ndarray,
-    labels: np.ndarray,
-    n_bins: np.ndarray,
-    is_categorical: np.ndarray,
-    rows: np.ndarray,
-    spare: np.ndarray,
-    leaves: np.ndarray,
-    splits: np.ndarray,
-    gains: np.ndarray,
-    pool: np.ndarray,
-    histograms: np.ndarray,
-    sides: np.ndarray,
-    mean: np.ndarray,
-    tried_by: np.ndarray,
-    group: np.ndarray,
-    state: np.ndarray,
-    limits: Limits,
-    n_rows: int,
-    seed: int,
-) -> int:
+def _grow(sample: _Arrays, tree: _Arrays, scratch: _Arrays, limits: Limits, n_rows: int, seed: int) -> int:
     """`gains[0]` holds what each leaf could gain, and `gains[1]` what each split did."""
+    (cells, sketches, labels), (rows, spare, leaves, splits, gains) = sample[:3], tree
+    tried_by, state = scratch[4], scratch[6]
     state[0] = seed
     for at in range(n_rows):
         put(rows, at, at)
     for at in range(len(tried_by)):
         put(tried_by, at, -1)
     leaves[0, START], leaves[0, STOP], leaves[0, DEPTH] = 0, n_rows, 0
-    sample = cells, sketches, n_bins, is_categorical
-    scratch = pool, histograms, sides, mean, tried_by, group, state
     n_splits, leaf, first_open = 0, 0, 0
     max_rows = max(_SEARCHED_ROWS, n_rows // 4) if limits.samples_nodes else n_rows
     while n_splits + 1 < len(leaves):
@@ -186,19 +167,13 @@ def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.
 
 @inline
 def _search(
-    sample: tuple[np.ndarray, ...],
-    rows: np.ndarray,
-    leaf: np.ndarray,
-    node: int,
-    max_rows: int,
-    scratch: tuple[np.ndarray, ...],
-    limits: Limits,
+    sample: _Arrays, rows: np.ndarray, leaf: np.ndarray, node: int, max_rows: int, scratch: _Arrays, limits: Limits
 ) -> float:
     """Write the best split of some random columns to `leaf`, and return its gain.
 
     More columns are tried until one can be split, unless the node's small mass is the likely cause. The gain is then 0.
     """
-    cells, sketches, n_bins, is_categorical = sample
+    cells, sketches, _, n_bins, is_categorical = sample
     pool, histograms, sides, mean, tried_by, group, state = scratch
     columns, grids, firsts, counts = group[0], group[1], group[2], group[3]
     start, n_rows = as_int(leaf[START]), as_int(leaf[STOP] - leaf[START])

@@ -44,26 +44,20 @@ def ordered_statistics(
     out = np.zeros((len(labels), vectors.shape[1]))
     offsets, indices = levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
     vectors = np.ascontiguousarray(vectors)
-    _accumulate(offsets, indices, labels[:n_trained], weights, vectors, sums, totals, out)
+    _accumulate((offsets, indices, labels[:n_trained], weights), vectors, sums, totals, out)
     if n_trained < len(labels):
         held_out = (levels @ (sums / totals[:, None]))[n_trained:]
-        rest = labels[n_trained:], weights[n_trained:], vectors, sums, totals, out[n_trained:]
-        _accumulate(offsets[n_trained:], indices, *rest)
+        rest = offsets[n_trained:], indices, labels[n_trained:], weights[n_trained:]
+        _accumulate(rest, vectors, sums, totals, out[n_trained:])
         out[n_trained:] = held_out
     return out, sums / totals[:, None]
 
 
 @compiled
 def _accumulate(
-    offsets: np.ndarray,
-    levels: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    vectors: np.ndarray,
-    sums: np.ndarray,
-    totals: np.ndarray,
-    out: np.ndarray,
+    rows: tuple[np.ndarray, ...], vectors: np.ndarray, sums: np.ndarray, totals: np.ndarray, out: np.ndarray
 ) -> None:
+    offsets, levels, labels, weights = rows
     for row in range(len(labels)):
         for at in range(offsets[row], offsets[row + 1]):
             level = levels[at]

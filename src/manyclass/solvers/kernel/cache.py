@@ -110,18 +110,8 @@ def fetch(kernel: Kernel, cache: Cache, places: np.ndarray) -> int:
                 cache.members[wanted], cache.targets[wanted] = kernel.ids[point], target
                 wanted += 1
         members, stop = cache.members[: wanted if right > left else 0], start + right - left
-        fill(
-            kernel.rows,
-            members,
-            kernel.others,
-            start,
-            stop,
-            kernel.measure,
-            cache.values,
-            cache.targets,
-            -start,
-            cache.sums,
-        )
+        rows, others, measure = kernel.rows, kernel.others, kernel.measure
+        fill(rows, members, others, start, stop, measure, cache.values, cache.targets, -start, cache.sums)
         for place in cache.fresh[:count]:
             point = point_at(cache, place)
             if left <= place < right and cache.own_at[point] < 0 and now.own_used + right - left <= len(cache.own):

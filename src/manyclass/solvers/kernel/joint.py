@@ -53,10 +53,8 @@ class _State(NamedTuple):
 def solve(data: Kernel, jobs: Jobs, cache_bytes: int, shares_cost: bool) -> list[list[KernelExpansion]]:
     """For each fold, for each C. All share one cache, and each C starts from the one below."""
     width, n_classes, fits = len(data.ids), len(data.starts) - 1, list[list[KernelExpansion]]()
-    cache, codes = (
-        new_cache(data, width, cache_bytes, for_pairs=False),
-        np.arange(n_classes).repeat(np.diff(data.starts)),
-    )
+    cache = new_cache(data, width, cache_bytes, for_pairs=False)
+    codes = np.arange(n_classes).repeat(np.diff(data.starts))
     active = new_working_set(cache)
     room = len(active.members)
     scratch = np.zeros(width, np.float32), np.zeros(width, np.int32), *np.zeros((2, room, n_classes))

@@ -93,11 +93,8 @@ class KernelProblem:
         keys, codes = self._keys[members[order]], self.codes[members[order]]
         is_new = np.r_[True, (keys[1:] != keys[:-1]) | (codes[1:] != codes[:-1])]
         counts = np.bincount(codes[is_new], minlength=self.n_classes)
-        padding = (
-            -counts % WIDTH
-            if pads_classes
-            else (np.arange(self.n_classes) == self.n_classes - 1) * (-counts.sum() % WIDTH)
-        )
+        is_last = np.arange(self.n_classes) == self.n_classes - 1
+        padding = -counts % WIDTH if pads_classes else is_last * (-counts.sum() % WIDTH)
         starts, point_of = np.r_[0, np.cumsum(counts + padding)], np.empty(len(members), np.int64)
         point_of[order] = np.cumsum(is_new) - 1 + (np.cumsum(padding) - padding)[codes]
         ids = np.full(starts[-1], members[0], np.int64)

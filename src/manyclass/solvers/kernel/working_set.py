@@ -70,11 +70,8 @@ def gram_row(active: WorkingSet, cache: Cache, member: int) -> int:
     """Where the member's kernel values against all members start in `gram`."""
     size, done = active.size[0], active.gathered[member]
     if done < size:
-        start, cells, places = (
-            row_at(cache, active.members[member]),
-            active.gram[member, done:size],
-            active.members[done:],
-        )
+        start = row_at(cache, active.members[member])
+        cells, places = active.gram[member, done:size], active.members[done:]
         for at in range(len(cells)):
             cells[at] = element(cache.values, start + element(places, at))
         active.gathered[member] = size

@@ -1,7 +1,6 @@
 """A tree of classes, by balanced spherical k-means on their mean rows (Prabhu et al. 2018)."""
 
 import math
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -37,7 +36,7 @@ def learned_tree(directions: sp.csr_array, branching: int, seed: int) -> tuple[n
     return np.concatenate(groups), [*levels, np.cumsum([0, *map(len, groups)])]
 
 
-def _clusters(directions: Any, count: int, random: np.random.Generator) -> np.ndarray:
+def _clusters(directions: sp.csr_array, count: int, random: np.random.Generator) -> np.ndarray:
     n_classes, stride = directions.shape[0], padded(count)
     rows, used = on_own_columns(sparse_rows(directions), directions.shape[1], 0)
     cluster_of, room = random.permutation(n_classes) % count, math.ceil(_SLACK * n_classes / count)

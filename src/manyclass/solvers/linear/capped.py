@@ -55,9 +55,8 @@ def descend(
 ) -> Iterator[Solution]:
     """Each stage's solution. Its certificate has the capped objective, and the stage's own relative error."""
     penalty, passes, objective = problem.penalty, 0, np.inf
-    stage = replace(
-        problem, row_weights=first_shares * problem.row_weights, loss_cap=None, penalty=replace(penalty, cap=None)
-    )
+    uncapped = replace(problem, loss_cap=None, penalty=replace(penalty, cap=None))
+    stage = replace(uncapped, row_weights=first_shares * problem.row_weights)
     for _ in range(_MAX_STAGES):
         start = solve_convex(stage, C, stopping, seed, start)
         weights, passes = start.weights.astype(np.float64, copy=False), passes + start.passes

@@ -1,11 +1,11 @@
 """The problem picks the solver: a fast float32 one where it applies, and a float64 one for whatever is left."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.solvers.linear import augmented_lagrangian, capped, rescaling
 from manyclass.solvers.linear.dual import hinge, margin, softmax
 from manyclass.solvers.linear.l1 import proximal_newton
@@ -22,7 +22,7 @@ _NARROW = 256
 _MAX_DUAL_L1_RATIO = 0.9  # the dual solver leans on the ridge, and slows as that fades
 
 
-def suits_sparse(matrix: Any) -> bool:
+def suits_sparse(matrix: Matrix) -> bool:
     """Whether the values, however they are stored, are best handled as sparse rows."""
     return is_sparse_enough(int(np.count_nonzero(matrix.data if sp.issparse(matrix) else matrix)), *matrix.shape)
 
@@ -31,7 +31,7 @@ def is_sparse_enough(n_entries: int, n_rows: int, n_features: int) -> bool:
     return bool(n_entries / n_rows / n_features < (0.02 if n_features <= _NARROW else 0.15))
 
 
-def in_best_storage(matrix: Any) -> Any:
+def in_best_storage(matrix: Matrix) -> Matrix:
     if sp.issparse(matrix):
         return matrix if suits_sparse(matrix) else matrix.toarray()
     return sp.csr_array(matrix) if suits_sparse(matrix[:: max(1, len(matrix) // 256)]) else matrix
@@ -103,24 +103,19 @@ def _with_more_ridge(problem: Problem, C: float, seed: int) -> Solution | None:
 
 
 def _solve_convex(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+    """Solve in float32 if a solver applies, and go on in float64 unless that met `tol`."""
     if (solver := fast_solver(problem, C)) is None:
         return solve_in_float64(problem, C, stopping, seed, start)
     if solver is batch.solve and (device := problem.design.device or current_device()):
         from manyclass.solvers.linear.primal import device_products
 
         solution = device_products.solve(problem, C, stopping, seed, start, device)
-        return _finished(solution, problem, C, stopping, seed, start)
-    try:
-        with np.errstate(all="ignore"):  # an overflow shows in the certificate
-            solution = solver(problem, C, replace(stopping, tol=max(stopping.tol, FLOAT32_TOL)), seed, start)
-    except np.linalg.LinAlgError:  # or in a metric that cannot be diagonalised
-        return solve_in_float64(problem, C, stopping, seed, start)
-    return _finished(solution, problem, C, stopping, seed, start)
-
-
-def _finished(
-    solution: Solution, problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None
-) -> Solution:
+    else:
+        try:
+            with np.errstate(all="ignore"):  # an overflow shows in the certificate
+                solution = solver(problem, C, replace(stopping, tol=max(stopping.tol, FLOAT32_TOL)), seed, start)
+        except np.linalg.LinAlgError:  # or in a preconditioner that cannot be diagonalised
+            return solve_in_float64(problem, C, stopping, seed, start)
     if stopping.is_met(solution.certificate):
         return solution
     usable = np.isfinite(solution.certificate.objective) and np.isfinite(solution.weights).all()

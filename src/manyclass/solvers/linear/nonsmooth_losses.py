@@ -96,9 +96,8 @@ class Absolute(Whole):
         pulls = errors / softness - duals
         slopes = np.clip(pulls, -1, 1)
         value = slopes * errors - 0.5 * softness * (slopes + duals) ** 2
-        return Expansion(
-            value, slopes, np.where(slopes == pulls, 1, SOME_CURVATURE / (1 + abs(pulls))) / softness, None
-        )
+        curvatures = np.where(slopes == pulls, 1, SOME_CURVATURE / (1 + abs(pulls))) / softness
+        return Expansion(value, slopes, curvatures, None)
 
     def best_constant(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
         return np.array([weighted_median(codes, costs)])
@@ -121,9 +120,8 @@ class Smoothed:
         return self.loss.n_scores
 
     def expand(self, scores: np.ndarray, codes: np.ndarray, costs: np.ndarray) -> Expansion:
-        value, slopes, curvatures, coupling = self.loss.smoothed(
-            scores, self.codes[codes], self.duals[codes], self.softness
-        )
+        own_codes, own_duals = self.codes[codes], self.duals[codes]
+        value, slopes, curvatures, coupling = self.loss.smoothed(scores, own_codes, own_duals, self.softness)
         coupling = None if coupling is None else np.sqrt(costs)[:, None] * coupling
         return Expansion(costs @ value, costs[:, None] * slopes, costs[:, None] * curvatures, coupling)
 

@@ -6,7 +6,6 @@ where W_j holds feature j's weight for each score. The grouped form has `min(|W_
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -25,11 +24,11 @@ class Penalty:
     exempt: np.ndarray | None = None  # shaped like `sizes`: what a stage of the capped penalty spares the L1 part
     min_ridge: np.ndarray | None = None  # for each feature; it keeps weights that bear no penalty finite
 
-    def ridge(self, features: Any, count: int) -> np.ndarray:
+    def ridge(self, features: slice | np.ndarray, count: int) -> np.ndarray:
         ridge = (1 - self.l1_ratio) * self._factors(features, count)
         return ridge if self.min_ridge is None else np.maximum(ridge, self.min_ridge[features])
 
-    def thresholds(self, features: Any, count: int) -> np.ndarray:
+    def thresholds(self, features: slice | np.ndarray, count: int) -> np.ndarray:
         """The L1 part's price, in a shape that broadcasts against `sizes`."""
         prices = self.l1_ratio * self._factors(features, count)[:, None]
         return prices if self.exempt is None else prices * ~self.exempt[features]
@@ -38,7 +37,7 @@ class Penalty:
         """What the L1 part measures: each weight, or one length for each feature."""
         return np.sqrt(np.einsum("jk,jk->j", weights, weights))[:, None] if self.grouped else np.abs(weights)
 
-    def value(self, weights: np.ndarray, features: Any = EVERY_FEATURE) -> float:
+    def value(self, weights: np.ndarray, features: slice | np.ndarray = EVERY_FEATURE) -> float:
         value = 0.5 * self.ridge(features, len(weights)) @ np.einsum("jk,jk->j", weights, weights)
         if self.l1_ratio:
             sizes = self.sizes(weights) if self.cap is None else np.minimum(self.sizes(weights), self.cap)
@@ -55,5 +54,5 @@ class Penalty:
         stationary = stationary + ratio / (1 - ratio) * (count - 2 * np.arange(count + 1)) / count
         return np.partition(np.hstack([weights, stationary]), count, axis=1)[:, count]
 
-    def _factors(self, features: Any, count: int) -> np.ndarray:
+    def _factors(self, features: slice | np.ndarray, count: int) -> np.ndarray:
         return np.ones(count) if self.factors is None else self.factors[features]

@@ -21,7 +21,7 @@ from manyclass.core.folds import row_keys
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.devices import current_device
-from manyclass.utils.tensors import is_tensor, library_of, on_host, placed
+from manyclass.utils.tensors import Torch, is_tensor, library_of, on_host, placed
 
 _MIN_SPAN_SHARE = 1e-5
 
@@ -29,14 +29,14 @@ _MIN_SPAN_SHARE = 1e-5
 class Design:
     """A CSR matrix or C-contiguous array, and the forms of it that solvers need: each made once for all folds."""
 
-    device: Any = None  # where the rows are, if not in the host's memory
+    device: Torch = None  # where the rows are, if not in the host's memory
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         self.is_sparse: bool = sp.issparse(matrix)
         self.n_rows, self.n_features = matrix.shape
         self._columns: dict[bool, tuple[Columns, np.ndarray]] = {}
-        self._tensors: dict[Any, Any] = {}
+        self._tensors: dict[Torch, Torch] = {}
 
     @classmethod
     def of_dense(cls, rows: DenseRows) -> "Design":
@@ -51,7 +51,7 @@ class Design:
         design.is_sparse = is_sparse
         return design
 
-    def rows_at(self, chosen: Any) -> Any:
+    def rows_at(self, chosen: slice | np.ndarray) -> Matrix:
         return self.matrix[chosen]
 
     def keys(self) -> np.ndarray:
@@ -66,7 +66,7 @@ class Design:
             return linear_scores(self.matrix[rows], solution.weights, solution.intercept)
         return tensor_scores(self.on_device(device), solution.weights, solution.intercept, rows)
 
-    def on_device(self, device: Any) -> Any:
+    def on_device(self, device: Torch) -> Torch:
         if device not in self._tensors:
             self._tensors[device] = placed(self.matrix, device)
         return self._tensors[device]
@@ -125,7 +125,7 @@ class Design:
 class TensorDesign(Design):
     """Dense rows that are on a device already. Only a solver that cannot run there has them copied to the host."""
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Torch) -> None:
         self.tensor, self.device, self.is_sparse, self._columns = tensor, tensor.device, False, {}
         self.n_rows, self.n_features = tensor.shape
 
@@ -133,13 +133,13 @@ class TensorDesign(Design):
     def matrix(self) -> np.ndarray:
         return on_host(self.tensor)
 
-    def rows_at(self, chosen: Any) -> np.ndarray:
+    def rows_at(self, chosen: slice | np.ndarray) -> np.ndarray:
         return on_host(self.tensor[chosen if isinstance(chosen, slice) else placed(chosen, self.tensor.device)])
 
     def keys(self) -> np.ndarray:
         return tensor_keys(self.tensor)
 
-    def on_device(self, device: Any) -> Any:
+    def on_device(self, device: Torch) -> Torch:
         return self.tensor
 
 
@@ -170,7 +170,7 @@ class Problem:
     design: Design
     codes: np.ndarray
     row_weights: np.ndarray
-    loss: Any  # from `losses` or `kinked_losses`
+    loss: Any  # from `losses` or `nonsmooth_losses`
     fit_intercept: bool
     penalty: Penalty = field(default_factory=Penalty)
     loss_cap: float | None = None

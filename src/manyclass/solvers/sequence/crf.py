@@ -45,9 +45,8 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
         return lambda gradient: np.vstack([of_weights(gradient[:n_features]), gradient[n_features:] / curvatures])
 
     first = np.zeros((n_features + n_classes, n_classes)) if start is None else np.vstack(start[:2])
-    point, certificate, passes = lbfgs.minimise(
-        evaluate, first, Whole().inner, lbfgs.Builder(metric_at, _METRIC_COST), stopping
-    )
+    builder = lbfgs.Builder(metric_at, _METRIC_COST)
+    point, certificate, passes = lbfgs.minimise(evaluate, first, Whole().inner, builder, stopping)
     return ChainSolution(point[:n_features], point[n_features:], certificate, passes)
 
 

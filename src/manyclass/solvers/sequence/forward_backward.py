@@ -53,27 +53,21 @@ def loss_and_slopes(
     steps.onward[:, :n_classes], steps.back[:, :n_classes] = np.exp(lowered), np.exp(lowered.T)
     scratch = _Scratch(aligned_zeros(longest, stride), aligned_zeros(longest), *aligned_zeros(2, stride))
     loss, links = -float(np.vdot(problem.links, lowered)), np.zeros((n_classes, stride))
-    for chains in np.array_split(np.arange(len(problem.costs)), 1 + len(scores) // _CALL_ROWS):
+    for order in np.array_split(np.arange(len(problem.costs)), 1 + len(scores) // _CALL_ROWS):
         part = aligned_zeros(n_classes, stride)
-        loss += _sweep(chains, starts, problem.costs, problem.codes, steps, scratch, scores, part)
+        loss += _sweep(problem.chains, order, steps, scratch, scores, part)
         links += part
     return loss, scores[:, :n_classes], (links * steps.onward)[:, :n_classes] - problem.links
 
 
 @compiled
 def _sweep(
-    chains: np.ndarray,
-    starts: np.ndarray,
-    costs: np.ndarray,
-    codes: np.ndarray,
-    steps: _Steps,
-    scratch: _Scratch,
-    scores: np.ndarray,
-    links: np.ndarray,
+    chains: tuple, order: np.ndarray, steps: _Steps, scratch: _Scratch, scores: np.ndarray, links: np.ndarray
 ) -> float:
     """Turns `scores` into their slopes, and adds to `links` their expected numbers over the steps' factors."""
     stride, loss, (forward, masses, backward, flow) = scores.shape[1], 0.0, scratch
-    for chain in chains:
+    codes, starts, costs = chains
+    for chain in order:
         start, length, cost = starts[chain], starts[chain + 1] - starts[chain], np.float32(costs[chain])
         for at in range(length):
             row, top, mass = (start + at) * stride, splat(NO_CLASS), splat(0.0)

@@ -38,21 +38,14 @@ class _Scratch(NamedTuple):
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
     (n_rows, n_features), n_classes, n_chains = problem.matrix.shape, problem.n_classes, len(problem.costs)
     stride, longest, square = padded(n_classes), int(np.diff(problem.starts).max()), (n_classes, n_classes)
-    state = _State(
-        aligned_zeros(n_features, stride),
-        aligned_zeros(*square),
-        aligned_zeros(n_rows, stride),
-        aligned_zeros(n_chains, *square),
-    )
+    sizes = (n_features, stride), square, (n_rows, stride), (n_chains, *square)
+    state = _State._make(aligned_zeros(*shape) for shape in sizes)
     shapes = (longest, stride), (longest, stride), square, (n_features, stride), (n_classes,)
     scratch = _Scratch(*(aligned_zeros(*shape) for shape in shapes), np.zeros(longest, np.int64))  # type: ignore[call-arg]
-    rows, random, mean = (
-        sparse_rows(problem.matrix),
-        np.random.default_rng(seed),
-        np.zeros((n_features + n_classes, n_classes)),
-    )
+    rows, random = sparse_rows(problem.matrix), np.random.default_rng(seed)
+    mean = np.zeros((n_features + n_classes, n_classes))
     for number in stopping.passes():
-        _visit(rows, problem.codes, problem.starts, problem.costs, random.permutation(n_chains), state, scratch)
+        _visit(rows, problem.chains, random.permutation(n_chains), state, scratch)
         point = np.vstack([state.weights[:, :n_classes], state.transitions]).astype(np.float64)
         mean += (point - mean) * 4 / (number + 4)
         if (number + 1) % _CERTIFY_EVERY == 0 or number + 1 == stopping.max_passes:
@@ -75,20 +68,10 @@ def _objective(problem: ChainProblem, point: np.ndarray) -> float:
 
 @compiled
 def _visit(
-    rows: SparseRows,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    costs: np.ndarray,
-    order: np.ndarray,
-    state: _State,
-    scratch: _Scratch,
+    rows: SparseRows, chains: tuple[np.ndarray, ...], order: np.ndarray, state: _State, scratch: _Scratch
 ) -> None:
-    stride, n_classes, moves, link_moves = (
-        state.weights.shape[1],
-        len(state.transitions),
-        scratch.moves,
-        scratch.link_moves,
-    )
+    (codes, starts, costs), moves, link_moves = chains, scratch.moves, scratch.link_moves
+    stride, n_classes = state.weights.shape[1], len(state.transitions)
     for chain in order:
         start, stop, cost, link_duals = starts[chain], starts[chain + 1], costs[chain], state.link_duals[chain]
         true, path = codes[start:stop], scratch.path[: stop - start]

@@ -7,11 +7,12 @@ A row's emissions are `W' x`, and `T[a, b]` scores class b right after class a.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.row_products import times, transposed_times
+from manyclass.compute.dense_rows import times, transposed_times
+from manyclass.compute.sparse import Matrix
 from manyclass.solvers.linear.problem import Design
 from manyclass.solvers.stopping import Certificate
 
@@ -34,6 +35,10 @@ class ChainProblem:
     costs: np.ndarray
     n_classes: int
 
+    @property
+    def chains(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.codes, self.starts, self.costs
+
     @cached_property
     def row_costs(self) -> np.ndarray:
         return self.costs.repeat(np.diff(self.starts))
@@ -46,7 +51,7 @@ class ChainProblem:
         return np.bincount(pairs, self.row_costs[later], self.n_classes**2).reshape(self.n_classes, -1)
 
     @cached_property
-    def matrix(self) -> Any:
+    def matrix(self) -> Matrix:
         return self.design.matrix if len(self.members) == self.design.n_rows else self.design.matrix[self.members]
 
     def emissions(self, weights: np.ndarray) -> np.ndarray:

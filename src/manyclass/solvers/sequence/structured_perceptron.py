@@ -28,8 +28,7 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
     state = _State(aligned_zeros(n_features, stride), aligned_zeros(n_classes, n_classes), lateness)
     scratch = aligned_zeros(longest, stride), aligned_zeros(n_classes), np.zeros(longest, np.int64)
     for number in stopping.passes():
-        chains = problem.codes, problem.starts, problem.costs
-        if not _visit(rows, *chains, random.permutation(n_chains), number * n_chains, state, *scratch):
+        if not _visit(rows, problem.chains, random.permutation(n_chains), number * n_chains, state, scratch):
             break
     mean = np.vstack([state.weights[:, :n_classes], state.transitions]) - lateness / ((number + 1) * n_chains)
     return ChainSolution(mean[:n_features], mean[n_features:], Certificate(0.0, 0.0), number + 1)
@@ -37,18 +36,9 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
 
 @compiled
 def _visit(
-    rows: SparseRows,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    costs: np.ndarray,
-    order: np.ndarray,
-    visits: int,
-    state: _State,
-    scores: np.ndarray,
-    best: np.ndarray,
-    path: np.ndarray,
+    rows: SparseRows, chains: tuple[np.ndarray, ...], order: np.ndarray, visits: int, state: _State, scratch: tuple
 ) -> int:
-    mistakes = 0
+    (codes, starts, costs), (scores, best, path), mistakes = chains, scratch, 0
     for earlier, chain in enumerate(order, visits):
         start, stop = starts[chain], starts[chain + 1]
         true, found = codes[start:stop], path[: stop - start]

@@ -30,10 +30,8 @@ class Groups(NamedTuple):
 
 
 def new_groups(most: int, n_classes: int) -> Groups:
-    (starts, weights, order, chosen), table = (
-        np.zeros((4, most + 1), np.int64),
-        np.zeros((FEW_VALUES, n_classes), np.int64),
-    )
+    (starts, weights, order, chosen) = np.zeros((4, most + 1), np.int64)
+    table = np.zeros((FEW_VALUES, n_classes), np.int64)
     return Groups(starts, weights, np.zeros(most), order, table, np.zeros(n_classes), chosen)
 
 

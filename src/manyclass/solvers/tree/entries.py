@@ -53,8 +53,8 @@ def entries_of(matrix: Matrix, is_category: np.ndarray) -> Entries:
     cells, values, features = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int32)
     entries = Entries(cells, values, features, np.zeros((width, 3), np.int64), is_category, np.ones(width))
     counts = np.zeros(2, np.int64)
-    for columns, offsets, rows, cell_values in _sorted_columns(matrix, is_category):
-        _append(entries, counts, columns, offsets, rows, cell_values, n_rows)
+    for block in _sorted_columns(matrix, is_category):
+        _append(entries, counts, block, n_rows)
     return entries._replace(cells=cells[: counts[0]], values=values[: counts[1]], features=features[: counts[1]])
 
 
@@ -66,12 +66,8 @@ def _sorted_columns(matrix: Matrix, is_category: np.ndarray) -> Iterator[tuple[n
         matrix.sum_duplicates()
         part = matrix[:, numeric]
         order = np.lexsort((part.data, np.arange(len(numeric)).repeat(np.diff(part.indptr))))
-        yield (
-            numeric,
-            part.indptr.astype(np.int64),
-            part.indices[order].astype(np.int64),
-            part.data[order].astype(float),
-        )
+        rows, values = part.indices[order].astype(np.int64), part.data[order].astype(float)
+        yield numeric, part.indptr.astype(np.int64), rows, values
     step = max(8, _BLOCK_CELLS // n_rows)
     for start in pieces(len(dense), step):
         columns = dense[start : start + step]
@@ -83,16 +79,8 @@ def _sorted_columns(matrix: Matrix, is_category: np.ndarray) -> Iterator[tuple[n
 
 
 @compiled
-def _append(
-    entries: Entries,
-    counts: np.ndarray,
-    columns: np.ndarray,
-    offsets: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    n_rows: int,
-) -> None:
-    n_cells, n_levels = counts[0], counts[1]
+def _append(entries: Entries, counts: np.ndarray, block: tuple[np.ndarray, ...], n_rows: int) -> None:
+    (columns, offsets, rows, values), n_cells, n_levels = block, counts[0], counts[1]
     for number, feature in enumerate(columns):
         first_level, keeps_zeros = n_levels, entries.is_category[feature]
         positive = missing = n_levels

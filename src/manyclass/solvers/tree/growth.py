@@ -3,7 +3,7 @@
 A node owns a range of the rows and a range of the sorted entries. A split parts both ranges and keeps their order.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,7 @@ from scipy.special import xlogy
 
 from manyclass.compute.compile import as_int, compiled, inline, keep_apart
 from manyclass.compute.lanes import element
+from manyclass.compute.sparse import Matrix
 from manyclass.compute.tree_nodes import Nodes
 from manyclass.solvers.tree.categories import Groups, new_groups, split_category
 from manyclass.solvers.tree.entries import Entries, end_of, entries_of, level_of, row_of
@@ -48,44 +49,34 @@ class _Work(NamedTuple):
 
 
 def grow(
-    matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_category: np.ndarray, limits: Limits
+    matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_category: np.ndarray, limits: Limits
 ) -> Grown:
     members = np.flatnonzero(weights)
     entries, count = entries_of(matrix if len(members) == len(weights) else matrix[members], is_category), len(members)
     sizes, unit = _in_units(weights[members])
     limits = limits._replace(min_split=limits.min_split / unit)
     wholes = np.arange(sizes.sum() + 1.0 if limits.is_entropy and sizes.sum() < _MAX_LOGS else 0.0)
-    labels = Labels(
-        codes[members].astype(np.int32), sizes, limits.is_entropy, limits.min_leaf / unit, xlogy(wholes, wholes)
-    )
+    logs = xlogy(wholes, wholes)
+    labels = Labels(codes[members].astype(np.int32), sizes, limits.is_entropy, limits.min_leaf / unit, logs)
     scan = Scan(np.zeros(1, NODE), *np.zeros((3, n_classes), np.int64))
     groups = new_groups(count, n_classes) if is_category.any() else None  # their code is then not even compiled
     feature, right, listed_starts, count_starts = np.zeros((4, 2 * count), np.int64)
     nodes = Nodes(feature, np.zeros(2 * count), np.zeros(2 * count, bool), right, listed_starts, np.zeros(2 * count))
     stack, spare = np.zeros(count + 1, _TASK), np.empty(max(len(entries.cells), count) + 1, np.int64)
     stack[0] = 0, count, 0, len(entries.cells), 0, -1
-    by_node = (
-        np.zeros(2 * count),
-        count_starts,
-        np.zeros(4 * count + n_classes, np.int64),
-        np.zeros(4 * count + n_classes),
-    )
+    n_counts = 4 * count + n_classes
+    by_node = np.zeros(2 * count), count_starts, np.zeros(n_counts, np.int64), np.zeros(n_counts)
     work = _Work(np.array([1, 0]), stack, np.arange(count), np.zeros(count, np.uint8), spare, *by_node)
     while work.sizes[0]:
         checkpoint()
         if count_starts[work.sizes[1]] + n_classes > len(work.count_classes):
-            work = work._replace(
-                count_classes=np.tile(work.count_classes, 2), count_weights=np.tile(work.count_weights, 2)
-            )
+            classes, totals = np.tile(work.count_classes, 2), np.tile(work.count_weights, 2)
+            work = work._replace(count_classes=classes, count_weights=totals)
         if listed_starts[work.sizes[1]] + count > len(nodes.listed):
             nodes = nodes._replace(listed=np.tile(nodes.listed, 2))
         _grow(entries, labels, scan, groups, nodes, work, limits)
-    size = work.sizes[1]
-    cells = (
-        unit * work.count_weights[: count_starts[size]],
-        work.count_classes[: count_starts[size]],
-        count_starts[: size + 1],
-    )
+    size, n_counts = work.sizes[1], count_starts[work.sizes[1]]
+    cells = unit * work.count_weights[:n_counts], work.count_classes[:n_counts], count_starts[: size + 1]
     kept = *(part[:size] for part in nodes[:4]), listed_starts[: size + 1], nodes.listed[: listed_starts[size]]
     counts = sp.csr_array(cells, (size, n_classes), copy=True)
     return Grown(Nodes(*(part.copy() for part in kept)), counts, unit * work.impurity[:size].clip(0))
@@ -131,13 +122,10 @@ def _grow(
                     split_number(entries, labels, scan, feature, at, positive, missing, end)
                 at = end
         if node.feature >= 0:
-            _send_rows(entries, labels, scan, work.rows if groups is None else groups.chosen, nodes, work, number, task)
+            _send_rows(entries, labels, scan, work.rows if groups is None else groups.chosen, nodes, work, number)
             middle = _part(work.rows, start, stop, work.goes_right, work.spare)
-            cut = (
-                _part(cells, first, last, work.goes_right, work.spare)
-                if depth + 1 < limits.depth and stop - start > 2
-                else first
-            )
+            may_go_on = depth + 1 < limits.depth and stop - start > 2
+            cut = _part(cells, first, last, work.goes_right, work.spare) if may_go_on else first
             _push(work, middle, stop, cut, last, depth + 1, number)
             _push(work, start, middle, first, cut, depth + 1, as_int(-1))
         for code in scan.classes[: node.n_classes]:
@@ -173,9 +161,10 @@ def _count(labels: Labels, scan: Scan, work: _Work, number: int, start: int, sto
 
 @inline
 def _send_rows(
-    entries: Entries, labels: Labels, scan: Scan, chosen: np.ndarray, nodes: Nodes, work: _Work, number: int, task: Any
+    entries: Entries, labels: Labels, scan: Scan, chosen: np.ndarray, nodes: Nodes, work: _Work, number: int
 ) -> None:
     """Records the best split, and marks each row's side. What the node never saw will go with its heavier side."""
+    task = work.stack[work.sizes[0]]  # which was taken off just now
     node, cells, rows = scan.node[0], entries.cells, work.rows[task.start : task.stop]
     end = end_of(cells, task.first, task.last, entries.bounds[node.feature, 2])
     at, has_missing, right_weight = end, False, 0

@@ -113,19 +113,9 @@ def split_number(
     node, cells = scan.node[0], entries.cells
     for turn in range(0 if start < positive or missing < stop else 1, 4 if missing < stop else 2):
         first, step, end = (missing - 1, -1, positive - 1) if turn & 1 else (start, 1, positive)
-        beyond = (
-            0.0
-            if stop - start < node.n_rows
-            else entries.values[level_of(cells, end)]
-            if start <= end < missing
-            else np.nan
-        )
-        run, weight, own_terms, rest_terms = (
-            _Run(feature, first, step, end, beyond, turn > 1),
-            as_int(0),
-            0.0,
-            node.terms,
-        )
+        beyond = entries.values[level_of(cells, end)] if start <= end < missing else np.nan
+        run = _Run(feature, first, step, end, 0.0 if stop - start < node.n_rows else beyond, turn > 1)
+        weight, own_terms, rest_terms = as_int(0), 0.0, node.terms
         if run.has_missing:
             for at in range(missing, stop):
                 scan.side[labels.codes[row_of(cells, at)]] += labels.weights[row_of(cells, at)]
@@ -135,29 +125,17 @@ def split_number(
                 node.threshold, node.missing_left = ALL_KNOWN, False
         if first != end:
             if labels.is_entropy:  # a copy of the loop for each
-                _cross(entries, labels, scan, run, weight, own_terms, rest_terms, as_bool(True))
+                _cross(entries, labels, scan, run, (weight, own_terms, rest_terms), as_bool(True))
             else:
-                _cross(entries, labels, scan, run, weight, own_terms, rest_terms, as_bool(False))
+                _cross(entries, labels, scan, run, (weight, own_terms, rest_terms), as_bool(False))
         clear_side(labels, scan, cells, start, stop)
 
 
 @inline
-def _cross(
-    entries: Entries,
-    labels: Labels,
-    scan: Scan,
-    run: _Run,
-    weight: int,
-    own_terms: float,
-    rest_terms: float,
-    is_entropy: bool,
-) -> None:
+def _cross(entries: Entries, labels: Labels, scan: Scan, run: _Run, sums: tuple, is_entropy: bool) -> None:
     node, cells, at, step = scan.node[0], entries.cells, run.first, run.step
-    whole, bar, n_levels = (
-        node.weight,
-        node.score - node.slack,
-        abs(level_of(cells, run.end - step) - level_of(cells, at)),
-    )
+    (weight, own_terms, rest_terms), whole, bar = sums, node.weight, node.score - node.slack
+    n_levels = abs(level_of(cells, run.end - step) - level_of(cells, at))
     by_level = (n_levels + 1) * (node.n_classes + 8) < 3 * abs(run.end - at)  # then it pays to sum the terms afresh
     while at != run.end:
         level = level_of(cells, at)
@@ -179,10 +157,8 @@ def _cross(
             may_lead = own_terms * (whole - weight) + rest_terms * weight >= bar * weight * (whole - weight)
         if may_lead and (at == run.end or level_of(cells, at) != level) and allows(labels, scan, weight):
             score = side_score(labels, own_terms, weight) + side_score(labels, rest_terms, whole - weight)
-            value, following = (
-                entries.values[level],
-                run.beyond if at == run.end else entries.values[level_of(cells, at)],
-            )
+            value = entries.values[level]
+            following = run.beyond if at == run.end else entries.values[level_of(cells, at)]
             gap = abs(following - value) * entries.reach[run.feature]
             if gap == gap and takes_lead(scan, score, gap, run.feature):
                 low, high, bar = min(value, following), max(value, following), score - node.slack

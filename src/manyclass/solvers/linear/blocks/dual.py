@@ -3,7 +3,6 @@ file of their own. The blocks must be shuffled, or a pass would learn one class 
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -124,7 +123,9 @@ class BlockDual:
                     if hard.sums()[0] > others:
                         self._visit_hard_rows_most(hard)
 
-    def _sweep_group(self, problem: Problem, rows: SparseRows, is_whole: bool, task: tuple[int, Any]) -> None:
+    def _sweep_group(
+        self, problem: Problem, rows: SparseRows, is_whole: bool, task: tuple[int, tuple[State, np.random.Generator]]
+    ) -> None:
         group, (state, random) = task
         if self._is_softmax:
             scratch, reference = aligned_zeros(2, len(state.intercept)), problem.penalty.reference

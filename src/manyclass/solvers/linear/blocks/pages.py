@@ -51,9 +51,8 @@ class Pages(NamedTuple):
     def hard_gap(self) -> tuple[float, float]:
         """The gap above which a row is among the hardest, and the sum of those rows' gaps."""
         step = 1 + sum(len(sheet.costs) for sheet in self.sheets()) // _JUDGED_GAPS
-        bar = float(
-            np.quantile(np.concatenate([sheet.row_gaps[::step] for sheet in self.sheets()]), 1 - 1 / HARD_SHARE)
-        )
+        sample = np.concatenate([sheet.row_gaps[::step] for sheet in self.sheets()])
+        bar = float(np.quantile(sample, 1 - 1 / HARD_SHARE))
         return bar, sum(float(gaps[gaps > bar].sum()) for gaps in (sheet.row_gaps for sheet in self.sheets()))
 
     @contextlib.contextmanager

@@ -1,20 +1,19 @@
 """A batch solver's view of rows in blocks. The point goes to the blocks, and the sum of their gradients comes back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.lanes import aligned_zeros, padded, unpadded
+from manyclass.compute.lanes import aligned_zeros, in_lanes, padded, unpadded
 from manyclass.compute.rows import add_rows, sparse_rows
 from manyclass.compute.scores import linear_scores
 from manyclass.solvers.linear.blocks.storage import Block, Blocks, Outline
 from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.primal import batch
-from manyclass.solvers.linear.primal.dense_products import DenseProducts, sampled_metric
+from manyclass.solvers.linear.primal.dense_products import DenseProducts, Sample, sampled_metric
 from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Metric, sample_size, sparse_metric
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
@@ -44,7 +43,9 @@ class _BlockProducts:
         self.n_rows = int(outline.share * blocks.n_rows)
         self.centre = np.zeros(blocks.n_features) if blocks.centre is None else blocks.centre
 
-    def _sum(self, work: Any, point: np.ndarray, is_large: bool = False) -> list[np.ndarray]:
+    def _sum(
+        self, work: Callable[..., list[np.ndarray]], point: np.ndarray, is_large: bool = False
+    ) -> list[np.ndarray]:
         self._sweeps += 1
         progress.report(f"Fitting on {self.n_rows:,} rows, pass {self._sweeps}")
         return self._parts.reduced(partial(work, self._outline, self._C, point), _added, is_large)
@@ -97,7 +98,9 @@ def _dense_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable
     return sums
 
 
-def _dense_samples(outline: Outline, C: float, point: np.ndarray, share: float, blocks: Iterable[Block]) -> list[Any]:
+def _dense_samples(
+    outline: Outline, C: float, point: np.ndarray, share: float, blocks: Iterable[Block]
+) -> list[Sample]:
     samples = []
     for problem in _problems(outline, blocks):
         products, random = DenseProducts(problem, C), np.random.default_rng([outline.seed, *problem.members[:32]])
@@ -119,19 +122,13 @@ def _expansions(
             yield rows, loss.expand(scores, problem.codes[members], C * problem.row_weights[members])
 
 
-def _add_product(rows: sp.csr_array, factor: np.ndarray, sums: np.ndarray) -> None:
-    lanes = aligned_zeros(len(factor), sums.shape[1])
-    lanes[:, : factor.shape[1]] = factor
-    add_rows(sparse_rows(rows), lanes, sums)
-
-
 def _sparse_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> list[np.ndarray]:
     loss = outline.problem.loss
     value, of_intercept = np.zeros(len(loss.inner(point[:1], point[:1]))), np.zeros(loss.n_scores)
     of_weights = aligned_zeros(outline.problem.design.n_features, padded(loss.n_scores))
     for rows, expansion in _expansions(outline, C, point, blocks):
         _added([value, of_intercept], [expansion.value, expansion.slopes.sum(axis=0)])
-        _add_product(rows, expansion.slopes, of_weights)
+        add_rows(sparse_rows(rows), in_lanes(expansion.slopes), of_weights)
     return [value, unpadded(of_weights, loss.n_scores), of_intercept]
 
 
@@ -142,6 +139,6 @@ def _sparse_curvature(outline: Outline, C: float, point: np.ndarray, blocks: Ite
     totals = np.zeros(n_scores)
     for rows, expansion in _expansions(outline, C, point, blocks):
         totals += (curvatures := expansion.diagonal()).sum(axis=0)
-        _add_product(rows, curvatures, firsts)
-        _add_product(rows.power(2), curvatures, seconds)
+        add_rows(sparse_rows(rows), lanes := in_lanes(curvatures), firsts)
+        add_rows(sparse_rows(rows.power(2)), lanes, seconds)
     return [unpadded(firsts, n_scores), unpadded(seconds, n_scores), totals]

@@ -1,13 +1,13 @@
 """A problem whose rows lie in blocks, on a disk or a cluster."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.dense_rows import DenseRows, dense_rows
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.solvers.linear.problem import Design, Problem
 from manyclass.utils.parts import Parts
 
@@ -15,20 +15,19 @@ from manyclass.utils.parts import Parts
 class Block(NamedTuple):
     """`rows` are `DenseRows`, all around one centre, or CSR. A fit can leave out those that are `held`."""
 
-    rows: Any
+    rows: Matrix
     codes: np.ndarray
     weights: np.ndarray
     held: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Any, centre: np.ndarray | None, *labels: np.ndarray) -> Self:
+    def of(cls, matrix: Matrix, centre: np.ndarray | None, *labels: np.ndarray) -> Self:
         """Sparse rows have no `centre`."""
-        return cls(
-            sp.csr_array(matrix, dtype=np.float32) if centre is None else dense_rows(as_dense(matrix), centre), *labels
-        )
+        rows = sp.csr_array(matrix, dtype=np.float32) if centre is None else dense_rows(as_dense(matrix), centre)
+        return cls(rows, *labels)
 
     @property
-    def matrix(self) -> Any:
+    def matrix(self) -> Matrix:
         rows = self.rows
         return rows.values[:, : len(rows.centre)] + rows.centre if isinstance(rows, DenseRows) else rows
 

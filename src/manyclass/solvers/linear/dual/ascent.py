@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import inline
+from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, store
 from manyclass.compute.rows import SparseRows, add_row, add_rows, prefetch_row
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
@@ -42,19 +43,12 @@ class State(NamedTuple):
 
 
 def start_state(
-    rows: SparseRows,
-    n_features: int,
-    costs: np.ndarray,
-    norms: np.ndarray,
-    duals: np.ndarray,
-    intercept: np.ndarray,
-    pace: float,
+    folded: FoldedRows, costs: np.ndarray, norms: np.ndarray, duals: np.ndarray, intercept: np.ndarray, pace: float
 ) -> State:
-    weights = aligned_zeros(n_features, len(intercept))
-    add_rows(rows, duals, weights)
-    imbalance = column_sums(duals)
+    weights = aligned_zeros(folded.n_features, len(intercept))
+    add_rows(folded.rows, duals, weights)
     gaps, gains = np.where(costs > 0, 0, RESTING), np.zeros(len(costs))
-    return State(costs, norms, gaps, gains, duals, weights, intercept, imbalance, pace)
+    return State(costs, norms, gaps, gains, duals, weights, intercept, column_sums(duals), pace)
 
 
 def intercept_pace(costs: np.ndarray, norms: np.ndarray, min_reach: float) -> float:
@@ -135,9 +129,8 @@ def converge(
         progress = min(running[-1] / running[-2], 1.0) if number and running[-2] > 0 else 1.0
         expected = running[-1] * progress**0.5
         allowed = stopping.tol * gain
-        is_near = expected <= allowed and expected <= allowed - stopping.tol * half_squared_norm(
-            state.weights, state.threshold
-        )
+        is_near = expected <= allowed  # and only then is the norm worth computing
+        is_near = is_near and expected <= allowed - stopping.tol * half_squared_norm(state.weights, state.threshold)
         if is_near or (number + 1) % _CERTIFY_EVERY == 0:
             certificate = certify()
             if stopping.is_met(certificate):

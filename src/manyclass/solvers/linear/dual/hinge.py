@@ -74,16 +74,14 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     def solve_block(first: int) -> tuple[Certificate, int]:
         classes, count = slice(first, first + WIDTH), min(WIDTH, n_scores - first)
         block = class_block(problem, first)
-        first_duals, first_intercept = (
-            aligned_zeros(design.n_rows, WIDTH),
-            _in_lanes(intercept[classes], PADDING_INTERCEPT),
-        )
+        first_duals = aligned_zeros(design.n_rows, WIDTH)
+        first_intercept = _in_lanes(intercept[classes], PADDING_INTERCEPT)
         if start is not None and start.duals is not None:
             first_duals[problem.members, :count] = start.duals[problem.members, classes]
             if not is_squared:
                 ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
                 first_duals.clip(-ceilings, ceilings, out=first_duals)
-        state = start_state(rows, folded.n_features, costs, norms, first_duals, first_intercept, pace)
+        state = start_state(folded, costs, norms, first_duals, first_intercept, pace)
         outcome = ascend(
             state,
             lambda order: visit(rows, order, state, block),
@@ -96,9 +94,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
         return outcome
 
     certificates, passes = zip(*run_all(solve_block, range(0, n_scores, WIDTH)), strict=True)
-    return Solution(
-        weights, intercept, Certificate(*np.sum(certificates, axis=0).tolist()), max(passes), duals, is_dual_sum=True
-    )
+    certificate = Certificate(*np.sum(certificates, axis=0).tolist())
+    return Solution(weights, intercept, certificate, max(passes), duals, is_dual_sum=True)
 
 
 def class_block(problem: Problem, first: int) -> ClassBlock:

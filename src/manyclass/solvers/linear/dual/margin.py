@@ -20,6 +20,7 @@ from manyclass.compute.lanes import (
     add_to,
     aligned_zeros,
     element,
+    in_lanes,
     largest,
     load,
     padded,
@@ -54,7 +55,7 @@ class _State(NamedTuple):
     weights: np.ndarray
     intercept: np.ndarray
     imbalance: np.ndarray  # for each class, the duals of its rows less those held against it
-    pace: float  # see `dual_ascent`
+    pace: float  # as in `ascent.State`
     shares_cost: bool
     scores: np.ndarray  # scratch, as are all below
     steps: np.ndarray
@@ -134,8 +135,7 @@ def _start(problem: Problem, C: float, start: Solution | None) -> _State:
     if start is not None and start.duals is not None:
         state.intercept[:n_classes] = start.intercept
         _adopt(start.duals, state)
-        duals = aligned_zeros(design.n_rows, stride)
-        duals[:, :n_classes] = _as_array(state, n_classes)
+        duals = in_lanes(_as_array(state, n_classes))
         add_rows(design.folded.rows, duals, state.weights)
         state.imbalance[:] = duals.sum(axis=0, dtype=np.float64)
     return state
@@ -178,12 +178,8 @@ def _score_rivals(rows: SparseRows, row: int, state: _State) -> None:
     rivals = state.rivals[row]
     rivals[count] = state.codes[row]
     for place in range(0, count + 1, 4):
-        k0, k1, k2, k3 = (
-            element(rivals, place),
-            element(rivals, place + 1),
-            element(rivals, place + 2),
-            element(rivals, place + 3),
-        )
+        k0, k1 = element(rivals, place), element(rivals, place + 1)
+        k2, k3 = element(rivals, place + 2), element(rivals, place + 3)
         s0, s1, s2, s3 = state.intercept[k0], state.intercept[k1], state.intercept[k2], state.intercept[k3]
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
             first, value = element(rows.columns, at) * stride, element(rows.values, at)
@@ -218,10 +214,8 @@ def _score_all(rows: SparseRows, row: int, state: _State) -> float:
                 count = min(count + 1, old_count + _NEW_RIVALS)
                 place = count - 1
                 while place > old_count and state.shortfalls[place - 1] < shortfall:
-                    state.shortfalls[place], state.rivals[row, place] = (
-                        state.shortfalls[place - 1],
-                        state.rivals[row, place - 1],
-                    )
+                    state.shortfalls[place] = state.shortfalls[place - 1]
+                    state.rivals[row, place] = state.rivals[row, place - 1]
                     place -= 1
                 state.shortfalls[place], state.rivals[row, place], state.duals[row, count - 1] = shortfall, rival, 0
                 if count == old_count + _NEW_RIVALS:

@@ -124,7 +124,7 @@ def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Soluti
         intercept[:n_classes] = problem.loss.best_constant(problem.codes, problem.row_weights)
     norms, _ = design.profile
     pace = intercept_pace(targets.costs, norms, 0) if problem.fit_intercept else 0.0
-    state = start_state(folded.rows, folded.n_features, targets.costs, norms, duals, intercept, pace)
+    state = start_state(folded, targets.costs, norms, duals, intercept, pace)
     if problem.penalty.reference is not None:
         state.weights[:, problem.penalty.reference] = 0
     targets.beliefs_from(state.duals)
@@ -240,11 +240,8 @@ def certify(
         received[:] = np.maximum(imbalance, 0) / np.maximum(imbalance, 0).sum()
     cross_entropy, gap = np.sum([_measure(rows, own, transfer, scratch) for rows, own in blocks], axis=0).tolist()
     classes = class_costs > 0
-    objective = (
-        cross_entropy
-        - half_squared_norm(state.weights, state.threshold)
-        - imbalance[classes] @ state.intercept[classes]
-    )
+    penalty = half_squared_norm(state.weights, state.threshold)
+    objective = cross_entropy - penalty - imbalance[classes] @ state.intercept[classes]
     return Certificate(float(objective), max(gap, 0.0) + half_squared_norm(moved))
 
 

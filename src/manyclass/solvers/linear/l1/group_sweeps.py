@@ -9,7 +9,7 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import accumulate
 from manyclass.solvers.linear.l1 import small_group_lasso
 from manyclass.solvers.linear.l1.small_group_lasso import CAUTION, best_length
-from manyclass.solvers.linear.l1.sweeps import Sweeps
+from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
 
@@ -31,17 +31,10 @@ class _Terms(NamedTuple):
 
 
 class GroupSweeps(Sweeps):
-    def __init__(
-        self,
-        problem: Problem,
-        columns: Columns,
-        expansion: Expansion,
-        features: np.ndarray,
-        weights: np.ndarray,
-        working: np.ndarray,
-    ) -> None:
+    def __init__(self, problem: Problem, expansion: Expansion, at: Iterate, working: np.ndarray) -> None:
+        features, weights, _ = at
         places, classes = np.nonzero(np.broadcast_to(working, weights.shape))
-        super().__init__(problem, columns, expansion, features, weights, (places, classes))
+        super().__init__(problem, expansion, at, (places, classes))
         penalty, diagonal = problem.penalty, np.ascontiguousarray(CAUTION * expansion.diagonal())
         self._groups = _Groups(
             features,
@@ -50,7 +43,7 @@ class GroupSweeps(Sweeps):
             np.full(weights.shape, 1e-200),
             (np.arange(weights.shape[1]) != penalty.reference).astype(np.float64),
         )
-        _add_metrics(columns, self._groups, diagonal)
+        _add_metrics(self._columns, self._groups, diagonal)
         self._terms = _Terms(*(np.array(array, order="C") for array in expansion[1:]))
         self._totals = diagonal.sum(axis=0) + 1e-200
         self._moves: np.ndarray | None = None
@@ -119,12 +112,8 @@ def _follow_intercept(terms: _Terms, step: np.ndarray) -> None:
 def _sweep(columns: Columns, groups: _Groups, terms: _Terms, weights: np.ndarray, aim: np.ndarray) -> float:
     gain = 0.0
     for group, feature in enumerate(groups.features):
-        own, metric, ridge, threshold = (
-            weights[group],
-            groups.metrics[group],
-            groups.ridges[group],
-            groups.thresholds[group],
-        )
+        own, metric = weights[group], groups.metrics[group]
+        ridge, threshold = groups.ridges[group], groups.thresholds[group]
         for k in range(len(aim)):
             aim[k] = metric[k] * own[k]
         for at in range(columns.offsets[feature], columns.offsets[feature + 1]):

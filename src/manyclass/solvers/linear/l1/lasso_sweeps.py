@@ -8,17 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.columns import (
-    Columns,
-    add_column,
-    add_weighted_column,
-    column_dot,
-    column_powers,
-)
+from manyclass.compute.columns import Columns, add_column, add_weighted_column, column_dot, column_powers
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import accumulate
 from manyclass.solvers.linear.l1 import small_lasso
-from manyclass.solvers.linear.l1.sweeps import Sweeps
+from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
 
@@ -44,22 +38,12 @@ class _Terms(NamedTuple):
 
 
 class LassoSweeps(Sweeps):
-    def __init__(
-        self,
-        problem: Problem,
-        columns: Columns,
-        expansion: Expansion,
-        features: np.ndarray,
-        weights: np.ndarray,
-        working: np.ndarray,
-    ) -> None:
-        classes, places = np.nonzero(working.T)
-        super().__init__(problem, columns, expansion, features, weights, (places, classes))
+    def __init__(self, problem: Problem, expansion: Expansion, at: Iterate, working: np.ndarray) -> None:
+        (classes, places), features = np.nonzero(working.T), at.features
+        super().__init__(problem, expansion, at, (places, classes))
         (n_rows, n_scores), penalty, count = expansion.slopes.shape, problem.penalty, len(places)
         coupling = np.zeros((0, 0)) if expansion.coupling is None else expansion.coupling
-        slopes, diagonal, coupling = (
-            np.ascontiguousarray(a.T) for a in (expansion.slopes, expansion.diagonal(), coupling)
-        )
+        slopes, diagonal, coupling = map(np.ascontiguousarray, (expansion.slopes.T, expansion.diagonal().T, coupling.T))
         self._terms = _Terms(slopes, diagonal, coupling, diagonal.sum(axis=1) * problem.fit_intercept)
         self._weights = _Weights(
             np.searchsorted(classes, np.arange(n_scores + 1)),
@@ -68,7 +52,7 @@ class LassoSweeps(Sweeps):
             penalty.ridge(features, len(features))[places],
             *np.zeros((2, count)),
         )
-        _profile(columns, self._weights, self._terms)
+        _profile(self._columns, self._weights, self._terms)
         self.moves, self._scratch = np.zeros((n_scores, n_rows)), np.zeros((3, n_rows))
         self.curvatures = self._weights.curvatures + self._weights.ridges
 

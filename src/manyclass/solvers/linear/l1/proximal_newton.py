@@ -7,13 +7,13 @@ extrapolation, or `small_lasso` does where that is cheaper. A line search on the
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.column_products import add_products, steep_columns
+from manyclass.compute.columns import add_products, steep_columns
 from manyclass.solvers.linear.l1.group_sweeps import GroupSweeps
 from manyclass.solvers.linear.l1.lasso_sweeps import LassoSweeps
+from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps
 from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
@@ -26,16 +26,6 @@ _ROUNDING = 1e-14
 _SMALL_TOL = 1e-12
 _DOUBT = 10
 _SAFETY = 4  # the error is taken to be this many times the last step's gain
-
-Sweeps = LassoSweeps | GroupSweeps
-
-
-class _Point(NamedTuple):
-    """`weights` has a row for each of `features`; all others are zero."""
-
-    features: np.ndarray
-    weights: np.ndarray
-    intercept: np.ndarray
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
@@ -55,14 +45,14 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     for _ in stopping.passes():
         point, working, is_complete = _working_set(problem, point, expansion)
         kind = GroupSweeps if penalty.grouped else LassoSweeps
-        sweeps = kind(problem, columns, _damped(problem, expansion), point.features, point.weights, working)
+        sweeps = kind(problem, _damped(problem, expansion), point, working)
         before = float(expansion.value.sum()) + sweeps.penalty(sweeps.origin)
         forecast, doubt = _minimise_expansion(sweeps, stopping.tol, stopping.scale(before), is_crawling)
         length, expansion, objective = _line_search(sweeps, expand, scores, expansion, forecast)
         scores += length * sweeps.moves
         reached = sweeps.origin + length * (sweeps.point - sweeps.origin)
         weights, intercept_move = sweeps.unpack(reached)
-        point = _tidied(problem, _Point(point.features, weights, point.intercept + intercept_move))
+        point = _tidied(problem, Iterate(point.features, weights, point.intercept + intercept_move))
         objective += penalty.value(point.weights, point.features) - sweeps.penalty(reached)
         errors.append(max(_SAFETY * max(forecast, before - objective), doubt) if is_complete else np.inf)
         certificate, is_stuck = Certificate(objective, errors[-1]), not before - objective > _ROUNDING * objective
@@ -75,7 +65,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     return Solution(weights, intercept, certificate, len(errors), support=point.features)
 
 
-def _first_point(problem: Problem, centre: np.ndarray, start: Solution | None) -> _Point:
+def _first_point(problem: Problem, centre: np.ndarray, start: Solution | None) -> Iterate:
     n_scores = problem.loss.n_scores
     if start is None:
         features, weights = np.zeros(0, np.intp), np.zeros((0, n_scores))
@@ -84,7 +74,7 @@ def _first_point(problem: Problem, centre: np.ndarray, start: Solution | None) -
         features = np.flatnonzero(start.weights.any(axis=1)) if start.support is None else start.support
         weights = start.weights[features].astype(np.float64)
         intercept = start.intercept + centre[features] @ weights
-    return _Point(features, weights, intercept if problem.fit_intercept else np.zeros(n_scores))
+    return Iterate(features, weights, intercept if problem.fit_intercept else np.zeros(n_scores))
 
 
 def _damped(problem: Problem, expansion: Expansion) -> Expansion:
@@ -95,7 +85,7 @@ def _damped(problem: Problem, expansion: Expansion) -> Expansion:
     return expansion._replace(curvatures=expansion.curvatures + lacking)
 
 
-def _working_set(problem: Problem, point: _Point, expansion: Expansion) -> tuple[_Point, np.ndarray, bool]:
+def _working_set(problem: Problem, point: Iterate, expansion: Expansion) -> tuple[Iterate, np.ndarray, bool]:
     """The point on more features, which of its sizes may move, and whether those include all that want to."""
     penalty, design = problem.penalty, problem.design
     bars = _NEAR * penalty.l1_ratio * (np.ones(design.n_features) if penalty.factors is None else penalty.factors)
@@ -117,7 +107,7 @@ def _working_set(problem: Problem, point: _Point, expansion: Expansion) -> tuple
         bar = np.partition(excess, -room)[-room]
         working[newcomers], is_complete = excess >= bar, bool(bar <= 0)
     kept = working.any(axis=1)
-    return _Point(features[kept], weights[kept], point.intercept), working[kept], is_complete
+    return Iterate(features[kept], weights[kept], point.intercept), working[kept], is_complete
 
 
 def _minimise_expansion(sweeps: Sweeps, tol: float, scale: float, is_crawling: bool) -> tuple[float, float]:
@@ -181,7 +171,7 @@ def _line_search(
     return 0.0, first, before
 
 
-def _tidied(problem: Problem, point: _Point) -> _Point:
+def _tidied(problem: Problem, point: Iterate) -> Iterate:
     """Without unused features, and with no shift that all classes share: sweeps remove that only very slowly."""
     penalty, in_use = problem.penalty, np.count_nonzero(point.weights, axis=1)
     if isinstance(problem.loss, Softmax) and penalty.reference is None:
@@ -190,4 +180,4 @@ def _tidied(problem: Problem, point: _Point) -> _Point:
             crowded = crowded[~penalty.exempt[point.features[crowded]].any(axis=1)]
         point.weights[crowded] -= penalty.best_shifts(point.weights[crowded])[:, None]
     kept = in_use > 0
-    return _Point(point.features[kept], point.weights[kept], point.intercept)
+    return Iterate(point.features[kept], point.weights[kept], point.intercept)

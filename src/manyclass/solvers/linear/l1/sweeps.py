@@ -1,9 +1,11 @@
 """What coordinate descent on a loss's expansion needs, whichever form the penalty has."""
 
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
 import numpy as np
 
-from manyclass.compute.column_products import add_products
-from manyclass.compute.columns import Columns, dense_columns
+from manyclass.compute.columns import add_products, dense_columns
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
 from manyclass.utils.threads import pieces
@@ -13,22 +15,23 @@ _BLAS_SPEED = 10  # multiplications in a matrix product, in the time of one cell
 _SWEEP_OVERHEAD = 30_000  # cells
 
 
-class Sweeps:
+class Iterate(NamedTuple):
+    """`weights` has a row for each of `features`; all others are zero."""
+
+    features: np.ndarray
+    weights: np.ndarray
+    intercept: np.ndarray
+
+
+class Sweeps(ABC):
     """A point lists the working weights, at `places` and `classes` of a block of weights, and then the change of the
     intercepts. Its `moves` are the change of the scores since `origin`, as scores by rows."""
 
     moves: np.ndarray
     curvatures: np.ndarray  # along each working weight
 
-    def __init__(
-        self,
-        problem: Problem,
-        columns: Columns,
-        expansion: Expansion,
-        features: np.ndarray,
-        weights: np.ndarray,
-        working: tuple[np.ndarray, np.ndarray],
-    ) -> None:
+    def __init__(self, problem: Problem, expansion: Expansion, at: Iterate, working: tuple[np.ndarray, ...]) -> None:
+        columns, (features, weights, _) = problem.design.columns(centred=problem.fit_intercept)[0], at
         self._columns, self._expansion, self._fit_intercept = columns, expansion, problem.fit_intercept
         self._places, self._classes = (np.ascontiguousarray(index) for index in working)
         self._features, self._shape = features[self._places], weights.shape
@@ -36,17 +39,17 @@ class Sweeps:
         self.point = self.origin.copy()
         self.exact_cost = np.inf  # of `solve_exactly`, counted in sweeps
         if (size := len(self.point)) <= _MAX_EXACT_WEIGHTS:
-            cells = (
-                columns.offsets[self._features + 1] - columns.offsets[self._features]
-            ).sum() + expansion.slopes.size
+            lengths = columns.offsets[self._features + 1] - columns.offsets[self._features]
+            cells = lengths.sum() + expansion.slopes.size
             self.exact_cost = (len(expansion.slopes) + 3 * size) * size**2 / _BLAS_SPEED / (cells + _SWEEP_OVERHEAD)
 
+    @abstractmethod
     def sweep(self) -> float:
-        """Improves each working weight once, and returns about what that gained."""
-        raise NotImplementedError
+        """Improve each working weight once, and return about what that gained."""
 
+    @abstractmethod
     def solve_exactly(self) -> None:
-        raise NotImplementedError
+        """Move to the minimum, by Cholesky solves."""
 
     def _quadratic(self, free: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The places in a point of the working weights `free` and of any intercepts; and there, the Hessian and
@@ -73,11 +76,13 @@ class Sweeps:
         hessian[np.diag_indices_from(hessian)] += ridges + 1e-11 * hessian.diagonal() + 1e-200
         return places, hessian, gradient + ridges * self.origin[places]
 
+    @abstractmethod
     def penalty(self, point: np.ndarray) -> float:
-        raise NotImplementedError
+        """The penalty on a point's working weights."""
 
+    @abstractmethod
     def jump(self, point: np.ndarray, moves: np.ndarray) -> None:
-        raise NotImplementedError
+        """Make `point` the current one. `moves` are its own."""
 
     def value(self, point: np.ndarray, moves: np.ndarray) -> float:
         """The penalty, plus the change of the expanded loss."""

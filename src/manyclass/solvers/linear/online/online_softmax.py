@@ -55,9 +55,8 @@ def learn(rows: SparseRows, order: np.ndarray, targets: np.ndarray, costs: np.nd
             store(scratch, k, exp(load(scratch, k) - peak))
             mass += load(scratch, k)
         for k in range(0, stride, WIDTH):
-            error = in_lane(
-                state.reference - k, 0.0, load(targets, place * stride + k) - load(scratch, k) / total(mass)
-            )
+            probability = load(scratch, k) / total(mass)
+            error = in_lane(state.reference - k, 0.0, load(targets, place * stride + k) - probability)
             size = maximum(error, 0.0 - error)
             if largest(size) < 1e-5:
                 continue

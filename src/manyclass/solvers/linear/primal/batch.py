@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from manyclass.compute.lanes import QUAD
+from manyclass.compute.sparse import Matrix
 from manyclass.solvers import lbfgs
 from manyclass.solvers.linear.primal import class_preconditioner
 from manyclass.solvers.linear.primal.dense_products import DenseProducts
 from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Metric, sample_size, with_reference
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
-from manyclass.utils.tensors import on_host, placed
+from manyclass.utils.tensors import Torch, on_host, placed
 
 # A rough fit to a tenth of the rows saves about ten sweeps for the price of two. With ten times the cost the sample
 # would stand for all rows, but overfit.
@@ -32,12 +33,12 @@ class Products(Protocol):
 
     centre: np.ndarray
     n_rows: int
-    device: Any  # on which points are tensors; or None
+    device: Torch  # on which points are tensors; or None
 
-    def evaluate(self, point: Any) -> tuple[Any, Any]:
+    def evaluate(self, point: Matrix) -> tuple[Matrix, Matrix]:
         """The loss of each part, and its gradient."""
 
-    def metric_at(self, point: Any, random: np.random.Generator) -> Metric: ...
+    def metric_at(self, point: Matrix, random: np.random.Generator) -> Metric: ...
 
 
 Provider = Callable[[Problem, float], Products]
@@ -87,17 +88,10 @@ def minimise(
         return value + 0.5 * inner(weights, weights), gradient
 
     first = problem.starting_point(products.centre, start)
-    point, certificate, passes = lbfgs.minimise(
-        evaluate,
-        first if products.device is None else placed(first, products.device),
-        inner,
-        lbfgs.Builder(
-            lambda point: with_reference(products.metric_at(point, random), problem.penalty.reference),
-            0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores),
-        ),
-        stopping,
-        sharp,
-    )
+    first = first if products.device is None else placed(first, products.device)
+    cost = 0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores)
+    broad = lbfgs.Builder(lambda at: with_reference(products.metric_at(at, random), problem.penalty.reference), cost)
+    point, certificate, passes = lbfgs.minimise(evaluate, first, inner, broad, stopping, sharp)
     return problem.solution(on_host(point), products.centre, certificate, passes)
 
 

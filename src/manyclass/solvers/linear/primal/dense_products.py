@@ -1,6 +1,7 @@
 """A batch solver's view of rows in memory: `X @ W`, the loss and `X.T @ R`, fused while the rows are in cache."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,8 @@ from manyclass.utils.threads import checkpoint, pieces, run_all
 
 _STRIPE_WORK = 2**23  # vector operations that repay starting a thread
 _MAX_STRIPES = 16
+
+Sample = Sequence[np.ndarray]  # centred rows, their codes and their costs
 
 
 class _Rows(NamedTuple):
@@ -123,11 +126,8 @@ class DenseProducts:
 
         def sweep_stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
             losses, gradient = np.zeros(self._stride), np.zeros(weights.shape)
-            scratch = _Scratch(
-                aligned_zeros(CHUNK_ROWS, self._stride),
-                np.zeros(CHUNK_ROWS, np.float32),
-                aligned_zeros(CHUNK_ROWS, WIDTH),
-            )
+            scores, spread = aligned_zeros(CHUNK_ROWS, self._stride), aligned_zeros(CHUNK_ROWS, WIDTH)
+            scratch = _Scratch(scores, np.zeros(CHUNK_ROWS, np.float32), spread)
             part = zero_quads(width, n_scores)
             end = min(start + self._stripe_rows, len(self._rows.members))
             for first in range(start, end, CALL_ROWS):
@@ -148,7 +148,7 @@ class DenseProducts:
             gradient = gradient[:-1] + np.outer(self.centre, gradient[-1])
         return losses[: n_scores if len(self._hinge.positive_weights) else 1], np.ascontiguousarray(gradient)
 
-    def sample(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def sample(self, count: int, random: np.random.Generator) -> Sample:
         """Centred rows, codes and costs whose Hessian estimates the whole one at the last point evaluated."""
         chosen, multiples = importance_sample(self._rows.curvatures, count, random)
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
@@ -185,7 +185,9 @@ class DenseProducts:
         return class_metric(rows_at, curvatures, products, self.fit_intercept, random)
 
 
-def sampled_metric(point: np.ndarray, sample: Any, centre: np.ndarray, loss: Any, fit_intercept: bool) -> Metric:
+def sampled_metric(
+    point: np.ndarray, sample: Sample, centre: np.ndarray, loss: Softmax | SquaredHinge, fit_intercept: bool
+) -> Metric:
     rows, codes, costs = sample
     if fit_intercept:
         scores = rows @ point[:-1].astype(rows.dtype) + point[-1]

@@ -5,7 +5,6 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from manyclass.solvers.linear.primal.preconditioner import (
 )
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
-from manyclass.utils.tensors import on_host, placed
+from manyclass.utils.tensors import Torch, on_host, placed
 from manyclass.utils.threads import pieces
 
 _CHUNK_CELLS, _CPU_CHUNK_CELLS = 2**26, 2**21
@@ -69,10 +68,10 @@ class DeviceProducts:
         self._step = max(1, cells // (design.n_features + self._loss.n_scores))
         self._targets, self._sets, self._positive_weights = map(self._of_loss, ("targets", "sets", "positive_weights"))
 
-    def _of_loss(self, name: str) -> Any:
+    def _of_loss(self, name: str) -> Torch:
         return None if (table := getattr(self._loss, name, None)) is None else placed(table, self.device)
 
-    def _centred(self, chosen: Any, dtype: torch.dtype) -> torch.Tensor:
+    def _centred(self, chosen: slice | torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         is_run = isinstance(chosen, slice) and self.n_rows == len(self._rows)
         return (self._rows[chosen if is_run else self._members[chosen]] - self._shift).to(dtype)
 
@@ -94,7 +93,9 @@ class DeviceProducts:
             gradient = gradient[:-1] + torch.outer(self._centre, gradient[-1])
         return torch.stack(losses).sum(dim=0), gradient
 
-    def _slopes(self, scores: Any, codes: Any, costs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    def _slopes(
+        self, scores: torch.Tensor, codes: torch.Tensor, costs: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """The loss of each part, and its derivative by the scores."""
         if not isinstance(self._loss, Softmax):
             excess, curvatures = self._hinge(scores, codes, costs)
@@ -110,7 +111,9 @@ class DeviceProducts:
             slopes = logs.exp_().sub_(targets)
         return -(costs @ own.double()), slopes.mul_(costs.to(slopes.dtype)[:, None])
 
-    def _hinge(self, scores: Any, codes: Any, costs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    def _hinge(
+        self, scores: torch.Tensor, codes: torch.Tensor, costs: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """How far each score lies on the wrong side of its margin, and the curvature there."""
         classes = torch.arange(scores.shape[1], device=self.device)
         is_positive = codes[:, None] == classes if self._sets is None else self._sets[codes]
@@ -118,7 +121,9 @@ class DeviceProducts:
         factors = torch.where(is_positive, 2 * self._positive_weights.to(scores.dtype), 2)
         return excess, factors.mul_(costs.to(scores.dtype)[:, None]).mul_(excess != 0)
 
-    def _expansion(self, rows: Any, point: Any, chosen: Any, costs: Any) -> Expansion:
+    def _expansion(
+        self, rows: torch.Tensor, point: torch.Tensor, chosen: torch.Tensor, costs: torch.Tensor
+    ) -> Expansion:
         """Only its curvature is filled in."""
         weights, intercept = self._factors(point, rows.dtype)
         scores, unused = torch.addmm(intercept, rows, weights), np.empty(0)
@@ -129,12 +134,8 @@ class DeviceProducts:
 
     def metric_at(self, point: torch.Tensor, random: np.random.Generator) -> Metric:
         count = sample_size(len(self.centre))
-        candidates, sizes = (
-            placed(
-                np.sort(random.choice(self.n_rows, min(self.n_rows, CANDIDATES * count), replace=False)), self.device
-            ),
-            [],
-        )
+        drawn = np.sort(random.choice(self.n_rows, min(self.n_rows, CANDIDATES * count), replace=False))
+        candidates, sizes = placed(drawn, self.device), []
         for chosen in candidates.split(max(1, self._step // 4)):
             costs = self._costs[chosen].to(self._dtype)
             expansion = self._expansion(self._centred(chosen, self._dtype), point, chosen, costs)

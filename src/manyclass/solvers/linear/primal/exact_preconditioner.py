@@ -37,9 +37,8 @@ def _coupled(rows: np.ndarray, curvatures: np.ndarray, coupling: np.ndarray, fit
     width = rows.shape[1]
     hessian = np.zeros((n_scores * width, n_scores * width))
     for start in range(0, n_rows, 2048):
-        outer = (coupling[start : start + 2048, :, None] * rows[start : start + 2048, None, :]).reshape(
-            -1, len(hessian)
-        )
+        own = slice(start, start + 2048)
+        outer = (coupling[own, :, None] * rows[own, None, :]).reshape(-1, len(hessian))
         hessian -= outer.T @ outer
     # A class's own block is the sum of those it shares with the others; subtracting would cancel when p is near 1.
     blocks, classes = hessian.reshape(n_scores, width, n_scores, width), np.arange(n_scores)
@@ -66,11 +65,8 @@ def _single(rows: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Me
     by_rows = len(active) < len(mean) and np.vdot(weighted, weighted) < 1e10
     gram = weighted @ weighted.T if by_rows else weighted.T @ weighted
     inverse = _inverse(gram + np.eye(len(gram)))
-    if by_rows:
-        return _freed(
-            lambda gradient: gradient - inverse(weighted @ gradient) @ weighted, mean, curvatures, fit_intercept
-        )
-    return _freed(inverse, mean, curvatures, fit_intercept)
+    scale = (lambda gradient: gradient - inverse(weighted @ gradient) @ weighted) if by_rows else inverse
+    return _freed(scale, mean, curvatures, fit_intercept)
 
 
 def _freed(scale: Metric, mean: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Metric:

@@ -22,6 +22,7 @@ from manyclass.solvers.linear.primal.preconditioner import (
 )
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
+from manyclass.utils.arrays import ratio_or_zero
 from manyclass.utils.threads import checkpoint
 
 _NEGLIGIBLE_WORK = 1e8
@@ -60,9 +61,7 @@ class _Objective:
         if self.is_sparse:
             return build_metric(self.rows, expansion, self.fit_intercept)
         rows, bending = self.rows, expansion
-        if (
-            isinstance(self.loss, Smoothed) and expansion.coupling is not None
-        ):  # most rows lie where the loss is straight
+        if isinstance(self.loss, Smoothed) and expansion.coupling is not None:  # most rows lie where it is straight
             sizes = expansion.diagonal().sum(axis=1) / self.costs
             kept = (sizes > 1e-2 * sizes.max()) | (np.arange(len(sizes)) < 20)
             rows, bending = rows[kept], Expansion(expansion.value, *(part[kept] for part in expansion[1:]))  # type: ignore[index]
@@ -110,10 +109,6 @@ def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: S
     return problem.solution(point, objective.centre, certificate, len(gains) - 1)
 
 
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    return np.divide(numerator, denominator, out=np.zeros_like(numerator), where=denominator > 0)
-
-
 def _conjugate_gradients(hessian: Metric, metric: Metric, gradient: np.ndarray, inner: Inner) -> np.ndarray:
     """Approximately solve `hessian(step) = -gradient`, until further steps add little to the model's gain."""
     step, residual = np.zeros_like(gradient), -gradient
@@ -123,7 +118,7 @@ def _conjugate_gradients(hessian: Metric, metric: Metric, gradient: np.ndarray, 
     for number in range(1, _MAX_CONJUGATE_STEPS + 1):
         checkpoint()
         product = hessian(direction)
-        length = _ratio(size, inner(direction, product))
+        length = ratio_or_zero(size, inner(direction, product))
         step += length * direction
         residual -= length * product
         scaled = metric(residual)
@@ -131,7 +126,7 @@ def _conjugate_gradients(hessian: Metric, metric: Metric, gradient: np.ndarray, 
         previous, size = size, inner(residual, scaled)
         if (size <= 1e-10 * first_size).all() or (number >= 5 and number * max(gains[-3:]) < 0.1 * sum(gains)):
             break
-        direction = scaled + _ratio(size, previous) * direction
+        direction = scaled + ratio_or_zero(size, previous) * direction
     return step
 
 
@@ -149,7 +144,7 @@ def _line_search(
         if settled.all():
             return length, expansion
         low, high = np.where(current < 0, length, low), np.where(current < 0, high, length)
-        guess = length - _ratio(current, loss.inner(expansion.hessian_times(moves), moves) + bend)
+        guess = length - ratio_or_zero(current, loss.inner(expansion.hessian_times(moves), moves) + bend)
         inside = (low < guess) & (guess < np.minimum(high, 4 * length))
         length = np.where(settled, length, np.where(inside, guess, np.minimum((low + high) / 2, 4 * length)))
     length = np.where(settled, length, low)

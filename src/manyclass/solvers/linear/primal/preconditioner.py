@@ -9,12 +9,12 @@ Dense rows may be a tensor of float64, and the metric then lives on its device.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.utils.tensors import is_tensor, library_of, placed
 
@@ -31,7 +31,7 @@ def sample_size(n_features: int) -> int:
     return 6 * min(n_features, MAX_WHITENED_FEATURES) + 1500
 
 
-def build_metric(rows: Any, expansion: Expansion, fit_intercept: bool) -> Metric:
+def build_metric(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Metric:
     """Maps a gradient, whose last row is the intercept's if there is one, to a step."""
     curvatures, arrays = expansion.diagonal(), library_of(rows)
     # A class with no row near its margin has no curvature, yet its step must stay finite.
@@ -56,9 +56,8 @@ def sparse_metric(
     """From sums over all rows, of each class's curvature times the features, times their squares, and alone."""
     class_totals = class_totals + 1e-6 * class_totals.mean() + 1e-12
     means = firsts / class_totals * fit_intercept
-    return _whole(
-        _diagonal(seconds, class_totals, means), means if fit_intercept else None, None, class_totals, is_softmax
-    )
+    scale = _diagonal(seconds, class_totals, means)
+    return _whole(scale, means if fit_intercept else None, None, class_totals, is_softmax)
 
 
 def _whole(
@@ -71,9 +70,8 @@ def _whole(
         if means is not None:
             moves = arrays.empty_like(gradient)
             moves[:-1] = scale(gradient[:-1] - means * gradient[-1])
-            moves[-1] = _across_classes(gradient[-1], class_axes, class_scales) - arrays.einsum(
-                "jk,jk->k", means, moves[:-1]
-            )
+            shifts = arrays.einsum("jk,jk->k", means, moves[:-1])
+            moves[-1] = _across_classes(gradient[-1], class_axes, class_scales) - shifts
         else:
             moves = scale(gradient)
         if is_softmax:  # it ignores what all classes share, and the penalty wants none of it
@@ -83,7 +81,7 @@ def _whole(
     return step
 
 
-def _like(model: Any, array: Any) -> Any:
+def _like(model: Matrix, array: Matrix) -> Matrix:
     return array.to(model.dtype) if is_tensor(array) else array.astype(model.dtype, copy=False)
 
 
