@@ -107,4 +107,4 @@ def test_each_classs_own_covariance_is_the_hessian_of_one_vs_all(fit_intercept, 
     curvatures = problem.loss.expand(rows @ point, y, 0.7 * problem.row_weights).curvatures
     penalty = np.diag(np.arange(len(point)) < 6)
     steps = [np.linalg.solve(rows.T * own @ rows + penalty, gradient[:, k]) for k, own in enumerate(curvatures.T)]
-    np.testing.assert_allclose(products.sharp_metric(random)(gradient), np.transpose(steps), rtol=0.01)
+    np.testing.assert_allclose(products.sharp_preconditioner(random)(gradient), np.transpose(steps), rtol=0.01)

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from manyclass.utils.atomic import replacing
-from manyclass.utils.threads import checkpoint, run_all, shares, using_threads
+from manyclass.utils.threads import checkpoint, partition, run_all, using_threads
 
 
 def test_results_keep_their_order_and_inner_calls_stay_on_their_thread_while_all_are_busy():
@@ -32,14 +32,14 @@ def test_work_is_dealt_to_the_threads_that_are_idle_even_inside_a_task():
 
     def hands(_):
         both_here.wait()
-        count = len(shares(10))
+        count = len(partition(10))
         both_here.wait()
         return count
 
     with using_threads(3):
-        assert shares(4) == [range(0, 4, 3), range(1, 4, 3), range(2, 4, 3)]
+        assert partition(4) == [range(0, 4, 3), range(1, 4, 3), range(2, 4, 3)]
         assert run_all(hands, range(2)) == [2, 2]
-    assert shares(4) == [range(4)]
+    assert partition(4) == [range(4)]
 
 
 def test_no_more_tasks_run_at_once_than_asked():

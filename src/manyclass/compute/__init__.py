@@ -1,1 +1,1 @@
-"""Vector lanes, row access, compiling, threads and progress."""
+"""Numba kernels and the array layouts that they work on. Nothing here imports SciPy or scikit-learn."""

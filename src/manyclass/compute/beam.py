@@ -29,18 +29,20 @@ class Beam(NamedTuple):
 
 
 class Children(NamedTuple):
-    """Node n above has the children `starts[n]` to `starts[n + 1]`. `weights` has a row a feature, in sorted order.
+    """One level of the tree. Node n above has the children `starts[n]` to `starts[n + 1]`.
 
-    A leaf adds its margin to its parent's score. An inner node takes off `doubt` times its squared hinge loss.
+    `weights` has a row for each feature, with sorted columns. A leaf adds its margin to its parent's score. An inner
+    node takes off `loss_weight` times its squared hinge loss.
     """
 
     starts: np.ndarray
     weights: SparseRows
     intercept: np.ndarray
-    doubt: float  # zero for leaves
+    loss_weight: float  # zero for leaves
 
 
 def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Beam:
+    """The `width` best children of each row's nodes."""
     n_rows, margins = len(beam.nodes), np.zeros(len(children.intercept), np.float32)
     below = Beam(np.full((n_rows, width), NO_NODE, np.int32), np.full((n_rows, width), -np.inf, np.float32))
     order = np.argsort(beam.nodes, axis=1)
@@ -54,7 +56,7 @@ def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Bea
 def _descend(
     rows: SparseRows, start: int, stop: int, above: Beam, children: Children, margins: np.ndarray, below: Beam
 ) -> None:
-    """Only the margins of the beam's children mean anything: the others gather litter, and are reset when needed."""
+    """Fill `below`. Only the margins of the beam's children are valid; the others are reset when needed."""
     weights = children.weights
     for row in range(start, stop):
         parents = above.nodes[row]
@@ -72,12 +74,13 @@ def _descend(
             if parent != NO_NODE:
                 for child in range(children.starts[parent], children.starts[parent + 1]):
                     margin = element(margins, child)
-                    own = -children.doubt * max(1 - margin, 0) ** 2 if children.doubt else margin
+                    own = -children.loss_weight * max(1 - margin, 0) ** 2 if children.loss_weight else margin
                     _insert(below, row, child, np.float32(above.scores[row, place] + own))
 
 
 @inline
 def _add_feature(feature: int, value: float, parents: np.ndarray, children: Children, margins: np.ndarray) -> None:
+    """Add one feature's terms to the margins of the children of `parents`, which are sorted."""
     nodes, weights = children.weights.columns, children.weights.values
     at, end = element(children.weights.offsets, feature), element(children.weights.offsets, feature + 1)
     if end - at <= _SHORT * len(parents):

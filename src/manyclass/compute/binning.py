@@ -7,7 +7,7 @@ from manyclass.compute.lanes import TILE, element, put
 from manyclass.compute.rows import mixed
 
 MAX_BINS = 255  # beside the one for missing values
-_GAP_SHARE = 0.25  # how much the gaps between values count, against the rows that have them
+_GAP_WEIGHT = 0.25  # how much the gaps between values count, against the rows that have them
 
 
 def find_edges(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> np.ndarray:
@@ -40,7 +40,7 @@ def _cut(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> int:
     cap, claims = 1 / (len(edges) + 1), 0.0
     for at in range(n_distinct - 1):  # each gap's claim to an edge; none can use much more than one
         gap = (values[at + 1] - values[at]) / (values[n_distinct - 1] - values[0])
-        weights[at] = min(max(weights[at], weights[at + 1]) / total, cap) + min(_GAP_SHARE * gap, 2 * cap)
+        weights[at] = min(max(weights[at], weights[at + 1]) / total, cap) + min(_GAP_WEIGHT * gap, 2 * cap)
         claims += weights[at]
     count, claimed = 0, 0.0
     for at in range(n_distinct - 1):

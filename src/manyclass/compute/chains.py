@@ -14,7 +14,7 @@ _MIN_LOG = -200.0  # a product of three such factors is still a float
 
 
 class Marginals(NamedTuple):
-    """`links` is the expected number of each transition, times the chains' costs."""
+    """A CRF's expectations. `links` is the expected number of each transition, times the chains' costs."""
 
     log_partitions: np.ndarray
     of_rows: np.ndarray
@@ -22,6 +22,7 @@ class Marginals(NamedTuple):
 
 
 def best_paths(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each row's class on the best path through its chain."""
     path, scores = np.empty(len(emissions), np.int64), np.array(emissions, np.float64, order="C")
     _best_paths(scores, np.array(transitions, np.float64, order="C"), starts, np.empty(len(transitions)), path)
     return path
@@ -38,7 +39,7 @@ def _best_paths(
 
 @inline
 def best_path(scores: np.ndarray, transitions: np.ndarray, scratch: np.ndarray, path: np.ndarray) -> float:
-    """Fills `path`, and returns its score. `scores` are emissions, perhaps padded, and are overwritten."""
+    """Fill `path`, and return its score. `scores` are emissions, perhaps padded, and are overwritten."""
     n_classes, last = len(transitions), len(path) - 1
     for row in range(1, last + 1):
         for k in range(n_classes):
@@ -59,23 +60,24 @@ def best_path(scores: np.ndarray, transitions: np.ndarray, scratch: np.ndarray, 
 
 
 def marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray, costs: np.ndarray) -> Marginals:
+    """Each chain's log-partition, each row's class probabilities, and the expected transitions, in float64."""
     peaks, top, lengths = emissions.max(axis=1), transitions.max(), np.diff(starts)
     factors = np.subtract(emissions, peaks[:, None], dtype=np.float64, order="C")
     np.exp(np.maximum(factors, _MIN_LOG, out=factors), out=factors)
     steps = np.exp(np.maximum(transitions - top, _MIN_LOG, dtype=np.float64, order="C"))
     forward, masses = np.zeros_like(factors), np.empty(len(factors))
-    shares = np.zeros_like(factors)
-    _forward_backward(factors, (steps, np.ascontiguousarray(steps.T)), starts, costs, (forward, masses, shares))
+    proba = np.zeros_like(factors)
+    _forward_backward(factors, (steps, np.ascontiguousarray(steps.T)), starts, costs, (forward, masses, proba))
     log_partitions = np.add.reduceat(np.log(masses) + peaks, starts[:-1]) + top * (lengths - 1)
-    return Marginals(log_partitions, shares, steps * (forward[:-1].T @ factors[1:]))
+    return Marginals(log_partitions, proba, steps * (forward[:-1].T @ factors[1:]))
 
 
 @compiled
 def _forward_backward(
     factors: np.ndarray, both_steps: tuple[np.ndarray, ...], starts: np.ndarray, costs: np.ndarray, out: tuple
 ) -> None:
-    """Leaves in each row of `factors` what flows back from it, times the cost: nothing, from a chain's first."""
-    (steps, steps_back), (forward, masses, shares), n_classes = both_steps, out, factors.shape[1]
+    """Fill `out`. Each row of `factors` is left with what flows back from it, times the cost: 0 from a first row."""
+    (steps, steps_back), (forward, masses, proba), n_classes = both_steps, out, factors.shape[1]
     for chain in range(len(starts) - 1):
         start, stop = starts[chain], starts[chain + 1]
         for row in range(start, stop):
@@ -89,21 +91,21 @@ def _forward_backward(
             for k in range(n_classes):
                 own[k] *= scale
         for k in range(n_classes):
-            shares[stop - 1, k] = 1
+            proba[stop - 1, k] = 1
         for row in range(stop - 1, start - 1, -1):
-            backward, flow, scale = shares[row], factors[row], 1 / masses[row]
+            backward, flow, scale = proba[row], factors[row], 1 / masses[row]
             for k in range(n_classes):
                 flow[k] *= backward[k] * scale
                 backward[k] *= forward[row, k]
             if row > start:
-                _add_product(flow, steps_back, shares[row - 1])
+                _add_product(flow, steps_back, proba[row - 1])
             for k in range(n_classes):
                 flow[k] *= costs[chain] if row > start else 0.0
 
 
 @inline
 def _add_product(vector: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """Four rows at a time, so that a sum seldom waits for its own store."""
+    """`out += vector @ matrix`, four rows at a time, so that a sum seldom waits for its own store."""
     size, at = len(vector), 0
     while at + 4 <= size:
         a, b, c, d = vector[at], vector[at + 1], vector[at + 2], vector[at + 3]

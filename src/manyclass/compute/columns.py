@@ -1,4 +1,4 @@
-"""Columns as coordinate descent sees them: float64, dense or sparse behind the same few operations."""
+"""Columns as coordinate descent sees them, and their products: float64, dense or sparse behind the same operations."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Columns(NamedTuple):
 
 
 def columns_of(matrix: Matrix, centre: np.ndarray) -> Columns:
-    """Only a dense matrix has `centre` taken from it."""
+    """The columns of a matrix. Only a dense one has `centre` taken from it."""
     if is_sparse(matrix):
         cells = canonical(transpose(as_csr(matrix, np.float64)))
         offsets, rows, values = cells.indptr, cells.indices, cells.data
@@ -49,6 +49,7 @@ def row_at(columns: Columns, column: int, at: int) -> int:
 
 @inline
 def column_dot(columns: Columns, column: int, vector: np.ndarray) -> float:
+    """The column's inner product with `vector`."""
     start, stop, total = columns.offsets[column], columns.offsets[column + 1], 0.0
     if len(columns.rows):
         for at in range(start, stop):
@@ -78,6 +79,7 @@ def column_powers(columns: Columns, column: int, weights: np.ndarray) -> tuple[f
 
 @inline
 def add_column(columns: Columns, column: int, step: float, vector: np.ndarray) -> None:
+    """`vector += step * column`."""
     start, stop = columns.offsets[column], columns.offsets[column + 1]
     if len(columns.rows):
         for at in range(start, stop):
@@ -89,6 +91,7 @@ def add_column(columns: Columns, column: int, step: float, vector: np.ndarray) -
 
 @inline
 def add_weighted_column(columns: Columns, column: int, step: float, weights: np.ndarray, vector: np.ndarray) -> None:
+    """`vector += step * column * weights`."""
     start, stop = columns.offsets[column], columns.offsets[column + 1]
     if len(columns.rows):
         for at in range(start, stop):
@@ -101,7 +104,7 @@ def add_weighted_column(columns: Columns, column: int, step: float, weights: np.
 
 @compiled
 def dense_columns(columns: Columns, features: np.ndarray, first_row: int, cells: np.ndarray) -> None:
-    """Writes each feature's values, from `first_row` on, to a row of `cells`."""
+    """Write each feature's values, from `first_row` on, to a row of `cells`."""
     count = cells.shape[1]
     for place, feature in enumerate(features):
         start, own = columns.offsets[feature], cells[place]
@@ -147,6 +150,7 @@ def steep_columns(
 def _screen(
     columns: Columns, slopes: np.ndarray, bars: np.ndarray, by_length: bool, features: np.ndarray, gradient: np.ndarray
 ) -> int:
+    """`steep_columns` for sparse columns: fill `features` and `gradient`, and return their count."""
     stride, count = slopes.shape[1], 0
     for feature in range(len(bars)):
         start, stop = columns.offsets[feature], columns.offsets[feature + 1]

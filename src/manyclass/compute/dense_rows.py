@@ -1,6 +1,7 @@
 """Dense rows as kernels see them, and their two products, `X @ W` and `X.T @ R`, a few rows at a time.
 
-A vector holds four features of each of four classes, so that few classes waste few lanes.
+Few classes make both products too thin for BLAS. A vector holds four features of each of four classes, so that few
+classes waste few lanes.
 """
 
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class DenseRows(NamedTuple):
 
 
 def dense_rows(matrix: np.ndarray, centre: np.ndarray | None = None) -> DenseRows:
+    """The rows around `centre`, or around the mean of a sample of them."""
     count, width = matrix.shape
     if centre is None:
         centre = matrix[:: max(1, count // 1024)].mean(axis=0, dtype=np.float64).astype(matrix.dtype)
@@ -52,12 +54,12 @@ def dense_rows(matrix: np.ndarray, centre: np.ndarray | None = None) -> DenseRow
 
 
 def zero_quads(width: int, n_scores: int, dtype: type = np.float32) -> np.ndarray:
-    """Room for weights or a gradient: groups of classes, by groups of features, by lanes."""
+    """Zeros for weights or a gradient, (n_class_groups, n_feature_groups, WIDTH)."""
     return aligned_zeros(-(-n_scores // QUAD), width // QUAD, WIDTH, dtype=dtype)
 
 
 def in_quads(weights: np.ndarray, width: int, padding: float = 0) -> np.ndarray:
-    """From features by scores, whose last row is for the column of ones. A padding class has that intercept."""
+    """Pack `weights`, (n_features + 1, n_scores), whose last row is the intercept. Spare classes get `padding`."""
     (used, n_scores), quads = weights.shape, zero_quads(width, weights.shape[1])
     plain = np.zeros((width, len(quads) * QUAD), np.float32)
     plain[:used, :n_scores], plain[used - 1, n_scores:] = weights, padding
@@ -138,6 +140,7 @@ def accumulate_rows(
 
 
 def times(rows: DenseRows, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`X[members] @ weights`, for a loss that cannot be fused between the two products."""
     n_scores, tiled = weights.shape[1], _in_tiles(members)
     scores = aligned_zeros(len(tiled), padded(n_scores))
     _multiply(rows.values, tiled, in_quads(np.vstack([weights, rows.centre @ weights]), rows.values.shape[1]), scores)
@@ -145,6 +148,7 @@ def times(rows: DenseRows, members: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def transposed_times(rows: DenseRows, members: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """`X[members].T @ slopes`."""
     n_scores, width = slopes.shape[1], rows.values.shape[1]
     sums = zero_quads(width, n_scores, np.float64)
     for start in range(0, len(members), CALL_ROWS):

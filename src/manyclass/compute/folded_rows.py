@@ -1,8 +1,9 @@
 """Sparse rows in which copies of a feature, or all the features that one row has alone, are folded into one.
 
 Most n-grams occur in one row alone, and those within a rare word always occur together. Under an L2 penalty the weights
-of such a group are multiples of one vector, so folding changes no optimum, and the weights that are left are far
-likelier to stay in the processor's cache.
+of such a group are multiples of one vector, so folding changes no optimum. It halves the weights of a typical text
+model, and sparse solvers wait on memory. (Prefetching the next row's weights gains nothing, and skipping small steps
+little.)
 """
 
 from typing import NamedTuple
@@ -18,55 +19,57 @@ _MIN_SAVING = 0.2  # of the features
 
 
 class FoldedRows(NamedTuple):
-    """The weight of feature j is `shares[j]` times that of folded feature `places[j]`, unless nothing was folded."""
+    """Folded rows. Feature j's weight is `multiples[j]` times that of folded feature `places[j]`, if any was folded."""
 
     rows: SparseRows
     n_features: int
     places: np.ndarray | None = None
-    shares: np.ndarray | None = None
+    multiples: np.ndarray | None = None
 
     def unfold(self, weights: np.ndarray, n_scores: int) -> np.ndarray:
         """The first `n_scores` columns, for the original features. May overwrite `weights`."""
-        if self.places is None or self.shares is None:
+        if self.places is None or self.multiples is None:
             return unpadded(weights, n_scores)
         whole = np.empty((len(self.places), n_scores), np.float32)
         self.unfold_into(whole, 0, weights)
         return whole
 
     def unfold_into(self, whole: np.ndarray, first: int, weights: np.ndarray) -> None:
-        """As the columns of `whole` from `first` on, as far as there are any."""
+        """Write the original features' weights to the columns of `whole` from `first` on, as far as there are any."""
         count = min(weights.shape[1], whole.shape[1] - first)
-        if self.places is None or self.shares is None:
+        if self.places is None or self.multiples is None:
             whole[:, first : first + count] = weights[:, :count]
         else:
-            _spread(weights, self.places, self.shares, whole, first, count)
+            _spread(weights, self.places, self.multiples, whole, first, count)
 
 
 class _Plan(NamedTuple):
-    """For each original feature. Of a group of copies only the first has a `factor`; a lone feature has none."""
+    """How each original feature folds. Of a group of copies only the first has a factor; a lone feature has none."""
 
     is_lone: np.ndarray
     factors: np.ndarray
     places: np.ndarray
-    shares: np.ndarray
+    multiples: np.ndarray
 
 
 def folded_rows(rows: SparseRows, n_features: int) -> FoldedRows:
-    tallies, n_rows = np.zeros((n_features, 2), np.uint64), len(rows.offsets) - 1
-    _tally(rows, tallies)
-    is_lone = tallies[:, 0] <= 1
+    """Fold the rows, unless that would save few features."""
+    counts, n_rows = np.zeros((n_features, 2), np.uint64), len(rows.offsets) - 1
+    _count_entries(rows, counts)
+    is_lone = counts[:, 0] <= 1
     shared = np.flatnonzero(~is_lone)
-    leaders, sizes, group_of = _groups(tallies[shared, 1])
+    leaders, sizes, group_of = _groups(counts[shared, 1])
     if len(leaders) + min(n_rows, (n_features - len(shared)) // 2) > (1 - _MIN_SAVING) * n_features:
         return FoldedRows(rows, n_features)
     plan = _Plan(is_lone, *(np.zeros(n_features, dtype) for dtype in (np.float32, np.int32, np.float32)))
     plan.factors[shared[leaders]] = np.sqrt(sizes)
-    plan.places[shared], plan.shares[shared] = group_of, sizes[group_of] ** -0.5
-    room = int(tallies[shared[leaders], 0].sum()) + n_rows + 1
-    offsets, columns, values = np.zeros(n_rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
+    plan.places[shared], plan.multiples[shared] = group_of, sizes[group_of] ** -0.5
+    capacity = int(counts[shared[leaders], 0].sum()) + n_rows + 1
+    offsets = np.zeros(n_rows + 1, np.int64)
+    columns, values = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
     width = _fold(rows, plan, len(leaders), SparseRows(offsets, columns, values))
     folded = SparseRows(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32))
-    return FoldedRows(folded, max(width, 1), plan.places, plan.shares)
+    return FoldedRows(folded, max(width, 1), plan.places, plan.multiples)
 
 
 def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -83,17 +86,18 @@ def _groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @compiled
-def _tally(rows: SparseRows, tallies: np.ndarray) -> None:
-    """Each feature's entries, and a 64-bit hash that its copies share."""
+def _count_entries(rows: SparseRows, counts: np.ndarray) -> None:
+    """Count each feature's entries, and sum a 64-bit hash that is equal for its copies."""
     for row in range(len(rows.offsets) - 1):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
             where, bits = 2 * element(rows.columns, at), np.float32(element(rows.values, at)).view(np.uint32)
-            add_to(tallies, where, np.uint64(1))
-            add_to(tallies, where + 1, mixed(np.uint64(row + 1) << np.uint64(32) | np.uint64(bits)))
+            add_to(counts, where, np.uint64(1))
+            add_to(counts, where + 1, mixed(np.uint64(row + 1) << np.uint64(32) | np.uint64(bits)))
 
 
 @compiled
 def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
+    """Write the `folded` rows, each with a new feature for its lone ones. Returns the number of features."""
     filled = 0
     for row in range(len(rows.offsets) - 1):
         start, stop, squares = rows.offsets[row], rows.offsets[row + 1], 0.0
@@ -108,7 +112,7 @@ def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
             for at in range(start, stop):
                 column = np.uint32(element(rows.columns, at))
                 if plan.is_lone[column]:
-                    plan.places[column], plan.shares[column] = width, element(rows.values, at) / length
+                    plan.places[column], plan.multiples[column] = width, element(rows.values, at) / length
             folded.columns[filled], folded.values[filled] = width, length
             filled, width = filled + 1, width + 1
         folded.offsets[row + 1] = filled
@@ -117,9 +121,9 @@ def _fold(rows: SparseRows, plan: _Plan, width: int, folded: SparseRows) -> int:
 
 @compiled
 def _spread(
-    weights: np.ndarray, places: np.ndarray, shares: np.ndarray, whole: np.ndarray, first: int, count: int
+    weights: np.ndarray, places: np.ndarray, multiples: np.ndarray, whole: np.ndarray, first: int, count: int
 ) -> None:
     for feature in range(len(whole)):
-        source, share, own = weights[places[feature]], shares[feature], whole[feature, first : first + count]
+        source, multiple, own = weights[places[feature]], multiples[feature], whole[feature, first : first + count]
         for k in range(len(own)):
-            own[k] = share * source[k]
+            own[k] = multiple * source[k]

@@ -23,6 +23,8 @@ class Gaussians(NamedTuple):
 
 
 def log_densities(fit: Gaussians, matrix: Matrix) -> np.ndarray:
+    """The log-densities, (n_samples, n_classes), up to a constant for each row."""
+
     def scored(start: int) -> np.ndarray:
         rows = as_dense(matrix[start : start + step]) - fit.centre
         if len(fit.factors) == 1:

@@ -11,7 +11,7 @@ from manyclass.utils.arrays import frozen, ratio_or_zero
 
 
 class Moments(NamedTuple):
-    """Classes by columns. `scatter` is the weighted sum of squared distances from `mean`."""
+    """Moments, (n_classes, n_features). `scatter` is the weighted sum of squared distances from `mean`."""
 
     weight: np.ndarray
     mean: np.ndarray
@@ -22,13 +22,14 @@ class Moments(NamedTuple):
         return ratio_or_zero(self.scatter, self.weight)
 
     def joined(self, other: "Moments") -> "Moments":
-        """Those of both sets of rows together."""
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = ratio_or_zero(other.weight, weight)
-        return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + self.weight * share * gap**2)
+        """The moments of both sets of rows together."""
+        weight, difference = self.weight + other.weight, other.mean - self.mean
+        fraction = ratio_or_zero(other.weight, weight)
+        scatter = self.scatter + other.scatter + self.weight * fraction * difference**2
+        return Moments(weight, self.mean + fraction * difference, scatter)
 
     def pooled(self) -> "Moments":
-        """Those of all classes together, one for each column."""
+        """The moments of all classes together, (n_features,)."""
         weight, anchor = self.weight.sum(axis=0), np.take_along_axis(self.mean, self.weight.argmax(axis=0)[None], 0)[0]
         mean = anchor + ratio_or_zero((self.weight * (self.mean - anchor)).sum(axis=0), weight)
         return Moments(weight, mean, (self.scatter + self.weight * (self.mean - mean) ** 2).sum(axis=0))
@@ -41,7 +42,7 @@ def class_sums(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes
 
 
 def class_moments(matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> Moments:
-    """A sparse matrix must not repeat a column within a row."""
+    """The moments of each class. A sparse matrix must not repeat a column within a row."""
     weight, anchor, first, second = sums = np.zeros((4, n_classes, matrix.shape[1]))
     if is_sparse(matrix):
         known = np.nan_to_num(matrix.data.astype(np.float64), copy=False)
@@ -61,7 +62,7 @@ def column_moments(matrix: Matrix, weights: np.ndarray) -> Moments:
 
 @compiled
 def _add_rows(matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
-    """Sums are taken about the first value of the class, so that a timestamp keeps its digits."""
+    """Add the rows to `totals`, about each class's first value, so that a timestamp keeps its digits."""
     for row in range(len(codes)):
         if weights[row] > 0:
             cells, size, code = matrix[row], weights[row], codes[row]
@@ -71,7 +72,7 @@ def _add_rows(matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, totals
                 origin[column] = origin[column] if seen[column] > 0 or not is_known else cells[column]
                 seen[column] += size if is_known else 0.0
             for column in range(len(cells)):
-                gap = cells[column] - origin[column]
-                gap = gap if gap == gap else 0.0
-                sums[column] += size * gap
-                squares[column] += size * gap * gap
+                difference = cells[column] - origin[column]
+                difference = difference if difference == difference else 0.0
+                sums[column] += size * difference
+                squares[column] += size * difference * difference

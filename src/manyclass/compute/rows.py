@@ -12,7 +12,7 @@ _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # S
 
 
 def sparse_rows(matrix: Matrix) -> SparseRows:
-    """A dense matrix gives rows that have every column."""
+    """A matrix's rows in float32. Those of a dense one have every column."""
     if is_sparse(matrix):
         offsets, columns, values = matrix.indptr, matrix.indices, matrix.data
     else:
@@ -24,7 +24,7 @@ def sparse_rows(matrix: Matrix) -> SparseRows:
 
 @inline
 def prefetch_row(rows: SparseRows, row: int) -> None:
-    """Rows come in random order, so the processor cannot guess where the next one starts."""
+    """Start fetching a row. They come in random order, so the processor cannot guess the next."""
     start = rows.offsets[row]
     for at in range(start, min(rows.offsets[row + 1] + WIDTH - 1, start + 16 * WIDTH), WIDTH):
         prefetch(rows.columns, at)
@@ -55,7 +55,7 @@ def row_scores(rows: SparseRows, row: int, weights: np.ndarray, stride: int, fir
 
 @inline
 def store_scores(rows: SparseRows, row: int, weights: np.ndarray, intercept: np.ndarray, scores: np.ndarray) -> None:
-    """The row times all columns of `weights`, plus `intercept`. Memory serves neighbouring vectors best in pairs."""
+    """Write the row times `weights`, plus `intercept`. Memory serves neighbouring vectors best in pairs."""
     stride, start, stop = len(intercept), rows.offsets[row], rows.offsets[row + 1]
     for first in range(0, stride - WIDTH, 2 * WIDTH):
         low = high = splat(0.0)
@@ -129,7 +129,7 @@ def add_rows(rows: SparseRows, steps: np.ndarray, weights: np.ndarray) -> None:
 
 @inline
 def mixed(bits: np.uint64) -> np.uint64:
-    """Fewer rounds leave sums that collide where round values, with their many zero bits, change columns."""
+    """A 64-bit hash. With fewer rounds, sums of hashes collide where round values change columns."""
     bits = (bits ^ bits >> np.uint64(30)) * _MIX
     bits = (bits ^ bits >> np.uint64(27)) * _REMIX
     return bits ^ bits >> np.uint64(31)
@@ -137,6 +137,7 @@ def mixed(bits: np.uint64) -> np.uint64:
 
 @compiled
 def _profile(rows: SparseRows, cells: np.ndarray, norms: np.ndarray, fingerprints: np.ndarray) -> None:
+    """Fill `norms`, and `fingerprints` unless it is empty. `cells` is zeros, in which repeated columns add up."""
     for row in range(len(norms)):
         start, stop = rows.offsets[row], rows.offsets[row + 1]
         for at in range(start, stop):

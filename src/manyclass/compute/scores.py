@@ -14,7 +14,7 @@ _AHEAD = 8  # entries, between asking for their weights and using them
 
 
 def linear_scores(matrix: Matrix, weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-    """`weights` is features by scores, and is read fastest when C-contiguous."""
+    """The scores, (n_samples, n_scores). `weights` is (n_features, n_scores), and fastest when C-contiguous."""
     scores = np.empty((matrix.shape[0], len(intercept)))
     scores[:] = intercept
     if is_sparse(matrix):
@@ -33,7 +33,7 @@ def linear_scores(matrix: Matrix, weights: np.ndarray, intercept: np.ndarray) ->
 def add_sparse_scores(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
-    """For CSR arrays."""
+    """`scores += X @ weights`, for the CSR arrays of X."""
     rows = frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, values.dtype)
     _add_products(*rows, frozen(weights, weights.dtype), scores)
 
@@ -41,7 +41,7 @@ def add_sparse_scores(
 def tensor_scores(
     tensor: Matrix, weights: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
 ) -> np.ndarray:
-    """The same on the tensor's device, for these `rows` or for all."""
+    """`linear_scores` on the tensor's device, for these `rows` or for all."""
     weights, intercept = (placed(own.astype(np.float64), tensor.device) for own in (weights, intercept))
     step = max(1, _DEVICE_CELLS // (tensor.shape[1] + len(intercept)))
     blocks = tensor.split(step) if rows is None else (tensor[own] for own in placed(rows, tensor.device).split(step))
@@ -49,7 +49,7 @@ def tensor_scores(
 
 
 def tensor_keys(tensor: Matrix) -> np.ndarray:
-    """Equal for copies of a row. Whole numbers sum exactly, in whatever order a device takes them."""
+    """A hash of each row. Whole numbers sum exactly, in whatever order a device takes them."""
     torch, factors = library_of(tensor), np.random.default_rng(0).integers(2**62, size=tensor.shape[1]) * 2 + 1
     factors, blocks = placed(factors, tensor.device), tensor.split(max(1, _DEVICE_CELLS // tensor.shape[1]))
     bits = ((block.double() + 0).view(torch.int64) for block in blocks)  # adding zero takes the sign from -0
@@ -60,6 +60,7 @@ def tensor_keys(tensor: Matrix) -> np.ndarray:
 def _add_products(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
+    """`add_sparse_scores`, with the weights of later entries prefetched."""
     width, last = scores.shape[1], len(columns) - 1
     for row in range(len(scores)):
         sums, at, stop = scores[row], offsets[row], offsets[row + 1]

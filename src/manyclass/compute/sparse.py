@@ -57,7 +57,7 @@ class CSR:
 
 
 class SparseRows(NamedTuple):
-    """CSR arrays. A row's entries may be unsorted, and a column may repeat."""
+    """CSR arrays as kernels take them. A row's entries may be unsorted, and a column may repeat."""
 
     offsets: np.ndarray
     columns: np.ndarray

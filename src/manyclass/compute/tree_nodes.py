@@ -8,7 +8,7 @@ from manyclass.compute.compile import compiled
 
 
 class Nodes(NamedTuple):
-    """In preorder, so a node's left child comes next. A leaf has `right` 0.
+    """A tree's nodes in preorder, so a node's left child comes next. A leaf has `right` 0.
 
     A number goes left up to `threshold`. A category goes left if it is in the node's part of `listed`, which is sorted.
     """
@@ -23,6 +23,7 @@ class Nodes(NamedTuple):
 
 @compiled
 def descend_tree(nodes: Nodes, is_category: np.ndarray, rows: np.ndarray, leaves: np.ndarray) -> None:
+    """Write the leaf that each row reaches to `leaves`."""
     for row in range(len(rows)):
         node = 0
         while nodes.right[node]:
@@ -49,20 +50,21 @@ def smoothed_fractions(
     classes: np.ndarray,
     counts: np.ndarray,
     borrowed: float,
-    shares: np.ndarray,
+    proba: np.ndarray,
 ) -> None:
+    """Add each node's class fractions to `proba`, with `borrowed` rows of its parent's smoothed ones mixed in."""
     for row in range(len(nodes)):
         node, left = nodes[row], 1.0
         while node >= 0 and left > 1e-20:
             whole = weights[node] + (borrowed if node else 0.0)
             for at in range(offsets[node], offsets[node + 1]):
-                shares[row, classes[at]] += left * counts[at] / whole
+                proba[row, classes[at]] += left * counts[at] / whole
             node, left = parents[node], left * borrowed / whole
 
 
 @compiled
 def prune_nodes(right: np.ndarray, costs: np.ndarray, stand_ins: np.ndarray) -> None:
-    """`costs` come in as each node's were it a leaf, and are overwritten."""
+    """Point each pruned node's `stand_ins` at its new leaf. `costs`, each node's as a leaf, are overwritten."""
     for node in range(len(right) - 1, -1, -1):
         if right[node]:
             split = costs[node + 1] + costs[right[node]]

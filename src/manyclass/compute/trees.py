@@ -41,7 +41,7 @@ def score_stride(n_classes: int) -> int:
 
 
 class Tree(NamedTuple):
-    """`gains` has an entry for each split. `values`, dense or CSR, has a row for each leaf, and `weights` an entry."""
+    """One tree. `gains` has an entry for each split. `values`, dense or CSR, and `weights` have one for each leaf."""
 
     splits: np.ndarray
     gains: np.ndarray
@@ -65,7 +65,7 @@ class JoinedTrees:
 
     @classmethod
     def of(cls, trees: list[Tree]) -> "JoinedTrees":
-        """For trees with dense values."""
+        """Join trees that have dense values."""
         if len(trees) == 1:
             return cls(trees[0].splits, np.array([0, len(trees[0].splits)]), trees[0].values)
         starts = np.array([0, *accumulate(len(tree.splits) for tree in trees)])
@@ -109,7 +109,7 @@ def _next_node(splits: np.ndarray, children: np.ndarray, split: int, tile: np.nd
 
 @inline
 def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scratch: _Arrays) -> None:
-    """Write the leaf of each row of a tile to `nodes`, for the tree that has the splits from `first` to `last`."""
+    """Write the leaf that each row of a tile reaches in one tree to the second array of `scratch`."""
     (splits, children, starts), (labels, nodes) = links, scratch
     first, last = starts[tree], starts[tree + 1]
     if last - first <= MAX_REPLAYED:
@@ -141,7 +141,7 @@ def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scrat
 
 @compiled
 def _add_trees(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, scores: np.ndarray, scratch: _Arrays) -> None:
-    """`values` are CSR, with `offsets` and `classes`; or if those are empty, rows as wide as the scores."""
+    """Add the leaves' values to `scores`. They are CSR; or without offsets, rows as wide as the scores."""
     (values, offsets, classes), starts, nodes, stride = leaves, links[2], scratch[1], scores.shape[1]
     for tile in range(len(tiles)):
         n_rows, own = min(TILE, len(scores) - tile * TILE), scores[tile * TILE :]
@@ -166,7 +166,7 @@ def _add_trees(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, scores: np.nd
 
 @compiled
 def _credit_columns(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, changes: np.ndarray, out: np.ndarray) -> None:
-    """Overwrites `values` and `weights`. `changes` is scratch, of the shape of `children`."""
+    """Add up `JoinedTrees.credits` in `out`. Overwrites `leaves`. `changes` is scratch, (n_splits, 2)."""
     (splits, children, starts), (values, weights) = links, leaves
     for tree in range(len(starts) - 1):
         first, last = starts[tree], starts[tree + 1]

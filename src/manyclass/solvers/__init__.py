@@ -1,1 +1,1 @@
-"""One algorithm a file: arrays in, arrays and a certificate out."""
+"""The algorithms that fit models, one a file: arrays in, arrays and a certificate out."""

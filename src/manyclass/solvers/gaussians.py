@@ -18,7 +18,7 @@ _BLOCK_CELLS = 2**20
 def fit_gaussians(
     matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_shared: bool, shrinkages: list[float]
 ) -> Iterator[Gaussians]:
-    """One for each shrinkage, from one pass over the rows."""
+    """Yield a fit for each shrinkage, by Cholesky, from one pass over the rows."""
     moments, totals = (
         class_moments(canonical(matrix), codes, weights, n_classes),
         np.bincount(codes, weights, n_classes),
@@ -30,8 +30,8 @@ def fit_gaussians(
         total, step = np.zeros((len(floors), len(floors))), max(256, _BLOCK_CELLS // len(floors))
         for start in pieces(len(members), step):
             rows = members[start : start + step]
-            gaps = (as_dense(matrix[rows]) - moments.mean[codes[rows]]) * np.sqrt(weights[rows, None])
-            total += gaps.T @ gaps
+            deviations = (as_dense(matrix[rows]) - moments.mean[codes[rows]]) * np.sqrt(weights[rows, None])
+            total += deviations.T @ deviations
         return total
 
     members = np.flatnonzero(weights)

@@ -1,4 +1,4 @@
-"""L-BFGS that starts from a metric instead of the identity, and needs no line search.
+"""L-BFGS that starts from a preconditioner instead of the identity, and needs no line search.
 
 Each part of the objective keeps its own step: where a trial fails, that part stays put and halves its next step, and
 the trial still teaches it the curvature.
@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from manyclass.solvers.linear.losses import Inner
-from manyclass.solvers.linear.primal.preconditioner import Metric
+from manyclass.solvers.linear.primal.preconditioner import Preconditioner
 from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.memory import bounded_room
 from manyclass.utils.tensors import library_of
@@ -24,13 +24,15 @@ _SHARP_LIFE = 10
 
 
 class Builder(NamedTuple):
-    """Of a metric at a point. It costs as much as `cost` evaluations."""
+    """How to build a preconditioner at a point, and what that costs in evaluations."""
 
-    metric_at: Callable[[np.ndarray], Metric | None]
+    build: Callable[[np.ndarray], Preconditioner | None]
     cost: float
 
 
 class _Pair(NamedTuple):
+    """One step of the history, and the curvature that it showed."""
+
     step: np.ndarray
     change: np.ndarray  # of the gradient
     inverse: np.ndarray  # of their inner product, for each part; zero where that is not positive
@@ -44,18 +46,21 @@ def minimise(
     stopping: Stopping,
     sharp: Builder | None = None,
 ) -> tuple[np.ndarray, Certificate, int]:
-    """`evaluate` gives each part's value, and the gradient. The arrays may be tensors, and then never leave their
-    device. A `sharp` metric is nearer the Hessian, so its steps hold only near the optimum; it may fail, as None."""
+    """Minimise from `point`, and return the optimum, its certificate and the number of passes.
+
+    `evaluate` gives each part's value, and the gradient. The arrays may be tensors, which never leave their device. A
+    `sharp` preconditioner is nearer the Hessian, so its steps hold only near the optimum; it may fail, as None.
+    """
     (value, gradient), arrays = evaluate(point), library_of(point)
-    room = min(_HISTORY_BYTES, (bounded_room() or np.inf) / 6)
-    history: deque[_Pair] = deque(maxlen=int(np.clip(room // (2 * point.nbytes), 3, _HISTORY)))
+    budget = min(_HISTORY_BYTES, (bounded_room() or np.inf) / 6)
+    history: deque[_Pair] = deque(maxlen=int(np.clip(budget // (2 * point.nbytes), 3, _HISTORY)))
     length, values, forecasts = arrays.ones_like(value), list[float](), list[float]()
-    metrics = _Metrics(broad, sharp, stopping.tol)
+    schedule = _Schedule(broad, sharp, stopping.tol)
     for _ in stopping.passes():
         values.append(float(value.sum()))
-        if metrics.sharpened(point, values, forecasts):
+        if schedule.sharpened(point, values, forecasts):
             history.clear()  # it tells of the curvature further back
-        direction = _direction(gradient, metrics.current(point, values), history, inner)
+        direction = _direction(gradient, schedule.current(point, values), history, inner)
         forecasts.append(0.5 * float(gradient.ravel() @ direction.ravel()))
         certificate = Certificate(values[-1], _error(values, forecasts))
         if stopping.is_met(certificate) or not arrays.isfinite(direction).all():
@@ -72,14 +77,15 @@ def minimise(
     return point, certificate, len(values)
 
 
-class _Metrics:
-    """When to build which metric. Each build must earn its cost."""
+class _Schedule:
+    """When to build which preconditioner. Each build must earn its cost."""
 
     def __init__(self, broad: Builder, sharp: Builder | None, tol: float) -> None:
         self._broad, self._sharp, self._tol = broad, sharp, tol
         self._built_at, self._is_sharp = 0, False
 
     def sharpened(self, point: np.ndarray, values: list[float], forecasts: list[float]) -> bool:
+        """Build the sharp preconditioner if it is due, and return whether that was done."""
         number = len(values) - 1
         if self._sharp is None or number < max(3, self._sharp.cost / 3):
             return False
@@ -88,20 +94,20 @@ class _Metrics:
         is_nearly_done = 2 * max(forecasts[-2:]) < self._tol * values[-1]
         if not is_due or not is_near or (is_nearly_done and number < 3 * _SHARP_LIFE):
             return False
-        if (metric := self._sharp.metric_at(point)) is None:
+        if (precondition := self._sharp.build(point)) is None:
             self._sharp, self._is_sharp = None, False
             return False
-        self._metric, self._built_at, self._is_sharp = metric, number, True
+        self._current, self._built_at, self._is_sharp = precondition, number, True
         return True
 
-    def current(self, point: np.ndarray, values: list[float]) -> Metric:
-        """Curvature changes most at first, and while the loss is collapsing."""
+    def current(self, point: np.ndarray, values: list[float]) -> Preconditioner:
+        """The preconditioner, rebuilt if stale. Curvature changes most at first, and while the loss collapses."""
         number, built_at = len(values) - 1, self._built_at
         is_stale = number >= 3 * built_at or values[-1] < 0.3 * values[built_at]
         is_earned = number - built_at >= max(_FIRST_REBUILD * (2 if self._sharp else 1), self._broad.cost / 3)
         if number == 0 or (is_stale and is_earned and not self._is_sharp):
-            self._metric, self._built_at = cast(Metric, self._broad.metric_at(point)), number
-        return self._metric
+            self._current, self._built_at = cast(Preconditioner, self._broad.build(point)), number
+        return self._current
 
 
 def _error(values: list[float], forecasts: list[float]) -> float:
@@ -117,17 +123,17 @@ def _error(values: list[float], forecasts: list[float]) -> float:
     return max(10 * max(forecasts[-4:]), 2 * (values[-window - 1] - values[-1]))
 
 
-def _direction(gradient: np.ndarray, metric: Metric, history: deque[_Pair], inner: Inner) -> np.ndarray:
-    """The two-loop recursion."""
-    direction, shares = 1 * gradient, []
+def _direction(gradient: np.ndarray, precondition: Preconditioner, history: deque[_Pair], inner: Inner) -> np.ndarray:
+    """The quasi-Newton direction, by the two-loop recursion."""
+    direction, alphas = 1 * gradient, []
     for pair in reversed(history):
-        shares.append(pair.inverse * inner(pair.step, direction))
-        direction -= shares[-1] * pair.change
-    direction = metric(direction)
+        alphas.append(pair.inverse * inner(pair.step, direction))
+        direction -= alphas[-1] * pair.change
+    direction = precondition(direction)
     if history:
         latest = history[-1]
-        excess = latest.inverse * inner(latest.change, metric(latest.change))
+        excess = latest.inverse * inner(latest.change, precondition(latest.change))
         direction /= library_of(excess).where(excess > 0, excess, 1)
-    for pair, share in zip(history, reversed(shares), strict=True):
-        direction += (share - pair.inverse * inner(pair.change, direction)) * pair.step
+    for pair, alpha in zip(history, reversed(alphas), strict=True):
+        direction += (alpha - pair.inverse * inner(pair.change, direction)) * pair.step
     return direction

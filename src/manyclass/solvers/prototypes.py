@@ -1,4 +1,4 @@
-"""A few points that stand for them all. Each function takes float32 points and classes, and gives those to keep."""
+"""Prototype selection. Each function takes float32 points and their classes, and returns the points to keep."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _BLOCK_CELLS = 2**21
 
 
 def edited(points: Matrix, codes: np.ndarray, is_manhattan: bool) -> np.ndarray:
-    """Drops a point that is outvoted among its three nearest others (Wilson 1972), but never a whole class."""
+    """Drop each point that is outvoted among its three nearest others (Wilson 1972), but never a whole class."""
     votes = codes[Nearest(points, is_manhattan).to(points, _VOTERS + 1)[1][:, 1:]]
     support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
     is_kept = (votes == codes[:, None]).sum(axis=1) >= support.max(axis=1, initial=0)
@@ -29,9 +29,9 @@ def condensed(points: Matrix, codes: np.ndarray, is_manhattan: bool) -> np.ndarr
     kept = fresh = np.unique(codes, return_index=True)[1]
     distances, nearest = np.full(len(codes), np.inf), np.zeros(len(codes), np.intp)
     while len(fresh):
-        gaps, found = (part[:, 0] for part in Nearest(points[fresh], is_manhattan).to(points, 1))
-        is_nearer = (gaps < distances) | ((gaps == distances) & (fresh[found] < nearest))  # ties as in prediction
-        distances[is_nearer], nearest[is_nearer] = gaps[is_nearer], fresh[found[is_nearer]]
+        reaches, found = (part[:, 0] for part in Nearest(points[fresh], is_manhattan).to(points, 1))
+        is_nearer = (reaches < distances) | ((reaches == distances) & (fresh[found] < nearest))  # ties as in prediction
+        distances[is_nearer], nearest[is_nearer] = reaches[is_nearer], fresh[found[is_nearer]]
         distances[fresh], nearest[fresh] = -1, fresh
         wrong = np.flatnonzero(codes[nearest] != codes)
         wrong = wrong[np.argsort(distances[wrong], kind="stable")]
@@ -57,10 +57,10 @@ def covering(points: Matrix, codes: np.ndarray, is_manhattan: bool, radius: floa
 
     if radius is None:
         sample = np.arange(0, len(codes), max(1, len(codes) // 2000))
-        gaps = [
+        reaches = [
             np.where(codes[part, None] == codes, np.inf, found).min(axis=1) for part, found in distances_from(sample)
         ]
-        radius = float(np.quantile(np.concatenate(gaps), 0.25, method="lower"))
+        radius = float(np.quantile(np.concatenate(reaches), 0.25, method="lower"))
     for code in np.unique(codes):
         members, balls, crowds = np.flatnonzero(codes == code), [], []
         for _, found in distances_from(members):
@@ -72,7 +72,7 @@ def covering(points: Matrix, codes: np.ndarray, is_manhattan: bool, radius: floa
 
 
 def _greedy_cover(balls: np.ndarray, crowds: np.ndarray) -> list[int]:
-    """`balls` is symmetric, and `crowds` counts the points of any class in each. Even a hopeless class gets one."""
+    """The balls to keep: at least one. `balls` is symmetric, and `crowds` counts the points of any class in each."""
     gains, is_bare, chosen = 2 * balls.sum(axis=1) - crowds, np.ones(len(balls), bool), list[int]()
     while gains[best := int(gains.argmax())] > 0 or not chosen:
         checkpoint()

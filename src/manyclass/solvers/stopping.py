@@ -10,8 +10,7 @@ FLOAT32_TOL = 1e-5  # the least that float32 products can certify
 
 
 class Certificate(NamedTuple):
-    """`error` is how far `objective` may lie above the optimum: a duality gap, or the gradient's size in the
-    metric of the inverse Hessian."""
+    """An objective, and how far it may lie above the optimum: a duality gap, or a Newton step's forecast gain."""
 
     objective: float
     error: float
@@ -19,8 +18,8 @@ class Certificate(NamedTuple):
 
 @dataclass(frozen=True)
 class Stopping:
-    """`tol` is relative to the optimum, held between `floor` and `ceiling`. Without a penalty the optimum may be zero,
-    and one wild target can make it as large as it likes."""
+    """When to stop. `tol` is relative to the optimum, held between `floor` and `ceiling`: without a penalty the optimum
+    may be zero, and one wild target can make it as large as it likes."""
 
     tol: float
     max_passes: int
@@ -28,7 +27,7 @@ class Stopping:
     ceiling: float = float("inf")
 
     def passes(self) -> Iterator[int]:
-        """Python has control between passes, so this is where Ctrl-C takes effect."""
+        """Count the passes, with a checkpoint before each: this is where Ctrl-C takes effect."""
         return pieces(self.max_passes, 1)
 
     def scale(self, objective: float) -> float:

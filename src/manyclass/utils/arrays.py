@@ -12,7 +12,7 @@ LARGEST_VALUE = 1e30
 
 
 def sorted_distinct(integers: np.ndarray) -> np.ndarray:
-    """`np.unique`, which hashes integers unless it is asked for more. For many that is ten times slower."""
+    """`np.unique` by sorting. Left to itself it hashes integers, which for many is ten times slower."""
     return np.unique(integers, return_counts=True)[0]
 
 

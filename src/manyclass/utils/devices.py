@@ -15,11 +15,12 @@ _device: ContextVar[Torch] = ContextVar("device", default=None)
 
 
 def current_device() -> Torch:
-    """None means our own kernels."""
+    """The device of the job that is running, or None for our own kernels."""
     return _device.get()
 
 
 def checked_device(name: object) -> Torch:
+    """The device of this name, or an `InputError` if it cannot be used."""
     if name is None:
         return None
     torch = needed("torch", f"The device {quoted(name)}", "gpu", "PyTorch")
@@ -44,7 +45,7 @@ def checked_device(name: object) -> Torch:
 
 @contextlib.contextmanager
 def using_device(name: object) -> Iterator[None]:
-    """With None, whatever device is in use stays so."""
+    """Run the block's jobs on this device. With None, whatever device is in use stays so."""
     if name is None:
         yield
         return

@@ -1,4 +1,4 @@
-"""What we tell a user whose input is wrong or doubtful."""
+"""The errors and warnings for a user whose input is wrong or suspect, and the pieces of their messages."""
 
 import difflib
 import warnings
@@ -20,7 +20,7 @@ def missing_extra(need: str, package: str, extra: str) -> InputError:
 
 
 def needed(module: str, need: str, extra: str, package: str = "") -> ModuleType:
-    """A module that only an extra installs. `package` is what people call it, if not by the module's name."""
+    """Import a module that only an extra installs. `package` is what people call it, if not by the module's name."""
     try:
         return import_module(module)
     except ImportError:
@@ -28,7 +28,7 @@ def needed(module: str, need: str, extra: str, package: str = "") -> ModuleType:
 
 
 class CellError(InputError):
-    """Its arguments are the words before a row's number, that number, and the words after it."""
+    """A mistake in one row. Its arguments are the words before the row's number, that number, and the words after."""
 
     def __str__(self) -> str:
         before, row, after = self.args
@@ -69,6 +69,7 @@ def in_bytes(size: float) -> str:
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the `known` names, or lists them."""
     known = list(known)
     close = difflib.get_close_matches(wrong, known, n=1)
     return f"Did you mean {quoted(close[0])}?" if close else f"Choose from {listed(known, 12)}."

@@ -6,6 +6,8 @@ from manyclass.utils.errors import InputError
 
 
 class Limit(NamedTuple):
+    """The largest count of something, and what to tell a user who is past it."""
+
     most: int
     noun: str
     remedy: str

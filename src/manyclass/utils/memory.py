@@ -1,4 +1,4 @@
-"""How much memory a job may take: the machine's, or the room that a user's bound leaves."""
+"""How much memory a job may take: the machine's, or the budget that a user's bound leaves."""
 
 import contextlib
 import ctypes
@@ -13,7 +13,7 @@ from manyclass.utils.errors import InputError, in_bytes
 
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
-_room: ContextVar[int | None] = ContextVar("room", default=None)
+_budget: ContextVar[int | None] = ContextVar("budget", default=None)
 
 
 def machine_memory() -> int:
@@ -32,17 +32,18 @@ def machine_memory() -> int:
 
 
 def bounded_room() -> int | None:
-    """In bytes, inside `within`."""
-    return _room.get()
+    """The memory budget in bytes, inside `within`."""
+    return _budget.get()
 
 
 @contextlib.contextmanager
-def within(room: int) -> Iterator[None]:
-    token = _room.set(room)
+def within(budget: int) -> Iterator[None]:
+    """Give the block's jobs a memory budget, in bytes."""
+    token = _budget.set(budget)
     try:
         yield
     finally:
-        _room.reset(token)
+        _budget.reset(token)
 
 
 def resident_bytes() -> int:
@@ -65,7 +66,7 @@ def peak_bytes() -> int:
 
 
 def give_back() -> None:
-    """glibc keeps what one stage of a job has freed, though the next stage's arrays are too large to reuse it."""
+    """Return freed memory to the system. glibc keeps it, though the next stage's arrays are too large to reuse it."""
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
@@ -73,7 +74,7 @@ def give_back() -> None:
 
 @contextlib.contextmanager
 def pausing_collection() -> Iterator[None]:
-    """For work that makes many objects and no garbage, such as importing: the collector would visit them in vain."""
+    """Pause the garbage collector, for work that makes many objects and no garbage, such as importing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

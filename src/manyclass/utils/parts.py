@@ -7,7 +7,7 @@ from functools import partial, reduce
 from typing import Any, Protocol, TypeVar
 
 from manyclass.utils.spool import Spool
-from manyclass.utils.threads import checkpoint, run_all, shares
+from manyclass.utils.threads import checkpoint, partition, run_all
 
 Result = TypeVar("Result")
 
@@ -15,7 +15,7 @@ _STRIPES = 16
 
 
 class Parts(Protocol):
-    """Work must be fit to pickle, and leave its parts as they are."""
+    """Parts on a disk or a cluster. Work on them must be picklable, and leave them as they are."""
 
     def mapped(self, work: Callable[[Any], Any]) -> "Parts":
         """What `work` makes of each part, kept where the parts are."""
@@ -23,8 +23,8 @@ class Parts(Protocol):
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
     ) -> Result:
-        """`work` gets some of the parts at a time. `join` may change its first argument. Of a result that `is_large`,
-        a process holds as few as it can."""
+        """Join what `work` makes of some parts at a time. `join` may change its first argument. Of a result that
+        `is_large`, a process holds as few as it can."""
 
 
 def of_each(parts: Parts, work: Callable[[Any], Result], join: Callable[[Result, Result], Result]) -> Result:
@@ -37,7 +37,7 @@ def _folded(work: Callable[[Any], Result], join: Callable[[Result, Result], Resu
 
 @dataclass(frozen=True)
 class DiskParts:
-    """There is room for `at_once` of them in memory. `files` closes all spools, and `release` only theirs."""
+    """Parts in spools, of which `at_once` fit in memory. `files` closes all spools, and `release` only theirs."""
 
     places: Sequence[Any]
     load: Callable[[Any], Any]
@@ -64,8 +64,8 @@ class DiskParts:
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
     ) -> Result:
-        """The stripes and their order owe nothing to the number of threads."""
+        """Reduce in stripes. They and their order do not depend on the number of threads."""
         count = 1 if is_large else min(_STRIPES, len(self))
-        stripes, step = [range(first, len(self), count) for first in range(count)], len(shares(self.at_once))
+        stripes, step = [range(first, len(self), count) for first in range(count)], len(partition(self.at_once))
         waves = (stripes[first : first + step] for first in range(0, count, step))
         return reduce(join, (own for wave in waves for own in run_all(lambda some: work(self.at(some)), wave)))

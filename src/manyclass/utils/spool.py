@@ -12,14 +12,14 @@ _ALIGNMENT = 64
 
 
 class Place(NamedTuple):
-    """`sizes` are those of the pickle and of each of its arrays."""
+    """Where an object lies in a spool. `sizes` are those of its pickle and of each of its arrays."""
 
     start: int
     sizes: tuple[int, ...]
 
 
 class Spool:
-    """Arrays are written as they lie in memory. Only this process ever sees the file, so a pickle is safe."""
+    """A file of pickles, whose arrays are written as they lie in memory. Only this process sees it, so that is safe."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="manyclass-")  # noqa: SIM115
@@ -35,6 +35,7 @@ class Spool:
         self._file.raw.close()  # what a full disk has left in the buffer is not wanted
 
     def put(self, item: object) -> Place:
+        """Append an object, and return its place."""
         arrays: list[pickle.PickleBuffer] = []
         records = [memoryview(pickle.dumps(item, 5, buffer_callback=arrays.append)), *(own.raw() for own in arrays)]
         with self._lock:
@@ -51,7 +52,7 @@ class Spool:
         return Place(start, tuple(map(len, records)))
 
     def get(self, place: Place) -> Any:  # noqa: ANN401, RUF100
-        """A copy."""
+        """A copy of the object."""
         content = np.empty(_ends(place)[-1], np.uint8).data
         with self._lock:
             self._file.seek(place.start)
@@ -59,7 +60,7 @@ class Spool:
         return _item(content, place)
 
     def mapped(self, place: Place) -> Any:  # noqa: ANN401, RUF100
-        """Its arrays are the file's own pages, resident until the last of them is let go. Changes to them last."""
+        """The object, with the file's own pages as its arrays: resident until let go, and changes to them last."""
         skipped = place.start % mmap.ALLOCATIONGRANULARITY
         pages = mmap.mmap(self._file.fileno(), skipped + _ends(place)[-1], offset=place.start - skipped)
         return _item(memoryview(pages)[skipped:], place)

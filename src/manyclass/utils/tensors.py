@@ -14,7 +14,7 @@ def is_tensor(value: object) -> bool:
 
 
 def library_of(array: object) -> ModuleType:
-    """For code that keeps to the functions that NumPy and PyTorch share."""
+    """`torch` for a tensor and otherwise `numpy`, for code that keeps to the functions that both have."""
     return sys.modules["torch"] if is_tensor(array) else np
 
 
@@ -27,6 +27,6 @@ def on_host(value: Torch) -> Torch:
 
 
 def placed(array: np.ndarray, device: Torch, dtype: Torch = None) -> Torch:
-    """PyTorch would warn of a read-only array, though nothing here writes to one."""
+    """The array as a tensor on `device`. It goes by DLPack, since PyTorch would warn of a read-only array."""
     shared = sys.modules["torch"].from_dlpack(np.ascontiguousarray(array))
     return shared.to(device=device, dtype=dtype)

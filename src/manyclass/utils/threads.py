@@ -1,4 +1,9 @@
-"""Serial kernels on Python threads. Work is cut by the data alone, so no result depends on the thread count."""
+"""Serial kernels on Python threads, over families, folds, blocks of classes or stripes of rows.
+
+The outermost work has first call on the threads, and inner work takes any that fall idle. Work is cut by the data alone
+and summed in order, so no result depends on the thread count. Start-up, reading, counting n-grams and one sparse
+softmax fit are serial.
+"""
 
 import contextlib
 import functools
@@ -23,7 +28,7 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean all cores, -2 all but one, and so on."""
+    """The number of threads for `n_jobs`: None and -1 mean all cores, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     return max(1, _cores() + 1 + (n_jobs or -1))
@@ -31,7 +36,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 @functools.cache
 def _cores() -> int:
-    """Those that this process may use, within a container's quota."""
+    """The number of cores that this process may use, within a container's quota."""
     import joblib
 
     return joblib.cpu_count()
@@ -55,18 +60,18 @@ def allowed_threads() -> int:
 
 
 def run_all(work: Callable[[Task], Result], tasks: Iterable[Task], at_once: int | None = None) -> list[Result]:
-    """`work` on each task, in order. The caller works too, and takes on any allowed thread that falls idle, so the
-    last fold of a search shares out its blocks of classes."""
+    """The results of `work` on each task, in order. The caller works too, and takes on any allowed thread that falls
+    idle, so the last fold of a search spreads its blocks of classes."""
     tasks, idle = list(tasks), _idle.get()
-    most = min(len(tasks), at_once or len(tasks))
-    if idle is None or most <= 1:
+    n_threads = min(len(tasks), at_once or len(tasks))
+    if idle is None or n_threads <= 1:
         return [work(task) for task in tasks]
-    return _Team(work, tasks, most - 1, idle).results()
+    return _Team(work, tasks, n_threads - 1, idle).results()
 
 
 @contextlib.contextmanager
 def waiting() -> Iterator[None]:
-    """While this thread waits for another, a third may work in its place."""
+    """Let a third thread work in this one's place, while it waits for another."""
     if (idle := _idle.get()) is None:
         yield
         return
@@ -100,7 +105,7 @@ class _Idle:
 
 
 class _Team(Generic[Task, Result]):
-    """Its threads live for one call, so a forked child never inherits them."""
+    """The threads of one `run_all`. They live for that call, so a forked child never inherits them."""
 
     def __init__(self, work: Callable[[Task], Result], tasks: list[Task], max_helpers: int, idle: _Idle) -> None:
         self._work, self._idle, self._places = work, idle, _Idle(max_helpers)
@@ -111,7 +116,7 @@ class _Team(Generic[Task, Result]):
         self._context.run(_cancelled.set, (*_cancelled.get(), self._cancelled))
 
     def results(self) -> list[Result]:
-        """Or the error of the first task that failed."""
+        """Run the tasks and return their results, or raise the error of the first that failed."""
         try:
             self._drain(Exception)
             with contextlib.nullcontext() if all(map(Future.done, self._futures)) else waiting():
@@ -121,6 +126,7 @@ class _Team(Generic[Task, Result]):
             self._cancelled.set()
 
     def _drain(self, passed_on: type[BaseException]) -> None:
+        """Run tasks until none is left. An error of the kind `passed_on` goes to its future, and ends the queue."""
         while True:
             try:
                 task, future = self._queue.popleft()
@@ -134,6 +140,7 @@ class _Team(Generic[Task, Result]):
                 future.set_exception(error)
 
     def _recruit(self) -> None:
+        """Start a helper, if tasks wait and a thread is idle."""
         if self._queue and self._places.take():
             if self._idle.take():
                 threading.Thread(target=self._help).start()
@@ -164,13 +171,15 @@ class Workspaces(Generic[Result]):
         self._free.append(workspace)
 
 
-def shares(count: int) -> list[range]:
+def partition(count: int) -> list[range]:
     """`range(count)` dealt out to this thread and the idle ones, for independent jobs that gain from a shared cache."""
-    hands = min(1 + idle.count if (idle := _idle.get()) else 1, count)
-    return [range(first, count, hands) for first in range(hands)]
+    n_threads = min(1 + idle.count if (idle := _idle.get()) else 1, count)
+    return [range(first, count, n_threads) for first in range(n_threads)]
 
 
 class OutOfTime(Exception):
+    """The deadline of `until` has passed."""
+
     pass
 
 

@@ -1,6 +1,6 @@
 """Kernel values and nearest points for dense rows, on one of PyTorch's devices.
 
-Gaps come from products and norms, which is what a device is fast at. The rows are centred, so little cancels.
+Distances come from products and norms, which a device is fast at. The rows are centred, so little cancels.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,6 +20,8 @@ _SPARE = 16  # candidates beyond those asked for, in case rounding has put them 
 
 
 class DevicePoints:
+    """Points that stay on the device between queries."""
+
     def __init__(self, points: np.ndarray, device: torch.device) -> None:
         self._points, self._device = placed(points, device), device
         blocks = self._points.split(self._step(points.shape[1]))
@@ -35,7 +37,7 @@ class DevicePoints:
     def expand(
         self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        """As `expansions.expand`."""
+        """`finish(K(queries, points) @ coef)`, as `expansions.expand` gives it."""
         cells, is_rbf = np.array([coef.indices, entry_rows(coef)], np.int64), measure.term == SQUARED_GAP
         places, values = placed(cells, self._device), placed(coef.data, self._device)
         machines = torch.sparse_coo_tensor(
@@ -53,7 +55,7 @@ class DevicePoints:
         return np.concatenate(results)
 
     def nearest(self, queries: np.ndarray, count: int, is_manhattan: bool) -> tuple[np.ndarray, np.ndarray]:
-        """As `Nearest.to`. The candidates' distances are taken again, feature by feature."""
+        """Distances and point numbers, as `Nearest.to` gives them. The candidates' distances are computed exactly."""
         points, results = self._points, []
         count, listed = min(count, len(points)), min(2 * count + _SPARE, len(points))
         for block in self._blocks(queries, max(len(points), listed * points.shape[1])):

@@ -38,6 +38,7 @@ def expand(
 def _add_terms(
     kernel_values: np.ndarray, offsets: np.ndarray, machines: np.ndarray, coef: np.ndarray, sums: np.ndarray
 ) -> None:
+    """`sums += coef.T @ kernel_values`, for the CSR arrays of `coef`."""
     for vector in range(len(kernel_values)):
         values = kernel_values[vector]
         for at in range(offsets[vector], offsets[vector + 1]):

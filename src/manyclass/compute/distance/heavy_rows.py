@@ -1,7 +1,8 @@
 """RBF kernel values between sparse rows that share hundreds of features, such as k-mer counts.
 
-Visiting the shared features one at a time is then slower than spreading sixteen rows over vector lanes. The gaps come
-from float32 products, so this serves only rows that are short beside the kernel's width.
+Visiting the shared features one at a time is then slower than spreading sixteen rows over vector lanes. The distances
+come from float32 products, so this serves only rows that are short beside the kernel's width, and agrees with
+`proximity` only to rounding.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ _QUERIES = 64
 
 
 def suits_lanes(matrix: Matrix, sizes: np.ndarray, gamma: float) -> bool:
-    """`sizes` are the rows' squared lengths."""
+    """Whether this module serves `matrix`, whose rows have the squared lengths `sizes`."""
     if not is_sparse(matrix) or not matrix.nnz or matrix.shape[1] > _MAX_FEATURES:
         return False
     is_heavy = matrix.nnz / matrix.shape[0] >= max(_MIN_ENTRIES, _MIN_DENSITY * matrix.shape[1])
@@ -30,9 +31,9 @@ def suits_lanes(matrix: Matrix, sizes: np.ndarray, gamma: float) -> bool:
 
 
 def squared_gaps(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
-    """The rows from `first` on, by the others."""
-    gaps = np.empty((len(rows.sizes) - first, others.shape[0]), np.float32)
-    panel, products = aligned_zeros(others.shape[1], WIDTH), aligned_zeros(len(gaps), WIDTH)
+    """The squared distances from the rows, from `first` on, to the others, (n_rows, n_others)."""
+    squares = np.empty((len(rows.sizes) - first, others.shape[0]), np.float32)
+    panel, products = aligned_zeros(others.shape[1], WIDTH), aligned_zeros(len(squares), WIDTH)
     others = as_csr(others)  # ours is sliced faster than SciPy's
     for start in pieces(others.shape[0], WIDTH):
         lanes = entry_rows(part := others[start : start + WIDTH])
@@ -41,22 +42,22 @@ def squared_gaps(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
         panel[part.indices, lanes] = 0
         sizes = np.bincount(lanes, part.data.astype(np.float64) ** 2, part.shape[0])
         found = rows.sizes[first:, None] + sizes - 2 * products[:, : len(sizes)].astype(np.float64)
-        gaps[:, start : start + WIDTH] = found.clip(0, np.finfo(np.float32).max)
-    return gaps
+        squares[:, start : start + WIDTH] = found.clip(0, np.finfo(np.float32).max)
+    return squares
 
 
 def all_squared_gaps(rows: Rows, matrix: Matrix) -> np.ndarray:
-    """Among the `rows` of `matrix`. Each is computed once."""
-    gaps = np.empty((matrix.shape[0],) * 2, np.float32)
+    """The squared distances among the `rows` of `matrix`, each computed once."""
+    squares = np.empty((matrix.shape[0],) * 2, np.float32)
 
     def fill(start: int) -> None:
         part, own = squared_gaps(rows, matrix[start : start + _QUERIES], start), slice(start, start + _QUERIES)
         below = np.tril(part[:_QUERIES], -1)
         part[:_QUERIES] = below + below.T
-        gaps[start:, own], gaps[own, start:] = part, part.T
+        squares[start:, own], squares[own, start:] = part, part.T
 
-    run_all(fill, range(0, len(gaps), _QUERIES))
-    return gaps
+    run_all(fill, range(0, len(squares), _QUERIES))
+    return squares
 
 
 def expand_gaps(
@@ -66,7 +67,7 @@ def expand_gaps(
     coef: Matrix,
     finish: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """As `expansions.expand`, where `gaps_of` gives the squared gaps of the vectors by a block of queries."""
+    """`expansions.expand`, where `gaps_of` gives the squared distances from the vectors to a block of queries."""
     machines = transpose(coef)
 
     def scored(start: int) -> np.ndarray:

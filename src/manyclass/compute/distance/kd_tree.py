@@ -19,7 +19,7 @@ _SAMPLED_POINTS = 8  # of a node, at least, to find its widest column
 
 
 class KDTree(NamedTuple):
-    """Node n, from 1, has the `points` from `spans[n, 0]` to `spans[n, 1]`, within the corners `boxes[n]`."""
+    """A tree whose node n, from 1, has the `points` from `spans[n, 0]` to `spans[n, 1]`, inside `boxes[n]`."""
 
     points: np.ndarray
     ids: np.ndarray  # each point's number as it was given
@@ -113,7 +113,7 @@ def _search(
     nodes: np.ndarray,
     bounds: np.ndarray,
 ) -> None:
-    """A query's row of sums and of ids is a max-heap, which ends sorted. `nodes` and their `bounds` are a stack."""
+    """Fill each query's sums and ids: a max-heap, which ends sorted. `nodes` and their `bounds` are a stack."""
     for row in range(len(queries)):
         query, sums, ids = queries[row], all_sums[row], all_ids[row]
         nodes[0], bounds[0], depth = 1, 0.0, 1
@@ -141,6 +141,7 @@ def _search(
 
 @inline
 def _to_box(query: np.ndarray, boxes: np.ndarray, node: int, is_manhattan: bool) -> float:
+    """The least sum of terms between the query and any point of the node's box."""
     total, first = 0.0, 2 * node * len(query)
     for column in range(len(query)):
         low, high = element(boxes, first + column), element(boxes, first + len(query) + column)

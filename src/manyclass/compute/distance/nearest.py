@@ -17,8 +17,9 @@ _NOBODY = np.uint64(0x7F800000 << 32)  # at an infinite distance
 
 
 class Nearest:
+    """An index of `points`. They and all queries are float32, and alike dense or sparse."""
+
     def __init__(self, points: Matrix, is_manhattan: bool) -> None:
-        """`points` and all queries are float32, and alike dense or sparse."""
         self.points, self._is_manhattan = points, is_manhattan
         self.measure = Measure(ABSOLUTE_GAP if is_manhattan else SQUARED_GAP)
 
@@ -31,7 +32,7 @@ class Nearest:
         return KDTree.of(self.points)
 
     def to(self, queries: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Distances and point numbers, nearest first."""
+        """The distances and numbers of the nearest points, (n_queries, count): nearest first, and ties by number."""
         (n_points, width), count = self.points.shape, min(count, self.points.shape[0])
         search: Callable[[Matrix, int], tuple[np.ndarray, np.ndarray]]
         if not is_sparse(self.points) and width < 12 and n_points > 400 * count * 2**width:
@@ -43,6 +44,7 @@ class Nearest:
         return distances, ids
 
     def _scan(self, queries: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Search by brute force, a strip of points at a time."""
         rows, members, others = rows_of(queries, self.measure), np.arange(queries.shape[0]), self.others
         strip = min(2**15 if is_sparse(queries) else 2**11, len(others.sizes))
         sums, heaps = aligned_zeros(len(members) * strip), np.full((len(members), count), _NOBODY)
@@ -61,7 +63,7 @@ class Nearest:
 
 @compiled
 def _keep_least(sums: np.ndarray, stride: int, start: int, stop: int, heaps: np.ndarray) -> None:
-    """A heap's entries are a distance's bits and then the point's number, so that they sort by both."""
+    """Offer the sums to each query's heap. An entry is a distance's bits, then the point's number, to sort by both."""
     last = (stop - start - 1) // WIDTH * WIDTH
     for query in range(len(heaps)):
         heap, first = heaps[query], query * stride

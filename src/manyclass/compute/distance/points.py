@@ -14,7 +14,7 @@ tidy = canonical
 
 
 def round_centre(moments: Moments) -> np.ndarray:
-    """Near the means, and so round that whole numbers stay exact when it is taken from them."""
+    """A centre near the means, and so round that whole numbers stay exact when it is taken from them."""
     spread = np.sqrt(moments.variance)
     step = 2.0 ** np.floor(np.log2(np.where(spread > 0, 0.7 * spread, 1)))
     return np.where(spread > 0, np.round(moments.mean / step + 0.0123) * step, moments.mean)  # off the usual ties
@@ -35,7 +35,7 @@ def narrowed(matrix: Matrix, centre: np.ndarray | None, as_sparse: bool) -> Matr
 
 
 def fingerprints(points: Matrix) -> np.ndarray:
-    """64 bits that equal rows share. Sorting by them is a shuffle that owes nothing to the order of the file."""
+    """A 64-bit hash of each row. Sorting by it is a shuffle that does not depend on the order of the file."""
     count, width = points.shape
     if is_sparse(points):
         return profile_rows(sparse_rows(points), width)[1]

@@ -1,8 +1,8 @@
 """Kernel values and distances between two sets of rows, dense or sparse, a block at a time.
 
-A value is `link(scale * sum + offset)`, where the sum runs over the features' products, squared gaps or absolute gaps.
-Dense gaps are taken feature by feature, not from products and norms: that keeps near rows exact in float32, and costs
-no more where a processor adds and multiplies in separate units.
+A value is `link(scale * sum + offset)`, where the sum runs over the features' products, or their squared or absolute
+differences. Dense distances are taken feature by feature, not from products and norms: that keeps near rows exact in
+float32, and costs no more where a processor adds and multiplies in separate units.
 """
 
 from typing import NamedTuple
@@ -24,6 +24,8 @@ _NO_DENSE, _NO_SPARSE = frozen(np.zeros((0, 0)), np.float32), sparse_rows(np.zer
 
 
 class Measure(NamedTuple):
+    """A kernel or distance: what is summed, and the link from the sum to the value."""
+
     term: int
     scale: float = 1.0
     offset: float = 0.0
@@ -31,7 +33,7 @@ class Measure(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """One of `dense` and `sparse` is empty. `sizes` is each sparse row's sum against a row of zeros."""
+    """The first set. One of `dense` and `sparse` is empty. `sizes` is each sparse row's sum against a row of zeros."""
 
     dense: np.ndarray
     sparse: SparseRows
@@ -48,13 +50,14 @@ class Others(NamedTuple):
 
 
 def rows_of(matrix: Matrix, measure: Measure) -> Rows:
-    """A sparse matrix must not repeat a column within a row."""
+    """A matrix as the first set. A sparse one must not repeat a column within a row."""
     if is_sparse(matrix):
         return Rows(_NO_DENSE, sparse_rows(matrix), _sizes(matrix, measure))
     return Rows(frozen(matrix, np.float32), _NO_SPARSE, np.zeros(0))
 
 
 def others_of(matrix: Matrix, measure: Measure) -> Others:
+    """A matrix as the second set."""
     given, sizes = np.zeros(0, np.int64), np.zeros(padded(matrix.shape[0]))
     if not is_sparse(matrix):
         return Others(panels_of(matrix), _NO_SPARSE, given, sizes)
@@ -84,7 +87,7 @@ def given_columns(columns: np.ndarray) -> Others:
 
 
 def block(rows: Rows, members: np.ndarray, others: Others, measure: Measure) -> np.ndarray:
-    """Those rows against all the others, padding included."""
+    """The values of the rows `members` against all the others, padding included."""
     width = len(others.sizes)
     out, places = aligned_zeros(len(members), width), width * np.arange(len(members))
     fill(rows, members.astype(np.int64), others, 0, width, measure, out.reshape(-1), places, 0, scratch_for(others))
@@ -108,7 +111,7 @@ def fill(
     shift: int,
     scratch: np.ndarray,
 ) -> None:
-    """Row `members[i]` against other j, for whole vectors from `start` to `stop`, goes to `places[i] + shift + j`."""
+    """Write row `members[i]` against other j to `places[i] + shift + j`, for whole vectors from `start` to `stop`."""
     if measure.term == GIVEN or len(rows.dense) == 0:
         for at in range(len(members)):
             first = places[at] + shift
@@ -132,7 +135,7 @@ def fill(
 def _sum_sparse(
     rows: Rows, row: int, others: Others, start: int, stop: int, term: int, out: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Only shared features are visited. Gaps then come from a difference of large sums, so those are float64."""
+    """Sum over only the features that both rows have. In float64, since a distance is a difference of large sums."""
     postings = others.postings
     for at in range(rows.sparse.offsets[row], rows.sparse.offsets[row + 1]):
         feature, x = element(rows.sparse.columns, at), np.float64(element(rows.sparse.values, at))
@@ -164,6 +167,7 @@ def _first_from(ordered: np.ndarray, low: int, high: int, least: int) -> int:
 
 @inline
 def _link(measure: Measure, out: np.ndarray, start: int, stop: int) -> None:
+    """Turn the sums from `start` to `stop` into the measure's values."""
     if measure.power == EXPONENTIAL:
         for at in range(start, stop, WIDTH):
             store(out, at, exp(load(out, at) * measure.scale))

@@ -16,7 +16,7 @@ _ROWS, _PANELS = (8, 2) if HAS_WIDE_REGISTERS else (4, 1)
 
 
 def panels_of(values: np.ndarray) -> np.ndarray:
-    """Float32 rows as panels by features by lanes."""
+    """Float32 rows as panels, (n_panels, n_features, WIDTH)."""
     (count, width), whole = values.shape, len(values) // WIDTH
     panels = aligned_zeros(padded(count) // WIDTH, width, WIDTH)
     panels[:whole] = values[: whole * WIDTH].reshape(whole, WIDTH, width).transpose(0, 2, 1)
@@ -28,8 +28,8 @@ def panels_of(values: np.ndarray) -> np.ndarray:
 def _with_term(term: int, sums: Lanes, x: float, others: Lanes) -> Lanes:
     if term == PRODUCT:
         return sums + x * others
-    gap = others - x
-    return sums + gap * gap if term == SQUARED_GAP else sums + absolute(gap)
+    difference = others - x
+    return sums + difference * difference if term == SQUARED_GAP else sums + absolute(difference)
 
 
 @inline
@@ -70,7 +70,10 @@ def _sum_tiles(term: int, pairs: tuple[np.ndarray, ...], start: int, stop: int, 
 
 @compiled
 def sum_tiles(term: int, pairs: tuple[np.ndarray, ...], start: int, stop: int, target: tuple) -> None:
-    """Row `members[i]` against packed row j, for panels from `start` to `stop`, goes to `places[i] + shift + j`."""
+    """Write row `members[i]` against packed row j to `places[i] + shift + j`, for panels from `start` to `stop`.
+
+    `pairs` is `(values, members, panels)`, and `target` is `(out, places, shift)`.
+    """
     if term == PRODUCT:  # a copy of the loop for each term
         _sum_tiles(as_int(PRODUCT), pairs, start, stop, target)
     elif term == SQUARED_GAP:

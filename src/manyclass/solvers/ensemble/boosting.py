@@ -3,6 +3,7 @@
 A leaf holds a Newton step for every class (GBDT-MO, Zhang and Jung 2020). Splits are scored on seven projections of
 the gradient (SketchBoost, Iosipoi and Vakhrushev 2022). Rows are drawn in proportion to their errors, so those that are
 learnt already cost almost nothing.
+The constants were chosen on 33 tables, for log-loss at a given time. Most can be halved or doubled for under 1% of it.
 """
 
 from typing import NamedTuple
@@ -40,8 +41,8 @@ def auto_rate(n_trees: float) -> float:
 
 
 class Options(NamedTuple):
-    """Without a `rate`, with `adds_leaves` and without a `subsample`, later trees have longer steps, more leaves and
-    more rows. A noisy problem stops early, and so gets small, careful trees; one that goes on has detail to learn."""
+    """How trees are grown. Without a `rate` or `subsample`, and with `adds_leaves`, later trees have longer steps, more
+    rows and more leaves: a noisy problem stops early, with small trees, and one that goes on has detail to learn."""
 
     limits: Limits
     rate: float | None
@@ -121,6 +122,7 @@ class Booster:
         self._update([tree._replace(values=-as_dense(tree.values)) for tree in dropped])
 
     def _add_stage(self, count: int) -> None:
+        """Grow `count` trees: side by side on many rows, and otherwise each on the scores after the last."""
         checkpoint()
         progress.report(f"Boosting: {(n_trees := len(self._trees)):,} trees")
         options, pool, importances = self._options, self._column_pool(), self._importances[: self._n_trained]

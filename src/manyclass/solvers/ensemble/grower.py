@@ -100,7 +100,7 @@ class Grower:
 
 @compiled
 def _grow(sample: _Arrays, tree: _Arrays, scratch: _Arrays, limits: Limits, n_rows: int, seed: int) -> int:
-    """`gains[0]` holds what each leaf could gain, and `gains[1]` what each split did."""
+    """Grow a tree, and return its number of splits. `gains` has what each leaf could gain, and what each split did."""
     (cells, sketches, labels), (rows, spare, leaves, splits, gains) = sample[:3], tree
     tried_by, state = scratch[4], scratch[6]
     state[0] = seed

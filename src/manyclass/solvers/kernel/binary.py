@@ -13,14 +13,14 @@ from manyclass.compute.compile import as_int, compiled, inline
 from manyclass.solvers.kernel.cache import Cache, Kernel, new_cache, point_at, reframe
 from manyclass.solvers.kernel.smo import Machine, improve, is_settled, new_machine, survey
 from manyclass.solvers.kernel.working_set import WorkingSet, empty, new_working_set
-from manyclass.utils.threads import checkpoint, run_all, shares
+from manyclass.utils.threads import checkpoint, partition, run_all
 
 _WORK_A_CALL = 2e9  # multiplications, between checks for Ctrl-C
 _CURSOR = np.dtype([(name, np.int64) for name in ("job", "steps", "written")])
 
 
 class KernelExpansion(NamedTuple):
-    """Machine m scores `sum_p coef[p, m] K(x, point p) + intercept[m]`."""
+    """Fitted machines: machine m scores `sum_p coef[p, m] K(x, point p) + intercept[m]`."""
 
     coef: sp.csr_array
     intercept: np.ndarray
@@ -29,17 +29,19 @@ class KernelExpansion(NamedTuple):
 
 
 class Jobs(NamedTuple):
-    """Machines are either `pairs` of classes, the first positive, or rows of `signs`, which weigh each class."""
+    """What to fit. Machines are `pairs` of classes, the first positive, or rows of `signs`, which weigh each class."""
 
     pairs: np.ndarray
     signs: np.ndarray
-    weights: np.ndarray  # folds by points
+    weights: np.ndarray  # (n_folds, n_points)
     Cs: np.ndarray  # rising
     tol: float
     max_steps: int  # for one machine, or 0 for a number that suits its size
 
 
 class _Output(NamedTuple):
+    """Where `_advance` has got to, and the results so far."""
+
     cursor: np.ndarray  # one record
     points: np.ndarray  # the entries that are not yet collected
     fits: np.ndarray
@@ -48,24 +50,24 @@ class _Output(NamedTuple):
 
 
 def solve(data: Kernel, jobs: Jobs, cache_bytes: int) -> list[list[KernelExpansion]]:
-    """For each fold, for each C."""
+    """Fit all machines. Returns an expansion for each fold, for each C."""
     n_machines, n_folds, n_Cs = len(jobs.pairs) + len(jobs.signs), len(jobs.weights), len(jobs.Cs)
     width = int(np.sort(np.diff(data.starts))[-2:].sum()) if len(jobs.pairs) else len(data.ids)
     outcomes = np.zeros((n_machines * n_folds * n_Cs, 3))
 
-    def solve_share(share: range) -> list[tuple[np.ndarray, ...]]:
+    def solve_part(numbers: range) -> list[tuple[np.ndarray, ...]]:
         cache = new_cache(data, width, cache_bytes, for_pairs=len(jobs.pairs) > 0)
-        active, room, found = new_working_set(cache), width + 2**16, []
-        machine, machines = new_machine(active, width), np.array(share)
-        points, fits = np.zeros((2, room), np.int64)
-        output = _Output(np.zeros(1, _CURSOR), points, fits, np.zeros(room), outcomes)
+        active, capacity, found = new_working_set(cache), width + 2**16, []
+        machine, machines = new_machine(active, width), np.array(numbers)
+        points, fits = np.zeros((2, capacity), np.int64)
+        output = _Output(np.zeros(1, _CURSOR), points, fits, np.zeros(capacity), outcomes)
         while output.cursor["job"] < len(machines) * n_folds * n_Cs:
             checkpoint()
             count = _advance(data, jobs, machines, cache, active, machine, output, _WORK_A_CALL)
             found.append(tuple(part[:count].copy() for part in (output.coef, output.points, output.fits)))
         return found
 
-    parts = [part for found in run_all(solve_share, shares(n_machines)) for part in found]
+    parts = [part for found in run_all(solve_part, partition(n_machines)) for part in found]
     coef, points, fits = map(np.concatenate, zip(*parts, strict=True))
     machines, cases = np.divmod(fits, n_folds * n_Cs)
 
@@ -88,7 +90,7 @@ def _advance(
     output: _Output,
     max_work: float,
 ) -> int:
-    """Works on from the cursor for a moment. Returns the number of entries in the output."""
+    """Work on from the cursor for up to `max_work`. Returns the number of entries in the output."""
     at, n_Cs, cases = output.cursor[0], len(jobs.Cs), len(jobs.weights) * len(jobs.Cs)
     row_cost = 32 + data.rows.dense.shape[1] + 16 * len(data.rows.sparse.values) // max(len(data.rows.sizes), 1)
     work, at.written = 0.0, 0
@@ -122,7 +124,7 @@ def _advance(
 
 @inline
 def _set_bounds(data: Kernel, jobs: Jobs, number: int, case: int, machine: Machine) -> None:
-    """The least C starts from zero. A larger one keeps the coefficients, which its wider bounds still hold."""
+    """Set a job's bounds. The least C starts from zero; a larger one keeps the coefficients, which stay feasible."""
     weights, C, place = jobs.weights[case // len(jobs.Cs)], jobs.Cs[case % len(jobs.Cs)], 0
     for side in range(2 if len(jobs.pairs) else jobs.signs.shape[1]):
         code = jobs.pairs[number, side] if len(jobs.pairs) else side

@@ -21,7 +21,7 @@ _FRAME = np.dtype([(name, np.int64) for name in ("start", "split", "second", "wi
 
 
 class Kernel(NamedTuple):
-    """Point p is row `ids[p]` of `rows`, and the p-th of `others`. Class k has the points from `starts[k]` on."""
+    """The points: p is row `ids[p]` of `rows`, and the p-th of `others`. Class k has those from `starts[k]` on."""
 
     rows: Rows
     others: Others
@@ -32,10 +32,10 @@ class Kernel(NamedTuple):
 
 
 class Cache(NamedTuple):
-    """Within a frame, place t is point `start + t` before `split`, and `second + t - split` from there on."""
+    """Kernel rows. In a frame, place t is point `start + t` before `split`, and `second + t - split` from there on."""
 
     frame: np.ndarray  # one record
-    values: np.ndarray  # slots by width
+    values: np.ndarray  # (n_slots, width)
     slot_of: np.ndarray  # for each place, or -1
     place_in: np.ndarray  # for each slot, or -1
     is_pinned: np.ndarray  # for each place
@@ -48,7 +48,7 @@ class Cache(NamedTuple):
 
 
 def new_cache(kernel: Kernel, width: int, n_bytes: int, for_pairs: bool) -> Cache:
-    """For frames up to `width` wide. Memory that is never written costs nothing."""
+    """An empty cache for frames up to `width` wide. Memory that is never written costs nothing."""
     cells, sizes = n_bytes // 4, np.diff(kernel.starts)
     is_dear = kernel.measure.term != GIVEN and not 0 < kernel.rows.dense.shape[1] < _CHEAP_FEATURES
     own_cells = 0
@@ -70,6 +70,7 @@ def new_cache(kernel: Kernel, width: int, n_bytes: int, for_pairs: bool) -> Cach
 
 @inline
 def reframe(cache: Cache, start: int, stop: int, second: int, second_stop: int) -> None:
+    """Frame the cache on two runs of points, and forget its rows."""
     now = cache.frame[0]
     now.start, now.split, now.second, now.width = start, stop - start, second, stop - start + second_stop - second
     now.slots, now.hand = min(now.width, len(cache.values) // now.width), 0
@@ -123,7 +124,7 @@ def fetch(kernel: Kernel, cache: Cache, places: np.ndarray) -> int:
 
 @inline
 def _take_slot(cache: Cache, place: int) -> None:
-    """The oldest row that is not pinned makes way."""
+    """Give `place` the slot of the oldest row that is not pinned."""
     now = cache.frame[0]
     while cache.place_in[now.hand] >= 0 and cache.is_pinned[cache.place_in[now.hand]]:
         now.hand = (now.hand + 1) % now.slots

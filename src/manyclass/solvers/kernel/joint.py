@@ -33,32 +33,34 @@ _MAX_SWEEPS = 30  # in one round
 
 
 class _State(NamedTuple):
+    """The joint problem at one C, and its current solution."""
+
     codes: np.ndarray
     costs: np.ndarray
     shares_cost: bool
     pace: float  # the weight of the squared imbalance
-    duals: np.ndarray  # classes by points; a point's own class holds minus their sum
+    duals: np.ndarray  # (n_classes, n_points); a point's own class holds minus their sum
     scores: np.ndarray  # likewise, without the intercept
     intercept: np.ndarray
     imbalance: np.ndarray
     violations: np.ndarray  # scratch, as are all below
     outsiders: np.ndarray
-    first_scores: np.ndarray  # members by classes, when the round began
-    near_duals: np.ndarray  # members by classes
-    drift: np.ndarray  # classes by members: how far the scores have moved since
+    first_scores: np.ndarray  # (n_members, n_classes), when the round began
+    near_duals: np.ndarray  # (n_members, n_classes)
+    drift: np.ndarray  # (n_classes, n_members): how far the scores have moved since
     shortfalls: np.ndarray
     pulls: np.ndarray
 
 
 def solve(data: Kernel, jobs: Jobs, cache_bytes: int, shares_cost: bool) -> list[list[KernelExpansion]]:
-    """For each fold, for each C. All share one cache, and each C starts from the one below."""
+    """Fit an expansion for each fold, for each C. All use one cache, and each C starts from the one below."""
     width, n_classes, fits = len(data.ids), len(data.starts) - 1, list[list[KernelExpansion]]()
     cache = new_cache(data, width, cache_bytes, for_pairs=False)
     codes = np.arange(n_classes).repeat(np.diff(data.starts))
     active = new_working_set(cache)
-    room = len(active.members)
-    scratch = np.zeros(width, np.float32), np.zeros(width, np.int32), *np.zeros((2, room, n_classes))
-    scratch = *scratch, aligned_zeros(n_classes, room + WIDTH), *np.zeros((2, n_classes))
+    max_size = len(active.members)
+    scratch = np.zeros(width, np.float32), np.zeros(width, np.int32), *np.zeros((2, max_size, n_classes))
+    scratch = *scratch, aligned_zeros(n_classes, max_size + WIDTH), *np.zeros((2, n_classes))
     for weights in jobs.weights:
         solution = *aligned_zeros(2, n_classes, width, dtype=np.float64), *np.zeros((2, n_classes))
         fits.append([])
@@ -70,6 +72,7 @@ def solve(data: Kernel, jobs: Jobs, cache_bytes: int, shares_cost: bool) -> list
 
 
 def _settle(data: Kernel, cache: Cache, active: WorkingSet, state: _State, jobs: Jobs) -> KernelExpansion:
+    """Run rounds until the certificate is met or the steps run out."""
     steps, max_steps = 0, jobs.max_steps or 5_000_000 + 1000 * len(data.ids)
     while True:
         checkpoint()
@@ -121,7 +124,7 @@ def _survey(state: _State) -> tuple[float, float]:
 
 @compiled
 def _improve(data: Kernel, cache: Cache, active: WorkingSet, state: _State, goal: float, is_first: bool) -> int:
-    """One round. Returns the number of visits."""
+    """Run one round, and return the number of visits."""
     if cache.frame[0].width == 0:
         reframe(cache, 0, len(data.ids), 0, 0)
     _renew(cache, active, state, is_first)
@@ -154,9 +157,10 @@ def _improve(data: Kernel, cache: Cache, active: WorkingSet, state: _State, goal
 
 @inline
 def _renew(cache: Cache, active: WorkingSet, state: _State, is_first: bool) -> None:
-    size, room = active.size[0], capacity(active, cache)
+    """Keep the newer half of the working set, and fill it with the worst violators."""
+    size, max_size = active.size[0], capacity(active, cache)
     empty(active, cache)
-    for at in range(size if is_first else max(size - room // 2, 0), size):
+    for at in range(size if is_first else max(size - max_size // 2, 0), size):
         if state.duals[state.codes[active.members[at]], active.members[at]] != 0:
             admit(active, cache, active.members[at])
     count, sizes = 0, state.violations
@@ -165,12 +169,12 @@ def _renew(cache: Cache, active: WorkingSet, state: _State, is_first: bool) -> N
             # Where violations tie, as at the start, a hash of the place spreads the choice over the classes.
             state.outsiders[count], sizes[count] = at, sizes[at] * (1 + (at * 40503 & 1023) / 20480)
             count += 1
-    admit_largest(active, cache, state.outsiders[:count], sizes[:count], room - active.size[0])
+    admit_largest(active, cache, state.outsiders[:count], sizes[:count], max_size - active.size[0])
 
 
 @inline
 def _visit(data: Kernel, cache: Cache, active: WorkingSet, state: _State, member: int, slight: float) -> float:
-    """Steps, unless the violation is slight. Returns that violation."""
+    """Take a member's exact step, unless its violation is `slight`. Returns that violation."""
     point, duals, shortfalls, pulls = active.members[member], state.near_duals[member], state.shortfalls, state.pulls
     own, cost, n_classes = state.codes[point], state.costs[point], len(duals)
     for k in range(n_classes):

@@ -25,34 +25,38 @@ class Plan(NamedTuple):
 
 
 class Effort(NamedTuple):
+    """The tolerance, and the bounds on steps and on the cache."""
+
     tol: float
     max_steps: int
     cache_bytes: int
 
 
 class KernelProblem:
+    """Float32 `points`, which are rows or the kernel matrix among them, and what all fits on them reuse."""
+
     def __init__(self, points: Matrix, codes: np.ndarray, n_classes: int) -> None:
-        """`points` is float32: the rows, or the kernel matrix among them."""
         self.points, self.codes, self.n_classes = points, codes, n_classes
-        self._gaps: np.ndarray | None = None
+        self._squares: np.ndarray | None = None
 
     @cached_property
     def _keys(self) -> np.ndarray:
         return fingerprints(self.points)
 
     def known_gaps(self, measure: Measure) -> np.ndarray | None:
-        """The squared gaps among all points, if they were kept and serve this kernel."""
-        return self._gaps if self._gaps is not None and self._suits_lanes(measure) else None
+        """The squared distances among all points, if they were kept and serve this kernel."""
+        return self._squares if self._squares is not None and self._suits_lanes(measure) else None
 
     def _suits_lanes(self, measure: Measure) -> bool:
         return measure.power == EXPONENTIAL and suits_lanes(self.points, self._rows.sizes, -measure.scale)
 
     @cached_property
     def _rows(self) -> Rows:
-        """Their sizes are squared lengths, which serve every kernel."""
+        """The points as rows whose sizes are squared lengths, which serve every kernel."""
         return rows_of(self.points, Measure(SQUARED_GAP))
 
     def diagonal(self, measure: Measure) -> np.ndarray:
+        """Each point's kernel value with itself."""
         if measure.term == GIVEN:
             return self.points.diagonal().astype(np.float64)
         if measure.power == EXPONENTIAL:
@@ -71,13 +75,13 @@ class KernelProblem:
         members = np.flatnonzero(np.any(weights, axis=0))
         ids, starts, point_of = self._arranged(members, pads_classes=len(plan.pairs) > 0)
         diagonal, rows = self.diagonal(measure)[ids].astype(np.float32), self._rows
-        # Dear gaps are worth keeping for every gamma and sample of a search.
+        # Dear distances are worth keeping for every gamma and sample of a search.
         may_keep = 4 * len(self.codes) ** 2 <= effort.cache_bytes
-        if self._gaps is None and may_keep and self._suits_lanes(measure):
-            self._gaps = all_squared_gaps(rows, self.points)
-        if (gaps := self.known_gaps(measure)) is not None:
+        if self._squares is None and may_keep and self._suits_lanes(measure):
+            self._squares = all_squared_gaps(rows, self.points)
+        if (squares := self.known_gaps(measure)) is not None:
             measure = measure._replace(term=GIVEN)
-            rows = rows_of(gaps, measure)
+            rows = rows_of(squares, measure)
         others = given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)
         data = Kernel(rows, others, measure, ids, starts, diagonal)
         merged = np.array([np.bincount(point_of, part[members], len(ids)) for part in weights])

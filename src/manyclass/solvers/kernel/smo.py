@@ -34,7 +34,7 @@ _STEPS_A_MEMBER = 30  # in one round
 
 
 class Machine(NamedTuple):
-    """By place in the cache's frame. A place that takes no part has both bounds zero."""
+    """One SVM's state, by place in the cache's frame. A place that takes no part has both bounds zero."""
 
     signs: np.ndarray
     low: np.ndarray
@@ -51,6 +51,8 @@ class Machine(NamedTuple):
 
 
 class Survey(NamedTuple):
+    """How near a machine is to its optimum."""
+
     intercept: float
     violation: float  # of the worst pair
     dual: float
@@ -66,6 +68,7 @@ def new_machine(active: WorkingSet, width: int) -> Machine:
 
 @inline
 def survey(machine: Machine, width: int) -> Survey:
+    """The machine's intercept, worst violation, dual objective and duality gap."""
     top, bottom, free_pull, n_free = -np.inf, np.inf, 0.0, 0
     for place in range(width):
         coef, pull = machine.coef[place], machine.pull[place]
@@ -83,7 +86,7 @@ def survey(machine: Machine, width: int) -> Survey:
 
 @inline
 def is_settled(state: Survey, tol: float) -> bool:
-    """A huge C multiplies the last digits of the margins into any gap, so margins that exact end the work too."""
+    """Whether to stop. Nearly exact margins suffice too, since a huge C multiplies their rounding into any gap."""
     return (state.gap <= tol * state.dual and state.violation <= 10 * tol) or state.violation <= max(tol / 100, 1e-11)
 
 
@@ -91,7 +94,7 @@ def is_settled(state: Survey, tol: float) -> bool:
 def improve(
     kernel: Kernel, cache: Cache, active: WorkingSet, machine: Machine, state: Survey, tol: float, max_steps: int
 ) -> tuple[int, int]:
-    """One round. Returns the steps taken, and the kernel rows computed."""
+    """Run one round. Returns the steps taken, and the kernel rows computed."""
     is_whole = _renew(cache, active, machine, state)
     members = active.members[: active.size[0]]
     computed = fetch(kernel, cache, members)
@@ -106,15 +109,15 @@ def improve(
 
 @inline
 def _renew(cache: Cache, active: WorkingSet, machine: Machine, state: Survey) -> bool:
-    """Returns whether the set has every violator now."""
-    size, room, busy = active.size[0], capacity(active, cache), 0
+    """Drop idle members and admit the worst violators. Returns whether the set has every violator now."""
+    size, max_size, busy = active.size[0], capacity(active, cache), 0
     for place in active.members[:size]:
         busy += _is_busy(machine, place, state)
-    quota = min(max(_FIRST_MEMBERS, busy // 2), room // 2) // 2  # of each side
+    quota = min(max(_FIRST_MEMBERS, busy // 2), max_size // 2) // 2  # of each side
     risers, fallers = _list_outsiders(cache, machine, state.intercept)
     coming = min(risers, quota) + min(fallers, quota)
-    if size + coming > room or busy < size // 2:
-        surplus = busy + coming - room  # the oldest go
+    if size + coming > max_size or busy < size // 2:
+        surplus = busy + coming - max_size  # the oldest go
         empty(active, cache)
         for at in range(size):
             place = active.members[at]
@@ -122,9 +125,9 @@ def _renew(cache: Cache, active: WorkingSet, machine: Machine, state: Survey) ->
                 if surplus <= 0:
                     admit(active, cache, place)
                 surplus -= 1
-        if busy + coming > room:  # the worst violator may have been among them
+        if busy + coming > max_size:  # the worst violator may have been among them
             risers, fallers = _list_outsiders(cache, machine, state.intercept)
-            quota = min(quota, (room - active.size[0]) // 2)
+            quota = min(quota, (max_size - active.size[0]) // 2)
     for side in range(2):
         count = fallers if side else risers
         admit_largest(active, cache, machine.outsiders[side, :count], machine.violations[side, :count], quota)
@@ -139,6 +142,7 @@ def _is_busy(machine: Machine, place: int, state: Survey) -> bool:
 
 @inline
 def _list_outsiders(cache: Cache, machine: Machine, intercept: float) -> tuple[int, int]:
+    """List the violators outside the set, and return how many would rise and how many would fall."""
     risers = fallers = np.uint32(0)
     for place in range(cache.frame[0].width):
         excess, coef, is_outside = machine.pull[place] - intercept, machine.coef[place], not cache.is_pinned[place]
@@ -152,7 +156,7 @@ def _list_outsiders(cache: Cache, machine: Machine, intercept: float) -> tuple[i
 
 @inline
 def _load_members(kernel: Kernel, cache: Cache, members: np.ndarray, machine: Machine, intercept: float) -> float:
-    """Returns the least curvature that float32 kernel values can vouch for."""
+    """Copy the members' state to float32. Returns the least curvature that float32 kernel values can resolve."""
     longest = 1e-20
     for member in range(len(members)):
         place = members[member]
@@ -173,12 +177,13 @@ def _mark_bounds(machine: Machine, member: int, place: int) -> None:
 
 
 @inline
-def _move_pairs(cache: Cache, active: WorkingSet, machine: Machine, goal: float, flattest: float, most: int) -> int:
+def _move_pairs(cache: Cache, active: WorkingSet, machine: Machine, goal: float, flattest: float, quota: int) -> int:
+    """Take SMO steps until no pair violates by more than `goal`, and return their number."""
     size, gram, pulls, diagonal = active.size[0], active.gram, machine.near_pull, machine.diagonal
     best = splat(-_FAR)
     for at in range(0, size, WIDTH):
         best = maximum(tagged(load(pulls, at) - load(machine.no_rise, at), at), best)
-    for steps in range(most):
+    for steps in range(quota):
         i = as_int(tag_of_largest(best))
         row_i, top, gains, widest = gram_row(active, cache, i), element(pulls, i), splat(-_FAR), splat(0.0)
         for at in range(0, size, WIDTH):
@@ -202,12 +207,12 @@ def _move_pairs(cache: Cache, active: WorkingSet, machine: Machine, goal: float,
             moved = load(pulls, at) - step * (load(gram, row_i + at) - load(gram, row_j + at))
             store(pulls, at, moved)
             best = maximum(tagged(moved - load(machine.no_rise, at), at), best)
-    return most
+    return quota
 
 
 @inline
 def _update_pulls(cache: Cache, members: np.ndarray, machine: Machine) -> None:
-    """Four rows at a time, since reading and writing the pulls costs more than a row."""
+    """Apply the members' moves to all pulls, four rows at a time: the pulls cost more to access than a row."""
     moved, moves, count = cache.targets, machine.moves, 0
     for member in range(len(members)):
         moves[count], moved[count] = machine.coef[members[member]] - moves[member], row_at(cache, members[member])

@@ -10,7 +10,7 @@ from manyclass.solvers.kernel.cache import MAX_PINNED, Cache, row_at
 
 
 class WorkingSet(NamedTuple):
-    """`members` are places in the cache's frame, and are pinned there. Rows of `gram` are gathered on first use."""
+    """The `members`: places in the cache's frame, pinned there. Rows of `gram` are gathered on first use."""
 
     size: np.ndarray  # one number
     members: np.ndarray
@@ -19,10 +19,10 @@ class WorkingSet(NamedTuple):
 
 
 def new_working_set(cache: Cache) -> WorkingSet:
-    room = min(MAX_PINNED, len(cache.slot_of))
+    max_size = min(MAX_PINNED, len(cache.slot_of))
     # Rows a power of two apart would compete for the same lines of the processor's cache.
-    members, gathered = np.zeros((2, room), np.int32)
-    return WorkingSet(np.zeros(1, np.int64), members, gathered, aligned_zeros(room, room + WIDTH))
+    members, gathered = np.zeros((2, max_size), np.int32)
+    return WorkingSet(np.zeros(1, np.int64), members, gathered, aligned_zeros(max_size, max_size + WIDTH))
 
 
 @inline
@@ -46,7 +46,7 @@ def admit(active: WorkingSet, cache: Cache, place: int) -> None:
 
 @inline
 def admit_largest(active: WorkingSet, cache: Cache, places: np.ndarray, sizes: np.ndarray, quota: int) -> None:
-    """About the `quota` places with the largest `sizes`, which are not negative. Bisection finds the cut."""
+    """Admit about the `quota` places with the largest `sizes`, which are not negative. Bisection finds the cut."""
     low, high, limit = np.float32(-1), np.float32(0), active.size[0] + quota
     if len(places) > quota:
         low = np.float32(0)

@@ -12,7 +12,7 @@ from manyclass.core.folds import row_keys
 from manyclass.utils.threads import checkpoint, run_all
 
 _ROUNDS = 6
-_SLACK = 1.25  # how much more than its even share a cluster may take
+_SLACK = 1.25  # how much more than its even part a cluster may take
 
 
 def learned_tree(directions: sp.csr_array, branching: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -37,9 +37,10 @@ def learned_tree(directions: sp.csr_array, branching: int, seed: int) -> tuple[n
 
 
 def _clusters(directions: sp.csr_array, count: int, random: np.random.Generator) -> np.ndarray:
+    """Each class's cluster. A class is compared with its own centre less itself."""
     n_classes, stride = directions.shape[0], padded(count)
     rows, used = on_own_columns(sparse_rows(directions), directions.shape[1], 0)
-    cluster_of, room = random.permutation(n_classes) % count, math.ceil(_SLACK * n_classes / count)
+    cluster_of, capacity = random.permutation(n_classes) % count, math.ceil(_SLACK * n_classes / count)
     likeness, centres = aligned_zeros(n_classes, stride), aligned_zeros(len(used), stride)
     own = np.arange(n_classes)
     for _ in range(_ROUNDS):
@@ -54,19 +55,19 @@ def _clusters(directions: sp.csr_array, count: int, random: np.random.Generator)
         cosines = likeness[:, :count] / np.sqrt(squares)
         inside = likeness[own, cluster_of]
         cosines[own, cluster_of] = (inside - 1) / np.sqrt((squares[cluster_of] - 2 * inside + 1).clip(1e-3))
-        cluster_of = _filled(cosines, room)
+        cluster_of = _filled(cosines, capacity)
     return cluster_of
 
 
-def _filled(cosines: np.ndarray, room: int) -> np.ndarray:
-    """Each class asks for its best cluster that has room, and a cluster takes those that have most to lose."""
-    cluster_of, rooms = np.full(len(cosines), -1), np.full(cosines.shape[1], room)
+def _filled(cosines: np.ndarray, capacity: int) -> np.ndarray:
+    """Assign each class to its best cluster that is not full. A cluster takes those that have most to lose."""
+    cluster_of, vacancies = np.full(len(cosines), -1), np.full(cosines.shape[1], capacity)
     while len(waiting := np.flatnonzero(cluster_of < 0)):
-        offers = np.where(rooms > 0, cosines[waiting], -np.inf)
+        offers = np.where(vacancies > 0, cosines[waiting], -np.inf)
         wanted = offers.argmax(axis=1)
         order = np.lexsort((cosines[waiting].mean(axis=1) - offers.max(axis=1), wanted))
         waiting, wanted = waiting[order], wanted[order]
-        is_taken = np.arange(len(wanted)) - np.searchsorted(wanted, wanted) < rooms[wanted]
+        is_taken = np.arange(len(wanted)) - np.searchsorted(wanted, wanted) < vacancies[wanted]
         cluster_of[waiting[is_taken]] = wanted[is_taken]
-        rooms -= np.bincount(wanted[is_taken], minlength=len(rooms))
+        vacancies -= np.bincount(wanted[is_taken], minlength=len(vacancies))
     return cluster_of

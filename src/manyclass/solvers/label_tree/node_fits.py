@@ -21,7 +21,7 @@ from manyclass.utils.threads import checkpoint, run_all
 
 
 class Fitted(NamedTuple):
-    """`weights` is features by children. `error` is the largest relative error of any node."""
+    """One level's fit. `weights` is (n_features, n_children). `error` is the largest relative error of any node."""
 
     weights: sp.csr_array
     intercept: np.ndarray
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True)
 class Siblings:
-    """A weight is dropped if, on a feature that made up a whole typical row, it would add less than `prune`."""
+    """Fits nodes. A weight is dropped if, on a feature that made up a whole typical row, it would add under `prune`."""
 
     design: Design
     row_weights: np.ndarray
@@ -47,7 +47,10 @@ class Siblings:
         return float(np.sqrt(np.median(squares[squares > 0]))) if squares.any() else 1.0
 
     def fit(self, reach: sp.sparray, positives: sp.csr_array, starts: np.ndarray) -> Fitted:
-        """`reach` is rows by nodes and `positives` rows by children. Node n has those from `starts[n]` to the next."""
+        """Fit one level, whose node n has the children from `starts[n]` to the next.
+
+        `reach` is (n_samples, n_nodes), and `positives` is (n_samples, n_children).
+        """
         visitors = sp.csc_array(reach)
 
         def fit_node(node: int) -> tuple:
@@ -67,6 +70,7 @@ class Siblings:
         return Fitted(weights, intercept.astype(np.float32), max(passes), max(errors), self.stopping.tol)
 
     def _fit_rows(self, rows: np.ndarray, is_positive: np.ndarray) -> tuple:
+        """Fit one node. Returns its weights' values, features and children, then its intercept, passes and error."""
         matrix, is_sparse, used = self.design.matrix[rows], self.design.is_sparse, np.arange(self.design.n_features)
         if is_sparse:
             own, used = on_own_columns(sparse_rows(matrix), matrix.shape[1], self._row_length)

@@ -20,6 +20,7 @@ _SMALL_TOL = 1e-9
 def solve(
     problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, solve_smooth: Solver
 ) -> Solution:
+    """Solve by rounds of `solve_smooth`. The error is the distance to the lower bound, plus that solver's own."""
     loss, design, costs = problem.loss, problem.design, C * problem.row_weights
     assert isinstance(loss, Kinked)
     goal = replace(stopping, tol=min(stopping.tol, _SMALL_TOL)) if problem.is_small else stopping

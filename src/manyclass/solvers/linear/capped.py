@@ -23,16 +23,17 @@ _MAX_STAGES = 50
 def solve(
     problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, solve_convex: Solver
 ) -> Solution:
+    """The better end of the sequences of stages, each solved by `solve_convex`."""
     *_, best = descend(problem, C, stopping, seed, start, solve_convex)
-    if problem.loss_cap is not None and (shares := _shares_by_distance(problem)).min() < 1:
-        *_, other = descend(problem, C, stopping, seed, start, solve_convex, shares)
+    if problem.loss_cap is not None and (factors := _factors_by_distance(problem)).min() < 1:
+        *_, other = descend(problem, C, stopping, seed, start, solve_convex, factors)
         if other.certificate.objective < best.certificate.objective:
             return other
     return best
 
 
-def _shares_by_distance(problem: Problem) -> np.ndarray:
-    """1 up to twice the median row's distance from the centre, and falling fast beyond."""
+def _factors_by_distance(problem: Problem) -> np.ndarray:
+    """A factor for each row's weight: 1 up to twice the median distance from the centre, and falling fast beyond."""
     design, weights = problem.design, problem.row_weights
     if design.is_sparse:
         distances = design.profile[0]
@@ -51,12 +52,12 @@ def descend(
     seed: int,
     start: Solution | None,
     solve_convex: Solver,
-    first_shares: np.ndarray | float = 1.0,
+    first_factors: np.ndarray | float = 1.0,
 ) -> Iterator[Solution]:
-    """Each stage's solution. Its certificate has the capped objective, and the stage's own relative error."""
+    """Yield each stage's solution. Its certificate has the capped objective, and the stage's own relative error."""
     penalty, passes, objective = problem.penalty, 0, np.inf
     uncapped = replace(problem, loss_cap=None, penalty=replace(penalty, cap=None))
-    stage = replace(uncapped, row_weights=first_shares * problem.row_weights)
+    stage = replace(uncapped, row_weights=first_factors * problem.row_weights)
     for _ in range(_MAX_STAGES):
         start = solve_convex(stage, C, stopping, seed, start)
         weights, passes = start.weights.astype(np.float64, copy=False), passes + start.passes
@@ -79,7 +80,7 @@ def descend(
 
 
 def _within_cap(problem: Problem, losses: np.ndarray) -> np.ndarray:
-    """A class keeps its best row whatever the cap, or its intercept would fall for ever."""
+    """Which rows the next stage keeps. A class keeps its best row, or its intercept would fall for ever."""
     if problem.loss_cap is None:
         return np.ones(len(losses), bool)
     classes = problem.loss.classes_of(problem.codes)

@@ -28,17 +28,19 @@ def suits_sparse(matrix: Matrix) -> bool:
 
 
 def is_sparse_enough(n_entries: int, n_rows: int, n_features: int) -> bool:
+    """Whether under 15% of the cells are not zero, or under 2% if there are at most 256 columns."""
     return bool(n_entries / n_rows / n_features < (0.02 if n_features <= _NARROW else 0.15))
 
 
 def in_best_storage(matrix: Matrix) -> Matrix:
+    """The matrix as CSR or as an array, whichever suits its values."""
     if sp.issparse(matrix):
         return matrix if suits_sparse(matrix) else matrix.toarray()
     return sp.csr_array(matrix) if suits_sparse(matrix[:: max(1, len(matrix) // 256)]) else matrix
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
-    """Takes off one complication at a time, and comes back here with what is left."""
+    """Solve any linear problem: take off one complication at a time, and come back here with what is left."""
     penalty = problem.penalty
     if rescaling.has_free_weights(penalty):
         problem = rescaling.with_least_ridge(problem, C)
@@ -53,6 +55,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
 
 def fast_solver(problem: Problem, C: float) -> Solver | None:
+    """The float32 solver that suits a convex problem, if any does."""
     design, loss = problem.design, problem.loss
     if not isinstance(loss, Softmax | SquaredHinge | Hinge | Margins):
         return None
@@ -61,7 +64,7 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
     if problem.penalty.l1_ratio or (design.is_sparse and isinstance(loss, Softmax)):
         return None
     if not design.is_sparse:
-        # The squared hinge has a small Hessian for each class, but Python's share makes them cost as much as softmax's.
+        # The squared hinge has a small Hessian for each class, but with Python's overhead they cost what softmax's does.
         blocks = loss.n_scores if isinstance(loss, Hinge) else loss.n_scores**2
         hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)
@@ -74,6 +77,7 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
 
 
 def _dual_suits(problem: Problem, C: float, max_l1_ratio: float) -> bool:
+    """Whether `dual.softmax` can solve the problem."""
     design, penalty = problem.design, problem.penalty
     is_plain = not penalty.grouped and penalty.factors is None and penalty.exempt is None
     if not (design.is_sparse and isinstance(problem.loss, Softmax) and is_plain and penalty.l1_ratio <= max_l1_ratio):
@@ -83,6 +87,7 @@ def _dual_suits(problem: Problem, C: float, max_l1_ratio: float) -> bool:
 
 
 def solve_in_float64(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+    """Solve a convex problem by the float64 solver for its loss and penalty."""
     if isinstance(problem.loss, Kinked):
         return augmented_lagrangian.solve(problem, C, stopping, seed, start, solve_in_float64)
     if problem.penalty.l1_ratio:

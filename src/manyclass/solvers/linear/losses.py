@@ -1,7 +1,8 @@
 """Smooth losses as float64 functions of scores. They know nothing of features.
 
-A loss falls into independent parts, one for softmax and one a class for one-vs-all, and solvers take a separate
-step in each part.
+A loss falls into independent parts, one for softmax and one a class for one-vs-all, and solvers take a separate step in
+each part. `expand` gives its `Expansion`, `of_rows` each row's loss, and `best_constant` the best intercept without
+weights.
 """
 
 from collections.abc import Callable
@@ -19,12 +20,12 @@ class Expansion(NamedTuple):
     """A loss to second order around given scores."""
 
     value: np.ndarray  # one for each part
-    slopes: np.ndarray  # rows by scores
-    curvatures: np.ndarray  # rows by scores: a row's Hessian is this diagonal...
+    slopes: np.ndarray  # (n_samples, n_scores)
+    curvatures: np.ndarray  # (n_samples, n_scores): a row's Hessian is this diagonal...
     coupling: np.ndarray | None  # ...less `coupling coupling'`, which only softmax has
 
     def diagonal(self) -> np.ndarray:
-        """Rounded up: where the two terms cancel, too little would leave the Hessian indefinite."""
+        """The diagonal of each row's Hessian, rounded up: where its terms cancel, too little would be indefinite."""
         return self.curvatures * (1 + 2e-15) - (0 if self.coupling is None else self.coupling**2)
 
     def hessian_times(self, moves: np.ndarray) -> np.ndarray:
@@ -80,21 +81,21 @@ class Softmax(Whole):
     def expand(self, scores: np.ndarray, codes: np.ndarray, costs: np.ndarray) -> Expansion:
         rows, best = np.arange(len(codes)), scores.argmax(axis=1)
         shifted = scores - scores[rows, best][:, None]
-        shares = np.exp(np.maximum(shifted, -300))
+        proba = np.exp(np.maximum(shifted, -300))
         # The other classes are summed apart, or a loss under 1e-16 would round to zero.
-        shares[rows, best] = 0
-        others = shares.sum(axis=1)
-        shares[rows, best] = 1
-        shares /= 1 + others[:, None]
+        proba[rows, best] = 0
+        others = proba.sum(axis=1)
+        proba[rows, best] = 1
+        proba /= 1 + others[:, None]
         value = costs @ (np.log1p(others) - self._own(shifted, codes))
-        curvatures = costs[:, None] * shares
+        curvatures = costs[:, None] * proba
         slopes = curvatures.copy(order="K")
         if self.targets is None:
             slopes[rows, codes] = 0
             slopes[rows, codes] = -slopes.sum(axis=1)
         else:
             slopes -= costs[:, None] * self.targets[codes]
-        return Expansion(np.array([value]), slopes, curvatures, np.sqrt(costs)[:, None] * shares)
+        return Expansion(np.array([value]), slopes, curvatures, np.sqrt(costs)[:, None] * proba)
 
     def best_constant(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
         totals = self.class_costs(codes, costs)
@@ -156,12 +157,12 @@ class Huber(Whole):
         return Expansion(value, costs[:, None] * slopes, costs[:, None] * curvatures, None)
 
     def best_constant(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        """Or, with a finite `delta`, near enough to it."""
+        """The mean of the targets, or with a finite `delta` their median, which is near enough."""
         return np.array([np.average(codes, weights=costs) if np.isinf(self.delta) else weighted_median(codes, costs)])
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
-    """Weight k counts as k copies, so a tie between two values gives their mean."""
+    """The median, where weight k counts as k copies: a tie between two values gives their mean."""
     order = np.argsort(values)
     below = np.cumsum(weights[order])
     middle = np.searchsorted(below, 0.5 * below[-1] * np.array([1 - 1e-12, 1 + 1e-12]))

@@ -32,7 +32,7 @@ class Hinge(Separable):
         return (bounds * np.maximum(1 - signs * scores, 0)).sum(axis=1)
 
     def smoothed(self, scores: np.ndarray, codes: np.ndarray, duals: np.ndarray, softness: float) -> Expansion:
-        """For rows of unit cost, with a value for each row and part."""
+        """The stand-in's expansion for rows of unit cost, with a value for each row and part."""
         signs, bounds = self._signs_and_bounds(codes)
         shortfalls = 1 - signs * scores
         pulls = signs * duals + shortfalls / softness

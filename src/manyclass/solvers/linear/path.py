@@ -30,7 +30,7 @@ def least_C(problem: Problem) -> float:
 
 
 def solve_path(problem: Problem, Cs: Iterable[float], stopping: Stopping, seed: int) -> Iterator[Solution]:
-    """`Cs` must rise."""
+    """Yield the solution for each of `Cs`, which must rise."""
     known: list[tuple[float, Solution]] = []
     for C in Cs:
         start = _guess(known, C) if len(known) == 2 else known[0][1] if known else None

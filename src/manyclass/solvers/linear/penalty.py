@@ -14,7 +14,7 @@ EVERY_FEATURE = slice(None)
 
 @dataclass(frozen=True)
 class Penalty:
-    """Methods take the weights of some `features`, as features by scores."""
+    """The penalty, for classification and regression. Methods take the weights of some `features`, a row each."""
 
     l1_ratio: float = 0.0
     grouped: bool = False

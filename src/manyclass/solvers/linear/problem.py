@@ -23,7 +23,7 @@ from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.devices import current_device
 from manyclass.utils.tensors import Torch, is_tensor, library_of, on_host, placed
 
-_MIN_SPAN_SHARE = 1e-5
+_MIN_SPAN_RATIO = 1e-5
 
 
 class Design:
@@ -40,7 +40,7 @@ class Design:
 
     @classmethod
     def of_dense(cls, rows: DenseRows) -> "Design":
-        """For `DenseProducts` alone: its `matrix` is the centred one."""
+        """A design for `DenseProducts` alone: its `matrix` is the centred one."""
         design = cls(rows.values[:, : len(rows.centre)])
         design.dense = rows
         return design
@@ -72,7 +72,7 @@ class Design:
         return self._tensors[device]
 
     def columns(self, centred: bool) -> tuple[Columns, np.ndarray]:
-        """And what was taken from them, which is nothing unless they are dense and `centred`."""
+        """The columns, and what was taken from them: nothing, unless they are dense and `centred`."""
         if centred not in self._columns:
             centre = self.centre if centred and not self.is_sparse else np.zeros(self.n_features)
             self._columns[centred] = columns_of(self.matrix, centre), centre
@@ -111,7 +111,7 @@ class Design:
         """Dense rows in an orthonormal basis of their span, where the optimal weights lie, and that basis."""
         rows = self.matrix.astype(np.float64, copy=False)
         squares, axes = np.linalg.eigh(rows @ rows.T)
-        if squares[0] > _MIN_SPAN_SHARE * squares[-1]:  # five times as fast as QR, but it squares the rounding
+        if squares[0] > _MIN_SPAN_RATIO * squares[-1]:  # five times as fast as QR, but it squares the rounding
             return Design(axes * squares**0.5), rows.T @ (axes / squares**0.5)
         basis, coordinates = np.linalg.qr(rows.T)
         return Design(np.ascontiguousarray(coordinates.T)), basis
@@ -144,10 +144,10 @@ class TensorDesign(Design):
 
 
 class Solution(NamedTuple):
-    """`weights` is features by scores. Dual solvers add `duals`, rows by scores.
+    """A fit. `weights` is (n_features, n_scores). Dual solvers add `duals`, (n_samples, n_scores).
 
-    If `is_dual_sum`, the weights are `X' duals`, and a start for another solve does not need them. `support`, if
-    known, lists the features that have weights.
+    If `is_dual_sum`, the weights are `X' duals`, and a start for another solve does not need them. `support`, if known,
+    lists the features that have weights.
     """
 
     weights: np.ndarray
@@ -159,13 +159,13 @@ class Solution(NamedTuple):
     support: np.ndarray | None = None
 
     def as_start(self) -> "Solution":
-        """The duals give the weights back, and take far less room."""
+        """The solution without its weights, if the duals give them back: those take far less memory."""
         return self._replace(weights=np.empty((0, 0))) if self.is_dual_sum else self
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A row of weight zero takes no part, which is how a fold is left out without copying the rest."""
+    """A linear problem. A row of weight zero takes no part, which leaves a fold out without copying the rest."""
 
     design: Design
     codes: np.ndarray
@@ -189,7 +189,7 @@ class Problem:
         return linear_scores(self.design.matrix, solution.weights, solution.intercept)
 
     def starting_point(self, centre: np.ndarray, start: Solution | None) -> np.ndarray:
-        """Primal solvers work on one array: the weights, then the intercept for features less `centre`."""
+        """The one array that primal solvers work on: the weights, then the intercept for features less `centre`."""
         if start is None:
             weights = np.zeros((self.design.n_features, self.loss.n_scores))
         elif start.weights.size == 0:

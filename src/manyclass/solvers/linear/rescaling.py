@@ -17,8 +17,8 @@ def has_free_weights(penalty: Penalty) -> bool:
     return is_spared and penalty.min_ridge is None
 
 
-def with_least_ridge(problem: Problem, C: float, share: float = MIN_RIDGE) -> Problem:
-    """A weight without a penalty gets a ridge too small to move an optimum that exists. It picks one solution where
+def with_least_ridge(problem: Problem, C: float, fraction: float = MIN_RIDGE) -> Problem:
+    """Give each unpenalised weight a ridge too small to move an optimum that exists. It picks one solution where
     columns repeat, and keeps the weights finite where classes are separable."""
     matrix, weights, penalty = problem.design.matrix, problem.row_weights, problem.penalty
     if problem.design.is_sparse:
@@ -29,7 +29,7 @@ def with_least_ridge(problem: Problem, C: float, share: float = MIN_RIDGE) -> Pr
             rows -= rows[0].copy()  # so that a constant column is exactly zero
             rows -= np.average(rows, axis=0, weights=weights[problem.members])
         squares = np.einsum("i,ij,ij->j", weights[problem.members], rows, rows)
-    ridge = np.where(squares > 0, share * C * squares / problem.loss.unit, 1.0)
+    ridge = np.where(squares > 0, fraction * C * squares / problem.loss.unit, 1.0)
     if penalty.factors is not None and penalty.cap is None:
         ridge[penalty.factors > 0] = 0
     elif penalty.l1_ratio < 1:
@@ -40,7 +40,7 @@ def with_least_ridge(problem: Problem, C: float, share: float = MIN_RIDGE) -> Pr
 def solve_rescaled(
     problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, solve: Solver
 ) -> Solution:
-    """A ridge with a factor for each feature is the plain ridge, on columns divided by the factors' roots."""
+    """Solve a ridge with a factor for each feature as the plain ridge, on columns divided by the factors' roots."""
     design, penalty = problem.design, problem.penalty
     scales = penalty.ridge(slice(None), design.n_features) ** -0.5
     if design.is_sparse:
@@ -58,7 +58,7 @@ def solve_rescaled(
 def solve_centred(
     problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, solve: Solver
 ) -> Solution:
-    """A free intercept absorbs the means of dense columns, which would otherwise make all rows look alike."""
+    """Solve on centred dense columns, if an intercept can absorb their means: those make all rows look alike."""
     design = problem.design
     if design.is_sparse:
         return solve(problem, C, stopping, seed, start)

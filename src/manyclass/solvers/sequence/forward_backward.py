@@ -45,7 +45,7 @@ class _Scratch(NamedTuple):
 def loss_and_slopes(
     problem: ChainProblem, emissions: np.ndarray, transitions: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The slopes are those of the emissions, and of the transitions."""
+    """The loss, and its slopes by the emissions and by the transitions."""
     n_classes, stride, starts = problem.n_classes, padded(problem.n_classes), problem.starts
     scores, steps = aligned_zeros(len(emissions), stride), _Steps(*aligned_zeros(2, n_classes, stride))
     scores[:, :n_classes], scores[:, n_classes:] = emissions, NO_CLASS
@@ -64,7 +64,7 @@ def loss_and_slopes(
 def _sweep(
     chains: tuple, order: np.ndarray, steps: _Steps, scratch: _Scratch, scores: np.ndarray, links: np.ndarray
 ) -> float:
-    """Turns `scores` into their slopes, and adds to `links` their expected numbers over the steps' factors."""
+    """Turn `scores` into their slopes, add the expected transitions over their factors to `links`; return the loss."""
     stride, loss, (forward, masses, backward, flow) = scores.shape[1], 0.0, scratch
     codes, starts, costs = chains
     for chain in order:
@@ -75,12 +75,12 @@ def _sweep(
                 top = maximum(top, load(scores, row + k))
             peak, own = largest(top), element(scores, row + codes[start + at])
             for k in range(0, stride, WIDTH):
-                share = exp(load(scores, row + k) - peak)
-                store(scores, row + k, share)
+                factor = exp(load(scores, row + k) - peak)
+                store(scores, row + k, factor)
                 if at > 0:
-                    share *= _product(forward, (at - 1) * stride, steps.onward, k)
-                store(forward, at * stride + k, share)
-                mass += share
+                    factor *= _product(forward, (at - 1) * stride, steps.onward, k)
+                store(forward, at * stride + k, factor)
+                mass += factor
             masses[at] = total(mass)
             loss += cost * (np.log(np.float64(masses[at])) + (peak - own))
             for k in range(0, stride, WIDTH):
@@ -91,8 +91,8 @@ def _sweep(
             row = (start + at) * stride
             for k in range(0, stride, WIDTH):
                 store(flow, k, load(scores, row + k) * load(backward, k) / masses[at])
-                share = load(forward, at * stride + k) * load(backward, k)
-                store(scores, row + k, cost * in_lane(codes[start + at] - k, share - 1.0, share))
+                factor = load(forward, at * stride + k) * load(backward, k)
+                store(scores, row + k, cost * in_lane(codes[start + at] - k, factor - 1.0, factor))
             for k in range(0, stride * (at > 0), WIDTH):
                 store(backward, k, _product(flow, 0, steps.back, k))
                 pull = cost * load(flow, k)

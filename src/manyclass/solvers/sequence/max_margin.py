@@ -20,10 +20,12 @@ _CERTIFY_EVERY = 5
 
 
 class _State(NamedTuple):
+    """The duals, and the weights and transitions that follow from them."""
+
     weights: np.ndarray
     transitions: np.ndarray
-    duals: np.ndarray  # rows by classes
-    link_duals: np.ndarray  # chains by classes by classes
+    duals: np.ndarray  # (n_samples, n_classes)
+    link_duals: np.ndarray  # (n_chains, n_classes, n_classes)
 
 
 class _Scratch(NamedTuple):
@@ -36,6 +38,7 @@ class _Scratch(NamedTuple):
 
 
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
+    """Visit the chains until the duality gap of the averaged point meets `tol`."""
     (n_rows, n_features), n_classes, n_chains = problem.matrix.shape, problem.n_classes, len(problem.costs)
     stride, longest, square = padded(n_classes), int(np.diff(problem.starts).max()), (n_classes, n_classes)
     sizes = (n_features, stride), square, (n_rows, stride), (n_chains, *square)
@@ -70,6 +73,7 @@ def _objective(problem: ChainProblem, point: np.ndarray) -> float:
 def _visit(
     rows: SparseRows, chains: tuple[np.ndarray, ...], order: np.ndarray, state: _State, scratch: _Scratch
 ) -> None:
+    """Take a Frank-Wolfe step for each chain in `order`."""
     (codes, starts, costs), moves, link_moves = chains, scratch.moves, scratch.link_moves
     stride, n_classes = state.weights.shape[1], len(state.transitions)
     for chain in order:
@@ -111,7 +115,7 @@ def _visit(
 
 @inline
 def _squared_move(rows: SparseRows, start: int, stop: int, scratch: _Scratch) -> float:
-    """Of the weights and transitions, under a whole step."""
+    """The squared length of a whole step, in the weights and transitions."""
     stride, size, sums = scratch.moves.shape[1], 0.0, scratch.weight_moves
     for first in range(0, stride, WIDTH):
         for row in range(start, stop):

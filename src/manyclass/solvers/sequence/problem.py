@@ -18,6 +18,8 @@ from manyclass.solvers.stopping import Certificate
 
 
 class ChainSolution(NamedTuple):
+    """A fitted W and T."""
+
     weights: np.ndarray
     transitions: np.ndarray
     certificate: Certificate
@@ -26,7 +28,7 @@ class ChainSolution(NamedTuple):
 
 @dataclass(frozen=True)
 class ChainProblem:
-    """Of the design's rows, only `members` take part. Chain n has those from `starts[n]` to the next."""
+    """Chains over the `members` of the design's rows. Chain n has those from `starts[n]` to the next."""
 
     design: Design
     members: np.ndarray
@@ -58,7 +60,7 @@ class ChainProblem:
         return self.matrix @ weights if self.design.is_sparse else times(self.design.dense, self.members, weights)
 
     def pulls(self, slopes: np.ndarray) -> np.ndarray:
-        """On the weights, from the slopes of the emissions."""
+        """The gradient by the weights, from the slopes of the emissions."""
         if self.design.is_sparse:
             return self.matrix.T @ slopes
         return transposed_times(self.design.dense, self.members, slopes)

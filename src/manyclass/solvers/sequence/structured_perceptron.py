@@ -13,7 +13,7 @@ from manyclass.solvers.stopping import Certificate, Stopping
 
 
 class _State(NamedTuple):
-    """`lateness` sums each step times the visits before it, from which the mean over all visits follows."""
+    """The weights, and `lateness`: the sum of each step times the visits before it, from which their mean follows."""
 
     weights: np.ndarray
     transitions: np.ndarray
@@ -21,7 +21,7 @@ class _State(NamedTuple):
 
 
 def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolution | None) -> ChainSolution:
-    """It has no objective: it runs all its passes, unless one makes no mistake."""
+    """Run all the passes, unless one makes no mistake: there is no objective."""
     n_features, n_classes, n_chains = problem.matrix.shape[1], problem.n_classes, len(problem.costs)
     stride, longest, rows = padded(n_classes), int(np.diff(problem.starts).max()), sparse_rows(problem.matrix)
     lateness, random = np.zeros((n_features + n_classes, n_classes)), np.random.default_rng(seed)
@@ -38,6 +38,7 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
 def _visit(
     rows: SparseRows, chains: tuple[np.ndarray, ...], order: np.ndarray, visits: int, state: _State, scratch: tuple
 ) -> int:
+    """Take a step for each chain in `order`, and return the number of wrong rows."""
     (codes, starts, costs), (scores, best, path), mistakes = chains, scratch, 0
     for earlier, chain in enumerate(order, visits):
         start, stop = starts[chain], starts[chain + 1]

@@ -1,6 +1,6 @@
 """The best split of one node on a category: which of its values go to the left.
 
-A few values are split in every way. More are put in order along the first principal component of their class shares,
+A few values are split in every way. More are put in order along the first principal component of their class fractions,
 and cut there (Coppersmith, Hong and Hosking 1999), which for two classes is exact.
 """
 
@@ -24,21 +24,22 @@ class Groups(NamedTuple):
     weights: np.ndarray
     scores: np.ndarray
     order: np.ndarray
-    table: np.ndarray  # few groups by classes
+    table: np.ndarray  # (FEW_VALUES, n_classes)
     direction: np.ndarray  # by class
     chosen: np.ndarray  # the levels on one side of the node's best split
 
 
-def new_groups(most: int, n_classes: int) -> Groups:
-    (starts, weights, order, chosen) = np.zeros((4, most + 1), np.int64)
+def new_groups(max_groups: int, n_classes: int) -> Groups:
+    (starts, weights, order, chosen) = np.zeros((4, max_groups + 1), np.int64)
     table = np.zeros((FEW_VALUES, n_classes), np.int64)
-    return Groups(starts, weights, np.zeros(most), order, table, np.zeros(n_classes), chosen)
+    return Groups(starts, weights, np.zeros(max_groups), order, table, np.zeros(n_classes), chosen)
 
 
 @inline
 def split_category(
     entries: Entries, labels: Labels, scan: Scan, groups: Groups, feature: int, start: int, stop: int
 ) -> None:
+    """Try the splits of one category, whose entries run from `start` to `stop`."""
     count, cells = as_int(0), entries.cells
     for at in range(start, stop):
         if at == start or level_of(cells, at) != level_of(cells, at - 1):
@@ -60,7 +61,7 @@ def split_category(
 
 @inline
 def _best_subset(cells: np.ndarray, labels: Labels, scan: Scan, groups: Groups, feature: int, count: int) -> int:
-    """If it takes the lead, how many groups it has, which then start `order`. A Gray code moves one group at a time."""
+    """Try every subset, by a Gray code. If one takes the lead, put its groups first in `order` and count them."""
     node, subset, best = scan.node[0], 0, 0
     classes = scan.classes[: node.n_classes]
     for group in range(count):
@@ -89,6 +90,7 @@ def _best_subset(cells: np.ndarray, labels: Labels, scan: Scan, groups: Groups, 
 
 @inline
 def _order_by_component(cells: np.ndarray, labels: Labels, scan: Scan, groups: Groups, count: int) -> None:
+    """Sort the groups along the first principal component, found by the power method."""
     scores, direction = groups.scores, groups.direction
     for group in range(count):
         scores[group], groups.order[group] = np.sin(1.0 + group * group), group
@@ -104,7 +106,7 @@ def _order_by_component(cells: np.ndarray, labels: Labels, scan: Scan, groups: G
             total = 0.0
             for at in range(groups.starts[group], groups.starts[group + 1]):
                 total += direction[labels.codes[row_of(cells, at)]] * labels.weights[row_of(cells, at)]
-            scores[group] = np.float32(total / groups.weights[group] / scan.node[0].weight)  # equal shares must tie
+            scores[group] = np.float32(total / groups.weights[group] / scan.node[0].weight)  # equal fractions must tie
         for code in scan.classes[: scan.node[0].n_classes]:
             direction[code] = 0
     gap = count
@@ -119,7 +121,7 @@ def _order_by_component(cells: np.ndarray, labels: Labels, scan: Scan, groups: G
 
 @inline
 def _best_cut(cells: np.ndarray, labels: Labels, scan: Scan, groups: Groups, feature: int, count: int) -> int:
-    """If it takes the lead, how many groups of `order` lie before it."""
+    """Try each cut of `order`. If one takes the lead, return how many groups lie before it."""
     node, best, is_entropy = scan.node[0], 0, labels.is_entropy
     weight, own_terms, rest_terms = as_int(0), 0.0, node.terms
     for rank in range(count - 1):

@@ -17,6 +17,8 @@ _BLOCK_CELLS = 2**19
 
 
 class Entries(NamedTuple):
+    """The sorted cells, and their levels."""
+
     cells: np.ndarray  # a level in the high 32 bits, and a row in the low
     values: np.ndarray  # of each level
     features: np.ndarray  # of each level
@@ -47,10 +49,11 @@ def end_of(cells: np.ndarray, start: int, stop: int, level: int) -> int:
 
 
 def entries_of(matrix: Matrix, is_category: np.ndarray) -> Entries:
+    """Sort the cells of a dense or sparse matrix."""
     n_rows, width = matrix.shape
     listed = matrix.nnz if is_sparse(matrix) else n_rows * width  # memory that is never written costs nothing
-    room = listed + n_rows * int(is_category.sum())
-    cells, values, features = np.empty(room, np.int64), np.empty(room), np.empty(room, np.int32)
+    capacity = listed + n_rows * int(is_category.sum())
+    cells, values, features = np.empty(capacity, np.int64), np.empty(capacity), np.empty(capacity, np.int32)
     entries = Entries(cells, values, features, np.zeros((width, 3), np.int64), is_category, np.ones(width))
     counts = np.zeros(2, np.int64)
     for block in _sorted_columns(matrix, is_category):
@@ -80,6 +83,7 @@ def _sorted_columns(matrix: Matrix, is_category: np.ndarray) -> Iterator[tuple[n
 
 @compiled
 def _append(entries: Entries, counts: np.ndarray, block: tuple[np.ndarray, ...], n_rows: int) -> None:
+    """Add a block of sorted columns to `entries`. `counts` has the numbers of cells and of levels so far."""
     (columns, offsets, rows, values), n_cells, n_levels = block, counts[0], counts[1]
     for number, feature in enumerate(columns):
         first_level, keeps_zeros = n_levels, entries.is_category[feature]

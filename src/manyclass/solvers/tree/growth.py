@@ -24,6 +24,8 @@ _TASK = np.dtype([(name, np.int64) for name in ("start", "stop", "first", "last"
 
 
 class Limits(NamedTuple):
+    """The criterion, and what stops a node from splitting."""
+
     is_entropy: bool
     depth: int
     min_split: float  # weights that must be exceeded
@@ -31,12 +33,16 @@ class Limits(NamedTuple):
 
 
 class Grown(NamedTuple):
+    """A tree, with each node's class counts and impurity."""
+
     nodes: Nodes
-    counts: sp.csr_array  # nodes by classes
+    counts: sp.csr_array  # (n_nodes, n_classes)
     impurity: np.ndarray  # times the node's weight
 
 
 class _Work(NamedTuple):
+    """The stack of nodes to grow, and the counts of those that are done."""
+
     sizes: np.ndarray  # of the stack, and of the nodes so far
     stack: np.ndarray
     rows: np.ndarray
@@ -51,6 +57,7 @@ class _Work(NamedTuple):
 def grow(
     matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_category: np.ndarray, limits: Limits
 ) -> Grown:
+    """Grow a tree on the rows that have weight."""
     members = np.flatnonzero(weights)
     entries, count = entries_of(matrix if len(members) == len(weights) else matrix[members], is_category), len(members)
     sizes, unit = _in_units(weights[members])
@@ -83,7 +90,7 @@ def grow(
 
 
 def _in_units(weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Light rows are scaled up together, so that a tree's counts can be read as rows."""
+    """The weights as integers, and their unit. Light rows are scaled up together, so that counts read as rows."""
     weights = weights / min(weights.mean(), 1)
     unit = 1.0 if (weights == np.round(weights)).all() and weights.sum() < 2**50 else weights.sum() / 2**50
     return np.maximum(np.round(weights / unit), 1).astype(np.int64), unit
@@ -93,7 +100,7 @@ def _in_units(weights: np.ndarray) -> tuple[np.ndarray, float]:
 def _grow(
     entries: Entries, labels: Labels, scan: Scan, groups: Groups | None, nodes: Nodes, work: _Work, limits: Limits
 ) -> None:
-    """Works on for a moment, or until the output may lack room."""
+    """Work on for a moment, or until the output may be full."""
     node, cells, budget = scan.node[0], entries.cells, _ENTRIES_A_CALL
     while work.sizes[0] and budget > 0:
         number, task = work.sizes[1], work.stack[work.sizes[0] - 1]
@@ -141,7 +148,7 @@ def _push(work: _Work, start: int, stop: int, first: int, last: int, depth: int,
 
 @inline
 def _count(labels: Labels, scan: Scan, work: _Work, number: int, start: int, stop: int) -> None:
-    """The node's totals. Its score without a split is the one to match."""
+    """Sum the node's classes. Its score without a split is the one to match."""
     node, weight, terms, found = scan.node[0], as_int(0), 0.0, 0
     for row in work.rows[start:stop]:
         if scan.totals[labels.codes[row]] == 0:
@@ -163,7 +170,7 @@ def _count(labels: Labels, scan: Scan, work: _Work, number: int, start: int, sto
 def _send_rows(
     entries: Entries, labels: Labels, scan: Scan, chosen: np.ndarray, nodes: Nodes, work: _Work, number: int
 ) -> None:
-    """Records the best split, and marks each row's side. What the node never saw will go with its heavier side."""
+    """Record the best split, and mark each row's side. What the node never saw will go with its heavier side."""
     task = work.stack[work.sizes[0]]  # which was taken off just now
     node, cells, rows = scan.node[0], entries.cells, work.rows[task.start : task.stop]
     end = end_of(cells, task.first, task.last, entries.bounds[node.feature, 2])
@@ -202,7 +209,7 @@ def _send_rows(
 
 @inline
 def _part(cells: np.ndarray, start: int, stop: int, sides: np.ndarray, spare: np.ndarray) -> int:
-    """Those of rows that go left come first. Returns where the others start."""
+    """Put the cells of rows that go left first, keeping their order. Returns where the others start."""
     keep_apart()
     left, right = np.uint64(start), np.uint64(0)
     for at in range(start, stop):

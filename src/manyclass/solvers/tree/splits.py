@@ -22,7 +22,7 @@ NODE = np.dtype(
 
 
 class Labels(NamedTuple):
-    """Weights are whole numbers of some unit: their sums are then exact, and a counter in memory moves sooner."""
+    """The rows' classes and weights. Those are integers, so that sums are exact and a counter in memory is faster."""
 
     codes: np.ndarray
     weights: np.ndarray
@@ -32,6 +32,8 @@ class Labels(NamedTuple):
 
 
 class Scan(NamedTuple):
+    """What the search of one node keeps."""
+
     node: np.ndarray  # one record: the node's totals, and its best split so far
     totals: np.ndarray  # by class
     classes: np.ndarray  # those in the node
@@ -40,6 +42,7 @@ class Scan(NamedTuple):
 
 @inline
 def term(labels: Labels, weight: int, is_entropy: bool) -> float:
+    """A class's term in a side's score: `w^2` for Gini, and `w log w` for entropy."""
     if not is_entropy:
         return np.float64(weight) * weight
     if len(labels.logs):
@@ -61,6 +64,7 @@ def allows(labels: Labels, scan: Scan, weight: int) -> bool:
 
 @inline
 def takes_lead(scan: Scan, score: float, gap: float, feature: int) -> bool:
+    """Make this split the node's best, if it scores more, or as much through a wider gap."""
     node = scan.node[0]
     is_wider = gap > 1.001 * node.gap or (gap >= 0.999 * node.gap and feature < node.feature)
     if score > node.score + node.slack or (score >= node.score - node.slack and is_wider):
@@ -106,7 +110,7 @@ class _Run(NamedTuple):
 def split_number(
     entries: Entries, labels: Labels, scan: Scan, feature: int, start: int, positive: int, missing: int, stop: int
 ) -> None:
-    """Negatives cross upwards and positives downwards, so that the zeros are always among the rest.
+    """Try the splits of one number. Negatives cross upwards and positives downwards, so the zeros never cross.
 
     Where some values are missing, each scan runs again with those on the crossing side.
     """
@@ -133,6 +137,7 @@ def split_number(
 
 @inline
 def _cross(entries: Entries, labels: Labels, scan: Scan, run: _Run, sums: tuple, is_entropy: bool) -> None:
+    """Move a run's entries across in turn, and try a split after each level. `sums` are as from `summed_terms`."""
     node, cells, at, step = scan.node[0], entries.cells, run.first, run.step
     (weight, own_terms, rest_terms), whole, bar = sums, node.weight, node.score - node.slack
     n_levels = abs(level_of(cells, run.end - step) - level_of(cells, at))

@@ -1,1 +1,1 @@
-"""Solvers for rows that lie in blocks, on a disk or a cluster."""
+"""Solvers for rows that lie in blocks, on a disk or a cluster. Sparse ones on disk try `dual` before `products`."""

@@ -30,7 +30,10 @@ from manyclass.utils.threads import run_all
 
 
 class BlockDual:
-    """Softmax has one group of classes, and one-vs-all one for each sixteen. A solve starts where the last ended."""
+    """A dual solver whose solves each start where the last ended.
+
+    Softmax has one group of classes, and one-vs-all one for each sixteen.
+    """
 
     def __init__(self, parts: DiskParts, C: float, seed: int) -> None:
         self._parts, self._C = parts, C
@@ -38,6 +41,7 @@ class BlockDual:
         self._random, self._intercept = np.random.default_rng(seed), np.empty(0)
 
     def solve(self, outline: Outline, stopping: Stopping, patience: int) -> Solution:
+        """Sweep until `stopping` is met, or `patience` passes gain little."""
         self._start(outline)
         certify = self._certify_softmax if self._is_softmax else self._certify_hinge
         certificate, passes = converge(self._shared, self._sweep, certify, stopping, patience)
@@ -48,6 +52,7 @@ class BlockDual:
         return Solution(unpadded(joined, n_scores), self._intercept, certificate, passes)
 
     def _start(self, outline: Outline) -> None:
+        """Make or reopen each block's sheet, and sum the weights from their duals."""
         problem, n_scores, earlier = outline.problem, outline.problem.loss.n_scores, getattr(self, "_outline", None)
         self._outline, self._is_softmax, self._passes = outline, isinstance(problem.loss, Softmax), 0
         width = padded(n_scores) if self._is_softmax else WIDTH
@@ -75,7 +80,7 @@ class BlockDual:
         self._shared = State(*np.empty((5, 0)), weights, intercept, imbalance, pace)  # type: ignore[call-arg]
 
     def _open(self, sheet: Sheet, problem: Problem, weights: np.ndarray, imbalance: np.ndarray) -> None:
-        """Adds the sheet's duals to the weights, and leaves them in the solver's own form."""
+        """Add the sheet's duals to the weights, and leave them in the solver's own form."""
         targets = softmax.Targets(problem, self._C) if self._is_softmax else None
         sheet.costs[:] = targets.costs if targets else self._C * problem.row_weights
         sheet.norms[:], sheet.gaps[:] = problem.design.profile[0], np.where(sheet.costs > 0, 0, RESTING)
@@ -108,7 +113,10 @@ class BlockDual:
         return self._pages.sums()
 
     def _visit_hard_rows_most(self, pages: Pages) -> None:
-        """As in memory. Rows that undo each other's steps lie in different blocks, so the hard ones are gathered."""
+        """Visit every row, then gather the hardest eighth and revisit it, as `ascent` does in memory.
+
+        Rows that undo each other's steps lie in different blocks. Left there, they cost two to five times the passes.
+        """
         is_whole = len(pages.places) == 1
         for problem, rows, states in self._blocks(pages, self._random.permutation(len(pages.places))):
             tasks = enumerate(zip(states, self._random.spawn(len(states)), strict=True))
@@ -140,6 +148,7 @@ class BlockDual:
         return softmax.certify(self._shared, blocks, self._class_costs, aligned_zeros(2, len(self._class_costs)))
 
     def _certify_hinge(self) -> Certificate:
+        """The certificate of `dual.hinge`, summed over blocks and groups."""
         positive = np.zeros((len(self._shared.weights), WIDTH))
         for sheet in self._pages.sheets():
             positive += np.array([column_sums(np.maximum(duals, 0)) for duals in sheet.duals], np.float64)

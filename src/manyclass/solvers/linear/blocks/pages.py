@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.solvers.linear.blocks.storage import Block
-from manyclass.solvers.linear.dual.ascent import HARD_SHARE, running_sums
+from manyclass.solvers.linear.dual.ascent import HARD_RATIO, running_sums
 from manyclass.utils.spool import Place, Spool
 from manyclass.utils.threads import checkpoint
 
@@ -31,7 +31,7 @@ class Sheet(NamedTuple):
 
 
 class Pages(NamedTuple):
-    """Sheets are mapped, so changes to them last."""
+    """Blocks and their sheets. Sheets are mapped, so changes to them last."""
 
     block_at: Callable[[int], Block]
     spool: Spool
@@ -52,14 +52,14 @@ class Pages(NamedTuple):
         """The gap above which a row is among the hardest, and the sum of those rows' gaps."""
         step = 1 + sum(len(sheet.costs) for sheet in self.sheets()) // _JUDGED_GAPS
         sample = np.concatenate([sheet.row_gaps[::step] for sheet in self.sheets()])
-        bar = float(np.quantile(sample, 1 - 1 / HARD_SHARE))
+        bar = float(np.quantile(sample, 1 - 1 / HARD_RATIO))
         return bar, sum(float(gaps[gaps > bar].sum()) for gaps in (sheet.row_gaps for sheet in self.sheets()))
 
     @contextlib.contextmanager
     def harder_than(self, bar: float) -> Iterator["Pages"]:
-        """What is done to their sheets is copied back at the end."""
+        """New pages of the rows whose gap is over `bar`. What is done to their sheets is copied back at the end."""
         numbers = range(len(self.places))
-        groups = [numbers[first : first + HARD_SHARE] for first in numbers[::HARD_SHARE]]
+        groups = [numbers[first : first + HARD_RATIO] for first in numbers[::HARD_RATIO]]
         with Spool() as spool:
             records = [list(map(spool.put, _gathered(self.at(group), bar))) for group in groups]
             hard = Pages(lambda number: spool.mapped(records[number][0]), spool, [own[1] for own in records])
@@ -72,7 +72,7 @@ class Pages(NamedTuple):
 
 
 def _gathered(pages: Iterable[tuple[Block, Sheet]], bar: float) -> tuple[Block, Sheet, list[np.ndarray]]:
-    """And which rows came from each."""
+    """One block and sheet of the rows whose gap is over `bar`, and which rows came from each page."""
     blocks, sheets, origins = [], [], []
     for block, sheet in pages:
         origins.append(rows := np.flatnonzero(sheet.row_gaps > bar))

@@ -13,8 +13,8 @@ from manyclass.compute.scores import linear_scores
 from manyclass.solvers.linear.blocks.storage import Block, Blocks, Outline
 from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.primal import batch
-from manyclass.solvers.linear.primal.dense_products import DenseProducts, Sample, sampled_metric
-from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Metric, sample_size, sparse_metric
+from manyclass.solvers.linear.primal.dense_products import DenseProducts, Sample, sampled_preconditioner
+from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner, diagonal_inverse, sample_size
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils import progress
@@ -26,21 +26,22 @@ _SCORES_AT_ONCE = 2**19
 def solve(
     outline: Outline, blocks: Blocks, C: float, stopping: Stopping, seed: int, start: Solution | None = None
 ) -> Solution:
-    if start is None and outline.share == 1 and batch.repays_sketch(blocks.n_rows, blocks.n_features):
-        sketch = replace(outline, share=batch.SKETCH_SHARE, seed=seed)
+    """Solve by `batch.minimise`, after a rough fit to a sample if the rows are many."""
+    if start is None and outline.fraction == 1 and batch.repays_sketch(blocks.n_rows, blocks.n_features):
+        sketch = replace(outline, fraction=batch.SKETCH_FRACTION, seed=seed)
         start = solve(sketch, blocks, batch.SKETCH_COST * C, batch.SKETCH_STOPPING, seed)
     provider = SparseBlockProducts if blocks.centre is None else DenseBlockProducts
     return batch.minimise(outline.problem, provider(outline, blocks, C), stopping, seed, start)
 
 
 class _BlockProducts:
-    """Provides `batch.Products`. Blocks keep nothing between sweeps, so one that is lost can be made again."""
+    """`batch.Products` on blocks. They keep nothing between sweeps, so one that is lost can be made again."""
 
     device = None
 
     def __init__(self, outline: Outline, blocks: Blocks, C: float) -> None:
         self._outline, self._parts, self._C, self._sweeps = outline, blocks.parts, C, 0
-        self.n_rows = int(outline.share * blocks.n_rows)
+        self.n_rows = int(outline.fraction * blocks.n_rows)
         self.centre = np.zeros(blocks.n_features) if blocks.centre is None else blocks.centre
 
     def _sum(
@@ -52,33 +53,35 @@ class _BlockProducts:
 
 
 class DenseBlockProducts(_BlockProducts):
+    """Products on dense blocks, whose preconditioner comes from a sample of rows."""
+
     def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         value, gradient = self._sum(_dense_sweep, point)
         return value, gradient
 
-    def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
-        outline, problem, share = self._outline, self._outline.problem, sample_size(len(self.centre)) / self.n_rows
-        candidates = min(CANDIDATES * share, 1)
-        thinned = replace(outline, share=outline.share * candidates, seed=int(random.integers(2**31)))
+    def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
+        outline, problem, fraction = self._outline, self._outline.problem, sample_size(len(self.centre)) / self.n_rows
+        candidates = min(CANDIDATES * fraction, 1)
+        thinned = replace(outline, fraction=outline.fraction * candidates, seed=int(random.integers(2**31)))
         samples = self._parts.reduced(
-            partial(_dense_samples, thinned, self._C / candidates, point, share / candidates), list.__add__
+            partial(_dense_samples, thinned, self._C / candidates, point, fraction / candidates), list.__add__
         )
         sample = [np.concatenate(own) for own in zip(*samples, strict=True)]
         del samples
-        return sampled_metric(point, sample, self.centre, problem.loss, problem.fit_intercept)
+        return sampled_preconditioner(point, sample, self.centre, problem.loss, problem.fit_intercept)
 
 
 class SparseBlockProducts(_BlockProducts):
-    """The point and the gradient travel as float32."""
+    """Products on sparse blocks. The point and the gradient travel as float32."""
 
     def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         value, of_weights, of_intercept = self._sum(_sparse_sweep, point.astype(np.float32), is_large=True)
         return value, np.vstack([of_weights, of_intercept])[: len(point)]
 
-    def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
+    def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
         firsts, seconds, totals = self._sum(_sparse_curvature, point.astype(np.float32), is_large=True)
         problem = self._outline.problem
-        return sparse_metric(firsts, seconds, totals, isinstance(problem.loss, Softmax), problem.fit_intercept)
+        return diagonal_inverse(firsts, seconds, totals, isinstance(problem.loss, Softmax), problem.fit_intercept)
 
 
 def _added(sums: list[np.ndarray], more: list[np.ndarray]) -> list[np.ndarray]:
@@ -99,20 +102,20 @@ def _dense_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable
 
 
 def _dense_samples(
-    outline: Outline, C: float, point: np.ndarray, share: float, blocks: Iterable[Block]
+    outline: Outline, C: float, point: np.ndarray, fraction: float, blocks: Iterable[Block]
 ) -> list[Sample]:
     samples = []
     for problem in _problems(outline, blocks):
         products, random = DenseProducts(problem, C), np.random.default_rng([outline.seed, *problem.members[:32]])
         products.evaluate(point)
-        samples.append(products.sample(int(np.ceil(share * len(problem.members))), random))
+        samples.append(products.sample(int(np.ceil(fraction * len(problem.members))), random))
     return samples
 
 
 def _expansions(
     outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]
 ) -> Iterable[tuple[sp.csr_array, Expansion]]:
-    """Of a few rows at a time."""
+    """Yield a few rows at a time, with the loss's expansion on them."""
     loss, n_features = outline.problem.loss, outline.problem.design.n_features
     intercept = point[-1] if outline.problem.fit_intercept else np.zeros(loss.n_scores)
     for problem in _problems(outline, blocks):
@@ -123,6 +126,7 @@ def _expansions(
 
 
 def _sparse_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> list[np.ndarray]:
+    """The blocks' loss, and its gradient by the weights and by the intercept."""
     loss = outline.problem.loss
     value, of_intercept = np.zeros(len(loss.inner(point[:1], point[:1]))), np.zeros(loss.n_scores)
     of_weights = aligned_zeros(outline.problem.design.n_features, padded(loss.n_scores))

@@ -13,7 +13,7 @@ from manyclass.utils.parts import Parts
 
 
 class Block(NamedTuple):
-    """`rows` are `DenseRows`, all around one centre, or CSR. A fit can leave out those that are `held`."""
+    """Some rows: `DenseRows`, all around one centre, or CSR. A fit can leave out those that are `held`."""
 
     rows: Matrix
     codes: np.ndarray
@@ -22,7 +22,7 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Matrix, centre: np.ndarray | None, *labels: np.ndarray) -> Self:
-        """Sparse rows have no `centre`."""
+        """A block of dense rows around `centre`, or without one, of sparse rows."""
         rows = sp.csr_array(matrix, dtype=np.float32) if centre is None else dense_rows(as_dense(matrix), centre)
         return cls(rows, *labels)
 
@@ -34,29 +34,32 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Outline:
-    """`problem` has one row for each class, without features. It gives the class's code, and its weight is `factors`
-    times that of the class's rows. A fit to a `share` of the rows draws them by `seed`."""
+    """A problem without its rows. `problem` has one featureless row for each class, which gives the class's code; its
+    rows' weights are multiplied by `factors`. A fit to a `fraction` of the rows draws them by `seed`."""
 
     problem: Problem
     factors: np.ndarray
     without_held: bool = False
-    share: float = 1.0
+    fraction: float = 1.0
     seed: int = 0
 
     def of(self, block: Block) -> Problem:
+        """The problem on one block."""
         weights = block.weights * self.factors[block.codes] * ~(block.held & self.without_held)
-        if self.share < 1:
-            weights *= random_for(block, self.seed).random(len(weights)) < self.share
+        if self.fraction < 1:
+            weights *= random_for(block, self.seed).random(len(weights)) < self.fraction
         design = Design.of_dense(block.rows) if isinstance(block.rows, DenseRows) else Design(block.rows)
         return replace(self.problem, design=design, codes=self.problem.codes[block.codes], row_weights=weights)
 
 
 def random_for(block: Block, seed: int) -> np.random.Generator:
-    """Its own for each block, wherever and whenever that is visited."""
+    """A generator that is the same for a block wherever and whenever that is visited."""
     return np.random.default_rng([seed, len(block.codes), *block.codes[:32].tolist()])
 
 
 class Blocks(NamedTuple):
+    """All the blocks of a problem."""
+
     parts: Parts
     n_rows: int
     n_features: int

@@ -20,7 +20,7 @@ from manyclass.utils.threads import pieces
 RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
 
 _INTERCEPT_PACE = 0.05  # squared size of the constant feature, against the median row's
-HARD_SHARE = 8
+HARD_RATIO = 8
 HARD_ROUNDS = 4
 _FEWEST_HARD_ROWS = 8
 _CERTIFY_EVERY = 10
@@ -28,13 +28,13 @@ _SCORES_A_CALL = 2**20  # so that Ctrl-C need not wait for a whole pass over tho
 
 
 class State(NamedTuple):
-    """Arrays over scores are padded to whole vectors."""
+    """A dual solver's state. Arrays over scores are padded to whole vectors."""
 
     costs: np.ndarray  # C times the row's weight
     norms: np.ndarray  # squared
     gaps: np.ndarray  # each row's term of the duality gap at its last visit
     gains: np.ndarray  # and its term of the dual objective
-    duals: np.ndarray  # rows by scores, in the solver's own form
+    duals: np.ndarray  # (n_samples, n_scores), in the solver's own form
     weights: np.ndarray
     intercept: np.ndarray
     imbalance: np.ndarray  # the sum of the duals
@@ -45,6 +45,7 @@ class State(NamedTuple):
 def start_state(
     folded: FoldedRows, costs: np.ndarray, norms: np.ndarray, duals: np.ndarray, intercept: np.ndarray, pace: float
 ) -> State:
+    """The state in which the weights follow from `duals`, and only rows without cost rest."""
     weights = aligned_zeros(folded.n_features, len(intercept))
     add_rows(folded.rows, duals, weights)
     gaps, gains = np.where(costs > 0, 0, RESTING), np.zeros(len(costs))
@@ -52,7 +53,7 @@ def start_state(
 
 
 def intercept_pace(costs: np.ndarray, norms: np.ndarray, min_reach: float) -> float:
-    """However small the costs, an imbalance of them all moves the intercept by `min_reach` in a pass."""
+    """The intercept's step for a unit of imbalance. An imbalance of all the costs moves it by `min_reach` at least."""
     filled = norms[(costs > 0) & (norms > 0)]
     return max(_INTERCEPT_PACE * float(np.median(filled)) if len(filled) else 1.0, min_reach / float(costs.sum()))
 
@@ -62,6 +63,7 @@ def column_sums(array: np.ndarray) -> np.ndarray:
 
 
 def half_squared_norm(weights: np.ndarray, threshold: float = 0.0) -> float:
+    """The ridge penalty of the weights, once they are moved `threshold` towards zero."""
     flat = weights.reshape(-1)
     parts = (flat[start : start + 2**16] for start in range(0, len(flat), 2**16))
     if threshold:
@@ -86,7 +88,7 @@ def ascend(
 
 
 def patience_for(n_rows: int, n_features: int) -> int:
-    """Another method takes over from a stall. It is quick on few features, and worth a thousand passes on many."""
+    """The passes that make a stall. The method that takes over is quick on few features, and very slow on many."""
     return 25 if 4 * n_features < n_rows else 150
 
 
@@ -117,7 +119,10 @@ def converge(
     stopping: Stopping,
     patience: int,
 ) -> tuple[Certificate, int]:
-    """`sweep_all` gives the `running_sums`. Nothing is read of the state's own rows, so they may lie elsewhere."""
+    """Sweep until the certificate is met or stalls, and return it and the number of passes.
+
+    `sweep_all` gives the `running_sums`. Nothing is read of the state's own rows, so they may lie elsewhere.
+    """
     running: list[float] = []
     for number in stopping.passes():
         state.intercept[:] += state.pace * state.imbalance
@@ -146,7 +151,7 @@ def _visit_hard_rows_most(
     Near-copies with different labels undo each other's steps, and would otherwise cost hundreds of full passes.
     """
     visit(random.permutation(rows))
-    count = len(rows) // HARD_SHARE
+    count = len(rows) // HARD_RATIO
     if count < _FEWEST_HARD_ROWS:
         return
     ranked = rows[np.argpartition(gaps[rows], -count)]
@@ -159,6 +164,7 @@ def _visit_hard_rows_most(
 
 @inline
 def look_ahead(rows: SparseRows, order: np.ndarray, at: int, state: State) -> None:
+    """Prefetch what the next visits need."""
     if at + 2 < len(order):
         prefetch(rows.offsets, order[at + 2])
         row, stride = order[at + 1], len(state.intercept)

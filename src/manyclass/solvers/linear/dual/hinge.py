@@ -51,6 +51,8 @@ _FAR = 0.15  # a row rests when it is this far outside every margin
 
 
 class ClassBlock(NamedTuple):
+    """The labels and loss of sixteen classes."""
+
     patterns: np.ndarray  # each row's row of `signs`
     signs: np.ndarray  # 1 in the lanes where such a row is a positive, and -1 in the others
     positive_weights: np.ndarray
@@ -58,6 +60,7 @@ class ClassBlock(NamedTuple):
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    """Solve each block of sixteen classes by itself. The certificate is a true bound."""
     design, n_scores = problem.design, problem.loss.n_scores
     repays_folding = design.is_sparse and n_scores > WIDTH and design.n_features > _CACHED_FEATURES
     folded = design.folded if repays_folding else FoldedRows(design.sparse, design.n_features)
@@ -99,6 +102,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
 
 def class_block(problem: Problem, first: int) -> ClassBlock:
+    """The labels of the sixteen classes from `first` on."""
     count = min(WIDTH, problem.loss.n_scores - first)
     if (sets := getattr(problem.loss, "sets", None)) is None:
         lanes = problem.codes - first
@@ -143,6 +147,7 @@ def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) 
 
 @compiled
 def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) -> None:
+    """Take the exact step of each row in `order`."""
     for at in range(len(order)):
         look_ahead(rows, order, at, state)
         row = order[at]
@@ -167,7 +172,7 @@ def _certify(rows: SparseRows, state: State, block: ClassBlock) -> Certificate:
 
 
 def correction_for(positive: np.ndarray, state: State) -> np.ndarray:
-    """Towards the nearby duals that a free intercept allows: those whose `positive` and negative sums balance.
+    """The factors that lead to the nearby duals which a free intercept allows: those whose signs' sums balance.
 
     The heavier side shrinks by a common factor. That moves w too, by at most the lost mass times the rows' lengths,
     which `measure` adds up in the last row.
@@ -183,6 +188,7 @@ def correction_for(positive: np.ndarray, state: State) -> np.ndarray:
 
 @compiled
 def measure(rows: SparseRows, state: State, block: ClassBlock, correction: np.ndarray) -> tuple[float, float]:
+    """The loss, and the duality gap at the corrected duals. Also wakes or rests each row."""
     loss = gap = 0.0
     moved = load(correction, 2 * WIDTH)
     for row in range(len(state.costs)):

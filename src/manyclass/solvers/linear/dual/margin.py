@@ -45,12 +45,14 @@ _MAX_PASSES = 30  # between certificates, counting visits
 
 
 class _State(NamedTuple):
+    """The duals, as each row's list of rivals, and the weights that follow from them."""
+
     codes: np.ndarray
     costs: np.ndarray
     norms: np.ndarray  # squared
     gaps: np.ndarray  # each row's term of the duality gap at its last visit
     counts: np.ndarray  # of each row's rivals
-    rivals: np.ndarray  # rows by places, of which the first `counts` are in use
+    rivals: np.ndarray  # (n_samples, n_places), of which the first `counts` are in use
     duals: np.ndarray  # likewise
     weights: np.ndarray
     intercept: np.ndarray
@@ -65,6 +67,7 @@ class _State(NamedTuple):
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    """Alternate narrow rounds with certificates, until one is met or they stall."""
     rows, state, random = problem.design.folded.rows, _start(problem, C, start), np.random.default_rng(seed)
 
     def visit(order: np.ndarray, wide: bool = False) -> None:
@@ -95,7 +98,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
 
 def _narrow_gap(state: _State, visit: Callable[[np.ndarray], None], goal: float, random: np.random.Generator) -> None:
-    """Rounds of narrow visits, to rows drawn by their share of the gap, until what they see of it is under `goal`."""
+    """Run narrow visits, to rows drawn in proportion to their gap, until what they see of it is under `goal`."""
     budget = _MAX_PASSES * len(state.gaps)
     while budget > 0:
         is_awake, gaps = state.gaps != RESTING, np.maximum(state.gaps, 0)
@@ -109,6 +112,7 @@ def _narrow_gap(state: _State, visit: Callable[[np.ndarray], None], goal: float,
 
 
 def _start(problem: Problem, C: float, start: Solution | None) -> _State:
+    """The first state: zero, or with the duals of `start`."""
     assert isinstance(problem.loss, Margins)
     design, n_classes, costs = problem.design, problem.loss.n_scores, C * problem.row_weights
     stride, (norms, _) = padded(n_classes), design.profile
@@ -166,14 +170,14 @@ def _as_array(state: _State, n_classes: int) -> np.ndarray:
 
 
 def _cost_of_balance(state: _State) -> float:
-    """With a free intercept the gap misses `imbalance . (best intercept - intercept)`. This bounds that term for an
+    """A bound on what the gap misses with a free intercept, `imbalance . (best intercept - intercept)`. It holds for an
     intercept within half a margin of the best."""
     return 0.5 * float(np.abs(state.imbalance).sum()) if state.pace else 0.0
 
 
 @inline
 def _score_rivals(rows: SparseRows, row: int, state: _State) -> None:
-    """Four classes at a time, the row's own after its rivals. Places past that hold some class, which does no harm."""
+    """Score the rivals, then the row's own class, four at a time. Places past that hold some class, harmlessly."""
     stride, count, weights, scores = len(state.intercept), state.counts[row], state.weights, state.scores
     rivals = state.rivals[row]
     rivals[count] = state.codes[row]
@@ -194,7 +198,7 @@ def _score_rivals(rows: SparseRows, row: int, state: _State) -> None:
 
 @inline
 def _score_all(rows: SparseRows, row: int, state: _State) -> float:
-    """Scores the rivals, enlists the nearest of the other classes, and returns the row's loss."""
+    """Score the rivals, enlist the nearest of the other classes, and return the row's loss."""
     stride, own, scores, count = len(state.intercept), state.codes[row], state.scores, state.counts[row]
     store_scores(rows, row, state.weights, state.intercept, scores)
     margin, scores[own] = scores[own] - np.float32(1), NO_CLASS
@@ -226,7 +230,7 @@ def _score_all(rows: SparseRows, row: int, state: _State) -> float:
 
 @inline
 def _review(row: int, state: _State) -> tuple[float, float]:
-    """Drops the rivals that are far from counting, and sets the row's gap. Returns its duals' sum and their gain."""
+    """Drop the rivals that are far from counting, and set the row's gap. Returns its duals' sum and their gain."""
     cost, total, gain, worst, all_short = state.costs[row], 0.0, 0.0, 0.0, 0.0
     for place in range(state.counts[row]):
         dual, shortfall = state.duals[row, place], state.shortfalls[place]
@@ -248,7 +252,7 @@ def _review(row: int, state: _State) -> tuple[float, float]:
 
 @inline
 def _move(rows: SparseRows, row: int, state: _State, count: int) -> None:
-    """Adds the row to the first `count` classes of `moved`, times their steps in `scores`."""
+    """Add the row to the first `count` classes of `moved`, times their steps in `scores`."""
     for place in range(count):
         add_to(state.imbalance, state.moved[place], state.scores[place])
         add_to(state.intercept, state.moved[place], state.scores[place] * np.float32(state.pace))
@@ -298,6 +302,7 @@ def _look_ahead(rows: SparseRows, order: np.ndarray, at: int, state: _State) -> 
 
 @compiled
 def _visit(rows: SparseRows, order: np.ndarray, state: _State, wide: bool) -> None:
+    """Take the exact step of each row in `order`. If `wide`, score all classes and renew the rivals."""
     for at in range(len(order)):
         _look_ahead(rows, order, at, state)
         row = order[at]
@@ -326,6 +331,7 @@ def _visit(rows: SparseRows, order: np.ndarray, state: _State, wide: bool) -> No
 
 @compiled
 def _measure(rows: SparseRows, members: np.ndarray, state: _State) -> tuple[float, float]:
+    """The loss and the duality gap of these rows, whose rivals it renews."""
     all_loss = all_gap = 0.0
     for row in members:
         loss = state.costs[row] * _score_all(rows, row, state)

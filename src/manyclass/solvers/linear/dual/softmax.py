@@ -55,6 +55,7 @@ _MIN_BELIEF = 1e-30
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    """Solve by `ascent.ascend`. The certificate is a true bound."""
     design, n_classes = problem.design, problem.loss.n_scores
     ridge, reference = 1 - problem.penalty.l1_ratio, problem.penalty.reference
     folded = design.folded if ridge == 1 else FoldedRows(design.sparse, design.n_features)
@@ -77,7 +78,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
 
 class Targets:
-    """Copies of a row act as the first of them, with their summed cost and the mixture of their labels.
+    """The rows' labels and costs. Copies of a row act as the first, with their summed cost and mixed labels.
 
     Left apart, copies with different labels would pull against each other for hundreds of passes.
     """
@@ -89,21 +90,22 @@ class Targets:
         self.leaders = members[first][copy_of]
         self.codes = problem.codes[members]
         self.costs = np.bincount(self.leaders, own_costs, problem.design.n_rows)
-        self.shares = (own_costs / self.costs[self.leaders]).astype(np.float32)
+        self.fractions = (own_costs / self.costs[self.leaders]).astype(np.float32)
         self.class_costs, self.soft = np.zeros(padded(problem.loss.n_scores)), problem.loss.targets
         self.class_costs[: problem.loss.n_scores] = problem.loss.class_costs(self.codes, own_costs)
 
     def subtract_from_target(self, array: np.ndarray) -> np.ndarray:
+        """Replace each row of `array` by its target less itself."""
         np.negative(array, out=array)
         if self.soft is None:
-            np.add.at(array, (self.leaders, self.codes), self.shares)
+            np.add.at(array, (self.leaders, self.codes), self.fractions)
         else:
-            mixing = sp.csr_array((self.shares, (self.leaders, self.codes)), (len(array), len(self.soft)))
+            mixing = sp.csr_array((self.fractions, (self.leaders, self.codes)), (len(array), len(self.soft)))
             array[:, : self.soft.shape[1]] += mixing @ self.soft
         return array
 
     def duals_from(self, beliefs: np.ndarray) -> np.ndarray:
-        """In place, as is `beliefs_from`."""
+        """Turn beliefs into duals, in place. `beliefs_from` undoes it."""
         duals = self.subtract_from_target(beliefs)
         duals *= self.costs.astype(np.float32)[:, None]
         return duals
@@ -114,6 +116,7 @@ class Targets:
 
 
 def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Solution | None) -> State:
+    """The first state: each belief at its target, or from the duals of `start`."""
     design, n_classes = problem.design, problem.loss.n_scores
     duals, intercept = aligned_zeros(design.n_rows, padded(n_classes)), aligned_zeros(padded(n_classes))
     intercept[n_classes:] = NO_CLASS
@@ -133,19 +136,19 @@ def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Soluti
 
 def make_feasible(duals: np.ndarray, targets: Targets) -> None:
     """Shrink each row of duals from another C or other rows until its belief is on the simplex."""
-    room = targets.subtract_from_target(np.zeros_like(duals))
-    room *= targets.costs.astype(np.float32)[:, None]
-    rows, classes = np.nonzero(duals > room)
+    ceilings = targets.subtract_from_target(np.zeros_like(duals))
+    ceilings *= targets.costs.astype(np.float32)[:, None]
+    rows, classes = np.nonzero(duals > ceilings)
     factors = np.ones(len(duals), np.float32)
-    # Rounding leaves specks in classes that have no room at all; they are cut off later, and must not count here.
-    needed, available = duals[rows, classes], room[rows, classes]
+    # Rounding leaves specks in classes that are at their ceiling of 0; they are cut off later, and must not count here.
+    needed, available = duals[rows, classes], ceilings[rows, classes]
     np.minimum.at(factors, rows, np.where(needed - available > 1e-6 * targets.costs[rows], available / needed, 1))
     duals *= factors[:, None]
 
 
 @inline
 def _log_softmax(rows: SparseRows, row: int, state: State, scratch: np.ndarray) -> None:
-    """Leaves the row's log-probabilities and probabilities in the two rows of `scratch`."""
+    """Write the row's log-probabilities and probabilities to the two rows of `scratch`."""
     stride = len(state.intercept)
     if state.threshold:
         for k in range(0, stride, WIDTH):
@@ -186,6 +189,7 @@ def _omega(u: Lanes) -> Lanes:
 
 @compiled
 def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scratch: np.ndarray) -> None:
+    """Take the exact step of each row in `order`."""
     stride = len(state.intercept)
     for at in range(len(order)):
         look_ahead(rows, order, at, state)
@@ -207,10 +211,10 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
         for _ in range(50):
             mass = slope = splat(0.0)
             for k in range(0, stride, WIDTH):
-                share = _omega(load(scratch, k) - shift)
-                store(scratch, stride + k, share)
-                mass += share
-                slope += share / (1.0 + share)
+                omega = _omega(load(scratch, k) - shift)
+                store(scratch, stride + k, omega)
+                mass += omega
+                slope += omega / (1.0 + omega)
             move = (total(mass) - q) / total(slope)
             shift += move
             if abs(move) < 0.2:
@@ -218,8 +222,8 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
         else:
             continue  # float32 cannot resolve this row; the certificate will say so
         for k in range(0, stride, WIDTH):
-            share = load(scratch, stride + k)
-            belief = (share - move * share / (1.0 + share)) / q  # the last step to first order: the sum is exact
+            omega = load(scratch, stride + k)
+            belief = (omega - move * omega / (1.0 + omega)) / q  # the last step to first order: the sum is exact
             step = (load(state.duals, row * stride + k) - belief) * cost
             store(state.duals, row * stride + k, belief)
             take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
@@ -228,9 +232,9 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
 def certify(
     state: State, blocks: Iterable[tuple[SparseRows, State]], class_costs: np.ndarray, scratch: np.ndarray
 ) -> Certificate:
-    """The gap to the nearby beliefs that a free intercept allows: those whose class totals match the labels'.
+    """The duality gap at the nearby beliefs that a free intercept allows: those whose class totals match the labels'.
 
-    Each class in surplus gives up the same share of every belief, and the classes in deficit divide what is freed.
+    Each class in surplus gives up the same fraction of every belief, and the classes in deficit divide what is freed.
     That moves W too, by at most the moved mass times the rows' lengths.
     """
     given_up, received, moved = transfer = aligned_zeros(3, len(state.intercept))
@@ -247,6 +251,7 @@ def certify(
 
 @compiled
 def _measure(rows: SparseRows, state: State, transfer: np.ndarray, scratch: np.ndarray) -> tuple[float, float]:
+    """The cross-entropy, and the duality gap after `transfer`, to whose last row it adds the move of W."""
     stride = len(state.intercept)
     all_cross_entropy = all_gap = 0.0
     for row in range(len(state.costs)):

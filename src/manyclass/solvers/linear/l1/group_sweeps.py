@@ -15,15 +15,17 @@ from manyclass.solvers.linear.problem import Problem
 
 
 class _Groups(NamedTuple):
+    """The working features, and what their steps need."""
+
     features: np.ndarray
     thresholds: np.ndarray
     ridges: np.ndarray
-    metrics: np.ndarray  # features by classes
+    majorants: np.ndarray  # (n_features, n_classes)
     is_free: np.ndarray  # 0 for the reference class, and 1 for the others
 
 
 class _Terms(NamedTuple):
-    """Rows by classes. `residuals` are the expansion's slopes at the current point."""
+    """The expansion, (n_samples, n_classes). `residuals` are its slopes at the current point."""
 
     residuals: np.ndarray
     curvatures: np.ndarray
@@ -31,6 +33,8 @@ class _Terms(NamedTuple):
 
 
 class GroupSweeps(Sweeps):
+    """Sweeps under the grouped penalty, each step on a diagonal bound of its block of the Hessian."""
+
     def __init__(self, problem: Problem, expansion: Expansion, at: Iterate, working: np.ndarray) -> None:
         features, weights, _ = at
         places, classes = np.nonzero(np.broadcast_to(working, weights.shape))
@@ -43,12 +47,12 @@ class GroupSweeps(Sweeps):
             np.full(weights.shape, 1e-200),
             (np.arange(weights.shape[1]) != penalty.reference).astype(np.float64),
         )
-        _add_metrics(self._columns, self._groups, diagonal)
+        _add_majorants(self._columns, self._groups, diagonal)
         self._terms = _Terms(*(np.array(array, order="C") for array in expansion[1:]))
         self._totals = diagonal.sum(axis=0) + 1e-200
         self._moves: np.ndarray | None = None
         self.exact_cost /= 1 + 40 / weights.shape[1]  # with few classes, a sweep is mostly overhead for each cell
-        self.curvatures = (self._groups.metrics + self._groups.ridges[:, None]).reshape(-1)
+        self.curvatures = (self._groups.majorants + self._groups.ridges[:, None]).reshape(-1)
 
     @property
     def moves(self) -> np.ndarray:  # type: ignore[override]
@@ -84,13 +88,13 @@ class GroupSweeps(Sweeps):
 
 
 @compiled
-def _add_metrics(columns: Columns, groups: _Groups, diagonal: np.ndarray) -> None:
+def _add_majorants(columns: Columns, groups: _Groups, diagonal: np.ndarray) -> None:
     for group, feature in enumerate(groups.features):
-        metric = groups.metrics[group]
+        majorant = groups.majorants[group]
         for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
             square, curvatures = columns.values[at] ** 2, diagonal[row_at(columns, feature, at)]
-            for k in range(len(metric)):
-                metric[k] += square * curvatures[k]
+            for k in range(len(majorant)):
+                majorant[k] += square * curvatures[k]
 
 
 @inline
@@ -110,23 +114,24 @@ def _follow_intercept(terms: _Terms, step: np.ndarray) -> None:
 
 @compiled
 def _sweep(columns: Columns, groups: _Groups, terms: _Terms, weights: np.ndarray, aim: np.ndarray) -> float:
+    """Step each group once, and return the gain."""
     gain = 0.0
     for group, feature in enumerate(groups.features):
-        own, metric = weights[group], groups.metrics[group]
+        own, majorant = weights[group], groups.majorants[group]
         ridge, threshold = groups.ridges[group], groups.thresholds[group]
         for k in range(len(aim)):
-            aim[k] = metric[k] * own[k]
+            aim[k] = majorant[k] * own[k]
         for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
             value, residuals = columns.values[at], terms.residuals[row_at(columns, feature, at)]
             for k in range(len(aim)):
                 aim[k] -= value * residuals[k]
         for k in range(len(aim)):
             aim[k] *= groups.is_free[k]
-        length, moved = best_length(aim, metric, ridge, threshold), 0.0
+        length, moved = best_length(aim, majorant, ridge, threshold), 0.0
         for k in range(len(aim)):
-            new = aim[k] / (metric[k] + ridge + threshold / length) if length > 0 else 0.0
+            new = aim[k] / (majorant[k] + ridge + threshold / length) if length > 0 else 0.0
             aim[k], own[k] = new - own[k], new
-            moved += 0.5 * (metric[k] + ridge) * aim[k] ** 2
+            moved += 0.5 * (majorant[k] + ridge) * aim[k] ** 2
         if moved > 0:
             gain += moved
             for at in range(columns.offsets[feature], columns.offsets[feature + 1]):

@@ -29,7 +29,7 @@ class _Weights(NamedTuple):
 
 
 class _Terms(NamedTuple):
-    """The expansion, as classes by rows. Without coupling, that array is empty."""
+    """The expansion, (n_classes, n_samples). Without coupling, that array is empty."""
 
     slopes: np.ndarray
     diagonal: np.ndarray
@@ -38,6 +38,8 @@ class _Terms(NamedTuple):
 
 
 class LassoSweeps(Sweeps):
+    """Sweeps under the elastic net."""
+
     def __init__(self, problem: Problem, expansion: Expansion, at: Iterate, working: np.ndarray) -> None:
         (classes, places), features = np.nonzero(working.T), at.features
         super().__init__(problem, expansion, at, (places, classes))
@@ -88,6 +90,7 @@ def _profile(columns: Columns, weights: _Weights, terms: _Terms) -> None:
 def _sweep(
     columns: Columns, weights: _Weights, terms: _Terms, point: np.ndarray, moves: np.ndarray, scratch: np.ndarray
 ) -> float:
+    """Step each weight once, and return the gain."""
     mixed, residual, change = scratch[0], scratch[1], scratch[2]  # `mixed` is each row's coupling times its moves
     gain, is_coupled = 0.0, len(terms.coupling) > 0
     for k in range(len(moves)):

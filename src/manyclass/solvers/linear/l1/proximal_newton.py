@@ -24,11 +24,12 @@ _MAX_SWEEPS = 200
 _EXTRAPOLATE_AFTER = 5
 _ROUNDING = 1e-14
 _SMALL_TOL = 1e-12
-_DOUBT = 10
+_REMAINDER_FACTOR = 10
 _SAFETY = 4  # the error is taken to be this many times the last step's gain
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    """Take proximal Newton steps until the estimated error meets `tol`, or progress ends."""
     loss, penalty, costs = problem.loss, problem.penalty, C * problem.row_weights
     columns, centre = problem.design.columns(centred=problem.fit_intercept)
     point = _first_point(problem, centre, start)
@@ -47,18 +48,18 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
         kind = GroupSweeps if penalty.grouped else LassoSweeps
         sweeps = kind(problem, _damped(problem, expansion), point, working)
         before = float(expansion.value.sum()) + sweeps.penalty(sweeps.origin)
-        forecast, doubt = _minimise_expansion(sweeps, stopping.tol, stopping.scale(before), is_crawling)
+        forecast, remainder = _minimise_expansion(sweeps, stopping.tol, stopping.scale(before), is_crawling)
         length, expansion, objective = _line_search(sweeps, expand, scores, expansion, forecast)
         scores += length * sweeps.moves
         reached = sweeps.origin + length * (sweeps.point - sweeps.origin)
         weights, intercept_move = sweeps.unpack(reached)
         point = _tidied(problem, Iterate(point.features, weights, point.intercept + intercept_move))
         objective += penalty.value(point.weights, point.features) - sweeps.penalty(reached)
-        errors.append(max(_SAFETY * max(forecast, before - objective), doubt) if is_complete else np.inf)
+        errors.append(max(_SAFETY * max(forecast, before - objective), remainder) if is_complete else np.inf)
         certificate, is_stuck = Certificate(objective, errors[-1]), not before - objective > _ROUNDING * objective
         if stopping.is_met(certificate) or is_stuck or (is_complete and has_stalled(errors, patience=30)):
             break
-        is_crawling |= is_complete and doubt > 10 * _SAFETY * forecast and has_stalled(errors, patience=2)
+        is_crawling |= is_complete and remainder > 10 * _SAFETY * forecast and has_stalled(errors, patience=2)
     weights = np.zeros((problem.design.n_features, loss.n_scores))
     weights[point.features] = point.weights
     intercept = point.intercept - centre[point.features] @ point.weights
@@ -78,7 +79,7 @@ def _first_point(problem: Problem, centre: np.ndarray, start: Solution | None) -
 
 
 def _damped(problem: Problem, expansion: Expansion) -> Expansion:
-    """A badly misclassified row has slope but no curvature, and would ask for an endless step."""
+    """The expansion with some curvature for badly misclassified rows, which would ask for an endless step."""
     if not isinstance(problem.loss, Softmax):
         return expansion
     lacking = np.maximum(0.02 * np.abs(expansion.slopes) - expansion.diagonal(), 0)
@@ -100,54 +101,55 @@ def _working_set(problem: Problem, point: Iterate, expansion: Expansion) -> tupl
     thresholds, in_use = penalty.thresholds(features, len(features)), penalty.sizes(weights) > 0
     pulls = penalty.sizes(gradient)
     working = in_use | (pulls > _NEAR * thresholds)
-    room = max(int(np.count_nonzero(in_use)), 100 + 10 * in_use.shape[1])
+    quota = max(int(np.count_nonzero(in_use)), 100 + 10 * in_use.shape[1])
     is_complete = True
-    if np.count_nonzero(newcomers := working & ~in_use) > room:
+    if np.count_nonzero(newcomers := working & ~in_use) > quota:
         excess = (pulls - thresholds)[newcomers]
-        bar = np.partition(excess, -room)[-room]
+        bar = np.partition(excess, -quota)[-quota]
         working[newcomers], is_complete = excess >= bar, bool(bar <= 0)
     kept = working.any(axis=1)
     return Iterate(features[kept], weights[kept], point.intercept), working[kept], is_complete
 
 
 def _minimise_expansion(sweeps: Sweeps, tol: float, scale: float, is_crawling: bool) -> tuple[float, float]:
-    """Moves `sweeps.point` until further sweeps would add little. Returns the gain, and a doubt about what is left.
+    """Move `sweeps.point` until further sweeps would add little. Returns the gain, and an estimate of what is left.
 
     Along a narrow valley sweeps gain next to nothing, however far off the optimum is. The violations of its conditions
-    give that away: each one times its weight bounds the error to first order, and the doubt goes as the square.
-    Once the fit `is_crawling` so, sweeps go on while the doubt outweighs their gain.
+    give that away: each one times its weight bounds the error to first order, and the estimate goes as the square. Once
+    the fit `is_crawling` so, sweeps go on while the estimate outweighs their gain.
     """
-    gains, recent, doubt = list[float](), [sweeps.point.copy()], 0.0
+    gains, recent, remainder = list[float](), [sweeps.point.copy()], 0.0
     for number in range(1, _MAX_SWEEPS + 1):
         checkpoint()
         if number + 2 >= sweeps.exact_cost:
             sweeps.solve_exactly()
-            doubt = 0.0
+            remainder = 0.0
             break
         gains.append(sweeps.sweep())
         recent.append(sweeps.point.copy())
         old, new = (point[: len(sweeps.curvatures)] for point in recent[-2:])
-        doubt = _DOUBT * float(sweeps.curvatures @ np.abs((new - old) * new)) ** 2 / scale
+        remainder = _REMAINDER_FACTOR * float(sweeps.curvatures @ np.abs((new - old) * new)) ** 2 / scale
         if len(recent) > _EXTRAPOLATE_AFTER:
             gains[-1] += _extrapolate(sweeps, np.array(recent))
             recent = [sweeps.point.copy()]
-        if is_crawling and doubt > max(_SAFETY * sum(gains), tol * scale):
+        if is_crawling and remainder > max(_SAFETY * sum(gains), tol * scale):
             continue
         left = number * max(gains[-2:])
         # A step that may be the last must be found well, since the certificate rests on it.
-        if left <= 0.2 * sum(gains) if _SAFETY * sum(gains) > tol * scale else max(100 * left, doubt) <= tol * scale:
+        may_be_last = not _SAFETY * sum(gains) > tol * scale
+        if max(100 * left, remainder) <= tol * scale if may_be_last else left <= 0.2 * sum(gains):
             break
-    return max(sweeps.penalty(sweeps.origin) - sweeps.value(sweeps.point, sweeps.moves), 0.0), doubt
+    return max(sweeps.penalty(sweeps.origin) - sweeps.value(sweeps.point, sweeps.moves), 0.0), remainder
 
 
 def _extrapolate(sweeps: Sweeps, points: np.ndarray) -> float:
-    """Jumps to the mixture of recent points whose steps cancel best, if it is better. Returns the gain."""
+    """Jump to the mixture of recent points whose steps cancel best, if it is better. Returns the gain."""
     steps = np.diff(points, axis=0)
     overlaps = steps @ steps.T
     if not overlaps.trace() > 1e-200:
         return 0.0
-    shares = np.linalg.solve(overlaps / overlaps.trace() + 1e-10 * np.eye(len(steps)), np.ones(len(steps)))
-    guess = np.where(points[-1] == 0, 0, shares @ points[1:] / shares.sum())
+    mixture = np.linalg.solve(overlaps / overlaps.trace() + 1e-10 * np.eye(len(steps)), np.ones(len(steps)))
+    guess = np.where(points[-1] == 0, 0, mixture @ points[1:] / mixture.sum())
     moves = sweeps.moves_to(guess)
     gain = sweeps.value(sweeps.point, sweeps.moves) - sweeps.value(guess, moves)
     if not gain > 0:
@@ -172,7 +174,7 @@ def _line_search(
 
 
 def _tidied(problem: Problem, point: Iterate) -> Iterate:
-    """Without unused features, and with no shift that all classes share: sweeps remove that only very slowly."""
+    """The point without unused features, or a shift common to all classes, which sweeps remove only very slowly."""
     penalty, in_use = problem.penalty, np.count_nonzero(point.weights, axis=1)
     if isinstance(problem.loss, Softmax) and penalty.reference is None:
         crowded = np.flatnonzero(2 * in_use >= problem.loss.n_scores)

@@ -19,7 +19,7 @@ _SWEEPS_A_ROUND = 10
 def solve(
     hessian: np.ndarray, gradient: np.ndarray, origin: np.ndarray, thresholds: np.ndarray, size: int, start: np.ndarray
 ) -> np.ndarray:
-    """There is a threshold for each group of `size` weights."""
+    """The minimum, from `start`. There is a threshold for each group of `size` weights."""
     count = len(thresholds) * size
 
     def groups(point: np.ndarray) -> np.ndarray:
@@ -60,18 +60,18 @@ def solve(
 
 
 @inline
-def best_length(aim: np.ndarray, metric: np.ndarray, ridge: float, threshold: float) -> float:
-    """A block's step goes to `aim / (metric + ridge + threshold / t)`, whose length is t. This finds t, by Newton's
-    method on the reciprocal of `|aim / ((metric + ridge) t + threshold)|`."""
+def best_length(aim: np.ndarray, majorant: np.ndarray, ridge: float, threshold: float) -> float:
+    """The length t of a block's step to `aim / (majorant + ridge + threshold / t)`, by Newton's method on the
+    reciprocal of `|aim / ((majorant + ridge) t + threshold)|`."""
     if threshold == 0:
         return 1.0
     length = 0.0
     for _ in range(50):
         squares = slope = 0.0
         for k in range(len(aim)):
-            divisor = (metric[k] + ridge) * length + threshold
-            share = (aim[k] / divisor) ** 2
-            squares, slope = squares + share, slope + share * (metric[k] + ridge) / divisor
+            divisor = (majorant[k] + ridge) * length + threshold
+            square = (aim[k] / divisor) ** 2
+            squares, slope = squares + square, slope + square * (majorant[k] + ridge) / divisor
         if squares <= 1 + 1e-12:
             break
         length += squares * (np.sqrt(squares) - 1) / slope
@@ -82,16 +82,17 @@ def best_length(aim: np.ndarray, metric: np.ndarray, ridge: float, threshold: fl
 def _sweep(
     hessian: np.ndarray, thresholds: np.ndarray, point: np.ndarray, slopes: np.ndarray, scratch: np.ndarray
 ) -> None:
-    aim, metric, size = scratch[0], scratch[1], scratch.shape[1]
+    """Run a round of block coordinate descent, which keeps `slopes` up to date."""
+    aim, majorant, size = scratch[0], scratch[1], scratch.shape[1]
     for _ in range(_SWEEPS_A_ROUND):
         for group, threshold in enumerate(thresholds):
             first = group * size
             for k in range(size):
-                metric[k] = CAUTION * hessian[first + k, first + k]
-                aim[k] = metric[k] * point[first + k] - slopes[first + k]
-            length = best_length(aim, metric, 0.0, threshold)
+                majorant[k] = CAUTION * hessian[first + k, first + k]
+                aim[k] = majorant[k] * point[first + k] - slopes[first + k]
+            length = best_length(aim, majorant, 0.0, threshold)
             for k in range(size):
-                new, row = aim[k] / (metric[k] + threshold / length) if length > 0 else 0.0, hessian[first + k]
+                new, row = aim[k] / (majorant[k] + threshold / length) if length > 0 else 0.0, hessian[first + k]
                 step, point[first + k] = new - point[first + k], new
                 for other in range(len(point) if step != 0 else 0):
                     slopes[other] += step * row[other]

@@ -19,6 +19,8 @@ _SWEEPS_A_ROUND = 30
 def solve(
     hessian: np.ndarray, gradient: np.ndarray, origin: np.ndarray, thresholds: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
+    """The minimum, from `start`, for the Hessian H, the gradient g and the origin w0."""
+
     def value(point: np.ndarray) -> float:
         step = point - origin
         return float(step @ (gradient + 0.5 * (hessian @ step)) + thresholds @ (np.abs(point) - np.abs(origin)))
@@ -40,7 +42,7 @@ def solve(
 
 
 def _walk(hessian: np.ndarray, slopes: np.ndarray, point: np.ndarray, is_penalised: np.ndarray) -> np.ndarray:
-    """Heads for Newton's point. A weight that reaches zero on the way is held there, and the aim is corrected.
+    """Head for Newton's point. A weight that reaches zero on the way is held there, and the aim is corrected.
 
     Holding a weight takes a rank-one term from the inverse Hessian; `terms` has one row for each.
     """
@@ -65,6 +67,7 @@ def _walk(hessian: np.ndarray, slopes: np.ndarray, point: np.ndarray, is_penalis
 
 @compiled
 def _sweep(hessian: np.ndarray, thresholds: np.ndarray, point: np.ndarray, slopes: np.ndarray) -> None:
+    """Run a round of coordinate descent, which keeps `slopes` up to date."""
     for _ in range(_SWEEPS_A_ROUND):
         for at in range(len(point)):
             row, old = hessian[at], point[at]

@@ -16,7 +16,7 @@ _SWEEP_OVERHEAD = 30_000  # cells
 
 
 class Iterate(NamedTuple):
-    """`weights` has a row for each of `features`; all others are zero."""
+    """A sparse solution: `weights` has a row for each of `features`, and all others are zero."""
 
     features: np.ndarray
     weights: np.ndarray
@@ -24,8 +24,8 @@ class Iterate(NamedTuple):
 
 
 class Sweeps(ABC):
-    """A point lists the working weights, at `places` and `classes` of a block of weights, and then the change of the
-    intercepts. Its `moves` are the change of the scores since `origin`, as scores by rows."""
+    """Minimises an expansion plus the penalty. A point lists the working weights, and then the change of the
+    intercepts. Its `moves` are the change of the scores since `origin`, (n_scores, n_samples)."""
 
     moves: np.ndarray
     curvatures: np.ndarray  # along each working weight

@@ -18,7 +18,7 @@ _SETTLED = 100.0  # rows' worth of precision
 
 
 class State(NamedTuple):
-    """Arrays over classes are padded to whole vectors."""
+    """The learner's state. Arrays over classes are padded to whole vectors."""
 
     sums: np.ndarray
     precisions: np.ndarray
@@ -30,14 +30,14 @@ class State(NamedTuple):
 
 @inline
 def _weight(state: State, feature: int, where: int) -> tuple[Lanes, Lanes]:
-    """And its variance."""
+    """Sixteen weights, and their variances."""
     variance = 1.0 / load(state.precisions, where)
     return shrunk(load(state.sums, where), element(state.thresholds, feature)) * variance, variance
 
 
 @compiled
 def learn(rows: SparseRows, order: np.ndarray, targets: np.ndarray, costs: np.ndarray, state: State) -> None:
-    """`targets` has a distribution over the classes for each place in `order`."""
+    """Take a step for each row in `order`. `targets` has a distribution over the classes for each place in it."""
     stride, scratch = len(state.barred), state.scratch
     for place, row in enumerate(order):
         top = splat(-np.inf)

@@ -15,7 +15,7 @@ from manyclass.compute.rows import SparseRows, prefetch_row, store_scores
 
 
 class State(NamedTuple):
-    """Arrays over classes are padded to whole vectors."""
+    """The learner's state. Arrays over classes are padded to whole vectors."""
 
     weights: np.ndarray
     lags: np.ndarray
@@ -38,7 +38,7 @@ def _update(rows: SparseRows, row: int, state: State, own: int, rival: int, step
 
 @compiled
 def learn(rows: SparseRows, order: np.ndarray, codes: np.ndarray, sizes: np.ndarray, state: State, clock: int) -> int:
-    """`sizes` multiply the rows' steps, and `clock` counts the rows seen before. Returns the number of mistakes."""
+    """Visit the rows and return the number of mistakes. `sizes` scale the steps; `clock` counts the earlier rows."""
     stride, scores, mistakes = len(state.scores), state.scores, 0
     for at in range(len(order)):
         if at + 2 < len(order):

@@ -1,4 +1,4 @@
-"""Any smooth loss, by L-BFGS from a whitening metric. An iteration is one sweep over the rows, wherever they lie."""
+"""Any smooth loss, by L-BFGS from a whitening preconditioner. An iteration is one sweep over the rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,24 +11,29 @@ from manyclass.compute.sparse import Matrix
 from manyclass.solvers import lbfgs
 from manyclass.solvers.linear.primal import class_preconditioner
 from manyclass.solvers.linear.primal.dense_products import DenseProducts
-from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Metric, sample_size, with_reference
+from manyclass.solvers.linear.primal.preconditioner import (
+    MAX_WHITENED_FEATURES,
+    Preconditioner,
+    sample_size,
+    with_reference,
+)
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.tensors import Torch, on_host, placed
 
 # A rough fit to a tenth of the rows saves about ten sweeps for the price of two. With ten times the cost the sample
 # would stand for all rows, but overfit.
-SKETCH_SHARE, SKETCH_COST, SKETCH_STOPPING = 0.1, 3, Stopping(tol=0.01, max_passes=12)
+SKETCH_FRACTION, SKETCH_COST, SKETCH_STOPPING = 0.1, 3, Stopping(tol=0.01, max_passes=12)
 
 _MAX_SWEEPS = 200  # a problem that needs more is one for Newton's method
-_MAX_SHARP_COST = 20  # sweeps, which is about what that metric saves
+_MAX_SHARP_COST = 20  # sweeps, which is about what that preconditioner saves
 _CALL_WORK = 2e7  # floating-point operations that take as long as the Python around one sweep
 
 
 class Products(Protocol):
-    """All that the solver sees of the rows: in memory, on a device, or in blocks on a disk or a cluster.
+    """All that the solver sees of the rows: `dense_products`, `device_products` or `blocks.products` provides it.
 
-    A point is features by scores, for features less `centre`, with the intercept as a last row if there is one.
+    A point is (n_features, n_scores), for features less `centre`, with the intercept as a last row if there is one.
     """
 
     centre: np.ndarray
@@ -38,7 +43,7 @@ class Products(Protocol):
     def evaluate(self, point: Matrix) -> tuple[Matrix, Matrix]:
         """The loss of each part, and its gradient."""
 
-    def metric_at(self, point: Matrix, random: np.random.Generator) -> Metric: ...
+    def preconditioner_at(self, point: Matrix, random: np.random.Generator) -> Preconditioner: ...
 
 
 Provider = Callable[[Problem, float], Products]
@@ -52,7 +57,7 @@ def solve(
     start: Solution | None = None,
     provider: Provider | None = None,
 ) -> Solution:
-    """Without a `provider`, the rows are in memory."""
+    """Solve on the products of `provider`, or without one in memory, where a `class_preconditioner` may pay."""
     start = start or _sketched(problem, C, seed, provider)
     stopping = replace(stopping, max_passes=min(stopping.max_passes, _MAX_SWEEPS))
     if provider is not None:
@@ -63,11 +68,11 @@ def solve(
         return minimise(problem, DenseProducts(problem, C), stopping, seed, start)
     products, random = DenseProducts(problem, C, keep_slopes=True), np.random.default_rng([seed, 1])
 
-    def sharp_metric(point: np.ndarray) -> Metric | None:
-        metric = products.sharp_metric(random)
-        return metric and with_reference(metric, problem.penalty.reference)
+    def sharp_preconditioner(point: np.ndarray) -> Preconditioner | None:
+        precondition = products.sharp_preconditioner(random)
+        return precondition and with_reference(precondition, problem.penalty.reference)
 
-    return minimise(problem, products, stopping, seed, start, lbfgs.Builder(sharp_metric, cost))
+    return minimise(problem, products, stopping, seed, start, lbfgs.Builder(sharp_preconditioner, cost))
 
 
 def minimise(
@@ -78,7 +83,7 @@ def minimise(
     start: Solution | None,
     sharp: lbfgs.Builder | None = None,
 ) -> Solution:
-    """Of `problem`, only the loss, the penalty and the classes' weights count."""
+    """Run L-BFGS on `products`. Of `problem`, only the loss, the penalty and the classes' weights count."""
     inner, n_features, random = problem.loss.inner, problem.design.n_features, np.random.default_rng(seed)
 
     def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,10 +92,10 @@ def minimise(
         gradient[:n_features] += weights
         return value + 0.5 * inner(weights, weights), gradient
 
-    first = problem.starting_point(products.centre, start)
+    first, reference = problem.starting_point(products.centre, start), problem.penalty.reference
     first = first if products.device is None else placed(first, products.device)
-    cost = 0 if problem.design.is_sparse else _metric_cost(products.n_rows, n_features, problem.loss.n_scores)
-    broad = lbfgs.Builder(lambda at: with_reference(products.metric_at(at, random), problem.penalty.reference), cost)
+    cost = 0 if problem.design.is_sparse else _build_cost(products.n_rows, n_features, problem.loss.n_scores)
+    broad = lbfgs.Builder(lambda at: with_reference(products.preconditioner_at(at, random), reference), cost)
     point, certificate, passes = lbfgs.minimise(evaluate, first, inner, broad, stopping, sharp)
     return problem.solution(on_host(point), products.centre, certificate, passes)
 
@@ -100,10 +105,11 @@ def repays_sketch(n_rows: int, n_features: int) -> bool:
 
 
 def _sketched(problem: Problem, C: float, seed: int, provider: Provider | None) -> Solution | None:
+    """A rough fit to a sample, as a start; or None if the rows are few, or the sample lacks a class."""
     if not repays_sketch(len(problem.members), problem.design.n_features):
         return None
     random = np.random.default_rng([seed, len(problem.members)])  # a sketch's own sketch must draw anew
-    weights = problem.row_weights * (random.random(problem.design.n_rows) < SKETCH_SHARE)
+    weights = problem.row_weights * (random.random(problem.design.n_rows) < SKETCH_FRACTION)
     n_sampled, n_classes = (len(np.unique(problem.codes[own > 0])) for own in (weights, problem.row_weights))
     if n_sampled < n_classes:
         return None
@@ -112,8 +118,8 @@ def _sketched(problem: Problem, C: float, seed: int, provider: Provider | None) 
     return minimise(sketch, (provider or DenseProducts)(sketch, C), SKETCH_STOPPING, seed, start)
 
 
-def _metric_cost(count: int, width: int, n_scores: int) -> float:
-    """What building the metric costs, counted in sweeps."""
+def _build_cost(count: int, width: int, n_scores: int) -> float:
+    """What building the preconditioner costs, counted in sweeps."""
     rank = min(width, MAX_WHITENED_FEATURES)
     return (2 * min(count, sample_size(width)) * width * rank + 32 * rank**3) / _sweep_work(count, width, n_scores)
 

@@ -1,8 +1,8 @@
 """A stand-in for the inverse Hessian in which each class has its own covariance of the features.
 
-Near the optimum a class's curvature comes from the rows at its own border, and those differ too much for the shared
-covariance of `metric`. For one-vs-all these blocks are the whole Hessian. For softmax, the classes' whitened gradients
-are then mixed by the correlation of their slopes.
+Near the optimum a class's curvature comes from the rows at its own border, and those differ too much for one shared
+covariance. For one-vs-all these blocks are the whole Hessian. For softmax, the classes' whitened gradients are then
+mixed by the correlation of their slopes.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from manyclass.solvers.linear.primal.preconditioner import MAX_COUPLED_CLASSES, Metric
+from manyclass.solvers.linear.primal.preconditioner import MAX_COUPLED_CLASSES, Preconditioner
 from manyclass.utils.threads import checkpoint, run_all
 
 _BORROWED_ROWS = 0.5  # for each feature, from all the classes: a sample may miss a rare feature altogether
@@ -20,7 +20,7 @@ _CALL_WORK = 4e6  # floating-point operations that take as long as the Python ar
 
 
 def build_work(n_rows: int, n_features: int, n_classes: int) -> float:
-    """In floating-point operations; infinite if the blocks would take too much room."""
+    """The floating-point operations of one build; infinite if the blocks would take too much memory."""
     if n_classes * n_features**2 > _MAX_CELLS:
         return np.inf
     n_sampled = min(_sample_size(n_features), 3 * n_rows / n_classes)
@@ -28,21 +28,21 @@ def build_work(n_rows: int, n_features: int, n_classes: int) -> float:
 
 
 def _sample_size(n_features: int) -> int:
-    """Wide rows get fewer for each feature, since the work grows with the cube."""
+    """The rows to draw for a class. Wide ones get fewer for each feature, since the work grows with the cube."""
     return min(10 * n_features + 400, 4 * n_features + 1500)
 
 
-def class_metric(
+def blockwise_inverse(
     rows_at: Callable[[np.ndarray], np.ndarray],
     curvatures: np.ndarray,
     slope_products: np.ndarray | None,
     fit_intercept: bool,
     random: np.random.Generator,
-) -> Metric | None:
-    """None if rounding has spoilt a block.
+) -> Preconditioner | None:
+    """The preconditioner, or None if rounding has spoilt a block.
 
-    `rows_at` copies rows, which end in a 1 if there is an intercept. `curvatures` is classes by rows. For softmax,
-    `slope_products` is classes by classes.
+    `rows_at` copies rows, which end in a 1 if there is an intercept. `curvatures` is (n_classes, n_samples). For
+    softmax, `slope_products` is (n_classes, n_classes).
     """
     totals = curvatures.sum(axis=1, dtype=np.float64)
     blocks = _sampled_blocks(rows_at, curvatures, totals, random)
@@ -75,7 +75,7 @@ def class_metric(
 def _sampled_blocks(
     rows_at: Callable[[np.ndarray], np.ndarray], curvatures: np.ndarray, totals: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Each class draws rows in proportion to their curvature. Classes that share a border share its draws."""
+    """Each class's Hessian, from rows drawn by their curvature. Classes with a common border share its draws."""
     no_rows = rows_at(np.zeros(0, np.intp))
     n_rows, width = curvatures.shape[1], no_rows.shape[1]
     blocks, draws = np.empty((len(totals), width, width), no_rows.dtype), random.random(n_rows, np.float32)

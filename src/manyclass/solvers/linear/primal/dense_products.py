@@ -34,11 +34,11 @@ from manyclass.compute.lanes import (
     total,
 )
 from manyclass.solvers.linear.losses import Softmax, SquaredHinge
-from manyclass.solvers.linear.primal.class_preconditioner import class_metric
+from manyclass.solvers.linear.primal.class_preconditioner import blockwise_inverse
 from manyclass.solvers.linear.primal.preconditioner import (
     MAX_FLOAT32_STIFFNESS,
-    Metric,
-    build_metric,
+    Preconditioner,
+    build_preconditioner,
     importance_sample,
     sample_size,
 )
@@ -58,18 +58,18 @@ class _Rows(NamedTuple):
     codes: np.ndarray
     costs: np.ndarray
     curvatures: np.ndarray  # written by each sweep: about the trace of the row's Hessian
-    slopes: np.ndarray  # likewise, rows by scores; or empty
+    slopes: np.ndarray  # likewise, (n_samples, n_scores); or empty
 
 
 class _Hinge(NamedTuple):
-    """Both are empty for softmax. Unless classes are exclusive, a row's code picks its row of `signs`."""
+    """The labels of a squared hinge; empty for softmax. Unless classes are exclusive, a code picks a row of `signs`."""
 
     positive_weights: np.ndarray
     signs: np.ndarray
 
 
 class _Scratch(NamedTuple):
-    """For a chunk of rows."""
+    """Scratch space for a chunk of rows."""
 
     scores: np.ndarray
     excess: np.ndarray
@@ -77,12 +77,11 @@ class _Scratch(NamedTuple):
 
 
 class DenseProducts:
-    """Provides `batch.Products`."""
+    """`batch.Products` on rows in memory. `sharp_preconditioner` needs `keep_slopes`."""
 
     device = None
 
     def __init__(self, problem: Problem, C: float, keep_slopes: bool = False) -> None:
-        """`sharp_metric` needs the slopes."""
         self._design = problem.design
         self.loss, self.fit_intercept = problem.loss, problem.fit_intercept
         (self._values, self.centre), self.n_rows = problem.design.dense, len(problem.members)
@@ -111,7 +110,7 @@ class DenseProducts:
         self._stripe_rows = -(-len(members) // (stripes * TILE)) * TILE
 
     def _gradient_of_softness(self, targets: np.ndarray) -> np.ndarray:
-        """A soft target's loss is that of its likeliest class, plus a term that is linear in the coefficients."""
+        """The gradient of the linear term by which a soft target's loss exceeds that of its likeliest class."""
         gradient = np.zeros((self._values.shape[1], self.loss.n_scores))
         for first in pieces(len(self._codes), 1024):
             members, classes, costs, codes = (array[first : first + 1024] for array in (*self._rows[:3], self._codes))
@@ -154,16 +153,16 @@ class DenseProducts:
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
         return rows, self._codes[chosen], self._rows.costs[chosen] * multiples
 
-    def metric_at(self, point: np.ndarray, random: np.random.Generator) -> Metric:
-        # If a sharp metric is to follow, this one need only bring the point near.
+    def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
+        # If a sharp preconditioner is to follow, this one need only bring the point near.
         sample = self.sample(sample_size(len(self.centre)) // (2 if len(self._rows.slopes) else 1), random)
-        return sampled_metric(point, sample, self.centre, self.loss, self.fit_intercept)
+        return sampled_preconditioner(point, sample, self.centre, self.loss, self.fit_intercept)
 
-    def sharp_metric(self, random: np.random.Generator) -> Metric | None:
-        """At the last point evaluated.
+    def sharp_preconditioner(self, random: np.random.Generator) -> Preconditioner | None:
+        """The preconditioner with a block for each class, at the last point evaluated.
 
-        For softmax a slope's size stands for the curvature. It is never less, and it stays large for a row that is
-        far on the wrong side, where Newton's step would overshoot.
+        For softmax a slope's size stands for the curvature. It is never less, and it stays large for a row that is far
+        on the wrong side, where Newton's step would overshoot.
         """
         slopes, costs = self._rows.slopes[: self.n_rows, : self.loss.n_scores], self._rows.costs[: self.n_rows]
         if isinstance(self.loss, SquaredHinge):
@@ -182,25 +181,27 @@ class DenseProducts:
                 rows += self.centre
             return rows
 
-        return class_metric(rows_at, curvatures, products, self.fit_intercept, random)
+        return blockwise_inverse(rows_at, curvatures, products, self.fit_intercept, random)
 
 
-def sampled_metric(
+def sampled_preconditioner(
     point: np.ndarray, sample: Sample, centre: np.ndarray, loss: Softmax | SquaredHinge, fit_intercept: bool
-) -> Metric:
+) -> Preconditioner:
+    """The whitening preconditioner at `point`, from a sample of rows."""
     rows, codes, costs = sample
     if fit_intercept:
         scores = rows @ point[:-1].astype(rows.dtype) + point[-1]
     else:
         rows = rows + centre
         scores = rows @ point
-    return build_metric(rows, loss.expand(scores, codes, costs), fit_intercept)
+    return build_preconditioner(rows, loss.expand(scores, codes, costs), fit_intercept)
 
 
 @inline
 def _softmax_slopes(
     rows: _Rows, first: int, count: int, scores: np.ndarray, excess: np.ndarray, losses: np.ndarray
 ) -> None:
+    """Turn a chunk's scores into the slopes of softmax, add up its loss, and note its curvatures."""
     stride, loss = scores.shape[1], 0.0
     for at in range(count):
         start, code, cost = at * stride, rows.codes[first + at], rows.costs[first + at]
@@ -209,12 +210,12 @@ def _softmax_slopes(
             top = maximum(top, load(scores, start + k))
         peak = largest(top)
         loss += cost * (peak - element(scores, start + code))
-        # The other classes are summed apart: beside a share of 1, float32 would round a well-fitted row's loss away.
+        # The other classes are summed apart: beside odds of 1, float32 would round a well-fitted row's loss away.
         sums = splat(0.0)
         for k in range(0, stride, WIDTH):
-            share = exp(load(scores, start + k) - peak)
-            store(scores, start + k, share)
-            sums += in_lane(code - k, 0.0, share)
+            odds = exp(load(scores, start + k) - peak)
+            store(scores, start + k, odds)
+            sums += in_lane(code - k, 0.0, odds)
         excess[at] = total(sums)
     # A second loop, so that the processor overlaps rows instead of waiting on one row's chain of reductions.
     for at in range(count):
@@ -235,6 +236,7 @@ def _softmax_slopes(
 
 @inline
 def _hinge_slopes(rows: _Rows, first: int, count: int, hinge: _Hinge, scores: np.ndarray, losses: np.ndarray) -> None:
+    """The same for the squared hinge."""
     stride = scores.shape[1]
     for at in range(count):
         rows.curvatures[first + at] = 1e-6 * rows.costs[first + at]
@@ -263,6 +265,7 @@ def _sweep(
     losses: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
+    """Add the rows' losses to `losses`, and their gradient to `gradient`."""
     for first in range(0, len(rows.members), CHUNK_ROWS):
         chunk = rows.members[first : first + CHUNK_ROWS]
         scores = rows.slopes[first:] if len(rows.slopes) else scratch.scores

@@ -13,8 +13,8 @@ from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.primal import batch
 from manyclass.solvers.linear.primal.preconditioner import (
     CANDIDATES,
-    Metric,
-    build_metric,
+    Preconditioner,
+    build_preconditioner,
     importance_sample,
     sample_size,
 )
@@ -32,7 +32,7 @@ _one_fit = threading.Lock()  # a fit fills the device, and the precision of prod
 def solve(
     problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, device: torch.device
 ) -> Solution:
-    """In float32, and then in float64 if that stalls."""
+    """Solve on the device in float32, and then in float64 if that stalls."""
     for dtype in [torch.float32] * (stopping.tol >= FLOAT32_TOL) + [torch.float64]:
         with _one_fit, _rounding_products(device.type == "cuda" and stopping.tol >= _TF32_TOL):
             solution = batch.solve(problem, C, stopping, seed, start, partial(DeviceProducts, device, dtype))
@@ -44,7 +44,7 @@ def solve(
 
 @contextlib.contextmanager
 def _rounding_products(is_allowed: bool) -> Iterator[None]:
-    """TF32 rounds the factors of a float32 product to 11 bits, and is several times as fast."""
+    """Allow TF32 or forbid it. It rounds the factors of a float32 product to 11 bits, and is several times as fast."""
     matmul = torch.backends.cuda.matmul
     before, matmul.fp32_precision = matmul.fp32_precision, "tf32" if is_allowed else "ieee"
     try:
@@ -54,7 +54,7 @@ def _rounding_products(is_allowed: bool) -> Iterator[None]:
 
 
 class DeviceProducts:
-    """Provides `batch.Products`."""
+    """`batch.Products` on tensors. L-BFGS and its preconditioner take those too, so the solve stays on the device."""
 
     def __init__(self, device: torch.device, dtype: torch.dtype, problem: Problem, C: float) -> None:
         design, members, self.device, self._dtype = problem.design, problem.members, device, dtype
@@ -124,15 +124,15 @@ class DeviceProducts:
     def _expansion(
         self, rows: torch.Tensor, point: torch.Tensor, chosen: torch.Tensor, costs: torch.Tensor
     ) -> Expansion:
-        """Only its curvature is filled in."""
+        """The loss's expansion on some rows, with only its curvature filled in."""
         weights, intercept = self._factors(point, rows.dtype)
         scores, unused = torch.addmm(intercept, rows, weights), np.empty(0)
         if not isinstance(self._loss, Softmax):
             return Expansion(unused, unused, self._hinge(scores, self._codes[chosen], costs)[1], None)
-        shares = torch.softmax(scores, dim=1)
-        return Expansion(unused, unused, costs[:, None] * shares, costs.sqrt()[:, None] * shares)
+        proba = torch.softmax(scores, dim=1)
+        return Expansion(unused, unused, costs[:, None] * proba, costs.sqrt()[:, None] * proba)
 
-    def metric_at(self, point: torch.Tensor, random: np.random.Generator) -> Metric:
+    def preconditioner_at(self, point: torch.Tensor, random: np.random.Generator) -> Preconditioner:
         count = sample_size(len(self.centre))
         drawn = np.sort(random.choice(self.n_rows, min(self.n_rows, CANDIDATES * count), replace=False))
         candidates, sizes = placed(drawn, self.device), []
@@ -145,4 +145,5 @@ class DeviceProducts:
         costs = self._costs[chosen] * placed(multiples * (self.n_rows / len(candidates)), self.device)
         rows = self._centred(chosen, torch.float64)
         expansion = self._expansion(rows, point, chosen, costs)
-        return build_metric(rows if self._fit_intercept else rows + self._centre, expansion, self._fit_intercept)
+        rows = rows if self._fit_intercept else rows + self._centre
+        return build_preconditioner(rows, expansion, self._fit_intercept)

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from manyclass.solvers.linear.losses import Expansion
-from manyclass.solvers.linear.primal.preconditioner import Metric
+from manyclass.solvers.linear.primal.preconditioner import Preconditioner
 
 
 def exact_cost(n_features: int, expansion: Expansion) -> float:
-    """Multiplications needed to build it."""
+    """The multiplications needed to build `exact_inverse`."""
     n_rows, n_scores = expansion.curvatures.shape
     if expansion.coupling is not None:
         size = float((n_features + 1) * n_scores)
@@ -17,20 +17,22 @@ def exact_cost(n_features: int, expansion: Expansion) -> float:
     return float((active * n_features * np.minimum(active, n_features)).sum())
 
 
-def exact_metric(rows: np.ndarray, expansion: Expansion, fit_intercept: bool) -> Metric:
+def exact_inverse(rows: np.ndarray, expansion: Expansion, fit_intercept: bool) -> Preconditioner:
+    """The inverse Hessian: one factor for softmax, and otherwise one for each score."""
     if expansion.coupling is not None:
         return _coupled(rows, expansion.curvatures, expansion.coupling, fit_intercept)
     parts = [_single(rows, curvatures, fit_intercept) for curvatures in expansion.curvatures.T]
     return lambda gradient: np.column_stack([part(column) for part, column in zip(parts, gradient.T, strict=True)])
 
 
-def _inverse(matrix: np.ndarray) -> Metric:
+def _inverse(matrix: np.ndarray) -> Preconditioner:
     matrix.flat[:: len(matrix) + 1] *= 1 + 1e-12  # beside a huge repeated column the penalty is lost in rounding
     factor = cho_factor(matrix, overwrite_a=True, check_finite=False)
     return lambda vector: cho_solve(factor, vector, check_finite=False)
 
 
-def _coupled(rows: np.ndarray, curvatures: np.ndarray, coupling: np.ndarray, fit_intercept: bool) -> Metric:
+def _coupled(rows: np.ndarray, curvatures: np.ndarray, coupling: np.ndarray, fit_intercept: bool) -> Preconditioner:
+    """The inverse of softmax's whole Hessian."""
     (n_rows, n_features), n_scores = rows.shape, curvatures.shape[1]
     if fit_intercept:
         rows = np.column_stack([rows, np.ones(n_rows)])
@@ -53,8 +55,8 @@ def _coupled(rows: np.ndarray, curvatures: np.ndarray, coupling: np.ndarray, fit
     return step
 
 
-def _single(rows: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Metric:
-    """One score, whose Hessian involves only the rows inside its margin."""
+def _single(rows: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Preconditioner:
+    """The inverse for one score, whose Hessian involves only the rows inside its margin."""
     active = np.flatnonzero(curvatures)
     if len(active) == 0:
         return lambda gradient: gradient
@@ -69,7 +71,9 @@ def _single(rows: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Me
     return _freed(scale, mean, curvatures, fit_intercept)
 
 
-def _freed(scale: Metric, mean: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Metric:
+def _freed(scale: Preconditioner, mean: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Preconditioner:
+    """Extend `scale`, which is for the weights of rows centred on `mean`, to the intercept."""
+
     def step(gradient: np.ndarray) -> np.ndarray:
         weights = scale(gradient[:-1] - mean * gradient[-1])
         return np.append(weights, gradient[-1] / curvatures.sum() - mean @ weights)

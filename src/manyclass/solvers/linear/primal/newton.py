@@ -11,11 +11,11 @@ import numpy as np
 
 from manyclass.solvers.linear.losses import Expansion, Inner
 from manyclass.solvers.linear.nonsmooth_losses import Smoothed
-from manyclass.solvers.linear.primal.exact_preconditioner import exact_cost, exact_metric
+from manyclass.solvers.linear.primal.exact_preconditioner import exact_cost, exact_inverse
 from manyclass.solvers.linear.primal.preconditioner import (
     MAX_WHITENED_FEATURES,
-    Metric,
-    build_metric,
+    Preconditioner,
+    build_preconditioner,
     importance_sample,
     sample_size,
     with_reference,
@@ -57,22 +57,24 @@ class _Objective:
     def penalty_inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.loss.inner(a[: self.n_features], b[: self.n_features])
 
-    def metric(self, scores: np.ndarray, expansion: Expansion, random: np.random.Generator) -> Metric:
+    def inverse_hessian(self, scores: np.ndarray, expansion: Expansion, random: np.random.Generator) -> Preconditioner:
+        """The exact inverse Hessian if that is affordable, and otherwise a cheap stand-in."""
         if self.is_sparse:
-            return build_metric(self.rows, expansion, self.fit_intercept)
+            return build_preconditioner(self.rows, expansion, self.fit_intercept)
         rows, bending = self.rows, expansion
         if isinstance(self.loss, Smoothed) and expansion.coupling is not None:  # most rows lie where it is straight
             sizes = expansion.diagonal().sum(axis=1) / self.costs
             kept = (sizes > 1e-2 * sizes.max()) | (np.arange(len(sizes)) < 20)
             rows, bending = rows[kept], Expansion(expansion.value, *(part[kept] for part in expansion[1:]))  # type: ignore[index]
         if exact_cost(self.n_features, bending) < max(_NEGLIGIBLE_WORK, 500 * scores.size * self.n_features):
-            return exact_metric(rows, bending, self.fit_intercept)
+            return exact_inverse(rows, bending, self.fit_intercept)
         chosen, multiples = importance_sample(expansion.diagonal().sum(axis=1), sample_size(self.n_features), random)
         sampled = self.loss.expand(scores[chosen], self.codes[chosen], self.costs[chosen] * multiples)
-        return build_metric(self.rows[chosen], sampled, self.fit_intercept)
+        return build_preconditioner(self.rows[chosen], sampled, self.fit_intercept)
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
+    """Take Newton steps, in the span of the rows where that is smaller than the space of features."""
     design = problem.design
     if design.is_sparse or design.n_rows >= min(design.n_features, MAX_WHITENED_FEATURES):
         return _descend(problem, C, stopping, seed, start)
@@ -83,6 +85,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
 
 
 def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+    """Take Newton steps until their forecasts and gains meet `tol`."""
     objective, inner, random = _Objective(problem, C), problem.loss.inner, np.random.default_rng(seed)
     point = problem.starting_point(objective.centre, start)
     scores = objective.scores(point)
@@ -94,8 +97,8 @@ def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: S
     gains = [np.inf]
     for _ in stopping.passes():
         gradient = objective.pull_back(expansion.slopes, point)
-        metric = with_reference(objective.metric(scores, expansion, random), problem.penalty.reference)
-        step = _conjugate_gradients(objective.hessian(expansion), metric, gradient, inner)
+        precondition = with_reference(objective.inverse_hessian(scores, expansion, random), problem.penalty.reference)
+        step = _conjugate_gradients(objective.hessian(expansion), precondition, gradient, inner)
         forecast = -0.5 * float(np.vdot(gradient, step))
         moves = objective.scores(step)
         length, expansion = _line_search(objective, point, step, scores, moves, inner(gradient, step))
@@ -109,10 +112,12 @@ def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: S
     return problem.solution(point, objective.centre, certificate, len(gains) - 1)
 
 
-def _conjugate_gradients(hessian: Metric, metric: Metric, gradient: np.ndarray, inner: Inner) -> np.ndarray:
+def _conjugate_gradients(
+    hessian: Callable[[np.ndarray], np.ndarray], precondition: Preconditioner, gradient: np.ndarray, inner: Inner
+) -> np.ndarray:
     """Approximately solve `hessian(step) = -gradient`, until further steps add little to the model's gain."""
     step, residual = np.zeros_like(gradient), -gradient
-    direction = metric(residual)
+    direction = precondition(residual)
     size = first_size = inner(residual, direction)
     gains: list[float] = []
     for number in range(1, _MAX_CONJUGATE_STEPS + 1):
@@ -121,7 +126,7 @@ def _conjugate_gradients(hessian: Metric, metric: Metric, gradient: np.ndarray, 
         length = ratio_or_zero(size, inner(direction, product))
         step += length * direction
         residual -= length * product
-        scaled = metric(residual)
+        scaled = precondition(residual)
         gains.append(float((length * size).sum()))
         previous, size = size, inner(residual, scaled)
         if (size <= 1e-10 * first_size).all() or (number >= 5 and number * max(gains[-3:]) < 0.1 * sum(gains)):

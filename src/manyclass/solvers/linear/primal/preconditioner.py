@@ -5,7 +5,7 @@ intercept. What is left of the Hessian is close to `I + covariance (x) class cur
 enough to diagonalise: this is whitening. Where the features are too many for that, the covariance is taken to be
 diagonal plus low rank, and for sparse rows diagonal.
 
-Dense rows may be a tensor of float64, and the metric then lives on its device.
+Dense rows may be a tensor of float64, and the preconditioner then lives on its device.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from manyclass.compute.sparse import Matrix
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.utils.tensors import is_tensor, library_of, placed
 
-Metric = Callable[[np.ndarray], np.ndarray]
+Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 MAX_WHITENED_FEATURES = 1200
 CANDIDATES = 12  # for each row of a sample, where no sweep has left all the rows' curvatures behind
@@ -31,8 +31,8 @@ def sample_size(n_features: int) -> int:
     return 6 * min(n_features, MAX_WHITENED_FEATURES) + 1500
 
 
-def build_metric(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Metric:
-    """Maps a gradient, whose last row is the intercept's if there is one, to a step."""
+def build_preconditioner(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Preconditioner:
+    """A map from a gradient, whose last row is the intercept's if there is one, to a step."""
     curvatures, arrays = expansion.diagonal(), library_of(rows)
     # A class with no row near its margin has no curvature, yet its step must stay finite.
     curvatures += 1e-6 * curvatures.mean() + 1e-12 / len(curvatures)
@@ -50,10 +50,10 @@ def build_metric(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Met
     return _whole(scale, means if fit_intercept else None, class_axes, class_scales, expansion.coupling is not None)
 
 
-def sparse_metric(
+def diagonal_inverse(
     firsts: np.ndarray, seconds: np.ndarray, class_totals: np.ndarray, is_softmax: bool, fit_intercept: bool
-) -> Metric:
-    """From sums over all rows, of each class's curvature times the features, times their squares, and alone."""
+) -> Preconditioner:
+    """A diagonal preconditioner, from the sums of each class's curvature times the features, their squares, and 1."""
     class_totals = class_totals + 1e-6 * class_totals.mean() + 1e-12
     means = firsts / class_totals * fit_intercept
     scale = _diagonal(seconds, class_totals, means)
@@ -61,17 +61,17 @@ def sparse_metric(
 
 
 def _whole(
-    scale: Metric, means: np.ndarray | None, class_axes: np.ndarray | None, class_scales: np.ndarray, is_softmax: bool
-) -> Metric:
-    """`scale` is for the weights alone. There are `means` if there is an intercept."""
-    arrays = library_of(class_scales)
+    scale: Preconditioner, means: np.ndarray | None, axes: np.ndarray | None, scales: np.ndarray, is_softmax: bool
+) -> Preconditioner:
+    """Extend `scale`, which is for the weights alone, to the intercept. There are `means` if there is one."""
+    arrays = library_of(scales)
 
     def step(gradient: np.ndarray) -> np.ndarray:
         if means is not None:
             moves = arrays.empty_like(gradient)
             moves[:-1] = scale(gradient[:-1] - means * gradient[-1])
             shifts = arrays.einsum("jk,jk->k", means, moves[:-1])
-            moves[-1] = _across_classes(gradient[-1], class_axes, class_scales) - shifts
+            moves[-1] = _across_classes(gradient[-1], axes, scales) - shifts
         else:
             moves = scale(gradient)
         if is_softmax:  # it ignores what all classes share, and the penalty wants none of it
@@ -85,16 +85,16 @@ def _like(model: Matrix, array: Matrix) -> Matrix:
     return array.to(model.dtype) if is_tensor(array) else array.astype(model.dtype, copy=False)
 
 
-def with_reference(metric: Metric, reference: int | None) -> Metric:
-    """For a softmax in which one class stays put: all classes step, and that one's step is taken from each."""
+def with_reference(precondition: Preconditioner, reference: int | None) -> Preconditioner:
+    """Adapt to a softmax in which one class stays put: all classes step, and that one's step is taken from each."""
     if reference is None:
-        return metric
+        return precondition
 
     def step(gradient: np.ndarray) -> np.ndarray:
         balanced = 1 * gradient
         balanced[:, reference] = 0
         balanced[:, reference] = -balanced.sum(axis=1)
-        moves = metric(balanced)
+        moves = precondition(balanced)
         return moves - moves[:, [reference]]
 
     return step
@@ -115,21 +115,22 @@ def _across_classes(gradient: np.ndarray, axes: np.ndarray | None, scales: np.nd
     return gradient / scales if axes is None else (gradient @ axes / scales) @ axes.T
 
 
-def _diagonal(squares: np.ndarray, class_totals: np.ndarray, means: np.ndarray) -> Metric:
+def _diagonal(squares: np.ndarray, class_totals: np.ndarray, means: np.ndarray) -> Preconditioner:
     diagonal = 1 + np.maximum(squares - means**2 * class_totals, 1e-12 * squares)
     return lambda gradient: gradient / diagonal
 
 
 def _weighted(rows: np.ndarray, curvatures: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows A and class means B for which `A'A - B'B` is the covariance within classes."""
-    shares = curvatures / curvatures.sum()
-    row_scales, class_scales = shares.sum(axis=1) ** 0.5, shares.sum(axis=0) ** 0.5
+    fractions = curvatures / curvatures.sum()
+    row_scales, class_scales = fractions.sum(axis=1) ** 0.5, fractions.sum(axis=0) ** 0.5
     return rows * _like(rows, row_scales)[:, None], means.T * class_scales[:, None]
 
 
 def _kronecker(
     rows: np.ndarray, curvatures: np.ndarray, means: np.ndarray, class_axes: np.ndarray | None, class_scales: np.ndarray
-) -> Metric:
+) -> Preconditioner:
+    """The inverse of `I + covariance (x) class curvature`, by the eigenvectors of both factors."""
     (weighted, centres), arrays = _weighted(rows, curvatures, means), library_of(rows)
     stiffness = class_scales.max() * arrays.einsum("ij,ij->j", weighted, weighted)
     if stiffness.max() > MAX_FLOAT32_STIFFNESS:
@@ -151,7 +152,8 @@ def _kronecker(
     return scale
 
 
-def _low_rank(rows: np.ndarray, curvatures: np.ndarray, means: np.ndarray) -> Metric:
+def _low_rank(rows: np.ndarray, curvatures: np.ndarray, means: np.ndarray) -> Preconditioner:
+    """About that inverse, for a covariance that is diagonal plus low rank."""
     (weighted, centres), arrays = _weighted(rows, curvatures, means), library_of(rows)
     class_totals = curvatures.sum(axis=0)
     spread = arrays.sqrt(arrays.einsum("ij,ij->j", weighted, weighted) + 1 / class_totals.mean())
