@@ -3,7 +3,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from manyclass.compute import lanes
 from manyclass.compute.compile import compiled
-from manyclass.compute.lanes import WIDTH, exp, in_lane, largest, load, log, store, total
+from manyclass.compute.lane_math import exp, in_lane, largest, log
+from manyclass.compute.lanes import WIDTH, load, store, total
 
 
 @compiled

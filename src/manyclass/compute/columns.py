@@ -5,20 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import (
-    WIDTH,
-    accumulate,
-    add_to,
-    element,
-    in_lanes,
-    largest,
-    load,
-    maximum,
-    padded,
-    splat,
-    store,
-    total,
-)
+from manyclass.compute.lane_math import accumulate, largest, maximum
+from manyclass.compute.lanes import WIDTH, add_to, element, in_lanes, load, padded, splat, store, total
 from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, transpose
 from manyclass.utils.arrays import frozen
 

@@ -24,16 +24,15 @@ from manyclass.compute.compile import Context, Signature, Typed
 WIDTH = 16
 HALF, QUAD = 8, 4
 TILE = 256  # bytes that `relabel` takes at once
-TAGS = 1024
 NO_CLASS = -1e9  # the score of a padding lane
 Lanes: TypeAlias = Any
 _Emit: TypeAlias = Callable[..., Value]
 _Decorator: TypeAlias = Callable[[_Emit], Callable[..., Lanes]]
 
-_FLOAT, _INT, _BYTE = ir.FloatType(), ir.IntType(32), ir.IntType(8)
-_FLOATS, _INTS = ir.VectorType(_FLOAT, WIDTH), ir.VectorType(_INT, WIDTH)
-_HALF_FLOATS, _QUAD_FLOATS = ir.VectorType(_FLOAT, HALF), ir.VectorType(_FLOAT, QUAD)
-_FUSED = ("contract",)
+FLOAT, INT, _BYTE = ir.FloatType(), ir.IntType(32), ir.IntType(8)
+FLOATS, INTS = ir.VectorType(FLOAT, WIDTH), ir.VectorType(INT, WIDTH)
+_HALF_FLOATS, _QUAD_FLOATS = ir.VectorType(FLOAT, HALF), ir.VectorType(FLOAT, QUAD)
+FUSED = ("contract",)
 
 
 def padded(count: int) -> int:
@@ -69,13 +68,13 @@ class _LanesType(types.Type):
     """Numba's type of a vector."""
 
 
-_LANES = _LanesType("manyclass.Lanes")
+LANES = _LanesType("manyclass.Lanes")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: object, numba_type: types.Type) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
 def _intrinsic(typer: Callable[..., Typed], emit: _Emit) -> Callable[..., Lanes]:
@@ -83,7 +82,7 @@ def _intrinsic(typer: Callable[..., Typed], emit: _Emit) -> Callable[..., Lanes]
     return intrinsic(typer)
 
 
-def _call(builder: Builder, name: str, result: ir.Type, *arguments: Value, flags: tuple[str, ...] = ()) -> Value:
+def call(builder: Builder, name: str, result: ir.Type, *arguments: Value, flags: tuple[str, ...] = ()) -> Value:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
     return builder.call(function, arguments, fastmath=flags)
@@ -91,22 +90,22 @@ def _call(builder: Builder, name: str, result: ir.Type, *arguments: Value, flags
 
 def _picked(builder: Builder, vector: Value, places: Iterable[int]) -> Value:
     order = list(places)
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, len(order))(order))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INT, len(order))(order))
 
 
-def _repeated(builder: Builder, scalar: Value, kind: ir.VectorType) -> Value:
-    return _picked(builder, builder.insert_element(kind(ir.Undefined), scalar, _INT(0)), [0] * kind.count)
+def repeated(builder: Builder, scalar: Value, kind: ir.VectorType) -> Value:
+    return _picked(builder, builder.insert_element(kind(ir.Undefined), scalar, INT(0)), [0] * kind.count)
 
 
 def _as_lanes(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> list[Lanes]:
     """The arguments, with each number repeated in every lane."""
     return [
-        value if kind == _LANES else _repeated(builder, context.cast(builder, value, kind, types.float32), _FLOATS)
+        value if kind == LANES else repeated(builder, context.cast(builder, value, kind, types.float32), FLOATS)
         for value, kind in zip(values, signature.args, strict=True)
     ]
 
 
-def _operation(result: types.Type = _LANES) -> _Decorator:
+def operation(result: types.Type = LANES) -> _Decorator:
     """Turn `emit(builder, *lanes)`, which writes LLVM code, into a function that kernels can call."""
 
     def define(emit: _Emit) -> Callable[..., Lanes]:
@@ -124,9 +123,9 @@ def _operation(result: types.Type = _LANES) -> _Decorator:
 
 def _define_operator(symbol: Callable[..., object], instruction: str) -> None:
     def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Lanes:
-        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, values), flags=_FUSED)
+        return getattr(builder, instruction)(*_as_lanes(context, builder, signature, values), flags=FUSED)
 
-    type_callable(symbol)(lambda typing: lambda x, y: _LANES if _LANES in (x, y) else None)
+    type_callable(symbol)(lambda typing: lambda x, y: LANES if LANES in (x, y) else None)
     for pair in [(_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)]:
         lower_builtin(symbol, *pair)(lower)
 
@@ -165,29 +164,29 @@ def _access(pointee: ir.Type | None, result: types.Type | None, *operands: types
     return define
 
 
-@_access(_FLOATS, _LANES)
+@_access(FLOATS, LANES)
 def load(builder: Builder, address: Value) -> Lanes:
     return builder.load(address, align=4)
 
 
-@_access(_FLOATS, types.void, _LANES)
+@_access(FLOATS, types.void, LANES)
 def store(builder: Builder, address: Value, x: Lanes) -> None:
     builder.store(x, address, align=4)
 
 
-@_access(_QUAD_FLOATS, _LANES)
+@_access(_QUAD_FLOATS, LANES)
 def load_tiled(builder: Builder, address: Value) -> Lanes:
     """Four values, as abcd abcd abcd abcd."""
     return _picked(builder, builder.load(address, align=4), (lane % QUAD for lane in range(WIDTH)))
 
 
-@_access(_QUAD_FLOATS, _LANES)
+@_access(_QUAD_FLOATS, LANES)
 def load_repeated(builder: Builder, address: Value) -> Lanes:
     """Four values, as aaaa bbbb cccc dddd."""
     return _picked(builder, builder.load(address, align=4), (lane // QUAD for lane in range(WIDTH)))
 
 
-@_access(_QUAD_FLOATS, types.void, _LANES)
+@_access(_QUAD_FLOATS, types.void, LANES)
 def store_quad_totals(builder: Builder, address: Value, x: Lanes) -> None:
     """Store four sums, each of four neighbouring lanes."""
     # Halves first: neighbours first would become horizontal additions, which are slow.
@@ -197,26 +196,26 @@ def store_quad_totals(builder: Builder, address: Value, x: Lanes) -> None:
     builder.store(sums, address, align=4)
 
 
-@_access(_HALF_FLOATS, _LANES)
+@_access(_HALF_FLOATS, LANES)
 def load_half(builder: Builder, address: Value) -> Lanes:
     """Eight values, and zeros in the upper lanes. If only `store_half` takes the result, LLVM computes on eight."""
-    return builder.shuffle_vector(builder.load(address, align=4), _HALF_FLOATS(0.0), _INTS(list(range(WIDTH))))
+    return builder.shuffle_vector(builder.load(address, align=4), _HALF_FLOATS(0.0), INTS(list(range(WIDTH))))
 
 
-@_access(_HALF_FLOATS, types.void, _LANES)
+@_access(_HALF_FLOATS, types.void, LANES)
 def store_half(builder: Builder, address: Value, x: Lanes) -> None:
     """Store the lower eight lanes."""
     builder.store(_picked(builder, x, range(HALF)), address, align=4)
 
 
-@_access(_FLOATS, types.UniTuple(_LANES, HALF))
+@_access(FLOATS, types.UniTuple(LANES, HALF))
 def load_transposed(builder: Builder, address: Value) -> Value:
     """Sixteen rows of eight values, as a tuple of their eight columns."""
-    vectors = [builder.load(builder.gep(address, [_INT(at)]), align=4) for at in range(HALF)]
+    vectors = [builder.load(builder.gep(address, [INT(at)]), align=4) for at in range(HALF)]
     for _ in range(3):  # each pass moves the even places before the odd ones
         pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
-        vectors = [builder.shuffle_vector(*pair, _INTS(list(half))) for half in halves for pair in pairs]
-    columns = ir.ArrayType(_FLOATS, HALF)(ir.Undefined)
+        vectors = [builder.shuffle_vector(*pair, INTS(list(half))) for half in halves for pair in pairs]
+    columns = ir.ArrayType(FLOATS, HALF)(ir.Undefined)
     for at, vector in enumerate(vectors):
         columns = builder.insert_value(columns, vector, at)
     return columns
@@ -237,7 +236,7 @@ def put(builder: Builder, address: Value, value: Value) -> None:
 @_access(None, types.void, None)
 def add_to(builder: Builder, address: Value, term: Value) -> None:
     """`array[offset] += term`, likewise."""
-    add = builder.add if isinstance(term.type, ir.IntType) else partial(builder.fadd, flags=_FUSED)
+    add = builder.add if isinstance(term.type, ir.IntType) else partial(builder.fadd, flags=FUSED)
     builder.store(add(builder.load(address), term), address)
 
 
@@ -245,7 +244,7 @@ def add_to(builder: Builder, address: Value, term: Value) -> None:
 def prefetch(builder: Builder, address: Value) -> None:
     """Start fetching a cache line. An offset outside the array is harmless."""
     line = builder.bitcast(address, _BYTE.as_pointer())
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(3), INT(1))
 
 
 @intrinsic
@@ -256,8 +255,8 @@ def relabel(typing: Context, labels: types.Array, keys: types.Array, offset: typ
 
     def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> None:
         bytes_ = (builder.trunc(builder.extract_value(values[3], at), _BYTE) for at in range(4))
-        old, new, low, span = (_repeated(builder, own, tile) for own in bytes_)
-        address = builder.bitcast(_address(context, builder, labels, values[0], _INT(0)), tile.as_pointer())
+        old, new, low, span = (repeated(builder, own, tile) for own in bytes_)
+        address = builder.bitcast(_address(context, builder, labels, values[0], INT(0)), tile.as_pointer())
         key = builder.load(builder.bitcast(_address(context, builder, keys, *values[1:3]), address.type), align=1)
         label, is_outside = builder.load(address, align=1), builder.icmp_unsigned(">", builder.sub(key, low), span)
         moves = builder.and_(builder.icmp_unsigned("==", label, old), is_outside)
@@ -266,102 +265,11 @@ def relabel(typing: Context, labels: types.Array, keys: types.Array, offset: typ
     return types.void(labels, keys, types.intp, types.UniTuple(types.intp, 4)), lower
 
 
-@intrinsic
-def accumulate(typing: Context, total: types.Float, term: types.Float) -> Typed:
-    """`total + term`, with leave to add a loop's terms in any order, which lets the loop use vectors."""
-    signature = types.float64(types.float64, types.float64)
-    return signature, lambda context, builder, _, values: builder.fadd(*values, flags=("reassoc", "contract"))
-
-
-def _larger(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
-    return builder.select(builder.fcmp_ordered(">", x, y), x, y)
-
-
-def _polynomial(builder: Builder, x: Lanes, coefficients: list[float]) -> Lanes:
-    value = _FLOATS(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        value = builder.fadd(builder.fmul(value, x, flags=_FUSED), _FLOATS(coefficient), flags=_FUSED)
-    return value
-
-
-@_operation()
+@operation()
 def splat(builder: Builder, x: Lanes) -> Lanes:
     return x
 
 
-@_operation()
-def maximum(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
-    return _larger(builder, x, y)
-
-
-@_operation()
-def minimum(builder: Builder, x: Lanes, y: Lanes) -> Lanes:
-    return builder.select(builder.fcmp_ordered("<", x, y), x, y)
-
-
-@_operation()
-def if_greater(builder: Builder, x: Lanes, y: Lanes, yes: Lanes, no: Lanes) -> Lanes:
-    return builder.select(builder.fcmp_ordered(">", x, y), yes, no)
-
-
-@_operation()
-def in_lane(builder: Builder, lane: Lanes, inside: Lanes, outside: Lanes) -> Lanes:
-    """`inside` in the lane with this number, if there is one, and `outside` in the others."""
-    return builder.select(builder.fcmp_ordered("==", lane, _FLOATS([float(k) for k in range(WIDTH)])), inside, outside)
-
-
-@_operation()
-def absolute(builder: Builder, x: Lanes) -> Lanes:
-    return _call(builder, "llvm.fabs.v16f32", _FLOATS, x)
-
-
-@intrinsic
-def tagged(typing: Context, x: types.Type, first: types.Integer) -> Typed:
-    """Put the number `first + k`, below `TAGS`, in the last bits of lane k: a maximum then also says where it is."""
-
-    def lower(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> Lanes:
-        numbers = builder.add(_repeated(builder, builder.trunc(values[1], _INT), _INTS), _INTS(list(range(WIDTH))))
-        bits = builder.and_(builder.bitcast(values[0], _INTS), _INTS(-TAGS))
-        return builder.bitcast(builder.or_(bits, numbers), _FLOATS)
-
-    return _LANES(_LANES, types.intp), lower
-
-
-@_operation(types.int32)
-def tag_of_largest(builder: Builder, x: Lanes) -> Value:
-    top = _call(builder, "llvm.vector.reduce.fmax.v16f32", _FLOAT, x, flags=("nnan", "nsz"))
-    return builder.and_(builder.bitcast(top, _INT), _INT(TAGS - 1))
-
-
-@_operation(types.float32)
+@operation(types.float32)
 def total(builder: Builder, x: Lanes) -> Value:
-    return _call(builder, "llvm.vector.reduce.fadd.v16f32", _FLOAT, _FLOAT(0), x, flags=("reassoc", "nsz"))
-
-
-@_operation(types.float32)
-def largest(builder: Builder, x: Lanes) -> Value:
-    return _call(builder, "llvm.vector.reduce.fmax.v16f32", _FLOAT, x, flags=("nnan", "nsz"))
-
-
-@_operation()
-def exp(builder: Builder, x: Lanes) -> Lanes:
-    """e to the x, for x under 88. Below -45 counts as -45, which keeps later products clear of slow subnormals."""
-    x = _larger(builder, x, _FLOATS(-45.0))
-    whole = _call(builder, "llvm.rint.v16f32", _FLOATS, builder.fmul(x, _FLOATS(1 / math.log(2))))
-    rest = builder.fsub(x, builder.fmul(whole, _FLOATS(math.log(2)), flags=_FUSED), flags=_FUSED)
-    series = _polynomial(builder, rest, [1 / math.factorial(power) for power in range(7)])
-    exponent = builder.shl(builder.fptosi(whole, _INTS), _INTS(23))
-    return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
-
-
-@_operation()
-def log(builder: Builder, x: Lanes) -> Lanes:
-    """The natural logarithm, for positive normal numbers."""
-    bits = builder.bitcast(x, _INTS)
-    root_half = _INTS(int(np.float32(math.sqrt(0.5)).view(np.int32)))
-    exponent = builder.ashr(builder.sub(bits, root_half), _INTS(23))
-    mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, _INTS(23))), _FLOATS)  # 0.71 to 1.41
-    ratio = builder.fdiv(builder.fsub(mantissa, _FLOATS(1.0)), builder.fadd(mantissa, _FLOATS(1.0)))
-    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / odd for odd in (1, 3, 5, 7)])
-    whole = builder.fmul(builder.sitofp(exponent, _FLOATS), _FLOATS(math.log(2)), flags=_FUSED)
-    return builder.fadd(whole, builder.fmul(ratio, series, flags=_FUSED), flags=_FUSED)
+    return call(builder, "llvm.vector.reduce.fadd.v16f32", FLOAT, FLOAT(0), x, flags=("reassoc", "nsz"))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import WIDTH, Lanes, element, load, maximum, minimum, prefetch, splat, store
+from manyclass.compute.lane_math import maximum, minimum
+from manyclass.compute.lanes import WIDTH, Lanes, element, load, prefetch, splat, store
 from manyclass.compute.sparse import Matrix, SparseRows, is_sparse
 from manyclass.utils.arrays import frozen
 

@@ -9,7 +9,8 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.distance.kd_tree import KDTree
 from manyclass.compute.distance.proximity import Measure, Others, fill, others_of, rows_of, scratch_for
 from manyclass.compute.distance.tiles import ABSOLUTE_GAP, SQUARED_GAP
-from manyclass.compute.lanes import WIDTH, aligned_zeros, element, largest, load, minimum
+from manyclass.compute.lane_math import largest, minimum
+from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load
 from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.utils.threads import pieces, run_all
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP, panels_of, sum_tiles
-from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, exp, load, padded, splat, store
+from manyclass.compute.lane_math import exp
+from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, load, padded, splat, store
 from manyclass.compute.rows import SparseRows, sparse_rows
 from manyclass.compute.sparse import Matrix, is_sparse, transpose
 from manyclass.utils.arrays import frozen

@@ -7,7 +7,8 @@ its own, so no value depends on which rows were computed with it.
 import numpy as np
 
 from manyclass.compute.compile import HAS_WIDE_REGISTERS, as_int, compiled, inline
-from manyclass.compute.lanes import WIDTH, Lanes, absolute, aligned_zeros, element, load, padded, splat, store
+from manyclass.compute.lane_math import absolute
+from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, element, load, padded, splat, store
 
 PRODUCT, SQUARED_GAP, ABSOLUTE_GAP = range(3)
 

@@ -10,17 +10,8 @@ import numpy as np
 from manyclass.compute.compile import as_float32, as_int, compiled, inline, keep_apart
 from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
-from manyclass.solvers.ensemble.histogram import (
-    GROUP,
-    MASS,
-    MAX_SHIFT,
-    SLOTS,
-    SLOTS_STRIDE,
-    TWIN,
-    bin_range,
-    fill_histograms,
-    take_slot,
-)
+from manyclass.solvers.ensemble import histogram
+from manyclass.solvers.ensemble.histogram import GROUP, MASS, MAX_SHIFT, SLOTS, SLOTS_STRIDE, TWIN
 from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, draw_rows, padded_cells, random_below
 from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
 
@@ -196,7 +187,7 @@ def _search(
             put(tried_by, column, node)
             low, high, shift = as_int(1), as_int(element(n_bins, column)), 0
             if needs_range and high > _MIN_SLOTS:
-                low, high = bin_range(cells, rows, start, stop, column)
+                low, high = histogram.bin_range(cells, rows, start, stop, column)
             while high - low >> shift >= max_slots - (shift > 0) and not is_categorical[column]:
                 shift += 1
             width = 1 << min(shift, MAX_SHIFT)
@@ -205,9 +196,9 @@ def _search(
             counts[place] = element(SLOTS, grid * 256 + high) // HALF + 1 - firsts[place]
         for place in range(n_chosen, GROUP):  # these are filled with the others, all into one slot
             columns[place], grids[place] = columns[0], 0
-        fill_histograms(histograms, cells, sketches, rows, start, stop, columns, grids, twin)
+        histogram.fill_histograms(histograms, cells, sketches, rows, start, stop, columns, grids, twin)
         for place in range(n_chosen, GROUP):
-            take_slot(histograms, place * SLOTS_STRIDE, twin)
+            histogram.take_slot(histograms, place * SLOTS_STRIDE, twin)
         n_tried += n_chosen
         mass = min_mass = as_float32(0)
         for place in range(n_chosen):

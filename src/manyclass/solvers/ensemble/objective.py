@@ -7,6 +7,7 @@ largest score.
 import numpy as np
 
 from manyclass.compute.compile import as_int, compiled, inline
+from manyclass.compute.lane_math import exp, maximum, minimum
 from manyclass.compute.lanes import (
     HALF,
     NO_CLASS,
@@ -15,11 +16,8 @@ from manyclass.compute.lanes import (
     Lanes,
     add_to,
     element,
-    exp,
     load,
     load_half,
-    maximum,
-    minimum,
     prefetch,
     put,
     splat,

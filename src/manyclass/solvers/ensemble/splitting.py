@@ -11,21 +11,8 @@ classes and the ridge is zero, it is the fall in Gini impurity.
 import numpy as np
 
 from manyclass.compute.compile import as_float32, as_int, inline
-from manyclass.compute.lanes import (
-    HALF,
-    WIDTH,
-    Lanes,
-    element,
-    if_greater,
-    largest,
-    load_transposed,
-    maximum,
-    minimum,
-    splat,
-    store_half,
-    tag_of_largest,
-    tagged,
-)
+from manyclass.compute.lane_math import if_greater, largest, maximum, minimum, tag_of_largest, tagged
+from manyclass.compute.lanes import HALF, WIDTH, Lanes, element, load_transposed, splat, store_half
 from manyclass.solvers.ensemble.histogram import MASS, take_slot
 from manyclass.solvers.ensemble.sampling import random_below
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from manyclass.compute.compile import inline
 from manyclass.compute.distance.proximity import GIVEN, Measure, Others, Rows, fill, scratch_for
-from manyclass.compute.lanes import TAGS, WIDTH, aligned_zeros, load, store
+from manyclass.compute.lane_math import TAGS
+from manyclass.compute.lanes import WIDTH, aligned_zeros, load, store
 
 MAX_PINNED = TAGS
 MIN_SLOTS = 4 * WIDTH

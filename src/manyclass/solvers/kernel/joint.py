@@ -14,17 +14,10 @@ import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import WIDTH, aligned_zeros, load, store
+from manyclass.solvers.kernel import working_set
 from manyclass.solvers.kernel.binary import Jobs, KernelExpansion
 from manyclass.solvers.kernel.cache import Cache, Kernel, fetch, new_cache, reframe, row_at
-from manyclass.solvers.kernel.working_set import (
-    WorkingSet,
-    admit,
-    admit_largest,
-    capacity,
-    empty,
-    gram_row,
-    new_working_set,
-)
+from manyclass.solvers.kernel.working_set import WorkingSet
 from manyclass.solvers.linear.dual.ascent import intercept_pace
 from manyclass.solvers.linear.dual.margin_step import step_level
 from manyclass.utils.threads import checkpoint
@@ -57,7 +50,7 @@ def solve(data: Kernel, jobs: Jobs, cache_bytes: int, shares_cost: bool) -> list
     width, n_classes, fits = len(data.ids), len(data.starts) - 1, list[list[KernelExpansion]]()
     cache = new_cache(data, width, cache_bytes, for_pairs=False)
     codes = np.arange(n_classes).repeat(np.diff(data.starts))
-    active = new_working_set(cache)
+    active = working_set.new_working_set(cache)
     max_size = len(active.members)
     scratch = np.zeros(width, np.float32), np.zeros(width, np.int32), *np.zeros((2, max_size, n_classes))
     scratch = *scratch, aligned_zeros(n_classes, max_size + WIDTH), *np.zeros((2, n_classes))
@@ -158,18 +151,18 @@ def _improve(data: Kernel, cache: Cache, active: WorkingSet, state: _State, goal
 @inline
 def _renew(cache: Cache, active: WorkingSet, state: _State, is_first: bool) -> None:
     """Keep the newer half of the working set, and fill it with the worst violators."""
-    size, max_size = active.size[0], capacity(active, cache)
-    empty(active, cache)
+    size, max_size = active.size[0], working_set.capacity(active, cache)
+    working_set.empty(active, cache)
     for at in range(size if is_first else max(size - max_size // 2, 0), size):
         if state.duals[state.codes[active.members[at]], active.members[at]] != 0:
-            admit(active, cache, active.members[at])
+            working_set.admit(active, cache, active.members[at])
     count, sizes = 0, state.violations
     for at in range(len(sizes)):
         if sizes[at] > 0 and not cache.is_pinned[at]:
             # Where violations tie, as at the start, a hash of the place spreads the choice over the classes.
             state.outsiders[count], sizes[count] = at, sizes[at] * (1 + (at * 40503 & 1023) / 20480)
             count += 1
-    admit_largest(active, cache, state.outsiders[:count], sizes[:count], max_size - active.size[0])
+    working_set.admit_largest(active, cache, state.outsiders[:count], sizes[:count], max_size - active.size[0])
 
 
 @inline
@@ -190,7 +183,8 @@ def _visit(data: Kernel, cache: Cache, active: WorkingSet, state: _State, member
     for k in range(n_classes):
         pulls[k] = shortfalls[k] * reach + duals[k] - duals[own]
     pulls[own] = -np.inf
-    level, row, total = step_level(pulls, n_classes, cost, state.shares_cost), gram_row(active, cache, member), 0.0
+    level = step_level(pulls, n_classes, cost, state.shares_cost)
+    row, total = working_set.gram_row(active, cache, member), 0.0
     for k in range(n_classes):
         pulls[k] = min(max(pulls[k] - level, 0.0), cost)
         total += pulls[k]

@@ -13,18 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import as_int, inline
-from manyclass.compute.lanes import (
-    WIDTH,
-    aligned_zeros,
-    element,
-    largest,
-    load,
-    maximum,
-    splat,
-    store,
-    tag_of_largest,
-    tagged,
-)
+from manyclass.compute.lane_math import largest, maximum, tag_of_largest, tagged
+from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load, splat, store
 from manyclass.solvers.kernel.cache import Cache, Kernel, fetch, point_at, row_at
 from manyclass.solvers.kernel.working_set import WorkingSet, admit, admit_largest, capacity, empty, gram_row
 

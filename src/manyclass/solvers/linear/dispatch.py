@@ -64,7 +64,7 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
     if problem.penalty.l1_ratio or (design.is_sparse and isinstance(loss, Softmax)):
         return None
     if not design.is_sparse:
-        # The squared hinge has a small Hessian for each class, but with Python's overhead they cost what softmax's does.
+        # The squared hinge has a small Hessian for each class, but Python's overhead makes them as dear as softmax's.
         blocks = loss.n_scores if isinstance(loss, Hinge) else loss.n_scores**2
         hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)

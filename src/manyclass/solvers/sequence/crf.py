@@ -8,12 +8,8 @@ import numpy as np
 from manyclass.compute.chains import marginals
 from manyclass.solvers import lbfgs
 from manyclass.solvers.linear.losses import Expansion, Whole
-from manyclass.solvers.linear.primal.preconditioner import (
-    Preconditioner,
-    build_preconditioner,
-    importance_sample,
-    sample_size,
-)
+from manyclass.solvers.linear.primal import preconditioner
+from manyclass.solvers.linear.primal.preconditioner import Preconditioner
 from manyclass.solvers.sequence import forward_backward
 from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Stopping
@@ -43,10 +39,11 @@ def solve(problem: ChainProblem, stopping: Stopping, seed: int, start: ChainSolu
     def preconditioner_at(point: np.ndarray) -> Preconditioner:
         found = marginals(problem.emissions(point[:n_features]), point[n_features:], problem.starts, problem.costs)
         variances = problem.row_costs * (1 - np.einsum("ik,ik->i", found.of_rows, found.of_rows)).clip(1e-6)
-        rows, multiples = importance_sample(variances, n_rows if design.is_sparse else sample_size(n_features), random)
+        count = n_rows if design.is_sparse else preconditioner.sample_size(n_features)
+        rows, multiples = preconditioner.importance_sample(variances, count, random)
         proba, sizes = found.of_rows[rows], costs[rows] * multiples[:, None]
         expansion = Expansion(np.zeros(1), proba, sizes * proba, np.sqrt(sizes) * proba)
-        of_weights = build_preconditioner(design.matrix[problem.members[rows]], expansion, fit_intercept=False)
+        of_weights = preconditioner.build(design.matrix[problem.members[rows]], expansion, fit_intercept=False)
         curvatures = 1 + 2 * np.maximum(found.links, problem.links) * variances.sum() / costs.sum()
         return lambda gradient: np.vstack([of_weights(gradient[:n_features]), gradient[n_features:] / curvatures])
 

@@ -5,22 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import (
-    NO_CLASS,
-    WIDTH,
-    Lanes,
-    aligned_zeros,
-    element,
-    exp,
-    in_lane,
-    largest,
-    load,
-    maximum,
-    padded,
-    splat,
-    store,
-    total,
-)
+from manyclass.compute.lane_math import exp, in_lane, largest, maximum
+from manyclass.compute.lanes import NO_CLASS, WIDTH, Lanes, aligned_zeros, element, load, padded, splat, store, total
 from manyclass.solvers.sequence.problem import ChainProblem
 
 MAX_SPREAD = 16.0  # of the transitions: two of them cannot make up for an emission that `exp` has cut off

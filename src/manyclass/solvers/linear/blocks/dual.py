@@ -10,17 +10,8 @@ from manyclass.compute.lanes import NO_CLASS, WIDTH, aligned_zeros, padded, unpa
 from manyclass.compute.rows import SparseRows, add_rows
 from manyclass.solvers.linear.blocks.pages import Pages, Sheet
 from manyclass.solvers.linear.blocks.storage import Outline
-from manyclass.solvers.linear.dual import hinge, softmax
-from manyclass.solvers.linear.dual.ascent import (
-    HARD_ROUNDS,
-    RESTING,
-    State,
-    column_sums,
-    converge,
-    half_squared_norm,
-    intercept_pace,
-    sweep,
-)
+from manyclass.solvers.linear.dual import ascent, hinge, softmax
+from manyclass.solvers.linear.dual.ascent import HARD_ROUNDS, RESTING, State
 from manyclass.solvers.linear.losses import Softmax
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
@@ -44,7 +35,7 @@ class BlockDual:
         """Sweep until `stopping` is met, or `patience` passes gain little."""
         self._start(outline)
         certify = self._certify_softmax if self._is_softmax else self._certify_hinge
-        certificate, passes = converge(self._shared, self._sweep, certify, stopping, patience)
+        certificate, passes = ascent.converge(self._shared, self._sweep, certify, stopping, patience)
         weights, intercept, n_scores = self._shared.weights, self._shared.intercept, outline.problem.loss.n_scores
         del self._shared
         self._intercept = intercept[:n_scores].astype(np.float64)
@@ -74,7 +65,7 @@ class BlockDual:
                 softmax.Targets(earlier.of(block), self._C).duals_from(sheet.duals[0])
             self._open(sheet, own, weights, imbalance.reshape(-1, width))
             if problem.fit_intercept and not pace and len(own.members):
-                pace = intercept_pace(sheet.costs, sheet.norms, 0)
+                pace = ascent.intercept_pace(sheet.costs, sheet.norms, 0)
         if problem.penalty.reference is not None:
             weights[0, :, problem.penalty.reference] = 0
         self._shared = State(*np.empty((5, 0)), weights, intercept, imbalance, pace)  # type: ignore[call-arg]
@@ -89,7 +80,7 @@ class BlockDual:
             softmax.make_feasible(sheet.duals[0], targets)
         for group, duals in enumerate(sheet.duals):
             add_rows(problem.design.sparse, duals, weights[group])
-            imbalance[group] += column_sums(duals)
+            imbalance[group] += ascent.column_sums(duals)
         if targets:
             self._class_costs += targets.class_costs
             targets.beliefs_from(sheet.duals[0])
@@ -138,10 +129,10 @@ class BlockDual:
         if self._is_softmax:
             scratch, reference = aligned_zeros(2, len(state.intercept)), problem.penalty.reference
             fixed = -1 if reference is None else reference
-            sweep(state, lambda order: softmax.visit(rows, order, state, fixed, scratch), random, is_whole)
+            ascent.sweep(state, lambda order: softmax.visit(rows, order, state, fixed, scratch), random, is_whole)
         else:
             classes = hinge.class_block(problem, group * WIDTH)
-            sweep(state, lambda order: hinge.visit(rows, order, state, classes), random, is_whole)
+            ascent.sweep(state, lambda order: hinge.visit(rows, order, state, classes), random, is_whole)
 
     def _certify_softmax(self) -> Certificate:
         blocks = ((rows, state) for _, rows, (state,) in self._blocks(self._pages))
@@ -151,7 +142,7 @@ class BlockDual:
         """The certificate of `dual.hinge`, summed over blocks and groups."""
         positive = np.zeros((len(self._shared.weights), WIDTH))
         for sheet in self._pages.sheets():
-            positive += np.array([column_sums(np.maximum(duals, 0)) for duals in sheet.duals], np.float64)
+            positive += np.array([ascent.column_sums(np.maximum(duals, 0)) for duals in sheet.duals], np.float64)
         corrections = list(map(hinge.correction_for, positive, self._states(sheet)))
 
         def measured(problem: Problem, rows: SparseRows, states: list[State], group: int) -> tuple[float, float]:
@@ -160,4 +151,4 @@ class BlockDual:
 
         sums = [run_all(partial(measured, *block), range(len(corrections))) for block in self._blocks(self._pages)]
         (loss, gap), moved = np.sum(sums, axis=(0, 1)).tolist(), np.array(corrections)[:, 2]
-        return Certificate(loss + half_squared_norm(self._shared.weights), gap + half_squared_norm(moved))
+        return Certificate(loss + ascent.half_squared_norm(self._shared.weights), gap + ascent.half_squared_norm(moved))

@@ -12,9 +12,9 @@ from manyclass.compute.rows import add_rows, sparse_rows
 from manyclass.compute.scores import linear_scores
 from manyclass.solvers.linear.blocks.storage import Block, Blocks, Outline
 from manyclass.solvers.linear.losses import Expansion, Softmax
-from manyclass.solvers.linear.primal import batch
+from manyclass.solvers.linear.primal import batch, preconditioner
 from manyclass.solvers.linear.primal.dense_products import DenseProducts, Sample, sampled_preconditioner
-from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner, diagonal_inverse, sample_size
+from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils import progress
@@ -60,7 +60,8 @@ class DenseBlockProducts(_BlockProducts):
         return value, gradient
 
     def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
-        outline, problem, fraction = self._outline, self._outline.problem, sample_size(len(self.centre)) / self.n_rows
+        outline, problem = self._outline, self._outline.problem
+        fraction = preconditioner.sample_size(len(self.centre)) / self.n_rows
         candidates = min(CANDIDATES * fraction, 1)
         thinned = replace(outline, fraction=outline.fraction * candidates, seed=int(random.integers(2**31)))
         samples = self._parts.reduced(
@@ -80,8 +81,8 @@ class SparseBlockProducts(_BlockProducts):
 
     def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
         firsts, seconds, totals = self._sum(_sparse_curvature, point.astype(np.float32), is_large=True)
-        problem = self._outline.problem
-        return diagonal_inverse(firsts, seconds, totals, isinstance(problem.loss, Softmax), problem.fit_intercept)
+        is_softmax = isinstance((problem := self._outline.problem).loss, Softmax)
+        return preconditioner.diagonal_inverse(firsts, seconds, totals, is_softmax, problem.fit_intercept)
 
 
 def _added(sums: list[np.ndarray], more: list[np.ndarray]) -> list[np.ndarray]:

@@ -15,31 +15,11 @@ import numpy as np
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
-from manyclass.compute.lanes import (
-    WIDTH,
-    Lanes,
-    aligned_zeros,
-    if_greater,
-    largest,
-    load,
-    maximum,
-    minimum,
-    splat,
-    store,
-    total,
-)
+from manyclass.compute.lane_math import if_greater, largest, maximum, minimum
+from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store, total
 from manyclass.compute.rows import SparseRows, row_scores
-from manyclass.solvers.linear.dual.ascent import (
-    RESTING,
-    State,
-    ascend,
-    column_sums,
-    half_squared_norm,
-    intercept_pace,
-    look_ahead,
-    start_state,
-    take_step,
-)
+from manyclass.solvers.linear.dual import ascent
+from manyclass.solvers.linear.dual.ascent import RESTING, State
 from manyclass.solvers.linear.losses import SquaredHinge
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
@@ -68,7 +48,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     weights = np.empty((design.n_features, n_scores), np.float32)
     duals, intercept = np.empty((design.n_rows, n_scores), np.float32), np.zeros(n_scores)
     is_squared = isinstance(problem.loss, SquaredHinge)
-    pace = intercept_pace(costs, norms, 0 if is_squared else 1) if problem.fit_intercept else 0.0
+    pace = ascent.intercept_pace(costs, norms, 0 if is_squared else 1) if problem.fit_intercept else 0.0
     if start is not None:
         intercept[:] = start.intercept
     elif problem.fit_intercept:
@@ -84,8 +64,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
             if not is_squared:
                 ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
                 first_duals.clip(-ceilings, ceilings, out=first_duals)
-        state = start_state(folded, costs, norms, first_duals, first_intercept, pace)
-        outcome = ascend(
+        state = ascent.start_state(folded, costs, norms, first_duals, first_intercept, pace)
+        outcome = ascent.ascend(
             state,
             lambda order: visit(rows, order, state, block),
             lambda: _certify(rows, state, block),
@@ -149,7 +129,7 @@ def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) 
 def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) -> None:
     """Take the exact step of each row in `order`."""
     for at in range(len(order)):
-        look_ahead(rows, order, at, state)
+        ascent.look_ahead(rows, order, at, state)
         row = order[at]
         sign, cost, shortfall = _margins(rows, row, state, block)
         old, ridge = sign * load(state.duals, row * WIDTH), (0.5 if block.is_squared else 0.0) / cost
@@ -162,13 +142,13 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) 
         if state.gaps[row] > 0:
             store(state.duals, row * WIDTH, sign * new)
             step = sign * (new - old)
-            take_step(rows, row, state, WIDTH, 0, step, step)
+            ascent.take_step(rows, row, state, WIDTH, 0, step, step)
 
 
 def _certify(rows: SparseRows, state: State, block: ClassBlock) -> Certificate:
-    correction = correction_for(column_sums(np.maximum(state.duals, 0)), state)
+    correction = correction_for(ascent.column_sums(np.maximum(state.duals, 0)), state)
     loss, gap = measure(rows, state, block, correction)
-    return Certificate(loss + half_squared_norm(state.weights), gap + half_squared_norm(correction[2]))
+    return Certificate(loss + ascent.half_squared_norm(state.weights), gap + ascent.half_squared_norm(correction[2]))
 
 
 def correction_for(positive: np.ndarray, state: State) -> np.ndarray:

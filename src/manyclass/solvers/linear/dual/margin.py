@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
+from manyclass.compute.lane_math import largest
 from manyclass.compute.lanes import (
     NO_CLASS,
     WIDTH,
@@ -21,7 +22,6 @@ from manyclass.compute.lanes import (
     aligned_zeros,
     element,
     in_lanes,
-    largest,
     load,
     padded,
     prefetch,

@@ -20,34 +20,11 @@ import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
-from manyclass.compute.lanes import (
-    NO_CLASS,
-    WIDTH,
-    Lanes,
-    aligned_zeros,
-    exp,
-    if_greater,
-    in_lane,
-    largest,
-    load,
-    log,
-    maximum,
-    minimum,
-    padded,
-    splat,
-    store,
-    total,
-)
+from manyclass.compute.lane_math import exp, if_greater, in_lane, largest, log, maximum, minimum
+from manyclass.compute.lanes import NO_CLASS, WIDTH, Lanes, aligned_zeros, load, padded, splat, store, total
 from manyclass.compute.rows import SparseRows, shrunk_row_scores, store_scores
-from manyclass.solvers.linear.dual.ascent import (
-    State,
-    ascend,
-    half_squared_norm,
-    intercept_pace,
-    look_ahead,
-    start_state,
-    take_step,
-)
+from manyclass.solvers.linear.dual import ascent
+from manyclass.solvers.linear.dual.ascent import State
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
@@ -62,7 +39,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     rows, targets = folded.rows, Targets(problem, C / ridge)
     state = _start(problem, folded, targets, start)._replace(threshold=problem.penalty.l1_ratio / ridge)
     scratch = aligned_zeros(2, len(state.intercept))
-    certificate, passes = ascend(
+    certificate, passes = ascent.ascend(
         state,
         lambda order: visit(rows, order, state, -1 if reference is None else reference, scratch),
         lambda: certify(state, [(rows, state)], targets.class_costs, scratch),
@@ -126,8 +103,8 @@ def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Soluti
     elif problem.fit_intercept:
         intercept[:n_classes] = problem.loss.best_constant(problem.codes, problem.row_weights)
     norms, _ = design.profile
-    pace = intercept_pace(targets.costs, norms, 0) if problem.fit_intercept else 0.0
-    state = start_state(folded, targets.costs, norms, duals, intercept, pace)
+    pace = ascent.intercept_pace(targets.costs, norms, 0) if problem.fit_intercept else 0.0
+    state = ascent.start_state(folded, targets.costs, norms, duals, intercept, pace)
     if problem.penalty.reference is not None:
         state.weights[:, problem.penalty.reference] = 0
     targets.beliefs_from(state.duals)
@@ -192,7 +169,7 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
     """Take the exact step of each row in `order`."""
     stride = len(state.intercept)
     for at in range(len(order)):
-        look_ahead(rows, order, at, state)
+        ascent.look_ahead(rows, order, at, state)
         row = order[at]
         cost = state.costs[row]
         q = np.float32(max(cost * (state.norms[row] + state.pace), 1e-6))
@@ -226,7 +203,7 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
             belief = (omega - move * omega / (1.0 + omega)) / q  # the last step to first order: the sum is exact
             step = (load(state.duals, row * stride + k) - belief) * cost
             store(state.duals, row * stride + k, belief)
-            take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
+            ascent.take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
 
 
 def certify(
@@ -244,9 +221,9 @@ def certify(
         received[:] = np.maximum(imbalance, 0) / np.maximum(imbalance, 0).sum()
     cross_entropy, gap = np.sum([_measure(rows, own, transfer, scratch) for rows, own in blocks], axis=0).tolist()
     classes = class_costs > 0
-    penalty = half_squared_norm(state.weights, state.threshold)
+    penalty = ascent.half_squared_norm(state.weights, state.threshold)
     objective = cross_entropy - penalty - imbalance[classes] @ state.intercept[classes]
-    return Certificate(float(objective), max(gap, 0.0) + half_squared_norm(moved))
+    return Certificate(float(objective), max(gap, 0.0) + ascent.half_squared_norm(moved))
 
 
 @compiled

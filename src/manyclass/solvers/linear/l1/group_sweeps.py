@@ -6,7 +6,7 @@ import numpy as np
 
 from manyclass.compute.columns import Columns, row_at
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import accumulate
+from manyclass.compute.lane_math import accumulate
 from manyclass.solvers.linear.l1 import small_group_lasso
 from manyclass.solvers.linear.l1.small_group_lasso import CAUTION, best_length
 from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps

@@ -10,7 +10,7 @@ import numpy as np
 
 from manyclass.compute.columns import Columns, add_column, add_weighted_column, column_dot, column_powers
 from manyclass.compute.compile import compiled
-from manyclass.compute.lanes import accumulate
+from manyclass.compute.lane_math import accumulate
 from manyclass.solvers.linear.l1 import small_lasso
 from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps
 from manyclass.solvers.linear.losses import Expansion

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import WIDTH, Lanes, element, exp, in_lane, largest, load, maximum, splat, store, total
+from manyclass.compute.lane_math import exp, in_lane, largest, maximum
+from manyclass.compute.lanes import WIDTH, Lanes, element, load, splat, store, total
 from manyclass.compute.rows import SparseRows, shrunk
 
 _LONGEST_MOVE = 2.0  # of a score for one row, however large its values

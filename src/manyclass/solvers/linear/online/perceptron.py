@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.lanes import WIDTH, add_to, element, largest, load, maximum, prefetch, splat
+from manyclass.compute.lane_math import largest, maximum
+from manyclass.compute.lanes import WIDTH, add_to, element, load, prefetch, splat
 from manyclass.compute.rows import SparseRows, prefetch_row, store_scores
 
 

@@ -9,14 +9,9 @@ import numpy as np
 from manyclass.compute.lanes import QUAD
 from manyclass.compute.sparse import Matrix
 from manyclass.solvers import lbfgs
-from manyclass.solvers.linear.primal import class_preconditioner
+from manyclass.solvers.linear.primal import class_preconditioner, preconditioner
 from manyclass.solvers.linear.primal.dense_products import DenseProducts
-from manyclass.solvers.linear.primal.preconditioner import (
-    MAX_WHITENED_FEATURES,
-    Preconditioner,
-    sample_size,
-    with_reference,
-)
+from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.tensors import Torch, on_host, placed
@@ -70,7 +65,7 @@ def solve(
 
     def sharp_preconditioner(point: np.ndarray) -> Preconditioner | None:
         precondition = products.sharp_preconditioner(random)
-        return precondition and with_reference(precondition, problem.penalty.reference)
+        return precondition and preconditioner.with_reference(precondition, problem.penalty.reference)
 
     return minimise(problem, products, stopping, seed, start, lbfgs.Builder(sharp_preconditioner, cost))
 
@@ -92,11 +87,13 @@ def minimise(
         gradient[:n_features] += weights
         return value + 0.5 * inner(weights, weights), gradient
 
-    first, reference = problem.starting_point(products.centre, start), problem.penalty.reference
+    def build(point: np.ndarray) -> Preconditioner:
+        return preconditioner.with_reference(products.preconditioner_at(point, random), problem.penalty.reference)
+
+    first = problem.starting_point(products.centre, start)
     first = first if products.device is None else placed(first, products.device)
     cost = 0 if problem.design.is_sparse else _build_cost(products.n_rows, n_features, problem.loss.n_scores)
-    broad = lbfgs.Builder(lambda at: with_reference(products.preconditioner_at(at, random), reference), cost)
-    point, certificate, passes = lbfgs.minimise(evaluate, first, inner, broad, stopping, sharp)
+    point, certificate, passes = lbfgs.minimise(evaluate, first, inner, lbfgs.Builder(build, cost), stopping, sharp)
     return problem.solution(on_host(point), products.centre, certificate, passes)
 
 
@@ -120,8 +117,8 @@ def _sketched(problem: Problem, C: float, seed: int, provider: Provider | None) 
 
 def _build_cost(count: int, width: int, n_scores: int) -> float:
     """What building the preconditioner costs, counted in sweeps."""
-    rank = min(width, MAX_WHITENED_FEATURES)
-    return (2 * min(count, sample_size(width)) * width * rank + 32 * rank**3) / _sweep_work(count, width, n_scores)
+    rank, n_sampled = min(width, MAX_WHITENED_FEATURES), min(count, preconditioner.sample_size(width))
+    return (2 * n_sampled * width * rank + 32 * rank**3) / _sweep_work(count, width, n_scores)
 
 
 def _sweep_work(count: int, width: int, n_scores: int) -> float:

@@ -5,43 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute import dense_rows
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.dense_rows import (
-    CALL_ROWS,
-    CHUNK_ROWS,
-    TILE,
-    accumulate_rows,
-    from_quads,
-    in_quads,
-    multiply_rows,
-    zero_quads,
-)
-from manyclass.compute.lanes import (
-    NO_CLASS,
-    WIDTH,
-    aligned_zeros,
-    element,
-    exp,
-    if_greater,
-    in_lane,
-    largest,
-    load,
-    log,
-    maximum,
-    padded,
-    splat,
-    store,
-    total,
-)
+from manyclass.compute.dense_rows import CALL_ROWS, CHUNK_ROWS, TILE
+from manyclass.compute.lane_math import exp, if_greater, in_lane, largest, log, maximum
+from manyclass.compute.lanes import NO_CLASS, WIDTH, aligned_zeros, element, load, padded, splat, store, total
 from manyclass.solvers.linear.losses import Softmax, SquaredHinge
+from manyclass.solvers.linear.primal import preconditioner
 from manyclass.solvers.linear.primal.class_preconditioner import blockwise_inverse
-from manyclass.solvers.linear.primal.preconditioner import (
-    MAX_FLOAT32_STIFFNESS,
-    Preconditioner,
-    build_preconditioner,
-    importance_sample,
-    sample_size,
-)
+from manyclass.solvers.linear.primal.preconditioner import MAX_FLOAT32_STIFFNESS, Preconditioner
 from manyclass.solvers.linear.problem import Problem
 from manyclass.utils.threads import checkpoint, pieces, run_all
 
@@ -121,13 +93,13 @@ class DenseProducts:
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n_features, n_scores, width = len(self.centre), self.loss.n_scores, self._values.shape[1]
         plain = coefficients if self.fit_intercept else np.vstack([coefficients, self.centre @ coefficients])
-        weights = in_quads(plain, width, NO_CLASS)
+        weights = dense_rows.in_quads(plain, width, NO_CLASS)
 
         def sweep_stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
             losses, gradient = np.zeros(self._stride), np.zeros(weights.shape)
             scores, spread = aligned_zeros(CHUNK_ROWS, self._stride), aligned_zeros(CHUNK_ROWS, WIDTH)
             scratch = _Scratch(scores, np.zeros(CHUNK_ROWS, np.float32), spread)
-            part = zero_quads(width, n_scores)
+            part = dense_rows.zero_quads(width, n_scores)
             end = min(start + self._stripe_rows, len(self._rows.members))
             for first in range(start, end, CALL_ROWS):
                 checkpoint()
@@ -139,7 +111,7 @@ class DenseProducts:
 
         sums = run_all(sweep_stripe, range(0, len(self._rows.members), self._stripe_rows))
         losses, gradient = (sum(terms[1:], terms[0]) for terms in zip(*sums, strict=True))
-        gradient = from_quads(gradient, n_features + 1, n_scores)
+        gradient = dense_rows.from_quads(gradient, n_features + 1, n_scores)
         if self._soft_term is not None:
             losses[0] += np.vdot(self._soft_term, plain.astype(np.float32))
             gradient = gradient + self._soft_term
@@ -149,14 +121,14 @@ class DenseProducts:
 
     def sample(self, count: int, random: np.random.Generator) -> Sample:
         """Centred rows, codes and costs whose Hessian estimates the whole one at the last point evaluated."""
-        chosen, multiples = importance_sample(self._rows.curvatures, count, random)
+        chosen, multiples = preconditioner.importance_sample(self._rows.curvatures, count, random)
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
         return rows, self._codes[chosen], self._rows.costs[chosen] * multiples
 
     def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
         # If a sharp preconditioner is to follow, this one need only bring the point near.
-        sample = self.sample(sample_size(len(self.centre)) // (2 if len(self._rows.slopes) else 1), random)
-        return sampled_preconditioner(point, sample, self.centre, self.loss, self.fit_intercept)
+        count = preconditioner.sample_size(len(self.centre)) // (2 if len(self._rows.slopes) else 1)
+        return sampled_preconditioner(point, self.sample(count, random), self.centre, self.loss, self.fit_intercept)
 
     def sharp_preconditioner(self, random: np.random.Generator) -> Preconditioner | None:
         """The preconditioner with a block for each class, at the last point evaluated.
@@ -194,7 +166,7 @@ def sampled_preconditioner(
     else:
         rows = rows + centre
         scores = rows @ point
-    return build_preconditioner(rows, loss.expand(scores, codes, costs), fit_intercept)
+    return preconditioner.build(rows, loss.expand(scores, codes, costs), fit_intercept)
 
 
 @inline
@@ -271,9 +243,9 @@ def _sweep(
         scores = rows.slopes[first:] if len(rows.slopes) else scratch.scores
         for row in range(len(chunk)):  # lanes past the last quad of classes
             store(scores, (row + 1) * scores.shape[1] - WIDTH, splat(NO_CLASS))
-        multiply_rows(values, chunk, weights, scores)
+        dense_rows.multiply_rows(values, chunk, weights, scores)
         if len(hinge.positive_weights):
             _hinge_slopes(rows, first, len(chunk), hinge, scores, losses)
         else:
             _softmax_slopes(rows, first, len(chunk), scores, scratch.excess, losses)
-        accumulate_rows(values, chunk, scores, scratch.spread, gradient)
+        dense_rows.accumulate_rows(values, chunk, scores, scratch.spread, gradient)

@@ -10,14 +10,8 @@ import numpy as np
 import torch
 
 from manyclass.solvers.linear.losses import Expansion, Softmax
-from manyclass.solvers.linear.primal import batch
-from manyclass.solvers.linear.primal.preconditioner import (
-    CANDIDATES,
-    Preconditioner,
-    build_preconditioner,
-    importance_sample,
-    sample_size,
-)
+from manyclass.solvers.linear.primal import batch, preconditioner
+from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.tensors import Torch, on_host, placed
@@ -133,17 +127,17 @@ class DeviceProducts:
         return Expansion(unused, unused, costs[:, None] * proba, costs.sqrt()[:, None] * proba)
 
     def preconditioner_at(self, point: torch.Tensor, random: np.random.Generator) -> Preconditioner:
-        count = sample_size(len(self.centre))
+        count = preconditioner.sample_size(len(self.centre))
         drawn = np.sort(random.choice(self.n_rows, min(self.n_rows, CANDIDATES * count), replace=False))
         candidates, sizes = placed(drawn, self.device), []
         for chosen in candidates.split(max(1, self._step // 4)):
             costs = self._costs[chosen].to(self._dtype)
             expansion = self._expansion(self._centred(chosen, self._dtype), point, chosen, costs)
             sizes.append(expansion.diagonal().sum(axis=1).clip(min=0) + 1e-6 * costs)
-        places, multiples = importance_sample(on_host(torch.cat(sizes).double()), count, random)
+        places, multiples = preconditioner.importance_sample(on_host(torch.cat(sizes).double()), count, random)
         chosen = candidates[placed(places, self.device)]
         costs = self._costs[chosen] * placed(multiples * (self.n_rows / len(candidates)), self.device)
         rows = self._centred(chosen, torch.float64)
         expansion = self._expansion(rows, point, chosen, costs)
         rows = rows if self._fit_intercept else rows + self._centre
-        return build_preconditioner(rows, expansion, self._fit_intercept)
+        return preconditioner.build(rows, expansion, self._fit_intercept)

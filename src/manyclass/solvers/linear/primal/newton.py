@@ -11,15 +11,9 @@ import numpy as np
 
 from manyclass.solvers.linear.losses import Expansion, Inner
 from manyclass.solvers.linear.nonsmooth_losses import Smoothed
+from manyclass.solvers.linear.primal import preconditioner
 from manyclass.solvers.linear.primal.exact_preconditioner import exact_cost, exact_inverse
-from manyclass.solvers.linear.primal.preconditioner import (
-    MAX_WHITENED_FEATURES,
-    Preconditioner,
-    build_preconditioner,
-    importance_sample,
-    sample_size,
-    with_reference,
-)
+from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.arrays import ratio_or_zero
@@ -60,7 +54,7 @@ class _Objective:
     def inverse_hessian(self, scores: np.ndarray, expansion: Expansion, random: np.random.Generator) -> Preconditioner:
         """The exact inverse Hessian if that is affordable, and otherwise a cheap stand-in."""
         if self.is_sparse:
-            return build_preconditioner(self.rows, expansion, self.fit_intercept)
+            return preconditioner.build(self.rows, expansion, self.fit_intercept)
         rows, bending = self.rows, expansion
         if isinstance(self.loss, Smoothed) and expansion.coupling is not None:  # most rows lie where it is straight
             sizes = expansion.diagonal().sum(axis=1) / self.costs
@@ -68,9 +62,10 @@ class _Objective:
             rows, bending = rows[kept], Expansion(expansion.value, *(part[kept] for part in expansion[1:]))  # type: ignore[index]
         if exact_cost(self.n_features, bending) < max(_NEGLIGIBLE_WORK, 500 * scores.size * self.n_features):
             return exact_inverse(rows, bending, self.fit_intercept)
-        chosen, multiples = importance_sample(expansion.diagonal().sum(axis=1), sample_size(self.n_features), random)
+        count = preconditioner.sample_size(self.n_features)
+        chosen, multiples = preconditioner.importance_sample(expansion.diagonal().sum(axis=1), count, random)
         sampled = self.loss.expand(scores[chosen], self.codes[chosen], self.costs[chosen] * multiples)
-        return build_preconditioner(self.rows[chosen], sampled, self.fit_intercept)
+        return preconditioner.build(self.rows[chosen], sampled, self.fit_intercept)
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
@@ -97,7 +92,8 @@ def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: S
     gains = [np.inf]
     for _ in stopping.passes():
         gradient = objective.pull_back(expansion.slopes, point)
-        precondition = with_reference(objective.inverse_hessian(scores, expansion, random), problem.penalty.reference)
+        inverse = objective.inverse_hessian(scores, expansion, random)
+        precondition = preconditioner.with_reference(inverse, problem.penalty.reference)
         step = _conjugate_gradients(objective.hessian(expansion), precondition, gradient, inner)
         forecast = -0.5 * float(np.vdot(gradient, step))
         moves = objective.scores(step)

@@ -31,7 +31,7 @@ def sample_size(n_features: int) -> int:
     return 6 * min(n_features, MAX_WHITENED_FEATURES) + 1500
 
 
-def build_preconditioner(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Preconditioner:
+def build(rows: Matrix, expansion: Expansion, fit_intercept: bool) -> Preconditioner:
     """A map from a gradient, whose last row is the intercept's if there is one, to a step."""
     curvatures, arrays = expansion.diagonal(), library_of(rows)
     # A class with no row near its margin has no curvature, yet its step must stay finite.
