@@ -10,8 +10,9 @@ from sklearn.base import clone
 import manyclass as mc
 from manyclass.core.targets.multiclass import Target
 from manyclass.models.out_of_core.in_blocks import LinearFits, dataset_of_classes
-from manyclass.solvers.linear.blocks import dual, products
+from manyclass.solvers.linear.blocks import products
 from manyclass.solvers.linear.blocks.storage import Block, Blocks
+from manyclass.solvers.linear.dual import ascent
 from manyclass.utils.parts import DiskParts
 from manyclass.utils.spool import Spool
 from manyclass.utils.threads import using_threads
@@ -109,9 +110,9 @@ def test_copies_that_disagree_across_blocks_cost_few_passes(fits, seed, monkeypa
 def test_a_dual_solver_that_stalls_hands_over(fits, monkeypatch):
     X, y = word_counts(600, 40)
     X, started = 30 * X, []
-    monkeypatch.setattr(dual, "converge", lambda *own, real=dual.converge: started.append(1) or real(*own))
+    monkeypatch.setattr(ascent, "converge", lambda *own, real=ascent.converge: started.append(1) or real(*own))
     fits(model := mc.LogisticRegression(), "dual", X, y).fit()
+    assert started
     best = mc.LogisticRegression(tol=1e-8).fit(X, y)
     found, wanted = (objective(softmax_loss, X, y, 1, own.coef_, own.intercept_) for own in (model, best))
-    assert started
     assert found == pytest.approx(wanted, rel=1e-3)
