@@ -39,6 +39,16 @@ def flat_record(record: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def record_columns(cells: dict[str, list[object]], locale: LocaleFormat) -> list[Column]:
+    """A column for each key of flat records, except a key such as `user` that is only ever a missing record."""
+    parents = {name[:at] for name in cells for at, mark in enumerate(name) if mark == "."}
+    return [
+        typed_column(name, own, locale)
+        for name, own in cells.items()
+        if name not in parents or any(cell is not None for cell in own)
+    ]
+
+
 def typed_column(name: str, cells: Sequence[Any], locale: LocaleFormat) -> Column:
     """None and the empty string are missing. In a column of mixed types, all but floats become text."""
     kinds, rows = set(map(type, cells)), range(len(cells))

@@ -1,18 +1,17 @@
 """The door for tables: texts, arrays and frames of any library, and those of Parquet files, become named columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_like_dataframe, is_pyarrow_table
-from sklearn.utils import check_array
 
-from manyclass.data.cells import flat_record, typed_column
-from manyclass.data.image_io import is_picture
+from manyclass.compute.sparse import is_sparse
+from manyclass.data.cells import flat_record, record_columns, typed_column
+from manyclass.data.image_io import IMAGE, is_picture
 from manyclass.data.lists import as_words, holds_matrices
 from manyclass.data.table import Column, LocaleFormat, Table, distinct_names
 from manyclass.utils.arrays import is_missing
@@ -23,48 +22,81 @@ _MANY_CELLS = 200
 _LISTS = (list, tuple, np.ndarray, set, frozenset)
 
 
-def table_of(X: Any) -> Table:
-    """Whatever an estimator takes as `X`, as a table. A column of lists is still one; see `lists.py`."""
+def table_of(X: object) -> Table:
+    """Validate whatever an estimator takes as `X`, and return it as a table.
+
+    A list of dicts is read as a JSON file's records are. A column of lists stays one column; see `lists.py`.
+    """
     if isinstance(X := on_host(X), Table):
         return X
     if isinstance(X, str | bytes):
         raise InputError("X is a single text. Pass a list of texts, such as [text].")
-    if isinstance(X, Iterator):
-        X = list(X)
-    if isinstance(X, list | tuple) and not X:
-        raise InputError("X is empty. It needs at least one row.")
-    if isinstance(X[0] if isinstance(X, list | tuple) else X, Mapping) and not sp.issparse(X):
-        raise InputError("X is a dict, or a list of dicts. Make a data frame of it first.")
-    if isinstance(X, list | tuple) and all(isinstance(text, str) for text in X):
-        return Table([Column("text", np.array(X, dtype=object), range(len(X)))], has_names=False)
-    if isinstance(X, list | tuple) and any(map(is_picture, X[:100])):
-        return Table([Column("image", np.fromiter(X, object, len(X)), range(len(X)))], has_names=False)
-    repeated: frozenset[str] = frozenset()
-    if is_pandas_like_dataframe(X) and not X.columns.is_unique:
-        names, repeated = distinct_names(list(map(str, X.columns)))
-        X = X.set_axis(names, axis="columns")
-    elif is_pyarrow_table(X) and len(set(X.column_names)) < X.num_columns:
-        names, repeated = distinct_names(X.column_names)
-        X = X.rename_columns(names)
-    wrapped = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
-    if isinstance(wrapped, nw.DataFrame):
-        if 0 in wrapped.shape:
-            raise InputError(f"X has the shape {wrapped.shape}. It needs at least one row and one column.")
-        table = table_of_frame(wrapped)
-        return replace(table, repeated=repeated | table.repeated)
-    if sp.issparse(X):
+    if is_sparse(X):
         raise InputError("X is sparse, and a table must be dense. Pass it straight to a classifier.")
-    array = np.asarray(_cells_of(wrapped) if isinstance(wrapped, nw.Series) else X)
-    if array.dtype.kind in "US" and isinstance(X, list | tuple):  # NumPy has turned numbers and NaN into strings
-        array = np.array(X, dtype=object)
+    if isinstance(X, Mapping):
+        raise InputError("X is a single dict. Pass a list with a dict for each row, such as [row], or a data frame.")
+    if isinstance(X, Iterator | list | tuple):
+        return _table_of_rows(list(X))
+    X, repeated = _with_distinct_names(X)
+    wrapped = nw.from_native(X, pass_through=True, eager_only=True, allow_series=True)
+    if not isinstance(wrapped, nw.DataFrame):
+        return _table_of_array(np.asarray(_cells_of(wrapped) if isinstance(wrapped, nw.Series) else X))
+    if 0 in wrapped.shape:
+        raise InputError(f"X has the shape {wrapped.shape}. It needs at least one row and one column.")
+    table = table_of_frame(wrapped)
+    return replace(table, repeated=repeated | table.repeated)
+
+
+def _table_of_rows(rows: Sequence[Any]) -> Table:
+    """A table from a list of records, texts, images or rows of cells."""
+    if not rows:
+        raise InputError("X is empty. It needs at least one row.")
+    if isinstance(rows[0], Mapping):
+        if odd := next((at for at, row in enumerate(rows) if not isinstance(row, Mapping)), 0):
+            raise InputError(f"X[0] is a dict, but X[{odd}] is not. Pass a dict for every row.")
+        if not (columns := _columns_of_records(rows)):
+            raise InputError("The dicts in X have no keys. It needs at least one column.")
+        return Table(columns, has_names=True)
+    if all(isinstance(text, str) for text in rows):
+        return Table([Column("text", np.array(rows, dtype=object), range(len(rows)))], has_names=False)
+    if any(map(is_picture, rows[:100])):
+        return Table([Column(IMAGE, np.fromiter(rows, object, len(rows)), range(len(rows)))], has_names=False)
+    array = np.asarray(rows)  # among strings, NumPy turns numbers and NaN into strings too
+    return _table_of_array(np.array(rows, dtype=object) if array.dtype.kind in "US" else array)
+
+
+def _table_of_array(array: np.ndarray) -> Table:
+    """A table from (n_samples,) texts or (n_samples, n_features) cells. Refusals are worded as scikit-learn's are."""
     if array.ndim == 1 and len(array) and array.dtype.kind in "OUT":
         column = _of_objects("text", array) if array.dtype == object else Column("text", array, range(len(array)))
         if column.cells.ndim == 1:
             return Table([column], has_names=False)
         array = column.cells
-    # For its messages on shape and type. Column by column is then the order of memory.
-    array = check_array(array, dtype=None, ensure_all_finite=False, order="F") if array.dtype.kind != "M" else array
-    return Table([Column(f"x{at}", cells, range(len(array))) for at, cells in enumerate(array.T)], has_names=False)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass real numbers.")
+    if array.ndim < 2:
+        raise InputError(
+            f"Expected 2D array, got {array.ndim}D array instead. Reshape your data: X.reshape(-1, 1) is one column, "
+            "and X.reshape(1, -1) one row."
+        )
+    if array.ndim > 2:
+        raise InputError(f"Found array with dim {array.ndim}, while dim <= 2 is required. Flatten each row.")
+    if 0 in array.shape:
+        lacking = "feature(s)" if len(array) else "sample(s)"
+        raise InputError(f"Found array with 0 {lacking} (shape={array.shape}) while a minimum of 1 is required.")
+    columns, rows = np.asfortranarray(array).T, range(len(array))
+    return Table([Column(f"x{at}", cells, rows) for at, cells in enumerate(columns)], has_names=False)
+
+
+def _with_distinct_names(X: object) -> tuple[object, frozenset[str]]:
+    """The frame with repeated column names numbered, as Narwhals refuses those; and the names that were repeated."""
+    if is_pandas_like_dataframe(X) and not X.columns.is_unique:
+        names, repeated = distinct_names(list(map(str, X.columns)))
+        return X.set_axis(names, axis="columns"), repeated
+    if is_pyarrow_table(X) and len(set(X.column_names)) < X.num_columns:
+        names, repeated = distinct_names(X.column_names)
+        return X.rename_columns(names), repeated
+    return X, frozenset()
 
 
 def texts_of(X: Any) -> list[str]:
@@ -104,9 +136,15 @@ def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
     filled = [cell for cell in cells.tolist() if not is_missing(cell)]
     if not (filled and all(isinstance(cell, Mapping) for cell in filled)):
         return [_of_objects(name, cells)]
-    records = [flat_record({name: _plain(cell)}) if isinstance(cell, Mapping) else {} for cell in cells.tolist()]
-    keys = dict.fromkeys(key for record in records for key in record)
-    return [typed_column(key, [record.get(key) for record in records], LocaleFormat()) for key in keys or [name]]
+    columns = _columns_of_records({name: cell} if isinstance(cell, Mapping) else {} for cell in cells.tolist())
+    return columns or [typed_column(name, [None] * len(cells), LocaleFormat())]
+
+
+def _columns_of_records(records: Iterable[Mapping[str, object]]) -> list[Column]:
+    """A column for each key, in order of first appearance. A key that a record lacks is a missing cell."""
+    rows = [flat_record({str(key): _plain(cell) for key, cell in record.items()}) for record in records]
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return record_columns({key: [row.get(key) for row in rows] for key in keys}, LocaleFormat())
 
 
 def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarray, np.ndarray] | None:
@@ -155,7 +193,7 @@ def _of_objects(name: str, cells: np.ndarray) -> Column:
 
 
 def _plain(cell: object) -> object:
-    """As JSON would give it."""
+    """The cell in the types that JSON gives: lists, dicts and Python's own scalars."""
     if isinstance(cell, np.generic) or (isinstance(cell, np.ndarray) and cell.dtype != object):
         return cell.tolist()
     if isinstance(cell, Mapping):

@@ -16,6 +16,7 @@ import numpy as np
 
 from manyclass.utils.errors import needed
 
+IMAGE = "image"
 MAX_PIXELS = 150_000_000
 _SUFFIX = re.compile(r".\.(?:jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|p[bgpn]m|jp2)\s*\Z", re.IGNORECASE)
 _FORMATS = "JPEG PNG GIF BMP TIFF WEBP AVIF HEIF PPM JPEG2000"  # not EPS, for which Pillow would start a program

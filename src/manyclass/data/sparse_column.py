@@ -4,17 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
 from manyclass.data.table import Column, format_cell, name_key
 
 SPARSE = "sparse"
 _PREFIX = "feature #"
 _MAX_SPELLED = 40
-_SMALL_WIDTH = 2**22
 
 
 def index_name(index: int) -> str:
@@ -33,7 +31,7 @@ class SparseColumn(Column):
     If the file says so, `first` is the index of its first feature. `is_matrix` if it also has a width of its own.
     """
 
-    cells: Any
+    cells: sparse.Matrix
     names: tuple[str, ...] | None = None
     first: int | None = None
     is_matrix: bool = False
@@ -74,37 +72,18 @@ class SparseColumn(Column):
     @cached_property
     def used(self) -> np.ndarray:
         """The indices that occur, in order."""
-        if self._is_narrow:
+        if sparse.is_narrow(self.cells):
             return np.flatnonzero(np.bincount(self.cells.indices))
         ordered = np.sort(self.cells.indices).astype(np.int64)
         return ordered[np.diff(ordered, prepend=-1) > 0]
 
-    @property
-    def _is_narrow(self) -> bool:
-        """Whether a table of all indices costs no more than the entries. Hashed features reach billions."""
-        return bool(self.cells.shape[1] <= max(_SMALL_WIDTH, self.cells.nnz))
-
-    def chosen(self, indices: np.ndarray, dtype: type = np.float64) -> sp.csr_array:
-        """A matrix with a column for each of `indices`, which differ."""
-        cells = self.cells
-        if self._is_narrow:
-            place_of, inside = np.full(cells.shape[1], -1, np.int32), np.flatnonzero(indices < cells.shape[1])
-            place_of[indices[inside]] = inside
-            places = place_of[cells.indices]
-        else:
-            order = np.argsort(indices).astype(np.int32)
-            near = order[np.searchsorted(indices, cells.indices, sorter=order).clip(max=len(order) - 1)]
-            places = np.where(indices[near] == cells.indices, near, -1)
-        values, offsets = cells.data, cells.indptr
-        if not (is_kept := places >= 0).all():
-            values, places, offsets = values[is_kept], places[is_kept], np.r_[0, np.cumsum(is_kept)][offsets]
-        offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)
-        matrix = sp.csr_array((values.astype(dtype), places, offsets), (len(self), len(indices)))
-        matrix.sort_indices()
-        return matrix
+    def chosen(self, indices: np.ndarray, dtype: type = np.float64) -> sparse.CSR:
+        """A matrix with a column for each of `indices`, which must differ. Only its values are sure to be a copy."""
+        return sparse.canonical(sparse.take_columns(self.cells, indices)).astype(dtype)
 
     def columns_at(self, indices: np.ndarray) -> list[Column]:
-        cells = self.chosen(indices).toarray(order="F").T if len(indices) else []
-        return [
-            Column(self.name_of(at), own, self.row_numbers) for at, own in zip(indices.tolist(), cells, strict=True)
-        ]
+        """A dense column for each of these features."""
+        taken, cells = sparse.take_columns(self.cells, indices), np.zeros((len(indices), len(self)))
+        cells[taken.indices, sparse.entry_rows(taken)] = taken.data
+        names = map(self.name_of, indices.tolist())
+        return [Column(name, own, self.row_numbers) for name, own in zip(names, cells, strict=True)]

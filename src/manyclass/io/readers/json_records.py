@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from manyclass.data.cells import as_text, flat_record, typed_column
+from manyclass.data.cells import as_text, flat_record, record_columns
 from manyclass.data.table import LocaleFormat, name_key
 from manyclass.io.file_table import TEXT, FileTable
 from manyclass.io.readers import grid
@@ -110,14 +110,12 @@ def _size(record: dict[str, Any]) -> int:
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, locale: LocaleFormat) -> FileTable:
-    columns, records = [], {name[:at] for name in names for at, mark in enumerate(name) if mark == "."}
+    cells = {}
     for name, *others in _spellings(batch, names):
-        cells = list(map(dict.get, batch, itertools.repeat(name)))
+        cells[name] = list(map(dict.get, batch, itertools.repeat(name)))
         for other in others:
-            cells = [record.get(other, cell) for record, cell in zip(batch, cells, strict=True)]
-        if name not in records or any(cell is not None for cell in cells):  # or it is only ever a missing record
-            columns.append(typed_column(name, cells, locale))
-    return FileTable(columns, has_names)
+            cells[name] = [record.get(other, cell) for record, cell in zip(batch, cells[name], strict=True)]
+    return FileTable(record_columns(cells, locale), has_names)
 
 
 def _spellings(batch: list[dict[str, Any]], names: list[str]) -> Iterator[list[str]]:
