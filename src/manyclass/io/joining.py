@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
 from manyclass.data.cells import strings
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, name_key
@@ -73,7 +73,7 @@ def _is_exact_as_float(part: Column) -> bool:
     )
 
 
-def stacked_sparse(matrices: list[sp.csr_array]) -> sp.csr_array:
-    width = max(matrix.shape[1] for matrix in matrices)
-    widened = [sp.csr_array((own.data, own.indices, own.indptr), (own.shape[0], width)) for own in matrices]
-    return widened[0] if len(widened) == 1 else sp.vstack(widened, format="csr")
+def stacked_sparse(matrices: list[sparse.Matrix]) -> sparse.CSR:
+    """Sparse matrices one below another, as wide as the widest."""
+    stack = sparse.as_csr(matrices[0]) if len(matrices) == 1 else sparse.vstack(matrices)
+    return replace(stack, shape=(stack.shape[0], max(matrix.shape[1] for matrix in matrices)))

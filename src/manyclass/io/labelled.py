@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from manyclass.data.image_io import IMAGE
 from manyclass.data.sparse_column import SPARSE, SparseColumn
 from manyclass.data.table import Column, Table, name_key
-from manyclass.features.embeddings.encoders import IMAGE
 from manyclass.io.file_table import SENTENCE, TEXT, FileTable, is_place
 from manyclass.io.image_paths import with_images_located
 from manyclass.io.labels import Label, as_used, check_some, groups_in, label_columns, labels_of, weights_in

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from manyclass.compute.sparse import keep_entries
 from manyclass.data.lists import spread
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column
 from manyclass.io.file_table import FileTable
-from manyclass.solvers.linear.dispatch import is_sparse_enough
 from manyclass.utils import limits
 from manyclass.utils.errors import quoted
 from manyclass.utils.memory import check_memory
@@ -30,6 +30,8 @@ def for_training(column: Column, is_typed: bool) -> list[Column]:
 
 def dense_indices(column: SparseColumn, used: np.ndarray, n_entries: int, n_rows: int) -> np.ndarray | None:
     """The features to make columns of, or None if they are better left sparse."""
+    from manyclass.solvers.linear.dispatch import is_sparse_enough  # only training may import a solver
+
     indices = used if column.names is None else np.arange(len(column.names))
     is_sparse = not 0 < len(indices) <= limits.COLUMNS.most or is_sparse_enough(n_entries, n_rows, len(indices))
     return None if is_sparse else indices
@@ -47,9 +49,7 @@ def without_features(column: SparseColumn, names: Iterable[str]) -> SparseColumn
     if not len(dropped := (found := column.indices_of(names))[found >= 0]):
         return column
     if column.names is None:
-        cells = column.cells.copy()
-        cells.data[np.isin(cells.indices, dropped)] = 0
-        cells.eliminate_zeros()
-        return replace(column, cells=cells)
+        is_kept = ~np.isin(column.cells.indices, dropped) & (column.cells.data != 0)
+        return replace(column, cells=keep_entries(column.cells, is_kept))
     kept = np.setdiff1d(np.arange(len(column.names)), dropped)
     return replace(column, cells=column.chosen(kept), names=tuple(column.names[at] for at in kept))

@@ -10,9 +10,8 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from manyclass.data.image_io import ImagePath, has_image_suffix
+from manyclass.data.image_io import IMAGE, ImagePath, has_image_suffix
 from manyclass.data.table import Column
-from manyclass.features.embeddings.encoders import IMAGE
 from manyclass.io.file_table import LABEL, TEXT, FileTable
 from manyclass.io.readers import grid
 from manyclass.io.readers.formats import format_by_name
