@@ -7,19 +7,24 @@ import io
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, Any
+from types import ModuleType
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from manyclass.utils.errors import needed
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 IMAGE = "image"
 MAX_PIXELS = 150_000_000
 _SUFFIX = re.compile(r".\.(?:jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|p[bgpn]m|jp2)\s*\Z", re.IGNORECASE)
-_FORMATS = "JPEG PNG GIF BMP TIFF WEBP AVIF HEIF PPM JPEG2000"  # not EPS, for which Pillow would start a program
+_FORMATS = "JPEG PNG GIF BMP TIFF WEBP AVIF PPM JPEG2000"  # not EPS, for which Pillow would start a program
 
 
 class ImagePath(str):
@@ -34,7 +39,7 @@ def has_image_suffix(name: str) -> bool:
     return _SUFFIX.search(name[-16:]) is not None
 
 
-def is_picture(cell: Any) -> bool:
+def is_picture(cell: object) -> bool:
     """Whether the cell's own type says so. A plain string may be anything."""
     pillow = sys.modules.get("PIL.Image")
     if isinstance(cell, os.PathLike):
@@ -43,65 +48,66 @@ def is_picture(cell: Any) -> bool:
 
 
 @functools.cache
-def pillow() -> Any:
+def pillow() -> ModuleType:
+    """The module `PIL.Image`, with its own formats loaded."""
     module = needed("PIL.Image", "Reading images", "images")
-    with contextlib.suppress(ImportError):
-        from pi_heif import register_heif_opener
-
-        register_heif_opener()
     module.init()
     return module
 
 
-@contextlib.contextmanager
-def opening_pictures() -> Iterator[None]:
-    """Pillow warns of sizes and of stray metadata. The filter belongs to the process, so it goes around all threads."""
-    pillow()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"PIL\.")
-        yield
+def opening_pictures() -> contextlib.AbstractContextManager[object]:
+    """Load Pillow before threads open images."""
+    return contextlib.nullcontext(pillow())
 
 
-def load_image(cell: Any, side: int) -> Any:
-    """`cell` is a path, a file's bytes, an array of pixels or Pillow's image. A large JPEG is decoded only as finely as
-    a short `side` of that many pixels needs."""
-    from PIL import ImageOps
+def load_image(cell: object, side: int) -> "Image":
+    """Decode a path, a file's bytes, an array of pixels or Pillow's image. Raises `Unreadable`.
 
-    with _faults():
-        if isinstance(cell, pillow().Image | np.ndarray):
-            return _in_colour(ImageOps.exif_transpose(_of_array(cell) if isinstance(cell, np.ndarray) else cell))
-        with _opened(cell) as file, _recognised(file) as image:
+    A large JPEG is decoded only as finely as a short `side` of that many pixels needs.
+    """
+    from PIL import Image, ImageOps
+
+    with _errors_as_unreadable():
+        if isinstance(cell, Image.Image | np.ndarray):
+            return _to_rgb(ImageOps.exif_transpose(_from_array(cell) if isinstance(cell, np.ndarray) else cell))
+        with _opened(cell) as file, _read_header(file) as image:
             image.draft(None, (2 * side, 2 * side))
             image.load()
             with contextlib.suppress(Exception):  # a damaged tag is no reason to lose the picture
                 ImageOps.exif_transpose(image, in_place=True)
-            return _in_colour(image)
+            return _to_rgb(image)
 
 
-def fingerprint(cell: Any) -> bytes:
+def fingerprint(cell: object) -> bytes:
     """Of the content, so that a file may move and cannot go stale."""
     digest = hashlib.sha256()
-    with _faults():
+    with _errors_as_unreadable():
         if isinstance(cell, pillow().Image | np.ndarray):
             image = load_image(cell, 0)
             digest.update(repr(image.size).encode() + image.tobytes())
         else:
             with _opened(cell) as file:
-                _recognised(file)
+                _read_header(file)
                 file.seek(0)
                 hashlib.file_digest(file, lambda: digest)  # type: ignore[call-overload]
     return digest.digest()[:16]
 
 
-def _recognised(file: IO[bytes]) -> Any:
-    """Only its header has been read."""
-    image = pillow().open(file, formats=[name for name in _FORMATS.split() if name in pillow().OPEN])
+def _read_header(file: IO[bytes]) -> "Image":
+    """Open an image without decoding it. HEIF's plugin is called directly, since registering it is process-wide."""
+    try:
+        image = pillow().open(file, formats=[name for name in _FORMATS.split() if name in pillow().OPEN])
+    except pillow().UnidentifiedImageError:
+        file.seek(0)
+        if not (find_spec("pi_heif") and (heif := import_module("pi_heif")).is_supported(file)):
+            raise
+        image = heif.HeifImageFile(file)
     if image.width * image.height > MAX_PIXELS:
         raise pillow().DecompressionBombError
     return image
 
 
-def _opened(cell: Any) -> IO[bytes]:
+def _opened(cell: object) -> IO[bytes]:
     if isinstance(cell, bytes):
         return io.BytesIO(cell)
     if not isinstance(cell, str | os.PathLike):
@@ -114,7 +120,7 @@ def _opened(cell: Any) -> IO[bytes]:
 
 
 @contextlib.contextmanager
-def _faults() -> Iterator[None]:
+def _errors_as_unreadable() -> Iterator[None]:
     try:
         yield
     except Unreadable:
@@ -127,14 +133,14 @@ def _faults() -> Iterator[None]:
         raise Unreadable((getattr(error, "strerror", None) or "it is damaged or cut short").lower()) from error
 
 
-def _of_array(pixels: np.ndarray) -> Any:
+def _from_array(pixels: np.ndarray) -> "Image":
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     if not (pixels.size and pixels.dtype.kind in "biuf" and pixels.ndim in (2, 3) and pixels.shape[2:] <= (4,)):
         raise Unreadable("an array must be height by width, or height by width by channels")
-    return pillow().fromarray(pixels if pixels.dtype == np.uint8 else _as_bytes(pixels))
+    return pillow().fromarray(pixels if pixels.dtype == np.uint8 else _to_uint8(pixels))
 
 
-def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+def _to_uint8(pixels: np.ndarray) -> np.ndarray:
     """Floats run to 1, and integers to 255 or 65,535. A sensor of 10 to 14 bits leaves the top ones unused."""
     top = float(np.nanmax(pixels, initial=0, where=np.isfinite(pixels)))
     if pixels.dtype.kind in "bf" and top <= 1:
@@ -144,9 +150,9 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
     return np.nan_to_num(pixels * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8)
 
 
-def _in_colour(image: Any) -> Any:
+def _to_rgb(image: "Image") -> "Image":
     if image.mode[0] in "IF":  # Pillow would clip all but the darkest to white
-        image = pillow().fromarray(_as_bytes(np.asarray(image)))
+        image = pillow().fromarray(_to_uint8(np.asarray(image)))
     if not image.has_transparency_data:
         return image.convert("RGB")
     white = pillow().new("RGBA", image.size, "white")

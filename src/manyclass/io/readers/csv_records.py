@@ -1,16 +1,29 @@
 """Lines of delimited text as records, however their cells are quoted."""
 
 import contextlib
-import csv
+import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from types import ModuleType
 
 from manyclass.io.readers.grid import PAUSE
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError
 
 _ESCAPED = re.compile(r'\\(["\\])')
+
+
+def _private_parser() -> ModuleType:
+    """A second instance of the C module behind `csv`. Its limit on a cell's length is ours alone to raise."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None
+    assert spec.loader is not None
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
+
+
+_csv = _private_parser()
 
 
 class Records:
@@ -21,6 +34,7 @@ class Records:
         self._pending: deque[str] = deque()
         self._taken: list[str] = []
         self.line, self.width = 1, 0
+        _csv.field_size_limit(limits.CHARACTERS.most)
 
     def _feed(self) -> Iterator[str]:
         pending, lines = self._pending, self._lines
@@ -58,7 +72,7 @@ class Records:
                 record = next(reader)
             except StopIteration:
                 return
-            except csv.Error as error:
+            except _csv.Error as error:
                 escaped = self._with_backslashes()
                 if not escaped and "field limit" in str(error) and not self._is_stray_in_tsv():
                     raise limits.CHARACTERS.error(f"{self._name}, line {self.line},") from None
@@ -73,7 +87,7 @@ class Records:
             yield record
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.separator, strict=True, skipinitialspace=True)
+        return _csv.reader(lines, delimiter=self.separator, strict=True, skipinitialspace=True)
 
     def _with_backslashes(self) -> list[str] | None:
         """The latest record read again, if it fits with \\" for a quotation mark, as Spark and R write one."""
@@ -82,7 +96,7 @@ class Records:
         lines, self._taken = self._taken, []
         self._pending.extendleft(reversed(lines))
         doubled = (_ESCAPED.sub(lambda match: '""' if match[1] == '"' else match[1], line) for line in self._feed())
-        with contextlib.suppress(csv.Error):
+        with contextlib.suppress(_csv.Error):
             if len(record := next(self._reader(doubled))) == self.width or not self.width:
                 return record
         self._pending.extendleft(reversed(self._taken))
@@ -100,7 +114,7 @@ class Records:
         if self.separator == "\t":
             return self._first_line_alone()
         if len(self._taken) == 1 and self._taken[0].count('"') % 2 == 0:  # text or spaces after a closing mark
-            return next(csv.reader(self._taken, delimiter=self.separator, skipinitialspace=True))
+            return next(_csv.reader(self._taken, delimiter=self.separator, skipinitialspace=True))
         raise InputError(
             f"{self._name}, line {self.line}: a quotation mark is never closed, or the file is cut short. "
             'Inside a quoted cell, write " twice.'

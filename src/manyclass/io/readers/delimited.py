@@ -1,7 +1,6 @@
 """CSV and its relatives, with every cell kept as typed."""
 
 import contextlib
-import csv
 import itertools
 import re
 from collections.abc import Iterator
@@ -27,7 +26,6 @@ _MIN_HASTY_COLUMNS = 2
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    csv.field_size_limit(limits.CHARACTERS.most)
     lines, sample, size = request.lines(keep_line_ends=True), list[str](), 0
     for line in lines:
         if not line:  # a live pipe has paused, so what has come must do

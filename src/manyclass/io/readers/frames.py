@@ -1,6 +1,9 @@
-"""Parquet and Arrow, a batch at a time."""
+"""Parquet and Arrow, a batch at a time.
 
-import os
+Polars refuses a time zone such as +05:30, which pandas writes, unless an environment variable is set. That holds for
+the whole process, so only the command line sets it.
+"""
+
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,14 +25,13 @@ _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _UNSUPPORTED = re.compile(
     r"not (?:yet )?(?:implemented|support)|could not import|Arrow datatype|out-of-range", re.IGNORECASE
 )
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _PANDAS_INDEX = "__index_level_"
 _BATCH_BYTES, _GROUP_BYTES, _WINDOW_BYTES, _WINDOW_ROWS = 2**23, 2**23, 2**29, 2**17
 _JUDGED_COLUMNS, _JUDGED_ROWS = 64, 64
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    # Or Polars refuses a whole file for a zone such as +05:30, which pandas writes.
-    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     with request.seekable() as file:
         try:
             frame = _scanned(file, request)
@@ -42,6 +44,10 @@ def read(request: Request) -> Iterator[FileTable]:
             if getattr(error, "errno", None):
                 raise
             kind, fault = str(request.reading.format).capitalize(), _reason(error)
+            if _ANY_ZONE in str(error):
+                raise InputError(
+                    f"{request.name} has a time zone that Polars does not know. Set {_ANY_ZONE}=1, or write UTC."
+                ) from error
             if isinstance(error, pl.exceptions.DuplicateError) or _UNSUPPORTED.search(fault):
                 raise InputError(
                     f"{request.name} has a column that cannot be read: {fault}. Write it again without that one."
