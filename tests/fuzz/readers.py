@@ -13,8 +13,8 @@ from manyclass.data.numbers import is_missing_word
 from manyclass.features.tabular.column_types import ENCODERS, guess_type
 from manyclass.io.labelled import Roles, read_labelled
 from manyclass.io.labels import Label
-from manyclass.io.readers import grid
-from manyclass.io.readers.header import SAMPLE_RECORDS
+from manyclass.io.readers import request
+from manyclass.io.readers.layout.header import SAMPLE_RECORDS
 from manyclass.io.readers.request import FastPathOptions, ReadHints
 from manyclass.io.source import ReadOptions, Source
 from manyclass.io.tables import read_batches
@@ -101,7 +101,7 @@ def read_both_ways(content, path):
     path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * SAMPLE_RECORDS + content)
 
     def read(fast_path):
-        with warnings.catch_warnings(record=True) as heard, mock.patch.object(grid, "BATCH_ROWS", SAMPLE_RECORDS):
+        with warnings.catch_warnings(record=True) as heard, mock.patch.object(request, "BATCH_ROWS", SAMPLE_RECORDS):
             warnings.simplefilter("always")
             try:
                 tables = [

@@ -3,7 +3,11 @@
 import os
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
+
+_INSTRUMENTED = "io data format features core"
+_OWN_PARSERS = "arff.reader conll csv.reader csv.fast_path fasttext json.reader libsvm.reader numpy.reader"
 
 
 def main(target, *flags):
@@ -11,15 +15,9 @@ def main(target, *flags):
         os.environ["NUMBA_DISABLE_JIT"] = "1"  # so the fuzzer sees the kernels' branches, and indices are checked
     import atheris
 
-    with atheris.instrument_imports(include=["manyclass.files", "manyclass.features", "manyclass.core"]):
-        import manyclass.io.readers.arff
-        import manyclass.io.readers.arrays
-        import manyclass.io.readers.conll
-        import manyclass.io.readers.delimited
-        import manyclass.io.readers.delimited_numbers
-        import manyclass.io.readers.fasttext
-        import manyclass.io.readers.json_records
-        import manyclass.io.readers.libsvm  # noqa: F401
+    with atheris.instrument_imports(include=[f"manyclass.{own}" for own in _INSTRUMENTED.split()]):
+        for reader in _OWN_PARSERS.split():
+            import_module(f"manyclass.io.readers.{reader}")
         from tests.fuzz.models import load_anything
         from tests.fuzz.readers import SEEDS, read_anything, read_both_ways
 
@@ -33,8 +31,8 @@ def main(target, *flags):
 
         def one(content):
             if target == "haste":
-                careful, hasty = read_both_ways(content, path)
-                assert careful == hasty
+                careful, fast = read_both_ways(content, path)
+                assert careful == fast
             else:
                 load_anything(content, path) if target == "load" else read_anything(target, content, path)
 

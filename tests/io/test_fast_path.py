@@ -9,7 +9,7 @@ import manyclass as mc
 from manyclass.data.table import LocaleFormat
 from manyclass.io.labelled import Roles
 from manyclass.io.labels import Label
-from manyclass.io.readers import delimited_numbers
+from manyclass.io.readers.csv import fast_path
 from manyclass.io.readers.plain_numbers import plain_numbers_in
 from manyclass.io.source import Source
 from manyclass.workflows.out_of_core import training_file
@@ -57,8 +57,8 @@ def test_a_nul_is_no_missing_value(tmp_path, cell):
 
 
 def test_regular_lines_take_the_quick_way(tmp_path, monkeypatch):
-    tables, quick = [], delimited_numbers.table_of_lines
-    monkeypatch.setattr(delimited_numbers, "table_of_lines", lambda *own: tables.append(quick(*own)) or tables[-1])
+    tables, quick = [], fast_path.table_of_lines
+    monkeypatch.setattr(fast_path, "table_of_lines", lambda *own: tables.append(quick(*own)) or tables[-1])
     careful, hasty = read_both_ways(b'1.5,NA,"01"\r\n' * 20, tmp_path / "rows.csv")
     assert careful == hasty
     assert sum(map(len, tables)) >= 19

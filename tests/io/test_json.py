@@ -3,7 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from manyclass.io.readers import grid, json_values
+from manyclass.io.readers import request
+from manyclass.io.readers.json import rows
 from tests.io.reading import cells_of, table_of
 
 RECORDS = [{"text": "é\u2028", "n": 1.5, "label": "01"}, {"text": "b", "n": None, "label": "NA"}]
@@ -34,7 +35,7 @@ def test_each_layout_gives_the_same_cells_whatever_the_name(tmp_path, variant, n
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_value_may_straddle_any_two_blocks(tmp_path, monkeypatch, variant):
     for size in (2, 3, 7, 30):
-        monkeypatch.setattr(json_values, "_BLOCK", size)
+        monkeypatch.setattr(rows, "_BLOCK", size)
         assert cells_of(tmp_path / "data", VARIANTS[variant]) == CELLS
 
 
@@ -49,7 +50,7 @@ def test_a_list_of_texts_is_one_column_and_half_an_emoji_does_no_harm(tmp_path):
 
 
 def test_keys_and_types_may_change_between_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "BATCH_ROWS", 1)
+    monkeypatch.setattr(request, "BATCH_ROWS", 1)
     content = '{"label": 1, "n": 1}\n{"label": "x", "n": 2.5, "late": true}\n{"label": 3, "n": 3, "wanted": "w"}\n'
     cells = {"label": ["1", "x", "3"], "n": ["1", "2.5", "3"], "late": ["", "True", ""], "wanted": ["", "", "w"]}
     assert cells_of(tmp_path / "data", content, ["label", "wanted"]) == cells

@@ -11,7 +11,8 @@ import xlsxwriter
 import manyclass as mc
 from manyclass.io.labelled import Roles, read_labelled
 from manyclass.io.labels import Label
-from manyclass.io.readers import json_values, request
+from manyclass.io.readers import request
+from manyclass.io.readers.json import rows
 from manyclass.io.source import Source
 from manyclass.utils import limits
 from tests.support import blobs
@@ -83,7 +84,7 @@ def lowered(monkeypatch, name, most):
 def test_a_file_at_a_limit_is_read_and_one_past_it_is_refused(tmp_path, monkeypatch, limit, name, write):
     lowered(monkeypatch, limit, MOST)
     monkeypatch.setattr(request, "_BLOCK_CHARACTERS", 16)
-    monkeypatch.setattr(json_values, "_BLOCK", 2**20 if limit == "CHARACTERS" else 16)
+    monkeypatch.setattr(rows, "_BLOCK", 2**20 if limit == "CHARACTERS" else 16)
     source = Source([str(path := tmp_path / name)])
     write(path, MOST)
     assert len(read_labelled(source, Label(["label"]), Roles()).labels)

@@ -9,7 +9,7 @@ import pytest
 
 import manyclass as mc
 from manyclass.features.text.ngram_counts import NgramAccumulator
-from manyclass.io.readers import frames
+from manyclass.io.readers import parquet
 from manyclass.io.readers.request import ReadHints
 from manyclass.io.source import Source
 from manyclass.io.tables import read_batches
@@ -79,8 +79,8 @@ def test_a_wide_frame_that_is_read_by_columns_gives_the_same_rows(tmp_path, monk
         ).values.tolist()
 
     count, wanted = cells()
-    monkeypatch.setattr(frames, "_GROUP_BYTES", 20_000)
-    monkeypatch.setattr(frames, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(parquet, "_GROUP_BYTES", 20_000)
+    monkeypatch.setattr(parquet, "_BATCH_BYTES", 1)
     assert cells()[0] > count + 2
     assert cells()[1] == wanted
 

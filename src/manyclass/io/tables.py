@@ -126,7 +126,7 @@ def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTa
     """`X.npy y.npy` stand side by side."""
     if len(source.paths) != 2 or any(formats.format_by_name(path) != "numpy" for path in source.paths):
         return None
-    from manyclass.io.readers.arrays import paired
+    from manyclass.io.readers.numpy.reader import paired
 
     with opened(source.paths[0]) as first, opened(source.paths[1]) as second:
         requests = (

@@ -7,8 +7,7 @@ import numpy as np
 
 from manyclass.data.table import Column
 from manyclass.io.file_table import SENTENCE, FileTable, numbered
-from manyclass.io.readers import grid
-from manyclass.io.readers.request import Request
+from manyclass.io.readers.request import PAUSE, Request, batched
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError
 
@@ -21,7 +20,7 @@ _Sentence = list[list[str]]
 
 def read(request: Request) -> Iterator[FileTable]:
     has_rows = False
-    for batch in grid.batches(_sentences(request), 1, max_rows=_BATCH_SENTENCES):
+    for batch in batched(_sentences(request), 1, max_rows=_BATCH_SENTENCES):
         if batch:
             has_rows = True
             yield _table(batch)
@@ -33,7 +32,7 @@ def _sentences(request: Request) -> Iterator[_Sentence]:
     sentence, width, number = _Sentence(), 0, 0
     for line in request.lines():
         if not line:
-            yield grid.PAUSE
+            yield PAUSE
             continue
         number, line = number + 1, line.strip(" \t\n")
         cells = line.split("\t") if "\t" in line else [cell for cell in line.split(" ") if cell]

@@ -2,20 +2,27 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, NamedTuple
 
 import python_calamine as calamine
 
 from manyclass.data.cells import as_text, typed_column
+from manyclass.format.archive import opened_zip
 from manyclass.io.file_table import FileTable
-from manyclass.io.readers import grid
-from manyclass.io.readers.customs import customs_of
-from manyclass.io.readers.header import SAMPLE_RECORDS, Record, Start, best_start, header_of
-from manyclass.io.readers.request import Request
-from manyclass.io.readers.workbook_checks import check_workbook
+from manyclass.io.readers.layout.body import Body
+from manyclass.io.readers.layout.header import SAMPLE_RECORDS, Record, Start, best_start, detect_locale, header_of
+from manyclass.io.readers.request import Request, batched
 from manyclass.utils import limits
-from manyclass.utils.errors import InputError, listed
+from manyclass.utils.errors import InputError, listed, warn
+from manyclass.utils.memory import check_memory
+
+_STATED = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+_FILLED = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_NO_RESULT = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>|</c>)')
+_CELL_BYTES, _FEW_CELLS, _BLOCK_BYTES = 64, 10**7, 2**22
 
 
 class _Sheet(NamedTuple):
@@ -36,9 +43,9 @@ def read(request: Request) -> Iterator[FileTable]:
     sample = _sample(_filled_down(_records(sheet.cells), merged))
     header = header_of(sample, sheet.start._replace(earliness=-min(at, len(sample) - 1)), request)
     records = itertools.islice(_filled_down(_records(sheet.cells), merged), header.first_row, None)
-    locale = customs_of(itertools.islice(_records(sheet.cells), header.first_row, None), request)
-    rows = grid.Body(header, request, lambda: "a row far down").rows(records)
-    for batch in grid.batches(rows, len(header.names)):
+    locale = detect_locale(itertools.islice(_records(sheet.cells), header.first_row, None), request)
+    rows = Body(header, request, lambda: "a row far down").rows(records)
+    for batch in batched(rows, len(header.names)):
         cells = zip(*batch, strict=True) if batch else [()] * len(header.names)
         columns = [typed_column(name, own, locale) for name, own in zip(header.names, cells, strict=True)]
         yield FileTable(columns, header.has_names, repeated=header.repeated)
@@ -111,3 +118,39 @@ def _filled_down(records: Iterator[list[Any]], merged: list[tuple[int, int, int]
             (column, last, record[column]) for column, last in starting.get(row, []) if 0 <= column < len(record)
         ]
         yield record
+
+
+def check_workbook(file: IO[bytes], name: str) -> None:
+    if zipfile.is_zipfile(file):
+        archive = opened_zip(file)
+        size = sum(entry.file_size for entry in archive.infolist())
+        limits.WORKBOOK_BYTES.check(size, name)
+        check_memory(3 * size, name, limits.WORKBOOK_BYTES.remedy)
+        for sheet in (entry for entry in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", entry)):
+            if _NO_RESULT.search(archive.open(sheet).read(_BLOCK_BYTES)):
+                warn(
+                    f"{name} has formulas without results, which count as empty. Open it in a spreadsheet, and save it."
+                )
+            cells = _cells_spanned(archive.open(sheet))
+            limits.SHEET_CELLS.check(cells, name)
+            check_memory(_CELL_BYTES * cells, f"A sheet of {cells:,} cells in {name}", limits.SHEET_CELLS.remedy)
+    file.seek(0)
+
+
+def _cells_spanned(sheet: IO[bytes]) -> int:
+    """The stated size counts cells that only have a style, so a large one is checked against those that are filled."""
+    block = sheet.read(_BLOCK_BYTES)
+    width, height = _corner(_STATED.findall(block, 0, 2**12))
+    if 0 < width * height <= _FEW_CELLS:
+        return width * height
+    width = height = 0
+    while block:
+        width, height = map(max, (width, height), _corner(_FILLED.findall(block)))
+        block = (more := sheet.read(_BLOCK_BYTES)) and block[-200:] + more
+    return width * height
+
+
+def _corner(cells: Iterable[tuple[bytes, bytes]]) -> tuple[int, int]:
+    letters, rows = zip((b"", b"0"), *cells, strict=True)
+    last = max(set(letters), key=lambda column: (len(column), column))
+    return sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1])), max(map(int, set(rows)))

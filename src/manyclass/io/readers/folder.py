@@ -13,9 +13,8 @@ import numpy as np
 from manyclass.data.image_io import IMAGE, ImagePath, has_image_suffix
 from manyclass.data.table import Column
 from manyclass.io.file_table import LABEL, TEXT, FileTable
-from manyclass.io.readers import grid
 from manyclass.io.readers.formats import format_by_name
-from manyclass.io.readers.request import ReadHints
+from manyclass.io.readers.request import ReadHints, batched
 from manyclass.io.readers.streams import is_litter, opened
 from manyclass.io.readers.text_encoding import decoded, detected_encoding, is_binary, is_unicode
 from manyclass.io.source import ReadOptions
@@ -94,7 +93,7 @@ def read_folder(
             else:
                 yield name, name.split("/")[0] if "/" in name else "", cell
 
-    for batch in grid.batches(rows(), 3, lambda row: len(row[2])):
+    for batch in batched(rows(), 3, lambda row: len(row[2])):
         if not batch and are_images:
             raise InputError(f"{folder} holds no image. Give a folder of images, or a table of their paths.")
         if not batch:
@@ -114,7 +113,7 @@ def read_images(paths: list[str], expected: ReadHints) -> Iterator[FileTable]:
     if expected.images is False:
         raise InputError(f"{paths[0]} is an image, and the model was not trained on images. Give it rows like its own.")
     rows = ((_printable(path), _printable(Path(path).absolute().parent.name), ImagePath(path)) for path in paths)
-    return (_table(batch, IMAGE, None) for batch in grid.batches(rows, 3))
+    return (_table(batch, IMAGE, None) for batch in batched(rows, 3))
 
 
 def _holds_images(paths: list[Path], reading: ReadOptions, expected: ReadHints) -> bool:

@@ -8,29 +8,28 @@ from pathlib import PurePath
 
 from manyclass.data.table import name_key
 from manyclass.io.file_table import FileTable
+from manyclass.io.readers.layout.totals import without_totals
 from manyclass.io.readers.request import Request
-from manyclass.io.readers.totals import without_totals
 from manyclass.utils.errors import InputError, quoted, suggestion
 
 # A module is imported only for its own format: Polars alone costs 40 MB.
 _READERS = {
-    "csv": "delimited",
-    "tsv": "delimited",
-    "excel": "excel",
-    "json": "json_records",
-    "jsonl": "json_records",
-    "parquet": "frames",
-    "arrow": "frames",
-    "numpy": "arrays",
-    "libsvm": "libsvm",
-    "libsvm-0": "libsvm",
-    "libsvm-1": "libsvm",
-    "fasttext": "fasttext",
-    "arff": "arff",
-    "conll": "conll",
-    "lines": "lines",
+    format: module
+    for module, formats in {
+        "csv.reader": "csv tsv",
+        "excel": "excel",
+        "json.reader": "json jsonl",
+        "parquet": "parquet arrow",
+        "numpy.reader": "numpy",
+        "libsvm.reader": "libsvm libsvm-0 libsvm-1",
+        "fasttext": "fasttext",
+        "arff.reader": "arff",
+        "conll": "conll",
+        "lines": "lines",
+    }.items()
+    for format in formats.split()
 }
-_OF_TABLES = ("delimited", "excel", "json_records", "frames")
+_MAY_HAVE_TOTALS = ("csv.reader", "excel", "json.reader", "parquet")
 _EXTENSIONS = {
     "csv": "csv tsv tab psv",
     "excel": "xlsx xlsm xlsb xls ods",
@@ -83,7 +82,7 @@ def read(request: Request) -> Iterator[FileTable]:
     request.is_guessed, format = format is None, format or _by_lines(request)
     request.reading = replace(request.reading, format=format)
     tables = import_module(f"{__package__}.{_READERS[format]}").read(request)
-    may_have_totals = _READERS[format] in _OF_TABLES and not request.expected.is_plain
+    may_have_totals = _READERS[format] in _MAY_HAVE_TOTALS and not request.expected.is_plain
     return without_totals(tables, request.name) if may_have_totals else tables
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from manyclass.data.table import Column
 from manyclass.io.file_table import TEXT, FileTable
-from manyclass.io.readers import grid
-from manyclass.io.readers.request import Request
+from manyclass.io.readers.request import PAUSE, Request, batched
 
 
 def read(request: Request) -> Iterator[FileTable]:
@@ -15,5 +14,5 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def tables_of_lines(lines: Iterator[str]) -> Iterator[FileTable]:
-    for batch in grid.batches((line.rstrip("\r\n") if line else grid.PAUSE for line in lines), 1, len):
+    for batch in batched((line.rstrip("\r\n") if line else PAUSE for line in lines), 1, len):
         yield FileTable([Column(TEXT, np.array(batch, "T"), range(len(batch)))], has_names=False)

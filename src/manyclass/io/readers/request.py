@@ -2,24 +2,29 @@
 
 import codecs
 import io
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from manyclass.data.table import LocaleFormat, name_key
-from manyclass.io.readers.pipe import Pipe
+from manyclass.io.readers.streams import Pipe
 from manyclass.io.readers.text_encoding import decoded, detected_encoding, is_binary, is_unicode
 from manyclass.io.source import STANDARD_INPUT, ReadOptions, display_name
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, quoted, suggestion, warn
+from manyclass.utils.memory import pausing_collection
 
 BATCH_ROWS = 8192
 MIN_ROWS = 1024  # each column of a batch costs as much as some hundred cells
+_BATCH_CELLS, _BATCH_CHARACTERS = 2**20, 2**21
 _JUDGED_BYTES = 2**16
 _BLOCK_CHARACTERS, _LONGEST_BLOCK = 2**22, 2**26
+
+PAUSE: list[Any] = []  # stands among rows where a live pipe paused
 
 
 @dataclass
@@ -176,3 +181,24 @@ class Request:
             elif not self.resume():
                 return
             number += count
+
+
+def batched(
+    rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | None = None, max_rows: int = 0
+) -> Iterator[list[Any]]:
+    """At least one, and one at each `PAUSE`. With few columns, `size_of` a row bounds a batch of long texts."""
+    max_rows, is_first = max_rows or min(BATCH_ROWS, max(MIN_ROWS, _BATCH_CELLS // max(width, 1))), True
+    while True:
+        batch, size, row = [], 0, None
+        with pausing_collection():  # each row is a new list
+            for row in itertools.islice(rows, max_rows):
+                if row is PAUSE:
+                    break
+                batch.append(row)
+                if size_of and width < 50 and (size := size + size_of(row)) > _BATCH_CHARACTERS:
+                    break
+        if batch or is_first:
+            yield batch
+        if not batch and row is not PAUSE:
+            return
+        is_first = False

@@ -9,11 +9,10 @@ from typing import Any
 from manyclass.data.cells import as_text, flat_record, record_columns
 from manyclass.data.table import LocaleFormat, name_key
 from manyclass.io.file_table import TEXT, FileTable
-from manyclass.io.readers import grid
-from manyclass.io.readers.customs import customs_of
-from manyclass.io.readers.header import SAMPLE_RECORDS, best_start, header_of
-from manyclass.io.readers.json_values import placed_rows
-from manyclass.io.readers.request import Request
+from manyclass.io.readers.json.rows import placed_rows
+from manyclass.io.readers.layout.body import Body
+from manyclass.io.readers.layout.header import SAMPLE_RECORDS, best_start, detect_locale, header_of
+from manyclass.io.readers.request import PAUSE, Request, batched
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, listed, quoted
 
@@ -22,18 +21,18 @@ _MIN_FILLED = 0.05
 
 def read(request: Request) -> Iterator[FileTable]:
     rows = placed_rows(request)
-    if (first := next((row for row in rows if row[1] is not grid.PAUSE), None)) is None:
+    if (first := next((row for row in rows if row[1] is not PAUSE), None)) is None:
         raise InputError(f"{request.name} has no records. It needs rows of data.")
     kind = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
     checked = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
     if kind is list:
         return _of_lists(checked, request)
-    records = checked if kind is dict else (text if text is grid.PAUSE else {TEXT: text} for text in checked)
+    records = checked if kind is dict else (text if text is PAUSE else {TEXT: text} for text in checked)
     return _of_records(records, kind is dict, request)
 
 
 def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
-    if row is grid.PAUSE or (row is None and kind is str):
+    if row is PAUSE or (row is None and kind is str):
         return row
     if type(row) is not kind:
         shown = "a list" if isinstance(row, list) else "an object" if isinstance(row, dict) else quoted(json.dumps(row))
@@ -55,8 +54,8 @@ def _check_limits(value: Any, depth: int, where: str) -> None:
 
 
 def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable]:
-    first = list(itertools.takewhile(lambda row: row is not grid.PAUSE, itertools.islice(rows, SAMPLE_RECORDS)))
-    first += [grid.PAUSE] * request.is_paused
+    first = list(itertools.takewhile(lambda row: row is not PAUSE, itertools.islice(rows, SAMPLE_RECORDS)))
+    first += [PAUSE] * request.is_paused
     sample = [list(map(as_text, row)) for row in first]
     if not (start := best_start(sample, request.expected.keys)).filled:
         raise InputError(f"{request.name} has only empty cells. It needs rows of data.")
@@ -65,11 +64,11 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
     def below() -> Iterator[list[Any]]:
         nonlocal number
         for row in itertools.islice(itertools.chain(first, rows), header.first_row, None):
-            number += row is not grid.PAUSE
+            number += row is not PAUSE
             yield row
 
-    body = grid.Body(header, request, lambda: f"record {number}").rows(below())
-    records = (row if row is grid.PAUSE else dict(zip(header.names, row, strict=True)) for row in body)
+    body = Body(header, request, lambda: f"record {number}").rows(below())
+    records = (row if row is PAUSE else dict(zip(header.names, row, strict=True)) for row in body)
     tables = _of_records(records, header.has_names, request)
     return (replace(table, repeated=header.repeated) for table in tables)
 
@@ -77,14 +76,14 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
 def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> Iterator[FileTable]:
     """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
     names, seen = dict[str, None](), set[str]()
-    first = list(itertools.islice((record for record in records if record is not grid.PAUSE), 1))
+    first = list(itertools.islice((record for record in records if record is not PAUSE), 1))
     limits.COLUMNS.check(sum(map(len, first)), request.name)
     width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
-    batches = grid.batches(itertools.chain(first, records), width, _size)
+    batches = batched(itertools.chain(first, records), width, _size)
     n_rows = 0
     n_filled = 0
     batch: list[dict[str, Any]] | None = next(batches)
-    locale, is_first = customs_of((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
+    locale, is_first = detect_locale((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
         is_paused = request.is_paused
         following = None if is_paused else next(batches, None)

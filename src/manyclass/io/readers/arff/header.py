@@ -55,7 +55,7 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Header:
+class ArffHeader:
     """`labels` are the places of several labels, or else `label` is that of the one. `doubt` says why they cannot be
     told, and `hint` that there may be several."""
 
@@ -66,7 +66,7 @@ class Header:
     label: int = -1
 
 
-def read_header(lines: Iterator[tuple[int, str]], request: Request) -> Header:
+def read_header(lines: Iterator[tuple[int, str]], request: Request) -> ArffHeader:
     """Takes the numbered lines up to `@data`."""
     relation, attributes = "", dict[str, Attribute]()
     for number, line in lines:
@@ -96,30 +96,32 @@ def _attribute(name: str, definition: str, line: int, request: Request) -> Attri
     return Attribute(name, kind, (unquoted(pattern.strip()),) if kind == DATE else ())
 
 
-def _with_labels(attributes: list[Attribute], relation: str, request: Request) -> Header:
+def _with_labels(attributes: list[Attribute], relation: str, request: Request) -> ArffHeader:
     """Mulan's file comes first: a relation's name outlives the filters that move its labels."""
     if names := _mulan_labels(request.path):
         place_of = {attribute.name: place for place, attribute in enumerate(attributes)}
         if not (absent := [name for name in names if name not in place_of]):
-            return Header(attributes, sorted({place_of[name] for name in names}))
-        return Header(attributes, [], f"Its XML file names the labels {listed(absent)}, which it lacks. Mend either.")
+            return ArffHeader(attributes, sorted({place_of[name] for name in names}))
+        return ArffHeader(
+            attributes, [], f"Its XML file names the labels {listed(absent)}, which it lacks. Mend either."
+        )
     if not (meka := _MEKA.search(relation[:10_000])) or not (count := int(meka[1])):
-        return Header(attributes, [], hint=_hint(attributes))
+        return ArffHeader(attributes, [], hint=_hint(attributes))
     places = list(range(len(attributes)))
     named, opposite = (places[:count], places[-count:]) if count > 0 else (places[count:], places[:-count])
     if len(named) == len(places):
-        return Header(attributes, [], f"Its relation has -C {count}, but it has only {len(places)} attributes.")
+        return ArffHeader(attributes, [], f"Its relation has -C {count}, but it has only {len(places)} attributes.")
     if _MOVED.search(meka[2]) and all(attributes[place].is_flag for place in opposite):
-        return Header(
+        return ArffHeader(
             attributes, [], f"Its relation has -C {count}, but filters have since moved attributes. {_REMEDY}"
         )
     if len(named) == 1:
-        return Header(attributes, [], label=named[0])
+        return ArffHeader(attributes, [], label=named[0])
     if not all(attributes[place].is_flag or attributes[place].kind == NUMERIC for place in named):
-        return Header(
+        return ArffHeader(
             attributes, [], f"Its relation has -C {count}, but those attributes are not all 0 or 1. Give --label."
         )
-    return Header(attributes, named)
+    return ArffHeader(attributes, named)
 
 
 def _hint(attributes: list[Attribute]) -> str | None:

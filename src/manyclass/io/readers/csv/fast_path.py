@@ -1,17 +1,28 @@
 """A quick way through the regular lines of a CSV file, for a caller that wants its plain numbers as floats."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from manyclass.compute.compile import as_int, compiled
 from manyclass.data.table import Column, LocaleFormat
 from manyclass.features.text.ngram_strings import lines_of
 from manyclass.io.file_table import FileTable
-from manyclass.io.readers.header import Header
-from manyclass.io.readers.line_bytes import lines_in
-from manyclass.io.readers.plain_numbers import Grid, scan_grid
+from manyclass.io.readers.layout.header import Header
+from manyclass.io.readers.line_bytes import NEWLINE, SPACE, lines_in
+from manyclass.io.readers.plain_numbers import MISSING_CODES, plain_number_at, point_rule, word_value
 from manyclass.utils.arrays import frozen
 from manyclass.utils.threads import run_all
 
 _PIECE_CHARACTERS = 2**19  # so that a piece's bytes and values stay in a core's cache
+_QUOTE, _RETURN = b'"\r'
+
+
+class _Scanned(NamedTuple):
+    """`values` is columns by rows. `spans` has each row's cells, as their first byte and the one past their last."""
+
+    values: np.ndarray
+    spans: np.ndarray
 
 
 def table_of_lines(
@@ -25,8 +36,8 @@ def table_of_lines(
         """The strings of the columns that are wanted so, or that prove to need it."""
         own = lines[first : first + step]
         data = frozen(np.frombuffer("".join(own).encode(errors="replace"), np.uint8), np.uint8)
-        grid = Grid(np.empty((width, len(own))), np.empty((len(own), width, 2), np.int32))
-        if data[-1] != ord("\n") or not scan_grid(data, separator, locale, grid):
+        grid = _Scanned(np.empty((width, len(own))), np.empty((len(own), width, 2), np.int32))
+        if data[-1] != NEWLINE or not _scan(data, ord(separator), point_rule(locale), MISSING_CODES, grid):
             return None
         values[:, first : first + step], are_words = grid.values, wanted | np.isinf(grid.values).any(axis=1)
         return {
@@ -48,3 +59,35 @@ def table_of_lines(
     rows = range(len(lines))
     columns = [Column(name, words.get(at, values[at]), rows, locale=locale) for at, name in enumerate(header.names)]
     return FileTable(columns, header.has_names, repeated=header.repeated)
+
+
+@compiled
+def _scan(data: np.ndarray, separator: int, rule: int, missing: np.ndarray, grid: _Scanned) -> bool:
+    (values, spans), at = grid, 0
+    for row in range(len(spans)):
+        n_filled = 0
+        for column in range(len(values)):
+            if at >= len(data):
+                return False
+            while data[at] == SPACE:
+                at += 1
+            is_quoted = data[at] == _QUOTE
+            start, closer = at + as_int(is_quoted), _QUOTE if is_quoted else separator
+            value, stop = plain_number_at(data, start, rule)
+            if value == np.inf or not (data[stop] == closer or data[stop] == NEWLINE or data[stop] == _RETURN):
+                while data[stop] != closer and data[stop] != NEWLINE and data[stop] != _RETURN:
+                    stop += 1
+                value = word_value(data, start, stop, missing)
+            if is_quoted and data[stop] != _QUOTE:
+                return False
+            values[column, row], spans[row, column, 0], spans[row, column, 1] = value, start, stop
+            n_filled += as_int(stop > start and data[start] > SPACE)
+            at = stop + as_int(is_quoted)
+            is_last = column == len(values) - 1
+            at += as_int(is_last and data[at] == _RETURN)
+            if data[at] != (NEWLINE if is_last else separator):
+                return False
+            at += 1
+        if n_filled < 2:
+            return False
+    return at == len(data)

@@ -1,11 +1,13 @@
 """Where a table starts among the first records of a file or a sheet, and whether it has a header."""
 
+import itertools
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from manyclass.data.numbers import is_gap, is_missing_word
-from manyclass.data.table import distinct_names, name_key
+from manyclass.data.numbers import decimal_signs, is_gap, is_missing_word
+from manyclass.data.table import LocaleFormat, distinct_names, name_key
 from manyclass.io.file_table import is_place, numbered
 from manyclass.io.readers.request import Request
 from manyclass.utils import limits
@@ -14,9 +16,8 @@ from manyclass.utils.errors import counted, listed, warn
 SAMPLE_RECORDS = 200
 _USUAL_NAMES = {"text", "label", "class", "category", "id", "message"}
 _MIN_PROSE = 4  # words
-_HEADER_WITHIN, _JUDGED_COLUMNS, _JUDGED_ROWS = 30, 200, 50
+_HEADER_WITHIN, _JUDGED_COLUMNS, _LOCALE_COLUMNS, _JUDGED_ROWS = 30, 200, 100, 50
 _NUMBER = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d.,]*+(?:e[-+]?\d+)?\s?[%€)]?", re.IGNORECASE)
-
 _QUANTITY = re.compile(r"\W*(?!1/\D|10\^|1?[,. ]?000)\d")  # "<5" and "20 EUR", but not the units "1/s" and "1000 t"
 _RULE = re.compile(r"[-=]+")
 _MAX_SUBHEADINGS = 3
@@ -185,3 +186,21 @@ def _named_header(records: list[Record], at: int, request: Request) -> Header:
     names, repeated = distinct_names([cell or f"unnamed {place}" for place, cell in enumerate(headings, 1)])
     first = max([at, *rows]) + 1
     return Header(names, first, records[first:], True, record, repeated)
+
+
+def detect_locale(rows: Iterable[list[Any]], request: Request, separator: str = "") -> LocaleFormat:
+    """Only cells of text count. A quoted 1,2 among commas may be two labels, so it speaks for no other column."""
+    first = [row[:_LOCALE_COLUMNS] for row in itertools.islice(rows, _JUDGED_ROWS)]
+    columns = [list({cell.strip() for cell in cells if type(cell) is str}) for cells in itertools.zip_longest(*first)]
+    shown_by = [(decimal_signs(cells) - {separator}, cells) for cells in columns]
+    signs = {sign for own, _ in shown_by for sign in own}
+    if len(shown := signs - {"?"}) == 1:
+        return request.locale(shown == {","})
+    if signs != {"?"} or separator == "," or request.reading.decimal_comma is not None:
+        return request.locale()
+    warn(
+        f"{request.name} does not show whether 1,234 and 1.234 are near 1 or over 1000, so that is guessed. "
+        "--decimal point or --decimal comma settles it."
+    )
+    has_commas = separator == ";" and any("," in cell for own, cells in shown_by if own for cell in cells)
+    return replace(request.locale(), leans_to_comma=has_commas)

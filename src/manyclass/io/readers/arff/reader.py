@@ -12,10 +12,9 @@ from manyclass.data.cells import strings
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column
 from manyclass.io.file_table import FEATURES, LABEL, FileTable
-from manyclass.io.readers import grid
-from manyclass.io.readers.arff_cells import Cells, strptime_pattern
-from manyclass.io.readers.arff_header import DATE, NOMINAL, NUMERIC, Header, read_header
-from manyclass.io.readers.request import Request
+from manyclass.io.readers.arff.cells import Cells, strptime_pattern
+from manyclass.io.readers.arff.header import DATE, NOMINAL, NUMERIC, ArffHeader, read_header
+from manyclass.io.readers.request import Request, batched
 from manyclass.utils import limits
 from manyclass.utils.errors import quoted
 
@@ -25,15 +24,15 @@ def read(request: Request) -> Iterator[FileTable]:
     lines = ((number, line) for number, line in stripped if line and line[0] != "%")
     header, first = read_header(lines, request), list(itertools.islice(lines, 1))
     layout = _Layout(header, bool(first) and first[0][1][0] == "{", request)
-    for batch in grid.batches(itertools.chain(first, lines), len(layout.dense), lambda line: len(line[1])):
+    for batch in batched(itertools.chain(first, lines), len(layout.dense), lambda line: len(line[1])):
         yield layout.table(batch)
 
 
 class _Layout:
     """Which attributes become which columns."""
 
-    def __init__(self, header: Header, is_sparse: bool, request: Request) -> None:
-        self._header, self._request, self._customs = header, request, request.locale()
+    def __init__(self, header: ArffHeader, is_sparse: bool, request: Request) -> None:
+        self._header, self._request, self._locale = header, request, request.locale()
         attributes, labels = header.attributes, set(header.labels)
         only = None if labels else header.label % len(attributes)
         may_be_sparse = (own.kind == NUMERIC or (own.is_flag and own.zero == "0") for own in attributes)
@@ -88,5 +87,5 @@ class _Layout:
         if attribute.kind == DATE and (pattern := strptime_pattern(attribute.detail[0])):
             return Column(attribute.name, cells.dates(own, pattern, attribute), cells.rows)
         return Column(
-            attribute.name, strings(own), cells.rows, is_categorical=attribute.kind == NOMINAL, locale=self._customs
+            attribute.name, strings(own), cells.rows, is_categorical=attribute.kind == NOMINAL, locale=self._locale
         )

@@ -9,7 +9,15 @@ import scipy.sparse as sp
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column
 from manyclass.io.file_table import FEATURES, LABEL, FileTable
-from manyclass.io.readers import libsvm_scan
+from manyclass.io.readers.libsvm.scan import (
+    INDEX_TOO_LARGE,
+    NO_NUMBER,
+    NO_PAIR,
+    VALUE_TOO_LARGE,
+    Outcome,
+    Scanned,
+    scan,
+)
 from manyclass.io.readers.line_bytes import lines_in
 from manyclass.io.readers.request import MIN_ROWS, Request
 from manyclass.utils import limits
@@ -21,9 +29,9 @@ _FIRST = {"libsvm-0": 0, "libsvm-1": 1}
 _SIZES = re.compile(rb"\d+ \d+ \d+ *(?=\n)")  # extreme classification sets start with their rows, features and labels
 _HOLLOW = re.compile(rb"\n (?=\n)")  # how such a row is written
 _FAULTS = {
-    libsvm_scan.NO_PAIR: "is not a feature. After the labels, write each as INDEX:VALUE, as in 3:0.5.",
-    libsvm_scan.NO_NUMBER: "has no finite number after its colon. Write one as in 3:0.5, or leave the feature out.",
-    libsvm_scan.VALUE_TOO_LARGE: f"has a value beyond ±{LARGEST_VALUE:g}. Rescale the feature.",
+    NO_PAIR: "is not a feature. After the labels, write each as INDEX:VALUE, as in 3:0.5.",
+    NO_NUMBER: "has no finite number after its colon. Write one as in 3:0.5, or leave the feature out.",
+    VALUE_TOO_LARGE: f"has a value beyond ±{LARGEST_VALUE:g}. Rescale the feature.",
 }
 
 
@@ -59,21 +67,21 @@ def from_one(matrix: sp.csr_array, first: int, name: str, is_matrix: bool = Fals
     return SparseColumn(FEATURES, shifted, range(matrix.shape[0]), first=1, is_matrix=is_matrix)
 
 
-def _room_for(size: int) -> libsvm_scan.Scanned:
+def _room_for(size: int) -> Scanned:
     """An entry takes four bytes or more, and a row two. Pages that are not written to cost nothing."""
     entries, rows = size // 4 + 1, size // 2 + 1
     shapes = (entries, "u4"), (entries, "f8"), (rows, "i4"), (rows, "i4"), (size, "u1"), (size, "u1")
-    return libsvm_scan.Scanned(*(np.empty(*shape) for shape in shapes))
+    return Scanned(*(np.empty(*shape) for shape in shapes))
 
 
 def _parsed(
-    block: bytes, first_line: int, found: libsvm_scan.Scanned, request: Request
+    block: bytes, first_line: int, found: Scanned, request: Request
 ) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
     def line_of(at: int) -> int:
         return first_line + block.count(b"\n", 0, at)
 
-    outcome = libsvm_scan.Outcome(*libsvm_scan.scan(np.frombuffer(block, np.uint8), found))
-    if outcome.fault == libsvm_scan.INDEX_TOO_LARGE:
+    outcome = Outcome(*scan(np.frombuffer(block, np.uint8), found))
+    if outcome.fault == INDEX_TOO_LARGE:
         raise limits.FEATURE_INDEX.error(f"{request.name}, line {line_of(outcome.at)},")
     if outcome.fault:
         word = re.split(rb"[ \t\n]", block[outcome.at : outcome.at + 100])[0].decode(errors="replace")

@@ -9,12 +9,19 @@ import numpy as np
 
 from manyclass.data.table import Column, LocaleFormat
 from manyclass.io.file_table import FileTable
-from manyclass.io.readers import grid
-from manyclass.io.readers.csv_records import Records
-from manyclass.io.readers.customs import customs_of
-from manyclass.io.readers.header import SAMPLE_RECORDS, Header, Record, Start, best_start, header_of
+from manyclass.io.readers.csv.records import Records
+from manyclass.io.readers.layout.body import Body
+from manyclass.io.readers.layout.header import (
+    SAMPLE_RECORDS,
+    Header,
+    Record,
+    Start,
+    best_start,
+    detect_locale,
+    header_of,
+)
 from manyclass.io.readers.lines import tables_of_lines
-from manyclass.io.readers.request import MIN_ROWS, FastPathOptions, Request
+from manyclass.io.readers.request import MIN_ROWS, FastPathOptions, Request, batched
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, warn
 
@@ -54,10 +61,10 @@ def read(request: Request) -> Iterator[FileTable]:
     if not start.filled:
         raise InputError(f"{request.name} has only empty cells. It needs a header line and rows of data.")
     header = header_of(first_records, start, request)
-    records.width, locale = len(header.names), customs_of(header.sample, request, separator)
+    records.width, locale = len(header.names), detect_locale(header.sample, request, separator)
     if records.width == 1 and not any(separator in line for line in sample):
         records.separator = "\t"  # later cells may hold commas
-    body = grid.Body(header, request, lambda: f"line {records.line}")
+    body = Body(header, request, lambda: f"line {records.line}")
     for table in _tables(body.rows(itertools.islice(remaining, header.first_row, None)), header, locale, request):
         yield table
         if request.expected.fast_path.batch_bytes and is_direct and not (body.held or request.is_paused):
@@ -66,7 +73,7 @@ def read(request: Request) -> Iterator[FileTable]:
 
 def _hasty_tables(records: Records, header: Header, last: FileTable, fast_path: FastPathOptions) -> Iterator[FileTable]:
     """For as long as the lines are regular. The careful reader gets the others, and the file's last."""
-    from manyclass.io.readers.delimited_numbers import table_of_lines
+    from manyclass.io.readers.csv.fast_path import table_of_lines
 
     asked = fast_path.as_typed, header.names if fast_path.numbers is None else fast_path.numbers
     kept, numbers = ({column.name for column in map(last.find, names) if column is not None} for names in asked)
@@ -155,12 +162,12 @@ def _tables(rows: Iterator[Record], header: Header, locale: LocaleFormat, reques
 def _packed(rows: Iterator[Record], width: int, request: Request) -> Iterator[np.ndarray]:
     """Batches as arrays. Wide rows are packed a few at a time, since a Python string takes four times the room."""
     if (step := max(1, _PIECE_CELLS // width)) >= MIN_ROWS:
-        for batch in grid.batches(rows, width, lambda row: len("".join(row))):
+        for batch in batched(rows, width, lambda row: len("".join(row))):
             yield np.array(batch, "T").reshape(-1, width)
         return
     max_bytes, pieces = request.expected.fast_path.batch_bytes, []
     count = max(1, (min(MIN_ROWS, max_bytes // 16 // width) if max_bytes else MIN_ROWS) // step)
-    for batch in grid.batches(rows, width, max_rows=step):
+    for batch in batched(rows, width, max_rows=step):
         pieces.append(np.array(batch, "T").reshape(-1, width))
         if len(pieces) == count or request.is_paused:
             yield np.concatenate(pieces)

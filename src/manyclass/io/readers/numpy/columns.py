@@ -1,14 +1,21 @@
 """Arrays that stand side by side, as columns."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from manyclass.data.table import Column
 from manyclass.io.file_table import TEXT, FileTable, numbered
+from manyclass.io.readers.libsvm.reader import from_one
 from manyclass.io.readers.request import Request
 from manyclass.utils import limits
+from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError, quoted
+from manyclass.utils.memory import check_memory
+
+_ROW_BYTES = 64
 
 
 def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Request) -> FileTable:
@@ -65,3 +72,33 @@ def _plain(array: np.ndarray, key: str, request: Request) -> np.ndarray:
 
 def column_names(array: np.ndarray, key: str, request: Request) -> list[str]:
     return list(_plain(array, key, request).ravel().tolist())
+
+
+def is_sparse(arrays: dict[str, np.ndarray]) -> bool:
+    return {"format", "shape", "data"} <= set(arrays)
+
+
+def sparse_table(arrays: dict[str, np.ndarray], name: str) -> FileTable:
+    try:
+        matrix = sp.csr_array(_checked(arrays, name), dtype=np.float64)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is not a whole CSR, CSC or COO matrix of finite numbers. Save it again.") from error
+    matrix.sum_duplicates()
+    return FileTable([from_one(matrix, 0, name, is_matrix=True)], has_names=False)
+
+
+def _checked(arrays: dict[str, np.ndarray], name: str) -> Any:
+    kind = arrays["format"].astype(str).item()
+    shape = tuple(arrays["shape"].tolist())
+    values = arrays["data"]
+    limits.FEATURE_INDEX.check(shape[1], name)
+    check_memory(_ROW_BYTES * shape[0], name, "Split it.")
+    if values.dtype.kind not in "biuf" or (np.abs(values.astype(np.float64)) > LARGEST_VALUE).any():
+        raise ValueError
+    if kind == "coo":
+        return sp.coo_array((values, arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])), shape)
+    matrix = {"csr": sp.csr_array, "csc": sp.csc_array}[kind]((values, arrays["indices"], arrays["indptr"]), shape)
+    matrix.check_format()
+    return matrix

@@ -11,9 +11,8 @@ from manyclass.data.table import name_key
 from manyclass.format.archive import opened_zip
 from manyclass.format.npy import BadArray, let_go, read_array
 from manyclass.io.file_table import LABEL, FileTable
-from manyclass.io.readers.array_columns import column_names, feature_table, with_labels
+from manyclass.io.readers.numpy.columns import column_names, feature_table, is_sparse, sparse_table, with_labels
 from manyclass.io.readers.request import BATCH_ROWS, MIN_ROWS, Request
-from manyclass.io.readers.sparse_npz import is_sparse, sparse_table
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, listed, quoted, warn
 from manyclass.utils.memory import check_memory

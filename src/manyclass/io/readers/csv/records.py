@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 
-from manyclass.io.readers.grid import PAUSE
+from manyclass.io.readers.request import PAUSE
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError
 

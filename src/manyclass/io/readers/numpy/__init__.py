@@ -1,0 +1,1 @@
+"""NumPy's `.npy` and `.npz`, and SciPy's sparse `.npz`."""
