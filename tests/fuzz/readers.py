@@ -97,7 +97,7 @@ def read_anything(format, content, path):
 
 
 def read_both_ways(content, path):
-    """What the careful reader and the hasty one make of these lines, below a first batch of plain ones."""
+    """What the general parser and the fast path make of these lines, below a first batch of plain ones."""
     path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * SAMPLE_RECORDS + content)
 
     def read(fast_path):

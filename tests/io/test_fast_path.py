@@ -1,4 +1,4 @@
-"""The quick way through a CSV file's numbers reads what the careful one does."""
+"""The fast path through a CSV file's numbers reads what the general parser does."""
 
 import numpy as np
 import pytest
@@ -45,22 +45,22 @@ LINES = st.lists(
 @given(LINES, st.sampled_from(["\n", "\r\n", "\r"]))
 def test_any_lines_give_the_same_cells_warnings_and_errors(tmp_path_factory, lines, end):
     content = end.join(["1,2,x", "3,4,y", *lines, "5,6,z"]).encode()
-    careful, hasty = read_both_ways(content, tmp_path_factory.getbasetemp() / "haste.csv")
-    assert careful == hasty
+    general, fast = read_both_ways(content, tmp_path_factory.getbasetemp() / "fast.csv")
+    assert general == fast
 
 
 @pytest.mark.parametrize("cell", [b"\0", b"\0\0NA"])
 def test_a_nul_is_no_missing_value(tmp_path, cell):
-    careful, hasty = read_both_ways(cell + b",2,x\n5,6,z", tmp_path / "rows.csv")
-    assert careful == hasty
-    assert hasty[0][0][0] == cell.decode()
+    general, fast = read_both_ways(cell + b",2,x\n5,6,z", tmp_path / "rows.csv")
+    assert general == fast
+    assert fast[0][0][0] == cell.decode()
 
 
-def test_regular_lines_take_the_quick_way(tmp_path, monkeypatch):
+def test_regular_lines_take_the_fast_path(tmp_path, monkeypatch):
     tables, quick = [], fast_path.table_of_lines
     monkeypatch.setattr(fast_path, "table_of_lines", lambda *own: tables.append(quick(*own)) or tables[-1])
-    careful, hasty = read_both_ways(b'1.5,NA,"01"\r\n' * 20, tmp_path / "rows.csv")
-    assert careful == hasty
+    general, fast = read_both_ways(b'1.5,NA,"01"\r\n' * 20, tmp_path / "rows.csv")
+    assert general == fast
     assert sum(map(len, tables)) >= 19
     assert [column.kind for column in tables[0].columns] == ["f", "f", "T"]
 
@@ -75,7 +75,7 @@ def test_a_point_is_taken_only_as_far_as_the_file_allows(decimal_comma, wanted):
 
 LATE_CELLS = {
     "numbers": lambda row: f"{row / 8}",
-    "with gaps": lambda row: "NA" if row % 7 == 0 else f"{row}.5",
+    "with missing": lambda row: "NA" if row % 7 == 0 else f"{row}.5",
     "a late word": lambda row: "broken" if row == 8500 else f"{row / 4}",
     "late postcodes": lambda row: f"{row % 5 + 10_000 * (row < 8500) + 1000:05}",
     "late levels": lambda row: "None" if row < 8500 else ["None", "mild", "severe"][row % 3],
@@ -83,7 +83,7 @@ LATE_CELLS = {
 }
 
 
-def test_a_large_training_file_takes_the_quick_way_to_the_same_features(tmp_path, monkeypatch):
+def test_a_large_training_file_takes_the_fast_path_to_the_same_features(tmp_path, monkeypatch):
     rows = ([*(cell(row) for cell in LATE_CELLS.values()), f"{row % 3}.10"] for row in range(9000))
     (path := tmp_path / "rows.csv").write_text("\n".join(map(",".join, [[*LATE_CELLS, "label"], *rows])))
     types = {"given as a category": "category"}
@@ -94,10 +94,10 @@ def test_a_large_training_file_takes_the_quick_way_to_the_same_features(tmp_path
             features = mc.TableFeatures(types=types).fit(rows.features)
         return rows, features.get_feature_names_out().tolist(), features.transform(rows.features)
 
-    careful, names, matrix = read()
+    general, names, matrix = read()
     monkeypatch.setattr(training_file, "_HASTY_CELLS", 0)
-    hasty, hasty_names, hasty_matrix = read()
-    assert [column.kind for column in careful.features.columns[:2]] == ["T", "T"]
-    assert [column.kind for column in hasty.features.columns[:2]] == ["f", "f"]
-    assert (hasty_names, hasty.labels.strings()) == (names, careful.labels.strings())
-    np.testing.assert_array_equal(hasty_matrix, matrix)
+    fast, fast_names, fast_matrix = read()
+    assert [column.kind for column in general.features.columns[:2]] == ["T", "T"]
+    assert [column.kind for column in fast.features.columns[:2]] == ["f", "f"]
+    assert (fast_names, fast.labels.strings()) == (names, general.labels.strings())
+    np.testing.assert_array_equal(fast_matrix, matrix)

@@ -34,7 +34,7 @@ for name in "tables writers outputs labelled image_paths class_tables readers.cs
     importlib.import_module(f"manyclass.io.{name}")
 from manyclass.io.readers import formats
 for format in "csv jsonl parquet excel fasttext lines".split():
-    importlib.import_module(f"manyclass.io.readers.{formats._READERS[format]}")
+    importlib.import_module(f"manyclass.io.readers.{formats._FORMATS[format][0]}")
 print(*{"sklearn", "scipy.sparse", "manyclass.solvers"}.intersection(sys.modules))
 """
 

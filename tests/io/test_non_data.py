@@ -69,7 +69,7 @@ def test_totals_and_notes_below_a_table_are_skipped_and_named(tmp_path, name, ta
 
 @pytest.mark.parametrize("count", [8192, 8193, 20_000, 200_000])
 @pytest.mark.parametrize("tail", ["named in the label", "two rows", "totals and notes", "a note with no gap"])
-def test_they_are_skipped_wherever_a_batch_ends_and_in_haste(tmp_path, count, tail):
+def test_they_are_skipped_wherever_a_batch_ends_and_on_the_fast_path(tmp_path, count, tail):
     rows = (rows_of(100) * 2000)[:count]
     tail = TAILS["named in the label" if tail == "two rows" and count > 100_000 else tail]
     path = write(tmp_path / "data.csv", [HEADER, *rows, *tail[0](*sums(rows), count)])

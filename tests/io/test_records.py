@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from manyclass.data.frames import table_of
+from manyclass.data.image_io import pillow
 from manyclass.utils.errors import InputError
 from tests.io import reading
 
@@ -33,6 +34,11 @@ def test_a_key_that_a_record_lacks_is_a_missing_cell():
 def test_records_may_hold_numpy_values():
     table = table_of([{"n": np.float32(0.5), "word": "a"}, {"n": np.int64(2), "word": np.nan}])
     assert [column.strings() for column in table.columns] == [["0.5", "2"], ["a", ""]]
+
+
+def test_records_may_hold_images():
+    photo = pillow().new("RGB", (4, 4))
+    assert table_of([{"photo": photo}, {}]).find("photo").cells.tolist() == [photo, None]
 
 
 @pytest.mark.parametrize(

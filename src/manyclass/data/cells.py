@@ -4,23 +4,26 @@ import json
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from types import NoneType
-from typing import Any
 
 import numpy as np
 
+from manyclass.data.image_io import is_picture
 from manyclass.data.table import Column, LocaleFormat, format_cell
 
 _EXACT = 2**53
+_PLAIN_TYPES = {NoneType, bool, int, float, str}
 
 
-def strings(cells: Sequence[Any]) -> np.ndarray:
+def strings(cells: Sequence[object]) -> np.ndarray:
+    """The cells as a NumPy string array, with any lone surrogates replaced."""
     try:
         return np.array(cells, "T")
     except UnicodeEncodeError:
         return np.array(list(map(as_text, cells)), "T")
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: object) -> str:
+    """A cell as text: lists and records as JSON, dates in ISO format, and a missing one as empty."""
     if isinstance(cell, list | dict):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, str):  # it may end in half of an emoji, where a text was cut short
@@ -28,8 +31,8 @@ def as_text(cell: Any) -> str:
     return cell.isoformat() if isinstance(cell, date) else format_cell(cell)
 
 
-def flat_record(record: dict[str, Any]) -> dict[str, Any]:
-    """With the fields of its own records among its keys, as in `user.name`."""
+def flat_record(record: dict[str, object]) -> dict[str, object]:
+    """The record with the fields of nested records as keys of its own, such as `user.name`."""
     if dict not in map(type, record.values()):
         return record
     flat = {}
@@ -49,11 +52,13 @@ def record_columns(cells: dict[str, list[object]], locale: LocaleFormat) -> list
     ]
 
 
-def typed_column(name: str, cells: Sequence[Any], locale: LocaleFormat) -> Column:
-    """None and the empty string are missing. In a column of mixed types, all but floats become text."""
+def typed_column(name: str, cells: Sequence[object], locale: LocaleFormat) -> Column:
+    """A column in the type that its cells share. None and "" are missing; mixed cells, but for floats, become text."""
     kinds, rows = set(map(type, cells)), range(len(cells))
     if list in kinds:
         return Column(name, np.fromiter(cells, object, len(cells)), rows, is_nested=True)
+    if not kinds <= _PLAIN_TYPES and any(map(is_picture, cells[:100])):
+        return Column(name, np.fromiter(cells, object, len(cells)), rows)
     if str in kinds and len(kinds) > 1 + (NoneType in kinds):
         cells = [None if cell == "" else cell for cell in cells]
         kinds = set(map(type, cells))
@@ -65,7 +70,8 @@ def typed_column(name: str, cells: Sequence[Any], locale: LocaleFormat) -> Colum
     return Column(name, strings(cells if kinds == {str} else list(map(as_text, cells))), rows, locale=locale)
 
 
-def _of_one_type(cells: Sequence[Any], kinds: set[type]) -> np.ndarray | None:
+def _of_one_type(cells: Sequence[object], kinds: set[type]) -> np.ndarray | None:
+    """The cells as an array of booleans, dates or numbers, or None if they have no such type in common."""
     filled = kinds - {NoneType}
     if kinds == {bool}:
         return np.array(cells)

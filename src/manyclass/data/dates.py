@@ -1,7 +1,4 @@
-"""Dates as people type them, to seconds since 1970, and times of day, to seconds since midnight.
-
-A time without a zone counts as UTC.
-"""
+"""Parsing dates to seconds since 1970, and times of day to seconds since midnight. Without a zone, a time is UTC."""
 
 import contextlib
 import re
@@ -71,7 +68,7 @@ def order_of(cells: list[str]) -> tuple[str, str | None]:
 
 
 def parse_dates(cells: list[str], order: str, first_year: int = FIRST_YEAR) -> np.ndarray:
-    """NaN for a cell that is no date in that order. Two digits are one of the hundred years from `first_year`."""
+    """Seconds since 1970, or NaN for no date in that order. Two-digit years fall in the century from `first_year`."""
     if _PLAIN_ISO_LINES.fullmatch("\n".join([*cells, ""])):
         with contextlib.suppress(ValueError):  # one is no day of the calendar
             return (np.array(cells, "datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
@@ -80,7 +77,7 @@ def parse_dates(cells: list[str], order: str, first_year: int = FIRST_YEAR) -> n
 
 
 def parse_times(cells: list[str]) -> np.ndarray:
-    """NaN for a cell that is no time. It is the clock's own, whatever the zone; one past 24:00 is a duration."""
+    """Seconds since midnight, or NaN for no time. Zones are ignored, and a time past 24:00 is a duration."""
     return np.array([_since_midnight(cell) for cell in cells], np.float64)
 
 
@@ -95,6 +92,8 @@ def _since_midnight(cell: str) -> float:
 
 @lru_cache
 def _parser(first_year: int) -> parser.parser:
+    """dateutil's parser, with two-digit years in the century from `first_year`."""
+
     class FixedCentury(parser.parserinfo):  # the library's own follows today's date
         def convertyear(self, year: int, century_specified: bool = False) -> int:
             return year if century_specified or year >= 100 else first_year + (year - first_year) % 100
@@ -103,13 +102,14 @@ def _parser(first_year: int) -> parser.parser:
 
 
 def _counted(digits: str, reader: parser.parser) -> float:
-    """As 20251231, or as days since 1900 (Excel) or milliseconds since 1970 (JSON). Only a known date is read so."""
+    """Seconds since 1970 for a known date written as 20251231, as Excel's days or as JSON's milliseconds."""
     if (value := float(digits)) < 1e5:
         return round((value - _EXCEL_1970) * DAY)
     return _seconds(f"{digits[:4]}-{digits[4:6]}-{digits[6:]}", "", reader) if value < 1e8 else value / 1000
 
 
 def _seconds(cell: str, order: str, reader: parser.parser) -> float:
+    """Parse one date to seconds since 1970, or NaN."""
     if _COUNTED.fullmatch(cell):
         return _counted(cell, reader)
     match = _DATE.fullmatch(cell)
@@ -131,7 +131,7 @@ def _seconds(cell: str, order: str, reader: parser.parser) -> float:
 
 @lru_cache
 def _zone(text: str) -> tzinfo:
-    """The library would take some names for this machine's own zone, and GMT+2 for two hours west."""
+    """Parse a time zone. dateutil would take some names for this machine's own zone, and GMT+2 for two hours west."""
     if offset := re.search(r"([+-])(\d\d?):?(\d\d)?(?!\d)", text):
         return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
     if "/" in text:

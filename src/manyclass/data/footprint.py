@@ -17,7 +17,7 @@ _FLAG, _MAX_FLAGS = 12, 50
 
 
 def footprint(table: Table) -> int:
-    """In bytes: the cells, their features, and the copies that a fit makes of those."""
+    """Estimate the bytes of a table's cells, their features, and the copies that a fit makes of those."""
     others = [column for column in table.columns if column.kind not in "biufM"]
     judged = others[:: 1 + len(others) // _JUDGED_COLUMNS] if len(table) else []
     of_others = sum(map(_bytes_of, judged)) * len(others) // max(len(judged), 1)
@@ -25,6 +25,7 @@ def footprint(table: Table) -> int:
 
 
 def _bytes_of(column: Column) -> int:
+    """The footprint of a column that is not plainly numeric, judged by a sample of its cells."""
     if isinstance(column, SparseColumn):
         return _ENTRY * (column.cells.nnz + len(column))
     if column.cells.ndim > 1:

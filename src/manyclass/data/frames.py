@@ -1,4 +1,7 @@
-"""The door for tables: texts, arrays and frames of any library, and those of Parquet files, become named columns."""
+"""Validation of tables: texts, records, arrays and frames of any library become named columns.
+
+The readers share this module and `lists.py`, so that a file and a data frame of the same rows give the same model.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -90,17 +93,18 @@ def _table_of_array(array: np.ndarray) -> Table:
 
 def _with_distinct_names(X: object) -> tuple[object, frozenset[str]]:
     """The frame with repeated column names numbered, as Narwhals refuses those; and the names that were repeated."""
-    if is_pandas_like_dataframe(X) and not X.columns.is_unique:
-        names, repeated = distinct_names(list(map(str, X.columns)))
-        return X.set_axis(names, axis="columns"), repeated
-    if is_pyarrow_table(X) and len(set(X.column_names)) < X.num_columns:
-        names, repeated = distinct_names(X.column_names)
-        return X.rename_columns(names), repeated
+    frame: Any = X  # neither library has type information here
+    if is_pandas_like_dataframe(X) and not frame.columns.is_unique:
+        names, repeated = distinct_names(list(map(str, frame.columns)))
+        return frame.set_axis(names, axis="columns"), repeated
+    if is_pyarrow_table(X) and len(set(frame.column_names)) < frame.num_columns:
+        names, repeated = distinct_names(frame.column_names)
+        return frame.rename_columns(names), repeated
     return X, frozenset()
 
 
-def texts_of(X: Any) -> list[str]:
-    """A missing text is an empty one."""
+def texts_of(X: object) -> list[str]:
+    """Validate `X` as one column of texts. A missing text becomes an empty one."""
     table = table_of(X)
     if len(table.columns) != 1:
         raise InputError(f"X has {len(table.columns)} columns. Pass one column of texts, or use TableFeatures.")
@@ -108,7 +112,7 @@ def texts_of(X: Any) -> list[str]:
 
 
 def table_of_frame(frame: nw.DataFrame[Any]) -> Table:
-    """The fields of a record become columns, as in `user.name`."""
+    """A Narwhals frame as a table. The fields of a record become columns, such as `user.name`."""
     pairs = zip(map(str, frame.columns), frame.iter_columns(), strict=True)
     columns = [column for name, series in pairs for column in _columns_of(name, series)]
     names, repeated = distinct_names([column.name for column in columns])
@@ -119,6 +123,7 @@ def table_of_frame(frame: nw.DataFrame[Any]) -> Table:
 
 
 def _columns_of(name: str, series: nw.Series[Any]) -> list[Column]:
+    """A series as one column, or as one for each field if it holds records."""
     kind, rows = series.dtype, range(len(series))
     if kind.is_float():
         return [Column(name, _cells_of(series), rows)]
@@ -148,7 +153,7 @@ def _columns_of_records(records: Iterable[Mapping[str, object]]) -> list[Column]
 
 
 def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarray, np.ndarray] | None:
-    """The different cells in their order, and each row's place among them, if the library finds those faster."""
+    """The distinct cells in order of appearance and each row's code, if the series' library finds those faster."""
     native = series.to_native()
     if len(native) < _MANY_CELLS or not (is_categorical or series[:_MANY_CELLS].n_unique() < _MANY_CELLS / 2):
         return None
@@ -165,7 +170,7 @@ def _factorised(series: nw.Series[Any], is_categorical: bool) -> tuple[np.ndarra
 
 
 def _polars_vectors(series: nw.Series[Any]) -> np.ndarray | None:
-    """Lists of equally many floats, such as embeddings, as the rows of one array and with no Python object for each."""
+    """Lists of equally many floats as one (n_samples, length) array, with no Python object for each; or None."""
     kind = series.dtype
     if not (isinstance(kind, nw.List | nw.Array) and kind.inner.is_float() and series.implementation.is_polars()):
         return None
@@ -205,13 +210,14 @@ def _plain(cell: object) -> object:
 
 
 def _cells_of(series: nw.Series[Any]) -> np.ndarray:
+    """A series as an array, with durations in seconds. Objects are used where no NumPy type holds the cells exactly."""
     kind = series.dtype
     if kind == nw.Duration:
         return np.asarray(series.to_numpy()) / np.timedelta64(1, "s")
     if kind.is_numeric() or kind == nw.Datetime or kind == nw.Date:
         cells = np.asarray(series.to_numpy())
-        has_exact_gaps = kind.is_integer() and cells.dtype.kind == "f"  # as floats, long integers would lose digits
-        if cells.dtype != object and not has_exact_gaps:
+        is_widened = kind.is_integer() and cells.dtype.kind == "f"  # as floats, long integers would lose digits
+        if cells.dtype != object and not is_widened:
             return cells
     cells = np.fromiter(series.to_list(), object, len(series))
     return cells.astype(bool) if kind == nw.Boolean and not series.null_count() else cells

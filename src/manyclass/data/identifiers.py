@@ -31,6 +31,7 @@ def _words(name: str) -> str:
 
 
 def names_id(name: str) -> bool:
+    """Whether a column's name says that it holds ids."""
     return bool(_ID_NAME.search(_words(name)))
 
 
@@ -40,6 +41,7 @@ def names_numbering(name: str) -> bool:
 
 
 def names_group(name: str) -> bool:
+    """Whether a column's name, such as "patient_id", says that it groups the rows."""
     return bool(_GROUP_NAME.search(_words(name)))
 
 
@@ -48,6 +50,7 @@ def names_date(name: str) -> bool:
 
 
 def names_time(name: str) -> bool:
+    """Whether a column's name is that of a timestamp, or of a period such as "week"."""
     return bool(_TIME_NAME.search(_words(name)) or _PERIOD_NAME.search(_words(name)))
 
 
@@ -60,17 +63,17 @@ def holds_times(name: str, values: np.ndarray) -> bool:
 def is_counter(name: str, values: np.ndarray) -> bool:
     """Whether whole numbers were counted out, in whatever order, and perhaps with gaps, repeats or fresh starts.
 
-    Between sorted draws from any distribution, neighbouring gaps are about independent and exponential, so that
-    |a - b| / (a + b) is 0.5 on average. A counter's gaps are more regular than that, and keep their size.
+    Between sorted draws from any distribution, neighbouring spacings are about independent and exponential, so that
+    |a - b| / (a + b) is 0.5 on average. A counter's are more regular than that, and keep their size.
     """
     if len(values) < MIN_ROWS or _TIME_NAME.search(_words(name)):  # regular times are measured as dates are
         return False
-    gaps = np.diff(np.sort(values))
-    sums = gaps[1:] + gaps[:-1]
-    unevenness = np.divide(np.abs(np.diff(gaps)), sums, out=np.ones(len(sums)), where=sums > 0).mean()
+    spacings = np.diff(np.sort(values))
+    sums = spacings[1:] + spacings[:-1]
+    unevenness = np.divide(np.abs(np.diff(spacings)), sums, out=np.ones(len(sums)), where=sums > 0).mean()
     if unevenness < 0.5 - max(1.4 / len(sums) ** 0.5, 0.02):
-        slowest, *_, fastest = sorted(np.quantile(part, 0.75) for part in np.array_split(gaps, 3))
+        slowest, *_, fastest = sorted(np.quantile(part, 0.75) for part in np.array_split(spacings, 3))
         if fastest <= 3 * slowest:
             return True
     # The index of frames that were joined starts again. An hour or a place in a sequence does so far more often.
-    return bool(np.mean(np.diff(values) == 1) > 0.98 and np.count_nonzero(gaps) > len(values) / 20)
+    return bool(np.mean(np.diff(values) == 1) > 0.98 and np.count_nonzero(spacings) > len(values) / 20)

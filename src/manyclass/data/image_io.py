@@ -1,4 +1,7 @@
-"""Opening a picture as people see it: upright, in 8-bit colour, and on white where it is transparent."""
+"""Opening an image as people see it: upright, in 8-bit colour, and on white where it is transparent.
+
+Pillow's warnings of large sizes and stray metadata reach the caller, since a filter would be process-wide.
+"""
 
 import contextlib
 import functools
@@ -32,6 +35,8 @@ class ImagePath(str):
 
 
 class Unreadable(Exception):
+    """A cell cannot be read as an image. The message says why."""
+
     pass
 
 
@@ -40,7 +45,7 @@ def has_image_suffix(name: str) -> bool:
 
 
 def is_picture(cell: object) -> bool:
-    """Whether the cell's own type says so. A plain string may be anything."""
+    """Whether the cell's type says that it is an image. A plain string may be anything."""
     pillow = sys.modules.get("PIL.Image")
     if isinstance(cell, os.PathLike):
         return has_image_suffix(os.fsdecode(cell))
@@ -79,7 +84,7 @@ def load_image(cell: object, side: int) -> "Image":
 
 
 def fingerprint(cell: object) -> bytes:
-    """Of the content, so that a file may move and cannot go stale."""
+    """A digest of an image's content, so that a cached result survives a move and cannot go stale."""
     digest = hashlib.sha256()
     with _errors_as_unreadable():
         if isinstance(cell, pillow().Image | np.ndarray):
@@ -108,6 +113,7 @@ def _read_header(file: IO[bytes]) -> "Image":
 
 
 def _opened(cell: object) -> IO[bytes]:
+    """A cell's bytes, or the file that it names, as a stream."""
     if isinstance(cell, bytes):
         return io.BytesIO(cell)
     if not isinstance(cell, str | os.PathLike):
@@ -121,6 +127,7 @@ def _opened(cell: object) -> IO[bytes]:
 
 @contextlib.contextmanager
 def _errors_as_unreadable() -> Iterator[None]:
+    """Turn any failure to open or decode an image into `Unreadable`."""
     try:
         yield
     except Unreadable:
@@ -134,6 +141,7 @@ def _errors_as_unreadable() -> Iterator[None]:
 
 
 def _from_array(pixels: np.ndarray) -> "Image":
+    """An image from (height, width) or (height, width, n_channels) pixels."""
     pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
     if not (pixels.size and pixels.dtype.kind in "biuf" and pixels.ndim in (2, 3) and pixels.shape[2:] <= (4,)):
         raise Unreadable("an array must be height by width, or height by width by channels")
@@ -141,7 +149,7 @@ def _from_array(pixels: np.ndarray) -> "Image":
 
 
 def _to_uint8(pixels: np.ndarray) -> np.ndarray:
-    """Floats run to 1, and integers to 255 or 65,535. A sensor of 10 to 14 bits leaves the top ones unused."""
+    """Scale pixels to 0..255. Floats run to 1 and integers to 255 or 65,535, but a sensor may leave bits unused."""
     top = float(np.nanmax(pixels, initial=0, where=np.isfinite(pixels)))
     if pixels.dtype.kind in "bf" and top <= 1:
         white = 1.0
@@ -151,6 +159,7 @@ def _to_uint8(pixels: np.ndarray) -> np.ndarray:
 
 
 def _to_rgb(image: "Image") -> "Image":
+    """The image in 8-bit RGB, on white where it is transparent."""
     if image.mode[0] in "IF":  # Pillow would clip all but the darkest to white
         image = pillow().fromarray(_to_uint8(np.asarray(image)))
     if not image.has_transparency_data:

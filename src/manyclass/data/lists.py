@@ -19,7 +19,7 @@ _JUDGED_ROWS = 100
 
 
 def with_lists_spread(table: AnyTable, typed: Iterable[object] | None = None) -> AnyTable:
-    """For training, where the cells show what their lists are. A column that the user has `typed` stays one."""
+    """The training table with its lists spread into columns. A column that the user has `typed` stays one."""
     whole = {id(table.find(str(name))) for name in typed or ()}
     return table.with_columns([own for column in table.columns for own in spread(column, id(column) in whole)])
 
@@ -45,7 +45,7 @@ def spread(column: Column, is_typed: bool) -> list[Column]:
 
 
 def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
-    """For prediction: the lists that gave some of the `trained` names give those again."""
+    """The table with each list spread into the columns that it gave in training, by the `trained` names."""
     counts = Counter(name.rpartition("[")[0] for name in trained if name.endswith("]"))
     items: dict[int, list[Column]] = {}
     for name, count in counts.items():
@@ -57,11 +57,12 @@ def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
 
 
 def holds_matrices(cells: np.ndarray) -> bool:
+    """Whether any of the first cells is an array of two or more dimensions."""
     return any(isinstance(cell, np.ndarray) and cell.ndim > 1 for cell in cells[:_JUDGED_ROWS])
 
 
 def _as_lists(column: Column) -> Column:
-    """Nested, if its cells are matrices or lists in any form."""
+    """The column as a nested one, if its cells are matrices or lists in any form."""
     if column.kind != "O" or not holds_matrices(column.cells):
         return _with_written_lists(column)
     lists = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column.cells)
@@ -69,7 +70,7 @@ def _as_lists(column: Column) -> Column:
 
 
 def _with_written_lists(column: Column) -> Column:
-    """A CSV file holds a list as text, such as [0.5, 1], NumPy's [0.5 1. ] or ['a', 'b']."""
+    """Parse a column of lists written as text, such as [0.5, 1], NumPy's [0.5 1. ] or ['a', 'b']."""
     if column.is_nested or column.kind not in "TO":
         return column
     cells = (cell for cell in column.cells[:_JUDGED_ROWS] if isinstance(cell, str) and cell)
@@ -80,7 +81,7 @@ def _with_written_lists(column: Column) -> Column:
 
 
 def _written_list(cell: str) -> list[float] | list[str] | str | None:
-    """The cell itself if it is none."""
+    """Parse one cell as a list. Returns None if it is missing, and the cell itself if it is no list."""
     if is_missing_word(cell):
         return None
     if not _WRITTEN.fullmatch(cell):
@@ -94,7 +95,7 @@ def _written_list(cell: str) -> list[float] | list[str] | str | None:
 
 
 def as_words(column: Column) -> Column:
-    """With the items of any lists joined by spaces."""
+    """The column as text, with the items of any lists joined by spaces."""
     if not (column := _with_written_lists(column)).is_nested:
         return column
     cells = [
@@ -123,13 +124,14 @@ def as_numbers(column: Column, count: int) -> list[Column]:
 
 
 def _flat(cell: list[object]) -> list[object]:
-    """A matrix row by row."""
+    """The items of nested lists, row by row."""
     if not (cell and isinstance(cell[0], list)):
         return cell
     return [item for part in cell for item in (_flat(part) if isinstance(part, list) else [part])]
 
 
 def _fill(values: np.ndarray, cell: object) -> bool:
+    """Copy a list into `values`, and return whether it fits. An empty cell fits, and copies nothing."""
     if not isinstance(cell, list):
         return not as_text(cell)
     cell = _flat(cell)

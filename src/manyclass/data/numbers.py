@@ -1,4 +1,4 @@
-"""Numbers and booleans as people type them."""
+"""Parsing numbers and booleans as people type them."""
 
 import re
 import unicodedata
@@ -9,8 +9,8 @@ import numpy as np
 MISSING_WORDS = frozenset(
     ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing", "\\n"]
 ) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-# Among numbers these are gaps too, but as categories they may mean something.
-_GAP_WORDS = frozenset(
+# Among numbers these are missing too, but as categories they may mean something.
+_MISSING_NUMBER_WORDS = frozenset(
     ["unknown", "nil", "undefined", "blank", "(blank)", "(null)", "<null>", "not available", "no data", "---", ".."]
 ) | {"n.a", "n/d", "n.d.", "nd", "k.a.", "#na", "#nv"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
@@ -31,13 +31,13 @@ def is_missing_word(cell: str) -> bool:
     return cell.casefold() in MISSING_WORDS
 
 
-def is_gap(cell: str) -> bool:
+def is_missing_number(cell: str) -> bool:
     """Whether a cell among numbers stands for a missing one."""
-    return is_missing_word(cell) or cell.casefold() in _GAP_WORDS
+    return is_missing_word(cell) or cell.casefold() in _MISSING_NUMBER_WORDS
 
 
 def has_pointed_thousands(cells: Iterable[str]) -> bool:
-    """As in 985, 2.670, 41, 1.003: true decimals would not have exactly three digits or none, time after time."""
+    """Whether points separate thousands, as in 985, 2.670, 41: decimals would not always have three digits or none."""
     plain = pointed = 0
     for cell in cells:
         if not (match := _POINTED_THOUSANDS.fullmatch(cell)):
@@ -47,13 +47,13 @@ def has_pointed_thousands(cells: Iterable[str]) -> bool:
 
 
 def decimal_signs(cells: list[str]) -> set[str]:
-    """Of a column of numbers: each sign that some cell can only mean as decimal, and "?" for one like 1,234."""
+    """The decimal signs that a column of numbers proves, with "?" for a cell such as 1,234. Empty if it has words."""
     found = set()
     for cell in cells:
         text = _bare(cell)[0]
         with_point, with_comma = _value(text), _value(text.translate(_SWAP))
         if with_point != with_point and with_comma != with_comma:
-            if not is_gap(cell):
+            if not is_missing_number(cell):
                 return set()
         elif with_point != with_comma:
             found.add("," if with_point != with_point else "." if with_comma != with_comma else "?")
@@ -62,7 +62,7 @@ def decimal_signs(cells: list[str]) -> set[str]:
 
 def units_of(cells: Collection[str]) -> set[str]:
     """The units after these numbers, such as "mm". There are none unless nine in ten filled cells have one."""
-    units = [_split_unit(cell)[1] for cell in cells if not is_gap(cell)]
+    units = [_split_unit(cell)[1] for cell in cells if not is_missing_number(cell)]
     return set(units) - {""} if units.count("") <= len(units) / 10 else set()
 
 
@@ -75,7 +75,7 @@ def unit_of(cells: list[str]) -> str:
 
 
 def _split_unit(cell: str) -> tuple[str, str]:
-    """The number, and its unit in one spelling: "Years" is "year", but "ms" is not "m"."""
+    """Split a cell into its number and its normalised unit: "Years" is "year", but "ms" is not "m"."""
     if len(cell) > _LONGEST or not (match := _WITH_UNIT.fullmatch(cell)):
         return cell, ""
     unit = unicodedata.normalize("NFKC", match[2]).casefold().rstrip(".")
@@ -101,12 +101,12 @@ def parse_numbers(
     elif not is_sure and has_pointed_thousands(cells):
         decimal_comma = True
     values = np.where(comma_only | (decimal_comma & ~point_only), with_comma, with_point)
-    unreadable = np.isnan(values) & ~np.array([is_gap(cell) for cell in cells], bool)
+    unreadable = np.isnan(values) & ~np.array([is_missing_number(cell) for cell in cells], bool)
     return values * [factor for _, factor in bare], unreadable, decimal_comma
 
 
 def _bare(cell: str) -> tuple[str, float]:
-    """The digits and signs, and the factor for a percentage or an accountant's brackets or trailing minus."""
+    """Strip a cell to its digits and signs. Also return the factor for a percentage, brackets or a trailing minus."""
     if len(cell) > _LONGEST:
         return "", 1.0
     text, factor = _DECORATION.sub("", unicodedata.normalize("NFKC", cell).lower()).replace("−", "-"), 1.0

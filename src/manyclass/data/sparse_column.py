@@ -1,4 +1,4 @@
-"""Many mostly zero numbers as one column, as LIBSVM and sparse ARFF files hold them."""
+"""Many mostly-zero features held as one column, as LIBSVM and sparse ARFF files give them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from manyclass.data.table import Column, format_cell, name_key
 
 SPARSE = "sparse"
 _PREFIX = "feature #"
-_MAX_SPELLED = 40
+_MAX_SHOWN = 40
 
 
 def index_name(index: int) -> str:
@@ -20,21 +20,19 @@ def index_name(index: int) -> str:
 
 
 def index_of(name: str) -> int | None:
+    """The index in a name such as "feature #3", or None for any other name."""
     digits = name.removeprefix(_PREFIX)
     return int(digits) if digits != name and digits.isdecimal() and len(digits) < 19 else None
 
 
 @dataclass(frozen=True)
 class SparseColumn(Column):
-    """`cells` is a CSR matrix. Without `names`, a feature is known by its index.
-
-    If the file says so, `first` is the index of its first feature. `is_matrix` if it also has a width of its own.
-    """
+    """A column whose `cells` are an (n_samples, n_features) CSR matrix, SciPy's or ours."""
 
     cells: sparse.Matrix
-    names: tuple[str, ...] | None = None
-    first: int | None = None
-    is_matrix: bool = False
+    names: tuple[str, ...] | None = None  # without them, a feature is known by its index
+    first: int | None = None  # the index of the first feature, if the file says so
+    is_matrix: bool = False  # whether the file gives it a width of its own
 
     def __len__(self) -> int:
         return int(self.cells.shape[0])
@@ -48,17 +46,19 @@ class SparseColumn(Column):
 
     def strings(self) -> list[str]:
         """The first few entries of each row, for people to read."""
-        indices, values, spell = self.cells.indices, self.cells.data, str if self.names is None else self.name_of
+        indices, values, name_of = self.cells.indices, self.cells.data, str if self.names is None else self.name_of
 
         def row(start: int, stop: int) -> str:
-            shown = slice(start, min(stop, start + _MAX_SPELLED))
+            shown = slice(start, min(stop, start + _MAX_SHOWN))
             entries = zip(indices[shown].tolist(), values[shown].tolist(), strict=True)
-            return " ".join(f"{spell(at)}:{format_cell(value)}" for at, value in entries) + " ..." * (shown.stop < stop)
+            return " ".join(f"{name_of(at)}:{format_cell(value)}" for at, value in entries) + " ..." * (
+                shown.stop < stop
+            )
 
         return [row(*ends) for ends in pairwise(self.cells.indptr.tolist())]
 
     def indices_of(self, names: Iterable[str]) -> np.ndarray:
-        """-1 for a name that no feature has."""
+        """The index of each named feature, or -1 for a name that no feature has."""
         if self.names is None:
             return np.array([-1 if (index := index_of(name_key(name))) is None else index for name in names], np.int64)
         exact, loose = self._by_name
@@ -71,7 +71,7 @@ class SparseColumn(Column):
 
     @cached_property
     def used(self) -> np.ndarray:
-        """The indices that occur, in order."""
+        """The sorted indices of the features that have an entry."""
         if sparse.is_narrow(self.cells):
             return np.flatnonzero(np.bincount(self.cells.indices))
         ordered = np.sort(self.cells.indices).astype(np.int64)

@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from manyclass.data.numbers import has_pointed_thousands, parse_numbers
 from manyclass.utils.arrays import is_missing
@@ -17,7 +18,7 @@ Result = TypeVar("Result")
 
 
 def name_key(name: str) -> str:
-    """What is left of a column's name when case, stray spaces and the encoding of accents are ignored."""
+    """Normalise a column's name, so that case, stray spaces and the encoding of accents do not matter."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -36,11 +37,12 @@ def distinct_names(names: Sequence[str]) -> tuple[list[str], frozenset[str]]:
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that people would take for one."""
+    """Normalise a label, so that those that people would take for one are equal."""
     return name_key(label).rstrip(".")
 
 
-def twin_spellings(labels: Iterable[Any]) -> list[list[str]]:
+def twin_spellings(labels: Iterable[object]) -> list[list[str]]:
+    """The groups of labels that differ only in case, spacing or a final point."""
     spellings: dict[str, list[str]] = {}
     for label in labels:
         if isinstance(label, str) and len(label) > 1:  # "a" and "A" are classes of handwriting
@@ -48,7 +50,7 @@ def twin_spellings(labels: Iterable[Any]) -> list[list[str]]:
     return [twins for twins in spellings.values() if len(twins) > 1]
 
 
-def format_cell(cell: Any) -> str:
+def format_cell(cell: object) -> str:
     """A cell as a file would hold it: empty if missing, and 3.0 as 3."""
     if isinstance(cell, str):
         return cell
@@ -70,6 +72,8 @@ class LocaleFormat:
 
 @dataclass(frozen=True)
 class Column:
+    """A named column, with its cells as they came. What they hold is parsed on demand, and cached."""
+
     name: str
     cells: np.ndarray
     row_numbers: range | np.ndarray  # for messages
@@ -78,7 +82,7 @@ class Column:
     locale: LocaleFormat = field(default_factory=LocaleFormat)
 
     def expanded(self, places: np.ndarray) -> "Column":
-        """A column with these of its cells, which must first occur in their order. It spells each of them only once."""
+        """The column `cells[places]`, formatting each cell once. `places` must first reach the cells in order."""
         column = replace(self, cells=self.cells[places], row_numbers=range(len(places)))
         column.__dict__["distinct"] = self.distinct[0], self.distinct[1][places]
         return column
@@ -86,7 +90,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.cells, dtype, copy=copy)
 
     @property
@@ -95,6 +99,7 @@ class Column:
         return self.cells.dtype.kind
 
     def strings(self) -> list[str]:
+        """The cells as a text file would hold them."""
         if self.kind == "T" and not hasattr(self.cells.dtype, "na_object"):
             return self.cells.tolist()
         if self.kind == "M":
@@ -104,7 +109,7 @@ class Column:
 
     @cached_property
     def distinct(self) -> tuple[list[str], np.ndarray]:
-        """The different cells, spelled and stripped, and each row's place among them."""
+        """The distinct cells as stripped strings, and each row's index among them."""
         if self.kind in "biuf":
             values, places = np.unique(self.cells, return_inverse=True)
             return [format_cell(value) for value in (values if self.kind == "f" else values.tolist())], places
@@ -113,7 +118,7 @@ class Column:
         return list(place_of), places
 
     def once(self, read: Callable[..., Result], *arguments: Hashable) -> Result:
-        """`read` of the different cells. Features, the check of their range and digests then parse a cell only once."""
+        """Call `read` on the distinct cells and cache it, so that features, range checks and digests share a parse."""
         if (key := (read, arguments)) not in (results := self.__dict__.setdefault("_results", {})):
             results[key] = read(self.distinct[0], *arguments)
         return results[key]
@@ -122,7 +127,7 @@ class Column:
     def plain_numbers(self) -> np.ndarray | None:
         """The cells as floats, NaN where missing, if all are numbers as a program would write them."""
         if self.kind == "f":  # a binary file may hold a signalling NaN, which would make arithmetic warn
-            return np.where(gaps, np.nan, self.cells) if (gaps := np.isnan(self.cells)).any() else self.cells
+            return np.where(missing, np.nan, self.cells) if (missing := np.isnan(self.cells)).any() else self.cells
         if self.kind in "biu":
             return self.cells.astype(np.float64)
         if self.kind != "T":
@@ -142,11 +147,11 @@ class Column:
     def parsed_numbers(
         self, decimal_comma: bool = False, is_sure: bool = False, unit: str = ""
     ) -> tuple[np.ndarray, np.ndarray, bool]:
-        """As `parse_numbers`, for each row. What the file shows of its decimal sign comes before `decimal_comma`."""
+        """`parse_numbers` for each row. What the file shows of its decimal sign overrides `decimal_comma`."""
         if self.kind == "O" and (is_float := np.array([isinstance(cell, float) for cell in self.cells], bool)).any():
             others = replace(self, cells=np.where(is_float, "", self.cells))
             values, words, found = others.parsed_numbers(decimal_comma, is_sure, unit)
-            values[is_float] = self.cells[is_float]  # it never had a spelling to doubt
+            values[is_float] = self.cells[is_float]  # a float has no ambiguous decimal sign
             return values, words, found
         places, shown = self.distinct[1], self.locale.decimal_comma
         decimal_comma, is_sure = (decimal_comma, is_sure) if shown is None else (shown, True)
@@ -166,20 +171,20 @@ class Column:
         if self.is_nested:
             raise InputError(f"Column {quoted(self.name)} holds lists or records. Spread them out, or leave it out.")
 
-    def error(self, position: Any, fault: str) -> InputError:
+    def error(self, position: int | np.integer, fault: str) -> InputError:
+        """An error that quotes the cell at `position`, names its row, and ends with `fault`."""
         cell = quoted(self.take(np.array([position])).strings()[0])
         return CellError(f"Column {quoted(self.name)} has {cell}", int(self.row_numbers[position]), fault)
 
 
 @dataclass(frozen=True)
 class Table:
-    """Without `has_names`, the columns came from an array or a list of texts, and go by position; or from a frame that
-    `has_keys` for them, such as numbers or tuples. The `repeated` names each stood over several columns."""
+    """Columns of equal length."""
 
     columns: list[Column]
-    has_names: bool
-    has_keys: bool = field(default=False, kw_only=True)
-    repeated: frozenset[str] = field(default=frozenset(), kw_only=True)
+    has_names: bool  # or else the columns go by position, as an array's do
+    has_keys: bool = field(default=False, kw_only=True)  # a frame's numbers or tuples in place of names
+    repeated: frozenset[str] = field(default=frozenset(), kw_only=True)  # names that stood over several columns
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -189,11 +194,12 @@ class Table:
         return [column.name for column in self.columns]
 
     def find(self, name: str) -> Column | None:
+        """The column of this name, or else one whose name differs only in case or spacing."""
         exact = self._by_name
         return exact[name] if name in exact else self._by_key.get(name_key(name))
 
     def refuse_repeated(self, names: Iterable[str], known: Iterable[str] = ()) -> None:
-        """Raises if one of these names stood over several columns, unless the columns `known` from training did too."""
+        """Raise if one of these names stood over several columns, unless it did among those `known` from training."""
         if self.repeated:
             keys, repeated = set(map(name_key, known)), set(map(name_key, self.repeated))
             for name in names:
@@ -214,12 +220,12 @@ class Table:
 
     @property
     def skipped_rows(self) -> np.ndarray | None:
-        """Of a file's rows, counting from 0, those that were left out before this table's last."""
+        """The file's rows, counted from 0, that were left out before this table's last."""
         numbers = self.columns[0].row_numbers
         return None if isinstance(numbers, range) else np.setdiff1d(np.arange(numbers[-1]), numbers - 1)
 
     def with_columns(self, columns: list[Column]) -> Self:
-        """Itself if they are its own, so that what it has looked up is kept."""
+        """The table with these columns. If they are its own it is not copied, so that its caches are kept."""
         are_own = len(columns) == len(self.columns) and all(map(operator.is_, columns, self.columns))
         return self if are_own else replace(self, columns=columns)
 

@@ -1,4 +1,4 @@
-"""Small tables with a row for each class: costs, and priors."""
+"""Reading the small tables that have a row for each class: costs and priors."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _REVIEW = "review"
 
 
 def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
-    """True classes down the first column, predicted ones along the header, and perhaps a column for review."""
+    """The (n_classes, n_classes) costs, with true classes in rows; and those of review, if a column gives them."""
     (side, columns), name = _parts(read_small_table(source, classes), classes), display_name(source)
     headed = dict(zip(_as_classes([column.name for column in columns], classes, name), columns, strict=True))
     extra = next((key for key in headed if name_key(key) == _REVIEW and key not in classes), None)
@@ -30,19 +30,19 @@ def read_costs(source: str, classes: list[str]) -> tuple[np.ndarray, np.ndarray 
 
 
 def read_priors(source: str, classes: list[str]) -> np.ndarray:
-    """Classes in one column, and their shares or counts in another."""
+    """The (n_classes,) priors, from a column of classes and one of fractions or counts."""
     (side, columns), name = _parts(read_small_table(source, []), classes), display_name(source)
     if len(columns) != 1:
         raise InputError(
             f"{name} needs a column of classes, and one of shares or counts. It has {len(columns)} of numbers."
         )
-    rows, shares = _as_classes(side.strings(), classes, name), columns[0]
+    rows, priors = _as_classes(side.strings(), classes, name), columns[0]
     if (first := _as_classes([side.name], classes, name)[0]) in classes and first not in rows:  # there was no header
         rows = [first, *rows]
-        shares = Column("2", np.array([shares.name, *shares.strings()], dtype=object), range(1, len(rows) + 1))
+        priors = Column("2", np.array([priors.name, *priors.strings()], dtype=object), range(1, len(rows) + 1))
     check_classes(rows, classes, name)
     with Source([source]).errors_with_location():
-        numbers = _numbers([shares], _places(rows, classes), False)[:, 0]
+        numbers = _numbers([priors], _places(rows, classes), False)[:, 0]
     return np.asarray(prior_shares(numbers, classes, name))
 
 
@@ -60,7 +60,7 @@ def _parts(table: Table, classes: list[str]) -> tuple[Column, list[Column]]:
 
 
 def _as_classes(cells: list[str], classes: list[str], name: str) -> list[str]:
-    """Each as the model spells it, where it is equal or only case or spacing differs."""
+    """Each cell as the model's class that it names, ignoring case and spacing. Refuses a class named twice."""
     known, loose = ClassNames(classes), dict[str, list[str]]()
     for label in classes:
         loose.setdefault(name_key(label), []).append(label)
@@ -78,7 +78,7 @@ def _places(rows: list[str], classes: list[str]) -> np.ndarray:
 
 
 def _numbers(columns: list[Column], order: np.ndarray, has_free_diagonal: bool) -> np.ndarray:
-    """Rows in `order`, by columns. All cells are read together, so that they agree on the decimal sign."""
+    """The columns as a matrix with rows in `order`. All cells are parsed together, to agree on the decimal sign."""
     cells = np.array([column.strings() for column in columns], dtype=object).T[order]
     distinct, places = np.unique(cells.ravel(), return_inverse=True)
     values, is_word, _ = parse_numbers([cell.strip() for cell in distinct], decimal_comma=False)

@@ -25,27 +25,23 @@ def are_numbered(names: Iterable[str]) -> bool:
 
 
 def is_place(name: str) -> bool:
-    """Whether this is how a user points at a column without a name."""
+    """Whether a name points at a column by position: a number, "first" or "last"."""
     return _PLACE.fullmatch(name) is not None
 
 
 @dataclass(frozen=True)
 class FileTable(Table):
-    """Without `has_names`, the reader has made the names up.
+    """A batch of a file's rows, with its columns' roles. Without `has_names`, the reader has made the names up."""
 
-    `label` and `weight` name the columns that have those roles unless the user names others. With a `separator`, a
-    label's cell may join several. Columns `aside` are never features. `doubt` says why the label is not known,
-    or why it may be the wrong one. If a column holds `tokens`, the rows are whole sentences, which `SENTENCE` numbers.
-    """
-
-    label: str | None = None
-    separator: str | None = None
-    weight: str | None = None
-    aside: tuple[str, ...] = ()
-    doubt: str | None = None
-    tokens: str | None = None
+    label: str | None = None  # the label's column, unless the user names another
+    separator: str | None = None  # between several labels in one cell
+    weight: str | None = None  # the weights' column, likewise
+    aside: tuple[str, ...] = ()  # columns that are never features
+    label_warning: str | None = None  # why the label is not known, or may be the wrong one
+    tokens: str | None = None  # the column of tokens, if rows form whole sentences, which `SENTENCE` numbers
 
     def find(self, name: str) -> Column | None:
+        """The column of this name. In a file without names or a label of its own, a position serves too."""
         if not self.has_names and self.label is None and is_place(name):
             count = len(self.columns) - (self.tokens is not None)
             place = {"first": 1, "last": count}.get(name.lower()) or int(name)
@@ -58,6 +54,7 @@ class FileTable(Table):
 
 
 def in_batches(table: FileTable, max_rows: int | None) -> Iterator[FileTable]:
+    """Split a table into batches of at most `max_rows`. A table of sentences stays whole."""
     if max_rows is None or len(table) <= max_rows or table.tokens:
         yield table
         return

@@ -1,4 +1,4 @@
-"""A table's paths to images are relative to the table, or failing that to the working folder."""
+"""Resolving a table's paths to images, which are relative to the table or, failing that, to the working folder."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,11 +13,13 @@ from manyclass.io.source import Source
 
 
 def with_images_located(table: Table, names: Iterable[str], source: Source) -> Table:
+    """The table with the paths in the named columns resolved."""
     wanted = {id(table.find(name)) for name in names}
     return replace(table, columns=[_located(own, source) if id(own) in wanted else own for own in table.columns])
 
 
 def _located(column: Column, source: Source) -> Column:
+    """Resolve each path in a column against the folder of the file that its row came from."""
     if column.kind not in "OUT" or column.is_nested:
         return column
     folders = [Path(path).parent for _, path in source.starts]
@@ -30,7 +32,7 @@ def _located(column: Column, source: Source) -> Column:
 
 
 def _path(cell: str, folder: Path) -> ImagePath:
-    """The table may have been written on Windows."""
+    """The first existing file that a cell may mean, or else the cell. The table may have been written on Windows."""
     spellings = dict.fromkeys([cell, cell.strip().replace("\\", "/")])
     paths = (str(base / spelling) for spelling in spellings for base in (folder, Path()))
     return ImagePath(next(filter(isfile, paths), cell))

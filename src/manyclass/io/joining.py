@@ -1,4 +1,4 @@
-"""Batches as one table. A column's type may change from batch to batch, and a JSON file's may start late."""
+"""Joining batches into one table. A column's type may change from batch to batch, and in JSON it may start late."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,16 +18,17 @@ _Pieces = dict[int, Column]  # by the batch's number
 
 
 def joined(tables: list[FileTable], row_numbers: range | np.ndarray, labels: Sequence[str] = ()) -> FileTable:
-    """Empties `tables`, so that each column's pieces are let go as it is joined. `labels` stay as typed."""
+    """Join the batches. Empties `tables`, to free each column's pieces as it is joined. `labels` stay as typed."""
     as_typed = {column.name for column in map(tables[0].find, labels) if column is not None}
     first, lengths, pieces = replace(tables[0], columns=[]), list(map(len, tables)), _pieces(tables)
-    doubt = next((table.doubt for table in tables if table.doubt), None)
+    label_warning = next((table.label_warning for table in tables if table.label_warning), None)
     tables.clear()
     columns = [_column(pieces.pop(name), lengths, row_numbers, name in as_typed) for name in list(pieces)]
-    return replace(first, columns=columns, doubt=doubt)
+    return replace(first, columns=columns, label_warning=label_warning)
 
 
 def _pieces(tables: list[FileTable]) -> dict[str, _Pieces]:
+    """Each column's pieces. Names that differ in case or spacing are one column, unless a batch has both."""
     pieces, loose = dict[str, _Pieces](), dict[str, str]()
     for number, table in enumerate(tables):
         names = set(table.names)
@@ -40,6 +41,7 @@ def _pieces(tables: list[FileTable]) -> dict[str, _Pieces]:
 
 
 def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray, is_label: bool) -> Column:
+    """Join one column's pieces in a type that holds them all. A batch that lacks the column gives empty cells."""
     parts = list(pieces.values())
     if isinstance(parts[0], SparseColumn):
         return replace(parts[0], cells=stacked_sparse([part.cells for part in parts]), row_numbers=row_numbers)
@@ -60,7 +62,7 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
 
 
 def _all_floats(parts: list[Column]) -> list[Column] | None:
-    """A reader in haste gives floats between batches of strings."""
+    """All parts as floats, if the fast path gave some so and the strings among them lose nothing by it."""
     if {part.cells.dtype.char for part in parts} != {"T", "d"} or any(part.is_nested for part in parts):
         return None
     floats = [replace(part, cells=values) for part in parts if (values := as_floats(part)) is not None]

@@ -42,7 +42,7 @@ class Roles:
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows that have a label, and the number of those that have none."""
+    """The rows that have a label, split by role. `unlabelled` counts those that have none."""
 
     features: Table
     labels: Column
@@ -56,31 +56,34 @@ class Labelled:
     sequence: str | None
 
     def name_of(self, name: str) -> str:
-        """The column's own, for a name as the user gave it."""
+        """The file's own name for a column that the user has named."""
         return name if (column := self.file.find(name)) is None else column.name
 
     def with_images_located(self, types: dict[str, str], source: Source) -> "Labelled":
+        """The same rows, with the paths in columns of the type "image" resolved."""
         names = [name for name, kind in types.items() if kind == IMAGE]
         return replace(self, features=with_images_located(self.features, names, source))
 
     @property
     def header(self) -> list[str]:
-        """The file's columns, unless its format has no order of columns for a later file to follow."""
+        """The file's column names in order, or none if its format has no order for a later file to follow."""
         has_order = self.file.sparse is None and (self.file.has_names or self.file.label is None)
         return [name for name in self.file.names if name not in self.file.aside] if has_order else []
 
 
 def expected_by_name(names: Sequence[str]) -> ReadHints:
-    """A number is no sign of a header, since rows hold numbers too."""
+    """Hints for a reader from the columns that the user named. Numbers are left out, as rows hold numbers too."""
     words = [name for name in names if not is_place(name) or not name.isdecimal()]
     return ReadHints(words, by_place=bool(names) and all(map(is_place, names)))
 
 
 def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
+    """Read all of a training file into memory, and split it by role."""
     return whole_labelled(list(training_batches(source, label, roles, FastPathOptions())), source, label, roles)
 
 
 def training_batches(source: Source, label: Label, roles: Roles, fast_path: FastPathOptions) -> Iterator[FileTable]:
+    """Yield a training file's batches, each checked for its label."""
     names = [*label.names, *roles.taken, *roles.kept]
 
     def checked(table: FileTable, file: str) -> FileTable:
@@ -92,12 +95,12 @@ def training_batches(source: Source, label: Label, roles: Roles, fast_path: Fast
 
 
 def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:
-    """Empties `tables`."""
+    """Join the batches and split them by role. Empties `tables`."""
     return labelled(whole_table(tables, source, () if label.is_number else label.names), source, label, roles)
 
 
 def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_whole: bool = True) -> Labelled:
-    """A part may have no label at all, and cannot tell whether sparse features are better held as columns."""
+    """Split a table by role. Unless it `is_whole` it may have no label at all, and its sparse features stay sparse."""
     levels, n_rows = label_columns(table, label, source), len(table)
     if table.tokens and roles.links_sentences and not roles.sequence and SENTENCE not in map(name_key, roles.ignored):
         roles = replace(roles, sequence=SENTENCE)
@@ -150,6 +153,7 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
 
 
 def _features(table: FileTable, taken: set[str], typed: Sequence[str], is_whole: bool) -> list[Column]:
+    """The columns that are not `taken` by a role, with lists and sparse features spread for training."""
     left = (column for column in table.columns if column.name not in taken)
     left = (without_features(column, taken) if isinstance(column, SparseColumn) else column for column in left)
     whole, features = {id(table.find(name)) for name in typed}, list[Column]()
@@ -159,6 +163,7 @@ def _features(table: FileTable, taken: set[str], typed: Sequence[str], is_whole:
 
 
 def _class_count(labels: Column, label: Label) -> int:
+    """The number of distinct classes, or of distinct members of sets."""
     cells = set(labels.cells.tolist())
     if label.are_sets and labels.kind == "O":
         return len({name.strip() for cell in cells for name in cell.split(label.separator)} - {""})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -20,18 +19,17 @@ _SET_SEPARATORS = ("|", ";", " || ")
 
 @dataclass(frozen=True)
 class Label:
-    """Several `names` are the levels of a tree, and none leave it to the file's format. The `separator` stands between
-    the levels, or between a set's labels. The format's own label may stand in for names that are `assumed`."""
+    """How to find and read the label. Several `names` are the levels of a tree; none leaves it to the format."""
 
     names: Sequence[str]
-    separator: str | None = None
+    separator: str | None = None  # between the levels, or between a set's labels
     are_sets: bool = False
     is_number: bool = False
-    assumed: bool = False
+    assumed: bool = False  # whether the format's own label may stand in for the names
 
 
 def label_columns(table: FileTable, label: Label, file: object, features: Sequence[str] = ()) -> list[Column]:
-    """A column that is among the `features` stands in for no label."""
+    """The label's column, or one for each level. One of the model's `features` never stands in for it."""
     own = None if table.label is None else table.find(table.label)
     if label.names and not (label.assumed and any(table.find(name) is None for name in label.names)):
         return [find_column(table, name, file) for name in label.names]
@@ -43,8 +41,8 @@ def label_columns(table: FileTable, label: Label, file: object, features: Sequen
         return [own]
     if table.tokens and not label.names and len(table.columns) > 2:
         return [find_column(table, "last", file)]
-    if table.doubt:
-        raise InputError(f"{file}: {table.doubt}")
+    if table.label_warning:
+        raise InputError(f"{file}: {table.label_warning}")
     if label.names:
         return [find_column(table, name, file) for name in label.names]
     choices = (
@@ -54,9 +52,9 @@ def label_columns(table: FileTable, label: Label, file: object, features: Sequen
 
 
 def as_used(table: FileTable, levels: list[Column], label: Label) -> Label:
-    """For training: it is of sets if the file itself gives some row several labels."""
-    if table.doubt and not label.names:
-        warn(table.doubt)
+    """The label as training uses it: with a separator for levels, and as sets if the file gives a row several."""
+    if table.label_warning and not label.names:
+        warn(table.label_warning)
     if len(levels) > 1:
         for column in levels:
             column.refuse_nested()
@@ -84,13 +82,15 @@ def _sets_in(table: FileTable, column: Column) -> list[list[str]] | None:
     return [[name for name in cell.split(table.separator) if name] for cell in cells]
 
 
-def _labels_in(cell: Any) -> list[str]:
+def _labels_in(cell: object) -> list[str]:
     return [name for name in map(as_text, cell if isinstance(cell, list) else [cell]) if name]
 
 
 def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Column, np.ndarray]:
-    """One column, and the rows that have a label. Only an empty cell is missing: NA and None are names like any other.
-    Having none is an answer for a set, unless the file marks the set as unknown."""
+    """The labels as one column, and the rows that have one.
+
+    Only an empty cell is missing: NA and None are names. An empty set is a label, unless the file marks it unknown.
+    """
     column = levels[0]
     if len(levels) > 1:
         assert label.separator is not None
@@ -115,7 +115,7 @@ def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Col
 
 
 def _numbers_in(labels: Column) -> np.ndarray:
-    """Labels to regress on, NaN where missing."""
+    """Parse the targets of a regression, with NaN where missing."""
     labels.refuse_nested()
     if (values := labels.plain_numbers) is None:
         values, words, _ = labels.parsed_numbers()
@@ -132,6 +132,7 @@ def groups_in(column: Column) -> list[str | None]:
 
 
 def weights_in(column: Column) -> np.ndarray:
+    """Parse the rows' weights, and refuse any that is missing or negative."""
     weights = column.numbers()
     if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise column.error(wrong.argmax(), "which is not a weight. Give every labelled row a number, zero or more.")
@@ -139,6 +140,7 @@ def weights_in(column: Column) -> np.ndarray:
 
 
 def check_some(rows: np.ndarray, labels: Column, file: object) -> None:
+    """Refuse a label column in which no row has a label."""
     if not len(rows):
         raise InputError(
             f"Column {quoted(labels.name)} of {file} is empty in every row. Name the column with the labels."

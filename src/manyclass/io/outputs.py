@@ -1,4 +1,4 @@
-"""Finding out that an output cannot be written, or would destroy something, before the work and not after."""
+"""Checking, before the work starts, that an output can be written and would destroy nothing."""
 
 import os
 import tempfile
@@ -33,6 +33,7 @@ def check_writable(output: Path, kind: str, inputs: Iterable[str | Path]) -> Non
 
 
 def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
+    """Refuse to replace an input, anything in an input folder, or a file of another `kind`."""
     places = output.resolve(), output.parent.resolve() / output.name  # it may be a link
     for path in inputs:
         if output.samefile(path):
@@ -45,6 +46,7 @@ def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
 
 
 def _kind_of(path: Path) -> str | None:
+    """Whether a file holds a model, a report or a table, by its first bytes and its name."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if starts_as_model(head):

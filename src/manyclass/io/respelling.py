@@ -1,4 +1,4 @@
-"""One spelling for a column that comes from files with different customs."""
+"""One format for a column that comes from files with different decimal signs or orders of dates."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ _JUDGED_ROWS = 100
 
 
 def in_one_spelling(parts: list[Column]) -> list[Column]:
-    """Where files disagree, each one's doubtful cells are settled by its own evidence before they are mixed."""
+    """Rewrite a column's parts in one format if their files disagree. Each file settles its own ambiguous cells."""
     files: dict[int, list[int]] = {}
     for at, part in enumerate(parts):
         if part.kind == "T":
@@ -35,7 +35,7 @@ def in_one_spelling(parts: list[Column]) -> list[Column]:
 
 
 def _has_decimal_comma(parts: list[Column]) -> bool | None:
-    """By one file's first cells. None if they are not numbers."""
+    """Whether one file's first cells have a decimal comma, or None if they are not numbers."""
     first = parts[0].take(np.arange(min(len(parts[0]), _JUDGED_ROWS)))
     _, words, decimal_comma = first.parsed_numbers(first.locale.leans_to_comma)
     return None if words.sum() > 0.1 * len(words) else decimal_comma
@@ -51,6 +51,7 @@ def _as_numbers(part: Column, decimal_comma: bool) -> Column:
 
 
 def _with_iso_dates(part: Column, order: str) -> Column:
+    """The column with its dates rewritten in ISO format, and other cells as they are."""
     cells, places = part.distinct
     seconds = parse_dates(cells, order)
     iso = np.datetime_as_string(np.nan_to_num(seconds).astype(np.int64).astype("datetime64[s]")).astype("T")

@@ -11,7 +11,7 @@ STANDARD_INPUT = "-"
 
 
 class LocatedError(InputError):
-    """Its message names the file already."""
+    """An input error whose message names the file already."""
 
 
 def display_name(path: str) -> str:
@@ -20,7 +20,7 @@ def display_name(path: str) -> str:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None leaves a matter to the reader. If a file `is_part` of a folder, its path may give it columns."""
+    """The user's flags for reading. None leaves a matter to the reader."""
 
     format: str | None = None
     encoding: str | None = None
@@ -28,16 +28,16 @@ class ReadOptions:
     has_header: bool | None = None
     decimal_comma: bool | None = None
     date_order: str = ""
-    is_part: bool = False
+    is_part: bool = False  # of a folder, so that the file's path may give it columns
 
 
 @dataclass
 class Source:
-    """Rows are numbered from 1 through all the `paths`. `starts` has the first row of each file opened so far."""
+    """The files to read. Rows are numbered from 1 through all of them."""
 
     paths: list[str]
     reading: ReadOptions = field(default_factory=ReadOptions)
-    starts: list[tuple[int, str]] = field(default_factory=list)
+    starts: list[tuple[int, str]] = field(default_factory=list)  # the first row and path of each file opened so far
 
     def __str__(self) -> str:
         first, more = display_name(self.paths[0]), len(self.paths) - 1

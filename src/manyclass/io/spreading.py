@@ -1,4 +1,8 @@
-"""Columns that hold many values, as lists and sparse features do, turned into the columns that a model reads."""
+"""Spreading lists and sparse features into the columns that a model reads.
+
+Readers leave them as one column, since one batch cannot show what the whole file holds. They are spread here for
+training, and by `workflows.matching` for a fitted model.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,7 +20,7 @@ from manyclass.utils.memory import check_memory
 
 
 def for_training(column: Column, is_typed: bool) -> list[Column]:
-    """Features that are seldom zero become columns, scaled like a table's. So do lists of equally many numbers."""
+    """The columns to train on. Sparse features that are seldom zero become columns, and so do numeric lists."""
     if isinstance(column, SparseColumn):
         if (indices := dense_indices(column, column.used, column.cells.nnz, len(column))) is None:
             return [column]
@@ -38,7 +42,7 @@ def dense_indices(column: SparseColumn, used: np.ndarray, n_entries: int, n_rows
 
 
 def with_own_columns(table: FileTable, names: Iterable[str]) -> FileTable:
-    """Those of `names` that are sparse features also get a column each."""
+    """The table with a dense column added for each of `names` that is a sparse feature."""
     if (sparse := table.sparse) is None:
         return table
     indices = sparse.indices_of(name for name in names if table.find(name) is None)
@@ -46,6 +50,7 @@ def with_own_columns(table: FileTable, names: Iterable[str]) -> FileTable:
 
 
 def without_features(column: SparseColumn, names: Iterable[str]) -> SparseColumn:
+    """The sparse column without the named features. Numbered ones keep their indices."""
     if not len(dropped := (found := column.indices_of(names))[found >= 0]):
         return column
     if column.names is None:

@@ -1,4 +1,4 @@
-"""Any data files as tables. Text formats give every cell as typed; what a column holds is guessed later."""
+"""Reading any data files as tables. Text formats give every cell as typed; what a column holds is guessed later."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -34,12 +34,12 @@ def read_table(
     prepare: Check | None = None,
     labels: Sequence[str] = (),
 ) -> FileTable:
-    """All the rows of `alike_batches`. The columns named in `labels` stay as typed."""
+    """Read all files into one table. `prepare` sees each batch; the columns named in `labels` stay as typed."""
     return whole_table(list(alike_batches(source, expected, prepare)), source, labels)
 
 
 def alike_batches(source: Source, expected: ReadHints, prepare: Check | None = None) -> Iterator[FileTable]:
-    """Each is shown to `prepare`, with its file's name. Only ignored columns may be in just some of the files."""
+    """Yield the batches, after `prepare(batch, file)`, and check that all files have the same columns."""
     first, files, ranges = None, dict[int, FileTable](), dict[str, tuple[int, int]]()
     for name, table in read_batches(source, replace(expected, keeps_rows=True)):
         table = table if first is None else _named_like(first, table)
@@ -58,19 +58,19 @@ def alike_batches(source: Source, expected: ReadHints, prepare: Check | None = N
 
 
 def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) -> FileTable:
-    """Empties `tables`."""
+    """Join the batches, and refuse a table without rows. Empties `tables`."""
     if not (n_rows := sum(map(len, tables))):
         raise InputError(f"{source} has a header but no rows of data.")
     return joined(tables, range(1, 1 + n_rows), labels)
 
 
 def read_small_table(path: str, names: Sequence[str]) -> FileTable:
-    """One that goes with the data, such as of costs. Its first row is taken as a header, for the caller to judge."""
+    """Read a table that goes with the data, such as of costs. Its first row is taken as a header, whatever it is."""
     return read_table(Source([path], ReadOptions(has_header=True)), ReadHints(names, is_plain=True))
 
 
 def read_batches(source: Source, expected: ReadHints, max_rows: int | None = None) -> Iterator[tuple[str, FileTable]]:
-    """Each with its file's name. A file gives at least one, which is empty if it has only a header."""
+    """Yield each batch with its file's name. A file gives at least one, which is empty if it has only a header."""
     source.starts.clear()
     done = n_sentences = 0
     for path, tables in _files(source, expected):
@@ -90,6 +90,7 @@ def read_batches(source: Source, expected: ReadHints, max_rows: int | None = Non
 
 
 def _files(source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    """Yield each file's path and its batches. Images that are named one after another count as one file."""
     if source.paths.count(STANDARD_INPUT) > 1:
         raise InputError("Standard input can be read only once. Give - once.")
     for path in (path for path in source.paths if path != STANDARD_INPUT):
@@ -108,6 +109,7 @@ def _files(source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[
 
 
 def _files_at(path: str, source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[FileTable]]]:
+    """The files at one path: itself, the parts of an export, or a folder of texts or images."""
     if path == STANDARD_INPUT or not Path(path).is_dir():
         yield path, _read_file(path, source.reading, expected)
     elif source.reading.format not in FOLDER_FORMATS and (parts := data_files_in(Path(path))):
@@ -123,7 +125,7 @@ def _read_file(path: str, reading: ReadOptions, expected: ReadHints) -> Iterator
 
 
 def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTable] | None:
-    """`X.npy y.npy` stand side by side."""
+    """The batches of `X.npy y.npy`, side by side, or None for any other source."""
     if len(source.paths) != 2 or any(formats.format_by_name(path) != "numpy" for path in source.paths):
         return None
     from manyclass.io.readers.numpy.reader import paired
@@ -137,7 +139,7 @@ def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTa
 
 
 def _named_like(first: FileTable, table: FileTable) -> FileTable:
-    """Of a file that was split, only the first part has the header."""
+    """Give a batch without a header the `first` one's names: of a split file, only the first part has them."""
     if (
         table.has_names
         or not first.has_names
@@ -151,6 +153,7 @@ def _named_like(first: FileTable, table: FileTable) -> FileTable:
 
 
 def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
+    """Refuse two files unless they have the same columns, apart from `optional` ones."""
     for (one, has), (another, lacks) in itertools.permutations([(first, first_name), (other, name)]):
         spared = {*one.aside, *(column.name for column in map(one.find, optional) if column is not None)} - {one.label}
         absent = [
@@ -163,7 +166,7 @@ def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], fir
 
 
 def _check_one_base(ranges: dict[str, tuple[int, int]]) -> None:
-    """Takes the lowest and the highest index of each LIBSVM file."""
+    """Refuse LIBSVM files that count from 0 beside ones that count from 1, by each one's range of indices."""
     from_zero = {high: name for name, (low, high) in ranges.items() if low == 0}
     for name, (low, high) in ranges.items():
         if low > 0 and from_zero and high == max(from_zero) + 1:
@@ -180,7 +183,7 @@ def _is_alike(one: Column, other: Column | None) -> bool:
 
 
 def find_column(table: Table, wanted: str, name: object, remedy: str | None = None) -> Column:
-    """`name` is that of the file."""
+    """The `wanted` column of the file `name`. If there is none, raise an error that suggests a remedy."""
     if (column := table.find(wanted)) is not None:
         with Source([str(name)]).errors_with_location():
             table.refuse_repeated([wanted])

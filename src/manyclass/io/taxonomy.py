@@ -1,4 +1,4 @@
-"""A child-parent file."""
+"""Reading a taxonomy from a file of children and their parents."""
 
 import re
 
@@ -13,7 +13,7 @@ _PARENT = re.compile(r"(?<![a-z])parent")
 
 
 def read_taxonomy(source: str, separator: str | None) -> dict[str, str]:
-    """From each child to its parent."""
+    """A mapping from each child to its parent."""
     links = [(child.strip(), parent.strip()) for child, parent in _links_in(source) if child.strip()]
     children = {child for child, _ in links}
     # A parent that is spelled a little differently would otherwise become a root of its own, unnoticed.
@@ -25,7 +25,7 @@ def read_taxonomy(source: str, separator: str | None) -> dict[str, str]:
 
 
 def _links_in(source: str) -> list[tuple[str, str]]:
-    """Without a header that names the parent, children come first."""
+    """The file's (child, parent) pairs. Without a header that names the parent, children come first."""
     table = read_small_table(source, ["child", "parent"])
     columns = [column for column in table.columns if any(column.distinct[0]) or _is_parent(column)]
     cells = {cell for column in columns for cell in column.distinct[0]}

@@ -1,4 +1,4 @@
-"""Batches of results as a file, whose name picks the format."""
+"""Writing batches of results to a file, whose name picks the format."""
 
 import contextlib
 import gzip
@@ -6,7 +6,7 @@ import io
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from manyclass.utils.atomic import replacing
 from manyclass.utils.errors import InputError, quoted
 
 Tables = Iterable[pl.DataFrame]
+_XlsxObject: TypeAlias = Any  # XlsxWriter has no type information
 
 _UNWRITTEN = (".xls", ".xlsm", ".ods", ".npy", ".npz", ".arff", ".arrow", ".feather", ".zip", ".bz2", ".xz", ".zst")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
@@ -31,12 +32,13 @@ def is_typed(output: Path | None) -> bool:
 
 
 def check_table_name(output: Path | None) -> None:
+    """Refuse a name that promises a format which cannot be written."""
     if (suffix := _suffix(output)) in _UNWRITTEN:
         raise InputError(f"Cannot write {suffix} files. End the name with .csv, .tsv, .parquet, .jsonl or .xlsx.")
 
 
 def write_tables(tables: Tables, output: Path | None) -> None:
-    """None is standard output."""
+    """Write the batches to `output`, which is replaced only once it is whole. None is standard output."""
     check_table_name(output)
     with contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
@@ -52,7 +54,7 @@ def write_tables(tables: Tables, output: Path | None) -> None:
 
 
 def _write_parquet(tables: Tables, file: IO[bytes]) -> None:
-    """A kept column whose type changes between batches, other than among numbers, becomes text."""
+    """Write Parquet. A column whose type changes between batches, other than among numbers, becomes text."""
     frames = list(tables)
     kinds = ({kind for kind in own if kind != pl.Null} for own in zip(*(frame.dtypes for frame in frames), strict=True))
     mixed = [
@@ -60,12 +62,12 @@ def _write_parquet(tables: Tables, file: IO[bytes]) -> None:
         for name, own in zip(frames[0].columns, kinds, strict=True)
         if len(own) > 1 and not all(kind.is_numeric() for kind in own)
     ]
-    frames = [frame.with_columns(_spelled(frame[name]) for name in mixed) for frame in frames]
+    frames = [frame.with_columns(_as_strings(frame[name]) for name in mixed) for frame in frames]
     pl.concat(frames, how="vertical_relaxed").write_parquet(whole := io.BytesIO())  # so a full disk is an OSError
     file.write(whole.getbuffer())
 
 
-def _spelled(column: pl.Series) -> pl.Series:
+def _as_strings(column: pl.Series) -> pl.Series:
     return pl.Series(column.name, [None if cell is None else as_text(cell) for cell in column.to_list()], pl.String)
 
 
@@ -82,7 +84,7 @@ def _write_json(tables: Tables, file: IO[bytes]) -> None:
 
 
 def _write_excel(tables: Tables, file: IO[bytes]) -> None:
-    """Each cell is written as its type, since the library would take text for formulas and links."""
+    """Write a workbook, each cell by its type: XlsxWriter would take some texts for formulas and links."""
     import xlsxwriter
 
     # In memory, because its temporary files would outlive a kill.
@@ -108,8 +110,8 @@ def _write_excel(tables: Tables, file: IO[bytes]) -> None:
     file.write(whole.getbuffer())
 
 
-def _excel_cells(column: pl.Series, sheet: Any, workbook: Any) -> tuple[Callable[..., int], list[Any]]:
-    """What Excel cannot hold, such as an id of 18 digits or a date before 1900, is written as text."""
+def _excel_cells(column: pl.Series, sheet: _XlsxObject, workbook: _XlsxObject) -> tuple[Callable[..., int], list[Any]]:
+    """A writer for the column's type, and its cells. What Excel cannot hold, such as a long id, becomes text."""
     kind, known = column.dtype, column.drop_nulls()
     if kind == pl.Boolean:
         return sheet.write_boolean, column.to_list()
@@ -118,7 +120,7 @@ def _excel_cells(column: pl.Series, sheet: Any, workbook: Any) -> tuple[Callable
     if kind in (pl.Date, pl.Datetime) and known.dt.year().is_between(1901, 9999).all():
         style = workbook.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * (kind != pl.Date)})
         return lambda *cell: sheet.write_datetime(*cell, style), column.to_list()
-    return sheet.write_string, _spelled(column).to_list()
+    return sheet.write_string, _as_strings(column).to_list()
 
 
 _TYPED: dict[str, Callable[[Tables, IO[bytes]], None]] = {

@@ -1,1 +1,5 @@
-"""One reader a format. Each is `read(request)`, and yields at least one `FileTable`, if only an empty one."""
+"""One reader for each format, listed in `formats.py`.
+
+A reader is `read(request)`. It yields batches of rows as `FileTable`s, which also say which column the format takes as
+the label. A file with only a header gives one empty batch; a file that gives none is refused as empty.
+"""

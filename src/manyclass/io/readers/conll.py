@@ -9,7 +9,6 @@ from manyclass.data.table import Column
 from manyclass.io.file_table import SENTENCE, FileTable, numbered
 from manyclass.io.readers.request import PAUSE, Request, batched
 from manyclass.utils import limits
-from manyclass.utils.errors import InputError
 
 _UNIVERSAL = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _NO_WORD = re.compile(r"\d+[-.]\d+")  # CoNLL-U's id for a span of words, or for one that is left unsaid
@@ -19,16 +18,12 @@ _Sentence = list[list[str]]
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    has_rows = False
-    for batch in batched(_sentences(request), 1, max_rows=_BATCH_SENTENCES):
-        if batch:
-            has_rows = True
-            yield _table(batch)
-    if not has_rows:
-        raise InputError(f"{request.name} is empty. It needs rows of data.")
+    """Yield batches of whole sentences, with a row for each token."""
+    return map(_table, filter(None, batched(_sentences(request), 1, max_rows=_BATCH_SENTENCES)))
 
 
 def _sentences(request: Request) -> Iterator[_Sentence]:
+    """Yield each sentence as its tokens' cells, without comments and CoNLL-U's spans."""
     sentence, width, number = _Sentence(), 0, 0
     for line in request.lines():
         if not line:
@@ -53,6 +48,7 @@ def _sentences(request: Request) -> Iterator[_Sentence]:
 
 
 def _table(sentences: list[_Sentence]) -> FileTable:
+    """A batch of sentences, with a last column that numbers them from 0."""
     cells = np.array([token for sentence in sentences for token in sentence], "T").T
     is_universal = len(cells) == len(_UNIVERSAL) and cells[0, 0] == "1"
     names, rows = _UNIVERSAL if is_universal else numbered(len(cells)), range(cells.shape[1])

@@ -1,4 +1,7 @@
-"""Workbooks of Excel and LibreOffice. A cell gives its value, not the way that it is shown."""
+"""Workbooks of Excel and LibreOffice. A cell gives its value, not the way that it is shown.
+
+python-calamine gives each cell in its own type, where fastexcel would round the numbers in a column of mixed types.
+"""
 
 import contextlib
 import itertools
@@ -26,13 +29,15 @@ _CELL_BYTES, _FEW_CELLS, _BLOCK_BYTES = 64, 10**7, 2**22
 
 
 class _Sheet(NamedTuple):
+    """A sheet, and where its table starts."""
     cells: calamine.CalamineSheet
     start: Start
 
 
 def read(request: Request) -> Iterator[FileTable]:
+    """Yield the batches of the chosen sheet."""
     with request.seekable() as file, _refusals(request.name):
-        check_workbook(file, request.name)
+        _check_workbook(file, request.name)
         sheet = _chosen(calamine.CalamineWorkbook.from_filelike(file), request)
     top, left = sheet.cells.start or (0, 0)
     merged = [
@@ -53,6 +58,7 @@ def read(request: Request) -> Iterator[FileTable]:
 
 @contextlib.contextmanager
 def _refusals(name: str) -> Iterator[None]:
+    """Turn calamine's errors into input errors."""
     try:
         yield
     except calamine.PasswordError as error:
@@ -64,7 +70,7 @@ def _refusals(name: str) -> Iterator[None]:
 
 
 def _chosen(workbook: calamine.CalamineWorkbook, request: Request) -> _Sheet:
-    """The one that was asked for, or else the one whose header has most of the expected names."""
+    """The sheet that was asked for, or else the visible one whose header has most of the expected names."""
     known = [sheet for sheet in workbook.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in known if sheet.visible == calamine.SheetVisibleEnum.Visible]
     if request.reading.sheet is not None:
@@ -74,8 +80,8 @@ def _chosen(workbook: calamine.CalamineWorkbook, request: Request) -> _Sheet:
         cells = workbook.get_sheet_by_name(name)
         sheet = _Sheet(cells, best_start(_sample(_records(cells)), request.expected.keys))
         if sheet.start.filled:
-            lead = max(map(_merit, [*best, sheet]))
-            best = [own for own in (*best, sheet) if _merit(own) == lead]
+            lead = max(map(_sheet_score, [*best, sheet]))
+            best = [own for own in (*best, sheet) if _sheet_score(own) == lead]
     if not best:
         raise InputError(
             f"{request.name} is empty{' in that sheet' * bool(request.reading.sheet)}. It needs rows of data."
@@ -90,13 +96,13 @@ def _chosen(workbook: calamine.CalamineWorkbook, request: Request) -> _Sheet:
     return best[0]
 
 
-def _merit(sheet: _Sheet) -> tuple[Any, ...]:
+def _sheet_score(sheet: _Sheet) -> tuple[Any, ...]:
     start = sheet.start
     return start.has_found, start.is_fitting, start.is_full, start.found, start.is_wide
 
 
 def _records(cells: calamine.CalamineSheet) -> Iterator[list[Any]]:
-    """From the first cell that holds anything."""
+    """A sheet's rows, from the first that holds anything."""
     return itertools.islice(cells.iter_rows(), cells.start[0], None) if cells.start else iter([])
 
 
@@ -105,7 +111,7 @@ def _sample(records: Iterator[list[Any]]) -> list[Record]:
 
 
 def _filled_down(records: Iterator[list[Any]], merged: list[tuple[int, int, int]]) -> Iterator[list[Any]]:
-    """A cell that is merged over several rows holds for each of them."""
+    """Yield the records, with a cell that is merged over several rows repeated in each of them."""
     starting: dict[int, list[tuple[int, int]]] = {}
     for first, column, last in merged:
         starting.setdefault(first, []).append((column, last))
@@ -120,7 +126,11 @@ def _filled_down(records: Iterator[list[Any]], merged: list[tuple[int, int, int]
         yield record
 
 
-def check_workbook(file: IO[bytes], name: str) -> None:
+def _check_workbook(file: IO[bytes], name: str) -> None:
+    """Refuse a workbook that would not fit, and warn of formulas without results.
+
+    calamine reports neither: it allocates every cell up to the farthest, and ends the process if it cannot.
+    """
     if zipfile.is_zipfile(file):
         archive = opened_zip(file)
         size = sum(entry.file_size for entry in archive.infolist())
@@ -138,7 +148,7 @@ def check_workbook(file: IO[bytes], name: str) -> None:
 
 
 def _cells_spanned(sheet: IO[bytes]) -> int:
-    """The stated size counts cells that only have a style, so a large one is checked against those that are filled."""
+    """A sheet's width times its height. A large stated size is checked, as it counts cells with only a style."""
     block = sheet.read(_BLOCK_BYTES)
     width, height = _corner(_STATED.findall(block, 0, 2**12))
     if 0 < width * height <= _FEW_CELLS:
@@ -151,6 +161,7 @@ def _cells_spanned(sheet: IO[bytes]) -> int:
 
 
 def _corner(cells: Iterable[tuple[bytes, bytes]]) -> tuple[int, int]:
+    """The largest column number and row number among cells given as (letters, row)."""
     letters, rows = zip((b"", b"0"), *cells, strict=True)
     last = max(set(letters), key=lambda column: (len(column), column))
     return sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1])), max(map(int, set(rows)))

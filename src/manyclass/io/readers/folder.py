@@ -22,7 +22,7 @@ from manyclass.utils import limits
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 FILE = "file"
-FOLDER_FORMATS = _IMAGES, _TEXTS = "images", "texts"
+FOLDER_FORMATS = "images", "texts"
 _PARTITION, _NO_PARTITION = re.compile(r"([^=]+)=(.*)"), "__HIVE_DEFAULT_PARTITION__"
 _IMAGE_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(?:avif|hei|mif1)", re.DOTALL
@@ -49,7 +49,7 @@ def data_files_in(folder: Path) -> list[str]:
 
 
 def with_partition_columns(table: FileTable, path: str) -> FileTable:
-    """With a column for each folder such as `region=eu` that its file lies in, as Hive, Spark and pandas partition."""
+    """Add a column for each folder such as `region=eu` above the file, as Hive, Spark and pandas partition."""
     matches = itertools.takewhile(bool, (_PARTITION.fullmatch(own.name) for own in Path(path).absolute().parents))
     values = {unquote(match[1]): unquote(match[2]) for match in reversed(list(matches)) if match}
     columns = [
@@ -61,13 +61,13 @@ def with_partition_columns(table: FileTable, path: str) -> FileTable:
 
 
 def with_file_names(kept: list[str], paths: list[str]) -> list[str]:
-    """A row of output for a folder would mean nothing without its file's name."""
+    """Add `file` to the kept columns if every row is a file, as its output would mean nothing without the name."""
     are_rows = (not data_files_in(path) if path.is_dir() else is_image(path) for path in map(Path, paths))
     return [FILE, *kept] if paths and all(are_rows) else kept
 
 
 def is_image(path: Path) -> bool:
-    """By its extension, or for want of one by its first bytes."""
+    """Whether a file is an image, by its extension or, for want of one, its first bytes."""
     if path.suffix[1:].isalpha() or has_image_suffix(path.name) or not path.is_file():
         return has_image_suffix(path.name)
     with path.open("rb") as file:
@@ -77,7 +77,7 @@ def is_image(path: Path) -> bool:
 def read_folder(
     folder: Path, reading: ReadOptions, expected: ReadHints, is_one_of_several: bool
 ) -> Iterator[FileTable]:
-    """Of several folders, one without subfolders is itself a class."""
+    """Yield batches with a row for each file. Of several folders, one without subfolders is itself a class."""
     is_class = is_one_of_several and not any(path.is_dir() and not is_litter(path.name) for path in folder.iterdir())
     top = f"{folder.resolve().name}/" * is_class
     paths = list(_files(folder, ()))
@@ -101,15 +101,15 @@ def read_folder(
                 f"{folder} holds no text file. Give each class a subfolder of texts, or name the tables in it."
             )
         is_deep = (deep := max((row[0] for row in batch), key=lambda name: name.count("/"))).count("/") > 1
-        doubt = f"Only the top folders are classes, so {quoted(deep)} is of {quoted(deep.split('/')[0])}."
-        yield _table(batch, IMAGE if are_images else TEXT, doubt if is_deep else None)
+        label_warning = f"Only the top folders are classes, so {quoted(deep)} is of {quoted(deep.split('/')[0])}."
+        yield _table(batch, IMAGE if are_images else TEXT, label_warning if is_deep else None)
     if skipped:
         lacking = "an image" if are_images else "text"
         warn(f"{folder}: skipped {counted(len(skipped), 'file')} without {lacking}: {listed(skipped, 3)}.")
 
 
 def read_images(paths: list[str], expected: ReadHints) -> Iterator[FileTable]:
-    """Files that are named one by one."""
+    """Yield batches of images that are named one by one. Each one's label is its folder."""
     if expected.images is False:
         raise InputError(f"{paths[0]} is an image, and the model was not trained on images. Give it rows like its own.")
     rows = ((_printable(path), _printable(Path(path).absolute().parent.name), ImagePath(path)) for path in paths)
@@ -117,9 +117,9 @@ def read_images(paths: list[str], expected: ReadHints) -> Iterator[FileTable]:
 
 
 def _holds_images(paths: list[Path], reading: ReadOptions, expected: ReadHints) -> bool:
-    """Each image may have a caption and a file of tags beside it."""
+    """Whether the folder is one of images. A third suffices: each may have a caption and tags beside it."""
     if reading.format in FOLDER_FORMATS:
-        return reading.format == _IMAGES and expected.images is not False
+        return reading.format == "images" and expected.images is not False
     if expected.images is not None:
         return expected.images
     return 3 * sum(map(is_image, paths)) >= len(paths) > 0
@@ -129,20 +129,21 @@ def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _table(rows: list[tuple[str, str, str]], content: str, doubt: str | None) -> FileTable:
+def _table(rows: list[tuple[str, str, str]], content: str, label_warning: str | None) -> FileTable:
     cells = zip((FILE, LABEL, content), zip(*rows, strict=True), strict=True)
     columns = [Column(name, np.fromiter(own, object), range(len(rows))) for name, own in cells]
-    return FileTable(columns, has_names=False, label=LABEL, aside=(FILE, LABEL), doubt=doubt)
+    return FileTable(columns, has_names=False, label=LABEL, aside=(FILE, LABEL), label_warning=label_warning)
 
 
 def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """Links are followed, but not in circles."""
+    """Yield the files below a folder in order of name. Links are followed, but not in circles."""
     if (real := folder.resolve()) not in above:
         for path in sorted((own for own in folder.iterdir() if not is_litter(own.name)), key=lambda own: own.name):
             yield from _files(path, (*above, real)) if path.is_dir() else [path]
 
 
 def _text_of(path: Path, reading: ReadOptions) -> str | None:
+    """A file's text, or None if it holds none."""
     if not path.is_file() or zipfile.is_zipfile(path):
         return None
     with opened(str(path)) as (head, stream, _):

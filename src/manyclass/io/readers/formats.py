@@ -12,37 +12,26 @@ from manyclass.io.readers.layout.totals import without_totals
 from manyclass.io.readers.request import Request
 from manyclass.utils.errors import InputError, quoted, suggestion
 
-# A module is imported only for its own format: Polars alone costs 40 MB.
-_READERS = {
-    format: module
-    for module, formats in {
-        "csv.reader": "csv tsv",
-        "excel": "excel",
-        "json.reader": "json jsonl",
-        "parquet": "parquet arrow",
-        "numpy.reader": "numpy",
-        "libsvm.reader": "libsvm libsvm-0 libsvm-1",
-        "fasttext": "fasttext",
-        "arff.reader": "arff",
-        "conll": "conll",
-        "lines": "lines",
-    }.items()
-    for format in formats.split()
+# Each format's reader and extensions. A reader is imported only when it is needed: Polars alone costs 40 MB.
+_FORMATS = {
+    "csv": ("csv.reader", "csv tsv tab psv"),
+    "tsv": ("csv.reader", ""),
+    "excel": ("excel", "xlsx xlsm xlsb xls ods"),
+    "json": ("json.reader", "json jsonl ndjson"),
+    "jsonl": ("json.reader", ""),
+    "parquet": ("parquet", "parquet pq"),
+    "arrow": ("parquet", "arrow arrows feather ipc"),
+    "numpy": ("numpy.reader", "npy npz"),
+    "libsvm": ("libsvm.reader", "libsvm svm svmlight"),
+    "libsvm-0": ("libsvm.reader", ""),
+    "libsvm-1": ("libsvm.reader", ""),
+    "fasttext": ("fasttext", "fasttext"),
+    "arff": ("arff.reader", "arff"),
+    "conll": ("conll", "conll conllu iob iob2 bio"),
+    "lines": ("lines", ""),
 }
 _MAY_HAVE_TOTALS = ("csv.reader", "excel", "json.reader", "parquet")
-_EXTENSIONS = {
-    "csv": "csv tsv tab psv",
-    "excel": "xlsx xlsm xlsb xls ods",
-    "json": "json jsonl ndjson",
-    "parquet": "parquet pq",
-    "arrow": "arrow arrows feather ipc",
-    "numpy": "npy npz",
-    "libsvm": "libsvm svm svmlight",
-    "fasttext": "fasttext",
-    "arff": "arff",
-    "conll": "conll conllu iob iob2 bio",
-}
-_BY_EXTENSION = {extension: format for format, own in _EXTENSIONS.items() for extension in own.split()}
+_BY_EXTENSION = {extension: format for format, (_, own) in _FORMATS.items() for extension in own.split()}
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _MAGIC = {
     b"PAR1\x15": "parquet",
@@ -61,19 +50,33 @@ _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
 def checked_format(format: str) -> str:
-    if (known := format.lower().lstrip(".")) in _READERS or (known := _BY_EXTENSION.get(known, "")):
+    """The format that a name or an extension stands for. Refuses an unknown one."""
+    if (known := format.lower().lstrip(".")) in _FORMATS or (known := _BY_EXTENSION.get(known, "")):
         return known
-    raise InputError(f"There is no format {quoted(format)}. {suggestion(format, _READERS)}")
+    raise InputError(f"There is no format {quoted(format)}. {suggestion(format, _FORMATS)}")
 
 
 def format_by_name(path: str) -> str | None:
+    """The format of a path's extension, looking past that of any compression."""
     suffixes = [suffix for suffix in map(str.lower, PurePath(path).suffixes[-2:]) if suffix not in _PACKED]
     return _BY_EXTENSION.get(suffixes[-1][1:]) if suffixes else None
 
 
 def read(request: Request) -> Iterator[FileTable]:
-    if not request.head:
+    """Yield a file's batches from the reader of its format, without any totals at the end."""
+    table = None
+    if request.head:
+        reader, _ = _FORMATS[_settle_format(request)]
+        tables = import_module(f"{__package__}.{reader}").read(request)
+        may_have_totals = reader in _MAY_HAVE_TOTALS and not request.expected.is_plain
+        for table in without_totals(tables, request.name) if may_have_totals else tables:
+            yield table
+    if table is None:
         raise InputError(f"{request.name} is empty. It needs rows of data.")
+
+
+def _settle_format(request: Request) -> str:
+    """Find the file's format, and note it in the request."""
     format = checked_format(request.reading.format) if request.reading.format else _by_bytes(request)
     # A file that is named for a binary format, but does not start like one, is often an export of text.
     if format is None and (named := format_by_name(request.path)) not in _MAGIC.values():
@@ -81,12 +84,11 @@ def read(request: Request) -> Iterator[FileTable]:
         format = "conll" if is_tabbed and _is_conll(request) else named
     request.is_guessed, format = format is None, format or _by_lines(request)
     request.reading = replace(request.reading, format=format)
-    tables = import_module(f"{__package__}.{_READERS[format]}").read(request)
-    may_have_totals = _READERS[format] in _MAY_HAVE_TOTALS and not request.expected.is_plain
-    return without_totals(tables, request.name) if may_have_totals else tables
+    return format
 
 
 def _by_bytes(request: Request) -> str | None:
+    """The binary format that the file starts like, if any."""
     if request.head.startswith(b"PK\x03\x04"):
         name_length = int.from_bytes(request.head[26:28], "little")
         return "numpy" if request.head[30 : 30 + name_length].endswith(b".npy") else "excel"
@@ -98,6 +100,7 @@ def _first_text(request: Request, size: int) -> str:
 
 
 def _by_lines(request: Request) -> str:
+    """The text format that the first lines look like. CSV is the default."""
     sample = _first_text(request, _SAMPLE_BYTES)
     lines = [line for line in map(str.strip, re.split(r"[\r\n]+", sample)) if line]
     if _MARKUP.match(sample) and not request.expected.one_text:
@@ -124,7 +127,7 @@ def _by_lines(request: Request) -> str:
 
 
 def _is_conll(request: Request) -> bool:
-    """By the model, by its own first line, or by sentences whose tokens end in tags such as O and B-PER."""
+    """Whether the model, the first line, or sentences whose tokens end in tags such as B-PER point to CoNLL."""
     sample = _first_text(request, _CONLL_BYTES).strip()
     if request.expected.sentences or sample.startswith(("-DOCSTART-", "# sent_id", "# newdoc", "# text = ")):
         return True

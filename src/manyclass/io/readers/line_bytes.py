@@ -1,4 +1,4 @@
-"""What the compiled readers share. They walk over UTF-8 lines, and the newline that ends each one stops every loop."""
+"""Steps shared by the compiled readers. They walk over UTF-8 lines, whose final newline stops every loop."""
 
 import numpy as np
 
@@ -11,19 +11,19 @@ _FULL = 10**17  # further digits would overflow, and are beyond a float64's
 
 
 @inline
-def is_gap(byte: int) -> bool:
+def is_space(byte: int) -> bool:
     return (byte == SPACE) | (byte == _TAB)
 
 
 @inline
 def digit_at(data: np.ndarray, at: int) -> int:
-    """Over 9 if it is none."""
+    """The value of the digit at this byte, or over 9 if it is none."""
     return (as_int(data[np.uint64(at)]) - _ZERO) & 0xFF
 
 
 @inline
 def number_at(data: np.ndarray, at: int) -> tuple[float, int]:
-    """Its value, or NaN, and its end. Up to 15 digits and 22 places it is rounded exactly; otherwise nearly."""
+    """Parse a float: its value, or NaN, and its end. It is rounded exactly up to 15 digits and 22 places."""
     is_negative = data[at] == _MINUS
     at += as_int(is_negative or data[at] == _PLUS)
     start, digits, scale = at, 0, 0
@@ -55,6 +55,7 @@ def number_at(data: np.ndarray, at: int) -> tuple[float, int]:
 
 
 def lines_in(data: np.ndarray) -> np.ndarray:
+    """Decode newline-terminated lines as an array of Python strings."""
     if len(data) and data.max() == NEWLINE and data.min() == NEWLINE:
         return np.full(len(data), "", dtype=object)
     lines = str(data.data, "utf-8").split("\n")

@@ -14,5 +14,6 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def tables_of_lines(lines: Iterator[str]) -> Iterator[FileTable]:
+    """Yield batches with one column of texts. An empty string among the lines is a pause."""
     for batch in batched((line.rstrip("\r\n") if line else PAUSE for line in lines), 1, len):
         yield FileTable([Column(TEXT, np.array(batch, "T"), range(len(batch)))], has_names=False)

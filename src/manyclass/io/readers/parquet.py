@@ -32,6 +32,7 @@ _JUDGED_COLUMNS, _JUDGED_ROWS = 64, 64
 
 
 def read(request: Request) -> Iterator[FileTable]:
+    """Yield the file's batches, and turn Polars' errors into input errors."""
     with request.seekable() as file:
         try:
             frame = _scanned(file, request)
@@ -60,8 +61,7 @@ def _reason(error: BaseException) -> str:
 
 
 def _without_unreadable(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
-    """Polars lacks some types that the formats have, such as decimals of 256 bits. Such a column is refused by its
-    name if it is needed, and is otherwise empty."""
+    """Empty the columns of types that Polars lacks, such as decimals of 256 bits. Refuses one that is needed."""
     for at, (name, kind) in enumerate(frame.collect_schema().items()):
         if not kind.is_float() and re.search("Decimal|Extension", str(kind)):
             try:
@@ -77,8 +77,10 @@ def _without_unreadable(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:
 
 
 def _tables(frame: pl.LazyFrame, names: list[str], request: Request, locale: LocaleFormat) -> Iterator[FileTable]:
-    """A window of rows at a time, since Polars' own batches read far ahead. It decodes whole pages, so a window must be
-    long; one that is wide too is read some columns at a time, and turned into batches through a temporary file."""
+    """Yield batches from one window of rows at a time, since Polars' own batches read far ahead.
+
+    It decodes whole pages, so a window must be long. A wide one is read some columns at a time, via a temporary file.
+    """
     sizes = _bytes_a_row(frame, names)
     window = int(np.clip(min(_GROUP_BYTES / sizes.max(), _WINDOW_BYTES / sizes.sum()), MIN_ROWS, _WINDOW_ROWS))
     step = int(np.clip(_BATCH_BYTES / sizes.sum(), min(MIN_ROWS, _GROUP_BYTES // sizes.max() + 1), BATCH_ROWS))
@@ -100,7 +102,7 @@ def _tables(frame: pl.LazyFrame, names: list[str], request: Request, locale: Loc
 
 
 def _bytes_a_row(frame: pl.LazyFrame, names: list[str]) -> np.ndarray:
-    """Of each column. Texts and lists are judged by the first rows."""
+    """Estimate each column's bytes per row. Texts and lists are judged by the first rows."""
     kinds, sizes = frame.collect_schema().dtypes(), np.full(len(names), 8.0)
     varied = [at for at, kind in enumerate(kinds) if kind.is_nested() or kind in (pl.String, pl.Binary)]
     for some in (varied[first : first + _JUDGED_COLUMNS] for first in range(0, len(varied), _JUDGED_COLUMNS)):
@@ -116,6 +118,7 @@ def _scanned(file: IO[bytes], request: Request) -> pl.LazyFrame:
 
 
 def _table(frame: pl.DataFrame, request: Request, locale: LocaleFormat) -> FileTable:
+    """A Polars frame as a batch. pandas' unnamed index is set aside."""
     _check_lengths(frame, request)
     table = table_of_frame(nw.from_native(frame))
     columns = [replace(column, locale=locale) for column in table.columns]
@@ -124,7 +127,7 @@ def _table(frame: pl.DataFrame, request: Request, locale: LocaleFormat) -> FileT
 
 
 def _check_lengths(frame: pl.DataFrame, request: Request, prefix: str = "") -> None:
-    """Of every text, those in records too."""
+    """Refuse a text past the limit of characters, in records too."""
     for name, kind in frame.schema.items():
         if kind == pl.Struct:
             _check_lengths(frame[name].struct.unnest(), request, f"{prefix}{name}.")

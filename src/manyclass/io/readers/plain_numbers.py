@@ -1,7 +1,4 @@
-"""Cells that are numbers as a program writes them, and so lose nothing as floats: no 007, +1, 1,234 or long id.
-
-A missing cell gives NaN, and any other infinity.
-"""
+"""Plain numbers: those written as a program would, which lose nothing as floats. Not 007, +1, 1,234 or a long id."""
 
 import numpy as np
 
@@ -18,11 +15,12 @@ _ANY_POINT, _NO_THOUSANDS, _NO_POINT = range(3)
 
 
 def point_rule(locale: LocaleFormat) -> int:
-    """Unless the file has shown its decimal sign, 1.234 may be over a thousand."""
+    """Which decimal points a plain number may have. Unless the file has shown its sign, 1.234 may be thousands."""
     return {False: _ANY_POINT, None: _NO_THOUSANDS, True: _NO_POINT}[locale.decimal_comma]
 
 
 def plain_numbers_in(cells: list[str], locale: LocaleFormat) -> np.ndarray:
+    """The cells as floats: NaN for a missing one, and infinity for any other that is no plain number."""
     lines = "".join(f"{cell}\n" if len(cell) < _LONGEST and "\n" not in cell else "x\n" for cell in cells)
     values, data = np.empty(len(cells)), frozen(np.frombuffer(lines.encode(errors="replace"), np.uint8), np.uint8)
     _read_lines(data, point_rule(locale), MISSING_CODES, values)
@@ -30,7 +28,7 @@ def plain_numbers_in(cells: list[str], locale: LocaleFormat) -> np.ndarray:
 
 
 def as_floats(column: Column) -> np.ndarray | None:
-    """If nothing is lost by it."""
+    """The column's cells as numbers, or None if that would lose anything."""
     if column.is_categorical or column.kind not in "iufT":
         return None
     if column.kind != "T":
@@ -43,7 +41,7 @@ def as_floats(column: Column) -> np.ndarray | None:
 
 @inline
 def plain_number_at(data: np.ndarray, start: int, rule: int) -> tuple[float, int]:
-    """The number that starts here, or infinity; and where it ends."""
+    """The plain number at `start`, or infinity; and where it ends."""
     value, stop = number_at(data, start)
     first = point = start + as_int(data[start] == _MINUS)
     while digit_at(data, point) <= 9:
@@ -57,6 +55,7 @@ def plain_number_at(data: np.ndarray, start: int, rule: int) -> tuple[float, int
 
 @inline
 def word_value(data: np.ndarray, start: int, stop: int, missing: np.ndarray) -> float:
+    """NaN if these bytes are a word for a missing value, in any case; otherwise infinity."""
     if stop - start <= 7 and (stop == start or data[start] != 0):  # a leading NUL would leave no trace in the word
         word = 0
         for at in range(start, stop):
@@ -69,6 +68,7 @@ def word_value(data: np.ndarray, start: int, stop: int, missing: np.ndarray) -> 
 
 @compiled
 def _read_lines(data: np.ndarray, rule: int, missing: np.ndarray, values: np.ndarray) -> None:
+    """Fill `values` with each line's plain number, NaN or infinity."""
     start = 0
     for row in range(len(values)):
         values[row], stop = plain_number_at(data, start, rule)

@@ -1,4 +1,4 @@
-"""What a reader is given."""
+"""What a reader is given, and how it cuts its rows into batches."""
 
 import codecs
 import io
@@ -29,33 +29,27 @@ PAUSE: list[Any] = []  # stands among rows where a live pipe paused
 
 @dataclass
 class FastPathOptions:
-    """Once a caller sets `batch_bytes`, a reader may give plain numbers as floats, save in the columns `as_typed`;
-    and if there are `numbers`, only in those."""
+    """Which plain numbers a reader may give as floats. The caller may change these between batches."""
 
-    as_typed: Sequence[str] = ()
-    batch_bytes: int = 0
-    numbers: Sequence[str] | None = None
+    as_typed: Sequence[str] = ()  # columns that must stay strings
+    batch_bytes: int = 0  # 0 turns the fast path off
+    numbers: Sequence[str] | None = None  # the only columns to convert; None is all
 
 
 @dataclass(frozen=True)
 class ReadHints:
-    """The `names` of columns help to find a header, a separator and a sheet. Columns may be wanted `by_place` instead.
-    If `one_text` is all that is needed, a file that shows no other format is a text a line. A model says whether
-    it wants `images`, and whether it learnt from CoNLL's `sentences`. Training wants all columns but the `ignored`.
+    """What the caller expects of a file. It settles what the file leaves open."""
 
-    A small table that goes with the data, such as of costs, `is_plain`: it has no units, notes or totals. If reading
-    `is_live`, a batch ends wherever a pipe pauses."""
-
-    names: Sequence[str] = ()
-    by_place: bool = False
-    one_text: bool = False
+    names: Sequence[str] = ()  # of columns; they help to find a header, a separator and a sheet
+    by_place: bool = False  # whether columns are wanted by position
+    one_text: bool = False  # if only a text is needed, a file that shows no other format is a text a line
     fast_path: FastPathOptions = field(default_factory=FastPathOptions)
-    keeps_rows: bool = False
-    images: bool | None = None
-    sentences: bool = False
-    ignored: Sequence[str] | None = None
-    is_plain: bool = False
-    is_live: bool = False
+    keeps_rows: bool = False  # whether the caller holds on to the batches
+    images: bool | None = None  # whether the model takes images; None in training
+    sentences: bool = False  # whether the model learnt from CoNLL's
+    ignored: Sequence[str] | None = None  # training wants every column but these
+    is_plain: bool = False  # a small table, such as of costs, has no units, notes or totals
+    is_live: bool = False  # whether a batch ends wherever a pipe pauses
 
     @property
     def holds_all(self) -> bool:
@@ -78,13 +72,13 @@ class ReadHints:
 
 @dataclass
 class Request:
-    """`head` is the first few megabytes of `stream`. Both are decompressed; a plain file is also the same on disk."""
+    """An open file, with the user's flags and the caller's hints."""
 
     path: str
     reading: ReadOptions
     expected: ReadHints
-    head: bytes
-    stream: IO[bytes]
+    head: bytes  # the first few megabytes of `stream`
+    stream: IO[bytes]  # decompressed
     pipe: Pipe | None = None
     is_guessed: bool = False  # whether the format was told by the first lines alone
 
@@ -96,11 +90,12 @@ class Request:
         return InputError(f"{self.name}, line {line}: {fault}")
 
     def locale(self, decimal_comma: bool | None = None) -> LocaleFormat:
+        """The file's locale. The user's flags override the `decimal_comma` that a reader has found."""
         told = self.reading.decimal_comma
         return LocaleFormat(decimal_comma if told is None else told, self.reading.date_order)
 
     def chosen_sheet(self, names: list[str]) -> str:
-        """The one that `--sheet` names, or counts to."""
+        """The one of `names` that `--sheet` gives by name or number."""
         asked = self.reading.sheet or ""
         by_number = names[int(asked) - 1 : int(asked)] if asked.isdecimal() and len(asked) < 9 else []
         if found := [name for name in names if name_key(name) == name_key(asked)] or by_number:
@@ -108,7 +103,7 @@ class Request:
         raise InputError(f"{self.name} has no sheet {quoted(asked)}. {suggestion(asked, names)}")
 
     def seekable(self) -> IO[bytes]:
-        """For a format with its index at the end. Only a plain file can then be read piece by piece."""
+        """A seekable stream, for a format with its index at the end. Any but a plain file is read into memory."""
         if self.path != STANDARD_INPUT and Path(self.path).is_file():
             with Path(self.path).open("rb") as file:
                 is_plain = self.head.startswith(file.read(16))
@@ -123,11 +118,12 @@ class Request:
         return self.pipe is not None and self.pipe.is_paused
 
     def resume(self) -> bool:
-        """Once the text has run out: whether that was only a pause. If so, the next read waits for more."""
+        """Once the text has run out, return whether that was only a pause. If so, the next read waits for more."""
         return self.pipe is not None and self.pipe.resume()
 
     @cached_property
     def encoding(self) -> str:
+        """The encoding that the user gave, or else the detected one. Refuses a binary file."""
         if self.reading.encoding:
             return self.reading.encoding
         encoding = detected_encoding(self.head)
@@ -144,16 +140,17 @@ class Request:
         return encoding
 
     def text(self, keep_line_ends: bool = False) -> IO[str]:
+        """The stream as text."""
         if self.pipe and codecs.lookup(self.encoding).name.startswith(("utf-16", "utf-32")):
             self.pipe.stop_pausing()
         return decoded(self.stream, self.encoding, keep_line_ends)
 
     def lines(self, keep_line_ends: bool = False) -> Iterator[str]:
-        """Each line with its end, and an empty string wherever a live pipe pauses."""
-        text, most, number = self.text(keep_line_ends), limits.CHARACTERS.most, 1
+        """Yield each line with its end, and an empty string wherever a live pipe pauses."""
+        text, longest, number = self.text(keep_line_ends), limits.CHARACTERS.most, 1
         while True:
-            while line := text.readline(most + 2):
-                if len(line) > most:
+            while line := text.readline(longest + 2):
+                if len(line) > longest:
                     limits.CHARACTERS.check(len(line.rstrip("\r\n")), f"{self.name}, line {number},")
                 yield line
                 number += 1
@@ -163,7 +160,7 @@ class Request:
             self.resume()
 
     def blocks(self, min_lines: int = 1) -> Iterator[tuple[int, bytes]]:
-        """Whole lines as UTF-8, each ending in a newline, and the number of the first."""
+        """Yield blocks of whole, newline-terminated UTF-8 lines, each with the number of its first line."""
         text, number = self.text(), 1
         while True:
             parts, count = list[bytes](), 0
@@ -186,7 +183,7 @@ class Request:
 def batched(
     rows: Iterator[Any], width: int, size_of: Callable[[Any], int] | None = None, max_rows: int = 0
 ) -> Iterator[list[Any]]:
-    """At least one, and one at each `PAUSE`. With few columns, `size_of` a row bounds a batch of long texts."""
+    """Yield at least one batch of rows, ending one at each `PAUSE`. With few columns, `size_of` bounds long texts."""
     max_rows, is_first = max_rows or min(BATCH_ROWS, max(MIN_ROWS, _BATCH_CELLS // max(width, 1))), True
     while True:
         batch, size, row = [], 0, None

@@ -1,4 +1,4 @@
-"""Opening a data file: standard input and compression."""
+"""Opening a data file: standard input, live pipes and compression."""
 
 import bz2
 import contextlib
@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from manyclass.format.archive import opened_zip
 from manyclass.io.readers.text_encoding import undecodable
@@ -35,9 +35,9 @@ _BLOCK_BYTES, _READ_BYTES = 2**12, 2**20
 
 
 class Pipe(io.RawIOBase):
-    """Where its writer pauses, it seems to end after the last whole line, until it is told to `resume`.
+    """A pipe that seems to end after the last whole line wherever its writer pauses, until told to `resume`.
 
-    The buffers above it thus hand over all that they hold, and do not wait for more.
+    The buffers above it then hand over all that they hold and the reader ends its batch, so `predict` answers at once.
     """
 
     def __init__(self, descriptor: int) -> None:
@@ -53,6 +53,7 @@ class Pipe(io.RawIOBase):
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
+        """Give whole lines where possible, and nothing if the writer has paused after one."""
         if count := self._lines.readinto(buffer):
             return count
         if self._pauses and self._is_after_line and not self.is_paused:
@@ -67,17 +68,17 @@ class Pipe(io.RawIOBase):
         return self._lines.readinto(buffer)
 
     def resume(self) -> bool:
-        """Lets the next read wait for more. Returns whether there was a pause, and not the true end."""
+        """Let the next read wait for more. Returns whether there was a pause, and not the true end."""
         was_paused, self.is_paused, self._is_after_line = self.is_paused, False, False
         return was_paused
 
     def stop_pausing(self) -> None:
-        """For content in which a newline's byte ends nothing."""
+        """Read on through pauses, for content in which a newline's byte ends nothing."""
         self._pauses = self.is_paused = False
 
 
 class Opened(NamedTuple):
-    """`head` is the start of the decompressed `stream`: a few megabytes, or what a `pipe` gave before it paused."""
+    """A decompressed `stream` and a copy of its `head`: a few megabytes, or what a `pipe` gave before it paused."""
 
     head: bytes
     stream: IO[bytes]
@@ -87,24 +88,25 @@ class Opened(NamedTuple):
 class _Rewound(io.RawIOBase):
     """A stream whose first bytes have been read, with those bytes put back. A pipe cannot seek."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
+    def __init__(self, head: bytes, rest: io.BufferedIOBase) -> None:
         self._head, self._rest = io.BytesIO(head), rest
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         return self._head.readinto(buffer) or self._rest.readinto(buffer)
 
 
-def _peek(stream: Any, size: int) -> tuple[bytes, IO[bytes]]:
+def _peek(stream: IO[bytes] | io.BufferedIOBase, size: int) -> tuple[bytes, io.BufferedReader]:
+    """A stream's first bytes, and a stream that still starts with them."""
     head = stream.read(size)
-    return head, io.BufferedReader(_Rewound(head, stream), 2**16)
+    return head, io.BufferedReader(_Rewound(head, cast(io.BufferedIOBase, stream)), 2**16)
 
 
 @contextlib.contextmanager
 def opened(path: str, is_live: bool = False) -> Iterator[Opened]:
-    """Opens a file or standard input. If it `is_live`, lines from a pipe are wanted as soon as they arrive."""
+    """Open and decompress a file or standard input. If it `is_live`, a pipe's lines are given as they arrive."""
     name = display_name(path)
     with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as file:
         try:
@@ -121,7 +123,8 @@ def opened(path: str, is_live: bool = False) -> Iterator[Opened]:
             raise undecodable(name, error) from error
 
 
-def _decompressed(magic: bytes, stream: IO[bytes], name: str) -> Any:
+def _decompressed(magic: bytes, stream: io.BufferedReader, name: str) -> IO[bytes] | io.BufferedIOBase:
+    """The stream, decompressed if its `magic` bytes call for it."""
     if magic.startswith(_GZIP):
         return gzip.open(stream)
     if magic.startswith(_BZIP2) and magic[4:] == b"1AY&SY":
@@ -155,7 +158,7 @@ def _are_arrays(entries: list[str]) -> bool:
 
 
 def is_litter(path: str) -> bool:
-    """What operating systems and editors leave beside people's files."""
+    """Whether a file is of those that operating systems and editors leave beside people's own."""
     parts = PurePath(path).parts
     return any(
         part.startswith((".", "~$")) or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts

@@ -47,20 +47,20 @@ def is_binary(text: str) -> bool:
 
 
 def _refuse_stray_bytes(sample: bytes, head: bytes) -> None:
-    """One stray byte makes UTF-8 pass for an older encoding, which would garble every other accent."""
+    """Raise for UTF-8 with a stray byte: it would pass for an older encoding, garbling every other accent."""
     runs = re.findall(rb"[\x80-\xff]+", sample)
     if sum("\ufffd" not in run.decode(errors="replace") for run in runs) > _MAX_UTF_8 * len(runs):
         head.decode()  # which raises at that byte
 
 
 def decoded(stream: IO[bytes], encoding: str, keep_line_ends: bool = False) -> IO[str]:
-    """The stream as text, without a byte-order mark."""
+    """Wrap a byte stream as text, dropping any byte-order mark."""
     encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     return io.TextIOWrapper(stream, encoding, newline="" if keep_line_ends else None)
 
 
 def undecodable(name: str, error: UnicodeError) -> InputError:
-    """The refusal of a file in which decoding met this error."""
+    """The error for a file that could not be decoded, with the text around the stray byte."""
     encoding, place = "such", ""
     if isinstance(error, UnicodeDecodeError):
         data, at, encoding = error.object, error.start, error.encoding.removesuffix("-sig")

@@ -1,4 +1,4 @@
-"""The values of some lines of an ARFF file, by attribute and type."""
+"""Parsing an ARFF file's data lines, dense or sparse, into values by attribute."""
 
 import itertools
 import re
@@ -24,12 +24,14 @@ _WORD = re.compile(rf"""{QUOTED}|[,{{}}%]|[^\s,{{}}%'"](?:[^\s,}}%]|\}}++(?=[^\s
 _SPECIAL = re.compile(r"""['"{}%]""")
 
 
-class Malformed(Exception):
+class _Malformed(Exception):
+    """A line is no valid row. The message says why."""
+
     pass
 
 
-class Row(NamedTuple):
-    """A dense row has no `places`. A missing cell is the empty string."""
+class _Row(NamedTuple):
+    """One line's cells, with "" for a missing one. A sparse row also has their attributes' `places`."""
 
     places: list[int] | None
     cells: list[str]
@@ -37,16 +39,18 @@ class Row(NamedTuple):
 
 
 class Cells:
+    """The cells of a batch of numbered lines, indexed by attribute."""
+
     def __init__(self, batch: list[tuple[int, str]], attributes: list[Attribute], request: Request) -> None:
         self._lines = [number for number, _ in batch]
         self._attributes = attributes
         self._request = request
         self.rows = range(len(batch))
-        parsed: list[Row] = []
+        parsed: list[_Row] = []
         for row, (_, line) in enumerate(batch):
             try:
-                parsed.append(parse_row(line, len(attributes)))
-            except Malformed as fault:
+                parsed.append(_parse_row(line, len(attributes)))
+            except _Malformed as fault:
                 raise self.error(row, str(fault)) from None
         self.weights = np.array([row.weight for row in parsed])
         every, counts = np.arange(len(attributes)), [len(row.cells) for row in parsed]
@@ -62,13 +66,14 @@ class Cells:
         return self._request.error(self._lines[row], fault)
 
     def column(self, place: int) -> list[str]:
+        """One attribute's cell in each row, with its default where a sparse row leaves it out."""
         zero, entries = self._attributes[place].zero, self._order[self._starts[place] : self._starts[place + 1]]
         cells = np.full(len(self.rows), zero, dtype=object)
         cells[self._owners[entries]] = self._cells[entries]
         return cells.tolist()
 
     def matrix(self, places: list[int]) -> sp.csr_array:
-        """Of numbers and flags, with NaN where missing."""
+        """These attributes, numbers or flags, as an (n_samples, len(places)) matrix with NaN where missing."""
         column_of = np.full(len(self._attributes), -1)
         column_of[places] = np.arange(len(places))
         entries = np.flatnonzero(column_of[self._places] >= 0)
@@ -88,6 +93,7 @@ class Cells:
     def numbers(
         self, cells: list[str], rows: Sequence[int] | np.ndarray, places: Sequence[int] | np.ndarray
     ) -> np.ndarray:
+        """Parse cells as floats, with NaN where missing. `rows` and `places` locate a wrong one."""
         try:
             values = np.array([float(cell or "nan") for cell in cells])
         except ValueError:
@@ -99,6 +105,7 @@ class Cells:
         return values
 
     def dates(self, cells: list[str], pattern: str, attribute: Attribute) -> np.ndarray:
+        """Parse cells by a `strptime` pattern, as UTC."""
         moments = np.full(len(cells), "NaT", "datetime64[s]")
         for row, cell in enumerate(cells):
             try:
@@ -120,7 +127,7 @@ def _number(cell: str) -> float:
 
 
 def strptime_pattern(java: str) -> str | None:
-    """None leaves the dates to be read as typed."""
+    """Translate Java's pattern for dates into Python's. None leaves the dates to be read as typed."""
     try:
         return (
             _JAVA_DATE.sub(lambda part: part[0].strip("'") if part[0][0] == "'" else _DATE_PARTS[part[0]], java) or None
@@ -129,12 +136,13 @@ def strptime_pattern(java: str) -> str | None:
         return None
 
 
-def parse_row(line: str, width: int) -> Row:
+def _parse_row(line: str, width: int) -> _Row:
+    """Parse one data line of a file with `width` attributes. Raises `_Malformed`."""
     if line[0] == "{" and line[-1] == "}" and not _SPECIAL.search(line, 1, len(line) - 1):
         words = line[1:-1].replace(",", " ").split()
         return _sparse([word if word != "?" else "" for word in words] if "?" in line else words, width, 1.0)
     if not _SPECIAL.search(line) and len(cells := line.split(",")) == width:
-        return Row(None, ["" if cell == "?" else cell for cell in map(str.strip, cells)])
+        return _Row(None, ["" if cell == "?" else cell for cell in map(str.strip, cells)])
     words, weight = _words(line), 1.0
     if len(words) > 3 and words[-3] == "{" and words[-1] == "}":
         words, weight = words[:-3], _weight(words[-2])
@@ -142,29 +150,29 @@ def parse_row(line: str, width: int) -> Row:
         words.pop()
     if is_sparse := words[:1] == ["{"]:
         if words[-1] != "}":
-            raise Malformed("the row has no closing brace, or the file is cut short.")
+            raise _Malformed("the row has no closing brace, or the file is cut short.")
         words = words[1:-1]
     if "{" in words or "}" in words:
-        raise Malformed("a brace stands within the row. Put quotation marks around a value that holds one.")
+        raise _Malformed("a brace stands within the row. Put quotation marks around a value that holds one.")
     cells = ["" if word == "?" else unquoted(word) for word in words if word != ","]
     if is_sparse:
         return _sparse(cells, width, weight)
     if len(cells) != width:
-        raise Malformed(
+        raise _Malformed(
             f"{len(cells)} values, but the header has {width} attributes. "
             "Write ? for a missing value, and put quotation marks around one with spaces or commas."
         )
-    return Row(None, cells, weight)
+    return _Row(None, cells, weight)
 
 
 def _words(line: str) -> list[str]:
-    """Up to a comment."""
+    """Split a line into values and punctuation, up to any comment."""
     words = []
     for match in _WORD.finditer(line):
         if (word := match[0]) == "%":
             break
         if word in ("'", '"'):
-            raise Malformed("a quotation mark is never closed. Within a quoted value, write \\ before one.")
+            raise _Malformed("a quotation mark is never closed. Within a quoted value, write \\ before one.")
         words.append(word)
     return words
 
@@ -173,18 +181,19 @@ def _weight(word: str) -> float:
     try:
         return float(word)
     except ValueError:
-        raise Malformed(f"the row's weight is {quoted(word)}. Write a number between the braces.") from None
+        raise _Malformed(f"the row's weight is {quoted(word)}. Write a number between the braces.") from None
 
 
-def _sparse(words: list[str], width: int, weight: float) -> Row:
+def _sparse(words: list[str], width: int, weight: float) -> _Row:
+    """A sparse row from alternating indices and values."""
     try:
         places = list(map(int, words[::2]))
     except ValueError:
         places = [-1]
     if len(words) % 2 or (places and not 0 <= min(places) <= max(places) < width):
-        raise Malformed(
+        raise _Malformed(
             f"a sparse row needs pairs of an index, from 0 to {width - 1}, and a value, as in {{0 2, 3 a}}."
         )
     if len(set(places)) < len(places):
-        raise Malformed("an index occurs twice. Keep one value.")
-    return Row(places, words[1::2], weight)
+        raise _Malformed("an index occurs twice. Keep one value.")
+    return _Row(places, words[1::2], weight)

@@ -26,6 +26,7 @@ _REMEDY = "Put Mulan's XML file beside it, or name the relation 'NAME: -C 6' for
 
 
 def unquoted(word: str) -> str:
+    """A word without its quotation marks, and with its escapes resolved."""
     if word[:1] not in ("'", '"') or len(word) < 2:
         return word
     inner = word[1:-1]
@@ -38,7 +39,7 @@ def unquoted(word: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Attribute:
-    """`detail` is a nominal attribute's values, or a date's pattern."""
+    """A declared attribute. `detail` is a nominal one's values, or a date's pattern."""
 
     name: str
     kind: str
@@ -50,24 +51,23 @@ class Attribute:
 
     @property
     def zero(self) -> str:
-        """What a sparse row leaves out."""
+        """The value that a sparse row leaves out."""
         return "0" if self.kind == NUMERIC else self.detail[0] if self.kind == NOMINAL and self.detail else ""
 
 
 @dataclass(frozen=True)
 class ArffHeader:
-    """`labels` are the places of several labels, or else `label` is that of the one. `doubt` says why they cannot be
-    told, and `hint` that there may be several."""
+    """The attributes, and which of them are labels."""
 
     attributes: list[Attribute]
-    labels: list[int]
-    doubt: str | None = None
-    hint: str | None = None
-    label: int = -1
+    labels: list[int]  # the places of several labels
+    label_warning: str | None = None  # why the labels cannot be told
+    hint: str | None = None  # that there may be several
+    label: int = -1  # the place of the only label, without `labels`
 
 
 def read_header(lines: Iterator[tuple[int, str]], request: Request) -> ArffHeader:
-    """Takes the numbered lines up to `@data`."""
+    """Parse the numbered lines up to and including `@data`."""
     relation, attributes = "", dict[str, Attribute]()
     for number, line in lines:
         keyword = line.split(None, 1)[0].lower()
@@ -86,6 +86,7 @@ def read_header(lines: Iterator[tuple[int, str]], request: Request) -> ArffHeade
 
 
 def _attribute(name: str, definition: str, line: int, request: Request) -> Attribute:
+    """Parse an attribute's type, or its list of values."""
     if definition.startswith("{"):
         if "}" not in (levels := _LEVEL.findall(definition)):
             raise request.error(line, f"the values of {quoted(name)} have no closing brace. Add it.")
@@ -97,7 +98,7 @@ def _attribute(name: str, definition: str, line: int, request: Request) -> Attri
 
 
 def _with_labels(attributes: list[Attribute], relation: str, request: Request) -> ArffHeader:
-    """Mulan's file comes first: a relation's name outlives the filters that move its labels."""
+    """Find the labels, by Mulan's XML file before MEKA's `-C`: a relation's name outlives filters that move them."""
     if names := _mulan_labels(request.path):
         place_of = {attribute.name: place for place, attribute in enumerate(attributes)}
         if not (absent := [name for name in names if name not in place_of]):
@@ -125,6 +126,7 @@ def _with_labels(attributes: list[Attribute], relation: str, request: Request) -
 
 
 def _hint(attributes: list[Attribute]) -> str | None:
+    """A warning if the attributes end in several flags, which may all be labels."""
     flags = sum(1 for _ in itertools.takewhile(lambda own: own.is_flag, reversed(attributes)))
     if 1 < flags < len(attributes) / 2 and not any(own.is_flag for own in attributes[:-flags]):
         return f"It ends in {flags} attributes of 0 and 1, and only the last is the label. Are all labels? {_REMEDY}"
@@ -132,7 +134,7 @@ def _hint(attributes: list[Attribute]) -> str | None:
 
 
 def _mulan_labels(path: str) -> list[str]:
-    """`scene-train.arff` goes with `scene-train.xml` or `scene.xml`."""
+    """The labels in Mulan's XML file, if there is one: `scene-train.xml` or `scene.xml` for `scene-train.arff`."""
     stem = re.sub(r"(?i)\.arff(?:\.\w+)?$", "", path)
     for file in (Path(f"{name}.{xml}") for name in (stem, _SPLIT.sub("", stem)) for xml in ("xml", "XML")):
         if file.is_file():

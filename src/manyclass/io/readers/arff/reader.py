@@ -1,7 +1,4 @@
-"""Weka's ARFF. The label is the last attribute, unless Mulan or MEKA names several.
-
-If the first row is sparse, the numbers and flags stay so, in one column.
-"""
+"""The reader of ARFF. The label is the last attribute, unless Mulan or MEKA names several."""
 
 import itertools
 from collections.abc import Iterator
@@ -20,15 +17,16 @@ from manyclass.utils.errors import quoted
 
 
 def read(request: Request) -> Iterator[FileTable]:
+    """Yield the file's batches. If the first row is sparse, the numbers and flags stay so, in one column."""
     stripped = enumerate(map(str.strip, filter(None, request.lines())), 1)
     lines = ((number, line) for number, line in stripped if line and line[0] != "%")
     header, first = read_header(lines, request), list(itertools.islice(lines, 1))
-    layout = _Layout(header, bool(first) and first[0][1][0] == "{", request)
-    for batch in batched(itertools.chain(first, lines), len(layout.dense), lambda line: len(line[1])):
-        yield layout.table(batch)
+    plan = _ColumnPlan(header, bool(first) and first[0][1][0] == "{", request)
+    for batch in batched(itertools.chain(first, lines), len(plan.dense), lambda line: len(line[1])):
+        yield plan.table(batch)
 
 
-class _Layout:
+class _ColumnPlan:
     """Which attributes become which columns."""
 
     def __init__(self, header: ArffHeader, is_sparse: bool, request: Request) -> None:
@@ -47,10 +45,12 @@ class _Layout:
         self._named_labels = [at for at in header.labels if request.expected.has(attributes[at].name)]
 
     def _unused(self, name: str) -> str:
+        """The name, with underscores added until no attribute has it."""
         taken = {attribute.name.casefold() for attribute in self._header.attributes}
         return next(own for count in itertools.count() if (own := name + "_" * count) not in taken)
 
     def table(self, batch: list[tuple[int, str]]) -> FileTable:
+        """Parse numbered lines into a batch."""
         attributes, labels = self._header.attributes, self._header.labels
         cells = Cells(batch, attributes, self._request)
         columns = [self._column(cells, at) for at in (*self.dense, *self._named_labels)]
@@ -61,15 +61,20 @@ class _Layout:
         columns.append(Column(self._weight, cells.weights, cells.rows))
         aside = (self._weight, *(attributes[at].name for at in self._named_labels))
         if not labels:
-            label = None if self._header.doubt else attributes[self._header.label].name
+            label = None if self._header.label_warning else attributes[self._header.label].name
             return FileTable(
-                columns, True, label, weight=self._weight, aside=aside, doubt=self._header.doubt or self._header.hint
+                columns,
+                True,
+                label,
+                weight=self._weight,
+                aside=aside,
+                label_warning=self._header.label_warning or self._header.hint,
             )
         columns.append(Column(self._label, self._label_lists(cells), cells.rows, is_nested=True))
         return FileTable(columns, True, self._label, weight=self._weight, aside=(*aside, self._label))
 
     def _label_lists(self, cells: Cells) -> np.ndarray:
-        """NaN where some label is unknown, which is not the same as having none."""
+        """Each row's list of labels, or NaN where one is unknown, which is not the same as having none."""
         names = np.array([self._header.attributes[at].name for at in self._header.labels], dtype=object)
         flags = cells.matrix(self._header.labels)
         if (is_wrong := (flags.data != 1) & ~np.isnan(flags.data)).any():
@@ -81,6 +86,7 @@ class _Layout:
         return np.fromiter(lists, object, flags.shape[0])
 
     def _column(self, cells: Cells, place: int) -> Column:
+        """One attribute as a dense column of its declared type."""
         attribute, own = self._header.attributes[place], cells.column(place)
         if attribute.kind == NUMERIC:
             return Column(attribute.name, cells.numbers(own, cells.rows, [place] * len(own)), cells.rows)

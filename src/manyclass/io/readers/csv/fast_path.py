@@ -1,4 +1,7 @@
-"""A quick way through the regular lines of a CSV file, for a caller that wants its plain numbers as floats."""
+"""The fast path through a CSV file's regular lines, for a caller that wants plain numbers as floats.
+
+Polars in its place made whole commands up to 1.4 times slower on 784 columns, with up to 140 MB more memory.
+"""
 
 from typing import NamedTuple
 
@@ -19,16 +22,19 @@ _QUOTE, _RETURN = b'"\r'
 
 
 class _Scanned(NamedTuple):
-    """`values` is columns by rows. `spans` has each row's cells, as their first byte and the one past their last."""
+    """What `_scan` fills in. `values` are as `plain_numbers_in` gives them."""
 
-    values: np.ndarray
-    spans: np.ndarray
+    values: np.ndarray  # (n_columns, n_rows)
+    spans: np.ndarray  # (n_rows, n_columns, 2): each cell's first byte, and the one past its last
 
 
 def table_of_lines(
     lines: list[str], separator: str, header: Header, locale: LocaleFormat, as_typed: np.ndarray
 ) -> FileTable | None:
-    """None if some line needs the careful reader. `as_typed` marks the columns of strings, and learns of more."""
+    """Parse lines into a batch, or return None if one needs the general parser.
+
+    `as_typed` marks the columns to keep as strings. Those that prove to hold other than plain numbers are marked too.
+    """
     width, step = len(header.names), max(1, _PIECE_CHARACTERS * len(lines) // sum(map(len, lines)))
     values = np.empty((width, len(lines)))
 
@@ -63,6 +69,7 @@ def table_of_lines(
 
 @compiled
 def _scan(data: np.ndarray, separator: int, rule: int, missing: np.ndarray, grid: _Scanned) -> bool:
+    """Fill `grid`. Returns whether each line was one full row, with two or more filled cells and no inner quote."""
     (values, spans), at = grid, 0
     for row in range(len(spans)):
         n_filled = 0

@@ -1,4 +1,4 @@
-"""CSV and its relatives, with every cell kept as typed."""
+"""The reader of delimited text: it finds the separator and the header, and keeps every cell as typed."""
 
 import contextlib
 import itertools
@@ -29,10 +29,11 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _MIN_SAMPLE, _MAX_BLANKS = 2**20, 4, 100_000
 _SPACED = re.compile(r'"[^"]*+"(?: (?:"[^"]*+"|-?\d[-+.\de]*+|NA))++\s*')  # a first line as R writes it by default
 _PIECE_CELLS = 2**18
-_MIN_HASTY_COLUMNS = 2
+_MIN_FAST_COLUMNS = 2
 
 
 def read(request: Request) -> Iterator[FileTable]:
+    """Yield the file's batches. After the first, regular lines take the fast path if the caller has asked for it."""
     lines, sample, size = request.lines(keep_line_ends=True), list[str](), 0
     for line in lines:
         if not line:  # a live pipe has paused, so what has come must do
@@ -68,11 +69,11 @@ def read(request: Request) -> Iterator[FileTable]:
     for table in _tables(body.rows(itertools.islice(remaining, header.first_row, None)), header, locale, request):
         yield table
         if request.expected.fast_path.batch_bytes and is_direct and not (body.held or request.is_paused):
-            yield from _hasty_tables(records, header, table, request.expected.fast_path)
+            yield from _fast_tables(records, header, table, request.expected.fast_path)
 
 
-def _hasty_tables(records: Records, header: Header, last: FileTable, fast_path: FastPathOptions) -> Iterator[FileTable]:
-    """For as long as the lines are regular. The careful reader gets the others, and the file's last."""
+def _fast_tables(records: Records, header: Header, last: FileTable, fast_path: FastPathOptions) -> Iterator[FileTable]:
+    """Yield batches by the fast path while the lines are regular. Others, and the file's last, are left unread."""
     from manyclass.io.readers.csv.fast_path import table_of_lines
 
     asked = fast_path.as_typed, header.names if fast_path.numbers is None else fast_path.numbers
@@ -80,7 +81,7 @@ def _hasty_tables(records: Records, header: Header, last: FileTable, fast_path: 
     as_typed = np.array([name in kept or name not in numbers for name in header.names])
     while (
         records.separator != " "
-        and (~as_typed).sum() >= _MIN_HASTY_COLUMNS
+        and (~as_typed).sum() >= _MIN_FAST_COLUMNS
         and (lines := records.take_lines(fast_path.batch_bytes))
     ):
         table = table_of_lines(lines, records.separator, header, last.columns[0].locale, as_typed)
@@ -92,15 +93,15 @@ def _hasty_tables(records: Records, header: Header, last: FileTable, fast_path: 
 
 
 def _are_texts(records: list[Record], start: Start, sample: list[str], request: Request) -> bool:
-    """Prose has commas too, but with a space after them, and may even hold a column's name between two."""
+    """Whether the lines are prose and no table. Prose has a space after its commas, and may hold a column's name."""
     if request.reading.has_header or (start.has_found and not any(map("".join, records[: start.at]))):
         return False
     is_regular = start.is_wide and start.fit >= 0.9
     return not (is_regular and (start.has_found or (start.at == 0 and not re.search(r"[,;] ", sample[0][:1000]))))
 
 
-def _merit(start: Start, separator: str, records: list[Record]) -> tuple[bool, bool, Start]:
-    """Decimal commas can be as regular as the separator, but a tab or a semicolon in every row is no accident."""
+def _separator_score(start: Start, separator: str, records: list[Record]) -> tuple[bool, bool, Start]:
+    """Rank a separator. Decimal commas can be as regular as one, but a tab or semicolon in every row is no accident."""
     is_regular = start.is_wide and (start.fit >= 0.95 or len(records) == 1)
     return start.has_found, not start.has_found and is_regular and separator in "\t;", start
 
@@ -125,7 +126,7 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
     present = [separator for separator in separators if any(separator in line for line in sample)]
     absent = [separator for separator in separators if separator not in present]  # any one gives a single column
     choices = (tried(separator) for separator in separators if separator in present + absent[:1])
-    best = max(choices, key=lambda choice: _merit(*choice))
+    best = max(choices, key=lambda choice: _separator_score(*choice))
     # Spaces part words too, so they part only columns of numbers.
     if not present and not best[0].has_found and request.reading.format != "tsv" and _is_of_numbers(sample):
         return tried(" ")
@@ -145,11 +146,13 @@ def _has_row_names(records: list[Record], separator: str, is_quoted: bool) -> bo
 
 
 def _is_of_numbers(sample: list[str]) -> bool:
+    """Whether the sample's last lines are mostly numbers between spaces."""
     cells = [cell for line in sample[-10:] for cell in line[:1000].split()]
     return sum(cell[-1].isdigit() for cell in cells) >= max(len(cells) / 2, min(len(sample), 10))
 
 
 def _tables(rows: Iterator[Record], header: Header, locale: LocaleFormat, request: Request) -> Iterator[FileTable]:
+    """Yield the rows as batches of string columns."""
     for batch in _packed(rows, len(header.names), request):
         numbers = range(len(batch))
         columns = [
@@ -160,7 +163,7 @@ def _tables(rows: Iterator[Record], header: Header, locale: LocaleFormat, reques
 
 
 def _packed(rows: Iterator[Record], width: int, request: Request) -> Iterator[np.ndarray]:
-    """Batches as arrays. Wide rows are packed a few at a time, since a Python string takes four times the room."""
+    """Batches as (n_rows, width) arrays. Wide rows are packed a few at a time: Python's strings are 4 times larger."""
     if (step := max(1, _PIECE_CELLS // width)) >= MIN_ROWS:
         for batch in batched(rows, width, lambda row: len("".join(row))):
             yield np.array(batch, "T").reshape(-1, width)

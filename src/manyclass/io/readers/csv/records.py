@@ -1,4 +1,4 @@
-"""Lines of delimited text as records, however their cells are quoted."""
+"""Splitting lines of delimited text into records, however their cells are quoted."""
 
 import contextlib
 import importlib.util
@@ -37,6 +37,7 @@ class Records:
         _csv.field_size_limit(limits.CHARACTERS.most)
 
     def _feed(self) -> Iterator[str]:
+        """Yield lines to the parser, those put back first, and remember the current record's."""
         pending, lines = self._pending, self._lines
         while (line := pending.popleft() if pending else next(lines, None)) is not None:
             if line or not self._taken:  # a pause within a record is waited out
@@ -44,8 +45,10 @@ class Records:
                 yield line
 
     def take_lines(self, size: int) -> list[str]:
-        """Between two records: lines whose text and values take about `size` bytes. None while some wait that were
-        put back, and never the last of the file or the last before a pause."""
+        """Take unparsed lines whose text and values need about `size` bytes. Call it between two records.
+
+        It gives none while lines that were put back wait, and never the last of the file or before a pause.
+        """
         if len(self._pending) > 1 or "" in self._pending:
             return []
         lines = list(self._pending)
@@ -64,6 +67,7 @@ class Records:
         self.line -= len(lines)
 
     def __iter__(self) -> Iterator[list[str]]:
+        """Yield each record. One that the strict parser refuses, or of the wrong width, is parsed again leniently."""
         reader = self._reader(self._feed())
         while True:
             self.line += len(self._taken)
@@ -90,7 +94,7 @@ class Records:
         return _csv.reader(lines, delimiter=self.separator, strict=True, skipinitialspace=True)
 
     def _with_backslashes(self) -> list[str] | None:
-        """The latest record read again, if it fits with \\" for a quotation mark, as Spark and R write one."""
+        """Parse the latest record again with backslashes before quotes, as Spark and R write. None on failure."""
         if not any('\\"' in line for line in self._taken):
             return None
         lines, self._taken = self._taken, []
@@ -110,7 +114,7 @@ class Records:
         return self.width > 1 and all(line.count("\t") == self.width - 1 for line in self._taken)
 
     def _with_stray_quote(self) -> list[str]:
-        """Tab-separated files are seldom quoted, so there a quotation mark that does not pair up is just text."""
+        """Parse a record with an unpaired quote, or refuse it. Between tabs, which are seldom quoted, it is text."""
         if self.separator == "\t":
             return self._first_line_alone()
         if len(self._taken) == 1 and self._taken[0].count('"') % 2 == 0:  # text or spaces after a closing mark
@@ -121,6 +125,7 @@ class Records:
         )
 
     def _first_line_alone(self) -> list[str]:
+        """Split the record's first line with no regard to quotes, and put its other lines back."""
         self._pending.extendleft(reversed(self._taken[1:]))
         del self._taken[1:]
         return self._taken[0].rstrip("\r\n").split(self.separator)

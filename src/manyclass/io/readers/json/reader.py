@@ -1,4 +1,4 @@
-"""JSON and JSON Lines. A record's own records become columns, as in `user.name`."""
+"""The reader of JSON rows: records, lists of cells or texts. Nested records become columns such as `user.name`."""
 
 import itertools
 import json
@@ -20,21 +20,23 @@ _MIN_FILLED = 0.05
 
 
 def read(request: Request) -> Iterator[FileTable]:
+    """Yield the file's batches. Every row must be of the first one's kind."""
     rows = placed_rows(request)
     if (first := next((row for row in rows if row[1] is not PAUSE), None)) is None:
         raise InputError(f"{request.name} has no records. It needs rows of data.")
-    kind = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
-    checked = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
+    kind: type[Any] = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
+    checked: Iterator[Any] = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
     if kind is list:
         return _of_lists(checked, request)
     records = checked if kind is dict else (text if text is PAUSE else {TEXT: text} for text in checked)
     return _of_records(records, kind is dict, request)
 
 
-def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
+def _checked(place: str, row: object, kind: type[str | list[Any] | dict[str, Any]], request: Request) -> object:
+    """The row, with any record flattened. Refuses one of another `kind`."""
     if row is PAUSE or (row is None and kind is str):
         return row
-    if type(row) is not kind:
+    if not isinstance(row, kind):
         shown = "a list" if isinstance(row, list) else "an object" if isinstance(row, dict) else quoted(json.dumps(row))
         raise InputError(
             f'{request.name}, {place}: {shown} is no row here. Write each as {{"text": "...", "label": "..."}}.'
@@ -43,7 +45,8 @@ def _checked(place: str, row: Any, kind: type, request: Request) -> Any:
     return flat_record(row) if isinstance(row, dict) else row
 
 
-def _check_limits(value: Any, depth: int, where: str) -> None:
+def _check_limits(value: str | list[Any] | dict[str, Any], depth: int, where: str) -> None:
+    """Refuse a value that is nested too deeply or holds too long a text."""
     if isinstance(value, str):
         limits.CHARACTERS.check(len(value), where)
         return
@@ -54,6 +57,7 @@ def _check_limits(value: Any, depth: int, where: str) -> None:
 
 
 def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable]:
+    """Yield batches of rows that are lists of cells, whose header is found as a CSV file's is."""
     first = list(itertools.takewhile(lambda row: row is not PAUSE, itertools.islice(rows, SAMPLE_RECORDS)))
     first += [PAUSE] * request.is_paused
     sample = [list(map(as_text, row)) for row in first]
@@ -74,14 +78,13 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
 
 
 def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> Iterator[FileTable]:
-    """A key that a record lacks is an empty cell. Whether an expected one is in no record shows only at the end."""
+    """Yield batches of records. An absent key is an empty cell; an expected one in no record is refused at the end."""
     names, seen = dict[str, None](), set[str]()
     first = list(itertools.islice((record for record in records if record is not PAUSE), 1))
     limits.COLUMNS.check(sum(map(len, first)), request.name)
     width = sum(len(cell) if type(cell) is list else 1 for record in first for cell in record.values())
     batches = batched(itertools.chain(first, records), width, _size)
-    n_rows = 0
-    n_filled = 0
+    n_rows = n_filled = 0
     batch: list[dict[str, Any]] | None = next(batches)
     locale, is_first = detect_locale((list(map(own.get, batch[0])) for own in batch) if batch else [], request), True
     while batch is not None:
@@ -109,6 +112,7 @@ def _size(record: dict[str, Any]) -> int:
 
 
 def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, locale: LocaleFormat) -> FileTable:
+    """A batch of flat records as a table with these columns."""
     cells = {}
     for name, *others in _spellings(batch, names):
         cells[name] = list(map(dict.get, batch, itertools.repeat(name)))
@@ -118,7 +122,7 @@ def _table(batch: list[dict[str, Any]], names: list[str], has_names: bool, local
 
 
 def _spellings(batch: list[dict[str, Any]], names: list[str]) -> Iterator[list[str]]:
-    """Keys that differ only in case or spacing are one, unless some record has both."""
+    """Group the keys that differ only in case or spacing, unless some record has both."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(name_key(name), []).append(name)

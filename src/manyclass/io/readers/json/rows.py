@@ -1,4 +1,4 @@
-"""A JSON file's rows, one at a time: values that follow one another, the items of a list, or those in a document."""
+"""Finding a JSON file's rows: values that follow one another, the items of a list, or those in one document."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _BLOCK, _LONGEST_WORD = 2**21, 12
 
 
 def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
-    """Each with where it is, as in "line 3". Between values that follow one another there may be a `PAUSE`."""
+    """Yield each row with its place, such as "line 3". Between top-level values there may be a `PAUSE`."""
     values = _Values(request)
     if values.starts_list_of_rows():
         while values.starts_list_of_rows():
@@ -33,7 +33,7 @@ def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
         if values.next_character(waits=False) or request.reading.format == "jsonl":
             yield place, first
         else:
-            yield from ((f"record {number}", row) for number, row in enumerate(rows_in(first, request), 1))
+            yield from ((f"record {number}", row) for number, row in enumerate(_rows_in(first, request), 1))
     while True:
         if request.pipe and values.is_paused():
             yield "", PAUSE
@@ -43,14 +43,15 @@ def placed_rows(request: Request) -> Iterator[tuple[str, Any]]:
 
 
 class _Values:
-    """The library parses each value; this keeps enough of the file at hand for it. `line` is that of the next one."""
+    """A buffer over the file that holds enough of it for `json` to parse the next value, which starts on `line`."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._text = request, request.text()
         self._buffer, self._at, self.line = "", 0, 1
 
-    def _read_more(self, most: int = _BLOCK, waits: bool = True) -> bool:
-        size = min(most, max(_BLOCK, 3 * (len(self._buffer) - self._at)))
+    def _read_more(self, max_size: int = _BLOCK, waits: bool = True) -> bool:
+        """Extend the buffer, and return whether there was more to read."""
+        size = min(max_size, max(_BLOCK, 3 * (len(self._buffer) - self._at)))
         while not (more := self._text.read(size)) and waits and self._request.resume():
             pass
         if more:
@@ -61,7 +62,7 @@ class _Values:
         self.line, self._at = self.line + self._buffer.count("\n", self._at, end), end
 
     def next_character(self, waits: bool = True) -> str:
-        """Empty at the end of the file, and unless it `waits` where a live pipe pauses."""
+        """Peek past spaces and commas. Empty at the end of the file, and at a pause unless it `waits`."""
         while True:
             self._move_to(_BETWEEN.match(self._buffer, self._at).end())  # type: ignore[union-attr]
             if self._at < len(self._buffer) or not self._read_more(waits=waits):
@@ -74,13 +75,15 @@ class _Values:
         self._at += 1
 
     def starts_list_of_rows(self) -> bool:
+        """Whether a list of records or of lists comes next."""
         if self.next_character() != "[":
             return False
         while _ONLY_BRACKET.fullmatch(self._buffer, self._at) and self._read_more():
             pass
         return _LIST_OF_ROWS.match(self._buffer, self._at) is not None
 
-    def take(self, limit: limits.Limit) -> Any:
+    def take(self, limit: limits.Limit) -> object:
+        """Parse the next value, reading on until it is whole or past the `limit`."""
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._buffer, self._at)
@@ -107,7 +110,7 @@ class _Values:
         return f"{self._request.name}, line {self.line},"
 
     def _malformed(self, error: json.JSONDecodeError, limit: limits.Limit) -> InputError:
-        """A row that is cut short runs into the next line, so its first line is named."""
+        """The error for invalid JSON. It names a row's first line, since one that is cut short runs into the next."""
         is_row = limit is limits.CHARACTERS or "\n" not in self._buffer[self._at : error.pos].rstrip()
         line = self.line + (0 if is_row else self._buffer.count("\n", self._at, error.pos))
         near = quoted(self._buffer[max(0, error.pos - 15) : error.pos + 15].strip())
@@ -117,7 +120,8 @@ class _Values:
         )
 
 
-def rows_in(document: Any, request: Request, depth: int = 1) -> Iterable[Any]:
+def _rows_in(document: object, request: Request, depth: int = 1) -> Iterable[Any]:
+    """The rows in a document: a list, one that an object wraps, or any layout that pandas writes."""
     limits.JSON_DEPTH.check(depth, request.name)
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -138,7 +142,7 @@ def rows_in(document: Any, request: Request, depth: int = 1) -> Iterable[Any]:
             parts = [request.chosen_sheet(parts)]
         elif len(parts) > 1:
             parts = _with_expected(document, parts, request)
-        return rows_in(document[parts[0]], request, depth + 1)
+        return _rows_in(document[parts[0]], request, depth + 1)
     are_columns = _is_list_of(list, list(expected.values())) and not any(
         f"{name_key(key)}[0]" in keys for key in expected
     )
@@ -162,11 +166,12 @@ def _is_record(value: dict[str, Any], keys: frozenset[str]) -> bool:
     return any(name_key(key) in keys and not isinstance(cell, list | dict) for key, cell in value.items())
 
 
-def _is_list_of(kind: type, value: Any) -> bool:
+def _is_list_of(kind: type, value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
 
 
-def _holds_rows(value: Any, keys: frozenset[str], depth: int) -> bool:
+def _holds_rows(value: object, keys: frozenset[str], depth: int) -> bool:
+    """Whether a value is a list of records, or an object with such a list or an expected column inside."""
     if isinstance(value, dict) and depth < 3:
         has_columns = any(name_key(key) in keys and isinstance(part, list | dict) for key, part in value.items())
         return has_columns or any(_holds_rows(part, keys, depth + 1) for part in value.values())
@@ -174,6 +179,7 @@ def _holds_rows(value: Any, keys: frozenset[str], depth: int) -> bool:
 
 
 def _with_expected(document: dict[str, Any], parts: list[str], request: Request) -> list[str]:
+    """The one key among `parts` whose records have expected names. Refuses a tie."""
     lists = [key for key in parts if isinstance(document[key], list)]
     likely = [key for key in lists if any(request.expected.has(str(name)) for name in document[key][0])] or lists
     if len(likely) != 1:

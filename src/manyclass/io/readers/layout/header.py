@@ -1,4 +1,4 @@
-"""Where a table starts among the first records of a file or a sheet, and whether it has a header."""
+"""What the first records of a file or sheet show: where its table starts, its header, and its decimal sign."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from manyclass.data.numbers import decimal_signs, is_gap, is_missing_word
+from manyclass.data.numbers import decimal_signs, is_missing_number, is_missing_word
 from manyclass.data.table import LocaleFormat, distinct_names, name_key
 from manyclass.io.file_table import is_place, numbered
 from manyclass.io.readers.request import Request
@@ -26,16 +26,16 @@ Record = list[str]
 
 
 class Start(NamedTuple):
-    """The better start compares greater. `found` counts the expected names in the record."""
+    """A record at which the table may start. The likelier one compares greater."""
 
     has_found: bool = False
     is_fitting: bool = False
     is_full: bool = False
-    found: int = 0
+    found: int = 0  # how many of the expected names it has
     is_wide: bool = False
     rough_fit: float = 0.0
     earliness: int = 0
-    fit: float = 0.0  # the share of the records below that are as long
+    fit: float = 0.0  # the fraction of the records below that are as long
     filled: int = 0
 
     @property
@@ -48,11 +48,12 @@ def _filled(record: Record) -> int:
 
 
 def _extent(record: Record) -> int:
+    """A record's length without its trailing empty cells."""
     return len(record) - next((count for count, cell in enumerate(reversed(record)) if cell.strip()), len(record))
 
 
 def _found(record: Record, keys: frozenset[str], is_first: bool) -> int:
-    """Data holds numbers too, and the words first and last. Those count only all together, in the first full row."""
+    """Count the expected names in a record. Numbers, "first" and "last" count only together, in the first full row."""
     names = keys.intersection(map(name_key, record)) if keys else keys
     if any(not _is_weak(name) for name in names):
         return len(names)
@@ -64,7 +65,7 @@ def _is_weak(name: str) -> bool:
 
 
 def best_start(records: list[Record], keys: frozenset[str]) -> Start:
-    """Titles and details of the export may stand above a table. They are seldom as wide as it is."""
+    """The likeliest start of the table. Titles and details of the export above it are seldom as wide as it is."""
     rows = [(at, record, count) for at, record in enumerate(records) if (count := _filled(record))]
     choices = [Start()]
     for place, (at, record, filled) in enumerate(rows[:_HEADER_WITHIN]):
@@ -80,17 +81,18 @@ def best_start(records: list[Record], keys: frozenset[str]) -> Start:
 
 
 class Header(NamedTuple):
-    """The rows begin at record `first_row`, and `sample` has the first few. `cells` are the header's as they stand."""
+    """A table's column names, and where its rows begin."""
 
     names: list[str]
-    first_row: int
-    sample: list[Record]
+    first_row: int  # an index among the records
+    sample: list[Record]  # the first rows
     has_names: bool
-    cells: Sequence[str] = ()
+    cells: Sequence[str] = ()  # the header's, as they stand
     repeated: frozenset[str] = frozenset()
 
 
 def header_of(records: list[Record], start: Start, request: Request) -> Header:
+    """The header at `start`, or numbered names if that record is data. Warns of skipped titles."""
     record, below = records[start.at], [other for other in records[start.at + 1 :] if _filled(other)]
     limits.COLUMNS.check(len(record), request.name)
     if (has_header := request.reading.has_header) is None:
@@ -119,11 +121,12 @@ class _Evidence(NamedTuple):
 
 
 def are_numbers(cells: list[str]) -> bool:
-    """Whether nearly all of them are."""
+    """Whether nine in ten cells look like numbers."""
     return sum(_NUMBER.fullmatch(cell) is not None for cell in cells) >= 0.9 * len(cells)
 
 
 def _evidence(record: Record, below: list[Record]) -> _Evidence:
+    """Compare a record's cells with the columns below them."""
     words = numbers = repeats = 0
     for place, cell in enumerate(map(str.strip, record[:_JUDGED_COLUMNS])):
         if is_missing_word(cell):
@@ -138,6 +141,7 @@ def _evidence(record: Record, below: list[Record]) -> _Evidence:
 
 
 def _is_header(record: Record, below: list[Record], request: Request) -> bool:
+    """Guess whether a record without any expected name is a header."""
     counting = [cell for cell in map(str.strip, record[:_JUDGED_COLUMNS]) if cell.isdecimal()]
     if len(counting) >= 4 and counting in ([str(n + first) for n in range(len(counting))] for first in (0, 1)):
         return True
@@ -162,19 +166,21 @@ def _subheadings(records: list[Record], at: int) -> list[int]:
 
 
 def _is_subheading(record: Record, below: list[Record]) -> bool:
+    """Whether a record is a rule of dashes, or has words above numbers as units do."""
     cells = [cell.strip() for cell in record[:_JUDGED_COLUMNS]]
     if _RULE.fullmatch("".join(cells)) and max(map(len, cells)) > 2:
         return True
-    cells = ["" if is_gap(cell) else cell for cell in cells]
+    cells = ["" if is_missing_number(cell) else cell for cell in cells]
     words, numbers, repeats = _evidence(cells, below)
     if not words or numbers or repeats or any(map(_QUANTITY.match, cells)):
         return False
-    # Beside a new text or id, one word among numbers is more likely a gap.
+    # Beside a new text or id, one word among numbers is more likely a missing value.
     columns = ({other[at] for other in below if at < len(other)} for at, cell in enumerate(cells) if cell)
     return words > 1 or all(len(own) <= len(below) / 2 or are_numbers(list(own - {""})) for own in columns)
 
 
 def _named_header(records: list[Record], at: int, request: Request) -> Header:
+    """The header in record `at`, with empty and repeated names made distinct, and subheadings skipped."""
     record, rows = records[at], [] if request.expected.is_plain else _subheadings(records, at)
     for row in rows:
         cells = listed(filter(None, map(str.strip, records[row])), 3)
@@ -189,7 +195,10 @@ def _named_header(records: list[Record], at: int, request: Request) -> Header:
 
 
 def detect_locale(rows: Iterable[list[Any]], request: Request, separator: str = "") -> LocaleFormat:
-    """Only cells of text count. A quoted 1,2 among commas may be two labels, so it speaks for no other column."""
+    """The decimal sign that the first rows' texts show, which settles a cell such as 1,234 where its column cannot.
+
+    A quoted 1,2 among commas may be two labels, so it speaks for no other column.
+    """
     first = [row[:_LOCALE_COLUMNS] for row in itertools.islice(rows, _JUDGED_ROWS)]
     columns = [list({cell.strip() for cell in cells if type(cell) is str}) for cells in itertools.zip_longest(*first)]
     shown_by = [(decimal_signs(cells) - {separator}, cells) for cells in columns]

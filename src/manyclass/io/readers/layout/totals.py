@@ -1,11 +1,11 @@
-"""The last rows of a table that sum up the others, and so are no data."""
+"""Dropping the last rows of a table that sum up the others."""
 
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from manyclass.data.numbers import is_gap, parse_numbers
+from manyclass.data.numbers import is_missing_number, parse_numbers
 from manyclass.data.table import Column, format_cell
 from manyclass.io.file_table import FileTable
 from manyclass.utils.arrays import LARGEST_VALUE
@@ -22,7 +22,7 @@ _SUMMED_CELLS, _JUDGED_COLUMNS, _LONGEST_CELL = 2**19, 50, 40
 
 
 def without_totals(tables: Iterator[FileTable], name: str) -> Iterator[FileTable]:
-    """A file's batches. Rows that look like totals wait, and count as data if any other row follows them."""
+    """Yield the batches without totals at the end. Rows like totals are held back, and are data if others follow."""
     above, held = _Above(), list[FileTable]()
     for table in tables:
         count = above.totals_in(table)
@@ -47,6 +47,7 @@ class _Above:
         self._parts, self._n_rows, self._is_whole = dict[str, list[Column]](), 0, True
 
     def add(self, table: FileTable) -> None:
+        """Note a batch of data, and keep its columns while the table is small enough to sum."""
         self._n_rows += len(table)
         columns = table.columns[:_JUDGED_COLUMNS]
         self._is_whole = not self._parts or (self._is_whole and self._n_rows * len(columns) <= _SUMMED_CELLS)
@@ -60,8 +61,8 @@ class _Above:
         columns = table.columns[:_JUDGED_COLUMNS]
         if len(columns) < 2 or not len(table) or any(column.is_nested for column in columns):
             return 0
-        n_named, most = 0, min(_MAX_ROWS, len(table))
-        while n_named < most and _has_word(columns, -n_named - 1, _NAMES_SUMMARY):
+        n_named, max_rows = 0, min(_MAX_ROWS, len(table))
+        while n_named < max_rows and _has_word(columns, -n_named - 1, _NAMES_SUMMARY):
             n_named += 1
         for count in range(max(n_named, self._is_whole), 0, -1):
             if all(self._sums_up(columns, row, count) for row in range(-count, 0)):
@@ -72,7 +73,7 @@ class _Above:
         """Whether the row, counted from the end, sums up all but the last `count`."""
         n_above, names_total = self._n_rows + len(columns[0]) - count, _has_word(columns, row, _NAMES_TOTAL)
         words, n_numbers, agrees, is_beyond, has_sum = [], 0, self._is_whole, False, False
-        for column in (own for own in columns if not is_gap(_cell(own, row))):
+        for column in (own for own in columns if not is_missing_number(_cell(own, row))):
             if len(cell := _cell(column, row)) > _LONGEST_CELL or parse_numbers([cell], False)[1][0]:
                 words.append(column)
                 continue
@@ -103,6 +104,6 @@ def _has_word(columns: list[Column], row: int, words: re.Pattern[str]) -> bool:
 
 
 def _is_about(shown: float, exact: float) -> bool:
-    """Within the rounding of the cell, and of those that were summed."""
+    """Whether a cell equals a sum or mean, within its own rounding and that of the cells above."""
     decimals = len(format_cell(float(shown)).partition(".")[2])
     return bool(abs(shown - exact) <= max(0.5 * 10.0**-decimals, 1e-3 * abs(exact)))

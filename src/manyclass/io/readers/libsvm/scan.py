@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.io.readers.line_bytes import NEWLINE, digit_at, is_gap, number_at
+from manyclass.io.readers.line_bytes import NEWLINE, digit_at, is_space, number_at
 from manyclass.utils import limits
 from manyclass.utils.arrays import LARGEST_VALUE
 
@@ -16,24 +16,14 @@ _LAST_INDEX = limits.FEATURE_INDEX.most
 
 
 class Scanned(NamedTuple):
-    """Row r has the entries from `offsets[r]`, and starts at byte `starts[r]`. Labels and qids are lines of bytes."""
+    """The buffers that `scan` fills. Labels and qids are lines of bytes."""
 
     indices: np.ndarray
     values: np.ndarray
-    offsets: np.ndarray
-    starts: np.ndarray
+    offsets: np.ndarray  # each row's first entry
+    starts: np.ndarray  # each row's first byte
     labels: np.ndarray
     qids: np.ndarray
-
-
-class Outcome(NamedTuple):
-    """After a fault, `at` is where its word starts."""
-
-    fault: int
-    at: int
-    n_rows: int
-    label_bytes: int
-    qid_bytes: int
 
 
 @inline
@@ -43,7 +33,7 @@ def _ends_line(byte: int) -> bool:
 
 @inline
 def _ends_word(byte: int) -> bool:
-    return is_gap(byte) | _ends_line(byte)
+    return is_space(byte) | _ends_line(byte)
 
 
 @inline
@@ -61,22 +51,25 @@ def _starts_pair(data: np.ndarray, at: int) -> bool:
 
 @inline
 def _copy_word(data: np.ndarray, at: int, copy: np.ndarray, size: int) -> tuple[int, int]:
-    """The start of the next word, and the new size of the copy. Within a word, as in C#, a hash starts no comment."""
-    while data[at] != NEWLINE and not is_gap(data[at]):
+    """Append a word to `copy`; return the next word's start and the copy's size. The # of C# starts no comment."""
+    while data[at] != NEWLINE and not is_space(data[at]):
         copy[size] = data[at]
         size, at = size + 1, at + 1
-    while is_gap(data[at]):
+    while is_space(data[at]):
         at += 1
     return at, size
 
 
 @compiled
 def scan(data: np.ndarray, found: Scanned) -> tuple[int, int, int, int, int]:
-    """The fields of an `Outcome`. Lines that are empty, or only a comment, make no row."""
+    """Fill `found`. Empty lines and comments make no row.
+
+    Returns a fault and the start of its word; then the number of rows, and the bytes of labels and of qids.
+    """
     indices, values, offsets, starts, labels, qids = found
     at = n_rows = n_entries = n_labels = n_qids = offsets[0] = 0
     while at < len(data):
-        while is_gap(data[at]):
+        while is_space(data[at]):
             at += 1
         if not _ends_line(data[at]):
             starts[n_rows] = at
@@ -101,7 +94,7 @@ def scan(data: np.ndarray, found: Scanned) -> tuple[int, int, int, int, int]:
                     return VALUE_TOO_LARGE, word, 0, 0, 0
                 indices[n_entries], values[n_entries] = index, value
                 n_entries += 1
-                while is_gap(data[at]):
+                while is_space(data[at]):
                     at += 1
             labels[n_labels] = qids[n_qids] = NEWLINE
             n_labels, n_qids, n_rows = n_labels + 1, n_qids + 1, n_rows + 1

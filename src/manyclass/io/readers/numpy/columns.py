@@ -1,14 +1,13 @@
-"""Arrays that stand side by side, as columns."""
+"""Arrays as columns: dense ones side by side, or the parts of a matrix from `scipy.sparse.save_npz`."""
 
 import contextlib
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from manyclass.data.table import Column
 from manyclass.io.file_table import TEXT, FileTable, numbered
-from manyclass.io.readers.libsvm.reader import from_one
+from manyclass.io.readers.libsvm.reader import numbered_from_one
 from manyclass.io.readers.request import Request
 from manyclass.utils import limits
 from manyclass.utils.arrays import LARGEST_VALUE
@@ -19,7 +18,7 @@ _ROW_BYTES = 64
 
 
 def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Request) -> FileTable:
-    """A lone array gives columns without names, unless it has fields, or `names` has one for each."""
+    """The arrays side by side. A lone one gives unnamed columns, unless it has fields or `names` fits it."""
     if len(arrays) == 1 and (lone := next(iter(arrays.values()))).dtype.names:
         arrays = {name: lone[name] for name in lone.dtype.names}
     elif len(arrays) == 1 and not request.expected.has(key := next(iter(arrays))):
@@ -38,7 +37,7 @@ def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Requ
 
 
 def with_labels(table: FileTable, array: np.ndarray, name: str, request: Request) -> FileTable:
-    """A matrix of 0 and 1 has a column for each label."""
+    """The table with `array` as its label. A matrix gives sets, by its columns' numbers if it holds 0 and 1."""
     rows, flat = range(len(array)), _plain(array, name, request).reshape(len(array), -1)
     if flat.shape[1] == 1:
         labels = Column(name, flat[:, 0], rows)
@@ -58,6 +57,7 @@ def _by_column(array: np.ndarray, key: str, request: Request) -> np.ndarray:
 
 
 def _plain(array: np.ndarray, key: str, request: Request) -> np.ndarray:
+    """The array in a type that columns take: native numbers, dates or strings. Refuses any other."""
     if array.dtype.kind in "US":
         limits.CHARACTERS.check(array.dtype.itemsize // (4 if array.dtype.kind == "U" else 1), request.name)
         if array.dtype.kind == "S":
@@ -79,6 +79,7 @@ def is_sparse(arrays: dict[str, np.ndarray]) -> bool:
 
 
 def sparse_table(arrays: dict[str, np.ndarray], name: str) -> FileTable:
+    """A table with the saved matrix as its one column."""
     try:
         matrix = sp.csr_array(_checked(arrays, name), dtype=np.float64)
     except InputError:
@@ -86,10 +87,11 @@ def sparse_table(arrays: dict[str, np.ndarray], name: str) -> FileTable:
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} is not a whole CSR, CSC or COO matrix of finite numbers. Save it again.") from error
     matrix.sum_duplicates()
-    return FileTable([from_one(matrix, 0, name, is_matrix=True)], has_names=False)
+    return FileTable([numbered_from_one(matrix, 0, name, is_matrix=True)], has_names=False)
 
 
-def _checked(arrays: dict[str, np.ndarray], name: str) -> Any:
+def _checked(arrays: dict[str, np.ndarray], name: str) -> sp.sparray:
+    """Build the matrix and validate it, since SciPy's own loader would trust its indices."""
     kind = arrays["format"].astype(str).item()
     shape = tuple(arrays["shape"].tolist())
     values = arrays["data"]

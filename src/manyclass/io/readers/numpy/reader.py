@@ -1,4 +1,4 @@
-"""NumPy's `.npy` and `.npz`, and SciPy's sparse `.npz`. Arrays of Python objects are pickles, and are refused."""
+"""The reader of saved arrays. Arrays of Python objects are pickles, and are refused."""
 
 import io
 import re
@@ -27,7 +27,7 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def paired(first: Request, second: Request) -> Iterator[FileTable] | None:
-    """The features of one file and the labels of the other, unless both hold rows of the same kind."""
+    """The batches of one file's features beside the other's labels, or None if both hold rows of the same kind."""
     features, labels = _arrays_in(first), _arrays_in(second)
     if list(features) == [""] and features[""].ndim == 1 and not _may_be_labels(labels.get("")):
         features, labels = labels, features
@@ -43,12 +43,14 @@ def _may_be_labels(array: np.ndarray | None) -> bool:
 
 
 def _is_continued(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the second array holds more rows like the first's, and not their labels."""
     if first.shape != second.shape:
         return first.shape[1:] == second.shape[1:]
     return first.dtype.names is not None or (first.ndim > 1 and _may_be_labels(first) == _may_be_labels(second))
 
 
 def _arrays_in(request: Request) -> dict[str, np.ndarray]:
+    """A file's arrays by name. That of a `.npy` file is named ""."""
     try:
         with request.seekable() as file:
             if not request.head.startswith(b"PK"):
@@ -72,6 +74,7 @@ def _lone_array(file: IO[bytes]) -> np.ndarray:
 
 
 def _tables(arrays: dict[str, np.ndarray], request: Request) -> Iterator[FileTable]:
+    """Yield batches of the arrays, with one named like `y` or `label` as the label."""
     arrays = _chosen_part(arrays, request)
     label = next((key for key in arrays if name_key(key) in _LABELS and len(arrays) > 1), None)
     labels = None if label is None else arrays.pop(label)
@@ -89,7 +92,7 @@ def _tables(arrays: dict[str, np.ndarray], request: Request) -> Iterator[FileTab
 
 
 def _dense_tables(arrays: dict[str, np.ndarray], request: Request) -> tuple[Iterator[FileTable], int]:
-    """And the number of rows, which is that of the largest array."""
+    """The batches of dense arrays, and their number of rows, which is that of the largest array."""
     named = next((key for key in _COLUMN_NAMES if key in arrays and arrays[key].dtype.kind in "US"), None)
     names = [] if named is None else column_names(arrays.pop(named), named, request)
     if not (sizes := [(array.size, len(array)) for array in arrays.values() if array.ndim and array.size]):
@@ -112,7 +115,7 @@ def _dense_tables(arrays: dict[str, np.ndarray], request: Request) -> tuple[Iter
 
 
 def _chosen_part(arrays: dict[str, np.ndarray], request: Request) -> dict[str, np.ndarray]:
-    """Of `x_train, y_train, x_test, y_test`."""
+    """The arrays of the part that `--sheet` names, where there are such as `x_train` and `x_test`."""
     part_of = {key: match[1].lower() for key in arrays if (match := _PART.search(key))}
     if not (parts := list(dict.fromkeys(part_of.values()))):
         return dict(arrays)
