@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
+from manyclass.core.validation import as_scipy
 from manyclass.io.readers import request
 from tests.io.reading import cells_of, table_of
 
@@ -62,7 +63,7 @@ def test_many_blocks_give_what_scikit_learn_wrote_and_reads(tmp_path, monkeypatc
         X, np.arange(3000) % 7, str(path), zero_based=zero_based, query_id=np.arange(3000) // 5, comment="x"
     )
     (theirs, y, qids), table = load_svmlight_file(path, zero_based=True, query_id=True), table_of(path)
-    assert (table.sparse.cells != theirs).nnz == 0
+    assert (as_scipy(table.sparse.cells) != theirs).nnz == 0
     assert [list(map(int, column.cells)) for column in table.columns[:2]] == [y.tolist(), qids.tolist()]
     with pytest.raises(ValueError, match="line 3005: "):
         table_of(path, path.read_bytes() + b"1 x\n")

@@ -1,6 +1,6 @@
 """Opening an image as people see it: upright, in 8-bit colour, and on white where it is transparent.
 
-Pillow's warnings of large sizes and stray metadata reach the caller, since a filter would be process-wide.
+Pillow's warnings of stray metadata reach the caller, since a filter would be process-wide.
 """
 
 import contextlib
@@ -9,10 +9,9 @@ import hashlib
 import io
 import os
 import re
+import struct
 import sys
-from collections.abc import Iterator
-from importlib import import_module
-from importlib.util import find_spec
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import IO, TYPE_CHECKING
@@ -99,17 +98,31 @@ def fingerprint(cell: object) -> bytes:
 
 
 def _read_header(file: IO[bytes]) -> "Image":
-    """Open an image without decoding it. HEIF's plugin is called directly, since registering it is process-wide."""
-    try:
-        image = pillow().open(file, formats=[name for name in _FORMATS.split() if name in pillow().OPEN])
-    except pillow().UnidentifiedImageError:
-        file.seek(0)
-        if not (find_spec("pi_heif") and (heif := import_module("pi_heif")).is_supported(file)):
-            raise
-        image = heif.HeifImageFile(file)
-    if image.width * image.height > MAX_PIXELS:
-        raise pillow().DecompressionBombError
-    return image
+    """Open an image without decoding it.
+
+    `Image.open` would warn from 89 million pixels, and open HEIF only after a process-wide registration.
+    """
+    start = file.read(16)
+    for opener, accepts in _plugins():
+        if accepts(start) is True:  # a string says that the decoder is not installed
+            file.seek(0)
+            with contextlib.suppress(SyntaxError, IndexError, TypeError, struct.error):  # as `Image.open` does
+                image = opener(file, "")
+                if image.width * image.height > MAX_PIXELS:
+                    raise pillow().DecompressionBombError
+                return image
+    raise Unreadable("it is in no known format")
+
+
+@functools.cache
+def _plugins() -> list[tuple[Callable[..., "Image"], Callable[[bytes], bool | str]]]:
+    """Each format's opener, and its test of a file's first bytes."""
+    plugins = [pillow().OPEN[name] for name in _FORMATS.split() if name in pillow().OPEN]
+    with contextlib.suppress(ImportError):
+        from pi_heif import HeifImageFile, is_supported
+
+        plugins.append((HeifImageFile, is_supported))
+    return plugins
 
 
 def _opened(cell: object) -> IO[bytes]:
@@ -134,8 +147,6 @@ def _errors_as_unreadable() -> Iterator[None]:
         raise
     except pillow().DecompressionBombError:
         raise Unreadable(f"it has over {MAX_PIXELS:,} pixels") from None
-    except pillow().UnidentifiedImageError:
-        raise Unreadable("it is in no known format") from None
     except Exception as error:  # each decoder has its own ways to fail
         raise Unreadable((getattr(error, "strerror", None) or "it is damaged or cut short").lower()) from error
 

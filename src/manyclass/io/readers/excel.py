@@ -30,6 +30,7 @@ _CELL_BYTES, _FEW_CELLS, _BLOCK_BYTES = 64, 10**7, 2**22
 
 class _Sheet(NamedTuple):
     """A sheet, and where its table starts."""
+
     cells: calamine.CalamineSheet
     start: Start
 
