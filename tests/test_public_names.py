@@ -43,7 +43,7 @@ def test_growth_breaks_no_promise():
 
 @pytest.mark.parametrize("module", surface.MODULES.values(), ids=lambda module: module.__name__)
 def test_a_module_shows_only_its_exports_and_its_own_files(module):
-    shown = {name for name in dir(module) if name[0] != "_"} - set(module.__all__)
+    shown = {name for name in (*dir(module), *vars(module)) if name[0] != "_"} - set(module.__all__)
     assert shown <= {path.stem for path in Path(module.__file__).parent.iterdir()}
 
 
@@ -52,3 +52,8 @@ def test_the_manual_names_every_flag():
     options = [option for command in promises.verbs().values() for option in command.params]
     flags = {flag for option in options for flag in option.opts + option.secondary_opts if flag[0] == "-"}
     assert flags - set(re.findall(r"(?<![\w-])--?[a-z-]+", manual)) == set()
+
+
+@pytest.mark.parametrize("name", ["Estimator", "import_module", "PUBLIC", "runtime.predictor.Predictor"])
+def test_the_package_hands_out_nothing_but_its_exports(name):
+    assert not hasattr(surface.MODULES[""], name)

@@ -5,6 +5,7 @@ from tools import reference
 
 def test_the_committed_page_is_current():
     assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run `make reference`"
+    assert reference.STUB.read_text(encoding="utf-8") == reference.stub(), "run `make reference`"
 
 
 def test_each_link_within_the_page_leads_to_one_heading():

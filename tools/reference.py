@@ -23,7 +23,7 @@ Names are those under `import manyclass`, and the examples leave out the prefix.
 share a value of `groups` are [held out together](models.md#folds). `classes` names the columns of probabilities or
 scores, which are otherwise the sorted labels. A plot draws on the Matplotlib axes `ax`, or new ones, and returns them.\
 """
-
+STUB = Path(__file__).parents[1] / "src" / "manyclass" / "__init__.pyi"
 _TOPICS = {  # by the folder that defines a name
     "auto": "The whole job",
     "models": "Models",
@@ -153,5 +153,16 @@ def _link(name: str) -> str:
     return f"[`{name.split()[0]}`](#{name.lower().replace('.', '').replace(' ', '-')})"
 
 
+def stub() -> str:
+    """`__init__.pyi`, from which type checkers and editors learn the names that the package imports lazily."""
+    homes = sorted((value.__module__, name) for name, value in surface.exports().items() if "." not in name)
+    lines = [
+        f"from {module} import {name} as {name}"
+        for module, name in [("manyclass", "metrics"), ("manyclass", "plots"), *homes]
+    ]
+    return "\n".join(["# Written by `make reference`.", *lines, "", "__version__: str", ""])
+
+
 if __name__ == "__main__":
+    STUB.write_text(stub(), encoding="utf-8")
     PAGE.write_text(page(), encoding="utf-8")

@@ -93,7 +93,7 @@ def _members(kind: type) -> list[str]:
     own = {name for base in kind.__mro__ if is_ours(base) for name in vars(base)}
     if hasattr(kind, "fit"):
         properties = {name for name in own if name[-1] == "_" and isinstance(getattr(kind, name), property)}
-        own = own & _ESTIMATOR_METHODS | properties
+        own = own & _ESTIMATOR_METHODS | properties - {"present_"}
     return [
         name
         for name in dir(kind)

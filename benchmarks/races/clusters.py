@@ -50,5 +50,5 @@ def run():
 def _confusions(name):
     train, test = table(name), table(name, "test")
     model = mc.AutoClassifier().fit(train.text, train.label)
-    yield "held out", mc.metrics.Confusion._of(model._out_of_fold[1])
+    yield "held out", mc.metrics.Confusion._of(model.out_of_fold_[1])
     yield "test", mc.metrics.Confusion.from_predictions(test.label, model.predict(test.text))

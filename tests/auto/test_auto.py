@@ -89,7 +89,7 @@ def test_with_times_the_estimate_is_of_the_latest_rows(spelt):
     X, y, days = drifting()
     assert mc.AutoClassifier("logistic").fit(X, y).accuracy_ > 0.85
     model, early = mc.AutoClassifier("logistic").fit(X, y, times=spelt(days)), days < 1200
-    assert len(model._held_out.labels) == 300
+    assert len(model.summary_.labels) == 300
     assert model.accuracy_ == pytest.approx(np.mean(y[~early] == (X[~early, 0] > 0)), abs=0.03)
 
 
@@ -205,7 +205,7 @@ def test_with_nothing_to_hold_out_it_fits_and_says_so():
 
 def test_the_summary_of_held_out_scores_matches_the_estimate():
     model = mc.AutoClassifier().fit(*blobs(n_classes=8))
-    summary, right = model._held_out, model._held_out.top_classes[:, 0] == model._held_out.labels
+    summary, right = model.summary_, model.summary_.top_classes[:, 0] == model.summary_.labels
     assert right.mean() == pytest.approx(model.accuracy_)
     assert_allclose(summary.label_probability[right], summary.top_probabilities[right, 0])
     assert ((summary.mass_above == 0) == right).all()
@@ -225,7 +225,7 @@ def test_texts_scored_in_blocks_get_the_scores_of_the_whole_matrix(n_jobs):
     model = mc.AutoClassifier("logistic", n_jobs=n_jobs).fit(texts, labels)
     many = [f"{texts[number % 90]} {texts[number % 7]}" for number in range(1000)] + ["12"] * 1100
     scores = model.estimator_.decision_function(model.features_.transform(many))
-    np.testing.assert_allclose(model.predict_proba(many), model._scaling.probabilities(scores), atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(many), model.calibrator_.probabilities(scores), atol=1e-6)
     assert np.array_equal(model.predict_proba(many)[990:1010], model.predict_proba(many[990:1010]))
 
 
@@ -236,7 +236,7 @@ def test_scoring_by_words_gives_the_scores_of_the_features(char_ngrams, word_ngr
     features = mc.TextFeatures(word_ngrams=word_ngrams, char_ngrams=char_ngrams).fit(texts)
     random = np.random.default_rng(0)
     weights, intercept = random.normal(size=(len(features.idf_), 5)).astype(np.float32), random.normal(size=5)
-    odd = ["", "?", "a", "zzzz zzzz unheard-of 😀", "card " * 40, " . ", "éé"]
+    odd = ["", "?", "a", "  unheard-of 😀", "card " * 40, " . ", "éé"]
     for new in (texts + odd, odd * 90, ["", " . "], ["a"]):
         expected = features.transform(new).astype(float) @ weights + intercept
         np.testing.assert_allclose(scores_by_words(features, new, weights, intercept), expected, atol=2e-6)

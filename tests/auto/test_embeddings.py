@@ -22,7 +22,7 @@ def test_embeddings_carry_words_that_training_never_saw(text_encoder, estimator,
     assert model.predict(texts).tolist() == list(SYNONYMS)
     mc.save(model, tmp_path / "model")
     assert_array_equal(mc.load(tmp_path / "model").predict_proba(texts), model.predict_proba(texts))
-    assert len(model.explain(texts)) == len(model._telling(3)) == 3
+    assert len(model.explain(texts)) == len(model.top_features(3)) == 3
 
 
 def test_the_weight_follows_the_held_out_rows(text_encoder):

@@ -179,7 +179,7 @@ def test_groups_and_times_together_leak_nothing(estimator):
     rows = customers().sample(frac=1, random_state=0)
     model = fitted(rows.drop(columns="customer_id"), estimator, groups=rows.customer_id, times=np.arange(900))
     assert model.estimates_[0].rows == "later rows of new groups"
-    assert len(model._held_out.labels) == 180
+    assert len(model.summary_.labels) == 180
     assert model.accuracy_ < 0.55
 
 

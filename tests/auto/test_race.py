@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
 from manyclass.calibration.pair_calibration import coupled_if_better
-from manyclass.calibration.pairs import least_margins, pairs_of
-from manyclass.core.folds import sample_shares
+from manyclass.calibration.pairs import min_margins, pairs_of
+from manyclass.core.folds import sample_keys
 from manyclass.features.text.count_weights import CountWeights
 from manyclass.model_selection.search import Search
 from tests.support import blobs, tickets
@@ -68,7 +68,7 @@ def test_trees_win_where_the_truth_is_a_set_of_rules():
     assert model.score(*table(1)) > 0.99
     model = mc.AutoClassifier("decision-tree").fit(*table(0))
     assert model.score(*table(1)) > 0.99
-    assert model._rules(None).count(f'if f0 is missing: "2" (100% of {table(0)[0].f0.isna().sum()})') == 1
+    assert model.tree_rules(None).count(f'if f0 is missing: "2" (100% of {table(0)[0].f0.isna().sum()})') == 1
 
 
 def test_text_alone_runs_only_linear_models_and_only_on_all_rows(attempts):
@@ -123,7 +123,7 @@ def test_a_budget_is_kept_and_always_gives_a_calibrated_model(budget, monkeypatc
 
 def test_samples_are_nested_stratified_and_keep_copies_together():
     codes, keys = np.arange(4000) % 2000 // 1900, np.arange(4000) % 2000
-    shares = sample_shares(keys % 5, codes, keys, seed=0)
+    shares = sample_keys(keys % 5, codes, keys, seed=0)
     assert_array_equal(shares[:2000], shares[2000:])
     assert np.bincount((codes * 5 + keys % 5)[shares < 0.1]).tolist() == [76] * 5 + [4] * 5
 
@@ -134,7 +134,7 @@ def test_pairs_are_coupled_only_if_that_beats_a_temperature(is_uneven):
     scores = 2 * random.normal(size=(300 + 3000 * is_uneven, 12))
     codes = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
     margins = (scores[:, first] - scores[:, second]) * np.exp(is_uneven * random.normal(size=66))
-    plain, folds = least_margins(margins) if is_uneven else scores, np.arange(len(codes)) % 5
+    plain, folds = min_margins(margins) if is_uneven else scores, np.arange(len(codes)) % 5
     assert (coupled_if_better(plain, margins, codes, np.ones(len(codes)), folds)[1] is not None) == is_uneven
 
 

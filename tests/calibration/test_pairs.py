@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from manyclass.calibration.coupling import coupled
-from manyclass.calibration.pairs import least_margins, pairs_of, votes
+from manyclass.calibration.pairs import min_margins, pairs_of, votes
 from manyclass.calibration.sigmoids import PairSigmoids
 
 
@@ -19,7 +19,7 @@ def test_a_cycle_of_votes_goes_to_the_largest_summed_margin_whatever_the_names(o
 
 
 def test_a_class_scores_its_margin_against_its_strongest_rival():
-    assert least_margins(np.array([[1.0, 3, -2]])).tolist() == [[1, -2, -3]]
+    assert min_margins(np.array([[1.0, 3, -2]])).tolist() == [[1, -2, -3]]
 
 
 @pytest.mark.parametrize("method", ["hastie_tibshirani", "wu_lin_weng"])

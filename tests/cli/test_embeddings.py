@@ -28,7 +28,7 @@ def test_every_verb_takes_safetensors_and_the_model_keeps_its_prompt(cli, senten
     flags = f"train.csv --label label --ignore amount --embeddings {sentence_model} --prompt"
     said = cli(f"train -o model {flags}", "query: ").err
     assert 'through sentence-transformers, after the prompt "query: ".' in said
-    (column,) = mc.load("model").features_._embedded
+    (column,) = mc.load("model").features_.embedded
     assert_allclose(column.features.transform(["pin"]), library_vectors(sentence_model, ["query: pin"]), atol=1e-6)
     assert cli("predict model --text", SYNONYMS["pin"]).rows[0]["prediction"] == "pin"
     assert json.loads(cli("evaluate model test.csv --json").out)["accuracy"] == 1

@@ -85,7 +85,7 @@ def test_softmax_gets_a_second_chance_on_all_rows(train, monkeypatch):
     monkeypatch.setattr(
         SuccessiveHalving,
         "_winner",
-        lambda race, _: next(own.trial for own in race.results.values() if own.trial.space.name == "naive-bayes"),
+        lambda _, search, finalists: next(own.trial for own in finalists if own.trial.space.name == "naive-bayes"),
     )
     random, (X, y) = np.random.default_rng(0), blobs(5000, 20, 4, spread=0.5)
     table = pd.DataFrame((X + 2 * random.normal(size=(len(y), 1))).round(2)).add_prefix("x").assign(label=y)
@@ -98,7 +98,7 @@ def test_naive_bayes_counts_every_row(train):
     table, flags = mixed_table(), "--estimator naive-bayes --param alpha=1 --param var_smoothing=1e-9"
     ours, reference = train(table, flags).estimator_, train(None, flags, in_memory=True).estimator_
     assert ours.class_count_.tolist() == reference.class_count_.tolist()
-    np.testing.assert_allclose(ours._tallies.counts, reference._tallies.counts)
+    np.testing.assert_allclose(ours.counts_.counts, reference.counts_.counts)
     np.testing.assert_allclose(ours.var_, reference.var_, rtol=1e-5)
 
 

@@ -303,7 +303,7 @@ def test_equal_labels_are_one_within_sets_and_paths(cli, flag):
     labelled("b.csv", ["the\u0301|a", "thé|b", "x|c"])
     cli(f"train a.csv --label label -o model {QUICK} {flag}")
     model = mc.load("model")
-    names = model._paths.taxonomy.names if "path" in flag else model.classes_.tolist()
+    names = model.paths_.taxonomy.names if "path" in flag else model.classes_.tolist()
     assert sum(name in ("thé", "the\u0301") for name in names) == 1
     assert cli("evaluate model a.csv --json").out == cli("evaluate model b.csv --json").out
 

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manyclass as mc
+from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.workflows import scoring
 
 
@@ -51,8 +52,10 @@ def test_texts_come_from_a_flag_from_lines_or_from_standard_input(cli, monkeypat
 
 @pytest.mark.parametrize("command", ["predict model", "evaluate model", "compare model model"])
 def test_a_model_scores_on_the_threads_asked_for_with_the_same_result(trained, monkeypatch, command):
-    expected, threads, output = trained(f"{command} test.csv").out, set(), scoring._output
-    monkeypatch.setattr(scoring, "_output", lambda model, *rest: threads.add(model.n_jobs) or output(model, *rest))
+    expected, threads, output = trained(f"{command} test.csv").out, set(), ClassifierPipeline.score_rows
+    monkeypatch.setattr(
+        ClassifierPipeline, "score_rows", lambda model, *rest: threads.add(model.n_jobs) or output(model, *rest)
+    )
     assert trained(f"{command} test.csv --threads 3").out == expected
     assert threads == {3}
 

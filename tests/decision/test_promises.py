@@ -104,7 +104,7 @@ def test_missing_values_and_new_categories_that_training_often_had_are_ordinary(
 def test_heavy_tails_and_many_columns_cost_few_ordinary_rows():
     X = np.random.default_rng(0).lognormal(sigma=1.5, size=(4000, 200))
     model = mc.AutoClassifier("naive-bayes").fit(X[:1000], X[:1000, 0] > 1)
-    assert model._scored(X[1000:], False).is_outside.any(axis=1).mean() < 0.01
+    assert model.score_rows(X[1000:], False).is_outside.any(axis=1).mean() < 0.01
 
 
 def test_an_amount_in_a_larger_unit_is_far_out_too():
@@ -156,7 +156,7 @@ def test_fresh_near_copies_are_one_trial(draw):
     else:
         rows[["a", "b"]] += 1e-4 * random.normal(size=(800, 2))
     assert not accepted(model.calibrate(rows, rows.label), draw(random, 500), 0.98).any()
-    assert len(model._held_out.labels) < 80
+    assert len(model.summary_.labels) < 80
 
 
 def test_a_path_goes_to_review_too_for_a_new_group_or_a_far_value():

@@ -170,8 +170,10 @@ def test_a_trees_path_is_the_rule_of_its_leaf():
 @pytest.mark.parametrize(("estimator", "params"), [*BY_FEATURES, ("kernel-svm", None)])
 def test_each_class_is_told_by_whole_words_of_its_topic(estimator, params):
     model = mc.AutoClassifier(estimator, params=params).fit(*tickets())
-    assert dict(zip(model.classes_, map(set, model._telling(5)), strict=True)) == {k: set(v) for k, v in TOPICS.items()}
-    assert model._telling(5, may_quote=False) == [[], [], []]
+    assert dict(zip(model.classes_, map(set, model.top_features(5)), strict=True)) == {
+        k: set(v) for k, v in TOPICS.items()
+    }
+    assert model.top_features(5, may_quote=False) == [[], [], []]
 
 
 @pytest.mark.parametrize("estimator", ["boosting", "forest"])
@@ -196,7 +198,7 @@ def test_a_tables_classes_are_told_by_values_and_directions_and_a_weightless_one
     table, y = shop()
     y[:5] = "absent"
     model = mc.AutoClassifier(estimator).fit(table, y, y != "absent")
-    absent, blue, red, small = model._telling(2)
+    absent, blue, red, small = model.top_features(2)
     assert (absent, small[0]) == ([], "price is low")
     assert ("colour = blue" in blue, "colour = red" in red, "colour = red" in blue) == (True, True, False)
 

@@ -6,7 +6,6 @@ from sklearn.base import clone
 
 import manyclass as mc
 from manyclass.features.polynomial import expanded
-from manyclass.models.linear import base
 
 
 @pytest.mark.parametrize("stored", [np.array, sp.csr_array])
@@ -17,7 +16,7 @@ def test_the_order_of_the_terms_is_the_one_that_saved_models_rely_on(stored):
 
 @pytest.mark.parametrize("model", [mc.LogisticRegression(), mc.LinearSVM(), mc.Perceptron(), mc.RobustRegression()])
 def test_a_degree_equals_a_fit_to_the_products(model, monkeypatch, tmp_path):
-    monkeypatch.setattr(base, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr("manyclass.models.linear.model._BLOCK_CELLS", 100)
     X = np.random.default_rng(0).normal(size=(300, 2))
     y, (a, b) = (X.prod(axis=1) > 0).astype(int), X.T
     products = np.column_stack([a, b, a * a, a * b, b * b])

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
+from manyclass.core.validation import as_scipy
 from manyclass.features.bio import kmers
 from tests.support import families, tickets
 
@@ -29,7 +30,7 @@ def test_counts_are_those_of_every_window(sequences):
                         expected[row, first + np.ravel_multi_index(codes, [size] * len(pattern))] += 1
             first += size ** len(pattern)
         assert counts.shape == (len(sequences), first)
-        assert dict(counts.todok()) == expected
+        assert dict(as_scipy(counts).todok()) == expected
 
 
 @pytest.mark.parametrize("letters", [RESIDUES, "ACGT"])

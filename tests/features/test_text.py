@@ -109,7 +109,7 @@ def test_containers_agree_and_a_missing_text_is_empty(container):
     [
         ({}, "one text", "list of texts"),
         ({}, [], "is empty"),
-        ({}, [{"text": "a"}], "data frame"),
+        ({}, {"text": "a"}, "dict"),
         ({}, ["", "..."], "No word"),
         ({}, pd.DataFrame({"a": ["x"], "b": ["y"]}), "2 columns"),
         ({"char_ngrams": (5, 2)}, ["a"], "char_ngrams"),

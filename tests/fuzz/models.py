@@ -13,7 +13,7 @@ import numpy as np
 
 import manyclass as mc
 from manyclass.format.archive import write_archive
-from manyclass.format.schema import Serializable
+from manyclass.format.schema import IMPORTED
 from manyclass.utils.errors import InputError
 from tests.support import recorded_input
 
@@ -48,7 +48,7 @@ def _change_index(index, pick):
         case 1:
             node[key] = json.loads(json.dumps(other[other_key]))
         case 2 if key == "tag":
-            node[key] = pick(sorted(Serializable._by_tag))
+            node[key] = pick(sorted(IMPORTED))
         case _:
             node[key] = json.loads(json.dumps(pick(_VALUES)))
 

@@ -9,6 +9,7 @@ from unittest import mock
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import values_of
 from manyclass.data.numbers import is_missing_word
 from manyclass.features.tabular.column_types import ENCODERS, guess_type
 from manyclass.io.labelled import Roles, read_labelled
@@ -91,7 +92,7 @@ def read_anything(format, content, path):
         for column in rows.features.columns[:20]:
             if (kind := guess_type(column, True)) in ("number", "boolean", "date", "time", "category", "sparse"):
                 block = ENCODERS[kind](column.name).fit_encode(column, np.ones(len(column)))
-                assert np.isfinite(block.data if sp.issparse(block) else block).all()
+                assert np.isfinite(values_of(block)).all()
         return True
     return False
 

@@ -39,6 +39,5 @@ print(*{"sklearn", "scipy.sparse", "manyclass.solvers"}.intersection(sys.modules
 """
 
 
-@pytest.mark.xfail(reason="utils.tensors and core.targets.taxonomy still import SciPy")
 def test_dense_formats_need_no_scikit_learn_scipy_or_solver():
     assert subprocess.check_output([sys.executable, "-c", _IMPORTS], text=True).split() == []

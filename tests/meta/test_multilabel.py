@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import ClassifierChain
 
 import manyclass as mc
-from manyclass.calibration.label_sigmoids import LabelSigmoids
+from manyclass.calibration.fitting.label_sigmoids import fit_label_sigmoids
 from manyclass.core.targets.multilabel import MultilabelTarget
 from manyclass.metrics.label_sets import outcomes_of, paired
 from tests.support import tagged, unit_rows, word_counts
@@ -81,13 +81,13 @@ def test_probabilities_come_near_the_true_ones():
 
 def test_a_label_with_no_held_out_row_keeps_a_rising_curve():
     scores = np.random.default_rng(0).normal(size=(500, 3)) - [0, 0, 9]
-    sigmoids = LabelSigmoids.fitted(scores, scores + np.random.default_rng(1).normal(size=(500, 3)) > 0, np.ones(500))
+    sigmoids = fit_label_sigmoids(scores, scores + np.random.default_rng(1).normal(size=(500, 3)) > 0, np.ones(500))
     assert (np.diff(sigmoids.probabilities(np.array([[0, 0, -3.0], [0, 0, 0], [0, 0, 3]]))[:, 2]) > 0.3).all()
 
 
 def test_scores_that_run_against_the_labels_do_not_turn_the_curve_round():
     scores = np.random.default_rng(0).normal(size=(200, 2))
-    shares = LabelSigmoids.fitted(scores, scores + scores[::-1] < 0, np.ones(200)).probabilities(
+    shares = fit_label_sigmoids(scores, scores + scores[::-1] < 0, np.ones(200)).probabilities(
         np.outer([-2, 0, 2.0], [1, 0])
     )
     assert (np.diff(shares[:, 0]) > 0).all()

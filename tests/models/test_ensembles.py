@@ -15,6 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
+from manyclass.models.ensemble.attribution import contributions
 from manyclass.solvers.ensemble import boosting
 from manyclass.utils import progress
 from manyclass.utils.threads import OutOfTime, until
@@ -76,7 +77,7 @@ def test_a_forest_of_one_whole_tree_is_a_gini_tree(n_classes):
 def test_a_full_tree_fits_every_row_and_a_least_leaf_size_is_kept():
     X, y = noisy(2000)
     assert mc.RandomForest(1, bootstrap=False).fit(X, y).score(X, y) == 1
-    trees = mc.RandomForest(3, bootstrap=False, min_samples_leaf=8).fit(X, y)._trees
+    trees = mc.RandomForest(3, bootstrap=False, min_samples_leaf=8).fit(X, y).trees_
     assert 2 ** (trees.log_weights.min() / 4) == 8
 
 
@@ -163,15 +164,15 @@ def test_boosting_stops_early_on_noise_and_heeds_its_limits():
     assert long.n_iter_ == 301
     assert loss(model, *noisy(3000, 1)) < 0.9 * loss(long, *noisy(3000, 1))
     assert mc.GradientBoosting(max_iter=6).fit(X, y).n_iter_ == 6
-    assert np.diff(mc.GradientBoosting(max_leaf_nodes=40).fit(X, y)._trees.starts).tolist()[:4] == [39] * 4
-    assert np.diff(mc.GradientBoosting(max_depth=2).fit(X, y)._trees.starts).max() == 3
+    assert np.diff(mc.GradientBoosting(max_leaf_nodes=40).fit(X, y).trees_.starts).tolist()[:4] == [39] * 4
+    assert np.diff(mc.GradientBoosting(max_depth=2).fit(X, y).trees_.starts).max() == 3
 
 
 def test_validation_rows_choose_the_number_of_trees_and_teach_nothing():
     (X, y), (X_val, y_val) = noisy(2000), noisy(1000, 1)
     model = mc.GradientBoosting().fit(X, y, X_val=X_val, y_val=y_val)
     fixed = mc.GradientBoosting(early_stopping=False, max_iter=model.n_iter_).fit(X, y)
-    assert_array_equal(model._trees.splits, fixed._trees.splits)
+    assert_array_equal(model.trees_.splits, fixed.trees_.splits)
     assert mc.GradientBoosting().fit(X, y, X_val=X_val, y_val=(y_val + 1) % 3).n_iter_ == 4 < model.n_iter_
     assert mc.GradientBoosting(max_iter=200).fit(X, y, X_val=X, y_val=y).n_iter_ == 200
     # Rows without weight, and those of unknown classes, have no say.
@@ -239,7 +240,7 @@ def test_a_thousand_classes_get_sparse_leaves(model, tmp_path):
     X, y = blobs(9000, 10, 1000, spread=3)
     mc.save(model.fit(X[:8000], y[:8000]), tmp_path / "model")
     assert mc.load(tmp_path / "model").score(X[8000:], y[8000:]) > 0.6
-    assert np.diff(model._trees.values.offsets).max() <= boosting.MAX_LEAF_CLASSES
+    assert np.diff(model.trees_.values.offsets).max() <= boosting.MAX_LEAF_CLASSES
 
 
 def test_trees_that_grow_side_by_side_are_the_same_on_any_threads(monkeypatch):
@@ -291,9 +292,9 @@ def test_an_ensemble_gives_several_labels_a_row(model, chain, tmp_path):
 def test_contributions_add_up_to_the_scores(model):
     X, y = plans(800)
     X["town"] = pd.Categorical(np.char.add(y, np.random.default_rng(0).integers(30, size=800).astype(str)))
-    trees, matrix = model.fit(X, y)._trees, model._matrix(X, reset=False)
+    trees, matrix = model.fit(X, y).trees_, model.validate(X)
     for code in range(4):
-        rest = trees.scores(matrix)[:, code] - trees.contributions(matrix, np.full(800, code)).sum(axis=1)
+        rest = trees.scores(matrix)[:, code] - contributions(trees, matrix, np.full(800, code)).sum(axis=1)
         assert np.ptp(rest) < 1e-3
 
 
@@ -302,7 +303,7 @@ def test_contributions_add_up_to_the_scores(model):
     [("splits", (1, 0), 2), ("splits", (0, 1), 99), ("splits", (0, 1), -1), ("starts", 1, 10**6), ("starts", 0, 1)],
 )
 def test_a_file_whose_trees_would_lead_out_of_bounds_is_refused(model, field, place, value, tmp_path):
-    getattr(model.fit(*blobs())._trees, field)[place] = value
+    getattr(model.fit(*blobs()).trees_, field)[place] = value
     mc.save(model, tmp_path / "model")
     with pytest.raises(ValueError, match="damaged"):
         mc.load(tmp_path / "model")

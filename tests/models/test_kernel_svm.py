@@ -68,7 +68,7 @@ def test_a_tiny_cache_changes_only_the_way_to_the_optimum(kind, multi_class):
     X, y = word_counts(500, n_classes=3) if kind == "sparse" else blobs(500, 4 if kind == "narrow" else 60, 3, 0.3)
     X = unit_rows(X) if kind == "sparse" else X
     roomy, tight = (mc.KernelSVM(multi_class=multi_class, tol=1e-6, cache_size=size).fit(X, y) for size in (100, 0.01))
-    assert_allclose(tight._scores(X), roomy._scores(X), atol=2e-3)
+    assert_allclose(tight.class_scores(X), roomy.class_scores(X), atol=2e-3)
 
 
 def test_work_cut_into_the_shortest_calls_gives_the_same_bits(monkeypatch):

@@ -9,7 +9,6 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import manyclass as mc
-from manyclass.auto.selection import eligibility
 from manyclass.model_selection import search
 from manyclass.models.label_tree import model
 from manyclass.solvers.label_tree.clustering import learned_tree
@@ -26,7 +25,7 @@ def leaf_scores(tree, X):
     scores = np.zeros((X.shape[0], 1))
     for level in tree.levels:
         margins = X @ level.weights.matrix.toarray() + level.intercept
-        own = margins if level is tree.levels[-1] else -model._DOUBT * np.maximum(1 - margins, 0) ** 2
+        own = margins if level is tree.levels[-1] else -model.PATH_LOSS_FRACTION * np.maximum(1 - margins, 0) ** 2
         scores = scores.repeat(np.diff(level.starts), axis=1) + own
     return scores[:, np.argsort(tree.leaves)]
 
@@ -35,8 +34,8 @@ def leaf_scores(tree, X):
 def test_the_search_gives_the_scores_of_enumeration(n_classes, branching, beam):
     X, y = texts(n_classes, 3 * n_classes)
     model = mc.LabelTree(branching=branching, beam=beam, prune=0).fit(X, y)
-    (labels, scores), exact = model.top_k(X, min(5, beam)), leaf_scores(model._tree, X)
-    assert len(model._tree.levels) > 1
+    (labels, scores), exact = model.top_k(X, min(5, beam)), leaf_scores(model.tree_, X)
+    assert len(model.tree_.levels) > 1
     assert_allclose(scores, np.take_along_axis(exact, labels, axis=1), atol=1e-5)
     if beam > 1:
         assert_allclose(scores, -np.sort(-exact, axis=1)[:, :5], atol=1e-5)
@@ -54,7 +53,7 @@ def test_it_is_about_as_accurate_as_a_flat_model_with_far_fewer_weights():
     (X, y), test = texts(200, 2000), texts(200, 1000, seed=1)
     tree, flat = mc.LabelTree().fit(X, y), mc.LinearSVM().fit(X, y)
     assert tree.score(*test) > flat.score(*test) - 0.02 > 0.5
-    assert sum(len(level.weights.values) for level in tree._tree.levels) < flat.coef_.size / 10
+    assert sum(len(level.weights.values) for level in tree.tree_.levels) < flat.coef_.size / 10
 
 
 def test_a_node_that_stops_short_warns():
@@ -101,11 +100,11 @@ def test_top_k_gives_each_class_at_most_once_and_refuses_a_bad_k():
 
 def test_the_main_job_switches_to_it_when_a_flat_model_is_too_large_and_bounds_its_scores(monkeypatch):
     X, y = texts(40, 1000)
-    monkeypatch.setattr(eligibility, "_MAX_FLAT_WEIGHTS", X.shape[1] * 40 - 1)
+    monkeypatch.setattr("manyclass.models.family._MAX_FLAT_WEIGHTS", X.shape[1] * 40 - 1)
     monkeypatch.setattr(search, "MAX_SCORES", 4000)
     model = mc.AutoClassifier().fit(X, y)
     assert isinstance(model.estimator_, mc.LabelTree)
-    assert 70 < model._out_of_fold[0].sum() < 130
+    assert 70 < model.out_of_fold_[0].sum() < 130
     assert model.score(*texts(40, 300, seed=1)) == pytest.approx(model.accuracy_, abs=0.1)
     assert model.explain(X[:1])[0].features
     assert isinstance(mc.AutoClassifier("linear-svm", params={"C": 1}).fit(X, y).estimator_, mc.LinearSVM)

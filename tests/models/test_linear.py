@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import get_scorer
 
 import manyclass as mc
-from manyclass.models.linear import base
+from manyclass.solvers.linear import dispatch
 from manyclass.utils.errors import DataWarning
 from tests.support import blobs, force_solver, unit_rows, word_counts
 
@@ -85,14 +85,14 @@ def test_the_walk_stops_just_past_the_best_and_keeps_the_curve():
 def test_a_fold_never_starts_from_a_fit_that_saw_its_rows(monkeypatch):
     seen_by, warm_starts = {}, []
 
-    def spy(problem, C, stopping, seed, start, solve=base.solve):
+    def spy(problem, C, stopping, seed, start, solve=dispatch.solve):
         if start is not None:
             warm_starts.append(seen_by[start.intercept.tobytes()] == set(problem.members))
         solution = solve(problem, C, stopping, seed, start)
         seen_by[solution.intercept.tobytes()] = set(problem.members)
         return solution
 
-    monkeypatch.setattr(base, "solve", spy)
+    monkeypatch.setattr(dispatch, "solve", spy)
     mc.LogisticRegression(C="cv").fit(*blobs())
     assert len(warm_starts) >= 10
     assert all(warm_starts)

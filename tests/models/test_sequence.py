@@ -54,7 +54,7 @@ def test_folds_and_samples_keep_sequences_and_their_copies_whole():
     X, y, names = np.vstack([X, X]), np.r_[y, y], np.r_[names, names + 40]
     target, keys = SequenceTarget.of(Target.from_labels(y, len(y)), names), row_keys(X)
     folds = target.folds(np.ones(len(y)), keys, target.units(None), 0)
-    shares = target.sample_shares(folds.of_row, np.arange(len(y)), keys, 0)
+    shares = target.sample_keys(folds.of_row, np.arange(len(y)), keys, 0)
     assert len(set(zip(names % 40, folds.of_row, strict=True))) == 40
     assert len(set(zip(names, shares, strict=True))) == 80
     assert np.bincount(folds.of_row).min() > len(y) / 8

@@ -41,7 +41,7 @@ def test_every_split_is_the_best_of_all(seed, criterion, n_rows, options):
     X[random.random(X.shape) < 0.25 * (options & 1)] = np.nan
     weights, categories = 1 + random.random(n_rows) * (options & 2), [1] if options & 4 else []
     model = mc.DecisionTree(criterion, max_depth=3, categorical_features=categories)
-    tree = model.fit(sp.csr_array(np.pad(X, [(0, 0), (0, 300)])) if options & 8 else X, y, weights)._tree
+    tree = model.fit(sp.csr_array(np.pad(X, [(0, 0), (0, 300)])) if options & 8 else X, y, weights).tree_
     leaves = tree.leaves(np.pad(X, [(0, 0), (0, 300)]))
 
     def check(node, end):
@@ -153,7 +153,7 @@ def test_rules_speak_of_a_frames_own_columns_and_values(tmp_path):
 def test_a_column_named_as_a_category_is_not_read_as_text(model):
     frame = pd.DataFrame({"street": [f"the long road number {n}" for n in range(60)], "floor": 1})
     assert model.fit(frame, np.arange(60) % 3).score(frame, np.arange(60) % 3) == 1
-    assert model._table.types_["street"] == "category"
+    assert model.table_.types_["street"] == "category"
 
 
 def test_rules_spell_truth_values():

@@ -1,5 +1,7 @@
+import importlib
 import json
 import pickle
+import pkgutil
 import zipfile
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import manyclass as mc
 from manyclass.format.archive import write_archive
-from manyclass.format.schema import Schema, Serializable, adding
+from manyclass.format.schema import IMPORTED, Schema, adding
 from tests.support import blobs, recorded_input, tickets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -47,8 +49,12 @@ def test_an_encoder_that_is_now_refused_serves_only_the_models_that_were_trained
 
 
 def test_every_declared_class_has_a_fixture():
+    for module in pkgutil.walk_packages(mc.__path__, "manyclass."):
+        if "schema = Schema(" in Path(module.module_finder.find_spec(module.name).origin).read_text("utf-8"):
+            importlib.import_module(module.name)
     indexes = "".join(zipfile.ZipFile(path).read("model.json").decode() for path in FIXTURES.glob("models/*/*.model"))
-    assert [tag for tag in Serializable._by_tag if f'"tag": "{tag}"' not in indexes] == []
+    assert len(IMPORTED) > 60
+    assert [tag for tag in IMPORTED if f'"tag": "{tag}"' not in indexes] == []
 
 
 @pytest.fixture(scope="module")

@@ -60,7 +60,7 @@ def test_a_full_tally_forgets_rare_ngrams_and_counts_common_ones_exactly():
     features, tally = mc.TextFeatures(word_ngrams=1, char_ngrams=None).fit(["a"]), NgramAccumulator(capacity=100)
     for batch in range(50):
         tally.add(
-            features._found_in([f"always rare{batch}x{row}" + " often" * (row % 2) for row in range(20)], np.ones(20))
+            features.found_in([f"always rare{batch}x{row}" + " often" * (row % 2) for row in range(20)], np.ones(20))
         )
     best = tally.counts.take(tally.counts.commonest(1, 2))
     assert (best.spellings.tobytes(), best.frequencies.tolist()) == (b"always\noften\n", [1000, 500])

@@ -4,15 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.base import Job
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.dependence.links import Links
-from manyclass.auto.featurized import Featurized
-from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.core.dask.collections import is_dask
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
-from manyclass.models.linear.logistic import LogisticRegression
-from manyclass.models.linear.svm import LinearSVM
 from manyclass.utils.errors import InputError
 
 
@@ -35,26 +31,30 @@ def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: 
 class _Auditor(AutoClassifier):
     found: Audit
 
-    def _candidates(self) -> list[Any]:
+    def candidates(self) -> list[Any]:
         """A hinge is content once a class is ruled out. Unlike softmax, it cannot tell the unlikely from the absurd."""
-        models = super()._candidates()
-        has_softmax = any(isinstance(model, LogisticRegression) for model in models)
-        return [model for model in models if not (has_softmax and isinstance(model, LinearSVM))]
+        models = super().candidates()
+        has_softmax = any(model.family.is_softmax for model in models)
+        return [own for own in models if not (has_softmax and own.family.is_linear and not own.has_log_scores)]
 
-    def _conclude(self, halving: SuccessiveHalving, links: Links, featurised: Featurized, validate: Any = None) -> None:
-        if not halving.folds.numbers:
+    def _plan(self, *arguments: Any) -> Job:
+        job = super()._plan(*arguments)
+        job.halving.search_folds, job.links = None, job.links._replace(contrasts=[])
+        return job
+
+    def refit(self, job: Job) -> None:
+        """In place of a last fit, score the folds that calibration left out."""
+        if (selection := job.selection) is None:
             raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
-        halving.search_folds = None
-        halving.choose()
-        self._calibrate_on(halving.held_out(), halving, featurised, links._replace(contrasts=[]))
-        dataset = halving.dataset
-        assert self._out_of_fold is not None
-        rows, parts = [np.flatnonzero(self._out_of_fold[0])], [self._out_of_fold[1]]
+        halving, dataset = job.halving, job.halving.dataset
+        self.calibrate_winner(job, selection.winner, halving.out_of_fold_scores(selection))
+        assert self.out_of_fold_ is not None
+        rows, parts = [np.flatnonzero(self.out_of_fold_[0])], [self.out_of_fold_[1]]
         for fold in sorted(set(halving.folds.numbers) - set(halving.folds.of_row[rows[0]].tolist())):
-            unseen = self._unseen_of(halving.search.score_fold(halving.winner, fold), halving, featurised)
-            shares = self._probabilities(unseen.scores.astype(np.float32, copy=False), unseen.columns)
+            unseen = self._unseen_of(selection.search.score_fold(selection.winner, fold), halving, job.rows)
+            proba = self._probabilities(unseen.scores.astype(np.float32, copy=False), unseen.columns)
             rows.append(unseen.rows)
-            parts.append(Predictions.coded(parts[0].names, unseen.codes, shares, dataset.weights[unseen.rows]))
+            parts.append(Predictions.coded(parts[0].names, unseen.codes, proba, dataset.weights[unseen.rows]))
         members = np.flatnonzero(dataset.weights)
-        copies = conflicting_copies(links.keys[members], dataset.target.codes[members])
+        copies = conflicting_copies(job.links.keys[members], dataset.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])

@@ -53,9 +53,9 @@ def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_
     if not count_copies:
         cells = cells[:, list({row.tobytes(): at for at, row in enumerate(cells.T)}.values())]
     for column, values in zip(candidates, cells[1:], strict=True):
-        if _explained(cells[0], by=values) >= _TELLING:
+        if explain_contests(cells[0], by=values) >= _TELLING:
             finding = "its value alone tells the class"
-        elif types[column.name] in ("category", "text") and _explained(values, by=cells[0]) >= _TELLING:
+        elif types[column.name] in ("category", "text") and explain_contests(values, by=cells[0]) >= _TELLING:
             finding = "each class has its own fixed value of it"
         else:
             continue
@@ -109,7 +109,7 @@ def _value_codes(column: Column) -> np.ndarray:
     return column.distinct[1] if numbers is None else np.unique(numbers, return_inverse=True)[1]
 
 
-def _explained(values: np.ndarray, by: np.ndarray) -> float:
+def explain_contests(values: np.ndarray, by: np.ndarray) -> float:
     """Goodman and Kruskal's lambda: the share of wrong guesses at `values` that knowing `by` prevents.
 
     The first row of each group cannot be guessed, so it does not count.

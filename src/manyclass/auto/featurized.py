@@ -30,6 +30,7 @@ class Featurized(NamedTuple):
     given_weights: np.ndarray
     weights: np.ndarray
     validation: Any = None
+    is_in_memory: bool = True  # or else these are a sample of rows that lie on a disk or a cluster
 
     @property
     def tables(self) -> list[Any]:
@@ -50,7 +51,7 @@ class Typed(NamedTuple):
             types=model.types, embeddings=model.embeddings, prompt=model.prompt, n_jobs=model.n_jobs
         )
         check_learnable(table if weights.all() else table.take(np.flatnonzero(weights)), model.types)
-        table, types = features.set_output(transform="default")._typed(table, weights)
+        table, types = features.set_output(transform="default").type_columns(table, weights)
         used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
         is_usable = ~unusable_rows(Table(used, table.has_names))
         if not (is_usable & (weights > 0)).any():
@@ -60,7 +61,7 @@ class Typed(NamedTuple):
     def fitted(self, weights: np.ndarray) -> Any:
         """The matrix."""
         progress.report("Building features")
-        return self.features._fit(self.table, self.types, weights)
+        return self.features.fit_encode(self.table, self.types, weights)
 
 
 _MIN_ROWS = 20

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyclass.auto.dependence.links import Links
 from manyclass.auto.featurized import Typed
-from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.selection.halving import Selection
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
@@ -16,8 +16,6 @@ from manyclass.features.embeddings.encoders import skipped_for_images
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.format.schema import Serializable, parts_of
 from manyclass.model_selection.search import format_params
-from manyclass.models.kernel.model import KernelMachines
-from manyclass.models.neighbors.model import NeighborSet
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils.errors import counted, listed, quoted, warn
 
@@ -64,34 +62,34 @@ def of_columns(types: dict[str, str], n_features: int) -> list[str]:
 def of_typed(typed: Typed) -> list[str]:
     count, features = int(np.count_nonzero(~typed.is_usable)), typed.features
     skipped = [skipped_for_images(count)] * bool(count)
-    return [*skipped, *of_columns(features.types_, features._width), *of_encoders(features)]
+    return [*skipped, *of_columns(features.types_, features.width), *of_encoders(features)]
 
 
 def of_encoders(features: TableFeatures) -> list[str]:
     lines = []
-    for column in features._embedded:
-        if (encoder := column.features._pretrained) is not None:
-            how = f", {recipe}" if (recipe := getattr(column.features, "_pooling", None)) else ""
+    for column in features.embedded:
+        if (encoder := column.features.pretrained_) is not None:
+            how = f", {recipe}" if (recipe := getattr(column.features, "recipe_", None)) else ""
             lines.append(f"Encoded {quoted(column.name)} with {encoder}{how}.")
     return lines
 
 
-def of_race(halving: SuccessiveHalving, board: Leaderboard) -> list[str]:
-    best, metric = halving.winner, halving.metric
-    if sum(len(result.tried) for result in halving.results.values()) == 1 and not halving.ran_out:
+def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
+    best, metric = selection.winner, selection.search.metric
+    if sum(len(result.tried) for result in selection.results.values()) == 1 and not selection.ran_out:
         return [f"Used {best.space.described(best.params)}, as asked."]
-    leads = best.merit(metric) >= max(trial.merit(metric) for trial in halving.search.trials)
+    leads = best.merit(metric) >= max(trial.merit(metric) for trial in selection.search.trials)
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
-    places, tried = [_placed(board, place) for place in range(len(board.entrants))], halving.results[best.space].tried
+    places, tried = [_placed(board, place) for place in range(len(board.entrants))], selection.results[best.space].tried
     nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MAX_SHOWN]
     curve = [f"{abs(trial.merit(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
         *([f"Leaderboard, by held-out {metric}:", *places] if len(places) > 1 else []),
         *([f"Tried {best.space.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
         f"Chose {best.space.described(best.params)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
-        *(["The budget cut the search short."] if halving.ran_out else []),
+        *(["The budget cut the search short."] if selection.ran_out else []),
     ]
 
 
@@ -100,19 +98,8 @@ def _placed(board: Leaderboard, place: int) -> str:
     return f"  {place + 1}. {board.merits[place]:.3f}  {board.entrants[place]}{sample}"
 
 
-def of_weights(model: Any) -> list[str]:
-    if getattr(model, "landmarks_", None):
-        return [f"Approximated the kernel from {counted(len(model.support_), 'landmark')}."]
-    if not getattr(model, "l1_ratio", 0):
-        return []
-    in_use = np.atleast_2d(model.coef_) != 0
-    return [
-        f"Kept {counted(int(in_use.sum()), 'weight')}, on {in_use.any(axis=0).sum():,} of {in_use.shape[1]:,} features."
-    ]
-
-
 def of_stored_rows(model: Serializable) -> list[str]:
-    if not any(parts_of(model, KernelMachines | NeighborSet)):
+    if not any(part.holds_rows for part in parts_of(model, Serializable)):
         return []
     return ["The model holds training rows, as their features. Share it only with those who may see the data."]
 
@@ -120,7 +107,7 @@ def of_stored_rows(model: Serializable) -> list[str]:
 def of_regression(model: Any, n_rows: int) -> list[str]:
     settings = {"C": model.C_, "huber_delta": model.huber_delta_, "loss_cap": model.loss_cap_}
     used = ", ".join(f"{name}={value:.3g}" for name, value in settings.items() if value is not None)
-    lines = [f"Fitted the {model.loss} loss to {counted(n_rows, 'row')}, with {used}.", *of_weights(model)]
+    lines = [f"Fitted the {model.loss} loss to {counted(n_rows, 'row')}, with {used}.", *model.fit_notes()]
     if len(curve := getattr(model, "cv_curve_", [])):
         lines.insert(0, f"Tried C: held-out error {', '.join(f'{error:.3g} at C={C:g}' for C, error in curve)}.")
     return lines
@@ -135,10 +122,10 @@ def of_folds(folds: Folds, links: Links, has_times: bool) -> list[str]:
 
 
 def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[str]:
-    name, thin = model._scaling.method, model._scaling.thin_classes
+    name, thin = model.calibrator_.method, model.calibrator_.thin_classes
     method = f"temperature {model.temperature_:.3g}" if name == "temperature" else f"the {name} method"
     return [
-        f"Calibrated with {'coupled sigmoids and ' * (model._sigmoids is not None)}{method} on "
+        f"Calibrated with {'coupled sigmoids and ' * (model.sigmoids_ is not None)}{method} on "
         f"{len(outcomes.true):,} {kind_of_rows} rows, where accuracy was {outcomes.accuracy():.1%}, "
         f"macro-F1 {outcomes.macro_f1():.3f} and log-loss {outcomes.log_loss():.3f}.",
         *[f"Calibrated {listed(model.classes_[thin])} by the shared map alone, for lack of rows."] * bool(len(thin)),
@@ -151,13 +138,5 @@ def of_set_calibration(model: Any, outcomes: SetOutcomes, kind_of_rows: str) -> 
     return (
         f"Calibrated on {len(outcomes.weights):,} {kind_of_rows} rows, where micro-F1 was {outcomes.micro_f1():.3f} "
         f"and macro-F1 {outcomes.macro_f1():.3f}. "
-        f"{thresholds}{'; each row gets at least one' * model._rule.at_least_one}."
+        f"{thresholds}{'; each row gets at least one' * model.rule_.at_least_one}."
     )
-
-
-def is_of_calibration(line: str) -> bool:
-    return line.startswith("Calibrated ")
-
-
-def without_calibration(lines: list[str]) -> list[str]:
-    return [line for line in lines if not is_of_calibration(line)]

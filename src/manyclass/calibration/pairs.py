@@ -32,13 +32,13 @@ def _votes(won: np.ndarray, summed: np.ndarray) -> np.ndarray:
     return won + summed / (3 * (np.abs(summed) + 1))
 
 
-def least_margins(margins: np.ndarray) -> np.ndarray:
+def min_margins(margins: np.ndarray) -> np.ndarray:
     """Each class's margin against its strongest rival. Unlike votes, this says how close the contest was."""
     return _pair_totals(margins)[2]
 
 
 def led_by_votes(margins: np.ndarray) -> np.ndarray:
-    """`least_margins`, but in a cycle the winner of the vote is lifted to the top."""
+    """`min_margins`, but in a cycle the winner of the vote is lifted to the top."""
     won, summed, scores = _pair_totals(margins)
     scores[np.arange(len(scores)), _votes(won, summed).argmax(axis=1)] = scores.max(axis=1) + 1e-4
     return scores

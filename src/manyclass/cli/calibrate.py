@@ -33,21 +33,19 @@ def calibrate(
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
     with console.showing_progress(), derived_from([model_path, *data]):
-        from manyclass.auto.notes import is_of_calibration
         from manyclass.cli.kinds import kind_of
         from manyclass.io.labelled import Roles
         from manyclass.io.outputs import MODEL, check_writable
         from manyclass.meta.calibrated.mixin import check_method
-        from manyclass.runtime.persistence import save
-        from manyclass.workflows.scoring import load_table_model
+        from manyclass.runtime.persistence import load_pipeline, save
 
         check_method(method := method.lower().replace("-", "_"))
         check_writable(output, MODEL, data)
-        model = load_table_model(model_path, embeddings)
+        model = load_pipeline(model_path, embeddings)
         kind = kind_of(model, model_path)
         progress.report(f"Reading {(source := Source(data, reading))}")
         kind.calibrate(source, label, Roles(weight=weight, group=group), method)
         save(model, output)
-    for line in filter(is_of_calibration, model.notes_):
+    for line in model.calibration_notes_:
         console.note(line)
     console.say(f"Saved {output}.{kind.expectation}")

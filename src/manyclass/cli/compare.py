@@ -36,15 +36,14 @@ def compare(
     names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
     with console.showing_progress(), derived_from([first, second, *data]):
         from manyclass.auto.classifier import AutoClassifier
-        from manyclass.cli.kinds import kind_of
+        from manyclass.runtime.persistence import load_pipeline
         from manyclass.workflows.reports import compare_on_file
-        from manyclass.workflows.scoring import load_table_model
 
         check_report(report, no_rows, [first, second, *data])
         models = []
         for path in (first, second):
-            if not isinstance(model := load_table_model(path, embeddings, threads), AutoClassifier):
-                predicts = kind_of(model, path).predicts
+            if not isinstance(model := load_pipeline(path, embeddings, threads), AutoClassifier):
+                predicts = model.predicts
                 raise InputError(f"{path} predicts {predicts}, and compare is for classes. Use evaluate on each model.")
             models.append(model)
         source = Source(data, reading)

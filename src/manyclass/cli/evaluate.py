@@ -53,10 +53,10 @@ def evaluate(
     with console.showing_progress(), using_device(device), derived_from([model_path, *data]):
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
-        from manyclass.workflows.scoring import load_table_model
+        from manyclass.runtime.persistence import load_pipeline
 
         check_report(report, no_rows, [model_path, *data, *flags.files])
-        kind = kind_of(load_table_model(model_path, embeddings, threads), model_path)
+        kind = kind_of(load_pipeline(model_path, embeddings, threads), model_path)
         page = Page(report, not no_rows) if report else None
         result = kind.evaluate(Source(data, reading), label, flags, count, page)
     for line in result.notes:

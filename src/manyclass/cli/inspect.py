@@ -25,7 +25,7 @@ def inspect(
     facts = [("model", " ".join(repr(getattr(model, "estimator_", model)).split()))]
     if hasattr(model, "classes_"):
         facts.append(("classes", f"{len(model.classes_):,}: {listed(model.classes_, _MAX_SHOWN)}"))
-    if label := getattr(model, "_label_name", None):
+    if label := hasattr(model, "input_schema_") and model.input_schema_.label_name:
         facts.append(("label column", console.short(label)))
     facts += [("encoder", name) for name in dict.fromkeys(map(str, parts_of(model, Pretrained)))]
     if getattr(model, "accuracy_", None) is not None:
@@ -33,7 +33,7 @@ def inspect(
     if getattr(model, "micro_f1_", None) is not None:
         facts.append(("held-out micro-F1", f"{model.micro_f1_:.3f}"))
     facts += [(f"expected {own.metric}", str(own)) for own in getattr(model, "estimates_", ())]
-    if getattr(model, "_held_out", None) is not None:
+    if getattr(model, "summary_", None) is not None:
         facts += [("calibration", model.method_), ("temperature", f"{model.temperature_:.3g}")]
     console.say(f"{model_path} ({model_path.stat().st_size / 1e6:.2f} MB)")
     console.say_table(facts, "<<")
@@ -45,7 +45,7 @@ def inspect(
             [*((console.short(name), kind) for name, kind in list(types.items())[:_MAX_SHOWN]), *more], "<<"
         )
     if rules and hasattr(tree := getattr(model, "estimator_", model), "rules"):
-        lines = tree.rules(rules) if tree is model else model._rules(rules)
+        lines = tree.rules(rules) if tree is model else model.tree_rules(rules)
         console.say()
         console.say("Rules, with the share of each one's rows that it gets right:")
         for line in lines:
@@ -64,10 +64,10 @@ def _say_features(model: Any, most: int) -> None:
     from manyclass.explanations.model_view import ModelView
     from manyclass.explanations.top_features import important_columns, top_features
 
-    if hasattr(model, "_telling"):
-        subject, found = ModelView(model.estimator_, model.features_), model._telling(most)
-    elif (classifier := getattr(model, "estimator_", model)) is not None and hasattr(classifier, "_scores"):
-        subject = ModelView(classifier, getattr(classifier, "_table", None))
+    if hasattr(model, "top_features"):
+        subject, found = ModelView(model.estimator_, model.features_), model.top_features(most)
+    elif (classifier := getattr(model, "estimator_", model)) is not None and hasattr(classifier, "additive_scores"):
+        subject = ModelView(classifier, getattr(classifier, "table_", None))
         found = top_features(subject, None, most)
     else:
         return

@@ -57,9 +57,11 @@ for _verb in (*_VERBS, inspect.inspect, demo.demo):
 def run(arguments: list[str]) -> int:
     """Carry out one command, and return its exit status."""
     note_once = functools.cache(console.note)  # each batch of a file may give cause again
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")  # Polars has no other switch for it
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
+            warnings.filterwarnings("ignore", module=r"PIL\.")  # of sizes and stray metadata
             return _carried_out(arguments)
     except BrokenPipeError:
         return _PIPE_CLOSED

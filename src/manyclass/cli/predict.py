@@ -63,11 +63,12 @@ def predict(
         from manyclass.features.embeddings.embedder import keeping_vectors
         from manyclass.io import outputs, writers
         from manyclass.io.readers.folder import with_file_names
+        from manyclass.runtime.persistence import load_pipeline
         from manyclass.workflows import scoring
 
         if output:
             outputs.check_writable(output, outputs.TABLE, [*sources, *flags.files])
-        model = scoring.load_table_model(model_path, embeddings, threads)
+        model = load_pipeline(model_path, embeddings, threads, for_prediction=not explain)
         kept = with_file_names(keep or [], data or [])
 
         def batches() -> Iterator[tuple[Any, Any]]:

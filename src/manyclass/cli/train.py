@@ -1,10 +1,8 @@
 """`manyclass train`"""
 
 import contextlib
-import json
 import math
 import time
-import zlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -70,6 +68,7 @@ def train(
     max_bytes = None if max_size is None else scale.size_in_bytes(max_size, "--max-size")
     inputs = [*data, *(test or []), *(validation or []), *filter(None, [taxonomy])]
     with console.showing_progress(), derived_from(inputs), contextlib.ExitStack() as resources:
+        from manyclass.auto.out_of_core.in_parts import Origin
         from manyclass.auto.selection.candidates import REGRESSION
         from manyclass.cli.kinds import kind_of
         from manyclass.cli.kinds.kind import Page
@@ -79,6 +78,7 @@ def train(
         from manyclass.io.labelled import Roles
         from manyclass.io.outputs import MODEL, check_writable
         from manyclass.runtime.persistence import save
+        from manyclass.runtime.pipeline import InputSchema
         from manyclass.utils.devices import using_device
         from manyclass.workflows.out_of_core.training_file import TrainingFile
         from manyclass.workflows.preflight import check_test_file
@@ -128,8 +128,8 @@ def train(
             raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
         rows = rows.with_images_located(column_types, source)
         model = labels.model(estimator, params=params, types=None, **shared)
-        model._later_bytes = len(zlib.compress(json.dumps([rows.header, labels.labels]).encode()))
-        model._group_name = group and rows.name_of(group)
+        levels = labels.labels * bool(labels.labels[1:])
+        schema = InputSchema(rows.labels.name, group and rows.name_of(group), labels.sequence, levels, rows.header)
         if rows.times is not None:
             typed = next((name for name in column_types if name_key(name) == name_key(rows.times.name)), "")
             times_type = column_types.pop(typed, None)
@@ -145,14 +145,13 @@ def train(
             _note_skipped(rows.unlabelled)
             validator = ValidationFile(model, Source(validation, reading), weight) if validation else None
             with source.errors_with_location():
-                timing = {} if rows.times is None else {"times": times_in(rows.times, times_type)}
-                labels.fit(model, rows, validator.read if validator else None, **timing)
+                times = None if rows.times is None else times_in(rows.times, times_type)
+                more = {"validation": validator.read} if validator else {}
+                model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
             trained_on, source = (validator.features, validator.source) if validator else (rows.features, source)
         else:
-            model._counter_names = counter_names(rows.features)
-            trained_on = file.fit(model, times_type)
+            trained_on = file.fit(model, Origin(schema, times_type, counter_names(rows.features)))
             _note_skipped(file.unlabelled)
-        model.features_._file_columns = rows.header
         progress.report(f"Saving {output}")
         save(model, output)
     _tell(model, output, time.monotonic() - started)

@@ -6,8 +6,7 @@ import numpy as np
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element, prefetch
-from manyclass.compute.rows import SparseRows
-from manyclass.compute.sparse import add_sparse_product
+from manyclass.compute.sparse import SparseRows, add_sparse_product
 from manyclass.utils.threads import pieces
 
 NO_NODE = -1

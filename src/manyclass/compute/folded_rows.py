@@ -12,7 +12,8 @@ import numpy as np
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import add_to, element, unpadded
-from manyclass.compute.rows import SparseRows, mixed
+from manyclass.compute.rows import mixed
+from manyclass.compute.sparse import SparseRows
 from manyclass.utils.arrays import frozen
 
 _MIN_SAVING = 0.2  # of the features

@@ -4,7 +4,7 @@ import numpy as np
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import element
-from manyclass.compute.rows import SparseRows
+from manyclass.compute.sparse import SparseRows
 from manyclass.utils.arrays import frozen
 
 

@@ -91,13 +91,6 @@ def _count_distinct(copy_of: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
     return np.bincount(sorted_distinct((copy_of * FOLDS + fold_of)[fold_of >= 0]) % FOLDS, minlength=FOLDS)
 
 
-def in_one_fold(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -> np.ndarray:
-    """For each row, whether all the members of its unit lie in one fold."""
-    one_fold = np.zeros(units.max() + 1, np.intp)
-    one_fold[units[is_member]] = fold_of[is_member]
-    return np.bincount(units, is_member & (fold_of != one_fold[units]))[units] == 0
-
-
 def _units(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Join copies and groups, unless a row that many groups share would chain over a fold's worth of them together."""
     if groups is None:
@@ -178,7 +171,7 @@ def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarr
     return fold[units]
 
 
-def sample_shares(fold_of: np.ndarray, codes: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:
+def sample_keys(fold_of: np.ndarray, codes: np.ndarray, keys: np.ndarray, seed: int) -> np.ndarray:
     """A sample key for each row, equal for duplicates: those under 0.1 are a tenth of each class in each fold."""
     copy_of = np.unique(keys, return_inverse=True)[1]
     shuffled = np.random.default_rng(seed).permutation(copy_of.max() + 1)[copy_of]

@@ -17,7 +17,7 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "
 
 def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
     """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
-    matrix = validate_data(estimator, on_host(X), reset=reset, **_MATRIX)
+    matrix = validate_data(estimator, as_scipy(on_host(X)), reset=reset, **_MATRIX)
     _check_column_keys(estimator, X, reset)
     values = matrix.data if sp.issparse(matrix) else matrix
     if values.size and not (values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE):
@@ -32,10 +32,10 @@ def _check_column_keys(estimator: Any, X: Any, reset: bool) -> None:
     columns = getattr(X, "columns", [])
     keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
     if reset:
-        vars(estimator).pop("_column_keys", None)
+        vars(estimator).pop("column_keys_", None)
         if keys:
-            estimator._column_keys = keys
-    elif keys != (trained := getattr(estimator, "_column_keys", [])) and keys and set(keys) == set(trained):
+            estimator.column_keys_ = keys
+    elif keys != (trained := getattr(estimator, "column_keys_", [])) and keys and set(keys) == set(trained):
         raise InputError(f"The columns of X must be in the same order as they were in fit: {listed(trained)}.")
 
 

@@ -59,11 +59,6 @@ def pillow() -> ModuleType:
     return module
 
 
-def opening_pictures() -> contextlib.AbstractContextManager[object]:
-    """Load Pillow before threads open images."""
-    return contextlib.nullcontext(pillow())
-
-
 def load_image(cell: object, side: int) -> "Image":
     """Decode a path, a file's bytes, an array of pixels or Pillow's image. Raises `Unreadable`.
 

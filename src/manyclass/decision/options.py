@@ -101,7 +101,7 @@ def review_costs(cost: object, classes: list[Any]) -> np.ndarray | None:
     return _checked_numbers(costs, (len(classes),), "review_cost")
 
 
-def prior_shares(priors: object, classes: list[Any], what: str = "priors") -> np.ndarray | str | None:
+def checked_priors(priors: object, classes: list[Any], what: str = "priors") -> np.ndarray | str | None:
     """The user's priors as an array that sums to 1. None and "estimate" pass through."""
     if priors is None or (isinstance(priors, str) and priors == ESTIMATE):
         return priors

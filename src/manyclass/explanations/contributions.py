@@ -17,7 +17,6 @@ from manyclass.explanations.words import word_shares
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.encoders import Encoder, Text
 from manyclass.features.tabular.sparse import Sparse
-from manyclass.models.ensemble.base import Ensemble
 from manyclass.utils.errors import shortened
 from manyclass.utils.threads import pieces
 
@@ -36,7 +35,7 @@ class _Parts(NamedTuple):
 def strongest(view: ModelView, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
     """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
-    leads = view.model._lead_contributions(matrix, contests) if isinstance(view.model, Ensemble) else None
+    leads = view.model.lead_contributions(matrix, contests)
     for parts in _parts_of(view, matrix, X):
         gains = _gains(view, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
         order = np.lexsort((-gains, parts.rows))
@@ -51,7 +50,7 @@ def _parts_of(view: ModelView, matrix: Any, X: Any) -> Iterator[_Parts]:
         yield _entries_of(matrix, slice(0, matrix.shape[1]), view.feature_name)
         return
     assert isinstance(X, Table)
-    sources = list(zip(view.blocks, view.features._matched(X, "AutoClassifier"), strict=True))
+    sources = list(zip(view.blocks, view.features.match_columns(X, "AutoClassifier"), strict=True))
     texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
     for text, block, column in texts:
         yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))

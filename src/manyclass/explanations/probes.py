@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.validation import as_scipy
 from manyclass.explanations.model_view import ModelView
 from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import Embedded
@@ -36,10 +37,10 @@ def probes_of(view: ModelView, is_plain: bool, n_words: int, may_quote: bool) ->
     if (features := view.features) is None:
         width = view.model.n_features_in_
         return _of_features([view.feature_name(column) for column in range(width)]), sp.csr_array((1, width))
-    n_texts, parts = sum(isinstance(encoder, Text) for encoder in features._encoders), []
-    for encoder in features._encoders:
+    n_texts, parts = sum(isinstance(encoder, Text) for encoder in features.encoders_), []
+    for encoder in features.encoders_:
         if isinstance(encoder, Scaled):
-            parts.append(_of_scaled(encoder, is_plain, features._number_weight))
+            parts.append(_of_scaled(encoder, is_plain, features.number_weight_))
         elif not may_quote or isinstance(encoder, Sequence | Embedded):  # no one k-mer or pixel tells a class
             parts.append(_single([], raw_width(encoder) if is_plain else encoder.width, [], []))
         elif isinstance(encoder, Text):
@@ -50,7 +51,7 @@ def probes_of(view: ModelView, is_plain: bool, n_words: int, may_quote: bool) ->
             parts.append(_of_levels(encoder, is_plain))
     changes = sp.block_diag([part.changes for part in parts], format="csr")
     probes = Probes([name for part in parts for name in part.names], changes, np.concatenate([p.reach for p in parts]))
-    usual = np.concatenate(list(map(_average, features._encoders))) if is_plain else np.zeros(changes.shape[1])
+    usual = np.concatenate(list(map(_average, features.encoders_))) if is_plain else np.zeros(changes.shape[1])
     return probes, sp.csr_array(usual[None])
 
 
@@ -91,17 +92,19 @@ def _of_levels(encoder: Category, is_plain: bool) -> Probes:
 def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
     """The commonest words, each as a text of its own, so that its character n-grams count with it."""
     features = encoder.features
-    spellings, idf = np.array(strings_of(features._public_spellings), dtype=object), features.idf_
-    columns = np.flatnonzero(features._words_in == 1)
+    spellings, idf = np.array(strings_of(features.public_spellings), dtype=object), features.idf_
+    columns = np.flatnonzero(features.words_in == 1)
     columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
     # The tokeniser parts "didn't", and its first half is no word.
     halves = {
-        spellings[at][:-2]: idf[at] for at in np.flatnonzero(features._words_in == 2) if spellings[at][-2:] == " t"
+        spellings[at][:-2]: idf[at] for at in np.flatnonzero(features.words_in == 2) if spellings[at][-2:] == " t"
     }
     words = [spellings[at] + "'t" * bool(halves.get(spellings[at], np.inf) < idf[at] + 0.1) for at in columns]
     if not words:
         return _single([], encoder.width, [], [])
-    log_counts = features._unknown_idf + np.log(2) - idf[columns]
+    log_counts = features.unknown_idf_ + np.log(2) - idf[columns]
     return Probes(
-        [prefix + shortened(word) for word in words], features._transform(words), (log_counts / log_counts.max()) ** 0.5
+        [prefix + shortened(word) for word in words],
+        as_scipy(features.vectorize(words)),
+        (log_counts / log_counts.max()) ** 0.5,
     )

@@ -13,7 +13,6 @@ from manyclass.decision.novelty import ClassCentres
 from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.probes import probes_of
 from manyclass.features.tabular.raw import importances_by_input
-from manyclass.models.tree.base import TreeClassifier
 from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**21
@@ -23,7 +22,7 @@ _FAINT = 0.2  # of a class's strongest feature
 
 def top_features(view: ModelView, centres: ClassCentres | None, most: int, may_quote: bool = True) -> list[list[str]]:
     """For each of the model's classes. Unless they `may_quote` the data, words and categories are left out."""
-    found, trained = [list[str]() for _ in view.model.classes_], view.trained
+    found, trained = [list[str]() for _ in view.model.classes_], view.model.present_
     if view.features is None and view.weights is None:
         return found
     centres = centres if view.weights is None else None
@@ -48,14 +47,14 @@ def top_features(view: ModelView, centres: ClassCentres | None, most: int, may_q
 
 def _asked(view: ModelView, usual: sp.csr_array, changes: sp.csr_array) -> np.ndarray:
     rows = usual[np.zeros(changes.shape[0], np.intp)] + changes
-    return (view.scores(rows) - view.scores(usual))[:, view.trained]
+    return (view.scores(rows) - view.scores(usual))[:, view.model.present_]
 
 
 def important_columns(view: ModelView, max_columns: int) -> list[tuple[str, float]]:
     """The columns whose splits gained most in training, each with its fraction of the gain. Other models have none."""
-    if not isinstance(view.model, TreeClassifier):
+    if (gains := view.model.column_gains()) is None:
         return []
-    fractions = importances_by_input(view.model._column_gains(), view.features)
-    name_of = view.features._names.__getitem__ if view.features else view.feature_name
+    fractions = importances_by_input(gains, view.features)
+    name_of = view.features.input_names_.__getitem__ if view.features else view.feature_name
     ranked = np.argsort(-fractions, kind="stable")[:max_columns].tolist()
     return [(name_of(column), float(fractions[column])) for column in ranked if fractions[column] > 0]

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.features.text.estimator import TextFeatures
+from manyclass.core.validation import as_scipy
+from manyclass.features.text.model import TextVectorizer
 from manyclass.features.text.tokens import words_of
 
 # The tokeniser parts "don't" at the apostrophe. A rare letter in its place keeps the word whole.
@@ -13,7 +14,7 @@ _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
 
 
 def word_shares(
-    features: TextFeatures, texts: list[str], matrix: sp.csr_array
+    features: TextVectorizer, texts: list[str], matrix: sp.csr_array
 ) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
     """For each different word of each text: its row, its spelling, and its share of that row of `matrix`.
 
@@ -28,8 +29,8 @@ def word_shares(
     neighbours = zip(*(spellings[ends] for ends in np.divmod(pairs, len(spellings))), strict=True)
     bridges = [left.rpartition("'")[2] + " " + right.partition("'")[0] for left, right in neighbours]
 
-    holds = sp.coo_array(features._transform([*spellings, *bridges]))
-    holds.data[:] = (holds.row < len(spellings)) | (features._words_in[holds.col] == 2)
+    holds = sp.coo_array(as_scipy(features.vectorize([*spellings, *bridges])))
+    holds.data[:] = (holds.row < len(spellings)) | (features.words_in[holds.col] == 2)
     holds.eliminate_zeros()
     links = np.r_[part_of, part_of[lefts], part_of[lefts + 1]], np.r_[words, np.tile(len(spellings) + pair_of, 2)]
     claims = sp.csr_array((np.ones(len(links[0]), np.float32), links), (len(parts), holds.shape[0])) @ holds.tocsr()

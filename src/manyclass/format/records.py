@@ -9,11 +9,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.format.packing import packed, write_zip
-from manyclass.format.schema import ClassLabels, Field, Nested, Serializable, Strings, Value
+from manyclass.format.schema import ClassLabels, Field, Nested, Strings, Value, is_ours
 from manyclass.utils.errors import InputError
 
 FORMAT_VERSION = 2  # a file without packed arrays is of version 1
@@ -41,24 +39,22 @@ def tight_size(model: Any) -> int:
 
 def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     record = _heading(part)
-    if isinstance(part, BaseEstimator):
-        check_is_fitted(part)
-        if keys := getattr(part, "_column_keys", None):
-            record["columns"] = keys
+    part.check_fitted()
+    if keys := getattr(part, "column_keys_", None):
+        record["columns"] = keys
     fields = (own for own in part.schema.attributes() if not own[2].optional or hasattr(part, own[1]))
     return record | {"state": {key: _encode(field, part.saved_value(name), store) for key, name, field in fields}}
 
 
 def _heading(part: Any) -> dict[str, Any]:
     """All but the fitted state."""
-    if not isinstance(part, Serializable) or "schema" not in vars(type(part)):
+    if not is_ours(part):
         raise InputError(
             f"A {type(part).__name__} cannot be saved: a model file holds only manyclass's own estimators. Use pickle."
         )
     record: dict[str, Any] = {"tag": part.schema.tag, "version": part.schema.version}
-    if isinstance(part, BaseEstimator):
-        params = part.get_params(deep=False)  # a device belongs to the machine, not to the model
-        record["params"] = {name: _plain(value) for name, value in params.items() if name != "device"}
+    if (params := part.saved_params()) is not None:
+        record["params"] = {name: _plain(value) for name, value in params.items()}
     return record
 
 

@@ -6,10 +6,11 @@ and names. Within one object, a name must stand for the same size wherever it oc
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 State = dict[str, Any]  # a record's fields as JSON, in which an array is still the name of its entry
 Upgrade = Callable[[State], State]
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,25 +91,44 @@ def adding(**values: object) -> Upgrade:
 
 
 class Serializable:
-    schema: ClassVar[Schema]
-    _by_tag: ClassVar[dict[str, type["Serializable"]]] = {}
+    """An object whose `schema` says what it consists of, so that one saver can write, check and restore it."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    schema: ClassVar[Schema]
+    holds_rows: ClassVar[bool] = False  # whether it keeps training rows, which its file then reveals
+
+    def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
         if "schema" in vars(cls):
-            Serializable._by_tag[cls.schema.tag] = cls
+            IMPORTED[cls.schema.tag] = cls
 
-    def saved_value(self, name: str) -> Any:
+    @classmethod
+    def from_params(cls, params: dict[str, object]) -> Self:
+        """An instance for `load` to give its fields to."""
+        return object.__new__(cls)
+
+    def saved_params(self) -> dict[str, object] | None:
+        """The arguments of its constructor, if it is an estimator."""
+        return None
+
+    def check_fitted(self) -> None:
+        """Raise if it is an estimator that has not been fitted."""
+
+    def saved_value(self, attribute: str) -> object:
         """The value of a field as it goes into a model file."""
-        return getattr(self, name)
+        return getattr(self, attribute)
 
     def is_consistent(self) -> bool:
-        """Whatever else must hold of a loaded object, beyond the shapes and bounds of its fields."""
+        """Whether a loaded object's fields fit together, beyond the shapes and bounds that its schema states."""
         return True
 
 
-def parts_of(whole: Any, kind: Any) -> Iterator[Any]:
-    """Those of this `kind` within a fitted object, at any depth, itself included."""
+IMPORTED: dict[
+    str, type[Serializable]
+] = {}  # by tag. A class imports those of its parts; `catalog` has the estimators.
+
+
+def parts_of(whole: Serializable, kind: type[Part]) -> Iterator[Part]:
+    """The objects of this `kind` within a fitted one, at any depth, itself included."""
     if isinstance(whole, kind):
         yield whole
     for _, name, own in whole.schema.attributes():
@@ -122,3 +142,8 @@ class Cached(Serializable):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for _, name, _ in self.schema.attributes()}
+
+
+def is_ours(estimator: object) -> bool:
+    """Whether it is one of our own classes, and neither another library's nor a user's subclass."""
+    return isinstance(estimator, Serializable) and type(estimator).__module__.startswith("manyclass.")

@@ -5,7 +5,7 @@ import numpy as np
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.data.numbers import parse_numbers
 from manyclass.data.table import Column, Table, name_key
-from manyclass.decision.options import check_classes, prior_shares
+from manyclass.decision.options import check_classes, checked_priors
 from manyclass.io.source import Source, display_name
 from manyclass.io.tables import read_small_table
 from manyclass.utils.errors import InputError, listed
@@ -43,7 +43,7 @@ def read_priors(source: str, classes: list[str]) -> np.ndarray:
     check_classes(rows, classes, name)
     with Source([source]).errors_with_location():
         numbers = _numbers([priors], _places(rows, classes), False)[:, 0]
-    return np.asarray(prior_shares(numbers, classes, name))
+    return np.asarray(checked_priors(numbers, classes, name))
 
 
 def _parts(table: Table, classes: list[str]) -> tuple[Column, list[Column]]:

@@ -1,36 +1,19 @@
 """The rows that another classifier takes, which may be texts, a table or a matrix. It checks them for itself."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import _safe_indexing
 
 from manyclass.core.folds import repeat_by_chance, row_keys
 from manyclass.features.tabular.cell_values import matrix_digests, string_digests
-from manyclass.utils.arrays import LARGEST_VALUE, row_count
-from manyclass.utils.threads import pieces
-
-_BLOCK_CELLS = 2**23
+from manyclass.utils.arrays import LARGEST_VALUE
 
 
 def indexable(X: Any) -> Any:
     if sp.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "__getitem__") else np.asarray(X)
-
-
-def rows_of(X: Any, rows: np.ndarray) -> Any:
-    """`rows` rise, so all of them need no copy."""
-    return X if len(rows) == row_count(X) else _safe_indexing(X, rows)
-
-
-def row_blocks(X: Any, n_margins: int) -> Iterator[Any]:
-    """Few enough rows at a time that `n_margins` for each take little memory."""
-    count, step = row_count(X), max(64, _BLOCK_CELLS // n_margins)
-    for start in pieces(count, step):
-        yield X if count <= step else _safe_indexing(X, np.arange(start, min(start + step, count)))
 
 
 def numbers_in(X: Any) -> np.ndarray | None:

@@ -1,35 +1,29 @@
 """The scores to calibrate, from any classifier or from a bare array."""
 
 import copy
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from manyclass.calibration.pairs import pair_count
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
-from manyclass.core.targets.multiclass import class_scores
-from manyclass.meta.any_rows import row_blocks
-from manyclass.meta.multiclass.fitting import is_pipeline
+from manyclass.core.rows import row_blocks
 from manyclass.meta.multiclass.model import SeparateMachines
-from manyclass.meta.multiclass.one_vs_one import OneVsOne
-from manyclass.models.base import Classifier
-from manyclass.models.kernel.model import Finish
-from manyclass.models.linear.classifier import LinearClassifier
-from manyclass.models.neighbors.estimator import KNeighbors
-from manyclass.utils.arrays import LARGEST_VALUE, row_count
+from manyclass.models.model import ClassifierModel, Finish
+from manyclass.utils.arrays import LARGEST_VALUE, class_scores, row_count
 from manyclass.utils.errors import InputError
 
 
 def last_step(model: Any) -> Any:
-    if isinstance(model, FrozenEstimator):
+    if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
         return last_step(model.estimator)
     return last_step(model[-1]) if is_pipeline(model) else model
 
 
 def _at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    if isinstance(model, FrozenEstimator):
+    if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
         return _at_last_step(model.estimator, X)
     if is_pipeline(model):
         for _, step in model.steps[:-1]:
@@ -39,17 +33,15 @@ def _at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
 
 
 def has_log_scores(model: Any) -> bool:
-    """Whether `scores_of` gives logs of probabilities, up to a constant. Our neighbours give shares of the vote."""
-    return hasattr(model, "predict_proba") and not isinstance(last_step(model), KNeighbors)
+    """Whether `scores_of` gives logs of probabilities, up to a constant."""
+    return getattr(last_step(model), "has_log_scores", hasattr(model, "predict_proba"))
 
 
 def scores_of(model: Any, X: Any) -> np.ndarray:
     """A column for each of the model's classes. A probability of zero gives minus infinity."""
     model, X = _at_last_step(model, X)
-    if isinstance(model, LinearClassifier):
-        return model._class_scores(X)
-    if isinstance(model, Classifier):
-        return model._scores(model._matrix(X, reset=False))
+    if isinstance(model, ClassifierModel):
+        return model.class_scores(model.validate(X))
     with np.errstate(divide="ignore"):
         if hasattr(model, "predict_log_proba"):
             scores = model.predict_log_proba(X)
@@ -86,7 +78,7 @@ def logs_of(probabilities: np.ndarray) -> np.ndarray:
 def paired_classes(model: Any) -> np.ndarray | None:
     """Those of a fitted one-vs-one model, as places among its `classes_`; None for any other, and for two classes."""
     model = last_step(model)
-    classes = getattr(model, "_present", np.arange(len(model.classes_)))
+    classes = getattr(model, "present_", np.arange(len(model.classes_)))
     return classes if len(classes) > 2 and _margin_reader(model) else None
 
 
@@ -98,8 +90,8 @@ def pair_margins(model: Any, X: Any, finish: Finish = np.asarray) -> np.ndarray:
 
 
 def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
-    if isinstance(model, OneVsOne) or getattr(model, "_are_pairs", False):
-        return lambda X, finish: model._machines.margins(model._matrix(X, reset=False), finish)
+    if getattr(model, "has_pairs_", False):
+        return lambda X, finish: model.pair_margins(model.validate(X), finish)
     if hasattr(model, "pairwise_indices_"):  # scikit-learn's, whose positive class is the second
         machines = SeparateMachines(list(model.estimators_), model.pairwise_indices_)
         return lambda X, finish: machines.margins(X, lambda margins: finish(-margins))
@@ -113,3 +105,12 @@ def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
         return np.concatenate([finish(by_pairs.decision_function(block)) for block in blocks])
 
     return read
+
+
+def is_pipeline(model: object) -> bool:
+    return _is_instance(model, "sklearn.pipeline", "Pipeline")
+
+
+def _is_instance(model: object, module: str, name: str) -> bool:
+    """`isinstance`, without importing a module that nobody has used."""
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))

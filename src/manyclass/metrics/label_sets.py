@@ -89,7 +89,7 @@ def evaluate_sets(
     given = halves if predicted is None else true_sets(predicted, len(proba), code_of)
     true = true_sets(y, len(proba), code_of)
     weights = sample_weights(sample_weight, len(proba))
-    return SetTally().add(outcomes_of(true, proba, given, weights)).evaluation(list(code_of), len(names))
+    return SetAccumulator().add(outcomes_of(true, proba, given, weights)).evaluation(list(code_of), len(names))
 
 
 def true_sets(y: ArrayLike | sp.sparray, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
@@ -120,7 +120,7 @@ def outcomes_of(
     return SetOutcomes.joined(parts)
 
 
-class SetTally:
+class SetAccumulator:
     """Sums of `SetOutcomes`, a batch at a time."""
 
     def __init__(self) -> None:

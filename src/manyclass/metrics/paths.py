@@ -62,13 +62,13 @@ def evaluate_paths(
         raise InputError(
             f"There are {len(true):,} paths and {len(given):,} predictions. Give one for each, and a separator."
         )
-    counts, path_of = PathTally(), Taxonomy.from_paths([], path_separator).path_of
+    counts, path_of = PathAccumulator(), Taxonomy.from_paths([], path_separator).path_of
     for label, answer, weight in zip(true, given, sample_weights(sample_weight, len(true)).tolist(), strict=True):
         counts.add(path_of(label), path_of(answer), weight)
     return counts.result()
 
 
-class PathTally:
+class PathAccumulator:
     """Sums the weight of rows by the lengths of their true path, their predicted path and the common part."""
 
     def __init__(self) -> None:

@@ -77,12 +77,15 @@ class SearchSpace:
         return f"{self.name} with {format_params(params)}" if params else self.name
 
 
+GridScores = Callable[[Split, list[Params]], Iterator[np.ndarray]]  # of a fold, for each of those parameters
+
+
 @dataclass(frozen=True, eq=False)
 class GridSpace(SearchSpace):
     """`settings`, simplest first, are scored together, since one fit serves them all."""
 
     settings: list[Params]
-    scores: Callable[[Split, list[Params]], Iterator[np.ndarray]]
+    scores: GridScores
 
     def explore(self, search: "Search", hint: Params | None) -> None:
         cells = len(self.settings) * search.n_rows * self.dataset.target.n_classes

@@ -1,170 +1,39 @@
-"""What the classifiers that are not linear share: the door, the search for their settings, and the predicted class."""
+"""The base of every model family: its one `fit`, and all that the rest of the package asks of it."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
-from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
-from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.calibration.temperature import TemperatureScaling
+from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, ClassWeight, Constraints, Estimator, Seed
 from manyclass.core.out_of_fold import OutOfFoldScores
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.targets.multiclass import Target
-from manyclass.core.validation import feature_matrix, sample_weights, seed_from
-from manyclass.format.schema import Array, ClassLabels, Field, Serializable, Strings, Value
+from manyclass.core.validation import sample_weights, seed_from
+from manyclass.features.tabular.raw import RawColumns
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import GridSpace, Params, SearchSpace, tune
-from manyclass.utils.devices import checked_device
+from manyclass.model_selection.search import GridScores, GridSpace, Params, SearchSpace, tune
+from manyclass.models.binary import BinaryProblems
+from manyclass.models.family import DataProfile, Family
+from manyclass.models.model import ClassifierModel
+from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
+from manyclass.utils.devices import using_device
 from manyclass.utils.threads import using_threads
-
-CV = StrOptions({"cv"})
-FIELDS: dict[str, Field] = {
-    "classes_": ClassLabels("classes"),
-    "n_features_in_": Value(int, size="features"),
-    "feature_names_in_": Strings("features", as_array=True, optional=True),
-    "_present": Array(("int64",), ("trained",), below="classes"),
-    "cv_curve_": Array(("float64",), ("trials", "settings and merit"), optional=True),
-}
-
-
-def labelled(y: Any, weights: np.ndarray, class_weight: Any) -> tuple[Target, np.ndarray]:
-    """The target, and the rows' `weights` times those of their classes."""
-    target = Target.from_labels(y, len(weights))
-    target.refuse_ids()
-    return target, target.row_weights(weights, class_weight)
 
 
 def calibrated_outcomes(dataset: Dataset, held_out: OutOfFoldScores) -> Outcomes:
     rows, scores = held_out.rows, held_out.scores
     scaling = TemperatureScaling.fitted(scores, dataset.target.codes[rows], dataset.weights[rows])
     return dataset.target.outcomes(rows, scaling.probabilities(scores), dataset.weights)
-
-
-class Classifier(ClassifierMixin, Serializable, BaseEstimator):
-    """A subclass knows only the classes that had weight, which are `classes_[_present]`."""
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state"],
-    }
-    _searchable: ClassVar[tuple[str, ...]] = ()  # the parameters that take "cv"
-
-    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        raise NotImplementedError
-
-    def _train(self, params: Params, dataset: Dataset) -> None:
-        raise NotImplementedError
-
-    def _trained_scores(self, matrix: Any) -> np.ndarray:
-        """For each trained class, something that a temperature can turn into a probability."""
-        raise NotImplementedError
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fits the model, and returns it.
-
-        Parameters
-        ----------
-        X : the rows.
-        y : the label of each row.
-        sample_weight : a weight for each row, of zero or more. By default all are 1.
-        groups : a name for each row. Where a parameter is "cv", rows that share one are held out together.
-        """
-        return self._fit(X, y, sample_weight, groups, lambda target: target)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, linked: Callable[[Target], Target]) -> Self:
-        """`linked` adds to the target whatever ties its rows together."""
-        self.check_params()
-        matrix = self._matrix(X, reset=True)
-        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
-        self.__dict__.pop("cv_curve_", None)
-        with using_threads(self.n_jobs):
-            dataset = self._dataset(matrix, linked(target), weights)
-            space = self.search_space(dataset)
-            params = space.default_params
-            if any(getattr(self, name) == "cv" for name in self._searchable):
-                params, self.cv_curve_ = tune(space, groups, "accuracy")
-            self._fit_space(space, params)
-        return self
-
-    def _labelled(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Target, np.ndarray]:
-        return labelled(y, sample_weights(sample_weight, n_rows), self.class_weight)
-
-    def check_params(self) -> None:
-        """Each by itself, and then their combination."""
-        self._validate_params()
-        checked_device(getattr(self, "device", None))
-
-    def _matrix(self, X: Any, reset: bool) -> Any:
-        return feature_matrix(self, X, reset=reset)
-
-    def _dataset(self, matrix: Any, target: Target, weights: np.ndarray) -> Dataset:
-        return Dataset.of(matrix, target, weights, seed_from(self.random_state), None)
-
-    def _grid(self, dataset: Dataset, default_params: Params, settings: list[Params], scores: Any) -> SearchSpace:
-        return GridSpace(
-            self.schema.tag, dataset, partial(calibrated_outcomes, dataset), default_params, settings, scores
-        )
-
-    def _fit_space(self, space: SearchSpace, params: Params) -> None:
-        self.fit_dataset(params, space.dataset)
-
-    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
-        self._train(params, dataset)
-        self._keep_classes(dataset)
-
-    def _keep_classes(self, dataset: Dataset) -> None:
-        self.classes_, self._present = dataset.classes, dataset.present.astype(np.int64)
-        if getattr(self, "_table", None) is None:
-            self.n_features_in_ = dataset.n_inputs
-
-    def _widened(self, values: np.ndarray, absent: float) -> np.ndarray:
-        """With a column for every class."""
-        if len(self._present) == len(self.classes_):
-            return values
-        wide = np.full((len(values), len(self.classes_)), absent)
-        wide[:, self._present] = values
-        return wide
-
-    def _scores(self, matrix: Any) -> np.ndarray:
-        """For a matrix that has been through the door."""
-        return self._widened(self._trained_scores(matrix), ABSENT_CLASS_SCORE)
-
-    def _output(self, X: Any, values_of: Any, absent: float) -> np.ndarray:
-        check_is_fitted(self, "classes_")
-        matrix = self._matrix(X, reset=False)
-        with using_threads(self.n_jobs):
-            return self._widened(values_of(matrix), absent)
-
-    def _decision(self, X: Any, scores_of: Any) -> np.ndarray:
-        """In scikit-learn's shape: for two classes, the second against the first."""
-        scores = self._output(X, scores_of, ABSENT_CLASS_SCORE)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    @lazy_on_dask
-    def predict(self, X: Any) -> np.ndarray:
-        """The best class for each row of `X`."""
-        if hasattr(self, "predict_proba"):
-            codes = self.predict_proba(X).argmax(axis=1)
-        else:
-            scores = self.decision_function(X)
-            codes = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
-        return self.classes_[codes]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def warn_if_short(who: str, error: float, tol: float) -> None:
@@ -178,3 +47,145 @@ def warn_if_short(who: str, error: float, tol: float) -> None:
             ConvergenceWarning,
             stacklevel=8,
         )
+
+
+class Learner(Estimator):
+    """An estimator that is fitted to a `Dataset`, with the parameters that a search over its `SearchSpace` chose.
+
+    A subclass needs `family`, `search_space` and `fit_dataset`. The other members have defaults.
+    """
+
+    family: ClassVar[Family] = Family()
+    _searchable: ClassVar[tuple[str, ...]] = ()  # the parameters that take "cv"
+    random_state: Seed
+
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        """The parameters to try, and how to score a fold with them: `calibrated`, or as the model itself predicts."""
+        raise NotImplementedError
+
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        """Fit to validated rows, with one choice from the search space."""
+        raise NotImplementedError
+
+    def tune_and_fit(self, dataset: Dataset, groups: ArrayLike | None) -> None:
+        """Choose any parameter that is "cv" on held-out rows, and fit."""
+        self._forget("cv_curve_")
+        params = (space := self.search_space(dataset)).default_params
+        if any(getattr(self, name) == "cv" for name in self._searchable):
+            params, self.cv_curve_ = tune(space, groups, self.cv_metric())
+        self._fit_space(space, params)
+
+    def _fit_space(self, space: SearchSpace, params: Params) -> None:
+        """As `fit_dataset`, for a subclass whose search space holds work that the fit can use."""
+        self.fit_dataset(params, space.dataset)
+
+    def cv_metric(self) -> str:
+        """What "cv" aims at."""
+        return "accuracy"
+
+    @property
+    def linear_degree(self) -> int | None:
+        """The degree of the polynomial features that its dataset must have, if it is linear in those."""
+        return None
+
+    def _dataset(self, matrix: Matrix, target: Any, weights: np.ndarray) -> Dataset:
+        return Dataset.of(matrix, target, weights, seed_from(self.random_state), self.linear_degree)
+
+    def _grid(self, dataset: Dataset, default: Params, grid: list[Params], scores: GridScores) -> SearchSpace:
+        return GridSpace(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), default, grid, scores)
+
+    def suits(self, data: DataProfile) -> bool:
+        """Whether the automatic choice should try it. On text, a linear model is about as accurate and far faster."""
+        return not data.has_text
+
+    def fit_notes(self) -> list[str]:
+        """What a user should know of its fit, in sentences."""
+        return []
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Classifier(ClassifierMixin, Learner, ClassifierModel):
+    """A `Learner` of one class a row. Most subclasses leave `fit_dataset` as it is, and write `_train`."""
+
+    _parameter_constraints: ClassVar[Constraints] = {**COMMON_CONSTRAINTS, "class_weight": CLASS_WEIGHT}
+    class_weight: ClassWeight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows.
+        y : the label of each row.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Where a parameter is "cv", rows that share one are held out together.
+        """
+        self.check_params()
+        matrix = self.validate(X, reset=True)
+        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
+        with using_threads(self.n_jobs), using_device(self.device):
+            self.tune_and_fit(self._dataset(matrix, target, weights), groups)
+        return self
+
+    def _labelled(self, y: ArrayLike, sample_weight: ArrayLike | None, n_rows: int) -> tuple[Target, np.ndarray]:
+        """The target, and each row's weight times that of its class."""
+        weights, target = sample_weights(sample_weight, n_rows), Target.from_labels(y, n_rows)
+        target.refuse_ids()
+        return target, target.row_weights(weights, self.class_weight)
+
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        self._train(params, dataset)
+        self._keep_classes(dataset)
+
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        """Set the fitted state, other than the classes."""
+        raise NotImplementedError
+
+    def _keep_classes(self, dataset: Dataset) -> None:
+        self.classes_, self.present_ = dataset.classes, dataset.present.astype(np.int64)
+        if getattr(self, "table_", None) is None:
+            self.n_features_in_ = dataset.n_inputs
+
+    # Faster ways than the general ones, for a family whose `Family` says that it has them.
+
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[Any] | None:
+        """All the binary problems' machines as one model, for each set of row weights; or None if it cannot."""
+        return None
+
+    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:
+        """The machines of all labels as one model, and a start for the next fit to these rows; or None if it cannot."""
+        return None
+
+    def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
+        """A function that fits it to rows that lie on a disk or a cluster. Its parameters were chosen on `sample`."""
+        raise NotImplementedError
+
+    # Explanations. By default they come from changes in its scores.
+
+    def linear_weights(self) -> Matrix | None:
+        """Weights that explain its scores, (n_features, n_classes), if it has any."""
+        return None
+
+    def additive_scores(self, matrix: Matrix) -> np.ndarray:
+        """Scores, (n_samples, n_classes), to which each feature adds its evidence, as far as the model allows."""
+        return self.class_scores(matrix)
+
+    def lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array | None:
+        """What each column adds to the lead of a row's first class in `contests` over its second, if it can tell."""
+        return None
+
+    def nearest_examples(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The numbers, trained classes and distances of each row's nearest training rows, if it keeps any."""
+        return None
+
+    def decision_paths(self, matrix: Matrix, columns: RawColumns | None) -> list[list[str]] | None:
+        """The conditions that lead to each row's prediction, if it is a tree."""
+        return None
+
+    def column_gains(self) -> np.ndarray | None:
+        """What the splits on each column gained in training, if it is made of trees."""
+        return None

@@ -1,4 +1,4 @@
-"""The door for rows that a linear model can use where they are: on one of PyTorch's devices."""
+"""Validating rows that a linear model can use where they are: on one of PyTorch's devices."""
 
 from typing import Any
 

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from manyclass.compute.lanes import aligned_zeros, padded
 from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import SparseRows, sparse_rows
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.rows import sparse_rows
+from manyclass.compute.sparse import SparseRows, as_dense
 from manyclass.core.targets.multiclass import Target, checked_labels
 from manyclass.solvers.linear.dispatch import suits_sparse
 from manyclass.utils.errors import InputError

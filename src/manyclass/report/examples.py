@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.core.outcomes import Outcomes
-from manyclass.data.image_io import opening_pictures
+from manyclass.data.image_io import pillow
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.images import is_blank
 from manyclass.metrics.auditing import disputed
@@ -79,7 +79,8 @@ def with_thumbnails(rows: list[Example]) -> list[Example]:
     if all(row.picture is None for row in rows):
         return rows
     progress.report("Making thumbnails")
-    with using_threads(None), opening_pictures():
+    pillow()
+    with using_threads(None):
         made = run_all(lambda row: None if row.picture is None else thumbnail(row.picture), rows[:_MAX_PICTURES])
     return [row._replace(picture=own) for row, own in zip(rows, made, strict=False)]
 

@@ -17,7 +17,7 @@ from manyclass.explanations.top_features import important_columns
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import Confusion, HardClass
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
-from manyclass.metrics.paths import PathTally
+from manyclass.metrics.paths import PathAccumulator
 from manyclass.metrics.predictions import Predictions
 from manyclass.report import findings
 from manyclass.report.examples import MAX_SUSPECTS, Example, Examples, content_data
@@ -74,20 +74,20 @@ def model_page(
         }
         data["classes"]["bins"] = _class_bins(predictions, layout)
         worst = disputed(shown)[:MAX_SUSPECTS]
-        if are_held_out and model is not None and (evidence := model._evidence) is not None:
+        if are_held_out and model is not None and (evidence := model.evidence) is not None:
             # Copies and groups are no independent evidence, and only the model knows which rows are those.
             cuts = Policy(DecisionOptions(), model.classes_, evidence, []).cuts(*evidence.summaries)
         context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
-    data |= search_data(model and model._leaderboard)
+    data |= search_data(model and model.leaderboard_)
     return render("model.html", title, source, data, layout=layout, examples=examples, **context)
 
 
 def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str, Any]:
-    if model is None or model._paths is None:
+    if model is None or model.paths_ is None:
         return {}
-    tally, outcomes = PathTally(), predictions.outcomes
-    paths = [model._paths.taxonomy.path_of(format_cell(name)) for name in predictions.names]
+    tally, outcomes = PathAccumulator(), predictions.outcomes
+    paths = [model.paths_.taxonomy.path_of(format_cell(name)) for name in predictions.names]
     for true, predicted, weight in zip(outcomes.true, outcomes.predicted, outcomes.weights.tolist(), strict=True):
         tally.add(paths[true], paths[predicted], weight)
     return asdict(tally.result())
@@ -111,7 +111,7 @@ def class_data(
     data["rival"] = [layout.place_of.get(result.mistaken_for) for result in hardest]
     if model is not None:
         telling = dict(
-            zip(map(format_cell, model.classes_.tolist()), model._telling(_MAX_TELLING, may_quote), strict=True)
+            zip(map(format_cell, model.classes_.tolist()), model.top_features(_MAX_TELLING, may_quote), strict=True)
         )
         if any(telling.values()):
             data["telling"] = [telling.get(format_cell(result.label), []) for result in hardest]

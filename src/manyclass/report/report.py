@@ -141,12 +141,12 @@ def training_page(model: AutoClassifier, X: Any, show_rows: bool, title: str, so
             "Only an AutoClassifier holds rows out as it is fitted. Use Report.from_estimator, on other rows."
         )
     check_is_fitted(model)
-    if model._out_of_fold is None:
+    if model.out_of_fold_ is None:
         raise InputError(
             "This model has no held-out rows to report on: it was loaded from a file, or had too few rows. "
             "Report on other labelled rows."
         )
-    is_held, predictions = model._out_of_fold
+    is_held, predictions = model.out_of_fold_
     table, rows = _table(X, len(is_held), model), np.flatnonzero(is_held)
     examples = Examples(show_rows and table is not None)
     numbers = rows if table is None else table.row_numbers[rows]
@@ -160,7 +160,7 @@ def _table(X: Any, n_rows: int, model: AutoClassifier | None = None) -> Table | 
         return None
     if len(table := table_of(X)) != n_rows:
         raise InputError(f"X has {len(table):,} rows, where there should be {n_rows:,}. Give the same rows.")
-    return read_by(model.features_, model.features_._table_of(table)) if model and model.features_ else table
+    return read_by(model.features_, model.features_.as_table(table)) if model and model.features_ else table
 
 
 def _examples(table: Table | None, outcomes: Outcomes) -> Examples:

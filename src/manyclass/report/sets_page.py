@@ -51,7 +51,7 @@ def sets_page(
         "classes": class_data(hardest, layout, model=None, may_quote=False),
         "rows": row_data(rows, shown, layout, has_probabilities=False) if examples.show_rows else None,
         **({"reliability": reliability_data(*outcomes.likely_cells())} if outcomes.likely.nnz else {}),
-        **search_data(model._leaderboard),
+        **search_data(model.leaderboard_),
     }
     actual, predicted, hits = outcomes.class_totals()
     mistakes = actual + predicted - 2 * hits

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.data.image_io import ImagePath, Unreadable, load_image
+from manyclass.data.image_io import IMAGE, ImagePath, Unreadable, load_image
 from manyclass.data.table import Column, Table, format_cell
-from manyclass.features.embeddings.encoders import IMAGE, holds_pictures
-from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.embeddings.encoders import holds_pictures
+from manyclass.features.tabular.model import TableEncoder
 
 _SIDE = 96
 
@@ -21,10 +21,10 @@ def picture_column(table: Table) -> Column | None:
     return next(filter(holds_pictures, table.columns), None)
 
 
-def read_by(features: TableFeatures, table: Table) -> Table:
+def read_by(features: TableEncoder, table: Table) -> Table:
     """The columns that a model reads, with the paths of its pictures marked as such."""
-    columns, types = features._used_columns(table, "Report"), features.types_
-    for at, name in enumerate(features._used_names):
+    columns, types = features.used_columns(table, "Report"), features.types_
+    for at, name in enumerate(features.used_names):
         if types[name] == IMAGE:
             cells = (ImagePath(cell) if isinstance(cell, str) else cell for cell in columns[at].cells.tolist())
             columns[at] = replace(columns[at], cells=np.fromiter(cells, object, len(table)))

@@ -1,107 +1,134 @@
-"""The way of new rows through a fitted `AutoClassifier`: to its features, and on to its estimator's scores."""
+"""A saved model of one class a row: from a table to its features, scores, probabilities and decisions."""
 
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.calibration.pair_calibration import coupled_scores
-from manyclass.core.targets.multiclass import class_scores
-from manyclass.data.table import Table
+from manyclass.calibration.pairs import pair_count
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.compute.scores import linear_scores
+from manyclass.compute.sparse import Matrix
+from manyclass.core.sequences import sequences_of
+from manyclass.data.table import Column, Table
+from manyclass.decision.decisions import Scored
 from manyclass.decision.domain import Cells
+from manyclass.decision.estimate import Estimate
 from manyclass.decision.evidence import Shift
-from manyclass.features.tabular.cell_values import group_values, table_cells, used_columns
-from manyclass.features.tabular.encoders import Category, Scaled, Text
-from manyclass.features.tabular.estimator import TableFeatures
-from manyclass.features.tabular.raw import raw_matrix
+from manyclass.features.tabular.cell_values import (
+    group_values,
+    matrix_digests,
+    table_cells,
+    table_digests,
+    used_columns,
+)
+from manyclass.features.tabular.date_encoders import Date
+from manyclass.features.tabular.encoders import Category, Number, Scaled, Text
+from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.text.by_words import scores_by_words
 from manyclass.features.text.count_weights import CountWeights
-from manyclass.features.text.estimator import TextFeatures
-from manyclass.meta.calibrated.mixin import Calibrating
-from manyclass.meta.score_sources import has_log_scores
-from manyclass.models.device_input import rows_for
-from manyclass.models.linear.classifier import LinearClassifier
-from manyclass.models.tabular_base import TabularClassifier
+from manyclass.features.text.model import TextVectorizer
+from manyclass.format.schema import ClassLabels, Nested, Schema, State, Value
+from manyclass.meta.calibrated.model import CALIBRATION_FIELDS, CalibratedModel
+from manyclass.models.model import ClassifierModel
+from manyclass.models.sequence.model import SequenceModel
+from manyclass.runtime.leaderboard import Leaderboard
+from manyclass.runtime.pipeline import PIPELINE_FIELDS, PipelineModel, upgrade_first_release
+from manyclass.utils.arrays import class_scores
 from manyclass.utils.devices import using_device
+from manyclass.utils.errors import InputError, quoted
 from manyclass.utils.tensors import on_host
 from manyclass.utils.threads import run_all, using_threads
 
 _BLOCK_TEXTS = 1000
+_SHIFTING = (Category, Date, Number, Text)  # the encoders of columns that may hold groups or dates
 _MANY_TEXTS, _SHORT_TEXT = 8000, 300  # characters; such texts share most of their words
 
 
-class Scoring(Calibrating):
-    estimator_: Any
-    features_: TableFeatures | None
-    device: Any
+def _upgrade_first_release(state: State) -> State:
+    added: State = {"estimates_": [], "_shifts": [], "_traffic": None, "_domain": None, "_trained_rows": None}
+    return upgrade_first_release(state) | added
+
+
+class ClassifierPipeline(CalibratedModel, PipelineModel):
+    """The fitted half of `AutoClassifier`."""
+
+    schema = Schema(
+        "auto",
+        9,
+        {
+            **PIPELINE_FIELDS,
+            **CALIBRATION_FIELDS,
+            "classes_": ClassLabels("classes"),
+            "features_": Nested(TableEncoder, nullable=True),
+            "estimator_": Nested(ClassifierModel),
+            "accuracy_": Value(float, nullable=True),
+            "estimates_": Nested(Estimate, many=True),
+            "_leaderboard": Nested(Leaderboard, nullable=True, attribute="leaderboard_"),
+            "_count_weights": Nested(CountWeights, nullable=True),
+            "_shifts": Nested(Shift, many=True),
+        },
+        {7: _upgrade_first_release},
+    )
+    predicts = "one class a row"
+    applied_params = ("path_separator",)
+    path_separator: str | None
     _count_weights: CountWeights | None = None
 
-    def _matrix(self, X: Any) -> Any:
-        X, owner = self._encoded(self._indexable(X)), type(self).__name__
-        if self.features_ is not None:
-            is_plain = isinstance(self.estimator_, TabularClassifier)
-            X = raw_matrix(self.features_, X, owner) if is_plain else self.features_._transform(X, owner)
-        return X if self._count_weights is None else self._count_weights.weighted(on_host(X))
+    def matrix(self, X: Any) -> Matrix:
+        matrix = super().matrix(X)
+        return matrix if self._count_weights is None else self._count_weights.weighted(on_host(matrix))
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        model = self.estimator_
-        if isinstance(model, LinearClassifier):
-            return class_scores(self._linear_scores(X))
-        matrix = on_host(self._matrix(X))
+    def no_scores(self) -> Scored:
+        return Scored(np.zeros((0, len(self.classes_))), np.zeros(0))
+
+    def score_classes(self, X: Any) -> np.ndarray:
+        X, model, features = self.validate(X), self.estimator_, self.features_
+        if (linear := model.scores_by_features()) is not None:
+            if (
+                features is not None
+                and len(X)
+                and len(features.encoders_) == 1
+                and isinstance(text := features.encoders_[0], Text)
+            ):
+                (column,) = features.match_columns(X, type(self).__name__)
+                return class_scores(self._text_scores(text.features, text.texts_in(column), *linear))
+            return model.class_scores(self.matrix(X))
+        matrix = on_host(self.matrix(X))
         with using_threads(self.n_jobs), using_device(self.device):
-            if self._sigmoids is None:
-                return model._scores(matrix)
-            return model._scores_by(matrix, partial(coupled_scores, self._sigmoids))
+            if self.sigmoids_ is None:
+                return model.class_scores(matrix)
+            return model.widen(model.pair_margins(matrix, partial(coupled_scores, self.sigmoids_)), ABSENT_CLASS_SCORE)
 
-    def _linear_scores(self, X: Any) -> np.ndarray:
-        X, encoders = self._indexable(X), self.features_._encoders if self.features_ else []
-        text = encoders[0] if len(encoders) == 1 and self.estimator_.degree == 1 else None
-        if self.features_ is None or not isinstance(text, Text) or not len(X):
-            return self.estimator_._scores(self._matrix(X))
-        (column,) = self.features_._matched(X, type(self).__name__)
-        return self._text_scores(text.features, text.texts_in(column))
+    @property
+    def checked_names(self) -> list[str]:
+        return [] if self.features_ is None else self.features_.used_names
 
-    def _text_scores(self, features: TextFeatures, texts: list[str]) -> np.ndarray:
+    def _text_scores(
+        self, features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
+    ) -> np.ndarray:
         """In blocks, which threads share and whose n-grams stay in the processor's cache."""
-        model, has_characters = self.estimator_, bool(features._lengths[2])
+        has_characters = bool(features.lengths_[2])
         are_short = sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
         by_words = has_characters and are_short and 2 * len(texts) >= _MANY_TEXTS
         step = -(-len(texts) // max(len(texts) // _MANY_TEXTS, 1)) if by_words else _BLOCK_TEXTS
 
         def scored(start: int) -> np.ndarray:
             if by_words:
-                return scores_by_words(features, texts[start : start + step], model.coef_.T, model.intercept_)
+                return scores_by_words(features, texts[start : start + step], weights, intercept)
             # Unrounded, as scoring by words is, so that a text's scores do not depend on the size of its batch.
             dtype = np.float64 if has_characters else np.float32
-            return model._scores(features._transform(texts[start : start + step], dtype))
+            return linear_scores(features.vectorize(texts[start : start + step], dtype), weights, intercept)
 
         if len(texts) <= step:
             return scored(0)
         with using_threads(self.n_jobs):
             return np.concatenate(run_all(scored, range(0, len(texts), step)))
 
-    def _indexable(self, X: Any) -> Any:
-        if self.features_ is None:
-            return rows_for(self, X, reset=False)
-        return self.features_._table_of(X.toarray() if sp.issparse(X) else X)
-
-    def _encoded(self, X: Any) -> Any:
-        if self.features_ is None or not self.features_._embedded:
-            return X
-        with using_device(self.device):
-            return self.features_._with_vectors(self._indexable(X), type(self).__name__)
-
-    def _taken(self, X: Any, rows: np.ndarray) -> Any:
-        return X.take(rows) if isinstance(X, Table) else X[rows]
-
     def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
         return None if self.features_ is None else table_cells(self.features_, X, fold_of)
-
-    @property
-    def _checked_names(self) -> list[str]:
-        return [] if self.features_ is None else self.features_._used_names
 
     def _is_shifted(self, X: Any) -> np.ndarray | None:
         marks = [shift.holds(self._values_for(shift, X)) for shift in self._shifts]
@@ -110,14 +137,63 @@ class Scoring(Calibrating):
     def _values_for(self, shift: Shift, X: Any) -> np.ndarray:
         """The dates or the groups in a shift's column."""
         assert self.features_ is not None
-        encoder, column = used_columns(self.features_, X)[self._checked_names.index(shift.column)]
+        encoder, column = used_columns(self.features_, X)[self.checked_names.index(shift.column)]
         assert isinstance(encoder, Category | Scaled | Text)
         return group_values(encoder, column)
 
     def _points(self, X: Any) -> np.ndarray:
         assert self.features_ is not None
-        return self.features_._transform(self._indexable(X), type(self).__name__)
+        return self.features_.encode(self.validate(X), type(self).__name__)
+
+    def digests(self, X: Any) -> np.ndarray:
+        return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
+
+    def is_consistent(self) -> bool:
+        model, features = self.estimator_, self.features_
+        may_shift = {own.name for own in (features.encoders_ if features else []) if type(own) in _SHIFTING}
+        n_pairs = pair_count(len(model.present_)) if model.has_pairs_ else None
+        return (
+            super().is_consistent()
+            and all(own.column in may_shift for own in self._shifts)
+            and (self._count_weights is None or len(self._count_weights.idf) == model.n_features_in_)
+            and np.array_equal(self.classes_, model.classes_)
+            and self._parts_agree(n_pairs, features.width if features and not features.is_sparse_ else 0)
+        )
+
+
+class SequencePipeline(ClassifierPipeline):
+    """A row's prediction is its likeliest class, given its whole sequence. A column names the sequences."""
+
+    schema = Schema("auto-chain", 4, ClassifierPipeline.schema.fields, {2: _upgrade_first_release})
+    rows_are_independent = False
 
     @property
-    def _has_log_scores(self) -> bool:
-        return has_log_scores(self.estimator_)
+    def column_names(self) -> list[str]:
+        return [*super().column_names, str(self.input_schema_.sequence_name)]
+
+    def sequence_column(self, table: Table) -> Column:
+        if (column := table.find(name := str(self.input_schema_.sequence_name))) is None:
+            raise InputError(f"The data has no column {quoted(name)}, which names the sequences. Add it.")
+        return column
+
+    def sequence_names(self, table: Table) -> list[str]:
+        return [cell.strip() for cell in self.sequence_column(table).strings()]
+
+    def _sequences(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        return sequences_of(self.sequence_names(table), len(table), table.row_numbers)
+
+    def digests(self, X: Table) -> np.ndarray:
+        """Rows are copies only in the same place of equal sequences."""
+        numbers = self._sequences(X)[0]
+        starts = np.searchsorted(numbers, np.arange(numbers[-1] + 1))
+        places = (np.arange(len(X)) - starts[numbers]).astype(np.uint64)
+        return np.add.reduceat(super().digests(X) * (2 * places + 1), starts)[numbers] + places
+
+    def score_classes(self, X: Any) -> np.ndarray:
+        table, model = self.validate(X), self.estimator_
+        with using_threads(self.n_jobs):
+            return model.widen(model.trained_scores(self.matrix(table), self._sequences(table)[1]), ABSENT_CLASS_SCORE)
+
+    def is_consistent(self) -> bool:
+        has_parts = isinstance(self.estimator_, SequenceModel) and self.features_ is not None
+        return has_parts and self.input_schema_.sequence_name is not None and super().is_consistent()

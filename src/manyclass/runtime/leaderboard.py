@@ -1,11 +1,13 @@
 """What the race found, in a form that stays with the model."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from manyclass.auto.selection.halving import CandidateResult, SuccessiveHalving
 from manyclass.format.schema import Array, Schema, Serializable, Strings, Value
 
 
+@dataclass(eq=False)
 class Leaderboard(Serializable):
     """Each family at its best, the winner first: its held-out `merits`, and the `shares` of the rows that it reached.
 
@@ -27,21 +29,14 @@ class Leaderboard(Serializable):
         },
     )
 
-    def __init__(self, halving: SuccessiveHalving) -> None:
-        best, self.metric = halving.winner, halving.metric
-
-        def place(result: CandidateResult) -> tuple[bool, float, float]:
-            return result.trial.space is not best.space, -result.share, -result.trial.merit(self.metric)
-
-        ranked = sorted(halving.results.values(), key=place)
-        trials, tried = [best, *(result.trial for result in ranked[1:])], ranked[0].tried
-        self.entrants = [trial.space.described(trial.params) for trial in trials]
-        self.merits = np.array([abs(trial.merit(self.metric)) for trial in trials])
-        self.shares = np.array([result.share for result in ranked], np.float64)
-        self.parameters, self.chosen = list(best.params), tried.index(best)
-        self.curve = np.array([abs(trial.merit(self.metric)) for trial in tried])
-        # A pinned C may be infinite, which no array of a model file is.
-        self.settings = np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64))
+    metric: str
+    entrants: list[str]
+    merits: np.ndarray
+    shares: np.ndarray
+    parameters: list[str]
+    settings: np.ndarray
+    curve: np.ndarray
+    chosen: int
 
     def is_consistent(self) -> bool:
         return bool(self.entrants) and 0 <= self.chosen < len(self.curve)

@@ -51,3 +51,15 @@ def is_missing(value: object) -> bool:
 def ratio_or_zero(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """`top / bottom` in float64, and zero where `bottom` is not positive."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
+
+
+def in_one_fold(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -> np.ndarray:
+    """For each row, whether all the members of its unit lie in one fold."""
+    one_fold = np.zeros(units.max() + 1, np.intp)
+    one_fold[units[is_member]] = fold_of[is_member]
+    return np.bincount(units, is_member & (fold_of != one_fold[units]))[units] == 0
+
+
+def class_scores(scores: np.ndarray) -> np.ndarray:
+    """A column for each class: two classes that share one score get half of it each, with opposite signs."""
+    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores

@@ -4,11 +4,11 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 from manyclass.utils.errors import InputError, needed, quoted
-from manyclass.utils.tensors import Torch
 
+Torch: TypeAlias = Any  # a value of PyTorch, which has no type information here: a tensor, a device or a dtype
 DEVICE: list[Any] = [object]  # as a constraint on a parameter: `checked_device` has the say
 
 _device: ContextVar[Torch] = ContextVar("device", default=None)

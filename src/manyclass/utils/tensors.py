@@ -2,11 +2,10 @@
 
 import sys
 from types import ModuleType
-from typing import Any, TypeAlias
 
 import numpy as np
 
-Torch: TypeAlias = Any  # a value of PyTorch, which has no type information here: a tensor, a device or a dtype
+from manyclass.utils.devices import Torch
 
 
 def is_tensor(value: object) -> bool:

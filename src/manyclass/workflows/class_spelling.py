@@ -18,11 +18,11 @@ class Spelling(ClassNames):
 
     def __init__(self, model: Any) -> None:
         super().__init__(names := class_names(model) if hasattr(model, "classes_") else [])
-        self._paths = getattr(model, "_paths", None)
-        self._of_node = {} if self._paths is None else dict(zip(self._paths.nodes.tolist(), names, strict=True))
+        self.paths_ = getattr(model, "paths_", None)
+        self._of_node = {} if self.paths_ is None else dict(zip(self.paths_.nodes.tolist(), names, strict=True))
 
     def of(self, labels: list[str]) -> list[str]:
         labels = list(map(self.spelled, labels))
-        if self._paths is None:
+        if self.paths_ is None:
             return labels
-        return [self._of_node.get(self._paths.taxonomy.find(label), label) for label in labels]
+        return [self._of_node.get(self.paths_.taxonomy.find(label), label) for label in labels]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.targets.multiclass import Target
 from manyclass.data.table import Table
 from manyclass.decision.decisions import Decisions, Scored
@@ -16,6 +15,7 @@ from manyclass.io.source import Source
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
 from manyclass.metrics.measures import true_ranks
+from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.utils.spool import Place, Spool
 from manyclass.workflows.class_spelling import class_names
 from manyclass.workflows.scoring import fresh_rows, labelled_batches
@@ -25,7 +25,7 @@ Batches = Iterable[tuple[Any, Scored]]
 
 
 def decided(
-    model: AutoClassifier, options: DecisionOptions, batches: Batches
+    model: ClassifierPipeline, options: DecisionOptions, batches: Batches
 ) -> tuple[Policy, Iterator[tuple[Any, Decisions]]]:
     """Priors that are estimated need every row before the first decision. A pipe cannot be read twice, and the scores
     may not fit in memory, so they wait in a file that has no name."""
@@ -37,20 +37,20 @@ def decided(
             (scored.probabilities for _, scored in map(spool.get, places)),
             _replayed(spool, places),
         )
-    policy = Policy(options, model.classes_, model._evidence, probabilities, model._paths)
+    policy = model.policy(options, probabilities)
     return policy, _decisions(model, policy, batches)
 
 
-def _decisions(model: AutoClassifier, policy: Policy, batches: Batches) -> Iterator[tuple[Any, Decisions]]:
+def _decisions(model: ClassifierPipeline, policy: Policy, batches: Batches) -> Iterator[tuple[Any, Decisions]]:
     """After the last batch, one warning names the columns that had cells unlike those of the held-out rows."""
-    n_outside, is_named = 0, np.zeros(len(model._checked_names), bool)
+    n_outside, is_named = 0, np.zeros(len(model.checked_names), bool)
     for extras, scored in batches:
         if scored.is_outside is not None:
             n_outside += int(scored.is_outside.any(axis=1).sum())
             is_named |= scored.is_outside.any(axis=0)
         yield extras, policy.decide(scored)
     if n_outside:
-        model._warn_of_outsiders(n_outside, is_named, policy.options)
+        model.warn_of_outsiders(n_outside, is_named, policy.options)
 
 
 def _replayed(spool: Spool, places: list[Place]) -> Iterator[Any]:
@@ -59,7 +59,7 @@ def _replayed(spool: Spool, places: list[Place]) -> Iterator[Any]:
 
 
 def evaluate_decisions(
-    model: AutoClassifier,
+    model: ClassifierPipeline,
     source: Source,
     label: str | None,
     options: DecisionOptions,
@@ -75,7 +75,7 @@ def evaluate_decisions(
         model,
         options,
         (
-            ((labels, table if watch or not model._rows_are_independent else None), output)
+            ((labels, table if watch or not model.rows_are_independent else None), output)
             for (labels, table), (output,) in scored
         ),
     )
@@ -99,7 +99,7 @@ def evaluate_decisions(
 
 
 def fresh_classes(
-    model: AutoClassifier, source: Source, label: str | None, asked: Roles, usual_weight: str | None = None
+    model: ClassifierPipeline, source: Source, label: str | None, asked: Roles, usual_weight: str | None = None
 ) -> tuple[Table, Target, np.ndarray | None, list[str | None] | None]:
     """As `fresh_rows`, with each label as the class that a text file would spell so, if there is one."""
     features, labels, weights, groups = fresh_rows(model, source, label, asked, usual_weight)

@@ -28,6 +28,6 @@ def check_test_file(path: str, reading: ReadOptions, dataset: Labelled, types: d
     label_columns(with_own_columns(table, label.names), label, file)
     absent = {name for name in features.names if table.find(name) is None and dataset.file.find(name) is not None}
     if absent and table.sparse is None and dataset.file.sparse is None:  # an id or a constant need not be there
-        for name, kind in zip(features.names, TableFeatures(types=types)._choose_types(features), strict=True):
+        for name, kind in zip(features.names, TableFeatures(types=types).choose_types(features), strict=True):
             if name in absent and kind in ENCODERS:
                 find_column(table, name, file, "Training uses it: add it there, or --ignore it.")

@@ -15,7 +15,7 @@ from manyclass.io.labelled import Labelled
 from manyclass.io.source import Source
 from manyclass.metrics.auditing import Audit
 from manyclass.metrics.comparison import Comparison, compare_predictions
-from manyclass.metrics.label_sets import SetTally
+from manyclass.metrics.label_sets import SetAccumulator
 from manyclass.metrics.predictions import Collector
 from manyclass.report.audit_page import audit_page
 from manyclass.report.comparison_page import changes, comparison_page
@@ -54,7 +54,7 @@ def training_report(model: AutoClassifier, features: Table, show_rows: bool, tit
 
 def evaluated_sets(
     model: AutoLabelSets, source: Source, label: str | None, ranks: int, show_rows: bool, title: str
-) -> tuple[SetTally, list[str], Report]:
+) -> tuple[SetAccumulator, list[str], Report]:
     """What `set_tally` gives, and its page."""
     examples, parts = SetExamples(show_rows), list[SetOutcomes]()
 
@@ -67,10 +67,11 @@ def evaluated_sets(
 
 
 def training_sets_report(model: AutoLabelSets, features: Table, show_rows: bool, title: str, source: Source) -> Report:
-    if model._out_of_fold is None:
+    if model.out_of_fold_ is None:
         raise InputError("This model had too few rows to hold any out, so it has none to report on. Add --test.")
-    rows, outcomes = model._out_of_fold
+    rows, outcomes = model.out_of_fold_
     examples = SetExamples(show_rows)
+    assert model.features_ is not None
     examples.add_sets(read_by(model.features_, features).take(rows), outcomes)
     return Report(sets_page(outcomes, model.classes_.tolist(), examples, title, _named(source), model, True))
 

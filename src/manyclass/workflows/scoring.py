@@ -2,18 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manyclass.auto.chain import AutoChain
-from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.label_sets import AutoLabelSets
-from manyclass.auto.regressor import TableRegression
 from manyclass.data.frames import table_of
 from manyclass.data.table import Column, Table
-from manyclass.decision.decisions import Scored
 from manyclass.features.embeddings.encoders import ImageEncoder, skipped_for_images, unusable_rows
 from manyclass.features.tabular.encoders import Number
 from manyclass.io.file_table import LABEL, FileTable
@@ -24,7 +18,8 @@ from manyclass.io.readers.request import BATCH_ROWS, FastPathOptions, ReadHints
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column, read_batches, read_table
 from manyclass.metrics.regression import RegressionErrors
-from manyclass.runtime.persistence import load
+from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, RegressionPipeline
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 from manyclass.workflows.class_spelling import Spelling
@@ -32,21 +27,7 @@ from manyclass.workflows.matching.matcher import Matcher
 from manyclass.workflows.matching.requirements import Requirements
 from manyclass.workflows.sequences import in_whole_sequences
 
-TableModel = AutoClassifier | AutoLabelSets | TableRegression
-
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
-
-
-def load_table_model(path: Path, embeddings: str | None = None, threads: int | None = None) -> TableModel:
-    model = load(path, embeddings=embeddings)
-    if not isinstance(model, TableModel) or model.features_ is None:
-        held = "a model of sparse matrices" if isinstance(model, AutoClassifier) else f"a bare {type(model).__name__}"
-        raise InputError(
-            f"{path} holds {held}, which cannot read a file's columns. Use it from Python, or run `manyclass train`."
-        )
-    if threads:
-        model.n_jobs = model.estimator_.n_jobs = threads
-    return model
 
 
 class FileBatch(NamedTuple):
@@ -58,7 +39,7 @@ class FileBatch(NamedTuple):
 
 
 def scored_batches(
-    model: TableModel, source: Source, kept: Sequence[str], with_distance: bool = False
+    model: PipelineModel, source: Source, kept: Sequence[str], with_distance: bool = False
 ) -> Iterator[tuple[FileBatch, Any]]:
     """Each batch, with the columns named in `kept`, and the model's output."""
     for file, table, features, (output,) in _scored_by([model], source, kept, None, with_distance):
@@ -67,7 +48,7 @@ def scored_batches(
 
 
 def _matchers(
-    models: Sequence[TableModel], others: Sequence[str], label: Label | None
+    models: Sequence[PipelineModel], others: Sequence[str], label: Label | None
 ) -> tuple[list[Matcher], ReadHints]:
     named = [] if label is None or label.assumed else label.names
     matchers = [Matcher(Requirements(model, [*others, *(label.names if label else ())], named)) for model in models]
@@ -87,11 +68,11 @@ def _matchers(
 
 def _features(matcher: Matcher, table: FileTable, file: str, source: Source) -> Table:
     features = with_images_located(matcher.features(table, file), matcher.needs.images, source)
-    return matcher.needs.features._with_vectors(features, "The model") if len(table) else features
+    return matcher.needs.features.with_vectors(features, "The model") if len(table) else features
 
 
 def _scored_by(
-    models: Sequence[TableModel],
+    models: Sequence[PipelineModel],
     source: Source,
     others: Sequence[str],
     label: Label | None,
@@ -107,9 +88,9 @@ def _scored_by(
     expected = replace(expected, fast_path=fast_path, is_live=label is None)
     batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
     for model, matcher in zip(models, matchers, strict=True):
-        if isinstance(model, AutoChain):
+        if isinstance(model, SequencePipeline):
             chosen = None
-            batches = in_whole_sequences(batches, matcher, model._sequence_name, source)
+            batches = in_whole_sequences(batches, matcher, str(model.input_schema_.sequence_name), source)
     for file, batch in batches:
         with source.errors_with_location(cells_only=True):
             tables = [matcher.named(batch, file) for matcher in matchers]
@@ -117,46 +98,33 @@ def _scored_by(
                 batch, tables = batch.take(rows), [table.take(rows) for table in tables]
             inputs = [_features(matcher, table, file, source) for matcher, table in zip(matchers, tables, strict=True)]
         if len(batch) == 0:
-            yield file, tables[0], inputs[0], list(map(_no_output, models))
+            yield file, tables[0], inputs[0], [model.no_scores() for model in models]
             continue
         with source.errors_with_location():
-            outputs = [_output(*pair, with_distance) for pair in zip(models, inputs, strict=True)]
+            outputs = [model.score_rows(rows, with_distance) for model, rows in zip(models, inputs, strict=True)]
         progress.report(f"Scored {batch.columns[0].row_numbers[-1]:,} rows")
         yield file, tables[0], inputs[0], outputs
 
 
-def _plain_number_names(model: TableModel) -> set[str]:
-    encoders = model.features_._encoders if model.features_ else []
+def _plain_number_names(model: PipelineModel) -> set[str]:
+    encoders = model.features_.encoders_ if model.features_ else []
     return {own.name for own in encoders if isinstance(own, Number) and not own.decimal_comma} - {
-        getattr(model, "_sequence_name", "")
+        model.input_schema_.sequence_name
     }
 
 
-def scored_texts(model: TableModel, texts: list[str], with_distance: bool = False) -> tuple[FileBatch, Any]:
-    if len(needed := model._column_names) != 1:
+def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = False) -> tuple[FileBatch, Any]:
+    if len(needed := model.column_names) != 1:
         raise InputError(f"--text gives one column, but the model needs {listed(needed)}. Give it a table.")
-    if model.features_ is not None and model.features_._has(ImageEncoder):
+    if model.features_ is not None and model.features_.has_encoder(ImageEncoder):
         raise InputError("The model was trained on images, so it cannot take --text. Name the files.")
     features = Table([replace(table_of(texts).columns[0], name=needed[0])], has_names=True)
-    features = model.features_._with_vectors(features, "The model") if model.features_ else features
-    return FileBatch([], features), _output(model, features, with_distance)
-
-
-def _output(model: TableModel, features: Table, with_distance: bool) -> Scored | np.ndarray:
-    if isinstance(model, AutoClassifier):
-        return model._scored(features, with_distance)
-    return model.predict_proba(features) if isinstance(model, AutoLabelSets) else model.predict(features)
-
-
-def _no_output(model: TableModel) -> Scored | np.ndarray:
-    if isinstance(model, TableRegression):
-        return np.zeros(0)
-    shares = np.zeros((0, len(model.classes_)))
-    return Scored(shares, np.zeros(0)) if isinstance(model, AutoClassifier) else shares
+    features = model.features_.with_vectors(features, "The model") if model.features_ else features
+    return FileBatch([], features), model.score_rows(features, with_distance)
 
 
 def labelled_batches(
-    models: Sequence[TableModel], source: Source, name: str | None, with_distance: bool = False
+    models: Sequence[PipelineModel], source: Source, name: str | None, with_distance: bool = False
 ) -> Iterator[tuple[tuple[Any, Table], list[Any]]]:
     """Labels with features, and each model's output. `name` is the label's column, if the user gave it."""
     used = skipped = unread = 0
@@ -164,7 +132,7 @@ def labelled_batches(
 
     def labels_in(table: FileTable, file: str) -> tuple[Column, np.ndarray]:
         nonlocal skipped
-        levels = label_columns(table, label, file, models[0]._column_names)
+        levels = label_columns(table, label, file, models[0].column_names)
         with source.errors_with_location():
             labels, rows = labels_of(table, levels, label)
         skipped += len(labels) - len(rows)
@@ -201,7 +169,7 @@ def _warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source
 
 
 def fresh_rows(
-    model: TableModel, source: Source, name: str | None, asked: Roles, usual_weight: str | None = None
+    model: PipelineModel, source: Source, name: str | None, asked: Roles, usual_weight: str | None = None
 ) -> tuple[Table, list[str], np.ndarray | None, list[str | None] | None]:
     """The features, labels, weights and groups of all the labelled rows.
 
@@ -217,7 +185,7 @@ def fresh_rows(
         find_column(table, own, source) if own else table.find(other) if other else None
         for own, other in (
             (asked.weight or table.weight, usual_weight),
-            (asked.group, getattr(model, "_group_name", None)),
+            (asked.group, model.input_schema_.group_name),
         )
     )
     with source.errors_with_location():
@@ -232,18 +200,21 @@ def fresh_rows(
     return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given, groups
 
 
-def label_for(models: Sequence[TableModel], name: str | None) -> Label:
+def label_for(models: Sequence[PipelineModel], name: str | None) -> Label:
     """The first model's kind of label. One that was joined from several columns in training is so again, unless another
     is named."""
-    model, own = models[0], next((model._label_name for model in models if model._label_name), LABEL)
-    label = Label([name or own], is_number=isinstance(model, TableRegression), assumed=name is None)
-    if isinstance(model, AutoLabelSets):
+    model, own = (
+        models[0],
+        next((model.input_schema_.label_name for model in models if model.input_schema_.label_name), LABEL),
+    )
+    label = Label([name or own], is_number=isinstance(model, RegressionPipeline), assumed=name is None)
+    if isinstance(model, LabelSetPipeline):
         return replace(label, separator=model.label_separator, are_sets=True)
-    if isinstance(model, AutoClassifier) and model._level_names and name in (None, own):
-        return replace(label, names=model._level_names, separator=model.path_separator)
+    if isinstance(model, ClassifierPipeline) and model.input_schema_.level_names and name in (None, own):
+        return replace(label, names=model.input_schema_.level_names, separator=model.path_separator)
     return label
 
 
-def regression_errors(model: TableRegression, source: Source, label: str | None) -> RegressionErrors:
+def regression_errors(model: RegressionPipeline, source: Source, label: str | None) -> RegressionErrors:
     batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, label))
     return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))

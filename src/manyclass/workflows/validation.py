@@ -30,5 +30,5 @@ class ValidationFile:
             raise LocatedError(str(error)) from error
         self.features = rows[0]
         with self.source.errors_with_location():
-            self.model._digests(self.features)  # which reads every cell
+            self.model.digests(self.features)  # which reads every cell
         return rows

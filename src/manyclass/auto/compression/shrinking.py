@@ -5,17 +5,18 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from manyclass.auto.compression.small_fits import FewerWeights, SmallFits, way_to_shrink
-from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.auto.compression.small_fits import WAYS_TO_SHRINK, FewerWeights, SmallFits
+from manyclass.auto.selection.halving import Selection, SuccessiveHalving, fit_with_params
 from manyclass.core.out_of_fold import OutOfFoldScores
 from manyclass.format.records import recorded, tight_size
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split, Trial
+from manyclass.models.family import family_of
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, in_bytes, warn
 
@@ -39,30 +40,31 @@ def _too_small(most: float, reason: str) -> InputError:
     return InputError(f"A size of {in_bytes(most)} cannot be met: {reason}. Allow more.")
 
 
-class Contest(NamedTuple):
-    """The winner of a race, and then its best linear model, which loses less by shrinking."""
-
-    halving: SuccessiveHalving
-    settings: dict[SearchSpace, Params]
-
-    @classmethod
-    def after(cls, halving: SuccessiveHalving) -> "Contest":
-        linear = [own for space, own in halving.results.items() if halving.are_linear([space])]
-        best = sorted(linear, key=lambda own: (own.share, own.trial.merit(halving.metric)))[-1:]
-        others = [] if halving.are_linear([halving.winner.space]) else [own.trial for own in best]
-        return cls(halving, {trial.space: trial.params for trial in [halving.winner, *others]})
+def shortlist_of(halving: SuccessiveHalving, selection: Selection) -> dict[SearchSpace, Params]:
+    """The winner, and then the best linear model, which loses less by shrinking."""
+    linear = [own for space, own in selection.results.items() if halving.are_linear([space])]
+    best = sorted(linear, key=lambda own: (own.share, own.trial.merit(halving.metric)))[-1:]
+    others = [] if halving.are_linear([selection.winner.space]) else [own.trial for own in best]
+    return {trial.space: trial.params for trial in [selection.winner, *others]}
 
 
-def shrink(model: Any, contest: Contest, tables: list[Any], recalibrate: Recalibration) -> None:
+def shrink(
+    model: Any,
+    halving: SuccessiveHalving,
+    shortlist: dict[SearchSpace, Params],
+    ran_out: bool,
+    tables: list[Any],
+    recalibrate: Recalibration,
+) -> None:
     """`model` is fitted and calibrated. If it is too large, it gets smaller features and a smaller estimator."""
-    most, halving = model.max_size - model._later_bytes - _NOTE_BYTES, contest.halving
+    most = model.max_size - _NOTE_BYTES
     progress.report("Measuring the model")
     n_values = sum(np.count_nonzero(own) for own in recorded(model, is_tight=False)[1].values())
     if n_values < 2 * most and (size := tight_size(model)) <= most:
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
-    entrants, aim, costs = _entrants(model, contest, tables), most, []
-    space, params, scored = _best(model, entrants, halving, most)
+    entrants, aim, costs = _entrants(model, halving, shortlist, tables), most, []
+    space, params, scored = _best(model, entrants, halving, most, ran_out)
     for _ in range(_MAX_ATTEMPTS):
         progress.report(f"Fitting all rows in {in_bytes(model.max_size)}")
         small = entrants[space].fitted(params, halving.weights, aim)[0]
@@ -84,20 +86,22 @@ def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
     return f"On {n_rows:,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
 
 
-def _entrants(model: Any, contest: Contest, tables: list[Any]) -> dict[SearchSpace, SmallFits]:
+def _entrants(
+    model: Any, halving: SuccessiveHalving, shortlist: dict[SearchSpace, Params], tables: list[Any]
+) -> dict[SearchSpace, SmallFits]:
     def size_with(features: Any, estimator: Any) -> int:
         other = copy.copy(model)
-        other.features_, other.estimator_, other._sigmoids = features, estimator, None
+        other.features_, other.estimator_, other.sigmoids_ = features, estimator, None
         return tight_size(other)
 
-    entrants, halving = {}, contest.halving
-    for place, (space, params) in enumerate(contest.settings.items()):
+    entrants = {}
+    for place, (space, params) in enumerate(shortlist.items()):
         dataset = replace(space.dataset, weights=halving.weights)
         fitted = fit_with_params(clone(halving.models[space]), params, dataset) if place else model.estimator_
-        if way := way_to_shrink(fitted):
+        if way := WAYS_TO_SHRINK.get(family_of(fitted).shrinks_by):
             entrants[space] = way(fitted, params, space.dataset, model.features_, tables, halving, size_with)
     if not entrants:
-        name = next(iter(contest.settings)).name
+        name = next(iter(shortlist)).name
         raise InputError(
             f"The model is larger than {in_bytes(model.max_size)}, and {name} cannot be shrunk. "
             "Choose another estimator, or allow more."
@@ -106,7 +110,7 @@ def _entrants(model: Any, contest: Contest, tables: list[Any]) -> dict[SearchSpa
 
 
 def _best(
-    model: Any, entrants: dict[SearchSpace, SmallFits], halving: SuccessiveHalving, size: float
+    model: Any, entrants: dict[SearchSpace, SmallFits], halving: SuccessiveHalving, size: float, ran_out: bool
 ) -> tuple[SearchSpace, Params, tuple[OutOfFoldScores, Trial] | None]:
     """With fewer features a model wants another C, so that is searched again unless it is pinned."""
     *others, last = entrants
@@ -119,8 +123,8 @@ def _best(
     search = Search.bounded(halving.folds, halving.dataset.weights, halving.metric, n_classes)
     for space in spaces:
         fits = entrants[space]
-        is_searched = isinstance(fits, FewerWeights) and getattr(space, "is_searched", False) and not halving.ran_out
-        fit = partial(_scores, model, fits, size)
+        is_searched = isinstance(fits, FewerWeights) and getattr(space, "is_searched", False) and not ran_out
+        fit = partial(_scores, fits, size)
         small = CPath(f"small {space.name}", space.dataset, space.scorer, fits.params, fit, is_searched)
         small.explore(search, None)
         origins[small] = space
@@ -133,8 +137,6 @@ def _comes_near(fits: SmallFits, size: float) -> bool:
     return fits.size_with(small.features, small.estimator) <= 1.05 * size
 
 
-def _scores(
-    model: Any, fits: SmallFits, size: float, split: Split, params: Params, start: Any
-) -> tuple[np.ndarray, Any]:
+def _scores(fits: SmallFits, size: float, split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
     small, start = fits.fitted(params, split.weights, size, start)
-    return model._held_scores(small.estimator, small.matrix[split.rows], fits.dataset), start
+    return small.estimator.class_scores(small.matrix[split.rows])[:, fits.dataset.present], start

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,24 +13,22 @@ from sklearn.base import clone
 from manyclass.auto.compression.rounding import (
     step_for,
     weights_in,
-    with_rounded_leaves,
-    with_rounded_rows,
+    with_rounded_values,
     with_rounded_weights,
 )
-from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params, innermost
+from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.format.schema import parts_of
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
 from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.trees import Trees
-from manyclass.models.kernel.svm import KernelSVM
-from manyclass.models.neighbors.estimator import KNeighbors
-from manyclass.models.tree.estimator import DecisionTree
+from manyclass.models.ensemble.model import Trees
+from manyclass.models.family import innermost
 from manyclass.solvers.linear.dispatch import in_best_storage
-from manyclass.solvers.linear.problem import Design
-from manyclass.utils.tensors import on_host, stacked_rows
+from manyclass.solvers.linear.problem import Design, stacked_rows
+from manyclass.utils.tensors import on_host
 
 _NGRAM_BYTES, _WEIGHT_BYTES = 13, 0.15  # the second is what a weight is best given, where n-grams compete for the room
 _COARSEST = 1e30  # a step that leaves no weight
@@ -89,7 +87,7 @@ class FewerWeights(SmallFits):
         params = innermost(self.winner).get_params()
         if self.features is None or params.get("degree", 1) > 1 or params.get("penalty_factor") is not None:
             return []
-        return [(at, block) for at, (own, block) in enumerate(self.features._blocks) if isinstance(own, Text)]
+        return [(at, block) for at, (own, block) in enumerate(self.features.blocks) if isinstance(own, Text)]
 
     @cached_property
     def _bare_size(self) -> int:
@@ -119,7 +117,7 @@ class FewerWeights(SmallFits):
             if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= room:
                 break
             count = int(0.99 * count * room / needed)
-        matrix = stacked_rows([features._transform(table, "AutoClassifier") for table in self.tables])
+        matrix = stacked_rows([as_scipy(features.encode(table, "AutoClassifier")) for table in self.tables])
         design = Design(in_best_storage(matrix))
         return features, replace(dataset, design=design, n_inputs=design.n_features)
 
@@ -127,11 +125,11 @@ class FewerWeights(SmallFits):
         """Each text keeps its strongest n-gram at least."""
         assert self.features is not None
         features, is_kept = copy.copy(self.features), np.bincount(ngrams, minlength=len(strengths)) > 0
-        features._encoders = list(features._encoders)
+        features.encoders_ = list(features.encoders_)
         for at, block in self._texts:
             is_kept[block.start + strengths[block].argmax()] = True
-            text: Any = copy.copy(features._encoders[at])
-            text.features, features._encoders[at] = text.features._only(np.flatnonzero(is_kept[block])), text
+            text: Any = copy.copy(features.encoders_[at])
+            text.features, features.encoders_[at] = text.features.only(np.flatnonzero(is_kept[block])), text
         return features
 
 
@@ -140,64 +138,56 @@ def _squares(matrix: Any) -> np.ndarray:
 
 
 @dataclass
-class FewerRows(SmallFits):
+class _Refits(SmallFits):
+    """For a model that is rounded, and fitted again to be some fraction of its size. That is found by guessing."""
+
+    _margin: ClassVar[float]  # by which each guess aims low
+    _fractions: dict[float, float] = field(default_factory=dict)  # by size
+
+    def fitted(self, params: Params, weights: np.ndarray, size: float, start: None = None) -> tuple[Small, None]:
+        if size not in self._fractions:
+            self._fractions[size] = self._fraction_for(size)
+        return self._small(weights, self._fractions[size]), None
+
+    def _fraction_for(self, size: float) -> float:
+        fraction, model, fixed = 1.0, with_rounded_values(self.winner), self.size_with(self.features, None)
+        for _ in range(_MAX_GUESSES):
+            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
+                break
+            fraction *= self._margin * (size - fixed) / (found - fixed)
+            model = self._small(self.halving.weights, fraction).estimator
+        return fraction
+
+    def _small(self, weights: np.ndarray, fraction: float) -> Small:
+        raise NotImplementedError
+
+
+class FewerRows(_Refits):
     """For a model that grows with its rows. A fold gets as many of them as the last fit will."""
 
-    _shares: dict[float, float] = field(default_factory=dict)  # by size
+    _margin = 0.97
 
-    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
-        if size not in self._shares:
-            self._shares[size] = self._share_in(size)
-        return self._on_sample(weights, self._shares[size] * self.halving.weights.sum() / weights.sum()), None
-
-    def _on_sample(self, weights: np.ndarray, share: float) -> Small:
-        sample = weights * (self.halving.sample(share) > 0)
-        model = with_rounded_rows(self._fit(self.params, replace(self.dataset, weights=sample)))
+    def _small(self, weights: np.ndarray, fraction: float) -> Small:
+        sample = weights * (self.halving.sample(fraction * self.halving.weights.sum() / weights.sum()) > 0)
+        model = with_rounded_values(self._fit(self.params, replace(self.dataset, weights=sample)))
         kept = f"{np.count_nonzero(sample):,} of {np.count_nonzero(weights):,} rows"
         return Small(self.features, model, self.dataset.design.matrix, kept)
 
-    def _share_in(self, size: float) -> float:
-        share, model, fixed = 1.0, with_rounded_rows(self.winner), self.size_with(self.features, None)
-        for _ in range(_MAX_GUESSES):
-            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
-                break
-            share *= 0.97 * (size - fixed) / (found - fixed)
-            model = self._on_sample(self.halving.weights, share).estimator
-        return share
 
+class FewerTrees(_Refits):
+    """For an ensemble, which gets fewer trees, and then fewer leaves."""
 
-@dataclass
-class FewerTrees(SmallFits):
-    """For an ensemble: its leaves are rounded, and it is fitted again with fewer trees, and then fewer leaves."""
+    _margin = 0.95
 
-    _params: dict[float, Params] = field(default_factory=dict)  # by size
-
-    def fitted(self, params: Params, weights: np.ndarray, size: float, start: None = None) -> tuple[Small, None]:
-        if size not in self._params:
-            self._params[size] = self._params_for(size)
-        return self._with(self._params[size], weights), None
-
-    def _with(self, params: Params, weights: np.ndarray) -> Small:
-        is_winner = not params and weights is self.halving.weights
-        exact = self.winner if is_winner else self._fit(self.params | params, replace(self.dataset, weights=weights))
+    def _small(self, weights: np.ndarray, fraction: float) -> Small:
+        largest = max(parts_of(self.winner, Ensemble), key=lambda own: len(own.trees_))
+        params = self.params | (largest.smaller_params(fraction) if fraction < 1 else {})
+        is_winner = fraction == 1 and weights is self.halving.weights
+        exact = self.winner if is_winner else self._fit(params, replace(self.dataset, weights=weights))
         left, before = (sum(len(own.log_weights) for own in parts_of(fit, Trees)) for fit in (exact, self.winner))
-        kept = f"{left:,} of {before:,} leaves"
-        return Small(self.features, with_rounded_leaves(exact), self.dataset.design.matrix, kept)
-
-    def _params_for(self, size: float) -> Params:
-        params, fraction, fixed = dict[str, float](), 1.0, self.size_with(self.features, None)
-        for _ in range(_MAX_GUESSES):
-            model = self._with(params, self.halving.weights).estimator
-            if fixed >= size or (found := self.size_with(self.features, model)) <= size:
-                break
-            fraction *= 0.95 * (size - fixed) / (found - fixed)
-            params = max(parts_of(self.winner, Ensemble), key=lambda own: len(own._trees))._smaller(fraction)
-        return params
+        return Small(
+            self.features, with_rounded_values(exact), self.dataset.design.matrix, f"{left:,} of {before:,} leaves"
+        )
 
 
-def way_to_shrink(fitted: Any) -> type[SmallFits] | None:
-    if isinstance(innermost(fitted), Ensemble):
-        return FewerTrees
-    if isinstance(innermost(fitted), KernelSVM | KNeighbors | DecisionTree):
-        return FewerRows
-    return FewerWeights if weights_in(fitted) else None
+WAYS_TO_SHRINK: dict[str | None, type[SmallFits]] = {"weights": FewerWeights, "rows": FewerRows, "trees": FewerTrees}

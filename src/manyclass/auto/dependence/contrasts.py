@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.auto.dependence.groupings import Grouping
-from manyclass.core.folds import Folds, in_one_fold, period_folds
+from manyclass.core.folds import Folds, period_folds
 from manyclass.data.identifiers import holds_times, names_time
 from manyclass.data.table import Column, Table
 from manyclass.decision.evidence import Shift
@@ -15,7 +15,7 @@ from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Encoder, Number
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.model_selection.dataset import Dataset
-from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.arrays import in_one_fold, sorted_distinct
 from manyclass.utils.errors import quoted
 
 GROUPS, DATES, REPEATS = "groups", "dates", "repeats"

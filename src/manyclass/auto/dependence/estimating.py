@@ -40,6 +40,7 @@ class ContrastScorer:
     """Scores the setting of `trial` on other folds, and compares that with its scores on the `usual` ones."""
 
     halving: SuccessiveHalving
+    fraction: float  # of the rows, which the search had
     trial: Trial
     usual: OutOfFoldScores
     scorer: Callable[[OutOfFoldScores], Outcomes | SetOutcomes]
@@ -93,7 +94,7 @@ class ContrastScorer:
             draws[self.usual.rows] -= 1
             is_judged &= draws <= np.quantile(draws[is_judged], share)
         search = Search(
-            folds, halving.sample(halving.share), halving.metric, is_judged, is_thorough=contrast.kind != REPEATS
+            folds, halving.sample(self.fraction), halving.metric, is_judged, is_thorough=contrast.kind != REPEATS
         )
         splits = [split for split in search.splits if len(split.rows)]
         parts = self.trial.space.score_once(splits, self.trial.params) if splits else [self.usual.take(slice(0))]

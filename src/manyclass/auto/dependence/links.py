@@ -12,6 +12,7 @@ from manyclass.auto.featurized import Featurized, validation_fold
 from manyclass.core.folds import Folds, joined
 from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.targets.sequence import SequenceTarget
+from manyclass.core.validation import as_scipy
 from manyclass.data.table import Table
 from manyclass.features.tabular.column_types import ID
 from manyclass.features.tabular.encoders import SparseEncoder, Text
@@ -47,7 +48,7 @@ def linked_folds(
         groupings = groupings_in(features, rows.data, dataset, keys) if groups is None else []
         if rows.keep_copies_together:
             tight, copies = _copy_keys(keys, features, rows, dataset.target.codes, groupings)
-    folds = dataset.folds(groups, copies, None if features is None else features._is_word, times)
+    folds = dataset.folds(groups, copies, None if features is None else features.is_word, times)
     if isinstance(target := dataset.target, SequenceTarget):
         keys, units = target.keys(keys), target.units(group_codes(groups, len(keys)))
         return folds, Links(keys, keys, keys, units, kind)
@@ -59,18 +60,18 @@ def linked_folds(
 
 def fresh_copies(keys: np.ndarray, features: TableFeatures, table: Table, codes: np.ndarray) -> np.ndarray:
     """`keys` of fresh rows, made equal for near-copies of numbers, or for the texts of a frequent template."""
-    if features._has(SparseEncoder) and not _is_one_text(features):
+    if features.has_encoder(SparseEncoder) and not _is_one_text(features):
         return keys
-    matrix = features._transform(table, "AutoClassifier")
+    matrix = as_scipy(features.encode(table, "AutoClassifier"))
     _, distinct, keys = np.unique(keys, return_index=True, return_inverse=True)
     if _is_one_text(features):
-        units = with_near_duplicates(matrix, features._is_word, distinct, codes, None)
+        units = with_near_duplicates(matrix, features.is_word, distinct, codes, None)
         return keys if units is None else _with_templates(keys, joined(keys, units))
     return keys if (found := near_copies(matrix, distinct, codes)) is None else found.units[keys]
 
 
 def _is_one_text(features: TableFeatures) -> bool:
-    return len(features._used_names) == 1 and features._has(Text)
+    return len(features.used_names) == 1 and features.has_encoder(Text)
 
 
 def _with_templates(copies: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -86,7 +87,7 @@ def _copy_keys(
     """`keys`, made equal for rows that share a dropped id and for tight near-copies; and then for all near-copies."""
     for ids in _repeated_ids(features, rows.data):
         keys = _merged(keys, ids)
-    if features._has(SparseEncoder):
+    if features.has_encoder(SparseEncoder):
         return keys, keys
     members = np.flatnonzero(rows.weights)
     distinct = members[np.unique(keys[members], return_index=True)[1]]

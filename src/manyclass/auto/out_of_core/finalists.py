@@ -5,20 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from manyclass.auto.dependence.links import Links
-from manyclass.auto.featurized import Featurized
-from manyclass.auto.out_of_core.last_fits import Encoding, Fit, LastFits
-from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.base import Job, SelectingEstimator
+from manyclass.auto.out_of_core.last_fits import EncodedParts, Encoding
+from manyclass.auto.selection.halving import Selection, SuccessiveHalving
 from manyclass.core.folds import FOLDS
 from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.targets.multiclass import class_scores
 from manyclass.features.tabular.raw import raw_matrix
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, SearchSpace, Trial
-from manyclass.models.generative.naive_bayes import NaiveBayes
-from manyclass.models.linear.logistic import LogisticRegression
 from manyclass.models.out_of_core.class_counts import ClassSample
+from manyclass.models.out_of_core.in_blocks import PartsFit
 from manyclass.utils.parts import Parts
 
 _SPARED_SHARE = 0.1
@@ -41,52 +38,41 @@ def held_rows(halving: SuccessiveHalving, sample: ClassSample, keys: np.ndarray)
 
 
 def calibrated_winner(
-    model: Any,
-    halving: SuccessiveHalving,
-    rows: Featurized,
-    links: Links,
-    held: np.ndarray,
-    classes: Dataset,
-    parts: Parts,
-    encoding: Encoding,
-) -> tuple[str, Any, Fit]:
+    model: SelectingEstimator, job: Job, held: np.ndarray, classes: Dataset, parts: Parts, encoding: Encoding
+) -> tuple[str, Any, PartsFit]:
     """Its description, the estimator, and the function that fits it. The finalists are judged on the `held` rows."""
-    finalists = (
-        _finalists(halving, len(links.keys) / encoding.census.n_rows)
-        if len(held)
-        else dict([model._default_params(halving.models)])
-    )
+    halving, selection, rows = job.halving, job.selection, job.rows
+    if selection is None or not len(held):
+        finalists = dict([model.untuned(halving)])
+    else:
+        finalists = _finalists(halving, selection, len(job.links.keys) / encoding.census.n_rows)
     estimators = {space: clone(halving.models[space]).set_params(**params) for space, params in finalists.items()}
-    last_fits = LastFits(classes, parts, encoding, any(isinstance(own, NaiveBayes) for own in estimators.values()))
-    fits, trials = {space: last_fits.of(own, space.dataset) for space, own in estimators.items()}, []
+    source = EncodedParts(classes, parts, encoding, any(own.takes_raw for own in estimators.values()))
+    fits, trials = {space: own.fit_parts(source, space.dataset) for space, own in estimators.items()}, []
     for space, estimator in estimators.items() if len(held) else ():
         fits[space](without_held=True)
-        is_plain = isinstance(estimator, NaiveBayes)
-        matrix = (
-            raw_matrix(encoding.features, rows.data.take(held), "AutoClassifier") if is_plain else rows.matrix[held]
-        )
-        scores = class_scores(estimator._scores(matrix))[:, halving.dataset.present].astype(np.float32)
+        is_raw = estimator.takes_raw
+        matrix = raw_matrix(encoding.features, rows.data.take(held), "AutoClassifier") if is_raw else rows.matrix[held]
+        scores = estimator.class_scores(matrix)[:, halving.dataset.present].astype(np.float32)
         held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
         trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
     space = next(iter(finalists))
-    if trials:
-        space, held_out = (best := halving.search.best(trials)).space, best.held_out
-        verdict = [f"{abs(own.merit(halving.metric)):.3f} for {own.space.name}" for own in trials]
-        model._calibrate_on(held_out, halving, rows, links, space)
+    if trials and selection is not None:
+        space, held_out = (best := selection.search.best(trials)).space, best.held_out
+        model.calibrate_winner(job, trial := selection.results[space].trial, held_out, trial.held_out)
         if len(trials) > 1:
-            model.notes_.insert(
-                -1, f"Fitted to all other rows, the held-out {halving.metric} was {' and '.join(verdict)}."
-            )
+            verdict = " and ".join(f"{abs(own.merit(halving.metric)):.3f} for {own.space.name}" for own in trials)
+            line = f"Fitted to all other rows, the held-out {halving.metric} was {verdict}."
+            model.notes_.insert(-len(model.calibration_notes_), line)
     return space.described(finalists[space]), estimators[space], fits[space]
 
 
-def _finalists(halving: SuccessiveHalving, share: float) -> dict[SearchSpace, Params]:
+def _finalists(halving: SuccessiveHalving, selection: Selection, share: float) -> dict[SearchSpace, Params]:
     """The winner on a `share` of the rows; and on dense rows softmax too, which gains the most from more."""
-    halving.choose()
-    trials = [halving.winner] + [
+    trials = [selection.winner] + [
         own.trial
-        for space, own in halving.results.items()
-        if isinstance(halving.models[space], LogisticRegression) and not space.dataset.design.is_sparse
+        for space, own in selection.results.items()
+        if halving.models[space].family.is_softmax and not space.dataset.design.is_sparse
     ]
     return {trial.space: _for_all_rows(trial.params, trial.space, share) for trial in reversed(trials)}
 

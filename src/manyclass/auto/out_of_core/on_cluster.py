@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.auto.out_of_core.in_parts import fit_in_parts, sample_rows, streamed_candidates
+from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, sample_rows, streamed_candidates
 from manyclass.core.dask.cluster import connected
 from manyclass.core.dask.collections import aligned_parts
 from manyclass.core.validation import seed_from
@@ -17,6 +17,7 @@ from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Column
 from manyclass.models.out_of_core.class_counts import ClassSample, LabelledRows, count_classes, sample_of
 from manyclass.models.out_of_core.on_cluster import ROWS_A_CLASS, SAMPLE_BYTES
+from manyclass.runtime.pipeline import InputSchema
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
 from manyclass.utils.memory import machine_memory
@@ -29,17 +30,18 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, 
     with connected(n_jobs=model.n_jobs) as client:
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
         parts = aligned_parts(client, partial(_rows, seed_from(model.random_state), model.types), X, **columns)
-        fit_to_parts(model, parts, None if hasattr(y, "chunks") else getattr(y, "name", None))
+        name = None if hasattr(y, "chunks") else getattr(y, "name", None)
+        fit_to_parts(model, parts, Origin(InputSchema(name if isinstance(name, str) else None)))
 
 
-def fit_to_parts(model: Any, parts: Parts, label_name: Any, times_type: str | None = None) -> ClassSample:
+def fit_to_parts(model: Any, parts: Parts, origin: Origin) -> ClassSample:
     progress.report("Drawing a sample")
     census, room = count_classes(parts), machine_memory() // 2
     row_bytes = of_each(parts, _footprint, int.__add__) / census.n_rows
     usual, most = (sample_rows(own, row_bytes, len(census.classes)) for own in (2 * SAMPLE_BYTES, room))
     sample = sample_of(parts, census, min(max(usual, ROWS_A_CLASS * len(census.classes)), most))
     with using_threads(model.n_jobs):
-        fit_in_parts(model, parts, sample, label_name, room, times_type)
+        fit_in_parts(model, parts, sample, origin, room)
     return sample
 
 

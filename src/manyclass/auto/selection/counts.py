@@ -3,11 +3,12 @@
 import time
 from dataclasses import replace
 
-from manyclass.auto.selection.eligibility import needs_tree
 from manyclass.core.folds import Folds
+from manyclass.core.validation import as_scipy
 from manyclass.features.text.count_weights import CountWeights, are_counts
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Search
+from manyclass.models.family import DataProfile
 from manyclass.models.label_tree.estimator import LabelTree
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.linear.problem import Design
@@ -23,9 +24,9 @@ def with_best_counts(
     if not (dataset.design.is_sparse and folds.numbers and are_counts(dataset.design.matrix)):
         return dataset, None
     weights = CountWeights.fitted(dataset.design.matrix, dataset.weights)
-    weighted = replace(dataset, design=Design(weights.weighted(dataset.design.matrix)))
+    weighted = replace(dataset, design=Design(as_scipy(weights.weighted(dataset.design.matrix))))
     search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
-    probe = LabelTree("cv") if needs_tree(dataset) else LinearSVM(C="cv")
+    probe = LabelTree("cv") if DataProfile(dataset, has_text=True).needs_label_tree else LinearSVM(C="cv")
     try:
         with until(time.monotonic() + _BUDGET_SHARE * (deadline - time.monotonic())):
             for own in (dataset, weighted):

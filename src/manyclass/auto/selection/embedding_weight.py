@@ -64,11 +64,11 @@ def tune_embedding_weight(
     features: TableFeatures, matrix: Any, dataset: Dataset, folds: Folds, probe: Any, metric: str, notes: list[str]
 ) -> Dataset:
     """The `features` and their `matrix` take the chosen weight in place, and `notes` tell of it."""
-    is_embedded = np.concatenate([np.full(own.width, isinstance(own, Embedded)) for own in features._encoders])
+    is_embedded = np.concatenate([np.full(own.width, isinstance(own, Embedded)) for own in features.encoders_])
     if is_embedded.all() or not is_embedded.any() or not folds.numbers:
         return dataset
     others = sp.csr_array(matrix[:: 1 + matrix.shape[0] // 2000][:, ~is_embedded])
-    squares = float(others.power(2).sum()) / others.shape[0] or 1.0, len(features._embedded)
+    squares = float(others.power(2).sum()) / others.shape[0] or 1.0, len(features.embedded)
     level = {"weight": 2.0 ** round(np.log2(squares[0] / squares[1]) / 2)}
     dataset = dataset.linear(1)
     space = _Weights(
@@ -78,7 +78,7 @@ def tune_embedding_weight(
     weight = search.best(trials := search.trials_of(space)).params["weight"]
     curve = "; ".join(f"{abs(trial.merit(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)
     notes.append(f"Gave the embeddings the weight {weight:g} beside the other features: {metric} {curve}.")
-    for encoder in features._embedded:
+    for encoder in features.embedded:
         encoder.scale *= weight
     for own in {id(own): own for own in (matrix, dataset.design.matrix)}.values():
         _scale(own, space.factors(weight))

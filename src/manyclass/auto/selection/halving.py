@@ -1,9 +1,9 @@
-"""The race: families are tuned on samples that grow fourfold, and one that cannot catch the leader drops out."""
+"""Successive halving: families are tuned on samples that grow fourfold, and those far behind drop out."""
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,14 +12,12 @@ from sklearn.base import clone
 
 from manyclass.core.folds import Folds
 from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.meta.hierarchical.estimator import Hierarchical
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, Search, SearchSpace, Trial
-from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.label_tree.estimator import LabelTree
-from manyclass.models.linear.base import LinearModel
+from manyclass.models.family import family_of, innermost
+from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils import progress
-from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
+from manyclass.utils.threads import OutOfTime, checkpoint, until
 
 _GROWTH = 4
 _FAMILIES_AT_ONCE = 2  # each may hold a kernel's cache
@@ -38,7 +36,45 @@ class CandidateResult(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
+class Selection:
+    """What successive halving found. `search` is that of its last round, which had this `fraction` of the rows."""
+
+    winner: Trial
+    finalists: list[Trial]  # each family's best in that round, all with out-of-fold scores on the same rows
+    results: dict[SearchSpace, CandidateResult]
+    search: Search
+    fraction: float
+    ran_out: bool  # of time
+
+    def leaderboard(self) -> Leaderboard:
+        """Each family at its best, and every trial of the winner's, in the form that a model keeps."""
+        best, metric = self.winner, self.search.metric
+        ranked = sorted(
+            self.results.values(),
+            key=lambda own: (own.trial.space is not best.space, -own.share, -own.trial.merit(metric)),
+        )
+        trials, tried = [best, *(result.trial for result in ranked[1:])], ranked[0].tried
+        return Leaderboard(
+            metric,
+            [trial.space.described(trial.params) for trial in trials],
+            np.array([abs(trial.merit(metric)) for trial in trials]),
+            np.array([result.share for result in ranked], np.float64),
+            list(best.params),
+            # A pinned C may be infinite, which no array of a model file is.
+            np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64)),
+            np.array([abs(trial.merit(metric)) for trial in tried]),
+            tried.index(best),
+        )
+
+    def drop_scores(self) -> None:
+        """Free all the trials' scores, so that the last fit has their memory."""
+        del self.winner, self.finalists, self.results, self.search
+
+
+@dataclass(eq=False, repr=False)
 class SuccessiveHalving:
+    """Chooses among `models`, each with its search space, on held-out rows."""
+
     models: dict[SearchSpace, Any]
     dataset: Dataset
     folds: Folds
@@ -47,65 +83,69 @@ class SuccessiveHalving:
     has_text: bool  # then a family that is not linear is slow, and goes on only while it is clearly ahead
     has_validation: bool = False  # then the rows of the one fold stay out of the last fit too
     search_folds: Folds | None = None  # to choose on, if not the `folds` that calibrate
-    # Set by `choose`:
-    stop: float = field(init=False)  # when the search must end
-    ran_out: bool = field(init=False)
-    search: Search = field(init=False)  # of the last round, which had this `share` of the rows
-    share: float = field(init=False)
-    results: dict[SearchSpace, CandidateResult] = field(init=False)
-    winner: Trial = field(init=False)
 
-    def held_out(self) -> OutOfFoldScores:
-        """The winner's scores, for as many folds as calibration wants and time allows."""
-        with contextlib.suppress(OutOfTime), until(self.stop):
-            if not self.ran_out:
-                return self.search.complete(self.winner, self.dataset.target.n_classes, self.folds)
-        return self.winner.held_out
+    @cached_property
+    def stop(self) -> float:
+        """When the search must end."""
+        return time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
 
-    def choose(self) -> None:
-        self.results, self.ran_out = dict[SearchSpace, CandidateResult](), False
-        stop = self.stop = time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
-        running = list(self.models)
+    def run(self) -> Selection:
+        results, running, ran_out = dict[SearchSpace, CandidateResult](), list(self.models), False
         for rounds_left, share in reversed(list(enumerate(self._shares()))):
-            before, search = dict(self.results), self._search(share, running)
-            finished = self._explore(search, running, stop)
-            if not finished and before:
+            before, search = dict(results), self._search(share, running)
+            finished = self._explore(search, running, before)
+            if (ran_out := len(finished) < len(running)) and not finished and before:
                 break
             if not search.trials:  # however short the budget, there must be a model
                 search.attempt(running[0], [running[0].default_params])
-            self.search, self.share = search, share
+            last_search, fraction = search, share
             for space in finished or running[:1]:
-                self.results[space] = CandidateResult(search.best(tried := search.trials_of(space)), share, tried)
-            if self.ran_out:
+                results[space] = CandidateResult(search.best(tried := search.trials_of(space)), share, tried)
+            if ran_out:
                 break
-            running = self._survivors(running, before, rounds_left)
-        self.winner = self._winner([result for result in self.results.values() if result.share == self.share])
+            running = self._survivors(search, {own: results[own].trial for own in running}, before, rounds_left)
+        finalists = [own for own in results.values() if own.share == fraction]
+        return Selection(
+            self._winner(last_search, finalists),
+            [own.trial for own in finalists],
+            results,
+            last_search,
+            fraction,
+            ran_out,
+        )
 
-    def _winner(self, finalists: list[CandidateResult]) -> Trial:
-        """Among many families one will lead by a standard error through luck alone, so it takes two. And a linear
-        model, being the smallest and quickest, gives way only to one that is ahead on the metric, and beyond noise
-        either there or in log-loss."""
-        finalists = self._without_doubtful_selection(finalists)
+    def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
+        """The winner's scores, for as many folds as calibration wants and time allows."""
+        with contextlib.suppress(OutOfTime), until(self.stop):
+            if not selection.ran_out:
+                return selection.search.complete(selection.winner, self.dataset.target.n_classes, self.folds)
+        return selection.winner.held_out
+
+    def are_linear(self, spaces: Iterable[SearchSpace]) -> bool:
+        return all(family_of(self.models[space]).is_linear for space in spaces)
+
+    def _winner(self, search: Search, finalists: list[CandidateResult]) -> Trial:
+        """The best trial. Among many families one leads by a standard error through luck alone, so it takes two.
+
+        A linear model, being the smallest and fastest, gives way only to one that is ahead on the metric, and beyond
+        noise either there or in log-loss.
+        """
+        finalists = self._without_doubtful_selection(search, finalists)
         linear = [trial for result in finalists for trial in result.tried if self.are_linear([trial.space])]
         others = [result.trial for result in finalists if not self.are_linear([result.trial.space])]
         if not linear or not others:
-            return self.search.best(linear) if linear else self.search.best(others, errors=2)
-        favourite = self.search.best(linear)
-        best = self.search.best([favourite, *others], errors=2)
+            return search.best(linear) if linear else search.best(others, errors=2)
+        favourite = search.best(linear)
+        best = search.best([favourite, *others], errors=2)
         is_ahead = best.merit(self.metric) > max(trial.merit(self.metric) for trial in linear)
-        is_surer = favourite.loss - best.loss > self.search.noise(best, favourite, "loss")
-        return best if (is_ahead and is_surer) or self.search.leads(best, favourite, errors=2) else favourite
+        is_surer = favourite.loss - best.loss > search.noise(best, favourite, "loss")
+        return best if (is_ahead and is_surer) or search.leads(best, favourite, errors=2) else favourite
 
-    def _without_doubtful_selection(self, finalists: list[CandidateResult]) -> list[CandidateResult]:
-        """A model that drops features is far ahead where that suits. A small lead comes from its many trials."""
+    def _without_doubtful_selection(self, search: Search, finalists: list[CandidateResult]) -> list[CandidateResult]:
+        """Drop an L1 model unless it is far ahead, as it is where few features matter. A small lead is luck."""
         keeping = [own for own in finalists if not getattr(self.models[own.trial.space], "l1_ratio", 0)]
-        # An ensemble of trees selects features too, so it need not be beaten by as much.
-        rivals = [own for own in keeping if not isinstance(self.models[own.trial.space], Ensemble)]
-
-        def leads_all(result: CandidateResult) -> bool:
-            return all(self.search.leads(result.trial, other.trial, errors=2) for other in rivals)
-
-        return [own for own in finalists if own in keeping or leads_all(own)]
+        rivals = [own.trial for own in keeping if not self.models[own.trial.space].family.selects_features]
+        return [own for own in finalists if own in keeping or all(search.leads(own.trial, one, 2) for one in rivals)]
 
     @property
     def _n_rows(self) -> int:
@@ -122,16 +162,12 @@ class SuccessiveHalving:
                 shares.append(shares[-1] / _GROWTH)
         return shares
 
-    def are_linear(self, spaces: Iterable[SearchSpace]) -> bool:
-        models = (self.models[space] for space in spaces)
-        return all(isinstance(innermost(model), LinearModel | LabelTree | Hierarchical) for model in models)
-
     @cached_property
     def _joins_at(self) -> np.ndarray:
         dataset, joins_at = self.dataset, np.zeros(len(self.dataset.weights))
         members = np.flatnonzero(dataset.weights)
         keys = dataset.design.keys()
-        joins_at[members] = dataset.target.sample_shares(
+        joins_at[members] = dataset.target.sample_keys(
             (self.search_folds or self.folds).of_row, members, keys, dataset.seed
         )
         return joins_at
@@ -155,35 +191,39 @@ class SuccessiveHalving:
         is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
         return Search.bounded(folds, self.dataset.weights, self.metric, self.dataset.target.n_classes, is_thorough)
 
-    def _explore(self, search: Search, running: list[SearchSpace], stop: float) -> list[SearchSpace]:
-        """Those that finish in time. One that plainly could not does not start."""
-        if np.isinf(stop):
-            hints = {space: own.trial.params if (own := self.results.get(space)) else None for space in running}
+    def _explore(
+        self, search: Search, running: list[SearchSpace], before: dict[SearchSpace, CandidateResult]
+    ) -> list[SearchSpace]:
+        """Tune each family, and return those that finish in time. One that plainly could not does not start."""
+        hints = {space: before[space].trial.params if space in before else None for space in running}
+        if np.isinf(self.stop):
             search.explore_together(hints, min(_FAMILIES_AT_ONCE, *(own.dataset.fits_at_once for own in running)))
             return running
         for count, space in enumerate(running):
-            last = self.results.get(space)
             try:
-                with until(stop - (last.trial.seconds * _GROWTH**space.growth if last else 0)):
+                with until(self.stop - (before[space].trial.seconds * _GROWTH**space.growth if space in before else 0)):
                     checkpoint()
-                with until(stop):
-                    space.explore(search, last.trial.params if last else None)
+                with until(self.stop):
+                    space.explore(search, hints[space])
             except OutOfTime:
-                self.ran_out = True
                 return running[:count]
         return running
 
     def _survivors(
-        self, running: list[SearchSpace], before: dict[SearchSpace, CandidateResult], rounds_left: int
+        self,
+        search: Search,
+        trials: dict[SearchSpace, Trial],
+        before: dict[SearchSpace, CandidateResult],
+        rounds_left: int,
     ) -> list[SearchSpace]:
         """The leader first. The others are credited with their whole pace of learning, and the leader with half."""
-        trials = {space: self.results[space].trial for space in running}
+        running = list(trials)
         if self.has_text and (linear := [trials[space] for space in running if self.are_linear([space])]):
-            favourite = self.search.best(linear)
+            favourite = search.best(linear)
             running = [
                 space
                 for space in running
-                if trials[space] in linear or self.search.leads(trials[space], favourite, errors=2)
+                if trials[space] in linear or search.leads(trials[space], favourite, errors=2)
             ]
         leader, *others = sorted(running, key=lambda space: -trials[space].merit(self.metric))
 
@@ -195,34 +235,29 @@ class SuccessiveHalving:
             return shortfall(trials[space]) * min(shortfall(trials[space]) / (earlier or 1), 1) ** rounds
 
         bar = forecast(leader, rounds_left / 2)
-        margins = {space: 2 * self.search.noise(trials[leader], trials[space], self.metric) for space in others}
+        margins = {space: 2 * search.noise(trials[leader], trials[space], self.metric) for space in others}
         return [leader, *(space for space in others if forecast(space, rounds_left) <= bar + margins[space])]
 
-    def finish(self, calibrate: Callable[[OutOfFoldScores], Any]) -> tuple[Any, float]:
-        """The winner, and the share of the rows that it was fitted to. Meanwhile `calibrate` is given its scores."""
-        slowest = max(trial.seconds for trial in self.results[self.winner.space].tried)
-        last_fit = _LastFit(self, self.winner.space, self.winner.params, slowest)
 
-        scores = [self.held_out()]
+class LastFit(NamedTuple):
+    """The winner's fit to all rows. The search had this `fraction` of them."""
 
-        def calibrate_and_end() -> None:
-            calibrate(scores.pop())
-            del self.winner, self.results, self.search  # on one thread, the fit then has the room of all the scores
-
-        at_once = 1 if np.isfinite(self.deadline) else last_fit.space.dataset.fits_at_once
-        jobs: list[Callable[[], Any]] = [calibrate_and_end, last_fit.run]
-        return run_all(lambda job: job(), jobs, at_once)[1]
-
-
-class _LastFit(NamedTuple):
     halving: SuccessiveHalving
     space: SearchSpace
     params: Params
+    fraction: float
     slowest: float  # the seconds of a fold
+
+    @classmethod
+    def of(cls, halving: SuccessiveHalving, selection: Selection) -> "LastFit":
+        space, params = selection.winner.space, selection.winner.params
+        return cls(
+            halving, space, params, selection.fraction, max(own.seconds for own in selection.results[space].tried)
+        )
 
     def run(self) -> tuple[Any, float]:
         """The model, and its share of the rows: all, or as many as there is time for."""
-        share = self.halving.share
+        share = self.fraction
         if share == 1 or self._affordable(0.8 * share, self.slowest) > 1:
             return self._fitted(1), 1
         started = time.monotonic()
@@ -245,11 +280,6 @@ class _LastFit(NamedTuple):
         """The share that could be fitted by the deadline, if this one took so many seconds."""
         left = max(self.halving.deadline - time.monotonic(), 0)
         return share * (left / (1.3 * seconds + 1e-9)) ** (1 / self.space.growth)
-
-
-def innermost(model: Any) -> Any:
-    """The estimator whose parameters are searched."""
-    return model if getattr(model, "estimator", None) is None else model.estimator
 
 
 def fit_with_params(model: Any, params: dict[str, Any], dataset: Dataset) -> Any:

@@ -5,15 +5,16 @@ Only `answers` imports Polars, whose 40 MB `train` and `evaluate` can do without
 
 from pathlib import Path
 
-from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.cli.kinds.classes import Classes
 from manyclass.cli.kinds.kind import Kind
 from manyclass.cli.kinds.numbers import Numbers
 from manyclass.cli.kinds.sets import Sets
-from manyclass.workflows.scoring import TableModel
+from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 
 
-def kind_of(model: TableModel, path: Path) -> Kind:
-    kind = Classes if isinstance(model, AutoClassifier) else Sets if isinstance(model, AutoLabelSets) else Numbers
+def kind_of(model: PipelineModel, path: Path) -> Kind:
+    kind = (
+        Classes if isinstance(model, ClassifierPipeline) else Sets if isinstance(model, LabelSetPipeline) else Numbers
+    )
     return kind(model, path)

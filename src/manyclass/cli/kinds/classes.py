@@ -6,11 +6,12 @@ from typing import Any
 from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_classes, unknown_notes
 from manyclass.cli.options.decision import DecisionFlags
 from manyclass.cli.output import console
-from manyclass.data.table import Table
+from manyclass.data.table import Table, format_cell
 from manyclass.io.labelled import Roles
 from manyclass.io.source import Source
 from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
+from manyclass.runtime.output import output_columns, output_labels, ranked_classes
 from manyclass.utils.errors import counted, listed, warn
 from manyclass.workflows.class_spelling import class_names
 from manyclass.workflows.deciding import decided, evaluate_decisions, fresh_classes
@@ -29,43 +30,24 @@ _PROMISES = {
 
 
 class Classes(Kind):
-    predicts = "one class a row"
-
     def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
-        import polars as pl
+        from manyclass.workflows.predictions import SET_SEPARATOR, explanation_columns, output_frame
 
-        from manyclass.workflows.predictions import (
-            SET_SEPARATOR,
-            as_text,
-            decision_columns,
-            explanation_columns,
-            prediction_table,
-            ranked_classes,
-        )
-
-        model, names, raw = self.model, class_names(self.model), style.typed or style.raw
-        classes, wished = pl.Series(model.classes_.tolist() if style.typed else names), flags.wishes(names)
-        if model._paths is not None:
-            names = [model._paths.taxonomy.spelled_paths[node] for node in model._paths.nodes]
-            classes = pl.Series(names)
-        classes = classes if raw else as_text(classes)
-        if wished.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
+        model, options = self.model, flags.wishes(class_names(self.model))
+        names = map(format_cell, output_labels(model).tolist())
+        if options.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
             warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
-        explainer = model._explainer()
+        explainer = model.explainer() if style.explain else None
         rows = (((kept, features if style.explain else None), scored) for (kept, features, _), scored in batches)
-        policy, decisions = decided(model, wished, rows)
+        policy, decisions = decided(model, options, rows)
         for line in policy.notes:
             console.note(line)
         for (kept, features), batch in decisions:
-            added = decision_columns(names, batch, wished.may_abstain, raw)
-            if style.explain:
-                added += explanation_columns(
-                    model._explained(features, ranked_classes(batch, 2), _REASONS, explainer), raw
-                )
-            table = prediction_table(classes, batch, min(style.top, len(names)))
-            if model._paths is not None and not raw:  # harmless steps can join into a formula: -1/2
-                table = table.with_columns(as_text(table["prediction"]))
-            yield kept, table.hstack(added)
+            table = output_frame(output_columns(model, batch, options, style.top), style.typed, style.raw)
+            if explainer:
+                found = model.explain_contests(features, ranked_classes(batch, 2), _REASONS, explainer)
+                table = table.hstack(explanation_columns(found, style.typed or style.raw))
+            yield kept, table
 
     def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         top = min(top, len(self.model.classes_))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from manyclass.cli.options.decision import DecisionFlags
 from manyclass.cli.output import console
@@ -45,7 +45,6 @@ class Result(NamedTuple):
 class Kind:
     model: Any
     path: Path
-    predicts: ClassVar[str]
 
     def refuse(self, **is_given: object) -> None:
         for flag in (name for name, value in is_given.items() if value):
@@ -53,7 +52,7 @@ class Kind:
                 "ranks classes" if flag == "top" else "is for classes" + ", one a row" * hasattr(self.model, "classes_")
             )
             raise InputError(
-                f"--{flag.replace('_', '-')} {use}, but {self.path} predicts {self.predicts}. Leave it out."
+                f"--{flag.replace('_', '-')} {use}, but {self.path} predicts {self.model.predicts}. Leave it out."
             )
 
     @property
@@ -82,7 +81,7 @@ class Kind:
         raise NotImplementedError
 
     def calibrate(self, source: Source, label: str | None, roles: Roles, method: str) -> None:
-        raise InputError(f"{self.path} predicts {self.predicts}, so it has no probabilities to calibrate.")
+        raise InputError(f"{self.path} predicts {self.model.predicts}, so it has no probabilities to calibrate.")
 
     def report_training(self, features: Table, source: Source, page: Page) -> None:
         raise NotImplementedError

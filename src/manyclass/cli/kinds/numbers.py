@@ -11,8 +11,6 @@ from manyclass.workflows.scoring import regression_errors
 
 
 class Numbers(Kind):
-    predicts = "a number"
-
     def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
         import polars as pl
 

@@ -8,23 +8,26 @@ from manyclass.cli.kinds.kind import Answers, Kind, Page, Result, Style, say_cla
 from manyclass.cli.options.decision import DecisionFlags
 from manyclass.cli.output import console
 from manyclass.data.table import Table
+from manyclass.decision.options import DecisionOptions
 from manyclass.io.labelled import Roles
 from manyclass.io.source import Source
 from manyclass.metrics.label_sets import RANKS, SetEvaluation
+from manyclass.runtime.output import output_columns
 from manyclass.utils.errors import counted
 from manyclass.workflows.label_sets import set_tally
 from manyclass.workflows.scoring import fresh_rows
 
 
 class Sets(Kind):
-    predicts = "several labels a row"
-
     def answers(self, batches: Any, flags: DecisionFlags, style: Style) -> Answers:
-        from manyclass.workflows.predictions import set_table
+        from manyclass.workflows.predictions import output_frame
 
         self.refuse(explain=style.explain, **flags.given)
-        raw = style.raw or style.typed
-        return ((batch.columns, set_table(self.model, shares, style.top, raw)) for batch, shares in batches)
+        columns = ((batch, output_columns(self.model, proba, DecisionOptions(), style.top)) for batch, proba in batches)
+        return (
+            (batch.columns, output_frame(own, style.typed, style.raw, self.model.label_separator))
+            for batch, own in columns
+        )
 
     def evaluate(self, source: Source, label: str | None, flags: DecisionFlags, top: int, page: Page | None) -> Result:
         self.refuse(**flags.given)

@@ -1,7 +1,6 @@
 """The flags of `train` that say what kind of label there is, and the model that each kind gets."""
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -77,6 +76,7 @@ class LabelStructure:
             self,
             labels=list(map(rows.name_of, self.labels)),
             label_separator=rows.label.separator if rows.label.are_sets else None,
+            path_separator=rows.label.separator if self.labels[1:] else self.path_separator,
             sequence=rows.sequence,
         )
 
@@ -94,12 +94,12 @@ class LabelStructure:
         elif self.label_separator:
             model = AutoLabelSets(estimator, label_separator=self.label_separator, **settings)
         elif self.sequence:
-            model = AutoChain(estimator, **settings).along(self.sequence)
+            model = AutoChain(estimator, **settings)
         else:
             links = read_taxonomy(self.taxonomy, self.path_separator) if self.taxonomy else None
             separator = self.path_separator or ("/" if self.labels[1:] else None)
             model = AutoClassifier(estimator, taxonomy=links, path_separator=separator, **settings)
-        model._candidates()
+        model.candidates()
         return model
 
     def hint_at_separators(self, rows: "Labelled") -> None:
@@ -117,18 +117,3 @@ class LabelStructure:
     def is_one_class(self) -> bool:
         """Whether each row, by itself, has one class."""
         return not (self.is_number or self.label_separator or self.sequence)
-
-    def fit(self, model: Any, rows: "Labelled", validation: Callable[[], Any] | None = None, **timing: Any) -> None:
-        def read_validation() -> Any:
-            assert validation is not None
-            model.features_._file_columns, model._level_names = rows.header, self.labels * bool(self.labels[1:])
-            return validation()
-
-        if self.labels[1:]:
-            model.path_separator = rows.label.separator
-        if validation is None:
-            model.fit(rows.features, rows.labels, rows.weights, rows.groups, **timing)
-        else:
-            model._fit(rows.features, rows.labels, rows.weights, rows.groups, timing.get("times"), read_validation)
-        if self.labels[1:]:
-            model._level_names = self.labels

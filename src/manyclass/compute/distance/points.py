@@ -10,9 +10,6 @@ from manyclass.utils.threads import pieces
 _BLOCK_CELLS = 2**17
 
 
-tidy = canonical
-
-
 def round_centre(moments: Moments) -> np.ndarray:
     """A centre near the means, and so round that whole numbers stay exact when it is taken from them."""
     spread = np.sqrt(moments.variance)

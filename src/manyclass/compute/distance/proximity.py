@@ -13,8 +13,8 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP, panels_of, sum_tiles
 from manyclass.compute.lane_math import exp
 from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, load, padded, splat, store
-from manyclass.compute.rows import SparseRows, sparse_rows
-from manyclass.compute.sparse import Matrix, is_sparse, transpose
+from manyclass.compute.rows import sparse_rows
+from manyclass.compute.sparse import Matrix, SparseRows, is_sparse, transpose
 from manyclass.utils.arrays import frozen
 
 GIVEN = 3  # in place of a term: the dense rows hold the sums already

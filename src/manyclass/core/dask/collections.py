@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.core.dask.cluster import ClusterParts
 from manyclass.utils.arrays import row_count
@@ -78,7 +77,7 @@ def lazy_on_dask(method: Method) -> Method:
         import dask
         import dask.array
 
-        check_is_fitted(self)
+        self.check_fitted()
         is_flat = name == "predict" or (name == "decision_function" and len(self.classes_) == 2)
         empty = np.empty(
             (0,) if is_flat else (0, len(self.classes_)), self.classes_.dtype if name == "predict" else float

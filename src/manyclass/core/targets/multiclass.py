@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
-from manyclass.core.folds import Folds, sample_shares, stratified_folds
+from manyclass.core.folds import Folds, sample_keys, stratified_folds
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.targets.class_spelling import one_spelling
-from manyclass.utils.arrays import is_missing
+from manyclass.utils.arrays import class_scores, is_missing
 from manyclass.utils.errors import InputError, listed, quoted
 from manyclass.utils.tensors import on_host
 
@@ -100,9 +100,9 @@ class Target:
         """Equal for copies of a row."""
         return row_keys
 
-    def sample_shares(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
         """For each of `rows`, the least share of them all at which a sample has it."""
-        return sample_shares(fold_of[rows], self.codes[rows], row_keys[rows], seed)
+        return sample_keys(fold_of[rows], self.codes[rows], row_keys[rows], seed)
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         return stratified_folds(self.codes, weights, row_keys, groups, seed)
@@ -120,11 +120,6 @@ def refuse_ids(n_classes: int, n_rows: int, min_classes: int = _ID_CLASSES) -> N
             f"The labels look like ids: {n_classes:,} different values in {n_rows:,} rows. "
             "Choose a label whose classes repeat."
         )
-
-
-def class_scores(scores: np.ndarray) -> np.ndarray:
-    """A column for each class: two classes that share one score get half of it each, with opposite signs."""
-    return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
 
 
 def checked_labels(y: Any) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.folds import Folds, sample_shares, stratified_folds
+from manyclass.core.folds import Folds, sample_keys, stratified_folds
 from manyclass.core.targets.multiclass import Target
 from manyclass.utils.arrays import is_missing
 from manyclass.utils.errors import InputError
@@ -110,8 +110,8 @@ class MultilabelTarget:
     def units(self, groups: np.ndarray | None) -> np.ndarray | None:
         return groups
 
-    def sample_shares(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
-        return sample_shares(fold_of[rows], self.codes[rows], row_keys[rows], seed)
+    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+        return sample_keys(fold_of[rows], self.codes[rows], row_keys[rows], seed)
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         folds = stratified_folds(self.codes, weights, row_keys, groups, seed)

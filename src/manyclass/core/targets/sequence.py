@@ -39,9 +39,9 @@ class SequenceTarget(Target):
         folds = stratified_folds(np.zeros(len(weights), np.intp), weights, self.keys(row_keys), groups, seed)
         return replace(folds, confined=folds.confined[:0])
 
-    def sample_shares(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
         numbers = self.numbers[rows]
-        shares = Target(self.classes, 0 * self.codes).sample_shares(fold_of, rows, self.keys(row_keys), seed)
+        shares = Target(self.classes, 0 * self.codes).sample_keys(fold_of, rows, self.keys(row_keys), seed)
         return shares[np.searchsorted(numbers, numbers)]
 
     def starts(self, rows: np.ndarray) -> np.ndarray:

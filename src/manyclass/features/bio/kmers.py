@@ -5,8 +5,9 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
+from manyclass.compute.sparse import CSR
 from manyclass.utils.threads import checkpoint
 
 _BATCH_LETTERS = 2**16
@@ -38,13 +39,13 @@ class Kmers:
             codes[list(letters.encode())] = code
         return codes
 
-    def counts(self, sequences: list[bytes]) -> sp.csr_array:
+    def counts(self, sequences: list[bytes]) -> CSR:
         batches = np.cumsum([len(sequence) + 1 for sequence in sequences]) // _BATCH_LETTERS
         starts = np.flatnonzero(np.diff(batches, prepend=-1)).tolist() or [0]
         parts = [self._counts(sequences[start:stop]) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
-        return sp.vstack(parts, format="csr")
+        return sparse.vstack(parts)
 
-    def _counts(self, sequences: list[bytes]) -> sp.csr_array:
+    def _counts(self, sequences: list[bytes]) -> CSR:
         checkpoint()
         reach = max(pattern[-1] for pattern in self.patterns)
         codes = self._codes[np.frombuffer((b"\0" * reach).join([*sequences, b""]) + b"\0" * reach, np.uint8)]
@@ -59,7 +60,7 @@ class Kmers:
         cells, counts = np.unique(np.concatenate(found), return_counts=True)
         offsets = np.searchsorted(cells, self.width * np.arange(len(sequences) + 1)).astype(np.int32)
         arrays = counts.astype(np.float32), (cells % self.width).astype(np.int32), offsets
-        return sp.csr_array(arrays, (len(sequences), self.width))
+        return CSR(*arrays, (len(sequences), self.width))
 
     def names(self) -> list[str]:
         """As regular expressions, such as CAG, or [C]..[ST][G] where letters are grouped."""

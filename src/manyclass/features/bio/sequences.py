@@ -3,8 +3,9 @@
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
+from manyclass.compute.sparse import CSR, row_sums, with_values
 from manyclass.data.numbers import is_missing_word
 from manyclass.data.table import Column
 from manyclass.features.bio.kmers import DNA_KMERS, PROTEIN_KMERS, Kmers, residues_of
@@ -50,24 +51,23 @@ class Sequence(SparseEncoder):
     def encode(self, column: Column) -> Any:
         return self._features(*self._counts(column))
 
-    def _counts(self, column: Column) -> tuple[sp.csr_array, np.ndarray]:
+    def _counts(self, column: Column) -> tuple[CSR, np.ndarray]:
         cells = column.strings()
         sequences = [b"" if len(cell) < 8 and is_missing_word(cell) else self._residues(cell) for cell in cells]
         for row, sequence in enumerate(sequences):
             if len(sequence.translate(None, self.letters)) > (1 - _MIN_READ) * len(sequence):
                 raise column.error(row, f"which is no {self.type_name} sequence. Mend the cell, or leave it empty.")
-        counts = sp.hstack([part.counts(sequences) for part in self.kmers], format="csr")
+        counts = sparse.hstack([part.counts(sequences) for part in self.kmers])
         return counts, np.array([len(sequence) for sequence in sequences])
 
     def _residues(self, cell: str) -> bytes:
         return residues_of(cell)
 
-    def _features(self, counts: sp.csr_array, lengths: np.ndarray) -> sp.csr_array:
+    def _features(self, counts: CSR, lengths: np.ndarray) -> CSR:
         counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        counts.data /= np.sqrt(counts.power(2).sum(axis=1)).repeat(np.diff(counts.indptr))
+        counts.data /= np.sqrt(row_sums(with_values(counts, counts.data**2))).repeat(np.diff(counts.indptr))
         ratios = np.where(lengths > 0, lengths / self.usual_length, 1)
-        last = sp.csr_array(_LENGTH_WEIGHT * np.log(ratios[:, None]), dtype=np.float32)
-        return sp.hstack([counts, last], format="csr")
+        return sparse.hstack([counts, (_LENGTH_WEIGHT * np.log(ratios[:, None])).astype(np.float32)])
 
     def feature_names(self) -> list[str]:
         names = [name for part in self.kmers for name in part.names()]
@@ -85,7 +85,7 @@ class Sequence(SparseEncoder):
         )
 
 
-def _sums(counts: sp.csr_array, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _sums(counts: CSR, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:
     copies, filled = as_copies(weights), weights * (lengths > 0)
     frequencies = np.bincount(counts.indices, copies.repeat(np.diff(counts.indptr)), counts.shape[1])
     return np.r_[frequencies, copies.sum(), (np.log(lengths.clip(1)) * filled).sum(), filled.sum()]

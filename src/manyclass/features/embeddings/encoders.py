@@ -1,23 +1,20 @@
 """Columns whose cells become vectors: pictures, and the meaning of texts."""
 
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from manyclass.data.image_io import has_image_suffix, is_picture
+from manyclass.data.image_io import IMAGE, has_image_suffix, is_picture
 from manyclass.data.table import Column, Table
-from manyclass.features.embeddings.embedder import Embedder, keeping_vectors
-from manyclass.features.embeddings.images import ImageFeatures, is_blank
-from manyclass.features.embeddings.pretrained.hub import CONFIG, MODULES, PREPARATION, fetched
-from manyclass.features.embeddings.sentences import SentenceEmbeddings
+from manyclass.features.embeddings.embedder import Embedder
+from manyclass.features.embeddings.images import ImageEmbedder, is_blank
+from manyclass.features.embeddings.sentences import SentenceEmbedder
 from manyclass.features.tabular.encoders import Encoder
 from manyclass.format.schema import Array, Field, Nested, Schema, Value
 from manyclass.utils.errors import InputError, counted, quoted, warn
 
-IMAGE = "image"
 _JUDGED_CELLS = 100
 
 
@@ -33,11 +30,11 @@ class EncodedColumn(Column):
         if isinstance(column, cls) and column.made_by is embedder:
             return column
         column.refuse_nested()
-        if isinstance(embedder, ImageFeatures):
-            vectors = embedder._vectors(column.cells.tolist())
+        if isinstance(embedder, ImageEmbedder):
+            vectors = embedder.vectors(column.cells.tolist())
         else:
             texts = column.strings()
-            vectors = embedder._vectors(texts)
+            vectors = embedder.vectors(texts)
             vectors[[not text.strip() for text in texts]] = np.nan
         return cls(
             column.name, column.cells, column.row_numbers, locale=column.locale, vectors=vectors, made_by=embedder
@@ -45,7 +42,7 @@ class EncodedColumn(Column):
 
     @property
     def are_pictures(self) -> bool:
-        return isinstance(self.made_by, ImageFeatures)
+        return isinstance(self.made_by, ImageEmbedder)
 
     @property
     def lacks_vector(self) -> np.ndarray:
@@ -95,26 +92,26 @@ class Embedded(Encoder):
         return matrix
 
     def feature_names(self) -> list[str]:
-        return [f"{self.name}: {name}" for name in self.features.get_feature_names_out()]
+        return [f"{self.name}: {name}" for name in self.features.feature_names()]
 
     @property
     def width(self) -> int:
         return len(self.centre)
 
     def is_consistent(self) -> bool:
-        return self.width == self.features._width and 0 < self.scale < 1e30
+        return self.width == self.features.width_ and 0 < self.scale < 1e30
 
 
 class ImageEncoder(Embedded):
     type_name = IMAGE
-    schema = Schema("image-column", 1, _FIELDS | {"features": Nested(ImageFeatures)})
+    schema = Schema("image-column", 1, _FIELDS | {"features": Nested(ImageEmbedder)})
 
 
 class TextEmbeddingEncoder(Embedded):
     """It follows the n-grams of the same column."""
 
     type_name = "text"
-    schema = Schema("embedded-text-column", 1, _FIELDS | {"features": Nested(SentenceEmbeddings)})
+    schema = Schema("embedded-text-column", 1, _FIELDS | {"features": Nested(SentenceEmbedder)})
 
 
 def holds_pictures(column: Column, is_alone: bool = False) -> bool:
@@ -132,35 +129,6 @@ def _first_strings(column: Column) -> list[str]:
 def names_images(column: Column) -> bool:
     cells = _first_strings(column)
     return bool(cells) and all(len(cell) < 255 and has_image_suffix(cell) for cell in cells)
-
-
-def with_vectors(table: Table, types: list[str], encoder: Any, prompt: str | None, n_jobs: int | None) -> Table:
-    """Pictures are encoded, and so are texts if the `encoder` is one for them."""
-    if encoder is not None and not {IMAGE, "text"} & set(types):
-        paths = next((column.name for column in table.columns if names_images(column)), None)
-        remedy = f"Give {quoted(paths)} the type image." if paths else "Leave them out, or give a column the type text."
-        raise InputError(f"Embeddings are for texts or images, and no column holds those. {remedy}")
-    is_for_images = (
-        encoder is not None and IMAGE in types and ("text" not in types or _is_for_images(os.fspath(encoder)))
-    )
-    embedders: dict[str, Embedder] = {}
-    if encoder is not None and not is_for_images:
-        embedders["text"] = SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs).fit()
-    elif prompt is not None:
-        raise InputError("A prompt is for an encoder of texts. Name one as the embeddings, or leave the prompt out.")
-    if IMAGE in types:
-        embedders[IMAGE] = ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs).fit()
-    pairs = zip(table.columns, types, strict=True)
-    with keeping_vectors():
-        columns = [EncodedColumn.of(own, embedders[kind]) if kind in embedders else own for own, kind in pairs]
-    return replace(table, columns=columns)
-
-
-def _is_for_images(name: str) -> bool:
-    snapshot = fetched(
-        name, lambda own: [file for file in own.listing if file in (PREPARATION, CONFIG, MODULES)], "embeddings"
-    )
-    return PREPARATION in snapshot.listing
 
 
 def hint_at_images(table: Table, types: list[str], given: dict[str, str]) -> None:

@@ -2,21 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from manyclass.data.frames import table_of
-from manyclass.data.image_io import Unreadable, fingerprint, load_image, opening_pictures, pillow
-from manyclass.features.embeddings.embedder import ENCODER, Embedder, Vectors
+from manyclass.data.image_io import Unreadable, fingerprint, load_image, pillow
+from manyclass.features.embeddings.embedder import Embedder, is_keeping_vectors
 from manyclass.features.embeddings.pretrained.hub import fetched
 from manyclass.features.embeddings.pretrained.record import Pretrained
 from manyclass.features.embeddings.pretrained.torch_vision import RUNTIME, TorchVision, check_libraries
+from manyclass.features.embeddings.pretrained.vector_cache import Vectors
 from manyclass.format.schema import Nested, Schema, Value
 from manyclass.utils import progress
 from manyclass.utils.arrays import is_missing
-from manyclass.utils.devices import DEVICE, checked_device, current_device, using_device
+from manyclass.utils.devices import current_device, using_device
 from manyclass.utils.errors import InputError, needed, shortened, warn
 from manyclass.utils.threads import checkpoint, pieces, run_all
 
@@ -32,58 +34,39 @@ _AT_ONCE, _BATCH, _DEVICE_BATCH = 256, 8, 128
 _MAX_NAMED = 20
 
 
-class ImageFeatures(Embedder):
-    """Turns pictures of any size into float32 vectors. Takes paths, Pillow's images or arrays of pixels.
+@dataclass(eq=False, repr=False)
+class ImageEmbedder(Embedder):
+    """A pretrained encoder of pictures, or without one their pixels and histograms."""
 
-    One that cannot be read is named in a warning, and gives zeros. Needs the extra `images`, or with an encoder
-    `vision`.
-
-    Parameters
-    ----------
-    encoder : None gives 16 x 16 colour pixels, and histograms of the shades and gradients of 64 x 64. Otherwise a
-        folder or a name on Hugging Face, such as "facebook/dinov2-small", which `fit` then downloads. Its vectors have
-        unit length, and are kept on disk.
-    device : where the encoder runs, such as "cuda".
-    n_jobs : how many threads to use. None is all cores.
-
-    Examples
-    --------
-    >>> ImageFeatures().fit_transform([np.eye(20), np.zeros((30, 40, 3))]).shape
-    (2, 2904)
-    """
+    encoder: str | os.PathLike[str] | None = None
+    _: KW_ONLY
+    device: Any = None
+    n_jobs: int | None = None
 
     schema = Schema(
-        "image-features", 1, {"_pretrained": Nested(Pretrained, nullable=True), "_width": Value(int, size="features")}
+        "image-features",
+        1,
+        {
+            "_pretrained": Nested(Pretrained, nullable=True, attribute="pretrained_"),
+            "_width": Value(int, size="features", attribute="width_"),
+        },
     )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Embedder._parameter_constraints,
-        "encoder": [*ENCODER, None],
-        "device": DEVICE,
-    }
-
-    def __init__(
-        self, encoder: str | os.PathLike[str] | None = None, *, device: Any = None, n_jobs: int | None = None
-    ) -> None:
-        self.encoder = encoder
-        self.device = device
-        self.n_jobs = n_jobs
 
     def _set_up(self) -> None:
         if self.encoder is None:
             _histograms()
-            self._pretrained, self._width = None, _PLAIN_WIDTH
+            self.pretrained_, self.width_ = None, _PLAIN_WIDTH
             return
         check_libraries()
-        checked_device(self.device)
-        self._pretrained = Pretrained(fetched(os.fspath(self.encoder), *RUNTIME), RUNTIME)
+        self.pretrained_ = Pretrained(fetched(os.fspath(self.encoder), *RUNTIME), RUNTIME)
         (blank,) = self._pretrained_vectors([pillow().new("RGB", (64, 64))], {})
-        self._width = len(blank)
+        self.width_ = len(blank)
 
     @cached_property
     def _runner(self) -> TorchVision:
-        assert self._pretrained is not None
-        progress.report(f"Loading {self._pretrained}")
-        return TorchVision(self._pretrained.snapshot(RUNTIME), self._pretrained.name)
+        assert self.pretrained_ is not None
+        progress.report(f"Loading {self.pretrained_}")
+        return TorchVision(self.pretrained_.snapshot(RUNTIME), self.pretrained_.name)
 
     def _cells(self, X: Any) -> list[Any]:
         if isinstance(X, str | bytes | os.PathLike | pillow().Image):
@@ -96,8 +79,8 @@ class ImageFeatures(Embedder):
 
     def _encoded(self, cells: list[Any]) -> np.ndarray:
         faults: dict[int, str] = {}
-        with opening_pictures():
-            found = (self._pretrained_vectors if self._pretrained else _plain_vectors)(cells, faults)
+        pillow()
+        found = (self._pretrained_vectors if self.pretrained_ else _plain_vectors)(cells, faults)
         for place in sorted(faults)[:_MAX_NAMED]:
             name = os.fspath(cells[place]) if isinstance(cells[place], str | os.PathLike) else f"at position {place}"
             warn(f"Cannot read the image {shortened(name, 300)}: {faults[place]}.")
@@ -108,7 +91,7 @@ class ImageFeatures(Embedder):
     def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str]) -> list[Any]:
         from manyclass.features.embeddings.pretrained.vector_cache import encoded_once  # not every Python has SQLite
 
-        assert self._pretrained is not None
+        assert self.pretrained_ is not None
         keys = _each(fingerprint, cells, list(range(len(cells))), faults)
         readable = [place for place, key in enumerate(keys) if key is not None]
 
@@ -121,22 +104,23 @@ class ImageFeatures(Embedder):
                 if ready := {keys[place]: own for place, own in zip(places, inputs, strict=True) if own is not None}:
                     yield dict(zip(ready, runner.vectors(list(ready.values())), strict=True))
 
-        identity = repr([self.schema.version, self._pretrained.digest])
+        identity = repr([self.schema.version, self.pretrained_.digest])
         with using_device(self.device):
-            found = encoded_once(identity, [keys[place] for place in readable], encode, "image")
+            found = encoded_once(
+                identity, [keys[place] for place in readable], encode, "image", is_keeping_vectors.get()
+            )
         of_key = {keys[place]: fault for place, fault in faults.items()}
         faults |= {place: of_key[keys[place]] for place in readable if keys[place] not in found}
         return [found.get(key) for key in keys]
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """A name for each column of the vectors. `input_features` is ignored."""
-        names = super().get_feature_names_out()
-        if self._pretrained is None:
+    def feature_names(self) -> np.ndarray:
+        names = super().feature_names()
+        if self.pretrained_ is None:
             names[:] = [f"{part} {at}" for part, count in _PLAIN_PARTS.items() for at in range(count)]
         return names
 
     def is_consistent(self) -> bool:
-        return self._pretrained is not None or self._width == _PLAIN_WIDTH
+        return self.pretrained_ is not None or self.width_ == _PLAIN_WIDTH
 
 
 def is_blank(cell: Any) -> bool:

@@ -3,14 +3,15 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from manyclass.data.cells import as_text
 from manyclass.data.frames import texts_of
-from manyclass.features.embeddings.embedder import ENCODER, Embedder, Vectors
+from manyclass.features.embeddings.embedder import Embedder, is_keeping_vectors
 from manyclass.features.embeddings.pretrained import onnx_text, torch_text
 from manyclass.features.embeddings.pretrained.hub import PREPARATION, Snapshot, fetched
 from manyclass.features.embeddings.pretrained.layout import TOKENISER, has_safetensors, settings_files
@@ -18,6 +19,7 @@ from manyclass.features.embeddings.pretrained.onnx_text import OnnxText
 from manyclass.features.embeddings.pretrained.pooling import Pooling, Recipe
 from manyclass.features.embeddings.pretrained.record import Pretrained, Runtime
 from manyclass.features.embeddings.pretrained.torch_text import TorchText
+from manyclass.features.embeddings.pretrained.vector_cache import Vectors
 from manyclass.format.schema import Nested, Schema, Value, adding
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, quoted
@@ -26,71 +28,49 @@ from manyclass.utils.threads import pieces
 _TEXTS_AT_ONCE = 1024
 
 
-class SentenceEmbeddings(Embedder):
-    """Turns texts into the float32 vectors of a pretrained encoder, the same as sentence-transformers gives.
+@dataclass(eq=False, repr=False)
+class SentenceEmbedder(Embedder):
+    """A pretrained encoder of texts, with the steps around it."""
 
-    An ONNX export needs the extra `embeddings`, and a model with safetensors weights the extra `sentence-transformers`.
-    `fit_transform` caches its vectors on disk.
-
-    Parameters
-    ----------
-    encoder : a folder, or a name on Hugging Face, which `fit` then downloads; "owner/name@revision" pins it.
-    prompt : what the encoder reads before each text, such as "query: " for e5. None is its own default, if it has one.
-    n_jobs : how many threads to use. None is all cores.
-
-    Examples
-    --------
-    >>> SentenceEmbeddings().fit_transform(["my card has not arrived"]).shape  # doctest: +SKIP
-    (1, 384)
-    """
+    encoder: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2"
+    _: KW_ONLY
+    prompt: str | None = None
+    n_jobs: int | None = None
 
     schema = Schema(
         "sentence-embeddings",
         2,
-        {"_pretrained": Nested(Pretrained), "_pooling": Nested(Recipe), "_width": Value(int, size="features")},
+        {
+            "_pretrained": Nested(Pretrained, attribute="pretrained_"),
+            "_pooling": Nested(Recipe, attribute="recipe_"),
+            "_width": Value(int, size="features", attribute="width_"),
+        },
         {1: adding()},
     )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Embedder._parameter_constraints,
-        "encoder": ENCODER,
-        "prompt": [str, None],
-    }
-    _pretrained: Pretrained
-    _pooling: Recipe
-
-    def __init__(
-        self,
-        encoder: str | os.PathLike[str] = "Xenova/all-MiniLM-L6-v2",
-        *,
-        prompt: str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.encoder = encoder
-        self.prompt = prompt
-        self.n_jobs = n_jobs
 
     def _set_up(self) -> None:
         """Take the ONNX file if it gives the right vectors, since that needs no PyTorch."""
         snapshot = fetched(os.fspath(self.encoder), _settings_of_usable, "embeddings")
         prompt = self.prompt and as_text(self.prompt)  # without lone surrogates, which tokenisers refuse
         try:
-            self._pooling, self._runner = onnx_text.checked(snapshot, prompt)
+            pooling, self._runner = onnx_text.checked(snapshot, prompt)
+            self.recipe_: Recipe = pooling
         except onnx_text.Unsuited as fault:
             if not has_safetensors(snapshot):
                 raise
             torch_text.check_libraries(f"The encoder {quoted(snapshot.name)} {fault.cause}, so it")
-            self._pooling = Recipe(snapshot, prompt)
-        self._pretrained = Pretrained(snapshot, self._runtime)
-        self._width = len(self._found([""])[0])
+            self.recipe_ = Recipe(snapshot, prompt)
+        self.pretrained_: Pretrained = Pretrained(snapshot, self._runtime)
+        self.width_ = len(self._found([""])[0])
 
     @property
     def _runtime(self) -> Runtime:
-        return onnx_text.runtime(self._pooling) if isinstance(self._pooling, Pooling) else torch_text.RUNTIME
+        return onnx_text.runtime(self.recipe_) if isinstance(self.recipe_, Pooling) else torch_text.RUNTIME
 
     @cached_property
     def _runner(self) -> OnnxText | TorchText:
-        progress.report(f"Loading {self._pretrained}")
-        snapshot, recipe = self._pretrained.snapshot(self._runtime), self._pooling
+        progress.report(f"Loading {self.pretrained_}")
+        snapshot, recipe = self.pretrained_.snapshot(self._runtime), self.recipe_
         return OnnxText(snapshot, recipe) if isinstance(recipe, Pooling) else TorchText(snapshot, recipe)
 
     def _cells(self, X: Any) -> list[str]:
@@ -110,9 +90,9 @@ class SentenceEmbeddings(Embedder):
                 vectors = self._runner.vectors([as_text(texts[place]) for place in own])
                 yield {keys[place]: vector for place, vector in zip(own, vectors, strict=True)}
 
-        settings = [getattr(self._pooling, name) for _, name, _ in self._pooling.schema.attributes()]
-        identity = repr([self.schema.version, self._pretrained.digest, settings])
-        found = encoded_once(identity, keys, encode, "text")
+        settings = [getattr(self.recipe_, name) for _, name, _ in self.recipe_.schema.attributes()]
+        identity = repr([self.schema.version, self.pretrained_.digest, settings])
+        found = encoded_once(identity, keys, encode, "text", is_keeping_vectors.get())
         return [found[key] for key in keys]
 
 

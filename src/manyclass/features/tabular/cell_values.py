@@ -5,29 +5,29 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.core.folds import in_one_fold
+from manyclass.compute.sparse import is_sparse
 from manyclass.data.numbers import is_missing_word
 from manyclass.data.table import Column, Table
 from manyclass.decision.domain import UNSEEN, Cells
 from manyclass.features.embeddings.encoders import EncodedColumn, ImageEncoder, TextEmbeddingEncoder
 from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Scaled, Text
-from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.number_groups import value_groups
 from manyclass.features.tabular.sparse import Sparse
+from manyclass.utils.arrays import in_one_fold
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_CELLS = 2**20
 
 
-def used_columns(features: TableFeatures, table: Table) -> list[tuple[Encoder, Column]]:
+def used_columns(features: TableEncoder, table: Table) -> list[tuple[Encoder, Column]]:
     """Each column that the features read, once, with its encoder."""
-    pairs = zip(features._encoders, features._matched(table, "The model"), strict=True)
+    pairs = zip(features.encoders_, features.match_columns(table, "The model"), strict=True)
     return [(encoder, column) for encoder, column in pairs if not isinstance(encoder, TextEmbeddingEncoder)]
 
 
-def table_cells(features: TableFeatures, table: Table, fold_of: np.ndarray | None = None) -> Iterator[Cells]:
+def table_cells(features: TableEncoder, table: Table, fold_of: np.ndarray | None = None) -> Iterator[Cells]:
     """The cells of the used columns. With `fold_of`, a category that only one fold has counts as unseen."""
     pairs = used_columns(features, table)
     yield from _ordered_cells(pairs)
@@ -80,7 +80,7 @@ def matrix_cells(points: np.ndarray) -> Iterator[Cells]:
         yield Cells(places, points[:, places].T.astype(np.float64), are_ordered=True)
 
 
-def table_digests(features: TableFeatures, table: Table) -> np.ndarray:
+def table_digests(features: TableEncoder, table: Table) -> np.ndarray:
     """64 bits for each row, equal for rows whose used cells are equal. Model files hold them."""
     pairs = used_columns(features, table)
     # As float32, in which rows wait on disk. A column that is far from zero would lose its digits, so it is centred.
@@ -113,9 +113,8 @@ def string_digests(strings: Iterable[str]) -> np.ndarray:
 
 def matrix_digests(matrix: Any) -> np.ndarray:
     """64 bits for each row of numbers, whether it is stored densely or sparsely."""
-    if not sp.issparse(matrix):
+    if not is_sparse(matrix):
         return _of_numbers(matrix_cells(matrix), len(matrix))
-    matrix = sp.csr_array(matrix)
     terms = np.cumsum(np.r_[np.uint64(0), _terms(matrix.data, matrix.indices)], dtype=np.uint64)
     return np.diff(terms[matrix.indptr])
 

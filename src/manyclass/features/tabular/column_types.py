@@ -7,11 +7,12 @@ import numpy as np
 
 from manyclass.data.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, parse_dates, parse_times
 from manyclass.data.identifiers import MIN_ROWS, is_counter, names_date, names_group, names_id, names_numbering
+from manyclass.data.image_io import IMAGE
 from manyclass.data.numbers import TRUTH, is_missing_word, parse_numbers, unit_of
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Column, Table, format_cell
 from manyclass.features.bio.sequences import DNA, Protein, sequence_type
-from manyclass.features.embeddings.encoders import IMAGE, ImageEncoder, holds_pictures
+from manyclass.features.embeddings.encoders import ImageEncoder, holds_pictures
 from manyclass.features.tabular.date_encoders import Date, Time
 from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Number, Text
 from manyclass.features.tabular.sparse import Sparse

@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.sparse import one_hot
 from manyclass.core.targets.class_spelling import class_key
 from manyclass.data.numbers import TRUTH, is_missing_word, unit_of
 from manyclass.data.table import Column, label_key
 from manyclass.features.tabular.data_warnings import MIN_DIFFERENT, warn_of_twin_levels, warn_of_units
-from manyclass.features.text.estimator import TextFeatures
+from manyclass.features.text.model import TextVectorizer
 from manyclass.format.schema import Field, Nested, Schema, Serializable, Strings, Value, adding
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
@@ -23,6 +23,7 @@ _EVIDENCE = 5  # cells of another type that show a column to have been retyped
 
 class Encoder(Serializable):
     type_name: ClassVar[str]
+    warns = True  # of cells that fitting takes as missing
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -132,7 +133,7 @@ class Number(Scaled):
             raise column.error(words.argmax(), f"which is not a number. {remedy}")
         if learn:
             self.decimal_comma, self.has_words = decimal_comma, bool(words.any())
-            if self.has_words:
+            if self.has_words and self.warns:
                 self.warn_of_words(words.sum(), [cells[place] for place in np.unique(places[words])])
         return values
 
@@ -185,10 +186,10 @@ class Category(Encoder):
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
         self.fit(column, weights)
-        return self._flags(self.codes(column))
+        return one_hot(self.codes(column), len(self.levels))
 
     def encode(self, column: Column) -> Any:
-        return self._flags(self.checked_codes(column))
+        return one_hot(self.checked_codes(column), len(self.levels))
 
     def checked_codes(self, column: Column) -> np.ndarray:
         """As `codes`, but refuses a column of numbers in place of one of words."""
@@ -222,11 +223,6 @@ class Category(Encoder):
     def _loose_code(self, cell: str) -> int:
         return self._loose_places.get(self.loosely(cell), self._loose_places.get(label_key(cell) or cell, -1))
 
-    def _flags(self, columns: np.ndarray) -> sp.csr_array:
-        seen = columns >= 0
-        arrays = np.ones(seen.sum(), np.float32), columns[seen], np.r_[0, np.cumsum(seen)].astype(np.int32)
-        return sp.csr_array(arrays, shape=(len(columns), len(self.levels)))
-
     def feature_names(self) -> list[str]:
         return [f"{self.name}={level}" for level in self.levels]
 
@@ -238,22 +234,20 @@ class SparseEncoder(Encoder):
 class Text(SparseEncoder):
     type_name = "text"
     schema = Schema(
-        "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextFeatures)}
+        "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextVectorizer)}
     )
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
-        texts, self.features = column.strings(), TextFeatures()
+        texts, self.features = column.strings(), TextVectorizer()
         warn_of_units(column)
         self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
         try:
-            matrix = self.features.fit_transform(texts, sample_weight=weights)
+            return self.features.fit_vectorize(texts, weights)
         except InputError as error:
             raise InputError(f"Column {quoted(self.name)} has no words to learn from. Leave it out.") from error
-        matrix.sort_indices()  # every pass of every fit then reads the weights in order
-        return matrix
 
     def encode(self, column: Column) -> Any:
-        return self.features._transform(self.texts_in(column))
+        return self.features.vectorize(self.texts_in(column))
 
     def texts_in(self, column: Column) -> list[str]:
         texts = column.strings()
@@ -262,7 +256,7 @@ class Text(SparseEncoder):
         return texts
 
     def feature_names(self) -> list[str]:
-        return [f"{self.name}: {ngram}" for ngram in self.features.get_feature_names_out()]
+        return [f"{self.name}: {ngram}" for ngram in self.features.feature_names()]
 
     @property
     def width(self) -> int:

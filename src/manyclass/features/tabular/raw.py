@@ -9,23 +9,24 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
+from manyclass.compute.sparse import is_sparse
 from manyclass.data.table import Column, Table
 from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.date_encoders import Cyclic
 from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder
-from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.model import TableEncoder
 
 NUMBER, BOOLEAN, CATEGORY, WORDS = range(4)
 
 
-def raw_matrix(features: TableFeatures, table: Table, owner: str) -> Any:
+def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Any:
     """Sparse if there is text."""
-    blocks = [_plain(*pair) for pair in zip(features._encoders, features._matched(table, owner), strict=True)]
-    if any(map(sp.issparse, blocks)):
-        return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
+    blocks = [_plain(*pair) for pair in zip(features.encoders_, features.match_columns(table, owner), strict=True)]
+    if any(map(is_sparse, blocks)):
+        return sparse.hstack(blocks)
     return np.vstack([block.T for block in blocks]).T.copy()
 
 
@@ -52,17 +53,17 @@ def _stranger_code(cell: str) -> float:
 class RawColumns:
     """What each column of a plain matrix holds. Without `features`, they are the numbers in columns of these names."""
 
-    def __init__(self, features: TableFeatures | None, names: Any = ()) -> None:
-        self._encoders, self._names = features._encoders if features else [], list(names)
-        self.input_names = features._names if features else self._names
+    def __init__(self, features: TableEncoder | None, names: Any = ()) -> None:
+        self.encoders_, self._names = features.encoders_ if features else [], list(names)
+        self.input_names = features.input_names_ if features else self._names
 
     @cached_property
     def _sources(self) -> list[tuple[Encoder, int]]:
-        return [(encoder, kind) for encoder in self._encoders for kind in _kinds_of(encoder)]
+        return [(encoder, kind) for encoder in self.encoders_ for kind in _kinds_of(encoder)]
 
     @property
     def kinds(self) -> np.ndarray:
-        return np.array([kind for encoder in self._encoders for kind in _kinds_of(encoder)])
+        return np.array([kind for encoder in self.encoders_ for kind in _kinds_of(encoder)])
 
     @property
     def origins(self) -> list[str]:
@@ -71,19 +72,19 @@ class RawColumns:
 
     @cached_property
     def names(self) -> list[str]:
-        return self._names or [name for encoder in self._encoders for name in _names_of(encoder)]
+        return self._names or [name for encoder in self.encoders_ for name in _names_of(encoder)]
 
     def is_boolean(self, column: int) -> bool:
-        return bool(self._encoders) and self._sources[column][1] == BOOLEAN
+        return bool(self.encoders_) and self._sources[column][1] == BOOLEAN
 
     def values(self, column: int, codes: np.ndarray) -> np.ndarray:
         """What a category's codes stand for. One that was met only after the columns were typed has no name."""
-        if not self._encoders or not isinstance(encoder := self._sources[column][0], Category):
+        if not self.encoders_ or not isinstance(encoder := self._sources[column][0], Category):
             return codes
         return np.array([encoder.levels[int(code)] if code >= 0 else None for code in codes], dtype=object)
 
     def spelled(self, column: int, value: float) -> str:
-        encoder, kind = self._sources[column] if self._encoders else (None, NUMBER)
+        encoder, kind = self._sources[column] if self.encoders_ else (None, NUMBER)
         if isinstance(encoder, Category):
             return encoder.levels[int(value)]
         if isinstance(encoder, Cyclic) and kind == NUMBER:
@@ -91,10 +92,10 @@ class RawColumns:
         return f"{value:.4g}" if kind == WORDS else f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"
 
 
-def importances_by_input(gains: np.ndarray, features: TableFeatures | None) -> np.ndarray:
+def importances_by_input(gains: np.ndarray, features: TableEncoder | None) -> np.ndarray:
     """Each input column's fraction of the `gains`, which are those of the plain matrix's columns."""
     if features is not None:
-        place_of = {name: place for place, name in enumerate(features._names)}
+        place_of = {name: place for place, name in enumerate(features.input_names_)}
         gains = np.bincount([place_of[name] for name in RawColumns(features).origins], gains, len(place_of))
     return gains / (gains.sum() or 1)
 

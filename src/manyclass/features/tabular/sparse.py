@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.compute.sparse import keep_entries
 from manyclass.data.sparse_column import SPARSE, SparseColumn, index_name
 from manyclass.data.table import Column
 from manyclass.features.tabular.encoders import SparseEncoder
@@ -28,7 +29,7 @@ class Sparse(SparseEncoder):
     names: list[str] | None
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
-        own = self._checked(column)
+        own = self.checked(column)
         if not own.cells.nnz:
             raise InputError("Every feature is zero in every row, so there is nothing to learn from.")
         self.names = None if own.names is None else list(own.names)
@@ -36,17 +37,15 @@ class Sparse(SparseEncoder):
         return self.encode(own)
 
     def encode(self, column: Column) -> Any:
-        own = self._checked(column)
+        own = self.checked(column)
         indices = self.indices if self.names is None and own.names is None else own.indices_of(self.own_names)
         if (indices < 0).any() or (own.names is not None and len(np.unique(indices)) < len(indices)):
             absent = listed(self.own_names[at] for at in np.flatnonzero(indices < 0)) or "of some names"
             raise InputError(f"The data has no feature {absent}, which the model was trained on. Add it.")
         matrix = own.chosen(indices, np.float32)
-        np.nan_to_num(matrix.data, copy=False)
-        matrix.eliminate_zeros()
-        return matrix
+        return keep_entries(matrix, (matrix.data != 0) & ~np.isnan(matrix.data))
 
-    def _checked(self, column: Column) -> SparseColumn:
+    def checked(self, column: Column) -> SparseColumn:
         if not isinstance(column, SparseColumn):
             raise InputError(f"Column {quoted(self.name)} must hold the features of a LIBSVM or sparse ARFF file.")
         return column

@@ -1,7 +1,6 @@
 """Fitting `TableFeatures` to a table that comes in parts. A sample settles the types, and all rows the rest."""
 
 import copy
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Self
@@ -12,6 +11,7 @@ from manyclass.compute.moments import Moments
 from manyclass.data.dates import DAY
 from manyclass.data.table import Column, Table
 from manyclass.features.bio.sequences import Sequence
+from manyclass.features.embeddings.encoders import hint_at_images
 from manyclass.features.tabular.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Encoder, Number, Scaled, Text
@@ -33,13 +33,12 @@ class ColumnProbes:
     ) -> None:
         """The tallies may take `room` bytes. The columns named as `counters` are dropped."""
         self.features = TableFeatures(types=types).set_output(transform="default")
-        self.features._counter_names = counters
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* will count as missing")  # the tally counts those of all rows
-            self.features.fit(sample, sample_weight=weights)
-        self.encoders: dict[str, Any] = {encoder.name: encoder for encoder in self.features._encoders}
+        kinds = self.features.choose_types(sample.take(np.flatnonzero(weights)), counters)
+        hint_at_images(sample, kinds, types or {})
+        self.features.fit_table(sample, kinds, weights, is_sample=True)
+        self.encoders: dict[str, Any] = {encoder.name: encoder for encoder in self.features.encoders_}
         self.given = {column.name for name in types or {} if (column := sample.find(str(name))) is not None}
-        for column, kind in zip(sample.columns, self.features._types, strict=True):
+        for column, kind in zip(sample.columns, self.features.input_types_, strict=True):
             if kind == CONSTANT and column.kind in "iufM" and not column.is_categorical:
                 self.encoders[column.name] = encoder = (Date if column.kind == "M" else Number)(column.name)
                 encoder.fit_encode(column, weights)
@@ -117,8 +116,8 @@ class TableAccumulator:
         texts = [encoder for encoder in used if isinstance(encoder, Text) and probes.encoders[encoder.name]]
         left = max_features - sum(encoder.width for encoder in used if encoder not in texts)
         for text in texts:
-            text.features._learn(self._found.pop(text.name).counts, self._copies, max(left // len(texts), 1000))
-        features._keep(sample, list(types.values()), used)
+            text.features.learn(self._found.pop(text.name).counts, self._copies, max(left // len(texts), 1000))
+        features.adopt(sample, list(types.values()), used)
         return features
 
 
@@ -129,11 +128,11 @@ def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> A
         cells, places = column.distinct
         return Counter(dict(zip(cells, np.bincount(places, weights).tolist(), strict=True)))
     if isinstance(encoder, Text):
-        return encoder.features._found_in(column.strings(), as_copies(weights))
+        return encoder.features.found_in(column.strings(), as_copies(weights))
     if isinstance(encoder, Sequence):
         return encoder.sums(column, weights)
     if isinstance(encoder, Sparse) and encoder.names is None:
-        return encoder._checked(column).used
+        return encoder.checked(column).used
     if isinstance(encoder, Number) and column.kind not in "biuf" and column.plain_numbers is None:
         return Counter(column.take(np.flatnonzero(column.parsed_numbers(unit=encoder.unit)[1])).strings())
     return None

@@ -7,13 +7,13 @@ were not damped by their logarithm. A text sums its words' scores, and corrects 
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import element
 from manyclass.compute.scores import add_sparse_scores, linear_scores
+from manyclass.compute.sparse import CSR
 from manyclass.features.text.counts import BLOCK_SHARE, Counts
-from manyclass.features.text.estimator import TextFeatures
+from manyclass.features.text.model import TextVectorizer
 from manyclass.features.text.ngrams import Lengths, count_ngrams, list_words
 from manyclass.features.text.tokens import SPACE, words_of
 from manyclass.features.text.vocabulary import UNKNOWN, Vocabulary
@@ -38,9 +38,11 @@ class _Rows(NamedTuple):
     values: np.ndarray
 
 
-def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def scores_by_words(
+    features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
+) -> np.ndarray:
     """Those of the texts' features in float64. `features` must have character n-grams."""
-    (words, ends), lengths = words_of(texts), Lengths(*features._lengths.tolist())
+    (words, ends), lengths = words_of(texts), Lengths(*features.lengths_.tolist())
     keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
     offsets = np.zeros(len(texts) + 1, np.int32)
     list_words(words, ends, keys, starts, offsets)
@@ -63,24 +65,24 @@ def scores_by_words(features: TextFeatures, texts: list[str], weights: np.ndarra
     return scores
 
 
-def _word_ngrams(features: TextFeatures, words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> sp.csr_array:
+def _word_ngrams(features: TextVectorizer, words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> CSR:
     counts = Counts()
     for first in range(0, len(ends), _TEXTS_AT_ONCE):
         begin, own = ends[first - 1] if first else 0, ends[first : first + _TEXTS_AT_ONCE]
         ngrams = count_ngrams(words[begin : own[-1]], own - begin, Lengths(lengths.words, 0, 0))
-        counts.append(ngrams, features._vocabulary.find(ngrams.keys))
-    return features._weighted(counts, np.float64)
+        counts.append(ngrams, features.vocabulary.find(ngrams.keys))
+    return features.weighted(counts, np.float64)
 
 
-def _lexicon(features: TextFeatures, words: np.ndarray, starts: np.ndarray, lengths: Lengths) -> _Lexicon:
+def _lexicon(features: TextVectorizer, words: np.ndarray, starts: np.ndarray, lengths: Lengths) -> _Lexicon:
     spaces = np.flatnonzero(words == SPACE)
     sizes = spaces[np.searchsorted(spaces, starts)] - starts + 2  # with a space on either side
     ends = np.cumsum(sizes)
     spelled = words[np.arange(ends[-1]) + (starts - 1 - (ends - sizes)).repeat(sizes)]
     ngrams = count_ngrams(spelled, ends, lengths._replace(words=0))
     grams, firsts = Vocabulary().add(ngrams.keys)
-    columns = features._vocabulary.find(ngrams.keys[firsts])
-    idf = np.where(columns == UNKNOWN, features._unknown_idf, features.idf_[columns].astype(np.float64))
+    columns = features.vocabulary.find(ngrams.keys[firsts])
+    idf = np.where(columns == UNKNOWN, features.unknown_idf_, features.idf_[columns].astype(np.float64))
     return _Lexicon(ngrams.offsets[::2].astype(np.int32), grams, ngrams.counts.astype(np.int32), columns, idf)
 
 

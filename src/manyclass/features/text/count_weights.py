@@ -3,9 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.compute.distance.points import tidy
+from manyclass.compute.sparse import CSR, as_csr, canonical, entry_rows, with_values
 from manyclass.features.text.counts import idf_of
 from manyclass.format.schema import Array, Schema, Serializable
 from manyclass.utils.arrays import as_copies
@@ -27,17 +26,17 @@ class CountWeights(Serializable):
 
     @classmethod
     def fitted(cls, matrix: Any, weights: np.ndarray) -> Self:
-        copies = as_copies(weights)
-        frequencies = copies @ (tidy(matrix) > 0)
+        copies, rows = as_copies(weights), canonical(matrix)
+        frequencies = np.bincount(rows.indices, copies[entry_rows(rows)] * (rows.data > 0), rows.shape[1])
         return cls(idf_of(frequencies, copies.sum()).astype(np.float32))
 
-    def weighted(self, matrix: Any) -> sp.csr_array:
-        rows = tidy(sp.csr_array(matrix))
+    def weighted(self, matrix: Any) -> CSR:
+        rows = canonical(as_csr(matrix))
         values = (np.minimum(rows.data, 1) + np.log(np.maximum(rows.data, 1))) * self.idf[rows.indices]
-        row_of = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
+        row_of = entry_rows(rows)
         lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))
         values = (values / np.where(lengths > 0, lengths, 1)[row_of]).astype(np.float32)
-        return sp.csr_array((values, rows.indices, rows.indptr), rows.shape)
+        return with_values(rows, values)
 
     def is_consistent(self) -> bool:
         return bool((self.idf >= 1).all())

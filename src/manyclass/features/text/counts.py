@@ -4,9 +4,9 @@ from array import array
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
+from manyclass.compute.sparse import CSR
 from manyclass.features.text.ngrams import Ngrams
 from manyclass.features.text.vocabulary import UNKNOWN
 from manyclass.utils.arrays import frozen
@@ -50,7 +50,7 @@ class Counts:
         for start in range(0, len(numbers), 2**16):
             numbers[start : start + 2**16] = column_of.take(numbers[start : start + 2**16])
 
-    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> sp.csr_array:
+    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> CSR:
         """Words and characters each get a squared length of `share`. The counts are used up."""
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
         _, columns, counts = arrays = self._arrays()
@@ -58,7 +58,7 @@ class Counts:
         size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets, values)
         offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
         # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
-        return sp.csr_array((values[:size], columns[:size], offsets), shape=(len(offsets) - 1, len(idf)))
+        return CSR(values[:size], columns[:size], offsets, (len(offsets) - 1, len(idf)))
 
 
 @compiled

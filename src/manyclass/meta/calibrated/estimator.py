@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, get_tags
 from sklearn.utils._param_validation import HasMethods, StrOptions
@@ -18,9 +18,11 @@ from manyclass.calibration.calibrator import METHODS
 from manyclass.calibration.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.calibration.pairs import led_by_votes, pair_count
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
+from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, ClassWeight, Constraints, Estimator, Seed
 from manyclass.core.folds import FOLDS
 from manyclass.core.outcomes import MIN_PROBABILITY
-from manyclass.core.targets.multiclass import Target, class_scores, column_classes
+from manyclass.core.rows import take_rows
+from manyclass.core.targets.multiclass import Target, column_classes
 from manyclass.core.validation import sample_weights, seed_from
 from manyclass.decision.domain import Cells
 from manyclass.decision.paths import ClassPaths
@@ -28,17 +30,16 @@ from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.tabular.cell_values import matrix_cells
 from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value, adding
 from manyclass.meta import score_sources as sources
-from manyclass.meta.any_rows import are_copies_chance, as_points, digests_of, indexable, keys_of, numbers_in, rows_of
+from manyclass.meta.any_rows import are_copies_chance, as_points, digests_of, indexable, keys_of, numbers_in
 from manyclass.meta.calibrated.calibration_set import CalibrationSet
-from manyclass.meta.calibrated.mixin import Calibrating
-from manyclass.meta.calibrated.model import DECIDING_FIELDS
-from manyclass.meta.multiclass.fitting import weight_options
+from manyclass.meta.calibrated.mixin import CalibrationMixin
+from manyclass.meta.calibrated.model import CALIBRATION_FIELDS
+from manyclass.meta.inner import weight_options
 from manyclass.meta.score_sources import last_step
 from manyclass.model_selection.dataset import group_codes, with_warning
 from manyclass.model_selection.search import calibration_folds
-from manyclass.models.base import Classifier
 from manyclass.utils import progress
-from manyclass.utils.arrays import LARGEST_VALUE, row_count
+from manyclass.utils.arrays import LARGEST_VALUE, class_scores, row_count
 from manyclass.utils.errors import InputError, warn
 from manyclass.utils.memory import check_memory
 from manyclass.utils.tensors import on_host
@@ -50,7 +51,8 @@ _SOURCES = ("scores", "logs", "probabilities", "pairs")
 _MAX_MARGINS = 50_000_000  # up to which "auto" tries a sigmoid for each pair
 
 
-class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixin):
     """Maps any classifier's scores to probabilities, fitted on rows that it has not seen. See also `decide`.
 
     Parameters
@@ -79,6 +81,14 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
     [[0.7, 0.3]]
     """
 
+    estimator: Any
+    method: str = "auto"
+    _: KW_ONLY
+    classes: Any = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
     schema = Schema(
         "calibrated",
         3,
@@ -91,33 +101,18 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
             "_least_score": Value(float),
             "_columns": Array(("int64",), ("scored",), below="classes"),
             "_kernel_columns": Array(("int64",), ("trained rows",), below="features", nullable=True),
-            **DECIDING_FIELDS,
+            **CALIBRATION_FIELDS,
         },
         {2: adding(_traffic=None, _domain=None, _trained_rows=None)},
     )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Classifier._parameter_constraints,
+    _fitted_attribute = "calibrator_"
+    _parameter_constraints: ClassVar[Constraints] = {
+        **COMMON_CONSTRAINTS,
+        "class_weight": CLASS_WEIGHT,
         "estimator": [HasMethods(["fit", "predict"]), StrOptions({PRECOMPUTED})],
         "method": [StrOptions({"auto", PAIRWISE, *METHODS})],
         "classes": ["array-like", None],
     }
-
-    def __init__(
-        self,
-        estimator: Any,
-        method: str = "auto",
-        *,
-        classes: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.method = method
-        self.classes = classes
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the map from scores to probabilities, and the estimator too if it is unfitted. Returns the model.
@@ -129,17 +124,16 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
         sample_weight : a weight for each row, of zero or more. By default all are 1.
         groups : a name for each row. Rows that share one are held out together, as are copies of a row.
         """
-        self._validate_params()
-        for name in ("n_features_in_", "_scaling"):
-            self.__dict__.pop(name, None)
-        self._sigmoids = self._centres = self._held_out = self._paths = None
-        self._traffic = self._domain = self._trained_rows = None
+        self.check_params()
+        self._forget("n_features_in_", "calibrator_")
+        self.sigmoids_ = self.centres_ = self.summary_ = self.paths_ = None
+        self._traffic = self._domain = self.trained_rows_ = None
         self._kernel_columns: np.ndarray | None = None
         self._least_score = ABSENT_CLASS_SCORE
         is_bare = isinstance(self.estimator, str)
         if self.classes is not None and not is_bare:
             raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
-        X = self._indexable(X, reset=True)
+        X = self.validate(X, reset=True)
         target = Target.from_labels(y, row_count(X))
         given = sample_weights(sample_weight, row_count(X))
         with using_threads(self.n_jobs):
@@ -149,27 +143,27 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
                 else:
                     self._adopt(copy.deepcopy(self.estimator))
                 unseen = self._unseen(self._fresh(X, target, given, groups))
-                margins = self._margins(self.estimator_, self._taken(X, unseen.rows))
+                margins = self._margins(self.estimator_, take_rows(X, unseen.rows))
             elif found := self._cross_validate(X, target, given, groups):
                 unseen, margins = found
             else:
                 warn("No row can be held out, so nothing was calibrated. Add more rows of each class.")
-                self._least_score, self._scaling = float(np.log(MIN_PROBABILITY)), TemperatureScaling()
+                self._least_score, self.calibrator_ = float(np.log(MIN_PROBABILITY)), TemperatureScaling()
                 return self
             method = METHODS[0] if self.method == PAIRWISE else self.method
             unseen = self._floored(unseen)
             if margins is not None:
                 unseen = self._coupled(unseen, margins)
             kept = self._fit_calibrator(method, unseen, self._has_log_scores)[1]
-            self._score_frequent_rows(X)
+            self.score_frequent_rows(X)
             members = np.flatnonzero(given)
-            self._fit_domain(self._taken(X, members), np.isin(members, unseen.rows))
+            self._fit_domain(take_rows(X, members), np.isin(members, unseen.rows))
             if self._takes_features and (points := as_points(X)) is not None:
                 is_known = np.isin(target.classes, self.classes_)[target.codes]
                 self._fit_centres(points, target.codes, given * is_known, kept)
         return self
 
-    def _indexable(self, X: Any, reset: bool = False) -> Any:
+    def validate(self, X: Any, reset: bool = False) -> Any:
         """A classifier checks X for itself: it may be text, or a table."""
         X = on_host(X)
         if isinstance(self.estimator, str):
@@ -202,9 +196,9 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
         self.estimator_ = estimator
         self.classes_ = own if classes is None else classes
         self._columns = np.arange(len(own)) if classes is None else np.searchsorted(classes, own).astype(np.int64)
-        if (paths := getattr(sources.last_step(estimator), "_paths", None)) is not None:
-            self._paths = ClassPaths(paths.taxonomy, np.zeros(len(self.classes_), np.int64))
-            self._paths.nodes[self._columns] = paths.nodes
+        if (paths := getattr(sources.last_step(estimator), "paths_", None)) is not None:
+            self.paths_ = ClassPaths(paths.taxonomy, np.zeros(len(self.classes_), np.int64))
+            self.paths_.nodes[self._columns] = paths.nodes
         self._source = "logs" if sources.has_log_scores(estimator) else "scores"
         if paired is not None and (self._source == "scores" or self.method == PAIRWISE):
             self._source, self._columns = "pairs", self._columns[paired]
@@ -237,8 +231,8 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
         self._adopt(refits.fitted(members, is_alone=True), target.classes)
         self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
         keys = refits.keys()
-        if (digests := self._digests(X)) is not None:
-            self._trained_rows = TrainedRows(digests[members], are_copies_chance(X))
+        if (digests := self.digests(X)) is not None:
+            self.trained_rows_ = TrainedRows(digests[members], are_copies_chance(X))
         folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
         with_warning(folds, weighted, "different rows" if groups is None else "different groups")
         if not (numbers := calibration_folds(folds, len(present))):
@@ -276,21 +270,21 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
         if folds is None or not np.ptp(folds):
             folds = np.arange(len(scores)) % FOLDS
         facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
-        scores[known], self._sigmoids = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
-        if self._sigmoids is not None and not known.all():
-            scores[~known] = coupled_scores(self._sigmoids, margins[~known])
+        scores[known], self.sigmoids_ = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
+        if self.sigmoids_ is not None and not known.all():
+            scores[~known] = coupled_scores(self.sigmoids_, margins[~known])
         return replace(unseen, scores=scores)
 
     def _raw_scores(self, estimator: Any, X: Any) -> np.ndarray:
         if self._source == "pairs":
-            finish = led_by_votes if self._sigmoids is None else partial(coupled_scores, self._sigmoids)
+            finish = led_by_votes if self.sigmoids_ is None else partial(coupled_scores, self.sigmoids_)
             return sources.pair_margins(estimator, X, finish)
         if estimator is None:
             return sources.logs_of(X) if self._source == "probabilities" else class_scores(X)
         return sources.scores_of(estimator, X)
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        X = self._indexable(X)
+    def score_classes(self, X: Any) -> np.ndarray:
+        X = self.validate(X)
         X = X if self._kernel_columns is None else X[:, self._kernel_columns]
         with using_threads(self.n_jobs):
             found = self._raw_scores(self.estimator_, X)
@@ -315,15 +309,15 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
         return not (isinstance(self.estimator, str) or get_tags(self).input_tags.pairwise)
 
     def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
-        numbers = numbers_in(self._in_order(X)) if self._takes_features and self._checked_names else None
+        numbers = numbers_in(self._in_order(X)) if self._takes_features and self.checked_names else None
         return None if numbers is None else matrix_cells(numbers)
 
     @property
-    def _checked_names(self) -> list[str]:
+    def checked_names(self) -> list[str]:
         names = getattr(self, "feature_names_in_", None)
         return [f"x{at}" for at in range(getattr(self, "n_features_in_", 0))] if names is None else list(names)
 
-    def _digests(self, X: Any) -> np.ndarray | None:
+    def digests(self, X: Any) -> np.ndarray | None:
         return digests_of(self._in_order(X)) if self._takes_features else None
 
     def _repeat_by_chance(self, X: Any) -> bool:
@@ -332,9 +326,6 @@ class Calibrated(Calibrating, MetaEstimatorMixin, ClassifierMixin, Serializable,
     @property
     def _has_log_scores(self) -> bool:
         return self._source in ("logs", "probabilities")
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_scaling")
 
     def is_consistent(self) -> bool:
         model, n_scored = self.estimator_, len(self._columns)
@@ -366,7 +357,7 @@ class Refits:
 
     def part(self, rows: np.ndarray, trained: np.ndarray) -> Any:
         """Of a kernel matrix, only the columns of the `trained` rows."""
-        taken = rows_of(self.X, rows)
+        taken = take_rows(self.X, rows)
         return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
 
     def fitted(self, rows: np.ndarray, is_alone: bool = False) -> Any:

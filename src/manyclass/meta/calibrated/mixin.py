@@ -4,19 +4,20 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from manyclass.calibration.calibrator import METHODS, Sample
-from manyclass.calibration.choice import choose
+from manyclass.calibration.calibrator import METHODS
+from manyclass.calibration.fitting.choice import Sample, choose
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.estimator import ClassWeight
+from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.decision.domain import Domain
-from manyclass.decision.novelty import ClassCentres
+from manyclass.decision.fitting import fit_class_centres
 from manyclass.decision.paths import ClassPaths
 from manyclass.decision.summary import HeldOutSummary, summarised_rows
 from manyclass.meta.calibrated.calibration_set import FREQUENT, CalibrationSet, Fresh
-from manyclass.meta.calibrated.model import Deciding
+from manyclass.meta.calibrated.model import CalibratedModel
 from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.dataset import group_codes
 from manyclass.model_selection.search import calibration_rows
@@ -30,7 +31,10 @@ _JUDGED_ALONE = 30  # copies of a row, from which its own precision may send it 
 _CALIBRATOR_BYTES = 200  # for each class, of one with more than a temperature
 
 
-class Calibrating(Deciding):
+class CalibrationMixin(CalibratedModel):
+    """Adds `calibrate`, and the steps of calibration that `fit` shares with it."""
+
+    class_weight: ClassWeight
     _frequent: tuple[np.ndarray, np.ndarray] | None = None  # places in `_traffic` and in X, until they are scored again
 
     @property
@@ -56,10 +60,10 @@ class Calibrating(Deciding):
         Copies of a row, and rows that share a value of `groups`, are not independent evidence for a promise. A label
         that the model does not know counts against precision. `method` is as for `Calibrated`.
         """
-        check_is_fitted(self)
+        self.check_fitted()
         check_method(method)
         with using_threads(self.n_jobs):
-            had_groups = self._held_out is not None and self._held_out.trials is not None
+            had_groups = self.summary_ is not None and self.summary_.trials is not None
             fresh = self._fresh(X, y, sample_weight, groups)
             if had_groups and fresh.groups is None:
                 warn("The model's rows came in groups, and these have none, so each is taken as independent evidence.")
@@ -75,21 +79,21 @@ class Calibrating(Deciding):
                 f"The calibration now rests on {counted(count, 'row')} alone. Give it some hundreds of different ones."
             )
         predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
-        if self._centres is not None and self._held_out is not None:
-            self._held_out.centroid_distance = self._centres.centroid_distance(self._points(self._taken(fresh.X, kept)))
-        self._score_frequent_rows(fresh.X)
+        if self.centres_ is not None and self.summary_ is not None:
+            self.summary_.centroid_distance = self.centres_.centroid_distance(self._points(take_rows(fresh.X, kept)))
+        self.score_frequent_rows(fresh.X)
         before = self._domain
-        self._fit_domain(self._taken(fresh.X, unseen.rows), np.ones(len(unseen.rows), bool))
+        self._fit_domain(take_rows(fresh.X, unseen.rows), np.ones(len(unseen.rows), bool))
         if before is not None and self._domain is not None:
             self._domain.widen(before)
         return unseen, predictions
 
     def _fresh(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fresh:
         """Check the rows, and set aside any that the model was trained on. `y` may be a `Target` already."""
-        X = self._encoded(self._indexable(X))
-        count, trained = row_count(X), self._trained_rows
+        X = self.encoded(self.validate(X))
+        count, trained = row_count(X), self.trained_rows_
         target = y if isinstance(y, Target) else Target.from_labels(y, count)
-        weights, digests = sample_weights(sample_weight, count), self._digests(X)
+        weights, digests = sample_weights(sample_weight, count), self.digests(X)
         if digests is not None and trained is not None:
             weights = trained.without_trained(digests, weights)
         if digests is not None and (trained.repeat_by_chance if trained else self._repeat_by_chance(X)):
@@ -99,7 +103,7 @@ class Calibrating(Deciding):
     def _unseen(self, fresh: Fresh) -> CalibrationSet:
         """Score as many of the fresh rows as there is room for."""
         target, rows = fresh.target, calibration_rows(fresh.weights, len(self.classes_))
-        scores = self._class_scores(self._taken(fresh.X, rows))
+        scores = self.score_classes(take_rows(fresh.X, rows))
         columns = np.flatnonzero((scores[0] > ABSENT_CLASS_SCORE / 2) | np.isinf(scores[0]))
         codes, given = fresh.codes_among(self.classes_[columns])[rows], fresh.weights[rows]
         if len(strangers := target.classes[np.unique(target.codes[rows][codes < 0])]):
@@ -116,7 +120,7 @@ class Calibrating(Deciding):
     ) -> tuple[Predictions, np.ndarray]:
         """Fit the calibrator and the summaries. Returns how the rows fared, and the places in X of those summarised."""
         progress.report("Calibrating")
-        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self._sigmoids is not None)
+        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self.sigmoids_ is not None)
         is_fitted = unseen.weights > 0
         is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
         choice = choose(
@@ -129,9 +133,9 @@ class Calibrating(Deciding):
         half_of[is_fitted] = choice.half_of
         shares, n_classes = replace(choice, half_of=half_of).unseen(unseen.scores), len(self.classes_)
         kept = self._summarised(unseen, unseen.independent())
-        self._held_out, priors = self._summary(unseen, kept, shares[kept]), np.zeros(n_classes)
+        self.summary_, priors = self._summary(unseen, kept, shares[kept]), np.zeros(n_classes)
         priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares
-        self._held_out.priors, self._scaling = priors / priors.sum(), choice.calibrator
+        self.summary_.priors, self.calibrator_ = priors / priors.sum(), choice.calibrator
         self._traffic = self._frequent = None
         if (counts := unseen.copy_counts()) is not None:
             places = self._summarised(unseen, np.arange(len(shares)))
@@ -159,8 +163,8 @@ class Calibrating(Deciding):
         summary = HeldOutSummary(shares, *facts, len(self.classes_))
         if unseen.groups is not None:
             summary.trials = np.unique(unseen.groups[kept], return_inverse=True)[1].astype(np.int32)
-        if self._paths is not None:
-            trained = ClassPaths(self._paths.taxonomy, self._paths.nodes[unseen.columns])
+        if self.paths_ is not None:
+            trained = ClassPaths(self.paths_.taxonomy, self.paths_.nodes[unseen.columns])
             summary.path_limits = trained.limits(shares, shares.argmax(axis=1), unseen.codes[kept])
         return summary
 
@@ -168,24 +172,24 @@ class Calibrating(Deciding):
         """Calibrated probabilities of the classes in `columns`, from their scores."""
         widened = np.full((len(scores), len(self.classes_)), ABSENT_CLASS_SCORE, scores.dtype)
         widened[:, columns] = scores
-        return self._scaling.probabilities(widened)[:, columns]
+        return self.calibrator_.probabilities(widened)[:, columns]
 
-    def _score_frequent_rows(self, X: Any) -> None:
+    def score_frequent_rows(self, X: Any) -> None:
         """Give the frequent rows of `_traffic` the scores that their new copies will get, and digests to know those by.
 
         A model that never saw such a row may doubt it, where the last one is sure of its commonest label.
         """
         frequent, self._frequent = self._frequent, None
-        if frequent is None or self._traffic is None or not (len(frequent[0]) and self._rows_are_independent):
+        if frequent is None or self._traffic is None or not (len(frequent[0]) and self.rows_are_independent):
             return
         places, rows = (own[np.argsort(frequent[1])] for own in frequent)
-        X, weights = self._taken(X, rows), self._traffic.weights[places]
-        scores = self._class_scores(X)
+        X, weights = take_rows(X, rows), self._traffic.weights[places]
+        scores = self.score_classes(X)
         unseen = CalibrationSet(
             rows, scores, np.arange(len(self.classes_)), self._traffic.labels[places], weights, weights
         )
         self._traffic.overwrite(places, self._summary(unseen, np.arange(len(rows))))
-        if (digests := self._digests(X)) is not None:
+        if (digests := self.digests(X)) is not None:
             _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
             is_known = ((counts >= _JUDGED_ALONE) & (np.bincount(copy_of, ~self._traffic.is_right[places]) > 0))[
                 copy_of
@@ -196,16 +200,16 @@ class Calibrating(Deciding):
 
     def _fit_domain(self, X: Any, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
         cells = self._cells(X, fold_of)
-        self._domain = None if cells is None else Domain.fitted(cells, len(self._checked_names), is_tested)
+        self._domain = None if cells is None else Domain.fitted(cells, len(self.checked_names), is_tested)
 
     def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
         """From all rows with weight, of which the summary has those `kept`."""
-        assert self._held_out is not None
+        assert self.summary_ is not None
         totals = np.bincount(codes, weights)
         codes, totals = (np.cumsum(totals > 0) - 1).clip(0)[codes], totals[totals > 0]
-        self._centres = ClassCentres.fitted(matrix, codes, weights, len(totals))
+        self.centres_ = fit_class_centres(matrix, codes, weights, len(totals))
         own = codes[kept], weights[kept] / totals[codes[kept]]
-        self._held_out.centroid_distance = self._centres.centroid_distance(matrix, kept, own)
+        self.summary_.centroid_distance = self.centres_.centroid_distance(matrix, kept, own)
 
 
 def check_method(method: str) -> None:

@@ -1,81 +1,81 @@
-"""What calibrated classifiers share: probabilities, and decisions on them."""
+"""The fitted half of a calibrated classifier: probabilities, and decisions on them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.calibration.calibrator import METHODS, Calibrator
 from manyclass.calibration.sigmoids import PairSigmoids
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.model import Model
+from manyclass.core.rows import take_rows
 from manyclass.decision.decisions import Decisions, Scored
 from manyclass.decision.domain import Cells, Domain
 from manyclass.decision.evidence import Evidence, Shift
 from manyclass.decision.novelty import ClassCentres
-from manyclass.decision.options import DecisionOptions, cost_matrix, prior_shares, review_costs
+from manyclass.decision.options import DecisionOptions, checked_priors, cost_matrix, review_costs
 from manyclass.decision.paths import ClassPaths
 from manyclass.decision.policy import Policy
 from manyclass.decision.summary import HeldOutSummary
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.format.schema import Field, Nested
-from manyclass.meta.any_rows import rows_of
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import counted, listed, warn
 from manyclass.utils.threads import pieces
 
-DECIDING_FIELDS: dict[str, Field] = {
-    "_sigmoids": Nested(PairSigmoids, nullable=True),
-    "_scaling": Nested((TemperatureScaling, Calibrator)),
-    "_held_out": Nested(HeldOutSummary, nullable=True),
-    "_centres": Nested(ClassCentres, nullable=True),
-    "_paths": Nested(ClassPaths, nullable=True),
+CALIBRATION_FIELDS: dict[str, Field] = {
+    "_sigmoids": Nested(PairSigmoids, nullable=True, attribute="sigmoids_"),
+    "_scaling": Nested((TemperatureScaling, Calibrator), attribute="calibrator_"),
+    "_held_out": Nested(HeldOutSummary, nullable=True, attribute="summary_"),
+    "_centres": Nested(ClassCentres, nullable=True, attribute="centres_"),
+    "_paths": Nested(ClassPaths, nullable=True, attribute="paths_"),
     "_traffic": Nested(HeldOutSummary, nullable=True),
     "_domain": Nested(Domain, nullable=True),
-    "_trained_rows": Nested(TrainedRows, nullable=True),
+    "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
 }
 
 _BLOCK_CELLS = 2**23
 
 
-class Deciding:
+class CalibratedModel(Model):
+    """A subclass gives the scores of its rows, and their cells for the checks that promises rest on."""
+
     classes_: np.ndarray
-    class_weight: Any
-    n_jobs: int | None
-    _scaling: TemperatureScaling | Calibrator
-    _held_out: HeldOutSummary | None
-    _rows_are_independent = True
-    _sigmoids: PairSigmoids | None = None
-    _centres: ClassCentres | None = None
-    _paths: ClassPaths | None = None
+    calibrator_: TemperatureScaling | Calibrator
+    summary_: HeldOutSummary | None
+    rows_are_independent = True
+    sigmoids_: PairSigmoids | None = None
+    centres_: ClassCentres | None = None
+    paths_: ClassPaths | None = None
     _traffic: HeldOutSummary | None = None
     _shifts: Sequence[Shift] = ()
     _domain: Domain | None = None
-    _trained_rows: TrainedRows | None = None
+    trained_rows_: TrainedRows | None = None
 
-    def _class_scores(self, X: Any) -> np.ndarray:
+    def score_classes(self, X: Any) -> np.ndarray:
         """A column for each class, with `ABSENT_CLASS_SCORE` for one that was not trained."""
         raise NotImplementedError
 
     def _points(self, X: Any) -> np.ndarray:
-        """The rows as `_centres` knows them."""
+        """The rows as `centres_` knows them."""
         raise NotImplementedError
 
     @lazy_on_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
-        check_is_fitted(self)
-        return self._scaling.probabilities(self._class_scores(X))
+        self.check_fitted()
+        return self.calibrator_.probabilities(self.score_classes(X))
 
     @lazy_on_dask
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row. To abstain, use `decide`."""
-        check_is_fitted(self)
-        X, step = self._indexable(X), max(1024, _BLOCK_CELLS // len(self.classes_))
-        if (count := row_count(X)) <= step or not self._rows_are_independent:
+        self.check_fitted()
+        X, step = self.validate(X), max(1024, _BLOCK_CELLS // len(self.classes_))
+        if (count := row_count(X)) <= step or not self.rows_are_independent:
             return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        blocks = (self._taken(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
+        blocks = (take_rows(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
         return self.classes_[np.concatenate([self.predict_proba(block).argmax(axis=1) for block in blocks])]
 
     def decide(
@@ -105,38 +105,54 @@ class Deciding:
         out_of_scope : flag rows that are unlike any class, at this rate of false alarms.
         priors : the classes' shares among these rows, as a dict or an array; or "estimate".
         """
-        check_is_fitted(self)
+        self.check_fitted()
+        asked = min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors
+        return self.decide_rows(X, self.decision_options(*asked))
+
+    def decision_options(
+        self,
+        min_precision: float | None = None,
+        confidence: float = 0.95,
+        set_coverage: float | None = None,
+        set_kind: str = "smallest",
+        costs: object = None,
+        review_cost: object = None,
+        out_of_scope: float | None = None,
+        priors: object = None,
+    ) -> DecisionOptions:
+        """The arguments of `decide`, checked, and with all that goes by class in the order of `classes_`."""
         names = self.classes_.tolist()
-        options = DecisionOptions(
-            min_precision,
-            confidence,
-            set_coverage,
-            set_kind,
-            cost_matrix(costs, names),
-            review_costs(review_cost, names),
-            out_of_scope,
-            prior_shares(priors, names),
+        by_class = cost_matrix(costs, names), review_costs(review_cost, names)
+        return DecisionOptions(
+            min_precision, confidence, set_coverage, set_kind, *by_class, out_of_scope, checked_priors(priors, names)
         )
-        scored = self._scored(self._encoded(X), options.needs_distance)
+
+    def policy(self, options: DecisionOptions, probabilities: Iterable[np.ndarray] = ()) -> Policy:
+        """The thresholds for these options. Priors that are estimated come from the batches of `probabilities`."""
+        return Policy(options, self.classes_, self.evidence, probabilities, self.paths_)
+
+    def decide_rows(self, X: Any, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
+        """`decide`, with the `policy` for these options if it is known already."""
+        scored = self.score_rows(self.encoded(X), options.needs_distance)
         if scored.is_outside is not None and (count := int(scored.is_outside.any(axis=1).sum())):
-            self._warn_of_outsiders(count, np.array(scored.is_outside.any(axis=0)), options)
-        return Policy(options, self.classes_, self._evidence, [scored.probabilities], self._paths).decide(scored)
+            self.warn_of_outsiders(count, np.array(scored.is_outside.any(axis=0)), options)
+        return (policy or self.policy(options, [scored.probabilities])).decide(scored)
 
     @property
-    def _evidence(self) -> Evidence | None:
-        return None if self._held_out is None else Evidence(self._held_out, self._traffic, self._shifts)
+    def evidence(self) -> Evidence | None:
+        return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self._shifts)
 
-    def _scored(self, X: Any, with_distance: bool) -> Scored:
-        X = self._indexable(X)
-        scores, centres = self._class_scores(X), self._centres if with_distance else None
+    def score_rows(self, X: Any, with_distance: bool = False) -> Scored:
+        X = self.validate(X)
+        scores, centres = self.score_classes(X), self.centres_ if with_distance else None
         centroid_distance = None if centres is None else centres.centroid_distance(self._points(X))
-        probabilities = self._scaling.probabilities(scores)
-        digests = None if self._traffic is None or self._traffic.digests is None else self._digests(X)
+        probabilities = self.calibrator_.probabilities(scores)
+        digests = None if self._traffic is None or self._traffic.digests is None else self.digests(X)
         return Scored(
             probabilities, scores.max(axis=1), centroid_distance, self._is_outside(X), self._is_shifted(X), digests
         )
 
-    def _digests(self, X: Any) -> np.ndarray | None:
+    def digests(self, X: Any) -> np.ndarray | None:
         """64 bits for each row, equal for copies; or None if copies cannot be told."""
         raise NotImplementedError
 
@@ -144,16 +160,16 @@ class Deciding:
         """Marks the cells, (n_samples, n_checked_columns), that are unlike those which the promises were tested on."""
         if self._domain is None or (blocks := self._cells(X)) is None:
             return None
-        is_outside, names = np.zeros((len(self._checked_names), row_count(X)), bool), self._checked_names
+        is_outside, names = np.zeros((len(self.checked_names), row_count(X)), bool), self.checked_names
         for cells in blocks:
             is_outside[cells.places] = self._domain.is_outside(cells)
         for shift in (own for own in self._shifts if own.latest is None):  # a new group has evidence of its own
             is_outside[names.index(shift.column)] = False
         return is_outside.T
 
-    def _warn_of_outsiders(self, n_rows: int, is_named: np.ndarray, options: DecisionOptions) -> None:
+    def warn_of_outsiders(self, n_rows: int, is_named: np.ndarray, options: DecisionOptions) -> None:
         """`n_rows` have a cell outside the domain, in the columns that `is_named` marks."""
-        names = [name for name, is_own in zip(self._checked_names, is_named, strict=True) if is_own]
+        names = [name for name, is_own in zip(self.checked_names, is_named, strict=True) if is_own]
         effects = ["go to review"] * (options.min_precision is not None)
         effects += ["have sets of all classes"] * (options.set_coverage is not None)
         warn(
@@ -166,40 +182,30 @@ class Deciding:
         return None
 
     def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
-        """The cells of the `_checked_names`, if X has any that can be checked."""
+        """The cells of the `checked_names`, if X has any that can be checked."""
         raise NotImplementedError
 
     @property
-    def _checked_names(self) -> list[str]:
-        raise NotImplementedError
-
-    def _encoded(self, X: Any) -> Any:
-        """For several uses of the same rows."""
-        return X
-
-    def _taken(self, X: Any, rows: np.ndarray) -> Any:
-        return rows_of(X, rows)
-
-    def _indexable(self, X: Any) -> Any:
+    def checked_names(self) -> list[str]:
         raise NotImplementedError
 
     @property
     def method_(self) -> str:
-        method = self._scaling.method if isinstance(self._scaling, Calibrator) else METHODS[0]
-        return method if self._sigmoids is None else "pairwise"
+        method = self.calibrator_.method if isinstance(self.calibrator_, Calibrator) else METHODS[0]
+        return method if self.sigmoids_ is None else "pairwise"
 
     @property
     def temperature_(self) -> float:
-        return self._scaling.temperature
+        return self.calibrator_.temperature
 
     def _parts_agree(self, n_pairs: int | None, width: int) -> bool:
-        n_classes, scaling, centres = len(self.classes_), self._scaling, self._centres
-        summaries = [self._held_out, self._traffic, *(shift.summary for shift in self._shifts)]
+        n_classes, scaling, centres = len(self.classes_), self.calibrator_, self.centres_
+        summaries = [self.summary_, self._traffic, *(shift.summary for shift in self._shifts)]
         return (
-            (self._sigmoids is None or len(self._sigmoids) == n_pairs)
+            (self.sigmoids_ is None or len(self.sigmoids_) == n_pairs)
             and (not isinstance(scaling, Calibrator) or scaling.n_classes == n_classes)
             and all(summary is None or summary.n_classes == n_classes for summary in summaries)
-            and (self._domain is None or len(self._domain.may_be_empty) == len(self._checked_names))
-            and (self._paths is None or len(self._paths.nodes) == n_classes)
+            and (self._domain is None or len(self._domain.may_be_empty) == len(self.checked_names))
+            and (self.paths_ is None or len(self.paths_.nodes) == n_classes)
             and (centres is None or len(centres.origin) == width)
         )

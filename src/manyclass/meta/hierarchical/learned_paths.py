@@ -12,6 +12,7 @@ from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import enough_folds
 from manyclass.models.label_tree.estimator import LabelTree
+from manyclass.models.label_tree.model import DEFAULT_BEAM
 
 _ROWS_A_CLASS = 30  # held out, to show its confusions
 
@@ -24,9 +25,9 @@ def learned_paths(dataset: Dataset, weights: np.ndarray) -> ClassPaths:
     folds = target.folds(weights, row_keys(matrix), None, dataset.seed)
     C = usual_C(1.0, dataset)
     for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
-        tree = LabelTree()._grown(dataset, folds.fit_weights(fold, weights), C)[0]
+        tree = LabelTree().grow(dataset, folds.fit_weights(fold, weights), C)[0]
         rows = folds.held_out(fold)
-        taken_for = tree.top(matrix[rows], 1, LabelTree().beam)[0][:, 0]
+        taken_for = tree.top(matrix[rows], 1, DEFAULT_BEAM)[0][:, 0]
         counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
     names = [format_cell(label) for label in dataset.classes.tolist()]
     groups = [dataset.present[group] for group in cluster(sp.csr_array(counts))[1] if 1 < len(group) < target.n_classes]

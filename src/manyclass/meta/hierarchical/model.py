@@ -1,14 +1,24 @@
-"""The choices that lead down a taxonomy to each class."""
+"""A fitted hierarchy: the choices that lead down a taxonomy to each class, and their scores."""
 
-from collections import defaultdict
-from typing import Self
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.calibration.special import log_softmax
+from manyclass.calibration.temperature import softmax
+from manyclass.compute.scores import product
+from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.core.targets.taxonomy import ROOT, Taxonomy
-from manyclass.format.schema import Array, Nested, Schema, Serializable
+from manyclass.core.targets.taxonomy import MAX_DEPTH
+from manyclass.decision.paths import ClassPaths
+from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
+from manyclass.meta.score_sources import scores_of
+from manyclass.models.label_tree.model import DEFAULT_BEAM, TEMPERATURE, BeamTree, NodeScores
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
+from manyclass.utils.threads import run_all
+
+_FORK_TEMPERATURE = 0.25  # for margins among a few options
+BLOCK_CELLS = 2**20
 
 
 class BranchNodes(Serializable):
@@ -19,39 +29,86 @@ class BranchNodes(Serializable):
 
     schema = Schema("forks", 1, {"starts": Array(("int64",), ("forks and end",)), "ways": Nested(StoredMatrix)})
 
-    def __init__(self, starts: np.ndarray, ways: sp.csr_array) -> None:
+    def __init__(self, starts: np.ndarray, ways: Matrix) -> None:
         self.starts, self.ways = starts.astype(np.int64), StoredMatrix(ways)
-
-    @classmethod
-    def of(cls, taxonomy: Taxonomy, nodes: np.ndarray) -> Self:
-        """`nodes` has each class's node."""
-        options: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for code, lineage in enumerate(taxonomy.lineages(nodes).tolist()):
-            path = [node for node in lineage if node != ROOT]
-            for node, option in zip([ROOT, *path], [*path, -1 - code], strict=True):
-                options[node][option].append(code)
-        forks = [list(own.values()) for own in options.values() if len(own) > 1]
-        classes = [codes for fork in forks for codes in fork]
-        cells = np.concatenate(classes), np.arange(len(classes)).repeat(list(map(len, classes)))
-        ways = sp.csr_array((np.ones(len(cells[0]), np.float32), cells), (len(nodes), len(classes)))
-        return cls(np.cumsum([0, *map(len, forks)]), ways)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
-
-    def taken(self, codes: np.ndarray) -> tuple[sp.csr_array, sp.csr_array]:
-        """For rows of these classes: rows by the forks that they pass, and rows by the options that they take."""
-        options = self.ways.matrix[codes]
-        forks = np.searchsorted(self.starts, options.indices, side="right") - 1
-        return sp.csr_array((options.data, forks, options.indptr), (len(codes), len(self))), options
 
     def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Of each class, from the options' scores: a softmax at each fork, and the product along the path."""
         starts, sizes = self.starts[:-1], np.diff(self.starts)
         behind = scores - np.maximum.reduceat(scores, starts, axis=1).repeat(sizes, axis=1)
         behind -= np.log(np.add.reduceat(np.exp(behind), starts, axis=1)).repeat(sizes, axis=1)
-        return behind @ self.ways.matrix.T
+        return product(self.ways.matrix, np.ascontiguousarray(behind.T)).T
 
     def is_consistent(self) -> bool:
         are_starts = len(self.starts) > 1 and self.starts[0] == 0 and (np.diff(self.starts) > 1).all()
         return bool(are_starts and self.ways.offsets is not None and self.starts[-1] == self.ways.width)
+
+
+class HierarchicalModel(ClassifierModel):
+    """The fitted half of `Hierarchical`."""
+
+    schema = Schema(
+        "hierarchical",
+        1,
+        {
+            **CLASSIFIER_FIELDS,
+            "C_": Value(float),
+            "_paths": Nested(ClassPaths, attribute="paths_"),
+            "_n_levels": Value(int),
+            "_forks": Nested(BranchNodes, attribute="branches_"),
+            "_options": Nested(NodeScores, nullable=True),
+            "_flat": Nested(BeamTree, nullable=True, attribute="flat_"),
+            "_centre": Array(("float64",), ("features",), nullable=True),
+            "estimators_": Nested(ClassifierModel, many=True),
+        },
+    )
+    paths_: ClassPaths
+    flat_: Any
+    _n_levels = 0  # of `y`, if it had a column for each
+
+    branches_: BranchNodes
+    estimators_: list[Any]
+    _options: NodeScores | None
+    _centre: np.ndarray | None
+    applied_params = ("flat_share",)
+    flat_share: float
+
+    def trained_scores(self, matrix: Any) -> np.ndarray:
+        step = max(256, BLOCK_CELLS // int(self.branches_.starts[-1]))
+        starts = range(0, matrix.shape[0], step)
+        return np.concatenate(run_all(lambda start: self._block_scores(matrix[start : start + step]), starts))
+
+    def _block_scores(self, matrix: Any) -> np.ndarray:
+        if self._options is None:
+            scores = [_log_probabilities(model, matrix) for model in self.estimators_]
+            options, flat = np.hstack(scores[: len(self.branches_)]), scores[-1]
+        else:
+            rows = matrix if self._centre is None else as_dense(matrix) - self._centre
+            options = self._options.margins(rows) / np.float32(_FORK_TEMPERATURE)
+            flat = self.flat_ and self.flat_.scores(matrix, DEFAULT_BEAM) / np.float32(TEMPERATURE)
+        by_path = self.branches_.log_probabilities(options)
+        return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, for each row of `X`. They are not calibrated."""
+        return self._output(X, lambda rows: softmax(self.trained_scores(rows).astype(np.float64)), 0.0)
+
+    def is_consistent(self) -> bool:
+        sizes, n_trained = np.diff(self.branches_.starts).tolist(), len(self.present_)
+        if self._options is None:
+            fits = [len(model.classes_) for model in self.estimators_] == sizes + [n_trained] * bool(self.flat_share)
+        else:
+            flat = self.flat_ and (self.flat_.n_features, len(self.flat_.leaves))
+            fits = flat == ((self.n_features_in_, n_trained) if self.flat_share else None)
+            fits &= (self._options.n_features, len(self._options.intercept)) == (self.n_features_in_, sum(sizes))
+        has_classes = self.branches_.ways.matrix.shape[0] == n_trained and len(self.paths_.nodes) == len(self.classes_)
+        return fits and has_classes and 0 <= self._n_levels <= MAX_DEPTH
+
+
+def _log_probabilities(model: Any, matrix: Any) -> np.ndarray:
+    if hasattr(model, "predict_proba"):
+        return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
+    return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE)

@@ -1,56 +1,50 @@
 """What the ways of splitting classes into binary problems share."""
 
 import copy
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import get_tags
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.validation import validate_data
 
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.core.estimator import Constraints
+from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
-from manyclass.core.validation import feature_matrix, seed_from
-from manyclass.format.schema import Field, Nested, Value
+from manyclass.core.validation import as_scipy, feature_matrix, seed_from
+from manyclass.format.schema import Serializable, is_ours
 from manyclass.meta.any_rows import indexable
-from manyclass.meta.multiclass.fitting import LINEAR, Problems
-from manyclass.meta.multiclass.model import LinearMachines, SeparateMachines
+from manyclass.meta.inner import serial_clone, weight_options
+from manyclass.meta.multiclass.model import ReductionModel, SeparateMachines
+from manyclass.meta.multiclass.views import BinaryView
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
-from manyclass.models.base import FIELDS, Classifier, calibrated_outcomes
-from manyclass.models.kernel.model import KernelMachines
-from manyclass.models.kernel.svm import KernelSVM
-from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.base import Classifier, calibrated_outcomes
+from manyclass.models.binary import BinaryProblems
+from manyclass.models.family import Family
+from manyclass.models.linear.model import LinearMachines
 from manyclass.solvers.kernel.problem import Plan
-from manyclass.utils.arrays import row_count
-from manyclass.utils.threads import using_threads
-
-REDUCTION_FIELDS: dict[str, Field] = {
-    **FIELDS,
-    "n_features_in_": Value(int, size="features", optional=True),
-    "_machines": Nested((KernelMachines, LinearMachines, SeparateMachines)),
-}
+from manyclass.utils.arrays import class_scores, row_count
+from manyclass.utils.threads import run_all, using_threads
 
 
-class Reduction(MetaEstimatorMixin, Classifier):
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
+    """A subclass plans the binary problems."""
+
+    family = Family(is_automatic=False, is_wrapper=True)
+    _parameter_constraints: ClassVar[Constraints] = {
         **Classifier._parameter_constraints,
         "estimator": [HasMethods(["fit", "predict"])],
     }
 
     def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         """The binary problems. `target` has the classes with weight, which are `classes[present]`."""
-        raise NotImplementedError
-
-    def _decoded(self, margins: np.ndarray) -> np.ndarray:
-        """A score for each trained class."""
-        raise NotImplementedError
-
-    def _machine_count(self) -> int:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -64,7 +58,7 @@ class Reduction(MetaEstimatorMixin, Classifier):
         groups : a name for each row. Wherever rows are held out, those that share one go together.
         """
         self.check_params()
-        X = self._matrix(X, reset=True)
+        X = self.validate(X, reset=True)
         target, weights = self._labelled(y, sample_weight, row_count(X))
         # A binary problem has other labels, so weights by name become row weights here.
         by_name = {key: value for key, value in self.estimator.get_params().items() if _is_by_name(key, value)}
@@ -74,7 +68,7 @@ class Reduction(MetaEstimatorMixin, Classifier):
         weighted, present = target.without_weightless(weights)
         with using_threads(self.n_jobs):
             self._solve(estimator, X, weighted, weights, target.classes, present, groups)
-        self.classes_, self._present = target.classes, present
+        self.classes_, self.present_ = target.classes, present
         return self
 
     def check_params(self) -> None:
@@ -95,39 +89,28 @@ class Reduction(MetaEstimatorMixin, Classifier):
         plan = self._plan(X, target, weights, classes, present)
         seed = seed_from(self.random_state)
         positive_weight = getattr(self, "positive_weight", None)
-        self._fit_machines(Problems(estimator, X, target, weights, plan, seed, groups, positive_weight))
+        self._fit_machines(estimator, BinaryProblems(X, target, weights, plan, seed, groups, positive_weight))
 
-    def _fit_machines(self, problems: Problems) -> None:
-        (self._machines,) = problems.fitted([problems.weights])
+    def _fit_machines(self, estimator: Any, problems: BinaryProblems) -> None:
+        (self.machines_,) = fit_machines(estimator, problems, [problems.weights])
 
-    def _matrix(self, X: Any, reset: bool) -> Any:
+    def validate(self, X: Any, reset: bool = False) -> Matrix:
         """Other classifiers check X for themselves: it may be text, or a table."""
-        if type(self.estimator) in (KernelSVM, *LINEAR) or not (reset or isinstance(self._machines, SeparateMachines)):
+        if _joins_machines(self.estimator) or not (reset or isinstance(self.machines_, SeparateMachines)):
             return feature_matrix(self, X, reset=reset)
         X = indexable(X)
         if reset:
-            self.__dict__.pop("n_features_in_", None)
+            self._forget("n_features_in_")
         if reset or (hasattr(self, "n_features_in_") and not hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
-    def _trained_scores(self, matrix: Any) -> np.ndarray:
-        return self._machines.margins(matrix, self._decoded)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each row of `X` and each class; for two classes, that of the second against the first."""
-        return self._decision(X, self._trained_scores)
-
-    @property
-    def _has_probabilities(self) -> bool:
-        return hasattr(self.estimator, "predict_proba")
-
     @property
     def estimators_(self) -> list[Any]:
-        """Where they were fitted or are stored as one, these are copies to predict with."""
-        if isinstance(self._machines, SeparateMachines):
-            return self._machines.estimators
-        return [_alone(self.estimator, self._machines, machine) for machine in range(self._machine_count())]
+        """Where they were fitted or are stored as one, these are views to predict with."""
+        if isinstance(self.machines_, SeparateMachines):
+            return self.machines_.estimators
+        return [BinaryView(self.machines_, at, self._has_probabilities) for at in range(self._machine_count())]
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         """For our own estimators. A linear one's C is searched on the binary problems; any other's settings on the
@@ -135,27 +118,30 @@ class Reduction(MetaEstimatorMixin, Classifier):
 
         def fit(split: Split, params: Params, start: None) -> tuple[np.ndarray, None]:
             model = copy.copy(self)
-            model._train(params, dataset, split.weights)
-            return model._trained_scores(dataset.design.matrix[split.rows]), None
+            model.fit_dataset(params, replace(dataset, weights=split.weights))
+            return model.trained_scores(dataset.design.matrix[split.rows]), None
 
         self._plan(dataset.design.matrix, dataset.target, dataset.weights, dataset.classes, dataset.present)
-        is_linear, name = isinstance(self.estimator, LinearClassifier), self.schema.tag
-        inner = self.estimator.search_space(dataset.linear(self.estimator.degree) if is_linear else dataset)
+        degree, name = self.estimator.linear_degree, self.schema.tag
+        inner = self.estimator.search_space(dataset.linear(degree) if degree else dataset)
         arguments = f"{name} of {inner.name}", dataset, partial(calibrated_outcomes, dataset), inner.default_params, fit
         if isinstance(inner, CPath):
             return CPath(*arguments, is_searched=inner.is_searched, empty_C=inner.empty_C)
         return _Borrowing(*arguments, inner=inner)
 
-    def _train(self, params: Params, dataset: Dataset, weights: np.ndarray | None = None) -> None:
-        estimator = clone(self.estimator).set_params(**params)
-        weights = dataset.weights if weights is None else weights
-        self._solve(estimator, dataset.design.matrix, dataset.target, weights, dataset.classes, dataset.present, None)
+    def _train(self, params: Params, dataset: Dataset) -> None:
+        estimator, matrix = clone(self.estimator).set_params(**params), dataset.design.matrix
+        self._solve(estimator, matrix, dataset.target, dataset.weights, dataset.classes, dataset.present, None)
 
-    def is_consistent(self) -> bool:
-        machines = self._machines
-        if isinstance(machines, SeparateMachines):
-            return len(machines.estimators) == self._machine_count() > 0
-        return len(machines.intercept) == self._machine_count() > 0 and machines.width == self.n_features_in_
+    def linear_weights(self) -> np.ndarray | None:
+        """A class's binary machines count as their sum."""
+        if not isinstance(machines := self.machines_, LinearMachines) or machines.degree > 1:
+            return None
+        return self.widen(class_scores(as_dense(self._class_weights(as_scipy(machines.weights.matrix)))), 0.0)
+
+    def _class_weights(self, weights: Matrix) -> Matrix:
+        """The machines' weights, (n_features, n_machines), summed for each trained class."""
+        return weights
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -179,15 +165,27 @@ def _is_by_name(key: str, value: Any) -> bool:
     return key.rpartition("__")[2] == "class_weight" and isinstance(value, dict)
 
 
-def _alone(estimator: Any, machines: Any, machine: int) -> Any:
-    model = clone(estimator)
-    if isinstance(machines, KernelMachines):
-        model._machines = machines.only(machine)
-        model._are_pairs = False
-        model._present = np.arange(2)
-        model._vector_codes = (model._machines.coef.values > 0).astype(np.int64)
-    else:
-        model.coef_ = as_dense(machines.weights.matrix[:, [machine]]).T
-        model.intercept_ = machines.intercept[[machine]]
-    model.classes_, model.n_features_in_ = np.arange(2), machines.width
-    return model
+def _joins_machines(estimator: Any) -> bool:
+    return is_ours(estimator) and isinstance(estimator, Classifier) and estimator.family.joins_machines
+
+
+def fit_machines(estimator: Any, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[Any]:
+    """The machines for each set of row weights: as one model where the estimator can, and otherwise a copy each."""
+    if _joins_machines(estimator) and (joined := estimator.fit_binary(problems, weightings)) is not None:
+        return joined
+    is_pairwise = get_tags(estimator).input_tags.pairwise
+
+    def fit(weights: np.ndarray, machine: int) -> tuple[Any, np.ndarray]:
+        rows, labels, sizes = problems.rows_of(machine, weights)
+        model, X = serial_clone(estimator), take_rows(problems.X, rows)
+        options = weight_options(model, sizes)
+        if isinstance(estimator, Serializable):
+            options["groups"] = problems.groups_of(rows)
+        model.fit(_safe_indexing(X, rows, axis=1) if is_pairwise else X, labels, **options)
+        return model, rows if is_pairwise else rows[:0].copy()
+
+    def fit_all(weights: np.ndarray) -> SeparateMachines:
+        estimators, columns = zip(*run_all(partial(fit, weights), range(len(problems))), strict=True)
+        return SeparateMachines(list(estimators), list(columns) if is_pairwise else None)
+
+    return map(fit_all, weightings)

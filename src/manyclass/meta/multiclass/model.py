@@ -1,67 +1,32 @@
-"""Fitted binary classifiers, which together give a margin for each row and machine. See also `KernelMachines`."""
+"""Fitted reductions: binary classifiers that give a margin for each row and machine, and the way back to classes."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils import _safe_indexing
 
-from manyclass.compute.scores import linear_scores
-from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.features.polynomial import MAX_DEGREE, expanded, term_count
-from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
-from manyclass.meta.any_rows import row_blocks
-from manyclass.models.base import Classifier
-from manyclass.models.kernel.model import Finish
-from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.calibration.coupling import METHODS, coupled
+from manyclass.calibration.pairs import min_margins, pair_count, votes
+from manyclass.calibration.sigmoids import PairSigmoids
+from manyclass.calibration.special import expit, log_expit
+from manyclass.calibration.temperature import softmax
+from manyclass.compute.sparse import Matrix, is_sparse
+from manyclass.core.model import available_if
+from manyclass.core.rows import row_blocks
+from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, Value
+from manyclass.models.kernel.model import KernelMachines
+from manyclass.models.linear.model import LinearMachines
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel, Finish
+from manyclass.utils.arrays import class_scores
 from manyclass.utils.threads import run_all
 
-_BLOCK_CELLS = 2**20
 _SURE = 20.0  # a logit past which probabilities have too few digits left
-
-
-class LinearMachines(Serializable):
-    """Our linear models as one product. `weights` is terms by machines, and sparse if most are zero."""
-
-    schema = Schema(
-        "linear-machines",
-        1,
-        {
-            "width": Value(int),
-            "degree": Value(int),
-            "weights": Nested(StoredMatrix),
-            "intercept": Array(("float64",), ("machines",)),
-        },
-    )
-
-    def __init__(self, coef: Any, intercept: np.ndarray, width: int, degree: int) -> None:
-        if sp.issparse(coef) and coef.nnz > 0.2 * coef.shape[0] * coef.shape[1]:
-            coef = coef.toarray()
-        self.weights = StoredMatrix(sp.csr_array(coef.T) if sp.issparse(coef) else np.ascontiguousarray(coef.T))
-        self.intercept, self.width, self.degree = intercept, width, degree
-
-    def margins(self, matrix: Any, finish: Finish = np.asarray) -> np.ndarray:
-        weights = self.weights.matrix
-
-        def scored(start: int) -> np.ndarray:
-            terms = expanded(matrix[start : start + step], self.degree)
-            if not sp.issparse(weights):
-                return finish(linear_scores(terms, weights, self.intercept))
-            return finish((sp.csr_array(terms, dtype=np.float64) @ weights).toarray() + self.intercept)
-
-        step = max(1, _BLOCK_CELLS // (len(self.intercept) + (self.degree > 1) * weights.shape[0]))
-        return np.concatenate(run_all(scored, range(0, matrix.shape[0], step)))
-
-    def is_consistent(self) -> bool:
-        has_sizes = self.width > 0 and 1 <= self.degree <= MAX_DEGREE
-        return has_sizes and self.weights.matrix.shape == (term_count(self.width, self.degree), len(self.intercept))
 
 
 class SeparateMachines(Serializable):
     """Any classifiers, fitted to the labels 0 and 1. One that has probabilities gives their logit."""
 
-    schema = Schema("separate-machines", 1, {"estimators": Nested((Classifier, LinearClassifier), many=True)})
+    schema = Schema("separate-machines", 1, {"estimators": Nested(ClassifierModel, many=True)})
     columns: list[np.ndarray] | None = None  # of a precomputed kernel: the rows that each was fitted to
 
     def __init__(self, estimators: list[Any], columns: list[np.ndarray] | None) -> None:
@@ -74,7 +39,8 @@ class SeparateMachines(Serializable):
 
     def margins_of(self, machine: int, X: Any) -> np.ndarray:
         estimator = self.estimators[machine]
-        X = X if self.columns is None else _safe_indexing(X, self.columns[machine], axis=1)
+        if self.columns is not None:
+            X = (X.iloc if hasattr(X, "iloc") else X if is_sparse(X) else np.asarray(X))[:, self.columns[machine]]
         has_margins = hasattr(estimator, "decision_function")
         if not hasattr(estimator, "predict_proba"):
             return np.ravel(estimator.decision_function(X)) if has_margins else 2.0 * np.ravel(estimator.predict(X)) - 1
@@ -87,3 +53,139 @@ class SeparateMachines(Serializable):
 
     def is_consistent(self) -> bool:
         return all(len(estimator.classes_) == 2 for estimator in self.estimators)
+
+
+_FIELDS: dict[str, Field] = {
+    **CLASSIFIER_FIELDS,
+    "n_features_in_": Value(int, size="features", optional=True),
+    "_machines": Nested((KernelMachines, LinearMachines, SeparateMachines), attribute="machines_"),
+}
+
+
+class ReductionModel(ClassifierModel):
+    """A subclass says how many machines there are, and decodes their margins."""
+
+    applied_params: ClassVar[tuple[str, ...]] = ("estimator",)
+    estimator: Any
+    machines_: KernelMachines | LinearMachines | SeparateMachines
+
+    def _decoded(self, margins: np.ndarray) -> np.ndarray:
+        """A score for each trained class."""
+        raise NotImplementedError
+
+    def _machine_count(self) -> int:
+        raise NotImplementedError
+
+    def trained_scores(self, matrix: Any) -> np.ndarray:
+        return self.machines_.margins(matrix, self._decoded)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each row of `X` and each class; for two classes, that of the second against the first."""
+        return self._decision(X, self.trained_scores)
+
+    @property
+    def _has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def is_consistent(self) -> bool:
+        machines = self.machines_
+        if isinstance(machines, SeparateMachines):
+            return len(machines.estimators) == self._machine_count() > 0
+        return len(machines.intercept) == self._machine_count() > 0 and machines.width == self.n_features_in_
+
+
+class OneVsAllModel(ReductionModel):
+    """The fitted half of `OneVsAll`."""
+
+    schema = Schema("one-vs-all", 1, _FIELDS)
+
+    def _machine_count(self) -> int:
+        return len(self.present_) if len(self.present_) != 2 else 1
+
+    def _decoded(self, margins: np.ndarray) -> np.ndarray:
+        return class_scores(margins)
+
+    @available_if(lambda self: self._has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row of `X`, each class's own probability, divided by their sum. The estimator must have some."""
+
+        def shares(margins: np.ndarray) -> np.ndarray:
+            # In logs, since every classifier may say no. The last term parts those that all say yes beyond rounding.
+            logits = margins if margins.shape[1] > 1 else margins * [-1, 1]
+            return softmax(log_expit(logits) + 1e-12 * np.log1p(logits.clip(0)))
+
+        return self._output(X, lambda rows: self.machines_.margins(rows, shares), 0.0)
+
+
+class OneVsOneModel(ReductionModel):
+    """The fitted half of `OneVsOne`."""
+
+    schema = Schema(
+        "one-vs-one",
+        1,
+        {**_FIELDS, "_sigmoids": Nested(PairSigmoids, nullable=True, attribute="sigmoids_"), "_method": Value(str)},
+    )
+    sigmoids_: PairSigmoids | None
+
+    applied_params = ("estimator", "combine")
+    has_pairs_ = True
+    combine: str
+    _method: str
+
+    def pair_margins(self, matrix: Matrix, finish: Finish) -> np.ndarray:
+        return self.machines_.margins(matrix, finish)
+
+    def _machine_count(self) -> int:
+        return pair_count(len(self.present_))
+
+    def _probabilities(self, margins: np.ndarray) -> np.ndarray:
+        return coupled(expit(margins) if self.sigmoids_ is None else self.sigmoids_.chances(margins), self._method)
+
+    def _decoded(self, margins: np.ndarray) -> np.ndarray:
+        return min_margins(margins) if self._method == "votes" else np.log(self._probabilities(margins) + 1e-300)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """For each row of `X`, the classes' votes or log-probabilities; for two, the second's margin or log-odds."""
+
+        def scores(rows: Any) -> np.ndarray:
+            if self._method != "votes":
+                return self.trained_scores(rows)
+            if len(self.present_) > 2:
+                return self.machines_.margins(rows, votes)
+            return self.machines_.margins(rows) * [0.5, -0.5]
+
+        return self._decision(X, scores)
+
+    @available_if(lambda self: getattr(self, "_method", self.combine) != "votes")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row of `X`, the classes' probabilities, from those of the pairs. With "votes" there are none."""
+        return self._output(X, lambda rows: self.machines_.margins(rows, self._probabilities), 0.0)
+
+    def is_consistent(self) -> bool:
+        has_sigmoids = self.sigmoids_ is None or len(self.sigmoids_.slopes) == self._machine_count()
+        return super().is_consistent() and has_sigmoids and self._method in ("votes", *METHODS)
+
+
+class OutputCodesModel(ReductionModel):
+    """The fitted half of `OutputCodes`."""
+
+    schema = Schema(
+        "output-codes", 1, {**_FIELDS, "_book": Array(("int8",), ("trained", "machines"), attribute="book_")}
+    )
+
+    applied_params = ("estimator", "decoding")
+    decoding: str
+    book_: np.ndarray
+
+    def _machine_count(self) -> int:
+        return self.book_.shape[1]
+
+    def _decoded(self, margins: np.ndarray) -> np.ndarray:
+        def summed(loss: Any) -> np.ndarray:
+            left_out = loss(0.0) * (self.book_ == 0).sum(axis=1)
+            return loss(margins) @ (self.book_ > 0).T + loss(-margins) @ (self.book_ < 0).T + left_out
+
+        losses = summed(lambda m: np.logaddexp(0, -m) if self._has_probabilities else np.maximum(1 - m, 0))
+        if self.decoding == "loss":
+            return -losses
+        return -summed(lambda m: (1 - np.sign(m)) / 2) - 0.25 * losses / (losses + self.book_.shape[1])

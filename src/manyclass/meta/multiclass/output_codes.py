@@ -1,22 +1,25 @@
 """Error-correcting output codes."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import seed_from
-from manyclass.format.schema import Array, Schema
 from manyclass.meta.any_rows import keys_of
 from manyclass.meta.multiclass import code_books
-from manyclass.meta.multiclass.base import REDUCTION_FIELDS, Reduction
-from manyclass.models.linear.base import COUNT
+from manyclass.meta.multiclass.base import Reduction
+from manyclass.meta.multiclass.model import OutputCodesModel
 from manyclass.solvers.kernel.problem import Plan
 from manyclass.utils.errors import InputError
 
 
-class OutputCodes(Reduction):
+@dataclass(eq=False, repr=False)
+class OutputCodes(Reduction, OutputCodesModel):
     """Gives each class a code word, fits a copy of any scikit-learn classifier to each place in it, and predicts the
     class whose word is closest to their answers.
 
@@ -42,32 +45,21 @@ class OutputCodes(Reduction):
     (3, 3)
     """
 
-    schema = Schema("output-codes", 1, {**REDUCTION_FIELDS, "_book": Array(("int8",), ("trained", "machines"))})
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    estimator: Any
+    _: KW_ONLY
+    code: Any = "auto"
+    n_columns: int | None = None
+    decoding: str = "loss"
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Reduction._parameter_constraints,
         "code": [StrOptions({"auto", "exhaustive", "dense", "sparse"}), "array-like"],
         "n_columns": [COUNT, None],
         "decoding": [StrOptions({"loss", "hamming"})],
     }
-
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        code: Any = "auto",
-        n_columns: int | None = None,
-        decoding: str = "loss",
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.code = code
-        self.n_columns = n_columns
-        self.decoding = decoding
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def check_params(self) -> None:
         super().check_params()
@@ -76,13 +68,13 @@ class OutputCodes(Reduction):
 
     def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         if not isinstance(self.code, str):
-            self._book = code_books.given_book(self.code, len(classes), present)
+            self.book_ = code_books.given_book(self.code, len(classes), present)
         else:
             # Words go to the classes in an order that follows from their rows, so that names do not matter.
             least_keys = np.full(target.n_classes, np.inf)
             np.minimum.at(least_keys, target.codes[weights > 0], keys_of(X)[weights > 0])
-            self._book = self._made_book(target.n_classes)[least_keys.argsort(kind="stable").argsort()]
-        return Plan(signs=self._book.T.astype(np.float64))
+            self.book_ = self._made_book(target.n_classes)[least_keys.argsort(kind="stable").argsort()]
+        return Plan(signs=self.book_.T.astype(np.float64))
 
     def _made_book(self, n_classes: int) -> np.ndarray:
         is_sparse = self.code == "sparse"
@@ -92,19 +84,9 @@ class OutputCodes(Reduction):
             return code_books.exhaustive(n_classes)
         return code_books.random_book(n_classes, length, is_sparse, seed_from(self.random_state))
 
-    def _machine_count(self) -> int:
-        return self._book.shape[1]
-
-    def _decoded(self, margins: np.ndarray) -> np.ndarray:
-        def summed(loss: Any) -> np.ndarray:
-            left_out = loss(0.0) * (self._book == 0).sum(axis=1)
-            return loss(margins) @ (self._book > 0).T + loss(-margins) @ (self._book < 0).T + left_out
-
-        losses = summed(lambda m: np.logaddexp(0, -m) if self._has_probabilities else np.maximum(1 - m, 0))
-        if self.decoding == "loss":
-            return -losses
-        return -summed(lambda m: (1 - np.sign(m)) / 2) - 0.25 * losses / (losses + self._book.shape[1])
-
     @property
     def code_book_(self) -> np.ndarray:
-        return self._widened(self._book.T, 0).T
+        return self.widen(self.book_.T, 0).T
+
+    def _class_weights(self, weights: Matrix) -> Matrix:
+        return weights @ self.book_.T.astype(np.float32)

@@ -1,46 +1,51 @@
 """Any number of labels a row."""
 
-from collections.abc import Iterator
+import copy
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
+from manyclass.calibration.fitting.label_sigmoids import fit_label_sigmoids
 from manyclass.calibration.label_sigmoids import LabelSigmoids
+from manyclass.compute import sparse
+from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Seed
+from manyclass.core.model import available_if
 from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.rows import take_rows
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multilabel import FORMS, SINGLE, MultilabelTarget, in_form
-from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.core.validation import as_scipy, feature_matrix, sample_weights
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.decision.ranking import top_classes
-from manyclass.format.schema import ClassLabels, Nested, Schema, Serializable, Strings, Value
-from manyclass.meta.multiclass.model import LinearMachines
-from manyclass.meta.multilabel.model import LabelMachines, fits_lanes, solve_in_lanes
+from manyclass.format.schema import Serializable, is_ours
+from manyclass.meta.inner import serial_clone, weight_options
+from manyclass.meta.multilabel.model import LabelMachines, MultiLabelModel, with_flags
 from manyclass.metrics.label_sets import outcomes_of, true_sets
 from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
-from manyclass.models.base import warn_if_short
-from manyclass.models.label_tree.estimator import TEMPERATURE, LabelTree
-from manyclass.models.label_tree.model import BeamTree
+from manyclass.models.base import Classifier, Learner
+from manyclass.models.family import DataProfile
+from manyclass.models.label_tree.model import TEMPERATURE, BeamTree
 from manyclass.models.linear.base import FOLD_SLACK
 from manyclass.models.linear.svm import LinearSVM
-from manyclass.solvers.stopping import Stopping
+from manyclass.utils import progress
 from manyclass.utils.errors import InputError, check_count, listed, warn
-from manyclass.utils.threads import pieces, using_threads
+from manyclass.utils.threads import checkpoint, run_all, using_threads
 
 AIMS = {"tuned": "mean_f1", "micro_f1": "micro_f1", "macro_f1": "macro_f1"}
 
-_BLOCK_CELLS = 2**21
+_SETTLED = 3.0  # the margin of a label that all rows have, or none
 
 
-class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     """Gives a row any number of labels, by a binary classifier for each.
 
     Parameters
@@ -67,45 +72,21 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
     [['red'], [], ['red', 'big']]
     """
 
-    schema = Schema(
-        "multi-label",
-        1,
-        {
-            "classes_": ClassLabels("classes"),
-            "n_features_in_": Value(int, size="features"),
-            "feature_names_in_": Strings("features", as_array=True, optional=True),
-            "C_": Value(float, may_be_infinite=True, optional=True),
-            "_form": Value(str),
-            "_machines": Nested((LinearMachines, LabelMachines, BeamTree)),
-            "_sigmoids": Nested(LabelSigmoids),
-            "_rule": Nested(LabelThresholds),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    estimator: Any = None
+    _: KW_ONLY
+    chain: Any = False
+    threshold: float | str = 0.5
+    calibrate: bool | None = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         "estimator": [HasMethods(["fit", "predict"]), None],
         "chain": ["boolean", "array-like"],
         "threshold": [Interval(Real, 0, 1, closed="neither"), StrOptions(set(AIMS))],
         "calibrate": ["boolean", None],
-        "n_jobs": [Integral, None],
-        "random_state": ["random_state"],
+        **COMMON_CONSTRAINTS,
     }
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        chain: Any = False,
-        threshold: float | str = 0.5,
-        calibrate: bool | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.chain = chain
-        self.threshold = threshold
-        self.calibrate = calibrate
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the model, and returns it. Folds are stratified by each row's rarest label.
@@ -122,16 +103,15 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
         target = MultilabelTarget.from_labels(y, matrix.shape[0])
         weights = sample_weights(sample_weight, matrix.shape[0])
         with using_threads(self.n_jobs):
-            degree = 1 if self._is_in_lanes else None
-            dataset = Dataset.of(matrix, target, weights, seed_from(self.random_state), degree)
+            dataset = self._dataset(matrix, target, weights)
             params, held_out = self._searched(self.search_space(dataset), groups)
             self.fit_dataset(params, dataset)
             if held_out is not None:
-                self._calibrate(held_out.scores, target.members[held_out.rows], weights[held_out.rows])
+                self.fit_calibration(held_out.scores, target.members[held_out.rows], weights[held_out.rows])
         return self
 
     def check_params(self) -> None:
-        self._validate_params()
+        super().check_params()
         if hasattr(self._inner, "check_params"):
             self._inner.check_params()
         if self.calibrate is False and self._needs_calibration:
@@ -144,10 +124,6 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
     @property
     def _is_chain(self) -> bool:
         return bool(np.ndim(self.chain) or self.chain)
-
-    @property
-    def _is_in_lanes(self) -> bool:
-        return fits_lanes(self._inner) and not self._is_chain
 
     @property
     def _needs_calibration(self) -> bool:
@@ -175,8 +151,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
-            machines, start = self._machines_for(params, dataset, split.weights, start, FOLD_SLACK)
-            return self._margins(machines, dataset.design.matrix[split.rows]), start
+            model = copy.copy(self)
+            model.machines_, start = self._machines_for(params, dataset, split.weights, start, FOLD_SLACK)
+            return model.class_scores(dataset.design.matrix[split.rows]), start
 
         inner = self._inner
         default_params = _default_params(inner, dataset)
@@ -187,24 +164,27 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
 
     def _judge(self, dataset: Dataset, held_out: OutOfFoldScores) -> SetOutcomes:
         true, weights = dataset.target.members[held_out.rows], dataset.weights[held_out.rows]
-        return clone(self)._calibrate(held_out.scores, true, weights)
+        return clone(self).fit_calibration(held_out.scores, true, weights)
+
+    @property
+    def linear_degree(self) -> int | None:
+        return 1 if getattr(self._inner, "linear_degree", None) == 1 and not self._is_chain else None
+
+    def suits(self, data: DataProfile) -> bool:
+        return bool(self._inner.suits(data._replace(is_label_sets=True)))
 
     def _machines_for(
         self, params: Params, dataset: Dataset, weights: np.ndarray, start: Any = None, slack: float = 1
     ) -> tuple[Any, Any]:
-        """And whatever speeds the next fit to the same rows."""
+        """The machines of all labels, and whatever speeds the next fit to the same rows."""
         inner = clone(self._inner).set_params(**params)
-        if self._is_in_lanes:
-            solution = solve_in_lanes(inner, dataset, weights, params["C"], start, slack)
-            if slack == 1:
-                error = Stopping(inner.tol, inner.max_iter).relative_error(solution.certificate)
-                warn_if_short(type(inner).__name__, error, inner.tol)
-            machines = LinearMachines(solution.weights.T, solution.intercept, dataset.n_inputs, 1)
-            return machines, solution.as_start()
-        if type(inner) is LabelTree and not self._is_chain:
-            tree, _, shape = inner._grown(dataset, weights, params["C"], start)
-            return tree, shape
-        return LabelMachines.fitted(inner, dataset, weights, self._order(dataset)), None
+        may_join = is_ours(inner) and isinstance(inner, Classifier) and not self._is_chain
+        if may_join and (joined := inner.fit_label_sets(dataset, weights, start, slack)):
+            return joined
+        return _fit_each_label(inner, dataset, weights, self._order(dataset)), None
+
+    def is_consistent(self) -> bool:
+        return super().is_consistent() and self._form in FORMS
 
     def _order(self, dataset: Dataset) -> np.ndarray | None:
         if not np.ndim(self.chain):
@@ -216,75 +196,62 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
         return order
 
     def fit_dataset(self, params: Params, dataset: Dataset) -> None:
-        self.__dict__.pop("C_", None)
+        self._forget("C_")
         if "C" in params:
             self.C_ = float(params["C"])
-        self._machines = self._machines_for(params, dataset, dataset.weights)[0]
+        self.machines_ = self._machines_for(params, dataset, dataset.weights)[0]
         n_labels = len(dataset.classes)
         self.classes_, self._form, self.n_features_in_ = dataset.classes, dataset.target.form, dataset.n_inputs
-        self._sigmoids = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self._machines, BeamTree) else 1)
-        self._rule = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
+        self.sigmoids_ = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self.machines_, BeamTree) else 1)
+        self.rule_ = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
 
-    def _calibrate(self, scores: np.ndarray, true: sp.csr_array, weights: np.ndarray) -> SetOutcomes:
+    def fit_calibration(self, scores: np.ndarray, true: sp.csr_array, weights: np.ndarray) -> SetOutcomes:
         """On the scores of rows that the model never saw. Returns how they fare."""
         is_true = true[:, : scores.shape[1]].toarray()
-        self._sigmoids = LabelSigmoids.fitted(scores, is_true, weights)
-        probabilities = self._sigmoids.probabilities(scores)
+        self.sigmoids_ = fit_label_sigmoids(scores, is_true, weights)
+        probabilities = self.sigmoids_.probabilities(scores)
         if self.threshold in AIMS:
-            self._rule = LabelThresholds.tuned(probabilities, is_true, weights, AIMS[str(self.threshold)])
+            self.rule_ = LabelThresholds.tuned(probabilities, is_true, weights, AIMS[str(self.threshold)])
         else:
-            self._rule = LabelThresholds(np.full(scores.shape[1], float(self.threshold)))
-        return outcomes_of(true, probabilities, self._rule, weights)
-
-    def _margins(self, machines: Any, matrix: Any) -> np.ndarray:
-        return machines.scores(matrix, self._inner.beam) if isinstance(machines, BeamTree) else machines.margins(matrix)
-
-    def _blocks(self, X: Any) -> Iterator[np.ndarray]:
-        """The margins, some rows at a time."""
-        check_is_fitted(self, "classes_")
-        matrix = feature_matrix(self, X, reset=False)
-        step = max(1, _BLOCK_CELLS // len(self.classes_))
-        for start in pieces(matrix.shape[0], step):
-            with using_threads(self.n_jobs):
-                margins = self._margins(self._machines, matrix[start : start + step])
-            yield margins.astype(np.float64, copy=False)
+            self.rule_ = LabelThresholds(np.full(scores.shape[1], float(self.threshold)))
+        return outcomes_of(true, probabilities, self.rule_, weights)
 
     def _shares(self, margins: np.ndarray) -> np.ndarray:
-        shares = self._sigmoids.probabilities(margins)
+        shares = self.sigmoids_.probabilities(margins)
         return shares / shares.sum(axis=1, keepdims=True) if self._form == SINGLE else shares
 
     @property
     def thresholds_(self) -> np.ndarray:
-        return self._rule.thresholds
+        return self.rule_.thresholds
 
     def _chosen(self, X: Any) -> sp.csr_array:
-        rule = self._rule if self._form != SINGLE else LabelThresholds(np.full(len(self.classes_), np.inf), True)
-        return sp.vstack([rule.chosen(self._shares(margins)) for margins in self._blocks(X)], format="csr")
+        rule = self.rule_ if self._form != SINGLE else LabelThresholds(np.full(len(self.classes_), np.inf), True)
+        return as_scipy(sparse.vstack([rule.chosen(self._shares(margins)) for margins in self.margin_blocks(X)]))
 
     def predict(self, X: Any) -> Any:
         """The labels of each row of `X`, in the form that `y` had.
 
         Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone.
         """
-        check_is_fitted(self, "classes_")
+        self.check_fitted()
         return in_form(self._chosen(X), self.classes_, self._form)
 
     @available_if(lambda self: self._is_calibrated or hasattr(self._inner, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each label, for each row of `X`. It needs calibration, or an estimator that has some."""
-        return np.concatenate([self._shares(margins) for margins in self._blocks(X)])
+        return np.concatenate([self._shares(margins) for margins in self.margin_blocks(X)])
 
     @available_if(lambda self: not self._is_calibrated)
     def decision_function(self, X: Any) -> np.ndarray:
         """Each label's own margin or logit, for each row of `X`. A calibrated model has only `predict_proba`."""
-        margins = np.concatenate(list(self._blocks(X)))
+        margins = np.concatenate(list(self.margin_blocks(X)))
         return np.diff(margins)[:, 0] if self._form == SINGLE and margins.shape[1] == 2 else margins
 
     def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best labels for each row of `X`, best first; and their probabilities, or else their margins."""
         check_count("k", k)
         codes, values = [], []
-        for margins in self._blocks(X):
+        for margins in self.margin_blocks(X):
             own = self._shares(margins) if hasattr(self, "predict_proba") else margins
             codes.append(top_classes(own, k))
             values.append(np.take_along_axis(own, codes[-1], axis=1))
@@ -292,26 +259,15 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Serializable, BaseEstimato
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
-        check_is_fitted(self, "classes_")
+        self.check_fitted()
         given = self._chosen(X)
         true = true_sets(y, given.shape[0], {name: code for code, name in enumerate(self.classes_.tolist())})
         given.resize(true.shape)
         return float(np.average((true != given).sum(axis=1) == 0, weights=sample_weights(sample_weight, true.shape[0])))
 
-    def is_consistent(self) -> bool:
-        machines, n_labels = self._machines, len(self.classes_)
-        if isinstance(machines, BeamTree):
-            shape = (machines.n_features, len(machines.leaves)) if type(self._inner) is LabelTree else None
-        elif isinstance(machines, LinearMachines):
-            shape = machines.width, len(machines.intercept)
-        else:
-            shape = self.n_features_in_, len(machines.settled)
-        has_sizes = self._sigmoids.coef.shape[1] == len(self._rule.thresholds) == n_labels > 0
-        return shape == (self.n_features_in_, n_labels) and has_sizes and self._form in FORMS
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
 
 
@@ -322,3 +278,24 @@ def _default_params(inner: Any, dataset: Dataset) -> Params:
     if C != "cv":
         return {"C": float(C)}
     return {"C": 1.0 if hasattr(inner, "kernel") else usual_C(getattr(inner, "_usual_C", 1.0), dataset)}
+
+
+def _fit_each_label(estimator: Any, dataset: Dataset, weights: np.ndarray, chain: np.ndarray | None) -> LabelMachines:
+    """A copy of the estimator for each label. `chain` is the order of the labels, if they are linked."""
+    rows = np.flatnonzero(weights)
+    matrix = take_rows(dataset.design.matrix, rows)
+    members = sp.csc_array(dataset.target.members[rows])
+    counts = members.sum(axis=0)
+    order = np.arange(len(counts)) if chain is None else chain
+    order = order[(counts[order] > 0) & (counts[order] < len(rows))]
+
+    def fit(place: int) -> Any:
+        checkpoint()
+        progress.report(f"Fitting {len(order):,} binary classifiers")
+        model = serial_clone(estimator)
+        labels = members[:, [order[place]]].toarray()[:, 0].astype(np.intp)
+        X = matrix if chain is None else with_flags(matrix, members[:, order[:place]].toarray())
+        return model.fit(X, labels, **weight_options(model, weights[rows]))
+
+    estimators = run_all(fit, range(len(order)), dataset.fits_at_once)
+    return LabelMachines(estimators, order, np.where(counts > 0, _SETTLED, -_SETTLED), chain is not None)

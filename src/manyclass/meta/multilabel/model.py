@@ -1,44 +1,23 @@
-"""A binary classifier for each label: all in one solve, one by one, or chained."""
+"""Fitted classifiers of any number of labels a row."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
-from manyclass.meta.any_rows import rows_of
-from manyclass.meta.multiclass.fitting import serial_clone, weight_options
+from manyclass.calibration.label_sigmoids import LabelSigmoids
+from manyclass.compute import sparse
+from manyclass.compute.sparse import Matrix, is_sparse
+from manyclass.core.model import Model
+from manyclass.core.rows import same_kind
+from manyclass.decision.label_thresholds import LabelThresholds
+from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value
 from manyclass.meta.multiclass.model import SeparateMachines
-from manyclass.model_selection.dataset import Dataset
-from manyclass.models.linear.svm import LinearSVM
-from manyclass.solvers.linear.losses import SquaredHinge
-from manyclass.solvers.linear.problem import Problem, Solution
-from manyclass.utils import progress
-from manyclass.utils.threads import checkpoint, run_all
+from manyclass.models.label_tree.model import BeamTree, LabelTreeModel
+from manyclass.models.linear.model import LinearMachines
+from manyclass.utils.threads import pieces, using_threads
 
-_SETTLED = 3.0  # the margin of a label that all rows have, or none
-
-
-def fits_lanes(estimator: Any) -> bool:
-    if type(estimator) is not LinearSVM:
-        return False
-    is_plain = estimator.multi_class == "one_vs_all" and estimator.loss != "hinge"
-    return is_plain and estimator.class_weight is None and estimator.degree == 1
-
-
-def solve_in_lanes(
-    model: LinearSVM, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None, slack: float
-) -> Solution:
-    """Sixteen labels share each pass over the rows."""
-    sets, places = dataset.target.distinct
-    own = dataset.target.class_weights(weights)
-    if model.positive_weight == "balanced":
-        rest = weights.sum() - own
-        factors = np.divide(rest, own, out=np.ones(len(own)), where=(own > 0) & (rest > 1e-9 * own))
-    else:
-        factors = np.full(len(own), float(model.positive_weight))
-    problem = Problem(dataset.design, places, weights, SquaredHinge(factors, sets), model.fit_intercept)
-    return model._solve_problem(problem, C, dataset.seed, start, slack)
+_BLOCK_CELLS = 2**21
 
 
 class LabelMachines(Serializable):
@@ -62,33 +41,12 @@ class LabelMachines(Serializable):
         self.machines, self.order = SeparateMachines(estimators, None), order.astype(np.int64)
         self.settled, self.is_chain = settled, is_chain
 
-    @classmethod
-    def fitted(cls, estimator: Any, dataset: Dataset, weights: np.ndarray, chain: np.ndarray | None) -> Self:
-        """`chain` is the order of the labels, if they are linked."""
-        rows = np.flatnonzero(weights)
-        matrix = rows_of(dataset.design.matrix, rows)
-        members = sp.csc_array(dataset.target.members[rows])
-        counts = members.sum(axis=0)
-        order = np.arange(len(counts)) if chain is None else chain
-        order = order[(counts[order] > 0) & (counts[order] < len(rows))]
-
-        def fit(place: int) -> Any:
-            checkpoint()
-            progress.report(f"Fitting {len(order):,} binary classifiers")
-            model = serial_clone(estimator)
-            labels = members[:, [order[place]]].toarray()[:, 0].astype(np.intp)
-            X = matrix if chain is None else _beside(matrix, members[:, order[:place]].toarray())
-            return model.fit(X, labels, **weight_options(model, weights[rows]))
-
-        estimators = run_all(fit, range(len(order)), dataset.fits_at_once)
-        return cls(estimators, order, np.where(counts > 0, _SETTLED, -_SETTLED), chain is not None)
-
     def margins(self, matrix: Any) -> np.ndarray:
         margins = np.tile(self.settled, (matrix.shape[0], 1))
         if self.is_chain:
             for place, label in enumerate(self.order):
                 earlier = margins[:, self.order[:place]] > 0
-                margins[:, label] = self.machines.margins_of(place, _beside(matrix, earlier))
+                margins[:, label] = self.machines.margins_of(place, with_flags(matrix, earlier))
         elif len(self.order):
             margins[:, self.order] = self.machines.margins(matrix)
         return margins
@@ -97,5 +55,62 @@ class LabelMachines(Serializable):
         return len(self.machines.estimators) == len(self.order)
 
 
-def _beside(matrix: Any, flags: np.ndarray) -> Any:
-    return sp.hstack([matrix, sp.csr_array(flags)], format="csr") if sp.issparse(matrix) else np.hstack([matrix, flags])
+def with_flags(matrix: Matrix, flags: np.ndarray) -> Matrix:
+    """The rows with the labels before this one in a chain, as further columns."""
+    return same_kind(sparse.hstack([matrix, flags]), matrix) if is_sparse(matrix) else np.hstack([matrix, flags])
+
+
+class MultiLabelModel(Model):
+    """The fitted half of `MultiLabel`."""
+
+    schema = Schema(
+        "multi-label",
+        1,
+        {
+            "classes_": ClassLabels("classes"),
+            "n_features_in_": Value(int, size="features"),
+            "feature_names_in_": Strings("features", as_array=True, optional=True),
+            "C_": Value(float, may_be_infinite=True, optional=True),
+            "_form": Value(str),
+            "_machines": Nested((LinearMachines, LabelMachines, BeamTree), attribute="machines_"),
+            "_sigmoids": Nested(LabelSigmoids, attribute="sigmoids_"),
+            "_rule": Nested(LabelThresholds, attribute="rule_"),
+        },
+    )
+
+    applied_params = ("estimator",)
+    estimator: Any
+    classes_: np.ndarray
+    n_features_in_: int
+    machines_: LinearMachines | LabelMachines | BeamTree
+    sigmoids_: LabelSigmoids
+    rule_: LabelThresholds
+    takes_raw = False
+
+    def class_scores(self, matrix: Matrix) -> np.ndarray:
+        """Each label's margin, (n_samples, n_labels), for validated input."""
+        machines = self.machines_
+        return (
+            machines.scores(matrix, self.estimator.beam) if isinstance(machines, BeamTree) else machines.margins(matrix)
+        )
+
+    def margin_blocks(self, X: Any) -> Iterator[np.ndarray]:
+        """The margins, some rows at a time."""
+        self.check_fitted()
+        matrix = self.validate(X)
+        step = max(1, _BLOCK_CELLS // len(self.classes_))
+        for start in pieces(matrix.shape[0], step):
+            with using_threads(self.n_jobs):
+                margins = self.class_scores(matrix[start : start + step])
+            yield margins.astype(np.float64, copy=False)
+
+    def is_consistent(self) -> bool:
+        machines, n_labels = self.machines_, len(self.classes_)
+        if isinstance(machines, BeamTree):
+            shape = (machines.n_features, len(machines.leaves)) if isinstance(self.estimator, LabelTreeModel) else None
+        elif isinstance(machines, LinearMachines):
+            shape = machines.width, len(machines.intercept)
+        else:
+            shape = self.n_features_in_, len(machines.settled)
+        has_sizes = self.sigmoids_.coef.shape[1] == len(self.rule_.thresholds) == n_labels > 0
+        return shape == (self.n_features_in_, n_labels) and has_sizes

@@ -7,26 +7,26 @@ from typing import ClassVar
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.binning import MAX_BINS
 from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import COUNT, Constraints
 from manyclass.data.table import Table
-from manyclass.format.schema import Field, Nested
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
+from manyclass.models.ensemble.attribution import by_input, contributions
 from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
-from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear.base import COUNT
-from manyclass.models.tabular_base import TABULAR_FIELDS
-from manyclass.models.tree.base import TreeClassifier
+from manyclass.models.ensemble.model import EnsembleModel
+from manyclass.models.family import Family
+from manyclass.models.tabular.trees import TreeClassifier
 from manyclass.solvers.ensemble.grower import UNLIMITED, Limits
 
-ENSEMBLE_FIELDS: dict[str, Field] = {**TABULAR_FIELDS, "_trees": Nested(Trees)}
 
+class Ensemble(TreeClassifier, EnsembleModel):
+    """A classifier that grows many trees on binned columns."""
 
-class Ensemble(TreeClassifier):
-    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+    family = Family(selects_features=True, shrinks_by="trees")
+    _parameter_constraints: ClassVar[Constraints] = {
         **TreeClassifier._parameter_constraints,
         "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
         "max_depth": [COUNT, None],
@@ -34,10 +34,9 @@ class Ensemble(TreeClassifier):
         "max_features": [COUNT, Interval(Real, 0, 1, closed="right"), StrOptions({"auto", "sqrt", "log2"}), None],
         "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
     }
-    _trees: Trees
 
-    def _smaller(self, fraction: float) -> Params:
-        """The parameters for a fit whose trees take about that fraction of the bytes that these do."""
+    def smaller_params(self, fraction: float) -> Params:
+        """The parameters for a fit that takes about that fraction of its bytes."""
         raise NotImplementedError
 
     def _types(self, table: Table) -> dict[str, str]:
@@ -68,14 +67,10 @@ class Ensemble(TreeClassifier):
         leaves, depth, features, rows = (int(min(size or UNLIMITED, UNLIMITED)) for size in sizes)
         return Limits(leaves, depth, features, rows)
 
-    def _lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array:
-        """What each column adds to the lead of a row's first class in `contests` over its second."""
-        first, second = np.searchsorted(self._present[:-1], contests).T
-        return self._trees.contributions(matrix, first) - self._trees.contributions(matrix, second)
+    def lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array:
+        first, second = np.searchsorted(self.present_[:-1], contests).T
+        return contributions(self.trees_, matrix, first) - contributions(self.trees_, matrix, second)
 
-    def _column_gains(self) -> np.ndarray:
-        check_is_fitted(self)
-        return self._trees.column_gains
-
-    def is_consistent(self) -> bool:
-        return self._takes(self._trees.binning.width) and len(self._trees.baseline) == len(self._present)
+    def column_gains(self) -> np.ndarray:
+        self.check_fitted()
+        return by_input(self.trees_.binning, self.trees_.gains[None]).toarray()[0]

@@ -10,20 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.calibration.temperature import softmax
 from manyclass.compute.sparse import Matrix
-from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.core.out_of_fold import OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
-from manyclass.format.schema import Schema
 from manyclass.model_selection.dataset import Dataset, group_codes
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
 from manyclass.models.base import calibrated_outcomes
-from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
+from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.dataset import Labelled
-from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear.base import COUNT
+from manyclass.models.ensemble.model import BoostingModel, Trees
 from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
 from manyclass.utils.errors import InputError, listed
 from manyclass.utils.threads import run_all, using_threads
@@ -35,7 +32,8 @@ _MAX_SMALL_RATE = 0.5
 _FEW_HELD_OUT = 0.05  # of the rows: learning from them too would not repay the time
 
 
-class GradientBoosting(Ensemble):
+@dataclass(eq=False, repr=False, kw_only=True)
+class GradientBoosting(Ensemble, BoostingModel):
     """Gradient-boosted trees for the softmax loss, with one tree a round for all classes.
 
     Takes a data frame with categories and missing values as they are, an array or a sparse matrix. The defaults need no
@@ -74,8 +72,26 @@ class GradientBoosting(Ensemble):
     ['red', 'large']
     """
 
-    schema = Schema("boosting", 1, ENSEMBLE_FIELDS)
-    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+    learning_rate: float | str = "auto"
+    max_iter: int | None = None
+    max_leaf_nodes: int | str | None = "auto"
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    l2_regularization: float = 1.0
+    max_features: int | float | str | None = "auto"
+    max_bins: int = 255
+    subsample: float | None = None
+    early_stopping: bool = True
+    validation_fraction: float = 0.15
+    n_iter_no_change: int = 8
+    tol: float = 0.001
+    categorical_features: ArrayLike | None = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _max_classes = 1000
+    _parameter_constraints: ClassVar[Constraints] = {
         **Ensemble._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
         "max_leaf_nodes": [*Ensemble._parameter_constraints["max_leaf_nodes"], _AUTO],
@@ -87,45 +103,6 @@ class GradientBoosting(Ensemble):
         "n_iter_no_change": [COUNT],
         "tol": [Interval(Real, 0, None, closed="left")],
     }
-
-    def __init__(
-        self,
-        *,
-        learning_rate: float | str = "auto",
-        max_iter: int | None = None,
-        max_leaf_nodes: int | str | None = "auto",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        l2_regularization: float = 1.0,
-        max_features: int | float | str | None = "auto",
-        max_bins: int = 255,
-        subsample: float | None = None,
-        early_stopping: bool = True,
-        validation_fraction: float = 0.15,
-        n_iter_no_change: int = 8,
-        tol: float = 1e-3,
-        categorical_features: ArrayLike | None = None,
-        class_weight: dict[object, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.subsample = subsample
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def fit(
         self,
@@ -152,15 +129,15 @@ class GradientBoosting(Ensemble):
             raise InputError("X_val and y_val go together, as does sample_weight_val with them. Give both, or neither.")
         if X_val is not None and not self.early_stopping:
             raise InputError("X_val serves to stop early. Leave it out, or set early_stopping=True.")
-        matrix = self._matrix(X, reset=True)
+        matrix = self.validate(X, reset=True)
         given = sample_weights(sample_weight, matrix.shape[0])
         target, weights = self._labelled(y, given, matrix.shape[0])
         with using_threads(self.n_jobs):
             dataset, held_out = self._dataset(matrix, target, weights), self._own_fraction
             if X_val is not None:
                 factors = target.class_weights(weights)[dataset.present] / target.class_weights(given)[dataset.present]
-                held_out = _validation(self._matrix(X_val, reset=False), y_val, sample_weight_val, dataset, factors)
-            self._trees = self._grown(dataset, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
+                held_out = _validation(self.validate(X_val), y_val, sample_weight_val, dataset, factors)
+            self.trees_ = self.grow(dataset, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
         self._keep_classes(dataset)
         return self
 
@@ -168,7 +145,7 @@ class GradientBoosting(Ensemble):
     def _own_fraction(self) -> float | Labelled:
         return float(self.validation_fraction * self.early_stopping)
 
-    def _grown(
+    def grow(
         self,
         dataset: Dataset,
         weights: np.ndarray,
@@ -199,43 +176,30 @@ class GradientBoosting(Ensemble):
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         return _Rounds(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, self)
 
-    def _grown_with(self, params: Params, dataset: Dataset, weights: np.ndarray) -> Trees:
+    def grow_with(self, params: Params, dataset: Dataset, weights: np.ndarray) -> Trees:
         """A setting fixes the number of trees, so that no row need be held out."""
         if "max_iter" in params:
-            return self._grown(dataset, weights, 0.0, params["max_iter"])
-        return self._grown(dataset, weights, self._own_fraction, self.max_iter)
+            return self.grow(dataset, weights, 0.0, params["max_iter"])
+        return self.grow(dataset, weights, self._own_fraction, self.max_iter)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self._trees = self._grown_with(params, dataset, dataset.weights)
+        self.trees_ = self.grow_with(params, dataset, dataset.weights)
 
-    def _smaller(self, fraction: float) -> Params:
+    def smaller_params(self, fraction: float) -> Params:
         """Fewer trees with longer steps, up to a rate of a half; then fewer leaves."""
-        before, rate = len(self._trees), self.learning_rate
+        before, rate = len(self.trees_), self.learning_rate
         distance = sum(map(auto_rate, range(before))) if rate == "auto" else before * float(rate)
         n_trees = max(before * fraction, min(distance / _MAX_SMALL_RATE, before))
-        n_leaves = len(self._trees.log_weights) * fraction / n_trees
+        n_leaves = len(self.trees_.log_weights) * fraction / n_trees
         return {
             "max_iter": max(int(n_trees * min(n_leaves / 4, 1)), 1),
             "learning_rate": float(f"{distance / n_trees:.2g}"),
             "max_leaf_nodes": max(round(n_leaves), 4),
         }
 
-    def _trained_scores(self, matrix: Matrix) -> np.ndarray:
-        return self._trees.scores(matrix)
-
-    @lazy_on_dask
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each class, for each row of `X`."""
-        return self._output(X, lambda matrix: softmax(self._trees.scores(matrix)), 0.0)
-
-    @lazy_on_dask
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """The log-odds of each class, for each row of `X`; for two classes, of the second against the first."""
-        return self._decision(X, self._trained_scores)
-
     @property
     def n_iter_(self) -> int:
-        return len(self._trees)
+        return len(self.trees_)
 
 
 def _validation(
@@ -264,11 +228,11 @@ class _Rounds(SearchSpace):
 
         def count(split: Split) -> int:
             held_out = Labelled(dataset.design.matrix, dataset.target.codes, dataset.weights).take(split.rows)
-            return len(model._grown(dataset, split.weights, held_out, model.max_iter))
+            return len(model.grow(dataset, split.weights, held_out, model.max_iter))
 
         counts = run_all(count, [own for own in search.splits if len(own.rows)]) if model.early_stopping else []
         search.attempt(self, [{"max_iter": round(math.exp(np.log(counts).mean()))} if counts else {}])
 
     def score(self, split: Split, settings: list[Params], start: None) -> tuple[list[OutOfFoldScores], None]:
-        fits = (self.model._grown_with(params, self.dataset, split.weights) for params in settings)
+        fits = (self.model.grow_with(params, self.dataset, split.weights) for params in settings)
         return [split.held_out(trees.scores(self.dataset.design.matrix[split.rows])) for trees in fits], None

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from manyclass.compute.binning import hash_rows
 from manyclass.compute.sparse import Matrix
 from manyclass.compute.trees import score_stride
+from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.cell_values import matrix_digests
 from manyclass.models.ensemble.columns import bag_of, filled_columns, fit_binning, informative_columns
 from manyclass.models.ensemble.features import Binning, TargetStatistics
@@ -69,7 +70,7 @@ class BinnedDataset:
         )
         plain, statistics = fit_binning(data.matrix, data.weights, others, max_bins, is_categorical)
         statistics += [TargetStatistics(width, bag, None)] if len(bag) else []
-        cells, levels = plain.transform(data.matrix), [own.levels(data.matrix) for own in statistics]
+        cells, levels = plain.transform(data.matrix), [as_scipy(own.levels(data.matrix)) for own in statistics]
 
         keys = np.full(n_rows, seed, np.uint64)
         for own in [*levels, data.matrix[:, bag]] if len(bag) else levels:

@@ -5,10 +5,20 @@ from itertools import compress, pairwise
 from typing import TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.binning import bin_rows, find_edges
-from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.compute.scores import product
+from manyclass.compute.sparse import (
+    CSR,
+    Matrix,
+    as_csr,
+    as_dense,
+    canonical,
+    keep_entries,
+    one_hot,
+    take_columns,
+    with_values,
+)
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.format.schema import Array, Cached, Nested, Schema, Serializable, Value
 from manyclass.utils.threads import checkpoint, run_all
@@ -45,22 +55,21 @@ class TargetStatistics(Serializable):
     def __init__(self, width: int, columns: np.ndarray, categories: np.ndarray | None) -> None:
         self.width, self.columns, self.categories = width, columns.astype(np.int64), categories
 
-    def levels(self, matrix: Matrix) -> sp.csr_array:
+    def levels(self, matrix: Matrix) -> CSR:
         """A 1 for each level that a row has, (n_samples, n_levels)."""
         if self.categories is None:
-            return sp.csr_array(matrix[:, self.columns] != 0, dtype=np.float32)
-        values = category_values(as_dense(matrix[:, self.columns])[:, 0])
+            cells = canonical(as_csr(take_columns(matrix, self.columns)))
+            return keep_entries(with_values(cells, np.ones(cells.nnz, np.float32)), cells.data != 0)
+        values = category_values(as_dense(take_columns(matrix, self.columns))[:, 0])
         places = np.searchsorted(self.categories[:-1], values)
-        is_known = self.categories[places] == values
-        entries = np.ones(is_known.sum(), np.float32), places[is_known], np.r_[0, is_known.cumsum()]
-        return sp.csr_array(entries, (len(values), len(self.categories)))
+        return one_hot(np.where(self.categories[places] == values, places, -1), len(self.categories))
 
     @staticmethod
-    def scaled(sums: np.ndarray, levels: sp.csr_array) -> np.ndarray:
+    def scaled(sums: np.ndarray, levels: Matrix) -> np.ndarray:
         return sums / np.sqrt(np.maximum(np.diff(levels.indptr), 1))[:, None]
 
     def transform(self, matrix: Matrix) -> np.ndarray:
-        return self.scaled((levels := self.levels(matrix)) @ self.table, levels)
+        return self.scaled(product(levels := self.levels(matrix), self.table), levels)
 
     def is_consistent(self) -> bool:
         return self.table.size > 0 and len(self.columns) == (len(self.table) if self.categories is None else 1)
@@ -129,7 +138,7 @@ class Binning(Cached):
         def fill(start: int) -> None:
             checkpoint()
             rows = matrix[start : start + step]
-            values = as_dense(rows if self._has_all_columns else rows[:, self.columns])
+            values = as_dense(rows if self._has_all_columns else take_columns(rows, self.columns))
             if self.statistics:
                 values = np.hstack([values, *(own.transform(rows) for own in self.statistics)])
             values = np.require(values, np.float64, ["C", "W"])
@@ -144,7 +153,7 @@ class Binning(Cached):
         is_used = np.bincount(features, minlength=self.n_features) > 0
         is_used[0] |= not len(splits)
         kept = [is_used[: len(self.columns)]]
-        for own, start in zip(self.statistics, self._statistics_starts, strict=False):
+        for own, start in zip(self.statistics, self.statistics_starts, strict=False):
             kept.append(np.full(own.table.shape[1], is_used[start : start + own.table.shape[1]].any()))
         is_kept = np.concatenate(kept)
         features = (is_kept.cumsum() - 1)[features]
@@ -162,30 +171,9 @@ class Binning(Cached):
         return Binning(self.width, self.columns[kept[0]], statistics, cuts), splits
 
     @property
-    def _statistics_starts(self) -> np.ndarray:
+    def statistics_starts(self) -> np.ndarray:
         """The first feature of each of the statistics, and the end."""
         return np.cumsum([len(self.columns), *(own.table.shape[1] for own in self.statistics)])
-
-    def by_input(self, credits: np.ndarray, matrix: Matrix | None = None) -> sp.csr_array:
-        """Amounts for each feature, (n_samples, n_features), as amounts for each column of the input.
-
-        A statistic's amount is shared among the row's levels in `matrix`, by their sizes in it; or else among all.
-        """
-        credits_of = np.split(credits, self._statistics_starts, axis=1)
-        parts = [(sp.coo_array(credits_of[0]), self.columns)]
-        for own, amounts in zip(self.statistics, credits_of[1:], strict=False):
-            if own.categories is None:
-                levels = sp.csr_array(np.ones((len(credits), len(own.table)))) if matrix is None else own.levels(matrix)
-                sizes, cells = np.abs(own.table) + 1e-9, levels.tocoo()
-                per_size = amounts / np.maximum(levels @ sizes, 1e-9)
-                cells.data = np.einsum("ij,ij->i", per_size[cells.row], sizes[cells.col])
-            else:
-                cells = sp.coo_array(amounts.sum(axis=1, keepdims=True))
-            parts.append((cells, own.columns))
-        values, rows, columns = map(
-            np.concatenate, zip(*((c.data, c.row, own[c.col]) for c, own in parts), strict=True)
-        )
-        return sp.csr_array((values, (rows, columns)), (len(credits), self.width))
 
     def is_consistent(self) -> bool:
         n_features = len(self.columns) + sum(own.table.shape[1] for own in self.statistics)

@@ -1,27 +1,26 @@
 """Random forests."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.compute.sparse import Matrix
-from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.format.schema import Schema
+from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.ensemble.base import ENSEMBLE_FIELDS, Ensemble
-from manyclass.models.ensemble.trees import Trees
-from manyclass.models.linear.base import COUNT
+from manyclass.models.ensemble.base import Ensemble
+from manyclass.models.ensemble.model import ForestModel, Trees, log_votes
 from manyclass.solvers.ensemble.forest import grow_forest
 
 _ROWS_PER_SLOT = 16
 _FEW_TREES = 16  # a small forest gives up leaves before it has fewer
 
 
-class RandomForest(Ensemble):
+@dataclass(eq=False, repr=False)
+class RandomForest(Ensemble, ForestModel):
     """A random forest, or extremely randomised trees, on binned columns. Splits minimise Gini impurity.
 
     Takes a data frame with categories and missing values as they are, an array or a sparse matrix.
@@ -52,42 +51,26 @@ class RandomForest(Ensemble):
     ['red', 'large']
     """
 
-    schema = Schema("forest", 1, ENSEMBLE_FIELDS)
-    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+    n_estimators: int = 100
+    _: KW_ONLY
+    splitter: str = "best"
+    max_leaf_nodes: int | None = None
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    max_features: int | float | str | None = "auto"
+    bootstrap: bool | None = None
+    max_bins: int = 255
+    categorical_features: ArrayLike | None = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Ensemble._parameter_constraints,
         "n_estimators": [COUNT],
         "splitter": [StrOptions({"best", "random"})],
         "bootstrap": ["boolean", None],
     }
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        splitter: str = "best",
-        max_leaf_nodes: int | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_features: int | float | str | None = "auto",
-        bootstrap: bool | None = None,
-        max_bins: int = 255,
-        categorical_features: ArrayLike | None = None,
-        class_weight: dict[object, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.splitter = splitter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _grown(self, dataset: Dataset, weights: np.ndarray) -> Trees:
         data, is_random = self._binned(dataset, weights), self.splitter == "random"
@@ -100,33 +83,15 @@ class RandomForest(Ensemble):
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
-            yield _log_votes(self._grown(dataset, split.weights), dataset.design.matrix[split.rows])
+            yield log_votes(self._grown(dataset, split.weights), dataset.design.matrix[split.rows])
 
         return self._grid(dataset, {}, [{}], scores)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self._trees = self._grown(dataset, dataset.weights)
+        self.trees_ = self._grown(dataset, dataset.weights)
 
-    def _smaller(self, fraction: float) -> Params:
+    def smaller_params(self, fraction: float) -> Params:
         """Fewer trees; then fewer leaves."""
-        n_leaves = len(self._trees.log_weights) * fraction
-        n_trees = max(int(min(max(len(self._trees) * fraction, _FEW_TREES), len(self._trees), n_leaves / 8)), 1)
+        n_leaves = len(self.trees_.log_weights) * fraction
+        n_trees = max(int(min(max(len(self.trees_) * fraction, _FEW_TREES), len(self.trees_), n_leaves / 8)), 1)
         return {"n_estimators": n_trees, "max_leaf_nodes": max(int(n_leaves / n_trees), 2)}
-
-    def _trained_scores(self, matrix: Matrix) -> np.ndarray:
-        return _log_votes(self._trees, matrix)
-
-    @lazy_on_dask
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The mean of the leaves' class fractions, for each row of `X`. `AutoClassifier("forest")` calibrates them."""
-        return self._output(X, lambda matrix: _votes(self._trees, matrix), 0.0)
-
-
-def _votes(trees: Trees, matrix: Matrix) -> np.ndarray:
-    votes = trees.scores(matrix) + 1e-30  # rounding for a small file may have emptied every leaf
-    return votes / votes.sum(axis=1, keepdims=True)
-
-
-def _log_votes(trees: Trees, matrix: Matrix) -> np.ndarray:
-    """Half a tree's vote, spread over the classes, keeps the forest from ruling any out."""
-    return np.log(_votes(trees, matrix) + 0.5 / len(trees) / len(trees.baseline))

@@ -1,56 +1,29 @@
-"""What models of each class's density share: priors, and Bayes' rule."""
+"""What estimators of each class's density share: their priors."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
-from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.compute.sparse import Matrix
 from manyclass.models.base import Classifier
+from manyclass.models.generative.model import GenerativeModel
 from manyclass.utils.errors import InputError, listed
 
 PRIORS = ["array-like", dict, StrOptions({"uniform"}), None]
 
-_CREDIBLE = 50.0  # log-odds
 
+class Generative(Classifier, GenerativeModel):
+    """A classifier that fits each class's density."""
 
-class Generative(Classifier):
-    _log_priors: np.ndarray
-
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
-        """For each trained class, up to a constant for each row."""
-        raise NotImplementedError
-
-    def _log_joint(self, matrix: Any) -> np.ndarray:
-        return self._log_likelihoods(matrix) + self._log_priors
-
-    def _trained_scores(self, matrix: Any) -> np.ndarray:
-        return compress_log_joint(self._log_joint(matrix))
-
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> np.ndarray:
-        """For each row of `X`, log-probabilities up to a constant; for two classes, the log-odds of the second."""
-        return self._decision(X, self._log_joint)
-
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, for each row of `X`, by Bayes' rule.
-
-        They are too sure where the model's assumptions fail. `Calibrated` and `AutoClassifier` mend that.
-        """
-        return self._output(X, lambda matrix: softmax(self._log_joint(matrix)), 0.0)
+    def additive_scores(self, matrix: Matrix) -> np.ndarray:
+        return self.widen(self.log_joint(matrix), 0.0)
 
     def _linear(self, weights: np.ndarray, absent: float) -> np.ndarray:
         """Terms by trained classes, as terms by the scores of `_decision`."""
-        weights = self._widened(weights, absent)
+        weights = self.widen(weights, absent)
         return np.diff(weights) if len(self.classes_) == 2 else weights
-
-
-def compress_log_joint(log_joint: np.ndarray) -> np.ndarray:
-    """Scores to calibrate. A Gaussian's grow with the square of a wild value, and one such row would set the
-    temperature."""
-    return -_CREDIBLE * np.log1p((log_joint.max(axis=1, keepdims=True) - log_joint) / _CREDIBLE)
 
 
 def log_priors(priors: Any, classes: np.ndarray, present: np.ndarray, totals: np.ndarray) -> np.ndarray:

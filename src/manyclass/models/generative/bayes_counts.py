@@ -5,12 +5,22 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.compute.distance.points import tidy
+from manyclass.compute import sparse
 from manyclass.compute.moments import Moments, class_moments, class_sums
-from manyclass.compute.scores import linear_scores
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.scores import linear_scores, product
+from manyclass.compute.sparse import (
+    CSR,
+    Matrix,
+    as_csr,
+    as_dense,
+    canonical,
+    is_sparse,
+    one_hot,
+    take_columns,
+    values_of,
+    with_values,
+)
 from manyclass.format.schema import Array, Cached, Schema, Value
 from manyclass.utils.errors import InputError
 from manyclass.utils.threads import pieces
@@ -51,7 +61,7 @@ class BayesCounts(Cached):
     def __init__(self, matrix: Any, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         self.totals: np.ndarray = np.bincount(codes, weights, n_classes)
         self.kinds = kinds
-        matrix = tidy(matrix)
+        matrix = canonical(matrix)
         categories = as_dense(self._part(matrix, CATEGORICAL))[weights > 0]
         levels = [np.unique(cells[~np.isnan(cells)]) for cells in categories.T]
         self.levels = np.concatenate([np.zeros(0), *levels])
@@ -65,24 +75,22 @@ class BayesCounts(Cached):
         columns = np.flatnonzero(self.kinds == kind)
         if len(columns) == len(self.kinds):
             return matrix
-        return matrix[:, columns] if len(columns) else np.zeros((matrix.shape[0], 0))
+        return take_columns(matrix, columns) if len(columns) else np.zeros((matrix.shape[0], 0))
 
     def _terms(self, matrix: Any) -> Any:
         counts = _filled(self._part(matrix, MULTINOMIAL))[0]
         flags = self._part(matrix, BERNOULLI)
-        if counts.size and counts.min() < 0:
+        if values_of(counts).min(initial=0) < 0:
             raise InputError(
                 'Negative values in data cannot be counts, as "multinomial" needs. Use "gaussian" for them.'
             )
         if counts.shape[1] == len(self.kinds):
             return counts
         on, gaps = _filled(flags)
-        parts = [counts, on > 0, sp.csr_array(flags.shape) if gaps is None else gaps, self._level_flags(matrix)]
-        return sp.hstack(
-            [sp.csr_array(part, dtype=np.float32 if at else None) for at, part in enumerate(parts)], format="csr"
-        )
+        gaps = one_hot(np.full(flags.shape[0], -1), flags.shape[1]) if gaps is None else as_csr(gaps, np.float32)
+        return sparse.hstack([counts, with_values(on, values_of(on) > 0), gaps, self._level_flags(matrix)])
 
-    def _level_flags(self, matrix: Any) -> sp.csr_array:
+    def _level_flags(self, matrix: Any) -> CSR:
         """A value that training never had raises no flag, so its column is skipped."""
         cells = as_dense(self._part(matrix, CATEGORICAL))
         places = np.full(cells.shape, -1)
@@ -91,10 +99,7 @@ class BayesCounts(Cached):
             if start < stop:
                 found = start + np.searchsorted(self.levels[start : stop - 1], cells[:, at])
                 places[:, at] = np.where(self.levels[found] == cells[:, at], found, -1)
-        offsets = np.r_[0, (places >= 0).sum(axis=1).cumsum()]
-        return sp.csr_array(
-            (np.ones(offsets[-1], np.float32), places[places >= 0], offsets), (len(cells), len(self.levels))
-        )
+        return one_hot(places, len(self.levels))
 
     def smoothed(self, alpha: float, var_smoothing: float) -> Self:
         other = copy.copy(self)
@@ -158,7 +163,7 @@ class BayesCounts(Cached):
         """For the classes with weight, up to a constant for each row."""
         scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
         for start in pieces(len(scores), _BLOCK_ROWS):
-            rows = tidy(matrix[start : start + _BLOCK_ROWS])
+            rows = canonical(matrix[start : start + _BLOCK_ROWS])
             if self.counts.shape[1]:
                 scores[start : start + _BLOCK_ROWS] += linear_scores(self._terms(rows), *self.linear)
             if self.moments.shape[2]:
@@ -167,13 +172,14 @@ class BayesCounts(Cached):
 
     def _gaussian_scores(self, cells: Any) -> np.ndarray:
         centre, means, variances = self.gaussians
-        if not sp.issparse(cells):
+        if not is_sparse(cells):
             cells, means = cells - centre, means - centre
         precisions = np.divide(1, variances, out=np.zeros(variances.shape), where=variances > 0)
         at_zero = means**2 * precisions + np.log(np.where(variances > 0, variances, 1))
         cells, gaps = _filled(cells.astype(float))
-        scores = cells @ (means * precisions).T - 0.5 * ((cells * cells) @ precisions.T + at_zero.sum(axis=1))
-        return scores if gaps is None else scores + 0.5 * (gaps @ at_zero.T)
+        squares = product(with_values(cells, values_of(cells) ** 2), precisions.T)
+        scores = product(cells, (means * precisions).T) - 0.5 * (squares + at_zero.sum(axis=1))
+        return scores if gaps is None else scores + 0.5 * product(gaps, at_zero.T)
 
     def is_consistent(self) -> bool:
         if not set(self.kinds.tolist()) <= set(range(4)) or min(self.alpha, self.var_smoothing) < 0:
@@ -186,13 +192,8 @@ class BayesCounts(Cached):
         return is_positive and widths == (self.moments.shape[2], self.counts.shape[1])
 
 
-def _filled(cells: Any) -> tuple[Any, Any]:
-    """With zeros for the missing values, and flags for where those were, or None if there were none."""
-    is_missing = np.isnan(cells.data if sp.issparse(cells) else cells)
-    if not is_missing.any():
+def _filled(cells: Matrix) -> tuple[Matrix, Matrix | None]:
+    """The cells with zeros for missing values, and flags for where those were, or None if there were none."""
+    if not (is_missing := np.isnan(values := values_of(cells))).any():
         return cells, None
-    if not sp.issparse(cells):
-        return np.where(is_missing, 0, cells), is_missing.astype(np.float64)
-    values = np.where(is_missing, 0, cells.data), is_missing.astype(np.float64)
-    filled, gaps = (sp.csr_array((part, cells.indices.copy(), cells.indptr.copy()), cells.shape) for part in values)
-    return filled, gaps
+    return with_values(cells, np.where(is_missing, 0, values)), with_values(cells, is_missing.astype(np.float64))

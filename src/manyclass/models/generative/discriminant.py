@@ -1,7 +1,7 @@
 """Gaussian discriminant analysis: linear with one covariance, quadratic with one for each class."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,20 +10,23 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.gaussians import Gaussians, log_densities
-from manyclass.format.schema import Array, Schema, Value
+from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.base import CV, FIELDS
-from manyclass.models.generative.base import PRIORS, Generative, compress_log_joint, log_priors
+from manyclass.models.family import DataProfile, Family
+from manyclass.models.generative.base import PRIORS, Generative, log_priors
+from manyclass.models.generative.model import DiscriminantModel, compress_log_joint
 from manyclass.solvers.gaussians import fit_gaussians
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import counted, listed, warn
 from manyclass.utils.memory import check_memory
 
+_MAX_COVARIANCE_CELLS = 2e6
 _SHRINKAGES = (1, 0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01, 0.001, 0)
 
 
-class GaussianDiscriminant(Generative):
+@dataclass(eq=False, repr=False)
+class GaussianDiscriminant(Generative, DiscriminantModel):
     """Each class is a Gaussian, fitted by maximum likelihood. Sparse rows are taken as the dense ones they stand for.
 
     A covariance that is singular is given a billionth of each column's variance, so there is always a result.
@@ -49,43 +52,26 @@ class GaussianDiscriminant(Generative):
     ['b']
     """
 
-    schema = Schema(
-        "gaussian-discriminant",
-        1,
-        {
-            **FIELDS,
-            "_centre": Array(("float64",), ("features",)),
-            "_means": Array(("float64",), ("trained", "features")),
-            "_factors": Array(("float64",), ("covariances", "features", "outputs")),
-            "_offsets": Array(("float64",), ("trained",)),
-            "_log_priors": Array(("float64",), ("trained",)),
-            "shrinkage_": Value(float),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    covariance: str = "shared"
+    _: KW_ONLY
+    shrinkage: float | str | None = 0.0
+    priors: Any = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Generative._parameter_constraints,
         "covariance": [StrOptions({"shared", "per_class"})],
         "shrinkage": [Interval(Real, 0, 1, closed="both"), CV, None],
         "priors": PRIORS,
     }
     _searchable = ("shrinkage",)
+    family = Family(candidates=tuple({"covariance": own, "shrinkage": "cv"} for own in ("shared", "per_class")))
 
-    def __init__(
-        self,
-        covariance: str = "shared",
-        *,
-        shrinkage: float | str | None = 0.0,
-        priors: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.covariance = covariance
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    def suits(self, data: DataProfile) -> bool:
+        count = 1 if self.covariance == "shared" else data.n_classes
+        return not data.has_text and count * data.dataset.design.n_features**2 <= _MAX_COVARIANCE_CELLS
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
@@ -125,16 +111,13 @@ class GaussianDiscriminant(Generative):
                 f'{listed(small)}. Set shrinkage, or covariance="shared".'
             )
 
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
-        return log_densities(Gaussians(self._centre, self._means, self._factors, self._offsets), matrix)
-
     @property
     def means_(self) -> np.ndarray:
-        return self._widened((self._means + self._centre).T, np.nan).T
+        return self.widen((self._means + self._centre).T, np.nan).T
 
     @property
     def priors_(self) -> np.ndarray:
-        return self._widened(np.exp(self._log_priors)[None], 0.0)[0]
+        return self.widen(np.exp(self._log_priors)[None], 0.0)[0]
 
     @property
     def coef_(self) -> np.ndarray:
@@ -145,7 +128,3 @@ class GaussianDiscriminant(Generative):
     @property
     def intercept_(self) -> np.ndarray:
         return self._linear((self._offsets + self._log_priors)[None], ABSENT_CLASS_SCORE)[0] - self.coef_ @ self._centre
-
-    def is_consistent(self) -> bool:
-        n_classes, width = self._means.shape
-        return n_classes > 1 and self._factors.shape in ((1, width, n_classes), (n_classes, width, width))

@@ -1,6 +1,8 @@
 """Naive Bayes, with a distribution for each column."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from itertools import product
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -9,18 +11,18 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.data.table import Table
 from manyclass.features.tabular import raw
 from manyclass.features.tabular.column_types import CONSTANT
 from manyclass.features.tabular.estimator import TableFeatures
-from manyclass.format.schema import Array, Nested, Schema
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models import stream
-from manyclass.models.base import CV
-from manyclass.models.generative.base import PRIORS, Generative, compress_log_joint, log_priors
+from manyclass.models.family import Family
+from manyclass.models.generative.base import PRIORS, Generative, log_priors
 from manyclass.models.generative.bayes_counts import (
     BERNOULLI,
     CATEGORICAL,
@@ -29,8 +31,11 @@ from manyclass.models.generative.bayes_counts import (
     MULTINOMIAL,
     BayesCounts,
 )
-from manyclass.models.tabular_base import TABULAR_FIELDS, TabularClassifier
+from manyclass.models.generative.model import NaiveBayesModel, compress_log_joint
+from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
+from manyclass.models.tabular.estimator import TabularClassifier
 from manyclass.solvers.linear.dispatch import suits_sparse
+from manyclass.utils import progress
 from manyclass.utils.errors import InputError, quoted, suggestion
 from manyclass.utils.memory import check_memory
 from manyclass.utils.threads import using_threads
@@ -41,7 +46,8 @@ _SEARCHED = {"alpha": (3, 1, 0.3, 0.1, 0.03, 0.01, 0.003), "var_smoothing": (1, 
 _SMOOTHING = [Interval(Real, 0, None, closed="left"), CV]
 
 
-class NaiveBayes(TabularClassifier, Generative):
+@dataclass(eq=False, repr=False)
+class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
     """Takes the columns as independent within each class. Rows may be dense, sparse or a data frame.
 
     A missing value, or a category that training never had, is skipped.
@@ -74,12 +80,16 @@ class NaiveBayes(TabularClassifier, Generative):
     ['b']
     """
 
-    schema = Schema(
-        "naive-bayes",
-        1,
-        {**TABULAR_FIELDS, "_tallies": Nested(BayesCounts), "_log_priors": Array(("float64",), ("trained",))},
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    distribution: Any = "auto"
+    _: KW_ONLY
+    alpha: float | str = 1.0
+    var_smoothing: float | str = 1e-09
+    priors: Any = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **TabularClassifier._parameter_constraints,
         "distribution": [StrOptions({"auto", *DISTRIBUTIONS}), "array-like", dict],
         "alpha": _SMOOTHING,
@@ -87,26 +97,7 @@ class NaiveBayes(TabularClassifier, Generative):
         "priors": PRIORS,
     }
     _searchable = ("alpha", "var_smoothing")
-    _tallies: BayesCounts
-
-    def __init__(
-        self,
-        distribution: Any = "auto",
-        *,
-        alpha: float | str = 1.0,
-        var_smoothing: float | str = 1e-9,
-        priors: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.distribution = distribution
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.priors = priors
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(candidates=({"alpha": "cv", "var_smoothing": "cv"},), weight_bytes=64)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Adds some rows, as if `fit` had had them too, and returns the model.
@@ -123,27 +114,38 @@ class NaiveBayes(TabularClassifier, Generative):
         if "cv" in (self.alpha, self.var_smoothing):
             raise InputError('"cv" needs all rows at once. Give partial_fit numbers for alpha and var_smoothing.')
         is_first = not hasattr(self, "classes_")
-        matrix = self._matrix(X, reset=is_first)
+        matrix = self.validate(X, reset=is_first)
         target = Target.from_labels(y, matrix.shape[0])
         weights = sample_weights(sample_weight, matrix.shape[0])
         weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
         if is_first:
-            kinds = self._distributions(matrix, self._table and raw.RawColumns(self._table))
+            kinds = self._distributions(matrix, None if self.table_ is None else raw.RawColumns(self.table_))
         else:
-            kinds = self._tallies.kinds
+            kinds = self.counts_.kinds
         codes = stream.places_in(known, target.classes)[target.codes]
         with using_threads(self.n_jobs):
             tallies = _tallied(matrix, kinds, codes, weights, len(known))
         if not is_first:
-            tallies = self._tallies.with_classes(stream.places_in(known, self.classes_), len(known)).joined(tallies)
+            tallies = self.counts_.with_classes(stream.places_in(known, self.classes_), len(known)).joined(tallies)
         self._adopt(tallies.smoothed(float(self.alpha), float(self.var_smoothing)), known)
         return self
 
     def _adopt(self, tallies: BayesCounts, classes: np.ndarray) -> None:
         present = np.flatnonzero(tallies.totals)
         self._log_priors = log_priors(self.priors, classes, present, tallies.totals[present])
-        self.classes_, self._present, self._tallies = classes, present, tallies
+        self.classes_, self.present_, self.counts_ = classes, present, tallies
+
+    def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
+        self.fit_dataset({}, sample)
+        count = partial(BayesCounts, kinds=self.counts_.kinds, n_classes=len(source.classes.classes))
+
+        def fit(without_held: bool) -> None:
+            progress.report("Counting in all rows")
+            counts = source.reduce_raw(count, BayesCounts.joined, without_held)
+            self._adopt(counts.smoothed(self.alpha_, self.var_smoothing_), self.classes_)
+
+        return fit
 
     def _category_keys(self, n_columns: int) -> list[Any]:
         given = [self.distribution] * n_columns if isinstance(self.distribution, str) else self.distribution
@@ -152,7 +154,7 @@ class NaiveBayes(TabularClassifier, Generative):
 
     def _types(self, table: Table) -> dict[str, str]:
         """A column that is constant so far is kept, since a later batch may vary."""
-        guesses = zip(table.columns, TableFeatures()._choose_types(table), strict=True)
+        guesses = zip(table.columns, TableFeatures().choose_types(table), strict=True)
         constant = (column for column, kind in guesses if kind == CONSTANT)
         kept = {column.name: "category" if column.plain_numbers is None else "number" for column in constant}
         return kept | super()._types(table)
@@ -206,38 +208,35 @@ class NaiveBayes(TabularClassifier, Generative):
         kinds, codes = self._distributions(matrix, dataset.columns), present[dataset.target.codes]
         tallies = _tallied(matrix, kinds, codes, dataset.weights, len(dataset.classes))
         self._log_priors = log_priors(self.priors, dataset.classes, present, tallies.totals[present])
-        self._tallies = self._smoothed(tallies, params)
-
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
-        return self._tallies.log_likelihoods(matrix)
+        self.counts_ = self._smoothed(tallies, params)
 
     @property
     def alpha_(self) -> float:
-        return self._tallies.alpha
+        return self.counts_.alpha
 
     @property
     def var_smoothing_(self) -> float:
-        return self._tallies.var_smoothing
+        return self.counts_.var_smoothing
 
     @property
     def class_count_(self) -> np.ndarray:
-        return self._tallies.totals
+        return self.counts_.totals
 
     @property
     def class_prior_(self) -> np.ndarray:
-        return self._widened(np.exp(self._log_priors)[None], 0.0)[0]
+        return self.widen(np.exp(self._log_priors)[None], 0.0)[0]
 
     @property
     def theta_(self) -> np.ndarray:
-        return self._widened(self._tallies.gaussians[1].T, np.nan).T
+        return self.widen(self.counts_.gaussians[1].T, np.nan).T
 
     @property
     def var_(self) -> np.ndarray:
-        return self._widened(self._tallies.gaussians[2].T, np.nan).T
+        return self.widen(self.counts_.gaussians[2].T, np.nan).T
 
     @property
     def categories_(self) -> list[np.ndarray]:
-        tallies, columns = self._tallies, self._columns(len(self._tallies.kinds))
+        tallies, columns = self.counts_, self.raw_columns(len(self.counts_.kinds))
         return [
             columns.values(column, tallies.levels[tallies.level_columns == column])
             for column in np.flatnonzero(tallies.kinds == CATEGORICAL).tolist()
@@ -245,11 +244,9 @@ class NaiveBayes(TabularClassifier, Generative):
 
     @property
     def coef_(self) -> np.ndarray:
-        kinds, weights = self._tallies.kinds, self._linear(self._discrete().weights, 0.0)
+        kinds, weights = self.counts_.kinds, self._linear(self._discrete().weights, 0.0)
         flags = np.flatnonzero(kinds == BERNOULLI)
-        owners = np.r_[
-            np.flatnonzero(kinds == MULTINOMIAL), flags, np.full(len(flags), -1), self._tallies.level_columns
-        ]
+        owners = np.r_[np.flatnonzero(kinds == MULTINOMIAL), flags, np.full(len(flags), -1), self.counts_.level_columns]
         return weights[np.argsort(owners, kind="stable")[len(flags) :]].T
 
     @property
@@ -257,14 +254,9 @@ class NaiveBayes(TabularClassifier, Generative):
         return self._linear((self._discrete().intercept + self._log_priors)[None], ABSENT_CLASS_SCORE)[0]
 
     def _discrete(self) -> Any:
-        if (self._tallies.kinds == GAUSSIAN).any():
+        if (self.counts_.kinds == GAUSSIAN).any():
             raise AttributeError("coef_ and intercept_ exist only if no column is Gaussian.")
-        return self._tallies.linear
-
-    def is_consistent(self) -> bool:
-        totals = self._tallies.totals
-        has_classes = len(totals) == len(self.classes_) and np.array_equal(np.flatnonzero(totals), self._present)
-        return has_classes and len(self._present) > 0 and self._takes(len(self._tallies.kinds))
+        return self.counts_.linear
 
 
 def _kind_of(name: Any) -> int:

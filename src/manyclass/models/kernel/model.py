@@ -1,25 +1,28 @@
 """Fitted kernel machines that share their support vectors."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.calibration.pairs import min_margins, pair_count, votes
 from manyclass.compute.distance.expansions import expand
 from manyclass.compute.distance.heavy_rows import expand_gaps, squared_gaps, suits_lanes
+from manyclass.compute.distance.nearest import Nearest
 from manyclass.compute.distance.points import narrowed
 from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, rows_of
 from manyclass.compute.distance.tiles import PRODUCT, SQUARED_GAP
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, is_sparse, sparse_product, take_columns
+from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel, Finish
+from manyclass.utils.arrays import class_scores
+from manyclass.utils.devices import using_device
 from manyclass.utils.errors import InputError
 
 KERNELS = ("rbf", "poly", "linear", "precomputed")
 MAX_DEGREE = 30
-
-Finish = Callable[[np.ndarray], np.ndarray]
 
 
 class KernelSpec(NamedTuple):
@@ -40,6 +43,7 @@ class KernelSpec(NamedTuple):
 class KernelMachines(Cached):
     """Machine m scores `sum_i coef[i, m] K(x - centre, vectors[i]) + intercept[m]`."""
 
+    holds_rows = True
     schema = Schema(
         "kernel-machines",
         1,
@@ -92,8 +96,7 @@ class KernelMachines(Cached):
             return finish(sums + self.intercept)
 
         if self.vectors is None:
-            given = matrix[:, self.support]
-            return finished(as_dense(given).astype(np.float64) @ self.coef.matrix)
+            return finished(sparse_product(take_columns(matrix, self.support), self.coef.matrix))
         queries = narrowed(matrix, self.centre, as_sparse=self.vectors.offsets is not None)
         if points := self.vectors.on_device():
             return points.expand(queries, self.spec.measure, self.coef.matrix, finished)
@@ -104,12 +107,18 @@ class KernelMachines(Cached):
             )
         return expand(queries, rows, self.spec.measure, coef, finished)
 
-    def only(self, machine: int) -> "KernelMachines":
-        column, intercept = self.coef.matrix[:, [machine]], self.intercept[[machine]]
-        points = np.empty((0, self.width)) if self.vectors is None else self.vectors.matrix
-        single = KernelMachines(self.spec, points, self.centre, np.arange(len(self.support)), column, intercept)
-        single.support = self.support[single.support]
-        return single
+    @cached_property
+    def _index(self) -> Nearest:
+        assert self.vectors is not None
+        return Nearest(self.vectors.matrix, is_manhattan=False)
+
+    def nearest(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and places of each row's nearest support vectors."""
+        return self._index.to(narrowed(matrix, self.centre, is_sparse(self._index.points)), count)
+
+    def round_values(self) -> None:
+        for stored in filter(None, (self.vectors, self.coef)):
+            stored.quantize()
 
     def is_consistent(self) -> bool:
         count = len(self.support)
@@ -119,3 +128,45 @@ class KernelMachines(Cached):
             has_vectors = self.kind in KERNELS[:3] and self.vectors.matrix.shape == (count, self.width)
         has_coef = self.coef.offsets is not None and self.coef.matrix.shape == (count, len(self.intercept))
         return has_vectors and has_coef and 0 <= self.degree <= MAX_DEGREE
+
+
+class KernelSVMModel(ClassifierModel):
+    """The fitted half of `KernelSVM`."""
+
+    schema = Schema(
+        "kernel-svm",
+        1,
+        {
+            **CLASSIFIER_FIELDS,
+            "_machines": Nested(KernelMachines, attribute="machines_"),
+            "_are_pairs": Value(bool, attribute="has_pairs_"),
+            "_vector_codes": Array(("int64",), ("vectors",), below="trained", attribute="vector_codes_"),
+            "C_": Value(float),
+            "landmarks_": Value(int, nullable=True),
+            "n_iter_": Array(("int64",), ("problems",)),
+        },
+    )
+
+    machines_: KernelMachines
+    vector_codes_: np.ndarray
+
+    def pair_margins(self, matrix: Any, finish: Finish) -> np.ndarray:
+        with using_device(self.device):
+            return self.machines_.margins(matrix, finish)
+
+    def trained_scores(self, matrix: Any) -> np.ndarray:
+        return self.pair_margins(matrix, min_margins if self.has_pairs_ else class_scores)
+
+    @lazy_on_dask
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each row of `X` and each class; for two classes, that of the second against the first.
+
+        For one-vs-one, a class's score is its votes.
+        """
+        return self._decision(X, lambda rows: self.pair_margins(rows, votes if self.has_pairs_ else class_scores))
+
+    def is_consistent(self) -> bool:
+        n_classes, machines = len(self.present_), self.machines_
+        count = pair_count(n_classes) if self.has_pairs_ or n_classes == 2 else n_classes
+        sizes = machines.width, len(machines.support), len(machines.intercept)
+        return count > 0 and sizes == (self.n_features_in_, len(self.vector_codes_), count)

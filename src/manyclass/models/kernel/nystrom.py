@@ -52,8 +52,8 @@ def solve(
     linear = LinearSVM(multi_class=multi_class, positive_weight=model.positive_weight, tol=model.tol)
     expansions, solution = [], None
     for C in Cs:
-        solution = linear._solve(own, weights[members], C, solution)
-        stopping = linear._stopping(linear._problem(own, weights[members]), C)
+        solution = linear.solve(own, weights[members], C, solution)
+        stopping = linear.stopping(linear.problem(own, weights[members]), C)
         error = 0.0 if stopping.is_met(solution.certificate) else stopping.relative_error(solution.certificate)
         coef = sp.csr_array(basis @ solution.weights.astype(np.float64))
         expansions.append(KernelExpansion(coef, solution.intercept, np.array([solution.passes]), error))

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manyclass.calibration.pairs import least_margins, led_by_votes
+from manyclass.calibration.pairs import led_by_votes, min_margins
 from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.targets.multiclass import class_scores
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
 from manyclass.models.kernel.trainer import Fits, KernelTrainer
 from manyclass.solvers.kernel.problem import Plan
+from manyclass.utils.arrays import class_scores
 
 GAMMA_MARKS = (1, 2.2, 4.7)
 
@@ -65,7 +65,7 @@ class KernelWalk(SearchSpace):
     def _held_out(self, split: Split, fits: Fits, are_pairs: bool) -> list[OutOfFoldScores]:
         n_classes, count = self.dataset.target.n_classes, len(fits.expansions)
         keeps = are_pairs and self.is_calibrated and len(self.plan.pairs) * len(split.weights) <= _MAX_MARGINS
-        decode = class_scores if not are_pairs else least_margins if self.is_calibrated else led_by_votes
+        decode = class_scores if not are_pairs else min_margins if self.is_calibrated else led_by_votes
 
         def finish(margins: np.ndarray) -> np.ndarray:
             parts = np.split(margins, count, axis=1)

@@ -1,34 +1,41 @@
 """The support vector machine with a kernel."""
 
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.calibration.pairs import least_margins, pair_count, pairs_of, votes
-from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
-from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.core.targets.multiclass import class_scores
-from manyclass.format.schema import Array, Nested, Schema, Value
+from manyclass.calibration.pairs import pairs_of
+from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.validation import as_scipy
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import Params, SearchSpace
-from manyclass.models.base import CV, FIELDS, Classifier, calibrated_outcomes
-from manyclass.models.kernel.model import KERNELS, MAX_DEGREE, Finish, KernelMachines
+from manyclass.model_selection.search import Params, SearchSpace, tune
+from manyclass.models.base import Classifier, calibrated_outcomes
+from manyclass.models.binary import BinaryProblems
+from manyclass.models.family import DataProfile, Family
+from manyclass.models.kernel.model import KERNELS, MAX_DEGREE, KernelMachines, KernelSVMModel
 from manyclass.models.kernel.search import GAMMA_MARKS, KernelWalk
 from manyclass.models.kernel.trainer import KernelTrainer, check_pairs
-from manyclass.models.linear.base import COUNT, POSITIVE
 from manyclass.solvers.kernel.problem import Plan
-from manyclass.utils.devices import DEVICE, using_device
-from manyclass.utils.errors import InputError
+from manyclass.utils.devices import DEVICE
+from manyclass.utils.errors import InputError, counted
 from manyclass.utils.memory import check_memory
 
+_MAX_CLASSES = 500  # for its pairs
+_MAX_LABEL_KERNELS = 1e9  # labels times rows squared
 
-class KernelSVM(Classifier):
+
+@dataclass(eq=False, repr=False)
+class KernelSVM(Classifier, KernelSVMModel):
     """A support vector machine with a kernel, on dense or sparse rows.
 
         minimise  0.5 |f|^2 + C sum_i weight_i hinge(s_i),   s_i = f(x_i) + b,   f = sum_j coef_j K(., x_j)
@@ -70,20 +77,24 @@ class KernelSVM(Classifier):
     ['even']
     """
 
-    schema = Schema(
-        "kernel-svm",
-        1,
-        {
-            **FIELDS,
-            "_machines": Nested(KernelMachines),
-            "_are_pairs": Value(bool),
-            "_vector_codes": Array(("int64",), ("vectors",), below="trained"),
-            "C_": Value(float),
-            "landmarks_": Value(int, nullable=True),
-            "n_iter_": Array(("int64",), ("problems",)),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    C: float | str = 1.0
+    _: KW_ONLY
+    kernel: str = "rbf"
+    gamma: float | str = "variance"
+    degree: int = 3
+    coef0: float = 0.0
+    multi_class: str = "one_vs_one"
+    positive_weight: float | str = 1.0
+    landmarks: int | str | None = "auto"
+    tol: float = 0.001
+    max_iter: int | None = None
+    cache_size: float = 1000
+    class_weight: ClassWeight = None
+    device: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Classifier._parameter_constraints,
         "C": [POSITIVE, CV],
         "kernel": [StrOptions(set(KERNELS))],
@@ -99,41 +110,14 @@ class KernelSVM(Classifier):
         "device": DEVICE,
     }
     _searchable = ("C", "gamma")
-
-    def __init__(
-        self,
-        C: float | str = 1.0,
-        *,
-        kernel: str = "rbf",
-        gamma: float | str = "variance",
-        degree: int = 3,
-        coef0: float = 0.0,
-        multi_class: str = "one_vs_one",
-        positive_weight: float | str = 1.0,
-        landmarks: int | str | None = "auto",
-        tol: float = 1e-3,
-        max_iter: int | None = None,
-        cache_size: float = 1000,
-        class_weight: dict[Any, float] | str | None = None,
-        device: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.multi_class = multi_class
-        self.positive_weight = positive_weight
-        self.landmarks = landmarks
-        self.tol = tol
-        self.max_iter = max_iter
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(
+        candidates=({"C": "cv", "gamma": "cv"},),
+        label_set_candidates=({"C": "cv"},),
+        per_label_params={"gamma": "variance"},  # or each label would search its own, at each C
+        kmer_params={"multi_class": "one_vs_all"},  # families of sequences are often too small for pairs
+        joins_machines=True,
+        shrinks_by="rows",
+    )
 
     def check_params(self) -> None:
         super().check_params()
@@ -143,11 +127,6 @@ class KernelSVM(Classifier):
             )
         if self.kernel == "precomputed" and self.landmarks not in ("auto", None):
             raise InputError("landmarks has no meaning for a precomputed kernel. Leave it out.")
-
-    def _matrix(self, X: Any, reset: bool) -> Any:
-        if self.kernel == "precomputed":  # scikit-learn's contract names a bad value before a bad width
-            check_array(X, accept_sparse="csr", input_name="X")
-        return super()._matrix(X, reset)
 
     def _plan(self, dataset: Dataset) -> Plan:
         n_classes, n_rows = dataset.target.n_classes, int(np.count_nonzero(dataset.weights))
@@ -162,7 +141,7 @@ class KernelSVM(Classifier):
             return Plan(shares_cost=self.multi_class == "crammer_singer")
         return Plan(signs=one_vs_all_signs(dataset.target.class_weights(dataset.weights), self.positive_weight))
 
-    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> KernelWalk:
         plan, trainer = self._plan(dataset), KernelTrainer(self, dataset)
         gamma = trainer.gamma(self.gamma)
         gamma = on_grid(gamma, GAMMA_MARKS) if self.gamma == "cv" else gamma
@@ -176,6 +155,15 @@ class KernelSVM(Classifier):
         scorer = partial(calibrated_outcomes, dataset)
         return KernelWalk(self.schema.tag, dataset, scorer, params, trainer, plan, is_calibrated=calibrated)
 
+    def validate(self, X: Any, reset: bool = False) -> Matrix:
+        if self.kernel == "precomputed":  # scikit-learn's contract names a bad value before a bad width
+            check_array(X, accept_sparse="csr", input_name="X")
+        return super().validate(X, reset)
+
+    def suits(self, data: DataProfile) -> bool:
+        is_slow = data.is_label_sets and data.n_classes * data.dataset.design.n_rows**2 > _MAX_LABEL_KERNELS
+        return data.n_classes <= _MAX_CLASSES and data.may_interact and not is_slow
+
     def _fit_space(self, space: SearchSpace, params: Params) -> None:
         assert isinstance(space, KernelWalk)
         dataset, trainer = space.dataset, space.trainer
@@ -186,72 +174,75 @@ class KernelSVM(Classifier):
         if len(expansion.intercept) == 2:
             coef = sp.csr_array(expansion.coef @ sp.csr_array([[-1.0], [1.0]]))
             fits.expansions[0] = expansion._replace(coef=coef, intercept=np.diff(expansion.intercept))
-        self._machines, self.n_iter_ = trainer.machines(fits), expansion.steps
-        self._are_pairs = len(space.plan.pairs) > 1 and not self.landmarks_
-        self._vector_codes = dataset.target.codes[self._machines.support].astype(np.int64)
+        self.machines_, self.n_iter_ = trainer.machines(fits), expansion.steps
+        self.has_pairs_ = len(space.plan.pairs) > 1 and not self.landmarks_
+        self.vector_codes_ = dataset.target.codes[self.machines_.support].astype(np.int64)
         self._keep_classes(dataset)
 
     def fit_dataset(self, params: Params, dataset: Dataset) -> None:
         self._fit_space(self.search_space(dataset), params)
 
-    def _margins(self, matrix: Any, finish: Finish) -> np.ndarray:
-        with using_device(self.device):
-            return self._machines.margins(matrix, finish)
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[KernelMachines] | None:
+        """One C and gamma serve all machines, since they share kernel values."""
+        plan, is_plain = problems.plan, self.class_weight is None and self.positive_weight == 1
+        if not is_plain or self.multi_class not in ("one_vs_one", "one_vs_all"):
+            return None
+        model = clone(self).set_params(multi_class="one_vs_one" if len(plan.pairs) else "one_vs_all")
+        trainer = (space := model.search_space(problems.dataset(None))).trainer
+        if trainer.landmarks(problems.weights, plan):
+            return None
+        params = tune(space, problems.groups, "accuracy")[0] if "cv" in (self.C, self.gamma) else space.default_params
+        for fits in (solved := trainer.solve(params.get("gamma", 1.0), plan, weightings, [params["C"]], None)):
+            trainer.warn_if_unsure(fits, is_exact=True)
+        return map(trainer.machines, solved)
 
-    def _trained_scores(self, matrix: Any) -> np.ndarray:
-        return self._margins(matrix, least_margins if self._are_pairs else class_scores)
+    def fit_notes(self) -> list[str]:
+        return [f"Approximated the kernel from {counted(len(self.support_), 'landmark')}."] * bool(self.landmarks_)
 
-    def _scores_by(self, matrix: Any, finish: Finish) -> np.ndarray:
-        """As `_scores`, with another way from the pairs' margins to the classes."""
-        return self._widened(self._margins(matrix, finish), ABSENT_CLASS_SCORE)
-
-    @lazy_on_dask
-    def decision_function(self, X: Any) -> np.ndarray:
-        """A score for each row of `X` and each class; for two classes, that of the second against the first.
-
-        For one-vs-one, a class's score is its votes.
-        """
-        return self._decision(X, lambda rows: self._margins(rows, votes if self._are_pairs else class_scores))
+    def nearest_examples(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Support vectors, since it keeps no other rows."""
+        distances, ids = self.machines_.nearest(matrix, count)
+        return self.machines_.support[ids], self.vector_codes_[ids], distances
 
     @property
     def gamma_(self) -> float:
-        return self._machines.gamma
+        return self.machines_.gamma
 
     @property
     def support_(self) -> np.ndarray:
-        return self._machines.support
+        return self.machines_.support
 
     @property
     def n_support_(self) -> np.ndarray:
-        return np.bincount(self._present[self._vector_codes], minlength=len(self.classes_))
+        return np.bincount(self.present_[self.vector_codes_], minlength=len(self.classes_))
 
     @property
     def support_vectors_(self) -> Any:
-        vectors, centre = self._machines.vectors, self._machines.centre
-        return np.zeros((0, 0)) if vectors is None else vectors.matrix if centre is None else vectors.matrix + centre
+        vectors, centre = self.machines_.vectors, self.machines_.centre
+        return (
+            np.zeros((0, 0))
+            if vectors is None
+            else as_scipy(vectors.matrix)
+            if centre is None
+            else vectors.matrix + centre
+        )
 
     @property
     def intercept_(self) -> np.ndarray:
-        machines = self._machines
+        machines = self.machines_
         if machines.kind != "linear" or machines.centre is None or machines.vectors is None:
             return machines.intercept
-        return machines.intercept - (machines.vectors.matrix @ machines.centre) @ machines.coef.matrix
+        return machines.intercept - (machines.vectors.matrix @ machines.centre) @ as_scipy(machines.coef.matrix)
 
     @property
     def dual_coef_(self) -> np.ndarray:
-        cells = self._machines.coef.matrix.tocoo()
-        if not self._are_pairs:
+        cells = as_scipy(self.machines_.coef.matrix).tocoo()
+        if not self.has_pairs_:
             return cells.toarray().T
-        first, second = pairs_of(len(self._present))[cells.col].T
-        table = np.zeros((len(self._present) - 1, cells.shape[0]))
-        table[np.where(self._vector_codes[cells.row] == first, second - 1, first), cells.row] = cells.data
+        first, second = pairs_of(len(self.present_))[cells.col].T
+        table = np.zeros((len(self.present_) - 1, cells.shape[0]))
+        table[np.where(self.vector_codes_[cells.row] == first, second - 1, first), cells.row] = cells.data
         return table
-
-    def is_consistent(self) -> bool:
-        n_classes, machines = len(self._present), self._machines
-        count = pair_count(n_classes) if self._are_pairs or n_classes == 2 else n_classes
-        sizes = machines.width, len(machines.support), len(machines.intercept)
-        return count > 0 and sizes == (self.n_features_in_, len(self._vector_codes), count)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

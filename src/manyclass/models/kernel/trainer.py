@@ -9,11 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from manyclass.calibration.pairs import pair_count
 from manyclass.compute.distance.heavy_rows import expand_gaps
-from manyclass.compute.distance.points import narrowed, round_centre, tidy
+from manyclass.compute.distance.points import narrowed, round_centre
 from manyclass.compute.moments import column_moments
+from manyclass.compute.sparse import canonical
+from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.kernel import nystrom
-from manyclass.models.kernel.model import Finish, KernelMachines, KernelSpec
+from manyclass.models.kernel.model import KernelMachines, KernelSpec
+from manyclass.models.model import Finish
 from manyclass.solvers.kernel.binary import KernelExpansion
 from manyclass.solvers.kernel.problem import Effort, KernelProblem, Plan
 from manyclass.utils.arrays import check_spread
@@ -43,7 +46,7 @@ class KernelTrainer:
         """`model` is the `KernelSVM` whose parameters apply."""
         self.model = model
         self.dataset = dataset
-        matrix = tidy(dataset.design.matrix)
+        matrix = as_scipy(canonical(dataset.design.matrix))
         self.centre = None
         as_sparse = sp.issparse(matrix) and model.kernel != "precomputed"
         if model.kernel != "precomputed":
@@ -53,7 +56,7 @@ class KernelTrainer:
                 self.centre = round_centre(self._moments)
         elif matrix.shape[0] != matrix.shape[1]:
             raise InputError(f"A precomputed kernel must be a square matrix, and X has the shape {matrix.shape}.")
-        points = narrowed(matrix, self.centre, as_sparse)
+        points = as_scipy(narrowed(matrix, self.centre, as_sparse))
         self.problem = KernelProblem(points, dataset.target.codes, dataset.target.n_classes)
 
     def gamma(self, rule: float | str) -> float:

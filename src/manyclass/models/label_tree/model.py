@@ -1,24 +1,25 @@
-"""The linear scores of some nodes of a tree, as declared state."""
+"""A fitted tree of classes or labels, and its beam search.
 
-from typing import Any, Self
+A leaf's score is its margin, less a fraction of the losses on its path.
+"""
+
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.calibration.temperature import softmax
 from manyclass.compute.beam import NO_NODE, Beam, Children, add_margins, descend
-from manyclass.compute.rows import SparseRows, sparse_rows
-from manyclass.compute.sparse import as_dense
-from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.format.schema import Array, Nested, Schema, Serializable
-from manyclass.models.base import warn_if_short
-from manyclass.solvers.label_tree.clustering import learned_tree
-from manyclass.solvers.label_tree.node_fits import Fitted, Siblings
-from manyclass.utils import progress
+from manyclass.compute.rows import sparse_rows
+from manyclass.compute.sparse import CSR, Matrix, SparseRows, as_dense, canonical
+from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
+from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import frozen
-from manyclass.utils.threads import run_all
+from manyclass.utils.errors import check_count
+from manyclass.utils.threads import run_all, using_threads
 
 
-class NodeScores(Serializable):
+class NodeScores(StoredWeights):
     """Parent n has the children `starts[n]` to `starts[n + 1]`. `weights` is features by children, and sparse."""
 
     schema = Schema(
@@ -31,10 +32,8 @@ class NodeScores(Serializable):
         },
     )
 
-    def __init__(self, starts: np.ndarray, fitted: Fitted) -> None:
-        warn_if_short("A node of the tree", fitted.error, fitted.tol)
-        self.starts, self.intercept = starts.astype(np.int64), fitted.intercept
-        self.weights = StoredMatrix(fitted.weights)
+    def __init__(self, starts: np.ndarray, weights: Matrix, intercept: np.ndarray) -> None:
+        self.starts, self.weights, self.intercept = starts.astype(np.int64), StoredMatrix(weights), intercept
 
     @property
     def n_features(self) -> int:
@@ -47,7 +46,7 @@ class NodeScores(Serializable):
         return margins
 
     def children(self, doubt: float) -> Children:
-        stored = self.weights  # not its SciPy matrix, whose indices would have to be narrowed on every call
+        stored = self.weights
         weights = SparseRows(
             frozen(stored.offsets, np.int64), frozen(stored.columns, np.int32), frozen(stored.values, np.float32)
         )
@@ -61,11 +60,12 @@ class NodeScores(Serializable):
         )
 
 
-_DOUBT = 0.1
-_RIVALS = 4  # the nodes of each level that a training row visits
+PATH_LOSS_FRACTION = 0.1
 _MAX_SCORED = 64
 _UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
-_BLOCK_ROWS = 2048
+BLOCK_ROWS = 2048
+TEMPERATURE = 0.16  # about what held-out texts choose for squared-hinge margins
+DEFAULT_BEAM = 10
 
 
 class BeamTree(Serializable):
@@ -84,25 +84,6 @@ class BeamTree(Serializable):
     def __init__(self, levels: list[NodeScores], leaves: np.ndarray, centre: np.ndarray | None) -> None:
         self.levels, self.leaves, self.centre = levels, leaves.astype(np.int64), centre
 
-    @classmethod
-    def fitted(cls, siblings: Siblings, members: sp.csr_array, shape: Any, centre: Any) -> tuple[Self, int]:
-        """`members` is rows by classes, and `shape` is that of `shaped`. Also returns the most passes of any node."""
-        leaves, all_starts = shape
-        owned = [sp.csr_array(members[:, leaves], dtype=np.float32)]
-        for starts in all_starts[:0:-1]:
-            owned.insert(0, owned[0] @ _parents(starts))
-        n_rows, levels, passes = members.shape[0], list[NodeScores](), 0
-        beam, reach = Beam.at_root(n_rows), sp.csr_array(np.ones((n_rows, 1)))
-        for starts, positives in zip(all_starts, owned, strict=True):
-            if levels:
-                beam = _descended(siblings.design.sparse, beam, levels[-1])
-                rows, ranks = np.nonzero(beam.nodes != NO_NODE)
-                reach = reach + sp.csr_array((np.ones(len(rows)), (rows, beam.nodes[rows, ranks])), reach.shape)
-            fitted = siblings.fit(reach, positives, starts)
-            levels.append(NodeScores(starts, fitted))
-            reach, passes = positives, max(passes, fitted.passes)
-        return cls(levels, leaves, centre), passes
-
     @property
     def n_features(self) -> int:
         return self.levels[0].n_features
@@ -114,14 +95,14 @@ class BeamTree(Serializable):
         """The best classes that a beam of this `width` meets, and their scores. Too few are filled up with -1."""
 
         def search(start: int) -> Beam:
-            block = matrix[start : start + _BLOCK_ROWS] if matrix.shape[0] > _BLOCK_ROWS else matrix
+            block = matrix[start : start + BLOCK_ROWS] if matrix.shape[0] > BLOCK_ROWS else matrix
             rows = sparse_rows(self._centred(block))
             beam = Beam.at_root(block.shape[0])
             for level in self.levels[:-1]:
-                beam = descend(rows, beam, level.children(_DOUBT), min(width, len(level.intercept)))
+                beam = descend(rows, beam, level.children(PATH_LOSS_FRACTION), min(width, len(level.intercept)))
             return descend(rows, beam, self.levels[-1].children(0), min(count, len(self.leaves)))
 
-        nodes, scores = map(np.concatenate, zip(*run_all(search, range(0, matrix.shape[0], _BLOCK_ROWS)), strict=True))
+        nodes, scores = map(np.concatenate, zip(*run_all(search, range(0, matrix.shape[0], BLOCK_ROWS)), strict=True))
         return np.where(nodes == NO_NODE, -1, self.leaves[nodes]), scores
 
     def scores(self, matrix: Any, width: int) -> np.ndarray:
@@ -135,6 +116,11 @@ class BeamTree(Serializable):
         scores[rows, codes[rows, ranks]] = found[rows, ranks]
         return scores
 
+    def leaf_weights(self, present: np.ndarray, n_classes: int) -> CSR:
+        """The leaves' own weights, (n_features, n_classes), where trained class k is class `present[k]`."""
+        own = self.levels[-1].weights.matrix
+        return canonical(CSR(own.data, present[self.leaves][own.indices], own.indptr, (own.shape[0], n_classes)))
+
     def is_consistent(self) -> bool:
         widths = [1, *(len(level.intercept) for level in self.levels)]
         fit = [(len(level.starts) - 1, level.n_features) for level in self.levels]
@@ -143,27 +129,46 @@ class BeamTree(Serializable):
         return fit == [(width, self.n_features) for width in widths[:-1]] and is_whole and has_centre
 
 
-def shaped(siblings: Siblings, members: sp.csr_array, branching: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The tree, from each class's mean row."""
-    if (n_classes := members.shape[1]) <= branching:
-        return np.arange(n_classes), [np.array([0, n_classes])]
-    progress.report("Clustering the classes")
-    weighted = sp.csr_array(members.T * siblings.row_weights, dtype=np.float32)
-    from sklearn.preprocessing import normalize  # slow to import
+class LabelTreeModel(ClassifierModel):
+    """The fitted half of `LabelTree`."""
 
-    directions = normalize(sp.csr_array(weighted @ siblings.design.matrix), copy=False)
-    return learned_tree(directions, branching, siblings.seed)
+    schema = Schema(
+        "label-tree",
+        1,
+        {**CLASSIFIER_FIELDS, "C_": Value(float), "n_iter_": Value(int), "_tree": Nested(BeamTree, attribute="tree_")},
+    )
 
+    applied_params = ("beam",)
+    beam: int
+    tree_: BeamTree
 
-def _parents(starts: np.ndarray) -> sp.csr_array:
-    """Children by parents."""
-    return sp.csr_array(sp.csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts)).T)
+    def trained_scores(self, matrix: Any) -> np.ndarray:
+        return self.tree_.scores(matrix, self.beam)
 
+    def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        """The `k` best labels for each row of `X`, best first, and their scores. A narrower beam widens to `k`."""
+        self.check_fitted()
+        check_count("k", k)
+        matrix = self.validate(X)
+        with using_threads(self.n_jobs):
+            codes, scores = self.tree_.top(matrix, k, max(self.beam, k))
+        return self.classes_[self.present_[codes]], scores
 
-def _descended(rows: SparseRows, beam: Beam, level: NodeScores) -> Beam:
-    def search(start: int) -> Beam:
-        block = slice(start, start + _BLOCK_ROWS)
-        own = rows._replace(offsets=rows.offsets[start : start + _BLOCK_ROWS + 1])
-        return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(_DOUBT), _RIVALS)
+    def predict(self, X: Any) -> np.ndarray:
+        """The best class that the search finds for each row of `X`."""
+        return self.top_k(X, 1)[0][:, 0]
 
-    return Beam(*map(np.concatenate, zip(*run_all(search, range(0, len(beam.nodes), _BLOCK_ROWS)), strict=True)))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each row of `X` and each class. The classes that the search left out share a low one."""
+        return self._decision(X, self.trained_scores)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A rough probability of each class, for each row of `X`: the softmax of the scores, at a fixed temperature."""
+        return self._output(X, lambda rows: softmax(self.trained_scores(rows).astype(np.float64), TEMPERATURE), 0.0)
+
+    def is_consistent(self) -> bool:
+        return (
+            self.beam >= 1
+            and self.tree_.n_features == self.n_features_in_
+            and len(self.tree_.leaves) == len(self.present_)
+        )

@@ -2,33 +2,30 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.utils._param_validation import Interval
 
-from manyclass.calibration.temperature import softmax
-from manyclass.core.dask.collections import is_dask, lazy_on_dask
+from manyclass.core.dask.collections import is_dask
+from manyclass.core.estimator import ClassWeight, Constraints, Seed
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.targets.soft import SoftTarget
-from manyclass.core.validation import feature_matrix, sample_weights, seed_from
+from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
-from manyclass.format.schema import Nested, Schema, Value
 from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models import stream
-from manyclass.models.base import labelled
-from manyclass.models.device_input import rows_for
-from manyclass.models.linear.classifier import CLASSIFIER_FIELDS, LinearClassifier
+from manyclass.models.family import Family
+from manyclass.models.linear.classifier import LinearClassifier
 from manyclass.models.linear.logistic_online import check_online, learn_batch
+from manyclass.models.linear.model import LogisticModel
 from manyclass.models.linear.path import RegularizationPath, checked_Cs
 from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
 from manyclass.models.linear.separation import solve_unpenalised
-from manyclass.models.linear.softmax_stream import SoftmaxStream
 from manyclass.solvers.linear.losses import Softmax
 from manyclass.solvers.linear.path import least_C, solve_path
 from manyclass.solvers.linear.problem import Problem, Solution
@@ -38,7 +35,8 @@ from manyclass.utils.errors import InputError, listed
 from manyclass.utils.threads import using_threads
 
 
-class LogisticRegression(LinearClassifier):
+@dataclass(eq=False, repr=False)
+class LogisticRegression(LinearClassifier, LogisticModel):
     """Multinomial logistic regression, on dense or sparse rows.
 
         minimise  (1 - l1_ratio) / 2 |W|^2 + l1_ratio |W|_1 + C sum_i weight_i (log sum_k exp(s_ik) - s_iy)
@@ -82,13 +80,26 @@ class LogisticRegression(LinearClassifier):
     [[0.25, 0.75]]
     """
 
-    schema = Schema(
-        "logistic",
-        2,
-        CLASSIFIER_FIELDS
-        | {"_weight_seen": Value(float, optional=True), "_stream": Nested(SoftmaxStream, optional=True)},
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    C: float | str = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.0
+    grouped: bool = False
+    penalty_cap: float | None = None
+    penalty_factor: Any = None
+    loss_cap: float | None = None
+    label_smoothing: float = 0.0
+    reference_class: Any = None
+    cv_rule: str = "best"
+    degree: int = 1
+    fit_intercept: bool = True
+    class_weight: ClassWeight = None
+    tol: float = 0.001
+    max_iter: int = 1000
+    device: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **LinearClassifier._parameter_constraints,
         **PENALTY_CONSTRAINTS,
         "grouped": ["boolean"],
@@ -97,45 +108,15 @@ class LogisticRegression(LinearClassifier):
         "device": DEVICE,
     }
     _usual_C = 30.0
-
-    def __init__(
-        self,
-        C: float | str = 1.0,
-        *,
-        l1_ratio: float = 0.0,
-        grouped: bool = False,
-        penalty_cap: float | None = None,
-        penalty_factor: Any = None,
-        loss_cap: float | None = None,
-        label_smoothing: float = 0.0,
-        reference_class: Any = None,
-        cv_rule: str = "best",
-        degree: int = 1,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        device: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.grouped = grouped
-        self.penalty_cap = penalty_cap
-        self.penalty_factor = penalty_factor
-        self.loss_cap = loss_cap
-        self.label_smoothing = label_smoothing
-        self.reference_class = reference_class
-        self.cv_rule = cv_rule
-        self.degree = degree
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(
+        candidates=({"C": "cv"},),
+        is_linear=True,
+        is_softmax=True,
+        takes_tensors=True,
+        joins_machines=True,
+        shrinks_by="weights",
+        weight_bytes=10,
+    )
 
     def fit(
         self,
@@ -154,10 +135,10 @@ class LogisticRegression(LinearClassifier):
         if is_dask(X):
             if targets is not None or classes is not None:
                 raise InputError("targets needs all rows in one memory, so it cannot be used on a cluster. Give y.")
-            self.__dict__.pop("_stream", None)
+            self._forget("stream_")
             return super().fit(X, y, sample_weight, groups)
         with using_threads(self.n_jobs), using_device(self.device):
-            self._fit(self._dataset(X, y, sample_weight, targets, classes), groups)
+            self.tune_and_fit(self.checked_dataset(X, y, sample_weight, targets, classes), groups)
         return self
 
     def path(
@@ -172,25 +153,25 @@ class LogisticRegression(LinearClassifier):
     ) -> RegularizationPath:
         """Fits a copy of this model for each of `Cs`, far sooner than one by one. A number asks for that many values:
         with an L1 part, from where the first weight enters to 10,000 times that (1,000 if features outnumber rows)."""
-        model, Cs, path = clone(self).set_params(C=1.0, cv_rule="best"), checked_Cs(Cs), RegularizationPath()
+        model, Cs, fits = clone(self).set_params(C=1.0, cv_rule="best"), checked_Cs(Cs), []
         model.check_params()
         with using_threads(self.n_jobs), using_device(self.device):
-            dataset = model._dataset(X, y, sample_weight, targets, classes)
-            problem, design = model._problem(dataset, dataset.weights), dataset.design
+            dataset = model.checked_dataset(X, y, sample_weight, targets, classes)
+            problem, design = model.problem(dataset, dataset.weights), dataset.design
             if isinstance(Cs, int) and model.l1_ratio:
                 Cs = least_C(problem) * np.logspace(0, 4 if design.n_rows > design.n_features else 3, Cs)
             elif isinstance(Cs, int):
                 Cs = usual_C(self._usual_C, dataset) * np.logspace(-4, 2, Cs)
-            solutions = solve_path(problem, Cs.tolist(), model._stopping(problem, Cs[0]), dataset.seed)
+            solutions = solve_path(problem, Cs.tolist(), model.stopping(problem, Cs[0]), dataset.seed)
             for C, solution in zip(Cs.tolist(), solutions, strict=True):
                 features = (
                     np.flatnonzero(solution.weights.any(axis=1)) if solution.support is None else solution.support
                 )
                 fitted = copy.copy(model)
                 fitted.C = C
-                fitted._keep(solution._replace(weights=solution.weights[features]), C, dataset)
-                path._add(fitted, features, design.n_features)
-        return path
+                fitted.keep_solution(solution._replace(weights=solution.weights[features]), C, dataset)
+                fits.append((fitted, features, design.n_features))
+        return RegularizationPath(fits)
 
     @property
     def partial_fit(self) -> Callable[..., Self]:
@@ -216,16 +197,6 @@ class LogisticRegression(LinearClassifier):
         learn_batch(self, matrix, target, weights, classes)
         return self
 
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The softmax of the scores, with a column for each of `classes_`."""
-        return softmax(self._class_scores(X))
-
-    @lazy_on_dask
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`, without its underflow."""
-        return log_softmax(self._class_scores(X), axis=1)
-
     def check_params(self) -> None:
         super().check_params()
         check_penalty(self)
@@ -234,8 +205,8 @@ class LogisticRegression(LinearClassifier):
                 "grouped shapes the L1 part of the penalty, and l1_ratio=0 has none. Set l1_ratio above 0."
             )
 
-    def _dataset(self, X: Any, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
-        matrix = rows_for(self, X, reset=True)
+    def checked_dataset(self, X: Any, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
+        matrix = self.validate(X, reset=True)
         weights = sample_weights(sample_weight, matrix.shape[0])
         _refuse_both(y, targets)
         target: Target
@@ -244,10 +215,10 @@ class LogisticRegression(LinearClassifier):
         elif classes is not None:
             raise InputError("classes names the columns of targets, and there are none. Leave it out.")
         else:
-            target, weights = labelled(y, weights, self.class_weight)
-        return Dataset.of(matrix, target, weights, seed_from(self.random_state), self.degree)
+            target, weights = self._labelled(y, weights, len(weights))
+        return self._dataset(matrix, target, weights)
 
-    def _reference_among(self, classes: np.ndarray) -> int | None:
+    def reference_among(self, classes: np.ndarray) -> int | None:
         if self.reference_class is None:
             return None
         if self.reference_class not in (names := classes.tolist()):
@@ -257,7 +228,7 @@ class LogisticRegression(LinearClassifier):
             )
         return int(names.index(self.reference_class))
 
-    def _problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+    def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
         target, n_classes = dataset.target, dataset.target.n_classes
         codes, targets = target.codes, None
         if isinstance(target, SoftTarget):
@@ -265,7 +236,7 @@ class LogisticRegression(LinearClassifier):
         if self.label_smoothing:
             targets = np.eye(n_classes) if targets is None else targets
             targets = (1 - self.label_smoothing) * targets + self.label_smoothing / n_classes
-        penalty, reference = penalty_of(self, dataset.design.n_features), self._reference_among(target.classes)
+        penalty, reference = penalty_of(self, dataset.design.n_features), self.reference_among(target.classes)
         if n_classes == 2 and reference is None and self.l1_ratio:
             reference = 0
         elif n_classes == 2 and reference is None:
@@ -274,11 +245,11 @@ class LogisticRegression(LinearClassifier):
         loss = Softmax(n_classes, targets)
         return Problem(dataset.design, codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
 
-    def _cv_metric(self) -> str:
+    def cv_metric(self) -> str:
         """Mislabelled rows would dominate the log-loss."""
         return "loss" if self.loss_cap is None else "accuracy"
 
-    def _stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
+    def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
         """Without a penalty the optimum may be zero, so the error counts against a share of the empty model's loss."""
         penalty = problem.penalty
         is_free = (
@@ -287,22 +258,20 @@ class LogisticRegression(LinearClassifier):
         return Stopping(slack * self.tol, self.max_iter, floor=1e-3 * C * problem.row_weights.sum() * is_free)
 
     def _fit_at(self, C: float, dataset: Dataset) -> None:
-        self.__dict__.pop("_stream", None)
+        self._forget("stream_")
         if np.isinf(C):
-            problem = self._problem(dataset, dataset.weights)
-            self._keep(solve_unpenalised(problem, self._stopping(problem, 1, slack=0.01), dataset.seed), C, dataset)
+            problem = self.problem(dataset, dataset.weights)
+            self.keep_solution(
+                solve_unpenalised(problem, self.stopping(problem, 1, slack=0.01), dataset.seed), C, dataset
+            )
         else:
             super()._fit_at(C, dataset)
 
-    def _adopt(self, solution: Solution, dataset: Dataset) -> None:
-        reference = self._reference_among(dataset.target.classes)
+    def adopt(self, solution: Solution, dataset: Dataset) -> None:
+        reference = self.reference_among(dataset.target.classes)
         shift = solution.intercept.mean() if reference is None else solution.intercept[reference]
-        super()._adopt(solution._replace(intercept=solution.intercept - shift * self.fit_intercept), dataset)
-        self._weight_seen = float(dataset.weights.sum())
-
-    def is_consistent(self) -> bool:
-        wanted = (self.coef_.shape[1] + 1, len(self.classes_))
-        return super().is_consistent() and (not hasattr(self, "_stream") or self._stream.sums.shape == wanted)
+        super().adopt(solution._replace(intercept=solution.intercept - shift * self.fit_intercept), dataset)
+        self.weight_seen_ = float(dataset.weights.sum())
 
 
 def _refuse_both(y: Any, targets: Any) -> None:

@@ -21,12 +21,9 @@ class RegularizationPath(Sequence[Any]):
     coefs, intercepts : every model's `coef_` and `intercept_`, stacked.
     """
 
-    def __init__(self) -> None:
-        self._fits: list[tuple[Any, np.ndarray, int]] = []
-
-    def _add(self, model: Any, features: np.ndarray, width: int) -> None:
-        """`model` has the weights of `features` only."""
-        self._fits.append((model, features, width))
+    def __init__(self, fits: list[tuple[Any, np.ndarray, int]]) -> None:
+        """Each of `fits` has a model with the weights of some features only, those features, and the number of all."""
+        self._fits = fits
 
     def __len__(self) -> int:
         return len(self._fits)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.models.linear.base import POSITIVE, SOLVER_CONSTRAINTS
+from manyclass.core.estimator import POSITIVE
+from manyclass.models.linear.base import SOLVER_CONSTRAINTS
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.utils.errors import InputError
 

@@ -1,38 +1,40 @@
 """The averaged multi-class perceptron."""
 
 import copy
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils._param_validation import Interval
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.lanes import aligned_zeros
 from manyclass.compute.rows import squared_norms
-from manyclass.compute.scores import linear_scores
+from manyclass.core.estimator import ClassWeight, Constraints, Seed
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
-from manyclass.format.schema import Array, ClassLabels, Schema, Value
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models import stream
-from manyclass.models.linear.base import INPUT_FIELDS
+from manyclass.models.family import Family
 from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.linear.model import PerceptronModel
+from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.solvers.linear.online import perceptron
-from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils import progress
+from manyclass.utils.parts import DiskParts
 from manyclass.utils.threads import pieces
 
 _CONSTANT_SHARE = 0.2  # the size of the intercept's feature, against a row's length
 _ROWS_A_CALL = 4096
 
 
-class Perceptron(LinearClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Perceptron(LinearClassifier, PerceptronModel):
     """Learns from its mistakes, a row at a time, on dense or sparse rows.
 
     A row whose class is not clearly ahead is added to that class's weights, and taken from those of its best rival. The
@@ -59,56 +61,26 @@ class Perceptron(LinearClassifier):
     ['c']
     """
 
-    schema = Schema(
-        "perceptron",
-        1,
-        {
-            "classes_": ClassLabels("classes"),
-            **INPUT_FIELDS,
-            "_weights": Array(("float32",), ("terms and constant", "classes")),
-            "_lags": Array(("float32",), ("terms and constant", "classes")),
-            "_is_trained": Array(("bool",), ("classes",)),
-            "_centre": Array(("float64",), ("terms",), nullable=True),
-            "_constant": Value(float),
-            "_clock": Value(int),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    max_iter: int = 10
+    margin: float = 0.25
+    decay: float = 1e-05
+    average: bool = True
+    shuffle: bool = True
+    degree: int = 1
+    fit_intercept: bool = True
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **LinearClassifier._parameter_constraints,
         "margin": [Interval(Real, 0, None, closed="left")],
         "decay": [Interval(Real, 0, None, closed="left")],
         "average": ["boolean"],
         "shuffle": ["boolean"],
     }
-
-    _weights: np.ndarray
-    _lags: np.ndarray
-    _is_trained: np.ndarray
-
-    def __init__(
-        self,
-        *,
-        max_iter: int = 10,
-        margin: float = 0.25,
-        decay: float = 1e-5,
-        average: bool = True,
-        shuffle: bool = True,
-        degree: int = 1,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.max_iter = max_iter
-        self.margin = margin
-        self.decay = decay
-        self.average = average
-        self.shuffle = shuffle
-        self.degree = degree
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    _searchable = ()
+    family = Family(is_automatic=False, is_linear=True, takes_tensors=True, weight_bytes=32, is_sequential=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Makes one pass over some rows, in order, and returns the model. New classes may come at any time.
@@ -133,13 +105,10 @@ class Perceptron(LinearClassifier):
         self._learn(matrix, stream.places_in(known, target.classes)[target.codes], row_weights, passes=1, random=None)
         return self
 
-    def _fit(self, dataset: Dataset, groups: Any) -> None:
-        self.fit_dataset({}, dataset)
-
     def fit_dataset(self, params: Params, dataset: Dataset) -> None:
-        self._train(dataset, dataset.weights, dataset.classes, dataset.present[dataset.target.codes])
+        self.train(dataset, dataset.weights, dataset.classes, dataset.present[dataset.target.codes])
 
-    def _train(self, dataset: Dataset, weights: np.ndarray, classes: np.ndarray, codes: np.ndarray) -> None:
+    def train(self, dataset: Dataset, weights: np.ndarray, classes: np.ndarray, codes: np.ndarray) -> None:
         self._start(dataset.design.matrix, weights, classes)
         random = np.random.default_rng(dataset.seed) if self.shuffle else None
         self._learn(dataset.design.matrix, codes, weights, self.max_iter, random)
@@ -148,8 +117,8 @@ class Perceptron(LinearClassifier):
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def fit(split: Split, params: Params, start: None) -> tuple[np.ndarray, None]:
             model = copy.copy(self)
-            model._train(dataset, split.weights, dataset.target.classes, dataset.target.codes)
-            return model._term_scores(dataset.design.matrix[split.rows]), None
+            model.train(dataset, split.weights, dataset.target.classes, dataset.target.codes)
+            return model.term_scores(dataset.design.matrix[split.rows]), None
 
         return CPath(self.schema.tag, dataset, lambda held_out: self._judge(dataset, held_out, True), {}, fit)
 
@@ -192,41 +161,22 @@ class Perceptron(LinearClassifier):
         batch.scatter(folded.unfold(lags, len(self.classes_)), self._lags)
         return mistakes
 
-    def _learn_afresh(self, batches_of: Callable[[int], Iterable[tuple]], random: np.random.Generator) -> None:
-        """After `_start`, from the matrices, codes and sizes that are given for each pass."""
-        self._weights[:], self._lags[:], self._clock, self.n_features_in_ = 0, 0, 0, len(self._weights) - 1
-        for number in range(1, self.max_iter + 1):
-            mistakes = sum(self._learn(matrix, codes, sizes, 1, random) for matrix, codes, sizes in batches_of(number))
-            self.n_iter_ = number
-            if not mistakes:
-                break
+    def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
+        blocks, codes, factors = source.blocks(sample.design).parts, source.codes, source.factors
+        assert isinstance(blocks, DiskParts)
+        self._start(sample.design.matrix, sample.weights, source.classes.classes)
 
-    def _in_use(self, features: Any) -> np.ndarray:
-        """The weights that predict, as features by scores."""
-        weights = self._weights[features]
-        if self.average:
-            weights = weights - self._lags[features] / np.float32(max(self._clock, 1))
-        return np.diff(weights) if len(self.classes_) == 2 else weights
+        def fit(without_held: bool) -> None:
+            random = np.random.default_rng(sample.seed)
+            self._weights[:], self._lags[:], self._clock, self.n_features_in_ = 0, 0, 0, len(self._weights) - 1
+            for number in range(1, self.max_iter + 1):
+                progress.report(f"Fitting on all rows, pass {number}")
+                mistakes = 0
+                for block in blocks.at(random.permutation(len(blocks))):
+                    sizes = block.weights * factors[block.codes] * ~(block.held & without_held)
+                    mistakes += self._learn(block.matrix, codes[block.codes], sizes, 1, random)
+                self.n_iter_ = number
+                if not mistakes:
+                    break
 
-    @property
-    def coef_(self) -> np.ndarray:  # type: ignore[override]
-        return self._in_use(slice(-1)).T
-
-    @property
-    def intercept_(self) -> np.ndarray:  # type: ignore[override]
-        intercept = self._constant * self._in_use(-1).astype(np.float64)
-        if self._centre is not None:
-            intercept -= self.coef_ @ self._centre
-        absent = np.where(self._is_trained, 0, ABSENT_CLASS_SCORE)
-        return intercept + (np.diff(absent) if len(self.classes_) == 2 else absent)
-
-    def _term_scores(self, terms: Any) -> np.ndarray:
-        """A few sparse rows need only their own features averaged, which keeps a stream of single rows cheap."""
-        if not sp.issparse(terms) or terms.nnz > terms.shape[1]:
-            return super()._term_scores(terms)
-        features = sorted_distinct(terms.indices)
-        return linear_scores(terms[:, features], self._in_use(features), self.intercept_)
-
-    def is_consistent(self) -> bool:
-        n_terms = len(self._weights) - 1
-        return self._has_terms(n_terms) and (self._centre is None or len(self._centre) == n_terms) and self._clock >= 0
+        return fit

@@ -1,19 +1,20 @@
 """Linear regression with losses that withstand wild targets."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
+from manyclass.core.estimator import POSITIVE, Constraints, Seed
 from manyclass.core.out_of_fold import OutOfFoldScores
 from manyclass.core.targets.regression import Errors, RegressionTarget
-from manyclass.core.validation import feature_matrix, sample_weights, seed_from
-from manyclass.format.schema import Array, Schema, Value
+from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.linear.base import COMMON_CONSTRAINTS, INPUT_FIELDS, POSITIVE, SEARCH_FIELDS, LinearModel
+from manyclass.models.family import Family
+from manyclass.models.linear.base import LINEAR_CONSTRAINTS, LinearLearner
+from manyclass.models.linear.model import RegressionModel
 from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
 from manyclass.solvers.linear.losses import Huber, weighted_median
 from manyclass.solvers.linear.nonsmooth_losses import Absolute
@@ -28,7 +29,8 @@ _CAP_DEVIATIONS = 3.0
 _MAX_RESCALINGS = 30
 
 
-class RobustRegression(RegressorMixin, LinearModel):
+@dataclass(eq=False, repr=False)
+class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
     """Linear regression on dense or sparse rows.
 
         minimise  (1 - l1_ratio) / 2 |w|^2 + l1_ratio |w|_1 + C sum_i weight_i loss(w x_i + b - y_i)
@@ -60,58 +62,31 @@ class RobustRegression(RegressorMixin, LinearModel):
     ([2.0], 1.0)
     """
 
-    schema = Schema(
-        "robust-regression",
-        1,
-        {
-            **INPUT_FIELDS,
-            "coef_": Array(("float64",), ("terms",)),
-            "intercept_": Value(float),
-            "huber_delta_": Value(float, nullable=True),
-            "loss_cap_": Value(float, nullable=True),
-            **SEARCH_FIELDS,
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **COMMON_CONSTRAINTS,
+    C: float | str = 1.0
+    _: KW_ONLY
+    loss: str = "huber"
+    huber_delta: float | None = None
+    loss_cap: float | None = None
+    l1_ratio: float = 0.0
+    penalty_cap: float | None = None
+    penalty_factor: Any = None
+    cv_rule: str = "best"
+    degree: int = 1
+    fit_intercept: bool = True
+    tol: float = 0.001
+    max_iter: int = 1000
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **LINEAR_CONSTRAINTS,
         **PENALTY_CONSTRAINTS,
         "loss": [StrOptions({"squared", "absolute", "huber", "capped_absolute"})],
         "huber_delta": [POSITIVE, None],
     }
     _usual_C = 1.0
-
-    def __init__(
-        self,
-        C: float | str = 1.0,
-        *,
-        loss: str = "huber",
-        huber_delta: float | None = None,
-        loss_cap: float | None = None,
-        l1_ratio: float = 0.0,
-        penalty_cap: float | None = None,
-        penalty_factor: Any = None,
-        cv_rule: str = "best",
-        degree: int = 1,
-        fit_intercept: bool = True,
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.huber_delta = huber_delta
-        self.loss_cap = loss_cap
-        self.l1_ratio = l1_ratio
-        self.penalty_cap = penalty_cap
-        self.penalty_factor = penalty_factor
-        self.cv_rule = cv_rule
-        self.degree = degree
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    _fitted_attribute = "coef_"
+    family = Family(candidates=({"C": "cv"},), is_automatic=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the model, and returns it.
@@ -129,15 +104,9 @@ class RobustRegression(RegressorMixin, LinearModel):
         weights = sample_weights(sample_weight, matrix.shape[0])
         offset = weighted_median(values, weights) if self.fit_intercept else 0.0  # or y's last digits would be lost
         with using_threads(self.n_jobs):
-            seed = seed_from(self.random_state)
-            self._fit(Dataset.of(matrix, RegressionTarget(values - offset), weights, seed, self.degree), groups)
+            self.tune_and_fit(self._dataset(matrix, RegressionTarget(values - offset), weights), groups)
         self.intercept_ += offset
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The fitted value for each row of `X`."""
-        check_is_fitted(self, "coef_")
-        return self._scores(feature_matrix(self, X, reset=False))[:, 0]
 
     def check_params(self) -> None:
         super().check_params()
@@ -145,7 +114,7 @@ class RobustRegression(RegressorMixin, LinearModel):
         if self.huber_delta is not None and self.loss != "huber":
             raise InputError(f'huber_delta has no meaning for loss="{self.loss}". Set loss="huber", or leave it out.')
 
-    def _problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+    def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
         """Thresholds that are left to the data start from the spread of y."""
         spread = _deviation(dataset.target.codes, weights)
         if self.loss.endswith("absolute"):
@@ -155,7 +124,7 @@ class RobustRegression(RegressorMixin, LinearModel):
         penalty = penalty_of(self, dataset.design.n_features)
         return Problem(dataset.design, dataset.target.codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
 
-    def _stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
+    def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
         """The error counts against no more than the loss of errors as large as the spread of y."""
         spread = np.array([_deviation(problem.codes, problem.row_weights)])
         ceiling = C * problem.row_weights.sum() * float(problem.loss.of_rows(np.zeros((1, 1)), spread)[0])
@@ -165,7 +134,7 @@ class RobustRegression(RegressorMixin, LinearModel):
         self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None, slack: float
     ) -> tuple[Problem, Solution | None]:
         """The problem with its thresholds: Huber fits repeat until the noise that they leave is the one assumed."""
-        problem = self._problem(dataset, weights)
+        problem = self.problem(dataset, weights)
         needs_delta = self.loss == "huber" and self.huber_delta is None
         if not needs_delta and not (self.loss == "capped_absolute" and self.loss_cap is None):
             return problem, start
@@ -174,7 +143,7 @@ class RobustRegression(RegressorMixin, LinearModel):
         for _ in range(_MAX_RESCALINGS):
             huber = replace(problem, loss=Huber(_HUBER_DEVIATIONS * noise), loss_cap=None)
             # Huber's slope is delta times that of the absolute loss, so C shrinks to give the penalty the same say.
-            fit = self._solve_problem(huber, C if needs_delta else C / spread, dataset.seed, fit, slack)
+            fit = self.solve_problem(huber, C if needs_delta else C / spread, dataset.seed, fit, slack)
             median_error = weighted_median(np.abs(problem.scores(fit)[:, 0] - problem.codes), weights)
             assumed, noise = noise, max(median_error / _MEDIAN_ERROR, 1e-4 * spread)
             if abs(noise - assumed) < 0.002 * noise:
@@ -183,15 +152,15 @@ class RobustRegression(RegressorMixin, LinearModel):
             return replace(problem, loss=huber.loss), fit
         return replace(problem, loss_cap=_CAP_DEVIATIONS * noise), start
 
-    def _solve(
+    def solve(
         self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None = None, slack: float = 1
     ) -> Solution:
         problem, start = self._settled(dataset, weights, C, start, slack)
-        return self._solve_problem(problem, C, dataset.seed, start, slack)
+        return self.solve_problem(problem, C, dataset.seed, start, slack)
 
     def _fit_at(self, C: float, dataset: Dataset) -> None:
         problem, start = self._settled(dataset, dataset.weights, C, None, 1)
-        self._keep(self._solve_problem(problem, C, dataset.seed, start, 1), C, dataset)
+        self.keep_solution(self.solve_problem(problem, C, dataset.seed, start, 1), C, dataset)
         self.huber_delta_ = problem.loss.delta if self.loss == "huber" else None
         self.loss_cap_ = problem.loss_cap
 
@@ -202,11 +171,8 @@ class RobustRegression(RegressorMixin, LinearModel):
         wild = _CAP_DEVIATIONS * _deviation(dataset.target.codes, dataset.weights)
         return Errors(np.minimum(errors, wild), dataset.weights[held_out.rows])
 
-    def _adopt(self, solution: Solution, dataset: Dataset) -> None:
+    def adopt(self, solution: Solution, dataset: Dataset) -> None:
         self.coef_, self.intercept_ = solution.weights[:, 0].astype(np.float64), float(solution.intercept[0])
-
-    def is_consistent(self) -> bool:
-        return self._has_terms(len(self.coef_))
 
 
 def _deviation(values: np.ndarray, weights: np.ndarray) -> float:

@@ -1,22 +1,31 @@
 """The linear support vector machine."""
 
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.format.schema import Schema
+from manyclass.core.estimator import POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.linear.base import POSITIVE, SOLVER_CONSTRAINTS
-from manyclass.models.linear.classifier import CLASSIFIER_FIELDS, LinearClassifier
+from manyclass.models.base import warn_if_short
+from manyclass.models.binary import BinaryProblems
+from manyclass.models.family import Family
+from manyclass.models.linear.base import SOLVER_CONSTRAINTS
+from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.linear.model import LinearMachines, LinearSVMModel
 from manyclass.solvers.linear.losses import SquaredHinge
 from manyclass.solvers.linear.nonsmooth_losses import Hinge, Margins
-from manyclass.solvers.linear.problem import Problem
+from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.stopping import Stopping
 from manyclass.utils.devices import DEVICE
 from manyclass.utils.errors import InputError
 
 
-class LinearSVM(LinearClassifier):
+@dataclass(eq=False, repr=False)
+class LinearSVM(LinearClassifier, LinearSVMModel):
     """A linear support vector machine, on dense or sparse rows.
 
         minimise  0.5 |W|^2 + C sum_i weight_i loss(s_i),   s_i = W x_i + b
@@ -49,8 +58,21 @@ class LinearSVM(LinearClassifier):
     ['c']
     """
 
-    schema = Schema("linear-svm", 2, CLASSIFIER_FIELDS)
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    C: float | str = 1.0
+    _: KW_ONLY
+    multi_class: str = "one_vs_all"
+    loss: str | None = None
+    positive_weight: float | str = 1.0
+    degree: int = 1
+    fit_intercept: bool = True
+    class_weight: ClassWeight = None
+    tol: float = 0.001
+    max_iter: int = 1000
+    device: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **LinearClassifier._parameter_constraints,
         **SOLVER_CONSTRAINTS,
         "multi_class": [StrOptions({"one_vs_all", "crammer_singer", "weston_watkins"})],
@@ -59,35 +81,16 @@ class LinearSVM(LinearClassifier):
         "device": DEVICE,
     }
     _usual_C = 1.0
-
-    def __init__(
-        self,
-        C: float | str = 1.0,
-        *,
-        multi_class: str = "one_vs_all",
-        loss: str | None = None,
-        positive_weight: float | str = 1.0,
-        degree: int = 1,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        device: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.multi_class = multi_class
-        self.loss = loss
-        self.positive_weight = positive_weight
-        self.degree = degree
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(
+        candidates=({"C": "cv"},),
+        label_set_candidates=({"C": "cv"}, {"C": "cv", "positive_weight": "balanced"}),
+        balanced_labels={"positive_weight": "balanced"},
+        is_linear=True,
+        takes_tensors=True,
+        joins_machines=True,
+        shrinks_by="weights",
+        weight_bytes=10,
+    )
 
     def check_params(self) -> None:
         super().check_params()
@@ -95,10 +98,10 @@ class LinearSVM(LinearClassifier):
             name = 'loss="squared_hinge"' if self.loss == "squared_hinge" else "positive_weight"
             raise InputError(f'{name} has no meaning for multi_class="{self.multi_class}". It is for "one_vs_all".')
 
-    def _cv_metric(self) -> str:
+    def cv_metric(self) -> str:
         return "accuracy"
 
-    def _problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+    def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
         codes, n_scores = dataset.target.codes, dataset.target.n_classes
         if self.multi_class != "one_vs_all":
             margins = Margins(n_scores, shares_cost=self.multi_class == "crammer_singer")
@@ -112,3 +115,34 @@ class LinearSVM(LinearClassifier):
             positive_weights = np.full(n_scores, float(self.positive_weight))
         loss = (Hinge if self.loss == "hinge" else SquaredHinge)(positive_weights)
         return Problem(dataset.design, codes, weights, loss, self.fit_intercept)
+
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearMachines] | None:
+        """One-vs-all is what it does by itself, sixteen classes in each pass over the rows."""
+        is_plain = self.class_weight is None and self.positive_weight == 1 and self.multi_class == "one_vs_all"
+        if not is_plain or problems.positive_weight is None:
+            return super().fit_binary(problems, weightings)
+        dataset, model = problems.dataset(self.degree), clone(self).set_params(positive_weight=problems.positive_weight)
+
+        def fit(weights: np.ndarray) -> LinearMachines:
+            model.tune_and_fit(replace(dataset, weights=weights), problems.groups)
+            return LinearMachines(model.coef_, model.intercept_, dataset.n_inputs, self.degree)
+
+        return map(fit, weightings)
+
+    def fit_label_sets(
+        self, dataset: Dataset, weights: np.ndarray, start: Solution | None, slack: float
+    ) -> tuple[LinearMachines, Solution] | None:
+        """Sixteen labels share each pass over the rows."""
+        if self.multi_class != "one_vs_all" or self.loss == "hinge" or self.class_weight is not None or self.degree > 1:
+            return None
+        (sets, places), own = dataset.target.distinct, dataset.target.class_weights(weights)
+        if self.positive_weight == "balanced":
+            rest = weights.sum() - own
+            factors = np.divide(rest, own, out=np.ones(len(own)), where=(own > 0) & (rest > 1e-9 * own))
+        else:
+            factors = np.full(len(own), float(self.positive_weight))
+        problem = Problem(dataset.design, places, weights, SquaredHinge(factors, sets), self.fit_intercept)
+        solution = self.solve_problem(problem, float(self.C), dataset.seed, start, slack)
+        if slack == 1:
+            warn_if_short("LinearSVM", Stopping(self.tol, self.max_iter).relative_error(solution.certificate), self.tol)
+        return LinearMachines(solution.weights.T, solution.intercept, dataset.n_inputs, 1), solution.as_start()

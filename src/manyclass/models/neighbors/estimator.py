@@ -1,32 +1,32 @@
 """Classification by the nearest training rows."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
-from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.format.schema import Nested, Schema, Value
+from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.base import CV, FIELDS, Classifier
-from manyclass.models.linear.base import COUNT, POSITIVE
-from manyclass.models.neighbors.model import METRICS, NeighborSet
+from manyclass.models.base import Classifier
+from manyclass.models.family import Family
+from manyclass.models.neighbors.model import FLOAT32_TIE_BREAK, METRICS, NeighborSet, NeighborsModel
 from manyclass.solvers import prototypes
 from manyclass.utils.arrays import as_copies
-from manyclass.utils.devices import DEVICE, using_device
+from manyclass.utils.devices import DEVICE
 from manyclass.utils.errors import InputError, check_count, warn
 from manyclass.utils.memory import check_memory
-from manyclass.utils.threads import pieces, using_threads
+from manyclass.utils.threads import using_threads
 
 _MAX_SEARCHED = 30
-_TIE_BREAK, _FLOAT32_TIE_BREAK = 1e-9, 1e-3  # held-out scores are float32, and must still show it
-_BLOCK_CELLS = 2**22
 
 
-class KNeighbors(Classifier):
+@dataclass(eq=False, repr=False)
+class KNeighbors(Classifier, NeighborsModel):
     """The nearest training rows vote, dense or sparse. Of classes with equal votes, the one with nearer rows wins.
 
     A row of weight 2 takes two of the k places, as two copies would.
@@ -59,8 +59,18 @@ class KNeighbors(Classifier):
     ['z']
     """
 
-    schema = Schema("neighbors", 1, {**FIELDS, "_set": Nested(NeighborSet), "n_neighbors_": Value(int)})
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    n_neighbors: int | str | None = None
+    _: KW_ONLY
+    weights: str = "uniform"
+    metric: str = "euclidean"
+    prototypes: str | None = None
+    radius: float | None = None
+    class_weight: ClassWeight = None
+    device: Any = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Classifier._parameter_constraints,
         "n_neighbors": [COUNT, CV, None],
         "weights": [StrOptions({"uniform", "distance"})],
@@ -70,29 +80,7 @@ class KNeighbors(Classifier):
         "device": DEVICE,
     }
     _searchable = ("n_neighbors",)
-
-    def __init__(
-        self,
-        n_neighbors: int | str | None = None,
-        *,
-        weights: str = "uniform",
-        metric: str = "euclidean",
-        prototypes: str | None = None,
-        radius: float | None = None,
-        class_weight: dict[Any, float] | str | None = None,
-        device: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.metric = metric
-        self.prototypes = prototypes
-        self.radius = radius
-        self.class_weight = class_weight
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(candidates=({"n_neighbors": "cv", "weights": "distance"},), shrinks_by="rows")
 
     def check_params(self) -> None:
         super().check_params()
@@ -104,7 +92,7 @@ class KNeighbors(Classifier):
             points = self._points(dataset, split.weights)
             ks = [params["n_neighbors"] for params in settings]
             found = self._search(points, dataset.design.matrix[split.rows], max(ks))
-            return (points.shares(*found, k, self.weights == "distance", _FLOAT32_TIE_BREAK) for k in ks)
+            return (points.shares(*found, k, self.weights == "distance", FLOAT32_TIE_BREAK) for k in ks)
 
         if self.n_neighbors == "cv":
             most = int(np.clip(as_copies(dataset.weights).sum() / 2, 1, _MAX_SEARCHED))
@@ -116,7 +104,7 @@ class KNeighbors(Classifier):
         target, is_manhattan = dataset.target, self.metric == "manhattan"
         points = NeighborSet(self.metric, dataset.design.matrix, target.codes, weights, target.n_classes)
         for method in self.prototypes.split("_") if self.prototypes else ():
-            arguments = points.points.matrix, np.asarray(points.weights.matrix.argmax(axis=1)), is_manhattan
+            arguments = as_scipy(points.points.matrix), as_scipy(points.weights.matrix).argmax(axis=1), is_manhattan
             if method == "covering":
                 largest = int(np.bincount(arguments[1]).max())
                 check_memory(2 * largest**2, f"Covering a class of {largest:,} rows", 'Use prototypes="condensed".')
@@ -127,26 +115,11 @@ class KNeighbors(Classifier):
         return points
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self._set = self._points(dataset, dataset.weights)
+        self.points_ = self._points(dataset, dataset.weights)
         k = int(params["n_neighbors"])
-        self.n_neighbors_ = min(k, int(np.ceil(self._set.places.sum())))
+        self.n_neighbors_ = min(k, int(np.ceil(self.points_.places.sum())))
         if self.n_neighbors_ < k and self.n_neighbors is not None:
             warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")
-
-    def _search(self, points: NeighborSet, matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        with using_device(self.device):
-            return points.search(matrix, k)
-
-    def _trained_scores(self, matrix: Any, tie_break: float = _FLOAT32_TIE_BREAK) -> np.ndarray:
-        k, by_distance = self.n_neighbors_, self.weights == "distance"
-        step = max(1, _BLOCK_CELLS // min(k, len(self._set.places)))
-        parts = (self._search(self._set, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
-        return np.vstack([self._set.shares(*found, k, by_distance, tie_break) for found in parts])
-
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
-        return self._output(X, lambda matrix: self._trained_scores(matrix, _TIE_BREAK), 0.0)
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Finds the nearest training rows, nearest first.
@@ -157,18 +130,20 @@ class KNeighbors(Classifier):
         n_neighbors : how many to find for each. By default `n_neighbors_`.
         return_distance : whether to return their distances and their numbers, or the numbers alone.
         """
-        check_is_fitted(self, "classes_")
+        self.check_fitted()
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
         check_count("n_neighbors", k)
         with using_threads(self.n_jobs):
-            distances, rows = self._set.nearest_rows(*self._search(self._set, self._matrix(X, reset=False), k), k)
+            distances, rows = self.points_.nearest_rows(*self._search(self.points_, self.validate(X), k), k)
         return (distances, rows) if return_distance else rows
 
     @property
     def prototypes_(self) -> np.ndarray:
-        return np.sort(self._set.rows[self._set.starts[:-1]])
+        return np.sort(self.points_.rows[self.points_.starts[:-1]])
 
-    def is_consistent(self) -> bool:
-        points = self._set
-        sizes = points.points.width - (points.metric == "cosine"), points.weights.width
-        return self.n_neighbors_ > 0 and sizes == (self.n_features_in_, len(self._present))
+    def nearest_examples(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that voted."""
+        points = self.points_
+        distances, ids = points.search(matrix, min(count, self.n_neighbors_))
+        codes = points.weights.matrix[ids.ravel()].toarray().argmax(axis=1).reshape(ids.shape)
+        return points.rows[points.starts[ids]], codes, distances

@@ -4,15 +4,33 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute import sparse
 from manyclass.compute.distance.nearest import Nearest
-from manyclass.compute.distance.points import fingerprints, narrowed, round_centre, tidy
+from manyclass.compute.distance.points import fingerprints, narrowed, round_centre
 from manyclass.compute.moments import column_moments
+from manyclass.compute.sparse import (
+    CSR,
+    as_dense,
+    canonical,
+    entry_rows,
+    is_sparse,
+    row_sums,
+    sparse_product,
+    take_columns,
+    values_of,
+    with_values,
+)
+from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import check_spread
+from manyclass.utils.devices import using_device
+from manyclass.utils.threads import pieces
 
+_TIE_BREAK, FLOAT32_TIE_BREAK = 1e-9, 1e-3  # held-out scores are float32, and must still show it
+_BLOCK_CELLS = 2**22
 METRICS = ("euclidean", "cosine", "manhattan")
 
 
@@ -23,6 +41,7 @@ class NeighborSet(Cached):
     Points lie in an order that follows from their values alone, and that order settles equal distances.
     """
 
+    holds_rows = True
     schema = Schema(
         "neighbour-set",
         1,
@@ -43,28 +62,29 @@ class NeighborSet(Cached):
         members = np.flatnonzero(weights)
         matrix = self._embedded(matrix if len(members) == len(weights) else matrix[members])
         codes, weights = codes[members], weights[members]
-        if not sp.issparse(matrix):
+        if not is_sparse(matrix):
             moments = column_moments(matrix, weights)
             check_spread(moments.variance)
             self.centre = round_centre(moments)
-        points = narrowed(matrix, self.centre, sp.issparse(matrix))
+        points = narrowed(matrix, self.centre, is_sparse(matrix))
         _, firsts, point_of = np.unique(fingerprints(points), return_index=True, return_inverse=True)
         self.points = StoredMatrix(points[firsts])
-        self.weights = StoredMatrix(sp.csr_array((weights, (point_of, codes)), (len(firsts), n_classes)))
         self.places = np.bincount(point_of, np.maximum(weights, 1))
-        self.rows, self.starts = members[np.argsort(point_of, kind="stable")], np.r_[0, np.bincount(point_of).cumsum()]
+        order = np.argsort(point_of, kind="stable")
+        self.rows, self.starts = members[order], np.r_[0, np.bincount(point_of).cumsum()]
+        self.weights = StoredMatrix(canonical(CSR(weights[order], codes[order], self.starts, (len(firsts), n_classes))))
 
     def _embedded(self, matrix: Any) -> Any:
         """For cosines, rows of unit length. An empty row gets a direction of its own, square to all others."""
-        matrix = tidy(matrix)
+        matrix = canonical(matrix)
         if self.metric != "cosine":
             return matrix
         matrix = matrix.astype(np.float64)
-        lengths = np.sqrt((matrix * matrix).sum(axis=1))[:, None]
+        lengths = np.sqrt(row_sums(with_values(matrix, values_of(matrix) ** 2)))[:, None]
         scales = 1 / np.where(lengths > 0, lengths, 1)
         is_empty = (lengths == 0).astype(np.float64)
-        if sp.issparse(matrix):
-            return sp.hstack([matrix * scales, sp.csr_array(is_empty)], format="csr")
+        if is_sparse(matrix):
+            return sparse.hstack([with_values(matrix, matrix.data * scales[entry_rows(matrix), 0]), is_empty])
         return np.hstack([matrix * scales, is_empty])
 
     def only(self, kept: np.ndarray) -> Self:
@@ -74,6 +94,9 @@ class NeighborSet(Cached):
         fewer.rows = self.rows[np.isin(np.arange(len(counts)), kept).repeat(counts)]
         fewer.starts = np.r_[0, counts[kept].cumsum()]
         return fewer
+
+    def round_values(self) -> None:
+        self.points.quantize()
 
     @cached_property
     def _index(self) -> Nearest:
@@ -89,7 +112,9 @@ class NeighborSet(Cached):
         )
         if self.metric != "cosine":
             return distances, ids
-        return np.where(embedded[:, [-1]].sum(axis=1)[:, None] > 0, np.nan, distances**2 / 2), ids
+        return np.where(
+            as_dense(take_columns(embedded, np.array([embedded.shape[1] - 1]))) > 0, np.nan, distances**2 / 2
+        ), ids
 
     def shares(self, distances: np.ndarray, ids: np.ndarray, k: int, by_distance: bool, tie_break: float) -> np.ndarray:
         """Each class's share of the vote. The last point may have only a part of its places. Being nearer adds up to
@@ -101,10 +126,10 @@ class NeighborSet(Cached):
         if by_distance:  # a point at no distance has the only say
             votes *= np.divide(distances[:, :1], distances, out=np.ones(ids.shape), where=distances > distances[:, :1])
         offsets = ids.shape[1] * np.arange(len(ids) + 1)
-        ballots = sp.csr_array((votes.ravel(), ids.ravel(), offsets), (len(ids), len(self.places)))
-        totals = (ballots @ self.weights.matrix).toarray()
+        ballots = CSR(votes.ravel(), ids.ravel(), offsets, (len(ids), len(self.places)))
+        totals = sparse_product(ballots, self.weights.matrix)
         if is_lost.any():
-            totals[is_lost] = self.weights.matrix.sum(axis=0)
+            totals[is_lost] = np.bincount(self.weights.columns, self.weights.values, self.weights.width)
         return totals / totals.sum(axis=1, keepdims=True)
 
     def nearest_rows(self, distances: np.ndarray, ids: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +146,43 @@ class NeighborSet(Cached):
             self.metric in METRICS
             and count == self.points.matrix.shape[0] == weights.shape[0] == len(self.starts) - 1 > 0
             and (self.centre is None or len(self.centre) == self.points.width)
-            and sp.issparse(weights)
+            and is_sparse(weights)
             and bool((weights.data > 0).all() and np.diff(weights.indptr).min() > 0 and self.places.min() >= 1)
             and bool(self.starts[0] == 0 and self.starts[-1] == len(self.rows) and np.diff(self.starts).min() > 0)
         )
+
+
+class NeighborsModel(ClassifierModel):
+    """The fitted half of `KNeighbors`."""
+
+    schema = Schema(
+        "neighbors",
+        1,
+        {**CLASSIFIER_FIELDS, "_set": Nested(NeighborSet, attribute="points_"), "n_neighbors_": Value(int)},
+    )
+
+    applied_params = ("weights",)
+    has_log_scores = False  # they are fractions of the vote
+    weights: str
+    points_: NeighborSet
+    n_neighbors_: int
+
+    def _search(self, points: NeighborSet, matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        with using_device(self.device):
+            return points.search(matrix, k)
+
+    def trained_scores(self, matrix: Any, tie_break: float = FLOAT32_TIE_BREAK) -> np.ndarray:
+        k, by_distance = self.n_neighbors_, self.weights == "distance"
+        step = max(1, _BLOCK_CELLS // min(k, len(self.points_.places)))
+        parts = (self._search(self.points_, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
+        return np.vstack([self.points_.shares(*found, k, by_distance, tie_break) for found in parts])
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
+        return self._output(X, lambda matrix: self.trained_scores(matrix, _TIE_BREAK), 0.0)
+
+    def is_consistent(self) -> bool:
+        points = self.points_
+        sizes = points.points.width - (points.metric == "cosine"), points.weights.width
+        return self.n_neighbors_ > 0 and sizes == (self.n_features_in_, len(self.present_))

@@ -1,7 +1,8 @@
 """Fitting a model to rows that lie in blocks, on a disk or a cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from manyclass.solvers.linear.problem import Design, Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.errors import InputError, quoted
 from manyclass.utils.memory import bounded_room, check_memory, give_back, machine_memory
-from manyclass.utils.parts import DiskParts
+from manyclass.utils.parts import DiskParts, Result
 
 BATCH_BYTES = 200  # for each weight: the point, the gradients and the history of L-BFGS
 
@@ -78,15 +79,15 @@ class LinearFits:
 
     def fit(self, without_held: bool = False, slack: float = 1) -> None:
         model, classes = self.model, self.classes
-        model.__dict__.pop("coef_", None)
+        vars(model).pop("coef_", None)
         give_back()
-        problem: Problem = model._problem(classes, classes.weights)
+        problem: Problem = model.problem(classes, classes.weights)
         factors = problem.row_weights / np.where(self.given_weights > 0, self.given_weights, 1)
-        solution = self._solved(Outline(problem, factors, without_held), model._stopping(problem, self.C, slack))
+        solution = self._solved(Outline(problem, factors, without_held), model.stopping(problem, self.C, slack))
         if without_held:
-            model._adopt(solution, classes)
+            model.adopt(solution, classes)
         else:
-            model._keep(solution, self.C, classes)
+            model.keep_solution(solution, self.C, classes)
 
     def _solved(self, outline: Outline, stopping: Stopping) -> Solution:
         blocks, start, seed = self.blocks, self._start, self.classes.seed
@@ -103,3 +104,28 @@ class LinearFits:
         with np.errstate(all="ignore"):
             self._start = products.solve(outline, blocks, self.C, stopping, seed, start)
         return self._start
+
+
+class PartsFit(Protocol):
+    """Fits a model to all rows, or to all but those that are held out to calibrate it."""
+
+    def __call__(self, without_held: bool) -> None: ...
+
+
+class PartsSource(Protocol):
+    """Labelled rows on a disk or a cluster, in the forms that a family may ask for.
+
+    `classes` has a row for each label, whose rows weigh `given_weights` together. Label i is class `codes[i]`, and the
+    weights of its rows are multiplied by `factors[i]`.
+    """
+
+    classes: Dataset
+    given_weights: np.ndarray
+    codes: np.ndarray
+    factors: np.ndarray
+
+    def blocks(self, like: Design) -> Blocks:
+        """The rows' features, stored as those of the sample are."""
+
+    def reduce_raw(self, count: Callable[..., Result], join: Callable[..., Any], without_held: bool) -> Result:
+        """`count(matrix=, codes=, weights=)` of each part's raw features, all joined."""

@@ -39,7 +39,7 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) 
         weights = target.row_weights(census.weights, model.class_weight)
         classes = dataset_of_classes(target, weights, n_features, is_sparse, seed)
         check_batch_memory(n_features, target.n_classes, is_sparse)
-        model.__dict__.pop("cv_curve_", None)
+        vars(model).pop("cv_curve_", None)
         if (C := model.C) == "cv":
             max_rows = SAMPLE_BYTES // (16 * n_entries // census.n_rows + 48 * target.n_classes)
             sample = sample_of(parts, census, max(max_rows, ROWS_A_CLASS * target.n_classes))
@@ -71,5 +71,5 @@ def _block(census: ClassCounts, centre: np.ndarray | None, rows: LabelledRows) -
 def _searched(model: Any, sample: ClassSample, class_factors: np.ndarray, seed: int) -> float:
     target = Target(sample.census.classes, sample.census.codes(sample.rows.labels))
     dataset = Dataset.of(sample.rows.features, target, sample.weights * class_factors[target.codes], seed, 1)
-    params, model.cv_curve_ = tune(model.search_space(dataset), sample.rows.group_names, model._cv_metric())
+    params, model.cv_curve_ = tune(model.search_space(dataset), sample.rows.group_names, model.cv_metric())
     return float(params["C"])

@@ -1,18 +1,16 @@
 """The features in which a chain's emissions are linear, and the way back from their weights to a fitted scorer."""
 
-from typing import Any
-
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
 from manyclass.compute.distance.points import narrowed
 from manyclass.compute.distance.proximity import block, others_of, rows_of
-from manyclass.compute.scores import linear_scores
-from manyclass.format.schema import Array, Schema, Serializable
+from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.kernel.model import KernelMachines, KernelSpec
 from manyclass.models.kernel.nystrom import landmark_order
+from manyclass.models.sequence.model import LinearEmissions
 from manyclass.solvers.linear.problem import Design
 from manyclass.utils.arrays import check_spread
 from manyclass.utils.errors import InputError
@@ -22,24 +20,6 @@ from manyclass.utils.threads import checkpoint, run_all
 _MAX_LANDMARKS, _MAX_CELLS = 5000, 1e8
 _JITTER = 1e-6  # rounding of float32 kernel values must not make their matrix indefinite
 _BLOCK_ROWS = 1024
-
-
-class LinearEmissions(Serializable):
-    schema = Schema(
-        "linear-emissions",
-        1,
-        {"weights": Array(("float64",), ("features", "classes")), "intercept": Array(("float64",), ("classes",))},
-    )
-
-    def __init__(self, weights: np.ndarray, intercept: np.ndarray) -> None:
-        self.weights, self.intercept = np.ascontiguousarray(weights), intercept
-
-    @property
-    def width(self) -> int:
-        return len(self.weights)
-
-    def margins(self, matrix: Any) -> np.ndarray:
-        return linear_scores(matrix, self.weights, self.intercept)
 
 
 class LinearFeatures:
@@ -69,7 +49,7 @@ class KernelFeatures:
     def __init__(self, dataset: Dataset, kind: str, gamma: float | None, degree: int, landmarks: int | None) -> None:
         design, members = dataset.design, np.flatnonzero(dataset.weights)
         self._centre = None if design.is_sparse else _mean_row(dataset)
-        self._points = points = narrowed(design.matrix, self._centre, design.is_sparse)
+        self._points = points = as_scipy(narrowed(design.matrix, self._centre, design.is_sparse))
         squares = np.asarray((points * points).sum(axis=1, dtype=np.float64))
         spread = np.average(squares, weights=dataset.weights, keepdims=True)
         check_spread(spread)

@@ -1,6 +1,6 @@
 """A classifier for rows that come in sequences."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -8,23 +8,24 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.compute.chains import best_paths, marginals
-from manyclass.core.sequences import sequences_of, starts_of
+from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.core.targets.sequence import SequenceTarget
-from manyclass.format.schema import Array, Nested, Schema, Value
 from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.base import CV, FIELDS, Classifier, calibrated_outcomes, warn_if_short
-from manyclass.models.kernel.model import MAX_DEGREE, KernelMachines
-from manyclass.models.linear.base import COUNT, FOLD_SLACK, POSITIVE
-from manyclass.models.sequence.emissions import KernelFeatures, LinearEmissions, LinearFeatures
+from manyclass.models.base import Classifier, calibrated_outcomes, warn_if_short
+from manyclass.models.family import DataProfile, Family
+from manyclass.models.kernel.model import MAX_DEGREE
+from manyclass.models.linear.base import FOLD_SLACK
+from manyclass.models.sequence.emissions import KernelFeatures, LinearFeatures
+from manyclass.models.sequence.model import SequenceModel, log_marginals
 from manyclass.solvers.linear.problem import Design
 from manyclass.solvers.sequence import crf, max_margin, structured_perceptron
 from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.errors import InputError
 from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import using_threads
 
 # Each method's solver, and its usual `tol` and `max_iter`.
 _METHODS: dict[str, tuple[Any, float, int]] = {
@@ -40,7 +41,8 @@ class _ChainPath(CPath):
     features: Any = None
 
 
-class SequenceClassifier(Classifier):
+@dataclass(eq=False, repr=False)
+class SequenceClassifier(Classifier, SequenceModel):
     """Labels each row of a sequence with the help of its neighbours' labels, as in the letters of a word.
 
         minimise  0.5 |W|^2 + 0.5 |T|^2 + C sum_sequences loss,   score(labels) = sum_t W[y_t] x_t + T[y_(t-1), y_t]
@@ -73,18 +75,21 @@ class SequenceClassifier(Classifier):
     ['t', 'h', 'q', 'u']
     """
 
-    schema = Schema(
-        "sequence",
-        1,
-        {
-            **FIELDS,
-            "C_": Value(float),
-            "n_iter_": Value(int),
-            "transitions_": Array(("float64",), ("trained", "trained")),
-            "_emissions": Nested((LinearEmissions, KernelMachines)),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    C: float | str = 1.0
+    _: KW_ONLY
+    method: str = "crf"
+    kernel: str | None = None
+    degree: int | None = None
+    gamma: float | None = None
+    landmarks: int | None = None
+    fit_intercept: bool = True
+    class_weight: ClassWeight = None
+    tol: float | None = None
+    max_iter: int | None = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **Classifier._parameter_constraints,
         "C": [POSITIVE, CV],
         "method": [StrOptions(set(_METHODS))],
@@ -97,35 +102,7 @@ class SequenceClassifier(Classifier):
         "max_iter": [COUNT, None],
     }
     _searchable = ("C",)
-
-    def __init__(
-        self,
-        C: float | str = 1.0,
-        *,
-        method: str = "crf",
-        kernel: str | None = None,
-        degree: int | None = None,
-        gamma: float | None = None,
-        landmarks: int | None = None,
-        fit_intercept: bool = True,
-        class_weight: dict[Any, float] | str | None = None,
-        tol: float | None = None,
-        max_iter: int | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.method = method
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.landmarks = landmarks
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(candidates=({"C": "cv"}, {"C": "cv", "kernel": "poly"}))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
         """Fits the model, and returns it.
@@ -140,7 +117,15 @@ class SequenceClassifier(Classifier):
         sequences : a name for each row, equal along a sequence, whose rows must be consecutive. Without it, each row
             stands alone.
         """
-        return self._fit(X, y, sample_weight, groups, partial(SequenceTarget.of, names=sequences))
+        self.check_params()
+        matrix = self.validate(X, reset=True)
+        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
+        with using_threads(self.n_jobs):
+            self.tune_and_fit(self._dataset(matrix, SequenceTarget.of(target, sequences), weights), groups)
+        return self
+
+    def suits(self, data: DataProfile) -> bool:
+        return self._kernel == "linear" or not data.dataset.design.is_sparse
 
     def check_params(self) -> None:
         super().check_params()
@@ -185,7 +170,7 @@ class SequenceClassifier(Classifier):
         def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
             solution = self._solve(features.design, dataset, split.weights, params["C"], start, FOLD_SLACK)
             emissions = features.design.matrix[split.rows] @ solution.weights
-            return _log_marginals(emissions, solution.transitions, dataset.target.starts(split.rows)), solution
+            return log_marginals(emissions, solution.transitions, dataset.target.starts(split.rows)), solution
 
         usual = usual_C(_USUAL_C, dataset) if self._kernel == "linear" else _USUAL_KERNEL_C
         name = f"{self._kernel} {self.method.replace('_', '-')} chain"
@@ -216,33 +201,8 @@ class SequenceClassifier(Classifier):
         self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
         self.transitions_ = np.ascontiguousarray(solution.transitions)
 
-    def _trained_scores(self, matrix: Any, follows: np.ndarray | None = None) -> np.ndarray:
-        starts = starts_of(np.zeros(matrix.shape[0], bool) if follows is None else follows)
-        return _log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
-
-    def predict(self, X: Any, sequences: Any = None) -> np.ndarray:
-        """The best labelling of each whole sequence in `X`, by Viterbi. `sequences` is as for `fit`."""
-        emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self._present]
-        starts = starts_of(sequences_of(sequences, len(emissions))[1])
-        return self.classes_[self._present[best_paths(emissions, self.transitions_, starts)]]
-
-    def predict_proba(self, X: Any, sequences: Any = None) -> np.ndarray:
-        """The probability of each class for each row of `X`, given its whole sequence. `sequences` is as for `fit`."""
-
-        def shares(matrix: Any) -> np.ndarray:
-            return np.exp(self._trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
-
-        return self._output(X, shares, 0.0)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
         """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
         from sklearn.metrics import accuracy_score  # slow to import
 
         return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))
-
-    def is_consistent(self) -> bool:
-        return self._emissions.width == self.n_features_in_ and len(self._emissions.intercept) == len(self._present) > 0
-
-
-def _log_marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    return np.log(marginals(emissions, transitions, starts, np.ones(len(starts) - 1)).of_rows.clip(1e-300))

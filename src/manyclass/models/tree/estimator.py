@@ -1,34 +1,32 @@
 """The decision tree."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
-from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import COUNT, CV, ClassWeight, Constraints, Seed
 from manyclass.features.tabular.raw import RawColumns
-from manyclass.format.schema import Array, Nested, Schema, Value
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.base import CV
-from manyclass.models.linear.base import COUNT
-from manyclass.models.tabular_base import TABULAR_FIELDS
-from manyclass.models.tree.base import TreeClassifier
-from manyclass.models.tree.nodes import Tree
-from manyclass.models.tree.rules import rules
+from manyclass.models.family import Family
+from manyclass.models.tabular.trees import TreeClassifier
+from manyclass.models.tree.model import DecisionTreeModel, Tree, log_fractions
+from manyclass.models.tree.rules import conditions, rules
 from manyclass.solvers.tree.growth import Limits, grow
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import checked_most
 
 _ALPHA_MARKS = (1, 1.8, 3.2, 5.6)
-_TIE_BREAK = 1e-9  # rows borrowed from the parent
 
 
-class DecisionTree(TreeClassifier):
+@dataclass(eq=False, repr=False)
+class DecisionTree(TreeClassifier, DecisionTreeModel):
     """A binary tree of exact splits, on dense or sparse rows or a data frame, with categories and missing values.
 
     At each split, missing values go to the side that suits them. What a node never saw goes with its heavier side.
@@ -56,17 +54,19 @@ class DecisionTree(TreeClassifier):
     ['if x0 is "blue": "c" (100% of 2)', 'if x0 is not "blue" and x1 <= 3: "a" (100% of 1)']
     """
 
-    schema = Schema(
-        "decision-tree",
-        1,
-        {
-            **TABULAR_FIELDS,
-            "_tree": Nested(Tree),
-            "_has_gaps": Array(("bool",), ("columns",)),
-            "ccp_alpha_": Value(float),
-        },
-    )
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+    criterion: str = "gini"
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    ccp_alpha: float | str = 0.0
+    categorical_features: Any = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    _parameter_constraints: ClassVar[Constraints] = {
         **TreeClassifier._parameter_constraints,
         "criterion": [StrOptions({"gini", "entropy"})],
         "max_depth": [COUNT, None],
@@ -76,37 +76,13 @@ class DecisionTree(TreeClassifier):
         "ccp_alpha": [Interval(Real, 0, None, closed="left"), CV],
     }
     _searchable = ("ccp_alpha",)
-
-    def __init__(
-        self,
-        criterion: str = "gini",
-        *,
-        max_depth: int | None = None,
-        min_samples_split: int = 2,
-        min_samples_leaf: int = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        ccp_alpha: float | str = 0.0,
-        categorical_features: Any = None,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.ccp_alpha = ccp_alpha
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family = Family(candidates=({"ccp_alpha": "cv"},), shrinks_by="rows")
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
             tree = self._grown(dataset, split.weights)
             leaves = tree.leaves(dataset.design.matrix[split.rows])
-            return (_log_shares(tree, tree.stand_ins(params["ccp_alpha"])[leaves]) for params in settings)
+            return (log_fractions(tree, tree.stand_ins(params["ccp_alpha"])[leaves]) for params in settings)
 
         alphas = [self.ccp_alpha]
         if self.ccp_alpha == "cv":  # down to where not even one row's impurity would pay for a leaf
@@ -125,54 +101,44 @@ class DecisionTree(TreeClassifier):
         limits = Limits(self.criterion == "entropy", depth, float(min_split), float(min_leaf))
         target, is_category = dataset.target, self._is_category(dataset)
         grown = grow(dataset.design.matrix, target.codes, weights, target.n_classes, is_category, limits)
-        return Tree(grown, is_category)
+        return Tree(*grown, is_category)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self.ccp_alpha_, matrix = float(params["ccp_alpha"]), dataset.design.matrix
         tree = self._grown(dataset, dataset.weights)
-        self._tree = tree.pruned(self.ccp_alpha_) if self.ccp_alpha_ else tree
-        self._has_gaps = np.isnan(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
-
-    def _trained_scores(self, matrix: Any) -> np.ndarray:
-        return _log_shares(self._tree, self._tree.leaves(matrix))
-
-    @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
-        return self._output(X, lambda matrix: self._tree.shares(self._tree.leaves(matrix), _TIE_BREAK), 0.0)
+        self.tree_ = tree.pruned(self.ccp_alpha_) if self.ccp_alpha_ else tree
+        self.has_missing_ = np.isnan(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
 
     def rules(self, most: int | None = None) -> list[str]:
         """A line for each leaf, or for the `most` heaviest: its conditions, its class, and that class's share."""
-        check_is_fitted(self, "classes_")
-        return self._rules(self._columns(len(self._has_gaps)), checked_most(most))
+        self.check_fitted()
+        return self.rules_in(None, checked_most(most))
 
-    def _rules(self, columns: RawColumns, most: int | None) -> list[str]:
-        return rules(self._tree, self.classes_[self._present], columns, self._has_gaps, most)
+    def rules_in(self, columns: RawColumns | None, most: int | None) -> list[str]:
+        """`rules`, in the words of a table's `columns`, or with None its own."""
+        columns = columns or self.raw_columns(len(self.has_missing_))
+        return rules(self.tree_, self.classes_[self.present_], columns, self.has_missing_, most)
+
+    def decision_paths(self, matrix: Matrix, columns: RawColumns | None) -> list[list[str]]:
+        columns = columns or self.raw_columns(self.n_features_in_)
+        leaves, places = np.unique(self.tree_.leaves(matrix), return_inverse=True)
+        paths = [conditions(self.tree_, leaf, columns, self.has_missing_) for leaf in leaves]
+        return [list(paths[place]) for place in places]
 
     def get_n_leaves(self) -> int:
         """The number of leaves, after any pruning."""
-        check_is_fitted(self)
-        return (len(self._tree.right) + 1) // 2
+        self.check_fitted()
+        return (len(self.tree_.right) + 1) // 2
 
     def get_depth(self) -> int:
         """The most splits between the root and a leaf."""
-        check_is_fitted(self)
+        self.check_fitted()
         depths = [0]
-        for parent in self._tree.parents[1:].tolist():
+        for parent in self.tree_.parents[1:].tolist():
             depths.append(depths[parent] + 1)
         return max(depths)
 
-    def _column_gains(self) -> np.ndarray:
-        tree, inner = self._tree, np.flatnonzero(self._tree.right)
+    def column_gains(self) -> np.ndarray:
+        tree, inner = self.tree_, np.flatnonzero(self.tree_.right)
         gains = (tree.impurity[inner] - tree.impurity[inner + 1] - tree.impurity[tree.right[inner]]).clip(0)
-        return np.bincount(tree.feature[inner], gains, len(self._has_gaps))
-
-    def is_consistent(self) -> bool:
-        width = len(self._has_gaps)
-        sizes = len(self._tree.is_category), self._tree.counts.width
-        return self._takes(width) and sizes == (width, len(self._present))
-
-
-def _log_shares(tree: Tree, nodes: np.ndarray) -> np.ndarray:
-    """One row borrowed from the parent keeps a small leaf from ruling any class out, and never outvotes it."""
-    return np.log(tree.shares(nodes, 1.0) + 1e-4 / tree.counts.width)
+        return np.bincount(tree.feature[inner], gains, len(self.has_missing_))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from manyclass.features.tabular.raw import RawColumns
-from manyclass.models.tree.nodes import Tree
+from manyclass.models.tree.model import Tree
 from manyclass.solvers.tree.splits import ALL_KNOWN
 from manyclass.utils.errors import listed, quoted, shortened
 

@@ -14,14 +14,14 @@ import scipy.sparse as sp
 from manyclass.compute.columns import Columns, columns_of
 from manyclass.compute.dense_rows import DenseRows, dense_rows
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
-from manyclass.compute.rows import SparseRows, profile_rows, sparse_rows
+from manyclass.compute.rows import profile_rows, sparse_rows
 from manyclass.compute.scores import linear_scores, tensor_keys, tensor_scores
-from manyclass.compute.sparse import Matrix
+from manyclass.compute.sparse import Matrix, SparseRows
 from manyclass.core.folds import row_keys
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.solvers.stopping import Certificate, Stopping
-from manyclass.utils.devices import current_device
-from manyclass.utils.tensors import Torch, is_tensor, library_of, on_host, placed
+from manyclass.utils.devices import Torch, current_device
+from manyclass.utils.tensors import is_tensor, library_of, on_host, placed
 
 _MIN_SPAN_RATIO = 1e-5
 

@@ -12,7 +12,8 @@ import numpy as np
 from manyclass.compute.chains import best_path, best_paths
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load, padded, splat, store, total
-from manyclass.compute.rows import SparseRows, add_row, fill_scores, row_scores, sparse_rows
+from manyclass.compute.rows import add_row, fill_scores, row_scores, sparse_rows
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Certificate, Stopping
 

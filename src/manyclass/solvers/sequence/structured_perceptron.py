@@ -7,7 +7,8 @@ import numpy as np
 from manyclass.compute.chains import best_path
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import aligned_zeros, element, padded
-from manyclass.compute.rows import SparseRows, fill_scores, sparse_rows
+from manyclass.compute.rows import fill_scores, sparse_rows
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.sequence.problem import ChainProblem, ChainSolution
 from manyclass.solvers.stopping import Certificate, Stopping
 

@@ -26,7 +26,7 @@ def shown_first_index(sparse: SparseColumn, needs: Requirements, earlier: int | 
     is_outside = indices == (0 if usual else known.stop)
     is_shifted = bool(is_outside.any()) and (usual == 1 or (low > 0 and high == known.stop))
     if is_shifted:
-        trained = needs.sparse.indices if needs.sparse else np.array(list(map(index_of, needs.features._names)))
+        trained = needs.sparse.indices if needs.sparse else np.array(list(map(index_of, needs.features.input_names_)))
         as_they_are = np.count_nonzero(~np.isin(indices[~is_outside], trained))
         is_shifted = np.count_nonzero(~np.isin(indices + usual - other, trained)) <= as_they_are
     if not is_shifted and earlier != other:

@@ -36,7 +36,7 @@ def renaming_for(needs: Requirements, table: FileTable, file: str) -> Renaming:
             if len(names) == len(columns) and _has_known_labels(needs, dict(zip(names, columns, strict=True))):
                 _warn(needs, table, columns, names, file)
                 return {column.name: name for column, name in zip(columns, names, strict=True)}
-    if table.has_names and needs.features._names == [TEXT]:
+    if table.has_names and needs.features.input_names_ == [TEXT]:
         return {}  # it will be missed by name
     wanted = f"{needs.width:,} in order" if needs.is_unnamed else listed(needs.columns)
     remedy = "Remove the others, or name them (--label, --keep)." if len(bare) > needs.width else "Give it all of them."
@@ -50,13 +50,13 @@ def _orders(needs: Requirements, may_have_label: bool) -> Iterator[Sequence[str]
         if len(needs.indices) <= limits.COLUMNS.most:
             yield [index_name(index) for index in needs.indices]
         return
-    whole = list(needs.features._file_columns)
+    whole = list(needs.model.input_schema_.file_columns)
     if whole:
         if may_have_label:
             yield whole
         yield [name for name in whole if name not in needs.label_names]
     if needs.sparse is None:
-        yield from (needs.features._names, needs.columns)
+        yield from (needs.features.input_names_, needs.columns)
     elif len(needs.columns) == 1:
         yield needs.sparse.own_names
 
@@ -64,7 +64,7 @@ def _orders(needs: Requirements, may_have_label: bool) -> Iterator[Sequence[str]
 def _has_known_labels(needs: Requirements, columns: dict[str, Column]) -> bool:
     """An extra column, such as an id, also makes a file as wide as the one of training."""
     model = needs.model
-    if (labels := columns.get(model._label_name)) is None or not hasattr(model, "classes_"):
+    if (labels := columns.get(model.input_schema_.label_name)) is None or not hasattr(model, "classes_"):
         return True
     cells = [cell for cell in labels.strings()[:_JUDGED_LABELS] if not is_missing_word(cell.strip())]
     if separator := getattr(model, "label_separator", None):

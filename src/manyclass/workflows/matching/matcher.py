@@ -50,7 +50,9 @@ class Matcher:
             for name in self.needs.columns
         ]
         with Source([file]).errors_with_location():
-            table.refuse_repeated(self.needs.columns, self.needs.features._known_names)
+            table.refuse_repeated(
+                self.needs.columns, [*self.needs.features.input_names_, *self.needs.model.input_schema_.file_columns]
+            )
         return Table(list(map(as_words, columns)), has_names=True)
 
     def _found(self, table: FileTable, name: str, file: str) -> Column:
@@ -76,7 +78,7 @@ class Matcher:
                 rest = [column for column in table.columns if id(column) in asked]
                 columns = [*rest, *as_numbers(nested[0], needs.width)]
                 return replace(table, columns=columns)
-        spread = with_lists_as_in(table, needs.features._names)
+        spread = with_lists_as_in(table, needs.features.input_names_)
         kept = [own for own in map(table.find, needs.others) if own is not None and spread.find(own.name) is None]
         return spread.with_columns([*spread.columns, *kept])
 

@@ -17,10 +17,10 @@ class Requirements:
 
     def __init__(self, model: Any, others: Sequence[str], label: Sequence[str] = ()) -> None:
         self.model, self.features, self.others, self.label = model, model.features_, others, label
-        self.columns: list[str] = model._column_names
-        self.label_names = [name for name in (model._label_name, *getattr(model, "_level_names", ())) if name]
-        self.sparse = next((encoder for encoder in self.features._encoders if isinstance(encoder, Sparse)), None)
-        self._is_numbered = self.indices is not None or are_numbered(self.features._names)
+        self.columns: list[str] = model.column_names
+        self.label_names = [name for name in (model.input_schema_.label_name, *model.input_schema_.level_names) if name]
+        self.sparse = next((encoder for encoder in self.features.encoders_ if isinstance(encoder, Sparse)), None)
+        self._is_numbered = self.indices is not None or are_numbered(self.features.input_names_)
         self.is_unnamed = self._is_numbered or not hasattr(model, "feature_names_in_")
 
     @cached_property
@@ -29,16 +29,16 @@ class Requirements:
         if self.sparse is not None:
             known = None if self.sparse.names else self.sparse.indices[[0, -1]].tolist()
         else:
-            known = list(map(index_of, self.features._names))
+            known = list(map(index_of, self.features.input_names_))
         return None if known is None or None in known else range(min(1, *known), max(known) + 1)
 
     @property
     def images(self) -> list[str]:
-        return [encoder.name for encoder in self.features._encoders if isinstance(encoder, ImageEncoder)]
+        return [encoder.name for encoder in self.features.encoders_ if isinstance(encoder, ImageEncoder)]
 
     @property
     def width(self) -> int:
-        return len(self.indices or (self.sparse.own_names if self.sparse else self.features._names))
+        return len(self.indices or (self.sparse.own_names if self.sparse else self.features.input_names_))
 
     @cached_property
     def expected(self) -> ReadHints:
@@ -49,6 +49,6 @@ class Requirements:
             names = [*self.sparse.own_names, *(name for name in names if name != self.sparse.name)]
         lists = [name.rpartition("[")[0] for name in names if name.endswith("[0]")]
         one_text = (
-            len(self.columns) == 1 and isinstance(self.features._encoders[0], SparseEncoder) and self.sparse is None
+            len(self.columns) == 1 and isinstance(self.features.encoders_[0], SparseEncoder) and self.sparse is None
         )
         return ReadHints([*names, *lists], one_text=one_text)

@@ -6,8 +6,8 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.sparse import is_sparse
 from manyclass.data.cells import strings
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table, name_key
@@ -29,7 +29,7 @@ _MAX_OFFSET = 16  # times a column's range; past it, float32 would lose digits t
 
 def taken(chunk: Chunk, rows: Any) -> Chunk:
     def of(cells: Any) -> Any:
-        if sp.issparse(cells):
+        if is_sparse(cells):
             return cells[rows]
         return np.ascontiguousarray(cells[..., rows]) if isinstance(rows, slice) else cells.take(rows, axis=-1)
 
@@ -38,9 +38,7 @@ def taken(chunk: Chunk, rows: Any) -> Chunk:
 
 def stacked(chunks: Sequence[Chunk]) -> Chunk:
     columns = {key: [chunk[key] for chunk in chunks] for key in chunks[0]}
-    return {
-        key: stacked_sparse(own) if sp.issparse(own[0]) else np.concatenate(own, -1) for key, own in columns.items()
-    }
+    return {key: stacked_sparse(own) if is_sparse(own[0]) else np.concatenate(own, -1) for key, own in columns.items()}
 
 
 class Layout:

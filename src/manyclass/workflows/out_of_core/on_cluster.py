@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.out_of_core.in_parts import Origin
 from manyclass.auto.out_of_core.on_cluster import fit_to_parts
 from manyclass.core.dask.cluster import ClusterParts, in_order, submitted
 from manyclass.core.validation import seed_from
@@ -25,10 +26,11 @@ from manyclass.io.readers.request import FastPathOptions
 from manyclass.io.source import ReadOptions, Source
 from manyclass.io.tables import check_alike, find_column
 from manyclass.models.out_of_core.class_counts import LabelledRows
+from manyclass.runtime.pipeline import PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, warn
 from manyclass.workflows.out_of_core.training_file import head_of, one_class_a_row
-from manyclass.workflows.scoring import FileBatch, TableModel, scored_batches
+from manyclass.workflows.scoring import FileBatch, scored_batches
 
 
 def parquet_files(source: Source) -> tuple[list[str], ReadOptions]:
@@ -68,7 +70,7 @@ class ClusterFiles:
             find_column(table, name, source)
         self.rows = head_of(rows)
 
-    def fit(self, model: Any, times_type: str | None) -> Table:
+    def fit(self, model: Any, origin: Origin) -> Table:
         progress.report(f"Reading {self._source} on the workers")
         client, seed = self._client, seed_from(model.random_state)
         work = partial(_read, *self._asked, self.rows.file, self.rows.features.names, seed)
@@ -87,7 +89,7 @@ class ClusterFiles:
         ]
         del read
         with self._source.errors_with_location():
-            return fit_to_parts(model, ClusterParts(client, futures), self.rows.labels.name, times_type).rows.features
+            return fit_to_parts(model, ClusterParts(client, futures), origin).rows.features
 
 
 def _read(
@@ -132,7 +134,7 @@ def _numbered(result: Any, skipped: int) -> LabelledRows:
 
 
 def scored_on_cluster(
-    client: Any, model: TableModel, source: Source, kept: Sequence[str], with_distance: bool, with_features: bool
+    client: Any, model: PipelineModel, source: Source, kept: Sequence[str], with_distance: bool, with_features: bool
 ) -> Iterator[tuple[FileBatch, Any]]:
     """As `scored_batches`, in the order of the files."""
     files, reading = parquet_files(source)
@@ -144,7 +146,7 @@ def scored_on_cluster(
 
 
 def _scored(
-    model: TableModel, reading: ReadOptions, kept: Sequence[str], with_distance: bool, with_features: bool, path: str
+    model: PipelineModel, reading: ReadOptions, kept: Sequence[str], with_distance: bool, with_features: bool, path: str
 ) -> list[tuple[FileBatch, Any]]:
     batches = scored_batches(model, Source([path], reading), kept, with_distance)
     return [(batch if with_features else batch._replace(features=Table([], True)), output) for batch, output in batches]

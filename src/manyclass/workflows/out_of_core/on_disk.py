@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.auto.out_of_core.in_parts import fit_in_parts, sample_rows
+from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, sample_rows
 from manyclass.core.validation import seed_from
 from manyclass.data.footprint import footprint
 from manyclass.io.labelled import Labelled
@@ -40,19 +40,19 @@ _PILOT_ROWS = 1024
 
 
 def fit_from_disk(
-    model: Any, batches: Iterator[Labelled], source: Source, as_typed: Iterable[str], room: int, times_type: str | None
+    model: Any, batches: Iterator[Labelled], source: Source, as_typed: Iterable[str], room: int, origin: Origin
 ) -> ClassSample:
     """Fits an `AutoClassifier` in `room` bytes. The columns `as_typed` are not taken as numbers."""
     with contextlib.ExitStack() as files, within(room), using_threads(model.n_jobs):
         first = next(batches)
-        label_name, spilled = first.labels.name, _Spilled(Layout(first, as_typed), files)
+        spilled = _Spilled(Layout(first, as_typed), files)
         batches, first = itertools.chain([first], batches), None  # type: ignore[assignment]
         spilled.add_all(batches, source, room)
         give_back()
         with source.errors_with_location():
             parts, sample = spilled.shuffled(room, seed_from(model.random_state))
             give_back()
-            fit_in_parts(model, parts, sample, label_name, room, times_type)
+            fit_in_parts(model, parts, sample, origin, room)
     return sample
 
 

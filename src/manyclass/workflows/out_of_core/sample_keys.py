@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.rows import mixed
+from manyclass.compute.sparse import is_sparse
 from manyclass.data.table import Column, LocaleFormat, name_key
 from manyclass.features.text.vocabulary import Vocabulary
 from manyclass.io.readers.plain_numbers import plain_numbers_in
@@ -32,7 +32,7 @@ def hashes_of(packs: Packs, chunk: Chunk, salts: dict[Any, np.ndarray]) -> np.nd
     for key, cells in chunk.items():
         if key in range(len(packs)):
             add(cells, packs[key], sums[0])
-        elif sp.issparse(cells):
+        elif is_sparse(cells):
             entries = np.zeros(cells.nnz + 1, np.uint64)
             add(cells.data, (key,), entries[1:])
             entries[1:] *= 2 * cells.indices.astype(np.uint64) + 1

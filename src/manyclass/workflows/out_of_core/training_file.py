@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.out_of_core.in_parts import Origin
 from manyclass.data.footprint import footprint
 from manyclass.data.table import Column, Table
 from manyclass.io.file_table import FileTable
@@ -96,12 +97,12 @@ class TrainingFile:
         if not n_rows:
             raise InputError(f"{source} has no row with a label. Name the column with the labels.")
 
-    def fit(self, model: Any, times_type: str | None) -> Table:
+    def fit(self, model: Any, origin: Origin) -> Table:
         """From disk. Returns the rows of the sample."""
         from manyclass.workflows.out_of_core.on_disk import fit_from_disk
 
         batches = itertools.chain(_drained(self._first), self._batches)
-        sample = fit_from_disk(model, batches, self._source, self._as_typed, self._room, times_type)
+        sample = fit_from_disk(model, batches, self._source, self._as_typed, self._room, origin)
         return sample.rows.features
 
 

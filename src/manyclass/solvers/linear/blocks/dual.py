@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from manyclass.compute.lanes import NO_CLASS, WIDTH, aligned_zeros, padded, unpadded
-from manyclass.compute.rows import SparseRows, add_rows
+from manyclass.compute.rows import add_rows
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.blocks.pages import Pages, Sheet
 from manyclass.solvers.linear.blocks.storage import Outline
 from manyclass.solvers.linear.dual import ascent, hinge, softmax

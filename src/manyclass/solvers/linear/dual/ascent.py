@@ -13,7 +13,8 @@ import numpy as np
 from manyclass.compute.compile import inline
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, store
-from manyclass.compute.rows import SparseRows, add_row, add_rows, prefetch_row
+from manyclass.compute.rows import add_row, add_rows, prefetch_row
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
 from manyclass.utils.threads import pieces
 

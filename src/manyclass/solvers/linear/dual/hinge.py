@@ -17,7 +17,8 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lane_math import if_greater, largest, maximum, minimum
 from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store, total
-from manyclass.compute.rows import SparseRows, row_scores
+from manyclass.compute.rows import row_scores
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.dual import ascent
 from manyclass.solvers.linear.dual.ascent import RESTING, State
 from manyclass.solvers.linear.losses import SquaredHinge

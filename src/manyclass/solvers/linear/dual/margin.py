@@ -28,7 +28,8 @@ from manyclass.compute.lanes import (
     splat,
     store,
 )
-from manyclass.compute.rows import SparseRows, add_row, add_rows, prefetch_row, store_scores
+from manyclass.compute.rows import add_row, add_rows, prefetch_row, store_scores
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.dual.ascent import RESTING, half_squared_norm, intercept_pace
 from manyclass.solvers.linear.dual.margin_step import step_level
 from manyclass.solvers.linear.nonsmooth_losses import Margins

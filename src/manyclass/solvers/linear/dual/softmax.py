@@ -22,7 +22,8 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lane_math import exp, if_greater, in_lane, largest, log, maximum, minimum
 from manyclass.compute.lanes import NO_CLASS, WIDTH, Lanes, aligned_zeros, load, padded, splat, store, total
-from manyclass.compute.rows import SparseRows, shrunk_row_scores, store_scores
+from manyclass.compute.rows import shrunk_row_scores, store_scores
+from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.dual import ascent
 from manyclass.solvers.linear.dual.ascent import State
 from manyclass.solvers.linear.problem import Problem, Solution

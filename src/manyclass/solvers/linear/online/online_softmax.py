@@ -12,7 +12,8 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import exp, in_lane, largest, maximum
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, splat, store, total
-from manyclass.compute.rows import SparseRows, shrunk
+from manyclass.compute.rows import shrunk
+from manyclass.compute.sparse import SparseRows
 
 _LONGEST_MOVE = 2.0  # of a score for one row, however large its values
 _SETTLED = 100.0  # rows' worth of precision

@@ -12,7 +12,8 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import largest, maximum
 from manyclass.compute.lanes import WIDTH, add_to, element, load, prefetch, splat
-from manyclass.compute.rows import SparseRows, prefetch_row, store_scores
+from manyclass.compute.rows import prefetch_row, store_scores
+from manyclass.compute.sparse import SparseRows
 
 
 class State(NamedTuple):

@@ -14,7 +14,8 @@ from manyclass.solvers.linear.primal.dense_products import DenseProducts
 from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
-from manyclass.utils.tensors import Torch, on_host, placed
+from manyclass.utils.devices import Torch
+from manyclass.utils.tensors import on_host, placed
 
 # A rough fit to a tenth of the rows saves about ten sweeps for the price of two. With ten times the cost the sample
 # would stand for all rows, but overfit.

@@ -14,7 +14,8 @@ from manyclass.solvers.linear.primal import batch, preconditioner
 from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
-from manyclass.utils.tensors import Torch, on_host, placed
+from manyclass.utils.devices import Torch
+from manyclass.utils.tensors import on_host, placed
 from manyclass.utils.threads import pieces
 
 _CHUNK_CELLS, _CPU_CHUNK_CELLS = 2**26, 2**21

@@ -1,4 +1,4 @@
-"""The door of classifiers that take categories and missing values as they are, in an array or a data frame."""
+"""Validating the input of classifiers that take categories and missing values as they are."""
 
 from dataclasses import replace
 from numbers import Integral
@@ -7,37 +7,35 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.targets.multiclass import Target
-from manyclass.core.validation import feature_matrix
+from manyclass.core.validation import as_scipy, feature_matrix
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Table
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.tabular.raw import RawColumns, raw_matrix
-from manyclass.format.schema import Field, Nested
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.base import FIELDS, Classifier
+from manyclass.models.base import Classifier
+from manyclass.models.family import DataProfile
+from manyclass.models.tabular.model import TabularModel
 from manyclass.utils.errors import InputError, quoted, suggestion
 
-TABULAR_FIELDS: dict[str, Field] = {**FIELDS, "_table": Nested(TableFeatures, nullable=True)}
 
-
-class TabularClassifier(Classifier):
+class TabularClassifier(Classifier, TabularModel):
     """Anything that holds more than numbers is typed by a `TableFeatures`, and taken as its plain values."""
 
-    _table: TableFeatures | None = None
-
-    def _matrix(self, X: Any, reset: bool) -> Any:
+    def validate(self, X: Any, reset: bool = False) -> Matrix:
         if reset:
-            self._table = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
-        if self._table is None:
+            self.table_ = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
+        if self.table_ is None:
             return feature_matrix(self, X, reset=reset, allow_nan=True)
         if reset:
-            self.__dict__.pop("feature_names_in_", None)
-            self.n_features_in_ = self._table.n_features_in_
-            if hasattr(self._table, "feature_names_in_"):
-                self.feature_names_in_ = self._table.feature_names_in_
-        return raw_matrix(self._table, self._table._table_of(X), type(self).__name__)
+            self._forget("feature_names_in_")
+            self.n_features_in_ = self.table_.n_features_in_
+            if hasattr(self.table_, "feature_names_in_"):
+                self.feature_names_in_ = self.table_.feature_names_in_
+        return as_scipy(raw_matrix(self.table_, self.table_.as_table(X), type(self).__name__))
 
     def _typed(self, table: Table) -> TableFeatures:
         return TableFeatures(types=self._types(table) or None).set_output(transform="default").fit(table)
@@ -51,21 +49,24 @@ class TabularClassifier(Classifier):
         """The names or numbers of the columns that the user calls categories."""
         raise NotImplementedError
 
+    def suits(self, data: DataProfile) -> bool:
+        return super().suits(data) and not data.has_images  # one pixel at a time tells too little
+
     def _dataset(self, matrix: Any, target: Target, weights: np.ndarray) -> Dataset:
         dataset = super()._dataset(matrix, target, weights)
-        return dataset if self._table is None else replace(dataset, columns=RawColumns(self._table))
+        return dataset if self.table_ is None else replace(dataset, columns=RawColumns(self.table_))
 
-    def _columns(self, width: int) -> RawColumns:
+    def raw_columns(self, width: int) -> RawColumns:
         names = getattr(self, "feature_names_in_", None)
-        if self._table is not None:
-            return RawColumns(self._table)
+        if self.table_ is not None:
+            return RawColumns(self.table_)
         return RawColumns(
             None, names if names is not None and len(names) == width else [f"x{at}" for at in range(width)]
         )
 
     def _chosen(self, columns: RawColumns | None, width: int, keys: list[Any], parameter: str) -> list[list[int]]:
         """For each name or number of a column that was passed in, the columns of the matrix that it became."""
-        columns, found = columns or self._columns(width), []
+        columns, found = columns or self.raw_columns(width), []
         names = columns.input_names
         made_from: dict[str, list[int]] = {name: [] for name in names}
         for place, name in enumerate(columns.origins):
@@ -76,9 +77,6 @@ class TabularClassifier(Classifier):
                 raise InputError(f"{parameter} names {quoted(key)}, which is no column. {hint}")
             found.append(made_from[names[int(key)] if isinstance(key, Integral) else key])
         return found
-
-    def _takes(self, width: int) -> bool:
-        return width == (self.n_features_in_ if self._table is None else len(RawColumns(self._table).kinds))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

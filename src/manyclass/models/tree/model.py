@@ -4,16 +4,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from manyclass.compute.sparse import as_dense
+from manyclass.compute.sparse import Matrix, as_dense, is_sparse, row_sums, take_columns
 from manyclass.compute.tree_nodes import Nodes, descend_tree, prune_nodes, smoothed_fractions
+from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.format.schema import Array, Cached, Nested, Schema
-from manyclass.solvers.tree.growth import Grown
+from manyclass.format.schema import Array, Cached, Nested, Schema, Value
+from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
 from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**20
+_TIE_BREAK = 1e-9  # rows borrowed from the parent
 
 
 class Tree(Cached):
@@ -35,13 +36,13 @@ class Tree(Cached):
         },
     )
 
-    def __init__(self, grown: Grown, is_category: np.ndarray) -> None:
-        self.feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed = grown.nodes
-        self.is_category, self.impurity, self.counts = is_category, grown.impurity, StoredMatrix(grown.counts)
+    def __init__(self, nodes: Nodes, counts: Matrix, impurity: np.ndarray, is_category: np.ndarray) -> None:
+        self.feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed = nodes
+        self.is_category, self.impurity, self.counts = is_category, impurity, StoredMatrix(counts)
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return self.counts.matrix.sum(axis=1)
+        return row_sums(self.counts.matrix)
 
     @cached_property
     def parents(self) -> np.ndarray:
@@ -51,9 +52,9 @@ class Tree(Cached):
 
     def leaves(self, matrix: Any) -> np.ndarray:
         feature, is_category = self.feature, self.is_category
-        if sp.issparse(matrix):
+        if is_sparse(matrix):
             used, feature = np.unique(feature, return_inverse=True)
-            matrix, is_category = matrix[:, used], is_category[used]
+            matrix, is_category = take_columns(matrix, used), is_category[used]
         arrays = feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed
         found, step = np.empty(matrix.shape[0], np.int64), max(1, _BLOCK_CELLS // matrix.shape[1])
         for start in pieces(len(found), step):
@@ -87,7 +88,7 @@ class Tree(Cached):
         nodes = Nodes(
             self.feature[is_kept], self.threshold[is_kept], self.missing_left[is_kept], right[is_kept], *listed
         )
-        return type(self)(Grown(nodes, self.counts.matrix[is_kept], self.impurity[is_kept]), self.is_category)
+        return type(self)(nodes, self.counts.matrix[is_kept], self.impurity[is_kept], self.is_category)
 
     def is_consistent(self) -> bool:
         count, inner, starts = len(self.right), np.flatnonzero(self.right), self.listed_starts
@@ -101,3 +102,39 @@ class Tree(Cached):
             and self.counts.matrix.shape[0] == count > 0
             and bool(self.weights.min() > 0 and self.counts.values.min() > 0)
         )
+
+
+class DecisionTreeModel(TabularModel):
+    """The fitted half of `DecisionTree`."""
+
+    schema = Schema(
+        "decision-tree",
+        1,
+        {
+            **TABULAR_FIELDS,
+            "_tree": Nested(Tree, attribute="tree_"),
+            "_has_gaps": Array(("bool",), ("columns",), attribute="has_missing_"),
+            "ccp_alpha_": Value(float),
+        },
+    )
+
+    tree_: Tree
+    has_missing_: np.ndarray
+
+    def trained_scores(self, matrix: Any) -> np.ndarray:
+        return log_fractions(self.tree_, self.tree_.leaves(matrix))
+
+    @lazy_on_dask
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
+        return self._output(X, lambda matrix: self.tree_.shares(self.tree_.leaves(matrix), _TIE_BREAK), 0.0)
+
+    def is_consistent(self) -> bool:
+        width = len(self.has_missing_)
+        sizes = len(self.tree_.is_category), self.tree_.counts.width
+        return self._takes(width) and sizes == (width, len(self.present_))
+
+
+def log_fractions(tree: Tree, nodes: np.ndarray) -> np.ndarray:
+    """One row borrowed from the parent keeps a small leaf from ruling any class out, and never outvotes it."""
+    return np.log(tree.shares(nodes, 1.0) + 1e-4 / tree.counts.width)

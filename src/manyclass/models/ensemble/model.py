@@ -1,18 +1,21 @@
 """A fitted ensemble: its binning, its trees and its baseline."""
 
-import copy
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from manyclass.calibration.temperature import softmax
+from manyclass.compute import sparse
 from manyclass.compute.binning import as_tiles
 from manyclass.compute.lanes import TILE, WIDTH, aligned_zeros
-from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.compute.sparse import CSR, Matrix, as_dense, is_sparse, values_of, with_values
 from manyclass.compute.trees import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_stride
+from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
-from manyclass.format.schema import Array, Cached, Nested, Schema
+from manyclass.format.schema import Array, Cached, Field, Nested, Schema
 from manyclass.models.ensemble.features import Binning
+from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
 from manyclass.utils.threads import checkpoint, run_all
 
 _BLOCK_ROWS = 16 * TILE
@@ -46,10 +49,10 @@ class Trees(Cached):
         self.binning, self.splits = binning.pruned(np.concatenate([tree.splits for tree in trees]))
         self.starts = np.cumsum([0, *(len(tree.splits) for tree in trees)], dtype=np.int64)
         values = [tree.values for tree in trees]
-        if sp.issparse(values[0]):
-            joined = sp.vstack(values, format="csr")
+        if is_sparse(values[0]):
+            joined = sparse.vstack(values)
             arrays = joined.data, np.argsort(codes)[joined.indices], joined.indptr
-            self.values = StoredMatrix(sp.csr_array(arrays, (joined.shape[0], len(codes))))
+            self.values = StoredMatrix(CSR(*arrays, (joined.shape[0], len(codes))))
         else:
             self.values = StoredMatrix(np.concatenate(values).take(codes, axis=1))
         weights = np.concatenate([tree.weights for tree in trees]).clip(1e-30)
@@ -61,16 +64,16 @@ class Trees(Cached):
         return len(self.starts) - 1
 
     @cached_property
-    def _joined(self) -> JoinedTrees:
+    def joined(self) -> JoinedTrees:
         values, shape = self.values.matrix, (len(self.log_weights), score_stride(len(self.baseline)))
-        if not sp.issparse(values) or shape[0] * shape[1] <= WIDTH * values.nnz:  # a vector costs what an entry does
+        if not is_sparse(values) or shape[0] * shape[1] <= WIDTH * values.nnz:  # a vector costs what an entry does
             values = aligned_zeros(*shape)
             values[:, : len(self.baseline)] = as_dense(self.values.matrix)
         return JoinedTrees(np.ascontiguousarray(self.splits), self.starts, values)
 
     def scores(self, matrix: Matrix) -> np.ndarray:
         """(n_samples, n_classes)."""
-        scores, joined = np.empty((matrix.shape[0], len(self.baseline))), self._joined
+        scores, joined = np.empty((matrix.shape[0], len(self.baseline))), self.joined
 
         def fill(start: int) -> None:
             checkpoint()
@@ -81,32 +84,17 @@ class Trees(Cached):
         run_all(fill, range(0, len(scores), _BLOCK_ROWS))
         return scores
 
-    def contributions(self, matrix: Matrix, classes: np.ndarray) -> sp.csr_array:
-        """What each column adds to row i's score for `classes[i]`, beyond an average training row's.
-
-        Each split on a row's path is credited with the change in the mean score of the rows that came so far.
-        """
-        cells, weights = self.binning.transform(matrix), 2.0 ** (self.log_weights / _STEPS_AN_OCTAVE)
-        credits, values = np.empty(cells.shape), self.values.matrix
-        for code in np.unique(classes):
-            checkpoint()
-            rows, own = np.flatnonzero(classes == code), as_dense(values[:, [code]])[:, 0]
-            credits[rows] = self._joined.credits(as_tiles(cells[rows]), len(rows), own, weights)
-        return self.binning.by_input(credits, matrix)
-
     @property
-    def column_gains(self) -> np.ndarray:
-        """For each column of the input."""
-        return self.binning.by_input(self.gains[None]).toarray()[0]
+    def leaf_weights(self) -> np.ndarray:
+        return 2.0 ** (self.log_weights / _STEPS_AN_OCTAVE)
 
-    def rounded(self) -> "Trees":
-        """A copy whose leaf values and weights take so few values that they pack into a few bits."""
-        trees, values = copy.copy(self), self.values.matrix.copy()
-        numbers = values.data if sp.issparse(values) else values
-        step = np.abs(numbers).max(initial=1e-30) / np.float32(_LEVELS)
-        numbers[...] = np.round(numbers / step) * step + 0  # which takes the sign from -0
-        trees.values, trees.log_weights = StoredMatrix(values), self.log_weights // _STEPS_AN_OCTAVE * _STEPS_AN_OCTAVE
-        return trees
+    def round_values(self) -> None:
+        """Give the leaves' values and weights so few levels that they pack into a few bits."""
+        values = values_of(matrix := self.values.matrix)
+        step = np.abs(values).max(initial=1e-30) / np.float32(_LEVELS)
+        self.values = StoredMatrix(with_values(matrix, np.round(values / step) * step + 0))  # -0 loses its sign
+        self.log_weights = self.log_weights // _STEPS_AN_OCTAVE * _STEPS_AN_OCTAVE
+        vars(self).pop("joined", None)
 
     def is_consistent(self) -> bool:
         starts, splits, values = self.starts, self.splits, self.values
@@ -123,3 +111,58 @@ class Trees(Cached):
             and (len(self.log_weights), len(self.gains)) == (n_leaves, self.binning.n_features)
             and (np.abs(self.log_weights.astype(np.int64)) < 200 * _STEPS_AN_OCTAVE).all()
         )
+
+
+_FIELDS: dict[str, Field] = {**TABULAR_FIELDS, "_trees": Nested(Trees, attribute="trees_")}
+
+
+class EnsembleModel(TabularModel):
+    """The fitted half of a classifier that sums many trees."""
+
+    trees_: Trees
+
+    def is_consistent(self) -> bool:
+        return self._takes(self.trees_.binning.width) and len(self.trees_.baseline) == len(self.present_)
+
+
+class BoostingModel(EnsembleModel):
+    """The fitted half of `GradientBoosting`."""
+
+    schema = Schema("boosting", 1, _FIELDS)
+
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
+        return self.trees_.scores(matrix)
+
+    @lazy_on_dask
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The probability of each class, for each row of `X`."""
+        return self._output(X, lambda matrix: softmax(self.trees_.scores(matrix)), 0.0)
+
+    @lazy_on_dask
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The log-odds of each class, for each row of `X`; for two classes, of the second against the first."""
+        return self._decision(X, self.trained_scores)
+
+
+class ForestModel(EnsembleModel):
+    """The fitted half of `RandomForest`."""
+
+    schema = Schema("forest", 1, _FIELDS)
+
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
+        return log_votes(self.trees_, matrix)
+
+    @lazy_on_dask
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The mean of the leaves' class fractions, for each row of `X`. `AutoClassifier("forest")` calibrates them."""
+        return self._output(X, lambda matrix: _votes(self.trees_, matrix), 0.0)
+
+
+def _votes(trees: Trees, matrix: Matrix) -> np.ndarray:
+    votes = trees.scores(matrix) + 1e-30  # rounding for a small file may have emptied every leaf
+    return votes / votes.sum(axis=1, keepdims=True)
+
+
+def log_votes(trees: Trees, matrix: Matrix) -> np.ndarray:
+    """Half a tree's vote, spread over the classes, keeps the forest from ruling any out."""
+    return np.log(_votes(trees, matrix) + 0.5 / len(trees) / len(trees.baseline))

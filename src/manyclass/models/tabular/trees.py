@@ -4,25 +4,31 @@ from typing import ClassVar
 
 import numpy as np
 
+from manyclass.core.estimator import Constraints
 from manyclass.features.tabular.raw import CATEGORY, NUMBER, importances_by_input
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.tabular_base import TabularClassifier
+from manyclass.models.family import DataProfile
+from manyclass.models.tabular.estimator import TabularClassifier
 from manyclass.utils.errors import InputError
 
 
 class TreeClassifier(TabularClassifier):
-    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
+    _parameter_constraints: ClassVar[Constraints] = {
         **TabularClassifier._parameter_constraints,
         "categorical_features": ["array-like", None],
     }
 
-    def _column_gains(self) -> np.ndarray:
-        """What the splits on each column of the matrix gained in training."""
+    _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
+
+    def suits(self, data: DataProfile) -> bool:
+        return data.n_classes <= self._max_classes and data.may_interact and not data.has_images
+
+    def column_gains(self) -> np.ndarray:
         raise NotImplementedError
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        return importances_by_input(self._column_gains(), self._table)
+        return importances_by_input(self.column_gains(), self.table_)
 
     def _category_keys(self, n_columns: int) -> list[object]:
         keys = [] if self.categorical_features is None else np.asarray(self.categorical_features, object).tolist()

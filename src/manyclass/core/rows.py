@@ -1,0 +1,33 @@
+"""Taking rows from any kind of input: a list, a frame, a table, or a dense or sparse matrix."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from manyclass.compute.sparse import CSR, Matrix
+from manyclass.utils.arrays import row_count
+from manyclass.utils.threads import pieces
+
+_BLOCK_CELLS = 2**23
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """Those `rows`, which must rise, so that all of them need no copy."""
+    if len(rows) == row_count(X):
+        return X
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows.tolist()]
+    return X.take(rows) if hasattr(X, "iloc") or (hasattr(X, "take") and not hasattr(X, "ndim")) else X[rows]
+
+
+def row_blocks(X: Any, n_outputs: int) -> Iterator[Any]:
+    """Few enough rows at a time that `n_outputs` numbers for each take little memory."""
+    count, step = row_count(X), max(64, _BLOCK_CELLS // n_outputs)
+    return (take_rows(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
+
+
+def same_kind(result: CSR, source: Matrix) -> Matrix:
+    """`result` as SciPy's matrix, if the sparse `source` that it was made from is one."""
+    arrays = result.data, result.indices, result.indptr
+    return result if isinstance(source, CSR) else type(source)(arrays, shape=result.shape)

@@ -1,0 +1,142 @@
+"""`SentenceEmbeddings` and `ImageFeatures`, the scikit-learn transformers of texts and pictures into vectors."""
+
+import os
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Estimator
+from manyclass.data.image_io import IMAGE
+from manyclass.data.table import Table
+from manyclass.features.embeddings.embedder import Embedder, keeping_vectors
+from manyclass.features.embeddings.encoders import EncodedColumn, names_images
+from manyclass.features.embeddings.images import ImageEmbedder
+from manyclass.features.embeddings.pretrained.hub import CONFIG, MODULES, PREPARATION, fetched
+from manyclass.features.embeddings.sentences import SentenceEmbedder
+from manyclass.utils.devices import DEVICE
+from manyclass.utils.errors import InputError, quoted
+
+ENCODER: list[Any] = [str, os.PathLike]  # as a constraint on a parameter
+
+
+class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
+    """What both add to their `Embedder`."""
+
+    _fitted_attribute = "width_"
+
+    def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+        """Finds the encoder, settles its revision, and returns the transformer.
+
+        Nothing is learnt from the rows: `X` is only checked, and `y` and `sample_weight` are ignored.
+        """
+        self.check_params()
+        if X is not None:
+            self._cells(X)
+        self._forget("_runner")
+        with keeping_vectors():
+            self._set_up()
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+        """`fit`, then `transform`. These are training rows, so their vectors are added to the cache."""
+        with keeping_vectors():
+            return self.fit(X, y, **fit_params).transform(X)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """A float32 vector for each text or picture of `X`, as the rows of an array."""
+        self.check_fitted()
+        return np.nan_to_num(self.vectors(self._cells(X)), copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name for each column of the vectors. `input_features` is ignored."""
+        self.check_fitted()
+        return self.feature_names()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+class SentenceEmbeddings(EmbeddingTransformer, SentenceEmbedder):
+    """Turns texts into the float32 vectors of a pretrained encoder, the same as sentence-transformers gives.
+
+    An ONNX export needs the extra `embeddings`, and a model with safetensors weights the extra `sentence-transformers`.
+    `fit_transform` caches its vectors on disk.
+
+    Parameters
+    ----------
+    encoder : a folder, or a name on Hugging Face, which `fit` then downloads; "owner/name@revision" pins it.
+    prompt : what the encoder reads before each text, such as "query: " for e5. None is its own default, if it has one.
+    n_jobs : how many threads to use. None is all cores.
+
+    Examples
+    --------
+    >>> SentenceEmbeddings().fit_transform(["my card has not arrived"]).shape  # doctest: +SKIP
+    (1, 384)
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **COMMON_CONSTRAINTS,
+        "encoder": ENCODER,
+        "prompt": [str, None],
+    }
+
+
+class ImageFeatures(EmbeddingTransformer, ImageEmbedder):
+    """Turns pictures of any size into float32 vectors. Takes paths, Pillow's images or arrays of pixels.
+
+    One that cannot be read is named in a warning, and gives zeros. Needs the extra `images`, or with an encoder
+    `vision`.
+
+    Parameters
+    ----------
+    encoder : None gives 16 x 16 colour pixels, and histograms of the shades and gradients of 64 x 64. Otherwise a
+        folder or a name on Hugging Face, such as "facebook/dinov2-small", which `fit` then downloads. Its vectors have
+        unit length, and are kept on disk.
+    device : where the encoder runs, such as "cuda".
+    n_jobs : how many threads to use. None is all cores.
+
+    Examples
+    --------
+    >>> ImageFeatures().fit_transform([np.eye(20), np.zeros((30, 40, 3))]).shape
+    (2, 2904)
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **COMMON_CONSTRAINTS,
+        "encoder": [*ENCODER, None],
+        "device": DEVICE,
+    }
+
+
+def embed_columns(table: Table, types: list[str], encoder: Any, prompt: str | None, n_jobs: int | None) -> Table:
+    """Pictures are encoded, and so are texts if the `encoder` is one for them."""
+    if encoder is not None and not {IMAGE, "text"} & set(types):
+        paths = next((column.name for column in table.columns if names_images(column)), None)
+        remedy = f"Give {quoted(paths)} the type image." if paths else "Leave them out, or give a column the type text."
+        raise InputError(f"Embeddings are for texts or images, and no column holds those. {remedy}")
+    is_for_images = (
+        encoder is not None and IMAGE in types and ("text" not in types or _is_for_images(os.fspath(encoder)))
+    )
+    embedders: dict[str, Embedder] = {}
+    if encoder is not None and not is_for_images:
+        embedders["text"] = SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs).fit()
+    elif prompt is not None:
+        raise InputError("A prompt is for an encoder of texts. Name one as the embeddings, or leave the prompt out.")
+    if IMAGE in types:
+        embedders[IMAGE] = ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs).fit()
+    pairs = zip(table.columns, types, strict=True)
+    with keeping_vectors():
+        columns = [EncodedColumn.of(own, embedders[kind]) if kind in embedders else own for own, kind in pairs]
+    return replace(table, columns=columns)
+
+
+def _is_for_images(name: str) -> bool:
+    snapshot = fetched(
+        name, lambda own: [file for file in own.listing if file in (PREPARATION, CONFIG, MODULES)], "embeddings"
+    )
+    return PREPARATION in snapshot.listing

@@ -1,0 +1,1 @@
+"""What classifiers of raw tables share."""

@@ -1,0 +1,82 @@
+"""The columns of a prediction's output, which `Predictor` gives as dicts and `manyclass predict` writes as a table."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from manyclass.compute.sparse import entry_rows
+from manyclass.decision.decisions import Decisions, label_sets
+from manyclass.decision.options import DecisionOptions
+from manyclass.decision.ranking import top_classes
+from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
+
+
+class Coded(NamedTuple):
+    """A column of labels, `values[codes]`, so that each label need be formatted only once."""
+
+    values: np.ndarray
+    codes: np.ndarray
+
+    def tolist(self) -> list[object]:
+        return self.values[self.codes].tolist()
+
+
+Columns = dict[str, np.ndarray | Coded | list[list[Any]]]  # the last holds a set for each row
+
+
+def output_columns(model: PipelineModel, result: Decisions | np.ndarray, options: DecisionOptions, top: int) -> Columns:
+    """The output for a classifier's decisions, for the probabilities of sets of labels, or for numbers."""
+    if isinstance(result, Decisions):
+        assert isinstance(model, ClassifierPipeline)
+        return _class_columns(output_labels(model), result, options, top)
+    return _set_columns(model, result, top) if isinstance(model, LabelSetPipeline) else {"prediction": result}
+
+
+def output_labels(model: ClassifierPipeline) -> np.ndarray:
+    """The classes, as their whole paths if they lie in a tree."""
+    paths = model.paths_
+    return model.classes_ if paths is None else np.array(paths.taxonomy.spelled_paths, object)[paths.nodes]
+
+
+def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
+    """The codes of the prediction, which costs may have chosen, and then of the likeliest other classes."""
+    if top == 1:
+        return decisions.codes[:, None]
+    led = decisions.probabilities.copy()
+    np.put_along_axis(led, decisions.codes[:, None], np.inf, axis=1)
+    return top_classes(led, top)
+
+
+def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOptions, top: int) -> Columns:
+    columns: Columns = {}
+    for rank, codes in enumerate(ranked_classes(decisions, min(top, len(labels))).T, 1):
+        suffix = f"_{rank}" * (rank > 1)
+        columns[f"prediction{suffix}"] = Coded(labels, codes)
+        columns[f"probability{suffix}"] = decisions.probabilities[np.arange(len(codes)), codes]
+    if decisions.path is not None and decisions.path_probability is not None:
+        columns["prediction"], columns["probability"] = decisions.path, decisions.path_probability
+    asked = {
+        "decision": decisions.decision if options.may_abstain else None,
+        "set": None if decisions.in_set is None else label_sets(decisions, labels),
+        "expected_cost": decisions.expected_cost,
+        "familiarity": decisions.familiarity,
+    }
+    return columns | {name: values for name, values in asked.items() if values is not None}
+
+
+def _set_columns(model: LabelSetPipeline, proba: np.ndarray, top: int) -> Columns:
+    """`probability` is that the whole set is right, if the labels were independent."""
+    given = model.estimator_.rule_.chosen(proba)
+    labels, own = model.classes_[given.indices].tolist(), proba[entry_rows(given), given.indices].tolist()
+    spans = list(pairwise(given.indptr.tolist()))
+    columns: Columns = {
+        "prediction": [labels[start:stop] for start, stop in spans],
+        "probability": np.where(given.toarray(), proba, 1 - proba).prod(axis=1),
+        "label_probabilities": [own[start:stop] for start, stop in spans],
+    }
+    for rank, codes in enumerate(top_classes(proba, top * (top > 1)).T, 1):
+        columns[f"label_{rank}"] = Coded(model.classes_, codes)
+        columns[f"probability_{rank}"] = proba[np.arange(len(proba)), codes]
+    return columns

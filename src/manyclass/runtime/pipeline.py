@@ -1,0 +1,162 @@
+"""What `train` saves, for any kind of label: a table's features, an estimator, and what it knew of the file."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.core.model import INPUT_FIELDS, Model
+from manyclass.decision.decisions import Scored
+from manyclass.decision.estimate import Estimate
+from manyclass.decision.trained_rows import TrainedRows
+from manyclass.features.tabular.model import TableEncoder
+from manyclass.features.tabular.raw import RawColumns, raw_matrix
+from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, State, Strings, Value
+from manyclass.meta.multilabel.model import MultiLabelModel
+from manyclass.models.linear.model import RegressionModel
+from manyclass.runtime.leaderboard import Leaderboard
+from manyclass.utils.devices import using_device
+
+Scores = Scored | np.ndarray  # what a pipeline makes of some rows, before any decision
+
+
+@dataclass(eq=False)
+class InputSchema(Serializable):
+    """The roles of the training file's columns, by which later files are read."""
+
+    schema = Schema(
+        "input-schema",
+        1,
+        {
+            **dict.fromkeys(("label_name", "group_name", "sequence_name"), Value(str, nullable=True)),
+            **dict.fromkeys(("level_names", "file_columns"), Strings()),
+            "skipped_rows": Array(("int64",), ("skipped",), nullable=True),
+        },
+    )
+    label_name: str | None = None
+    group_name: str | None = None
+    sequence_name: str | None = None
+    level_names: list[str] = field(default_factory=list)  # the columns that the label was joined from
+    file_columns: list[str] = field(default_factory=list)  # all of them, to name those of a file without a header
+    skipped_rows: np.ndarray | None = None  # for lack of a label
+
+
+PIPELINE_FIELDS: dict[str, Field] = {
+    **INPUT_FIELDS,
+    "features_": Nested(TableEncoder),
+    "_input_schema": Nested(InputSchema, attribute="input_schema_"),
+    "notes_": Strings(),
+    "_calibration_notes": Strings(attribute="calibration_notes_"),
+}
+
+
+def upgrade_first_release(state: State) -> State:
+    """That release kept the input schema in loose fields, and told the notes on calibration by their first word."""
+    state, features = dict(state), state["features_"]
+    roles = {name: state.pop(f"_{name}", None) for name in InputSchema.schema.fields}
+    roles["level_names"] = roles["level_names"] or []
+    roles["file_columns"] = features["state"]["_file_columns"] if features else []
+    return state | {
+        "_input_schema": {"tag": "input-schema", "version": 1, "state": roles},
+        "_calibration_notes": [line for line in state["notes_"] if line.startswith("Calibrated ")],
+    }
+
+
+class PipelineModel(Model):
+    """Without `features_`, it takes a matrix of ready features."""
+
+    predicts: ClassVar[str]  # in words
+    features_: TableEncoder | None
+    estimator_: Any
+    input_schema_: InputSchema
+    notes_: list[str]
+    calibration_notes_: list[str]  # those of the notes that calibrating again replaces
+    n_features_in_: int
+
+    @property
+    def column_names(self) -> list[str]:
+        """Those that a prediction reads."""
+        return [] if self.features_ is None else self.features_.used_names
+
+    def validate(self, X: Any, reset: bool = False) -> Any:
+        return X if self.features_ is None else self.features_.as_table(as_dense(X), self.input_schema_.file_columns)
+
+    def encoded(self, X: Any) -> Any:
+        """The rows with their texts' and pictures' vectors, so that several uses of them encode them once."""
+        if self.features_ is None or not self.features_.embedded:
+            return X
+        with using_device(self.device):
+            return self.features_.with_vectors(self.validate(X), type(self).__name__)
+
+    def matrix(self, X: Any) -> Matrix:
+        """The rows as the estimator takes them."""
+        X, owner = self.encoded(self.validate(X)), type(self).__name__
+        if self.features_ is None:
+            return X
+        return raw_matrix(self.features_, X, owner) if self.estimator_.takes_raw else self.features_.encode(X, owner)
+
+    def score_rows(self, X: Any, with_distance: bool = False) -> Scores:
+        """All that the output needs to know of the rows. Only `with_distance` can it tell those out of scope."""
+        raise NotImplementedError
+
+    def no_scores(self) -> Scores:
+        """`score_rows` of no rows."""
+        raise NotImplementedError
+
+    def is_consistent(self) -> bool:
+        width = self.n_features_in_
+        if (features := self.features_) is not None:
+            width = len(RawColumns(features).kinds) if self.estimator_.takes_raw else features.width
+        return bool(width == self.estimator_.n_features_in_)
+
+
+class RegressionPipeline(PipelineModel):
+    """Predicts a number."""
+
+    schema = Schema(
+        "table-regression", 3, PIPELINE_FIELDS | {"estimator_": Nested(RegressionModel)}, {2: upgrade_first_release}
+    )
+    predicts = "a number"
+
+    def score_rows(self, X: Any, with_distance: bool = False) -> np.ndarray:
+        return self.estimator_.margins(self.matrix(X))[:, 0]
+
+    def no_scores(self) -> np.ndarray:
+        return np.zeros(0)
+
+
+class LabelSetPipeline(PipelineModel):
+    """Predicts any number of labels, which a file joins by `label_separator`."""
+
+    schema = Schema(
+        "auto-label-sets",
+        4,
+        {
+            **PIPELINE_FIELDS,
+            "estimator_": Nested(MultiLabelModel),
+            "micro_f1_": Value(float, nullable=True),
+            "estimates_": Nested(Estimate, many=True),
+            "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
+            "_leaderboard": Nested(Leaderboard, nullable=True, attribute="leaderboard_"),
+        },
+        {2: lambda state: upgrade_first_release(state) | {"estimates_": [], "_trained_rows": None}},
+    )
+    predicts = "several labels a row"
+    applied_params = ("label_separator",)
+    label_separator: str
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    def score_rows(self, X: Any, with_distance: bool = False) -> np.ndarray:
+        """Each label's probability."""
+        blocks = self.estimator_.margin_blocks(self.matrix(X))
+        return np.concatenate([self.estimator_.sigmoids_.probabilities(margins) for margins in blocks])
+
+    def no_scores(self) -> np.ndarray:
+        return np.zeros((0, len(self.classes_)))
+
+    def is_consistent(self) -> bool:
+        return super().is_consistent() and isinstance(self.label_separator, str) and bool(self.label_separator)
