@@ -2,7 +2,7 @@
 
 import importlib as _importlib
 
-from manyclass import catalog
+import manyclass.catalog as catalog
 
 # Each name is imported on first use, so that a program pays only for what it needs. `__init__.pyi` lists them too.
 _PATHS = {

@@ -38,7 +38,7 @@ PUBLIC = _MODELS | {
     "sentence-embeddings": "features.embeddings.estimators.SentenceEmbeddings",
 }
 _ESTIMATORS = PUBLIC | {  # those that only `train` makes
-    "auto-chain": "auto.chain.AutoChain",
+    "auto-chain": "auto.classifier.AutoChain",
     "auto-label-sets": "auto.label_sets.AutoLabelSets",
     "table-regression": "auto.regressor.TableRegression",
 }

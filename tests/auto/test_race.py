@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import manyclass as mc
-from manyclass.calibration.pair_calibration import coupled_if_better
 from manyclass.calibration.pairs import min_margins, pairs_of
+from manyclass.calibration.sigmoids import coupled_if_better
 from manyclass.core.folds import sample_keys
-from manyclass.features.text.count_weights import CountWeights
+from manyclass.features.text.counts import CountWeights
 from manyclass.model_selection.search import Search
 from tests.support import blobs, tickets
 

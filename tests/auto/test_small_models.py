@@ -114,7 +114,7 @@ def test_the_command_line_keeps_to_the_size_also_after_calibrating(tmp_path, mon
 
 
 def test_a_size_that_cannot_be_met_is_refused_before_any_fit(monkeypatch):
-    monkeypatch.delattr(mc.AutoClassifier, "_featurised")
+    monkeypatch.delattr(mc.AutoClassifier, "_featurize")
     with pytest.raises(ValueError, match="A size of 2 kB cannot be met: no model of 6 classes takes under 9"):
         mc.AutoClassifier(max_size=2000).fit(*chatter(60))
 

@@ -7,8 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from manyclass.calibration.coupling import coupled
-from manyclass.calibration.pairs import min_margins, pairs_of, votes
+from manyclass.calibration.pairs import coupled, min_margins, pairs_of, votes
 from manyclass.calibration.sigmoids import PairSigmoids
 
 

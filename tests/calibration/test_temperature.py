@@ -5,7 +5,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from manyclass.calibration.temperature import fit_temperature, softmax
-from manyclass.decision.ranking import top_classes
+from manyclass.decision.decisions import top_classes
 
 
 def test_overconfidence_is_brought_down_to_the_observed_rate():

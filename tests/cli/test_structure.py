@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import manyclass as mc
-from manyclass.io.taxonomy import read_taxonomy
+from manyclass.io.class_tables import read_taxonomy
 from manyclass.workflows import scoring
 from tests.report.pages import cells_of, text_of
 from tests.support import chains, tickets

@@ -7,9 +7,9 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 import manyclass as mc
-from manyclass.compute.distance.heavy_rows import all_squared_gaps, squared_gaps, suits_lanes
+from manyclass.compute.distance.heavy_rows import all_squared_distances, squared_distances, suits_lanes
 from manyclass.compute.distance.proximity import Measure, rows_of
-from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.sparse import as_csr
 from manyclass.solvers.kernel import problem
 from tests.support import unit_rows, word_counts
@@ -21,9 +21,9 @@ X = unit_rows(X.sign()).astype(np.float32)
 @pytest.mark.parametrize("count", [1, 17, 150])
 @pytest.mark.parametrize("X", [X, as_csr(X)], ids=["SciPy", "ours"])
 def test_gaps_are_those_of_scipy(count, X):
-    rows, expected = rows_of(X[:count], Measure(SQUARED_GAP)), cdist(X.toarray(), X.toarray(), "sqeuclidean")
-    assert_allclose(squared_gaps(rows, X), expected[:count], atol=1e-5)
-    assert_allclose(gaps := all_squared_gaps(rows, X[:count]), expected[:count, :count], atol=1e-5)
+    rows, expected = rows_of(X[:count], Measure(SQUARED_DISTANCE)), cdist(X.toarray(), X.toarray(), "sqeuclidean")
+    assert_allclose(squared_distances(rows, X), expected[:count], atol=1e-5)
+    assert_allclose(gaps := all_squared_distances(rows, X[:count]), expected[:count, :count], atol=1e-5)
     assert_array_equal(gaps, gaps.T)
 
 
@@ -42,7 +42,7 @@ def test_the_fit_is_libsvms_also_beside_a_column_that_float32_products_would_blu
 
 def test_a_search_computes_the_gaps_once_and_finds_what_it_would_without_them(monkeypatch):
     calls, y = [], np.where(np.arange(150) % 5, Y, 0)
-    monkeypatch.setattr(problem, "all_squared_gaps", lambda *rows: calls.append(1) or all_squared_gaps(*rows))
+    monkeypatch.setattr(problem, "all_squared_distances", lambda *rows: calls.append(1) or all_squared_distances(*rows))
     one, three, uncached = (
         mc.KernelSVM("cv", gamma="cv", tol=1e-5, **settings).fit(X, y)
         for settings in ({"n_jobs": 1}, {"n_jobs": 3}, {"cache_size": 0.05})

@@ -6,17 +6,16 @@ from scipy.spatial.distance import cdist
 
 from manyclass.compute.distance.kd_tree import KDTree
 from manyclass.compute.distance.nearest import Nearest
-from manyclass.compute.distance.points import fingerprints, narrowed
-from manyclass.compute.distance.proximity import EXPONENTIAL, Measure, block, others_of, rows_of
-from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP
+from manyclass.compute.distance.proximity import EXPONENTIAL, Measure, block, fingerprints, narrowed, others_of, rows_of
+from manyclass.compute.distance.tiles import ABSOLUTE_DISTANCE, PRODUCT, SQUARED_DISTANCE
 from manyclass.compute.moments import class_moments
 from manyclass.compute.sparse import CSR, as_csr, hstack
 
 MEASURES = [
     (Measure(PRODUCT), lambda A, B: A @ B.T),
     (Measure(PRODUCT, 0.5, 1.0, 3), lambda A, B: (0.5 * A @ B.T + 1) ** 3),
-    (Measure(ABSOLUTE_GAP), lambda A, B: cdist(A, B, "cityblock")),
-    (Measure(SQUARED_GAP, -0.3, power=EXPONENTIAL), lambda A, B: np.exp(-0.3 * cdist(A, B, "sqeuclidean"))),
+    (Measure(ABSOLUTE_DISTANCE), lambda A, B: cdist(A, B, "cityblock")),
+    (Measure(SQUARED_DISTANCE, -0.3, power=EXPONENTIAL), lambda A, B: np.exp(-0.3 * cdist(A, B, "sqeuclidean"))),
 ]
 
 

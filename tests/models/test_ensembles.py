@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
-from manyclass.models.ensemble.attribution import contributions
+from manyclass.models.ensemble.base import contributions
 from manyclass.solvers.ensemble import boosting
 from manyclass.utils import progress
 from manyclass.utils.threads import OutOfTime, until

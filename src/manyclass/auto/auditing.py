@@ -7,12 +7,19 @@ import numpy as np
 from manyclass.auto.base import Job
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.dask.collections import is_dask
+from manyclass.core.model import Input
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.utils.errors import InputError
 
 
-def audit(X: Any, y: Any, sample_weight: Any = None, groups: Any = None, model: AutoClassifier | None = None) -> Audit:
+def audit(
+    X: Input,
+    y: Any,
+    sample_weight: Input = None,
+    groups: Input = None,
+    model: AutoClassifier | None = None,
+) -> Audit:
     """The rows whose label is disputed by a model that never saw them, and the copies that differ in their labels.
 
     Takes what `AutoClassifier.fit` takes. `model` is one whose settings to use; it is left as it is.

@@ -8,22 +8,21 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from manyclass.auto import notes
 from manyclass.auto.compression.shrinking import shortlist_of, shrink
 from manyclass.auto.dependence.estimating import ContrastScorer, Measured, all_estimates
 from manyclass.auto.dependence.links import Links, linked_folds
 from manyclass.auto.featurized import Featurized
-from manyclass.auto.selection.candidates import with_factors_by_column
-from manyclass.auto.selection.eligibility import eligible_candidates
-from manyclass.auto.selection.embedding_weight import tune_embedding_weight
+from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
+from manyclass.auto.selection.feature_weights import tune_embedding_weight
 from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving, fit_with_params
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Estimator, Seed
 from manyclass.core.folds import Folds
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.validation import as_scipy, seed_from
+from manyclass.core.model import Input
+from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.core.validation import as_scipy, rows_for, seed_from
 from manyclass.data.table import Table
 from manyclass.decision.estimate import Estimate
 from manyclass.features.bio.sequences import Sequence
@@ -31,7 +30,6 @@ from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Trial
-from manyclass.models.device_input import rows_for
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.runtime.pipeline import InputSchema, PipelineModel
 from manyclass.utils.errors import warn
@@ -67,10 +65,10 @@ class AutoEstimator(Estimator, PipelineModel):
         """The unfitted models to choose from. Raises `InputError` for a family or a parameter that does not exist."""
         raise NotImplementedError
 
-    def validate(self, X: Any, reset: bool = False) -> Any:
+    def validate(self, X: Input, reset: bool = False) -> Any:
         return rows_for(self, X, reset=False) if self.features_ is None else PipelineModel.validate(self, X)
 
-    def matrix(self, X: Any) -> Matrix:
+    def matrix(self, X: Input) -> Matrix:
         return as_scipy(super().matrix(X))  # another library's classifier may lie within ours
 
     def start(self, y: object, schema: InputSchema | None) -> None:
@@ -100,7 +98,7 @@ class SelectingEstimator(AutoEstimator):
         self,
         candidates: list[Any],
         rows: Featurized,
-        groups: ArrayLike | None,
+        groups: Input,
         times: np.ndarray | None,
         deadline: float,
         finish: Callable[[Job], None] | None = None,
@@ -117,7 +115,7 @@ class SelectingEstimator(AutoEstimator):
         self,
         candidates: list[Any],
         rows: Featurized,
-        groups: ArrayLike | None,
+        groups: Input,
         times: np.ndarray | None,
         deadline: float,
     ) -> Job:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,11 +14,11 @@ from manyclass.auto.dependence.estimating import Measured
 from manyclass.auto.dependence.links import Links, fresh_copies
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.selection.halving import SuccessiveHalving
-from manyclass.calibration.pair_calibration import coupled_if_better, coupled_scores
+from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.model import Input
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.rows import take_rows
 from manyclass.decision.evidence import Shift
 from manyclass.decision.trained_rows import TrainedRows
@@ -53,7 +52,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         digests = self.digests(rows.data)[rows.weights > 0]
         self.trained_rows_ = TrainedRows(digests, not rows.keep_copies_together, self._room_of_a_part / 4)
 
-    def _repeat_by_chance(self, X: Any) -> bool:
+    def _repeat_by_chance(self, X: Input) -> bool:
         features = self.features_
         if (
             features is None
@@ -64,7 +63,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
             return False
         return copies_are_chance(features.match_columns(X, type(self).__name__))
 
-    def _groups_in(self, X: Any, groups: np.ndarray | None) -> np.ndarray | None:
+    def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
         """Rows of one new group, such as a customer that training did not have, are not independent."""
         shift = next((own for own in self._shifts if own.latest is None), None)
         if groups is not None or shift is None:
@@ -159,7 +158,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         self._note_calibration(notes.of_calibration(self, outcomes, kind_of_rows))
         return unseen, predictions
 
-    def _renewed(self, shift: Shift, X: Any, unseen: CalibrationSet) -> Shift:
+    def _renewed(self, shift: Shift, X: Input, unseen: CalibrationSet) -> Shift:
         """The shift with the fresh rows of its kind as evidence, since the old ones had another calibrator."""
         independent, values = unseen.independent(), self._values_for(shift, X)
         candidates = independent[shift.holds(values)[independent]]

@@ -1,4 +1,4 @@
-"""The main job: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
+"""`AutoClassifier`: type the columns, build features, choose a model on held-out rows, calibrate it, and refit."""
 
 import math
 import os
@@ -22,15 +22,16 @@ from manyclass.auto.dependence.groupings import groupings_in
 from manyclass.auto.explaining import ExplainMixin
 from manyclass.auto.featurized import Featurized, Typed, usable_rows, with_validation
 from manyclass.auto.out_of_core.on_cluster import fit_on_cluster
-from manyclass.auto.selection.candidates import REGRESSION, candidates
-from manyclass.auto.selection.counts import with_best_counts
-from manyclass.auto.selection.eligibility import selecting_models
+from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
+from manyclass.auto.selection.feature_weights import with_best_counts
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, POSITIVE, ClassWeight, Constraints, Seed
-from manyclass.core.folds import Folds
+from manyclass.core.folds import Folds, joined
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import ID_CLASSES, Target
-from manyclass.core.validation import as_scipy, feature_matrix, sample_weights
+from manyclass.core.targets.sequence import SequenceTarget
+from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample_weights, stays_on_device
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
 from manyclass.data.sparse_column import SPARSE
@@ -42,14 +43,14 @@ from manyclass.features.tabular.times import checked_times
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import METRICS
-from manyclass.models.device_input import rows_for, stays_on_device
 from manyclass.models.linear.svm import LinearSVM
+from manyclass.runtime.classifier import SequencePipeline
 from manyclass.runtime.pipeline import InputSchema
 from manyclass.solvers.linear.dispatch import suits_sparse
 from manyclass.solvers.linear.problem import stacked_rows
 from manyclass.utils.arrays import row_count
 from manyclass.utils.devices import DEVICE, checked_device, current_device, using_device
-from manyclass.utils.errors import InputError, warn
+from manyclass.utils.errors import InputError, counted, quoted, warn
 from manyclass.utils.tensors import is_tensor
 from manyclass.utils.threads import using_threads
 
@@ -134,16 +135,16 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
     def fit(
         self,
-        X: Any,
+        X: Input,
         y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        times: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Input = None,
+        times: Input = None,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-        groups_val: Any = None,
+        X_val: Input = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+        groups_val: Input = None,
     ) -> Self:
         """Chooses, calibrates and fits a model, and returns it.
 
@@ -165,11 +166,11 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
     def fit_rows(
         self,
-        X: Any,
+        X: Input,
         y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        times: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Input = None,
+        times: Input = None,
         schema: InputSchema | None = None,
         validation: Validation | None = None,
     ) -> Self:
@@ -195,7 +196,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             self.classes_ = target.classes
-            self.start_calibration(rows := self._featurised(data, target, given_weights, weights))
+            self.start_calibration(rows := self._featurize(data, target, given_weights, weights))
             if validation is None:
                 self.select_and_fit(models, rows, groups, times, deadline)
             else:
@@ -235,7 +236,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             target, self.paths_ = with_one_class_a_node(target, self.paths_)
         return target
 
-    def _table_or_matrix(self, X: Any) -> Any:
+    def _table_or_matrix(self, X: Input) -> Any:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
         if self.embeddings is not None or self.prompt is not None:
             return with_lists_spread(table_of(X), self.types)
@@ -247,7 +248,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
         return with_lists_spread(table_of(X), self.types)
 
-    def _featurised(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
+    def _featurize(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
         self._forget("feature_names_in_")
         self.features_ = None
         if isinstance(data, Table):
@@ -297,7 +298,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         self,
         candidates: list[Any],
         rows: Featurized,
-        groups: ArrayLike | None,
+        groups: Input,
         times: np.ndarray | None,
         deadline: float,
     ) -> Job:
@@ -316,3 +317,29 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+class AutoChain(AutoClassifier, SequencePipeline):
+    """What `train --sequence` saves. Its input schema names the column of the sequences."""
+
+    rows_are_independent = False
+
+    def candidates(self) -> list[Any]:
+        return chain_candidates(self.estimator, self.params or {})
+
+    def target_of(self, data: Any, y: Any) -> Target:
+        return SequenceTarget.of(super().target_of(data, y), self.sequence_names(data), data.row_numbers)
+
+    def _featurize(self, data: Any, target: Any, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
+        """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
+        own = self.sequence_column(data)
+        others = Table([column for column in data.columns if column is not own], True)
+        rows = super()._featurize(others, target, given_weights, weights)
+        self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
+        assert self.features_ is not None
+        self.features_.shrink_numbers(rows.matrix)  # or the penalty would weigh more on transitions than on rows
+        return rows._replace(data=Table([*rows.data.columns, own], True), keep_copies_together=True)
+
+    def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
+        numbers = self._sequences(X)[0]
+        return numbers if groups is None else joined(numbers, groups)

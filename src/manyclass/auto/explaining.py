@@ -1,11 +1,10 @@
 """What the main job's model can tell of itself: its reasons, its telling features and its rules."""
 
-from typing import Any
-
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
-from manyclass.decision.ranking import top_classes
+from manyclass.decision.decisions import top_classes
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.top_features import top_features
@@ -21,7 +20,7 @@ _EXPLAINED_AT_ONCE = 1024
 class ExplainMixin(ClassifierPipeline):
     """The explanations of `AutoClassifier`."""
 
-    def explain(self, X: Any, most: int = 5) -> list[Explanation]:
+    def explain(self, X: Input, most: int = 5) -> list[Explanation]:
         """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
         runner-up; the nearest training rows, for a kernel or neighbour model; or the path through a tree.
 
@@ -35,7 +34,7 @@ class ExplainMixin(ClassifierPipeline):
         X = self.encoded(self.validate(X))
         return self.explain_contests(X, top_classes(self.predict_proba(X), 2), most, self.explainer())
 
-    def explain_contests(self, X: Any, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
+    def explain_contests(self, X: Input, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
         """`contests` has the codes of each row's prediction and runner-up."""
         found = []
         with using_threads(self.n_jobs):

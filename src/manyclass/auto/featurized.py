@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.auto.column_checks import check_learnable
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import NEVER_HELD_OUT, Folds
 from manyclass.core.targets.multiclass import Target
 from manyclass.data.table import Table
@@ -24,7 +25,7 @@ class Featurized(NamedTuple):
     """
 
     data: Any
-    matrix: Any
+    matrix: Matrix
     keep_copies_together: bool
     target: Any  # a `Target`, or `MultilabelTarget`
     given_weights: np.ndarray

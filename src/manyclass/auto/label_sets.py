@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.auto import notes
 from manyclass.auto.base import Job, SelectingEstimator
@@ -15,7 +16,8 @@ from manyclass.auto.dependence.contrasts import LIKE_THESE
 from manyclass.auto.featurized import Featurized, Typed
 from manyclass.auto.selection.candidates import set_candidates
 from manyclass.core.estimator import Seed
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.model import Input
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.class_spelling import ClassNames, one_spelling
 from manyclass.core.targets.multiclass import ID_CLASSES, Target
@@ -75,7 +77,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         return [list(map(names.spelled, labels)) for labels in self._split(cells)]
 
     def fit_rows(
-        self, X: Any, y: Column, sample_weight: Any, groups: Any, times: Any, schema: InputSchema | None = None
+        self, X: Input, y: Column, sample_weight: Any, groups: Any, times: Any, schema: InputSchema | None = None
     ) -> Self:
         """`y` is a column of labels joined by the separator."""
         deadline, models = time.monotonic() + (self.budget or np.inf), self.candidates()
@@ -105,10 +107,10 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
 
     fit = fit_rows  # scikit-learn takes nothing without it for an estimator
 
-    def predict(self, X: Any) -> list[list[str]]:
+    def predict(self, X: Input) -> list[list[str]]:
         return self.estimator_.predict(self.matrix(X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         return self.score_rows(X)
 
     @property
@@ -148,7 +150,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         self._note_calibration([notes.of_set_calibration(self.estimator_, outcomes, kind_of_rows)])
         return outcomes
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def calibrate(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Refit the probabilities and thresholds on rows that the model was not trained on."""
         assert self.features_ is not None
         table, code_of = self.validate(X), {name: code for code, name in enumerate(self.classes_.tolist())}

@@ -11,6 +11,7 @@ from manyclass.auto.base import AutoEstimator
 from manyclass.auto.featurized import Typed
 from manyclass.auto.selection.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.core.estimator import Seed
+from manyclass.core.model import Input
 from manyclass.core.validation import sample_weights
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
@@ -33,7 +34,13 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
         return candidates(REGRESSION, self.params or {})
 
     def fit_rows(
-        self, X: Any, y: Column, sample_weight: Any, groups: Any, times: None = None, schema: InputSchema | None = None
+        self,
+        X: Input,
+        y: Column,
+        sample_weight: Any,
+        groups: Any,
+        times: None = None,
+        schema: InputSchema | None = None,
     ) -> Self:
         (model,), table = self.candidates(), with_lists_spread(table_of(X), self.types)
         self.start(y, schema)
@@ -47,5 +54,5 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
 
     fit = fit_rows  # scikit-learn takes nothing without it for an estimator
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         return self.score_rows(X)

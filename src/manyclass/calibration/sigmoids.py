@@ -4,11 +4,13 @@ from typing import Self
 
 import numpy as np
 
-from manyclass.calibration.pairs import pairs_of
+from manyclass.calibration.pairs import coupled, pairs_of
 from manyclass.calibration.special import expit
+from manyclass.calibration.temperature import TemperatureScaling
+from manyclass.core.outcomes import Outcomes
 from manyclass.format.schema import Array, Schema, Serializable
 from manyclass.utils.arrays import as_copies
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import pieces, run_all
 
 _MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
 _BLOCK_CELLS = 2**16
@@ -101,3 +103,41 @@ def _fit_sigmoids(
         if len(kept := np.flatnonzero(moving[numbers])) < len(numbers) // 2:
             numbers, x, targets, sizes = numbers[kept], x[kept], targets[kept], sizes[kept]
     return np.where(is_fitted, slopes / scales, 1), offsets
+
+
+def coupled_scores(sigmoids: PairSigmoids, margins: np.ndarray) -> np.ndarray:
+    """Log-probabilities, (n_samples, n_classes), from the pairs' margins, (n_samples, n_pairs)."""
+    return np.log(coupled(sigmoids.chances(margins), "wu_lin_weng"))
+
+
+def coupled_if_better(
+    scores: np.ndarray,
+    margins: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
+    folds: np.ndarray,
+    is_forced: bool = False,
+) -> tuple[np.ndarray, PairSigmoids | None]:
+    """The coupled scores and their sigmoids if they lower the log-loss; otherwise `scores` and None.
+
+    The sigmoids are many, so each fold is scored by those of the others. Both sides are judged with a temperature.
+    """
+
+    def log_loss(scores: np.ndarray) -> float:
+        probabilities = TemperatureScaling.fitted(scores, codes, weights).probabilities(scores)
+        return Outcomes.of(codes, probabilities, weights).log_loss()
+
+    if not (is_forced or np.ptp(folds)):
+        return scores, None
+    n_classes = scores.shape[1]
+    own, by_coupling = np.take_along_axis(margins, own_pairs(codes, n_classes), axis=1), np.empty(scores.shape, "f4")
+
+    def score_fold(fold: int) -> None:
+        is_held = folds == fold
+        sigmoids = PairSigmoids.fitted(own[~is_held], codes[~is_held], weights[~is_held], n_classes)
+        by_coupling[is_held] = coupled_scores(sigmoids, margins[is_held])
+
+    run_all(score_fold, np.unique(folds))
+    if is_forced or log_loss(by_coupling) < log_loss(scores):
+        return by_coupling, PairSigmoids.fitted(own, codes, weights, n_classes)
+    return scores, None

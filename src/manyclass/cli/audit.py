@@ -51,7 +51,7 @@ def audit(
         from manyclass.io.outputs import TABLE, check_writable
         from manyclass.io.readers.folder import with_file_names
         from manyclass.io.writers import check_table_name, is_typed
-        from manyclass.workflows.audit_table import SCHEMA, audit_table
+        from manyclass.workflows.predictions import SCHEMA, audit_table
 
         params, column_types = settings.parameters(param), settings.column_types(types)
         if estimator == REGRESSION:

@@ -80,9 +80,9 @@ def train(
         from manyclass.runtime.persistence import save
         from manyclass.runtime.pipeline import InputSchema
         from manyclass.utils.devices import using_device
+        from manyclass.workflows.deciding import ValidationFile
         from manyclass.workflows.out_of_core.training_file import TrainingFile
         from manyclass.workflows.preflight import check_test_file
-        from manyclass.workflows.validation import ValidationFile
 
         params, column_types = settings.parameters(param), settings.column_types(types)
         labels = structure.LabelStructure(

@@ -22,7 +22,7 @@ import numpy as np
 
 from manyclass.utils import progress
 from manyclass.utils.atomic import replacing
-from manyclass.utils.cache_folders import check_private, user_cache_folder
+from manyclass.utils.permissions import check_private, user_cache_folder
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _IMPORT = re.compile(rb"\nfrom manyclass\.([\w.]+) import (\w+)")

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.compute.sparse import Matrix
-from manyclass.core.model import Model
+from manyclass.core.model import Input, Model
 from manyclass.core.validation import feature_matrix
 from manyclass.utils.devices import checked_device
 
@@ -43,7 +43,7 @@ class Estimator(Model, BaseEstimator):
     def check_fitted(self) -> None:
         check_is_fitted(self)
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         return feature_matrix(self, X, reset=reset)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from manyclass.compute.sparse import Matrix
 from manyclass.format.schema import Field, Serializable, Strings, Value
+
+Input: TypeAlias = Any  # rows or a column from a user: a list, or any library's frame, array or sparse matrix
 
 INPUT_FIELDS: dict[str, Field] = {
     "n_features_in_": Value(int, size="features"),
@@ -38,11 +40,11 @@ class Model(Serializable):
         # A device belongs to the machine, not to the model.
         return {own.name: getattr(self, own.name) for own in fields(self) if own.name != "device"}  # type: ignore[arg-type]
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         """`X` in the form that the model takes. With `reset` they are training rows, whose width and names it keeps."""
         return X
 
-    def encoded(self, X: Any) -> Any:
+    def encoded(self, X: Input) -> Any:
         """The rows with whatever is slow to compute from them, for several uses."""
         return X
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from manyclass.compute.sparse import CSR, Matrix
+from manyclass.core.model import Input
 from manyclass.utils.arrays import row_count
 from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**23
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
+def take_rows(X: Input, rows: np.ndarray) -> Any:
     """Those `rows`, which must rise, so that all of them need no copy."""
     if len(rows) == row_count(X):
         return X
@@ -21,7 +22,7 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return X.take(rows) if hasattr(X, "iloc") or (hasattr(X, "take") and not hasattr(X, "ndim")) else X[rows]
 
 
-def row_blocks(X: Any, n_outputs: int) -> Iterator[Any]:
+def row_blocks(X: Input, n_outputs: int) -> Iterator[Any]:
     """Few enough rows at a time that `n_outputs` numbers for each take little memory."""
     count, step = row_count(X), max(64, _BLOCK_CELLS // n_outputs)
     return (take_rows(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))

@@ -26,7 +26,7 @@ class StoredMatrix(Cached):
         },
     )
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: Matrix) -> None:
         self.width = int(matrix.shape[1])
         self.values = matrix.data if (has_offsets := is_sparse(matrix)) else matrix.reshape(-1)
         self.columns: Any = matrix.indices.astype(np.int32, copy=False) if has_offsets else None

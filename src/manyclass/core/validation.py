@@ -1,4 +1,4 @@
-"""The door: matrices and weights are checked here once, and trusted behind it."""
+"""Validating input: matrices and weights are checked here once, and trusted afterwards."""
 
 from typing import Any
 
@@ -8,14 +8,16 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
 from manyclass.compute.sparse import CSR, Matrix
+from manyclass.core.model import Input
 from manyclass.utils.arrays import LARGEST_VALUE
+from manyclass.utils.devices import checked_device
 from manyclass.utils.errors import InputError, listed
-from manyclass.utils.tensors import on_host
+from manyclass.utils.tensors import is_tensor, on_host
 
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
 
 
-def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Any:
+def feature_matrix(estimator: Any, X: Input, *, reset: bool, allow_nan: bool = False) -> Any:
     """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
     matrix = validate_data(estimator, as_scipy(on_host(X)), reset=reset, **_MATRIX)
     _check_column_keys(estimator, X, reset)
@@ -27,7 +29,7 @@ def feature_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = Fal
     return matrix
 
 
-def _check_column_keys(estimator: Any, X: Any, reset: bool) -> None:
+def _check_column_keys(estimator: Any, X: Input, reset: bool) -> None:
     """Records or checks the order of columns that are named by numbers or tuples, which scikit-learn ignores."""
     columns = getattr(X, "columns", [])
     keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
@@ -39,7 +41,7 @@ def _check_column_keys(estimator: Any, X: Any, reset: bool) -> None:
         raise InputError(f"The columns of X must be in the same order as they were in fit: {listed(trained)}.")
 
 
-def _refuse_values(matrix: Any, allow_nan: bool) -> None:
+def _refuse_values(matrix: Matrix, allow_nan: bool) -> None:
     if allow_nan and not (np.abs(matrix.data if sp.issparse(matrix) else matrix) > LARGEST_VALUE).any():
         return
     cells = sp.coo_array(matrix)
@@ -52,7 +54,7 @@ def _refuse_values(matrix: Any, allow_nan: bool) -> None:
     )
 
 
-def _check_indices(matrix: Any) -> None:
+def _check_indices(matrix: Matrix) -> None:
     """SciPy lets a matrix hold any index, and our kernels would follow it out of bounds."""
     offsets, columns = matrix.indptr, matrix.indices
     if matrix.shape[1] >= 2**31:
@@ -88,3 +90,21 @@ def as_scipy(matrix: Matrix) -> Matrix:
     return (
         sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape) if isinstance(matrix, CSR) else matrix
     )
+
+
+def stays_on_device(estimator: Any, X: Input) -> bool:
+    """A tensor on the CPU is as good as an array, unless a device was asked for."""
+    return is_tensor(X) and (estimator.device is not None or X.device.type != "cpu") and not X.is_sparse
+
+
+def rows_for(estimator: Any, X: Input, *, reset: bool) -> Any:
+    """As `feature_matrix`, which also words the complaint about a tensor that will not do."""
+    if stays_on_device(estimator, X) and X.ndim == 2 and X.numel() and not X.is_complex():
+        tensor, device = X.detach(), checked_device(estimator.device)
+        if device is not None and (device.type != X.device.type or device.index is not None):
+            tensor = tensor.to(device)
+        tensor = tensor if tensor.is_floating_point() else tensor.float()
+        if all(abs(float(end)) <= LARGEST_VALUE for end in tensor.aminmax()):
+            validate_data(estimator, np.zeros((1, X.shape[1])), reset=reset)
+            return tensor
+    return feature_matrix(estimator, X, reset=reset)

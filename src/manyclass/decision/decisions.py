@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 ACCEPT, REVIEW, OUT_OF_SCOPE = "accept", "review", "out_of_scope"
+_FEW = 8
 
 
 class Scored(NamedTuple):
@@ -70,3 +71,16 @@ def label_sets(decisions: Decisions, names: np.ndarray) -> list[list[Any]]:
     members = names[codes[np.lexsort((-decisions.probabilities[rows, codes], rows))]].tolist()
     ends = decisions.in_set.sum(axis=1).cumsum().tolist()
     return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def top_classes(probabilities: np.ndarray, count: int) -> np.ndarray:
+    """The columns of each row's `count` likeliest classes, likeliest first. Ties go to the earlier, like `argmax`."""
+    count = min(count, probabilities.shape[1])
+    if count > _FEW:
+        return np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
+    remaining, rows = probabilities.copy(), np.arange(len(probabilities))
+    top = np.empty((len(rows), count), np.intp)
+    for rank in range(count):
+        top[:, rank] = remaining.argmax(axis=1)
+        remaining[rows, top[:, rank]] = -np.inf
+    return top

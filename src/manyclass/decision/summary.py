@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from manyclass.decision.ranking import top_classes
+from manyclass.decision.decisions import top_classes
 from manyclass.format.schema import Array, Schema, Serializable, Value, adding
 from manyclass.utils.threads import pieces
 

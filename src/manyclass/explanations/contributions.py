@@ -5,12 +5,13 @@ a word adds what its features score on their own, and a column what the lead wou
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.sparse import Matrix
+from manyclass.core.model import Input
 from manyclass.data.table import Column, Table
 from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.words import word_shares
@@ -32,7 +33,9 @@ class _Parts(NamedTuple):
     are_columns: bool
 
 
-def strongest(view: ModelView, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[list[tuple[str, float]]]:
+def strongest(
+    view: ModelView, matrix: Matrix, X: Input, contests: np.ndarray, most: int
+) -> list[list[tuple[str, float]]]:
     """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
     leads = view.model.lead_contributions(matrix, contests)
@@ -45,7 +48,7 @@ def strongest(view: ModelView, matrix: Any, X: Any, contests: np.ndarray, most: 
     return [sorted(reasons, key=lambda reason: -reason[1])[:most] for reasons in found]
 
 
-def _parts_of(view: ModelView, matrix: Any, X: Any) -> Iterator[_Parts]:
+def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
     if view.features is None:
         yield _entries_of(matrix, slice(0, matrix.shape[1]), view.feature_name)
         return
@@ -61,19 +64,19 @@ def _parts_of(view: ModelView, matrix: Any, X: Any) -> Iterator[_Parts]:
         yield _columns_of(others, matrix, view.is_plain)
 
 
-def _entries_of(matrix: Any, block: slice, name_of: Callable[[int], str]) -> _Parts:
+def _entries_of(matrix: Matrix, block: slice, name_of: Callable[[int], str]) -> _Parts:
     cells = sp.coo_array(matrix[:, block])
     values = sp.csr_array((cells.data, cells.col + block.start, np.arange(cells.nnz + 1)), (cells.nnz, matrix.shape[1]))
     return _Parts(cells.row, values, lambda part: shortened(name_of(cells.col[part])), False)
 
 
-def _words_of(encoder: Text, column: Column, matrix: Any, block: slice, prefix: str) -> _Parts:
+def _words_of(encoder: Text, column: Column, matrix: Matrix, block: slice, prefix: str) -> _Parts:
     rows, words, shares = word_shares(encoder.features, column.strings(), sp.csr_array(matrix[:, block]))
     values = sp.csr_array((shares.data, shares.indices + block.start, shares.indptr), (len(rows), matrix.shape[1]))
     return _Parts(rows, values, lambda part: prefix + shortened(words[part]), False)
 
 
-def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Any, is_plain: bool) -> _Parts:
+def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Matrix, is_plain: bool) -> _Parts:
     """Plain values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
     n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for _, block, _ in sources])
     owners = np.arange(len(sources)).repeat([block.stop - block.start for _, block, _ in sources])
@@ -101,7 +104,7 @@ def _shared(leads: sp.csr_array, matrix: Matrix, parts: _Parts) -> np.ndarray:
     return np.bincount(cells.row, fractions * leads[places], len(parts.rows))
 
 
-def _gains(view: ModelView, matrix: Any, parts: _Parts, contests: np.ndarray) -> np.ndarray:
+def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray) -> np.ndarray:
     if (weights := view.weights) is not None:
         cells = parts.values.tocoo()
         winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.compute.sparse import Matrix
+from manyclass.core.model import Input
 from manyclass.explanations.contributions import strongest
 from manyclass.explanations.model_view import ModelView
 from manyclass.features.tabular.raw import RawColumns
@@ -37,7 +39,7 @@ class Explainer:
         self._columns = view.features and RawColumns(view.features)
         self._skipped = np.zeros(0, np.int64) if skipped_rows is None else skipped_rows
 
-    def explain(self, matrix: Any, X: Any, contests: np.ndarray, most: int) -> list[Explanation]:
+    def explain(self, matrix: Matrix, X: Input, contests: np.ndarray, most: int) -> list[Explanation]:
         """`matrix` is what the model makes of `X`; `contests` has the codes of each row's two classes."""
         reasons: Any
         if (paths := self._model.decision_paths(matrix, self._columns)) is not None:

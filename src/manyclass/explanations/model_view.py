@@ -37,7 +37,7 @@ class ModelView:
         """Features by classes, if the model is linear. A tree speaks through its leaves' weights, which are sparse."""
         return as_scipy(self.model.linear_weights())
 
-    def scores(self, matrix: Any) -> np.ndarray:
+    def scores(self, matrix: Matrix) -> np.ndarray:
         """For each class. Where the model adds up evidence, so do these."""
         if self.weights is not None:
             return as_dense(sp.csr_array(matrix, dtype=self.weights.dtype) @ self.weights)

@@ -12,7 +12,7 @@ from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder, Text
 from manyclass.features.tabular.raw import raw_width
 from manyclass.features.tabular.sparse import Sparse
-from manyclass.features.text.ngram_strings import strings_of
+from manyclass.features.text.ngram_counts import strings_of
 from manyclass.utils.errors import shortened
 
 _ENDS = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import CSR, as_csr, canonical, entry_rows, is_sparse, offsets_of
+from manyclass.compute.sparse import CSR, Matrix, as_csr, canonical, entry_rows, is_sparse, offsets_of
 from manyclass.core.rows import same_kind
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError
@@ -21,7 +21,7 @@ def term_count(n_features: int, degree: int) -> int:
     return math.comb(n_features + degree, degree) - 1
 
 
-def expanded(matrix: Any, degree: int) -> Any:
+def expanded(matrix: Matrix, degree: int) -> Any:
     """The features, then their products of two, of three and so on, in scikit-learn's order and with no constant."""
     if degree == 1:
         return matrix

@@ -11,8 +11,7 @@ from typing import IO, Any, BinaryIO
 
 import numpy as np
 
-from manyclass.format.npy import BadArray, read_array
-from manyclass.format.packing import DIGEST_LENGTH, INDEX, SEAL, starts_as_model, write_zip
+from manyclass.format.packing import DIGEST_LENGTH, INDEX, SEAL, BadArray, read_array, starts_as_model, write_zip
 from manyclass.utils import limits
 from manyclass.utils.atomic import replacing
 from manyclass.utils.errors import InputError

@@ -9,6 +9,7 @@ import numpy as np
 
 from manyclass.calibration.pairs import pair_count
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.core.model import Input
 from manyclass.core.rows import row_blocks
 from manyclass.meta.multiclass.model import SeparateMachines
 from manyclass.models.model import ClassifierModel, Finish
@@ -22,7 +23,7 @@ def last_step(model: Any) -> Any:
     return last_step(model[-1]) if is_pipeline(model) else model
 
 
-def _at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
+def _at_last_step(model: Any, X: Input) -> tuple[Any, Any]:
     if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
         return _at_last_step(model.estimator, X)
     if is_pipeline(model):
@@ -37,7 +38,7 @@ def has_log_scores(model: Any) -> bool:
     return getattr(last_step(model), "has_log_scores", hasattr(model, "predict_proba"))
 
 
-def scores_of(model: Any, X: Any) -> np.ndarray:
+def scores_of(model: Any, X: Input) -> np.ndarray:
     """A column for each of the model's classes. A probability of zero gives minus infinity."""
     model, X = _at_last_step(model, X)
     if isinstance(model, ClassifierModel):
@@ -82,7 +83,7 @@ def paired_classes(model: Any) -> np.ndarray | None:
     return classes if len(classes) > 2 and _margin_reader(model) else None
 
 
-def pair_margins(model: Any, X: Any, finish: Finish = np.asarray) -> np.ndarray:
+def pair_margins(model: Any, X: Input, finish: Finish = np.asarray) -> np.ndarray:
     model, X = _at_last_step(model, X)
     reader = _margin_reader(model)
     assert reader is not None
@@ -100,7 +101,7 @@ def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
     by_pairs = copy.copy(model)
     by_pairs.decision_function_shape = "ovo"
 
-    def read(X: Any, finish: Finish) -> np.ndarray:
+    def read(X: Input, finish: Finish) -> np.ndarray:
         blocks = row_blocks(X, pair_count(len(model.classes_)))
         return np.concatenate([finish(by_pairs.decision_function(block)) for block in blocks])
 

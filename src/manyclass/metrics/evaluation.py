@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -149,3 +149,21 @@ class ClassAccumulator:
         ]
         undefined = [code for code in range(len(names)) if not actual[code] + predicted[code]]
         return sorted(results, key=lambda result: (result.f1, -result.support)), undefined
+
+
+@dataclass(frozen=True)
+class RegressionErrors:
+    """The errors of a regression. `r2` is None where the true values are all the same."""
+
+    rows: int
+    mean_squared_error: float
+    mean_absolute_error: float
+    median_absolute_error: float
+    r2: float | None
+
+    @classmethod
+    def of(cls, true: np.ndarray, predicted: np.ndarray) -> Self:
+        errors = np.abs(predicted - true)
+        squared = float(np.mean(errors**2))
+        r2 = 1 - squared / float(true.var()) if np.ptp(true) > 0 else None
+        return cls(len(true), squared, float(errors.mean()), float(np.median(errors)), r2)

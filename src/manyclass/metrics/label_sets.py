@@ -12,8 +12,8 @@ from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multiclass import checked_labels
 from manyclass.core.targets.multilabel import LISTS, SINGLE, MultilabelTarget
 from manyclass.core.validation import as_scipy, sample_weights
+from manyclass.decision.decisions import top_classes
 from manyclass.decision.label_thresholds import LabelThresholds
-from manyclass.decision.ranking import top_classes
 from manyclass.metrics.evaluation import ClassAccumulator, ClassResult
 from manyclass.metrics.inputs import codes_in
 from manyclass.utils.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MATERIAL, Params, Search, SearchSpace, Split, Trial
 from manyclass.utils.threads import run_all

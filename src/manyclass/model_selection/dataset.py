@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, Folds, latest_folds
 from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.targets.multiclass import Target
@@ -41,7 +42,7 @@ class Dataset:
     @classmethod
     def of(
         cls,
-        matrix: Any,
+        matrix: Matrix,
         target: Target | MultilabelTarget | RegressionTarget,
         weights: np.ndarray,
         seed: int,

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from manyclass.core.folds import Folds
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.outcomes import paired_noise
+from manyclass.core.outcomes import OutOfFoldScores, paired_noise
 from manyclass.model_selection.dataset import Dataset
 from manyclass.utils import progress
 from manyclass.utils.threads import checkpoint, run_all, waiting

@@ -15,8 +15,8 @@ from sklearn.utils import Tags
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, ClassWeight, Constraints, Estimator, Seed
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.model import Input
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights, seed_from
 from manyclass.features.tabular.raw import RawColumns
@@ -67,7 +67,7 @@ class Learner(Estimator):
         """Fit to validated rows, with one choice from the search space."""
         raise NotImplementedError
 
-    def tune_and_fit(self, dataset: Dataset, groups: ArrayLike | None) -> None:
+    def tune_and_fit(self, dataset: Dataset, groups: Input) -> None:
         """Choose any parameter that is "cv" on held-out rows, and fit."""
         self._forget("cv_curve_")
         params = (space := self.search_space(dataset)).default_params
@@ -114,7 +114,7 @@ class Classifier(ClassifierMixin, Learner, ClassifierModel):
     _parameter_constraints: ClassVar[Constraints] = {**COMMON_CONSTRAINTS, "class_weight": CLASS_WEIGHT}
     class_weight: ClassWeight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits the model, and returns it.
 
         Parameters

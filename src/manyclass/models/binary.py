@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.model_selection.dataset import Dataset
 from manyclass.solvers.kernel.problem import Plan
@@ -17,12 +18,12 @@ from manyclass.utils.threads import checkpoint
 class BinaryProblems:
     """`plan` has either pairs or signs. `positive_weight` is that of one-vs-all, and is in the signs already."""
 
-    X: Any
+    X: Input
     target: Target  # of the classes with weight
     weights: np.ndarray
     plan: Plan
     seed: int
-    groups: Any = None
+    groups: Input = None
     positive_weight: float | str | None = None
 
     def __len__(self) -> int:

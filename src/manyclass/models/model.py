@@ -8,7 +8,7 @@ import numpy as np
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.core.model import INPUT_FIELDS, Model
+from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.format.schema import Array, ClassLabels, Field
 from manyclass.utils.threads import using_threads
 
@@ -60,20 +60,20 @@ class ClassifierModel(Model):
         wide[:, self.present_] = values
         return wide
 
-    def _output(self, X: Any, values_of: Any, absent: float) -> np.ndarray:
+    def _output(self, X: Input, values_of: Any, absent: float) -> np.ndarray:
         """`values_of` the validated rows, with a column for every class."""
         self.check_fitted()
         matrix = self.validate(X)
         with using_threads(self.n_jobs):
             return self.widen(values_of(matrix), absent)
 
-    def _decision(self, X: Any, scores_of: Any) -> np.ndarray:
+    def _decision(self, X: Input, scores_of: Any) -> np.ndarray:
         """`scores_of` the validated rows in scikit-learn's shape: for two classes, the second against the first."""
         scores = self._output(X, scores_of, ABSENT_CLASS_SCORE)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     @lazy_on_dask
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The best class for each row of `X`."""
         if hasattr(self, "predict_proba"):
             codes = self.predict_proba(X).argmax(axis=1)

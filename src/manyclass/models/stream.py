@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from manyclass.compute.lanes import aligned_zeros, padded
 from manyclass.compute.own_columns import on_own_columns
 from manyclass.compute.rows import sparse_rows
-from manyclass.compute.sparse import SparseRows, as_dense
+from manyclass.compute.sparse import Matrix, SparseRows, as_dense
 from manyclass.core.targets.multiclass import Target, checked_labels
 from manyclass.solvers.linear.dispatch import suits_sparse
 from manyclass.utils.errors import InputError
@@ -32,7 +32,7 @@ class StreamBatch(NamedTuple):
         state[slice(None) if len(self.features) == len(state) else self.features] = part[:, : state.shape[1]]
 
 
-def batch_of(matrix: Any, centre: np.ndarray | None, constant: float) -> StreamBatch:
+def batch_of(matrix: Matrix, centre: np.ndarray | None, constant: float) -> StreamBatch:
     n_rows, width = matrix.shape
     if centre is not None:
         matrix = as_dense(matrix) - centre
@@ -43,7 +43,7 @@ def batch_of(matrix: Any, centre: np.ndarray | None, constant: float) -> StreamB
     return StreamBatch(*on_own_columns(sparse_rows(matrix), width, constant))
 
 
-def first_centre(matrix: Any, weights: np.ndarray, fit_intercept: bool) -> np.ndarray | None:
+def first_centre(matrix: Matrix, weights: np.ndarray, fit_intercept: bool) -> np.ndarray | None:
     """Dense columns are centred on their means in the first batch, or an offset would swamp every step."""
     if not fit_intercept or suits_sparse(matrix):
         return None

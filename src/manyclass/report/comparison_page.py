@@ -1,4 +1,4 @@
-"""The page for two models on the same rows."""
+"""The pages that compare two models, and that show an audit."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,13 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.core.outcomes import Outcomes
+from manyclass.data.table import Table
 from manyclass.metrics.comparison import Comparison
 from manyclass.metrics.confusions import Confusion
-from manyclass.report.examples import Examples, content_data
+from manyclass.report.examples import Examples, content_data, described, with_thumbnails
 from manyclass.report.layout import Layout
 from manyclass.report.rendering import render
 
 _MAX_CLASSES = 2**20
+_MAX_ROWS = 500
 
 
 def changes(first: Outcomes, second: Outcomes, is_changed: np.ndarray) -> Outcomes:
@@ -52,3 +54,11 @@ def comparison_page(
     return render(
         "comparison.html", title, source, data, layout=layout, examples=examples, result=comparison, models=models
     )
+
+
+def audit_page(findings: list[dict[str, Any]], places: np.ndarray, table: Table, n_checked: int, source: str) -> str:
+    """`findings` are the lines of the audit's table, for the rows of `table` at `places`."""
+    shown = places[:_MAX_ROWS]
+    rows = with_thumbnails(described(table.take(shown), shown, table.row_numbers[shown]))
+    context = {"lines": list(zip(rows, findings, strict=False)), "n_found": len(findings), "n_checked": n_checked}
+    return render("audit.html", "Audit of labels", source, {}, **context)

@@ -8,9 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.core.model import Input
 from manyclass.core.outcomes import Outcomes
 from manyclass.data.frames import table_of
 from manyclass.data.table import Table
@@ -51,9 +53,9 @@ class Report:
         y: Any,
         predicted: Any,
         classes: Any = None,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         *,
-        X: Any = None,
+        X: Input = None,
         title: str = _TITLE,
     ) -> Self:
         """Reports on any model's answers.
@@ -71,7 +73,14 @@ class Report:
 
     @classmethod
     def from_estimator(
-        cls, model: Any, X: Any, y: Any, sample_weight: Any = None, *, show_rows: bool = True, title: str = _TITLE
+        cls,
+        model: Any,
+        X: Input,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        show_rows: bool = True,
+        title: str = _TITLE,
     ) -> Self:
         """Reports on any fitted classifier.
 
@@ -89,7 +98,7 @@ class Report:
         return cls(model_page(predictions, examples, title, "", own))
 
     @classmethod
-    def from_training(cls, model: AutoClassifier, X: Any = None, *, title: str = _TITLE) -> Self:
+    def from_training(cls, model: AutoClassifier, X: Input = None, *, title: str = _TITLE) -> Self:
         """Reports on the rows that were held out in training.
 
         Parameters
@@ -104,7 +113,7 @@ class Report:
     def from_comparison(
         cls,
         comparison: Comparison,
-        X: Any = None,
+        X: Input = None,
         *,
         names: Sequence[str] = ("first", "second"),
         title: str = "Two models compared",
@@ -135,7 +144,7 @@ class Report:
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def training_page(model: AutoClassifier, X: Any, show_rows: bool, title: str, source: str) -> str:
+def training_page(model: AutoClassifier, X: Input, show_rows: bool, title: str, source: str) -> str:
     if not isinstance(model, AutoClassifier):
         raise InputError(
             "Only an AutoClassifier holds rows out as it is fitted. Use Report.from_estimator, on other rows."
@@ -154,7 +163,7 @@ def training_page(model: AutoClassifier, X: Any, show_rows: bool, title: str, so
     return model_page(predictions, examples, title, source, model, are_held_out=True)
 
 
-def _table(X: Any, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
+def _table(X: Input, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
     """A sparse matrix is no reading matter."""
     if X is None or sp.issparse(X):
         return None

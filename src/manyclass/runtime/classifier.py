@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from manyclass.calibration.pair_calibration import coupled_scores
 from manyclass.calibration.pairs import pair_count
+from manyclass.calibration.sigmoids import coupled_scores
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.scores import linear_scores
 from manyclass.compute.sparse import Matrix
+from manyclass.core.model import Input
 from manyclass.core.sequences import sequences_of
 from manyclass.data.table import Column, Table
 from manyclass.decision.decisions import Scored
@@ -28,7 +28,7 @@ from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Category, Number, Scaled, Text
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.text.by_words import scores_by_words
-from manyclass.features.text.count_weights import CountWeights
+from manyclass.features.text.counts import CountWeights
 from manyclass.features.text.model import TextVectorizer
 from manyclass.format.schema import ClassLabels, Nested, Schema, State, Value
 from manyclass.meta.calibrated.model import CALIBRATION_FIELDS, CalibratedModel
@@ -77,14 +77,14 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     path_separator: str | None
     _count_weights: CountWeights | None = None
 
-    def matrix(self, X: Any) -> Matrix:
+    def matrix(self, X: Input) -> Matrix:
         matrix = super().matrix(X)
         return matrix if self._count_weights is None else self._count_weights.weighted(on_host(matrix))
 
     def no_scores(self) -> Scored:
         return Scored(np.zeros((0, len(self.classes_))), np.zeros(0))
 
-    def score_classes(self, X: Any) -> np.ndarray:
+    def score_classes(self, X: Input) -> np.ndarray:
         X, model, features = self.validate(X), self.estimator_, self.features_
         if (linear := model.scores_by_features()) is not None:
             if (
@@ -127,25 +127,25 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         with using_threads(self.n_jobs):
             return np.concatenate(run_all(scored, range(0, len(texts), step)))
 
-    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+    def _cells(self, X: Input, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
         return None if self.features_ is None else table_cells(self.features_, X, fold_of)
 
-    def _is_shifted(self, X: Any) -> np.ndarray | None:
+    def _is_shifted(self, X: Input) -> np.ndarray | None:
         marks = [shift.holds(self._values_for(shift, X)) for shift in self._shifts]
         return np.column_stack(marks) if marks else None
 
-    def _values_for(self, shift: Shift, X: Any) -> np.ndarray:
+    def _values_for(self, shift: Shift, X: Input) -> np.ndarray:
         """The dates or the groups in a shift's column."""
         assert self.features_ is not None
         encoder, column = used_columns(self.features_, X)[self.checked_names.index(shift.column)]
         assert isinstance(encoder, Category | Scaled | Text)
         return group_values(encoder, column)
 
-    def _points(self, X: Any) -> np.ndarray:
+    def _points(self, X: Input) -> np.ndarray:
         assert self.features_ is not None
         return self.features_.encode(self.validate(X), type(self).__name__)
 
-    def digests(self, X: Any) -> np.ndarray:
+    def digests(self, X: Input) -> np.ndarray:
         return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
 
     def is_consistent(self) -> bool:
@@ -189,7 +189,7 @@ class SequencePipeline(ClassifierPipeline):
         places = (np.arange(len(X)) - starts[numbers]).astype(np.uint64)
         return np.add.reduceat(super().digests(X) * (2 * places + 1), starts)[numbers] + places
 
-    def score_classes(self, X: Any) -> np.ndarray:
+    def score_classes(self, X: Input) -> np.ndarray:
         table, model = self.validate(X), self.estimator_
         with using_threads(self.n_jobs):
             return model.widen(model.trained_scores(self.matrix(table), self._sequences(table)[1]), ABSENT_CLASS_SCORE)

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from manyclass.compute.sparse import entry_rows
-from manyclass.decision.decisions import Decisions, label_sets
+from manyclass.decision.decisions import Decisions, label_sets, top_classes
 from manyclass.decision.options import DecisionOptions
-from manyclass.decision.ranking import top_classes
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 

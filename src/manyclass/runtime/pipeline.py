@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_dense
-from manyclass.core.model import INPUT_FIELDS, Model
+from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.decision.decisions import Scored
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
@@ -79,24 +79,24 @@ class PipelineModel(Model):
         """Those that a prediction reads."""
         return [] if self.features_ is None else self.features_.used_names
 
-    def validate(self, X: Any, reset: bool = False) -> Any:
+    def validate(self, X: Input, reset: bool = False) -> Any:
         return X if self.features_ is None else self.features_.as_table(as_dense(X), self.input_schema_.file_columns)
 
-    def encoded(self, X: Any) -> Any:
+    def encoded(self, X: Input) -> Any:
         """The rows with their texts' and pictures' vectors, so that several uses of them encode them once."""
         if self.features_ is None or not self.features_.embedded:
             return X
         with using_device(self.device):
             return self.features_.with_vectors(self.validate(X), type(self).__name__)
 
-    def matrix(self, X: Any) -> Matrix:
+    def matrix(self, X: Input) -> Matrix:
         """The rows as the estimator takes them."""
         X, owner = self.encoded(self.validate(X)), type(self).__name__
         if self.features_ is None:
             return X
         return raw_matrix(self.features_, X, owner) if self.estimator_.takes_raw else self.features_.encode(X, owner)
 
-    def score_rows(self, X: Any, with_distance: bool = False) -> Scores:
+    def score_rows(self, X: Input, with_distance: bool = False) -> Scores:
         """All that the output needs to know of the rows. Only `with_distance` can it tell those out of scope."""
         raise NotImplementedError
 
@@ -119,7 +119,7 @@ class RegressionPipeline(PipelineModel):
     )
     predicts = "a number"
 
-    def score_rows(self, X: Any, with_distance: bool = False) -> np.ndarray:
+    def score_rows(self, X: Input, with_distance: bool = False) -> np.ndarray:
         return self.estimator_.margins(self.matrix(X))[:, 0]
 
     def no_scores(self) -> np.ndarray:
@@ -150,7 +150,7 @@ class LabelSetPipeline(PipelineModel):
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
 
-    def score_rows(self, X: Any, with_distance: bool = False) -> np.ndarray:
+    def score_rows(self, X: Input, with_distance: bool = False) -> np.ndarray:
         """Each label's probability."""
         blocks = self.estimator_.margin_blocks(self.matrix(X))
         return np.concatenate([self.estimator_.sigmoids_.probabilities(margins) for margins in blocks])

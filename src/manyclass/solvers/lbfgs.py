@@ -13,7 +13,7 @@ import numpy as np
 from manyclass.solvers.linear.losses import Inner
 from manyclass.solvers.linear.primal.preconditioner import Preconditioner
 from manyclass.solvers.stopping import Certificate, Stopping
-from manyclass.utils.memory import bounded_room
+from manyclass.utils.memory import memory_budget
 from manyclass.utils.tensors import library_of
 
 _HISTORY = 20
@@ -52,7 +52,7 @@ def minimise(
     `sharp` preconditioner is nearer the Hessian, so its steps hold only near the optimum; it may fail, as None.
     """
     (value, gradient), arrays = evaluate(point), library_of(point)
-    budget = min(_HISTORY_BYTES, (bounded_room() or np.inf) / 6)
+    budget = min(_HISTORY_BYTES, (memory_budget() or np.inf) / 6)
     history: deque[_Pair] = deque(maxlen=int(np.clip(budget // (2 * point.nbytes), 3, _HISTORY)))
     length, values, forecasts = arrays.ones_like(value), list[float](), list[float]()
     schedule = _Schedule(broad, sharp, stopping.tol)

@@ -31,7 +31,7 @@ def machine_memory() -> int:
     return min(limit for limit in limits if limit != resource.RLIM_INFINITY)
 
 
-def bounded_room() -> int | None:
+def memory_budget() -> int | None:
     """The memory budget in bytes, inside `within`."""
     return _budget.get()
 
@@ -86,8 +86,8 @@ def pausing_collection() -> Iterator[None]:
 
 def check_memory(needed_bytes: int, what: str, remedy: str) -> int:
     """Refuse, before allocating, what this machine could never hold. Returns how many times over it fits."""
-    memory = bounded_room() or machine_memory()
+    memory = memory_budget() or machine_memory()
     if needed_bytes > memory:
-        holder = "the bound on memory leaves" if bounded_room() else "this machine has"
+        holder = "the bound on memory leaves" if memory_budget() else "this machine has"
         raise InputError(f"{what} needs {in_bytes(needed_bytes)}; {holder} {in_bytes(memory)}. {remedy}")
     return memory // max(needed_bytes, 1)

@@ -1,4 +1,4 @@
-"""Keeping a file that is made from data no more widely readable than that data."""
+"""Who may read and write our files: outputs are no more open than their data, and caches are the user's own."""
 
 import contextlib
 import os
@@ -6,6 +6,8 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 _sources: ContextVar[tuple[str | Path, ...]] = ContextVar("sources", default=())
 
@@ -47,3 +49,17 @@ def _gates(target: Path) -> Iterator[tuple[os.stat_result, int]]:
             for own in (*path.parents, path, *path.rglob("*")):
                 if own not in target.parents and own != target and own.exists():
                     yield (status := own.stat()), stat.S_IXOTH if stat.S_ISDIR(status.st_mode) else stat.S_IROTH
+
+
+def user_cache_folder() -> Path | None:
+    """Manyclass's folder in the user's cache, or None for a user without a home, as in many containers."""
+    try:
+        return user_cache_path("manyclass")
+    except RuntimeError:
+        return None
+
+
+def check_private(status: os.stat_result) -> None:
+    """Raise `PermissionError` unless this user owns the file or folder, and nobody else may write to it."""
+    if hasattr(os, "geteuid") and (status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)):
+        raise PermissionError("another user may write to this cache")

@@ -1,25 +1,32 @@
-"""Deciding on the rows of a data file, and calibrating a model on them."""
+"""Deciding on the rows of a data file, measuring how they fared, and calibrating a model on them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.label_sets import AutoLabelSets
+from manyclass.core.sequences import sequences_of
+from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multiclass import Target
 from manyclass.data.table import Table
-from manyclass.decision.decisions import Decisions, Scored
+from manyclass.decision.decisions import ACCEPT, Decisions, Scored
 from manyclass.decision.options import DecisionOptions
 from manyclass.decision.policy import Policy
 from manyclass.io.labelled import Roles
-from manyclass.io.source import Source
+from manyclass.io.source import LocatedError, Source
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Evaluation, evaluate_batches
+from manyclass.metrics.label_sets import SetAccumulator, outcomes_of, true_sets
 from manyclass.metrics.measures import true_ranks
-from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.metrics.paths import PathAccumulator
+from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
+from manyclass.utils.errors import InputError
 from manyclass.utils.spool import Place, Spool
-from manyclass.workflows.class_spelling import class_names
+from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.scoring import fresh_rows, labelled_batches
-from manyclass.workflows.structure import StructureMeasures
 
 Batches = Iterable[tuple[Any, Scored]]
 
@@ -107,3 +114,62 @@ def fresh_classes(
     class_of = dict(zip(class_names(model), model.classes_.tolist(), strict=True))
     classes = np.array([class_of.get(name, name) for name in target.classes.tolist()], dtype=object)
     return features, Target(classes, target.codes), weights, groups
+
+
+class StructureMeasures:
+    """Is shown each batch, and gives the measures by name. A row that is not accepted has an empty path."""
+
+    def __init__(self, model: ClassifierPipeline) -> None:
+        self._model, self.paths_, self._sequences = model, PathAccumulator(), np.zeros(2, np.int64)
+
+    def add(self, labels: list[str], table: Table, is_right: np.ndarray, decisions: Decisions) -> None:
+        if self._model.paths_ is not None and decisions.nodes is not None:
+            taxonomy, nodes = self._model.paths_.taxonomy, decisions.nodes * (decisions.decision == ACCEPT)
+            for label, node in zip(labels, nodes.tolist(), strict=True):
+                self.paths_.add(taxonomy.path_of(label), taxonomy.paths[node])
+        if isinstance(self._model, SequencePipeline):
+            mistakes = np.bincount(sequences_of(self._model.sequence_names(table), len(table))[0], ~is_right)
+            self._sequences += np.array([len(mistakes), np.count_nonzero(mistakes == 0)])
+
+    def measures(self) -> dict[str, Any]:
+        count, right = self._sequences.tolist()
+        of_sequences = {"sequences": count, "sequence_accuracy": right / count} if count else {}
+        return of_sequences | (asdict(self.paths_.result()) if self._model.paths_ else {})
+
+
+def set_tally(
+    model: AutoLabelSets,
+    source: Source,
+    label: str | None,
+    ranks: int,
+    watch: Callable[[Table, SetOutcomes], None] | None = None,
+) -> tuple[SetAccumulator, list[str]]:
+    """How the file's rows fared, and the model's labels followed by any others that it has."""
+    code_of, tally = {name: code for code, name in enumerate(model.classes_.tolist())}, SetAccumulator()
+    for (cells, features), (shares,) in labelled_batches([model], source, label):
+        true = true_sets(model.sets_in(cells), len(cells), code_of)
+        tally.add(outcomes := outcomes_of(true, shares, model.estimator_.rule_, np.ones(len(cells)), ranks))
+        if watch:
+            watch(features, outcomes)
+    return tally, list(code_of)
+
+
+@dataclass
+class ValidationFile:
+    """It is matched to the model as `evaluate` would match it, and may have training's weights and groups."""
+
+    model: AutoClassifier
+    source: Source
+    weight: str | None
+    features: Table = field(init=False)
+
+    def read(self) -> tuple[Table, Target, np.ndarray | None, list[str | None] | None]:
+        """Its features, labels, weights and groups. A fault in them is not the training file's."""
+        try:
+            rows = fresh_classes(self.model, self.source, None, Roles(), self.weight)
+        except InputError as error:
+            raise LocatedError(str(error)) from error
+        self.features = rows[0]
+        with self.source.errors_with_location():
+            self.model.digests(self.features)  # which reads every cell
+        return rows

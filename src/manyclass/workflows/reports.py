@@ -17,8 +17,7 @@ from manyclass.metrics.auditing import Audit
 from manyclass.metrics.comparison import Comparison, compare_predictions
 from manyclass.metrics.label_sets import SetAccumulator
 from manyclass.metrics.predictions import Collector
-from manyclass.report.audit_page import audit_page
-from manyclass.report.comparison_page import changes, comparison_page
+from manyclass.report.comparison_page import audit_page, changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
 from manyclass.report.report import Report, training_page
@@ -26,8 +25,8 @@ from manyclass.report.sets_page import SetExamples, sets_page
 from manyclass.report.thumbnails import read_by
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
-from manyclass.workflows.class_spelling import class_names
-from manyclass.workflows.label_sets import set_tally
+from manyclass.workflows.deciding import set_tally
+from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.scoring import labelled_batches
 
 
@@ -101,7 +100,7 @@ def compare_on_file(
 
 
 def audit_report(audit: Audit, rows: Labelled, source: Source) -> Report:
-    from manyclass.workflows.audit_table import audit_table  # with Polars, which other pages can do without
+    from manyclass.workflows.predictions import audit_table  # with Polars, which other pages can do without
 
     places, table = audit_table(audit, rows.labels, raw=True)
     return Report(audit_page(table.to_dicts(), places, rows.features, audit.rows_checked, _named(source)))

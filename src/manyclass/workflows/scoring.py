@@ -6,26 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from manyclass.core.sequences import sequences_of
 from manyclass.data.frames import table_of
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.encoders import ImageEncoder, skipped_for_images, unusable_rows
 from manyclass.features.tabular.encoders import Number
 from manyclass.io.file_table import LABEL, FileTable
 from manyclass.io.image_paths import with_images_located
+from manyclass.io.joining import joined
 from manyclass.io.labelled import Roles, expected_by_name
 from manyclass.io.labels import Label, check_some, groups_in, label_columns, labels_of, weights_in
 from manyclass.io.readers.request import BATCH_ROWS, FastPathOptions, ReadHints
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column, read_batches, read_table
-from manyclass.metrics.regression import RegressionErrors
+from manyclass.metrics.evaluation import RegressionErrors
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, RegressionPipeline
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
-from manyclass.workflows.class_spelling import Spelling
+from manyclass.workflows.matching.labels import Spelling
 from manyclass.workflows.matching.matcher import Matcher
 from manyclass.workflows.matching.requirements import Requirements
-from manyclass.workflows.sequences import in_whole_sequences
 
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
@@ -218,3 +219,32 @@ def label_for(models: Sequence[PipelineModel], name: str | None) -> Label:
 def regression_errors(model: RegressionPipeline, source: Source, label: str | None) -> RegressionErrors:
     batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, label))
     return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+Batches = Iterator[tuple[str, FileTable]]
+
+
+def in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:
+    """The last sequence of each batch waits for the next, which may go on with it."""
+    waiting, last_name, earlier, file = list[FileTable](), "", dict[str, int](), ""
+    for file, table in batches:
+        remedy = "It names the sequences: add it, or rename the column that holds them."
+        names = [cell.strip() for cell in find_column(matcher.named(table, file), name, file, remedy).strings()]
+        if not names or table.tokens:
+            yield file, table
+            continue
+        skipped = next((at for at, own in enumerate(names) if not own or own != last_name), len(names))
+        with source.errors_with_location():
+            numbers, _ = sequences_of(names[skipped:], len(names) - skipped, table.row_numbers[skipped:], earlier)
+        if len(numbers):
+            cut = skipped + int(np.searchsorted(numbers, numbers[-1]))
+            if waiting or cut:
+                yield file, _joined([*waiting, table.take(np.arange(cut))])
+            waiting, table = [], table.take(np.arange(cut, len(names)))
+        waiting, last_name = [*waiting, table], names[-1]
+    if waiting:
+        yield file, _joined(waiting)
+
+
+def _joined(tables: list[FileTable]) -> FileTable:
+    return joined(tables, np.concatenate([table.row_numbers for table in tables]))

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from manyclass.auto.compression.small_fits import WAYS_TO_SHRINK, FewerWeights, SmallFits
 from manyclass.auto.selection.halving import Selection, SuccessiveHalving, fit_with_params
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.format.records import recorded, tight_size
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split, Trial

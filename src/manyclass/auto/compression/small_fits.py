@@ -17,6 +17,7 @@ from manyclass.auto.compression.rounding import (
     with_rounded_weights,
 )
 from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.compute.sparse import Matrix
 from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.estimator import TableFeatures
@@ -40,7 +41,7 @@ class Small(NamedTuple):
 
     features: TableFeatures | None
     estimator: Any
-    matrix: Any
+    matrix: Matrix
     kept: str
     is_empty: bool = False
 
@@ -133,7 +134,7 @@ class FewerWeights(SmallFits):
         return features
 
 
-def _squares(matrix: Any) -> np.ndarray:
+def _squares(matrix: Matrix) -> np.ndarray:
     return matrix.power(2).sum(axis=1) if sp.issparse(matrix) else np.einsum("ij,ij->i", matrix, matrix)
 
 

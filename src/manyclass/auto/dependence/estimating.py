@@ -8,8 +8,7 @@ import numpy as np
 
 from manyclass.auto.dependence.contrasts import DATES, LIKE_THESE, REPEATS, Contrast
 from manyclass.auto.selection.halving import SuccessiveHalving
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.decision.estimate import Estimate
 from manyclass.metrics.estimates import Change, estimate_metric

@@ -5,11 +5,12 @@ their labels more often than those next rows do: only then would a model gain fr
 with over a fifth of a class is that class's own shape, which new rows will share.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, linked
 
 _PROBES, _NEIGHBOURS, _DIMENSIONS = 400, 48, 16
@@ -25,7 +26,7 @@ class NearCopies(NamedTuple):
     are_tight: bool
 
 
-def near_copies(matrix: Any, rows: np.ndarray, codes: np.ndarray) -> NearCopies | None:
+def near_copies(matrix: Matrix, rows: np.ndarray, codes: np.ndarray) -> NearCopies | None:
     """The near-copies among the different `rows`, or None if they do not matter."""
     if len(rows) < _MIN_ROWS:
         return None
@@ -54,7 +55,7 @@ def _jumps(
     return distances[found, last], distances[found, last + 1], agrees[found, 0] - agrees[found, last + 1]
 
 
-def _projected(matrix: Any, rows: np.ndarray) -> np.ndarray:
+def _projected(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
     """The rows in few dimensions, by a random projection, which about keeps the ratios of distances."""
     if matrix.shape[1] <= _DIMENSIONS and not sp.issparse(matrix):
         return matrix[rows].astype(np.float64)

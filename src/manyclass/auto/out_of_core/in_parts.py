@@ -16,8 +16,7 @@ from manyclass.auto import notes
 from manyclass.auto.base import Job
 from manyclass.auto.column_checks import check_learnable, warn_of_twin_labels
 from manyclass.auto.featurized import Featurized
-from manyclass.auto.out_of_core.finalists import calibrated_winner, held_rows
-from manyclass.auto.out_of_core.last_fits import Encoding, LeftOut
+from manyclass.auto.out_of_core.finalists import Encoding, LeftOut, calibrated_winner, held_rows
 from manyclass.compute.lanes import padded
 from manyclass.core.folds import row_keys
 from manyclass.core.targets.multiclass import Target

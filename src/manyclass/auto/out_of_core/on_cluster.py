@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, sample_rows, streamed_candidates
 from manyclass.core.dask.cluster import connected
 from manyclass.core.dask.collections import aligned_parts
+from manyclass.core.model import Input
 from manyclass.core.validation import seed_from
 from manyclass.data.footprint import footprint
 from manyclass.data.frames import table_of
@@ -25,7 +26,7 @@ from manyclass.utils.parts import Parts, of_each
 from manyclass.utils.threads import using_threads
 
 
-def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any) -> None:
+def fit_on_cluster(model: Any, X: Input, y: Any, sample_weight: Any, groups: Any, times: Any) -> None:
     streamed_candidates(model, on_disk=False)
     with connected(n_jobs=model.n_jobs) as client:
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
@@ -50,7 +51,13 @@ def _footprint(rows: LabelledRows) -> int:
 
 
 def _rows(
-    seed: int, types: dict[str, str] | None, first_row: int, X: Any, y: Any = None, times: Any = None, **columns: Any
+    seed: int,
+    types: dict[str, str] | None,
+    first_row: int,
+    X: Input,
+    y: Any = None,
+    times: Input = None,
+    **columns: Any,
 ) -> LabelledRows:
     if sp.issparse(X):
         raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from manyclass.core.folds import Folds
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, Search, SearchSpace, Trial
 from manyclass.models.family import family_of, innermost

@@ -13,8 +13,8 @@ from manyclass.metrics import Evaluation
 from manyclass.metrics.delivery import Promise
 from manyclass.runtime.output import output_columns, output_labels, ranked_classes
 from manyclass.utils.errors import counted, listed, warn
-from manyclass.workflows.class_spelling import class_names
 from manyclass.workflows.deciding import decided, evaluate_decisions, fresh_classes
+from manyclass.workflows.matching.labels import class_names
 
 _REASONS = 5
 _PROMISES = {

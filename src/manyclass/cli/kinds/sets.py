@@ -14,7 +14,7 @@ from manyclass.io.source import Source
 from manyclass.metrics.label_sets import RANKS, SetEvaluation
 from manyclass.runtime.output import output_columns
 from manyclass.utils.errors import counted
-from manyclass.workflows.label_sets import set_tally
+from manyclass.workflows.deciding import set_tally
 from manyclass.workflows.scoring import fresh_rows
 
 

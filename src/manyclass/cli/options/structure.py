@@ -82,11 +82,10 @@ class LabelStructure:
 
     def model(self, estimator: str, **settings: Any) -> Any:
         """Unfitted, with its estimator and parameters checked."""
-        from manyclass.auto.chain import AutoChain
-        from manyclass.auto.classifier import AutoClassifier
+        from manyclass.auto.classifier import AutoChain, AutoClassifier
         from manyclass.auto.label_sets import AutoLabelSets
         from manyclass.auto.regressor import TableRegression
-        from manyclass.io.taxonomy import read_taxonomy
+        from manyclass.io.class_tables import read_taxonomy
 
         model: Any
         if self.is_number:

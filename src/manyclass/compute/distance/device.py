@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from manyclass.compute.distance.proximity import EXPONENTIAL, Measure
-from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.sparse import Matrix, entry_rows
 from manyclass.utils.tensors import on_host, placed
 from manyclass.utils.threads import pieces
@@ -38,7 +38,7 @@ class DevicePoints:
         self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """`finish(K(queries, points) @ coef)`, as `expansions.expand` gives it."""
-        cells, is_rbf = np.array([coef.indices, entry_rows(coef)], np.int64), measure.term == SQUARED_GAP
+        cells, is_rbf = np.array([coef.indices, entry_rows(coef)], np.int64), measure.term == SQUARED_DISTANCE
         places, values = placed(cells, self._device), placed(coef.data, self._device)
         machines = torch.sparse_coo_tensor(
             places, values.double(), coef.shape[::-1], device=self._device, check_invariants=False

@@ -30,7 +30,7 @@ def suits_lanes(matrix: Matrix, sizes: np.ndarray, gamma: float) -> bool:
     return bool(is_heavy and sizes.max() <= min(_MAX_EXPONENT / gamma, _MAX_SIZE))
 
 
-def squared_gaps(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
+def squared_distances(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
     """The squared distances from the rows, from `first` on, to the others, (n_rows, n_others)."""
     squares = np.empty((len(rows.sizes) - first, others.shape[0]), np.float32)
     panel, products = aligned_zeros(others.shape[1], WIDTH), aligned_zeros(len(squares), WIDTH)
@@ -46,12 +46,12 @@ def squared_gaps(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
     return squares
 
 
-def all_squared_gaps(rows: Rows, matrix: Matrix) -> np.ndarray:
+def all_squared_distances(rows: Rows, matrix: Matrix) -> np.ndarray:
     """The squared distances among the `rows` of `matrix`, each computed once."""
     squares = np.empty((matrix.shape[0],) * 2, np.float32)
 
     def fill(start: int) -> None:
-        part, own = squared_gaps(rows, matrix[start : start + _QUERIES], start), slice(start, start + _QUERIES)
+        part, own = squared_distances(rows, matrix[start : start + _QUERIES], start), slice(start, start + _QUERIES)
         below = np.tril(part[:_QUERIES], -1)
         part[:_QUERIES] = below + below.T
         squares[start:, own], squares[own, start:] = part, part.T
@@ -60,7 +60,7 @@ def all_squared_gaps(rows: Rows, matrix: Matrix) -> np.ndarray:
     return squares
 
 
-def expand_gaps(
+def expand_distances(
     gaps_of: Callable[[slice], np.ndarray],
     n_queries: int,
     gamma: float,

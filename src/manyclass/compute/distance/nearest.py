@@ -8,7 +8,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.distance.kd_tree import KDTree
 from manyclass.compute.distance.proximity import Measure, Others, fill, others_of, rows_of, scratch_for
-from manyclass.compute.distance.tiles import ABSOLUTE_GAP, SQUARED_GAP
+from manyclass.compute.distance.tiles import ABSOLUTE_DISTANCE, SQUARED_DISTANCE
 from manyclass.compute.lane_math import largest, minimum
 from manyclass.compute.lanes import WIDTH, aligned_zeros, element, load
 from manyclass.compute.sparse import Matrix, is_sparse
@@ -22,7 +22,7 @@ class Nearest:
 
     def __init__(self, points: Matrix, is_manhattan: bool) -> None:
         self.points, self._is_manhattan = points, is_manhattan
-        self.measure = Measure(ABSOLUTE_GAP if is_manhattan else SQUARED_GAP)
+        self.measure = Measure(ABSOLUTE_DISTANCE if is_manhattan else SQUARED_DISTANCE)
 
     @cached_property
     def others(self) -> Others:

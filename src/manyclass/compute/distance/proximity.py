@@ -10,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.distance.tiles import ABSOLUTE_GAP, PRODUCT, SQUARED_GAP, panels_of, sum_tiles
+from manyclass.compute.distance.tiles import ABSOLUTE_DISTANCE, PRODUCT, SQUARED_DISTANCE, panels_of, sum_tiles
 from manyclass.compute.lane_math import exp
 from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, load, padded, splat, store
-from manyclass.compute.rows import sparse_rows
-from manyclass.compute.sparse import Matrix, SparseRows, is_sparse, transpose
+from manyclass.compute.moments import Moments
+from manyclass.compute.rows import profile_rows, sparse_rows
+from manyclass.compute.sparse import Matrix, SparseRows, as_csr, as_dense, canonical, is_sparse, transpose
 from manyclass.utils.arrays import frozen
+from manyclass.utils.threads import pieces
 
 GIVEN = 3  # in place of a term: the dense rows hold the sums already
 EXPONENTIAL = -1  # in place of a power
 
 _CHUNK, _STRIP = 64, 1024  # rows and columns whose sums wait in the processor's cache for their link
 _NO_DENSE, _NO_SPARSE = frozen(np.zeros((0, 0)), np.float32), sparse_rows(np.zeros((0, 0)))
+_BLOCK_CELLS = 2**17
 
 
 class Measure(NamedTuple):
@@ -67,7 +70,7 @@ def others_of(matrix: Matrix, measure: Measure) -> Others:
 
 
 def _sizes(matrix: Matrix, measure: Measure) -> np.ndarray:
-    _sum_sizes(sparse_rows(matrix), measure.term == ABSOLUTE_GAP, sizes := np.empty(matrix.shape[0]))
+    _sum_sizes(sparse_rows(matrix), measure.term == ABSOLUTE_DISTANCE, sizes := np.empty(matrix.shape[0]))
     return sizes
 
 
@@ -144,12 +147,12 @@ def _sum_sparse(
         if stop - start < len(others.sizes):
             first = _first_from(postings.columns, first, last, start)
             last = _first_from(postings.columns, first, last, stop)
-        if term == ABSOLUTE_GAP:
+        if term == ABSOLUTE_DISTANCE:
             for entry in range(first, last):
                 z = element(postings.values, entry)
                 add_to(sums, element(postings.columns, entry) - start, abs(x - z) - abs(x) - abs(z))
         else:
-            x = -2 * x if term == SQUARED_GAP else x
+            x = -2 * x if term == SQUARED_DISTANCE else x
             for entry in range(first, last):
                 add_to(sums, element(postings.columns, entry) - start, x * element(postings.values, entry))
     size, sizes = rows.sizes[row], others.sizes[start:stop]
@@ -178,3 +181,33 @@ def _link(measure: Measure, out: np.ndarray, start: int, stop: int) -> None:
             for _ in range(measure.power):
                 value *= base
             store(out, at, value)
+
+
+def round_centre(moments: Moments) -> np.ndarray:
+    """A centre near the means, and so round that whole numbers stay exact when it is taken from them."""
+    spread = np.sqrt(moments.variance)
+    step = 2.0 ** np.floor(np.log2(np.where(spread > 0, 0.7 * spread, 1)))
+    return np.where(spread > 0, np.round(moments.mean / step + 0.0123) * step, moments.mean)  # off the usual ties
+
+
+def narrowed(matrix: Matrix, centre: np.ndarray | None, as_sparse: bool) -> Matrix:
+    """The rows as float32 points: sparse and canonical, or dense and less `centre`.
+
+    Centring comes first, so that a timestamp keeps its digits.
+    """
+    if as_sparse:
+        points = canonical(matrix) if is_sparse(matrix) else as_csr(matrix)
+        return points if points.dtype == np.float32 else points.astype(np.float32)
+    matrix = as_dense(matrix)
+    if centre is None:
+        return matrix.astype(np.float32, copy=False)
+    return np.subtract(matrix, centre, out=np.empty(matrix.shape, np.float32), casting="same_kind")
+
+
+def fingerprints(points: Matrix) -> np.ndarray:
+    """A 64-bit hash of each row. Sorting by it is a shuffle that does not depend on the order of the file."""
+    count, width = points.shape
+    if is_sparse(points):
+        return profile_rows(sparse_rows(points), width)[1]
+    step = max(1, _BLOCK_CELLS // width)
+    return np.concatenate([profile_rows(sparse_rows(points[at : at + step]), width)[1] for at in pieces(count, step)])

@@ -10,7 +10,7 @@ from manyclass.compute.compile import HAS_WIDE_REGISTERS, as_int, compiled, inli
 from manyclass.compute.lane_math import absolute
 from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, element, load, padded, splat, store
 
-PRODUCT, SQUARED_GAP, ABSOLUTE_GAP = range(3)
+PRODUCT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE = range(3)
 
 # Sixteen sums keep two multiply-add units busy. Narrower registers have room for four.
 _ROWS, _PANELS = (8, 2) if HAS_WIDE_REGISTERS else (4, 1)
@@ -30,7 +30,7 @@ def _with_term(term: int, sums: Lanes, x: float, others: Lanes) -> Lanes:
     if term == PRODUCT:
         return sums + x * others
     difference = others - x
-    return sums + difference * difference if term == SQUARED_GAP else sums + absolute(difference)
+    return sums + difference * difference if term == SQUARED_DISTANCE else sums + absolute(difference)
 
 
 @inline
@@ -77,7 +77,7 @@ def sum_tiles(term: int, pairs: tuple[np.ndarray, ...], start: int, stop: int, t
     """
     if term == PRODUCT:  # a copy of the loop for each term
         _sum_tiles(as_int(PRODUCT), pairs, start, stop, target)
-    elif term == SQUARED_GAP:
-        _sum_tiles(as_int(SQUARED_GAP), pairs, start, stop, target)
+    elif term == SQUARED_DISTANCE:
+        _sum_tiles(as_int(SQUARED_DISTANCE), pairs, start, stop, target)
     else:
-        _sum_tiles(as_int(ABSOLUTE_GAP), pairs, start, stop, target)
+        _sum_tiles(as_int(ABSOLUTE_DISTANCE), pairs, start, stop, target)

@@ -7,13 +7,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from manyclass.core.dask.cluster import ClusterParts
+from manyclass.core.model import Input
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: Input) -> bool:
     return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
 
@@ -24,7 +25,7 @@ def _partitions(collection: Any) -> list[Any]:
     return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
 
 
-def aligned_parts(client: Any, work: Callable[..., Any], X: Any, **columns: Any) -> ClusterParts:
+def aligned_parts(client: Any, work: Callable[..., Any], X: Input, **columns: Any) -> ClusterParts:
     """`work(first_row, rows, **cells)` for each partition of X that has rows. A column may be cut in other places, or
     not be Dask's at all."""
     lazy = {name: _partitions(own) for name, own in {"X": X, **columns}.items() if is_dask(own)}
@@ -71,7 +72,7 @@ def lazy_on_dask(method: Method) -> Method:
     name = method.__name__
 
     @functools.wraps(method)
-    def dispatched(self: Any, X: Any) -> Any:
+    def dispatched(self: Any, X: Input) -> Any:
         if not is_dask(X):
             return method(self, X)
         import dask

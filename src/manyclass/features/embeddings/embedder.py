@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.core.model import Model
+from manyclass.core.model import Input, Model
 from manyclass.features.embeddings.pretrained.record import Pretrained
 from manyclass.utils.threads import using_threads
 
@@ -33,7 +33,7 @@ class Embedder(Model):
     def _set_up(self) -> None:
         raise NotImplementedError
 
-    def _cells(self, X: Any) -> list[Any]:
+    def _cells(self, X: Input) -> list[Any]:
         raise NotImplementedError
 
     def _encoded(self, cells: list[Any]) -> np.ndarray:

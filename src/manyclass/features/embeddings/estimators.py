@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
 from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Estimator
+from manyclass.core.model import Input
 from manyclass.data.image_io import IMAGE
 from manyclass.data.table import Table
 from manyclass.features.embeddings.embedder import Embedder, keeping_vectors
@@ -26,7 +28,7 @@ class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
 
     _fitted_attribute = "width_"
 
-    def fit(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Input = None, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Finds the encoder, settles its revision, and returns the transformer.
 
         Nothing is learnt from the rows: `X` is only checked, and `y` and `sample_weight` are ignored.
@@ -39,12 +41,12 @@ class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
             self._set_up()
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> np.ndarray:
+    def fit_transform(self, X: Input, y: Any = None, **fit_params: Any) -> np.ndarray:
         """`fit`, then `transform`. These are training rows, so their vectors are added to the cache."""
         with keeping_vectors():
             return self.fit(X, y, **fit_params).transform(X)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Input) -> np.ndarray:
         """A float32 vector for each text or picture of `X`, as the rows of an array."""
         self.check_fitted()
         return np.nan_to_num(self.vectors(self._cells(X)), copy=False)

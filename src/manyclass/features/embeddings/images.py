@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.data.frames import table_of
 from manyclass.data.image_io import Unreadable, fingerprint, load_image, pillow
 from manyclass.features.embeddings.embedder import Embedder, is_keeping_vectors
@@ -68,7 +69,7 @@ class ImageEmbedder(Embedder):
         progress.report(f"Loading {self.pretrained_}")
         return TorchVision(self.pretrained_.snapshot(RUNTIME), self.pretrained_.name)
 
-    def _cells(self, X: Any) -> list[Any]:
+    def _cells(self, X: Input) -> list[Any]:
         if isinstance(X, str | bytes | os.PathLike | pillow().Image):
             raise InputError("X is a single path or image. Pass a list of them.")
         if (isinstance(X, list | tuple) and X) or (isinstance(X, np.ndarray) and X.ndim > 2 and len(X)):

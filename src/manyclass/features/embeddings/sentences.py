@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.data.cells import as_text
 from manyclass.data.frames import texts_of
 from manyclass.features.embeddings.embedder import Embedder, is_keeping_vectors
@@ -73,7 +73,7 @@ class SentenceEmbedder(Embedder):
         snapshot, recipe = self.pretrained_.snapshot(self._runtime), self.recipe_
         return OnnxText(snapshot, recipe) if isinstance(recipe, Pooling) else TorchText(snapshot, recipe)
 
-    def _cells(self, X: Any) -> list[str]:
+    def _cells(self, X: Input) -> list[str]:
         return texts_of(X)
 
     def _encoded(self, cells: list[str]) -> np.ndarray:

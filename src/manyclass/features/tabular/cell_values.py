@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.compute.sparse import is_sparse
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.data.numbers import is_missing_word
 from manyclass.data.table import Column, Table
 from manyclass.decision.domain import UNSEEN, Cells
 from manyclass.features.embeddings.encoders import EncodedColumn, ImageEncoder, TextEmbeddingEncoder
-from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Scaled, Text
+from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Scaled, Text, value_groups
 from manyclass.features.tabular.model import TableEncoder
-from manyclass.features.tabular.number_groups import value_groups
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.utils.arrays import in_one_fold
 
@@ -111,7 +110,7 @@ def string_digests(strings: Iterable[str]) -> np.ndarray:
     return _mixed(np.array([zlib.crc32(own) | len(own) << 32 for own in encoded], np.uint64), 0)
 
 
-def matrix_digests(matrix: Any) -> np.ndarray:
+def matrix_digests(matrix: Matrix) -> np.ndarray:
     """64 bits for each row of numbers, whether it is stored densely or sparsely."""
     if not is_sparse(matrix):
         return _of_numbers(matrix_cells(matrix), len(matrix))

@@ -1,6 +1,7 @@
 """One encoder for each type of column. It learns from the training column, and holds later ones to that type."""
 
 import re
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -8,9 +9,8 @@ import numpy as np
 
 from manyclass.compute.sparse import one_hot
 from manyclass.core.targets.class_spelling import class_key
-from manyclass.data.numbers import TRUTH, is_missing_word, unit_of
-from manyclass.data.table import Column, label_key
-from manyclass.features.tabular.data_warnings import MIN_DIFFERENT, warn_of_twin_levels, warn_of_units
+from manyclass.data.numbers import TRUTH, is_missing_word, unit_of, units_of
+from manyclass.data.table import Column, label_key, twin_spellings
 from manyclass.features.text.model import TextVectorizer
 from manyclass.format.schema import Field, Nested, Schema, Serializable, Strings, Value, adding
 from manyclass.utils.arrays import LARGEST_VALUE
@@ -19,6 +19,8 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
 _ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
+MIN_DIFFERENT, _SAMPLE = 10, 200
+_GROUP_CELLS = 2**16  # they stay in a core's cache
 
 
 class Encoder(Serializable):
@@ -288,3 +290,47 @@ def _refuse_numbers(column: Column, held: str) -> None:
             np.argmax(places == cells.index(filled[0])),
             f"and only numbers, but it held {held} in training. Check that it is the right column.",
         )
+
+
+def warn_of_units(column: Column) -> None:
+    cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings()))
+    if len(cells) >= MIN_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
+        warn(
+            f"Column {quoted(column.name)} has numbers with the units {listed(sorted(units))}, so they are taken as "
+            "words. To have them count as numbers, give them all one unit."
+        )
+
+
+def warn_of_twin_levels(name: str, levels: list[str]) -> None:
+    if twins := twin_spellings(levels):
+        warn(
+            f"Column {quoted(name)} has values that differ only in case or the like: {listed(twins[0])}. "
+            "They are kept apart; spell them alike if they are one."
+        )
+
+
+def value_groups(encoders: Sequence[Scaled], columns: Sequence[Column]) -> Iterator[tuple[slice, np.ndarray]]:
+    """Some of the columns, and their values as columns by rows."""
+    step = max(16, _GROUP_CELLS // max(len(columns[0]), 1)) if columns else 1
+    for group in (slice(first, first + step) for first in range(0, len(columns), step)):
+        pairs = list(zip(encoders[group], columns[group], strict=True))
+        if all(type(encoder) is Number and column.kind in "iuf" for encoder, column in pairs):
+            with np.errstate(invalid="ignore"):
+                values = np.array([column.cells for _, column in pairs], np.float64)
+            if values.min(initial=0) >= -LARGEST_VALUE and values.max(initial=0) <= LARGEST_VALUE:
+                yield group, values
+                continue
+        yield group, np.array([encoder.values(column, learn=False) for encoder, column in pairs])
+
+
+def put_numbers(encoders: Sequence[Number], columns: Sequence[Column], places: np.ndarray, matrix: np.ndarray) -> None:
+    """Writes each column's features, from its place in `matrix` on."""
+    means, scales, has_gaps = (
+        np.array([getattr(own, name) for own in encoders]) for name in ("mean", "scale", "has_gaps")
+    )
+    for group, values in value_groups(encoders, columns):
+        own, flagged = places[group], has_gaps[group]
+        run = slice(own[0], own[-1] + 1) if own[-1] - own[0] == len(own) - 1 else own
+        matrix[:, run] = standardised(values, means[group, None], scales[group, None]).T
+        if flagged.any():
+            matrix[:, own[flagged] + 1] = np.isnan(values[flagged]).T

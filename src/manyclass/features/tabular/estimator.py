@@ -7,10 +7,12 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 
-from manyclass.compute.sparse import is_sparse
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.core.estimator import Constraints, Estimator
+from manyclass.core.model import Input
 from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.data.frames import table_of
 from manyclass.data.image_io import IMAGE
@@ -73,7 +75,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         "n_jobs": [Integral, None],
     }
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the type of each column, and its scale or vocabulary. A `sample_weight` of k counts as k rows."""
         return self.fit_table(*self._checked(X, sample_weight))
 
@@ -85,7 +87,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         self.adopt(table, types, [encoder for encoder, _ in used])
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Any:
         """`fit` and `transform` in one pass."""
         return self.fit_encode(*self._checked(X, sample_weight))
 
@@ -124,12 +126,12 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         if table.has_names:
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Input) -> Any:
         """The float32 features, which are sparse if a column is text. Columns are matched by name, if they have one."""
         self.check_fitted()
         return as_scipy(self.encode(self.as_table(X), type(self).__name__))
 
-    def shrink_numbers(self, matrix: Any) -> None:
+    def shrink_numbers(self, matrix: Matrix) -> None:
         """Gives a dense matrix's numbers about unit length together, as a text has, in place and from now on.
 
         A flag's two values are first put as far apart as a coin's: a pixel that is seldom set must not outweigh others.

@@ -8,15 +8,14 @@ import numpy as np
 
 from manyclass.compute import sparse
 from manyclass.compute.sparse import as_csr, as_dense, is_sparse
-from manyclass.core.model import Model
+from manyclass.core.model import Input, Model
 from manyclass.data.frames import table_of
 from manyclass.data.image_io import IMAGE
 from manyclass.data.lists import as_words, with_lists_as_in
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.encoders import Embedded, EncodedColumn, TextEmbeddingEncoder
 from manyclass.features.tabular.column_types import ENCODERS
-from manyclass.features.tabular.encoders import Encoder, Number, Text
-from manyclass.features.tabular.number_groups import put_numbers
+from manyclass.features.tabular.encoders import Encoder, Number, Text, put_numbers
 from manyclass.features.text.ngrams import is_of_characters
 from manyclass.format.schema import Nested, Schema, Strings, Value
 from manyclass.utils.errors import InputError, listed
@@ -47,7 +46,7 @@ class TableEncoder(Model):
     number_weight_: float
     n_features_in_: int
 
-    def as_table(self, X: Any, file_columns: Iterable[str] = ()) -> Table:
+    def as_table(self, X: Input, file_columns: Iterable[str] = ()) -> Table:
         """New rows, with their lists read as training's were."""
         table = with_lists_as_in(table_of(X), self.input_names_)
         table.refuse_repeated(self.used_names, [*self.input_names_, *file_columns])

@@ -14,9 +14,8 @@ from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import hint_at_images
 from manyclass.features.tabular.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.tabular.date_encoders import Date
-from manyclass.features.tabular.encoders import Encoder, Number, Scaled, Text
+from manyclass.features.tabular.encoders import Encoder, Number, Scaled, Text, value_groups
 from manyclass.features.tabular.estimator import TableFeatures
-from manyclass.features.tabular.number_groups import value_groups
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.features.text.ngram_counts import NgramAccumulator
 from manyclass.utils.arrays import as_copies

@@ -1,15 +1,16 @@
-"""The n-gram counts of many texts, gathered a batch at a time, and their TF-IDF values."""
+"""TF-IDF: of n-gram counts that are gathered a batch at a time, and of a ready matrix of counts."""
 
 from array import array
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from manyclass.compute.compile import compiled
-from manyclass.compute.sparse import CSR
+from manyclass.compute.sparse import CSR, Matrix, as_csr, canonical, entry_rows, with_values
 from manyclass.features.text.ngrams import Ngrams
 from manyclass.features.text.vocabulary import UNKNOWN
-from manyclass.utils.arrays import frozen
+from manyclass.format.schema import Array, Schema, Serializable
+from manyclass.utils.arrays import as_copies, frozen
 
 BLOCK_SHARE = 0.5  # of a row's squared length, for words and for characters alike, if it has both
 
@@ -89,3 +90,35 @@ def _weigh(
             values[at] *= scale
         offsets[block // 2 + 1] = size
     return size
+
+
+def are_counts(matrix: Matrix) -> bool:
+    values = matrix.data
+    return bool(values.size and values.min() >= 0 and (values == np.floor(values)).all())
+
+
+class CountWeights(Serializable):
+    """A count becomes `(1 + log count) idf`, as in `TextFeatures`, and then each row gets unit length. A value under 1
+    stands for itself in place of the first factor."""
+
+    schema = Schema("count-weights", 1, {"idf": Array(("float32",), ("features",))})
+
+    def __init__(self, idf: np.ndarray) -> None:
+        self.idf = idf
+
+    @classmethod
+    def fitted(cls, matrix: Matrix, weights: np.ndarray) -> Self:
+        copies, rows = as_copies(weights), canonical(matrix)
+        frequencies = np.bincount(rows.indices, copies[entry_rows(rows)] * (rows.data > 0), rows.shape[1])
+        return cls(idf_of(frequencies, copies.sum()).astype(np.float32))
+
+    def weighted(self, matrix: Matrix) -> CSR:
+        rows = canonical(as_csr(matrix))
+        values = (np.minimum(rows.data, 1) + np.log(np.maximum(rows.data, 1))) * self.idf[rows.indices]
+        row_of = entry_rows(rows)
+        lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))
+        values = (values / np.where(lengths > 0, lengths, 1)[row_of]).astype(np.float32)
+        return with_values(rows, values)
+
+    def is_consistent(self) -> bool:
+        return bool((self.idf >= 1).all())

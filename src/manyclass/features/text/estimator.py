@@ -5,10 +5,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.core.estimator import Constraints, Estimator
+from manyclass.core.model import Input
 from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.data.frames import texts_of
 from manyclass.features.text.model import TextVectorizer
@@ -48,12 +50,12 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         "min_df": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
     }
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the n-grams of the texts `X`, and their IDF."""
         self.fit_transform(X, y, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> sp.csr_array:
+    def fit_transform(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> sp.csr_array:
         """A text of weight k counts as k texts; one of a weight under 1, but not zero, as one."""
         self.check_params()
         texts = texts_of(X)
@@ -67,7 +69,7 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         self.check_fitted()
         return self.feature_names()
 
-    def transform(self, X: Any) -> sp.csr_array:
+    def transform(self, X: Input) -> sp.csr_array:
         """A sparse row for each text."""
         self.check_fitted()
         return as_scipy(self.vectorize(texts_of(X)))

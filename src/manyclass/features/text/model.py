@@ -12,8 +12,7 @@ import numpy as np
 from manyclass.compute.sparse import CSR
 from manyclass.core.model import Model
 from manyclass.features.text.counts import BLOCK_SHARE, Counts, idf_of
-from manyclass.features.text.ngram_counts import NgramCounts
-from manyclass.features.text.ngram_strings import NEWLINE, blanked_lines, chosen_lines, lines_of, strings_of
+from manyclass.features.text.ngram_counts import NEWLINE, NgramCounts, blanked_lines, chosen_lines, lines_of, strings_of
 from manyclass.features.text.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
 from manyclass.features.text.tokens import SPACE, words_of
 from manyclass.features.text.vocabulary import UNKNOWN, Vocabulary

@@ -1,10 +1,11 @@
 """Labelled rows that a model was not fitted to: what calibration and promises rest on."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.core.targets.multiclass import Target
 from manyclass.utils.errors import InputError, listed
@@ -16,7 +17,7 @@ _MANY_COPIES = 0.01  # of the rows
 class Fresh(NamedTuple):
     """Checked rows for `calibrate`. One that the model was trained on has no weight. `copies` are equal for copies."""
 
-    X: Any
+    X: Input
     target: Target
     weights: np.ndarray
     groups: np.ndarray | None

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, get_tags
@@ -15,11 +16,12 @@ from sklearn.utils._param_validation import HasMethods, StrOptions
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from manyclass.calibration.calibrator import METHODS
-from manyclass.calibration.pair_calibration import coupled_if_better, coupled_scores
 from manyclass.calibration.pairs import led_by_votes, pair_count
+from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
 from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, ClassWeight, Constraints, Estimator, Seed
 from manyclass.core.folds import FOLDS
+from manyclass.core.model import Input
 from manyclass.core.outcomes import MIN_PROBABILITY
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target, column_classes
@@ -30,11 +32,18 @@ from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.tabular.cell_values import matrix_cells
 from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value, adding
 from manyclass.meta import score_sources as sources
-from manyclass.meta.any_rows import are_copies_chance, as_points, digests_of, indexable, keys_of, numbers_in
 from manyclass.meta.calibrated.calibration_set import CalibrationSet
 from manyclass.meta.calibrated.mixin import CalibrationMixin
 from manyclass.meta.calibrated.model import CALIBRATION_FIELDS
-from manyclass.meta.inner import weight_options
+from manyclass.meta.inner import (
+    are_copies_chance,
+    as_points,
+    digests_of,
+    indexable,
+    keys_of,
+    numbers_in,
+    weight_options,
+)
 from manyclass.meta.score_sources import last_step
 from manyclass.model_selection.dataset import group_codes, with_warning
 from manyclass.model_selection.search import calibration_folds
@@ -114,7 +123,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         "classes": ["array-like", None],
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits the map from scores to probabilities, and the estimator too if it is unfitted. Returns the model.
 
         Parameters
@@ -163,7 +172,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
                 self._fit_centres(points, target.codes, given * is_known, kept)
         return self
 
-    def validate(self, X: Any, reset: bool = False) -> Any:
+    def validate(self, X: Input, reset: bool = False) -> Any:
         """A classifier checks X for itself: it may be text, or a table."""
         X = on_host(X)
         if isinstance(self.estimator, str):
@@ -208,7 +217,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         if self.method == PAIRWISE and self._source != "pairs" and len(self._columns) > 2:
             raise InputError(f'The method "{PAIRWISE}" is for one-vs-one models, and this is not one. Choose another.')
 
-    def _margins(self, estimator: Any, X: Any, n_rows: int | None = None) -> np.ndarray | None:
+    def _margins(self, estimator: Any, X: Input, n_rows: int | None = None) -> np.ndarray | None:
         """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
         cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
         is_wanted = self.method == PAIRWISE or (self.method == "auto" and cells <= _MAX_MARGINS)
@@ -218,7 +227,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return sources.pair_margins(estimator, X, partial(np.asarray, dtype=np.float32))
 
     def _cross_validate(
-        self, X: Any, target: Target, given: np.ndarray, groups: Any
+        self, X: Input, target: Target, given: np.ndarray, groups: Any
     ) -> tuple[CalibrationSet, np.ndarray | None] | None:
         """Also fits the estimator to all rows."""
         target.refuse_ids()
@@ -275,7 +284,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
             scores[~known] = coupled_scores(self.sigmoids_, margins[~known])
         return replace(unseen, scores=scores)
 
-    def _raw_scores(self, estimator: Any, X: Any) -> np.ndarray:
+    def _raw_scores(self, estimator: Any, X: Input) -> np.ndarray:
         if self._source == "pairs":
             finish = led_by_votes if self.sigmoids_ is None else partial(coupled_scores, self.sigmoids_)
             return sources.pair_margins(estimator, X, finish)
@@ -283,7 +292,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
             return sources.logs_of(X) if self._source == "probabilities" else class_scores(X)
         return sources.scores_of(estimator, X)
 
-    def score_classes(self, X: Any) -> np.ndarray:
+    def score_classes(self, X: Input) -> np.ndarray:
         X = self.validate(X)
         X = X if self._kernel_columns is None else X[:, self._kernel_columns]
         with using_threads(self.n_jobs):
@@ -296,11 +305,11 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         scores[:, self._columns] = found
         return scores
 
-    def _in_order(self, X: Any) -> Any:
+    def _in_order(self, X: Input) -> Any:
         names = getattr(self, "feature_names_in_", None)
         return X[list(names)] if names is not None and hasattr(X, "columns") else X
 
-    def _points(self, X: Any) -> np.ndarray:
+    def _points(self, X: Input) -> np.ndarray:
         return np.nan_to_num(np.asarray(X.toarray() if sp.issparse(X) else self._in_order(X), np.float64))
 
     @property
@@ -308,7 +317,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         """Scores and kernel values say nothing of a row's cells, and different rows may share them."""
         return not (isinstance(self.estimator, str) or get_tags(self).input_tags.pairwise)
 
-    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+    def _cells(self, X: Input, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
         numbers = numbers_in(self._in_order(X)) if self._takes_features and self.checked_names else None
         return None if numbers is None else matrix_cells(numbers)
 
@@ -317,10 +326,10 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         names = getattr(self, "feature_names_in_", None)
         return [f"x{at}" for at in range(getattr(self, "n_features_in_", 0))] if names is None else list(names)
 
-    def digests(self, X: Any) -> np.ndarray | None:
+    def digests(self, X: Input) -> np.ndarray | None:
         return digests_of(self._in_order(X)) if self._takes_features else None
 
-    def _repeat_by_chance(self, X: Any) -> bool:
+    def _repeat_by_chance(self, X: Input) -> bool:
         return are_copies_chance(X)
 
     @property
@@ -349,7 +358,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
 @dataclass(frozen=True)
 class Refits:
     estimator: Any
-    X: Any
+    X: Input
     labels: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None

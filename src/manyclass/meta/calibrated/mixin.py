@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.calibration.calibrator import METHODS
 from manyclass.calibration.fitting.choice import Sample, choose
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.core.estimator import ClassWeight
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
@@ -46,15 +48,23 @@ class CalibrationMixin(CalibratedModel):
     def _has_log_scores(self) -> bool:
         raise NotImplementedError
 
-    def _repeat_by_chance(self, X: Any) -> bool:
+    def _repeat_by_chance(self, X: Input) -> bool:
         """Whether the columns allow so few different rows that copies are independent."""
         raise NotImplementedError
 
-    def _groups_in(self, X: Any, groups: np.ndarray | None) -> np.ndarray | None:
+    def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
         """`groups`, and any that the rows show by themselves."""
         return groups
 
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, method: str = "auto", *, groups: Any = None) -> Self:
+    def calibrate(
+        self,
+        X: Input,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        method: str = "auto",
+        *,
+        groups: Input = None,
+    ) -> Self:
         """Refit the probabilities and thresholds, but not the classifier, on fresh rows. Training rows are skipped.
 
         Copies of a row, and rows that share a value of `groups`, are not independent evidence for a promise. A label
@@ -88,7 +98,7 @@ class CalibrationMixin(CalibratedModel):
             self._domain.widen(before)
         return unseen, predictions
 
-    def _fresh(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fresh:
+    def _fresh(self, X: Input, y: Any, sample_weight: Any, groups: Any) -> Fresh:
         """Check the rows, and set aside any that the model was trained on. `y` may be a `Target` already."""
         X = self.encoded(self.validate(X))
         count, trained = row_count(X), self.trained_rows_
@@ -174,7 +184,7 @@ class CalibrationMixin(CalibratedModel):
         widened[:, columns] = scores
         return self.calibrator_.probabilities(widened)[:, columns]
 
-    def score_frequent_rows(self, X: Any) -> None:
+    def score_frequent_rows(self, X: Input) -> None:
         """Give the frequent rows of `_traffic` the scores that their new copies will get, and digests to know those by.
 
         A model that never saw such a row may doubt it, where the last one is sure of its commonest label.
@@ -198,7 +208,7 @@ class CalibrationMixin(CalibratedModel):
                 self._traffic.digests = np.zeros(len(self._traffic.labels), np.uint64)
                 self._traffic.digests[places[is_known]] = digests[is_known]
 
-    def _fit_domain(self, X: Any, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
+    def _fit_domain(self, X: Input, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
         cells = self._cells(X, fold_of)
         self._domain = None if cells is None else Domain.fitted(cells, len(self.checked_names), is_tested)
 

@@ -9,7 +9,7 @@ from manyclass.calibration.calibrator import METHODS, Calibrator
 from manyclass.calibration.sigmoids import PairSigmoids
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.core.model import Model
+from manyclass.core.model import Input, Model
 from manyclass.core.rows import take_rows
 from manyclass.decision.decisions import Decisions, Scored
 from manyclass.decision.domain import Cells, Domain
@@ -54,22 +54,22 @@ class CalibratedModel(Model):
     _domain: Domain | None = None
     trained_rows_: TrainedRows | None = None
 
-    def score_classes(self, X: Any) -> np.ndarray:
+    def score_classes(self, X: Input) -> np.ndarray:
         """A column for each class, with `ABSENT_CLASS_SCORE` for one that was not trained."""
         raise NotImplementedError
 
-    def _points(self, X: Any) -> np.ndarray:
+    def _points(self, X: Input) -> np.ndarray:
         """The rows as `centres_` knows them."""
         raise NotImplementedError
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
         self.check_fitted()
         return self.calibrator_.probabilities(self.score_classes(X))
 
     @lazy_on_dask
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The likeliest class of each row. To abstain, use `decide`."""
         self.check_fitted()
         X, step = self.validate(X), max(1024, _BLOCK_CELLS // len(self.classes_))
@@ -80,7 +80,7 @@ class CalibratedModel(Model):
 
     def decide(
         self,
-        X: Any,
+        X: Input,
         *,
         min_precision: float | None = None,
         confidence: float = 0.95,
@@ -131,7 +131,7 @@ class CalibratedModel(Model):
         """The thresholds for these options. Priors that are estimated come from the batches of `probabilities`."""
         return Policy(options, self.classes_, self.evidence, probabilities, self.paths_)
 
-    def decide_rows(self, X: Any, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
+    def decide_rows(self, X: Input, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
         """`decide`, with the `policy` for these options if it is known already."""
         scored = self.score_rows(self.encoded(X), options.needs_distance)
         if scored.is_outside is not None and (count := int(scored.is_outside.any(axis=1).sum())):
@@ -142,7 +142,7 @@ class CalibratedModel(Model):
     def evidence(self) -> Evidence | None:
         return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self._shifts)
 
-    def score_rows(self, X: Any, with_distance: bool = False) -> Scored:
+    def score_rows(self, X: Input, with_distance: bool = False) -> Scored:
         X = self.validate(X)
         scores, centres = self.score_classes(X), self.centres_ if with_distance else None
         centroid_distance = None if centres is None else centres.centroid_distance(self._points(X))
@@ -152,11 +152,11 @@ class CalibratedModel(Model):
             probabilities, scores.max(axis=1), centroid_distance, self._is_outside(X), self._is_shifted(X), digests
         )
 
-    def digests(self, X: Any) -> np.ndarray | None:
+    def digests(self, X: Input) -> np.ndarray | None:
         """64 bits for each row, equal for copies; or None if copies cannot be told."""
         raise NotImplementedError
 
-    def _is_outside(self, X: Any) -> np.ndarray | None:
+    def _is_outside(self, X: Input) -> np.ndarray | None:
         """Marks the cells, (n_samples, n_checked_columns), that are unlike those which the promises were tested on."""
         if self._domain is None or (blocks := self._cells(X)) is None:
             return None
@@ -177,11 +177,11 @@ class CalibratedModel(Model):
             f"cell or a new category in {listed(names)}. Such rows {' and '.join(effects) or 'may well be wrong'}."
         )
 
-    def _is_shifted(self, X: Any) -> np.ndarray | None:
+    def _is_shifted(self, X: Input) -> np.ndarray | None:
         """Marks the rows, (n_samples, n_shifts), that are of each shift's kind."""
         return None
 
-    def _cells(self, X: Any, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
+    def _cells(self, X: Input, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
         """The cells of the `checked_names`, if X has any that can be checked."""
         raise NotImplementedError
 

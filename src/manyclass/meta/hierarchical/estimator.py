@@ -9,32 +9,38 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import HasMethods, Interval
 
 from manyclass.calibration.temperature import softmax
 from manyclass.compute.sparse import CSR
 from manyclass.core.estimator import CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.folds import row_keys
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.targets.taxonomy import ROOT, Taxonomy, joined_levels, unused_separator
 from manyclass.core.validation import as_scipy, sample_weights
+from manyclass.data.table import format_cell
 from manyclass.decision.paths import ClassPaths
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, levels_in
-from manyclass.meta.hierarchical.learned_paths import learned_paths
 from manyclass.meta.hierarchical.model import BLOCK_CELLS, BranchNodes, HierarchicalModel
 from manyclass.meta.inner import serial_clone, weight_options
+from manyclass.metrics.clusters import cluster
 from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.model_selection.search import Params, SearchSpace, Split, enough_folds
 from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.family import DataProfile, Family
 from manyclass.models.label_tree.estimator import LabelTree
 from manyclass.models.label_tree.fitting import node_scores
+from manyclass.models.label_tree.model import DEFAULT_BEAM
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
 from manyclass.utils.threads import checkpoint, pieces, run_all, using_threads
 
 _MAX_FLAT = 300  # classes, up to which one level is quicker than a label tree
+_ROWS_A_CLASS = 30  # held out, to show its confusions
 
 
 @dataclass(eq=False, repr=False)
@@ -171,12 +177,12 @@ class Hierarchical(Classifier, HierarchicalModel):
     def nodes_(self) -> np.ndarray:
         return np.array(self.paths_.taxonomy.spelled_paths[1:], dtype=object)
 
-    def node_probabilities(self, X: Any) -> np.ndarray:
+    def node_probabilities(self, X: Input) -> np.ndarray:
         """For each row of `X` and each of `nodes_`, the probability that the label is that node, or lies below it."""
         shares = self.predict_proba(X)
         return self.paths_.node_probabilities(shares)[:, 1:]
 
-    def _by_blocks(self, X: Any, answer: Any) -> np.ndarray:
+    def _by_blocks(self, X: Input, answer: Any) -> np.ndarray:
         """`answer` gets the probabilities of all classes, for some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
@@ -185,7 +191,7 @@ class Hierarchical(Classifier, HierarchicalModel):
             blocks = (self.class_scores(matrix[start : start + step]) for start in pieces(matrix.shape[0], step))
             return np.concatenate([answer(scores) for scores in blocks])
 
-    def predict_path(self, X: Any, min_probability: float = 0.0) -> np.ndarray:
+    def predict_path(self, X: Input, min_probability: float = 0.0) -> np.ndarray:
         """The path of the likeliest class for each row of `X`.
 
         It is cut where its probability falls below `min_probability`, which may leave it empty.
@@ -201,7 +207,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         nodes = self._by_blocks(X, stops)
         return np.array(self.paths_.taxonomy.spelled_paths, dtype=object)[nodes]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The likeliest class for each row of `X`; with a column for each level, if `y` had those."""
         codes = self._by_blocks(X, partial(np.argmax, axis=1))
         if not self._n_levels:
@@ -209,7 +215,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         paths = (self.paths_.taxonomy.paths[node] for node in self.paths_.nodes)
         return np.array([(*path, *[""] * self._n_levels)[: self._n_levels] for path in paths], dtype=object)[codes]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows of `X` that get their very label in `y`, counted by `sample_weight`."""
         if (levels := levels_in(y)) is None:
             return float(super().score(X, y, sample_weight))
@@ -240,3 +246,25 @@ def _choices(branches: BranchNodes, codes: np.ndarray) -> tuple[sp.csr_array, sp
     options = as_scipy(branches.ways.matrix)[codes]
     forks = np.searchsorted(branches.starts, options.indices, side="right") - 1
     return sp.csr_array((options.data, forks, options.indptr), (len(codes), len(branches))), options
+
+
+def learned_paths(dataset: Dataset, weights: np.ndarray) -> ClassPaths:
+    """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
+    target = dataset.target
+    matrix = dataset.design.matrix
+    counts = sp.eye_array(dataset.target.n_classes) * 1e-9
+    folds = target.folds(weights, row_keys(matrix), None, dataset.seed)
+    C = usual_C(1.0, dataset)
+    for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):
+        tree = LabelTree().grow(dataset, folds.fit_weights(fold, weights), C)[0]
+        rows = folds.held_out(fold)
+        taken_for = tree.top(matrix[rows], 1, DEFAULT_BEAM)[0][:, 0]
+        counts = counts + sp.coo_array((weights[rows], (target.codes[rows], taken_for)), counts.shape)
+    names = [format_cell(label) for label in dataset.classes.tolist()]
+    groups = [dataset.present[group] for group in cluster(sp.csr_array(counts))[1] if 1 < len(group) < target.n_classes]
+    parents = np.zeros(len(names), np.int64)
+    for number, group in enumerate(groups, 1):
+        parents[group] = number
+    nodes = ["", *(f"group {number}" for number in range(1, len(groups) + 1)), *names]
+    taxonomy = Taxonomy(nodes, [0] * (1 + len(groups)) + parents.tolist(), "/", has_paths=False)
+    return ClassPaths(taxonomy, 1 + len(groups) + np.arange(len(names)))

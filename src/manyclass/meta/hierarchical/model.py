@@ -8,6 +8,7 @@ from manyclass.calibration.special import log_softmax
 from manyclass.calibration.temperature import softmax
 from manyclass.compute.scores import product
 from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.core.targets.taxonomy import MAX_DEPTH
 from manyclass.decision.paths import ClassPaths
@@ -76,12 +77,12 @@ class HierarchicalModel(ClassifierModel):
     applied_params = ("flat_share",)
     flat_share: float
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         step = max(256, BLOCK_CELLS // int(self.branches_.starts[-1]))
         starts = range(0, matrix.shape[0], step)
         return np.concatenate(run_all(lambda start: self._block_scores(matrix[start : start + step]), starts))
 
-    def _block_scores(self, matrix: Any) -> np.ndarray:
+    def _block_scores(self, matrix: Matrix) -> np.ndarray:
         if self._options is None:
             scores = [_log_probabilities(model, matrix) for model in self.estimators_]
             options, flat = np.hstack(scores[: len(self.branches_)]), scores[-1]
@@ -92,7 +93,7 @@ class HierarchicalModel(ClassifierModel):
         by_path = self.branches_.log_probabilities(options)
         return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The probability of each class, for each row of `X`. They are not calibrated."""
         return self._output(X, lambda rows: softmax(self.trained_scores(rows).astype(np.float64)), 0.0)
 
@@ -108,7 +109,7 @@ class HierarchicalModel(ClassifierModel):
         return fits and has_classes and 0 <= self._n_levels <= MAX_DEPTH
 
 
-def _log_probabilities(model: Any, matrix: Any) -> np.ndarray:
+def _log_probabilities(model: Any, matrix: Matrix) -> np.ndarray:
     if hasattr(model, "predict_proba"):
         return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
     return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE)

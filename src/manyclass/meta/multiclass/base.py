@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils._param_validation import HasMethods
@@ -14,12 +15,12 @@ from sklearn.utils.validation import validate_data
 
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.estimator import Constraints
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import as_scipy, feature_matrix, seed_from
 from manyclass.format.schema import Serializable, is_ours
-from manyclass.meta.any_rows import indexable
-from manyclass.meta.inner import serial_clone, weight_options
+from manyclass.meta.inner import indexable, serial_clone, weight_options
 from manyclass.meta.multiclass.model import ReductionModel, SeparateMachines
 from manyclass.meta.multiclass.views import BinaryView
 from manyclass.model_selection.c_path import CPath
@@ -43,11 +44,11 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         "estimator": [HasMethods(["fit", "predict"])],
     }
 
-    def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         """The binary problems. `target` has the classes with weight, which are `classes[present]`."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits all the binary classifiers, and returns the model.
 
         Parameters
@@ -79,7 +80,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
     def _solve(
         self,
         estimator: Any,
-        X: Any,
+        X: Input,
         target: Target,
         weights: np.ndarray,
         classes: np.ndarray,
@@ -94,7 +95,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
     def _fit_machines(self, estimator: Any, problems: BinaryProblems) -> None:
         (self.machines_,) = fit_machines(estimator, problems, [problems.weights])
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         """Other classifiers check X for themselves: it may be text, or a table."""
         if _joins_machines(self.estimator) or not (reset or isinstance(self.machines_, SeparateMachines)):
             return feature_matrix(self, X, reset=reset)

@@ -5,13 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from manyclass.calibration.coupling import METHODS, coupled
-from manyclass.calibration.pairs import min_margins, pair_count, votes
+from manyclass.calibration.pairs import METHODS, coupled, min_margins, pair_count, votes
 from manyclass.calibration.sigmoids import PairSigmoids
 from manyclass.calibration.special import expit, log_expit
 from manyclass.calibration.temperature import softmax
 from manyclass.compute.sparse import Matrix, is_sparse
-from manyclass.core.model import available_if
+from manyclass.core.model import Input, available_if
 from manyclass.core.rows import row_blocks
 from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, Value
 from manyclass.models.kernel.model import KernelMachines
@@ -32,12 +31,12 @@ class SeparateMachines(Serializable):
     def __init__(self, estimators: list[Any], columns: list[np.ndarray] | None) -> None:
         self.estimators, self.columns = estimators, columns
 
-    def margins(self, X: Any, finish: Finish = np.asarray) -> np.ndarray:
+    def margins(self, X: Input, finish: Finish = np.asarray) -> np.ndarray:
         machines = range(len(self.estimators))
         blocks = (run_all(partial(self.margins_of, X=rows), machines) for rows in row_blocks(X, len(machines)))
         return np.concatenate([finish(np.array(found, np.float64).T) for found in blocks])
 
-    def margins_of(self, machine: int, X: Any) -> np.ndarray:
+    def margins_of(self, machine: int, X: Input) -> np.ndarray:
         estimator = self.estimators[machine]
         if self.columns is not None:
             X = (X.iloc if hasattr(X, "iloc") else X if is_sparse(X) else np.asarray(X))[:, self.columns[machine]]
@@ -76,10 +75,10 @@ class ReductionModel(ClassifierModel):
     def _machine_count(self) -> int:
         raise NotImplementedError
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return self.machines_.margins(matrix, self._decoded)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """A score for each row of `X` and each class; for two classes, that of the second against the first."""
         return self._decision(X, self.trained_scores)
 
@@ -106,7 +105,7 @@ class OneVsAllModel(ReductionModel):
         return class_scores(margins)
 
     @available_if(lambda self: self._has_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """For each row of `X`, each class's own probability, divided by their sum. The estimator must have some."""
 
         def shares(margins: np.ndarray) -> np.ndarray:
@@ -144,7 +143,7 @@ class OneVsOneModel(ReductionModel):
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
         return min_margins(margins) if self._method == "votes" else np.log(self._probabilities(margins) + 1e-300)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """For each row of `X`, the classes' votes or log-probabilities; for two, the second's margin or log-odds."""
 
         def scores(rows: Any) -> np.ndarray:
@@ -157,7 +156,7 @@ class OneVsOneModel(ReductionModel):
         return self._decision(X, scores)
 
     @available_if(lambda self: getattr(self, "_method", self.combine) != "votes")
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """For each row of `X`, the classes' probabilities, from those of the pairs. With "votes" there are none."""
         return self._output(X, lambda rows: self.machines_.margins(rows, self._probabilities), 0.0)
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.core.estimator import POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.meta.multiclass.base import Reduction
 from manyclass.meta.multiclass.model import OneVsAllModel
@@ -50,5 +51,5 @@ class OneVsAll(Reduction, OneVsAllModel):
         "positive_weight": [POSITIVE, StrOptions({"balanced"})],
     }
 
-    def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         return Plan(signs=one_vs_all_signs(target.class_weights(weights), self.positive_weight))

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.calibration.coupling import METHODS
-from manyclass.calibration.pairs import pairs_of
+from manyclass.calibration.pairs import METHODS, pairs_of
 from manyclass.calibration.sigmoids import PairSigmoids, own_pairs
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
-from manyclass.meta.any_rows import keys_of
+from manyclass.meta.inner import keys_of
 from manyclass.meta.multiclass.base import Reduction, fit_machines
 from manyclass.meta.multiclass.model import OneVsOneModel
 from manyclass.model_selection.dataset import group_codes
@@ -63,7 +63,7 @@ class OneVsOne(Reduction, OneVsOneModel):
         "combine": [StrOptions({"votes", *METHODS})],
     }
 
-    def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         check_pairs(target.n_classes, len(weights), "OneVsAll or OutputCodes", bytes_a_pair=2000)
         return Plan(pairs=pairs_of(target.n_classes))
 

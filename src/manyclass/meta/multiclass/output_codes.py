@@ -8,9 +8,10 @@ from sklearn.utils._param_validation import StrOptions
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import seed_from
-from manyclass.meta.any_rows import keys_of
+from manyclass.meta.inner import keys_of
 from manyclass.meta.multiclass import code_books
 from manyclass.meta.multiclass.base import Reduction
 from manyclass.meta.multiclass.model import OutputCodesModel
@@ -66,7 +67,7 @@ class OutputCodes(Reduction, OutputCodesModel):
         if self.n_columns is not None and (not isinstance(self.code, str) or self.code == "exhaustive"):
             raise InputError('n_columns has no meaning for this code. It is for "dense" and "sparse".')
 
-    def _plan(self, X: Any, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
         if not isinstance(self.code, str):
             self.book_ = code_books.given_book(self.code, len(classes), present)
         else:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
@@ -15,14 +16,14 @@ from manyclass.calibration.fitting.label_sigmoids import fit_label_sigmoids
 from manyclass.calibration.label_sigmoids import LabelSigmoids
 from manyclass.compute import sparse
 from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Seed
-from manyclass.core.model import available_if
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.model import Input, available_if
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.rows import take_rows
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multilabel import FORMS, SINGLE, MultilabelTarget, in_form
 from manyclass.core.validation import as_scipy, feature_matrix, sample_weights
+from manyclass.decision.decisions import top_classes
 from manyclass.decision.label_thresholds import LabelThresholds
-from manyclass.decision.ranking import top_classes
 from manyclass.format.schema import Serializable, is_ours
 from manyclass.meta.inner import serial_clone, weight_options
 from manyclass.meta.multilabel.model import LabelMachines, MultiLabelModel, with_flags
@@ -88,7 +89,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         **COMMON_CONSTRAINTS,
     }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits the model, and returns it. Folds are stratified by each row's rarest label.
 
         Parameters
@@ -224,11 +225,11 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     def thresholds_(self) -> np.ndarray:
         return self.rule_.thresholds
 
-    def _chosen(self, X: Any) -> sp.csr_array:
+    def _chosen(self, X: Input) -> sp.csr_array:
         rule = self.rule_ if self._form != SINGLE else LabelThresholds(np.full(len(self.classes_), np.inf), True)
         return as_scipy(sparse.vstack([rule.chosen(self._shares(margins)) for margins in self.margin_blocks(X)]))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Input) -> Any:
         """The labels of each row of `X`, in the form that `y` had.
 
         Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone.
@@ -237,17 +238,17 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         return in_form(self._chosen(X), self.classes_, self._form)
 
     @available_if(lambda self: self._is_calibrated or hasattr(self._inner, "predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The probability of each label, for each row of `X`. It needs calibration, or an estimator that has some."""
         return np.concatenate([self._shares(margins) for margins in self.margin_blocks(X)])
 
     @available_if(lambda self: not self._is_calibrated)
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """Each label's own margin or logit, for each row of `X`. A calibrated model has only `predict_proba`."""
         margins = np.concatenate(list(self.margin_blocks(X)))
         return np.diff(margins)[:, 0] if self._form == SINGLE and margins.shape[1] == 2 else margins
 
-    def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    def top_k(self, X: Input, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best labels for each row of `X`, best first; and their probabilities, or else their margins."""
         check_count("k", k)
         codes, values = [], []
@@ -257,7 +258,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
             values.append(np.take_along_axis(own, codes[-1], axis=1))
         return self.classes_[np.concatenate(codes)], np.concatenate(values)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
         self.check_fitted()
         given = self._chosen(X)

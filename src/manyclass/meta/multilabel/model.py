@@ -8,7 +8,7 @@ import numpy as np
 from manyclass.calibration.label_sigmoids import LabelSigmoids
 from manyclass.compute import sparse
 from manyclass.compute.sparse import Matrix, is_sparse
-from manyclass.core.model import Model
+from manyclass.core.model import Input, Model
 from manyclass.core.rows import same_kind
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value
@@ -41,7 +41,7 @@ class LabelMachines(Serializable):
         self.machines, self.order = SeparateMachines(estimators, None), order.astype(np.int64)
         self.settled, self.is_chain = settled, is_chain
 
-    def margins(self, matrix: Any) -> np.ndarray:
+    def margins(self, matrix: Matrix) -> np.ndarray:
         margins = np.tile(self.settled, (matrix.shape[0], 1))
         if self.is_chain:
             for place, label in enumerate(self.order):
@@ -94,7 +94,7 @@ class MultiLabelModel(Model):
             machines.scores(matrix, self.estimator.beam) if isinstance(machines, BeamTree) else machines.margins(matrix)
         )
 
-    def margin_blocks(self, X: Any) -> Iterator[np.ndarray]:
+    def margin_blocks(self, X: Input) -> Iterator[np.ndarray]:
         """The margins, some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)

@@ -12,7 +12,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.model import Input
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.model_selection.dataset import Dataset, group_codes
@@ -109,7 +110,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        groups: Input = None,
         *,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,

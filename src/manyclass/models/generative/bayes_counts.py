@@ -58,7 +58,9 @@ class BayesCounts(Cached):
     )
     alpha = var_smoothing = 1.0
 
-    def __init__(self, matrix: Any, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+    def __init__(
+        self, matrix: Matrix, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int
+    ) -> None:
         self.totals: np.ndarray = np.bincount(codes, weights, n_classes)
         self.kinds = kinds
         matrix = canonical(matrix)
@@ -71,13 +73,13 @@ class BayesCounts(Cached):
         self.moments: np.ndarray = np.array(class_moments(self._part(matrix, GAUSSIAN), codes, weights, n_classes))
         self.counts = class_sums(self._terms(matrix), codes, weights, n_classes)
 
-    def _part(self, matrix: Any, kind: int) -> Any:
+    def _part(self, matrix: Matrix, kind: int) -> Any:
         columns = np.flatnonzero(self.kinds == kind)
         if len(columns) == len(self.kinds):
             return matrix
         return take_columns(matrix, columns) if len(columns) else np.zeros((matrix.shape[0], 0))
 
-    def _terms(self, matrix: Any) -> Any:
+    def _terms(self, matrix: Matrix) -> Any:
         counts = _filled(self._part(matrix, MULTINOMIAL))[0]
         flags = self._part(matrix, BERNOULLI)
         if values_of(counts).min(initial=0) < 0:
@@ -90,7 +92,7 @@ class BayesCounts(Cached):
         gaps = one_hot(np.full(flags.shape[0], -1), flags.shape[1]) if gaps is None else as_csr(gaps, np.float32)
         return sparse.hstack([counts, with_values(on, values_of(on) > 0), gaps, self._level_flags(matrix)])
 
-    def _level_flags(self, matrix: Any) -> CSR:
+    def _level_flags(self, matrix: Matrix) -> CSR:
         """A value that training never had raises no flag, so its column is skipped."""
         cells = as_dense(self._part(matrix, CATEGORICAL))
         places = np.full(cells.shape, -1)
@@ -159,7 +161,7 @@ class BayesCounts(Cached):
         )
         return overall.mean, np.where(is_seen, moments.mean, overall.mean), variances
 
-    def log_likelihoods(self, matrix: Any) -> np.ndarray:
+    def log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         """For the classes with weight, up to a constant for each row."""
         scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
         for start in pieces(len(scores), _BLOCK_ROWS):

@@ -1,12 +1,12 @@
 """Fitted models of each class's density, and Bayes' rule."""
 
-from typing import Any
-
 import numpy as np
 
 from manyclass.calibration.temperature import softmax
 from manyclass.compute.gaussians import Gaussians, log_densities
+from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.model import Input
 from manyclass.format.schema import Array, Nested, Schema, Value
 from manyclass.models.generative.bayes_counts import BayesCounts
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
@@ -20,23 +20,23 @@ class GenerativeModel(ClassifierModel):
 
     _log_priors: np.ndarray
 
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
+    def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         """For each trained class, up to a constant for each row."""
         raise NotImplementedError
 
-    def log_joint(self, matrix: Any) -> np.ndarray:
+    def log_joint(self, matrix: Matrix) -> np.ndarray:
         return self._log_likelihoods(matrix) + self._log_priors
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return compress_log_joint(self.log_joint(matrix))
 
     @lazy_on_dask
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """For each row of `X`, log-probabilities up to a constant; for two classes, the log-odds of the second."""
         return self._decision(X, self.log_joint)
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The probability of each class, for each row of `X`, by Bayes' rule.
 
         They are too sure where the model's assumptions fail. `Calibrated` and `AutoClassifier` mend that.
@@ -72,7 +72,7 @@ class DiscriminantModel(GenerativeModel):
     _factors: np.ndarray
     _offsets: np.ndarray
 
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
+    def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         return log_densities(Gaussians(self._centre, self._means, self._factors, self._offsets), matrix)
 
     def is_consistent(self) -> bool:
@@ -94,7 +94,7 @@ class NaiveBayesModel(TabularModel, GenerativeModel):
     )
     counts_: BayesCounts
 
-    def _log_likelihoods(self, matrix: Any) -> np.ndarray:
+    def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         return self.counts_.log_likelihoods(matrix)
 
     def is_consistent(self) -> bool:

@@ -8,10 +8,13 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
+from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.data.table import Table
@@ -99,7 +102,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
     _searchable = ("alpha", "var_smoothing")
     family = Family(candidates=({"alpha": "cv", "var_smoothing": "cv"},), weight_bytes=64)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Input, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Adds some rows, as if `fit` had had them too, and returns the model.
 
         New classes and categories may come at any time, but the first batch settles the columns' types and the words of
@@ -159,7 +162,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
         kept = {column.name: "category" if column.plain_numbers is None else "number" for column in constant}
         return kept | super()._types(table)
 
-    def _distributions(self, matrix: Any, columns: raw.RawColumns | None) -> np.ndarray:
+    def _distributions(self, matrix: Matrix, columns: raw.RawColumns | None) -> np.ndarray:
         if columns is not None:
             kinds = _USUAL[columns.kinds]
         else:
@@ -265,7 +268,7 @@ def _kind_of(name: Any) -> int:
     return DISTRIBUTIONS.index(name)
 
 
-def _tallied(matrix: Any, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> BayesCounts:
+def _tallied(matrix: Matrix, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> BayesCounts:
     what = f"Naive Bayes for {n_classes:,} classes and {len(kinds):,} features"
     check_memory(48 * n_classes * len(kinds), what, "Use fewer features, or KNeighbors.")
     if (kinds == CATEGORICAL).any():

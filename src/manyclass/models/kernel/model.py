@@ -7,13 +7,13 @@ import numpy as np
 
 from manyclass.calibration.pairs import min_margins, pair_count, votes
 from manyclass.compute.distance.expansions import expand
-from manyclass.compute.distance.heavy_rows import expand_gaps, squared_gaps, suits_lanes
+from manyclass.compute.distance.heavy_rows import expand_distances, squared_distances, suits_lanes
 from manyclass.compute.distance.nearest import Nearest
-from manyclass.compute.distance.points import narrowed
-from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, rows_of
-from manyclass.compute.distance.tiles import PRODUCT, SQUARED_GAP
+from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, narrowed, rows_of
+from manyclass.compute.distance.tiles import PRODUCT, SQUARED_DISTANCE
 from manyclass.compute.sparse import Matrix, is_sparse, sparse_product, take_columns
 from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel, Finish
@@ -34,7 +34,7 @@ class KernelSpec(NamedTuple):
     @property
     def measure(self) -> Measure:
         if self.kind == "rbf":
-            return Measure(SQUARED_GAP, -self.gamma, power=EXPONENTIAL)
+            return Measure(SQUARED_DISTANCE, -self.gamma, power=EXPONENTIAL)
         if self.kind == "poly":
             return Measure(PRODUCT, self.gamma, self.coef0, self.degree)
         return Measure(PRODUCT if self.kind == "linear" else GIVEN)
@@ -85,7 +85,7 @@ class KernelMachines(Cached):
         assert self.vectors is not None
         return rows_of(self.vectors.matrix, self.spec.measure)
 
-    def margins(self, matrix: Any, finish: Finish = np.asarray) -> np.ndarray:
+    def margins(self, matrix: Matrix, finish: Finish = np.asarray) -> np.ndarray:
         """`finish` gets them a block of rows at a time, so that those of all pairs need never be held at once."""
 
         def finished(sums: np.ndarray) -> np.ndarray:
@@ -102,8 +102,8 @@ class KernelMachines(Cached):
             return points.expand(queries, self.spec.measure, self.coef.matrix, finished)
         rows, coef = self._rows, self.coef.matrix
         if self.kind == "rbf" and suits_lanes(self.vectors.matrix, rows.sizes, self.gamma):
-            return expand_gaps(
-                lambda part: squared_gaps(rows, queries[part]), queries.shape[0], self.gamma, coef, finished
+            return expand_distances(
+                lambda part: squared_distances(rows, queries[part]), queries.shape[0], self.gamma, coef, finished
             )
         return expand(queries, rows, self.spec.measure, coef, finished)
 
@@ -150,15 +150,15 @@ class KernelSVMModel(ClassifierModel):
     machines_: KernelMachines
     vector_codes_: np.ndarray
 
-    def pair_margins(self, matrix: Any, finish: Finish) -> np.ndarray:
+    def pair_margins(self, matrix: Matrix, finish: Finish) -> np.ndarray:
         with using_device(self.device):
             return self.machines_.margins(matrix, finish)
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return self.pair_margins(matrix, min_margins if self.has_pairs_ else class_scores)
 
     @lazy_on_dask
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """A score for each row of `X` and each class; for two classes, that of the second against the first.
 
         For one-vs-one, a class's score is its votes.

@@ -15,6 +15,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from manyclass.calibration.pairs import pairs_of
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
@@ -23,8 +24,7 @@ from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.binary import BinaryProblems
 from manyclass.models.family import DataProfile, Family
 from manyclass.models.kernel.model import KERNELS, MAX_DEGREE, KernelMachines, KernelSVMModel
-from manyclass.models.kernel.search import GAMMA_MARKS, KernelWalk
-from manyclass.models.kernel.trainer import KernelTrainer, check_pairs
+from manyclass.models.kernel.trainer import GAMMA_MARKS, KernelTrainer, KernelWalk, check_pairs
 from manyclass.solvers.kernel.problem import Plan
 from manyclass.utils.devices import DEVICE
 from manyclass.utils.errors import InputError, counted
@@ -155,7 +155,7 @@ class KernelSVM(Classifier, KernelSVMModel):
         scorer = partial(calibrated_outcomes, dataset)
         return KernelWalk(self.schema.tag, dataset, scorer, params, trainer, plan, is_calibrated=calibrated)
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         if self.kernel == "precomputed":  # scikit-learn's contract names a bad value before a bad width
             check_array(X, accept_sparse="csr", input_name="X")
         return super().validate(X, reset)

@@ -11,6 +11,7 @@ from manyclass.calibration.temperature import softmax
 from manyclass.compute.beam import NO_NODE, Beam, Children, add_margins, descend
 from manyclass.compute.rows import sparse_rows
 from manyclass.compute.sparse import CSR, Matrix, SparseRows, as_dense, canonical
+from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
@@ -39,7 +40,7 @@ class NodeScores(StoredWeights):
     def n_features(self) -> int:
         return len(self.weights.offsets) - 1
 
-    def margins(self, matrix: Any) -> np.ndarray:
+    def margins(self, matrix: Matrix) -> np.ndarray:
         """Of all the children."""
         margins = np.tile(self.intercept, (matrix.shape[0], 1))
         add_margins(sparse_rows(matrix), self.children(0).weights, margins)
@@ -88,10 +89,10 @@ class BeamTree(Serializable):
     def n_features(self) -> int:
         return self.levels[0].n_features
 
-    def _centred(self, matrix: Any) -> Any:
+    def _centred(self, matrix: Matrix) -> Any:
         return matrix if self.centre is None else as_dense(matrix) - self.centre
 
-    def top(self, matrix: Any, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    def top(self, matrix: Matrix, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """The best classes that a beam of this `width` meets, and their scores. Too few are filled up with -1."""
 
         def search(start: int) -> Beam:
@@ -105,7 +106,7 @@ class BeamTree(Serializable):
         nodes, scores = map(np.concatenate, zip(*run_all(search, range(0, matrix.shape[0], BLOCK_ROWS)), strict=True))
         return np.where(nodes == NO_NODE, -1, self.leaves[nodes]), scores
 
-    def scores(self, matrix: Any, width: int) -> np.ndarray:
+    def scores(self, matrix: Matrix, width: int) -> np.ndarray:
         """For every class."""
         if len(self.levels) == 1:
             return self.levels[0].margins(self._centred(matrix))[:, np.argsort(self.leaves)]
@@ -142,10 +143,10 @@ class LabelTreeModel(ClassifierModel):
     beam: int
     tree_: BeamTree
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return self.tree_.scores(matrix, self.beam)
 
-    def top_k(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    def top_k(self, X: Input, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """The `k` best labels for each row of `X`, best first, and their scores. A narrower beam widens to `k`."""
         self.check_fitted()
         check_count("k", k)
@@ -154,15 +155,15 @@ class LabelTreeModel(ClassifierModel):
             codes, scores = self.tree_.top(matrix, k, max(self.beam, k))
         return self.classes_[self.present_[codes]], scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The best class that the search finds for each row of `X`."""
         return self.top_k(X, 1)[0][:, 0]
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """A score for each row of `X` and each class. The classes that the search left out share a low one."""
         return self._decision(X, self.trained_scores)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """A rough probability of each class, for each row of `X`: the softmax of the scores, at a fixed temperature."""
         return self._output(X, lambda rows: softmax(self.trained_scores(rows).astype(np.float64), TEMPERATURE), 0.0)
 

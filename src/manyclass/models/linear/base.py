@@ -1,14 +1,14 @@
-"""What linear estimators share: the search for C, and the solve."""
+"""What linear estimators share: the parameters of their penalty, the search for C, and the solve."""
 
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.core.estimator import COMMON_CONSTRAINTS, COUNT, CV, POSITIVE, Constraints
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.features.polynomial import MAX_DEGREE
 from manyclass.model_selection.c_path import CPath, on_grid, usual_C
 from manyclass.model_selection.dataset import Dataset
@@ -17,11 +17,12 @@ from manyclass.models.base import Learner, warn_if_short
 from manyclass.models.family import DataProfile
 from manyclass.models.linear.model import LinearModel
 from manyclass.solvers.linear import dispatch
-from manyclass.solvers.linear.path import least_C
+from manyclass.solvers.linear.path import min_C
+from manyclass.solvers.linear.penalty import Penalty
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.devices import using_device
-from manyclass.utils.errors import counted
+from manyclass.utils.errors import InputError, counted
 
 LINEAR_CONSTRAINTS: Constraints = {
     **COMMON_CONSTRAINTS,
@@ -32,6 +33,15 @@ LINEAR_CONSTRAINTS: Constraints = {
 SOLVER_CONSTRAINTS: Constraints = {"C": [POSITIVE, CV], "tol": [POSITIVE]}
 
 FOLD_SLACK = 3  # times `tol`: held-out scores settle before the objective does
+PENALTY_CONSTRAINTS: dict[str, list[Any]] = {
+    **SOLVER_CONSTRAINTS,
+    "C": [Interval(Real, 0, np.inf, closed="right"), StrOptions({"cv"})],
+    "l1_ratio": [Interval(Real, 0, 1, closed="both")],
+    "penalty_cap": [POSITIVE, None],
+    "penalty_factor": ["array-like", None],
+    "loss_cap": [POSITIVE, None],
+    "cv_rule": [StrOptions({"best", "one_standard_error"})],
+}
 
 
 class LinearLearner(Learner, LinearModel):
@@ -94,7 +104,7 @@ class LinearLearner(Learner, LinearModel):
         if self.C != "cv":
             C = float(self.C)
         elif (problem := self.problem(dataset, dataset.weights)).penalty.l1_ratio > 0:
-            C = on_grid(30 * (empty_C := least_C(problem)))
+            C = on_grid(30 * (empty_C := min_C(problem)))
         else:
             C = usual_C(self._usual_C * problem.loss.unit, dataset)
         return CPath(
@@ -126,3 +136,33 @@ class LinearLearner(Learner, LinearModel):
 
 def without_penalty(problem: Problem) -> Problem:
     return replace(problem, penalty=replace(problem.penalty, factors=np.zeros(problem.design.n_features)))
+
+
+def check_penalty(model: Any) -> None:
+    if model.penalty_cap is not None and not model.l1_ratio:
+        raise InputError("penalty_cap caps the L1 part of the penalty, and l1_ratio=0 has none. Set l1_ratio above 0.")
+    if np.inf == model.C and (model.l1_ratio or model.penalty_factor is not None):
+        name = "l1_ratio" if model.l1_ratio else "penalty_factor"
+        raise InputError(f"C=inf means no penalty, so {name} has nothing to shape. Give a finite C, or leave it out.")
+    if model.cv_rule != "best" and model.C != "cv":
+        raise InputError(f'cv_rule chooses C, but C is fixed at {model.C:g}. Set C="cv", or leave cv_rule out.')
+
+
+def penalty_of(model: Any, n_terms: int) -> Penalty:
+    return Penalty(float(model.l1_ratio), factors=_factors(model, n_terms), cap=model.penalty_cap)
+
+
+def _factors(model: Any, n_terms: int) -> np.ndarray | None:
+    if model.penalty_factor is None:
+        return None
+    try:
+        factors = np.array(model.penalty_factor, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"penalty_factor must hold numbers ({error}).") from error
+    if factors.shape != (n_terms,):
+        terms = "features" if model.degree == 1 else f"features at degree={model.degree}"
+        given = f"{len(factors):,} values" if factors.ndim == 1 else f"shape {factors.shape}"
+        raise InputError(f"penalty_factor has {given}, but there are {n_terms:,} {terms}. Give one for each.")
+    if (wrong := ~(np.isfinite(factors) & (factors >= 0))).any():
+        raise InputError(f"penalty_factor holds {factors[wrong][0]}. Each factor must be finite, and zero or more.")
+    return factors

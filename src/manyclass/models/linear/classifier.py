@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
@@ -14,13 +15,13 @@ from manyclass.compute import sparse
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import CLASS_WEIGHT, Constraints
-from manyclass.core.out_of_fold import OutOfFoldScores
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.model import Input
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import rows_for
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.binary import BinaryProblems
-from manyclass.models.device_input import rows_for
 from manyclass.models.linear.base import FOLD_SLACK, LINEAR_CONSTRAINTS, LinearLearner
 from manyclass.models.linear.model import LinearClassifierModel, LinearMachines
 from manyclass.models.out_of_core.in_blocks import LinearFits, PartsFit, PartsSource
@@ -37,7 +38,7 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
 
     _parameter_constraints: ClassVar[Constraints] = {**LINEAR_CONSTRAINTS, "class_weight": CLASS_WEIGHT}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """A `sample_weight` of k counts as k rows. With `C="cv"`, rows that share a value of `groups` are held out
         together."""
         if not (is_dask(X) and self._searchable):
@@ -46,7 +47,7 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
         fit_on_cluster(self, X, y, sample_weight, groups)
         return self
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         return rows_for(self, X, reset=reset)
 
     def _judge(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Outcomes:

@@ -1,38 +1,45 @@
 """Softmax regression, with every penalty."""
 
 import copy
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import ClassWeight, Constraints, Seed
-from manyclass.core.targets.multiclass import Target
-from manyclass.core.targets.soft import SoftTarget
+from manyclass.core.model import Input
+from manyclass.core.targets.multiclass import SoftTarget, Target
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
 from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models import stream
 from manyclass.models.family import Family
+from manyclass.models.linear.base import PENALTY_CONSTRAINTS, check_penalty, penalty_of, without_penalty
 from manyclass.models.linear.classifier import LinearClassifier
 from manyclass.models.linear.logistic_online import check_online, learn_batch
 from manyclass.models.linear.model import LogisticModel
 from manyclass.models.linear.path import RegularizationPath, checked_Cs
-from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
-from manyclass.models.linear.separation import solve_unpenalised
+from manyclass.solvers.linear.dispatch import solve
 from manyclass.solvers.linear.losses import Softmax
-from manyclass.solvers.linear.path import least_C, solve_path
+from manyclass.solvers.linear.path import min_C, solve_path
 from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.linear.rescaling import MIN_RIDGE, with_min_ridge
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.devices import DEVICE, using_device
 from manyclass.utils.errors import InputError, listed
 from manyclass.utils.threads import using_threads
+
+_NEGLIGIBLE = -10  # a log-probability
 
 
 @dataclass(eq=False, repr=False)
@@ -120,10 +127,10 @@ class LogisticRegression(LinearClassifier, LogisticModel):
 
     def fit(
         self,
-        X: Any,
+        X: Input,
         y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: Input = None,
         *,
         targets: Any = None,
         classes: Any = None,
@@ -143,9 +150,9 @@ class LogisticRegression(LinearClassifier, LogisticModel):
 
     def path(
         self,
-        X: Any,
+        X: Input,
         y: Any = None,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         *,
         Cs: Any = 100,
         targets: Any = None,
@@ -159,7 +166,7 @@ class LogisticRegression(LinearClassifier, LogisticModel):
             dataset = model.checked_dataset(X, y, sample_weight, targets, classes)
             problem, design = model.problem(dataset, dataset.weights), dataset.design
             if isinstance(Cs, int) and model.l1_ratio:
-                Cs = least_C(problem) * np.logspace(0, 4 if design.n_rows > design.n_features else 3, Cs)
+                Cs = min_C(problem) * np.logspace(0, 4 if design.n_rows > design.n_features else 3, Cs)
             elif isinstance(Cs, int):
                 Cs = usual_C(self._usual_C, dataset) * np.logspace(-4, 2, Cs)
             solutions = solve_path(problem, Cs.tolist(), model.stopping(problem, Cs[0]), dataset.seed)
@@ -181,7 +188,13 @@ class LogisticRegression(LinearClassifier, LogisticModel):
         return self._partial_fit
 
     def _partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None, *, targets: Any = None
+        self,
+        X: Input,
+        y: Any = None,
+        classes: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        targets: Any = None,
     ) -> Self:
         self.check_params()
         matrix = expanded(feature_matrix(self, X, reset=not hasattr(self, "classes_")), self.degree)
@@ -205,7 +218,7 @@ class LogisticRegression(LinearClassifier, LogisticModel):
                 "grouped shapes the L1 part of the penalty, and l1_ratio=0 has none. Set l1_ratio above 0."
             )
 
-    def checked_dataset(self, X: Any, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
+    def checked_dataset(self, X: Input, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
         matrix = self.validate(X, reset=True)
         weights = sample_weights(sample_weight, matrix.shape[0])
         _refuse_both(y, targets)
@@ -279,3 +292,31 @@ def _refuse_both(y: Any, targets: Any) -> None:
         raise InputError("Both y and targets were given. Give one of them.")
     if y is not None and len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
         raise InputError(f"y should be a 1d array, but has shape {y.shape}. Pass one-hot rows or counts as targets=.")
+
+
+def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Solution:
+    """Relaxes the least ridge a thousandfold. A maximum would stay put; where classes are separable, what is already
+    unlikely grows yet more so, while nothing else changes."""
+    problem = without_penalty(problem)
+    held = solve(with_min_ridge(problem, 1.0, 1000 * MIN_RIDGE), 1.0, stopping, seed)
+    if not (is_separable := _fits_every_row(problem, held)):
+        free = solve(problem, 1.0, stopping, seed, held)
+        before, after = (log_softmax(problem.scores(fit)[problem.members], axis=1) for fit in (held, free))
+        changes, held = np.abs(after - before), free._replace(passes=held.passes + free.passes)
+        is_separable = changes.max() > max(0.5, 300 * changes[after > _NEGLIGIBLE].max())
+    if is_separable:
+        warnings.warn(
+            "Some classes are separable, so with C=inf the likelihood has no maximum: their weights are arbitrarily "
+            "large, and their probabilities too sure. Give a finite C, or label_smoothing.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+    return held
+
+
+def _fits_every_row(problem: Problem, solution: Solution) -> bool:
+    """A loss under log 2 puts the row's class ahead, and a mixed target has a loss above zero at best."""
+    targets = problem.loss.targets
+    is_mixed = targets is not None and targets[problem.codes[problem.members]].max(1).min() < 1
+    losses = problem.loss.of_rows(problem.scores(solution), problem.codes)[problem.members]
+    return not is_mixed and bool(losses.max() < 0.69)

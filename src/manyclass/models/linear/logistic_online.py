@@ -8,12 +8,11 @@ import scipy.sparse as sp
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
 from manyclass.compute.lanes import aligned_zeros
-from manyclass.compute.sparse import as_dense
-from manyclass.core.targets.multiclass import Target
-from manyclass.core.targets.soft import SoftTarget
+from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.core.targets.multiclass import SoftTarget, Target
 from manyclass.models import stream
+from manyclass.models.linear.base import penalty_of
 from manyclass.models.linear.model import SoftmaxStream
-from manyclass.models.linear.penalties import penalty_of
 from manyclass.solvers.linear.online import online_softmax
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.utils.arrays import class_scores
@@ -37,7 +36,7 @@ def check_online(model: Any) -> None:
             raise NotOnline(f"partial_fit cannot go with {name}, which needs all rows at once. Change it, or use fit.")
 
 
-def learn_batch(model: Any, matrix: Any, target: Target, weights: np.ndarray, classes: Any) -> None:
+def learn_batch(model: Any, matrix: Matrix, target: Target, weights: np.ndarray, classes: Any) -> None:
     """Nothing of the model changes until the batch has passed every check."""
     old_classes, n_terms, C = getattr(model, "classes_", None), matrix.shape[1], float(model.C)
     known = stream.joined_classes(old_classes, target.classes, classes)
@@ -69,7 +68,7 @@ def _as_scores(columns: np.ndarray) -> np.ndarray:
     return np.diff(columns) if columns.shape[1] == 2 else columns
 
 
-def _resume(model: Any, matrix: Any, weights: np.ndarray, penalty: Penalty) -> None:
+def _resume(model: Any, matrix: Matrix, weights: np.ndarray, penalty: Penalty) -> None:
     """The fit kept no curvatures, so this batch stands for its rows."""
     state, learner = model.stream_, _Learner(model.stream_, penalty, float(model.C))
     point = class_scores(np.vstack([model.coef_.T, model.intercept_]))

@@ -10,7 +10,7 @@ from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
 from manyclass.compute.scores import linear_scores, tensor_scores
 from manyclass.compute.sparse import Matrix, is_sparse, sparse_product, take_columns, transpose
 from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.core.model import INPUT_FIELDS, Model
+from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.features.polynomial import MAX_DEGREE, expanded, term_count
 from manyclass.format.schema import Array, ClassLabels, Field, Nested, Schema, Serializable, Value
@@ -44,7 +44,7 @@ class LinearModel(Model):
     coef_: np.ndarray
     intercept_: Any
 
-    def margins(self, matrix: Any) -> np.ndarray:
+    def margins(self, matrix: Matrix) -> np.ndarray:
         """The scores of validated rows, (n_samples, n_scores). Two classes share one."""
         if self.degree == 1:
             return self.term_scores(matrix)
@@ -53,7 +53,7 @@ class LinearModel(Model):
         blocks = (expanded(matrix[start : start + step], self.degree) for start in pieces(matrix.shape[0], step))
         return np.vstack([self.term_scores(block) for block in blocks])
 
-    def term_scores(self, terms: Any) -> np.ndarray:
+    def term_scores(self, terms: Matrix) -> np.ndarray:
         coef, intercept = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         if coef.shape != (len(intercept), terms.shape[1]):
             raise ValueError(f"coef_ has shape {self.coef_.shape}, which fits neither intercept_ nor the features.")
@@ -86,19 +86,19 @@ class LinearClassifierModel(LinearModel, ClassifierModel):
             self.intercept_ = self.intercept_ + mean_row @ (self.coef_.T - weights)[: len(mean_row)]
         self.coef_ = weights.T
 
-    def _validated_scores(self, X: Any) -> np.ndarray:
+    def _validated_scores(self, X: Input) -> np.ndarray:
         self.check_fitted()
         return self.class_scores(self.validate(X))
 
     @lazy_on_dask
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Input) -> np.ndarray:
         """A score for each class; for two classes, that of the second against the first."""
         self.check_fitted()
         scores = self.margins(self.validate(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @lazy_on_dask
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The class with the highest score."""
         codes = self._validated_scores(X).argmax(axis=1)
         return self.classes_[codes]
@@ -151,12 +151,12 @@ class LogisticModel(LinearClassifierModel):
     stream_: SoftmaxStream
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The softmax of the scores, with a column for each of `classes_`."""
         return softmax(self._validated_scores(X))
 
     @lazy_on_dask
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Input) -> np.ndarray:
         """The logarithm of `predict_proba`, without its underflow."""
         return log_softmax(self._validated_scores(X))
 
@@ -211,7 +211,7 @@ class PerceptronModel(LinearClassifierModel):
         absent = np.where(self._is_trained, 0, ABSENT_CLASS_SCORE)
         return intercept + (np.diff(absent) if len(self.classes_) == 2 else absent)
 
-    def term_scores(self, terms: Any) -> np.ndarray:
+    def term_scores(self, terms: Matrix) -> np.ndarray:
         """A few sparse rows need only their own features averaged, which keeps a stream of single rows cheap."""
         if not is_sparse(terms) or terms.nnz > terms.shape[1]:
             return super().term_scores(terms)
@@ -241,7 +241,7 @@ class RegressionModel(LinearModel):
         },
     )
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Input) -> np.ndarray:
         """The fitted value for each row of `X`."""
         self.check_fitted()
         return self.margins(self.validate(X))[:, 0]
@@ -270,7 +270,7 @@ class LinearMachines(StoredWeights):
         self.weights = StoredMatrix(transpose(coef) if is_sparse(coef) else np.ascontiguousarray(coef.T))
         self.intercept, self.width, self.degree = intercept, width, degree
 
-    def margins(self, matrix: Any, finish: Finish = np.asarray) -> np.ndarray:
+    def margins(self, matrix: Matrix, finish: Finish = np.asarray) -> np.ndarray:
         weights = self.weights.matrix
 
         def scored(start: int) -> np.ndarray:

@@ -6,13 +6,16 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.lanes import aligned_zeros
 from manyclass.compute.rows import squared_norms
+from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
@@ -82,7 +85,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
     _searchable = ()
     family = Family(is_automatic=False, is_linear=True, takes_tensors=True, weight_bytes=32, is_sequential=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Input, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Makes one pass over some rows, in order, and returns the model. New classes may come at any time.
 
         Parameters
@@ -122,7 +125,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
 
         return CPath(self.schema.tag, dataset, lambda held_out: self._judge(dataset, held_out, True), {}, fit)
 
-    def _start(self, matrix: Any, weights: np.ndarray, classes: np.ndarray) -> None:
+    def _start(self, matrix: Matrix, weights: np.ndarray, classes: np.ndarray) -> None:
         self._centre, self._constant = stream.first_centre(matrix, weights, self.fit_intercept), 0.0
         if self.fit_intercept:
             members = np.flatnonzero(weights)
@@ -132,7 +135,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
         self._weights, self._lags = np.zeros((2, matrix.shape[1] + 1, len(classes)), np.float32)
         self.classes_, self._is_trained, self._clock = classes, np.zeros(len(classes), bool), 0
 
-    def _learn(self, matrix: Any, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
+    def _learn(self, matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
         """Returns the mistakes of the last pass."""
         batch = stream.batch_of(matrix, self._centre, self._constant)
         members = np.flatnonzero(sizes)

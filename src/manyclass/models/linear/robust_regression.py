@@ -4,18 +4,25 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.core.estimator import POSITIVE, Constraints, Seed
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.model import Input
+from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.targets.regression import Errors, RegressionTarget
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.family import Family
-from manyclass.models.linear.base import LINEAR_CONSTRAINTS, LinearLearner
+from manyclass.models.linear.base import (
+    LINEAR_CONSTRAINTS,
+    PENALTY_CONSTRAINTS,
+    LinearLearner,
+    check_penalty,
+    penalty_of,
+)
 from manyclass.models.linear.model import RegressionModel
-from manyclass.models.linear.penalties import PENALTY_CONSTRAINTS, check_penalty, penalty_of
 from manyclass.solvers.linear.losses import Huber, weighted_median
 from manyclass.solvers.linear.nonsmooth_losses import Absolute
 from manyclass.solvers.linear.problem import Problem, Solution
@@ -88,7 +95,7 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
     _fitted_attribute = "coef_"
     family = Family(candidates=({"C": "cv"},), is_automatic=False)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits the model, and returns it.
 
         Parameters

@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
@@ -121,7 +122,7 @@ class KNeighbors(Classifier, NeighborsModel):
         if self.n_neighbors_ < k and self.n_neighbors is not None:
             warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")
 
-    def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+    def kneighbors(self, X: Input, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Finds the nearest training rows, nearest first.
 
         Parameters

@@ -7,10 +7,11 @@ import numpy as np
 
 from manyclass.compute import sparse
 from manyclass.compute.distance.nearest import Nearest
-from manyclass.compute.distance.points import fingerprints, narrowed, round_centre
+from manyclass.compute.distance.proximity import fingerprints, narrowed, round_centre
 from manyclass.compute.moments import column_moments
 from manyclass.compute.sparse import (
     CSR,
+    Matrix,
     as_dense,
     canonical,
     entry_rows,
@@ -22,6 +23,7 @@ from manyclass.compute.sparse import (
     with_values,
 )
 from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
@@ -56,7 +58,7 @@ class NeighborSet(Cached):
         },
     )
 
-    def __init__(self, metric: str, matrix: Any, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
+    def __init__(self, metric: str, matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         self.metric = metric
         self.centre = None
         members = np.flatnonzero(weights)
@@ -74,7 +76,7 @@ class NeighborSet(Cached):
         self.rows, self.starts = members[order], np.r_[0, np.bincount(point_of).cumsum()]
         self.weights = StoredMatrix(canonical(CSR(weights[order], codes[order], self.starts, (len(firsts), n_classes))))
 
-    def _embedded(self, matrix: Any) -> Any:
+    def _embedded(self, matrix: Matrix) -> Any:
         """For cosines, rows of unit length. An empty row gets a direction of its own, square to all others."""
         matrix = canonical(matrix)
         if self.metric != "cosine":
@@ -102,7 +104,7 @@ class NeighborSet(Cached):
     def _index(self) -> Nearest:
         return Nearest(self.points.matrix, self.metric == "manhattan")
 
-    def search(self, matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and point numbers, nearest first. An empty row has no cosine, and its distances are NaN."""
         embedded = self._embedded(matrix)
         queries = narrowed(embedded, self.centre, self.points.offsets is not None)
@@ -167,18 +169,18 @@ class NeighborsModel(ClassifierModel):
     points_: NeighborSet
     n_neighbors_: int
 
-    def _search(self, points: NeighborSet, matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, points: NeighborSet, matrix: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
         with using_device(self.device):
             return points.search(matrix, k)
 
-    def trained_scores(self, matrix: Any, tie_break: float = FLOAT32_TIE_BREAK) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix, tie_break: float = FLOAT32_TIE_BREAK) -> np.ndarray:
         k, by_distance = self.n_neighbors_, self.weights == "distance"
         step = max(1, _BLOCK_CELLS // min(k, len(self.points_.places)))
         parts = (self._search(self.points_, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
         return np.vstack([self.points_.shares(*found, k, by_distance, tie_break) for found in parts])
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
         return self._output(X, lambda matrix: self.trained_scores(matrix, _TIE_BREAK), 0.0)
 

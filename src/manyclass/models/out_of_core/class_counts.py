@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import ID_CLASSES, Target, checked_labels, refuse_ids
 from manyclass.core.validation import sample_weights
 from manyclass.data.sparse_column import SparseColumn
@@ -35,7 +37,13 @@ class LabelledRows:
 
     @classmethod
     def drawn(
-        cls, seed: list[int], features: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+        cls,
+        seed: list[int],
+        features: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: Input = None,
+        times: Input = None,
     ) -> Self:
         labels = checked_labels(y)
         is_weightless = sample_weight is not None and not np.any(sample_weight)  # which one part may be

@@ -17,7 +17,7 @@ from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES
 from manyclass.solvers.linear.problem import Design, Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.errors import InputError, quoted
-from manyclass.utils.memory import bounded_room, check_memory, give_back, machine_memory
+from manyclass.utils.memory import check_memory, give_back, machine_memory, memory_budget
 from manyclass.utils.parts import DiskParts, Result
 
 BATCH_BYTES = 200  # for each weight: the point, the gradients and the history of L-BFGS
@@ -93,7 +93,7 @@ class LinearFits:
         blocks, start, seed = self.blocks, self._start, self.classes.seed
         if start is None and blocks.centre is None and isinstance(blocks.parts, DiskParts):
             needed = batch_bytes(blocks.n_features, outline.problem.loss.n_scores, is_sparse=True)
-            may_hand_over = needed < (bounded_room() or machine_memory())
+            may_hand_over = needed < (memory_budget() or machine_memory())
             self._dual = self._dual or BlockDual(blocks.parts, self.C, seed)
             patience = patience_for(blocks.n_rows, blocks.n_features) if may_hand_over else stopping.max_passes
             with np.errstate(all="ignore"):

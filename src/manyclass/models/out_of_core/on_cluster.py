@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from manyclass.core.dask.cluster import connected
 from manyclass.core.dask.collections import aligned_parts
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import feature_matrix, seed_from
 from manyclass.model_selection.dataset import Dataset
@@ -24,7 +25,7 @@ from manyclass.utils.threads import using_threads
 SAMPLE_BYTES, ROWS_A_CLASS = 2**28, 10  # the second prevails
 
 
-def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+def fit_on_cluster(model: Any, X: Input, y: Any, sample_weight: Any, groups: Any) -> None:
     check_plain(model, "on a cluster")
     seed = seed_from(model.random_state)
     with connected(n_jobs=model.n_jobs) as client, using_threads(model.n_jobs):
@@ -49,7 +50,7 @@ def fit_on_cluster(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any) 
         LinearFits(model, float(C), classes, census.weights, Blocks(parts, census.n_rows, n_features, centre)).fit()
 
 
-def _rows(model: Any, seed: int, first_row: int, X: Any, y: Any = None, **columns: Any) -> LabelledRows:
+def _rows(model: Any, seed: int, first_row: int, X: Input, y: Any = None, **columns: Any) -> LabelledRows:
     matrix = feature_matrix(clone(model), X, reset=True)
     return LabelledRows.drawn([seed, first_row], sp.csr_array(matrix) if sp.issparse(matrix) else matrix, y, **columns)
 

@@ -4,8 +4,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from manyclass.compute.distance.points import narrowed
-from manyclass.compute.distance.proximity import block, others_of, rows_of
+from manyclass.compute.distance.proximity import block, narrowed, others_of, rows_of
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.kernel.model import KernelMachines, KernelSpec

@@ -6,9 +6,11 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.core.targets.sequence import SequenceTarget
 from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
@@ -104,7 +106,14 @@ class SequenceClassifier(Classifier, SequenceModel):
     _searchable = ("C",)
     family = Family(candidates=({"C": "cv"}, {"C": "cv", "kernel": "poly"}))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, sequences: Any = None) -> Self:
+    def fit(
+        self,
+        X: Input,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: Input = None,
+        sequences: Any = None,
+    ) -> Self:
         """Fits the model, and returns it.
 
         Parameters
@@ -201,7 +210,7 @@ class SequenceClassifier(Classifier, SequenceModel):
         self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
         self.transitions_ = np.ascontiguousarray(solution.transitions)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, sequences: Any = None) -> float:
+    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, sequences: Any = None) -> float:
         """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
         from sklearn.metrics import accuracy_score  # slow to import
 

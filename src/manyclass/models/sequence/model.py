@@ -6,6 +6,8 @@ import numpy as np
 
 from manyclass.compute.chains import best_paths, marginals
 from manyclass.compute.scores import linear_scores
+from manyclass.compute.sparse import Matrix
+from manyclass.core.model import Input
 from manyclass.core.sequences import sequences_of, starts_of
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 from manyclass.models.kernel.model import KernelMachines
@@ -26,7 +28,7 @@ class LinearEmissions(Serializable):
     def width(self) -> int:
         return len(self.weights)
 
-    def margins(self, matrix: Any) -> np.ndarray:
+    def margins(self, matrix: Matrix) -> np.ndarray:
         return linear_scores(matrix, self.weights, self.intercept)
 
 
@@ -48,20 +50,20 @@ class SequenceModel(ClassifierModel):
     transitions_: np.ndarray
     _emissions: LinearEmissions | KernelMachines
 
-    def trained_scores(self, matrix: Any, follows: np.ndarray | None = None) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix, follows: np.ndarray | None = None) -> np.ndarray:
         starts = starts_of(np.zeros(matrix.shape[0], bool) if follows is None else follows)
         return log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
 
-    def predict(self, X: Any, sequences: Any = None) -> np.ndarray:
+    def predict(self, X: Input, sequences: Any = None) -> np.ndarray:
         """The best labelling of each whole sequence in `X`, by Viterbi. `sequences` is as for `fit`."""
         emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self.present_]
         starts = starts_of(sequences_of(sequences, len(emissions))[1])
         return self.classes_[self.present_[best_paths(emissions, self.transitions_, starts)]]
 
-    def predict_proba(self, X: Any, sequences: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Input, sequences: Any = None) -> np.ndarray:
         """The probability of each class for each row of `X`, given its whole sequence. `sequences` is as for `fit`."""
 
-        def shares(matrix: Any) -> np.ndarray:
+        def shares(matrix: Matrix) -> np.ndarray:
             return np.exp(self.trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
 
         return self._output(X, shares, 0.0)

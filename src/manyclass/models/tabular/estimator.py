@@ -1,20 +1,22 @@
-"""Validating the input of classifiers that take categories and missing values as they are."""
+"""The bases of classifiers that take categories and missing values as they are, and of those made of trees."""
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import narwhals as nw
 import numpy as np
 
 from manyclass.compute.sparse import Matrix
+from manyclass.core.estimator import Constraints
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import as_scipy, feature_matrix
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Table
 from manyclass.features.tabular.estimator import TableFeatures
-from manyclass.features.tabular.raw import RawColumns, raw_matrix
+from manyclass.features.tabular.raw import CATEGORY, NUMBER, RawColumns, importances_by_input, raw_matrix
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import Classifier
 from manyclass.models.family import DataProfile
@@ -25,7 +27,7 @@ from manyclass.utils.errors import InputError, quoted, suggestion
 class TabularClassifier(Classifier, TabularModel):
     """Anything that holds more than numbers is typed by a `TableFeatures`, and taken as its plain values."""
 
-    def validate(self, X: Any, reset: bool = False) -> Matrix:
+    def validate(self, X: Input, reset: bool = False) -> Matrix:
         if reset:
             self.table_ = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
         if self.table_ is None:
@@ -52,7 +54,7 @@ class TabularClassifier(Classifier, TabularModel):
     def suits(self, data: DataProfile) -> bool:
         return super().suits(data) and not data.has_images  # one pixel at a time tells too little
 
-    def _dataset(self, matrix: Any, target: Target, weights: np.ndarray) -> Dataset:
+    def _dataset(self, matrix: Matrix, target: Target, weights: np.ndarray) -> Dataset:
         dataset = super()._dataset(matrix, target, weights)
         return dataset if self.table_ is None else replace(dataset, columns=RawColumns(self.table_))
 
@@ -84,9 +86,44 @@ class TabularClassifier(Classifier, TabularModel):
         return tags
 
 
-def _has_more_than_numbers(X: Any) -> bool:
+def _has_more_than_numbers(X: Input) -> bool:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     if isinstance(frame, nw.DataFrame):
         return not all(kind.is_numeric() for kind in frame.schema.values())
     cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
     return cells.dtype.kind in "UST" or (cells.dtype == object and any(isinstance(cell, str) for cell in cells.flat))
+
+
+class TreeClassifier(TabularClassifier):
+    _parameter_constraints: ClassVar[Constraints] = {
+        **TabularClassifier._parameter_constraints,
+        "categorical_features": ["array-like", None],
+    }
+
+    _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
+
+    def suits(self, data: DataProfile) -> bool:
+        return data.n_classes <= self._max_classes and data.may_interact and not data.has_images
+
+    def column_gains(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return importances_by_input(self.column_gains(), self.table_)
+
+    def _category_keys(self, n_columns: int) -> list[object]:
+        keys = [] if self.categorical_features is None else np.asarray(self.categorical_features, object).tolist()
+        if not keys or not all(isinstance(key, bool | np.bool_) for key in keys):
+            return keys
+        if len(keys) != n_columns:
+            raise InputError(f"categorical_features is a mask of {len(keys)}, for {n_columns} columns. Give one each.")
+        return [*np.flatnonzero(keys).tolist()]
+
+    def _is_category(self, dataset: Dataset) -> np.ndarray:
+        columns, width = dataset.columns, dataset.n_inputs
+        kinds = np.full(width, NUMBER) if columns is None else columns.kinds
+        keys = self._category_keys(len(columns.input_names) if columns else width)
+        for places in self._chosen(columns, width, keys, "categorical_features") if keys else []:
+            kinds[places] = CATEGORY
+        return kinds == CATEGORY

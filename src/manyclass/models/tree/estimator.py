@@ -15,7 +15,7 @@ from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.family import Family
-from manyclass.models.tabular.trees import TreeClassifier
+from manyclass.models.tabular.estimator import TreeClassifier
 from manyclass.models.tree.model import DecisionTreeModel, Tree, log_fractions
 from manyclass.models.tree.rules import conditions, rules
 from manyclass.solvers.tree.growth import Limits, grow

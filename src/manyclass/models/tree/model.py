@@ -1,13 +1,14 @@
 """A grown tree: where rows end up, what the nodes predict, and pruning."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_dense, is_sparse, row_sums, take_columns
 from manyclass.compute.tree_nodes import Nodes, descend_tree, prune_nodes, smoothed_fractions
 from manyclass.core.dask.collections import lazy_on_dask
+from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
@@ -50,7 +51,7 @@ class Tree(Cached):
         parents[inner + 1] = parents[self.right[inner]] = inner
         return parents
 
-    def leaves(self, matrix: Any) -> np.ndarray:
+    def leaves(self, matrix: Matrix) -> np.ndarray:
         feature, is_category = self.feature, self.is_category
         if is_sparse(matrix):
             used, feature = np.unique(feature, return_inverse=True)
@@ -121,11 +122,11 @@ class DecisionTreeModel(TabularModel):
     tree_: Tree
     has_missing_: np.ndarray
 
-    def trained_scores(self, matrix: Any) -> np.ndarray:
+    def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return log_fractions(self.tree_, self.tree_.leaves(matrix))
 
     @lazy_on_dask
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Input) -> np.ndarray:
         """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
         return self._output(X, lambda matrix: self.tree_.shares(self.tree_.leaves(matrix), _TIE_BREAK), 0.0)
 

@@ -5,10 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.distance.heavy_rows import all_squared_gaps, suits_lanes
-from manyclass.compute.distance.points import fingerprints
-from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, given_columns, others_of, rows_of
-from manyclass.compute.distance.tiles import SQUARED_GAP
+from manyclass.compute.distance.heavy_rows import all_squared_distances, suits_lanes
+from manyclass.compute.distance.proximity import (
+    EXPONENTIAL,
+    GIVEN,
+    Measure,
+    Rows,
+    fingerprints,
+    given_columns,
+    others_of,
+    rows_of,
+)
+from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.lanes import WIDTH
 from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.solvers.kernel import binary, joint
@@ -43,7 +51,7 @@ class KernelProblem:
     def _keys(self) -> np.ndarray:
         return fingerprints(self.points)
 
-    def known_gaps(self, measure: Measure) -> np.ndarray | None:
+    def known_distances(self, measure: Measure) -> np.ndarray | None:
         """The squared distances among all points, if they were kept and serve this kernel."""
         return self._squares if self._squares is not None and self._suits_lanes(measure) else None
 
@@ -53,7 +61,7 @@ class KernelProblem:
     @cached_property
     def _rows(self) -> Rows:
         """The points as rows whose sizes are squared lengths, which serve every kernel."""
-        return rows_of(self.points, Measure(SQUARED_GAP))
+        return rows_of(self.points, Measure(SQUARED_DISTANCE))
 
     def diagonal(self, measure: Measure) -> np.ndarray:
         """Each point's kernel value with itself."""
@@ -78,8 +86,8 @@ class KernelProblem:
         # Dear distances are worth keeping for every gamma and sample of a search.
         may_keep = 4 * len(self.codes) ** 2 <= effort.cache_bytes
         if self._squares is None and may_keep and self._suits_lanes(measure):
-            self._squares = all_squared_gaps(rows, self.points)
-        if (squares := self.known_gaps(measure)) is not None:
+            self._squares = all_squared_distances(rows, self.points)
+        if (squares := self.known_distances(measure)) is not None:
             measure = measure._replace(term=GIVEN)
             rows = rows_of(squares, measure)
         others = given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)

@@ -43,7 +43,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     """Solve any linear problem: take off one complication at a time, and come back here with what is left."""
     penalty = problem.penalty
     if rescaling.has_free_weights(penalty):
-        problem = rescaling.with_least_ridge(problem, C)
+        problem = rescaling.with_min_ridge(problem, C)
         penalty = problem.penalty
     if penalty.factors is not None and not penalty.l1_ratio:
         return rescaling.solve_rescaled(problem, C, stopping, seed, start, solve)

@@ -12,7 +12,7 @@ from manyclass.solvers.stopping import Stopping
 _PROHIBITIVE = 1e100
 
 
-def least_C(problem: Problem) -> float:
+def min_C(problem: Problem) -> float:
     """With an L1 penalty, the C up to which every weight that bears it is zero."""
     penalty, design = problem.penalty, problem.design
     factors = np.ones(design.n_features) if penalty.factors is None else penalty.factors

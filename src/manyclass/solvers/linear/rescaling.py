@@ -17,7 +17,7 @@ def has_free_weights(penalty: Penalty) -> bool:
     return is_spared and penalty.min_ridge is None
 
 
-def with_least_ridge(problem: Problem, C: float, fraction: float = MIN_RIDGE) -> Problem:
+def with_min_ridge(problem: Problem, C: float, fraction: float = MIN_RIDGE) -> Problem:
     """Give each unpenalised weight a ridge too small to move an optimum that exists. It picks one solution where
     columns repeat, and keeps the weights finite where classes are separable."""
     matrix, weights, penalty = problem.design.matrix, problem.row_weights, problem.penalty

@@ -9,7 +9,7 @@ from manyclass.data.table import Column, name_key
 from manyclass.io.file_table import TEXT, FileTable, is_place
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, counted, listed, warn
-from manyclass.workflows.class_spelling import Spelling
+from manyclass.workflows.matching.labels import Spelling
 from manyclass.workflows.matching.requirements import Requirements
 
 Renaming = dict[str, str]  # from the file's name to the model's

@@ -13,12 +13,12 @@ from manyclass.auto.out_of_core.in_parts import Origin
 from manyclass.data.footprint import footprint
 from manyclass.data.table import Column, Table
 from manyclass.io.file_table import FileTable
+from manyclass.io.joining import in_one_spelling
 from manyclass.io.labelled import Labelled, Roles, labelled, training_batches, whole_labelled
 from manyclass.io.labels import Label
 from manyclass.io.readers.formats import format_by_name
 from manyclass.io.readers.plain_numbers import as_floats
 from manyclass.io.readers.request import FastPathOptions
-from manyclass.io.respelling import in_one_spelling
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column
 from manyclass.utils.errors import InputError, in_bytes, quoted, warn

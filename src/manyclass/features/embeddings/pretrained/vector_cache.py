@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from manyclass.utils import progress
-from manyclass.utils.cache_folders import check_private, user_cache_folder
 from manyclass.utils.errors import counted
+from manyclass.utils.permissions import check_private, user_cache_folder
 
 Vectors = dict[bytes, np.ndarray]  # by a key of the cell's content
 

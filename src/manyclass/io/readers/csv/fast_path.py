@@ -9,7 +9,7 @@ import numpy as np
 
 from manyclass.compute.compile import as_int, compiled
 from manyclass.data.table import Column, LocaleFormat
-from manyclass.features.text.ngram_strings import lines_of
+from manyclass.features.text.ngram_counts import lines_of
 from manyclass.io.file_table import FileTable
 from manyclass.io.readers.layout.header import Header
 from manyclass.io.readers.line_bytes import NEWLINE, SPACE, lines_in

@@ -9,7 +9,7 @@ import numpy as np
 
 from manyclass.data.table import name_key
 from manyclass.format.archive import opened_zip
-from manyclass.format.npy import BadArray, let_go, read_array
+from manyclass.format.packing import BadArray, let_go, read_array
 from manyclass.io.file_table import LABEL, FileTable
 from manyclass.io.readers.numpy.columns import column_names, feature_table, is_sparse, sparse_table, with_labels
 from manyclass.io.readers.request import BATCH_ROWS, MIN_ROWS, Request

@@ -1,24 +1,35 @@
-"""How much say embeddings get beside n-grams and other columns: a linear model tries weights on held-out rows."""
+"""Weighing features before the search: embeddings beside other columns, and ready counts by TF-IDF.
 
+A linear model tries each choice on held-out rows.
+"""
+
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import Folds
-from manyclass.core.out_of_fold import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.core.validation import as_scipy
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.text.counts import CountWeights, are_counts
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.models.family import DataProfile
+from manyclass.models.label_tree.estimator import LabelTree
+from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.linear.problem import Design
+from manyclass.utils.threads import OutOfTime, until
 
 _MAX_STEPS = 4
 _C_OF_UNIT_ROWS = 1.5
 
 
-def _scale(matrix: Any, factors: np.ndarray) -> Any:
+def _scale(matrix: Matrix, factors: np.ndarray) -> Any:
     """In place."""
     if sp.issparse(matrix):
         matrix.data *= factors[matrix.indices]
@@ -61,7 +72,7 @@ class _Weights(SearchSpace):
 
 
 def tune_embedding_weight(
-    features: TableFeatures, matrix: Any, dataset: Dataset, folds: Folds, probe: Any, metric: str, notes: list[str]
+    features: TableFeatures, matrix: Matrix, dataset: Dataset, folds: Folds, probe: Any, metric: str, notes: list[str]
 ) -> Dataset:
     """The `features` and their `matrix` take the chosen weight in place, and `notes` tell of it."""
     is_embedded = np.concatenate([np.full(own.width, isinstance(own, Embedded)) for own in features.encoders_])
@@ -83,3 +94,31 @@ def tune_embedding_weight(
     for own in {id(own): own for own in (matrix, dataset.design.matrix)}.values():
         _scale(own, space.factors(weight))
     return replace(dataset, design=Design(dataset.design.matrix))
+
+
+_BUDGET_SHARE = 0.3
+
+
+def with_best_counts(
+    dataset: Dataset, folds: Folds, metric: str, deadline: float, notes: list[str]
+) -> tuple[Dataset, CountWeights | None]:
+    """`notes` tell of a change."""
+    if not (dataset.design.is_sparse and folds.numbers and are_counts(dataset.design.matrix)):
+        return dataset, None
+    weights = CountWeights.fitted(dataset.design.matrix, dataset.weights)
+    weighted = replace(dataset, design=Design(as_scipy(weights.weighted(dataset.design.matrix))))
+    search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
+    probe = LabelTree("cv") if DataProfile(dataset, has_text=True).needs_label_tree else LinearSVM(C="cv")
+    try:
+        with until(time.monotonic() + _BUDGET_SHARE * (deadline - time.monotonic())):
+            for own in (dataset, weighted):
+                space = probe.search_space(own, calibrated=True)
+                search.attempt(space, [space.default_params])
+    except OutOfTime:
+        return dataset, None
+    plain, other = search.trials
+    if search.best([plain, other]) is plain:
+        return dataset, None
+    merits = " against ".join(f"{abs(trial.merit(metric)):.3f}" for trial in (other, plain))
+    notes.append(f"Weighed the counts by TF-IDF, which gave a first model the held-out {metric} {merits}.")
+    return weighted, weights
