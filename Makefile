@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest $(PARALLEL)
 OLDEST := $(VENV)-oldest
 EXTRAS := cluster data embeddings gpu images sentence-transformers vision
 
-.PHONY: demo data test test-slow test-extras test-install test-oldest wheel lint reference bench fuzz lock
+.PHONY: demo data test test-slow test-kernels test-extras test-install test-oldest wheel lint reference bench fuzz lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
@@ -21,7 +21,11 @@ test: $(VENV)/.torch
 
 # Tests on real data run where MANYCLASS_DATA names its folder; see docs/public-data.md.
 test-slow: $(VENV)/.torch
-	$(PYTEST) -m slow -rs
+	$(PYTEST) -m "slow and not kernels" -rs
+
+# The solvers, compiled for other instruction sets. Run it when a kernel changes.
+test-kernels: $(VENV)/.ready
+	$(PYTEST) -m kernels -rs
 
 # What users get: the wheel, bare and with each extra that needs no PyTorch, at the newest versions that resolve.
 test-extras: wheel
@@ -63,7 +67,7 @@ bench: $(VENV)/.ready
 # Ten minutes for each of our own parsers, and for `load`.
 fuzz: $(VENV)/.ready
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[fuzz]"
-	for target in $(or $(TARGETS),csv haste json libsvm fasttext arff conll numpy load); do \
+	for target in $(or $(TARGETS),csv fast_path json libsvm fasttext arff conll numpy load); do \
 		$(BIN)/python -m tests.fuzz.run $$target || exit; \
 	done
 

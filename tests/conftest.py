@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from manyclass.utils import threads
 from manyclass.utils.threads import thread_count
 from tests.encoders import write_image_encoder, write_sentence_model, write_text_encoder
-from tests.support import SOLVERS, force_solver
+from tests.support import SOLVERS, force_solver, skip_without_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -62,7 +62,7 @@ def solver(request, monkeypatch):
 def real_data():
     folder = Path(os.environ.get("MANYCLASS_DATA", ""))
     if not (folder / "banking77").is_dir():
-        pytest.skip("MANYCLASS_DATA does not name a folder with the real data sets; `make data` fetches them all")
+        skip_without_data("MANYCLASS_DATA does not name a folder with the real data sets; `make data` fetches them all")
     return folder.resolve()
 
 

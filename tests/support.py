@@ -1,7 +1,10 @@
 """Data and independent answers that several suites share."""
 
+import os
+
 import numpy as np
 import pandas as pd
+import pytest
 import scipy.sparse as sp
 from PIL import Image
 from scipy.optimize import minimize
@@ -17,6 +20,11 @@ from manyclass.solvers.linear.nonsmooth_losses import Hinge, Margins
 from manyclass.solvers.linear.primal import batch
 
 SOLVERS = ["dual", "batch", "newton", "sparse newton"]
+
+
+def skip_without_data(reason):
+    """Skips the test, or fails it where all data is meant to be at hand, as in `.ci/run`."""
+    (pytest.fail if os.environ.get("MANYCLASS_REQUIRE_DATA") else pytest.skip)(reason)
 
 
 def force_solver(monkeypatch, name, may_hand_over=False):

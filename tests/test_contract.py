@@ -1,4 +1,4 @@
-"""What every estimator must do, on each solver in turn. Scores agree to `ATOL` at `tol=1e-5`."""
+"""What every estimator must do, on each solver in turn."""
 
 import multiprocessing
 import pickle
@@ -18,7 +18,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import manyclass as mc
 from tests.support import SOLVERS, blobs, force_solver, tickets, unit_rows, word_counts
 
-ATOL = 0.02
 ESTIMATORS = {
     "logistic": mc.LogisticRegression(C=0.3, tol=1e-5),
     "svm": mc.LinearSVM(C=0.1, tol=1e-5),
@@ -146,7 +145,16 @@ def scores(model, X):
     )(X)
 
 
-def assert_same_fit(estimator, X, first, second, atol=ATOL):
+def tolerance(estimator):
+    """How far two fits' scores may differ: by rounding, unless a solver stops at `tol=1e-5`, a relative loss."""
+    settings = estimator.get_params()
+    if not isinstance(estimator, mc.AutoClassifier) and not any(name.endswith("tol") for name in settings):
+        return 1e-10
+    return 0.003 if isinstance(settings.get("estimator", estimator), mc.KernelSVM) else 0.02
+
+
+def assert_same_fit(estimator, X, first, second, atol=None):
+    atol = atol or tolerance(estimator)
     assert_allclose(scores(clone(estimator).fit(*first), X), scores(clone(estimator).fit(*second), X), atol=atol)
 
 
@@ -210,7 +218,7 @@ def test_renaming_classes_changes_no_prediction(estimator, solver):
     X, y = blobs(n_rows=160, spread=0.6)
     names = np.array(["z", "a", "m", "b"])
     plain, renamed = clone(estimator).fit(X / 3, y), clone(estimator).fit(X / 3, names[y])
-    assert_allclose(scores(renamed, X / 3), scores(plain, X / 3)[:, np.argsort(names)], atol=ATOL)
+    assert_allclose(scores(renamed, X / 3), scores(plain, X / 3)[:, np.argsort(names)], atol=tolerance(estimator))
 
 
 def test_the_batch_changes_no_prediction(estimator, solver, data):
@@ -252,7 +260,7 @@ def test_a_weightless_class_is_removed_but_keeps_its_column(estimator, solver, n
     assert_array_equal(weighted.classes_, np.arange(n_classes))
     assert np.isfinite(scores(weighted, X)).all()
     assert 1 not in weighted.predict(X)
-    assert_allclose(found if wanted.ndim == 2 else found[:, 1] - found[:, 0], wanted, atol=ATOL)
+    assert_allclose(found if wanted.ndim == 2 else found[:, 1] - found[:, 0], wanted, atol=tolerance(estimator))
 
 
 def scrambled(X):
@@ -276,7 +284,9 @@ def test_all_storage_agrees_and_input_is_never_modified(estimator, solver):
         other, before = stored(X), stored(X)
         for part in parts_of(other):
             part.flags.writeable = False
-        assert_allclose(fitted_scores(estimator, other, y), expected, atol=ATOL, err_msg=stored.__name__)
+        assert_allclose(
+            fitted_scores(estimator, other, y), expected, atol=tolerance(estimator), err_msg=stored.__name__
+        )
         for part, original in zip(parts_of(other), parts_of(before), strict=True):
             assert_array_equal(part, original)
 
@@ -288,7 +298,8 @@ def test_a_timestamp_sized_shift_changes_nothing(estimator, data, monkeypatch, d
     force_solver(monkeypatch, dense_solver, may_hand_over)
     X, y = data
     shifted = X + 1.7e9 * (np.arange(X.shape[1]) == 2)
-    assert_allclose(scores(clone(estimator).fit(shifted, y), shifted), scores(estimator.fit(X, y), X), atol=ATOL)
+    atol = max(tolerance(estimator), 1e-4)  # the shift itself rounds the column, by 1e-7
+    assert_allclose(scores(clone(estimator).fit(shifted, y), shifted), scores(estimator.fit(X, y), X), atol=atol)
 
 
 @for_classes

@@ -18,6 +18,7 @@ from manyclass.cli.main import app, run
 from public_data.command import parsed
 from tests.manual import stand_ins
 from tests.manual.pages import PAGES, Step, anchors_of, commands_of, links_of, name_of, steps_of
+from tests.support import skip_without_data
 
 # What a test cannot have, and what runs in its place.
 REPLACED = {r"\bcuda\b": "cpu", r"\b(tcp|tls)://[\w.:-]+": "local"}
@@ -114,7 +115,7 @@ def test_a_page_runs_on_stand_ins(page, tmp_path, monkeypatch, capfd):
 def test_a_worked_example_gives_the_figures_that_it_quotes(page, real_data, tmp_path, monkeypatch, capfd):
     (name,) = sets_of(page)
     if not (real_data / name).is_dir():
-        pytest.skip(f"MANYCLASS_DATA lacks {name}")
+        skip_without_data(f"MANYCLASS_DATA lacks {name}")
     monkeypatch.setenv("MANYCLASS_DATA", str(real_data))
     monkeypatch.chdir(tmp_path)
     outputs = carry_out(steps_of(TEXTS[page]), capfd, {})

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import manyclass as mc
 from manyclass.cli.main import run
 from tests.encoders import library_vectors
+from tests.support import skip_without_data
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +34,7 @@ def on_hub(name):
     try:
         model_info(name, timeout=10)
     except (errors.HTTPError, OSError) as error:
-        pytest.skip(f"Hugging Face does not serve {name} here: {type(error).__name__}")
+        skip_without_data(f"Hugging Face does not serve {name} here: {type(error).__name__}")
     return name
 
 

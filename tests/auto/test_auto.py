@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import manyclass as mc
+from manyclass.core.validation import as_scipy
 from manyclass.features.text.by_words import scores_by_words
 from manyclass.utils.errors import DataWarning
 from tests.support import blobs, tickets, unit_rows, word_counts
@@ -224,8 +225,10 @@ def test_texts_scored_in_blocks_get_the_scores_of_the_whole_matrix(n_jobs):
     texts, labels = tickets(90)
     model = mc.AutoClassifier("logistic", n_jobs=n_jobs).fit(texts, labels)
     many = [f"{texts[number % 90]} {texts[number % 7]}" for number in range(1000)] + ["12"] * 1100
-    scores = model.estimator_.decision_function(model.features_.transform(many))
-    np.testing.assert_allclose(model.predict_proba(many), model.calibrator_.probabilities(scores), atol=1e-6)
+    unrounded = as_scipy(model.features_.encoders_[0].features.vectorize(many, np.float64))
+    assert_allclose(model.features_.transform(many).toarray(), unrounded.toarray(), rtol=1e-6)  # float32
+    scores = model.estimator_.decision_function(unrounded)
+    assert np.array_equal(model.predict_proba(many), model.calibrator_.probabilities(scores))
     assert np.array_equal(model.predict_proba(many)[990:1010], model.predict_proba(many[990:1010]))
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import manyclass
 
-pytestmark = pytest.mark.kernels
+pytestmark = pytest.mark.slow
 
 FIT = """
 import hashlib, manyclass as mc
@@ -56,6 +56,7 @@ def test_a_change_to_a_callee_in_another_file_is_a_miss(tmp_path):
     assert fit_in_new_process(tmp_path, PYTHONPATH=str(copy.parent))[1]
 
 
+@pytest.mark.kernels
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX-512 is an x86 feature")
 @pytest.mark.parametrize(("processor", "features"), [("haswell", "+avx2,+fma"), ("x86-64", "")])
 def test_kernels_are_right_without_avx512(tmp_path, processor, features):

@@ -25,12 +25,12 @@ def main(target, *flags):
         path, corpus = Path(folder) / "data", Path(folder) / "corpus"
         corpus.mkdir()
         for number, seed in enumerate(
-            [os.urandom(48) for _ in range(300)] if target == "load" else SEEDS[target.replace("haste", "csv")]
+            [os.urandom(48) for _ in range(300)] if target == "load" else SEEDS[target.replace("fast_path", "csv")]
         ):
             (corpus / str(number)).write_bytes(seed)
 
         def one(content):
-            if target == "haste":
+            if target == "fast_path":
                 careful, fast = read_both_ways(content, path)
                 assert careful == fast
             else:

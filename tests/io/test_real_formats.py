@@ -14,6 +14,7 @@ from manyclass.cli.main import run
 from manyclass.io.labelled import Roles, read_labelled
 from manyclass.io.labels import Label
 from manyclass.io.source import Source
+from tests.support import skip_without_data
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")]
 
@@ -21,7 +22,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::manyclass.ut
 @pytest.fixture(autouse=True)
 def _only_with_the_files(real_data):
     if not (real_data / "formats").is_dir():
-        pytest.skip("MANYCLASS_DATA has no folder `formats`, which `make data` does not fetch")
+        skip_without_data("MANYCLASS_DATA has no folder `formats`, which `make data` does not fetch")
 
 
 def by_scikit_learn(path, _):

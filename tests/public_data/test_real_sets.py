@@ -12,6 +12,7 @@ import pytest
 from public_data.expected import EXPECTED
 from public_data.files import read_pictures, summary_of
 from tests.public_data.origins import arff_file, handwriting, matlab_file, mulan_header, r_file, zipped
+from tests.support import skip_without_data
 
 pytestmark = pytest.mark.slow
 
@@ -116,7 +117,7 @@ def content_of(path):
 def test_a_set_comes_back_from_its_origins_format(real_data, mirror, fetch, tmp_path, rebuild):
     name = rebuild.__name__
     if not (real_data / name).is_dir():
-        pytest.skip(f"MANYCLASS_DATA lacks {name}")
+        skip_without_data(f"MANYCLASS_DATA lacks {name}")
     parts = {file.partition(".")[0]: content_of(real_data / name / file) for file in EXPECTED[name]}
     mirror.serve(name, *rebuild(**parts))
     assert fetch(name).err == ""
@@ -126,6 +127,6 @@ def test_a_set_comes_back_from_its_origins_format(real_data, mirror, fetch, tmp_
 @pytest.mark.parametrize("name", ["news20", "wordnet", "emotions"])
 def test_the_other_sets_have_the_digests_on_record(real_data, name):
     if not (real_data / name).is_dir():
-        pytest.skip(f"MANYCLASS_DATA lacks {name}")
+        skip_without_data(f"MANYCLASS_DATA lacks {name}")
     tables = {file: expected for file, expected in EXPECTED[name].items() if expected.rows}
     assert {file: summary_of(real_data / name / file) for file in tables} == tables
