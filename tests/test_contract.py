@@ -148,7 +148,10 @@ def scores(model, X):
 def tolerance(estimator):
     """How far two fits' scores may differ: by rounding, unless a solver stops at `tol=1e-5`, a relative loss."""
     settings = estimator.get_params()
-    if not isinstance(estimator, mc.AutoClassifier) and not any(name.endswith("tol") for name in settings):
+    if not isinstance(estimator, mc.AutoClassifier) and 1e-5 not in (
+        settings.get("tol"),
+        settings.get("estimator__tol"),
+    ):
         return 1e-10
     return 0.003 if isinstance(settings.get("estimator", estimator), mc.KernelSVM) else 0.02
 
