@@ -11,15 +11,15 @@ from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, trans
 from manyclass.utils.arrays import frozen
 
 
-class Columns(NamedTuple):
-    """CSC arrays in which no cell repeats. Dense columns have every cell, and so no `rows`."""
+class CSC(NamedTuple):
+    """Compressed sparse columns, in which no cell repeats. Dense columns have every cell, and so no `rows`."""
 
     offsets: np.ndarray
     rows: np.ndarray
     values: np.ndarray
 
 
-def columns_of(matrix: Matrix, centre: np.ndarray) -> Columns:
+def columns_of(matrix: Matrix, centre: np.ndarray) -> CSC:
     """The columns of a matrix. Only a dense one has `centre` taken from it."""
     if is_sparse(matrix):
         cells = canonical(transpose(as_csr(matrix, np.float64)))
@@ -27,16 +27,16 @@ def columns_of(matrix: Matrix, centre: np.ndarray) -> Columns:
     else:
         offsets, rows = len(matrix) * np.arange(matrix.shape[1] + 1), np.zeros(0)
         values = np.subtract(matrix.T, centre[:, None], order="C").reshape(-1)
-    return Columns(frozen(offsets, np.int64), frozen(rows, np.int32), frozen(values, np.float64))
+    return CSC(frozen(offsets, np.int64), frozen(rows, np.int32), frozen(values, np.float64))
 
 
 @inline
-def row_at(columns: Columns, column: int, at: int) -> int:
+def row_at(columns: CSC, column: int, at: int) -> int:
     return element(columns.rows, at) if len(columns.rows) else at - columns.offsets[column]
 
 
 @inline
-def column_dot(columns: Columns, column: int, vector: np.ndarray) -> float:
+def column_dot(columns: CSC, column: int, vector: np.ndarray) -> float:
     """The column's inner product with `vector`."""
     start, stop, total = columns.offsets[column], columns.offsets[column + 1], 0.0
     if len(columns.rows):
@@ -49,7 +49,7 @@ def column_dot(columns: Columns, column: int, vector: np.ndarray) -> float:
 
 
 @inline
-def column_powers(columns: Columns, column: int, weights: np.ndarray) -> tuple[float, float]:
+def column_powers(columns: CSC, column: int, weights: np.ndarray) -> tuple[float, float]:
     """The weighted sums of the values and of their squares."""
     start, stop, first, second = columns.offsets[column], columns.offsets[column + 1], 0.0, 0.0
     if len(columns.rows):
@@ -66,7 +66,7 @@ def column_powers(columns: Columns, column: int, weights: np.ndarray) -> tuple[f
 
 
 @inline
-def add_column(columns: Columns, column: int, step: float, vector: np.ndarray) -> None:
+def add_column(columns: CSC, column: int, step: float, vector: np.ndarray) -> None:
     """`vector += step * column`."""
     start, stop = columns.offsets[column], columns.offsets[column + 1]
     if len(columns.rows):
@@ -78,7 +78,7 @@ def add_column(columns: Columns, column: int, step: float, vector: np.ndarray) -
 
 
 @inline
-def add_weighted_column(columns: Columns, column: int, step: float, weights: np.ndarray, vector: np.ndarray) -> None:
+def add_weighted_column(columns: CSC, column: int, step: float, weights: np.ndarray, vector: np.ndarray) -> None:
     """`vector += step * column * weights`."""
     start, stop = columns.offsets[column], columns.offsets[column + 1]
     if len(columns.rows):
@@ -91,7 +91,7 @@ def add_weighted_column(columns: Columns, column: int, step: float, weights: np.
 
 
 @compiled
-def dense_columns(columns: Columns, features: np.ndarray, first_row: int, cells: np.ndarray) -> None:
+def dense_columns(columns: CSC, features: np.ndarray, first_row: int, cells: np.ndarray) -> None:
     """Write each feature's values, from `first_row` on, to a row of `cells`."""
     count = cells.shape[1]
     for place, feature in enumerate(features):
@@ -106,7 +106,7 @@ def dense_columns(columns: Columns, features: np.ndarray, first_row: int, cells:
 
 @compiled
 def add_products(
-    columns: Columns, features: np.ndarray, classes: np.ndarray, values: np.ndarray, scores: np.ndarray
+    columns: CSC, features: np.ndarray, classes: np.ndarray, values: np.ndarray, scores: np.ndarray
 ) -> None:
     """`scores += (X @ W).T`, for the W that has `values` at `features` and `classes`."""
     for at in range(len(values)):
@@ -114,9 +114,7 @@ def add_products(
             add_column(columns, features[at], values[at], scores[classes[at]])
 
 
-def steep_columns(
-    columns: Columns, slopes: np.ndarray, bars: np.ndarray, by_length: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def steep_columns(columns: CSC, slopes: np.ndarray, bars: np.ndarray, by_length: bool) -> tuple[np.ndarray, np.ndarray]:
     """The features whose row of `X.T @ slopes` has an entry, or a length, over its bar; and those rows.
 
     For sparse columns they are only as exact as float32.
@@ -136,7 +134,7 @@ def steep_columns(
 
 @compiled
 def _screen(
-    columns: Columns, slopes: np.ndarray, bars: np.ndarray, by_length: bool, features: np.ndarray, gradient: np.ndarray
+    columns: CSC, slopes: np.ndarray, bars: np.ndarray, by_length: bool, features: np.ndarray, gradient: np.ndarray
 ) -> int:
     """`steep_columns` for sparse columns: fill `features` and `gradient`, and return their count."""
     stride, count = slopes.shape[1], 0

@@ -30,8 +30,8 @@ _GENERATION = "[0-9a-f]" * 16
 _KEPT_GENERATIONS, _KEPT_SECONDS = 3, 30 * 86_400  # a user may switch between a few environments
 
 
-def kernel_sources(package: Path) -> list[Path]:
-    """The files that define kernels, and all that those import, since constants are compiled in."""
+def kernel_sources(package: Path) -> dict[Path, bytes]:
+    """The content of the files that define kernels, and of all that those import, since constants are compiled in."""
     sources = {path: path.read_bytes() for path in package.rglob("*.py")}
     found = {path for path, source in sources.items() if b"from numba" in source or b"compute.compile" in source}
     unread = list(found)
@@ -41,15 +41,15 @@ def kernel_sources(package: Path) -> list[Path]:
             imported = {path for path in (stem.with_suffix(".py"), stem / f"{name.decode()}.py") if path in sources}
             unread += imported - found
             found |= imported
-    return sorted(found)
+    return {path: sources[path] for path in sorted(found)}
 
 
 @functools.cache
 def _build_digest() -> str:
     """A hash of the kernels' sources and of the compiler's versions, which names a generation of the cache."""
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode())
-    for path in kernel_sources(Path(__file__).parents[1]):
-        digest.update(path.read_bytes())
+    for source in kernel_sources(Path(__file__).parents[1]).values():
+        digest.update(source)
     return digest.hexdigest()[:16]
 
 

@@ -151,18 +151,26 @@ def take_columns(matrix: Matrix, columns: np.ndarray) -> Matrix:
 
 def canonical(matrix: Matrix) -> Matrix:
     """The matrix with sorted columns that do not repeat within a row. One that is dense, or so already, is itself."""
-    if not is_sparse(matrix):
+    if not is_sparse(matrix) or _rises(matrix).all():
         return matrix
+    if matrix.dtype.kind == "f" and matrix.shape[1] <= min(4 * matrix.nnz, 2**31 - 1):  # sorts in linear time
+        matrix = transpose(transpose(matrix))
+    else:
+        order = np.argsort(entry_rows(matrix) * matrix.shape[1] + matrix.indices)
+        matrix = CSR(matrix.data[order], matrix.indices[order], matrix.indptr, matrix.shape)
+    if (rises := _rises(matrix)).all():
+        return matrix
+    firsts = np.flatnonzero(rises[:-1])
+    indptr = np.searchsorted(firsts, matrix.indptr).astype(matrix.indptr.dtype)
+    return CSR(np.add.reduceat(matrix.data, firsts), matrix.indices[firsts], indptr, matrix.shape)
+
+
+def _rises(matrix: Matrix) -> np.ndarray:
+    """For each entry, and the end: whether it starts a row, or has a later column than the entry before."""
     rises = np.ones(len(matrix.indices) + 1, bool)
     np.greater(matrix.indices[1:], matrix.indices[:-1], out=rises[1:-1])
     rises[matrix.indptr] = True
-    if rises.all():
-        return matrix
-    cells = entry_rows(matrix) * matrix.shape[1] + matrix.indices
-    order = np.argsort(cells)
-    firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    indptr = np.searchsorted(firsts, matrix.indptr).astype(matrix.indptr.dtype)
-    return CSR(np.add.reduceat(matrix.data[order], firsts), matrix.indices[order[firsts]], indptr, matrix.shape)
+    return rises
 
 
 def transpose(matrix: Matrix) -> CSR:

@@ -22,6 +22,11 @@ def strings(cells: Sequence[object]) -> np.ndarray:
         return np.array(list(map(as_text, cells)), "T")
 
 
+def is_exact_as_float(numbers: np.ndarray) -> bool:
+    """Whether these are floats, or integers that would lose no digit as floats."""
+    return numbers.dtype.kind == "f" or (numbers.dtype.kind in "iu" and bool((np.abs(numbers) <= _EXACT).all()))
+
+
 def as_text(cell: object) -> str:
     """A cell as text: lists and records as JSON, dates in ISO format, and a missing one as empty."""
     if isinstance(cell, list | dict):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.data.cells import strings
+from manyclass.data.cells import is_exact_as_float, strings
 from manyclass.data.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, order_of, parse_dates
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, name_key
@@ -49,7 +49,8 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     parts = parts if is_label else _all_floats(parts) or in_one_spelling(parts)
     pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}
-    if len(parts) == len(lengths) and (len(kinds) == 1 or all(map(_is_exact_as_float, parts))):
+    are_numbers = (not part.is_nested and is_exact_as_float(part.cells) for part in parts)
+    if len(parts) == len(lengths) and (len(kinds) == 1 or all(are_numbers)):
         cells = parts[0].cells if len(parts) == 1 else np.concatenate([part.cells for part in parts])
         return replace(parts[0], cells=cells, row_numbers=row_numbers)
     is_nested, mixed = any(part.is_nested for part in parts), list[Any]()
@@ -68,12 +69,6 @@ def _all_floats(parts: list[Column]) -> list[Column] | None:
         return None
     floats = [replace(part, cells=values) for part in parts if (values := as_floats(part)) is not None]
     return floats if len(floats) == len(parts) else None
-
-
-def _is_exact_as_float(part: Column) -> bool:
-    return not part.is_nested and (
-        part.kind == "f" or (part.kind in "iu" and bool((np.abs(part.cells) <= 2**53).all()))
-    )
 
 
 def stacked_sparse(matrices: list[sparse.Matrix]) -> sparse.CSR:

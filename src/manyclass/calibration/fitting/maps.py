@@ -9,6 +9,7 @@ from manyclass.calibration.maps import LEAK, AffineScaling, IsotonicCurves, Temp
 from manyclass.calibration.special import log_expit
 from manyclass.calibration.temperature import TemperatureScaling, softmax
 from manyclass.solvers import lbfgs
+from manyclass.solvers.linear.losses import Whole
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.memory import check_memory
@@ -36,7 +37,7 @@ def minimize(
 
     unscaled = lbfgs.Builder(lambda point: np.copy, 0)
     with np.errstate(all="ignore"):  # a step that overflows is taken back
-        return lbfgs.minimise(evaluate, start, lambda a, b: np.array([np.vdot(a, b)]), unscaled, stopping)[0]
+        return lbfgs.minimise(evaluate, start, Whole().inner, unscaled, stopping)[0]
 
 
 def fit_tempered_sigmoid(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> TemperedSigmoid:

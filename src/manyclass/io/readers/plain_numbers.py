@@ -3,13 +3,14 @@
 import numpy as np
 
 from manyclass.compute.compile import as_int, compiled, inline
+from manyclass.data.cells import is_exact_as_float
 from manyclass.data.numbers import MISSING_WORDS
 from manyclass.data.table import Column, LocaleFormat
 from manyclass.io.readers.line_bytes import NEWLINE, digit_at, number_at
 from manyclass.utils.arrays import LARGEST_VALUE, frozen
 
 _MINUS, _POINT = b"-."
-_LONGEST, _EXACT_DIGITS, _EXACT = 32, 15, 2**53
+_LONGEST, _EXACT_DIGITS = 32, 15
 MISSING_CODES = np.array([int.from_bytes(word.encode()) for word in sorted(MISSING_WORDS) if len(word.encode()) <= 7])
 _ANY_POINT, _NO_THOUSANDS, _NO_POINT = range(3)
 
@@ -29,10 +30,10 @@ def plain_numbers_in(cells: list[str], locale: LocaleFormat) -> np.ndarray:
 
 def as_floats(column: Column) -> np.ndarray | None:
     """The column's cells as numbers, or None if that would lose anything."""
-    if column.is_categorical or column.kind not in "iufT":
+    if column.is_categorical:
         return None
     if column.kind != "T":
-        return column.cells if column.kind == "f" or (np.abs(column.cells) <= _EXACT).all() else None
+        return column.cells if is_exact_as_float(column.cells) else None
     for rows in (slice(16), slice(None)):
         if np.isinf(values := plain_numbers_in(column.cells[rows].tolist(), column.locale)).any():
             return None

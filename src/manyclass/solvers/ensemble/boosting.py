@@ -62,7 +62,8 @@ class Booster:
     """Adds trees to the scores of all rows. It learns from the first `n_trained`; the others are held out."""
 
     def __init__(self, data: BinnedRows, n_trained: int, options: Options, seed: int) -> None:
-        self._data, self._n_trained, self._options = data, n_trained, options
+        self._data, self._options = data, options
+        self._train_on(n_trained)
         self._random, self._trees, self._temperature = np.random.default_rng(seed), list[Tree](), 1.0
         n_rows, n_features = len(data.labels), len(data.n_bins)
         self._subsample = options.subsample or _SAMPLED * min(1, _SAMPLED_IN_FULL / n_trained) ** 0.5
@@ -105,9 +106,14 @@ class Booster:
 
     def learn_held_out(self, max_trees: int) -> None:
         """Grow the last trees again on all rows, and add a few. That gains most of what a whole new fit would."""
-        count, self._n_trained = len(self._trees), len(self._data.labels)
+        count = len(self._trees)
+        self._train_on(len(self._data.labels))
         self._drop_from(count - int(_REGROWN * count))
         self.grow_to(min(count + int(_ADDED * count), max_trees))
+
+    def _train_on(self, n_rows: int) -> None:
+        blocks = np.split(self._data.weights[:n_rows], range(_BLOCK_ROWS, n_rows, _BLOCK_ROWS))
+        self._n_trained, self._mean_weight = n_rows, sum(float(block.sum()) for block in blocks) / n_rows
 
     def _held_out_loss(self, temperature: float) -> float:
         held = slice(self._n_trained, None)
@@ -159,18 +165,16 @@ class Booster:
         """Add these trees to the scores, and renew each row's importance: its weight times its error."""
         joined, data = JoinedTrees.of(trees) if trees else None, self._data
 
-        def update(start: int) -> tuple[float, float]:
+        def update(start: int) -> float:
             rows = slice(start, start + _BLOCK_ROWS)
             if joined:
                 joined.add_to(self._scores[rows], self._tiles_of(rows))
             own_probabilities(self._scores[rows], data.labels[rows], importances := self._importances[rows])
             np.subtract(np.float32(1 + _ERROR_FLOOR), importances, out=importances)
             importances *= data.weights[rows]
-            trained = slice(start, min(rows.stop, self._n_trained))
-            return float(self._importances[trained].sum()), float(data.weights[trained].sum())
+            return float(self._importances[start : min(rows.stop, self._n_trained)].sum())
 
-        importance, weight = map(sum, zip(*run_all(update, range(0, len(data.labels), _BLOCK_ROWS)), strict=True))
-        self._mean_importance, self._mean_weight = importance / self._n_trained, weight / self._n_trained
+        self._mean_importance = sum(run_all(update, range(0, len(data.labels), _BLOCK_ROWS))) / self._n_trained
 
     def _tiles_of(self, rows: slice) -> np.ndarray:
         if self._tiles is None:

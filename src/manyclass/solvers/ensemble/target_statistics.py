@@ -46,10 +46,9 @@ def ordered_statistics(
     vectors = np.ascontiguousarray(vectors)
     _accumulate((offsets, indices, labels[:n_trained], weights), vectors, sums, totals, out)
     if n_trained < len(labels):
-        held_out = (levels @ (sums / totals[:, None]))[n_trained:]
+        out[n_trained:] = levels[n_trained:] @ (sums / totals[:, None])
         rest = offsets[n_trained:], indices, labels[n_trained:], weights[n_trained:]
-        _accumulate(rest, vectors, sums, totals, out[n_trained:])
-        out[n_trained:] = held_out
+        _accumulate(rest, vectors, sums, totals, out[:0])
     return out, sums / totals[:, None]
 
 
@@ -57,11 +56,13 @@ def ordered_statistics(
 def _accumulate(
     rows: tuple[np.ndarray, ...], vectors: np.ndarray, sums: np.ndarray, totals: np.ndarray, out: np.ndarray
 ) -> None:
+    """Add the rows to their levels' `sums` and `totals`; and what each saw before to `out`, unless that is empty."""
     offsets, levels, labels, weights = rows
     for row in range(len(labels)):
         for at in range(offsets[row], offsets[row + 1]):
             level = levels[at]
-            for k in range(out.shape[1]):
-                out[row, k] += sums[level, k] / totals[level]
+            for k in range(sums.shape[1]):
+                if len(out):
+                    out[row, k] += sums[level, k] / totals[level]
                 sums[level, k] += weights[row] * vectors[labels[row], k]
             totals[level] += weights[row]

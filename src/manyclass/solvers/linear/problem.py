@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.columns import Columns, columns_of
+from manyclass.compute.columns import CSC, columns_of
 from manyclass.compute.dense_rows import DenseRows, dense_rows
 from manyclass.compute.folded_rows import FoldedRows, folded_rows
 from manyclass.compute.rows import profile_rows, sparse_rows
@@ -35,7 +35,7 @@ class Design:
         self.matrix = matrix
         self.is_sparse: bool = sp.issparse(matrix)
         self.n_rows, self.n_features = matrix.shape
-        self._columns: dict[bool, tuple[Columns, np.ndarray]] = {}
+        self._columns: dict[bool, tuple[CSC, np.ndarray]] = {}
         self._tensors: dict[Torch, Torch] = {}
 
     @classmethod
@@ -71,7 +71,7 @@ class Design:
             self._tensors[device] = placed(self.matrix, device)
         return self._tensors[device]
 
-    def columns(self, centred: bool) -> tuple[Columns, np.ndarray]:
+    def columns(self, centred: bool) -> tuple[CSC, np.ndarray]:
         """The columns, and what was taken from them: nothing, unless they are dense and `centred`."""
         if centred not in self._columns:
             centre = self.centre if centred and not self.is_sparse else np.zeros(self.n_features)

@@ -13,7 +13,7 @@ from manyclass.compute.scores import linear_scores
 from manyclass.solvers.linear.blocks.storage import Block, Blocks, Outline
 from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.primal import batch, preconditioner
-from manyclass.solvers.linear.primal.dense_products import DenseProducts, Sample, sampled_preconditioner
+from manyclass.solvers.linear.primal.dense_products import DenseProducts, RowSample, sampled_preconditioner
 from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
@@ -104,7 +104,7 @@ def _dense_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable
 
 def _dense_samples(
     outline: Outline, C: float, point: np.ndarray, fraction: float, blocks: Iterable[Block]
-) -> list[Sample]:
+) -> list[RowSample]:
     samples = []
     for problem in _problems(outline, blocks):
         products, random = DenseProducts(problem, C), np.random.default_rng([outline.seed, *problem.members[:32]])

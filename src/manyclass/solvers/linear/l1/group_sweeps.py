@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.columns import Columns, row_at
+from manyclass.compute.columns import CSC, row_at
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import accumulate
 from manyclass.solvers.linear.l1 import small_group_lasso
@@ -88,7 +88,7 @@ class GroupSweeps(Sweeps):
 
 
 @compiled
-def _add_majorants(columns: Columns, groups: _Groups, diagonal: np.ndarray) -> None:
+def _add_majorants(columns: CSC, groups: _Groups, diagonal: np.ndarray) -> None:
     for group, feature in enumerate(groups.features):
         majorant = groups.majorants[group]
         for at in range(columns.offsets[feature], columns.offsets[feature + 1]):
@@ -113,7 +113,7 @@ def _follow_intercept(terms: _Terms, step: np.ndarray) -> None:
 
 
 @compiled
-def _sweep(columns: Columns, groups: _Groups, terms: _Terms, weights: np.ndarray, aim: np.ndarray) -> float:
+def _sweep(columns: CSC, groups: _Groups, terms: _Terms, weights: np.ndarray, aim: np.ndarray) -> float:
     """Step each group once, and return the gain."""
     gain = 0.0
     for group, feature in enumerate(groups.features):

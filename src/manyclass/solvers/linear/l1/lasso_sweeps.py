@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.compute.columns import Columns, add_column, add_weighted_column, column_dot, column_powers
+from manyclass.compute.columns import CSC, add_column, add_weighted_column, column_dot, column_powers
 from manyclass.compute.compile import compiled
 from manyclass.compute.lane_math import accumulate
 from manyclass.solvers.linear.l1 import small_lasso
@@ -78,7 +78,7 @@ class LassoSweeps(Sweeps):
 
 
 @compiled
-def _profile(columns: Columns, weights: _Weights, terms: _Terms) -> None:
+def _profile(columns: CSC, weights: _Weights, terms: _Terms) -> None:
     for k in range(len(terms.totals)):
         for at in range(weights.starts[k], weights.starts[k + 1]):
             first, second = column_powers(columns, weights.features[at], terms.diagonal[k])
@@ -88,7 +88,7 @@ def _profile(columns: Columns, weights: _Weights, terms: _Terms) -> None:
 
 @compiled
 def _sweep(
-    columns: Columns, weights: _Weights, terms: _Terms, point: np.ndarray, moves: np.ndarray, scratch: np.ndarray
+    columns: CSC, weights: _Weights, terms: _Terms, point: np.ndarray, moves: np.ndarray, scratch: np.ndarray
 ) -> float:
     """Step each weight once, and return the gain."""
     mixed, residual, change = scratch[0], scratch[1], scratch[2]  # `mixed` is each row's coupling times its moves

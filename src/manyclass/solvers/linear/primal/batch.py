@@ -62,7 +62,7 @@ def solve(
     cost = class_preconditioner.build_work(*shape) / _sweep_work(*shape)
     if cost > _MAX_SHARP_COST:
         return minimise(problem, DenseProducts(problem, C), stopping, seed, start)
-    products, random = DenseProducts(problem, C, keep_slopes=True), np.random.default_rng([seed, 1])
+    products, random = DenseProducts(problem, C, will_sharpen=True), np.random.default_rng([seed, 1])
 
     def sharp_preconditioner(point: np.ndarray) -> Preconditioner | None:
         precondition = products.sharp_preconditioner(random)

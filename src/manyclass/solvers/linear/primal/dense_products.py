@@ -20,7 +20,7 @@ from manyclass.utils.threads import checkpoint, pieces, run_all
 _STRIPE_WORK = 2**23  # vector operations that repay starting a thread
 _MAX_STRIPES = 16
 
-Sample = Sequence[np.ndarray]  # centred rows, their codes and their costs
+RowSample = Sequence[np.ndarray]  # centred rows, their codes and their costs
 
 
 class _Rows(NamedTuple):
@@ -49,12 +49,12 @@ class _Scratch(NamedTuple):
 
 
 class DenseProducts:
-    """`batch.Products` on rows in memory. `sharp_preconditioner` needs `keep_slopes`."""
+    """`batch.Products` on rows in memory. With `will_sharpen` they keep what `sharp_preconditioner` needs."""
 
     device = None
 
-    def __init__(self, problem: Problem, C: float, keep_slopes: bool = False) -> None:
-        self._design = problem.design
+    def __init__(self, problem: Problem, C: float, will_sharpen: bool = False) -> None:
+        self._design, self._will_sharpen = problem.design, will_sharpen
         self.loss, self.fit_intercept = problem.loss, problem.fit_intercept
         (self._values, self.centre), self.n_rows = problem.design.dense, len(problem.members)
         members = np.pad(problem.members, (0, -len(problem.members) % TILE), mode="edge")
@@ -62,7 +62,7 @@ class DenseProducts:
         costs[len(problem.members) :] = 0
         self._codes = problem.codes[members].astype(np.intp)
         self._stride = padded(self.loss.n_scores)
-        slopes = aligned_zeros(len(members) * keep_slopes, self._stride)
+        slopes = aligned_zeros(len(members) * will_sharpen, self._stride)
         self._rows = _Rows(members, self._codes.copy(), costs, np.zeros(len(members)), slopes)
         self._hinge = _Hinge(np.zeros(0, np.float32), np.zeros((0, self._stride), np.float32))
         if isinstance(self.loss, SquaredHinge):
@@ -119,7 +119,7 @@ class DenseProducts:
             gradient = gradient[:-1] + np.outer(self.centre, gradient[-1])
         return losses[: n_scores if len(self._hinge.positive_weights) else 1], np.ascontiguousarray(gradient)
 
-    def sample(self, count: int, random: np.random.Generator) -> Sample:
+    def sample(self, count: int, random: np.random.Generator) -> RowSample:
         """Centred rows, codes and costs whose Hessian estimates the whole one at the last point evaluated."""
         chosen, multiples = preconditioner.importance_sample(self._rows.curvatures, count, random)
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
@@ -127,7 +127,7 @@ class DenseProducts:
 
     def preconditioner_at(self, point: np.ndarray, random: np.random.Generator) -> Preconditioner:
         # If a sharp preconditioner is to follow, this one need only bring the point near.
-        count = preconditioner.sample_size(len(self.centre)) // (2 if len(self._rows.slopes) else 1)
+        count = preconditioner.sample_size(len(self.centre)) // (2 if self._will_sharpen else 1)
         return sampled_preconditioner(point, self.sample(count, random), self.centre, self.loss, self.fit_intercept)
 
     def sharp_preconditioner(self, random: np.random.Generator) -> Preconditioner | None:
@@ -157,7 +157,7 @@ class DenseProducts:
 
 
 def sampled_preconditioner(
-    point: np.ndarray, sample: Sample, centre: np.ndarray, loss: Softmax | SquaredHinge, fit_intercept: bool
+    point: np.ndarray, sample: RowSample, centre: np.ndarray, loss: Softmax | SquaredHinge, fit_intercept: bool
 ) -> Preconditioner:
     """The whitening preconditioner at `point`, from a sample of rows."""
     rows, codes, costs = sample
