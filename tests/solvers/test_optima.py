@@ -99,7 +99,7 @@ def test_each_classs_own_covariance_is_the_hessian_of_one_vs_all(fit_intercept, 
     random = np.random.default_rng(0)
     X, y = scale * (random.normal(size=(203, 6)) + 1), random.integers(5, size=203)
     problem = Problem(Design(X), y, random.uniform(0.5, 2, 203), SquaredHinge(np.arange(1.0, 6)), fit_intercept)
-    products = DenseProducts(problem, 0.7, keep_slopes=True)
+    products = DenseProducts(problem, 0.7, will_sharpen=True)
     point, gradient = random.normal(size=(2, 6 + fit_intercept, 5))
     point[:6] /= scale
     products.evaluate(point)

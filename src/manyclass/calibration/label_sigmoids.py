@@ -4,14 +4,13 @@ The logit is linear in the score, and in how far that lies behind the row's best
 then bends the logit, since margins seldom follow a sigmoid all the way.
 """
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 
 from manyclass.calibration.special import expit
 from manyclass.format.schema import Array, Schema, Serializable
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**16
 MAX_SCORE = 1e4
@@ -40,15 +39,10 @@ class LabelSigmoids(Serializable):
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Each label's probability, (n_samples, n_labels)."""
         logits = self.linear_logits(scores)
-        for rows in row_blocks(logits):
+        for rows in slices(len(logits), max(1, _BLOCK_CELLS // logits.shape[1])):
             logits[rows] += np.interp(logits[rows], KNOTS, self.bends)
         surest = -np.log(np.finfo(logits.dtype).eps)  # no probability rounds to 1
         return expit(logits.clip(-surest, surest, out=logits))
-
-
-def row_blocks(cells: np.ndarray) -> Iterator[slice]:
-    step = max(1, _BLOCK_CELLS // cells.shape[1])
-    return (slice(start, start + step) for start in pieces(len(cells), step))
 
 
 def label_logits(scores: np.ndarray, best: np.ndarray, coef: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from manyclass.compute.compile import compiled
 from manyclass.utils.arrays import frozen
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _MIN_PROBABILITY = 1e-7
 _BLOCK_CELLS = 2**19
@@ -74,17 +74,13 @@ def coupled(proba: np.ndarray, method: str) -> np.ndarray:
     """Class probabilities, (n_samples, n_classes), from those of each pair's first class, (n_samples, n_pairs)."""
     n_classes = class_count(proba.shape[1])
     first, second = np.triu_indices(n_classes, 1)
-    probabilities, step = np.empty((len(proba), n_classes)), max(1, _BLOCK_CELLS // n_classes**2)
-    for start in pieces(len(proba), step):
-        part = proba[start : start + step].astype(np.float64).clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    probabilities = np.empty((len(proba), n_classes))
+    for rows in slices(len(proba), max(1, _BLOCK_CELLS // n_classes**2)):
+        part = proba[rows].astype(np.float64).clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
         table = np.zeros((len(part), n_classes, n_classes))  # the row's class against the column's
         table[:, first, second], table[:, second, first] = part, 1 - part
-        probabilities[start : start + step] = METHODS[method](table)
+        probabilities[rows] = METHODS[method](table)
     return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-
-def _summed(table: np.ndarray) -> np.ndarray:
-    return table.sum(axis=2)
 
 
 def _wu_lin_weng(table: np.ndarray) -> np.ndarray:
@@ -128,4 +124,4 @@ def _derivatives(strengths: np.ndarray, wins: np.ndarray, gradients: np.ndarray,
             hessians[row, own, own] += total + 1e-12
 
 
-METHODS = {"sum": _summed, "hastie_tibshirani": _hastie_tibshirani, "wu_lin_weng": _wu_lin_weng}
+METHODS = {"sum": lambda table: table.sum(axis=2), "hastie_tibshirani": _hastie_tibshirani, "wu_lin_weng": _wu_lin_weng}

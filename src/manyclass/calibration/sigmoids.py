@@ -9,8 +9,8 @@ from manyclass.calibration.special import expit
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.outcomes import Outcomes
 from manyclass.format.schema import Array, Schema, Serializable
-from manyclass.utils.arrays import as_copies
-from manyclass.utils.threads import pieces, run_all
+from manyclass.utils.arrays import as_copies, chunks
+from manyclass.utils.threads import run_all
 
 _MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
 _BLOCK_CELLS = 2**16
@@ -60,12 +60,10 @@ class ClassSigmoids(_Sigmoids):
         """Fit a block of classes at a time, to Platt's smoothed targets."""
         (n_rows, n_classes), parts = scores.shape, []
         own = np.bincount(codes, as_copies(weights), n_classes)
-        step = max(1, _BLOCK_CELLS // n_rows)
-        for start in pieces(n_classes, step):
-            block = np.arange(start, min(start + step, n_classes))
+        for block in chunks(np.arange(n_classes), max(1, _BLOCK_CELLS // n_rows)):
             centres = weights @ scores[:, block] / weights.sum()
             targets = np.where(codes[:, None] == block, 1 - 1 / (own[block] + 2), 1 / (own.sum() - own[block] + 2))
-            cells = np.tile(block - start, n_rows), (scores[:, block] - centres).ravel(), targets.ravel()
+            cells = np.tile(block - block[0], n_rows), (scores[:, block] - centres).ravel(), targets.ravel()
             slopes, offsets = _fit_sigmoids(*cells, weights.repeat(len(block)), own[block] > 0)
             parts.append([slopes, offsets - slopes * centres])
         return cls(*np.hstack(parts))

@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element, prefetch
 from manyclass.compute.sparse import SparseRows, add_sparse_product
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 NO_NODE = -1
 add_margins = add_sparse_product
@@ -46,8 +46,8 @@ def descend(rows: SparseRows, beam: Beam, children: Children, width: int) -> Bea
     below = Beam(np.full((n_rows, width), NO_NODE, np.int32), np.full((n_rows, width), -np.inf, np.float32))
     order = np.argsort(beam.nodes, axis=1)
     above = Beam(*(np.take_along_axis(part, order, axis=1) for part in beam))
-    for start in pieces(n_rows, _ROWS_A_CALL):
-        _descend(rows, start, min(start + _ROWS_A_CALL, n_rows), above, children, margins, below)
+    for some in slices(n_rows, _ROWS_A_CALL):
+        _descend(rows, some.start, some.stop, above, children, margins, below)
     return below
 
 

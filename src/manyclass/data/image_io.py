@@ -36,8 +36,6 @@ class ImagePath(str):
 class Unreadable(Exception):
     """A cell cannot be read as an image. The message says why."""
 
-    pass
-
 
 def has_image_suffix(name: str) -> bool:
     return _SUFFIX.search(name[-16:]) is not None

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.decision.novelty import ClassCentres
-from manyclass.utils.threads import pieces
+from manyclass.utils.arrays import chunks
 
 _BLOCK_CELLS = 2**18
 
@@ -14,8 +14,7 @@ def fit_class_centres(matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray
     members, step = np.flatnonzero(weights), max(1, _BLOCK_CELLS // matrix.shape[1], n_classes)
     origin, sums = matrix[members[0]].astype(np.float64), np.zeros((n_classes, matrix.shape[1]))
     squares, low, high = np.zeros((3, matrix.shape[1]))
-    for start in pieces(len(members), step):
-        rows = members[start : start + step]
+    for rows in chunks(members, step):
         block = matrix[rows] - origin
         sums += sp.csr_array((weights[rows], (codes[rows], np.arange(len(rows)))), (n_classes, len(rows))) @ block
         low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))

@@ -9,7 +9,7 @@ import numpy as np
 from manyclass.decision.conformal import next_weight
 from manyclass.decision.summary import HeldOutSummary
 from manyclass.format.schema import Array, Schema, Serializable
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**18
 
@@ -40,8 +40,7 @@ class ClassCentres(Serializable):
         taken = np.arange(len(matrix)) if taken is None else taken
         found, step = np.empty(len(taken), np.float32), max(16, _BLOCK_CELLS // max(self.centres.shape))
         lengths = np.einsum("kj,kj->k", self.centres, self.centres)
-        for start in pieces(len(taken), step):
-            block = slice(start, start + step)
+        for block in slices(len(taken), step):
             rows = ((matrix[taken[block]] - self.origin) / self.scales).clip(-1e12, 1e12).astype(np.float32)
             squares = np.einsum("ij,ij->i", rows, rows)[:, None] + lengths - 2 * rows @ self.centres.T
             if own is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from manyclass.decision.decisions import top_classes
 from manyclass.format.schema import Array, Schema, Serializable, Value, adding
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _MIN_ROWS, _MAX_ROWS, _ROW_BYTES = 100, 10_000, 40
 _TOP = 5
@@ -102,8 +102,7 @@ class HeldOutSummary(Serializable):
     def probability_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of rows with all their probabilities. What was not kept is spread as the priors are."""
         step, priors = max(1, _BLOCK_CELLS // self.n_classes), self.assumed_priors
-        for start in pieces(len(self.labels), step):
-            block = slice(start, start + step)
+        for block in slices(len(self.labels), step):
             kept, known = np.zeros((len(self.labels[block]), self.n_classes)), np.flatnonzero(self.is_known[block])
             kept[known, self.labels[block][known]] = self.label_probability[block][known]
             np.put_along_axis(kept, self.top_classes[block], self.top_probabilities[block], axis=1)

@@ -9,7 +9,8 @@ from scipy.linalg.lapack import dtrtri
 from manyclass.compute.gaussians import Gaussians
 from manyclass.compute.moments import class_moments
 from manyclass.compute.sparse import Matrix, as_dense, canonical
-from manyclass.utils.threads import checkpoint, pieces, run_all
+from manyclass.utils.arrays import chunks
+from manyclass.utils.threads import checkpoint, run_all
 
 _FLOOR = 1e-9  # of a column's variance over all classes
 _BLOCK_CELLS = 2**20
@@ -19,17 +20,13 @@ def fit_gaussians(
     matrix: Matrix, codes: np.ndarray, weights: np.ndarray, n_classes: int, is_shared: bool, shrinkages: list[float]
 ) -> Iterator[Gaussians]:
     """Yield a fit for each shrinkage, by Cholesky, from one pass over the rows."""
-    moments, totals = (
-        class_moments(canonical(matrix), codes, weights, n_classes),
-        np.bincount(codes, weights, n_classes),
-    )
-    overall = moments.pooled()
+    moments = class_moments(canonical(matrix), codes, weights, n_classes)
+    overall, totals = moments.pooled(), np.bincount(codes, weights, n_classes)
     means, floors = moments.mean - overall.mean, np.where(overall.variance > 0, _FLOOR * overall.variance, np.inf)
 
     def scatter(members: np.ndarray) -> np.ndarray:
         total, step = np.zeros((len(floors), len(floors))), max(256, _BLOCK_CELLS // len(floors))
-        for start in pieces(len(members), step):
-            rows = members[start : start + step]
+        for rows in chunks(members, step):
             deviations = (as_dense(matrix[rows]) - moments.mean[codes[rows]]) * np.sqrt(weights[rows, None])
             total += deviations.T @ deviations
         return total

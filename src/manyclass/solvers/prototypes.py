@@ -7,7 +7,8 @@ import numpy as np
 from manyclass.compute.distance.nearest import Nearest
 from manyclass.compute.distance.proximity import block, rows_of
 from manyclass.compute.sparse import Matrix
-from manyclass.utils.threads import checkpoint, pieces
+from manyclass.utils.arrays import chunks
+from manyclass.utils.threads import checkpoint
 
 _VOTERS = 3
 _BLOCK_CELLS = 2**21
@@ -50,16 +51,12 @@ def covering(points: Matrix, codes: np.ndarray, is_manhattan: bool, radius: floa
     rows = rows_of(points, index.measure)
 
     def distances_from(members: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        step = max(1, _BLOCK_CELLS // len(codes))
-        for start in pieces(len(members), step):
-            part = members[start : start + step]
+        for part in chunks(members, max(1, _BLOCK_CELLS // len(codes))):
             yield part, index.from_sums(block(rows, part, index.others, index.measure)[:, : len(codes)])
 
     if radius is None:
-        sample = np.arange(0, len(codes), max(1, len(codes) // 2000))
-        reaches = [
-            np.where(codes[part, None] == codes, np.inf, found).min(axis=1) for part, found in distances_from(sample)
-        ]
+        sample = distances_from(np.arange(0, len(codes), max(1, len(codes) // 2000)))
+        reaches = [np.where(codes[part, None] == codes, np.inf, found).min(axis=1) for part, found in sample]
         radius = float(np.quantile(np.concatenate(reaches), 0.25, method="lower"))
     for code in np.unique(codes):
         members, balls, crowds = np.flatnonzero(codes == code), [], []

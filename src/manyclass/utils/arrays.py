@@ -1,12 +1,13 @@
 """Small functions of arrays and row weights."""
 
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from numbers import Real
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from manyclass.utils.errors import InputError
+from manyclass.utils.threads import slices
 
 LARGEST_VALUE = 1e30
 
@@ -18,6 +19,11 @@ def sorted_distinct(integers: np.ndarray) -> np.ndarray:
 
 def row_count(X: Sized) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def chunks(array: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """The array, `size` rows at a time, with a checkpoint before each."""
+    return (array[rows] for rows in slices(len(array), size))
 
 
 def as_copies(weights: np.ndarray) -> np.ndarray:

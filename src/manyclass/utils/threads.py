@@ -180,8 +180,6 @@ def partition(count: int) -> list[range]:
 class OutOfTime(Exception):
     """The deadline of `until` has passed."""
 
-    pass
-
 
 @contextlib.contextmanager
 def until(deadline: float) -> Iterator[None]:
@@ -206,6 +204,11 @@ def pieces(count: int, size: int) -> Iterator[int]:
     for start in range(0, count, size):
         checkpoint()
         yield start
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """The `pieces` of a long job as slices."""
+    return (slice(start, min(start + size, count)) for start in pieces(count, size))
 
 
 if hasattr(os, "register_at_fork"):

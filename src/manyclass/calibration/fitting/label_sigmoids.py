@@ -7,14 +7,16 @@ still gets a sound probability.
 import numpy as np
 
 from manyclass.calibration.fitting.maps import minimize
-from manyclass.calibration.label_sigmoids import KNOTS, MAX_SCORE, LabelSigmoids, label_logits, row_blocks
+from manyclass.calibration.label_sigmoids import KNOTS, MAX_SCORE, LabelSigmoids, label_logits
 from manyclass.calibration.special import expit
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.arrays import as_copies
+from manyclass.utils.threads import slices
 
 _SHARED_PRIOR, _OWN_PRIOR = 0.02, 1.0  # precisions, for inputs of about unit size
 _BEND_PRIOR, _BINS_A_LOGIT = 3.0, 8
 _MIN_SLOPE = 0.01
+_BLOCK_CELLS = 2**16
 
 
 def fit_label_sigmoids(scores: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> LabelSigmoids:
@@ -43,7 +45,7 @@ def _fit_bends(logits: np.ndarray, is_true: np.ndarray, weights: np.ndarray) -> 
     low, high = 2 * KNOTS[[0, -1]]
     centres = np.arange(low, high + 1, 1 / _BINS_A_LOGIT)
     counts = np.zeros(2 * len(centres))
-    for rows in row_blocks(logits):
+    for rows in slices(len(logits), max(1, _BLOCK_CELLS // logits.shape[1])):
         bins = 2 * np.rint((logits[rows].clip(low, high) - low) * _BINS_A_LOGIT).astype(np.intp) + is_true[rows]
         counts += np.bincount(bins.ravel(), weights[rows].repeat(logits.shape[1]), len(counts))
     basis = np.column_stack([np.interp(centres, KNOTS, unit) for unit in np.eye(len(KNOTS))])
@@ -68,7 +70,7 @@ def _newton(
     values = np.full(prior.shape[1], np.inf)
     for _ in range(100):
         trial, sums = coef + step, np.zeros((10, scores.shape[1]))
-        for rows in row_blocks(scores):
+        for rows in slices(len(scores), max(1, _BLOCK_CELLS // scores.shape[1])):
             sums += _taylor_terms(scores[rows], best[rows], is_true[rows], weights[rows], trial.astype(np.float32))
         sums = sums if prior.shape[1] > 1 else sums.sum(axis=1, keepdims=True)
         value = sums[0] + 0.5 * precision * ((trial - prior) ** 2).sum(axis=0)

@@ -11,8 +11,8 @@ import torch
 from manyclass.compute.distance.proximity import EXPONENTIAL, Measure
 from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.sparse import Matrix, entry_rows
+from manyclass.utils.arrays import chunks
 from manyclass.utils.tensors import on_host, placed
-from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS, _CPU_BLOCK_CELLS = 2**26, 2**22
 _MAX_FLOAT32_EXPONENT = 20  # gamma times a squared length; a kernel value is then right to about 1e-5
@@ -31,8 +31,7 @@ class DevicePoints:
         return max(1, (_CPU_BLOCK_CELLS if self._device.type == "cpu" else _BLOCK_CELLS) // max(cells_a_row, 1))
 
     def _blocks(self, queries: np.ndarray, cells_a_row: int) -> Iterator[torch.Tensor]:
-        step = self._step(cells_a_row)
-        return (placed(queries[start : start + step], self._device) for start in pieces(len(queries), step))
+        return (placed(block, self._device) for block in chunks(queries, self._step(cells_a_row)))
 
     def expand(
         self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]

@@ -14,7 +14,7 @@ from manyclass.compute.lanes import WIDTH, aligned_zeros
 from manyclass.compute.rows import score_rows
 from manyclass.compute.scores import product
 from manyclass.compute.sparse import Matrix, as_csr, entry_rows, is_sparse, transpose
-from manyclass.utils.threads import checkpoint, pieces, run_all
+from manyclass.utils.threads import checkpoint, run_all, slices
 
 _MIN_ENTRIES, _MIN_DENSITY, _MAX_FEATURES = 200, 0.03, 2**17
 _MAX_EXPONENT = 200  # gamma times a row's squared length; a kernel value is then right to about 1e-4
@@ -35,14 +35,14 @@ def squared_distances(rows: Rows, others: Matrix, first: int = 0) -> np.ndarray:
     squares = np.empty((len(rows.sizes) - first, others.shape[0]), np.float32)
     panel, products = aligned_zeros(others.shape[1], WIDTH), aligned_zeros(len(squares), WIDTH)
     others = as_csr(others)  # ours is sliced faster than SciPy's
-    for start in pieces(others.shape[0], WIDTH):
-        lanes = entry_rows(part := others[start : start + WIDTH])
+    for some in slices(others.shape[0], WIDTH):
+        lanes = entry_rows(part := others[some])
         panel[part.indices, lanes] = part.data
         score_rows(rows.sparse, first, panel, products)
         panel[part.indices, lanes] = 0
         sizes = np.bincount(lanes, part.data.astype(np.float64) ** 2, part.shape[0])
         found = rows.sizes[first:, None] + sizes - 2 * products[:, : len(sizes)].astype(np.float64)
-        squares[:, start : start + WIDTH] = found.clip(0, np.finfo(np.float32).max)
+        squares[:, some] = found.clip(0, np.finfo(np.float32).max)
     return squares
 
 

@@ -16,8 +16,7 @@ from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, load,
 from manyclass.compute.moments import Moments
 from manyclass.compute.rows import profile_rows, sparse_rows
 from manyclass.compute.sparse import Matrix, SparseRows, as_csr, as_dense, canonical, is_sparse, transpose
-from manyclass.utils.arrays import frozen
-from manyclass.utils.threads import pieces
+from manyclass.utils.arrays import chunks, frozen
 
 GIVEN = 3  # in place of a term: the dense rows hold the sums already
 EXPONENTIAL = -1  # in place of a power
@@ -206,8 +205,6 @@ def narrowed(matrix: Matrix, centre: np.ndarray | None, as_sparse: bool) -> Matr
 
 def fingerprints(points: Matrix) -> np.ndarray:
     """A 64-bit hash of each row. Sorting by it is a shuffle that does not depend on the order of the file."""
-    count, width = points.shape
-    if is_sparse(points):
-        return profile_rows(sparse_rows(points), width)[1]
-    step = max(1, _BLOCK_CELLS // width)
-    return np.concatenate([profile_rows(sparse_rows(points[at : at + step]), width)[1] for at in pieces(count, step)])
+    width = points.shape[1]
+    blocks = [points] if is_sparse(points) else chunks(points, max(1, _BLOCK_CELLS // width))
+    return np.concatenate([profile_rows(sparse_rows(rows), width)[1] for rows in blocks])

@@ -11,7 +11,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import element
 from manyclass.compute.sparse import Matrix, is_sparse
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**19
 
@@ -71,10 +71,9 @@ def _sorted_columns(matrix: Matrix, is_category: np.ndarray) -> Iterator[tuple[n
         order = np.lexsort((part.data, np.arange(len(numeric)).repeat(np.diff(part.indptr))))
         rows, values = part.indices[order].astype(np.int64), part.data[order].astype(float)
         yield numeric, part.indptr.astype(np.int64), rows, values
-    step = max(8, _BLOCK_CELLS // n_rows)
-    for start in pieces(len(dense), step):
-        columns = dense[start : start + step]
-        block = matrix[:, columns].toarray() if is_sparse(matrix) else matrix[:, start : start + step].copy()
+    for some in slices(len(dense), max(8, _BLOCK_CELLS // n_rows)):
+        columns = dense[some]
+        block = matrix[:, columns].toarray() if is_sparse(matrix) else matrix[:, some].copy()
         block = np.array(block.T, np.float64, order="C")
         rows = block.argsort(axis=1)
         block.sort(axis=1)

@@ -27,8 +27,6 @@ _SPECIAL = re.compile(r"""['"{}%]""")
 class _Malformed(Exception):
     """A line is no valid row. The message says why."""
 
-    pass
-
 
 class _Row(NamedTuple):
     """One line's cells, with "" for a missing one. A sparse row also has their attributes' `places`."""

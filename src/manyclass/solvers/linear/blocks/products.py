@@ -18,9 +18,10 @@ from manyclass.solvers.linear.primal.preconditioner import CANDIDATES, Precondit
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils import progress
-from manyclass.utils.threads import pieces
+from manyclass.utils.arrays import chunks
 
 _SCORES_AT_ONCE = 2**19
+_Sums = list[np.ndarray]
 
 
 def solve(
@@ -44,9 +45,7 @@ class _BlockProducts:
         self.n_rows = int(outline.fraction * blocks.n_rows)
         self.centre = np.zeros(blocks.n_features) if blocks.centre is None else blocks.centre
 
-    def _sum(
-        self, work: Callable[..., list[np.ndarray]], point: np.ndarray, is_large: bool = False
-    ) -> list[np.ndarray]:
+    def _sum(self, work: Callable[..., _Sums], point: np.ndarray, is_large: bool = False) -> _Sums:
         self._sweeps += 1
         progress.report(f"Fitting on {self.n_rows:,} rows, pass {self._sweeps}")
         return self._parts.reduced(partial(work, self._outline, self._C, point), _added, is_large)
@@ -64,11 +63,8 @@ class DenseBlockProducts(_BlockProducts):
         fraction = preconditioner.sample_size(len(self.centre)) / self.n_rows
         candidates = min(CANDIDATES * fraction, 1)
         thinned = replace(outline, fraction=outline.fraction * candidates, seed=int(random.integers(2**31)))
-        samples = self._parts.reduced(
-            partial(_dense_samples, thinned, self._C / candidates, point, fraction / candidates), list.__add__
-        )
-        sample = [np.concatenate(own) for own in zip(*samples, strict=True)]
-        del samples
+        draw = partial(_dense_samples, thinned, self._C / candidates, point, fraction / candidates)
+        sample = [np.concatenate(own) for own in zip(*self._parts.reduced(draw, list.__add__), strict=True)]
         return sampled_preconditioner(point, sample, self.centre, problem.loss, problem.fit_intercept)
 
 
@@ -85,7 +81,7 @@ class SparseBlockProducts(_BlockProducts):
         return preconditioner.diagonal_inverse(firsts, seconds, totals, is_softmax, problem.fit_intercept)
 
 
-def _added(sums: list[np.ndarray], more: list[np.ndarray]) -> list[np.ndarray]:
+def _added(sums: _Sums, more: _Sums) -> _Sums:
     for total, term in zip(sums, more, strict=True):
         total += term
     return sums
@@ -95,7 +91,7 @@ def _problems(outline: Outline, blocks: Iterable[Block]) -> Iterable[Problem]:
     return (problem for problem in map(outline.of, blocks) if len(problem.members))
 
 
-def _dense_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> list[np.ndarray]:
+def _dense_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> _Sums:
     sums = [np.zeros_like(outline.problem.loss.inner(point[:1], point[:1])), np.zeros_like(point)]
     for problem in _problems(outline, blocks):
         _added(sums, list(DenseProducts(problem, C).evaluate(point)))
@@ -120,13 +116,13 @@ def _expansions(
     loss, n_features = outline.problem.loss, outline.problem.design.n_features
     intercept = point[-1] if outline.problem.fit_intercept else np.zeros(loss.n_scores)
     for problem in _problems(outline, blocks):
-        for first in pieces(len(problem.members), step := max(1, _SCORES_AT_ONCE // loss.n_scores)):
-            rows = problem.design.matrix[members := problem.members[first : first + step]]
+        for members in chunks(problem.members, max(1, _SCORES_AT_ONCE // loss.n_scores)):
+            rows = problem.design.matrix[members]
             scores = linear_scores(rows, point[:n_features], intercept)
             yield rows, loss.expand(scores, problem.codes[members], C * problem.row_weights[members])
 
 
-def _sparse_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> list[np.ndarray]:
+def _sparse_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> _Sums:
     """The blocks' loss, and its gradient by the weights and by the intercept."""
     loss = outline.problem.loss
     value, of_intercept = np.zeros(len(loss.inner(point[:1], point[:1]))), np.zeros(loss.n_scores)
@@ -137,7 +133,7 @@ def _sparse_sweep(outline: Outline, C: float, point: np.ndarray, blocks: Iterabl
     return [value, unpadded(of_weights, loss.n_scores), of_intercept]
 
 
-def _sparse_curvature(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> list[np.ndarray]:
+def _sparse_curvature(outline: Outline, C: float, point: np.ndarray, blocks: Iterable[Block]) -> _Sums:
     """For each class: the sums of the rows' curvatures times their features, times their squares, and alone."""
     n_scores = outline.problem.loss.n_scores
     firsts, seconds = aligned_zeros(2, outline.problem.design.n_features, padded(n_scores))

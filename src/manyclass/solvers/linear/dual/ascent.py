@@ -16,7 +16,7 @@ from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch,
 from manyclass.compute.rows import add_row, add_rows, prefetch_row
 from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
-from manyclass.utils.threads import pieces
+from manyclass.utils.arrays import chunks
 
 RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
 
@@ -100,8 +100,8 @@ def sweep(
     rows, rows_a_call = np.flatnonzero(state.gaps != RESTING), max(1, _SCORES_A_CALL // len(state.intercept))
 
     def visit_in_pieces(order: np.ndarray) -> None:
-        for start in pieces(len(order), rows_a_call):
-            visit(order[start : start + rows_a_call])
+        for some in chunks(order, rows_a_call):
+            visit(some)
 
     if is_whole:
         _visit_hard_rows_most(rows, state.gaps, visit_in_pieces, random)

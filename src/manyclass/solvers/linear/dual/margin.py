@@ -35,7 +35,7 @@ from manyclass.solvers.linear.dual.margin_step import step_level
 from manyclass.solvers.linear.nonsmooth_losses import Margins
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
-from manyclass.utils.threads import pieces
+from manyclass.utils.arrays import chunks
 
 _NEW_RIVALS = 8  # the most that a row gains in one wide visit
 _NEAR = 0.02  # a class this far from counting is no rival
@@ -72,14 +72,11 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     rows, state, random = problem.design.folded.rows, _start(problem, C, start), np.random.default_rng(seed)
 
     def visit(order: np.ndarray, wide: bool = False) -> None:
-        for first in pieces(len(order), _ROWS_A_CALL):
-            _visit(rows, order[first : first + _ROWS_A_CALL], state, wide)
+        for some in chunks(order, _ROWS_A_CALL):
+            _visit(rows, some, state, wide)
 
     def certify() -> Certificate:
-        loss = gap = 0.0
-        for first in pieces(len(problem.members), _ROWS_A_CALL):
-            more_loss, more_gap = _measure(rows, problem.members[first : first + _ROWS_A_CALL], state)
-            loss, gap = loss + more_loss, gap + more_gap
+        loss, gap = np.sum([_measure(rows, some, state) for some in chunks(problem.members, _ROWS_A_CALL)], 0).tolist()
         return Certificate(loss + half_squared_norm(state.weights), gap + _cost_of_balance(state))
 
     for _ in range(_WIDE_PASSES):

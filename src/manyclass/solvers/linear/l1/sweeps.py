@@ -8,7 +8,7 @@ import numpy as np
 from manyclass.compute.columns import add_products, dense_columns
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _MAX_EXACT_WEIGHTS = 2500
 _BLAS_SPEED = 10  # multiplications in a matrix product, in the time of one cell of a sweep
@@ -59,11 +59,9 @@ class Sweeps(ABC):
         places, classes = np.r_[free, len(self._features) + intercepts], np.r_[self._classes[free], intercepts]
         members = [np.flatnonzero(classes == k) for k in range(slopes.shape[1])]
         (across, within), gradient = np.zeros((2, len(places), len(places))), np.zeros(len(places))
-        step = max(1, 2**21 // (len(places) + 1))
-        for first in pieces(len(slopes), step):
-            rows = slice(first, min(first + step, len(slopes)))
-            cells = np.ones((len(places), rows.stop - first))
-            dense_columns(self._columns, self._features[free], first, cells)
+        for rows in slices(len(slopes), max(1, 2**21 // (len(places) + 1))):
+            cells = np.ones((len(places), rows.stop - rows.start))
+            dense_columns(self._columns, self._features[free], rows.start, cells)
             for k, own in enumerate(members):
                 gradient[own] += cells[own] @ slopes[rows, k]
                 weighted = cells[own] * np.sqrt(diagonal[rows, k])

@@ -15,7 +15,7 @@ from manyclass.solvers.linear.primal import preconditioner
 from manyclass.solvers.linear.primal.class_preconditioner import blockwise_inverse
 from manyclass.solvers.linear.primal.preconditioner import MAX_FLOAT32_STIFFNESS, Preconditioner
 from manyclass.solvers.linear.problem import Problem
-from manyclass.utils.threads import checkpoint, pieces, run_all
+from manyclass.utils.threads import checkpoint, run_all, slices
 
 _STRIPE_WORK = 2**23  # vector operations that repay starting a thread
 _MAX_STRIPES = 16
@@ -84,8 +84,8 @@ class DenseProducts:
     def _gradient_of_softness(self, targets: np.ndarray) -> np.ndarray:
         """The gradient of the linear term by which a soft target's loss exceeds that of its likeliest class."""
         gradient = np.zeros((self._values.shape[1], self.loss.n_scores))
-        for first in pieces(len(self._codes), 1024):
-            members, classes, costs, codes = (array[first : first + 1024] for array in (*self._rows[:3], self._codes))
+        for rows in slices(len(self._codes), 1024):
+            members, classes, costs, codes = (array[rows] for array in (*self._rows[:3], self._codes))
             excess = (classes[:, None] == np.arange(self.loss.n_scores)) - targets[codes]
             gradient += self._values[members].T @ (costs[:, None] * excess)
         return gradient[: len(self.centre) + 1]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from manyclass.solvers.linear.losses import Expansion, Softmax
 from manyclass.solvers.linear.primal import batch, preconditioner
@@ -16,7 +17,7 @@ from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.devices import Torch
 from manyclass.utils.tensors import on_host, placed
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _CHUNK_CELLS, _CPU_CHUNK_CELLS = 2**26, 2**21
 _TF32_TOL = 1e-4
@@ -66,19 +67,18 @@ class DeviceProducts:
     def _of_loss(self, name: str) -> Torch:
         return None if (table := getattr(self._loss, name, None)) is None else placed(table, self.device)
 
-    def _centred(self, chosen: slice | torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    def _centred(self, chosen: slice | Tensor, dtype: torch.dtype) -> Tensor:
         is_run = isinstance(chosen, slice) and self.n_rows == len(self._rows)
         return (self._rows[chosen if is_run else self._members[chosen]] - self._shift).to(dtype)
 
-    def _factors(self, point: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+    def _factors(self, point: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         weights, intercept = (point[:-1], point[-1]) if self._fit_intercept else (point, self._centre @ point)
         return weights.to(dtype), intercept.to(dtype)
 
-    def evaluate(self, point: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def evaluate(self, point: Tensor) -> tuple[Tensor, Tensor]:
         weights, intercept = self._factors(point, self._dtype)
         losses, gradient = [], point.new_zeros(len(weights) + 1, len(intercept))
-        for first in pieces(self.n_rows, self._step):
-            chunk = slice(first, first + self._step)
+        for chunk in slices(self.n_rows, self._step):
             rows = self._centred(chunk, self._dtype)
             value, slopes = self._slopes(torch.addmm(intercept, rows, weights), self._codes[chunk], self._costs[chunk])
             losses.append(value)
@@ -88,9 +88,7 @@ class DeviceProducts:
             gradient = gradient[:-1] + torch.outer(self._centre, gradient[-1])
         return torch.stack(losses).sum(dim=0), gradient
 
-    def _slopes(
-        self, scores: torch.Tensor, codes: torch.Tensor, costs: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _slopes(self, scores: Tensor, codes: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
         """The loss of each part, and its derivative by the scores."""
         if not isinstance(self._loss, Softmax):
             excess, curvatures = self._hinge(scores, codes, costs)
@@ -106,9 +104,7 @@ class DeviceProducts:
             slopes = logs.exp_().sub_(targets)
         return -(costs @ own.double()), slopes.mul_(costs.to(slopes.dtype)[:, None])
 
-    def _hinge(
-        self, scores: torch.Tensor, codes: torch.Tensor, costs: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _hinge(self, scores: Tensor, codes: Tensor, costs: Tensor) -> tuple[Tensor, Tensor]:
         """How far each score lies on the wrong side of its margin, and the curvature there."""
         classes = torch.arange(scores.shape[1], device=self.device)
         is_positive = codes[:, None] == classes if self._sets is None else self._sets[codes]
@@ -116,9 +112,7 @@ class DeviceProducts:
         factors = torch.where(is_positive, 2 * self._positive_weights.to(scores.dtype), 2)
         return excess, factors.mul_(costs.to(scores.dtype)[:, None]).mul_(excess != 0)
 
-    def _expansion(
-        self, rows: torch.Tensor, point: torch.Tensor, chosen: torch.Tensor, costs: torch.Tensor
-    ) -> Expansion:
+    def _expansion(self, rows: Tensor, point: Tensor, chosen: Tensor, costs: Tensor) -> Expansion:
         """The loss's expansion on some rows, with only its curvature filled in."""
         weights, intercept = self._factors(point, rows.dtype)
         scores, unused = torch.addmm(intercept, rows, weights), np.empty(0)
@@ -127,7 +121,7 @@ class DeviceProducts:
         proba = torch.softmax(scores, dim=1)
         return Expansion(unused, unused, costs[:, None] * proba, costs.sqrt()[:, None] * proba)
 
-    def preconditioner_at(self, point: torch.Tensor, random: np.random.Generator) -> Preconditioner:
+    def preconditioner_at(self, point: Tensor, random: np.random.Generator) -> Preconditioner:
         count = preconditioner.sample_size(len(self.centre))
         drawn = np.sort(random.choice(self.n_rows, min(self.n_rows, CANDIDATES * count), replace=False))
         candidates, sizes = placed(drawn, self.device), []
