@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyclass.compute.compile import as_int, compiled, inline
-from manyclass.compute.lanes import TILE, element, put
+from manyclass.compute.lanes import TILE, element, in_panels, put
 from manyclass.compute.rows import mixed
 
 MAX_BINS = 255  # beside the one for missing values
@@ -103,8 +103,4 @@ def hash_rows(cells: np.ndarray, digests: np.ndarray) -> None:
 
 def as_tiles(cells: np.ndarray) -> np.ndarray:
     """Rows of bins as tiles, (n_tiles, n_features, TILE), in which a column's bytes lie side by side."""
-    n_whole, rest = divmod(len(cells), TILE)
-    tiles = np.zeros((n_whole + (rest > 0), cells.shape[1], TILE), np.uint8)
-    tiles[:n_whole] = cells[: n_whole * TILE].reshape(n_whole, TILE, cells.shape[1]).transpose(0, 2, 1)
-    tiles[n_whole:, :, :rest] = cells[n_whole * TILE :].T
-    return tiles
+    return in_panels(cells, TILE, np.uint8)

@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import accumulate, largest, maximum
 from manyclass.compute.lanes import WIDTH, add_to, element, in_lanes, load, padded, splat, store, total
-from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, transpose
+from manyclass.compute.sparse import Matrix, as_csr, canonical, is_sparse, kernel_rows, transpose
 from manyclass.utils.arrays import frozen
 
 
@@ -22,12 +22,9 @@ class CSC(NamedTuple):
 def columns_of(matrix: Matrix, centre: np.ndarray) -> CSC:
     """The columns of a matrix. Only a dense one has `centre` taken from it."""
     if is_sparse(matrix):
-        cells = canonical(transpose(as_csr(matrix, np.float64)))
-        offsets, rows, values = cells.indptr, cells.indices, cells.data
-    else:
-        offsets, rows = len(matrix) * np.arange(matrix.shape[1] + 1), np.zeros(0)
-        values = np.subtract(matrix.T, centre[:, None], order="C").reshape(-1)
-    return CSC(frozen(offsets, np.int64), frozen(rows, np.int32), frozen(values, np.float64))
+        return CSC(*kernel_rows(canonical(transpose(as_csr(matrix, np.float64))), np.float64))
+    offsets, values = len(matrix) * np.arange(matrix.shape[1] + 1), np.subtract(matrix.T, centre[:, None], order="C")
+    return CSC(frozen(offsets, np.int64), frozen(np.zeros(0), np.int32), frozen(values.reshape(-1), np.float64))
 
 
 @inline

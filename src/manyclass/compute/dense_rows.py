@@ -8,22 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute import lanes
 from manyclass.compute.compile import HAS_WIDE_REGISTERS, compiled, inline
-from manyclass.compute.lanes import (
-    QUAD,
-    WIDTH,
-    aligned_zeros,
-    element,
-    in_lanes,
-    load,
-    load_repeated,
-    load_tiled,
-    padded,
-    prefetch,
-    splat,
-    store,
-    store_quad_totals,
-)
+from manyclass.compute.lanes import QUAD, WIDTH, aligned_zeros, element, load, load_tiled, prefetch, splat, store
 
 TILE = 8  # rows
 CHUNK_ROWS = 32
@@ -96,7 +83,7 @@ def multiply_rows(values: np.ndarray, chunk: np.ndarray, weights: np.ndarray, sc
                     s7 += load_tiled(values, r7 + first) * w
             for row, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
                 if row < _SUMS:
-                    store_quad_totals(scores, (at + row) * stride + group * QUAD, sums)
+                    lanes.store_quad_totals(scores, (at + row) * stride + group * QUAD, sums)
 
 
 @inline
@@ -108,7 +95,7 @@ def accumulate_rows(
     tiled = width - width % (_SUMS * QUAD)
     for group in range(len(gradient)):
         for row in range(count):
-            store(spread, row * WIDTH, load_repeated(slopes, row * stride + group * QUAD))
+            store(spread, row * WIDTH, lanes.load_repeated(slopes, row * stride + group * QUAD))
         for first in range(0, tiled, _SUMS * QUAD):
             g0 = g1 = g2 = g3 = g4 = g5 = g6 = g7 = splat(0.0)
             for row in range(count):
@@ -142,7 +129,7 @@ def accumulate_rows(
 def times(rows: DenseRows, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`X[members] @ weights`, for a loss that cannot be fused between the two products."""
     n_scores, tiled = weights.shape[1], _in_tiles(members)
-    scores = aligned_zeros(len(tiled), padded(n_scores))
+    scores = aligned_zeros(len(tiled), lanes.padded(n_scores))
     _multiply(rows.values, tiled, in_quads(np.vstack([weights, rows.centre @ weights]), rows.values.shape[1]), scores)
     return scores[: len(members), :n_scores]
 
@@ -154,7 +141,7 @@ def transposed_times(rows: DenseRows, members: np.ndarray, slopes: np.ndarray) -
     for start in range(0, len(members), CALL_ROWS):
         own, part = slopes[start : start + CALL_ROWS], zero_quads(width, n_scores)
         tiled = _in_tiles(members[start : start + CALL_ROWS])
-        _accumulate(rows.values, tiled, in_lanes(own, len(tiled)), aligned_zeros(CHUNK_ROWS, WIDTH), part)
+        _accumulate(rows.values, tiled, lanes.in_lanes(own, len(tiled)), aligned_zeros(CHUNK_ROWS, WIDTH), part)
         sums += part
     sums = from_quads(sums, len(rows.centre) + 1, n_scores)
     return sums[:-1] + np.outer(rows.centre, sums[-1])

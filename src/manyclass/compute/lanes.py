@@ -43,7 +43,7 @@ def padded(count: int) -> int:
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    raw: np.ndarray = np.zeros(size + WIDTH, dtype)
+    raw: np.ndarray = np.zeros(size + 64, dtype)
     skip = -raw.ctypes.data % 64 // raw.itemsize
     return raw[skip : skip + size].reshape(shape)
 
@@ -53,6 +53,15 @@ def in_lanes(array: np.ndarray, n_rows: int = 0) -> np.ndarray:
     lanes = aligned_zeros(max(n_rows, len(array)), padded(array.shape[1]))
     lanes[: len(array), : array.shape[1]] = array
     return lanes
+
+
+def in_panels(rows: np.ndarray, size: int = WIDTH, dtype: type = np.float32) -> np.ndarray:
+    """Rows in panels of `size`, (n_panels, n_features, size), in which a column's values lie side by side."""
+    (n_whole, rest), width = divmod(len(rows), size), rows.shape[1]
+    panels = aligned_zeros(n_whole + (rest > 0), width, size, dtype=dtype)
+    panels[:n_whole] = rows[: n_whole * size].reshape(n_whole, size, width).transpose(0, 2, 1)
+    panels[n_whole:, :, :rest] = rows[n_whole * size :].T
+    return panels
 
 
 def unpadded(array: np.ndarray, width: int) -> np.ndarray:

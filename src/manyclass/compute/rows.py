@@ -5,8 +5,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import maximum, minimum
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, prefetch, splat, store
-from manyclass.compute.sparse import Matrix, SparseRows, is_sparse
-from manyclass.utils.arrays import frozen
+from manyclass.compute.sparse import CSR, Matrix, SparseRows, is_sparse, kernel_rows
 
 _AHEAD = 16  # entries of a row, between asking for their weights and using them
 _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
@@ -14,13 +13,11 @@ _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # S
 
 def sparse_rows(matrix: Matrix) -> SparseRows:
     """A matrix's rows in float32. Those of a dense one have every column."""
-    if is_sparse(matrix):
-        offsets, columns, values = matrix.indptr, matrix.indices, matrix.data
-    else:
+    if not is_sparse(matrix):
         count, width = matrix.shape
-        offsets, columns = width * np.arange(count + 1), np.tile(np.arange(width, dtype=np.int32), count)
-        values = matrix.reshape(-1)
-    return SparseRows(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32))
+        columns = np.tile(np.arange(width, dtype=np.int32), count)
+        matrix = CSR(matrix.reshape(-1), columns, width * np.arange(count + 1), matrix.shape)
+    return kernel_rows(matrix, np.float32)
 
 
 @inline

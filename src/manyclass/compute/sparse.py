@@ -177,7 +177,7 @@ def transpose(matrix: Matrix) -> CSR:
     """The transpose of a sparse matrix, with sorted columns."""
     indptr = offsets_of(np.bincount(matrix.indices, minlength=matrix.shape[1]))
     result = CSR(np.empty_like(matrix.data), np.empty(len(matrix.data), np.int32), indptr, matrix.shape[::-1])
-    _scatter_by_column(_rows_of(matrix, matrix.dtype), indptr[:-1].astype(np.int64), result.indices, result.data)
+    _scatter_by_column(kernel_rows(matrix, matrix.dtype), indptr[:-1].astype(np.int64), result.indices, result.data)
     return result
 
 
@@ -188,7 +188,7 @@ def hstack(blocks: Sequence[Matrix]) -> CSR:
     indptr = offsets_of(np.sum([np.diff(block.indptr) for block in blocks], axis=0))
     data, indices, ends = np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr[:-1].astype(np.int64)
     for block in blocks:
-        _append_to_rows(_rows_of(block, dtype), first_column, ends, indices, data)
+        _append_to_rows(kernel_rows(block, dtype), first_column, ends, indices, data)
         first_column += block.shape[1]
     return CSR(data, indices, indptr, (len(ends), first_column))
 
@@ -203,11 +203,11 @@ def vstack(blocks: Sequence[Matrix]) -> CSR:
 def sparse_product(left: Matrix, right: Matrix) -> np.ndarray:
     """`left @ right` as a float64 array, for a dense or sparse `left` and a sparse `right`."""
     result = np.zeros((left.shape[0], right.shape[1]))
-    add_sparse_product(_rows_of(as_csr(left), np.float64), _rows_of(right, right.dtype), result)
+    add_sparse_product(kernel_rows(as_csr(left), np.float64), kernel_rows(right, right.dtype), result)
     return result
 
 
-def _rows_of(matrix: Matrix, dtype: DTypeLike) -> SparseRows:
+def kernel_rows(matrix: Matrix, dtype: DTypeLike) -> SparseRows:
     return SparseRows(frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32), frozen(matrix.data, dtype))
 
 

@@ -12,21 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute import lanes
 from manyclass.compute.compile import as_int, compiled, inline
-from manyclass.compute.lanes import (
-    HALF,
-    TILE,
-    WIDTH,
-    add_to,
-    element,
-    load,
-    load_half,
-    padded,
-    put,
-    relabel,
-    store,
-    store_half,
-)
+from manyclass.compute.lanes import HALF, TILE, WIDTH, add_to, element, load, load_half, put, store, store_half
 from manyclass.compute.sparse import Matrix
 
 LEAF, COLUMN, LOW, SPAN = range(4)  # the fields of a split
@@ -37,7 +25,7 @@ _Arrays = tuple[np.ndarray, ...]
 
 def score_stride(n_classes: int) -> int:
     """The width of a row of scores or of leaf values, in whole vectors."""
-    return HALF if n_classes <= HALF else padded(n_classes)
+    return HALF if n_classes <= HALF else lanes.padded(n_classes)
 
 
 class Tree(NamedTuple):
@@ -118,7 +106,7 @@ def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scrat
         for split in range(first, last):
             leaf, low = as_int(element(splits, 4 * split + LEAF)), as_int(element(splits, 4 * split + LOW))
             rule = leaf, split - first + 1, low, as_int(element(splits, 4 * split + SPAN))
-            relabel(labels, tile, element(splits, 4 * split + COLUMN) * TILE, rule)
+            lanes.relabel(labels, tile, element(splits, 4 * split + COLUMN) * TILE, rule)
         for row in range(TILE):
             put(nodes, row, element(labels, row))
         return

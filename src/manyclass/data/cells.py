@@ -22,9 +22,9 @@ def strings(cells: Sequence[object]) -> np.ndarray:
         return np.array(list(map(as_text, cells)), "T")
 
 
-def is_exact_as_float(numbers: np.ndarray) -> bool:
-    """Whether these are floats, or integers that would lose no digit as floats."""
-    return numbers.dtype.kind == "f" or (numbers.dtype.kind in "iu" and bool((np.abs(numbers) <= _EXACT).all()))
+def is_exact_as_float(column: Column) -> bool:
+    """Whether the cells are floats, or integers that would lose no digit as floats."""
+    return column.kind == "f" or (column.kind in "iu" and bool((np.abs(column.cells) <= _EXACT).all()))
 
 
 def as_text(cell: object) -> str:

@@ -55,9 +55,8 @@ def looks_like_date(cell: str) -> bool:
 
 def order_of(cells: list[str]) -> tuple[str, str | None]:
     """Whether day or month comes first, if the cells show it; and if they do not, a cell for which it matters."""
-    numeric = [
-        match for cell in cells if not cell[:4].isdigit() and (match := _DATE.fullmatch(cell)) and match["first"]
-    ]
+    matches = (_DATE.fullmatch(cell) for cell in cells if not cell[:4].isdigit())
+    numeric = [match for match in matches if match and match["first"]]
     if any(int(match["first"]) > 12 for match in numeric):
         return DAY_FIRST, None
     if any(int(match["second"]) > 12 for match in numeric):

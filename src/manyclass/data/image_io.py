@@ -125,9 +125,8 @@ def _opened(cell: object) -> IO[bytes]:
     if not isinstance(cell, str | os.PathLike):
         raise Unreadable("it is neither a path nor an image")
     if not Path(cell).is_file():
-        raise Unreadable(
-            "it is an address, and nothing is downloaded" if "://" in str(cell) else "there is no such file"
-        )
+        is_address = "://" in str(cell)
+        raise Unreadable("it is an address, and nothing is downloaded" if is_address else "there is no such file")
     return Path(cell).open("rb")
 
 

@@ -98,9 +98,7 @@ def as_words(column: Column) -> Column:
     """The column as text, with the items of any lists joined by spaces."""
     if not (column := _with_written_lists(column)).is_nested:
         return column
-    cells = [
-        " ".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell) for cell in column.cells.tolist()
-    ]
+    cells = [" ".join(map(as_text, own)) if isinstance(own, list) else as_text(own) for own in column.cells.tolist()]
     return Column(column.name, strings(cells), column.row_numbers)
 
 
@@ -117,9 +115,8 @@ def as_numbers(column: Column, count: int) -> list[Column]:
         for row, cell in enumerate(column.cells.tolist()):
             if not _fill(values[:, row], cell):
                 shown = Column(column.name, strings([as_text(cell)]), column.row_numbers[row : row + 1])
-                raise shown.error(
-                    0, f"which is not a list of {count:,} numbers, as in training. Mend it, or leave it empty."
-                )
+                fault = f"which is not a list of {count:,} numbers, as in training. Mend it, or leave it empty."
+                raise shown.error(0, fault)
     return [Column(item_name(column.name, place), own, column.row_numbers) for place, own in enumerate(values)]
 
 

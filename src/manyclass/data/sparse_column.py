@@ -9,6 +9,7 @@ import numpy as np
 
 from manyclass.compute import sparse
 from manyclass.data.table import Column, format_cell, name_key
+from manyclass.utils.arrays import sorted_distinct
 
 SPARSE = "sparse"
 _PREFIX = "feature #"
@@ -51,9 +52,8 @@ class SparseColumn(Column):
         def row(start: int, stop: int) -> str:
             shown = slice(start, min(stop, start + _MAX_SHOWN))
             entries = zip(indices[shown].tolist(), values[shown].tolist(), strict=True)
-            return " ".join(f"{name_of(at)}:{format_cell(value)}" for at, value in entries) + " ..." * (
-                shown.stop < stop
-            )
+            text = " ".join(f"{name_of(at)}:{format_cell(value)}" for at, value in entries)
+            return text + " ..." * (shown.stop < stop)
 
         return [row(*ends) for ends in pairwise(self.cells.indptr.tolist())]
 
@@ -74,8 +74,7 @@ class SparseColumn(Column):
         """The sorted indices of the features that have an entry."""
         if sparse.is_narrow(self.cells):
             return np.flatnonzero(np.bincount(self.cells.indices))
-        ordered = np.sort(self.cells.indices).astype(np.int64)
-        return ordered[np.diff(ordered, prepend=-1) > 0]
+        return sorted_distinct(self.cells.indices).astype(np.int64)
 
     def chosen(self, indices: np.ndarray, dtype: type = np.float64) -> sparse.CSR:
         """A matrix with a column for each of `indices`, which must differ. Only its values are sure to be a copy."""

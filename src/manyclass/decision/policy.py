@@ -14,8 +14,9 @@ from manyclass.decision.evidence import Evidence, Shift
 from manyclass.decision.novelty import Familiarity
 from manyclass.decision.options import DecisionOptions
 from manyclass.decision.paths import THRESHOLDS, ClassPaths
-from manyclass.decision.priors import estimated_priors, ratios, shifted
+from manyclass.decision.priors import estimated_priors, shifted
 from manyclass.decision.summary import HeldOutSummary, true_class_standing
+from manyclass.utils.arrays import ratio_or_zero
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 CAVEAT = "These promises hold only for rows like the held-out ones. If your rows have changed, calibrate on fresh ones."
@@ -92,7 +93,7 @@ class Policy:
         """Set the new priors, given or estimated, and their ratios to those of training."""
         priors, assumed = self.options.priors, summary.assumed_priors
         self._priors = priors if isinstance(priors, np.ndarray) else estimated_priors(unlabelled, assumed)
-        self._ratios = ratios(self._priors, assumed)
+        self._ratios = ratio_or_zero(self._priors, assumed)
         if not self._ratios.any():
             raise InputError("The priors leave only classes that had no weight in training. Give others a share.")
         moved = np.argsort(-np.abs(self._priors - assumed), kind="stable")[:3]
@@ -104,7 +105,8 @@ class Policy:
         weights = summary.weights / summary.weights.max()
         if self._priors is None:
             return weights
-        return weights * np.where(summary.is_known, ratios(self._priors, summary.class_fractions)[summary.labels], 1)
+        ratios = ratio_or_zero(self._priors, summary.class_fractions)
+        return weights * np.where(summary.is_known, ratios[summary.labels], 1)
 
     def _held_out_choices(self, summary: HeldOutSummary) -> _Choices:
         """What the policy would choose for the summary's rows."""
@@ -189,9 +191,8 @@ class Policy:
         """The threshold that gives `precision` on the rows of a shift; infinite if none does."""
         cuts = None if shift.summary is None else self.cuts(shift.summary)
         if cuts is None or (cut := cuts.deepest(precision, self.options.confidence)) is None:
-            self.notes.append(
-                f"All {shift.rows} go to review: no held-out rows vouch for them. Calibrate on fresh ones."
-            )
+            note = f"All {shift.rows} go to review: no held-out rows vouch for them. Calibrate on fresh ones."
+            self.notes.append(note)
             return np.inf
         if (threshold := float(cuts.thresholds[cut])) > self.threshold:
             self.notes.append(f"Accepting {shift.rows} only from probability {threshold:.4g}.")

@@ -4,11 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from manyclass.utils.arrays import ratio_or_zero
+
 _MAX_CELLS = 10_000_000
-
-
-def ratios(priors: np.ndarray, assumed: np.ndarray) -> np.ndarray:
-    return np.divide(priors, assumed, out=np.zeros(len(priors)), where=assumed > 0)
 
 
 def shifted(probabilities: np.ndarray, ratios: np.ndarray) -> np.ndarray:
@@ -21,7 +19,7 @@ def estimated_priors(batches: Iterable[np.ndarray], assumed: np.ndarray) -> np.n
     probabilities, priors = _even_sample(batches), assumed
     imagined = assumed * np.count_nonzero(assumed)
     for _ in range(500):
-        factors = ratios(priors, assumed).astype(probabilities.dtype)
+        factors = ratio_or_zero(priors, assumed).astype(probabilities.dtype)
         counts = factors * (1 / (probabilities @ factors + 1e-30) @ probabilities) + imagined
         before, priors = priors, counts / counts.sum()
         if np.abs(priors - before).sum() < 1e-5:

@@ -49,7 +49,7 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     parts = parts if is_label else _all_floats(parts) or in_one_spelling(parts)
     pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}
-    are_numbers = (not part.is_nested and is_exact_as_float(part.cells) for part in parts)
+    are_numbers = (not part.is_nested and is_exact_as_float(part) for part in parts)
     if len(parts) == len(lengths) and (len(kinds) == 1 or all(are_numbers)):
         cells = parts[0].cells if len(parts) == 1 else np.concatenate([part.cells for part in parts])
         return replace(parts[0], cells=cells, row_numbers=row_numbers)

@@ -34,10 +34,8 @@ class Roles:
 
     @property
     def taken(self) -> list[str]:
-        return [
-            *self.ignored,
-            *(name for name in (self.weight, self.group, self.time, self.sequence) if name is not None),
-        ]
+        others = self.weight, self.group, self.time, self.sequence
+        return [*self.ignored, *(name for name in others if name is not None)]
 
 
 @dataclass(frozen=True)
@@ -114,17 +112,10 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
-    named = [
-        name
-        for name in (*roles.taken, *roles.kept)
-        if is_whole or name not in roles.ignored or table.find(name) is not None
-    ]
-    found = {name: find_column(table, name, source) for name in named}
-    taken = {
-        *table.aside,
-        *(column.name for column in levels),
-        *(found[name].name for name in roles.taken if name in found),
-    }
+    absent = [name for name in roles.ignored if not is_whole and table.find(name) is None]
+    found = {name: find_column(table, name, source) for name in (*roles.taken, *roles.kept) if name not in absent}
+    with_roles = [*levels, *(found[name] for name in roles.taken if name in found)]
+    taken = {*table.aside, *(column.name for column in with_roles)}
     weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
     with source.errors_with_location():
         features = _features(table, taken, roles.typed, is_whole)
@@ -134,9 +125,8 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
     limits.COLUMNS.check(len(features), str(source))
     if roles.sequence is not None:
         if found[roles.sequence].name == labels.name:
-            raise InputError(
-                f"Column {quoted(roles.sequence)} is the label, so it cannot name the sequences. Name another."
-            )
+            name = quoted(roles.sequence)
+            raise InputError(f"Column {name} is the label, so it cannot name the sequences. Name another.")
         features.append(found[roles.sequence])
     return Labelled(
         Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT]),

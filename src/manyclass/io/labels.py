@@ -33,11 +33,8 @@ def label_columns(table: FileTable, label: Label, file: object, features: Sequen
     own = None if table.label is None else table.find(table.label)
     if label.names and not (label.assumed and any(table.find(name) is None for name in label.names)):
         return [find_column(table, name, file) for name in label.names]
-    if (
-        own is not None
-        and not any(table.find(name) is own for name in features)
-        and (own.name in table.aside or not label.are_sets or not label.names)
-    ):
+    is_free = not any(table.find(name) is own for name in features)
+    if own is not None and is_free and (own.name in table.aside or not label.are_sets or not label.names):
         return [own]
     if table.tokens and not label.names and len(table.columns) > 2:
         return [find_column(table, "last", file)]
@@ -45,9 +42,8 @@ def label_columns(table: FileTable, label: Label, file: object, features: Sequen
         raise InputError(f"{file}: {table.label_warning}")
     if label.names:
         return [find_column(table, name, file) for name in label.names]
-    choices = (
-        f"a number from 1 to {len(table.columns)}" if are_numbered(table.names) else f"one of {listed(table.names, 12)}"
-    )
+    by_number = f"a number from 1 to {len(table.columns)}"
+    choices = by_number if are_numbered(table.names) else f"one of {listed(table.names, 12)}"
     raise InputError(f"{file} does not say which column is the label. Add --label, with {choices}.")
 
 
@@ -58,12 +54,10 @@ def as_used(table: FileTable, levels: list[Column], label: Label) -> Label:
     if len(levels) > 1:
         for column in levels:
             column.refuse_nested()
-        return replace(
-            label, separator=label.separator or unused_separator(cell for own in levels for cell in own.distinct[0])
-        )
-    if label.separator or label.is_number or (sets := _sets_in(table, levels[0])) is None:
-        return label
-    if all(len(own) < 2 for own in sets):
+        cells = (cell for column in levels for cell in column.distinct[0])
+        return replace(label, separator=label.separator or unused_separator(cells))
+    sets = None if label.separator or label.is_number else _sets_in(table, levels[0])
+    if sets is None or all(len(own) < 2 for own in sets):
         return label
     names = "\n".join({name for own in sets for name in own})
     return replace(label, separator=next((own for own in _SET_SEPARATORS if own not in names), "\x1f"), are_sets=True)
@@ -73,13 +67,10 @@ def _sets_in(table: FileTable, column: Column) -> list[list[str]] | None:
     """Each row's labels, if the format has a way to give several."""
     if column.is_nested:
         return [_labels_in(cell) for cell in column.cells.tolist()]
-    if (
-        table.separator is None
-        or column.name != table.label
-        or table.separator not in "".join(cells := column.strings())
-    ):
+    separator = table.separator if column.name == table.label else None
+    if separator is None or separator not in "".join(cells := column.strings()):
         return None
-    return [[name for name in cell.split(table.separator) if name] for cell in cells]
+    return [[name for name in cell.split(separator) if name] for cell in cells]
 
 
 def _labels_in(cell: object) -> list[str]:
@@ -102,9 +93,8 @@ def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Col
         return Column(column.name, numbers, column.row_numbers), np.flatnonzero(~np.isnan(numbers))
     is_known = [cell == cell for cell in column.cells.tolist()] if column.is_nested else np.ones(len(column), bool)
     if (sets := _sets_in(table, column)) is not None:
-        column = Column(
-            column.name, np.array(list(map((label.separator or "|").join, sets)), dtype=object), column.row_numbers
-        )
+        joined = np.array(list(map((label.separator or "|").join, sets)), dtype=object)
+        column = Column(column.name, joined, column.row_numbers)
         if not label.are_sets and (several := [len(own) > 1 for own in sets]).count(True):
             raise column.error(several.index(True), "which is several labels, but the model gives one a row. Keep one.")
     if column.kind not in "biu":
@@ -142,6 +132,5 @@ def weights_in(column: Column) -> np.ndarray:
 def check_some(rows: np.ndarray, labels: Column, file: object) -> None:
     """Refuse a label column in which no row has a label."""
     if not len(rows):
-        raise InputError(
-            f"Column {quoted(labels.name)} of {file} is empty in every row. Name the column with the labels."
-        )
+        name = quoted(labels.name)
+        raise InputError(f"Column {name} of {file} is empty in every row. Name the column with the labels.")

@@ -27,9 +27,8 @@ def check_writable(output: Path, kind: str, inputs: Iterable[str | Path]) -> Non
         try:
             tempfile.TemporaryFile(dir=output.resolve().parent).close()
         except OSError as error:
-            raise InputError(
-                f"Cannot write {output}: {error.strerror}. Choose a folder that exists and is writable."
-            ) from error
+            remedy = "Choose a folder that exists and is writable."
+            raise InputError(f"Cannot write {output}: {error.strerror}. {remedy}") from error
 
 
 def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:

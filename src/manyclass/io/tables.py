@@ -29,10 +29,7 @@ Check = Callable[[FileTable, str], FileTable]
 
 
 def read_table(
-    source: Source,
-    expected: ReadHints,
-    prepare: Check | None = None,
-    labels: Sequence[str] = (),
+    source: Source, expected: ReadHints, prepare: Check | None = None, labels: Sequence[str] = ()
 ) -> FileTable:
     """Read all files into one table. `prepare` sees each batch; the columns named in `labels` stay as typed."""
     return whole_table(list(alike_batches(source, expected, prepare)), source, labels)
@@ -82,10 +79,8 @@ def read_batches(source: Source, expected: ReadHints, max_rows: int | None = Non
                 n_sentences += int(own.cells[-1]) + 1
             for part in in_batches(table, max_rows):
                 rows = range(done + 1, done + 1 + len(part))
-                yield (
-                    display_name(path),
-                    replace(part, columns=[replace(own, row_numbers=rows) for own in part.columns]),
-                )
+                columns = [replace(column, row_numbers=rows) for column in part.columns]
+                yield display_name(path), replace(part, columns=columns)
                 done += len(rows)
 
 
@@ -99,9 +94,8 @@ def _files(source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[
         yield source.paths[0], pair
         return
     takes_images = expected.images is not None or len(source.paths) > 1  # one picture is nothing to train on
-    for are_images, group in itertools.groupby(
-        source.paths, lambda path: takes_images and is_image(Path(path)) and not Path(path).is_dir()
-    ):
+    images = {path for path in source.paths if takes_images and is_image(Path(path)) and not Path(path).is_dir()}
+    for are_images, group in itertools.groupby(source.paths, images.__contains__):
         if are_images:
             yield (paths := list(group))[0], read_images(paths, expected)
         else:
@@ -130,36 +124,26 @@ def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTa
         return None
     from manyclass.io.readers.numpy.reader import paired
 
-    with opened(source.paths[0]) as first, opened(source.paths[1]) as second:
-        requests = (
-            Request(path, source.reading, expected, *own)
-            for path, own in zip(source.paths, (first, second), strict=True)
-        )
-        return paired(*requests)
+    (first, second), reading = source.paths, source.reading
+    with opened(first) as one, opened(second) as other:
+        return paired(Request(first, reading, expected, *one), Request(second, reading, expected, *other))
 
 
 def _named_like(first: FileTable, table: FileTable) -> FileTable:
     """Give a batch without a header the `first` one's names: of a split file, only the first part has them."""
-    if (
-        table.has_names
-        or not first.has_names
-        or len(table.columns) != len(first.columns)
-        or not are_numbered(table.names)
-    ):
+    is_unnamed = not table.has_names and are_numbered(table.names)
+    if not (is_unnamed and first.has_names and len(table.columns) == len(first.columns)):
         return table
-    return replace(
-        first, columns=[replace(own, name=name) for own, name in zip(table.columns, first.names, strict=True)]
-    )
+    columns = [replace(column, name=name) for column, name in zip(table.columns, first.names, strict=True)]
+    return replace(first, columns=columns)
 
 
 def check_alike(first: FileTable, other: FileTable, optional: Sequence[str], first_name: str, name: str) -> None:
     """Refuse two files unless they have the same columns, apart from `optional` ones."""
     for (one, has), (another, lacks) in itertools.permutations([(first, first_name), (other, name)]):
         spared = {*one.aside, *(column.name for column in map(one.find, optional) if column is not None)} - {one.label}
-        absent = [
-            own.name for own in one.columns if own.name not in spared and not _is_alike(own, another.find(own.name))
-        ]
-        if absent:
+        needed = (column for column in one.columns if column.name not in spared)
+        if absent := [own.name for own in needed if not _is_alike(own, another.find(own.name))]:
             raise InputError(
                 f"{lacks} lacks {listed(absent)} as {has} has it. Give the files the same columns, or --ignore it."
             )

@@ -19,7 +19,7 @@ _XlsxObject: TypeAlias = Any  # XlsxWriter has no type information
 
 _UNWRITTEN = (".xls", ".xlsm", ".ods", ".npy", ".npz", ".arff", ".arrow", ".feather", ".zip", ".bz2", ".xz", ".zst")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
-_EXCEL_DIGITS = 10**15
+_EXCEL_DIGITS, _NO_EXCEL = 10**15, "Write .csv or .parquet."
 
 
 def _suffix(output: Path | None) -> str:
@@ -57,11 +57,8 @@ def _write_parquet(tables: Tables, file: IO[bytes]) -> None:
     """Write Parquet. A column whose type changes between batches, other than among numbers, becomes text."""
     frames = list(tables)
     kinds = ({kind for kind in own if kind != pl.Null} for own in zip(*(frame.dtypes for frame in frames), strict=True))
-    mixed = [
-        name
-        for name, own in zip(frames[0].columns, kinds, strict=True)
-        if len(own) > 1 and not all(kind.is_numeric() for kind in own)
-    ]
+    named = zip(frames[0].columns, kinds, strict=True)
+    mixed = [name for name, own in named if len(own) > 1 and not all(kind.is_numeric() for kind in own)]
     frames = [frame.with_columns(_as_strings(frame[name]) for name in mixed) for frame in frames]
     pl.concat(frames, how="vertical_relaxed").write_parquet(whole := io.BytesIO())  # so a full disk is an OSError
     file.write(whole.getbuffer())
@@ -93,9 +90,7 @@ def _write_excel(tables: Tables, file: IO[bytes]) -> None:
     sheet.freeze_panes(1, 0)
     for table in tables:
         if done + len(table) > _SHEET_ROWS or table.width > _SHEET_COLUMNS:
-            raise InputError(
-                f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write .csv or .parquet."
-            )
+            raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {_NO_EXCEL}")
         for place, column in enumerate(table):
             sheet.write_string(0, place, column.name)
             write, cells = _excel_cells(column, sheet, workbook)
@@ -103,7 +98,7 @@ def _write_excel(tables: Tables, file: IO[bytes]) -> None:
                 if cell is not None and write(row, place, cell):
                     raise InputError(
                         f"Column {quoted(column.name)} has over {_CELL_CHARACTERS:,} characters in row {row}, "
-                        "which a cell of Excel cannot hold. Write .csv or .parquet."
+                        f"which a cell of Excel cannot hold. {_NO_EXCEL}"
                     )
         done += len(table)
     workbook.close()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
+from manyclass.utils.context import setting
 from manyclass.utils.errors import InputError, needed, quoted
 
 Torch: TypeAlias = Any  # a value of PyTorch, which has no type information here: a tensor, a device or a dtype
@@ -31,11 +32,8 @@ def checked_device(name: object) -> Torch:
     if device is None or device.type not in ("cpu", "cuda"):  # others lack float64
         raise InputError(f'There is no device {quoted(name)} for manyclass. Give "cuda", "cuda:1" and so on, or "cpu".')
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        cause = (
-            f"PyTorch finds {count or 'no'} GPU"
-            if torch.version.cuda or torch.version.hip
-            else "this PyTorch is built for no GPU"
-        )
+        is_for_gpu = torch.version.cuda or torch.version.hip
+        cause = f"PyTorch finds {count or 'no'} GPU" if is_for_gpu else "this PyTorch is built for no GPU"
         raise InputError(
             f"The device {quoted(name)} is not available: {cause}. "
             "Check the driver and the build of PyTorch, or leave the device out."
@@ -49,9 +47,10 @@ def using_device(name: object) -> Iterator[None]:
     if name is None:
         yield
         return
-    token, torch = _device.set(checked_device(name)), sys.modules["torch"]
+    device, torch = checked_device(name), sys.modules["torch"]
     try:
-        yield
+        with setting(_device, device):
+            yield
     except torch.OutOfMemoryError as error:
         error.__traceback__ = None  # its frames hold the tensors
         torch.cuda.empty_cache()
@@ -59,5 +58,3 @@ def using_device(name: object) -> Iterator[None]:
             f"The device {quoted(name)} has too little free memory for this job. "
             "Use fewer rows or a larger GPU, or leave the device out."
         ) from error
-    finally:
-        _device.reset(token)

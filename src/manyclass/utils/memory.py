@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
+from manyclass.utils.context import setting
 from manyclass.utils.errors import InputError, in_bytes
 
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
@@ -36,14 +37,9 @@ def memory_budget() -> int | None:
     return _budget.get()
 
 
-@contextlib.contextmanager
-def within(budget: int) -> Iterator[None]:
+def within(budget: int) -> contextlib.AbstractContextManager[None]:
     """Give the block's jobs a memory budget, in bytes."""
-    token = _budget.set(budget)
-    try:
-        yield
-    finally:
-        _budget.reset(token)
+    return setting(_budget, budget)
 
 
 def resident_bytes() -> int:

@@ -9,17 +9,14 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from manyclass.utils.context import setting
+
 _sources: ContextVar[tuple[str | Path, ...]] = ContextVar("sources", default=())
 
 
-@contextlib.contextmanager
-def derived_from(sources: Iterable[str | Path]) -> Iterator[None]:
+def derived_from(sources: Iterable[str | Path]) -> contextlib.AbstractContextManager[None]:
     """Files written in this block come from `sources`: files, folders, or "-" for standard input."""
-    token = _sources.set(tuple(sources))
-    try:
-        yield
-    finally:
-        _sources.reset(token)
+    return setting(_sources, tuple(sources))
 
 
 def allowed_mode(target: Path, group: int) -> int:

@@ -1,8 +1,10 @@
 """Where long work says what it is doing. The library is silent unless somebody listens."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
+
+from manyclass.utils.context import setting
 
 COMPILING = "Compiling for this processor (first run only)"
 
@@ -14,11 +16,6 @@ def report(activity: str) -> None:
         listener(activity)
 
 
-@contextlib.contextmanager
-def listening(listener: Callable[[str], None]) -> Iterator[None]:
+def listening(listener: Callable[[str], None]) -> contextlib.AbstractContextManager[None]:
     """Send what this thread and its workers report to `listener`, which any of them may call."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+    return setting(_listener, listener)

@@ -17,6 +17,7 @@ from contextvars import ContextVar, copy_context
 from typing import Generic, TypeVar
 
 from manyclass.utils.blas import limit_own_thread, serial_blas
+from manyclass.utils.context import setting
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -46,13 +47,9 @@ def _cores() -> int:
 def using_threads(n_jobs: int | None, calls_blas: bool = True) -> Iterator[None]:
     """Let `run_all` use this many threads, and BLAS only one. Unless the work `calls_blas`, BLAS is left alone."""
     count = thread_count(n_jobs)
-    allowed, idle = _allowed.set(count), _idle.set(_Idle(count - 1) if count > 1 else None)
-    try:
-        with serial_blas() if calls_blas else contextlib.nullcontext():
-            yield
-    finally:
-        _allowed.reset(allowed)
-        _idle.reset(idle)
+    blas = serial_blas() if calls_blas else contextlib.nullcontext()
+    with setting(_allowed, count), setting(_idle, _Idle(count - 1) if count > 1 else None), blas:
+        yield
 
 
 def allowed_threads() -> int:
@@ -181,14 +178,9 @@ class OutOfTime(Exception):
     """The deadline of `until` has passed."""
 
 
-@contextlib.contextmanager
-def until(deadline: float) -> Iterator[None]:
+def until(deadline: float) -> contextlib.AbstractContextManager[None]:
     """Once `time.monotonic()` has passed `deadline`, the next checkpoint raises `OutOfTime`."""
-    token = _deadline.set(deadline)
-    try:
-        yield
-    finally:
-        _deadline.reset(token)
+    return setting(_deadline, deadline)
 
 
 def checkpoint() -> None:

@@ -3,11 +3,12 @@
 Distances come from products and norms, which a device is fast at. The rows are centred, so little cancels.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
+from manyclass.compute.distance.expansions import Finish
 from manyclass.compute.distance.proximity import EXPONENTIAL, Measure
 from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.sparse import Matrix, entry_rows
@@ -33,15 +34,11 @@ class DevicePoints:
     def _blocks(self, queries: np.ndarray, cells_a_row: int) -> Iterator[torch.Tensor]:
         return (placed(block, self._device) for block in chunks(queries, self._step(cells_a_row)))
 
-    def expand(
-        self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def expand(self, queries: np.ndarray, measure: Measure, coef: Matrix, finish: Finish) -> np.ndarray:
         """`finish(K(queries, points) @ coef)`, as `expansions.expand` gives it."""
         cells, is_rbf = np.array([coef.indices, entry_rows(coef)], np.int64), measure.term == SQUARED_DISTANCE
-        places, values = placed(cells, self._device), placed(coef.data, self._device)
-        machines = torch.sparse_coo_tensor(
-            places, values.double(), coef.shape[::-1], device=self._device, check_invariants=False
-        ).coalesce()
+        entries = placed(cells, self._device), placed(coef.data, self._device).double(), coef.shape[::-1]
+        machines = torch.sparse_coo_tensor(*entries, device=self._device, check_invariants=False).coalesce()
         is_sharp = is_rbf and -measure.scale * float(self._sizes.max()) > _MAX_FLOAT32_EXPONENT
         points, results = self._points.double() if is_sharp else self._points, []
         for block in self._blocks(queries, max(coef.shape)):

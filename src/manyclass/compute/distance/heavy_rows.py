@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from manyclass.compute.distance.expansions import Finish
 from manyclass.compute.distance.proximity import Rows
 from manyclass.compute.lanes import WIDTH, aligned_zeros
 from manyclass.compute.rows import score_rows
@@ -61,17 +62,14 @@ def all_squared_distances(rows: Rows, matrix: Matrix) -> np.ndarray:
 
 
 def expand_distances(
-    gaps_of: Callable[[slice], np.ndarray],
-    n_queries: int,
-    gamma: float,
-    coef: Matrix,
-    finish: Callable[[np.ndarray], np.ndarray],
+    squares_of: Callable[[slice], np.ndarray], n_queries: int, gamma: float, coef: Matrix, finish: Finish
 ) -> np.ndarray:
-    """`expansions.expand`, where `gaps_of` gives the squared distances from the vectors to a block of queries."""
+    """`expansions.expand`, where `squares_of` gives the squared distances from the vectors to a block of queries."""
     machines = transpose(coef)
 
     def scored(start: int) -> np.ndarray:
         checkpoint()
-        return finish(product(machines, np.exp(-gamma * gaps_of(slice(start, start + _QUERIES)).astype(np.float64))).T)
+        squares = squares_of(slice(start, start + _QUERIES)).astype(np.float64)
+        return finish(product(machines, np.exp(-gamma * squares)).T)
 
     return np.concatenate(run_all(scored, range(0, n_queries, _QUERIES)))

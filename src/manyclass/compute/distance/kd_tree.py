@@ -13,6 +13,7 @@ from manyclass.compute.lanes import element
 from manyclass.compute.rows import mixed
 from manyclass.utils.arrays import frozen
 
+_Pair = tuple[np.ndarray, np.ndarray]
 _MAX_LEAF_POINTS = 32
 _MAX_DEPTH = 64
 _SAMPLED_POINTS = 8  # of a node, at least, to find its widest column
@@ -37,16 +38,14 @@ class KDTree(NamedTuple):
         _fit_boxes(tree := cls(points.take(ids, axis=0), ids, spans, boxes))
         return tree
 
-    def query(
-        self, queries: np.ndarray, count: int, is_manhattan: bool = False, radius: float = np.inf
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def query(self, queries: np.ndarray, count: int, is_manhattan: bool = False, radius: float = np.inf) -> _Pair:
         """The distances and numbers of the nearest points, (n_queries, count): nearest first, and ties by number.
 
         Only points nearer than `radius` count. The places that are left get an infinite distance and `n_points`.
         """
         sums = np.full((len(queries), count), radius if is_manhattan else radius**2, np.float64)
         ids, stack = np.full(sums.shape, -1), (np.empty(_MAX_DEPTH, np.int64), np.empty(_MAX_DEPTH))
-        _search(self, frozen(queries, np.float64), bool(is_manhattan), sums, ids, *stack)
+        _search(self, frozen(queries, np.float64), bool(is_manhattan), (sums, ids), stack)
         sums[ids < 0], ids[ids < 0] = np.inf, len(self.ids)
         return sums if is_manhattan else np.sqrt(sums), ids
 
@@ -104,16 +103,9 @@ def _select(keys: np.ndarray, ids: np.ndarray, first: int, last: int, rank: int)
 
 
 @compiled
-def _search(
-    tree: KDTree,
-    queries: np.ndarray,
-    is_manhattan: bool,
-    all_sums: np.ndarray,
-    all_ids: np.ndarray,
-    nodes: np.ndarray,
-    bounds: np.ndarray,
-) -> None:
-    """Fill each query's sums and ids: a max-heap, which ends sorted. `nodes` and their `bounds` are a stack."""
+def _search(tree: KDTree, queries: np.ndarray, is_manhattan: bool, found: _Pair, stack: _Pair) -> None:
+    """Fill each query's sums and ids: a max-heap, which ends sorted. The `stack` has nodes and their bounds."""
+    (all_sums, all_ids), (nodes, bounds) = found, stack
     for row in range(len(queries)):
         query, sums, ids = queries[row], all_sums[row], all_ids[row]
         nodes[0], bounds[0], depth = 1, 0.0, 1

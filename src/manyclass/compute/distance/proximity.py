@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.compile import compiled, inline
-from manyclass.compute.distance.tiles import ABSOLUTE_DISTANCE, PRODUCT, SQUARED_DISTANCE, panels_of, sum_tiles
+from manyclass.compute.distance.tiles import ABSOLUTE_DISTANCE, PRODUCT, SQUARED_DISTANCE, sum_tiles
 from manyclass.compute.lane_math import exp
-from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, load, padded, splat, store
+from manyclass.compute.lanes import WIDTH, add_to, aligned_zeros, element, in_panels, load, padded, splat, store
 from manyclass.compute.moments import Moments
 from manyclass.compute.rows import profile_rows, sparse_rows
 from manyclass.compute.sparse import Matrix, SparseRows, as_csr, as_dense, canonical, is_sparse, transpose
@@ -63,7 +63,7 @@ def others_of(matrix: Matrix, measure: Measure) -> Others:
     """A matrix as the second set."""
     given, sizes = np.zeros(0, np.int64), np.zeros(padded(matrix.shape[0]))
     if not is_sparse(matrix):
-        return Others(panels_of(matrix), _NO_SPARSE, given, sizes)
+        return Others(in_panels(matrix), _NO_SPARSE, given, sizes)
     sizes[: matrix.shape[0]] = _sizes(matrix, measure)
     return Others(aligned_zeros(0, 0, 0), sparse_rows(transpose(matrix)), given, sizes)
 

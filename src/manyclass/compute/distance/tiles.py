@@ -8,21 +8,12 @@ import numpy as np
 
 from manyclass.compute.compile import HAS_WIDE_REGISTERS, as_int, compiled, inline
 from manyclass.compute.lane_math import absolute
-from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, element, load, padded, splat, store
+from manyclass.compute.lanes import WIDTH, Lanes, element, load, splat, store
 
 PRODUCT, SQUARED_DISTANCE, ABSOLUTE_DISTANCE = range(3)
 
 # Sixteen sums keep two multiply-add units busy. Narrower registers have room for four.
 _ROWS, _PANELS = (8, 2) if HAS_WIDE_REGISTERS else (4, 1)
-
-
-def panels_of(values: np.ndarray) -> np.ndarray:
-    """Float32 rows as panels, (n_panels, n_features, WIDTH)."""
-    (count, width), whole = values.shape, len(values) // WIDTH
-    panels = aligned_zeros(padded(count) // WIDTH, width, WIDTH)
-    panels[:whole] = values[: whole * WIDTH].reshape(whole, WIDTH, width).transpose(0, 2, 1)
-    panels[whole:, :, : count % WIDTH] = values[whole * WIDTH :].T
-    return panels
 
 
 @inline

@@ -41,9 +41,8 @@ def read(request: Request) -> Iterator[FileTable]:
         _check_workbook(file, request.name)
         sheet = _chosen(calamine.CalamineWorkbook.from_filelike(file), request)
     top, left = sheet.cells.start or (0, 0)
-    merged = [
-        (first - top, column - left, last - top) for (first, column), (last, _) in sheet.cells.merged_cell_ranges or []
-    ]
+    ranges = sheet.cells.merged_cell_ranges or []
+    merged = [(first - top, column - left, last - top) for (first, column), (last, _) in ranges]
     # Where headings are merged downwards, the last of their rows is the one that names every column.
     at = max([sheet.start.at, *(last for first, _, last in merged if first == sheet.start.at and sheet.start.found)])
     sample = _sample(_filled_down(_records(sheet.cells), merged))
@@ -84,16 +83,13 @@ def _chosen(workbook: calamine.CalamineWorkbook, request: Request) -> _Sheet:
             lead = max(map(_sheet_score, [*best, sheet]))
             best = [own for own in (*best, sheet) if _sheet_score(own) == lead]
     if not best:
-        raise InputError(
-            f"{request.name} is empty{' in that sheet' * bool(request.reading.sheet)}. It needs rows of data."
-        )
+        raise request.refusal(f"is empty{' in that sheet' * bool(request.reading.sheet)}. It needs rows of data.")
     if len(best) > 1:
         fault = "have the columns that are needed" if best[0].start.found else "hold a table"
         if request.expected.names and not best[0].start.found:
             fault += f", and none has {listed(request.expected.names, 3)}"
-        raise InputError(
-            f"{request.name}: the sheets {listed(own.cells.name for own in best)} {fault}. Choose one with --sheet."
-        )
+        sheets = listed(own.cells.name for own in best)
+        raise InputError(f"{request.name}: the sheets {sheets} {fault}. Choose one with --sheet.")
     return best[0]
 
 
@@ -121,9 +117,7 @@ def _filled_down(records: Iterator[list[Any]], merged: list[tuple[int, int, int]
         running = [own for own in running if own[1] >= row]
         for column, _, value in running:
             record[column] = value
-        running += [
-            (column, last, record[column]) for column, last in starting.get(row, []) if 0 <= column < len(record)
-        ]
+        running += [(at, last, record[at]) for at, last in starting.get(row, []) if 0 <= at < len(record)]
         yield record
 
 
@@ -139,9 +133,8 @@ def _check_workbook(file: IO[bytes], name: str) -> None:
         check_memory(3 * size, name, limits.WORKBOOK_BYTES.remedy)
         for sheet in (entry for entry in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", entry)):
             if _NO_RESULT.search(archive.open(sheet).read(_BLOCK_BYTES)):
-                warn(
-                    f"{name} has formulas without results, which count as empty. Open it in a spreadsheet, and save it."
-                )
+                remedy = "Open it in a spreadsheet, and save it."
+                warn(f"{name} has formulas without results, which count as empty. {remedy}")
             cells = _cells_spanned(archive.open(sheet))
             limits.SHEET_CELLS.check(cells, name)
             check_memory(_CELL_BYTES * cells, f"A sheet of {cells:,} cells in {name}", limits.SHEET_CELLS.remedy)

@@ -22,9 +22,8 @@ def read(request: Request) -> Iterator[FileTable]:
     for first_line, block in request.blocks():
         labels, texts = np.empty(len(block), np.uint8), np.empty(len(block), np.uint8)
         if not _split(np.frombuffer(block, np.uint8), labels, texts, counts):
-            raise request.error(
-                first_line + counts[_FAULTY_LINE], "__label__ has no name after it. Write __label__NAME."
-            )
+            line = first_line + counts[_FAULTY_LINE]
+            raise request.error(line, "__label__ has no name after it. Write __label__NAME.")
         if count := int(counts[_ROWS]):
             parts = ((LABEL, labels[: counts[_LABEL_BYTES]]), (TEXT, texts[: counts[_TEXT_BYTES]]))
             columns = [Column(name, lines_in(own), range(count)) for name, own in parts]

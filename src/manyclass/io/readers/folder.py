@@ -24,9 +24,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 FILE = "file"
 FOLDER_FORMATS = "images", "texts"
 _PARTITION, _NO_PARTITION = re.compile(r"([^=]+)=(.*)"), "__HIVE_DEFAULT_PARTITION__"
-_IMAGE_START = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(?:avif|hei|mif1)", re.DOTALL
-)
+_IMAGE_START = re.compile(rb"(?s)\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(?:avif|hei|mif1)")
 
 
 def data_files_in(folder: Path) -> list[str]:
@@ -97,9 +95,8 @@ def read_folder(
         if not batch and are_images:
             raise InputError(f"{folder} holds no image. Give a folder of images, or a table of their paths.")
         if not batch:
-            raise InputError(
-                f"{folder} holds no text file. Give each class a subfolder of texts, or name the tables in it."
-            )
+            remedy = "Give each class a subfolder of texts, or name the tables in it."
+            raise InputError(f"{folder} holds no text file. {remedy}")
         is_deep = (deep := max((row[0] for row in batch), key=lambda name: name.count("/"))).count("/") > 1
         label_warning = f"Only the top folders are classes, so {quoted(deep)} is of {quoted(deep.split('/')[0])}."
         yield _table(batch, IMAGE if are_images else TEXT, label_warning if is_deep else None)

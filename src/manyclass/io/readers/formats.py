@@ -72,7 +72,7 @@ def read(request: Request) -> Iterator[FileTable]:
         for table in without_totals(tables, request.name) if may_have_totals else tables:
             yield table
     if table is None:
-        raise InputError(f"{request.name} is empty. It needs rows of data.")
+        raise request.refusal("is empty. It needs rows of data.")
 
 
 def _settle_format(request: Request) -> str:
@@ -104,7 +104,7 @@ def _by_lines(request: Request) -> str:
     sample = _first_text(request, _SAMPLE_BYTES)
     lines = [line for line in map(str.strip, re.split(r"[\r\n]+", sample)) if line]
     if _MARKUP.match(sample) and not request.expected.one_text:
-        raise InputError(f"{request.name} is a web page or XML. Open it in a spreadsheet, and save it as CSV.")
+        raise request.refusal("is a web page or XML. Open it in a spreadsheet, and save it as CSV.")
     if _is_conll(request):
         return "conll"
     if _JSON.match(sample):

@@ -22,9 +22,7 @@ from manyclass.utils.errors import InputError, quoted, shortened
 from manyclass.utils.spool import Spool
 
 _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_UNSUPPORTED = re.compile(
-    r"not (?:yet )?(?:implemented|support)|could not import|Arrow datatype|out-of-range", re.IGNORECASE
-)
+_UNSUPPORTED = re.compile(r"(?i)not (?:yet )?(?:implemented|support)|could not import|Arrow datatype|out-of-range")
 _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _PANDAS_INDEX = "__index_level_"
 _BATCH_BYTES, _GROUP_BYTES, _WINDOW_BYTES, _WINDOW_ROWS = 2**23, 2**23, 2**29, 2**17
@@ -39,25 +37,22 @@ def read(request: Request) -> Iterator[FileTable]:
             names = frame.collect_schema().names()
             limits.COLUMNS.check(len(names), request.name)
             if not names:
-                raise InputError(f"{request.name} has no columns. Write it again.")
+                raise request.refusal("has no columns. Write it again.")
             yield from _tables(_without_unreadable(frame, request), names, request, request.locale())
         except (*_FAULTS, OSError) as error:
             if getattr(error, "errno", None):
                 raise
-            kind, fault = str(request.reading.format).capitalize(), _reason(error)
-            if _ANY_ZONE in str(error):
-                raise InputError(
-                    f"{request.name} has a time zone that Polars does not know. Set {_ANY_ZONE}=1, or write UTC."
-                ) from error
-            if isinstance(error, pl.exceptions.DuplicateError) or _UNSUPPORTED.search(fault):
-                raise InputError(
-                    f"{request.name} has a column that cannot be read: {fault}. Write it again without that one."
-                ) from error
-            raise InputError(f"{request.name} is not a whole {kind} file. Copy or write it again.") from error
+            raise _unreadable(error, request) from error
 
 
-def _reason(error: BaseException) -> str:
-    return shortened(str(error).partition("\n")[0].rpartition("`Err` value: ")[2], 120)
+def _unreadable(error: BaseException, request: Request) -> InputError:
+    """Our words for an error of Polars."""
+    fault = shortened(str(error).partition("\n")[0].rpartition("`Err` value: ")[2], 120)
+    if _ANY_ZONE in str(error):
+        return request.refusal(f"has a time zone that Polars does not know. Set {_ANY_ZONE}=1, or write UTC.")
+    if isinstance(error, pl.exceptions.DuplicateError) or _UNSUPPORTED.search(fault):
+        return request.refusal(f"has a column that cannot be read: {fault}. Write it again without that one.")
+    return request.refusal(f"is not a whole {str(request.reading.format).capitalize()} file. Copy or write it again.")
 
 
 def _without_unreadable(frame: pl.LazyFrame, request: Request) -> pl.LazyFrame:

@@ -33,7 +33,7 @@ def as_floats(column: Column) -> np.ndarray | None:
     if column.is_categorical:
         return None
     if column.kind != "T":
-        return column.cells if is_exact_as_float(column.cells) else None
+        return column.cells if is_exact_as_float(column) else None
     for rows in (slice(16), slice(None)):
         if np.isinf(values := plain_numbers_in(column.cells[rows].tolist(), column.locale)).any():
             return None

@@ -89,6 +89,10 @@ class Request:
     def error(self, line: int, fault: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {fault}")
 
+    def refusal(self, fault: str) -> InputError:
+        """The error for a `fault` of the whole file, whose words follow its name."""
+        return InputError(f"{self.name} {fault}")
+
     def locale(self, decimal_comma: bool | None = None) -> LocaleFormat:
         """The file's locale. The user's flags override the `decimal_comma` that a reader has found."""
         told = self.reading.decimal_comma
@@ -100,7 +104,7 @@ class Request:
         by_number = names[int(asked) - 1 : int(asked)] if asked.isdecimal() and len(asked) < 9 else []
         if found := [name for name in names if name_key(name) == name_key(asked)] or by_number:
             return found[0]
-        raise InputError(f"{self.name} has no sheet {quoted(asked)}. {suggestion(asked, names)}")
+        raise self.refusal(f"has no sheet {quoted(asked)}. {suggestion(asked, names)}")
 
     def seekable(self) -> IO[bytes]:
         """A seekable stream, for a format with its index at the end. Any but a plain file is read into memory."""
@@ -128,8 +132,8 @@ class Request:
             return self.reading.encoding
         encoding = detected_encoding(self.head)
         if encoding is None or is_binary(self.head[:_JUDGED_BYTES].decode(encoding, "replace")):
-            raise InputError(
-                f"{self.name} is neither text nor of a known format. Save it as CSV in UTF-8, or give its --encoding."
+            raise self.refusal(
+                "is neither text nor of a known format. Save it as CSV in UTF-8, or give its --encoding."
             )
         if not is_unicode(encoding):
             words = re.finditer(r"[A-Za-z]{0,20}+[^\0-\x7f]\w{0,20}", self.head.decode(encoding, "replace"))

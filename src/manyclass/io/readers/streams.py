@@ -29,6 +29,7 @@ else:
 
 _HEAD_BYTES = 2**21
 _COMPRESSED = _GZIP, _BZIP2, _XZ, _ZSTD, _ZIP = b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_LITTER = "__macosx", "thumbs.db", "desktop.ini"
 _OF_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
 _PAUSE_SECONDS = 0.002  # a writer of whole blocks sends the next one sooner; one of single lines is answered at once
 _BLOCK_BYTES, _READ_BYTES = 2**12, 2**20
@@ -143,7 +144,7 @@ def _unzipped(file: IO[bytes], name: str) -> IO[bytes]:
     try:
         archive = opened_zip(file)
         files = [entry for entry in archive.namelist() if not entry.endswith("/") and not is_litter(entry)]
-        if _OF_WORKBOOKS.intersection(files) or _are_arrays(files):
+        if _OF_WORKBOOKS.intersection(files) or (files and all(entry.endswith(".npy") for entry in files)):
             file.seek(0)
             return file
         if len(files) != 1:
@@ -153,13 +154,6 @@ def _unzipped(file: IO[bytes], name: str) -> IO[bytes]:
         raise InputError(f"{name} has a password, or a rare kind of compression. Unpack it first.") from error
 
 
-def _are_arrays(entries: list[str]) -> bool:
-    return bool(entries) and all(entry.endswith(".npy") for entry in entries)
-
-
 def is_litter(path: str) -> bool:
     """Whether a file is of those that operating systems and editors leave beside people's own."""
-    parts = PurePath(path).parts
-    return any(
-        part.startswith((".", "~$")) or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts
-    )
+    return any(part.startswith((".", "~$")) or part.lower() in _LITTER for part in PurePath(path).parts)

@@ -16,10 +16,8 @@ def detected_encoding(head: bytes) -> str | None:
     import chardet
 
     # It weighs only the first 16 kB that it is given, and the accents may come later.
-    pieces = (
-        head[at : at + _PIECE] for at in range(0, len(head), _PIECE) if not head[max(at - 1, 0) : at + _PIECE].isascii()
-    )
-    sample = b"" if head.isascii() else b"".join(pieces)
+    starts = (at for at in range(0, len(head), _PIECE) if not head[max(at - 1, 0) : at + _PIECE].isascii())
+    sample = b"" if head.isascii() else b"".join(head[at : at + _PIECE] for at in starts)
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,

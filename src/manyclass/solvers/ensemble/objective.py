@@ -38,8 +38,8 @@ _UPPER_HALF = np.array([0] * HALF + [NO_CLASS] * HALF, np.float32)
 
 @inline
 def _odds(scores: np.ndarray, at: int, own_score: float) -> Lanes:
-    lanes = load_half(scores, at) + load(_UPPER_HALF, 0) if scores.shape[1] == HALF else load(scores, at)
-    return exp(minimum(lanes - own_score, _MAX_ODDS))
+    row = load_half(scores, at) + load(_UPPER_HALF, 0) if scores.shape[1] == HALF else load(scores, at)
+    return exp(minimum(row - own_score, _MAX_ODDS))
 
 
 @compiled

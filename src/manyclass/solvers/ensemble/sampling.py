@@ -7,6 +7,7 @@ from manyclass.compute.lanes import HALF, element, load_half, prefetch, put, sto
 
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)  # Knuth's, for MMIX
 _STEP, _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # their bins, labels and weights
 CACHED_ROWS = 2**15  # a larger sample waits on memory
 AHEAD = 24  # rows, between asking for one from memory and using it
 
@@ -25,14 +26,7 @@ def random_below(state: np.ndarray, count: int) -> int:
 
 
 @compiled
-def draw_rows(
-    importances: np.ndarray,
-    scale: float,
-    seed: int,
-    source: tuple[np.ndarray, np.ndarray, np.ndarray],
-    drawn: np.ndarray,
-    sample: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> int:
+def draw_rows(importances: np.ndarray, scale: float, seed: int, source: _Rows, drawn: np.ndarray, sample: _Rows) -> int:
     """Keep each row with the chance `min(1, scale * importance)`, as far as `drawn` has room for their numbers.
 
     Their bins, labels and weights go from `source` to `sample`, each weight divided by its chance. The bins are

@@ -5,17 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute.distance import proximity
 from manyclass.compute.distance.heavy_rows import all_squared_distances, suits_lanes
-from manyclass.compute.distance.proximity import (
-    EXPONENTIAL,
-    GIVEN,
-    Measure,
-    Rows,
-    fingerprints,
-    given_columns,
-    others_of,
-    rows_of,
-)
+from manyclass.compute.distance.proximity import EXPONENTIAL, GIVEN, Measure, Rows, others_of, rows_of
 from manyclass.compute.distance.tiles import SQUARED_DISTANCE
 from manyclass.compute.lanes import WIDTH
 from manyclass.compute.sparse import Matrix, is_sparse
@@ -49,7 +41,7 @@ class KernelProblem:
 
     @cached_property
     def _keys(self) -> np.ndarray:
-        return fingerprints(self.points)
+        return proximity.fingerprints(self.points)
 
     def known_distances(self, measure: Measure) -> np.ndarray | None:
         """The squared distances among all points, if they were kept and serve this kernel."""
@@ -90,7 +82,7 @@ class KernelProblem:
         if (squares := self.known_distances(measure)) is not None:
             measure = measure._replace(term=GIVEN)
             rows = rows_of(squares, measure)
-        others = given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)
+        others = proximity.given_columns(ids) if measure.term == GIVEN else others_of(self.points[ids], measure)
         data = Kernel(rows, others, measure, ids, starts, diagonal)
         merged = np.array([np.bincount(point_of, part[members], len(ids)) for part in weights])
         machines = np.array(plan.pairs, np.int64, order="C"), np.array(plan.signs, np.float64, order="C")

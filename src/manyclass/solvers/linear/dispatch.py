@@ -41,10 +41,9 @@ def in_best_storage(matrix: Matrix) -> Matrix:
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
     """Solve any linear problem: take off one complication at a time, and come back here with what is left."""
-    penalty = problem.penalty
-    if rescaling.has_free_weights(penalty):
+    if rescaling.has_free_weights(problem.penalty):
         problem = rescaling.with_min_ridge(problem, C)
-        penalty = problem.penalty
+    penalty = problem.penalty
     if penalty.factors is not None and not penalty.l1_ratio:
         return rescaling.solve_rescaled(problem, C, stopping, seed, start, solve)
     if problem.loss_cap is not None or penalty.cap is not None:

@@ -38,6 +38,8 @@ class Expansion(NamedTuple):
 class Whole:
     """A loss of one part."""
 
+    unit = 1.0
+
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The inner product of two arrays shaped like the weights, for each part."""
         return (a.ravel() @ b.ravel())[None]
@@ -46,8 +48,16 @@ class Whole:
         return np.zeros(len(codes), np.intp)
 
 
+@dataclass(frozen=True)
 class Separable:
-    """A loss with a part for each score."""
+    """A one-vs-all loss, with a part for each score."""
+
+    positive_weights: np.ndarray
+    unit = 1.0
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.positive_weights)
 
     def inner(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return library_of(a).einsum("jk,jk->k", a, b)
@@ -59,7 +69,6 @@ class Softmax(Whole):
 
     n_scores: int
     targets: np.ndarray | None = None
-    unit = 1.0
 
     def classes_of(self, codes: np.ndarray) -> np.ndarray:
         return codes if self.targets is None else self.targets.argmax(axis=1)[codes]
@@ -112,13 +121,7 @@ class SquaredHinge(Separable):
     for which it is positive.
     """
 
-    positive_weights: np.ndarray
     sets: np.ndarray | None = None
-    unit = 1.0
-
-    @property
-    def n_scores(self) -> int:
-        return len(self.positive_weights)
 
     def expand(self, scores: np.ndarray, codes: np.ndarray, costs: np.ndarray) -> Expansion:
         positive = codes[:, None] == np.arange(self.n_scores) if self.sets is None else self.sets[codes]
@@ -142,7 +145,6 @@ class Huber(Whole):
 
     delta: float
     n_scores = 1
-    unit = 1.0
 
     def of_rows(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
         errors = np.abs(scores[:, 0] - codes)

@@ -12,16 +12,8 @@ from manyclass.solvers.linear.dual.margin_step import step_levels
 from manyclass.solvers.linear.losses import SOME_CURVATURE, Expansion, Separable, Whole, weighted_median
 
 
-@dataclass(frozen=True)
 class Hinge(Separable):
     """sum_k max(0, 1 - sign_k s_k), with signs and positive weights as in `SquaredHinge`."""
-
-    positive_weights: np.ndarray
-    unit = 1.0
-
-    @property
-    def n_scores(self) -> int:
-        return len(self.positive_weights)
 
     def _signs_and_bounds(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         positive = codes[:, None] == np.arange(self.n_scores)
@@ -52,7 +44,6 @@ class Margins(Whole):
 
     n_scores: int
     shares_cost: bool
-    unit = 1.0
 
     def of_rows(self, scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
         own = np.arange(len(codes)), codes

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -40,11 +39,8 @@ class Cells:
     """The cells of a batch of numbered lines, indexed by attribute."""
 
     def __init__(self, batch: list[tuple[int, str]], attributes: list[Attribute], request: Request) -> None:
-        self._lines = [number for number, _ in batch]
-        self._attributes = attributes
-        self._request = request
-        self.rows = range(len(batch))
-        parsed: list[_Row] = []
+        self._lines, self._attributes, self._request = [number for number, _ in batch], attributes, request
+        self.rows, parsed = range(len(batch)), list[_Row]()
         for row, (_, line) in enumerate(batch):
             try:
                 parsed.append(_parse_row(line, len(attributes)))
@@ -53,9 +49,8 @@ class Cells:
         self.weights = np.array([row.weight for row in parsed])
         every, counts = np.arange(len(attributes)), [len(row.cells) for row in parsed]
         self._cells = np.fromiter(itertools.chain.from_iterable(row.cells for row in parsed), object, sum(counts))
-        self._places = np.concatenate(
-            [every[:0], *(every if row.places is None else np.array(row.places, int) for row in parsed)]
-        )
+        places = (every if row.places is None else np.array(row.places, int) for row in parsed)
+        self._places = np.concatenate([every[:0], *places])
         self._owners = np.arange(len(batch)).repeat(counts)
         self._order = np.argsort(self._places.astype(np.uint16) if len(every) < 2**16 else self._places, kind="stable")
         self._starts = np.r_[0, np.cumsum(np.bincount(self._places, minlength=len(every)))]
@@ -76,21 +71,20 @@ class Cells:
         column_of[places] = np.arange(len(places))
         entries = np.flatnonzero(column_of[self._places] >= 0)
         rows, own = self._owners[entries], self._places[entries]
-        values = self.numbers(self._cells[entries].tolist(), rows, own)
+        values = self._parsed(self._cells[entries].tolist(), rows, own)
         matrix = sp.csr_array((values, (rows, column_of[own])), (len(self.rows), len(places)))
         if ones := [column for column, place in enumerate(places) if self._attributes[place].zero == "1"]:
             matrix = matrix.tolil()  # of an attribute declared as {1, 0}, what is left out is 1
             for column in ones:
-                matrix[:, column] = self.numbers(
-                    self.column(places[column]), self.rows, [places[column]] * len(self.rows)
-                )
+                matrix[:, column] = self.numbers(places[column])
             matrix = sp.csr_array(matrix)
         matrix.eliminate_zeros()
         return matrix
 
-    def numbers(
-        self, cells: list[str], rows: Sequence[int] | np.ndarray, places: Sequence[int] | np.ndarray
-    ) -> np.ndarray:
+    def numbers(self, place: int) -> np.ndarray:
+        return self._parsed(self.column(place), np.arange(len(self.rows)), np.full(len(self.rows), place))
+
+    def _parsed(self, cells: list[str], rows: np.ndarray, places: np.ndarray) -> np.ndarray:
         """Parse cells as floats, with NaN where missing. `rows` and `places` locate a wrong one."""
         try:
             values = np.array([float(cell or "nan") for cell in cells])
@@ -102,18 +96,16 @@ class Cells:
             raise self.error(rows[at], f"{quoted(name)} is {quoted(cells[at])}. Write a finite number, or ? for none.")
         return values
 
-    def dates(self, cells: list[str], pattern: str, attribute: Attribute) -> np.ndarray:
-        """Parse cells by a `strptime` pattern, as UTC."""
-        moments = np.full(len(cells), "NaT", "datetime64[s]")
-        for row, cell in enumerate(cells):
+    def dates(self, place: int, pattern: str) -> np.ndarray:
+        """Parse an attribute's cells by a `strptime` pattern, as UTC."""
+        moments, declared = np.full(len(self.rows), "NaT", "datetime64[s]"), self._attributes[place].detail[0]
+        for row, cell in enumerate(self.column(place)):
             try:
                 if cell:
                     moment = datetime.strptime(cell, pattern)
                     moments[row] = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
             except (ValueError, OverflowError, re.error):
-                raise self.error(
-                    row, f"{quoted(cell)} is not a date like {quoted(attribute.detail[0])}. Mend it."
-                ) from None
+                raise self.error(row, f"{quoted(cell)} is not a date like {quoted(declared)}. Mend it.") from None
         return moments
 
 
@@ -127,11 +119,10 @@ def _number(cell: str) -> float:
 def strptime_pattern(java: str) -> str | None:
     """Translate Java's pattern for dates into Python's. None leaves the dates to be read as typed."""
     try:
-        return (
-            _JAVA_DATE.sub(lambda part: part[0].strip("'") if part[0][0] == "'" else _DATE_PARTS[part[0]], java) or None
-        )
+        pattern = _JAVA_DATE.sub(lambda part: part[0].strip("'") if part[0][0] == "'" else _DATE_PARTS[part[0]], java)
     except KeyError:
         return None
+    return pattern or None
 
 
 def _parse_row(line: str, width: int) -> _Row:

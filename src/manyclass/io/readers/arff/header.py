@@ -29,12 +29,9 @@ def unquoted(word: str) -> str:
     """A word without its quotation marks, and with its escapes resolved."""
     if word[:1] not in ("'", '"') or len(word) < 2:
         return word
-    inner = word[1:-1]
-    return (
-        _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inner)
-        if "\\" in inner
-        else inner
-    )
+    if "\\" not in (inner := word[1:-1]):
+        return inner
+    return _ESCAPE.sub(lambda m: chr(int(m[1][1:], 16)) if len(m[1]) > 1 else _ESCAPED.get(m[1], m[1]), inner)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +79,7 @@ def read_header(lines: Iterator[tuple[int, str]], request: Request) -> ArffHeade
             limits.ARFF_ATTRIBUTES.check(len(attributes), request.name)
         else:
             raise request.error(number, f"{quoted(line)} is not a line of an ARFF header. Write @attribute NAME TYPE.")
-    raise InputError(f"{request.name} has no @data line, so it is cut short or is not ARFF.")
+    raise request.refusal("has no @data line, so it is cut short or is not ARFF.")
 
 
 def _attribute(name: str, definition: str, line: int, request: Request) -> Attribute:
@@ -99,29 +96,27 @@ def _attribute(name: str, definition: str, line: int, request: Request) -> Attri
 
 def _with_labels(attributes: list[Attribute], relation: str, request: Request) -> ArffHeader:
     """Find the labels, by Mulan's XML file before MEKA's `-C`: a relation's name outlives filters that move them."""
+
+    def unknown(reason: str) -> ArffHeader:
+        return ArffHeader(attributes, [], reason)
+
     if names := _mulan_labels(request.path):
         place_of = {attribute.name: place for place, attribute in enumerate(attributes)}
         if not (absent := [name for name in names if name not in place_of]):
             return ArffHeader(attributes, sorted({place_of[name] for name in names}))
-        return ArffHeader(
-            attributes, [], f"Its XML file names the labels {listed(absent)}, which it lacks. Mend either."
-        )
+        return unknown(f"Its XML file names the labels {listed(absent)}, which it lacks. Mend either.")
     if not (meka := _MEKA.search(relation[:10_000])) or not (count := int(meka[1])):
         return ArffHeader(attributes, [], hint=_hint(attributes))
     places = list(range(len(attributes)))
     named, opposite = (places[:count], places[-count:]) if count > 0 else (places[count:], places[:-count])
     if len(named) == len(places):
-        return ArffHeader(attributes, [], f"Its relation has -C {count}, but it has only {len(places)} attributes.")
+        return unknown(f"Its relation has -C {count}, but it has only {len(places)} attributes.")
     if _MOVED.search(meka[2]) and all(attributes[place].is_flag for place in opposite):
-        return ArffHeader(
-            attributes, [], f"Its relation has -C {count}, but filters have since moved attributes. {_REMEDY}"
-        )
+        return unknown(f"Its relation has -C {count}, but filters have since moved attributes. {_REMEDY}")
     if len(named) == 1:
         return ArffHeader(attributes, [], label=named[0])
     if not all(attributes[place].is_flag or attributes[place].kind == NUMERIC for place in named):
-        return ArffHeader(
-            attributes, [], f"Its relation has -C {count}, but those attributes are not all 0 or 1. Give --label."
-        )
+        return unknown(f"Its relation has -C {count}, but those attributes are not all 0 or 1. Give --label.")
     return ArffHeader(attributes, named)
 
 

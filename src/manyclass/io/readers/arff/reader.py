@@ -32,11 +32,9 @@ class _ColumnPlan:
     def __init__(self, header: ArffHeader, is_sparse: bool, request: Request) -> None:
         self._header, self._request, self._locale = header, request, request.locale()
         attributes, labels = header.attributes, set(header.labels)
-        only = None if labels else header.label % len(attributes)
+        taken = labels or {header.label % len(attributes)}
         may_be_sparse = (own.kind == NUMERIC or (own.is_flag and own.zero == "0") for own in attributes)
-        self.sparse = [
-            at for at, may in enumerate(may_be_sparse) if is_sparse and may and at not in labels and at != only
-        ]
+        self.sparse = [at for at, may in enumerate(may_be_sparse) if is_sparse and may and at not in taken]
         self.dense = sorted(set(range(len(attributes))) - set(self.sparse) - labels)
         limits.COLUMNS.check(len(self.dense), request.name)
         self._sparse_names = tuple(attributes[at].name for at in self.sparse)
@@ -55,21 +53,14 @@ class _ColumnPlan:
         cells = Cells(batch, attributes, self._request)
         columns = [self._column(cells, at) for at in (*self.dense, *self._named_labels)]
         if self.sparse:
-            columns.append(
-                SparseColumn(self._features, cells.matrix(self.sparse), cells.rows, names=self._sparse_names)
-            )
+            matrix = cells.matrix(self.sparse)
+            columns.append(SparseColumn(self._features, matrix, cells.rows, names=self._sparse_names))
         columns.append(Column(self._weight, cells.weights, cells.rows))
         aside = (self._weight, *(attributes[at].name for at in self._named_labels))
         if not labels:
             label = None if self._header.label_warning else attributes[self._header.label].name
-            return FileTable(
-                columns,
-                True,
-                label,
-                weight=self._weight,
-                aside=aside,
-                label_warning=self._header.label_warning or self._header.hint,
-            )
+            warning = self._header.label_warning or self._header.hint
+            return FileTable(columns, True, label, weight=self._weight, aside=aside, label_warning=warning)
         columns.append(Column(self._label, self._label_lists(cells), cells.rows, is_nested=True))
         return FileTable(columns, True, self._label, weight=self._weight, aside=(*aside, self._label))
 
@@ -87,11 +78,10 @@ class _ColumnPlan:
 
     def _column(self, cells: Cells, place: int) -> Column:
         """One attribute as a dense column of its declared type."""
-        attribute, own = self._header.attributes[place], cells.column(place)
+        attribute = self._header.attributes[place]
         if attribute.kind == NUMERIC:
-            return Column(attribute.name, cells.numbers(own, cells.rows, [place] * len(own)), cells.rows)
+            return Column(attribute.name, cells.numbers(place), cells.rows)
         if attribute.kind == DATE and (pattern := strptime_pattern(attribute.detail[0])):
-            return Column(attribute.name, cells.dates(own, pattern, attribute), cells.rows)
-        return Column(
-            attribute.name, strings(own), cells.rows, is_categorical=attribute.kind == NOMINAL, locale=self._locale
-        )
+            return Column(attribute.name, cells.dates(place, pattern), cells.rows)
+        own = strings(cells.column(place))
+        return Column(attribute.name, own, cells.rows, is_categorical=attribute.kind == NOMINAL, locale=self._locale)

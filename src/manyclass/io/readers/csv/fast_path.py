@@ -46,9 +46,8 @@ def table_of_lines(
         if data[-1] != NEWLINE or not _scan(data, ord(separator), point_rule(locale), MISSING_CODES, grid):
             return None
         values[:, first : first + step], are_words = grid.values, wanted | np.isinf(grid.values).any(axis=1)
-        return {
-            at: lines_in(lines_of(data, grid.spans[:, at].astype(np.intp))) for at in np.flatnonzero(are_words).tolist()
-        }
+        places = np.flatnonzero(are_words).tolist()
+        return {at: lines_in(lines_of(data, grid.spans[:, at].astype(np.intp))) for at in places}
 
     while True:
         found = run_all(lambda first: scanned(first, as_typed), range(0, len(lines), step))
@@ -58,9 +57,8 @@ def table_of_lines(
         if all(len(piece) == as_typed.sum() for piece in pieces):
             break
     words = {at: np.concatenate([piece[at] for piece in pieces]).astype("T") for at in pieces[0]}
-    if header.cells and all(
-        np.strings.endswith(cells, header.cells[at]).any() for at, cells in words.items() if at < len(header.cells)
-    ):
+    are_named = (np.strings.endswith(words[at], header.cells[at]).any() for at in words if at < len(header.cells))
+    if header.cells and all(are_named):
         return None  # the header may have been repeated
     rows = range(len(lines))
     columns = [Column(name, words.get(at, values[at]), rows, locale=locale) for at, name in enumerate(header.names)]

@@ -47,7 +47,7 @@ def read(request: Request) -> Iterator[FileTable]:
         if len(sample) >= (_MAX_BLANKS if not size else SAMPLE_RECORDS if size < _SAMPLE_CHARACTERS else _MIN_SAMPLE):
             break
     if not size:
-        raise InputError(f"{request.name} is empty. It needs a header line and rows of data.")
+        raise request.refusal("is empty. It needs a header line and rows of data.")
     start, separator, first_records = _dialect(sample, request)
     lines = itertools.chain(sample, lines)
     if request.expected.one_text and request.is_guessed and _are_texts(first_records, start, sample, request):
@@ -60,7 +60,7 @@ def read(request: Request) -> Iterator[FileTable]:
         first_records = list(itertools.islice(remaining, SAMPLE_RECORDS))
         remaining, start = itertools.chain(first_records, remaining), best_start(first_records, request.expected.keys)
     if not start.filled:
-        raise InputError(f"{request.name} has only empty cells. It needs a header line and rows of data.")
+        raise request.refusal("has only empty cells. It needs a header line and rows of data.")
     header = header_of(first_records, start, request)
     records.width, locale = len(header.names), detect_locale(header.sample, request, separator)
     if records.width == 1 and not any(separator in line for line in sample):
@@ -79,11 +79,9 @@ def _fast_tables(records: Records, header: Header, last: FileTable, fast_path: F
     asked = fast_path.as_typed, header.names if fast_path.numbers is None else fast_path.numbers
     kept, numbers = ({column.name for column in map(last.find, names) if column is not None} for names in asked)
     as_typed = np.array([name in kept or name not in numbers for name in header.names])
-    while (
-        records.separator != " "
-        and (~as_typed).sum() >= _MIN_FAST_COLUMNS
-        and (lines := records.take_lines(fast_path.batch_bytes))
-    ):
+    while records.separator != " " and (~as_typed).sum() >= _MIN_FAST_COLUMNS:
+        if not (lines := records.take_lines(fast_path.batch_bytes)):
+            return
         table = table_of_lines(lines, records.separator, header, last.columns[0].locale, as_typed)
         if table is None:
             records.put_back(lines)
@@ -140,9 +138,8 @@ def _has_row_names(records: list[Record], separator: str, is_quoted: bool) -> bo
         return False
     names = [row[0] for row in rows]
     is_evident = is_quoted or (separator == "\t" and len(records[0]) > 1)  # or every text may hold a separator
-    return len(set(names)) == len(names) and (
-        is_evident or (len(records[0]) > 1 and names == [str(at) for at in range(1, len(rows) + 1)] != ["1"])
-    )
+    are_counted = len(records[0]) > 1 and names == [str(at) for at in range(1, len(rows) + 1)] != ["1"]
+    return len(set(names)) == len(names) and (is_evident or are_counted)
 
 
 def _is_of_numbers(sample: list[str]) -> bool:
@@ -154,11 +151,8 @@ def _is_of_numbers(sample: list[str]) -> bool:
 def _tables(rows: Iterator[Record], header: Header, locale: LocaleFormat, request: Request) -> Iterator[FileTable]:
     """Yield the rows as batches of string columns."""
     for batch in _packed(rows, len(header.names), request):
-        numbers = range(len(batch))
-        columns = [
-            Column(name, cells.copy(), numbers, locale=locale)
-            for name, cells in zip(header.names, batch.T, strict=True)
-        ]
+        named = zip(header.names, batch.T, strict=True)
+        columns = [Column(name, cells.copy(), range(len(batch)), locale=locale) for name, cells in named]
         yield FileTable(columns, header.has_names, repeated=header.repeated)
 
 

@@ -23,7 +23,7 @@ def read(request: Request) -> Iterator[FileTable]:
     """Yield the file's batches. Every row must be of the first one's kind."""
     rows = placed_rows(request)
     if (first := next((row for row in rows if row[1] is not PAUSE), None)) is None:
-        raise InputError(f"{request.name} has no records. It needs rows of data.")
+        raise request.refusal("has no records. It needs rows of data.")
     kind: type[Any] = dict if isinstance(first[1], dict) else list if isinstance(first[1], list) else str
     checked: Iterator[Any] = (_checked(*row, kind, request) for row in itertools.chain([first], rows))
     if kind is list:
@@ -62,7 +62,7 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
     first += [PAUSE] * request.is_paused
     sample = [list(map(as_text, row)) for row in first]
     if not (start := best_start(sample, request.expected.keys)).filled:
-        raise InputError(f"{request.name} has only empty cells. It needs rows of data.")
+        raise request.refusal("has only empty cells. It needs rows of data.")
     number = (header := header_of(sample, start, request)).first_row
 
     def below() -> Iterator[list[Any]]:
@@ -99,10 +99,10 @@ def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> It
         seen.update(map(name_key, names))
         absent = [name for name in request.expected.names if name_key(name) not in seen and "[" not in name]
         if not names:
-            raise InputError(f"{request.name} has no keys in its first records. It needs rows of data.")
+            raise request.refusal("has no keys in its first records. It needs rows of data.")
         is_patient = has_names and len(absent) < len(request.expected.names) and not (is_first and following is None)
         if is_patient and absent and following is None and not is_paused:
-            raise InputError(f"{request.name} has no record with the key {listed(absent)}. Add it.")
+            raise request.refusal(f"has no record with the key {listed(absent)}. Add it.")
         yield _table(batch, [*names, *(absent if is_patient else [])], has_names, locale)
         batch, is_first = next(batches, None) if is_paused else following, False
 

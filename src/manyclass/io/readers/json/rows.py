@@ -98,9 +98,8 @@ class _Values:
             except RecursionError:
                 raise limits.JSON_DEPTH.error(self._where) from None
             except ValueError:
-                raise self._request.error(
-                    self.line, "a number has thousands of digits. Put it in quotation marks."
-                ) from None
+                fault = "a number has thousands of digits. Put it in quotation marks."
+                raise self._request.error(self.line, fault) from None
             else:
                 self._move_to(end)
                 return value
@@ -115,9 +114,8 @@ class _Values:
         line = self.line + (0 if is_row else self._buffer.count("\n", self._at, error.pos))
         near = quoted(self._buffer[max(0, error.pos - 15) : error.pos + 15].strip())
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        return self._request.error(
-            line, f"this is not JSON. {cause} near {near}. Look for a stray comma, a comment or a cut."
-        )
+        fault = f"this is not JSON. {cause} near {near}. Look for a stray comma, a comment or a cut."
+        return self._request.error(line, fault)
 
 
 def _rows_in(document: object, request: Request, depth: int = 1) -> Iterable[Any]:
@@ -133,9 +131,8 @@ def _rows_in(document: object, request: Request, depth: int = 1) -> Iterable[Any
     if _is_list_of(dict, values) and not expected and _is_record(values[0], keys):
         return values
     parts = [key for key, value in document.items() if _holds_rows(value, keys, depth)]
-    if not parts and (
-        (depth == 1 and request.reading.sheet is not None) or all(_is_list_of(list, own) for own in lists.values())
-    ):
+    is_asked = depth == 1 and request.reading.sheet is not None
+    if not parts and (is_asked or all(_is_list_of(list, own) for own in lists.values())):
         parts = list(lists)  # rows of cells, such as pairs of a text and a label
     if parts and not expected:
         if request.reading.sheet is not None:
@@ -143,9 +140,8 @@ def _rows_in(document: object, request: Request, depth: int = 1) -> Iterable[Any
         elif len(parts) > 1:
             parts = _with_expected(document, parts, request)
         return _rows_in(document[parts[0]], request, depth + 1)
-    are_columns = _is_list_of(list, list(expected.values())) and not any(
-        f"{name_key(key)}[0]" in keys for key in expected
-    )
+    are_vectors = any(f"{name_key(key)}[0]" in keys for key in expected)
+    are_columns = _is_list_of(list, list(expected.values())) and not are_vectors
     is_ragged = len({len(value) for value in values if isinstance(value, list)}) > 1
     if (are_columns and not is_ragged and dict not in map(type, values)) or _is_list_of(list, values):
         if len(set(map(len, lists.values()))) > 1:
@@ -183,5 +179,5 @@ def _with_expected(document: dict[str, Any], parts: list[str], request: Request)
     lists = [key for key in parts if isinstance(document[key], list)]
     likely = [key for key in lists if any(request.expected.has(str(name)) for name in document[key][0])] or lists
     if len(likely) != 1:
-        raise InputError(f"{request.name} has records under {listed(likely or parts)}. Choose one with --sheet.")
+        raise request.refusal(f"has records under {listed(likely or parts)}. Choose one with --sheet.")
     return likely

@@ -10,14 +10,7 @@ from manyclass.compute.sparse import entry_rows
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column
 from manyclass.io.file_table import FEATURES, LABEL, FileTable
-from manyclass.io.readers.libsvm.scan import (
-    INDEX_TOO_LARGE,
-    NO_NUMBER,
-    NO_PAIR,
-    VALUE_TOO_LARGE,
-    Scanned,
-    scan,
-)
+from manyclass.io.readers.libsvm.scan import INDEX_TOO_LARGE, NO_NUMBER, NO_PAIR, VALUE_TOO_LARGE, Scanned, scan
 from manyclass.io.readers.line_bytes import lines_in
 from manyclass.io.readers.request import MIN_ROWS, Request
 from manyclass.utils import limits
@@ -37,7 +30,7 @@ _FAULTS = {
 
 def read(request: Request) -> Iterator[FileTable]:
     """Yield batches with columns of labels, query ids and sparse features."""
-    first = _FIRST.get(request.reading.format or "")
+    first, name = _FIRST.get(request.reading.format or ""), request.name
     buffers, n_blank = _buffers_for(0), 0
     for line, block in request.blocks(MIN_ROWS):
         if line == 1 and (sizes := _SIZES.match(block)):
@@ -46,16 +39,11 @@ def read(request: Request) -> Iterator[FileTable]:
         matrix, labels, qids = _parsed(block, line, buffers, request)
         n_blank += len(_BLANK_ROW.findall(block)) if b"\n \n" in block else 0
         if rows := range(len(labels)):
-            columns = [
-                Column(LABEL, labels, rows),
-                Column(_QID, qids, rows),
-                SparseColumn(FEATURES, matrix, rows)
-                if first is None
-                else numbered_from_one(matrix, first, request.name),
-            ]
+            features = SparseColumn(FEATURES, matrix, rows) if first is None else numbered_from_one(matrix, first, name)
+            columns = [Column(LABEL, labels, rows), Column(_QID, qids, rows), features]
             yield FileTable(columns, has_names=False, label=LABEL, separator=",", aside=(LABEL, _QID))
     if n_blank:
-        warn(f"{request.name}: skipped {counted(n_blank, 'line')} with neither a label nor a feature.")
+        warn(f"{name}: skipped {counted(n_blank, 'line')} with neither a label nor a feature.")
 
 
 def numbered_from_one(matrix: sp.csr_array, first: int, name: str, is_matrix: bool = False) -> SparseColumn:

@@ -32,7 +32,7 @@ def feature_table(arrays: dict[str, np.ndarray], names: list[str], request: Requ
         cells = _by_column(array, key, request)
         columns += _columns([key] if array.ndim == 1 else [f"{key}[{at}]" for at in range(len(cells))], cells)
     if not columns:
-        raise InputError(f"{request.name} has no columns. Write it again.")
+        raise request.refusal("has no columns. Write it again.")
     return FileTable(columns, has_names=True)
 
 
@@ -92,9 +92,7 @@ def sparse_table(arrays: dict[str, np.ndarray], name: str) -> FileTable:
 
 def _checked(arrays: dict[str, np.ndarray], name: str) -> sp.sparray:
     """Build the matrix and validate it, since SciPy's own loader would trust its indices."""
-    kind = arrays["format"].astype(str).item()
-    shape = tuple(arrays["shape"].tolist())
-    values = arrays["data"]
+    kind, shape, values = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist()), arrays["data"]
     limits.FEATURE_INDEX.check(shape[1], name)
     check_memory(_ROW_BYTES * shape[0], name, "Split it.")
     if values.dtype.kind not in "biuf" or (np.abs(values.astype(np.float64)) > LARGEST_VALUE).any():

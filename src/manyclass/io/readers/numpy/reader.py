@@ -56,15 +56,13 @@ def _arrays_in(request: Request) -> dict[str, np.ndarray]:
             if not request.head.startswith(b"PK"):
                 return {"": _lone_array(file)}
             archive = opened_zip(file)
-            check_memory(sum(entry.file_size for entry in archive.infolist()), request.name, "Split it.")
-            return {
-                e.filename.removesuffix(".npy"): read_array(archive.open(e), e.file_size) for e in archive.infolist()
-            }
+            entries = archive.infolist()
+            check_memory(sum(entry.file_size for entry in entries), request.name, "Split it.")
+            return {own.filename.removesuffix(".npy"): read_array(archive.open(own), own.file_size) for own in entries}
     except (BadArray, RuntimeError) as error:
         cause = error if isinstance(error, BadArray) else "its packing is unknown"
-        raise InputError(
-            f"{request.name} cannot be read as NumPy arrays: {cause}. Save numbers or str, with numpy.save."
-        ) from error
+        fault = f"cannot be read as NumPy arrays: {cause}. Save numbers or str, with numpy.save."
+        raise request.refusal(fault) from error
 
 
 def _lone_array(file: IO[bytes]) -> np.ndarray:
@@ -96,7 +94,7 @@ def _dense_tables(arrays: dict[str, np.ndarray], request: Request) -> tuple[Iter
     named = next((key for key in _COLUMN_NAMES if key in arrays and arrays[key].dtype.kind in "US"), None)
     names = [] if named is None else column_names(arrays.pop(named), named, request)
     if not (sizes := [(array.size, len(array)) for array in arrays.values() if array.ndim and array.size]):
-        raise InputError(f"{request.name} is empty. It needs rows of data.")
+        raise request.refusal("is empty. It needs rows of data.")
     n_rows = max(sizes)[1]
     kept = {key: array for key, array in arrays.items() if array.size and array.shape[:1] == (n_rows,)}
     if others := [key for key in arrays if key not in kept]:
@@ -120,7 +118,7 @@ def _chosen_part(arrays: dict[str, np.ndarray], request: Request) -> dict[str, n
     if not (parts := list(dict.fromkeys(part_of.values()))):
         return dict(arrays)
     if len(parts) > 1 and request.reading.sheet is None:
-        raise InputError(f"{request.name} has arrays for {listed(parts)}. Choose one with --sheet.")
+        raise request.refusal(f"has arrays for {listed(parts)}. Choose one with --sheet.")
     chosen = parts[0] if len(parts) == 1 else request.chosen_sheet(parts)
     kept = {key: array for key, array in arrays.items() if part_of.get(key, chosen) == chosen}
     return {key if request.expected.has(key) else _PART.sub("", key) or key: array for key, array in kept.items()}

@@ -52,9 +52,8 @@ class BlockDual:
         intercept, imbalance = aligned_zeros(2, padded(n_scores))
         intercept[n_scores:] = NO_CLASS if self._is_softmax else hinge.PADDING_INTERCEPT
         if problem.fit_intercept:
-            intercept[:n_scores] = (
-                self._intercept if earlier else problem.loss.best_constant(problem.codes, problem.row_weights)
-            )
+            labels = problem.codes, problem.row_weights
+            intercept[:n_scores] = self._intercept if earlier else problem.loss.best_constant(*labels)
         self._class_costs, pace, (_, spool, places) = np.zeros(len(intercept)), 0.0, self._pages
         for number, block in enumerate(self._parts.at(range(len(self._parts)))):
             own, shape = outline.of(block), (len(weights), len(block.codes))

@@ -18,6 +18,9 @@ from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
 from manyclass.utils.arrays import chunks
 
+Visit = Callable[[np.ndarray], None]  # takes a step for each of these rows
+Certify = Callable[[], Certificate]
+
 RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
 
 _INTERCEPT_PACE = 0.05  # squared size of the constant feature, against the median row's
@@ -72,14 +75,9 @@ def half_squared_norm(weights: np.ndarray, threshold: float = 0.0) -> float:
     return 0.5 * sum(float(part @ part) for part in parts)
 
 
-def ascend(
-    state: State,
-    visit: Callable[[np.ndarray], None],
-    certify: Callable[[], Certificate],
-    stopping: Stopping,
-    random: np.random.Generator,
-) -> tuple[Certificate, int]:
+def ascend(state: State, visit: Visit, certify: Certify, stopping: Stopping, *seed: int) -> tuple[Certificate, int]:
     """Visit rows until the certificate is met or stops improving. Returns it and the number of passes."""
+    random = np.random.default_rng(seed)
 
     def sweep_all() -> np.ndarray:
         sweep(state, visit, random)
@@ -93,9 +91,7 @@ def patience_for(n_rows: int, n_features: int) -> int:
     return 25 if 4 * n_features < n_rows else 150
 
 
-def sweep(
-    state: State, visit: Callable[[np.ndarray], None], random: np.random.Generator, is_whole: bool = True
-) -> None:
+def sweep(state: State, visit: Visit, random: np.random.Generator, is_whole: bool = True) -> None:
     """One pass over the state's rows. If they are only some of the problem's, the caller revisits the hard ones."""
     rows, rows_a_call = np.flatnonzero(state.gaps != RESTING), max(1, _SCORES_A_CALL // len(state.intercept))
 
@@ -114,11 +110,7 @@ def running_sums(gaps: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 
 def converge(
-    state: State,
-    sweep_all: Callable[[], np.ndarray],
-    certify: Callable[[], Certificate],
-    stopping: Stopping,
-    patience: int,
+    state: State, sweep_all: Callable[[], np.ndarray], certify: Certify, stopping: Stopping, patience: int
 ) -> tuple[Certificate, int]:
     """Sweep until the certificate is met or stalls, and return it and the number of passes.
 
@@ -144,9 +136,7 @@ def converge(
     return certify(), len(running)
 
 
-def _visit_hard_rows_most(
-    rows: np.ndarray, gaps: np.ndarray, visit: Callable[[np.ndarray], None], random: np.random.Generator
-) -> None:
+def _visit_hard_rows_most(rows: np.ndarray, gaps: np.ndarray, visit: Visit, random: np.random.Generator) -> None:
     """Visit every row once. Then, while a few of them hold most of the gap, treat those in the same way.
 
     Near-copies with different labels undo each other's steps, and would otherwise cost hundreds of full passes.

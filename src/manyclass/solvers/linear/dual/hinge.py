@@ -9,6 +9,7 @@ cut off at `a_i = 0`. The plain hinge has no terms in `1 / 2c_i`, and is cut off
 all sixteen margins rest until a certificate calls them back.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +67,8 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
                 ceilings = costs[:, None] * np.where(block.signs[block.patterns] > 0, block.positive_weights, 1)
                 first_duals.clip(-ceilings, ceilings, out=first_duals)
         state = ascent.start_state(folded, costs, norms, first_duals, first_intercept, pace)
-        outcome = ascent.ascend(
-            state,
-            lambda order: visit(rows, order, state, block),
-            lambda: _certify(rows, state, block),
-            stopping,
-            np.random.default_rng([seed, first]),
-        )
+        certify = partial(_certify, rows, state, block)
+        outcome = ascent.ascend(state, lambda order: visit(rows, order, state, block), certify, stopping, seed, first)
         folded.unfold_into(weights, first, state.weights)
         duals[:, classes], intercept[classes] = state.duals[:, :count], state.intercept[:count]
         return outcome

@@ -8,29 +8,17 @@ vector lanes and renews the lists; with the weights held still it is also the ce
 visit scores them all.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from manyclass.compute import lanes
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import largest
-from manyclass.compute.lanes import (
-    NO_CLASS,
-    WIDTH,
-    add_to,
-    aligned_zeros,
-    element,
-    in_lanes,
-    load,
-    padded,
-    prefetch,
-    splat,
-    store,
-)
+from manyclass.compute.lanes import NO_CLASS, WIDTH, add_to, aligned_zeros, element, load, prefetch, splat, store
 from manyclass.compute.rows import add_row, add_rows, prefetch_row, store_scores
 from manyclass.compute.sparse import SparseRows
-from manyclass.solvers.linear.dual.ascent import RESTING, half_squared_norm, intercept_pace
+from manyclass.solvers.linear.dual.ascent import RESTING, Visit, half_squared_norm, intercept_pace
 from manyclass.solvers.linear.dual.margin_step import step_level
 from manyclass.solvers.linear.nonsmooth_losses import Margins
 from manyclass.solvers.linear.problem import Problem, Solution
@@ -95,7 +83,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     return Solution(weights, intercept - intercept.mean(), certificate, len(errors), duals, is_dual_sum=True)
 
 
-def _narrow_gap(state: _State, visit: Callable[[np.ndarray], None], goal: float, random: np.random.Generator) -> None:
+def _narrow_gap(state: _State, visit: Visit, goal: float, random: np.random.Generator) -> None:
     """Run narrow visits, to rows drawn in proportion to their gap, until what they see of it is under `goal`."""
     budget = _MAX_PASSES * len(state.gaps)
     while budget > 0:
@@ -113,7 +101,7 @@ def _start(problem: Problem, C: float, start: Solution | None) -> _State:
     """The first state: zero, or with the duals of `start`."""
     assert isinstance(problem.loss, Margins)
     design, n_classes, costs = problem.design, problem.loss.n_scores, C * problem.row_weights
-    stride, (norms, _) = padded(n_classes), design.profile
+    stride, (norms, _) = lanes.padded(n_classes), design.profile
     state = _State(
         problem.codes.astype(np.int32),
         costs,
@@ -137,7 +125,7 @@ def _start(problem: Problem, C: float, start: Solution | None) -> _State:
     if start is not None and start.duals is not None:
         state.intercept[:n_classes] = start.intercept
         _adopt(start.duals, state)
-        duals = in_lanes(_as_array(state, n_classes))
+        duals = lanes.in_lanes(_as_array(state, n_classes))
         add_rows(design.folded.rows, duals, state.weights)
         state.imbalance[:] = duals.sum(axis=0, dtype=np.float64)
     return state

@@ -14,6 +14,7 @@ sum is kept at zero, which makes the step cautious but leaves the gap exact.
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -39,14 +40,9 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     folded = design.folded if ridge == 1 else FoldedRows(design.sparse, design.n_features)
     rows, targets = folded.rows, Targets(problem, C / ridge)
     state = _start(problem, folded, targets, start)._replace(threshold=problem.penalty.l1_ratio / ridge)
-    scratch = aligned_zeros(2, len(state.intercept))
-    certificate, passes = ascent.ascend(
-        state,
-        lambda order: visit(rows, order, state, -1 if reference is None else reference, scratch),
-        lambda: certify(state, [(rows, state)], targets.class_costs, scratch),
-        stopping,
-        np.random.default_rng(seed),
-    )
+    scratch, fixed = aligned_zeros(2, len(state.intercept)), -1 if reference is None else reference
+    check = partial(certify, state, [(rows, state)], targets.class_costs, scratch)
+    certificate, passes = ascent.ascend(state, lambda at: visit(rows, at, state, fixed, scratch), check, stopping, seed)
     weights, intercept = folded.unfold(state.weights, n_classes), state.intercept[:n_classes].astype(np.float64)
     if state.threshold:
         weights -= weights.clip(-state.threshold, state.threshold)

@@ -8,11 +8,13 @@ mixed by the correlation of their slopes.
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import Generator
 from scipy.linalg import get_lapack_funcs
 
 from manyclass.solvers.linear.primal.preconditioner import MAX_COUPLED_CLASSES, Preconditioner
 from manyclass.utils.threads import checkpoint, run_all
 
+_RowsAt = Callable[[np.ndarray], np.ndarray]
 _BORROWED_ROWS = 0.5  # for each feature, from all the classes: a sample may miss a rare feature altogether
 _COUPLING = 0.5  # how far the correlation is trusted
 _MAX_CELLS = 2**23
@@ -33,11 +35,7 @@ def _sample_size(n_features: int) -> int:
 
 
 def blockwise_inverse(
-    rows_at: Callable[[np.ndarray], np.ndarray],
-    curvatures: np.ndarray,
-    slope_products: np.ndarray | None,
-    fit_intercept: bool,
-    random: np.random.Generator,
+    rows_at: _RowsAt, curvatures: np.ndarray, slope_products: np.ndarray | None, fit_intercept: bool, random: Generator
 ) -> Preconditioner | None:
     """The preconditioner, or None if rounding has spoilt a block.
 
@@ -72,9 +70,7 @@ def blockwise_inverse(
     return step
 
 
-def _sampled_blocks(
-    rows_at: Callable[[np.ndarray], np.ndarray], curvatures: np.ndarray, totals: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def _sampled_blocks(rows_at: _RowsAt, curvatures: np.ndarray, totals: np.ndarray, random: Generator) -> np.ndarray:
     """Each class's Hessian, from rows drawn by their curvature. Classes with a common border share its draws."""
     no_rows = rows_at(np.zeros(0, np.intp))
     n_rows, width = curvatures.shape[1], no_rows.shape[1]

@@ -68,11 +68,6 @@ def _single(rows: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Pr
     gram = weighted @ weighted.T if by_rows else weighted.T @ weighted
     inverse = _inverse(gram + np.eye(len(gram)))
     scale = (lambda gradient: gradient - inverse(weighted @ gradient) @ weighted) if by_rows else inverse
-    return _freed(scale, mean, curvatures, fit_intercept)
-
-
-def _freed(scale: Preconditioner, mean: np.ndarray, curvatures: np.ndarray, fit_intercept: bool) -> Preconditioner:
-    """Extend `scale`, which is for the weights of rows centred on `mean`, to the intercept."""
 
     def step(gradient: np.ndarray) -> np.ndarray:
         weights = scale(gradient[:-1] - mean * gradient[-1])
