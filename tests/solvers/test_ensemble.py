@@ -13,7 +13,14 @@ from manyclass.compute.lanes import NO_CLASS, aligned_zeros, padded
 from manyclass.compute.trees import JoinedTrees, score_stride
 from manyclass.models.ensemble.features import Binning
 from manyclass.solvers.ensemble.grower import START, STOP, UNLIMITED, BinnedRows, Grower, Limits
-from manyclass.solvers.ensemble.objective import MAX_STEP, OWN_RIDGE, newton_steps, own_probabilities, sketch_gradients
+from manyclass.solvers.ensemble.objective import (
+    MAX_STEP,
+    OWN_RIDGE,
+    Drawn,
+    newton_steps,
+    own_probabilities,
+    sketch_gradients,
+)
 from manyclass.solvers.ensemble.sampling import padded_cells
 from manyclass.solvers.ensemble.target_statistics import PRIOR_ROWS, class_vectors, ordered_statistics
 
@@ -109,13 +116,13 @@ def test_sketches_and_leaf_values_follow_their_formulas(n_classes):
 
     projection = np.zeros((-(-n_classes // 4) * 4, 8), np.float32)
     projection[:n_classes, :7] = random.normal(size=(n_classes, 7))
-    odds, scales = aligned_zeros(n_rows + 1, stride), aligned_zeros(n_rows)
-    sketch_gradients(scores, grower.drawn, labels, weights, projection, odds, scales, grower.sketches)
+    sample = Drawn(aligned_zeros(n_rows + 1, stride), aligned_zeros(n_rows), labels, weights)
+    sketch_gradients(scores, grower.drawn, sample, projection, grower.sketches)
     assert_allclose(grower.sketches, np.c_[gradients @ projection[:n_classes, :7], hessians.sum(axis=1)], atol=1e-4)
 
     splits = grower.grow(n_rows, np.arange(3), 0)[0]
     sums, leaf_weights = aligned_zeros(3, 12, padded(n_classes)), np.empty(12, np.float32)
-    newton_steps(odds, scales, labels, weights, grower.rows, grower.leaves, splits, ridge, sums, leaf_weights)
+    newton_steps(sample, (grower.rows, grower.leaves, splits), ridge, sums, leaf_weights)
 
     def step(rows, parent):
         return (ridge * parent - gradients[rows].sum(axis=0)) / (hessians[rows].sum(axis=0) + ridge * (1 + OWN_RIDGE))

@@ -1,4 +1,4 @@
-"""What a policy takes and gives: the scores of some rows, and the decisions on them."""
+"""What a policy takes and gives: the scores of some rows, the decisions on them, and their likeliest classes."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

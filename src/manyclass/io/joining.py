@@ -1,4 +1,8 @@
-"""Joining batches into one table. A column's type may change from batch to batch, and in JSON it may start late."""
+"""Joining batches into one table.
+
+A column's type may change from batch to batch, and its decimal sign or order of dates from file to file. In JSON it
+may start late.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -11,15 +11,8 @@ from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table
 from manyclass.io.file_table import FileTable, are_numbered, in_batches
 from manyclass.io.joining import joined
-from manyclass.io.readers import formats
-from manyclass.io.readers.folder import (
-    FOLDER_FORMATS,
-    data_files_in,
-    is_image,
-    read_folder,
-    read_images,
-    with_partition_columns,
-)
+from manyclass.io.readers import folder, formats
+from manyclass.io.readers.folder import is_image, read_folder, read_images, with_partition_columns
 from manyclass.io.readers.request import ReadHints, Request
 from manyclass.io.readers.streams import opened
 from manyclass.io.source import STANDARD_INPUT, ReadOptions, Source, display_name
@@ -106,7 +99,7 @@ def _files_at(path: str, source: Source, expected: ReadHints) -> Iterator[tuple[
     """The files at one path: itself, the parts of an export, or a folder of texts or images."""
     if path == STANDARD_INPUT or not Path(path).is_dir():
         yield path, _read_file(path, source.reading, expected)
-    elif source.reading.format not in FOLDER_FORMATS and (parts := data_files_in(Path(path))):
+    elif source.reading.format not in folder.FOLDER_FORMATS and (parts := folder.data_files_in(Path(path))):
         yield from ((part, _read_file(part, replace(source.reading, is_part=True), expected)) for part in parts)
     else:
         yield path, read_folder(Path(path), source.reading, expected, is_one_of_several=len(source.paths) > 1)

@@ -1,4 +1,4 @@
-"""From labels and probabilities to measures, overall and for each class."""
+"""From labels and probabilities to measures, overall and for each class; and the errors of a regression."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Kernel values and distances between two sets of rows, dense or sparse, a block at a time.
+"""Kernel values and distances between two sets of rows, dense or sparse, a block at a time, as float32 points.
 
 A value is `link(scale * sum + offset)`, where the sum runs over the features' products, or their squared or absolute
 differences. Dense distances are taken feature by feature, not from products and norms: that keeps near rows exact in

@@ -17,7 +17,7 @@ from manyclass.compute.sparse import as_dense
 from manyclass.compute.trees import COLUMN, JoinedTrees, Tree, score_stride
 from manyclass.solvers.ensemble.grower import BinnedRows, Grower, Limits
 from manyclass.solvers.ensemble.histogram import MASS
-from manyclass.solvers.ensemble.objective import newton_steps, own_probabilities, sketch_gradients
+from manyclass.solvers.ensemble.objective import Drawn, newton_steps, own_probabilities, sketch_gradients
 from manyclass.utils import progress
 from manyclass.utils.threads import Workspaces, checkpoint, run_all
 
@@ -203,18 +203,18 @@ class _BoostingGrower(Grower):
 
     def __init__(self, data: BinnedRows, max_drawn: int, limits: Limits) -> None:
         super().__init__(data, max_drawn, limits)
-        self._odds, self._scales = aligned_zeros(max_drawn + 1, score_stride(data.n_classes)), aligned_zeros(max_drawn)
+        odds, scales = aligned_zeros(max_drawn + 1, score_stride(data.n_classes)), aligned_zeros(max_drawn)
+        self._scored = Drawn(odds, scales, self.labels, self.weights)
         self._sums = aligned_zeros(3, len(self.leaves), padded(data.n_classes))
 
     def sketch(self, n_drawn: int, scores: np.ndarray, projection: np.ndarray) -> None:
-        sample = self.drawn[:n_drawn], self.labels, self.weights
-        sketch_gradients(scores, *sample, projection, self._odds, self._scales, self.sketches)
+        sketch_gradients(scores, self.drawn[:n_drawn], self._scored, projection, self.sketches)
 
     def with_steps(self, splits: np.ndarray, gains: np.ndarray, rate: float) -> tuple[Tree, np.ndarray]:
         """The tree that was just grown, with its leaves' values; and each class's sum of the Hessians."""
-        sample, weights = (self._odds, self._scales, self.labels, self.weights), np.empty(len(splits) + 1, np.float32)
-        newton_steps(*sample, self.rows, self.leaves, splits, self.limits.ridge, self._sums, weights)
-        hessians, steps = self._sums[1:, : len(weights), : self._odds.shape[1]]
+        weights = np.empty(len(splits) + 1, np.float32)
+        newton_steps(self._scored, (self.rows, self.leaves, splits), self.limits.ridge, self._sums, weights)
+        hessians, steps = self._sums[1:, : len(weights), : self._scored.odds.shape[1]]
         if self.data.n_classes > _MANY_CLASSES:  # later trees make up for what this loses, and the file shrinks
             class_gains = steps * steps * hessians
             is_kept = class_gains > np.partition(class_gains, -MAX_LEAF_CLASSES - 1)[:, -MAX_LEAF_CLASSES - 1, None]

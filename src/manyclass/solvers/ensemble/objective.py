@@ -4,27 +4,14 @@ A row of scores is padded with `NO_CLASS`. Odds are taken against the row's own 
 largest score.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from manyclass.compute import lanes
 from manyclass.compute.compile import as_int, compiled, inline
 from manyclass.compute.lane_math import exp, maximum, minimum
-from manyclass.compute.lanes import (
-    HALF,
-    NO_CLASS,
-    QUAD,
-    WIDTH,
-    Lanes,
-    add_to,
-    element,
-    load,
-    load_half,
-    prefetch,
-    put,
-    splat,
-    store,
-    store_half,
-    total,
-)
+from manyclass.compute.lanes import HALF, WIDTH, element, load, load_half, put, splat, store, store_half, total
 from manyclass.compute.trees import LEAF
 from manyclass.solvers.ensemble.grower import START, STOP
 from manyclass.solvers.ensemble.histogram import MASS
@@ -33,11 +20,20 @@ from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS
 MAX_STEP = 2.0  # Newton's step overshoots where a class has little curvature
 OWN_RIDGE = 0.15  # the part of the ridge that pulls a step towards zero, and not towards its parent's
 _MAX_ODDS = 30.0  # as a logarithm; squares must fit float32
-_UPPER_HALF = np.array([0] * HALF + [NO_CLASS] * HALF, np.float32)
+_UPPER_HALF = np.array([0] * HALF + [lanes.NO_CLASS] * HALF, np.float32)
+
+
+class Drawn(NamedTuple):
+    """A tree's sample. A row's probabilities are its `odds` times its scale; `odds` has a row to spare."""
+
+    odds: np.ndarray
+    scales: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
 
 
 @inline
-def _odds(scores: np.ndarray, at: int, own_score: float) -> Lanes:
+def _odds(scores: np.ndarray, at: int, own_score: float) -> lanes.Lanes:
     row = load_half(scores, at) + load(_UPPER_HALF, 0) if scores.shape[1] == HALF else load(scores, at)
     return exp(minimum(row - own_score, _MAX_ODDS))
 
@@ -55,32 +51,24 @@ def own_probabilities(scores: np.ndarray, labels: np.ndarray, out: np.ndarray) -
 
 @compiled
 def sketch_gradients(
-    scores: np.ndarray,
-    drawn: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    projection: np.ndarray,
-    odds: np.ndarray,
-    scales: np.ndarray,
-    sketches: np.ndarray,
+    scores: np.ndarray, drawn: np.ndarray, sample: Drawn, projection: np.ndarray, sketches: np.ndarray
 ) -> None:
-    """Write the sketch of each `drawn` row, and its probabilities as `odds` times a scale.
+    """Write the sketch of each `drawn` row, and its probabilities to the `sample`, as wide as `scores`.
 
-    `labels` and `weights` are the sample's. `projection` is (n_classes, 8), with zeros up to a multiple of four rows.
-    `odds` is as wide as `scores`, and has a row to spare.
+    `projection` is (n_classes, 8), with zeros up to a multiple of four rows.
     """
-    stride = scores.shape[1]
+    (odds, scales, labels, weights), stride = sample, scores.shape[1]
     for at in range(len(drawn)):
         row, ahead = as_int(element(drawn, at)), as_int(element(drawn, min(at + AHEAD, len(drawn) - 1)))
         label, weight, first = element(labels, at), element(weights, at), at * stride
         own_score, sums, squares = element(scores, row * stride + label), splat(0), splat(0)
         for k in range(0, stride, WIDTH):
-            prefetch(scores, ahead * stride + k)
+            lanes.prefetch(scores, ahead * stride + k)
             own = _odds(scores, row * stride + k, own_score)
             store(odds, first + k, own)
             sums, squares = sums + own, squares + own * own
         scale, a, b, c, d = np.float32(1) / total(sums), splat(0), splat(0), splat(0), splat(0)
-        for k in range(0, len(projection), QUAD):  # four sums, so that none waits for its last term
+        for k in range(0, len(projection), lanes.QUAD):  # four sums, so that none waits for its last term
             a += element(odds, first + k) * load_half(projection, k * HALF)
             b += element(odds, first + k + 1) * load_half(projection, (k + 1) * HALF)
             c += element(odds, first + k + 2) * load_half(projection, (k + 2) * HALF)
@@ -91,23 +79,13 @@ def sketch_gradients(
 
 
 @compiled
-def newton_steps(
-    odds: np.ndarray,
-    scales: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    rows: np.ndarray,
-    leaves: np.ndarray,
-    splits: np.ndarray,
-    ridge: float,
-    sums: np.ndarray,
-    leaf_weights: np.ndarray,
-) -> None:
+def newton_steps(sample: Drawn, tree: tuple, ridge: float, sums: np.ndarray, leaf_weights: np.ndarray) -> None:
     """Write each leaf's gradients, Hessians (the diagonal) and steps to `sums`, (3, n_leaves, padded n_classes).
 
     From the root down, a node's step is `(ridge * parent's step - gradient) / (hessian + ridge * (1 + OWN_RIDGE))`.
     The leaves' steps are then clipped to `MAX_STEP`.
     """
+    (odds, scales, labels, weights), (rows, leaves, splits) = sample, tree
     gradients, hessians, steps, stride, width = sums[0], sums[1], sums[2], odds.shape[1], sums.shape[2]
     for leaf in range(len(splits) + 1):
         for k in range(width * leaf, width * leaf + width, WIDTH):
@@ -119,7 +97,7 @@ def newton_steps(
             for at in range(stop, min(stop + 32, as_int(leaves[leaf, STOP])) if len(scales) > CACHED_ROWS else 0):
                 row = as_int(element(rows, at))
                 for k in range(0, stride, WIDTH):
-                    prefetch(odds, row * stride + k)
+                    lanes.prefetch(odds, row * stride + k)
             for k in range(0, width, WIDTH):
                 gradient, hessian = load(gradients, leaf * width + k), load(hessians, leaf * width + k)
                 for at in range(start, stop):
@@ -132,7 +110,7 @@ def newton_steps(
                 store(hessians, leaf * width + k, hessian)
             for at in range(start, stop):
                 row = as_int(element(rows, at))
-                add_to(gradients, leaf * width + element(labels, row), -element(weights, row))
+                lanes.add_to(gradients, leaf * width + element(labels, row), -element(weights, row))
                 weight += element(weights, row)
         put(leaf_weights, leaf, weight)
     whole_ridge = ridge * (1 + OWN_RIDGE) + 1e-6

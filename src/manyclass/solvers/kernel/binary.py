@@ -16,6 +16,7 @@ from manyclass.solvers.kernel.working_set import WorkingSet, empty, new_working_
 from manyclass.utils.threads import checkpoint, partition, run_all
 
 _WORK_A_CALL = 2e9  # multiplications, between checks for Ctrl-C
+_Space = tuple[Cache, WorkingSet, Machine]  # one thread's
 _CURSOR = np.dtype([(name, np.int64) for name in ("job", "steps", "written")])
 
 
@@ -63,7 +64,7 @@ def solve(data: Kernel, jobs: Jobs, cache_bytes: int) -> list[list[KernelExpansi
         output = _Output(np.zeros(1, _CURSOR), points, fits, np.zeros(capacity), outcomes)
         while output.cursor["job"] < len(machines) * n_folds * n_Cs:
             checkpoint()
-            count = _advance(data, jobs, machines, cache, active, machine, output, _WORK_A_CALL)
+            count = _advance(data, jobs, machines, (cache, active, machine), output, _WORK_A_CALL)
             found.append(tuple(part[:count].copy() for part in (output.coef, output.points, output.fits)))
         return found
 
@@ -80,17 +81,9 @@ def solve(data: Kernel, jobs: Jobs, cache_bytes: int) -> list[list[KernelExpansi
 
 
 @compiled
-def _advance(
-    data: Kernel,
-    jobs: Jobs,
-    machines: np.ndarray,
-    cache: Cache,
-    active: WorkingSet,
-    machine: Machine,
-    output: _Output,
-    max_work: float,
-) -> int:
+def _advance(data: Kernel, jobs: Jobs, machines: np.ndarray, space: _Space, output: _Output, max_work: float) -> int:
     """Work on from the cursor for up to `max_work`. Returns the number of entries in the output."""
+    cache, active, machine = space
     at, n_Cs, cases = output.cursor[0], len(jobs.Cs), len(jobs.weights) * len(jobs.Cs)
     row_cost = 32 + data.rows.dense.shape[1] + 16 * len(data.rows.sparse.values) // max(len(data.rows.sizes), 1)
     work, at.written = 0.0, 0

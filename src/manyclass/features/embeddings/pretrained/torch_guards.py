@@ -13,6 +13,8 @@ from manyclass.utils.threads import allowed_threads
 
 OWN_CODE = "it needs code of its own, and none from a hub is run"
 
+LOCAL = {"local_files_only": True, "trust_remote_code": False}
+PLAIN_WEIGHTS = {"use_safetensors": True, "use_kernels": False, "dtype": "float32"}
 _threads_lock = threading.Lock()
 
 

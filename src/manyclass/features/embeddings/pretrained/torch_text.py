@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -105,13 +106,8 @@ class TorchText:
         with guards.errors_with_location(self._name), guards.quiet(), _only(snapshot, files) as folder:
             for file in (file for file in files if PurePosixPath(file).name == CONFIG):
                 guards.check_settings(snapshot.path(file))
-            self._model = library.SentenceTransformer(
-                folder,
-                device="cpu",
-                local_files_only=True,
-                trust_remote_code=False,
-                model_kwargs={"use_safetensors": True, "use_kernels": False, "dtype": "float32"},
-            )
+            options = {**guards.LOCAL, "model_kwargs": dict(guards.PLAIN_WEIGHTS)}
+            self._model = library.SentenceTransformer(folder, device="cpu", **options)
             self._check_model(recipe)
 
     def _check_model(self, recipe: Recipe) -> None:
@@ -131,18 +127,12 @@ class TorchText:
 
     def vectors(self, texts: list[str]) -> list[np.ndarray]:
         """A vector for each text. The texts come shortest first."""
-        found: list[np.ndarray] = []
+        found, encode = list[np.ndarray](), partial(self._model.encode, prompt=self._prompt, show_progress_bar=False)
         for batch in _batches(texts):
             checkpoint()
             padded = batch if batch[-1].strip() else [*batch, "."]  # a batch needs a token
             with guards.errors_with_location(self._name), guards.quiet(), guards.with_threads():
-                vectors = self._model.encode(
-                    padded,
-                    prompt=self._prompt,
-                    batch_size=len(padded),
-                    device=current_device() or "cpu",
-                    show_progress_bar=False,
-                )
+                vectors = encode(padded, batch_size=len(padded), device=current_device() or "cpu")
                 if not np.isfinite(vectors).all():
                     raise ValueError("it gives numbers that are not finite")
             found += list(vectors[: len(batch)].astype(np.float32, copy=False))

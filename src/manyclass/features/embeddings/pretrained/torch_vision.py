@@ -49,18 +49,12 @@ class TorchVision:
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self._torch, transformers = (needed(module, "An image encoder", RUNTIME.extra) for module in _LIBRARIES)
-        self._name, local = name, {"local_files_only": True, "trust_remote_code": False}
+        self._name, folder = name, snapshot.folder
         with guards.errors_with_location(name), guards.quiet():
-            guards.check_settings(snapshot.folder / CONFIG)
-            self._prepare = transformers.AutoImageProcessor.from_pretrained(snapshot.folder, backend="pil", **local)
-            self._model, loading = transformers.AutoModel.from_pretrained(
-                snapshot.folder,
-                use_safetensors=True,
-                use_kernels=False,
-                dtype="float32",
-                output_loading_info=True,
-                **local,
-            )
+            guards.check_settings(folder / CONFIG)
+            self._prepare = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **guards.LOCAL)
+            options = guards.LOCAL | guards.PLAIN_WEIGHTS
+            self._model, loading = transformers.AutoModel.from_pretrained(folder, output_loading_info=True, **options)
             if any("pooler" not in key for key in loading["missing_keys"]):
                 raise ValueError("some of its weights are missing")
         self._has_pooler = not loading["missing_keys"]  # a classifier's lacks one, which would then be random

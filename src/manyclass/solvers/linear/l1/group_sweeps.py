@@ -7,8 +7,7 @@ import numpy as np
 from manyclass.compute.columns import CSC, row_at
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import accumulate
-from manyclass.solvers.linear.l1 import small_group_lasso
-from manyclass.solvers.linear.l1.small_group_lasso import CAUTION, best_length
+from manyclass.solvers.linear.l1.small_lasso import CAUTION, best_length, solve_grouped
 from manyclass.solvers.linear.l1.sweeps import Iterate, Sweeps
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
@@ -73,9 +72,8 @@ class GroupSweeps(Sweeps):
     def solve_exactly(self) -> None:
         groups, point = self._groups, self.point.copy()
         free = np.flatnonzero(groups.is_free[self._classes])
-        places, hessian, gradient = self._quadratic(free, groups.ridges[self._places[free]])
-        origin, size = self.origin[places], int(groups.is_free.sum())
-        point[places] = small_group_lasso.solve(hessian, gradient, origin, groups.thresholds, size, point[places])
+        places, quadratic = self._quadratic(free, groups.ridges[self._places[free]])
+        point[places] = solve_grouped(quadratic, groups.thresholds, int(groups.is_free.sum()), point[places])
         self.jump(point, self.moves_to(point))
 
     def penalty(self, point: np.ndarray) -> float:

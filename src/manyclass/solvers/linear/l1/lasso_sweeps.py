@@ -71,9 +71,9 @@ class LassoSweeps(Sweeps):
             self._scratch[0] = np.einsum("ki,ki->i", self._terms.coupling, moves)
 
     def solve_exactly(self) -> None:
-        places, hessian, gradient = self._quadratic(np.arange(len(self._features)), self._weights.ridges)
+        places, quadratic = self._quadratic(np.arange(len(self._features)), self._weights.ridges)
         point, thresholds = self.point.copy(), np.r_[self._weights.thresholds, np.zeros(len(self.moves))][places]
-        point[places] = small_lasso.solve(hessian, gradient, self.origin[places], thresholds, point[places])
+        point[places] = small_lasso.solve(quadratic, thresholds, point[places])
         self.jump(point, self.moves_to(point))
 
 

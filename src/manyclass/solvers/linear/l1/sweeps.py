@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.compute.columns import add_products, dense_columns
+from manyclass.solvers.linear.l1.small_lasso import Quadratic
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.problem import Problem
 from manyclass.utils.threads import slices
@@ -51,9 +52,9 @@ class Sweeps(ABC):
     def solve_exactly(self) -> None:
         """Move to the minimum, by Cholesky solves."""
 
-    def _quadratic(self, free: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The places in a point of the working weights `free` and of any intercepts; and there, the Hessian and
-        gradient of the expansion plus `ridges`."""
+    def _quadratic(self, free: np.ndarray, ridges: np.ndarray) -> tuple[np.ndarray, Quadratic]:
+        """The places in a point of the working weights `free` and of any intercepts; and there, the expansion
+        plus `ridges`."""
         (_, slopes, _, coupling), diagonal = self._expansion, self._expansion.diagonal()
         intercepts = np.arange(slopes.shape[1] * self._fit_intercept)
         places, classes = np.r_[free, len(self._features) + intercepts], np.r_[self._classes[free], intercepts]
@@ -72,7 +73,7 @@ class Sweeps(ABC):
         hessian, ridges = np.where(classes == classes[:, None], within, across), np.r_[ridges, 0 * intercepts]
         # Repeated columns, and a shift of all classes, would make it singular.
         hessian[np.diag_indices_from(hessian)] += ridges + 1e-11 * hessian.diagonal() + 1e-200
-        return places, hessian, gradient + ridges * self.origin[places]
+        return places, Quadratic(hessian, gradient + ridges * self.origin[places], self.origin[places])
 
     @abstractmethod
     def penalty(self, point: np.ndarray) -> float:

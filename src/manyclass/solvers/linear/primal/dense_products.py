@@ -40,10 +40,12 @@ class _Hinge(NamedTuple):
     signs: np.ndarray
 
 
-class _Scratch(NamedTuple):
-    """Scratch space for a chunk of rows."""
+class _Stripe(NamedTuple):
+    """One thread's sums."""
 
-    scores: np.ndarray
+    losses: np.ndarray
+    gradient: np.ndarray
+    scores: np.ndarray  # scratch for a chunk of rows, as are all below
     excess: np.ndarray
     spread: np.ndarray
 
@@ -98,14 +100,14 @@ class DenseProducts:
         def sweep_stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
             losses, gradient = np.zeros(self._stride), np.zeros(weights.shape)
             scores, spread = aligned_zeros(CHUNK_ROWS, self._stride), aligned_zeros(CHUNK_ROWS, WIDTH)
-            scratch = _Scratch(scores, np.zeros(CHUNK_ROWS, np.float32), spread)
             part = dense_rows.zero_quads(width, n_scores)
+            stripe = _Stripe(losses, part, scores, np.zeros(CHUNK_ROWS, np.float32), spread)
             end = min(start + self._stripe_rows, len(self._rows.members))
             for first in range(start, end, CALL_ROWS):
                 checkpoint()
                 rows = _Rows(*(array[first : min(first + CALL_ROWS, end)] for array in self._rows))
                 part[:] = 0
-                _sweep(self._values, rows, weights, self._hinge, scratch, losses, part)
+                _sweep(self._values, rows, weights, self._hinge, stripe)
                 gradient += part
             return losses, gradient
 
@@ -228,24 +230,16 @@ def _hinge_slopes(rows: _Rows, first: int, count: int, hinge: _Hinge, scores: np
 
 
 @compiled
-def _sweep(
-    values: np.ndarray,
-    rows: _Rows,
-    weights: np.ndarray,
-    hinge: _Hinge,
-    scratch: _Scratch,
-    losses: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    """Add the rows' losses to `losses`, and their gradient to `gradient`."""
+def _sweep(values: np.ndarray, rows: _Rows, weights: np.ndarray, hinge: _Hinge, stripe: _Stripe) -> None:
+    """Add the rows' losses and gradient to the stripe's."""
     for first in range(0, len(rows.members), CHUNK_ROWS):
         chunk = rows.members[first : first + CHUNK_ROWS]
-        scores = rows.slopes[first:] if len(rows.slopes) else scratch.scores
+        scores = rows.slopes[first:] if len(rows.slopes) else stripe.scores
         for row in range(len(chunk)):  # lanes past the last quad of classes
             store(scores, (row + 1) * scores.shape[1] - WIDTH, splat(NO_CLASS))
         dense_rows.multiply_rows(values, chunk, weights, scores)
         if len(hinge.positive_weights):
-            _hinge_slopes(rows, first, len(chunk), hinge, scores, losses)
+            _hinge_slopes(rows, first, len(chunk), hinge, scores, stripe.losses)
         else:
-            _softmax_slopes(rows, first, len(chunk), scores, scratch.excess, losses)
-        dense_rows.accumulate_rows(values, chunk, scores, scratch.spread, gradient)
+            _softmax_slopes(rows, first, len(chunk), scores, stripe.excess, stripe.losses)
+        dense_rows.accumulate_rows(values, chunk, scores, stripe.spread, stripe.gradient)
