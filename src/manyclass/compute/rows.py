@@ -6,6 +6,7 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lane_math import maximum, minimum
 from manyclass.compute.lanes import WIDTH, Lanes, element, load, prefetch, splat, store
 from manyclass.compute.sparse import CSR, Matrix, SparseRows, is_sparse, kernel_rows
+from manyclass.utils.arrays import frozen
 
 _AHEAD = 16  # entries of a row, between asking for their weights and using them
 _MIX, _REMIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64's
@@ -165,3 +166,32 @@ def squared_norms(rows: SparseRows, n_columns: int) -> np.ndarray:
     norms = np.empty(len(rows.offsets) - 1)
     _profile(rows, np.zeros(n_columns, np.float32), norms, np.empty(0, np.uint64))
     return norms
+
+
+def on_own_columns(rows: SparseRows, width: int, constant: float) -> tuple[SparseRows, np.ndarray]:
+    """The rows, each ending in `constant`, and the old number of each new column. The constant's is `width`."""
+    is_used = np.zeros(width + 1, bool)
+    is_used[width] = True
+    _mark(rows, is_used)
+    used, places = np.flatnonzero(is_used), np.empty(width + 1, np.int32)
+    places[used] = np.arange(len(used))
+    offsets = rows.offsets + np.arange(len(rows.offsets))
+    columns, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
+    _renumber(rows, places, float(constant), columns, values)
+    return SparseRows(frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, np.float32)), used
+
+
+@compiled
+def _mark(rows: SparseRows, is_used: np.ndarray) -> None:
+    for at in range(rows.offsets[-1]):
+        is_used[np.uint32(element(rows.columns, at))] = True
+
+
+@compiled
+def _renumber(rows: SparseRows, places: np.ndarray, constant: float, columns: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(rows.offsets) - 1):
+        stop = rows.offsets[row + 1]
+        for at in range(rows.offsets[row], stop):
+            columns[np.uint64(at + row)] = element(places, element(rows.columns, at))
+            values[np.uint64(at + row)] = element(rows.values, at)
+        columns[stop + row], values[stop + row] = places[-1], constant

@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.lanes import aligned_zeros, padded
-from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import sparse_rows
+from manyclass.compute.rows import on_own_columns, sparse_rows
 from manyclass.compute.sparse import Matrix, SparseRows, as_dense
 from manyclass.core.targets.multiclass import Target, checked_labels
 from manyclass.solvers.linear.dispatch import suits_sparse

@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.lanes import aligned_zeros, padded
-from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import add_rows, score_rows, sparse_rows
+from manyclass.compute.rows import add_rows, on_own_columns, score_rows, sparse_rows
 from manyclass.core.folds import row_keys
 from manyclass.utils.threads import checkpoint, run_all
 

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.compute.own_columns import on_own_columns
-from manyclass.compute.rows import sparse_rows
+from manyclass.compute.rows import on_own_columns, sparse_rows
 from manyclass.solvers.linear.dispatch import solve
 from manyclass.solvers.linear.losses import SquaredHinge
 from manyclass.solvers.linear.problem import Design, Problem
