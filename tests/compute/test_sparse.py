@@ -60,6 +60,15 @@ def test_the_canonical_form_is_scipys_and_leaves_the_original(matrix):
     assert sparse.canonical(found) is found
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("width", [10, 2**33])
+def test_narrow_and_wide_rows_are_sorted_and_summed_alike(width, dtype):
+    columns, offsets = np.array([width - 1, 4, width - 1, 5, 4]), np.array([0, 3, 3, 5])
+    found = sparse.canonical(sparse.CSR(np.arange(1, 6, dtype=dtype), columns, offsets, (3, width)))
+    assert_array_equal(found.data, np.array([2, 4, 5, 4], dtype), strict=True)
+    assert (found.indices.tolist(), found.indptr.tolist()) == ([4, width - 1, 4, 5], [0, 2, 2, 4])
+
+
 @pytest.mark.parametrize("width", [10, 2**33])
 def test_columns_are_taken_from_hashed_features_too(width):
     matrix = sparse.CSR(np.array([1.0, 2, 3]), np.array([width - 1, 4, 5]), np.array([0, 2, 3]), (2, width))
