@@ -207,7 +207,7 @@ def test_raw_counts_are_weighed_where_that_helps_and_the_file_keeps_the_weights(
 
 def test_count_weights_are_scikit_learns_sublinear_tf_idf():
     X, _ = wordy_counts(60, 0)
-    weighted = CountWeights.fitted(X, np.ones(60)).weighted(X)
+    weighted = CountWeights().fit_weighted(X, np.ones(60))
     assert np.allclose(weighted.toarray(), TfidfTransformer(sublinear_tf=True).fit_transform(X).toarray(), atol=1e-6)
 
 

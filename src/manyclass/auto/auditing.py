@@ -1,21 +1,21 @@
 """Auditing a table's labels: the main job, with every row held out once and no last fit."""
 
-from typing import Any
-
 import numpy as np
 
-from manyclass.auto.base import Job
 from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.job import Job
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
+from manyclass.models.base import Learner
 from manyclass.utils.errors import InputError
 
 
 def audit(
     X: Input,
-    y: Any,
+    y: Input,
     sample_weight: Input = None,
     groups: Input = None,
     model: AutoClassifier | None = None,
@@ -38,14 +38,14 @@ def audit(
 class _Auditor(AutoClassifier):
     found: Audit
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         """A hinge is content once a class is ruled out. Unlike softmax, it cannot tell the unlikely from the absurd."""
         models = super().candidates()
         has_softmax = any(model.family.is_softmax for model in models)
         return [own for own in models if not (has_softmax and own.family.is_linear and not own.has_log_scores)]
 
-    def _plan(self, *arguments: Any) -> Job:
-        job = super()._plan(*arguments)
+    def _plan(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
+        job = super()._plan(candidates, rows, deadline)
         job.halving.search_folds, job.links = None, job.links._replace(contrasts=[])
         return job
 
@@ -58,10 +58,10 @@ class _Auditor(AutoClassifier):
         assert self.out_of_fold_ is not None
         rows, parts = [np.flatnonzero(self.out_of_fold_[0])], [self.out_of_fold_[1]]
         for fold in sorted(set(halving.folds.numbers) - set(halving.folds.of_row[rows[0]].tolist())):
-            unseen = self._unseen_of(selection.search.score_fold(selection.winner, fold), halving, job.rows)
-            proba = self._probabilities(unseen.scores.astype(np.float32, copy=False), unseen.columns)
-            rows.append(unseen.rows)
-            parts.append(Predictions.coded(parts[0].names, unseen.codes, proba, dataset.weights[unseen.rows]))
+            held = self._held_out_set(job, selection.search.score_fold(selection.winner, fold))
+            proba = self._probabilities(held.scores.astype(np.float32, copy=False), held.columns)
+            rows.append(held.rows)
+            parts.append(Predictions.coded(parts[0].names, held.codes, proba, dataset.weights[held.rows]))
         members = np.flatnonzero(dataset.weights)
         copies = conflicting_copies(job.links.keys[members], dataset.target.codes[members])
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])

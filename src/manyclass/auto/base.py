@@ -2,52 +2,49 @@
 
 import operator
 import os
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from manyclass.auto import notes
+from manyclass.auto.column_checks import check_learnable
 from manyclass.auto.compression.shrinking import shortlist_of, shrink
-from manyclass.auto.dependence.estimating import ContrastScorer, Measured, all_estimates
-from manyclass.auto.dependence.links import Links, linked_folds
+from manyclass.auto.dependence.estimating import ContrastScorer, Measured, Scorer, all_estimates
+from manyclass.auto.dependence.links import linked_folds
 from manyclass.auto.featurized import Featurized
+from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
 from manyclass.auto.selection.feature_weights import tune_embedding_weight
 from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving, fit_with_params
 from manyclass.compute.sparse import Matrix
-from manyclass.core.estimator import Estimator, Seed
+from manyclass.core.estimator import Estimator
 from manyclass.core.folds import Folds
 from manyclass.core.model import Input
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.validation import as_scipy, rows_for, seed_from
+from manyclass.data.frames import table_of
+from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Table
 from manyclass.decision.estimate import Estimate
+from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.bio.sequences import Sequence
+from manyclass.features.embeddings.encoders import unusable_rows
+from manyclass.features.tabular.column_types import ENCODERS
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Trial
+from manyclass.models.base import Learner
+from manyclass.models.linear.svm import LinearSVM
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.runtime.pipeline import InputSchema, PipelineModel
-from manyclass.utils.errors import warn
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, warn
 from manyclass.utils.threads import run_all
-
-
-@dataclass
-class Job:
-    """One run of selection. There is no `selection` if no row can be held out.
-
-    `validate` calibrates on the user's validation rows, if there are any, after each fit that may be the last.
-    """
-
-    rows: Featurized
-    links: Links
-    halving: SuccessiveHalving
-    validate: Callable[[], None] = lambda: None
-    selection: Selection | None = None
 
 
 class AutoEstimator(Estimator, PipelineModel):
@@ -59,28 +56,55 @@ class AutoEstimator(Estimator, PipelineModel):
     types: dict[str, str] | None
     embeddings: str | os.PathLike[str] | None
     prompt: str | None
-    random_state: Seed
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         """The unfitted models to choose from. Raises `InputError` for a family or a parameter that does not exist."""
         raise NotImplementedError
 
-    def validate(self, X: Input, reset: bool = False) -> Any:
+    def fit(self, X: Input, y: Input, sample_weight: Input = None, groups: Input = None) -> Self:
+        """The subclass's `fit_rows`, for rows that come from no file."""
+        return self.fit_rows(X, y, sample_weight, groups)
+
+    def validate(self, X: Input, reset: bool = False) -> Input:
         return rows_for(self, X, reset=False) if self.features_ is None else PipelineModel.validate(self, X)
 
     def matrix(self, X: Input) -> Matrix:
         return as_scipy(super().matrix(X))  # another library's classifier may lie within ours
 
-    def start(self, y: object, schema: InputSchema | None) -> None:
+    def _table(self, X: Input) -> Table:
+        return with_lists_spread(table_of(X), self.types)
+
+    def _start(self, y: object, schema: InputSchema | None) -> None:
         """Forget an earlier fit's notes, and keep the roles of the file's columns."""
         name = getattr(y, "name", None)
         self.input_schema_ = replace(schema or InputSchema(), label_name=name if isinstance(name, str) else None)
         self.notes_, self.calibration_notes_ = [], []
 
-    def keep_features(self, features: TableFeatures, table: Table) -> None:
+    def _fit_features(
+        self, table: Table, weights: np.ndarray, weigh: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> tuple[Table, Matrix, np.ndarray]:
+        """Type the columns and fit the features. Returns the table with its vectors, its matrix, and the usable rows.
+
+        A row whose image cannot be read gets no weight, unless `weigh` makes other weights of the usable rows' marks.
+        """
+        features = TableFeatures(types=self.types, embeddings=self.embeddings, prompt=self.prompt, n_jobs=self.n_jobs)
+        check_learnable(table if weights.all() else table.take(np.flatnonzero(weights)), self.types)
+        table, types = features.set_output(transform="default").type_columns(table, weights)
+        used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
+        is_usable = ~unusable_rows(Table(used, table.has_names))
+        if not weights[is_usable].any():
+            raise InputError("None of the images can be read. Check their paths.")
+        progress.report("Building features")
+        matrix = features.fit_encode(table, types, weigh(is_usable) if weigh else weights * is_usable)
+        self.keep_features(features, n_skipped=int(np.count_nonzero(~is_usable)))
+        return table, matrix, is_usable
+
+    def keep_features(self, features: TableFeatures, n_skipped: int = 0) -> None:
+        """Keep fitted features, and begin the notes with what they read."""
         self._forget("feature_names_in_")
-        self.features_, self.n_features_in_ = features, len(table.columns)
-        if table.has_names:
+        self.features_, self.n_features_in_ = features, features.n_features_in_
+        self.notes_ = notes.of_features(features, n_skipped)
+        if hasattr(features, "feature_names_in_"):
             self.feature_names_in_ = features.feature_names_in_
 
 
@@ -88,43 +112,43 @@ class SelectingEstimator(AutoEstimator):
     """Chooses among families on held-out rows. A subclass featurises its rows, and says how to calibrate."""
 
     _calibration_needs_estimator: ClassVar[bool] = False  # or else it can run beside the last fit
-    _measure: ClassVar[str]  # the name of `_held_out_score`
+    _measure: ClassVar = "accuracy", "accuracy_"  # the held-out score that shrinking reports: its name and attribute
     rows_are_independent = True
+    metric: str
     max_size: float | None
+    budget: float | None
+    trained_rows_: TrainedRows | None
     estimates_: list[Estimate]
     leaderboard_: Leaderboard | None
 
-    def select_and_fit(
-        self,
-        candidates: list[Any],
-        rows: Featurized,
-        groups: Input,
-        times: np.ndarray | None,
-        deadline: float,
-        finish: Callable[[Job], None] | None = None,
-        validate: Callable[[], None] | None = None,
-    ) -> None:
-        """Run successive halving over the `candidates` that suit the rows, and then `finish`, by default `refit`."""
-        self.estimates_, self.leaderboard_ = [], None
-        job = self._plan(candidates, rows, groups, times, deadline)
-        job.validate = validate or job.validate
-        job.selection = job.halving.run() if job.halving.folds.numbers else None
-        (finish or self.refit)(job)
+    @property
+    def _part_budget(self) -> float:
+        return 0.1 * (self.max_size or np.inf)
 
-    def _plan(
-        self,
-        candidates: list[Any],
-        rows: Featurized,
-        groups: Input,
-        times: np.ndarray | None,
-        deadline: float,
-    ) -> Job:
+    def deadline(self) -> float:
+        """When a fit that starts now must end, by `time.monotonic`."""
+        return time.monotonic() + (self.budget or np.inf)
+
+    def select(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
+        """Run successive halving over the `candidates` that suit the rows."""
+        self.estimates_, self.leaderboard_ = [], None
+        job = self._plan(candidates, rows, deadline)
+        job.selection = job.halving.run() if job.halving.folds.numbers else None
+        return job
+
+    def _keep_digests(self, digests: np.ndarray, rows: Featurized) -> None:
+        """Remember the training rows, so that `calibrate` can tell them from fresh ones."""
+        self.trained_rows_ = TrainedRows(
+            digests[rows.weights > 0], not rows.keep_copies_together, self._part_budget / 4
+        )
+
+    def _plan(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         """Make the folds, settle the features' weights on them, and give each eligible candidate its search space."""
         features, metric = self.features_, self._search_metric
         has_kmers = features is not None and features.has_encoder(Sequence)
         dataset = Dataset.of(rows.matrix, rows.target, rows.weights, seed_from(self.random_state), None, has_kmers)
-        folds, links = linked_folds(rows, dataset, features if self.rows_are_independent else None, groups, times)
-        self.notes_ += notes.of_folds(folds, links, has_times=times is not None)
+        folds, links = linked_folds(rows, dataset, features if self.rows_are_independent else None)
+        self.notes_ += notes.of_folds(folds, links, has_times=rows.times is not None)
         if features is not None and self.rows_are_independent:
             dataset = tune_embedding_weight(features, rows.matrix, dataset, folds, self._probe(), metric, self.notes_)
         candidates, dataset = self._adapt(candidates, rows, dataset, folds, deadline)
@@ -145,8 +169,7 @@ class SelectingEstimator(AutoEstimator):
             self._calibrate_and_fit(job, selection)
         job.validate()
         if self.max_size:
-            ran_out = selection is not None and selection.ran_out
-            shrink(self, halving, shortlist, ran_out, job.rows.tables, partial(self._recalibrate, job))
+            shrink(self, self.max_size, job, shortlist, partial(self._recalibrate, job))
         self.notes_ += self.estimator_.fit_notes()
 
     def _calibrate_and_fit(self, job: Job, selection: Selection) -> None:
@@ -163,7 +186,7 @@ class SelectingEstimator(AutoEstimator):
             at_once = 1 if np.isfinite(job.halving.deadline) else last_fit.space.dataset.fits_at_once
             steps: list[Callable[[], Any]] = [calibrate, last_fit.run]
             self.estimator_, fraction = run_all(operator.call, steps, at_once)[1]
-        self.after_fit(job.rows)
+        self._after_fit(job.rows)
         self.notes_ += notes.of_budget(fraction)
 
     def untuned(self, halving: SuccessiveHalving) -> tuple[SearchSpace, Params]:
@@ -185,21 +208,19 @@ class SelectingEstimator(AutoEstimator):
 
     def _recalibrate(self, job: Job, scores: OutOfFoldScores, trial: Trial) -> tuple[str, float, float]:
         """Calibrate a smaller model. Returns a measure's name, and its value before and after."""
-        before = self._held_out_score
+        name, attribute = self._measure
+        before = getattr(self, attribute) or 0.0
         self._calibrate(job, trial, scores, scores)
-        after = self._held_out_score
-        self.after_fit(job.rows)
+        after = getattr(self, attribute)
+        self._after_fit(job.rows)
         job.validate()
-        return self._measure, before, after
+        return name, before, after
 
     def _measure_contrasts(
-        self, job: Job, trial: Trial, usual: OutOfFoldScores, first: Estimate, judge: Callable[[OutOfFoldScores], Any]
+        self, job: Job, trial: Trial, usual: OutOfFoldScores, first: Estimate, scorer: Scorer
     ) -> list[Measured]:
         """Set the estimates: the `first`, and one for each other kind of new row."""
-        fraction = job.selection.fraction if job.selection else 1
-        measured = list(
-            map(ContrastScorer(job.halving, fraction, trial, usual, judge, first.metric).measure, job.links.contrasts)
-        )
+        measured = list(map(ContrastScorer(job, trial, usual, scorer, first.metric).measure, job.links.contrasts))
         self.estimates_ = all_estimates(first, measured)
         return measured
 
@@ -209,19 +230,15 @@ class SelectingEstimator(AutoEstimator):
 
     @property
     def _search_metric(self) -> str:
-        raise NotImplementedError
+        return self.metric
 
-    @property
-    def _held_out_score(self) -> float:
-        raise NotImplementedError
-
-    def _probe(self) -> Any:
+    def _probe(self) -> Learner:
         """A fast linear model, by which the weight of embeddings is chosen."""
-        raise NotImplementedError
+        return LinearSVM()
 
     def _adapt(
-        self, candidates: list[Any], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
-    ) -> tuple[list[Any], Dataset]:
+        self, candidates: list[Learner], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
+    ) -> tuple[list[Learner], Dataset]:
         """Any further work on the folds before the search. Returns the candidates and the rows to search with."""
         return candidates, dataset
 
@@ -229,5 +246,5 @@ class SelectingEstimator(AutoEstimator):
         """Set all that comes from held-out `scores`: the calibration, its notes, and the estimates."""
         raise NotImplementedError
 
-    def after_fit(self, rows: Featurized) -> None:
+    def _after_fit(self, rows: Featurized) -> None:
         """Whatever of the calibration needs the fitted estimator."""

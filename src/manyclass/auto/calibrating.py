@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.auto import notes
-from manyclass.auto.base import Job, SelectingEstimator
+from manyclass.auto.base import SelectingEstimator
 from manyclass.auto.column_checks import copies_are_chance, looks_trained_on
 from manyclass.auto.dependence.contrasts import DATES, GROUPS, LIKE_THESE
 from manyclass.auto.dependence.estimating import Measured
-from manyclass.auto.dependence.links import Links, fresh_copies
+from manyclass.auto.dependence.links import fresh_copies
 from manyclass.auto.featurized import Featurized
-from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.job import Job
 from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
@@ -21,7 +21,6 @@ from manyclass.core.model import Input
 from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.rows import take_rows
 from manyclass.decision.evidence import Shift
-from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.meta.calibrated.calibration_set import CalibrationSet, Fresh
 from manyclass.meta.calibrated.mixin import CalibrationMixin
@@ -35,33 +34,21 @@ from manyclass.utils.errors import warn
 class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipeline):
     """The calibration of `AutoClassifier`."""
 
-    _measure = "accuracy"
-    metric: str
     accuracy_: float | None
     out_of_fold_: tuple[np.ndarray, Predictions] | None = None  # which rows were held out, and how they fared
 
-    @property
-    def _room_of_a_part(self) -> float:
-        return 0.1 * (self.max_size or np.inf)
-
-    def start_calibration(self, rows: Featurized) -> None:
-        """Forget an earlier fit's calibration, and keep the digests of the training rows."""
+    def start_calibration(self, rows: Featurized) -> np.ndarray:
+        """Forget an earlier fit's calibration. Keeps the digests of the training rows, and returns them."""
         self.calibrator_, self._shifts = TemperatureScaling(), []
         self.sigmoids_ = self.summary_ = self._traffic = self.centres_ = self._frequent = None
         self.accuracy_ = self.out_of_fold_ = None
-        digests = self.digests(rows.data)[rows.weights > 0]
-        self.trained_rows_ = TrainedRows(digests, not rows.keep_copies_together, self._room_of_a_part / 4)
+        self._keep_digests(digests := self.digests(rows.data), rows)
+        return digests
 
     def _repeat_by_chance(self, X: Input) -> bool:
-        features = self.features_
-        if (
-            features is None
-            or features.has_encoder(SparseEncoder)
-            or features.embedded
-            or not self.rows_are_independent
-        ):
+        if (features := self.features_) is None or features.has_encoder(SparseEncoder) or features.embedded:
             return False
-        return copies_are_chance(features.match_columns(X, type(self).__name__))
+        return self.rows_are_independent and copies_are_chance(features.match_columns(X, type(self).__name__))
 
     def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
         """Rows of one new group, such as a customer that training did not have, are not independent."""
@@ -75,102 +62,95 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
     def _has_log_scores(self) -> bool:
         return self.estimator_.has_log_scores
 
-    @property
-    def _held_out_score(self) -> float:
-        return self.accuracy_ or 0.0
-
-    def after_fit(self, rows: Featurized) -> None:
+    def _after_fit(self, rows: Featurized) -> None:
         self.score_frequent_rows(rows.data)
 
     def _calibrate(self, job: Job, trial: Trial, scores: OutOfFoldScores, usual: OutOfFoldScores) -> None:
         halving, rows, links, self.sigmoids_ = job.halving, job.rows, job.links, None
-        unseen = self._unseen_of(scores, halving, rows)
+        held = self._held_out_set(job, scores)
         if scores.margins is not None:
-            facts = scores.margins, unseen.codes, unseen.weights, scores.folds
-            coupled, self.sigmoids_ = coupled_if_better(unseen.scores, *facts)
-            unseen = replace(unseen, scores=coupled)
-        unseen, model = _with_links(unseen, links.copies, links.groups), halving.models.get(trial.space)
-        predictions, kept = self._fit_calibrator(
-            "auto", unseen, (model or self.estimator_).has_log_scores, halving.stop
-        )
+            facts = scores.margins, held.codes, held.weights, scores.folds
+            coupled, self.sigmoids_ = coupled_if_better(held.scores, *facts)
+            held = replace(held, scores=coupled)
+        model = halving.models.get(trial.space) or self.estimator_
+        predictions, kept = self._fit_calibrator("auto", held, model.has_log_scores, halving.stop)
         self.accuracy_ = predictions.outcomes.accuracy()
-        is_held = np.bincount(unseen.rows, minlength=len(rows.weights)) > 0
-        self.out_of_fold_ = is_held, predictions.take(np.argsort(unseen.rows))
+        is_held = np.bincount(held.rows, minlength=len(rows.weights)) > 0
+        self.out_of_fold_ = is_held, predictions.take(np.argsort(held.rows))
         if halving.has_validation:
             self._frequent = None
-        has_room = 8 * (len(self.classes_) + 2) * rows.matrix.shape[1] < self._room_of_a_part
-        if self.features_ is not None and not sp.issparse(rows.matrix) and has_room:
+        fits_budget = 8 * (len(self.classes_) + 2) * rows.matrix.shape[1] < self._part_budget
+        if self.features_ is not None and not sp.issparse(rows.matrix) and fits_budget:
             self._fit_centres(rows.matrix, rows.target.codes, rows.given_weights * (halving.weights > 0), kept)
-        first = estimate_metric(links.kind, self.metric, predictions.outcomes, unseen.units())
-        measured = self._measure_contrasts(job, trial, usual, first, partial(self._outcomes, halving, rows))
+        first = estimate_metric(links.kind, self.metric, predictions.outcomes, held.units())
+        measured = self._measure_contrasts(job, trial, usual, first, partial(self._outcomes, job))
         # A few groups are little evidence even if they fare as well. Dates are as good as the rest unless they drift.
-        apart = (
-            own for own in measured if own.contrast.kind == GROUPS or (own.contrast.kind == DATES and own.is_worse)
-        )
-        self._shifts = [self._shift_of(own, halving, rows, links) for own in apart]
+        apart = (own for own in measured if own.contrast.shift and (own.contrast.kind == GROUPS or own.is_worse))
+        self._shifts = [self._shift_of(job, own) for own in apart]
         self._note_calibration(notes.of_calibration(self, predictions.outcomes, "held-out"))
 
-    def _unseen_of(self, held_out: OutOfFoldScores, halving: SuccessiveHalving, rows: Featurized) -> CalibrationSet:
-        places, scores = held_out.rows, held_out.scores
+    def _held_out_set(self, job: Job, held_out: OutOfFoldScores) -> CalibrationSet:
+        """Out-of-fold scores with their rows' labels, weights, copies and groups."""
+        places, scores, dataset, links = held_out.rows, held_out.scores, job.halving.dataset, job.links
         if self.sigmoids_ is not None and held_out.margins is not None:
             scores = coupled_scores(self.sigmoids_, held_out.margins)
-        facts = halving.dataset.target.codes[places], rows.weights[places], rows.given_weights[places], held_out.folds
-        return CalibrationSet(places, scores, halving.dataset.present, *facts)
+        facts = dataset.target.codes[places], job.rows.weights[places], job.rows.given_weights[places], held_out.folds
+        groups = None if links.groups is None else links.groups[places]
+        return CalibrationSet(places, scores, dataset.present, *facts, links.copies[places], groups)
 
-    def _outcomes(self, halving: SuccessiveHalving, rows: Featurized, held_out: OutOfFoldScores) -> Outcomes:
-        unseen = self._unseen_of(held_out, halving, rows)
-        return Outcomes.of(unseen.codes, self._probabilities(unseen.scores, unseen.columns), unseen.given_weights)
+    def _outcomes(self, job: Job, held_out: OutOfFoldScores) -> Outcomes:
+        held = self._held_out_set(job, held_out)
+        return Outcomes.of(
+            held.codes,
+            self._probabilities(held.scores, held.columns),
+            held.given_weights,
+        )
 
-    def _shift_of(self, measured: Measured, halving: SuccessiveHalving, rows: Featurized, links: Links) -> Shift:
+    def _shift_of(self, job: Job, measured: Measured) -> Shift:
         contrast, held_out = measured.contrast, measured.held_out
         assert contrast.shift is not None
         if held_out is None:
             return contrast.shift
-        groups = contrast.units if contrast.kind == GROUPS else links.groups
-        unseen = _with_links(self._unseen_of(held_out, halving, rows), links.copies, groups)
-        kept = self._summarised(unseen, unseen.independent())
-        summary = self._summary(unseen, kept)
+        held = self._held_out_set(job, held_out)
+        held = replace(held, groups=contrast.units[held.rows]) if contrast.kind == GROUPS else held
+        kept = self._summarised(held, held.independent())
+        summary = self._summary(held, kept)
         summary.periods = held_out.folds[kept].astype(np.int8) if contrast.kind == DATES else None
         return contrast.shift.judged_by(summary)
 
-    def _unseen(self, fresh: Fresh) -> CalibrationSet:
+    def _fresh_set(self, fresh: Fresh) -> CalibrationSet:
         """Near-copies are one trial too, unless groups already say which rows depend on each other."""
-        unseen = super()._unseen(fresh)
-        if unseen.copies is None or unseen.groups is not None or self.features_ is None:
-            return unseen
-        table, codes = take_rows(fresh.X, unseen.rows), fresh.target.codes[unseen.rows]
-        return replace(unseen, copies=fresh_copies(unseen.copies, self.features_, table, codes))
+        held = super()._fresh_set(fresh)
+        if held.copies is None or held.groups is not None or self.features_ is None:
+            return held
+        table, codes = take_rows(fresh.X, held.rows), fresh.target.codes[held.rows]
+        return replace(held, copies=fresh_copies(held.copies, self.features_, table, codes))
 
     def _calibrate_afresh(
         self, fresh: Fresh, method: str, kind_of_rows: str = "fresh"
     ) -> tuple[CalibrationSet, Predictions]:
-        unseen, predictions = super()._calibrate_afresh(fresh, method)
+        held, predictions = super()._calibrate_afresh(fresh, method)
         outcomes = predictions.outcomes
         if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
             warn(
                 f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
                 "was trained on them or on near-copies, its promises are now too bold: calibrate on fresh rows."
             )
-        self._shifts = [self._renewed(shift, take_rows(fresh.X, unseen.rows), unseen) for shift in self._shifts]
+        self._shifts = [self._renewed(shift, take_rows(fresh.X, held.rows), held) for shift in self._shifts]
         self.accuracy_ = outcomes.accuracy()
         rows = LIKE_THESE if kind_of_rows == "fresh" else f"rows like the {kind_of_rows} rows"
-        self.estimates_ = [estimate_metric(rows, self.metric, outcomes, unseen.units())]
+        self.estimates_ = [estimate_metric(rows, self.metric, outcomes, held.units())]
         self._note_calibration(notes.of_calibration(self, outcomes, kind_of_rows))
-        return unseen, predictions
+        return held, predictions
 
-    def _renewed(self, shift: Shift, X: Input, unseen: CalibrationSet) -> Shift:
+    def _renewed(self, shift: Shift, X: Input, held: CalibrationSet) -> Shift:
         """The shift with the fresh rows of its kind as evidence, since the old ones had another calibrator."""
-        independent, values = unseen.independent(), self._values_for(shift, X)
+        independent, values = held.independent(), self._values_for(shift, X)
         candidates = independent[shift.holds(values)[independent]]
-        if not unseen.weights[candidates].any():
+        if not held.weights[candidates].any():
             return shift.judged_by(None)
-        summary = self._summary(unseen, kept := self._summarised(unseen, candidates))
+        summary = self._summary(held, kept := self._summarised(held, candidates))
         if shift.latest is not None:
             times = values[kept]
             summary.periods = (np.searchsorted(np.sort(times), times) * FOLDS // len(times)).astype(np.int8)
         return shift.judged_by(summary)
-
-
-def _with_links(unseen: CalibrationSet, copies: np.ndarray, groups: np.ndarray | None) -> CalibrationSet:
-    """`copies` and `groups` have a value for every row, held out or not."""
-    return replace(unseen, copies=copies[unseen.rows], groups=None if groups is None else groups[unseen.rows])

@@ -2,28 +2,28 @@
 
 import math
 import os
-import time
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.auto import notes
-from manyclass.auto.base import Job
 from manyclass.auto.calibrating import AutoCalibrationMixin
 from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.compression.shrinking import check_size
 from manyclass.auto.dependence.groupings import groupings_in
 from manyclass.auto.explaining import ExplainMixin
-from manyclass.auto.featurized import Featurized, Typed, usable_rows, with_validation
-from manyclass.auto.out_of_core.on_cluster import fit_on_cluster
+from manyclass.auto.featurized import Featurized, usable_rows, with_validation
+from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
 from manyclass.auto.selection.feature_weights import with_best_counts
+from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.core.folds import Folds, joined
@@ -33,17 +33,15 @@ from manyclass.core.targets.multiclass import ID_CLASSES, Target
 from manyclass.core.targets.sequence import SequenceTarget
 from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample_weights, stays_on_device
 from manyclass.data.frames import table_of
-from manyclass.data.lists import with_lists_spread
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Table
 from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
-from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.tabular.times import checked_times
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import METRICS
-from manyclass.models.linear.svm import LinearSVM
+from manyclass.models.base import Learner
 from manyclass.runtime.classifier import SequencePipeline
 from manyclass.runtime.pipeline import InputSchema
 from manyclass.solvers.linear.dispatch import suits_sparse
@@ -54,7 +52,7 @@ from manyclass.utils.errors import InputError, counted, quoted, warn
 from manyclass.utils.tensors import is_tensor
 from manyclass.utils.threads import using_threads
 
-Validation = Callable[[], tuple[Any, Any, Any, Any]]  # gives rows, labels, weights and groups
+Validation = Callable[[], tuple[Input, Input, Input, Input]]  # gives rows, labels, weights and groups
 
 
 @dataclass(eq=False, repr=False)
@@ -63,7 +61,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
     Parameters
     ----------
-    estimator : "auto", which races the families that suit the data; or one of them: "logistic", "linear-svm",
+    estimator : "auto", which compares the families that suit the data; or one of them: "logistic", "linear-svm",
         "boosting", "forest", "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes",
         "perceptron", "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or "output-codes", around the family
         that `params` names as "estimator".
@@ -75,7 +73,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         its vectors get a weight that is chosen on held-out rows.
     prompt : what an encoder of texts reads before each text, as for `SentenceEmbeddings`.
     max_size : the most bytes that the saved model may take. It is pruned and rounded to fit, and then calibrated.
-    taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which then joins the race. Whatever model
+    taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which is then tried too. Whatever model
         wins, `decide` gives paths.
     budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
     device : "cuda" or another of PyTorch's devices, for the families that can use one. A tensor stays there, and is
@@ -136,7 +134,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     def fit(
         self,
         X: Input,
-        y: Any,
+        y: Input,
         sample_weight: ArrayLike | None = None,
         groups: Input = None,
         times: Input = None,
@@ -167,7 +165,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     def fit_rows(
         self,
         X: Input,
-        y: Any,
+        y: Input,
         sample_weight: ArrayLike | None = None,
         groups: Input = None,
         times: Input = None,
@@ -180,11 +178,12 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             fault = "need all rows in one memory" if times is None else "take the place of the latest rows"
             raise InputError(f"Validation rows {fault}. Leave out one or the other.")
         if is_dask(X):
+            from manyclass.auto.out_of_core.on_cluster import fit_on_cluster  # which builds on this module
+
             fit_on_cluster(self, X, y, sample_weight, groups, times)
             return self
-        deadline = time.monotonic() + (self.budget or np.inf)
-        models, data = self.candidates(), self._table_or_matrix(X)
-        self.start(y, schema)
+        deadline, models, data = self.deadline(), self.candidates(), self._table_or_matrix(X)
+        self._start(y, schema)
         self.input_schema_.skipped_rows = data.skipped_rows if isinstance(data, Table) else None
         target = self.target_of(data, y)
         target.refuse_ids(ID_CLASSES)
@@ -196,18 +195,22 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             self.classes_ = target.classes
-            self.start_calibration(rows := self._featurize(data, target, given_weights, weights))
+            rows = self._featurize(Featurized(data, data, True, target, given_weights, weights, groups, times))
             if validation is None:
-                self.select_and_fit(models, rows, groups, times, deadline)
+                self.start_calibration(rows)
+                self.refit(self.select(models, rows, deadline))
             else:
                 self._fit_by_validation(models, rows, validation, deadline)
         return self
 
-    def _fit_by_validation(self, models: list[Any], rows: Featurized, validation: Validation, deadline: float) -> None:
-        n_trained, features = len(rows.weights), self.features_
+    def _fit_by_validation(
+        self, models: list[Learner], rows: Featurized, validation: Validation, deadline: float
+    ) -> None:
+        """Choose and calibrate the model on the user's validation rows, which no fit sees."""
+        n_trained, features, digests = len(rows.weights), self.features_, self.start_calibration(rows)
         if features is not None:  # so that the validation rows judge new groups apart
             dataset = Dataset.of(rows.matrix, rows.target, rows.weights, 0, None, as_stored=True)
-            self._shifts = [own.shift for own in groupings_in(features, rows.data, dataset, self.digests(rows.data))]
+            self._shifts = [own.shift for own in groupings_in(features, rows.data, dataset, digests)]
         self._fit_domain(rows.data, np.zeros(n_trained, bool))
         fresh = self._fresh(*validation())
         table = take_rows(fresh.X, places := usable_rows(fresh, rows))
@@ -218,71 +221,66 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             self._shifts = shifts
             self._calibrate_afresh(fresh, "auto", "validation")
 
-        self.select_and_fit(models, rows, None, None, deadline, validate=calibrate)
+        self.refit(replace(self.select(models, rows, deadline), validate=calibrate))
         assert self.out_of_fold_ is not None
         is_held = np.bincount(places, self.out_of_fold_[0][n_trained:], len(fresh.weights)) > 0
         self.out_of_fold_ = is_held, self.out_of_fold_[1]
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
         checked_device(self.device)
         return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
 
-    def target_of(self, data: Any, y: Any) -> Target:
+    def target_of(self, data: Input, y: Input) -> Target:
         target = Target.from_labels(y, row_count(data)).in_one_spelling()
         self.paths_ = class_paths(target.classes, self.taxonomy, self.path_separator)
         if self.paths_ is not None:
             target, self.paths_ = with_one_class_a_node(target, self.paths_)
         return target
 
-    def _table_or_matrix(self, X: Input) -> Any:
+    def _table_or_matrix(self, X: Input) -> Table | Matrix:
         """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
         if self.embeddings is not None or self.prompt is not None:
-            return with_lists_spread(table_of(X), self.types)
+            return self._table(X)
         if stays_on_device(self, X) and not self.types:
             return rows_for(self, X, reset=True)
         is_numeric_array = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > 0
         if sp.issparse(X) or (is_numeric_array and not self.types and suits_sparse(X) and np.isfinite(X).all()):
             matrix = feature_matrix(self, X, reset=True)
             return sp.csr_array(matrix) if suits_sparse(matrix) and not self.types else table_of(matrix.toarray())
-        return with_lists_spread(table_of(X), self.types)
+        return self._table(X)
 
-    def _featurize(self, data: Any, target: Target, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
+    def _featurize(self, rows: Featurized) -> Featurized:
+        """Fit the features of a table, and return the rows with their matrix. Ready features stay as they are."""
         self._forget("feature_names_in_")
-        self.features_ = None
-        if isinstance(data, Table):
-            typed, n_rows = Typed.of(self, data, weights), len(weights)
-            if self.rows_are_independent and not typed.is_usable.all():
-                given_weights, n_rows = given_weights * typed.is_usable, int(typed.is_usable.sum())
-                weights = target.row_weights(given_weights, self.class_weight)
-            data, matrix = typed.table, typed.fitted(weights)
-            keep_copies_together, lines = self.adopt_features(typed.features, data, target), notes.of_typed(typed)
-        else:
-            matrix, keep_copies_together, n_rows = data, True, len(weights)
-            lines = [
-                f"Took the {'tensor' if is_tensor(data) else 'sparse matrix'} as it is: {data.shape[1]:,} features."
-            ]
-        self.notes_ = [notes.of_rows(n_rows, target.class_weights(weights)), *notes.of_tree(self.paths_), *lines]
-        return Featurized(data, matrix, keep_copies_together, target, given_weights, weights)
+        self.features_, target, n_rows = None, rows.target, len(rows.weights)
+        if isinstance(rows.data, Table):
+            is_linked, given = not self.rows_are_independent, rows.given_weights  # a sequence keeps all its rows
 
-    def adopt_features(self, features: TableFeatures, table: Table, target: Target) -> bool:
-        """Keep the features, and warn of columns that leak. Returns whether copies of a row must share a fold."""
-        self.keep_features(features, table)
+            def weigh(is_usable: np.ndarray) -> np.ndarray:
+                return target.row_weights(given * (is_usable | is_linked), self.class_weight)
+
+            table, matrix, is_kept = self._fit_features(rows.data, rows.weights, weigh)
+            if not (is_linked or is_kept.all()):
+                rows, n_rows = rows._replace(given_weights=given * is_kept, weights=weigh(is_kept)), int(is_kept.sum())
+            rows = rows._replace(data=table, matrix=matrix, keep_copies_together=self.check_columns(table, target))
+        else:
+            kind = "tensor" if is_tensor(rows.data) else "sparse matrix"
+            self.notes_ = [f"Took the {kind} as it is: {rows.data.shape[1]:,} features."]
+        self.notes_[:0] = [notes.of_rows(n_rows, target.class_weights(rows.weights)), *notes.of_tree(self.paths_)]
+        return rows
+
+    def check_columns(self, table: Table, target: Target) -> bool:
+        """Warn of columns that leak the label. Returns whether copies of a row must share a fold."""
+        assert self.features_ is not None
         are_chance = self._repeat_by_chance(table)
-        warn_of_leaks(table, features.types_, target.codes, count_copies=are_chance)
+        warn_of_leaks(table, self.features_.types_, target.codes, count_copies=are_chance)
         return not are_chance
 
-    @property
-    def _search_metric(self) -> str:
-        return self.metric
-
-    def _probe(self) -> LinearSVM:
-        return LinearSVM()
-
     def _adapt(
-        self, candidates: list[Any], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
-    ) -> tuple[list[Any], Dataset]:
+        self, candidates: list[Learner], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
+    ) -> tuple[list[Learner], Dataset]:
         features, self._count_weights = self.features_, None
         if rows.validation is None:
             self._fit_domain(rows.data, folds.of_row >= 0, folds.of_row)
@@ -294,26 +292,15 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         return candidates, dataset
 
-    def _plan(
-        self,
-        candidates: list[Any],
-        rows: Featurized,
-        groups: Input,
-        times: np.ndarray | None,
-        deadline: float,
-    ) -> Job:
-        job = super()._plan(candidates, rows, groups, times, deadline)
-        if (
-            job.links.tight_copies is not job.links.copies
-            and rows.is_in_memory
-            and math.isinf(deadline)
-            and times is None
-        ):
+    def _plan(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
+        job = super()._plan(candidates, rows, deadline)
+        has_loose_copies = job.links.tight_copies is not job.links.copies
+        if has_loose_copies and rows.is_in_memory and math.isinf(deadline) and rows.times is None:
             # New rows may have loose near-copies in training or not. Models are chosen as if so, and judged as if not.
-            job.halving.search_folds = job.halving.dataset.folds(groups, job.links.tight_copies)
+            job.halving.search_folds = job.halving.dataset.folds(rows.groups, job.links.tight_copies)
         return job
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
@@ -324,18 +311,18 @@ class AutoChain(AutoClassifier, SequencePipeline):
 
     rows_are_independent = False
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         return chain_candidates(self.estimator, self.params or {})
 
-    def target_of(self, data: Any, y: Any) -> Target:
+    def target_of(self, data: Table, y: Input) -> Target:
         return SequenceTarget.of(super().target_of(data, y), self.sequence_names(data), data.row_numbers)
 
-    def _featurize(self, data: Any, target: Any, given_weights: np.ndarray, weights: np.ndarray) -> Featurized:
+    def _featurize(self, rows: Featurized) -> Featurized:
         """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
-        own = self.sequence_column(data)
-        others = Table([column for column in data.columns if column is not own], True)
-        rows = super()._featurize(others, target, given_weights, weights)
-        self.notes_.insert(1, f"Linked them into {counted(target.numbers[-1] + 1, 'sequence')}, by {quoted(own.name)}.")
+        own = self.sequence_column(rows.data)
+        others = Table([column for column in rows.data.columns if column is not own], True)
+        rows, n_sequences = super()._featurize(rows._replace(data=others)), rows.target.numbers[-1] + 1
+        self.notes_.insert(1, f"Linked them into {counted(n_sequences, 'sequence')}, by {quoted(own.name)}.")
         assert self.features_ is not None
         self.features_.shrink_numbers(rows.matrix)  # or the penalty would weigh more on transitions than on rows
         return rows._replace(data=Table([*rows.data.columns, own], True), keep_copies_together=True)

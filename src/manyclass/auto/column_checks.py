@@ -14,7 +14,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 _SAMPLE_ROWS, _HEAD_ROWS = 5000, 100
 _MIN_REPEATS = 20
-_TELLING = 0.98
+_LEAK_LAMBDA = 0.98
 _SEPARATORS = "|;,>/"
 
 
@@ -53,9 +53,9 @@ def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_
     if not count_copies:
         cells = cells[:, list({row.tobytes(): at for at, row in enumerate(cells.T)}.values())]
     for column, values in zip(candidates, cells[1:], strict=True):
-        if explain_contests(cells[0], by=values) >= _TELLING:
+        if _predictability(cells[0], by=values) >= _LEAK_LAMBDA:
             finding = "its value alone tells the class"
-        elif types[column.name] in ("category", "text") and explain_contests(values, by=cells[0]) >= _TELLING:
+        elif types[column.name] in ("category", "text") and _predictability(values, by=cells[0]) >= _LEAK_LAMBDA:
             finding = "each class has its own fixed value of it"
         else:
             continue
@@ -100,7 +100,7 @@ def copies_are_chance(used: list[Column]) -> bool:
 
 def looks_trained_on(outcomes: Outcomes, accuracy: float) -> bool:
     """Whether rows have under half the mistakes that `accuracy` foretells, and far too few for chance."""
-    expected, found = (len(outcomes.true) * (1 - share) for share in (accuracy, outcomes.accuracy()))
+    expected, found = (len(outcomes.true) * (1 - fraction) for fraction in (accuracy, outcomes.accuracy()))
     return bool(found < expected / 2 and expected - found > 4 * expected**0.5)
 
 
@@ -109,7 +109,7 @@ def _value_codes(column: Column) -> np.ndarray:
     return column.distinct[1] if numbers is None else np.unique(numbers, return_inverse=True)[1]
 
 
-def explain_contests(values: np.ndarray, by: np.ndarray) -> float:
+def _predictability(values: np.ndarray, by: np.ndarray) -> float:
     """Goodman and Kruskal's lambda: the share of wrong guesses at `values` that knowing `by` prevents.
 
     The first row of each group cannot be guessed, so it does not count.

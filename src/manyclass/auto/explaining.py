@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyclass.core.model import Input
-from manyclass.core.rows import take_rows
+from manyclass.core.rows import row_ranges, take_rows
 from manyclass.decision.decisions import top_classes
 from manyclass.explanations.explainer import Explainer, Explanation
 from manyclass.explanations.model_view import ModelView
@@ -12,7 +12,7 @@ from manyclass.features.tabular.raw import RawColumns
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.utils.errors import check_count
 from manyclass.utils.tensors import on_host
-from manyclass.utils.threads import pieces, using_threads
+from manyclass.utils.threads import using_threads
 
 _EXPLAINED_AT_ONCE = 1024
 
@@ -38,8 +38,7 @@ class ExplainMixin(ClassifierPipeline):
         """`contests` has the codes of each row's prediction and runner-up."""
         found = []
         with using_threads(self.n_jobs):
-            for start in pieces(len(contests), _EXPLAINED_AT_ONCE):
-                rows = np.arange(start, min(start + _EXPLAINED_AT_ONCE, len(contests)))
+            for rows in row_ranges(len(contests), _EXPLAINED_AT_ONCE):
                 part = take_rows(X, rows)
                 found += explainer.explain(on_host(self.matrix(part)), on_host(part), contests[rows], most)
         return found

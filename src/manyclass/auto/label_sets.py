@@ -1,20 +1,21 @@
 """The main job for several labels a row. It is what `train --label-separator` saves."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from manyclass.auto import notes
-from manyclass.auto.base import Job, SelectingEstimator
+from manyclass.auto.base import SelectingEstimator
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.compression.shrinking import check_size
 from manyclass.auto.dependence.contrasts import LIKE_THESE
-from manyclass.auto.featurized import Featurized, Typed
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import set_candidates
+from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Seed
 from manyclass.core.model import Input
 from manyclass.core.outcomes import OutOfFoldScores
@@ -23,17 +24,15 @@ from manyclass.core.targets.class_spelling import ClassNames, one_spelling
 from manyclass.core.targets.multiclass import ID_CLASSES, Target
 from manyclass.core.targets.multilabel import MultilabelTarget
 from manyclass.core.validation import sample_weights
-from manyclass.data.frames import table_of
-from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Column
-from manyclass.decision.trained_rows import TrainedRows
-from manyclass.features.tabular.cell_values import table_digests
+from manyclass.decision.estimate import Estimate
 from manyclass.features.tabular.times import checked_times
 from manyclass.meta.multilabel.estimator import MultiLabel
 from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.label_sets import outcomes_of, true_sets
 from manyclass.model_selection.dataset import group_codes
 from manyclass.model_selection.search import Trial, calibration_rows
+from manyclass.models.base import Learner
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.runtime.pipeline import InputSchema, LabelSetPipeline
 from manyclass.utils import progress
@@ -61,10 +60,10 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    _calibration_needs_estimator, _measure = True, "micro-F1"
+    _calibration_needs_estimator, _measure = True, ("micro-F1", "micro_f1_")
     out_of_fold_ = None  # which rows were held out, and how they fared
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         aim = "macro_f1" if self.metric == "macro_f1" else "tuned"
         return set_candidates(self.estimator, self.params or {}, aim, self.class_weight == "balanced")
 
@@ -77,11 +76,16 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         return [list(map(names.spelled, labels)) for labels in self._split(cells)]
 
     def fit_rows(
-        self, X: Input, y: Column, sample_weight: Any, groups: Any, times: Any, schema: InputSchema | None = None
+        self,
+        X: Input,
+        y: Column,
+        sample_weight: Input,
+        groups: Input,
+        times: Input = None,
+        schema: InputSchema | None = None,
     ) -> Self:
         """`y` is a column of labels joined by the separator."""
-        deadline, models = time.monotonic() + (self.budget or np.inf), self.candidates()
-        table, sets = with_lists_spread(table_of(X), self.types), self._split(y.strings())
+        deadline, models, table, sets = self.deadline(), self.candidates(), self._table(X), self._split(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
         weights = sample_weights(sample_weight, len(table))
@@ -89,26 +93,20 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         Target(target.classes, target.members.indices).refuse_ids(ID_CLASSES)
         warn_of_twin_labels(target.classes)
         check_size(self.max_size, target.classes)
-        self.start(y, schema)
+        self._start(y, schema)
         with using_threads(self.n_jobs):
-            typed = Typed.of(self, table, weights)
-            matrix = typed.fitted(weights := weights * typed.is_usable)
-            self.keep_features(typed.features, typed.table)
-            self.notes_ = [notes.of_sets(target), *notes.of_typed(typed)]
-            digests = table_digests(typed.features, typed.table)[weights > 0]
-            self.trained_rows_ = TrainedRows(digests, False, (self.max_size or np.inf) / 40)
+            table, matrix, is_usable = self._fit_features(table, weights)
+            self.notes_.insert(0, notes.of_sets(target))
             self.micro_f1_: float | None = None
-            rows = Featurized(typed.table, matrix, True, target, weights, weights)
-            self.select_and_fit(
-                models, rows, groups, None if times is None else checked_times(times, weights), deadline
-            )
-        self.estimator_.set_params(n_jobs=self.n_jobs)
+            weights = weights * is_usable
+            times = None if times is None else checked_times(times, weights)
+            rows = Featurized(table, matrix, True, target, weights, weights, groups, times)
+            self._keep_digests(self.digests(table), rows)
+            self.refit(self.select(models, rows, deadline))
         return self
 
-    fit = fit_rows  # scikit-learn takes nothing without it for an estimator
-
     def predict(self, X: Input) -> list[list[str]]:
-        return self.estimator_.predict(self.matrix(X))
+        return cast(MultiLabel, self.multilabel()).predict(self.matrix(X))
 
     def predict_proba(self, X: Input) -> np.ndarray:
         return self.score_rows(X)
@@ -116,10 +114,6 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
     @property
     def _search_metric(self) -> str:
         return _SEARCHED_BY[self.metric]
-
-    @property
-    def _held_out_score(self) -> float:
-        return self.micro_f1_ or 0.0
 
     def _probe(self) -> MultiLabel:
         return MultiLabel(LinearSVM(), threshold="tuned")
@@ -130,19 +124,18 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         outcomes = self._calibrate_estimator(scores.scores[order], members[rows], dataset.weights[rows], "held-out")
         self.out_of_fold_ = rows, outcomes
 
-        def judge(own: OutOfFoldScores) -> SetOutcomes:
+        def scorer(own: OutOfFoldScores) -> SetOutcomes:
             proba = model.sigmoids_.probabilities(own.scores)
             return outcomes_of(members[own.rows], proba, model.rule_, dataset.weights[own.rows])
 
-        first = estimate_metric(job.links.kind, self._estimated_metric, outcomes, job.halving.folds.units[rows])
-        self._measure_contrasts(job, trial, usual, first, judge)
+        first = self._estimate(job.links.kind, outcomes, job.halving.folds.units[rows])
+        self._measure_contrasts(job, trial, usual, first, scorer)
 
-    @property
-    def _estimated_metric(self) -> str:
-        return "micro_f1" if self.metric == "accuracy" else self.metric
+    def _estimate(self, kind_of_rows: str, outcomes: SetOutcomes, units: np.ndarray) -> Estimate:
+        return estimate_metric(kind_of_rows, "micro_f1" if self.metric == "accuracy" else self.metric, outcomes, units)
 
     def _calibrate_estimator(
-        self, scores: np.ndarray, true: Any, weights: np.ndarray, kind_of_rows: str
+        self, scores: np.ndarray, true: Matrix, weights: np.ndarray, kind_of_rows: str
     ) -> SetOutcomes:
         progress.report("Calibrating")
         outcomes = self.estimator_.fit_calibration(scores, true, weights)
@@ -150,19 +143,18 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         self._note_calibration([notes.of_set_calibration(self.estimator_, outcomes, kind_of_rows)])
         return outcomes
 
-    def calibrate(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
+    def calibrate(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Refit the probabilities and thresholds on rows that the model was not trained on."""
-        assert self.features_ is not None
         table, code_of = self.validate(X), {name: code for code, name in enumerate(self.classes_.tolist())}
         true, weights = true_sets(self.sets_in(y), len(table), code_of), sample_weights(sample_weight, len(table))
         if not true[:, : len(self.classes_)].nnz:
             raise InputError(f"The model knows none of the labels. Its own are {listed(self.classes_)}.")
-        digests = table_digests(self.features_, table := self.encoded(table))
+        digests = self.digests(table := self.encoded(table))
         if self.trained_rows_ is not None:
             weights = self.trained_rows_.without_trained(digests, weights)
         rows = calibration_rows(weights, len(self.classes_))
-        scores = np.concatenate(list(self.estimator_.margin_blocks(self.matrix(table.take(rows)))))
+        scores = np.concatenate(list(self.multilabel().margin_blocks(self.matrix(table.take(rows)))))
         outcomes = self._calibrate_estimator(scores, true[rows], weights[rows], "fresh")
         units = digests if (codes := group_codes(groups, len(table))) is None else codes
-        self.estimates_ = [estimate_metric(LIKE_THESE, self._estimated_metric, outcomes, units[rows])]
+        self.estimates_ = [self._estimate(LIKE_THESE, outcomes, units[rows])]
         return self

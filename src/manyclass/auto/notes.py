@@ -1,12 +1,10 @@
 """What `AutoClassifier` chose and why, in sentences."""
 
-from typing import Any
-
 import numpy as np
 
 from manyclass.auto.dependence.links import Links
-from manyclass.auto.featurized import Typed
 from manyclass.auto.selection.halving import Selection
+from manyclass.calibration.calibrator import Calibrator
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
@@ -15,7 +13,10 @@ from manyclass.decision.paths import ClassPaths
 from manyclass.features.embeddings.encoders import skipped_for_images
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.format.schema import Serializable, parts_of
+from manyclass.meta.calibrated.model import CalibratedModel
+from manyclass.meta.multilabel.estimator import MultiLabel
 from manyclass.model_selection.search import format_params
+from manyclass.models.base import Learner
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils.errors import counted, listed, quoted, warn
 
@@ -46,27 +47,19 @@ def of_tree(paths: ClassPaths | None) -> list[str]:
     return [f"They lie in a tree of {counted(len(paths.taxonomy.names) - 1, 'node')}, {counted(depth, 'level')} deep."]
 
 
-def of_budget(share: float) -> list[str]:
-    return [f"The budget left time to fit only {share:.0%} of the rows."] if share < 1 else []
+def of_budget(fraction: float) -> list[str]:
+    return [f"The budget left time to fit only {fraction:.0%} of the rows."] if fraction < 1 else []
 
 
-def of_columns(types: dict[str, str], n_features: int) -> list[str]:
+def of_features(features: TableFeatures, n_skipped: int) -> list[str]:
+    """Notes on the rows that were skipped, the columns that were read or dropped, and any pretrained encoders."""
     names: dict[str, list[str]] = {}
-    for name, kind in types.items():
+    for name, kind in features.types_.items():
         names.setdefault(kind, []).append(name)
     used = "; ".join(f"{listed(columns, 5)} as {kind}" for kind, columns in names.items() if kind not in _DROPPED)
-    dropped = [f"Dropped {listed(names[kind])} {reason}." for kind, reason in _DROPPED.items() if kind in names]
-    return [f"Read {used}, which gave {counted(n_features, 'feature')}.", *dropped]
-
-
-def of_typed(typed: Typed) -> list[str]:
-    count, features = int(np.count_nonzero(~typed.is_usable)), typed.features
-    skipped = [skipped_for_images(count)] * bool(count)
-    return [*skipped, *of_columns(features.types_, features.width), *of_encoders(features)]
-
-
-def of_encoders(features: TableFeatures) -> list[str]:
-    lines = []
+    lines = [skipped_for_images(n_skipped)] * bool(n_skipped)
+    lines.append(f"Read {used}, which gave {counted(features.width, 'feature')}.")
+    lines += [f"Dropped {listed(names[kind])} {reason}." for kind, reason in _DROPPED.items() if kind in names]
     for column in features.embedded:
         if (encoder := column.features.pretrained_) is not None:
             how = f", {recipe}" if (recipe := getattr(column.features, "recipe_", None)) else ""
@@ -82,7 +75,9 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
-    places, tried = [_placed(board, place) for place in range(len(board.entrants))], selection.results[best.space].tried
+    tried, places = selection.results[best.space].tried, []
+    for place, (name, merit, fraction) in enumerate(zip(board.entrants, board.merits, board.shares, strict=True), 1):
+        places.append(f"  {place}. {merit:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1))
     nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MAX_SHOWN]
     curve = [f"{abs(trial.merit(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
@@ -93,18 +88,13 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
     ]
 
 
-def _placed(board: Leaderboard, place: int) -> str:
-    sample = f" (on {board.shares[place]:.1%} of the rows)" if board.shares[place] < 1 else ""
-    return f"  {place + 1}. {board.merits[place]:.3f}  {board.entrants[place]}{sample}"
-
-
 def of_stored_rows(model: Serializable) -> list[str]:
     if not any(part.holds_rows for part in parts_of(model, Serializable)):
         return []
     return ["The model holds training rows, as their features. Share it only with those who may see the data."]
 
 
-def of_regression(model: Any, n_rows: int) -> list[str]:
+def of_regression(model: Learner, n_rows: int) -> list[str]:
     settings = {"C": model.C_, "huber_delta": model.huber_delta_, "loss_cap": model.loss_cap_}
     used = ", ".join(f"{name}={value:.3g}" for name, value in settings.items() if value is not None)
     lines = [f"Fitted the {model.loss} loss to {counted(n_rows, 'row')}, with {used}.", *model.fit_notes()]
@@ -121,7 +111,8 @@ def of_folds(folds: Folds, links: Links, has_times: bool) -> list[str]:
     return lines
 
 
-def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[str]:
+def of_calibration(model: CalibratedModel, outcomes: Outcomes, kind_of_rows: str) -> list[str]:
+    assert isinstance(model.calibrator_, Calibrator)
     name, thin = model.calibrator_.method, model.calibrator_.thin_classes
     method = f"temperature {model.temperature_:.3g}" if name == "temperature" else f"the {name} method"
     return [
@@ -132,7 +123,7 @@ def of_calibration(model: Any, outcomes: Outcomes, kind_of_rows: str) -> list[st
     ]
 
 
-def of_set_calibration(model: Any, outcomes: SetOutcomes, kind_of_rows: str) -> str:
+def of_set_calibration(model: MultiLabel, outcomes: SetOutcomes, kind_of_rows: str) -> str:
     low, high = model.thresholds_.min(), model.thresholds_.max()
     thresholds = f"A label is given from probability {low:.2f}" + f" to {high:.2f}, by label" * bool(high - low > 0.01)
     return (

@@ -8,14 +8,12 @@ from sklearn.base import RegressorMixin
 
 from manyclass.auto import notes
 from manyclass.auto.base import AutoEstimator
-from manyclass.auto.featurized import Typed
 from manyclass.auto.selection.candidates import REGRESSION, candidates, with_factors_by_column
 from manyclass.core.estimator import Seed
 from manyclass.core.model import Input
 from manyclass.core.validation import sample_weights
-from manyclass.data.frames import table_of
-from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Column
+from manyclass.models.base import Learner
 from manyclass.runtime.pipeline import InputSchema, RegressionPipeline
 
 
@@ -30,29 +28,27 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    def candidates(self) -> list[Any]:
+    def candidates(self) -> list[Learner]:
         return candidates(REGRESSION, self.params or {})
 
     def fit_rows(
         self,
         X: Input,
         y: Column,
-        sample_weight: Any,
-        groups: Any,
+        sample_weight: Input,
+        groups: Input,
         times: None = None,
         schema: InputSchema | None = None,
     ) -> Self:
-        (model,), table = self.candidates(), with_lists_spread(table_of(X), self.types)
-        self.start(y, schema)
-        typed = Typed.of(self, table, weights := sample_weights(sample_weight, len(table)))
-        matrix = typed.fitted(weights := weights * typed.is_usable)
-        self.keep_features(typed.features, table)
+        """Fit to the rows of a file with this `schema`."""
+        (model,), table = self.candidates(), self._table(X)
+        self._start(y, schema)
+        _, matrix, is_usable = self._fit_features(table, weights := sample_weights(sample_weight, len(table)))
         model.set_params(n_jobs=self.n_jobs, random_state=self.random_state)
-        self.estimator_ = with_factors_by_column(model, self.params, self.features_).fit(matrix, y, weights, groups)
-        self.notes_ = [*notes.of_typed(typed), *notes.of_regression(model, int(typed.is_usable.sum()))]
+        model = with_factors_by_column(model, self.params, self.features_)
+        self.estimator_ = model.fit(matrix, y, weights * is_usable, groups)
+        self.notes_ += notes.of_regression(model, int(is_usable.sum()))
         return self
-
-    fit = fit_rows  # scikit-learn takes nothing without it for an estimator
 
     def predict(self, X: Input) -> np.ndarray:
         return self.score_rows(X)

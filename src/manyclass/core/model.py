@@ -44,7 +44,7 @@ class Model(Serializable):
         """`X` in the form that the model takes. With `reset` they are training rows, whose width and names it keeps."""
         return X
 
-    def encoded(self, X: Input) -> Any:
+    def encoded(self, X: Input) -> Input:
         """The rows with whatever is slow to compute from them, for several uses."""
         return X
 

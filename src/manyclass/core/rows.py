@@ -1,7 +1,6 @@
 """Taking rows from any kind of input: a list, a frame, a table, or a dense or sparse matrix."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from manyclass.utils.threads import pieces
 _BLOCK_CELLS = 2**23
 
 
-def take_rows(X: Input, rows: np.ndarray) -> Any:
+def take_rows(X: Input, rows: np.ndarray) -> Input:
     """Those `rows`, which must rise, so that all of them need no copy."""
     if len(rows) == row_count(X):
         return X
@@ -22,10 +21,14 @@ def take_rows(X: Input, rows: np.ndarray) -> Any:
     return X.take(rows) if hasattr(X, "iloc") or (hasattr(X, "take") and not hasattr(X, "ndim")) else X[rows]
 
 
-def row_blocks(X: Input, n_outputs: int) -> Iterator[Any]:
+def row_ranges(count: int, step: int) -> Iterator[np.ndarray]:
+    """The row numbers below `count`, `step` at a time."""
+    return (np.arange(start, min(start + step, count)) for start in pieces(count, step))
+
+
+def row_blocks(X: Input, n_outputs: int, min_rows: int = 64) -> Iterator[Input]:
     """Few enough rows at a time that `n_outputs` numbers for each take little memory."""
-    count, step = row_count(X), max(64, _BLOCK_CELLS // n_outputs)
-    return (take_rows(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
+    return (take_rows(X, rows) for rows in row_ranges(row_count(X), max(min_rows, _BLOCK_CELLS // n_outputs)))
 
 
 def same_kind(result: CSR, source: Matrix) -> Matrix:

@@ -1,13 +1,16 @@
 """A matrix, dense or sparse, as declared state."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from manyclass.compute.sparse import CSR, Matrix, is_sparse
 from manyclass.format.schema import Array, Cached, Schema, Serializable, Value
 from manyclass.utils.devices import current_device
+
+if TYPE_CHECKING:
+    from manyclass.compute.distance.device import DevicePoints
 
 _LEVELS = 127  # steps from zero to the largest value
 
@@ -33,7 +36,7 @@ class StoredMatrix(Cached):
         self.offsets: Any = matrix.indptr.astype(np.int64, copy=False) if has_offsets else None
 
     @cached_property
-    def matrix(self) -> Any:
+    def matrix(self) -> Matrix:
         if self.offsets is None:
             return self.values.reshape(-1, self.width)
         return CSR(self.values, self.columns, self.offsets, (len(self.offsets) - 1, self.width))
@@ -46,7 +49,7 @@ class StoredMatrix(Cached):
             self.values = (np.round(self.values / step) * step + 0).astype(self.values.dtype)
             vars(self).pop("matrix", None)
 
-    def on_device(self) -> Any:
+    def on_device(self) -> "DevicePoints | None":
         """Its `DevicePoints`, if a device is in use and it is dense. They are copied there once."""
         if (device := current_device()) is None or self.offsets is not None or not self.matrix.size:
             return None

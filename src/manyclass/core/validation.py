@@ -1,13 +1,12 @@
 """Validating input: matrices and weights are checked here once, and trusted afterwards."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import validate_data
 
-from manyclass.compute.sparse import CSR, Matrix
+from manyclass.compute.sparse import CSR, Matrix, values_of
 from manyclass.core.model import Input
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.devices import checked_device
@@ -17,11 +16,11 @@ from manyclass.utils.tensors import is_tensor, on_host
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
 
 
-def feature_matrix(estimator: Any, X: Input, *, reset: bool, allow_nan: bool = False) -> Any:
+def feature_matrix(estimator: BaseEstimator, X: Input, *, reset: bool, allow_nan: bool = False) -> Matrix:
     """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
     matrix = validate_data(estimator, as_scipy(on_host(X)), reset=reset, **_MATRIX)
     _check_column_keys(estimator, X, reset)
-    values = matrix.data if sp.issparse(matrix) else matrix
+    values = values_of(matrix)
     if values.size and not (values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE):
         _refuse_values(matrix, allow_nan)
     if sp.issparse(matrix):
@@ -29,7 +28,7 @@ def feature_matrix(estimator: Any, X: Input, *, reset: bool, allow_nan: bool = F
     return matrix
 
 
-def _check_column_keys(estimator: Any, X: Input, reset: bool) -> None:
+def _check_column_keys(estimator: BaseEstimator, X: Input, reset: bool) -> None:
     """Records or checks the order of columns that are named by numbers or tuples, which scikit-learn ignores."""
     columns = getattr(X, "columns", [])
     keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
@@ -42,7 +41,7 @@ def _check_column_keys(estimator: Any, X: Input, reset: bool) -> None:
 
 
 def _refuse_values(matrix: Matrix, allow_nan: bool) -> None:
-    if allow_nan and not (np.abs(matrix.data if sp.issparse(matrix) else matrix) > LARGEST_VALUE).any():
+    if allow_nan and not (np.abs(values_of(matrix)) > LARGEST_VALUE).any():
         return
     cells = sp.coo_array(matrix)
     at = np.flatnonzero((np.abs(cells.data) > LARGEST_VALUE) | (np.isnan(cells.data) & (not allow_nan)))[0]
@@ -64,14 +63,12 @@ def _check_indices(matrix: Matrix) -> None:
         raise InputError("X is a sparse matrix whose indices lie outside its shape. Build it again.")
 
 
-def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def sample_weights(sample_weight: Input, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        on_host(sample_weight), ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
+    weights = check_array(on_host(sample_weight), ensure_2d=False, dtype=float, copy=True, input_name="sample_weight")
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. Give one for each.")
     if (weights < 0).any():
@@ -81,23 +78,23 @@ def sample_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def seed_from(random_state: Any) -> int:
+def seed_from(random_state: int | np.random.RandomState | None) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
 def as_scipy(matrix: Matrix) -> Matrix:
     """One of our `CSR` matrices as SciPy's, on the same arrays. Any other matrix is returned as it is."""
-    return (
-        sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape) if isinstance(matrix, CSR) else matrix
-    )
+    if not isinstance(matrix, CSR):
+        return matrix
+    return sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def stays_on_device(estimator: Any, X: Input) -> bool:
+def stays_on_device(estimator: BaseEstimator, X: Input) -> bool:
     """A tensor on the CPU is as good as an array, unless a device was asked for."""
     return is_tensor(X) and (estimator.device is not None or X.device.type != "cpu") and not X.is_sparse
 
 
-def rows_for(estimator: Any, X: Input, *, reset: bool) -> Any:
+def rows_for(estimator: BaseEstimator, X: Input, *, reset: bool) -> Matrix:
     """As `feature_matrix`, which also words the complaint about a tensor that will not do."""
     if stays_on_device(estimator, X) and X.ndim == 2 and X.numel() and not X.is_complex():
         tensor, device = X.detach(), checked_device(estimator.device)

@@ -14,7 +14,7 @@ from manyclass.compute.sparse import Matrix
 from manyclass.core.model import Input
 from manyclass.data.table import Column, Table
 from manyclass.explanations.model_view import ModelView
-from manyclass.explanations.words import word_shares
+from manyclass.explanations.words import word_parts
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.encoders import Encoder, Text
 from manyclass.features.tabular.sparse import Sparse
@@ -61,7 +61,7 @@ def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
         if isinstance(encoder, Sparse):
             yield _entries_of(matrix, block, encoder.own_names.__getitem__)
     if others := [(*place, column) for place, column in sources if not isinstance(place[0], Text | Sparse)]:
-        yield _columns_of(others, matrix, view.is_plain)
+        yield _columns_of(others, matrix, view.is_raw)
 
 
 def _entries_of(matrix: Matrix, block: slice, name_of: Callable[[int], str]) -> _Parts:
@@ -71,16 +71,16 @@ def _entries_of(matrix: Matrix, block: slice, name_of: Callable[[int], str]) -> 
 
 
 def _words_of(encoder: Text, column: Column, matrix: Matrix, block: slice, prefix: str) -> _Parts:
-    rows, words, shares = word_shares(encoder.features, column.strings(), sp.csr_array(matrix[:, block]))
-    values = sp.csr_array((shares.data, shares.indices + block.start, shares.indptr), (len(rows), matrix.shape[1]))
+    rows, words, split = word_parts(encoder.features, column.strings(), sp.csr_array(matrix[:, block]))
+    values = sp.csr_array((split.data, split.indices + block.start, split.indptr), (len(rows), matrix.shape[1]))
     return _Parts(rows, values, lambda part: prefix + shortened(words[part]), False)
 
 
-def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Matrix, is_plain: bool) -> _Parts:
-    """Plain values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
+def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Matrix, is_raw: bool) -> _Parts:
+    """Raw values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
     n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for _, block, _ in sources])
     owners = np.arange(len(sources)).repeat([block.stop - block.start for _, block, _ in sources])
-    cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_plain else matrix[:, features])
+    cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_raw else matrix[:, features])
     places = cells.row.astype(np.intp) * len(sources) + owners[cells.col], features[cells.col]
 
     def name(part: int) -> str:

@@ -35,8 +35,8 @@ class Explanation:
 class Explainer:
     def __init__(self, view: ModelView, skipped_rows: np.ndarray | None) -> None:
         """`skipped_rows` were in the training file, but not among the rows that the model was given."""
-        self._subject, self._model = view, view.model
-        self._columns = view.features and RawColumns(view.features)
+        self._view, self._model = view, view.model
+        self._columns = RawColumns(view.features) if view.features else None
         self._skipped = np.zeros(0, np.int64) if skipped_rows is None else skipped_rows
 
     def explain(self, matrix: Matrix, X: Input, contests: np.ndarray, most: int) -> list[Explanation]:
@@ -47,7 +47,7 @@ class Explainer:
         elif (examples := self._model.nearest_examples(matrix, most)) is not None:
             kind, reasons = "neighbours", self._neighbours(*examples)
         else:
-            kind, reasons = "features", strongest(self._subject, matrix, X, contests, most)
+            kind, reasons = "features", strongest(self._view, matrix, X, contests, most)
         names = self._model.classes_[contests].tolist()
         return [Explanation(first, second, **{kind: own}) for (first, second), own in zip(names, reasons, strict=True)]
 

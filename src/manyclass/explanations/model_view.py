@@ -1,7 +1,6 @@
 """A fitted classifier with its featuriser, opened up as far as explanations need."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,20 +10,21 @@ from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Encoder
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import raw_width
+from manyclass.models.base import Classifier
 
 
 class ModelView:
     """Without `features`, the model was given a ready matrix."""
 
-    def __init__(self, model: Any, features: TableEncoder | None) -> None:
+    def __init__(self, model: Classifier, features: TableEncoder | None) -> None:
         self.model, self.features = model, features
-        self.is_plain = features is not None and model.takes_raw
+        self.is_raw = features is not None and model.takes_raw
 
     @cached_property
     def blocks(self) -> list[tuple[Encoder, slice]]:
         """Each column in use, and its place in the model's matrix."""
         encoders = self.features.encoders_ if self.features else []
-        ends = np.cumsum([0, *(raw_width(part) if self.is_plain else part.width for part in encoders)]).tolist()
+        ends = np.cumsum([0, *(raw_width(part) if self.is_raw else part.width for part in encoders)]).tolist()
         return [(encoder, slice(*ends[at : at + 2])) for at, encoder in enumerate(encoders)]
 
     def feature_name(self, column: int) -> str:

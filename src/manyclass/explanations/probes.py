@@ -21,7 +21,7 @@ _ENDS = {
     "date": ("{} is late", "{} is early"),
     "time": ("{} is late", "{} is early"),
 }
-_UNSEEN = -1.0  # the plain code of no category
+_UNSEEN = -1.0  # the raw code of no category
 
 
 class Probes(NamedTuple):
@@ -32,26 +32,26 @@ class Probes(NamedTuple):
     reach: np.ndarray
 
 
-def probes_of(view: ModelView, is_plain: bool, n_words: int, may_quote: bool) -> tuple[Probes, sp.csr_array]:
-    """The probes, and the average row: in a table's plain values, or in its features."""
+def probes_of(view: ModelView, is_raw: bool, n_words: int, may_quote: bool) -> tuple[Probes, sp.csr_array]:
+    """The probes, and the average row: in a table's raw values, or in its features."""
     if (features := view.features) is None:
         width = view.model.n_features_in_
         return _of_features([view.feature_name(column) for column in range(width)]), sp.csr_array((1, width))
     n_texts, parts = sum(isinstance(encoder, Text) for encoder in features.encoders_), []
     for encoder in features.encoders_:
         if isinstance(encoder, Scaled):
-            parts.append(_of_scaled(encoder, is_plain, features.number_weight_))
+            parts.append(_of_scaled(encoder, is_raw, features.number_weight_))
         elif not may_quote or isinstance(encoder, Sequence | Embedded):  # no one k-mer or pixel tells a class
-            parts.append(_single([], raw_width(encoder) if is_plain else encoder.width, [], []))
+            parts.append(_single([], raw_width(encoder) if is_raw else encoder.width, [], []))
         elif isinstance(encoder, Text):
             parts.append(_of_words(encoder, n_words, f"{shortened(encoder.name)}: " * (n_texts > 1)))
         elif isinstance(encoder, Sparse):
             parts.append(_of_features(encoder.own_names))
         elif isinstance(encoder, Category):
-            parts.append(_of_levels(encoder, is_plain))
+            parts.append(_of_levels(encoder, is_raw))
     changes = sp.block_diag([part.changes for part in parts], format="csr")
     probes = Probes([name for part in parts for name in part.names], changes, np.concatenate([p.reach for p in parts]))
-    usual = np.concatenate(list(map(_average, features.encoders_))) if is_plain else np.zeros(changes.shape[1])
+    usual = np.concatenate(list(map(_average, features.encoders_))) if is_raw else np.zeros(changes.shape[1])
     return probes, sp.csr_array(usual[None])
 
 
@@ -72,19 +72,19 @@ def _average(encoder: Encoder) -> np.ndarray:
     return values
 
 
-def _of_scaled(encoder: Scaled, is_plain: bool, weight: float) -> Probes:
-    """A standard deviation up and down; then any flags, such as for a gap or a weekday."""
+def _of_scaled(encoder: Scaled, is_raw: bool, weight: float) -> Probes:
+    """A standard deviation up and down; then any flags, such as for a missing value or a weekday."""
     ends = [end.format(shortened(encoder.name)) for end in _ENDS[encoder.type_name]]
-    if is_plain:
+    if is_raw:
         return _single(ends, raw_width(encoder), [0, 0], [encoder.scale, -encoder.scale])
     flags = [shortened(encoder.name) + name[len(encoder.name) :] for name in encoder.feature_names()[1:]]
     return _single(ends + flags, encoder.width, [0, *range(encoder.width)], [weight, -weight, *[weight] * len(flags)])
 
 
-def _of_levels(encoder: Category, is_plain: bool) -> Probes:
+def _of_levels(encoder: Category, is_raw: bool) -> Probes:
     name, codes = shortened(encoder.name), range(len(encoder.levels))
     names = [f"{name} = {shortened(level)}" if level else f"{name} is empty" for level in encoder.levels]
-    if is_plain:
+    if is_raw:
         return _single(names, 1, [0] * len(codes), [code - _UNSEEN for code in codes])
     return _single(names, len(codes), list(codes), [1.0] * len(codes))
 
@@ -92,7 +92,7 @@ def _of_levels(encoder: Category, is_plain: bool) -> Probes:
 def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
     """The commonest words, each as a text of its own, so that its character n-grams count with it."""
     features = encoder.features
-    spellings, idf = np.array(strings_of(features.public_spellings), dtype=object), features.idf_
+    spellings, idf = np.array(strings_of(features.public_strings), dtype=object), features.idf_
     columns = np.flatnonzero(features.words_in == 1)
     columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
     # The tokeniser parts "didn't", and its first half is no word.

@@ -27,7 +27,7 @@ def top_features(view: ModelView, centres: ClassCentres | None, most: int, may_q
         return found
     centres = centres if view.weights is None else None
     n_words = max(_MIN_WORDS, _WORDS_A_CLASS * len(trained))
-    probes, usual = probes_of(view, view.is_plain and centres is None, n_words, may_quote)
+    probes, usual = probes_of(view, view.is_raw and centres is None, n_words, may_quote)
     effects_of = partial(_asked, view, usual) if centres is None else lambda changes: changes @ centres.centres.T
     strengths, owners = np.zeros((0, len(trained))), np.zeros((0, len(trained)), np.intp)
     step = max(4 * most, _BLOCK_CELLS // len(trained))

@@ -13,7 +13,7 @@ from manyclass.features.text.tokens import words_of
 _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
 
 
-def word_shares(
+def word_parts(
     features: TextVectorizer, texts: list[str], matrix: sp.csr_array
 ) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
     """For each different word of each text: its row, its spelling, and its share of that row of `matrix`.
@@ -37,15 +37,11 @@ def word_shares(
 
     rows, cells = parts // len(spellings), sp.coo_array(matrix.sorted_indices())
     wanted = rows.repeat(np.diff(claims.indptr)) * cells.shape[1] + claims.indices
-    keys = _keys(cells)
+    keys = cells.row.astype(np.int64) * cells.shape[1] + cells.col
     places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     claims.data *= keys[places] == wanted
     claims.data *= (cells.data / np.bincount(places, claims.data, len(keys)).clip(1))[places]
     return rows, spellings[parts % len(spellings)], claims
-
-
-def _keys(cells: sp.coo_array) -> np.ndarray:
-    return cells.row.astype(np.int64) * cells.shape[1] + cells.col
 
 
 def _whole_words(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

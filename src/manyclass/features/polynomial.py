@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import CSR, Matrix, as_csr, canonical, entry_rows, is_sparse, offsets_of
+from manyclass.compute.sparse import CSR, Matrix, as_csr, canonical, entry_rows, is_sparse, offsets_of, values_of
 from manyclass.core.rows import same_kind
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError
@@ -21,7 +20,7 @@ def term_count(n_features: int, degree: int) -> int:
     return math.comb(n_features + degree, degree) - 1
 
 
-def expanded(matrix: Matrix, degree: int) -> Any:
+def expanded(matrix: Matrix, degree: int) -> Matrix:
     """The features, then their products of two, of three and so on, in scikit-learn's order and with no constant."""
     if degree == 1:
         return matrix
@@ -34,7 +33,7 @@ def expanded(matrix: Matrix, degree: int) -> Any:
     lengths = np.diff(matrix.indptr) if is_sparse(matrix) else np.full(n_rows, n_features)
     cells = sum(term_count(length, degree) * int(count) for length, count in enumerate(np.bincount(lengths)) if count)
     check_memory(24 * cells, f"degree={degree} on {n_rows:,} rows of {n_features:,} features", remedy)
-    values = matrix.data if is_sparse(matrix) else matrix
+    values = values_of(matrix)
     if values.size and (largest := max(values.max(), -values.min())) > LARGEST_VALUE ** (1 / degree):
         raise InputError(f"degree={degree} would raise the value {largest:g} beyond {LARGEST_VALUE:g}. Scale X first.")
     if is_sparse(matrix):

@@ -7,11 +7,12 @@ import shutil
 import zipfile
 from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 
 from manyclass.format.packing import DIGEST_LENGTH, INDEX, SEAL, BadArray, read_array, starts_as_model, write_zip
+from manyclass.format.schema import State
 from manyclass.utils import limits
 from manyclass.utils.atomic import replacing
 from manyclass.utils.errors import InputError
@@ -19,14 +20,14 @@ from manyclass.utils.memory import check_memory
 
 _BLOCK_BYTES = 2**20
 _PACKINGS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others cannot be unpacked a block at a time
-_ROOM_A_BYTE_OF_JSON = 16
+_MEMORY_A_BYTE_OF_JSON = 16
 
 
 class Damaged(Exception):
     """The file claims to be a model, but what it holds is not one."""
 
 
-def write_archive(path: Path, index: Any, arrays: dict[str, np.ndarray], is_tight: bool = False) -> int:
+def write_archive(path: Path, index: State, arrays: dict[str, np.ndarray], is_tight: bool = False) -> int:
     """Returns the file's size."""
     # Sealing reads the finished bytes back, which a pipe would not allow.
     with replacing(path) as file, nullcontext(file) if file.readable() else io.BytesIO() as draft:
@@ -69,7 +70,7 @@ class Archive:
         check_memory(_checked_size(entries, path), str(path), "Load it on a larger machine.")
         self._unread = {entry.filename: entry for entry in entries}
 
-    def index(self) -> Any:
+    def index(self) -> State:
         entry = self._unread.pop(INDEX)
         with self._zip.open(entry) as file:
             return json.loads(_checked_index(file.read(entry.file_size), self._path))
@@ -95,7 +96,7 @@ def _checked_size(entries: list[zipfile.ZipInfo], path: Path) -> int:
     size, index_size = (sum(e.file_size for e in entries if name in (None, e.filename)) for name in (None, INDEX))
     limits.MODEL_BYTES.check(size, str(path))
     limits.MODEL_INDEX_BYTES.check(index_size, str(path))
-    return size + _ROOM_A_BYTE_OF_JSON * index_size
+    return size + _MEMORY_A_BYTE_OF_JSON * index_size
 
 
 def opened_zip(file: IO[bytes]) -> zipfile.ZipFile:

@@ -19,6 +19,9 @@ TIGHT_LEVEL = 6
 _BLOCK_BYTES = 2**20
 _JUDGED_VALUES = 4096
 _MIN_PACKED_BYTES = 2000  # another entry costs some hundreds
+_BAD_HEADER = (ValueError, TypeError, LookupError, OverflowError, SyntaxError, RecursionError, tokenize.TokenError)
+
+Stored = str | dict[str, Any]  # an array in the index: the name of its entry, or how it is packed
 
 
 def starts_as_model(head: bytes) -> bool:
@@ -55,7 +58,7 @@ def _shrinks(array: np.ndarray) -> bool:
     return len(np.unique(array.flat[:_JUDGED_VALUES])) < _JUDGED_VALUES / 4 < array.size
 
 
-def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Any:
+def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Stored:
     """Rising integers as their steps, and few different values as codes. `store` gives an array its entry."""
     if array.nbytes < _MIN_PACKED_BYTES or array.dtype.kind not in "if" or array.itemsize not in (4, 8):
         return store(array)
@@ -69,7 +72,7 @@ def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool
     return {"levels": store(levels.view(array.dtype)), "codes": store(codes)}
 
 
-def unpacked(stored: Any, read: Callable[[str], np.ndarray]) -> np.ndarray:
+def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
     if isinstance(stored, str):
         return read(stored)
     if "steps" in stored:
@@ -77,19 +80,15 @@ def unpacked(stored: Any, read: Callable[[str], np.ndarray]) -> np.ndarray:
             raise TypeError
         return np.cumsum(steps, dtype=steps.dtype, out=steps)
     levels, codes = read(stored["levels"]), read(stored["codes"])
-    if (
-        levels.ndim != 1
-        or levels.dtype.kind not in "if"
-        or codes.dtype.name not in ("uint8", "uint16")
-        or not codes.ndim
-    ):
+    are_codes = codes.ndim and codes.dtype.name in ("uint8", "uint16")
+    if not are_codes or levels.ndim != 1 or levels.dtype.kind not in "if":
         raise TypeError
     check_memory(16 * codes.size, "The model", "Load it on a larger machine.")
     return levels[codes.T].T if np.isfortran(codes) else levels[codes]
 
 
 class BadArray(Exception):
-    pass
+    """A file in NumPy's format that cannot be read. The message says why."""
 
 
 def let_go(array: np.ndarray) -> None:
@@ -119,13 +118,5 @@ def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:
                 return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_by_column else "C"))
             file.seek(0)
             return np.lib.format.read_array(file, allow_pickle=False)
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        OverflowError,
-        SyntaxError,
-        RecursionError,
-        tokenize.TokenError,
-    ) as error:
+    except _BAD_HEADER as error:
         raise BadArray("its header is malformed") from error

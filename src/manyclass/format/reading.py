@@ -13,7 +13,7 @@ import numpy as np
 from manyclass.format.archive import Archive, Damaged
 from manyclass.format.packing import unpacked
 from manyclass.format.records import FORMAT_VERSION
-from manyclass.format.schema import Array, ClassLabels, Field, Nested, Serializable, Strings, Value
+from manyclass.format.schema import Array, ClassLabels, Field, Nested, Serializable, State, Strings, Value
 from manyclass.utils.errors import InputError, listed
 
 ClassOf = Callable[[str], type[Serializable] | None]  # by tag
@@ -21,7 +21,7 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError
 
 
 class _TooNew(Exception):
-    pass
+    """The file has a version or a tag that this release does not know."""
 
 
 def read_model(path: Path, class_of: ClassOf, check_tag: Callable[[str], object] = str) -> Serializable:
@@ -46,7 +46,7 @@ def read_model(path: Path, class_of: ClassOf, check_tag: Callable[[str], object]
             raise InputError(f"{path} is a damaged model file: {cause}. Copy it again, or train again.") from error
 
 
-def _parameter(value: Any, class_of: ClassOf) -> Any:
+def _parameter(value: object, class_of: ClassOf) -> object:
     """A constructor's argument, from its JSON."""
     read = partial(_parameter, class_of=class_of)
     if value == {"float": "inf"}:
@@ -60,13 +60,13 @@ def _parameter(value: Any, class_of: ClassOf) -> Any:
     return list(map(read, value)) if isinstance(value, list) else value
 
 
-def _unfitted(record: dict[str, Any], class_of: ClassOf) -> Serializable:
+def _unfitted(record: State, class_of: ClassOf) -> Serializable:
     if (kind := class_of(record["tag"])) is None or record["version"] > kind.schema.version:
         raise _TooNew
     return kind.from_params({name: _parameter(value, class_of) for name, value in record.get("params", {}).items()})
 
 
-def _restore(record: dict[str, Any], archive: Archive, class_of: ClassOf) -> Any:
+def _restore(record: State, archive: Archive, class_of: ClassOf) -> Serializable:
     part, sizes = _unfitted(record, class_of), dict[str, int]()
     schema, version = part.schema, record["version"]
     if version != schema.version and version not in schema.upgrades:
@@ -88,14 +88,13 @@ def _restore(record: dict[str, Any], archive: Archive, class_of: ClassOf) -> Any
     return part
 
 
-def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> Any:
+def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> object:  # noqa: ANN401, RUF100
+    """A field's value from its JSON, which may be of any form until `_fits` has checked it."""
     match field:
+        case Nested(many=True):
+            return [_restore(record, archive, class_of) for record in stored]
         case Nested():
-            return (
-                [_restore(record, archive, class_of) for record in stored]
-                if field.many
-                else _restore(stored, archive, class_of)
-            )
+            return _restore(stored, archive, class_of)
         case Value(may_be_infinite=True):
             return _parameter(stored, class_of)
         case Array() | ClassLabels() if isinstance(stored, str | dict):
@@ -105,7 +104,7 @@ def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> A
     return stored
 
 
-def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:
+def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:  # noqa: ANN401, RUF100 (as yet unchecked)
     """`sizes` learns each named size where it first occurs."""
 
     def has_shape(actual: tuple[int, ...], wanted: tuple[str | int, ...]) -> bool:

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.format.packing import packed, write_zip
-from manyclass.format.schema import ClassLabels, Field, Nested, Strings, Value, is_ours
+from manyclass.format.packing import Stored, packed, write_zip
+from manyclass.format.schema import ClassLabels, Field, Nested, Serializable, State, Strings, Value, is_ours
 from manyclass.utils.errors import InputError
 
 FORMAT_VERSION = 2  # a file without packed arrays is of version 1
 
 
-def recorded(model: Any, is_tight: bool) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def recorded(model: Serializable, is_tight: bool) -> tuple[State, dict[str, np.ndarray]]:
     """The index, and the arrays that it names."""
     arrays: dict[str, np.ndarray] = {}
 
@@ -29,7 +29,7 @@ def recorded(model: Any, is_tight: bool) -> tuple[dict[str, Any], dict[str, np.n
     return {"format": "manyclass", "version": FORMAT_VERSION if is_tight else 1, "model": record}, arrays
 
 
-def tight_size(model: Any) -> int:
+def tight_size(model: Serializable) -> int:
     """The bytes of its file, if it is packed tightly."""
     index, arrays = recorded(model, is_tight=True)
     file = io.BytesIO()
@@ -37,7 +37,7 @@ def tight_size(model: Any) -> int:
     return file.tell()
 
 
-def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
+def _describe(part: Serializable, store: Callable[[np.ndarray], Stored]) -> State:
     record = _heading(part)
     part.check_fitted()
     if keys := getattr(part, "column_keys_", None):
@@ -46,24 +46,25 @@ def _describe(part: Any, store: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     return record | {"state": {key: _encode(field, part.saved_value(name), store) for key, name, field in fields}}
 
 
-def _heading(part: Any) -> dict[str, Any]:
+def _heading(part: object) -> State:
     """All but the fitted state."""
-    if not is_ours(part):
+    if not (isinstance(part, Serializable) and is_ours(part)):
         raise InputError(
             f"A {type(part).__name__} cannot be saved: a model file holds only manyclass's own estimators. Use pickle."
         )
-    record: dict[str, Any] = {"tag": part.schema.tag, "version": part.schema.version}
+    record: State = {"tag": part.schema.tag, "version": part.schema.version}
     if (params := part.saved_params()) is not None:
-        record["params"] = {name: _plain(value) for name, value in params.items()}
+        record["params"] = {name: _as_json(value) for name, value in params.items()}
     return record
 
 
-def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Any]) -> Any:
+def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Stored]) -> object:  # noqa: ANN401, RUF100
+    """A value as JSON. Its type is whatever its `field` declares."""
     if value is None:
         return None
     match field:
         case Value():
-            return _plain(field.kind(value))
+            return _as_json(field.kind(value))
         case Nested():
             return [_describe(part, store) for part in value] if field.many else _describe(value, store)
         case Strings() | ClassLabels() if not isinstance(value, np.ndarray) or value.dtype == object:
@@ -71,7 +72,7 @@ def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Any]) -> Any
     return store(value)
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: object) -> object:
     """A parameter as JSON, which has no tuples or infinity, and no keys but strings."""
     if hasattr(value, "fit"):
         return {"estimator": _heading(value)}
@@ -82,9 +83,9 @@ def _plain(value: Any) -> Any:
     if value == math.inf:
         return {"float": "inf"}
     if isinstance(value, dict):
-        return {"dict": [[_plain(key), _plain(item)] for key, item in value.items()]}
+        return {"dict": [[_as_json(key), _as_json(item)] for key, item in value.items()]}
     if isinstance(value, tuple | list):
-        items = [_plain(item) for item in value]
+        items = [_as_json(item) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
     if isinstance(value, np.random.RandomState):  # it has moved on since the fit, and could not repeat it
         return None

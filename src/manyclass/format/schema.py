@@ -122,9 +122,8 @@ class Serializable:
         return True
 
 
-IMPORTED: dict[
-    str, type[Serializable]
-] = {}  # by tag. A class imports those of its parts; `catalog` has the estimators.
+# The classes by their tags. A class imports those of its parts; `catalog` has the estimators.
+IMPORTED: dict[str, type[Serializable]] = {}
 
 
 def parts_of(whole: Serializable, kind: type[Part]) -> Iterator[Part]:

@@ -19,9 +19,7 @@ from manyclass.decision.estimate import Estimate
 from manyclass.decision.evidence import Shift
 from manyclass.features.tabular.cell_values import (
     group_values,
-    matrix_digests,
     table_cells,
-    table_digests,
     used_columns,
 )
 from manyclass.features.tabular.date_encoders import Date
@@ -87,12 +85,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     def score_classes(self, X: Input) -> np.ndarray:
         X, model, features = self.validate(X), self.estimator_, self.features_
         if (linear := model.scores_by_features()) is not None:
-            if (
-                features is not None
-                and len(X)
-                and len(features.encoders_) == 1
-                and isinstance(text := features.encoders_[0], Text)
-            ):
+            if features and len(features.encoders_) == 1 and isinstance(text := features.encoders_[0], Text) and len(X):
                 (column,) = features.match_columns(X, type(self).__name__)
                 return class_scores(self._text_scores(text.features, text.texts_in(column), *linear))
             return model.class_scores(self.matrix(X))
@@ -124,7 +117,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
 
         if len(texts) <= step:
             return scored(0)
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs, calls_blas=False):
             return np.concatenate(run_all(scored, range(0, len(texts), step)))
 
     def _cells(self, X: Input, fold_of: np.ndarray | None = None) -> Iterable[Cells] | None:
@@ -146,7 +139,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         return self.features_.encode(self.validate(X), type(self).__name__)
 
     def digests(self, X: Input) -> np.ndarray:
-        return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
+        return PipelineModel.digests(self, X)
 
     def is_consistent(self) -> bool:
         model, features = self.estimator_, self.features_

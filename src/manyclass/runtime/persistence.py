@@ -13,7 +13,7 @@ from manyclass.format.schema import Serializable, parts_of
 from manyclass.utils.errors import InputError, warn
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Serializable, path: str | os.PathLike[str]) -> None:
     """Write a fitted manyclass `model` to the file `path`. An existing file is replaced only once the new one is whole.
 
     >>> import manyclass as mc, tempfile
@@ -28,7 +28,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         warn(f"{path} takes {size:,} bytes, which is over the model's maximum of {most:,.0f}. Train it again.")
 
 
-def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:
+def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:  # noqa: ANN401, RUF100
     """Read what `save` wrote to `path`. No code in the file is run; a damaged or foreign file raises ValueError.
 
     A pretrained encoder is looked for on this machine, where training had it. `embeddings` names a folder with a copy
@@ -42,7 +42,7 @@ def load_pipeline(
     embeddings: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     for_prediction: bool = False,
-) -> Any:
+) -> Any:  # noqa: ANN401, RUF100 (the file decides the class)
     """Load a model that reads a table's columns, and refuse any other.
 
     One `for_prediction` is only the fitted half of its estimator, which imports far less.
@@ -57,17 +57,14 @@ def load_pipeline(
             refuse(f"a bare {catalog.PUBLIC[tag].rpartition('.')[2]}")
 
     class_of = catalog.model_class if for_prediction else catalog.estimator_class
-    if (
-        getattr(model := _with_encoder(read_model(Path(path), class_of, check_tag), embeddings), "features_", None)
-        is None
-    ):
+    model: Any = _with_encoder(read_model(Path(path), class_of, check_tag), embeddings)
+    if getattr(model, "features_", None) is None:
         refuse("a model of sparse matrices")
-    if n_jobs:
-        model.n_jobs = model.estimator_.n_jobs = n_jobs
+    model.n_jobs = n_jobs or model.n_jobs
     return model
 
 
-def _with_encoder(model: Serializable, embeddings: str | os.PathLike[str] | None) -> Any:
+def _with_encoder(model: Serializable, embeddings: str | os.PathLike[str] | None) -> Serializable:
     for record in parts_of(model, Pretrained) if embeddings is not None else ():
         record.source = os.fspath(embeddings or "")
     return model

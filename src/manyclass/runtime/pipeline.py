@@ -10,6 +10,7 @@ from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.decision.decisions import Scored
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
+from manyclass.features.tabular.cell_values import matrix_digests, table_digests
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import RawColumns, raw_matrix
 from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, State, Strings, Value
@@ -17,6 +18,7 @@ from manyclass.meta.multilabel.model import MultiLabelModel
 from manyclass.models.linear.model import RegressionModel
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils.devices import using_device
+from manyclass.utils.tensors import on_host
 
 Scores = Scored | np.ndarray  # what a pipeline makes of some rows, before any decision
 
@@ -79,10 +81,10 @@ class PipelineModel(Model):
         """Those that a prediction reads."""
         return [] if self.features_ is None else self.features_.used_names
 
-    def validate(self, X: Input, reset: bool = False) -> Any:
+    def validate(self, X: Input, reset: bool = False) -> Input:
         return X if self.features_ is None else self.features_.as_table(as_dense(X), self.input_schema_.file_columns)
 
-    def encoded(self, X: Input) -> Any:
+    def encoded(self, X: Input) -> Input:
         """The rows with their texts' and pictures' vectors, so that several uses of them encode them once."""
         if self.features_ is None or not self.features_.embedded:
             return X
@@ -95,6 +97,10 @@ class PipelineModel(Model):
         if self.features_ is None:
             return X
         return raw_matrix(self.features_, X, owner) if self.estimator_.takes_raw else self.features_.encode(X, owner)
+
+    def digests(self, X: Input) -> np.ndarray:
+        """64 bits for each row, equal for copies."""
+        return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
 
     def score_rows(self, X: Input, with_distance: bool = False) -> Scores:
         """All that the output needs to know of the rows. Only `with_distance` can it tell those out of scope."""
@@ -150,9 +156,14 @@ class LabelSetPipeline(PipelineModel):
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
 
+    def multilabel(self) -> MultiLabelModel:
+        """The estimator, set to use this model's threads."""
+        self.estimator_.n_jobs = self.n_jobs
+        return self.estimator_
+
     def score_rows(self, X: Input, with_distance: bool = False) -> np.ndarray:
         """Each label's probability."""
-        blocks = self.estimator_.margin_blocks(self.matrix(X))
+        blocks = self.multilabel().margin_blocks(self.matrix(X))
         return np.concatenate([self.estimator_.sigmoids_.probabilities(margins) for margins in blocks])
 
     def no_scores(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.decision.decisions import REVIEW
 from manyclass.decision.options import DecisionOptions
 from manyclass.features.embeddings.encoders import unusable_rows
@@ -51,7 +52,7 @@ class Predictor:
         top: int = 1,
         embeddings: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
-        **decision_options: Any,
+        **decision_options: Input,
     ) -> None:
         check_count("top", top)
         self._model = model = load_pipeline(path, embeddings, n_jobs, for_prediction=True)
@@ -77,7 +78,7 @@ class Predictor:
         """The fields for one `row`: a text, or a dict from column name to cell, with None for a missing value."""
         return self.predict([row])[0]
 
-    def predict(self, rows: Any) -> list[dict[str, Any]]:
+    def predict(self, rows: Input) -> list[dict[str, Any]]:
         """The fields for each of `rows`: texts, dicts, or anything else that `AutoClassifier` takes.
 
         A set is a list, likeliest first. A row whose image cannot be read has None in every field, and goes to review.

@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from manyclass.compute.sparse import Matrix, is_sparse, keep_entries, values_of,
 from manyclass.core.validation import as_scipy
 from manyclass.format.packing import TIGHT_LEVEL
 from manyclass.format.schema import Serializable, parts_of
+from manyclass.models.base import Learner
 
 _DEAD_ZONE = 0.7  # of a step: a smaller weight is dropped, which saves more bytes than it costs accuracy
 _FINEST = 2000  # steps from zero to the largest value
@@ -43,8 +44,8 @@ def _steps(values: np.ndarray, step: float) -> np.ndarray:
     return np.where(np.abs(values) < _DEAD_ZONE * step, 0, np.round(values / step))
 
 
-def step_for(model: Any, room: float) -> float:
-    """The finest at which its weights take about `room` bytes. A sample of their rows is packed to tell."""
+def step_for(model: Learner, size_budget: float) -> float:
+    """The finest at which its weights take about `size_budget` bytes. A sample of their rows is packed to tell."""
     matrices = weights_in(model)
     stride = 1 + sum(values_of(own).size for own in matrices) // _JUDGED_WEIGHTS
     samples = [(values_of(own[::stride]), is_sparse(own)) for own in matrices]
@@ -63,11 +64,11 @@ def step_for(model: Any, room: float) -> float:
     fine = coarse / 2 / _FINEST
     for _ in range(_HALVINGS):
         middle = (coarse * fine) ** 0.5
-        coarse, fine = (middle, fine) if size(middle) <= room else (coarse, middle)
+        coarse, fine = (middle, fine) if size(middle) <= size_budget else (coarse, middle)
     return coarse
 
 
-def with_rounded_weights(model: Any, step: float, mean_row: np.ndarray) -> Any:
+def with_rounded_weights(model: Learner, step: float, mean_row: np.ndarray) -> Learner:
     """A copy whose weights are whole steps."""
     for own in parts_of(model := copy.deepcopy(model), Weighted):  # type: ignore[type-abstract]
         exact = own.weight_matrix()
@@ -77,7 +78,7 @@ def with_rounded_weights(model: Any, step: float, mean_row: np.ndarray) -> Any:
     return model
 
 
-def with_rounded_values(model: Any) -> Any:
+def with_rounded_values(model: Learner) -> Learner:
     """A copy whose training rows or leaves have a few bits a value."""
     for own in parts_of(model := copy.deepcopy(model), Roundable):  # type: ignore[type-abstract]
         own.round_values()

@@ -10,20 +10,17 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from manyclass.auto.compression.rounding import (
-    step_for,
-    weights_in,
-    with_rounded_values,
-    with_rounded_weights,
-)
-from manyclass.auto.selection.halving import SuccessiveHalving, fit_with_params
+from manyclass.auto.compression.rounding import step_for, weights_in, with_rounded_values, with_rounded_weights
+from manyclass.auto.job import Job
+from manyclass.auto.selection.halving import fit_with_params
 from manyclass.compute.sparse import Matrix
 from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Text
-from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.model import TableEncoder
 from manyclass.format.schema import parts_of
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
+from manyclass.models.base import Learner
 from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.model import Trees
 from manyclass.models.family import innermost
@@ -31,16 +28,18 @@ from manyclass.solvers.linear.dispatch import in_best_storage
 from manyclass.solvers.linear.problem import Design, stacked_rows
 from manyclass.utils.tensors import on_host
 
-_NGRAM_BYTES, _WEIGHT_BYTES = 13, 0.15  # the second is what a weight is best given, where n-grams compete for the room
+_NGRAM_BYTES, _WEIGHT_BYTES = 13, 0.15  # the second is what a weight is best given, where n-grams compete for the bytes
 _COARSEST = 1e30  # a step that leaves no weight
 _MAX_GUESSES = 8
+
+Start = tuple[TableEncoder | None, Dataset, int]  # the pruned features and rows, and the bytes beside the weights
 
 
 class Small(NamedTuple):
     """`matrix` has the `features` of all rows, and `kept` says what is left. An empty one has no weight left."""
 
-    features: TableFeatures | None
-    estimator: Any
+    features: TableEncoder | None
+    estimator: Learner
     matrix: Matrix
     kept: str
     is_empty: bool = False
@@ -53,27 +52,30 @@ class SmallFits:
     `size_with` gives the bytes of the whole file, for some features and an estimator.
     """
 
-    winner: Any
+    winner: Learner
     params: Params
     dataset: Dataset
-    features: TableFeatures | None
-    tables: list[Any]
-    halving: SuccessiveHalving
-    size_with: Callable[[TableFeatures | None, Any], int]
+    features: TableEncoder | None
+    job: Job
+    size_with: Callable[[TableEncoder | None, Learner | None], int]
 
-    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
+    def fitted(
+        self, params: Params, weights: np.ndarray, size: float, start: Start | None = None
+    ) -> tuple[Small, Start | None]:
         """In about `size` bytes. Also returns what would speed the next fit to the same rows."""
         raise NotImplementedError
 
-    def _fit(self, params: Params, dataset: Dataset) -> Any:
+    def _fit(self, params: Params, dataset: Dataset) -> Learner:
         return fit_with_params(clone(self.winner), params, dataset)
 
 
 class FewerWeights(SmallFits):
     """The n-grams with the largest weights stay. The model is fitted to those alone, and then rounded."""
 
-    def fitted(self, params: Params, weights: np.ndarray, size: float, start: Any = None) -> tuple[Small, Any]:
-        features, dataset, beside = start or (*self._pruned(weights, size), None)
+    def fitted(
+        self, params: Params, weights: np.ndarray, size: float, start: Start | None = None
+    ) -> tuple[Small, Start | None]:
+        features, dataset, beside = start or (*self._pruned(weights, size), 0)
         exact, matrix = self._fit(params, dataset), on_host(dataset.design.matrix)
         mean_row = (weights / weights.sum()).astype(matrix.dtype) @ matrix
         beside = beside or self.size_with(features, with_rounded_weights(exact, _COARSEST, mean_row))
@@ -97,32 +99,32 @@ class FewerWeights(SmallFits):
 
     @cached_property
     def _bytes_of_weights(self) -> float:
-        """For each feature. Sparse ones must also say where they are, so they get as much room as their n-grams."""
+        """For each feature. Sparse ones must also say where they are, so they get as many bytes as their n-grams."""
         matrices = weights_in(self.winner)
         n_scores = sum(own.shape[1] for own in matrices)
         return _NGRAM_BYTES if sp.issparse(matrices[0]) else max(_WEIGHT_BYTES * n_scores, 1)
 
-    def _pruned(self, weights: np.ndarray, size: float) -> tuple[TableFeatures | None, Dataset]:
+    def _pruned(self, weights: np.ndarray, size: float) -> tuple[TableEncoder | None, Dataset]:
         """Only a fit to these rows may choose the n-grams, or held-out rows would flatter them."""
         dataset, ngrams = replace(self.dataset, weights=weights), np.r_[(slice(0), *(own for _, own in self._texts))]
-        room, of_others = size - self._bare_size, self._bytes_of_weights * (dataset.n_inputs - len(ngrams))
-        room = max(room - of_others, room / 2, 0)
-        if not self._texts or room > len(ngrams) * (2 * _NGRAM_BYTES + self._bytes_of_weights):
+        size_budget, of_others = size - self._bare_size, self._bytes_of_weights * (dataset.n_inputs - len(ngrams))
+        size_budget = max(size_budget - of_others, size_budget / 2, 0)
+        if not self._texts or size_budget > len(ngrams) * (2 * _NGRAM_BYTES + self._bytes_of_weights):
             return self.features, dataset
-        full = self.winner if weights is self.halving.weights else self._fit(self.params, dataset)
+        full = self.winner if weights is self.job.halving.weights else self._fit(self.params, dataset)
         strengths = np.sum([_squares(own)[: dataset.n_inputs] for own in weights_in(full)], axis=0)
         ranked, fixed = ngrams[np.argsort(-strengths[ngrams], kind="stable")], self.size_with(None, None)
-        count = min(int(room / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
+        count = min(int(size_budget / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
         for _ in range(_MAX_GUESSES):  # spellings vary in length, and other columns need their share
             features = self._with_only(ranked[:count], strengths)
-            if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= room:
+            if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= size_budget:
                 break
-            count = int(0.99 * count * room / needed)
-        matrix = stacked_rows([as_scipy(features.encode(table, "AutoClassifier")) for table in self.tables])
+            count = int(0.99 * count * size_budget / needed)
+        matrix = stacked_rows([as_scipy(features.encode(table, "AutoClassifier")) for table in self.job.rows.tables])
         design = Design(in_best_storage(matrix))
         return features, replace(dataset, design=design, n_inputs=design.n_features)
 
-    def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableFeatures:
+    def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableEncoder:
         """Each text keeps its strongest n-gram at least."""
         assert self.features is not None
         features, is_kept = copy.copy(self.features), np.bincount(ngrams, minlength=len(strengths)) > 0
@@ -145,7 +147,9 @@ class _Refits(SmallFits):
     _margin: ClassVar[float]  # by which each guess aims low
     _fractions: dict[float, float] = field(default_factory=dict)  # by size
 
-    def fitted(self, params: Params, weights: np.ndarray, size: float, start: None = None) -> tuple[Small, None]:
+    def fitted(
+        self, params: Params, weights: np.ndarray, size: float, start: Start | None = None
+    ) -> tuple[Small, None]:
         if size not in self._fractions:
             self._fractions[size] = self._fraction_for(size)
         return self._small(weights, self._fractions[size]), None
@@ -156,7 +160,7 @@ class _Refits(SmallFits):
             if fixed >= size or (found := self.size_with(self.features, model)) <= size:
                 break
             fraction *= self._margin * (size - fixed) / (found - fixed)
-            model = self._small(self.halving.weights, fraction).estimator
+            model = self._small(self.job.halving.weights, fraction).estimator
         return fraction
 
     def _small(self, weights: np.ndarray, fraction: float) -> Small:
@@ -169,7 +173,7 @@ class FewerRows(_Refits):
     _margin = 0.97
 
     def _small(self, weights: np.ndarray, fraction: float) -> Small:
-        sample = weights * (self.halving.sample(fraction * self.halving.weights.sum() / weights.sum()) > 0)
+        sample = weights * (self.job.halving.sample(fraction * self.job.halving.weights.sum() / weights.sum()) > 0)
         model = with_rounded_values(self._fit(self.params, replace(self.dataset, weights=sample)))
         kept = f"{np.count_nonzero(sample):,} of {np.count_nonzero(weights):,} rows"
         return Small(self.features, model, self.dataset.design.matrix, kept)
@@ -183,12 +187,11 @@ class FewerTrees(_Refits):
     def _small(self, weights: np.ndarray, fraction: float) -> Small:
         largest = max(parts_of(self.winner, Ensemble), key=lambda own: len(own.trees_))
         params = self.params | (largest.smaller_params(fraction) if fraction < 1 else {})
-        is_winner = fraction == 1 and weights is self.halving.weights
+        is_winner = fraction == 1 and weights is self.job.halving.weights
         exact = self.winner if is_winner else self._fit(params, replace(self.dataset, weights=weights))
         left, before = (sum(len(own.log_weights) for own in parts_of(fit, Trees)) for fit in (exact, self.winner))
-        return Small(
-            self.features, with_rounded_values(exact), self.dataset.design.matrix, f"{left:,} of {before:,} leaves"
-        )
+        kept = f"{left:,} of {before:,} leaves"
+        return Small(self.features, with_rounded_values(exact), self.dataset.design.matrix, kept)
 
 
 WAYS_TO_SHRINK: dict[str | None, type[SmallFits]] = {"weights": FewerWeights, "rows": FewerRows, "trees": FewerTrees}

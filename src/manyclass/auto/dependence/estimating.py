@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.auto.dependence.contrasts import DATES, LIKE_THESE, REPEATS, Contrast
-from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.job import Job
 from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.decision.estimate import Estimate
@@ -18,8 +18,10 @@ from manyclass.utils.threads import OutOfTime, until
 
 _JUDGED_ROWS = 10_000  # as many as a summary keeps
 _STANDARD_ERRORS, _PERIOD_ERRORS = 2.5, 3  # a period is one of several, so it must stand out further
-_MILD_DRIFT, _STRONG_DRIFT = 0.05, 0.25  # the rise of a period's log-loss, as a share of that loss plus 0.1
-_MATERIAL_SHARE, _MATERIAL_LOSS = 0.01, 0.1  # of the rows; of the log-loss
+_MILD_DRIFT, _STRONG_DRIFT = 0.05, 0.25  # the rise of a period's log-loss, as a fraction of that loss plus 0.1
+_MATERIAL_FRACTION, _MATERIAL_LOSS = 0.01, 0.1  # of the rows; of the log-loss
+
+Scorer = Callable[[OutOfFoldScores], Outcomes | SetOutcomes]
 
 
 class Measured(NamedTuple):
@@ -38,16 +40,15 @@ class Measured(NamedTuple):
 class ContrastScorer:
     """Scores the setting of `trial` on other folds, and compares that with its scores on the `usual` ones."""
 
-    halving: SuccessiveHalving
-    fraction: float  # of the rows, which the search had
+    job: Job
     trial: Trial
     usual: OutOfFoldScores
-    scorer: Callable[[OutOfFoldScores], Outcomes | SetOutcomes]
+    scorer: Scorer
     metric: str
 
     def measure(self, contrast: Contrast) -> Measured:
         try:
-            with until((self.halving.stop + self.halving.deadline) / 2):
+            with until((self.job.halving.stop + self.job.halving.deadline) / 2):
                 held_out = self._scores(contrast)
         except OutOfTime:
             return Measured(contrast)
@@ -60,7 +61,7 @@ class ContrastScorer:
     def _estimate(self, contrast: Contrast, held_out: OutOfFoldScores) -> Estimate:
         estimate = estimate_metric(contrast.rows, self.metric, self.scorer(held_out), contrast.units[held_out.rows])
         change, before = self._change(held_out, contrast, self.metric)
-        material = _MATERIAL_LOSS * before + 0.01 if self.metric == "log_loss" else _MATERIAL_SHARE
+        material = _MATERIAL_LOSS * before + 0.01 if self.metric == "log_loss" else _MATERIAL_FRACTION
         estimate.differs = abs(change.loss) > max(_STANDARD_ERRORS * change.error, material)
         return estimate
 
@@ -85,16 +86,15 @@ class ContrastScorer:
 
     def _scores(self, contrast: Contrast) -> OutOfFoldScores:
         progress.report(f"Scoring {contrast.rows}")
-        halving, folds = self.halving, contrast.folds
+        halving, selection, folds = self.job.halving, self.job.selection, contrast.folds
         is_judged = (folds.of_row >= 0) & (True if contrast.is_judged is None else contrast.is_judged)
-        share = min(_JUDGED_ROWS, MAX_SCORES / halving.dataset.target.n_classes) / max(is_judged.sum(), 1)
-        if share < 1:  # the rows that the usual folds scored come first, since the two are compared on those
+        fraction = min(_JUDGED_ROWS, MAX_SCORES / halving.dataset.target.n_classes) / max(is_judged.sum(), 1)
+        if fraction < 1:  # the rows that the usual folds scored come first, since the two are compared on those
             draws = np.random.default_rng(0).random(len(is_judged))
             draws[self.usual.rows] -= 1
-            is_judged &= draws <= np.quantile(draws[is_judged], share)
-        search = Search(
-            folds, halving.sample(self.fraction), halving.metric, is_judged, is_thorough=contrast.kind != REPEATS
-        )
+            is_judged &= draws <= np.quantile(draws[is_judged], fraction)
+        weights = halving.sample(selection.fraction if selection else 1)
+        search = Search(folds, weights, halving.metric, is_judged, is_thorough=contrast.kind != REPEATS)
         splits = [split for split in search.splits if len(split.rows)]
         parts = self.trial.space.score_once(splits, self.trial.params) if splits else [self.usual.take(slice(0))]
         return OutOfFoldScores.joined(parts)

@@ -68,10 +68,10 @@ def _group_count(encoder: Category | Text | Number, values: np.ndarray, codes: n
         are_codes = isinstance(encoder, Category) and all(
             any(map(str.isdigit, level)) for level in encoder.levels if level
         )
-        least, usual = _MIN_CODED_GROUPS if are_codes else _MIN_GROUPS, by_chance
+        min_groups, usual = _MIN_CODED_GROUPS if are_codes else _MIN_GROUPS, by_chance
     else:
-        least, usual = _MIN_GROUPS, agree[~is_pair].mean() if count > 1 else 1
+        min_groups, usual = _MIN_GROUPS, agree[~is_pair].mean() if count > 1 else 1
         usual += 2 / max(count, 1) ** 0.5  # four standard errors of that
-    if count < least or is_pair.sum() < max(_MIN_ROWS, _MIN_RETURNING * len(values)):
+    if count < min_groups or is_pair.sum() < max(_MIN_ROWS, _MIN_RETURNING * len(values)):
         return 0
     return count * bool(agree[is_pair].mean() - usual > _MIN_AGREEMENT * (1 - by_chance))

@@ -1,7 +1,7 @@
 """Which training rows depend on each other: copies, near-copies, rows with one id, and groups."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,13 +36,12 @@ class Links(NamedTuple):
     contrasts: Sequence[Contrast] = ()
 
 
-def linked_folds(
-    rows: Featurized, dataset: Dataset, features: TableFeatures | None, groups: Any, times: np.ndarray | None
-) -> tuple[Folds, Links]:
+def linked_folds(rows: Featurized, dataset: Dataset, features: TableFeatures | None) -> tuple[Folds, Links]:
     """Folds that keep dependent rows together, and the links between those. Without `features`, no column is read."""
     keys = tight = copies = dataset.design.keys() if rows.keep_copies_together else np.arange(len(rows.weights))
     if rows.validation is not None:
         return validation_fold(rows, keys), Links(keys, keys, keys)
+    groups, times = rows.groups, rows.times
     kind, groupings = kind_of_held_out(groups is not None, times is not None), list[Grouping]()
     if features is not None:
         groupings = groupings_in(features, rows.data, dataset, keys) if groups is None else []

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.compute.distance.kd_tree import KDTree
 from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, linked
 
@@ -64,7 +65,10 @@ def _projected(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distances and numbers of each probe's nearest other points, nearest first."""
+    """The distances and numbers of each probe's nearest other points, nearest first.
+
+    In NumPy, since every table comes here, and most would gain nothing from a kernel for a second spent compiling it.
+    """
     lengths, distances, neighbours = np.einsum("ij,ij->i", points, points), [], []
     for block in np.array_split(probes, min(len(probes), 1 + len(probes) * len(points) // _BLOCK_CELLS)):
         squares = (-2 * points[block]) @ points.T
@@ -78,8 +82,6 @@ def _nearest(points: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _linked_within(points: np.ndarray, radius: float) -> np.ndarray:
     """The components of points within `radius` of each other."""
-    from scipy.spatial import KDTree
-
-    neighbours = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=radius)[1]
+    neighbours = KDTree.of(points).query(points, _NEIGHBOURS, radius=radius)[1]
     first, place = np.nonzero(neighbours < len(points))
     return linked(len(points), first, neighbours[first, place])

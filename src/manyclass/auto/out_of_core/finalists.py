@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from manyclass.auto.base import Job, SelectingEstimator
+from manyclass.auto.base import SelectingEstimator
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.job import Job
 from manyclass.auto.selection.halving import Selection, SuccessiveHalving
 from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, row_keys
@@ -19,6 +21,7 @@ from manyclass.features.tabular.times import times_in
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, SearchSpace, Trial
+from manyclass.models.base import Classifier
 from manyclass.models.out_of_core.class_counts import ClassCounts, ClassSample, LabelledRows
 from manyclass.models.out_of_core.in_blocks import PartsFit
 from manyclass.solvers.linear.blocks.storage import Block, Blocks
@@ -26,8 +29,7 @@ from manyclass.solvers.linear.problem import Design
 from manyclass.utils import progress
 from manyclass.utils.parts import DiskParts, Parts, Result
 
-_SPARED_SHARE = 0.1
-
+_SPARED_FRACTION = 0.1
 _OWNER = "AutoClassifier"
 
 
@@ -39,6 +41,13 @@ class LeftOut(NamedTuple):
     groups: np.ndarray
     earliest: float
     times_type: str | None
+
+    @classmethod
+    def of(cls, rows: Featurized, sample: ClassSample, held: np.ndarray, times_type: str | None) -> "LeftOut":
+        keys = row_keys(rows.matrix[held]) if rows.keep_copies_together and rows.times is None else np.zeros(0)
+        groups = np.zeros(0, np.uint64) if sample.rows.groups is None else sample.rows.groups[held]
+        earliest = np.inf if rows.times is None else rows.times[held].min(initial=np.inf)
+        return cls(sample.rows.sample_keys[held], keys, groups, earliest, times_type)
 
     def among(self, rows: LabelledRows, matrix: Matrix) -> np.ndarray:
         is_out = np.isin(rows.sample_keys, self.sample_keys)
@@ -53,12 +62,14 @@ class LeftOut(NamedTuple):
 
 class Encoding(NamedTuple):
     features: TableFeatures
-    census: ClassCounts
+    class_counts: ClassCounts
     left_out: LeftOut
 
     def block(self, centre: np.ndarray | None, rows: LabelledRows) -> Block:
         matrix = as_scipy(self.features.encode(rows.features, _OWNER))
-        return Block.of(matrix, centre, self.census.codes(rows.labels), rows.weights, self.left_out.among(rows, matrix))
+        return Block.of(
+            matrix, centre, self.class_counts.codes(rows.labels), rows.weights, self.left_out.among(rows, matrix)
+        )
 
 
 class EncodedParts:
@@ -66,8 +77,8 @@ class EncodedParts:
 
     def __init__(self, classes: Dataset, parts: Parts, encoding: Encoding, still_needed: bool) -> None:
         self._parts, self._encoding, self._still_needed = parts, encoding, still_needed
-        self.classes, self.given_weights = classes, encoding.census.weights
-        self.codes, self.factors = classes.present[classes.target.codes], encoding.census.factors(classes.weights)
+        self.classes, self.given_weights = classes, encoding.class_counts.weights
+        self.codes, self.factors = classes.present[classes.target.codes], encoding.class_counts.factors(classes.weights)
         self._blocks: Blocks | None = None
 
     def blocks(self, like: Design) -> Blocks:
@@ -78,7 +89,7 @@ class EncodedParts:
             if isinstance(self._parts, DiskParts) and not self._still_needed:
                 self._parts.release()
             centre = None if centre is None else centre.astype(np.float64)
-            self._blocks = Blocks(parts, self._encoding.census.n_rows, like.n_features, centre)
+            self._blocks = Blocks(parts, self._encoding.class_counts.n_rows, like.n_features, centre)
         return self._blocks
 
     def reduce_raw(self, count: Callable[..., Result], join: Callable[..., Result], without_held: bool) -> Result:
@@ -96,7 +107,7 @@ def _counted(
     parts: Iterable[LabelledRows],
 ) -> Result:
     def of_part(rows: LabelledRows) -> Result:
-        labels = encoding.census.codes(rows.labels)
+        labels = encoding.class_counts.codes(rows.labels)
         weights = rows.weights * factors[labels]
         if without_held:
             weights *= ~encoding.left_out.among(rows, as_scipy(encoding.features.encode(rows.features, _OWNER)))
@@ -105,38 +116,41 @@ def _counted(
     return reduce(join, map(of_part, parts))
 
 
-def held_rows(halving: SuccessiveHalving, sample: ClassSample, keys: np.ndarray) -> tuple[np.ndarray, Any]:
-    """The rows to calibrate on, and how many of the sample's each row stands for.
+def choose_held_rows(job: Job, sample: ClassSample) -> np.ndarray:
+    """Return the rows to calibrate on, and weigh each of the job's rows by how many of the sample's it stands for.
 
     That is one fold; or, of classes that can spare their whole sample, all folds. Copies and groups are left out with
     their rows, so with many of those nothing can be spared.
     """
+    halving, rows, keys = job.halving, job.rows, job.links.copies
     if not halving.folds.numbers:
-        return np.zeros(0, np.intp), 1
+        return np.zeros(0, np.intp)
     fold_of, chances = halving.folds.of_row, sample.chances[sample.census.codes(sample.rows.labels)]
     is_alone = sample.rows.groups is None and sample.rows.times is None and len(np.unique(keys)) > 0.95 * len(keys)
-    is_spared = (chances <= _SPARED_SHARE) & is_alone
+    is_spared = (chances <= _SPARED_FRACTION) & is_alone
     held = np.flatnonzero(np.where(is_spared, fold_of >= 0, fold_of == halving.folds.numbers[0]))
-    held = held[:: 1 + len(held) * len(sample.chances) // MAX_SCORES]
-    return held, np.where(is_spared | ~is_spared.any(), 1, FOLDS)
+    stands_for = np.where(is_spared | ~is_spared.any(), 1, FOLDS)
+    job.rows = rows._replace(given_weights=rows.given_weights * stands_for, weights=rows.weights * stands_for)
+    return held[:: 1 + len(held) * len(sample.chances) // MAX_SCORES]
 
 
 def calibrated_winner(
     model: SelectingEstimator, job: Job, held: np.ndarray, classes: Dataset, parts: Parts, encoding: Encoding
-) -> tuple[str, Any, PartsFit]:
+) -> tuple[str, Classifier, PartsFit]:
     """Its description, the estimator, and the function that fits it. The finalists are judged on the `held` rows."""
     halving, selection, rows = job.halving, job.selection, job.rows
     if selection is None or not len(held):
         finalists = dict([model.untuned(halving)])
     else:
-        finalists = _finalists(halving, selection, len(job.links.keys) / encoding.census.n_rows)
+        finalists = _finalists(halving, selection, len(job.links.keys) / encoding.class_counts.n_rows)
     estimators = {space: clone(halving.models[space]).set_params(**params) for space, params in finalists.items()}
     source = EncodedParts(classes, parts, encoding, any(own.takes_raw for own in estimators.values()))
     fits, trials = {space: own.fit_parts(source, space.dataset) for space, own in estimators.items()}, []
     for space, estimator in estimators.items() if len(held) else ():
         fits[space](without_held=True)
-        is_raw = estimator.takes_raw
-        matrix = raw_matrix(encoding.features, rows.data.take(held), "AutoClassifier") if is_raw else rows.matrix[held]
+        matrix = (
+            raw_matrix(encoding.features, rows.data.take(held), _OWNER) if estimator.takes_raw else rows.matrix[held]
+        )
         scores = estimator.class_scores(matrix)[:, halving.dataset.present].astype(np.float32)
         held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
         trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
@@ -151,19 +165,19 @@ def calibrated_winner(
     return space.described(finalists[space]), estimators[space], fits[space]
 
 
-def _finalists(halving: SuccessiveHalving, selection: Selection, share: float) -> dict[SearchSpace, Params]:
-    """The winner on a `share` of the rows; and on dense rows softmax too, which gains the most from more."""
+def _finalists(halving: SuccessiveHalving, selection: Selection, fraction: float) -> dict[SearchSpace, Params]:
+    """The winner on a `fraction` of the rows; and on dense rows softmax too, which gains the most from more."""
     trials = [selection.winner] + [
         own.trial
         for space, own in selection.results.items()
         if halving.models[space].family.is_softmax and not space.dataset.design.is_sparse
     ]
-    return {trial.space: _for_all_rows(trial.params, trial.space, share) for trial in reversed(trials)}
+    return {trial.space: _for_all_rows(trial.params, trial.space, fraction) for trial in reversed(trials)}
 
 
-def _for_all_rows(params: Params, space: SearchSpace, share: float) -> Params:
+def _for_all_rows(params: Params, space: SearchSpace, fraction: float) -> Params:
     """A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
     square root of the rows, down to the usual value."""
     if "C" not in params or not space.dataset.design.is_sparse or params["C"] <= space.default_params["C"]:
         return params
-    return {"C": max(on_grid(params["C"] * share**0.5), space.default_params["C"])}
+    return {"C": max(on_grid(params["C"] * fraction**0.5), space.default_params["C"])}

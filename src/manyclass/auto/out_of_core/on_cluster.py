@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, sample_rows, streamed_candidates
 from manyclass.core.dask.cluster import connected
 from manyclass.core.dask.collections import aligned_parts
@@ -26,7 +26,9 @@ from manyclass.utils.parts import Parts, of_each
 from manyclass.utils.threads import using_threads
 
 
-def fit_on_cluster(model: Any, X: Input, y: Any, sample_weight: Any, groups: Any, times: Any) -> None:
+def fit_on_cluster(
+    model: AutoClassifier, X: Input, y: Input, sample_weight: Input, groups: Input, times: Input
+) -> None:
     streamed_candidates(model, on_disk=False)
     with connected(n_jobs=model.n_jobs) as client:
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
@@ -35,14 +37,14 @@ def fit_on_cluster(model: Any, X: Input, y: Any, sample_weight: Any, groups: Any
         fit_to_parts(model, parts, Origin(InputSchema(name if isinstance(name, str) else None)))
 
 
-def fit_to_parts(model: Any, parts: Parts, origin: Origin) -> ClassSample:
+def fit_to_parts(model: AutoClassifier, parts: Parts, origin: Origin) -> ClassSample:
     progress.report("Drawing a sample")
-    census, room = count_classes(parts), machine_memory() // 2
-    row_bytes = of_each(parts, _footprint, int.__add__) / census.n_rows
-    usual, most = (sample_rows(own, row_bytes, len(census.classes)) for own in (2 * SAMPLE_BYTES, room))
-    sample = sample_of(parts, census, min(max(usual, ROWS_A_CLASS * len(census.classes)), most))
+    class_counts, memory_budget = count_classes(parts), machine_memory() // 2
+    row_bytes = of_each(parts, _footprint, int.__add__) / class_counts.n_rows
+    usual, most = (sample_rows(own, row_bytes, len(class_counts.classes)) for own in (2 * SAMPLE_BYTES, memory_budget))
+    sample = sample_of(parts, class_counts, min(max(usual, ROWS_A_CLASS * len(class_counts.classes)), most))
     with using_threads(model.n_jobs):
-        fit_in_parts(model, parts, sample, origin, room)
+        fit_in_parts(model, parts, sample, origin, memory_budget)
     return sample
 
 
@@ -55,9 +57,9 @@ def _rows(
     types: dict[str, str] | None,
     first_row: int,
     X: Input,
-    y: Any = None,
+    y: Input = None,
     times: Input = None,
-    **columns: Any,
+    **columns: Input,
 ) -> LabelledRows:
     if sp.issparse(X):
         raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from manyclass import catalog
+from manyclass.core.model import Input
 from manyclass.core.validation import as_scipy
 from manyclass.data.image_io import IMAGE
 from manyclass.data.sparse_column import SPARSE
@@ -18,9 +19,9 @@ from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import RawColumns, raw_matrix
 from manyclass.meta.multilabel.estimator import MultiLabel
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import SearchSpace
-from manyclass.models.base import Classifier
-from manyclass.models.family import DataProfile
+from manyclass.model_selection.search import Params, SearchSpace
+from manyclass.models.base import Classifier, Learner
+from manyclass.models.family import DataProfile, innermost
 from manyclass.models.linear.logistic import LogisticRegression
 from manyclass.models.sequence.estimator import SequenceClassifier
 from manyclass.solvers.linear.problem import Design, stacked_rows
@@ -29,25 +30,25 @@ from manyclass.utils.errors import InputError, quoted, suggestion
 REGRESSION = "robust-regression"
 _OF_SETS = ("chain", "threshold")
 _SHARED = ("class_weight", "device", "n_jobs", "random_state")
-_MAX_SEQUENCES, _MAX_GAP_WORK = 16_000, 5e11  # their gaps fit a kernel's cache, and take a minute or two
+_MAX_SEQUENCES, _MAX_DISTANCE_WORK = 16_000, 5e11  # their distances fit a kernel's cache, and take a minute or two
 _MAX_SELECTION_WORK = 2e8  # entries times classes
 _MAX_LINEAR_WORK = 1e9  # entries times classes, past which a kernel is far quicker
 
 
-def _kind(name: str) -> Any:
+def _kind(name: str) -> type[Learner]:
     return catalog.imported(catalog.FAMILIES[name])
 
 
-def _takes_estimator(kind: Any) -> bool:
+def _takes_estimator(kind: type[Learner]) -> bool:
     """Whether it cannot do without a classifier to wrap."""
     return any(own.default is own.empty for own in inspect.signature(kind).parameters.values())
 
 
-def _forms(kind: Any) -> list[Any]:
+def _forms(kind: type[Learner]) -> list[Learner]:
     return [kind(**params) for params in kind.family.candidates]
 
 
-def candidates(estimator: str, params: dict[str, Any], **tree: object) -> list[Any]:
+def candidates(estimator: str, params: dict[str, Any], **tree: object) -> list[Learner]:
     """Unfitted models with `params` pinned. A `tree` of the classes brings in the families that take one."""
     if estimator != "auto" and estimator not in catalog.FAMILIES:
         hint = suggestion(estimator, ["auto", *catalog.FAMILIES])
@@ -64,7 +65,7 @@ def candidates(estimator: str, params: dict[str, Any], **tree: object) -> list[A
     return _pinned(models, estimator, params)
 
 
-def chain_candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
+def chain_candidates(estimator: str, params: dict[str, Any]) -> list[Learner]:
     """Unfitted models of sequences."""
     if estimator != "auto":
         raise InputError(
@@ -74,11 +75,9 @@ def chain_candidates(estimator: str, params: dict[str, Any]) -> list[Any]:
     return _pinned(_forms(SequenceClassifier)[: 1 if {"kernel", "degree"} & set(params) else None], estimator, params)
 
 
-def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced: bool) -> list[Any]:
+def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced: bool) -> list[Learner]:
     """Unfitted `MultiLabel`s, each around a family that gets the parameters that are not its own."""
-    own: dict[str, Any] = {"threshold": aim, "calibrate": True} | {
-        key: params[key] for key in _OF_SETS if key in params
-    }
+    own: Params = {"threshold": aim, "calibrate": True, **{key: params[key] for key in _OF_SETS if key in params}}
     others = {key: value for key, value in params.items() if key not in _OF_SETS}
     if estimator in catalog.FAMILIES and not _may_go_inside(estimator):
         raise InputError(f"{quoted(estimator)} cannot give several labels a row. Choose another estimator.")
@@ -88,12 +87,12 @@ def set_candidates(estimator: str, params: dict[str, Any], aim: str, is_balanced
         inner = _pinned(chosen, estimator, others)
     else:
         inner = candidates(estimator, others)
-        if is_balanced and (family := inner[0].family).balanced_labels is None:
+        if (balanced := inner[0].family.balanced_labels if is_balanced else {}) is None:
             name = estimator.replace("-", " ")
             raise InputError(f"A {name} cannot balance several labels a row. Leave --class-weight out.")
         defaults = {key: value for key, value in inner[0].family.per_label_params.items() if key not in others}
         for model in inner:
-            model.set_params(**defaults, **(family.balanced_labels if is_balanced else {}))
+            model.set_params(**defaults, **balanced)
     return _valid([MultiLabel(model, **own) for model in inner], {})
 
 
@@ -101,7 +100,7 @@ def _may_go_inside(name: str) -> bool:
     return issubclass(kind := _kind(name), Classifier) and not kind.family.is_wrapper
 
 
-def _pinned(models: list[Any], estimator: str, params: dict[str, Any]) -> list[Any]:
+def _pinned(models: list[Learner], estimator: str, params: dict[str, Any]) -> list[Learner]:
     """Those of the models that have all the `params`, with them set."""
     for key in params:
         if key in _SHARED:
@@ -111,7 +110,7 @@ def _pinned(models: list[Any], estimator: str, params: dict[str, Any]) -> list[A
         known = sorted({name for model in models for name in model.get_params()} - set(_SHARED))
         models = [model for model in models if key in model.get_params()]
         if not models:
-            kinds = [*map(_kind, catalog.FAMILIES), MultiLabel, SequenceClassifier]
+            kinds: list[type[Learner]] = [*map(_kind, catalog.FAMILIES), MultiLabel, SequenceClassifier]
             owners = " or ".join(kind.schema.tag for kind in kinds if key in inspect.signature(kind).parameters)
             hint = f"It belongs to {owners}." if owners else suggestion(str(key), known)
             raise InputError(f"Estimator {quoted(estimator)} has no parameter {quoted(key)} here. {hint}")
@@ -124,7 +123,7 @@ def _pinned(models: list[Any], estimator: str, params: dict[str, Any]) -> list[A
     return list({(type(own), str(own.get_params(deep=False))): own for own in models}.values())
 
 
-def _wrapped(kind: Any, params: dict[str, Any]) -> list[Any]:
+def _wrapped(kind: type[Learner], params: dict[str, Any]) -> list[Learner]:
     """Wrappers around the family that the parameter `estimator` names, which gets all that are not theirs."""
     inside, names = params.get("estimator", "linear-svm"), set(inspect.signature(kind).parameters) - set(_SHARED)
     choices = list(filter(_may_go_inside, catalog.FAMILIES))
@@ -135,7 +134,7 @@ def _wrapped(kind: Any, params: dict[str, Any]) -> list[Any]:
     return _valid([kind(**own | {"estimator": model}) for model in inner], {})
 
 
-def _valid(models: list[Any], pinned: dict[str, Any]) -> list[Any]:
+def _valid(models: list[Learner], pinned: dict[str, Any]) -> list[Learner]:
     fitting, faults = [], []
     for model in models:
         try:
@@ -148,9 +147,9 @@ def _valid(models: list[Any], pinned: dict[str, Any]) -> list[Any]:
     return fitting
 
 
-def with_factors_by_column(model: Any, params: dict[str, Any] | None, features: TableEncoder | None) -> Any:
+def with_factors_by_column(model: Learner, params: dict[str, Any] | None, features: TableEncoder | None) -> Learner:
     """A dict as `penalty_factor` gives each named column's factor to all the features made from it."""
-    factors, linear = (params or {}).get("penalty_factor"), getattr(model, "estimator", model)
+    factors, linear = (params or {}).get("penalty_factor"), innermost(model)
     if not isinstance(factors, dict):
         return model
     if features is None or linear.degree > 1:
@@ -166,13 +165,13 @@ def with_factors_by_column(model: Any, params: dict[str, Any] | None, features: 
 
 
 def eligible_candidates(
-    models: list[Any], pinned: dict[str, Any], dataset: Dataset, features: TableFeatures | None, tables: list[Any]
-) -> dict[SearchSpace, Any]:
+    models: list[Learner], pinned: dict[str, Any], dataset: Dataset, features: TableFeatures | None, tables: list[Input]
+) -> dict[SearchSpace, Learner]:
     """A model that cannot fit in memory drops out, unless it is the last."""
 
     @cache
-    def dataset_for(is_plain: bool, degree: int | None) -> Dataset:
-        if not is_plain or features is None:
+    def dataset_for(is_raw: bool, degree: int | None) -> Dataset:
+        if not is_raw or features is None:
             return dataset.linear(degree) if degree else dataset
         matrix = stacked_rows([as_scipy(raw_matrix(features, table, "AutoClassifier")) for table in tables])
         return replace(dataset, design=Design(matrix), n_inputs=matrix.shape[1], columns=RawColumns(features))
@@ -195,7 +194,7 @@ def eligible_candidates(
     return spaces
 
 
-def selecting_models(dataset: Dataset, features: TableFeatures | None) -> list[Any]:
+def selecting_models(dataset: Dataset, features: TableFeatures | None) -> list[Learner]:
     """Of far more columns than rows, such as genes, often only a few tell. An encoder's all do."""
     design = dataset.design
     is_wide = design.n_features >= 2 * design.n_rows and not (design.is_sparse or design.device)
@@ -204,13 +203,13 @@ def selecting_models(dataset: Dataset, features: TableFeatures | None) -> list[A
     return [LogisticRegression(C="cv", l1_ratio=0.5)] * suits
 
 
-def _for_sequences(models: list[Any], pinned: dict[str, Any], data: DataProfile) -> list[Any]:
+def _for_sequences(models: list[Learner], pinned: dict[str, Any], data: DataProfile) -> list[Learner]:
     """Those that suit k-mers: the ones that suit text, and a kernel, which crosses the k-mers with the length."""
     kernels = [model for model in models if model.family.kmer_params is not None]
     linear = [model for model in models if model.suits(DataProfile(data.dataset, has_text=True))]
     for model in kernels:
-        model.set_params(**{key: pinned.get(key, value) for key, value in model.family.kmer_params.items()})
+        model.set_params(**{key: pinned.get(key, value) for key, value in (model.family.kmer_params or {}).items()})
     n_rows, n_entries = data.dataset.design.n_rows, data.dataset.design.n_entries
-    if not kernels or data.has_text or n_rows > _MAX_SEQUENCES or n_rows * n_entries > _MAX_GAP_WORK:
+    if not kernels or data.has_text or n_rows > _MAX_SEQUENCES or n_rows * n_entries > _MAX_DISTANCE_WORK:
         return linear
     return kernels if n_entries * data.n_classes > _MAX_LINEAR_WORK else linear + kernels

@@ -19,6 +19,7 @@ from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.text.counts import CountWeights, are_counts
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.models.base import Learner
 from manyclass.models.family import DataProfile
 from manyclass.models.label_tree.estimator import LabelTree
 from manyclass.models.linear.svm import LinearSVM
@@ -27,9 +28,10 @@ from manyclass.utils.threads import OutOfTime, until
 
 _MAX_STEPS = 4
 _C_OF_UNIT_ROWS = 1.5
+_BUDGET_FRACTION = 0.3
 
 
-def _scale(matrix: Matrix, factors: np.ndarray) -> Any:
+def _scale(matrix: Matrix, factors: np.ndarray) -> Matrix:
     """In place."""
     if sp.issparse(matrix):
         matrix.data *= factors[matrix.indices]
@@ -42,7 +44,7 @@ def _scale(matrix: Matrix, factors: np.ndarray) -> Any:
 class _Weights(SearchSpace):
     """C falls as the rows lengthen, so that only the balance changes."""
 
-    probe: Any
+    probe: Learner
     is_embedded: np.ndarray
     squares: tuple[float, float]  # of a usual row's other features, and of its embeddings at weight 1
 
@@ -50,7 +52,7 @@ class _Weights(SearchSpace):
         return np.where(self.is_embedded, weight, 1).astype(np.float32)
 
     def score_all(
-        self, splits: list[Split], settings: list[Params], starts: Any
+        self, splits: list[Split], settings: list[Params], starts: object
     ) -> list[tuple[list[OutOfFoldScores], Any]]:
         weight, dataset = settings[0]["weight"], self.dataset
         design = Design(_scale(dataset.design.matrix.copy(), self.factors(weight)))
@@ -72,7 +74,13 @@ class _Weights(SearchSpace):
 
 
 def tune_embedding_weight(
-    features: TableFeatures, matrix: Matrix, dataset: Dataset, folds: Folds, probe: Any, metric: str, notes: list[str]
+    features: TableFeatures,
+    matrix: Matrix,
+    dataset: Dataset,
+    folds: Folds,
+    probe: Learner,
+    metric: str,
+    notes: list[str],
 ) -> Dataset:
     """The `features` and their `matrix` take the chosen weight in place, and `notes` tell of it."""
     is_embedded = np.concatenate([np.full(own.width, isinstance(own, Embedded)) for own in features.encoders_])
@@ -96,21 +104,18 @@ def tune_embedding_weight(
     return replace(dataset, design=Design(dataset.design.matrix))
 
 
-_BUDGET_SHARE = 0.3
-
-
 def with_best_counts(
     dataset: Dataset, folds: Folds, metric: str, deadline: float, notes: list[str]
 ) -> tuple[Dataset, CountWeights | None]:
     """`notes` tell of a change."""
     if not (dataset.design.is_sparse and folds.numbers and are_counts(dataset.design.matrix)):
         return dataset, None
-    weights = CountWeights.fitted(dataset.design.matrix, dataset.weights)
-    weighted = replace(dataset, design=Design(as_scipy(weights.weighted(dataset.design.matrix))))
+    matrix = (weights := CountWeights()).fit_weighted(dataset.design.matrix, dataset.weights)
+    weighted = replace(dataset, design=Design(as_scipy(matrix)))
     search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
     probe = LabelTree("cv") if DataProfile(dataset, has_text=True).needs_label_tree else LinearSVM(C="cv")
     try:
-        with until(time.monotonic() + _BUDGET_SHARE * (deadline - time.monotonic())):
+        with until(time.monotonic() + _BUDGET_FRACTION * (deadline - time.monotonic())):
             for own in (dataset, weighted):
                 space = probe.search_space(own, calibrated=True)
                 search.attempt(space, [space.default_params])

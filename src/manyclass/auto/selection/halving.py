@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -14,6 +14,7 @@ from manyclass.core.folds import Folds
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, Search, SearchSpace, Trial
+from manyclass.models.base import Learner
 from manyclass.models.family import family_of, innermost
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils import progress
@@ -24,14 +25,14 @@ _FAMILIES_AT_ONCE = 2  # each may hold a kernel's cache
 _MIN_SAMPLE, _MIN_A_CLASS = 900, 12
 _JUDGED_ROWS = 3000  # in each fold, while only a sample is fitted
 _CHEAP_WORK = 1e11  # of a kernel fit, under which the last round uses every fold
-_SEARCH_SHARE = 0.7  # of a budget
+_SEARCH_FRACTION = 0.7  # of a budget
 
 
 class CandidateResult(NamedTuple):
-    """A family's best in the last round that it ran, which had this `share` of the rows."""
+    """A family's best in the last round that it ran, which had this `fraction` of the rows."""
 
     trial: Trial
-    share: float
+    fraction: float
     tried: list[Trial]
 
 
@@ -51,14 +52,14 @@ class Selection:
         best, metric = self.winner, self.search.metric
         ranked = sorted(
             self.results.values(),
-            key=lambda own: (own.trial.space is not best.space, -own.share, -own.trial.merit(metric)),
+            key=lambda own: (own.trial.space is not best.space, -own.fraction, -own.trial.merit(metric)),
         )
         trials, tried = [best, *(result.trial for result in ranked[1:])], ranked[0].tried
         return Leaderboard(
             metric,
             [trial.space.described(trial.params) for trial in trials],
             np.array([abs(trial.merit(metric)) for trial in trials]),
-            np.array([result.share for result in ranked], np.float64),
+            np.array([result.fraction for result in ranked], np.float64),
             list(best.params),
             # A pinned C may be infinite, which no array of a model file is.
             np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64)),
@@ -75,7 +76,7 @@ class Selection:
 class SuccessiveHalving:
     """Chooses among `models`, each with its search space, on held-out rows."""
 
-    models: dict[SearchSpace, Any]
+    models: dict[SearchSpace, Learner]
     dataset: Dataset
     folds: Folds
     metric: str
@@ -87,32 +88,26 @@ class SuccessiveHalving:
     @cached_property
     def stop(self) -> float:
         """When the search must end."""
-        return time.monotonic() + _SEARCH_SHARE * (self.deadline - time.monotonic())
+        return time.monotonic() + _SEARCH_FRACTION * (self.deadline - time.monotonic())
 
     def run(self) -> Selection:
         results, running, ran_out = dict[SearchSpace, CandidateResult](), list(self.models), False
-        for rounds_left, share in reversed(list(enumerate(self._shares()))):
-            before, search = dict(results), self._search(share, running)
+        for rounds_left, fraction in reversed(list(enumerate(self._fractions()))):
+            before, search = dict(results), self._search(fraction, running)
             finished = self._explore(search, running, before)
             if (ran_out := len(finished) < len(running)) and not finished and before:
                 break
             if not search.trials:  # however short the budget, there must be a model
                 search.attempt(running[0], [running[0].default_params])
-            last_search, fraction = search, share
+            last_search, fraction = search, fraction
             for space in finished or running[:1]:
-                results[space] = CandidateResult(search.best(tried := search.trials_of(space)), share, tried)
+                results[space] = CandidateResult(search.best(tried := search.trials_of(space)), fraction, tried)
             if ran_out:
                 break
             running = self._survivors(search, {own: results[own].trial for own in running}, before, rounds_left)
-        finalists = [own for own in results.values() if own.share == fraction]
-        return Selection(
-            self._winner(last_search, finalists),
-            [own.trial for own in finalists],
-            results,
-            last_search,
-            fraction,
-            ran_out,
-        )
+        finalists = [own for own in results.values() if own.fraction == fraction]
+        winner = self._winner(last_search, finalists)
+        return Selection(winner, [own.trial for own in finalists], results, last_search, fraction, ran_out)
 
     def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
         """The winner's scores, for as many folds as calibration wants and time allows."""
@@ -154,22 +149,20 @@ class SuccessiveHalving:
         is_whole = folds.barred_from is None and len(folds.numbers) > 1
         return int(folds.distinct.sum() if is_whole else np.count_nonzero(self.weights))
 
-    def _shares(self) -> list[float]:
+    def _fractions(self) -> list[float]:
         """From all the rows down. Linear models are quick, and gain nothing from samples unless time is short."""
-        least, shares = max(_MIN_SAMPLE, _MIN_A_CLASS * self.dataset.target.n_classes), [1.0]
+        min_rows, fractions = max(_MIN_SAMPLE, _MIN_A_CLASS * self.dataset.target.n_classes), [1.0]
         if np.isfinite(self.deadline) or not self.are_linear(self.models):
-            while self._n_rows * shares[-1] >= _GROWTH * least:
-                shares.append(shares[-1] / _GROWTH)
-        return shares
+            while self._n_rows * fractions[-1] >= _GROWTH * min_rows:
+                fractions.append(fractions[-1] / _GROWTH)
+        return fractions
 
     @cached_property
     def _joins_at(self) -> np.ndarray:
         dataset, joins_at = self.dataset, np.zeros(len(self.dataset.weights))
         members = np.flatnonzero(dataset.weights)
-        keys = dataset.design.keys()
-        joins_at[members] = dataset.target.sample_keys(
-            (self.search_folds or self.folds).of_row, members, keys, dataset.seed
-        )
+        fold_of = (self.search_folds or self.folds).of_row
+        joins_at[members] = dataset.target.sample_keys(fold_of, members, dataset.design.keys(), dataset.seed)
         return joins_at
 
     @cached_property
@@ -177,15 +170,15 @@ class SuccessiveHalving:
         """Those of the last fit."""
         return self.folds.fit_weights(0, self.dataset.weights) if self.has_validation else self.dataset.weights
 
-    def sample(self, share: float) -> np.ndarray:
-        return self.weights if share >= 1 else np.where(self._joins_at < share, self.weights, 0)
+    def sample(self, fraction: float) -> np.ndarray:
+        return self.weights if fraction >= 1 else np.where(self._joins_at < fraction, self.weights, 0)
 
-    def _search(self, share: float, running: list[SearchSpace]) -> Search:
+    def _search(self, fraction: float, running: list[SearchSpace]) -> Search:
         folds = self.search_folds or self.folds
-        if share < 1:
+        if fraction < 1:
             n_judged = min(_JUDGED_ROWS, MAX_SCORES / self.dataset.target.n_classes)
             is_judged = self._joins_at < n_judged / folds.distinct.max()
-            return Search(folds, self.sample(share), self.metric, is_judged)
+            return Search(folds, self.sample(fraction), self.metric, is_judged)
         work_a_cell = 32 + self.dataset.design.n_features + 10 * self.dataset.target.n_classes
         is_cheap = float(self._n_rows) ** 2 * work_a_cell < _CHEAP_WORK
         is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
@@ -220,11 +213,7 @@ class SuccessiveHalving:
         running = list(trials)
         if self.has_text and (linear := [trials[space] for space in running if self.are_linear([space])]):
             favourite = search.best(linear)
-            running = [
-                space
-                for space in running
-                if trials[space] in linear or search.leads(trials[space], favourite, errors=2)
-            ]
+            running = [own.space for own in trials.values() if own in linear or search.leads(own, favourite, errors=2)]
         leader, *others = sorted(running, key=lambda space: -trials[space].merit(self.metric))
 
         def shortfall(trial: Trial) -> float:
@@ -251,38 +240,37 @@ class LastFit(NamedTuple):
     @classmethod
     def of(cls, halving: SuccessiveHalving, selection: Selection) -> "LastFit":
         space, params = selection.winner.space, selection.winner.params
-        return cls(
-            halving, space, params, selection.fraction, max(own.seconds for own in selection.results[space].tried)
-        )
+        slowest = max(own.seconds for own in selection.results[space].tried)
+        return cls(halving, space, params, selection.fraction, slowest)
 
-    def run(self) -> tuple[Any, float]:
+    def run(self) -> tuple[Learner, float]:
         """The model, and its share of the rows: all, or as many as there is time for."""
-        share = self.fraction
-        if share == 1 or self._affordable(0.8 * share, self.slowest) > 1:
+        fraction = self.fraction
+        if fraction == 1 or self._affordable(0.8 * fraction, self.slowest) > 1:
             return self._fitted(1), 1
         started = time.monotonic()
-        model = self._fitted(share)
+        model = self._fitted(fraction)
         with contextlib.suppress(OutOfTime), until(self.halving.deadline):
-            while share < 1:
-                larger = min(self._affordable(share, time.monotonic() - started), 1)
-                if larger < min(1.5 * share, 1):
+            while fraction < 1:
+                larger = min(self._affordable(fraction, time.monotonic() - started), 1)
+                if larger < min(1.5 * fraction, 1):
                     break
                 started = time.monotonic()
-                model, share = self._fitted(larger), larger
-        return model, share
+                model, fraction = self._fitted(larger), larger
+        return model, fraction
 
-    def _fitted(self, share: float) -> Any:
-        progress.report("Fitting on all rows" if share >= 1 else f"Fitting on {share:.0%} of the rows")
-        dataset = replace(self.space.dataset, weights=self.halving.sample(share))
+    def _fitted(self, fraction: float) -> Learner:
+        progress.report("Fitting on all rows" if fraction >= 1 else f"Fitting on {fraction:.0%} of the rows")
+        dataset = replace(self.space.dataset, weights=self.halving.sample(fraction))
         return fit_with_params(clone(self.halving.models[self.space]), self.params, dataset)
 
-    def _affordable(self, share: float, seconds: float) -> float:
+    def _affordable(self, fraction: float, seconds: float) -> float:
         """The share that could be fitted by the deadline, if this one took so many seconds."""
         left = max(self.halving.deadline - time.monotonic(), 0)
-        return share * (left / (1.3 * seconds + 1e-9)) ** (1 / self.space.growth)
+        return fraction * (left / (1.3 * seconds + 1e-9)) ** (1 / self.space.growth)
 
 
-def fit_with_params(model: Any, params: dict[str, Any], dataset: Dataset) -> Any:
+def fit_with_params(model: Learner, params: Params, dataset: Dataset) -> Learner:
     """Fitted, and with the setting among its parameters."""
     innermost(model).set_params(**params)
     model.fit_dataset(params, dataset)

@@ -7,17 +7,22 @@ import contextlib
 import copy
 import importlib.metadata
 import logging
+import operator
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from manyclass.utils.errors import InputError, needed, quoted
 from manyclass.utils.parts import Result
 from manyclass.utils.threads import thread_count, using_threads
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 LOCAL = "local"
 
@@ -28,12 +33,12 @@ _FAN_IN = 4
 _DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
-def _distributed() -> Any:
+def _distributed() -> ModuleType:
     return needed("distributed", "A cluster", "cluster", "Dask")
 
 
 @contextlib.contextmanager
-def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator[Any]:
+def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator["Client"]:
     """A client of that scheduler, or of `n_jobs` local processes. Without an address it is the user's own client, or
     failing that one of threads."""
     distributed = _distributed()
@@ -51,7 +56,7 @@ def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator
             raise InputError("The scheduler has gone, or has cancelled the work. Check it, and start again.") from error
 
 
-def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) -> Any:
+def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) -> "Client":
     distributed = _distributed()
     if address is None:
         with contextlib.suppress(ValueError):
@@ -61,11 +66,8 @@ def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) ->
 
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="manyclass-", ignore_cleanup_errors=True))
         stack.enter_context(dask.config.set(temporary_directory=folder))
-        shape = (
-            {"n_workers": n_workers, "threads_per_worker": 1, "preload": [_DEAF]}
-            if address
-            else {"threads_per_worker": n_workers}
-        )
+        processes = {"n_workers": n_workers, "threads_per_worker": 1, "preload": [_DEAF]}
+        shape = processes if address else {"threads_per_worker": n_workers}
         quiet = {
             "dashboard_address": None,
             "worker_dashboard_address": f"{_LOOPBACK}:0",
@@ -102,7 +104,7 @@ class _Parcel:
 
     work: Callable[..., Any]
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> object:
         with using_threads(1):
             return self.work(*arguments)
 
@@ -111,20 +113,16 @@ def _delivered(parcel: _Parcel) -> _Parcel:
     return parcel
 
 
-def _shared(client: Any, work: Callable[..., Any]) -> Any:
+def _shared(client: "Client", work: Callable[..., object]) -> "Future":
     """Sent once, and then passed from worker to worker."""
     return client.submit(_delivered, _Parcel(work), pure=False)
 
 
-def _on_one(parcel: _Parcel, part: Any) -> Any:
-    return parcel(part)
-
-
-def _on_some(parcel: _Parcel, *parts: Any) -> Any:
+def _on_some(parcel: _Parcel, *parts: object) -> object:
     return parcel(parts)
 
 
-def _joined(join: Callable[[Any, Any], Any], first: Any, *others: Any) -> Any:
+def _joined(join: Callable[[Result, Result], Result], first: Result, *others: Result) -> Result:
     return reduce(join, others, copy.deepcopy(first))  # a task may be run again, so its inputs must not change
 
 
@@ -132,10 +130,10 @@ def _joined(join: Callable[[Any, Any], Any], first: Any, *others: Any) -> Any:
 class ClusterParts:
     """Provides `Parts`."""
 
-    client: Any
-    futures: list[Any]
+    client: "Client"
+    futures: list["Future"]
 
-    def _submitted(self, task: Callable[..., Any], worker: str | None, *arguments: Any) -> Any:
+    def _submitted(self, task: Callable[..., Any], worker: str | None, *arguments: object) -> "Future":
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         return self.client.submit(task, *arguments, pure=False, **place)
 
@@ -154,7 +152,9 @@ class ClusterParts:
     def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
         parcel = _shared(self.client, work)
         pairs = zip(self._holders(), self.futures, strict=True)
-        return ClusterParts(self.client, [self._submitted(_on_one, worker, parcel, part) for worker, part in pairs])
+        return ClusterParts(
+            self.client, [self._submitted(operator.call, worker, parcel, part) for worker, part in pairs]
+        )
 
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
@@ -176,13 +176,13 @@ class ClusterParts:
         return reduce(join, self.client.gather(results))
 
 
-def submitted(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def submitted(client: "Client", work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator["Future"]:
     """A future of `work` on each item, as it is asked for."""
     parcel = _shared(client, work)
-    return (client.submit(_on_one, parcel, item, pure=False) for item in items)
+    return (client.submit(operator.call, parcel, item, pure=False) for item in items)
 
 
-def in_order(client: Any, work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+def in_order(client: "Client", work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
     """`work` on each item, a few ahead of the reader, so that results do not pile up."""
     ahead, pending = 2 * sum(client.nthreads().values()), []
     for future in submitted(client, work, items):

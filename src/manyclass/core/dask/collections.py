@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from manyclass.core.dask.cluster import ClusterParts
-from manyclass.core.model import Input
+from manyclass.core.model import Input, Model
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -18,14 +21,14 @@ def is_dask(X: Input) -> bool:
     return hasattr(type(X), "__dask_graph__") and hasattr(type(X), "to_delayed")
 
 
-def _partitions(collection: Any) -> list[Any]:
+def _partitions(collection: Input) -> list[Any]:
     """Of whole rows."""
     if not hasattr(collection, "chunks"):
         return list(collection.to_delayed())
     return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
 
 
-def aligned_parts(client: Any, work: Callable[..., Any], X: Input, **columns: Any) -> ClusterParts:
+def aligned_parts(client: "Client", work: Callable[..., Any], X: Input, **columns: Input) -> ClusterParts:
     """`work(first_row, rows, **cells)` for each partition of X that has rows. A column may be cut in other places, or
     not be Dask's at all."""
     lazy = {name: _partitions(own) for name, own in {"X": X, **columns}.items() if is_dask(own)}
@@ -42,7 +45,7 @@ def aligned_parts(client: Any, work: Callable[..., Any], X: Input, **columns: An
         if count != n_rows:
             raise InputError(f"There are {n_rows:,} rows, but {name} has {count:,}. Give one for each.")
 
-    def cut(name: str, start: int, stop: int) -> Any:
+    def cut(name: str, start: int, stop: int) -> object:
         if name in given:
             return given[name][start:stop]
         first, last = np.searchsorted(ends[name], [start, stop - 1], side="right") - 1
@@ -59,11 +62,11 @@ def aligned_parts(client: Any, work: Callable[..., Any], X: Input, **columns: An
     return ClusterParts(client, parts)
 
 
-def _cells(column: Any) -> np.ndarray:
+def _cells(column: Input) -> np.ndarray:
     return np.atleast_1d(np.asarray(column, dtype=object if isinstance(column, list | tuple) else None))
 
 
-def _cut(skipped: int, count: int, *pieces: Any) -> np.ndarray:
+def _cut(skipped: int, count: int, *pieces: Input) -> np.ndarray:
     return np.concatenate([_cells(piece) for piece in pieces])[skipped : skipped + count]
 
 
@@ -72,29 +75,26 @@ def lazy_on_dask(method: Method) -> Method:
     name = method.__name__
 
     @functools.wraps(method)
-    def dispatched(self: Any, X: Input) -> Any:
+    def dispatched(self: Model, X: Input) -> Input:
         if not is_dask(X):
             return method(self, X)
         import dask
         import dask.array
 
         self.check_fitted()
-        is_flat = name == "predict" or (name == "decision_function" and len(self.classes_) == 2)
-        empty = np.empty(
-            (0,) if is_flat else (0, len(self.classes_)), self.classes_.dtype if name == "predict" else float
-        )
+        classes = self.classes_  # type: ignore[attr-defined]
+        is_flat = name == "predict" or (name == "decision_function" and len(classes) == 2)
+        empty = np.empty((0,) if is_flat else (0, len(classes)), classes.dtype if name == "predict" else float)
         model, parts = dask.delayed(self, traverse=False, pure=False), _partitions(X)
         lengths = X.chunks[0] if hasattr(X, "chunks") else X.map_partitions(len).compute()
         outputs = (dask.delayed(_output)(model, name, part, empty) for part in parts)
+        shapes = ((count, *empty.shape[1:]) for count in lengths)
         return dask.array.concatenate(
-            [
-                dask.array.from_delayed(own, (count, *empty.shape[1:]), meta=empty)
-                for own, count in zip(outputs, lengths, strict=True)
-            ]
+            [dask.array.from_delayed(*own, meta=empty) for own in zip(outputs, shapes, strict=True)]
         )
 
     return cast(Method, dispatched)
 
 
-def _output(model: Any, name: str, rows: Any, empty: np.ndarray) -> np.ndarray:
+def _output(model: Model, name: str, rows: Input, empty: np.ndarray) -> np.ndarray:
     return getattr(model, name)(rows) if row_count(rows) else empty

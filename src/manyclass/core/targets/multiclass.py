@@ -13,6 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from manyclass.compute.sparse import as_dense
 from manyclass.core.folds import Folds, sample_keys, stratified_folds
+from manyclass.core.model import Input
 from manyclass.core.outcomes import MIN_PROBABILITY, Outcomes
 from manyclass.core.targets.class_spelling import one_spelling
 from manyclass.utils.arrays import class_scores, is_missing
@@ -23,15 +24,38 @@ ID_CLASSES = 10  # for a search: with one row a class there is nothing to hold o
 _ID_CLASSES = 1000  # fewer classes of one row each may be one-shot learning
 
 
+class BaseTarget:
+    """What the kinds of label share. Folds and samples are stratified by `codes`."""
+
+    classes: np.ndarray
+    codes: np.ndarray
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
+        """The rows that must be held out together."""
+        return groups
+
+    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
+        """For each of `rows`, the least fraction of them all at which a sample has it."""
+        return sample_keys(fold_of[rows], self.codes[rows], row_keys[rows], seed)
+
+    def full_scores(self, scores: np.ndarray) -> np.ndarray:
+        """A model's scores with a column for each class."""
+        return scores
+
+
 @dataclass(frozen=True)
-class Target:
+class Target(BaseTarget):
     """`codes` index the sorted `classes`, one code a row."""
 
     classes: np.ndarray
     codes: np.ndarray
 
     @classmethod
-    def from_labels(cls, y: Any, n_rows: int) -> Self:
+    def from_labels(cls, y: Input, n_rows: int) -> Self:
         labels = checked_labels(y)
         if len(labels) != n_rows:
             raise InputError(f"There are {n_rows} rows but {len(labels)} labels. Give one label for each row.")
@@ -47,10 +71,6 @@ class Target:
             return self
         classes, codes = np.unique(np.array([merged.get(own, own) for own in names], object), return_inverse=True)
         return Target(classes, codes[self.codes])
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.classes)
 
     @property
     def members(self) -> sp.csr_array:
@@ -94,17 +114,9 @@ class Target:
         recoded[present] = np.arange(len(present))
         return Target(self.classes[present], recoded[self.codes]), present
 
-    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
-        """The rows that must be held out together."""
-        return groups
-
     def keys(self, row_keys: np.ndarray) -> np.ndarray:
         """Equal for copies of a row."""
         return row_keys
-
-    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
-        """For each of `rows`, the least share of them all at which a sample has it."""
-        return sample_keys(fold_of[rows], self.codes[rows], row_keys[rows], seed)
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         return stratified_folds(self.codes, weights, row_keys, groups, seed)
@@ -124,10 +136,14 @@ def refuse_ids(n_classes: int, n_rows: int, min_classes: int = _ID_CLASSES) -> N
         )
 
 
-def checked_labels(y: Any) -> np.ndarray:
-    """One label a row, by position: all strings, all whole numbers or all booleans."""
+def require_labels(y: Input) -> None:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+
+
+def checked_labels(y: Input) -> np.ndarray:
+    """One label a row, by position: all strings, all whole numbers or all booleans."""
+    require_labels(y)
     # NumPy would turn the list [1, "1"] into two equal strings.
     labels = column_or_1d(np.asarray(on_host(y), dtype=object if isinstance(y, list | tuple) else None), warn=True)
     if labels.dtype.kind in "OT":
@@ -143,7 +159,7 @@ def checked_labels(y: Any) -> np.ndarray:
     return labels
 
 
-def column_classes(labels: np.ndarray, n_columns: int, classes: Any) -> np.ndarray:
+def column_classes(labels: np.ndarray, n_columns: int, classes: Input) -> np.ndarray:
     """The label of each column of a model's output. Without `classes`: its number, or the labels in sorted order."""
     if classes is not None:
         names = checked_labels(classes)
@@ -175,7 +191,7 @@ def _of_one_type(labels: np.ndarray) -> np.ndarray:
     return np.array(labels.tolist())
 
 
-def _kind_of(label: Any) -> str:
+def _kind_of(label: object) -> str:
     if isinstance(label, bool | np.bool_):
         return "boolean"
     return "string" if isinstance(label, str) else "number" if isinstance(label, Real) else "other"
@@ -194,7 +210,9 @@ class SoftTarget(Target):
     shares: np.ndarray
 
     @classmethod
-    def from_rows(cls, targets: Any, classes: Any, weights: np.ndarray, class_weight: Any) -> tuple[Self, np.ndarray]:
+    def from_rows(
+        cls, targets: Input, classes: Input, weights: np.ndarray, class_weight: Mapping[Any, float] | str | None
+    ) -> tuple[Self, np.ndarray]:
         """The target and the row weights. A row of counts equals one row for each class, weighted by its count."""
         counts = as_dense(check_array(targets, accept_sparse="csr", dtype=np.float64, input_name="targets"))
         if len(counts) != len(weights):
@@ -205,7 +223,8 @@ class SoftTarget(Target):
         columns = Target.from_labels(names, len(names))
         if not columns.n_classes == len(names) == counts.shape[1]:
             raise InputError(f"targets has {counts.shape[1]} columns, so classes must hold as many different names.")
-        factors = _class_factors(columns, weights @ counts, class_weight)
+        sizes = weights @ counts
+        factors = np.divide(columns.row_weights(sizes, class_weight), sizes, out=np.zeros_like(sizes), where=sizes > 0)
         counts = (counts * weights[:, None] * factors)[:, np.argsort(columns.codes)]
         totals = counts.sum(axis=1)
         shares = np.divide(counts, totals[:, None], out=np.full_like(counts, 1 / len(names)), where=totals[:, None] > 0)
@@ -222,7 +241,3 @@ class SoftTarget(Target):
         """The true probability is a geometric mean, so that its logarithm is the row's log-likelihood."""
         likelihood = np.einsum("ik,ik->i", self.shares[rows], np.log(np.maximum(probabilities, MIN_PROBABILITY)))
         return replace(super().outcomes(rows, probabilities, weights), true_probability=np.exp(likelihood))
-
-
-def _class_factors(columns: Target, totals: np.ndarray, class_weight: Mapping[Any, float] | str | None) -> np.ndarray:
-    return np.divide(columns.row_weights(totals, class_weight), totals, out=np.zeros_like(totals), where=totals > 0)

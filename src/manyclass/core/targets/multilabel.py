@@ -4,13 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.core.folds import Folds, sample_keys, stratified_folds
-from manyclass.core.targets.multiclass import Target
+from manyclass.compute.sparse import Matrix
+from manyclass.core.folds import Folds, stratified_folds
+from manyclass.core.model import Input
+from manyclass.core.targets.multiclass import BaseTarget, Target, require_labels
 from manyclass.utils.arrays import is_missing
 from manyclass.utils.errors import InputError
 
@@ -20,7 +22,7 @@ FORMS = (LISTS, SPARSE_INDICATOR, SINGLE, *INDICATORS)
 
 
 @dataclass(frozen=True)
-class MultilabelTarget:
+class MultilabelTarget(BaseTarget):
     """Stands where a `Target` does. `members` is rows by classes; a dense indicator's `form` is its type."""
 
     classes: np.ndarray
@@ -28,16 +30,15 @@ class MultilabelTarget:
     form: str = LISTS
 
     @classmethod
-    def from_labels(cls, y: Any, n_rows: int) -> Self:
-        if y is None:
-            raise InputError("This estimator requires y to be passed, but the target y is None.")
+    def from_labels(cls, y: Input, n_rows: int) -> Self:
+        require_labels(y)
         sets = cls._of_indicator(y, np.arange(y.shape[1]), SPARSE_INDICATOR) if sp.issparse(y) else cls._of_cells(y)
         if (count := sets.members.shape[0]) != n_rows:
             raise InputError(f"There are {n_rows} rows but {count} sets of labels. Give one for each row.")
         return sets
 
     @classmethod
-    def _of_cells(cls, y: Any) -> Self:
+    def _of_cells(cls, y: Input) -> Self:
         rows = y if isinstance(y, list | tuple) else np.asarray(y)
         if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "biuf":
             is_one_column = rows.shape[1] == 1 and not np.isin(rows, (0, 1)).all()
@@ -64,7 +65,7 @@ class MultilabelTarget:
         return cls(target.classes, sp.csr_array(cells, (len(sets), target.n_classes)))
 
     @classmethod
-    def _of_indicator(cls, indicator: Any, classes: np.ndarray, form: str) -> Self:
+    def _of_indicator(cls, indicator: Matrix, classes: np.ndarray, form: str) -> Self:
         cells = sp.coo_array(indicator, copy=True)
         cells.sum_duplicates()
         if (wrong := (cells.data != 0) & (cells.data != 1)).any():
@@ -76,12 +77,8 @@ class MultilabelTarget:
             raise InputError("Two columns of y have the same name. Give each label one column.")
         return cls(classes, sp.csr_array(cells) != 0, form)
 
-    @property
-    def n_classes(self) -> int:
-        return len(self.classes)
-
     @cached_property
-    def codes(self) -> np.ndarray:
+    def codes(self) -> np.ndarray:  # type: ignore[override]
         """What folds are stratified by: each row's rarest label, or one past the last if it has none."""
         by_rarity = np.argsort(self.members.sum(axis=0), kind="stable")
         ranks, rarest = np.argsort(by_rarity), np.full(self.members.shape[0], self.n_classes)
@@ -107,28 +104,17 @@ class MultilabelTarget:
             Target(self.classes, self.members.indices).without_weightless(weights)
         return self, np.arange(self.n_classes)
 
-    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
-        return groups
-
-    def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
-        return sample_keys(fold_of[rows], self.codes[rows], row_keys[rows], seed)
-
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         folds = stratified_folds(self.codes, weights, row_keys, groups, seed)
-        return replace(folds, confined=np.flatnonzero(self._are_confined(weights, folds)))
-
-    def _are_confined(self, weights: np.ndarray, folds: Folds) -> np.ndarray:
-        return (self.class_weights(weights) > 0) & (self.class_weights(weights * (folds.of_row >= 0)) == 0)
-
-    def full_scores(self, scores: np.ndarray) -> np.ndarray:
-        return scores
+        is_confined = (self.class_weights(weights) > 0) & (self.class_weights(weights * (folds.of_row >= 0)) == 0)
+        return replace(folds, confined=np.flatnonzero(is_confined))
 
 
-def _is_set(cell: Any) -> bool:
+def _is_set(cell: object) -> bool:
     return isinstance(cell, Collection) and not isinstance(cell, str | bytes)
 
 
-def in_form(members: sp.csr_array, classes: np.ndarray, form: str) -> Any:
+def in_form(members: sp.csr_array, classes: np.ndarray, form: str) -> Matrix | list[list[object]]:
     """Lists keep the order in which each row's labels are stored."""
     if form in INDICATORS:
         return members.toarray().astype(form)

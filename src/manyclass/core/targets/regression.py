@@ -1,28 +1,28 @@
 """Labels that are numbers, for regression: how they are checked, split and scored."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
 from manyclass.core.folds import Folds, stratified_folds
+from manyclass.core.model import Input
+from manyclass.core.targets.multiclass import BaseTarget, require_labels
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError
 
 
 @dataclass(frozen=True)
-class RegressionTarget:
+class RegressionTarget(BaseTarget):
     """Stands where a `Target` does, as one class whose codes are the numbers."""
 
     codes: np.ndarray
     classes = np.zeros(1)
-    n_classes = 1
 
     @classmethod
-    def from_labels(cls, y: Any, n_rows: int) -> Self:
-        if y is None:
-            raise InputError("This estimator requires y to be passed, but the target y is None.")
+    def from_labels(cls, y: Input, n_rows: int) -> Self:
+        require_labels(y)
         column = column_or_1d(np.asarray(y), warn=True)
         try:
             values = column.astype(np.float64)
@@ -38,15 +38,9 @@ class RegressionTarget:
     def without_weightless(self, weights: np.ndarray) -> tuple[Self, np.ndarray]:
         return self, np.zeros(1, np.intp)
 
-    def units(self, groups: np.ndarray | None) -> np.ndarray | None:
-        return groups
-
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
         folds = stratified_folds(np.zeros(len(weights), np.intp), weights, row_keys, groups, seed)
         return replace(folds, confined=folds.confined[:0])
-
-    def full_scores(self, scores: np.ndarray) -> np.ndarray:
-        return scores
 
 
 @dataclass(frozen=True)

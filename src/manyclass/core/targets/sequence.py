@@ -1,11 +1,12 @@
 """Exclusive classes whose rows come in sequences: how those are found, and kept whole in folds."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from manyclass.core.folds import Folds, joined, stratified_folds
+from manyclass.core.model import Input
 from manyclass.core.sequences import sequences_of, starts_of
 from manyclass.core.targets.multiclass import Target
 
@@ -18,7 +19,7 @@ class SequenceTarget(Target):
     follows: np.ndarray
 
     @classmethod
-    def of(cls, target: Target, names: Any, row_numbers: Any = None) -> Self:
+    def of(cls, target: Target, names: Input, row_numbers: np.ndarray | None = None) -> Self:
         return cls(target.classes, target.codes, *sequences_of(names, len(target.codes), row_numbers))
 
     def without_weightless(self, weights: np.ndarray) -> tuple[Target, np.ndarray]:

@@ -1,15 +1,16 @@
 """Columns of protein or DNA sequences: how they are recognised, and their features."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import CSR, row_sums, with_values
+from manyclass.compute.sparse import CSR, Matrix, row_sums, with_values
 from manyclass.data.numbers import is_missing_word
 from manyclass.data.table import Column
 from manyclass.features.bio.kmers import DNA_KMERS, PROTEIN_KMERS, Kmers, residues_of
 from manyclass.features.tabular.encoders import SparseEncoder
+from manyclass.features.text.counts import idf_of
 from manyclass.format.schema import Array, Field, Schema, Value
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import InputError, quoted
@@ -18,6 +19,7 @@ _MIN_RUN, _MIN_LETTERS = 8, 200  # a shorter run of letters may be a word, and a
 _FITTING = 0.97  # about a tenth of English is B, J, O, U or Z
 _MIN_READ = 0.5
 _LENGTH_WEIGHT = 4.0
+# The version of a schema with these fields covers the k-mers and the weight of the length.
 _FIELDS: dict[str, Field] = {"name": Value(str), "idf": Array(("float32",), ("kmers",)), "usual_length": Value(float)}
 
 
@@ -30,7 +32,7 @@ class Sequence(SparseEncoder):
     kmers: ClassVar[tuple[Kmers, ...]]
     letters: ClassVar[bytes]  # of the groups, and the one for an unknown residue
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         counts, lengths = self._counts(column)
         self.learn(_sums(counts, lengths, weights))
         return self._features(counts, lengths)
@@ -42,13 +44,12 @@ class Sequence(SparseEncoder):
     def learn(self, sums: np.ndarray) -> None:
         frequencies, (n_rows, log_lengths, filled) = sums[:-3], sums[-3:]
         if not frequencies.any():
-            raise InputError(
-                f"Column {quoted(self.name)} has no {self.type_name} sequence to learn from. Leave it out."
-            )
-        self.idf = (1 + np.log((1 + n_rows) / (1 + frequencies))).astype(np.float32)
+            name = quoted(self.name)
+            raise InputError(f"Column {name} has no {self.type_name} sequence to learn from. Leave it out.")
+        self.idf = idf_of(frequencies, n_rows).astype(np.float32)
         self.usual_length = float(np.exp(log_lengths / filled))
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         return self._features(*self._counts(column))
 
     def _counts(self, column: Column) -> tuple[CSR, np.ndarray]:
@@ -78,11 +79,8 @@ class Sequence(SparseEncoder):
         return len(self.idf) + 1
 
     def is_consistent(self) -> bool:
-        return (
-            len(self.idf) == sum(part.width for part in self.kmers)
-            and bool((self.idf >= 1).all())
-            and self.usual_length > 0
-        )
+        n_kmers = sum(part.width for part in self.kmers)
+        return len(self.idf) == n_kmers and bool((self.idf >= 1).all()) and self.usual_length > 0
 
 
 def _sums(counts: CSR, lengths: np.ndarray, weights: np.ndarray) -> np.ndarray:

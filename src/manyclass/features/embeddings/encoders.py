@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from manyclass.compute.sparse import Matrix
 from manyclass.data.image_io import IMAGE, has_image_suffix, is_picture
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.embedder import Embedder
@@ -73,20 +73,20 @@ class Embedded(Encoder):
 
     features: Embedder
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         assert isinstance(column, EncodedColumn)
         self.features, weights = column.made_by, weights * ~column.lacks_vector
         if not weights.any():
             raise InputError(f"Column {quoted(self.name)} has no {self.type_name} that can be read. Check its cells.")
-        shares = (weights / weights.sum()).astype(np.float32)
-        self.centre, self.scale = shares @ np.nan_to_num(column.vectors), 1.0
+        fractions = (weights / weights.sum()).astype(np.float32)
+        self.centre, self.scale = fractions @ np.nan_to_num(column.vectors), 1.0
         matrix = self.encode(column)
-        spread = float(shares @ np.einsum("ij,ij->i", matrix, matrix)) ** 0.5
+        spread = float(fractions @ np.einsum("ij,ij->i", matrix, matrix)) ** 0.5
         self.scale = 1 / spread if spread > 1e-4 * np.linalg.norm(self.centre) else 1.0
         matrix *= np.float32(self.scale)
         return matrix
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         matrix = np.nan_to_num(EncodedColumn.of(column, self.features).vectors - self.centre, copy=False)
         matrix *= np.float32(self.scale)
         return matrix

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 
 from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Estimator
 from manyclass.core.model import Input
@@ -28,7 +29,7 @@ class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
 
     _fitted_attribute = "width_"
 
-    def fit(self, X: Input = None, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Input = None, y: Input = None, sample_weight: ArrayLike | None = None) -> Self:
         """Finds the encoder, settles its revision, and returns the transformer.
 
         Nothing is learnt from the rows: `X` is only checked, and `y` and `sample_weight` are ignored.
@@ -41,7 +42,7 @@ class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
             self._set_up()
         return self
 
-    def fit_transform(self, X: Input, y: Any = None, **fit_params: Any) -> np.ndarray:
+    def fit_transform(self, X: Input, y: Input = None, **fit_params: Input) -> np.ndarray:
         """`fit`, then `transform`. These are training rows, so their vectors are added to the cache."""
         with keeping_vectors():
             return self.fit(X, y, **fit_params).transform(X)
@@ -51,12 +52,12 @@ class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
         self.check_fitted()
         return np.nan_to_num(self.vectors(self._cells(X)), copy=False)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Input = None) -> np.ndarray:
         """A name for each column of the vectors. `input_features` is ignored."""
         self.check_fitted()
         return self.feature_names()
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.transformer_tags.preserves_dtype = []
@@ -81,11 +82,7 @@ class SentenceEmbeddings(EmbeddingTransformer, SentenceEmbedder):
     (1, 384)
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        **COMMON_CONSTRAINTS,
-        "encoder": ENCODER,
-        "prompt": [str, None],
-    }
+    _parameter_constraints: ClassVar[Constraints] = {**COMMON_CONSTRAINTS, "encoder": ENCODER, "prompt": [str, None]}
 
 
 class ImageFeatures(EmbeddingTransformer, ImageEmbedder):
@@ -115,15 +112,15 @@ class ImageFeatures(EmbeddingTransformer, ImageEmbedder):
     }
 
 
-def embed_columns(table: Table, types: list[str], encoder: Any, prompt: str | None, n_jobs: int | None) -> Table:
+def embed_columns(
+    table: Table, types: list[str], encoder: str | os.PathLike[str] | None, prompt: str | None, n_jobs: int | None
+) -> Table:
     """Pictures are encoded, and so are texts if the `encoder` is one for them."""
     if encoder is not None and not {IMAGE, "text"} & set(types):
         paths = next((column.name for column in table.columns if names_images(column)), None)
         remedy = f"Give {quoted(paths)} the type image." if paths else "Leave them out, or give a column the type text."
         raise InputError(f"Embeddings are for texts or images, and no column holds those. {remedy}")
-    is_for_images = (
-        encoder is not None and IMAGE in types and ("text" not in types or _is_for_images(os.fspath(encoder)))
-    )
+    is_for_images = encoder is not None and IMAGE in types and ("text" not in types or _is_for_images(encoder))
     embedders: dict[str, Embedder] = {}
     if encoder is not None and not is_for_images:
         embedders["text"] = SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs).fit()
@@ -137,8 +134,7 @@ def embed_columns(table: Table, types: list[str], encoder: Any, prompt: str | No
     return replace(table, columns=columns)
 
 
-def _is_for_images(name: str) -> bool:
-    snapshot = fetched(
-        name, lambda own: [file for file in own.listing if file in (PREPARATION, CONFIG, MODULES)], "embeddings"
-    )
+def _is_for_images(encoder: str | os.PathLike[str]) -> bool:
+    wanted = PREPARATION, CONFIG, MODULES
+    snapshot = fetched(os.fspath(encoder), lambda own: [file for file in own.listing if file in wanted], "embeddings")
     return PREPARATION in snapshot.listing

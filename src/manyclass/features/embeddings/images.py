@@ -15,7 +15,6 @@ from manyclass.features.embeddings.embedder import Embedder, is_keeping_vectors
 from manyclass.features.embeddings.pretrained.hub import fetched
 from manyclass.features.embeddings.pretrained.record import Pretrained
 from manyclass.features.embeddings.pretrained.torch_vision import RUNTIME, TorchVision, check_libraries
-from manyclass.features.embeddings.pretrained.vector_cache import Vectors
 from manyclass.format.schema import Nested, Schema, Value
 from manyclass.utils import progress
 from manyclass.utils.arrays import is_missing
@@ -25,12 +24,12 @@ from manyclass.utils.threads import checkpoint, pieces, run_all
 
 _PIXELS_SIDE, _GRADIENTS_SIDE, _CELL_SIDES, _SHADES = 16, 64, (16, 8), 16
 _PIXEL_SPREAD, _BLOCK_SPREAD = 0.25, 0.7  # about what a pixel, and a block of histograms, differ by between pictures
-_PLAIN_PARTS = {
+_PIXEL_PARTS = {
     "pixel": 3 * _PIXELS_SIDE**2,
     "shade": 3 * _SHADES,
     "gradient": sum(36 * (_GRADIENTS_SIDE // side - 1) ** 2 for side in _CELL_SIDES),
 }
-_PLAIN_WIDTH = sum(_PLAIN_PARTS.values())
+_PIXEL_WIDTH = sum(_PIXEL_PARTS.values())
 _AT_ONCE, _BATCH, _DEVICE_BATCH = 256, 8, 128
 _MAX_NAMED = 20
 
@@ -44,6 +43,7 @@ class ImageEmbedder(Embedder):
     device: Any = None
     n_jobs: int | None = None
 
+    # The version covers how a picture is opened, and its pixels and histograms.
     schema = Schema(
         "image-features",
         1,
@@ -56,7 +56,7 @@ class ImageEmbedder(Embedder):
     def _set_up(self) -> None:
         if self.encoder is None:
             _histograms()
-            self.pretrained_, self.width_ = None, _PLAIN_WIDTH
+            self.pretrained_, self.width_ = None, _PIXEL_WIDTH
             return
         check_libraries()
         self.pretrained_ = Pretrained(fetched(os.fspath(self.encoder), *RUNTIME), RUNTIME)
@@ -81,7 +81,7 @@ class ImageEmbedder(Embedder):
     def _encoded(self, cells: list[Any]) -> np.ndarray:
         faults: dict[int, str] = {}
         pillow()
-        found = (self._pretrained_vectors if self.pretrained_ else _plain_vectors)(cells, faults)
+        found = (self._pretrained_vectors if self.pretrained_ else _pixel_vectors)(cells, faults)
         for place in sorted(faults)[:_MAX_NAMED]:
             name = os.fspath(cells[place]) if isinstance(cells[place], str | os.PathLike) else f"at position {place}"
             warn(f"Cannot read the image {shortened(name, 300)}: {faults[place]}.")
@@ -90,7 +90,8 @@ class ImageEmbedder(Embedder):
         return self._gathered(found)
 
     def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str]) -> list[Any]:
-        from manyclass.features.embeddings.pretrained.vector_cache import encoded_once  # not every Python has SQLite
+        # Imported late, since not every Python has SQLite.
+        from manyclass.features.embeddings.pretrained.vector_cache import Vectors, encoded_once
 
         assert self.pretrained_ is not None
         keys = _each(fingerprint, cells, list(range(len(cells))), faults)
@@ -107,9 +108,7 @@ class ImageEmbedder(Embedder):
 
         identity = repr([self.schema.version, self.pretrained_.digest])
         with using_device(self.device):
-            found = encoded_once(
-                identity, [keys[place] for place in readable], encode, "image", is_keeping_vectors.get()
-            )
+            found = encoded_once(identity, [keys[at] for at in readable], encode, "image", is_keeping_vectors.get())
         of_key = {keys[place]: fault for place, fault in faults.items()}
         faults |= {place: of_key[keys[place]] for place in readable if keys[place] not in found}
         return [found.get(key) for key in keys]
@@ -117,21 +116,21 @@ class ImageEmbedder(Embedder):
     def feature_names(self) -> np.ndarray:
         names = super().feature_names()
         if self.pretrained_ is None:
-            names[:] = [f"{part} {at}" for part, count in _PLAIN_PARTS.items() for at in range(count)]
+            names[:] = [f"{part} {at}" for part, count in _PIXEL_PARTS.items() for at in range(count)]
         return names
 
     def is_consistent(self) -> bool:
-        return self.pretrained_ is not None or self.width_ == _PLAIN_WIDTH
+        return self.pretrained_ is not None or self.width_ == _PIXEL_WIDTH
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: Input) -> bool:
     return not cell.strip() if isinstance(cell, str) else np.ndim(cell) == 0 and is_missing(cell)
 
 
 def _each(work: Callable[[Any], Any], cells: list[Any], places: list[int], faults: dict[int, str]) -> list[Any]:
     """None for an empty cell, and for one that cannot be read, whose fault is noted."""
 
-    def attempt(place: int) -> Any:
+    def attempt(place: int) -> object:
         checkpoint()
         try:
             return None if is_blank(cells[place]) else work(cells[place])
@@ -142,7 +141,7 @@ def _each(work: Callable[[Any], Any], cells: list[Any], places: list[int], fault
     return run_all(attempt, places)
 
 
-def _plain_vectors(cells: list[Any], faults: dict[int, str]) -> list[Any]:
+def _pixel_vectors(cells: list[Any], faults: dict[int, str]) -> list[Any]:
     found, work = list[Any](), partial(_pixels_and_gradients, _histograms())
     for start in pieces(len(cells), _AT_ONCE):
         found += _each(work, cells, list(range(start, min(start + _AT_ONCE, len(cells)))), faults)
@@ -154,7 +153,7 @@ def _histograms() -> Callable[..., np.ndarray]:
     return needed("skimage.feature", "Reading images", "images").hog
 
 
-def _pixels_and_gradients(histograms: Callable[..., np.ndarray], cell: Any) -> np.ndarray:
+def _pixels_and_gradients(histograms: Callable[..., np.ndarray], cell: object) -> np.ndarray:
     """Pixels and gradients each have about half the say. Square roots tell dark tones apart, and rare shades."""
     smooth = pillow().Resampling.BILINEAR
     image = load_image(cell, _GRADIENTS_SIDE).resize((_GRADIENTS_SIDE,) * 2, smooth)

@@ -19,7 +19,6 @@ from manyclass.features.embeddings.pretrained.onnx_text import OnnxText
 from manyclass.features.embeddings.pretrained.pooling import Pooling, Recipe
 from manyclass.features.embeddings.pretrained.record import Pretrained, Runtime
 from manyclass.features.embeddings.pretrained.torch_text import TorchText
-from manyclass.features.embeddings.pretrained.vector_cache import Vectors
 from manyclass.format.schema import Nested, Schema, Value, adding
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, quoted
@@ -80,7 +79,8 @@ class SentenceEmbedder(Embedder):
         return self._gathered([*self._found(cells)])
 
     def _found(self, texts: list[str]) -> list[np.ndarray]:
-        from manyclass.features.embeddings.pretrained.vector_cache import encoded_once  # not every Python has SQLite
+        # Imported late, since not every Python has SQLite.
+        from manyclass.features.embeddings.pretrained.vector_cache import Vectors, encoded_once
 
         keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]
 

@@ -55,10 +55,10 @@ def category_codes(encoder: Category, column: Column, fold_of: np.ndarray | None
     (cells, places), codes = column.distinct, encoder.codes(column).astype(np.float64)
     if fold_of is not None:
         codes[in_one_fold(places, fold_of, np.ones(len(places), bool))] = UNSEEN
-    # "None" may be a category like any other, and is then no gap.
+    # "None" may be a category like any other, and is then not missing.
     is_empty = np.array([not cell for cell in cells])[places]
-    is_gap_word = np.array([len(cell) < 9 and is_missing_word(cell) for cell in cells])[places]
-    return np.where(is_empty | (is_gap_word & (codes == UNSEEN)), np.nan, codes)
+    is_placeholder = np.array([len(cell) < 9 and is_missing_word(cell) for cell in cells])[places]
+    return np.where(is_empty | (is_placeholder & (codes == UNSEEN)), np.nan, codes)
 
 
 def group_values(encoder: Category | Scaled | Text, column: Column) -> np.ndarray:
@@ -80,15 +80,12 @@ def matrix_cells(points: np.ndarray) -> Iterator[Cells]:
 
 
 def table_digests(features: TableEncoder, table: Table) -> np.ndarray:
-    """64 bits for each row, equal for rows whose used cells are equal. Model files hold them."""
+    """64 bits for each row, equal for rows whose used cells are equal. The version of `TrainedRows` covers the hash."""
     pairs = used_columns(features, table)
     # As float32, in which rows wait on disk. A column that is far from zero would lose its digits, so it is centred.
-    origins = np.array(
-        [own.mean * (abs(own.mean) > 1e3 * own.scale) if isinstance(own, Scaled) else 0 for own, _ in pairs]
-    )
-    narrowed = (
-        own._replace(values=(own.values - origins[own.places, None]).astype("f4")) for own in _ordered_cells(pairs)
-    )
+    means = [own.mean * (abs(own.mean) > 1e3 * own.scale) if isinstance(own, Scaled) else 0 for own, _ in pairs]
+    origins = np.array(means)[:, None]
+    narrowed = (own._replace(values=(own.values - origins[own.places]).astype("f4")) for own in _ordered_cells(pairs))
     digests = _of_numbers(narrowed, len(table))
     for place, (encoder, column) in enumerate(pairs):
         if isinstance(encoder, Boolean):
@@ -131,7 +128,7 @@ def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return _mixed((bits + np.uint64(1 << 11)) >> np.uint64(12), places) * (values != 0)
 
 
-def _mixed(bits: np.ndarray, places: Any) -> np.ndarray:
+def _mixed(bits: np.ndarray, places: int | np.ndarray) -> np.ndarray:
     bits = (bits + np.atleast_1d(places + 1).astype(np.uint64) * _MIX) * _MIX
     bits = (bits ^ bits >> np.uint64(32)) * _MIX
     return bits ^ bits >> np.uint64(32)

@@ -33,10 +33,10 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
 }
 
-_MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # values, as a share of the rows
+_MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # values, as a fraction of the rows
 _MIN_GROUPS, _MIN_IDS, _MIN_NUMBERED = 10, 20, 100  # values that repeat, by how plainly the name says so
 _SAMPLE = 500
-_NUMBER_SHARE = 0.9
+_MIN_READABLE = 0.9
 _MIN_MEASURED, _MAX_PADDED_CODES = 10, 50  # different values
 _PADDED = re.compile(r"\n *0(?:\d{2,}|\d+\.\d+) *\n")
 
@@ -72,7 +72,7 @@ def _is_named_id(name: str, n_values: int, n_filled: int) -> bool:
 def _names_codes(name: str, n_values: int) -> bool:
     """Whether the name marks values that repeat as codes, such as customers', whose order says nothing."""
     kinds = (names_group, _MIN_GROUPS), (names_id, _MIN_IDS), (names_numbering, _MIN_NUMBERED)
-    return any(n_values >= least and names(name) for names, least in kinds)
+    return any(n_values >= min_groups and names(name) for names, min_groups in kinds)
 
 
 def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> str:
@@ -124,7 +124,7 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
     if len(cells) == 1 or not filled:
         return CONSTANT if len(cells) == 1 else "category"
     sampled = filled[:: max(1, len(filled) // _SAMPLE)]
-    sample, shares = [cells[place] for place in sampled], counts[sampled] / counts[sampled].sum()
+    sample, fractions = [cells[place] for place in sampled], counts[sampled] / counts[sampled].sum()
     if all(cell.casefold() in TRUTH for cell in sample):
         truths = {TRUTH[cell.casefold()] for cell in sample}
         if len(truths) == 2 or all(len(cell) > 1 for cell in sample):
@@ -132,21 +132,21 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
     are_dates = all(map(looks_like_date, sample))
     if are_dates or (names_date(column.name) and any(map(looks_like_date, sample))):  # the rest may be Excel's days
         readable = ~np.isnan(parse_dates(sample, DAY_FIRST)) | ~np.isnan(parse_dates(sample, MONTH_FIRST))
-        if readable.all() or (are_dates and readable.mean() > _NUMBER_SHARE):
+        if readable.all() or (are_dates and readable.mean() > _MIN_READABLE):
             return "date"
     if not np.isnan(parse_times(sample)).any():
         return "time"
     # A few values such as 4G and 5G are names.
     unit = unit_of(cells) if len(filled) >= _MIN_MEASURED or len(sample[0].split()) > 1 else ""
     words = parse_numbers([cell[:50] for cell in sample], False, unit=unit)[1]
-    if not words.any() or (shares @ ~words >= _NUMBER_SHARE and words.mean() < 0.25):
+    if not words.any() or (fractions @ ~words >= _MIN_READABLE and words.mean() < 0.25):
         return _type_of_numbers(column, column.parsed_numbers(unit=unit)[0], may_be_id)
 
-    n_words = shares @ [cell.count(" ") + 1 for cell in sample]
-    size = shares @ [len(cell.encode(errors="replace")) for cell in sample]
+    n_words = fractions @ [cell.count(" ") + 1 for cell in sample]
+    size = fractions @ [len(cell.encode(errors="replace")) for cell in sample]
     variety = len(filled) / counts[filled].sum()
     if n_words < 1.5:
-        is_code = size <= 64 and shares @ [cell.isascii() and any(map(str.isdigit, cell)) for cell in sample] > 0.9
+        is_code = size <= 64 and fractions @ [cell.isascii() and any(map(str.isdigit, cell)) for cell in sample] > 0.9
         is_numbered = len({re.sub(r"\d+", "0", cell) for cell in sample}) == 1  # as in T-1041
         is_serial = is_code and variety > (_MOSTLY_DIFFERENT if is_numbered else _NEARLY_ALL_DIFFERENT)
         is_named = (is_code or names_id(column.name)) and _is_named_id(column.name, len(filled), counts[filled].sum())

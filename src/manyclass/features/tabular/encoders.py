@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from manyclass.compute.sparse import one_hot
+from manyclass.compute.sparse import Matrix, one_hot
 from manyclass.core.targets.class_spelling import class_key
 from manyclass.data.numbers import TRUTH, is_missing_word, unit_of, units_of
 from manyclass.data.table import Column, label_key, twin_spellings
@@ -19,7 +19,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 _FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
 _ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
-MIN_DIFFERENT, _SAMPLE = 10, 200
+_MIN_DIFFERENT, _SAMPLE = 10, 200
 _GROUP_CELLS = 2**16  # they stay in a core's cache
 
 
@@ -30,7 +30,7 @@ class Encoder(Serializable):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         """Learn from the rows with weight, and encode all rows as a float32 array or CSR matrix."""
         raise NotImplementedError
 
@@ -38,7 +38,7 @@ class Encoder(Serializable):
         """Learn from the rows with weight."""
         self.fit_encode(column, weights)
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         raise NotImplementedError
 
     def feature_names(self) -> list[str]:
@@ -53,7 +53,7 @@ SCALED_FIELDS: dict[str, Field] = {
     "name": Value(str),
     "mean": Value(float),
     "scale": Value(float),
-    "has_gaps": Value(bool),
+    "has_gaps": Value(bool, attribute="has_missing"),
 }
 
 
@@ -63,32 +63,32 @@ class Scaled(Encoder):
     def values(self, column: Column, learn: bool) -> np.ndarray:
         raise NotImplementedError
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         values = self.values(column, learn=True)
         known = ~np.isnan(values) & (weights > 0)
-        self.has_gaps, self.mean, self.scale = bool(np.isnan(values[weights > 0]).any()), 0.0, 1.0
+        self.has_missing, self.mean, self.scale = bool(np.isnan(values[weights > 0]).any()), 0.0, 1.0
         if known.any():
             self.mean = float(np.average(values[known], weights=weights[known]))
             variance = float(np.average((values[known] - self.mean) ** 2, weights=weights[known]))
             self.scale = variance**0.5 if variance > 0 and np.ptp(values[known]) > 0 else 1.0
         return self._features(values)
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         return self._features(self.values(column, learn=False))
 
     def _features(self, values: np.ndarray) -> np.ndarray:
-        features = np.empty((len(values), 1 + self.has_gaps), np.float32)
-        features[:, 0], features[:, 1:] = standardised(values, self.mean, self.scale), np.isnan(values)[:, None]
+        features = np.empty((len(values), 1 + self.has_missing), np.float32)
+        features[:, 0], features[:, 1:] = _standardized(values, self.mean, self.scale), np.isnan(values)[:, None]
         return features
 
     def feature_names(self) -> list[str]:
-        return [self.name, f"{self.name} is missing"][: 1 + self.has_gaps]
+        return [self.name, f"{self.name} is missing"][: 1 + self.has_missing]
 
     def is_consistent(self) -> bool:
         return self.scale > 0
 
 
-def standardised(values: np.ndarray, mean: Any, scale: Any) -> np.ndarray:
+def _standardized(values: np.ndarray, mean: float | np.ndarray, scale: float | np.ndarray) -> np.ndarray:
     scaled = values - mean
     with np.errstate(over="ignore"):
         scaled /= scale
@@ -128,7 +128,7 @@ class Number(Scaled):
             column.locale.leans_to_comma if learn else self.decimal_comma, not learn, self.unit
         )
         values = values if learn else self._likelier(column, values, not decimal_comma)
-        # A few words among numbers ("unknown", "<5") are gaps. Later files may have them only if training had.
+        # A few words among numbers ("unknown", "<5") are missing. Later files may have them only if training had.
         if words.any() and (not (learn or self.has_words) or (words.mean() > 0.5 and words.sum() >= _EVIDENCE)):
             held = f"numbers in {quoted(self.unit)}" if self.unit else "numbers"
             remedy = "Mend the cell, or give the column another type." if learn else f"It held {held} in training."
@@ -140,8 +140,8 @@ class Number(Scaled):
         return values
 
     def warn_of_words(self, count: int, words: list[str]) -> None:
-        gaps = f"{counted(count, 'cell')} such as {listed(words, 3)}"
-        warn(f"Column {quoted(self.name)} holds numbers, so {gaps} will count as missing.")
+        cells = f"{counted(count, 'cell')} such as {listed(words, 3)}"
+        warn(f"Column {quoted(self.name)} holds numbers, so {cells} will count as missing.")
 
     def _likelier(self, column: Column, values: np.ndarray, other_sign: bool) -> np.ndarray:
         """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
@@ -150,13 +150,8 @@ class Number(Scaled):
         others = column.parsed_numbers(other_sign, True, self.unit)[0]
         if (is_misread := is_far & (np.abs(others - self.mean) < _PLAUSIBLE * self.scale)).any():
             at = is_misread.argmax()
-            warn(
-                str(
-                    column.error(
-                        at, f"which is taken as {others[at]:g}, since training had nothing near {values[at]:g}."
-                    )
-                )
-            )
+            fault = f"which is taken as {others[at]:g}, since training had nothing near {values[at]:g}."
+            warn(str(column.error(at, fault)))
         return np.where(is_misread, others, values)
 
 
@@ -182,15 +177,14 @@ class Category(Encoder):
         cells, places = column.distinct
         seen = sorted((cells[place] for place in np.flatnonzero(np.bincount(places, weights)).tolist()), reverse=True)
         self.levels = sorted({class_key(cell): cell for cell in seen}.values())
-        warn_of_twin_levels(self.name, self.levels)
-        if len(self.levels) >= MIN_DIFFERENT:
-            warn_of_units(column)
+        _warn_of_twin_levels(self.name, self.levels)
+        _warn_of_units(column)
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         self.fit(column, weights)
         return one_hot(self.codes(column), len(self.levels))
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         return one_hot(self.checked_codes(column), len(self.levels))
 
     def checked_codes(self, column: Column) -> np.ndarray:
@@ -239,16 +233,16 @@ class Text(SparseEncoder):
         "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextVectorizer)}
     )
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         texts, self.features = column.strings(), TextVectorizer()
-        warn_of_units(column)
+        _warn_of_units(column)
         self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
         try:
             return self.features.fit_vectorize(texts, weights)
         except InputError as error:
             raise InputError(f"Column {quoted(self.name)} has no words to learn from. Leave it out.") from error
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         return self.features.vectorize(self.texts_in(column))
 
     def texts_in(self, column: Column) -> list[str]:
@@ -292,16 +286,16 @@ def _refuse_numbers(column: Column, held: str) -> None:
         )
 
 
-def warn_of_units(column: Column) -> None:
+def _warn_of_units(column: Column) -> None:
     cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings()))
-    if len(cells) >= MIN_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
+    if len(cells) >= _MIN_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
         warn(
             f"Column {quoted(column.name)} has numbers with the units {listed(sorted(units))}, so they are taken as "
             "words. To have them count as numbers, give them all one unit."
         )
 
 
-def warn_of_twin_levels(name: str, levels: list[str]) -> None:
+def _warn_of_twin_levels(name: str, levels: list[str]) -> None:
     if twins := twin_spellings(levels):
         warn(
             f"Column {quoted(name)} has values that differ only in case or the like: {listed(twins[0])}. "
@@ -325,12 +319,11 @@ def value_groups(encoders: Sequence[Scaled], columns: Sequence[Column]) -> Itera
 
 def put_numbers(encoders: Sequence[Number], columns: Sequence[Column], places: np.ndarray, matrix: np.ndarray) -> None:
     """Writes each column's features, from its place in `matrix` on."""
-    means, scales, has_gaps = (
-        np.array([getattr(own, name) for own in encoders]) for name in ("mean", "scale", "has_gaps")
-    )
+    means, scales = np.array([own.mean for own in encoders]), np.array([own.scale for own in encoders])
+    has_missing = np.array([own.has_missing for own in encoders])
     for group, values in value_groups(encoders, columns):
-        own, flagged = places[group], has_gaps[group]
+        own, flagged = places[group], has_missing[group]
         run = slice(own[0], own[-1] + 1) if own[-1] - own[0] == len(own) - 1 else own
-        matrix[:, run] = standardised(values, means[group, None], scales[group, None]).T
+        matrix[:, run] = _standardized(values, means[group, None], scales[group, None]).T
         if flagged.any():
             matrix[:, own[flagged] + 1] = np.isnan(values[flagged]).T

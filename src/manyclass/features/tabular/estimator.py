@@ -4,11 +4,12 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 
 from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.core.estimator import Constraints, Estimator
@@ -20,12 +21,7 @@ from manyclass.data.lists import with_lists_spread
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Column, Table
 from manyclass.features.bio.sequences import sequence_type
-from manyclass.features.embeddings.encoders import (
-    EncodedColumn,
-    TextEmbeddingEncoder,
-    hint_at_images,
-    holds_pictures,
-)
+from manyclass.features.embeddings.encoders import EncodedColumn, TextEmbeddingEncoder, hint_at_images, holds_pictures
 from manyclass.features.embeddings.estimators import ENCODER, embed_columns
 from manyclass.features.tabular.column_types import CONSTANT, ENCODERS, ID, guess_type
 from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder
@@ -37,7 +33,7 @@ _MAX_DENSE_FLAGS = 200
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableFeatures(TransformerMixin, Estimator, TableEncoder):
-    """Turns numbers, categories, booleans, dates, text, proteins, DNA, images and gaps into one float32 matrix.
+    """Turns numbers, categories, booleans, dates, text, proteins, DNA, images and missing cells into a float32 matrix.
 
     Takes a pandas, Polars or Arrow frame, whose columns are later matched by name, or an array. Id and constant
     columns are dropped. The matrix is sparse if there is text or a sequence, or more than 200 category values.
@@ -75,7 +71,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         "n_jobs": [Integral, None],
     }
 
-    def fit(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the type of each column, and its scale or vocabulary. A `sample_weight` of k counts as k rows."""
         return self.fit_table(*self._checked(X, sample_weight))
 
@@ -87,7 +83,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         self.adopt(table, types, [encoder for encoder, _ in used])
         return self
 
-    def fit_transform(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Any:
+    def fit_transform(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> Matrix:
         """`fit` and `transform` in one pass."""
         return self.fit_encode(*self._checked(X, sample_weight))
 
@@ -105,7 +101,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
             hint_at_images(table, types, self.types or {})
         return embed_columns(table, types, self.embeddings, self.prompt, self.n_jobs), types
 
-    def fit_encode(self, table: Table, types: list[str], weights: np.ndarray) -> Any:
+    def fit_encode(self, table: Table, types: list[str], weights: np.ndarray) -> Matrix:
         used = _encoders_for(table, types)
         blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
         self.adopt(table, types, [encoder for encoder, _ in used])
@@ -126,7 +122,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         if table.has_names:
             self.feature_names_in_ = np.array(table.names, dtype=object)
 
-    def transform(self, X: Input) -> Any:
+    def transform(self, X: Input) -> Matrix:
         """The float32 features, which are sparse if a column is text. Columns are matched by name, if they have one."""
         self.check_fitted()
         return as_scipy(self.encode(self.as_table(X), type(self).__name__))
@@ -143,7 +139,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
             encoder.scale *= factor
             matrix[:, place] /= factor
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Input = None) -> np.ndarray:
         """A name for each feature, which starts with that of its column."""
         self.check_fitted()
         return np.array([name for encoder in self.encoders_ for name in encoder.feature_names()], dtype=object)
@@ -171,7 +167,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         ]
         if not set(guesses) - {ID, CONSTANT}:  # with nothing else to learn from, what looks like an id may be a code
             guesses = [guess_type(column, may_be_id=False) for column in table.columns]
-        if not set(guesses) - {CONSTANT}:  # the model will be the classes' shares
+        if not set(guesses) - {CONSTANT}:  # the model will be the class priors
             return ["category"] * len(guesses)
         if [kind for kind in guesses if kind not in (ID, CONSTANT)] == ["category"]:
             at = guesses.index("category")
@@ -179,7 +175,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
                 guesses[at] = "text"
         return guesses
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float32"]
@@ -190,12 +186,10 @@ def _encoders_for(table: Table, types: list[str]) -> list[tuple[Encoder, Column]
     """Unfitted encoders, each with its column."""
     used: list[tuple[Encoder, Column]] = []
     for column, kind in zip(table.columns, types, strict=True):
-        used += [(ENCODERS[kind](column.name), column)] if kind in ENCODERS else []
-        used += (
-            [(TextEmbeddingEncoder(column.name), column)]
-            if kind == "text" and isinstance(column, EncodedColumn)
-            else []
-        )
+        if kind in ENCODERS:
+            used.append((ENCODERS[kind](column.name), column))
+        if kind == "text" and isinstance(column, EncodedColumn):
+            used.append((TextEmbeddingEncoder(column.name), column))
     return used
 
 

@@ -1,13 +1,12 @@
 """Applying a fitted encoder to each column of a table. `TableFeatures` fits them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import as_csr, as_dense, is_sparse
+from manyclass.compute.sparse import Matrix, as_csr, as_dense, is_sparse
 from manyclass.core.model import Input, Model
 from manyclass.data.frames import table_of
 from manyclass.data.image_io import IMAGE
@@ -19,6 +18,13 @@ from manyclass.features.tabular.encoders import Encoder, Number, Text, put_numbe
 from manyclass.features.text.ngrams import is_of_characters
 from manyclass.format.schema import Nested, Schema, Strings, Value
 from manyclass.utils.errors import InputError, listed
+
+
+@dataclass(frozen=True)
+class _ValidatedTable(Table):
+    """One that `as_table` has read for the encoder with these names, so that no later step reads it again."""
+
+    trained_names: list[str]
 
 
 class TableEncoder(Model):
@@ -48,11 +54,14 @@ class TableEncoder(Model):
 
     def as_table(self, X: Input, file_columns: Iterable[str] = ()) -> Table:
         """New rows, with their lists read as training's were."""
+        if isinstance(X, _ValidatedTable) and X.trained_names is self.input_names_:
+            return X
         table = with_lists_as_in(table_of(X), self.input_names_)
         table.refuse_repeated(self.used_names, [*self.input_names_, *file_columns])
-        return table.with_columns(list(map(as_words, table.columns)))
+        columns, names = list(map(as_words, table.columns)), self.input_names_
+        return _ValidatedTable(columns, table.has_names, names, has_keys=table.has_keys, repeated=table.repeated)
 
-    def encode(self, table: Table, owner: str) -> Any:
+    def encode(self, table: Table, owner: str) -> Matrix:
         encoders, columns = self.encoders_, self.match_columns(table, owner)
         if self.is_sparse_:
             return self._stacked([encoder.encode(column) for encoder, column in zip(encoders, columns, strict=True)])
@@ -70,9 +79,7 @@ class TableEncoder(Model):
         encoded = {
             id(column): EncodedColumn.of(column, own.features) for own, column in pairs if isinstance(own, Embedded)
         }
-        return (
-            replace(table, columns=[encoded.get(id(column), column) for column in table.columns]) if encoded else table
-        )
+        return table.with_columns([encoded.get(id(column), column) for column in table.columns])
 
     @property
     def embedded(self) -> list[Embedded]:
@@ -102,14 +109,10 @@ class TableEncoder(Model):
     @property
     def is_word(self) -> np.ndarray:
         """For each feature, whether it is a word of a text, or a run of words."""
-        return np.concatenate(
-            [
-                ~is_of_characters(encoder.features.keys_)
-                if isinstance(encoder, Text)
-                else np.zeros(encoder.width, bool)
-                for encoder in self.encoders_
-            ]
-        )
+        is_word = np.zeros(self.width, bool)
+        for encoder, block in self.blocks:
+            is_word[block] = isinstance(encoder, Text) and ~is_of_characters(encoder.features.keys_)
+        return is_word
 
     def match_columns(self, table: Table, owner: str) -> list[Column]:
         """The column for each encoder."""
@@ -140,7 +143,7 @@ class TableEncoder(Model):
             f"as input: {listed(self.input_names_)}."
         )
 
-    def _stacked(self, blocks: list[Any]) -> Any:
+    def _stacked(self, blocks: list[Matrix]) -> Matrix:
         if not self.is_sparse_:
             return np.vstack([as_dense(block).T for block in blocks]).T.copy()
         factors = (1 if isinstance(encoder, Embedded) else self.number_weight_ for encoder in self.encoders_)

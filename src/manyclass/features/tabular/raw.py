@@ -1,17 +1,17 @@
-"""A table's values as they are, for models that take categories and gaps themselves.
+"""A table's values as they are, for models that take categories and missing values themselves.
 
 A number keeps its scale, a date is its seconds and its cycles, a category is one code, and a missing value is NaN.
 Text, sequences and pictures are their usual features.
 """
 
 import hashlib
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import is_sparse
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.data.table import Column, Table
 from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import Embedded
@@ -22,15 +22,15 @@ from manyclass.features.tabular.model import TableEncoder
 NUMBER, BOOLEAN, CATEGORY, WORDS = range(4)
 
 
-def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Any:
+def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Matrix:
     """Sparse if there is text."""
-    blocks = [_plain(*pair) for pair in zip(features.encoders_, features.match_columns(table, owner), strict=True)]
+    blocks = [_raw_block(*pair) for pair in zip(features.encoders_, features.match_columns(table, owner), strict=True)]
     if any(map(is_sparse, blocks)):
         return sparse.hstack(blocks)
     return np.vstack([block.T for block in blocks]).T.copy()
 
 
-def _plain(encoder: Encoder, column: Column) -> Any:
+def _raw_block(encoder: Encoder, column: Column) -> Matrix:
     if isinstance(encoder, Category):
         # An unseen value has a code too, since a later batch of a stream may teach it.
         (cells, places), codes = column.distinct, encoder.checked_codes(column).astype(np.float64)
@@ -41,19 +41,18 @@ def _plain(encoder: Encoder, column: Column) -> Any:
     if not isinstance(encoder, Scaled):
         return encoder.encode(column)
     values = encoder.values(column, learn=False)
-    return (
-        np.column_stack([values, *encoder.cycles(values).values()]) if isinstance(encoder, Cyclic) else values[:, None]
-    )
+    return np.column_stack([values, *(encoder.cycles(values).values() if isinstance(encoder, Cyclic) else ())])
 
 
 def _stranger_code(cell: str) -> float:
+    """A negative code for a category that the levels lack. The version of naive Bayes's record covers this hash."""
     return -1.0 - int.from_bytes(hashlib.blake2b(cell.encode(errors="replace"), digest_size=6).digest())
 
 
 class RawColumns:
-    """What each column of a plain matrix holds. Without `features`, they are the numbers in columns of these names."""
+    """What each column of a raw matrix holds. Without `features`, they are the numbers in columns of these names."""
 
-    def __init__(self, features: TableEncoder | None, names: Any = ()) -> None:
+    def __init__(self, features: TableEncoder | None, names: Iterable[str] = ()) -> None:
         self.encoders_, self._names = features.encoders_ if features else [], list(names)
         self.input_names = features.input_names_ if features else self._names
 
@@ -93,7 +92,7 @@ class RawColumns:
 
 
 def importances_by_input(gains: np.ndarray, features: TableEncoder | None) -> np.ndarray:
-    """Each input column's fraction of the `gains`, which are those of the plain matrix's columns."""
+    """Each input column's fraction of the `gains`, which are those of the raw matrix's columns."""
     if features is not None:
         place_of = {name: place for place, name in enumerate(features.input_names_)}
         gains = np.bincount([place_of[name] for name in RawColumns(features).origins], gains, len(place_of))

@@ -1,11 +1,10 @@
 """The encoder of a column of sparse features."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from manyclass.compute.sparse import keep_entries
+from manyclass.compute.sparse import Matrix, keep_entries
 from manyclass.data.sparse_column import SPARSE, SparseColumn, index_name
 from manyclass.data.table import Column
 from manyclass.features.tabular.encoders import SparseEncoder
@@ -14,7 +13,7 @@ from manyclass.utils.errors import InputError, listed, quoted
 
 
 class Sparse(SparseEncoder):
-    """The values as they are, with a gap as zero. Of numbered features, only those that training had."""
+    """The values as they are, with a missing one as zero. Of numbered features, only those that training had."""
 
     type_name = SPARSE
     schema = Schema(
@@ -28,7 +27,7 @@ class Sparse(SparseEncoder):
     )
     names: list[str] | None
 
-    def fit_encode(self, column: Column, weights: np.ndarray) -> Any:
+    def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
         own = self.checked(column)
         if not own.cells.nnz:
             raise InputError("Every feature is zero in every row, so there is nothing to learn from.")
@@ -36,7 +35,7 @@ class Sparse(SparseEncoder):
         self.indices = own.used if own.names is None else np.arange(len(own.names), dtype=np.int64)
         return self.encode(own)
 
-    def encode(self, column: Column) -> Any:
+    def encode(self, column: Column) -> Matrix:
         own = self.checked(column)
         indices = self.indices if self.names is None and own.names is None else own.indices_of(self.own_names)
         if (indices < 0).any() or (own.names is not None and len(np.unique(indices)) < len(indices)):

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -17,20 +17,27 @@ from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Encoder, Number, Scaled, Text, value_groups
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.tabular.sparse import Sparse
-from manyclass.features.text.ngram_counts import NgramAccumulator
+from manyclass.features.text.ngram_counts import NgramAccumulator, NgramCounts
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import InputError, quoted
 
 _NGRAM_BYTES, _LEVEL_BYTES = 100, 200
+
+_Found = Counter[str] | NgramCounts | NgramAccumulator | np.ndarray  # what some rows hold in one column
 
 
 class ColumnProbes:
     """What a sample says of each column. One that is constant or boolean there may prove otherwise."""
 
     def __init__(
-        self, types: dict[str, str] | None, sample: Table, weights: np.ndarray, room: int, counters: tuple[str, ...]
+        self,
+        types: dict[str, str] | None,
+        sample: Table,
+        weights: np.ndarray,
+        memory_budget: int,
+        counters: tuple[str, ...],
     ) -> None:
-        """The tallies may take `room` bytes. The columns named as `counters` are dropped."""
+        """The tallies may take `memory_budget` bytes. The columns named as `counters` are dropped."""
         self.features = TableFeatures(types=types).set_output(transform="default")
         kinds = self.features.choose_types(sample.take(np.flatnonzero(weights)), counters)
         hint_at_images(sample, kinds, types or {})
@@ -44,16 +51,22 @@ class ColumnProbes:
             elif kind in (CONSTANT, "boolean", "category"):
                 self.encoders[column.name] = None
         self.scaled = [encoder for encoder in self.encoders.values() if isinstance(encoder, Scaled)]
-        self.room = room // max(1, sum(own is None or isinstance(own, Text) for own in self.encoders.values()))
+        self.memory_budget = memory_budget // max(
+            1, sum(own is None or isinstance(own, Text) for own in self.encoders.values())
+        )
         for encoder in (own for own in self.scaled if isinstance(own, Number)):
-            encoder.has_words = True  # until the tally says
+            encoder.has_words = True  # until all rows have been seen
 
 
 class TableAccumulator:
     def __init__(self, probes: ColumnProbes, parts: Iterable[tuple[Table, np.ndarray]]) -> None:
         """Of tables and their rows' weights."""
-        self._room, self._copies, self._scaled = probes.room, 0.0, _ScaledTally(len(probes.scaled))
-        self._found: dict[str, Any] = {}
+        self._memory_budget, self.copies, self.scaled = (
+            probes.memory_budget,
+            0.0,
+            _ScaledAccumulator(len(probes.scaled)),
+        )
+        self.found: dict[str, Any] = {}
         for table, weights in parts:
             if not weights.all():
                 table, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
@@ -62,32 +75,32 @@ class TableAccumulator:
 
     def _add(self, probes: ColumnProbes, table: Table, weights: np.ndarray) -> None:
         columns: dict[str, Any] = dict(zip(table.names, table.columns, strict=True))
-        self._copies += as_copies(weights).sum()
-        self._scaled.add(probes.scaled, [columns[encoder.name] for encoder in probes.scaled], weights)
+        self.copies += as_copies(weights).sum()
+        self.scaled.add(probes.scaled, [columns[encoder.name] for encoder in probes.scaled], weights)
         for name, encoder in probes.encoders.items():
             if (found := _found_in(columns[name], encoder, weights)) is not None:
                 self._absorb(name, found)
 
-    def _absorb(self, name: str, found: Any) -> None:
+    def _absorb(self, name: str, found: _Found) -> None:
         if isinstance(found, Counter):
-            self._found.setdefault(name, Counter()).update(found)
-            if len(self._found[name]) * _LEVEL_BYTES > self._room:
+            self.found.setdefault(name, Counter()).update(found)
+            if len(self.found[name]) > (max_levels := self._memory_budget // _LEVEL_BYTES):
                 raise InputError(
-                    f"Column {quoted(name)} has over {self._room // _LEVEL_BYTES:,} different values, too many for the "
+                    f"Column {quoted(name)} has over {max_levels:,} different values, too many for the "
                     "memory. Leave it out, or give it the type text."
                 )
         elif not isinstance(found, np.ndarray):
-            tally = self._found.setdefault(name, NgramAccumulator(self._room // _NGRAM_BYTES))
-            tally.add(found.counts if isinstance(found, NgramAccumulator) else found)
+            ngrams = self.found.setdefault(name, NgramAccumulator(self._memory_budget // _NGRAM_BYTES))
+            ngrams.add(found.counts if isinstance(found, NgramAccumulator) else found)
         elif found.dtype.kind == "i":
-            self._found[name] = np.union1d(self._found.get(name, found), found)
+            self.found[name] = np.union1d(self.found.get(name, found), found)
         else:
-            self._found[name] = self._found.get(name, 0) + found
+            self.found[name] = self.found.get(name, 0) + found
 
     def joined(self, other: Self) -> Self:
-        self._copies += other._copies
-        self._scaled.absorb(other._scaled)
-        for name, found in other._found.items():
+        self.copies += other.copies
+        self.scaled.absorb(other.scaled)
+        for name, found in other.found.items():
             self._absorb(name, found)
         return self
 
@@ -96,10 +109,10 @@ class TableAccumulator:
         features, encoders = copy.copy(probes.features), dict(probes.encoders)
         types = features.types_
         for place, encoder in enumerate(probes.scaled):
-            if self._scaled.teach(place, encoder) and types[encoder.name] == CONSTANT:
+            if self.scaled.teach(place, encoder) and types[encoder.name] == CONSTANT:
                 types[encoder.name] = encoder.type_name
         for name, encoder in probes.encoders.items():
-            found: Any = self._found.get(name)
+            found: Any = self.found.get(name)
             if encoder is None:
                 types[name], encoders[name] = _of_levels(name, found, types[name], name in probes.given)
             elif isinstance(encoder, Sequence):
@@ -115,12 +128,12 @@ class TableAccumulator:
         texts = [encoder for encoder in used if isinstance(encoder, Text) and probes.encoders[encoder.name]]
         left = max_features - sum(encoder.width for encoder in used if encoder not in texts)
         for text in texts:
-            text.features.learn(self._found.pop(text.name).counts, self._copies, max(left // len(texts), 1000))
+            text.features.learn(self.found.pop(text.name).counts, self.copies, max(left // len(texts), 1000))
         features.adopt(sample, list(types.values()), used)
         return features
 
 
-def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> Any:
+def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> _Found | None:
     """The weights of a category's values, the words among numbers, the n-grams of a text, the sums of a sequence or the
     indices of sparse features."""
     if encoder is None:
@@ -137,7 +150,7 @@ def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> A
     return None
 
 
-def _of_levels(name: str, levels: Any, kind: str, is_given: bool) -> tuple[str, Encoder | None]:
+def _of_levels(name: str, levels: Mapping[str, float], kind: str, is_given: bool) -> tuple[str, Encoder | None]:
     """Each different cell stands for its rows, by their weight."""
     cells = sorted(levels)
     column = Column(name, np.array(cells, "T"), range(len(cells)))
@@ -150,44 +163,41 @@ def _of_levels(name: str, levels: Any, kind: str, is_given: bool) -> tuple[str, 
     return kind, encoder
 
 
-class _ScaledTally:
+class _ScaledAccumulator:
     def __init__(self, count: int) -> None:
-        self._moments, self._lowest, self._highest = (
-            Moments(*np.zeros((3, count))),
-            np.full(count, np.inf),
-            np.full(count, -np.inf),
-        )
-        self._has_gaps, self._has_times = np.zeros((2, count), bool)
+        self.moments = Moments(*np.zeros((3, count)))
+        self.lowest, self.highest = np.full(count, np.inf), np.full(count, -np.inf)
+        self.has_missing, self.has_times = np.zeros((2, count), bool)
 
     def add(self, encoders: list[Scaled], columns: list[Column], weights: np.ndarray) -> None:
-        own = _ScaledTally(len(encoders))
-        weight, mean, scatter = own._moments
+        own = _ScaledAccumulator(len(encoders))
+        weight, mean, scatter = own.moments
         for group, values in value_groups(encoders, columns):
-            own._lowest[group], own._highest[group] = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+            own.lowest[group], own.highest[group] = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
             for at in (at for at, encoder in enumerate(encoders[group]) if isinstance(encoder, Date)):
-                own._has_times[group.start + at] = (values[at] % DAY > 0).any()
-            anchors, is_missing = np.nan_to_num(own._lowest[group]), np.isnan(values)
-            own._has_gaps[group], weight[group] = is_missing.any(axis=1), weights.sum()
+                own.has_times[group.start + at] = (values[at] % DAY > 0).any()
+            anchors, is_missing = np.nan_to_num(own.lowest[group]), np.isnan(values)
+            own.has_missing[group], weight[group] = is_missing.any(axis=1), weights.sum()
             values -= anchors[:, None]
-            if has_gaps := own._has_gaps[group].any():
+            if has_missing := own.has_missing[group].any():
                 values[is_missing], weight[group] = 0, ~is_missing @ weights
             offsets = values @ weights / np.where(weight[group] > 0, weight[group], 1)
-            values -= offsets[:, None] * ~is_missing if has_gaps else offsets[:, None]
+            values -= offsets[:, None] * ~is_missing if has_missing else offsets[:, None]
             mean[group], scatter[group] = anchors + offsets, np.square(values, out=values) @ weights
         self.absorb(own)
 
-    def absorb(self, other: "_ScaledTally") -> None:
-        self._moments = self._moments.joined(other._moments)
-        self._lowest, self._highest = np.fmin(self._lowest, other._lowest), np.fmax(self._highest, other._highest)
-        self._has_gaps |= other._has_gaps
-        self._has_times |= other._has_times
+    def absorb(self, other: "_ScaledAccumulator") -> None:
+        self.moments = self.moments.joined(other.moments)
+        self.lowest, self.highest = np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest)
+        self.has_missing |= other.has_missing
+        self.has_times |= other.has_times
 
     def teach(self, place: int, encoder: Scaled) -> bool:
         """Returns whether the column varies at all."""
-        weight, mean, scatter = (float(own[place]) for own in self._moments)
-        varies = bool(self._lowest[place] < self._highest[place]) and scatter > 0
+        weight, mean, scatter = (float(own[place]) for own in self.moments)
+        varies = bool(self.lowest[place] < self.highest[place]) and scatter > 0
         encoder.mean, encoder.scale = mean, (scatter / weight) ** 0.5 if varies else 1.0
-        encoder.has_gaps = bool(self._has_gaps[place])
+        encoder.has_missing = bool(self.has_missing[place])
         if isinstance(encoder, Date):
-            encoder.has_times = bool(self._has_times[place])
-        return varies or (encoder.has_gaps and weight > 0)
+            encoder.has_times = bool(self.has_times[place])
+        return varies or (encoder.has_missing and weight > 0)

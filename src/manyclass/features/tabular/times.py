@@ -1,11 +1,11 @@
 """When each row happened, as a number that sorts."""
 
 import re
-from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from manyclass.core.model import Input
 from manyclass.data.dates import looks_like_date
 from manyclass.data.frames import table_of
 from manyclass.data.numbers import is_missing_word
@@ -42,7 +42,7 @@ def _with_days(column: Column) -> Column:
     return Column(column.name, days[places], column.row_numbers)
 
 
-def checked_times(times: Any, weights: np.ndarray) -> np.ndarray:
+def checked_times(times: Input, weights: np.ndarray) -> np.ndarray:
     series = nw.from_native(times, pass_through=True, allow_series=True)
     if np.shape(times) != weights.shape:
         raise InputError(f"times has shape {np.shape(times)}, but there are {len(weights)} rows. Give one for each.")

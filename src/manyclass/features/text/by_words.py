@@ -11,8 +11,8 @@ import numpy as np
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import element
 from manyclass.compute.scores import add_sparse_scores, linear_scores
-from manyclass.compute.sparse import CSR
-from manyclass.features.text.counts import BLOCK_SHARE, Counts
+from manyclass.compute.sparse import CSR, SparseRows
+from manyclass.features.text.counts import BLOCK_FRACTION, Counts
 from manyclass.features.text.model import TextVectorizer
 from manyclass.features.text.ngrams import Lengths, count_ngrams, list_words
 from manyclass.features.text.tokens import SPACE, words_of
@@ -32,12 +32,6 @@ class _Lexicon(NamedTuple):
     idf: np.ndarray
 
 
-class _Rows(NamedTuple):
-    offsets: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-
-
 def scores_by_words(
     features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
 ) -> np.ndarray:
@@ -55,8 +49,8 @@ def scores_by_words(
     word_scores = np.zeros((len(firsts), len(intercept)))
     add_sparse_scores(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN), weights, word_scores)
 
-    sums, room = _Rows(offsets, numbers, np.empty(len(numbers))), int(np.diff(lexicon.offsets)[numbers].sum())
-    corrections = _Rows(np.zeros_like(offsets), np.empty(room + 1, np.int32), np.empty(room + 1))
+    sums, capacity = SparseRows(offsets, numbers, np.empty(len(numbers))), int(np.diff(lexicon.offsets)[numbers].sum())
+    corrections = SparseRows(np.zeros_like(offsets), np.empty(capacity + 1, np.int32), np.empty(capacity + 1))
     word_of = np.arange(len(firsts)).repeat(np.diff(lexicon.offsets))
     squares = np.bincount(word_of, values * lexicon.idf[lexicon.grams], len(firsts))
     _weigh(lexicon, squares, sums, corrections, np.zeros(len(lexicon.idf), np.int64))
@@ -87,10 +81,12 @@ def _lexicon(features: TextVectorizer, words: np.ndarray, starts: np.ndarray, le
 
 
 @compiled
-def _weigh(lexicon: _Lexicon, squares_of: np.ndarray, sums: _Rows, corrections: _Rows, tallies: np.ndarray) -> None:
+def _weigh(
+    lexicon: _Lexicon, squares_of: np.ndarray, sums: SparseRows, corrections: SparseRows, running_counts: np.ndarray
+) -> None:
     """Fills the values of `sums`, and all of `corrections`. `squares_of` a word is its counts times IDF squared.
 
-    Each text tallies from a higher `zero` than the last, so the tallies are never wiped.
+    Each text counts from a higher `zero` than the last, so the counts are never wiped.
     """
     size = 0
     for text in range(len(sums.offsets) - 1):
@@ -100,18 +96,18 @@ def _weigh(lexicon: _Lexicon, squares_of: np.ndarray, sums: _Rows, corrections: 
             squares += element(squares_of, word)
             for at in range(element(lexicon.offsets, word), element(lexicon.offsets, word + 1)):
                 gram = np.uint32(element(lexicon.grams, at))
-                before = max(tallies[gram], zero)
-                tallies[gram] = after = before + element(lexicon.counts, at)
+                before = max(running_counts[gram], zero)
+                running_counts[gram] = after = before + element(lexicon.counts, at)
                 corrections.columns[np.uint64(size)] = gram
                 size += (before <= zero + 1) & (after > zero + 1)  # a repeat is listed once, without a branch
         for at in range(first, size):
             gram = np.uint32(corrections.columns[at])
-            count, idf, column = tallies[gram] - zero, lexicon.idf[gram], lexicon.columns[gram]
+            count, idf, column = running_counts[gram] - zero, lexicon.idf[gram], lexicon.columns[gram]
             damped = _DAMPED[count] if count < len(_DAMPED) else 1 + np.log(count)
             squares += idf * idf * (damped * damped - count)
             corrections.columns[at] = max(column, 0)
             corrections.values[at] = (column != UNKNOWN) * idf * (damped - count)
-        scale = np.sqrt(BLOCK_SHARE / squares) if squares else 0.0
+        scale = np.sqrt(BLOCK_FRACTION / squares) if squares else 0.0
         for at in range(first, size):
             corrections.values[at] *= scale
         for place in range(sums.offsets[text], sums.offsets[text + 1]):

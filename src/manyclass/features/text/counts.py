@@ -1,7 +1,7 @@
 """TF-IDF: of n-gram counts that are gathered a batch at a time, and of a ready matrix of counts."""
 
 from array import array
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from manyclass.features.text.vocabulary import UNKNOWN
 from manyclass.format.schema import Array, Schema, Serializable
 from manyclass.utils.arrays import as_copies, frozen
 
-BLOCK_SHARE = 0.5  # of a row's squared length, for words and for characters alike, if it has both
+BLOCK_FRACTION = 0.5  # of a row's squared length, for words and for characters alike, if it has both
 
 
-def idf_of(frequencies: Any, n_texts: float) -> Any:
+def idf_of(frequencies: np.ndarray | int, n_texts: float) -> np.ndarray:
     return 1 + np.log((1 + n_texts) / (1 + frequencies))
 
 
@@ -51,12 +51,12 @@ class Counts:
         for start in range(0, len(numbers), 2**16):
             numbers[start : start + 2**16] = column_of.take(numbers[start : start + 2**16])
 
-    def into_matrix(self, idf: np.ndarray, unknown_idf: float, share: float, dtype: type = np.float32) -> CSR:
-        """Words and characters each get a squared length of `share`. The counts are used up."""
+    def into_matrix(self, idf: np.ndarray, unknown_idf: float, fraction: float, dtype: type = np.float32) -> CSR:
+        """Words and characters each get a squared length of `fraction`. The counts are used up."""
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
         _, columns, counts = arrays = self._arrays()
         values = counts if dtype is np.float32 else np.empty(len(counts), dtype)
-        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, share, offsets, values)
+        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, fraction, offsets, values)
         offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
         # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
         return CSR(values[:size], columns[:size], offsets, (len(offsets) - 1, len(idf)))
@@ -71,7 +71,7 @@ def _add_frequencies(counts: _Arrays, copies: np.ndarray, frequencies: np.ndarra
 
 @compiled
 def _weigh(
-    counts: _Arrays, idf: np.ndarray, unknown_idf: float, share: float, offsets: np.ndarray, values: np.ndarray
+    counts: _Arrays, idf: np.ndarray, unknown_idf: float, fraction: float, offsets: np.ndarray, values: np.ndarray
 ) -> int:
     """Fills `offsets` and `values`, which may be the counts themselves, closing the gaps of unknown n-grams."""
     size = 0
@@ -85,7 +85,7 @@ def _weigh(
             squares += value * value
             counts.numbers[size], values[size] = column, value
             size += column != UNKNOWN
-        scale = np.sqrt(share / squares)
+        scale = np.sqrt(fraction / squares)
         for at in range(first, size):
             values[at] *= scale
         offsets[block // 2 + 1] = size
@@ -101,19 +101,20 @@ class CountWeights(Serializable):
     """A count becomes `(1 + log count) idf`, as in `TextFeatures`, and then each row gets unit length. A value under 1
     stands for itself in place of the first factor."""
 
+    # The version covers the formula.
     schema = Schema("count-weights", 1, {"idf": Array(("float32",), ("features",))})
 
-    def __init__(self, idf: np.ndarray) -> None:
-        self.idf = idf
-
-    @classmethod
-    def fitted(cls, matrix: Matrix, weights: np.ndarray) -> Self:
+    def fit_weighted(self, matrix: Matrix, weights: np.ndarray) -> CSR:
+        """Learn the IDF of sparse counts, and return their TF-IDF."""
         copies, rows = as_copies(weights), canonical(matrix)
         frequencies = np.bincount(rows.indices, copies[entry_rows(rows)] * (rows.data > 0), rows.shape[1])
-        return cls(idf_of(frequencies, copies.sum()).astype(np.float32))
+        self.idf = idf_of(frequencies, copies.sum()).astype(np.float32)
+        return self._tf_idf(rows)
 
     def weighted(self, matrix: Matrix) -> CSR:
-        rows = canonical(as_csr(matrix))
+        return self._tf_idf(canonical(as_csr(matrix)))
+
+    def _tf_idf(self, rows: Matrix) -> CSR:
         values = (np.minimum(rows.data, 1) + np.log(np.maximum(rows.data, 1))) * self.idf[rows.indices]
         row_of = entry_rows(rows)
         lengths = np.sqrt(np.bincount(row_of, np.square(values, dtype=np.float64)))

@@ -1,12 +1,13 @@
 """`TextFeatures`, the scikit-learn transformer of texts."""
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.core.estimator import Constraints, Estimator
@@ -21,7 +22,7 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
     """Turns texts in any script into a sparse float32 matrix.
 
     An n-gram that occurs `count` times has the value `(1 + log count) (1 + log((1 + texts) / (1 + texts with it)))`.
-    Words and characters each take an equal share of a row's unit length. N-grams outside the vocabulary have no
+    Words and characters each take an equal part of a row's unit length. N-grams outside the vocabulary have no
     column but count towards that length, so a text of unfamiliar words gives a short row, and a doubtful prediction.
 
     Parameters
@@ -50,18 +51,18 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         "min_df": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
     }
 
-    def fit(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the n-grams of the texts `X`, and their IDF."""
         self.fit_transform(X, y, sample_weight)
         return self
 
-    def fit_transform(self, X: Input, y: Any = None, sample_weight: ArrayLike | None = None) -> sp.csr_array:
+    def fit_transform(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> sp.csr_array:
         """A text of weight k counts as k texts; one of a weight under 1, but not zero, as one."""
         self.check_params()
         texts = texts_of(X)
         return as_scipy(self.fit_vectorize(texts, sample_weights(sample_weight, len(texts))))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Input = None) -> np.ndarray:
         """The n-gram of each feature. Those of characters are in square brackets.
 
         One that under three training texts had is not saved or pickled readably, and is then "rare n-gram #N".
@@ -74,7 +75,7 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         self.check_fitted()
         return as_scipy(self.vectorize(texts_of(X)))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags

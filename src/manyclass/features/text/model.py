@@ -1,7 +1,7 @@
 """Word and character n-grams with sublinear TF-IDF. `TextFeatures` is their face in scikit-learn."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -11,7 +11,7 @@ import numpy as np
 
 from manyclass.compute.sparse import CSR
 from manyclass.core.model import Model
-from manyclass.features.text.counts import BLOCK_SHARE, Counts, idf_of
+from manyclass.features.text.counts import BLOCK_FRACTION, Counts, idf_of
 from manyclass.features.text.ngram_counts import NEWLINE, NgramCounts, blanked_lines, chosen_lines, lines_of, strings_of
 from manyclass.features.text.ngrams import LONGEST, Lengths, count_ngrams, is_of_characters
 from manyclass.features.text.tokens import SPACE, words_of
@@ -24,7 +24,7 @@ _BATCH_CHARACTERS = 2**15
 _SENTENCE_WORDS, _SHORT_TEXT_WORDS = 5, 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
 _FEW_TEXTS = 1000
-_MIN_ROWS_TO_SPELL = 3
+_MIN_ROWS_TO_NAME = 3
 _DERIVED = ("vocabulary", "words_in")
 
 
@@ -36,6 +36,7 @@ class TextVectorizer(Model):
     char_ngrams: tuple[int, int] | str | None = "auto"
     min_df: int | str = "auto"
 
+    # The version covers the tokeniser and the hash. A rare n-gram's saved string has only its spaces.
     schema = Schema(
         "text-features",
         2,
@@ -44,7 +45,7 @@ class TextVectorizer(Model):
             "_keys": Array(("uint64",), ("features",), attribute="keys_"),
             "idf_": Array(("float32",), ("features",)),
             "_unknown_idf": Value(float, attribute="unknown_idf_"),
-            "_spellings": Array(("uint8",), ("bytes",), attribute="spellings_"),
+            "_spellings": Array(("uint8",), ("bytes",), attribute="ngram_strings_"),
         },
         {1: adding()},  # which spelled out rare n-grams too
     )
@@ -64,16 +65,15 @@ class TextVectorizer(Model):
         counts.renumber(column_of)
         return self.weighted(counts)
 
-    def learn(self, found: NgramCounts, n_texts: float, most: int | None = None) -> np.ndarray:
+    def learn(self, found: NgramCounts, n_texts: float, max_count: int | None = None) -> np.ndarray:
         """Returns the places in `found` of the n-grams that are kept."""
-        kept = found.commonest(self._min_df, most)
+        kept = found.commonest(self._min_df, max_count)
         if len(kept) == 0:
-            raise InputError(
-                f"No word occurs in at least {self._min_df} of the texts. Check the texts, or lower min_df."
-            )
+            fault = f"No word occurs in at least {self._min_df} of the texts."
+            raise InputError(f"{fault} Check the texts, or lower min_df.")
         self._forget(*_DERIVED)
-        self.keys_, frequencies, n_rows, self.spellings_ = found.take(kept)
-        self._is_rare = n_rows < _MIN_ROWS_TO_SPELL
+        self.keys_, frequencies, n_rows, self.ngram_strings_ = found.take(kept)
+        self._is_rare = n_rows < _MIN_ROWS_TO_NAME
         self.idf_ = idf_of(frequencies, n_texts).astype(np.float32)
         self.unknown_idf_ = float(idf_of(1, n_texts))  # as if it had been seen once
         return kept
@@ -82,7 +82,7 @@ class TextVectorizer(Model):
         """A copy whose vocabulary is these features, in their order."""
         fewer = copy.copy(self)
         fewer.keys_, fewer.idf_ = self.keys_[kept], self.idf_[kept]
-        fewer.spellings_ = chosen_lines(fewer.spellings_, kept)
+        fewer.ngram_strings_ = chosen_lines(fewer.ngram_strings_, kept)
         return fewer
 
     def found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
@@ -97,7 +97,7 @@ class TextVectorizer(Model):
 
     def feature_names(self) -> np.ndarray:
         """The n-gram of each feature."""
-        pairs = enumerate(zip(strings_of(self.spellings_), is_of_characters(self.keys_), strict=True))
+        pairs = enumerate(zip(strings_of(self.ngram_strings_), is_of_characters(self.keys_), strict=True))
         names = [
             f"rare n-gram #{at}" if not name.strip() else f"[{name}]" if of_characters else name
             for at, (name, of_characters) in pairs
@@ -105,23 +105,23 @@ class TextVectorizer(Model):
         return np.array(names, dtype=object)
 
     @property
-    def public_spellings(self) -> np.ndarray:
+    def public_strings(self) -> np.ndarray:
         """The spellings without those of rare n-grams, which may be somebody's name, number or password."""
-        return self.spellings_ if self._is_rare is None else blanked_lines(self.spellings_, self._is_rare)
+        return self.ngram_strings_ if self._is_rare is None else blanked_lines(self.ngram_strings_, self._is_rare)
 
-    def saved_value(self, name: str) -> Any:
-        return self.public_spellings if name == "spellings_" else getattr(self, name)
+    def saved_value(self, name: str) -> object:
+        return self.public_strings if name == "ngram_strings_" else getattr(self, name)
 
     def _settings(self, batches: list[tuple[np.ndarray, np.ndarray]], copies: np.ndarray) -> tuple[Lengths, int]:
         sizes = np.concatenate([np.diff(ends, prepend=0) for _, ends in batches])
-        spaces = np.concatenate([_spaces_of(words, ends) for words, ends in batches])
-        n_words = copies @ (spaces - 1)
+        spaces = [np.add.reduceat(words == SPACE, np.r_[0, ends[:-1]], dtype=np.int32) for words, ends in batches]
+        n_words = copies @ (np.concatenate(spaces) - 1)
         is_long = n_words > _SHORT_TEXT_WORDS * copies.sum()
         is_unspaced, characters = copies @ sizes >= _UNSPACED_WORD_BYTES * n_words, self.char_ngrams
         if isinstance(characters, str):
             # Runs of five tell in a name. In a sentence they mostly repeat its words, and drown the shorter runs.
-            is_terse = n_words < _SENTENCE_WORDS * copies.sum()
-            characters = (2, 4) if is_unspaced else None if is_long else (2, 5) if is_terse else (2, 4)
+            is_terse = n_words < _SENTENCE_WORDS * copies.sum() and not is_unspaced
+            characters = None if is_long and not is_unspaced else (2, 5 if is_terse else 4)
         elif characters is not None and not _is_range(characters):
             raise InputError(f"char_ngrams is {characters!r}. Give (shortest, longest), from 1 to {LONGEST}, or None.")
         min_df = self.min_df
@@ -137,23 +137,23 @@ class TextVectorizer(Model):
     @cached_property
     def words_in(self) -> np.ndarray:
         """For each feature, how many words it is a run of; none if it is of characters."""
-        spaces = np.cumsum(self.spellings_ == SPACE)[self.spellings_ == NEWLINE]
+        spaces = np.cumsum(self.ngram_strings_ == SPACE)[self.ngram_strings_ == NEWLINE]
         return np.where(is_of_characters(self.keys_), 0, 1 + np.diff(spaces, prepend=0))
 
     def weighted(self, counts: Counts, dtype: type = np.float32) -> CSR:
-        return counts.into_matrix(self.idf_, self.unknown_idf_, BLOCK_SHARE if self.lengths_[2] else 1.0, dtype)
+        return counts.into_matrix(self.idf_, self.unknown_idf_, BLOCK_FRACTION if self.lengths_[2] else 1.0, dtype)
 
     def is_consistent(self) -> bool:
         words, *characters = self.lengths_.tolist()
         lengths_fit = 1 <= words <= LONGEST and (characters == [0, 0] or _is_range(characters))
-        spelled = np.count_nonzero(self.spellings_ == NEWLINE) == len(self.keys_)
+        spelled = np.count_nonzero(self.ngram_strings_ == NEWLINE) == len(self.keys_)
         weighable = self.unknown_idf_ >= 1 and (self.idf_ >= 1).all()
         return bool(lengths_fit and spelled and weighable and 0 < self.vocabulary.size == len(self.keys_))
 
     def __getstate__(self) -> dict[str, Any]:
         """The hash table is rebuilt on demand; it may not be mapped read-only, as joblib does with large arrays."""
         state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
-        return state if self._is_rare is None else state | {"spellings_": self.public_spellings, "_is_rare": None}
+        return state if self._is_rare is None else state | {"ngram_strings_": self.public_strings, "_is_rare": None}
 
 
 def _count_all(
@@ -173,7 +173,7 @@ def _count_all(
     return counts, NgramCounts(np.frombuffer(keys, np.uint64), frequencies, n_rows, np.frombuffer(spellings, np.uint8))
 
 
-def _is_range(pair: Any) -> bool:
+def _is_range(pair: Sequence[int]) -> bool:
     return len(pair) == 2 and all(isinstance(n, Integral) for n in pair) and 1 <= pair[0] <= pair[1] <= LONGEST
 
 
@@ -184,7 +184,3 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
         if size >= _BATCH_CHARACTERS or at == len(texts):
             yield texts[start:at]
             start, size = at, 0
-
-
-def _spaces_of(words: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(words == SPACE, np.r_[0, ends[:-1]], dtype=np.int32)

@@ -19,11 +19,11 @@ class NgramCounts(NamedTuple):
     n_rows: np.ndarray
     spellings: np.ndarray
 
-    def commonest(self, least: float, most: int | None) -> np.ndarray:
+    def commonest(self, min_frequency: float, max_count: int | None) -> np.ndarray:
         """Common n-grams come first, to share the cache; the key settles ties, whatever the order of the texts."""
-        kept = np.flatnonzero(self.frequencies >= least)
+        kept = np.flatnonzero(self.frequencies >= min_frequency)
         rarity = (2**16 - np.minimum(self.frequencies[kept], 2**16)).astype(np.uint64)
-        return kept[np.argsort(rarity << np.uint64(48) | self.keys[kept] >> np.uint64(16))[:most]]
+        return kept[np.argsort(rarity << np.uint64(48) | self.keys[kept] >> np.uint64(16))[:max_count]]
 
     def take(self, places: np.ndarray) -> "NgramCounts":
         return NgramCounts(

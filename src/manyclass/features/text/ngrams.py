@@ -40,12 +40,12 @@ def is_of_characters(keys: np.ndarray) -> np.ndarray:
 
 def count_ngrams(words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> Ngrams:
     per_byte = (lengths.words + 1) // 2 + (lengths.longest - lengths.shortest + 1 if lengths.longest else 0)
-    room, longest_text = per_byte * len(words), len(words) if len(ends) == 1 else np.diff(ends, prepend=0).max()
+    capacity, longest_text = per_byte * len(words), len(words) if len(ends) == 1 else np.diff(ends, prepend=0).max()
     found = Ngrams(
         np.zeros(2 * len(ends) + 1, np.int64),
-        np.empty(room, np.uint64),
-        np.empty(room, np.float32),
-        np.empty((room, 2), np.int64),
+        np.empty(capacity, np.uint64),
+        np.empty(capacity, np.float32),
+        np.empty((capacity, 2), np.int64),
     )
     seen = np.zeros(2 << int(per_byte * longest_text).bit_length(), np.uint32)
     size = _scan(words, ends, lengths, per_byte, seen, np.empty((LONGEST, 2), np.uint64), found)
@@ -81,7 +81,7 @@ def list_words(words: np.ndarray, ends: np.ndarray, keys: np.ndarray, starts: np
 
 
 @inline
-def _tally(
+def _count_one(
     digest: np.uint64,
     kind: np.uint64,
     start: int,
@@ -134,7 +134,7 @@ def _scan(
             for n in range(known - 1, -1, -1):
                 runs[n, 0] = runs[n - 1, 0] * _MIX + word if n else word
                 runs[n, 1] = runs[n - 1, 1] if n else np.uint64(start)
-                size = _tally(runs[n, 0], _WORDS, int(np.intp(runs[n, 1])), at, seen, mask, first, size, found)
+                size = _count_one(runs[n, 0], _WORDS, int(np.intp(runs[n, 1])), at, seen, mask, first, size, found)
             at += 1
         found.offsets[2 * text + 1] = size
 
@@ -148,7 +148,7 @@ def _scan(
                     gram = (gram ^ np.uint64(element(words, at))) * _PRIME
                     at += 1
                 if n >= lengths.shortest:
-                    size = _tally(gram, _CHARACTERS, start, at, seen, mask, first, size, found)
+                    size = _count_one(gram, _CHARACTERS, start, at, seen, mask, first, size, found)
                 if lead == SPACE and n > 1:
                     break
         found.offsets[2 * text + 2], begin = size, end

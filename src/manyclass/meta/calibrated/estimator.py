@@ -4,14 +4,14 @@ import copy
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils._param_validation import HasMethods, StrOptions
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -90,10 +90,10 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
     [[0.7, 0.3]]
     """
 
-    estimator: Any
+    estimator: BaseEstimator
     method: str = "auto"
     _: KW_ONLY
-    classes: Any = None
+    classes: Input = None
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
@@ -107,7 +107,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
             "feature_names_in_": Strings("features", as_array=True, optional=True),
             "estimator_": Nested(Serializable, nullable=True),
             "_source": Value(str),
-            "_least_score": Value(float),
+            "_least_score": Value(float, attribute="_min_score"),
             "_columns": Array(("int64",), ("scored",), below="classes"),
             "_kernel_columns": Array(("int64",), ("trained rows",), below="features", nullable=True),
             **CALIBRATION_FIELDS,
@@ -123,7 +123,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         "classes": ["array-like", None],
     }
 
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
+    def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Fits the map from scores to probabilities, and the estimator too if it is unfitted. Returns the model.
 
         Parameters
@@ -138,7 +138,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         self.sigmoids_ = self.centres_ = self.summary_ = self.paths_ = None
         self._traffic = self._domain = self.trained_rows_ = None
         self._kernel_columns: np.ndarray | None = None
-        self._least_score = ABSENT_CLASS_SCORE
+        self._min_score = ABSENT_CLASS_SCORE
         is_bare = isinstance(self.estimator, str)
         if self.classes is not None and not is_bare:
             raise InputError(f'classes is for "{PRECOMPUTED}" scores. A classifier knows its own: leave it out.')
@@ -146,33 +146,33 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         target = Target.from_labels(y, row_count(X))
         given = sample_weights(sample_weight, row_count(X))
         with using_threads(self.n_jobs):
-            if is_bare or is_fitted(self.estimator):
+            if is_bare or _is_fitted(self.estimator):
                 if is_bare:
                     self._adopt_array(X, target)
                 else:
                     self._adopt(copy.deepcopy(self.estimator))
-                unseen = self._unseen(self._fresh(X, target, given, groups))
-                margins = self._margins(self.estimator_, take_rows(X, unseen.rows))
+                held = self._fresh_set(self._fresh(X, target, given, groups))
+                margins = self._margins(self.estimator_, take_rows(X, held.rows))
             elif found := self._cross_validate(X, target, given, groups):
-                unseen, margins = found
+                held, margins = found
             else:
                 warn("No row can be held out, so nothing was calibrated. Add more rows of each class.")
-                self._least_score, self.calibrator_ = float(np.log(MIN_PROBABILITY)), TemperatureScaling()
+                self._min_score, self.calibrator_ = float(np.log(MIN_PROBABILITY)), TemperatureScaling()
                 return self
             method = METHODS[0] if self.method == PAIRWISE else self.method
-            unseen = self._floored(unseen)
+            held = self._floored(held)
             if margins is not None:
-                unseen = self._coupled(unseen, margins)
-            kept = self._fit_calibrator(method, unseen, self._has_log_scores)[1]
+                held = self._coupled(held, margins)
+            kept = self._fit_calibrator(method, held, self._has_log_scores)[1]
             self.score_frequent_rows(X)
             members = np.flatnonzero(given)
-            self._fit_domain(take_rows(X, members), np.isin(members, unseen.rows))
+            self._fit_domain(take_rows(X, members), np.isin(members, held.rows))
             if self._takes_features and (points := as_points(X)) is not None:
                 is_known = np.isin(target.classes, self.classes_)[target.codes]
                 self._fit_centres(points, target.codes, given * is_known, kept)
         return self
 
-    def validate(self, X: Input, reset: bool = False) -> Any:
+    def validate(self, X: Input, reset: bool = False) -> Input:
         """A classifier checks X for itself: it may be text, or a table."""
         X = on_host(X)
         if isinstance(self.estimator, str):
@@ -197,7 +197,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         self._source = "probabilities" if sources.are_probabilities(scores) else "logs" if are_logs else "scores"
         self._check_pairs()
 
-    def _adopt(self, estimator: Any, classes: np.ndarray | None = None) -> None:
+    def _adopt(self, estimator: BaseEstimator, classes: np.ndarray | None = None) -> None:
         """`classes` are sorted, and may include some that the estimator never saw."""
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{type(estimator).__name__} has no classes_ once fitted. Give a classifier.")
@@ -217,7 +217,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         if self.method == PAIRWISE and self._source != "pairs" and len(self._columns) > 2:
             raise InputError(f'The method "{PAIRWISE}" is for one-vs-one models, and this is not one. Choose another.')
 
-    def _margins(self, estimator: Any, X: Input, n_rows: int | None = None) -> np.ndarray | None:
+    def _margins(self, estimator: BaseEstimator, X: Input, n_rows: int | None = None) -> np.ndarray | None:
         """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
         cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
         is_wanted = self.method == PAIRWISE or (self.method == "auto" and cells <= _MAX_MARGINS)
@@ -227,7 +227,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return sources.pair_margins(estimator, X, partial(np.asarray, dtype=np.float32))
 
     def _cross_validate(
-        self, X: Input, target: Target, given: np.ndarray, groups: Any
+        self, X: Input, target: Target, given: np.ndarray, groups: Input
     ) -> tuple[CalibrationSet, np.ndarray | None] | None:
         """Also fits the estimator to all rows."""
         target.refuse_ids()
@@ -236,12 +236,13 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         members = np.flatnonzero(weights)
         weighted, present = target.without_weightless(weights)
         group_of = group_codes(groups, len(weights))
-        refits = Refits(self.estimator, X, target.classes[target.codes], weights, group_of, is_kernel)
+        refits = _Refits(self.estimator, X, target.classes[target.codes], weights, group_of, is_kernel)
         self._adopt(refits.fitted(members, is_alone=True), target.classes)
         self._kernel_columns = members if is_kernel and len(members) < len(weights) else None
-        keys = refits.keys()
+        are_chance = are_copies_chance(X)
+        keys = np.arange(len(weights)) if are_chance else keys_of(X)  # equal for copies that must share a fold
         if (digests := self.digests(X)) is not None:
-            self.trained_rows_ = TrainedRows(digests[members], are_copies_chance(X))
+            self.trained_rows_ = TrainedRows(digests[members], are_chance)
         folds = weighted.folds(weights, keys, group_of, seed_from(self.random_state))
         with_warning(folds, weighted, "different rows" if groups is None else "different groups")
         if not (numbers := calibration_folds(folds, len(present))):
@@ -259,32 +260,32 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         scores, margins = zip(*run_all(scored, numbers), strict=True)
         codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
         links = keys[rows], None if group_of is None else group_of[rows]
-        unseen = CalibrationSet(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], *links)
-        return unseen, None if margins[0] is None else np.concatenate(margins)
+        held = CalibrationSet(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], *links)
+        return held, None if margins[0] is None else np.concatenate(margins)
 
-    def _floored(self, unseen: CalibrationSet) -> CalibrationSet:
+    def _floored(self, held: CalibrationSet) -> CalibrationSet:
         """With a floor under probabilities of zero."""
-        scores, has_zeros = unseen.scores, np.isinf(unseen.scores).any()
-        self._least_score = ABSENT_CLASS_SCORE / 4
+        scores, has_zeros = held.scores, np.isinf(held.scores).any()
+        self._min_score = ABSENT_CLASS_SCORE / 4
         if not (has_zeros or self._has_log_scores):
-            return unseen
+            return held
         least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
         # Without zeros so far, a later one is taken as far below anything seen.
-        self._least_score = float(least if has_zeros else max(2 * least - 10, ABSENT_CLASS_SCORE / 4))
-        return replace(unseen, scores=np.maximum(scores, self._least_score))
+        self._min_score = float(least if has_zeros else max(2 * least - 10, ABSENT_CLASS_SCORE / 4))
+        return replace(held, scores=np.maximum(scores, self._min_score))
 
-    def _coupled(self, unseen: CalibrationSet, margins: np.ndarray) -> CalibrationSet:
+    def _coupled(self, held: CalibrationSet, margins: np.ndarray) -> CalibrationSet:
         """With the scores of a sigmoid for each pair, if those are asked for or better."""
-        scores, known, folds = unseen.scores.copy(), unseen.weights > 0, unseen.folds
+        scores, known, folds = held.scores.copy(), held.weights > 0, held.folds
         if folds is None or not np.ptp(folds):
             folds = np.arange(len(scores)) % FOLDS
-        facts = margins[known], unseen.codes[known], unseen.weights[known], folds[known]
+        facts = margins[known], held.codes[known], held.weights[known], folds[known]
         scores[known], self.sigmoids_ = coupled_if_better(scores[known], *facts, self.method == PAIRWISE)
         if self.sigmoids_ is not None and not known.all():
             scores[~known] = coupled_scores(self.sigmoids_, margins[~known])
-        return replace(unseen, scores=scores)
+        return replace(held, scores=scores)
 
-    def _raw_scores(self, estimator: Any, X: Input) -> np.ndarray:
+    def _raw_scores(self, estimator: BaseEstimator, X: Input) -> np.ndarray:
         if self._source == "pairs":
             finish = led_by_votes if self.sigmoids_ is None else partial(coupled_scores, self.sigmoids_)
             return sources.pair_margins(estimator, X, finish)
@@ -297,15 +298,14 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         X = X if self._kernel_columns is None else X[:, self._kernel_columns]
         with using_threads(self.n_jobs):
             found = self._raw_scores(self.estimator_, X)
-        if self._least_score > ABSENT_CLASS_SCORE:
-            found = np.where(
-                np.isinf(found) | (found > ABSENT_CLASS_SCORE / 2), np.maximum(found, self._least_score), found
-            )
+        if self._min_score > ABSENT_CLASS_SCORE:
+            is_trained = np.isinf(found) | (found > ABSENT_CLASS_SCORE / 2)
+            found = np.where(is_trained, np.maximum(found, self._min_score), found)
         scores = np.full((len(found), len(self.classes_)), ABSENT_CLASS_SCORE)
         scores[:, self._columns] = found
         return scores
 
-    def _in_order(self, X: Input) -> Any:
+    def _in_order(self, X: Input) -> Input:
         names = getattr(self, "feature_names_in_", None)
         return X[list(names)] if names is not None and hasattr(X, "columns") else X
 
@@ -339,16 +339,15 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
     def is_consistent(self) -> bool:
         model, n_scored = self.estimator_, len(self._columns)
         if model is None:
-            fits = (
-                isinstance(self.estimator, str) and self._source != "pairs" and max(2, self.n_features_in_) == n_scored
-            )
+            is_bare = isinstance(self.estimator, str) and self._source != "pairs"
+            fits = is_bare and max(2, self.n_features_in_) == n_scored
         else:
             scored = sources.paired_classes(model) if self._source == "pairs" else model.classes_
             fits = scored is not None and len(scored) == n_scored and self._source != "probabilities"
         n_pairs = pair_count(n_scored) if self._source == "pairs" else None
         return fits and self._source in _SOURCES and self._parts_agree(n_pairs, getattr(self, "n_features_in_", 0))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
@@ -356,20 +355,20 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
 
 
 @dataclass(frozen=True)
-class Refits:
-    estimator: Any
+class _Refits:
+    estimator: BaseEstimator
     X: Input
     labels: np.ndarray
     weights: np.ndarray
     groups: np.ndarray | None
     is_kernel: bool
 
-    def part(self, rows: np.ndarray, trained: np.ndarray) -> Any:
+    def part(self, rows: np.ndarray, trained: np.ndarray) -> Input:
         """Of a kernel matrix, only the columns of the `trained` rows."""
         taken = take_rows(self.X, rows)
         return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
 
-    def fitted(self, rows: np.ndarray, is_alone: bool = False) -> Any:
+    def fitted(self, rows: np.ndarray, is_alone: bool = False) -> BaseEstimator:
         checkpoint()
         model = clone(self.estimator)
         options = weight_options(model, self.weights[rows])
@@ -380,12 +379,8 @@ class Refits:
         model.fit(self.part(rows, rows), self.labels[rows], **options)
         return model
 
-    def keys(self) -> np.ndarray:
-        """Equal for the copies that must share a fold."""
-        return np.arange(len(self.weights)) if are_copies_chance(self.X) else keys_of(self.X)
 
-
-def is_fitted(estimator: Any) -> bool:
+def _is_fitted(estimator: BaseEstimator) -> bool:
     if not hasattr(estimator, "__sklearn_tags__"):
         return hasattr(estimator, "classes_")
     try:

@@ -1,7 +1,7 @@
 """Fitting a classifier's calibrator, and gathering the evidence for its promises, on rows that it has not seen."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,7 +40,7 @@ class CalibrationMixin(CalibratedModel):
     _frequent: tuple[np.ndarray, np.ndarray] | None = None  # places in `_traffic` and in X, until they are scored again
 
     @property
-    def _room_of_a_part(self) -> float:
+    def _part_budget(self) -> float:
         """The bytes that a summary, the calibrator and the centres may each take in a file."""
         return np.inf
 
@@ -59,7 +59,7 @@ class CalibrationMixin(CalibratedModel):
     def calibrate(
         self,
         X: Input,
-        y: Any,
+        y: Input,
         sample_weight: ArrayLike | None = None,
         method: str = "auto",
         *,
@@ -80,25 +80,22 @@ class CalibrationMixin(CalibratedModel):
             self._calibrate_afresh(fresh, method)
         return self
 
-    def _calibrate_afresh(
-        self, fresh: Fresh, method: str, kind_of_rows: str = "fresh"
-    ) -> tuple[CalibrationSet, Predictions]:
-        unseen = self._unseen(fresh)
-        if (count := len(unseen.independent())) < _FEW_ROWS:
-            warn(
-                f"The calibration now rests on {counted(count, 'row')} alone. Give it some hundreds of different ones."
-            )
-        predictions, kept = self._fit_calibrator(method, unseen, self._has_log_scores)
+    def _calibrate_afresh(self, fresh: Fresh, method: str) -> tuple[CalibrationSet, Predictions]:
+        held = self._fresh_set(fresh)
+        if (count := len(held.independent())) < _FEW_ROWS:
+            amount = counted(count, "row")
+            warn(f"The calibration now rests on {amount} alone. Give it some hundreds of different ones.")
+        predictions, kept = self._fit_calibrator(method, held, self._has_log_scores)
         if self.centres_ is not None and self.summary_ is not None:
             self.summary_.centroid_distance = self.centres_.centroid_distance(self._points(take_rows(fresh.X, kept)))
         self.score_frequent_rows(fresh.X)
         before = self._domain
-        self._fit_domain(take_rows(fresh.X, unseen.rows), np.ones(len(unseen.rows), bool))
+        self._fit_domain(take_rows(fresh.X, held.rows), np.ones(len(held.rows), bool))
         if before is not None and self._domain is not None:
             self._domain.widen(before)
-        return unseen, predictions
+        return held, predictions
 
-    def _fresh(self, X: Input, y: Any, sample_weight: Any, groups: Any) -> Fresh:
+    def _fresh(self, X: Input, y: Input, sample_weight: Input, groups: Input) -> Fresh:
         """Check the rows, and set aside any that the model was trained on. `y` may be a `Target` already."""
         X = self.encoded(self.validate(X))
         count, trained = row_count(X), self.trained_rows_
@@ -110,7 +107,7 @@ class CalibrationMixin(CalibratedModel):
             digests = None
         return Fresh(X, target, weights, self._groups_in(X, group_codes(groups, count)), digests)
 
-    def _unseen(self, fresh: Fresh) -> CalibrationSet:
+    def _fresh_set(self, fresh: Fresh) -> CalibrationSet:
         """Score as many of the fresh rows as there is room for."""
         target, rows = fresh.target, calibration_rows(fresh.weights, len(self.classes_))
         scores = self.score_classes(take_rows(fresh.X, rows))
@@ -126,56 +123,66 @@ class CalibrationMixin(CalibratedModel):
         return CalibrationSet(rows, scores, columns, codes, weights, given, None, copies, groups)
 
     def _fit_calibrator(
-        self, method: str, unseen: CalibrationSet, of_logs: bool, deadline: float = np.inf
+        self, method: str, held: CalibrationSet, of_logs: bool, deadline: float = np.inf
     ) -> tuple[Predictions, np.ndarray]:
         """Fit the calibrator and the summaries. Returns how the rows fared, and the places in X of those summarised."""
         progress.report("Calibrating")
-        sample = Sample(unseen.scores, unseen.codes, unseen.weights, of_logs or self.sigmoids_ is not None)
-        is_fitted = unseen.weights > 0
-        is_cramped = method == "auto" and self._room_of_a_part < _CALIBRATOR_BYTES * len(self.classes_)
+        sample = Sample(
+            held.scores,
+            held.codes,
+            held.weights,
+            of_logs or self.sigmoids_ is not None,
+        )
+        is_fitted = held.weights > 0
+        is_cramped = method == "auto" and self._part_budget < _CALIBRATOR_BYTES * len(self.classes_)
         choice = choose(
             METHODS[0] if is_cramped else method,
             sample if is_fitted.all() else sample.take(is_fitted),
-            None if unseen.folds is None else unseen.folds[is_fitted],
+            None if held.folds is None else held.folds[is_fitted],
             deadline,
         )
         half_of = np.zeros(len(is_fitted), np.intp)
         half_of[is_fitted] = choice.half_of
-        shares, n_classes = replace(choice, half_of=half_of).unseen(unseen.scores), len(self.classes_)
-        kept = self._summarised(unseen, unseen.independent())
-        self.summary_, priors = self._summary(unseen, kept, shares[kept]), np.zeros(n_classes)
-        priors[unseen.columns] = (unseen.weights / unseen.weights.sum()).astype(shares.dtype) @ shares
+        proba, n_classes = replace(choice, half_of=half_of).unseen(held.scores), len(self.classes_)
+        kept = self._summarised(held, held.independent())
+        self.summary_, priors = self._summary(held, kept, proba[kept]), np.zeros(n_classes)
+        priors[held.columns] = (held.weights / held.weights.sum()).astype(proba.dtype) @ proba
         self.summary_.priors, self.calibrator_ = priors / priors.sum(), choice.calibrator
         self._traffic = self._frequent = None
-        if (counts := unseen.copy_counts()) is not None:
-            places = self._summarised(unseen, np.arange(len(shares)))
-            self._traffic, frequent = self._summary(unseen, places, shares[places]), counts[places] >= FREQUENT
-            self._frequent = np.flatnonzero(frequent), unseen.rows[places[frequent]]
-        choice.calibrator.place_among(n_classes, unseen.columns)
+        if (counts := held.copy_counts()) is not None:
+            places = self._summarised(held, np.arange(len(proba)))
+            self._traffic, frequent = self._summary(held, places, proba[places]), counts[places] >= FREQUENT
+            self._frequent = np.flatnonzero(frequent), held.rows[places[frequent]]
+        choice.calibrator.place_among(n_classes, held.columns)
         if len(thin := choice.calibrator.thin_classes) and method != "auto":
             warn(
                 f"{counted(len(thin), 'class')} had too few rows for {method} calibration, and fell back to the "
                 f"shared calibrator: {listed(self.classes_[thin])}."
             )
-        true = np.where(unseen.codes < 0, shares.shape[1], unseen.codes)
-        names = self.classes_[unseen.columns].tolist()
-        return Predictions.coded(names, true, shares, unseen.given_weights), unseen.rows[kept]
+        true = np.where(held.codes < 0, proba.shape[1], held.codes)
+        names = self.classes_[held.columns].tolist()
+        return Predictions.coded(names, true, proba, held.given_weights), held.rows[kept]
 
-    def _summarised(self, unseen: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
+    def _summarised(self, held: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
         """As many of the `candidates` as a summary has room for, and at least one row of a known class."""
-        known = np.r_[candidates[unseen.weights[candidates] > 0], np.flatnonzero(unseen.weights)][:1]
-        return np.union1d(summarised_rows(candidates, self._room_of_a_part), known)
+        known = np.r_[candidates[held.weights[candidates] > 0], np.flatnonzero(held.weights)][:1]
+        return np.union1d(summarised_rows(candidates, self._part_budget), known)
 
-    def _summary(self, unseen: CalibrationSet, kept: np.ndarray, shares: np.ndarray | None = None) -> HeldOutSummary:
+    def _summary(self, held: CalibrationSet, kept: np.ndarray, proba: np.ndarray | None = None) -> HeldOutSummary:
         """The summary of the `kept` rows, with these probabilities or else the calibrator's."""
-        shares = self._probabilities(unseen.scores[kept], unseen.columns) if shares is None else shares
-        facts = unseen.scores.max(axis=1)[kept], unseen.codes[kept], unseen.given_weights[kept], unseen.columns
-        summary = HeldOutSummary(shares, *facts, len(self.classes_))
-        if unseen.groups is not None:
-            summary.trials = np.unique(unseen.groups[kept], return_inverse=True)[1].astype(np.int32)
+        proba = self._probabilities(held.scores[kept], held.columns) if proba is None else proba
+        facts = (
+            held.scores.max(axis=1)[kept],
+            held.codes[kept],
+            held.given_weights[kept],
+            held.columns,
+        )
+        summary = HeldOutSummary(proba, *facts, len(self.classes_))
+        if held.groups is not None:
+            summary.trials = np.unique(held.groups[kept], return_inverse=True)[1].astype(np.int32)
         if self.paths_ is not None:
-            trained = ClassPaths(self.paths_.taxonomy, self.paths_.nodes[unseen.columns])
-            summary.path_limits = trained.limits(shares, shares.argmax(axis=1), unseen.codes[kept])
+            trained = ClassPaths(self.paths_.taxonomy, self.paths_.nodes[held.columns])
+            summary.path_limits = trained.limits(proba, proba.argmax(axis=1), held.codes[kept])
         return summary
 
     def _probabilities(self, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -195,16 +202,12 @@ class CalibrationMixin(CalibratedModel):
         places, rows = (own[np.argsort(frequent[1])] for own in frequent)
         X, weights = take_rows(X, rows), self._traffic.weights[places]
         scores = self.score_classes(X)
-        unseen = CalibrationSet(
-            rows, scores, np.arange(len(self.classes_)), self._traffic.labels[places], weights, weights
-        )
-        self._traffic.overwrite(places, self._summary(unseen, np.arange(len(rows))))
+        held = CalibrationSet(rows, scores, np.arange(scores.shape[1]), self._traffic.labels[places], weights, weights)
+        self._traffic.overwrite(places, self._summary(held, np.arange(len(rows))))
         if (digests := self.digests(X)) is not None:
             _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
-            is_known = ((counts >= _JUDGED_ALONE) & (np.bincount(copy_of, ~self._traffic.is_right[places]) > 0))[
-                copy_of
-            ]
-            if is_known.any():
+            has_errors = np.bincount(copy_of, ~self._traffic.is_right[places]) > 0
+            if (is_known := ((counts >= _JUDGED_ALONE) & has_errors)[copy_of]).any():
                 self._traffic.digests = np.zeros(len(self._traffic.labels), np.uint64)
                 self._traffic.digests[places[is_known]] = digests[is_known]
 

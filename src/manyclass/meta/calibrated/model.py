@@ -1,7 +1,6 @@
 """The fitted half of a calibrated classifier: probabilities, and decisions on them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from manyclass.calibration.sigmoids import PairSigmoids
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input, Model
-from manyclass.core.rows import take_rows
+from manyclass.core.rows import row_blocks
 from manyclass.decision.decisions import Decisions, Scored
 from manyclass.decision.domain import Cells, Domain
 from manyclass.decision.evidence import Evidence, Shift
@@ -23,7 +22,6 @@ from manyclass.decision.trained_rows import TrainedRows
 from manyclass.format.schema import Field, Nested
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import counted, listed, warn
-from manyclass.utils.threads import pieces
 
 CALIBRATION_FIELDS: dict[str, Field] = {
     "_sigmoids": Nested(PairSigmoids, nullable=True, attribute="sigmoids_"),
@@ -35,8 +33,6 @@ CALIBRATION_FIELDS: dict[str, Field] = {
     "_domain": Nested(Domain, nullable=True),
     "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
 }
-
-_BLOCK_CELLS = 2**23
 
 
 class CalibratedModel(Model):
@@ -72,10 +68,8 @@ class CalibratedModel(Model):
     def predict(self, X: Input) -> np.ndarray:
         """The likeliest class of each row. To abstain, use `decide`."""
         self.check_fitted()
-        X, step = self.validate(X), max(1024, _BLOCK_CELLS // len(self.classes_))
-        if (count := row_count(X)) <= step or not self.rows_are_independent:
-            return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        blocks = (take_rows(X, np.arange(start, min(start + step, count))) for start in pieces(count, step))
+        X = self.validate(X)
+        blocks = row_blocks(X, len(self.classes_), 1024) if self.rows_are_independent and row_count(X) else [X]
         return self.classes_[np.concatenate([self.predict_proba(block).argmax(axis=1) for block in blocks])]
 
     def decide(
@@ -86,24 +80,24 @@ class CalibratedModel(Model):
         confidence: float = 0.95,
         set_coverage: float | None = None,
         set_kind: str = "smallest",
-        costs: Any = None,
-        review_cost: Any = None,
+        costs: object = None,
+        review_cost: object = None,
         out_of_scope: float | None = None,
-        priors: Any = None,
+        priors: object = None,
     ) -> Decisions:
         """A prediction for each row, and whether to act on it. No promise is made for a row unlike the held-out ones.
 
         Parameters
         ----------
-        min_precision : accept as many rows as possible, with this share of them right; the rest go to review. Where
+        min_precision : accept as many rows as possible, with this fraction of them right; the rest go to review. Where
             classes form a hierarchy, a row's `path` stops at the deepest node that can be vouched for.
         confidence : how sure that promise is.
-        set_coverage : give each row a set of classes, which holds the true one for this share of rows.
+        set_coverage : give each row a set of classes, which holds the true one for this fraction of rows.
         set_kind : "smallest"; "adaptive", whose coverage is more even over easy and hard rows; or "per_class".
         costs : `costs[true][predicted]`, as a dict of dicts, a pandas frame or an array. The cheapest class is chosen.
         review_cost : a number, or one for each true class. Without `costs`, a mistake costs 1.
         out_of_scope : flag rows that are unlike any class, at this rate of false alarms.
-        priors : the classes' shares among these rows, as a dict or an array; or "estimate".
+        priors : the class priors among these rows, as a dict or an array; or "estimate".
         """
         self.check_fitted()
         asked = min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors

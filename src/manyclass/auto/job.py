@@ -1,0 +1,22 @@
+"""The record that the steps of an automatic job hand to each other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from manyclass.auto.dependence.links import Links
+from manyclass.auto.featurized import Featurized
+from manyclass.auto.selection.halving import Selection, SuccessiveHalving
+
+
+@dataclass
+class Job:
+    """One run of selection. There is no `selection` if no row can be held out.
+
+    `validate` calibrates on the user's validation rows, if there are any, after each fit that may be the last.
+    """
+
+    rows: Featurized
+    links: Links
+    halving: SuccessiveHalving
+    validate: Callable[[], None] = lambda: None
+    selection: Selection | None = None
