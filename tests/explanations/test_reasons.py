@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import manyclass as mc
-from manyclass.explanations.words import word_shares
+from manyclass.explanations.words import word_parts
 from tests.support import TOPICS, blobs, tickets, word_counts
 
 BY_FEATURES = [
@@ -55,7 +55,7 @@ def shop(n_rows=300):
 @given(texts=st.lists(st.lists(st.sampled_from(WORDS), max_size=8).map(" ".join), min_size=1, max_size=4))
 def test_the_words_shares_add_up_to_their_text(features, texts):
     matrix = features.transform(texts)
-    rows, _, shares = word_shares(features, texts, matrix)
+    rows, _, shares = word_parts(features, texts, matrix)
     summed = np.zeros(matrix.shape)
     np.add.at(summed, rows, shares.toarray())
     assert_allclose(summed, matrix.toarray(), atol=1e-6)
@@ -63,7 +63,7 @@ def test_the_words_shares_add_up_to_their_text(features, texts):
 
 def test_words_stay_whole_and_hold_only_their_own_ngrams(features):
     texts = ["Don't CARD, card cards l’été"]
-    _, words, shares = word_shares(features, texts, features.transform(texts))
+    _, words, shares = word_parts(features, texts, features.transform(texts))
     assert words.tolist() == ["don't", "card", "cards", "l'été"]
     held = dict(zip(features.get_feature_names_out(), shares.toarray().T > 0, strict=True))
     assert held["[ds]"].tolist() == [False, False, True, False]

@@ -14,11 +14,7 @@ from manyclass.utils.errors import InputError
 
 
 def audit(
-    X: Input,
-    y: Input,
-    sample_weight: Input = None,
-    groups: Input = None,
-    model: AutoClassifier | None = None,
+    X: Input, y: Input, sample_weight: Input = None, groups: Input = None, model: AutoClassifier | None = None
 ) -> Audit:
     """The rows whose label is disputed by a model that never saw them, and the copies that differ in their labels.
 
@@ -36,10 +32,12 @@ def audit(
 
 
 class _Auditor(AutoClassifier):
+    """An `AutoClassifier` whose `fit` leaves an audit in `found`."""
+
     found: Audit
 
     def candidates(self) -> list[Learner]:
-        """A hinge is content once a class is ruled out. Unlike softmax, it cannot tell the unlikely from the absurd."""
+        """Leave out linear hinge losses beside softmax: they cannot tell an unlikely class from an absurd one."""
         models = super().candidates()
         has_softmax = any(model.family.is_softmax for model in models)
         return [own for own in models if not (has_softmax and own.family.is_linear and not own.has_log_scores)]

@@ -1,4 +1,7 @@
-"""The automatic job, for any kind of label: featurise, select, calibrate and refit."""
+"""The automatic job, for any kind of label: featurise, select, calibrate and refit.
+
+Out-of-fold scores are computed once, and serve the selection, the calibration, the estimates, the report and the audit.
+"""
 
 import operator
 import os
@@ -173,6 +176,7 @@ class SelectingEstimator(AutoEstimator):
         self.notes_ += self.estimator_.fit_notes()
 
     def _calibrate_and_fit(self, job: Job, selection: Selection) -> None:
+        """Calibrate on the winner's out-of-fold scores and fit it to all rows, side by side where that is possible."""
         last_fit, scores = LastFit.of(job.halving, selection), [job.halving.out_of_fold_scores(selection)]
 
         def calibrate() -> None:
@@ -225,6 +229,7 @@ class SelectingEstimator(AutoEstimator):
         return measured
 
     def _note_calibration(self, lines: list[str]) -> None:
+        """Put these lines in place of the notes on any earlier calibration."""
         self.notes_ = [line for line in self.notes_ if line not in self.calibration_notes_] + lines
         self.calibration_notes_ = lines
 
@@ -247,4 +252,4 @@ class SelectingEstimator(AutoEstimator):
         raise NotImplementedError
 
     def _after_fit(self, rows: Featurized) -> None:
-        """Whatever of the calibration needs the fitted estimator."""
+        """Finish whatever of the calibration needs the fitted estimator."""

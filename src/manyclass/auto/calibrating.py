@@ -51,7 +51,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         return self.rows_are_independent and copies_are_chance(features.match_columns(X, type(self).__name__))
 
     def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
-        """Rows of one new group, such as a customer that training did not have, are not independent."""
+        """`groups`, or else the new groups that a shift's column shows, such as customers that training lacked."""
         shift = next((own for own in self._shifts if own.latest is None), None)
         if groups is not None or shift is None:
             return groups
@@ -100,13 +100,10 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
 
     def _outcomes(self, job: Job, held_out: OutOfFoldScores) -> Outcomes:
         held = self._held_out_set(job, held_out)
-        return Outcomes.of(
-            held.codes,
-            self._probabilities(held.scores, held.columns),
-            held.given_weights,
-        )
+        return Outcomes.of(held.codes, self._probabilities(held.scores, held.columns), held.given_weights)
 
     def _shift_of(self, job: Job, measured: Measured) -> Shift:
+        """A contrast's shift, with its out-of-fold rows as evidence if they can vouch for it."""
         contrast, held_out = measured.contrast, measured.held_out
         assert contrast.shift is not None
         if held_out is None:
@@ -119,7 +116,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         return contrast.shift.judged_by(summary)
 
     def _fresh_set(self, fresh: Fresh) -> CalibrationSet:
-        """Near-copies are one trial too, unless groups already say which rows depend on each other."""
+        """Score the fresh rows. Near-copies are one trial, unless groups already say which rows are dependent."""
         held = super()._fresh_set(fresh)
         if held.copies is None or held.groups is not None or self.features_ is None:
             return held
@@ -129,6 +126,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
     def _calibrate_afresh(
         self, fresh: Fresh, method: str, kind_of_rows: str = "fresh"
     ) -> tuple[CalibrationSet, Predictions]:
+        """Calibrate on fresh rows, and renew the shifts, the estimates and the notes."""
         held, predictions = super()._calibrate_afresh(fresh, method)
         outcomes = predictions.outcomes
         if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):

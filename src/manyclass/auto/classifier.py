@@ -233,6 +233,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
 
     def target_of(self, data: Input, y: Input) -> Target:
+        """Code the labels, and place their classes in the tree, if there is one."""
         target = Target.from_labels(y, row_count(data)).in_one_spelling()
         self.paths_ = class_paths(target.classes, self.taxonomy, self.path_separator)
         if self.paths_ is not None:
@@ -240,7 +241,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         return target
 
     def _table_or_matrix(self, X: Input) -> Table | Matrix:
-        """Wide and mostly zero, it is taken as ready features; otherwise as a table, however it is stored."""
+        """Validate X: as ready features if it is wide and mostly zero, and otherwise as a table, even if sparse."""
         if self.embeddings is not None or self.prompt is not None:
             return self._table(X)
         if stays_on_device(self, X) and not self.types:
@@ -318,7 +319,7 @@ class AutoChain(AutoClassifier, SequencePipeline):
         return SequenceTarget.of(super().target_of(data, y), self.sequence_names(data), data.row_numbers)
 
     def _featurize(self, rows: Featurized) -> Featurized:
-        """Single rows repeat by chance, so the target finds the copies: those of whole sequences."""
+        """Featurise all but the sequences' column. Single rows repeat by chance, so only whole sequences are copies."""
         own = self.sequence_column(rows.data)
         others = Table([column for column in rows.data.columns if column is not own], True)
         rows, n_sequences = super()._featurize(rows._replace(data=others)), rows.target.numbers[-1] + 1

@@ -41,7 +41,7 @@ def check_learnable(table: Table, given: dict[str, str] | None) -> None:
 
 
 def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_copies: bool) -> None:
-    """A column that the label is a function of, or that is a function of the label, is seldom known beforehand.
+    """Warn of a column that determines the label or is determined by it, since new rows seldom have such a one.
 
     In a table of repeated rows every fine column tells the class, so copies count only where they come by chance.
     """
@@ -66,6 +66,7 @@ def warn_of_leaks(table: Table, types: dict[str, str], codes: np.ndarray, count_
 
 
 def warn_of_twin_labels(classes: np.ndarray) -> None:
+    """Warn of labels that differ only in case, spacing or the like."""
     if twins := twin_spellings(classes.tolist()):
         others = f", and {counted(len(twins) - 1, 'more such set')}" if len(twins) > 1 else ""
         warn(
@@ -75,7 +76,7 @@ def warn_of_twin_labels(classes: np.ndarray) -> None:
 
 
 def hint_at_separators(labels: Column) -> None:
-    """Joined labels reuse their parts, in any place. The steps of a path keep theirs."""
+    """Warn of labels that look like sets, whose parts recur in any place, or like paths, whose steps keep theirs."""
     cells = labels.distinct[0]
     for mark in _SEPARATORS:
         joined = [[part.strip() for part in cell.split(mark)] for cell in cells if mark in cell]
@@ -95,6 +96,7 @@ def hint_at_separators(labels: Column) -> None:
 
 
 def copies_are_chance(used: list[Column]) -> bool:
+    """Whether these columns allow so few different rows that copies are independent."""
     return repeat_by_chance((int(_value_codes(column).max()) + 1 for column in used), len(used[0]))
 
 
@@ -110,7 +112,7 @@ def _value_codes(column: Column) -> np.ndarray:
 
 
 def _predictability(values: np.ndarray, by: np.ndarray) -> float:
-    """Goodman and Kruskal's lambda: the share of wrong guesses at `values` that knowing `by` prevents.
+    """Goodman and Kruskal's lambda: the fraction of wrong guesses at `values` that knowing `by` prevents.
 
     The first row of each group cannot be guessed, so it does not count.
     """

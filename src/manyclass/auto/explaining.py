@@ -1,4 +1,4 @@
-"""What the main job's model can tell of itself: its reasons, its telling features and its rules."""
+"""What a fitted `AutoClassifier` can tell of itself: its reasons, its top features and its rules."""
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class ExplainMixin(ClassifierPipeline):
         return self.explain_contests(X, top_classes(self.predict_proba(X), 2), most, self.explainer())
 
     def explain_contests(self, X: Input, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
-        """`contests` has the codes of each row's prediction and runner-up."""
+        """Explain each row, given the codes of its prediction and runner-up in `contests`."""
         found = []
         with using_threads(self.n_jobs):
             for rows in row_ranges(len(contests), _EXPLAINED_AT_ONCE):
@@ -47,9 +47,10 @@ class ExplainMixin(ClassifierPipeline):
         return Explainer(ModelView(self.estimator_, self.features_), self.input_schema_.skipped_rows)
 
     def top_features(self, most: int, may_quote: bool = True) -> list[list[str]]:
+        """For each class, up to `most` words or values that speak most for it."""
         with using_threads(self.n_jobs):
             return top_features(ModelView(self.estimator_, self.features_), self.centres_, most, may_quote)
 
     def tree_rules(self, most: int | None) -> list[str]:
-        """Of a decision tree, in the table's own words."""
+        """The rules of a decision tree, in the table's own words."""
         return self.estimator_.rules_in(self.features_ and RawColumns(self.features_), most)

@@ -1,4 +1,4 @@
-"""The rows that a race runs on."""
+"""The labelled rows that selection runs on, with their features and any validation rows."""
 
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ _MIN_ROWS = 20
 
 
 class Featurized(NamedTuple):
-    """`matrix` has the features of `data`, and then of any `validation` rows.
+    """Training rows. `matrix` has the features of `data`, and then of any `validation` rows.
 
     `weights` are the given ones times those of the classes.
     """
@@ -64,5 +64,6 @@ def with_validation(rows: Featurized, fresh: Fresh, places: np.ndarray, table: I
 
 
 def validation_fold(rows: Featurized, keys: np.ndarray) -> Folds:
+    """A single fold, which holds out the validation rows."""
     places = np.arange(len(keys))
     return Folds.of(np.where(places < row_count(rows.data), NEVER_HELD_OUT, 0), keys, places[:0], places)

@@ -44,7 +44,7 @@ _SEARCHED_BY = {"accuracy": "mean_f1", "macro_f1": "macro_f1", "log_loss": "log_
 
 @dataclass(eq=False, repr=False)
 class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
-    """Parameters and attributes are those of `AutoClassifier`, where they apply. `estimator_` is a `MultiLabel`."""
+    """`AutoClassifier` for several labels a row, with those of its parameters that apply. It fits a `MultiLabel`."""
 
     estimator: str = "auto"
     _: KW_ONLY
@@ -84,7 +84,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         times: Input = None,
         schema: InputSchema | None = None,
     ) -> Self:
-        """`y` is a column of labels joined by the separator."""
+        """Fit to the rows of a file with this `schema`. `y` is a column of labels joined by the separator."""
         deadline, models, table, sets = self.deadline(), self.candidates(), self._table(X), self._split(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
@@ -137,6 +137,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
     def _calibrate_estimator(
         self, scores: np.ndarray, true: Matrix, weights: np.ndarray, kind_of_rows: str
     ) -> SetOutcomes:
+        """Fit the labels' sigmoids and thresholds to these scores, and return how the rows fared."""
         progress.report("Calibrating")
         outcomes = self.estimator_.fit_calibration(scores, true, weights)
         self.micro_f1_ = outcomes.micro_f1()

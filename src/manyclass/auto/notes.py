@@ -40,6 +40,7 @@ def of_sets(target: MultilabelTarget) -> str:
 
 
 def of_tree(paths: ClassPaths | None) -> list[str]:
+    """A note on the tree of the classes, if there is one. Warns if it is flat."""
     if paths is None:
         return []
     if (depth := paths.taxonomy.depths[paths.nodes].max()) == 1:
@@ -68,6 +69,7 @@ def of_features(features: TableFeatures, n_skipped: int) -> list[str]:
 
 
 def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
+    """Notes on the leaderboard, the winner's trials, and why it won."""
     best, metric = selection.winner, selection.search.metric
     if sum(len(result.tried) for result in selection.results.values()) == 1 and not selection.ran_out:
         return [f"Used {best.space.described(best.params)}, as asked."]
@@ -89,12 +91,14 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
 
 
 def of_stored_rows(model: Serializable) -> list[str]:
+    """A note of caution, if the model holds training rows."""
     if not any(part.holds_rows for part in parts_of(model, Serializable)):
         return []
     return ["The model holds training rows, as their features. Share it only with those who may see the data."]
 
 
 def of_regression(model: Learner, n_rows: int) -> list[str]:
+    """Notes on a fitted `RobustRegression`."""
     settings = {"C": model.C_, "huber_delta": model.huber_delta_, "loss_cap": model.loss_cap_}
     used = ", ".join(f"{name}={value:.3g}" for name, value in settings.items() if value is not None)
     lines = [f"Fitted the {model.loss} loss to {counted(n_rows, 'row')}, with {used}.", *model.fit_notes()]
@@ -104,6 +108,7 @@ def of_regression(model: Learner, n_rows: int) -> list[str]:
 
 
 def of_folds(folds: Folds, links: Links, has_times: bool) -> list[str]:
+    """Notes on the rows that were held out for their time, or together with their near-copies."""
     latest = counted(int(np.count_nonzero(folds.of_row >= 0)), "row")
     lines = [f"Held out the latest {latest}, for the search and the calibration."] * has_times
     if links.copies is not links.keys and (count := len(np.unique(links.keys)) - len(np.unique(links.copies))):
@@ -112,6 +117,7 @@ def of_folds(folds: Folds, links: Links, has_times: bool) -> list[str]:
 
 
 def of_calibration(model: CalibratedModel, outcomes: Outcomes, kind_of_rows: str) -> list[str]:
+    """Notes on the calibrator, and on how the rows that it was fitted to fared."""
     assert isinstance(model.calibrator_, Calibrator)
     name, thin = model.calibrator_.method, model.calibrator_.thin_classes
     method = f"temperature {model.temperature_:.3g}" if name == "temperature" else f"the {name} method"
@@ -124,6 +130,7 @@ def of_calibration(model: CalibratedModel, outcomes: Outcomes, kind_of_rows: str
 
 
 def of_set_calibration(model: MultiLabel, outcomes: SetOutcomes, kind_of_rows: str) -> str:
+    """A note on a multi-label model's thresholds, and on how the rows that they were fitted to fared."""
     low, high = model.thresholds_.min(), model.thresholds_.max()
     thresholds = f"A label is given from probability {low:.2f}" + f" to {high:.2f}, by label" * bool(high - low > 0.01)
     return (

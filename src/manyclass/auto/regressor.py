@@ -19,7 +19,7 @@ from manyclass.runtime.pipeline import InputSchema, RegressionPipeline
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
-    """Parameters and attributes are those of `AutoClassifier`, where they apply."""
+    """Robust regression on a table, with those of `AutoClassifier`'s parameters and attributes that apply."""
 
     params: dict[str, Any] | None = None
     types: dict[str, str] | None = None

@@ -25,7 +25,7 @@ COMMON_CONSTRAINTS: Constraints = {"n_jobs": [Integral, None], "random_state": [
 
 
 class Estimator(Model, BaseEstimator):
-    """A subclass is a dataclass whose fields are its parameters, and has its fitted half as a further base."""
+    """A fitted model's parameters, `fit` and validation. A subclass is a dataclass of its parameters."""
 
     _parameter_constraints: ClassVar[Constraints] = COMMON_CONSTRAINTS
     _fitted_attribute: ClassVar[str] = "classes_"  # the one that `fit` sets last

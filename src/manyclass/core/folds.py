@@ -92,7 +92,7 @@ def _count_distinct(copy_of: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
 
 
 def _units(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """Join copies and groups, unless a row that many groups share would chain over a fold's worth of them together."""
+    """Each row's unit: copies and groups joined, unless a shared row would chain over a fold's worth of groups."""
     if groups is None:
         return copy_of
     units, apart = joined(copy_of, groups), np.unique(groups, return_inverse=True)[1]

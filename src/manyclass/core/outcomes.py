@@ -11,6 +11,7 @@ CALIBRATION_BINS = 15
 
 
 def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndarray:
+    """The number of each probability's bin, among equal ones."""
     return np.clip(np.ceil(probabilities * n_bins).astype(np.intp), 1, n_bins) - 1
 
 
@@ -20,6 +21,7 @@ def bin_excesses(probability: np.ndarray, came_true: np.ndarray, weights: np.nda
 
 
 def calibration_error(probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray) -> float:
+    """The expected calibration error, in equal bins."""
     return float(np.abs(bin_excesses(probability, came_true, weights)).sum() / (weights.sum() or 1))
 
 

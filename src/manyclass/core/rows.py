@@ -13,7 +13,7 @@ _BLOCK_CELLS = 2**23
 
 
 def take_rows(X: Input, rows: np.ndarray) -> Input:
-    """Those `rows`, which must rise, so that all of them need no copy."""
+    """Those `rows` of X. They must be ascending, so that taking all of them needs no copy."""
     if len(rows) == row_count(X):
         return X
     if isinstance(X, list | tuple):
@@ -27,7 +27,7 @@ def row_ranges(count: int, step: int) -> Iterator[np.ndarray]:
 
 
 def row_blocks(X: Input, n_outputs: int, min_rows: int = 64) -> Iterator[Input]:
-    """Few enough rows at a time that `n_outputs` numbers for each take little memory."""
+    """X in blocks of so few rows that `n_outputs` numbers for each take little memory."""
     return (take_rows(X, rows) for rows in row_ranges(row_count(X), max(min_rows, _BLOCK_CELLS // n_outputs)))
 
 

@@ -39,4 +39,5 @@ def sequences_of(
 
 
 def starts_of(follows: np.ndarray) -> np.ndarray:
+    """Where each sequence starts, and where the last ends."""
     return np.r_[np.flatnonzero(~follows), len(follows)].astype(np.int64)

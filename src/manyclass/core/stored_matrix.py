@@ -1,4 +1,4 @@
-"""A matrix, dense or sparse, as declared state."""
+"""A dense or sparse matrix that can be saved."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ _LEVELS = 127  # steps from zero to the largest value
 
 
 class StoredMatrix(Cached):
-    """Without `offsets`, `values` holds every cell, row by row."""
+    """A matrix as the arrays of CSR; or without `offsets`, with every cell in `values`, row by row."""
 
     schema = Schema(
         "matrix",

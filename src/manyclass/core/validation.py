@@ -17,7 +17,7 @@ _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "
 
 
 def feature_matrix(estimator: BaseEstimator, X: Input, *, reset: bool, allow_nan: bool = False) -> Matrix:
-    """CSR or a C-contiguous array, of finite floats. Records or checks the estimator's feature count and names."""
+    """X as CSR or a C-contiguous array of finite floats. Records or checks the estimator's feature count and names."""
     matrix = validate_data(estimator, as_scipy(on_host(X)), reset=reset, **_MATRIX)
     _check_column_keys(estimator, X, reset)
     values = values_of(matrix)
@@ -41,6 +41,7 @@ def _check_column_keys(estimator: BaseEstimator, X: Input, reset: bool) -> None:
 
 
 def _refuse_values(matrix: Matrix, allow_nan: bool) -> None:
+    """Raise `InputError` at the first value that is huge, or NaN unless that is allowed."""
     if allow_nan and not (np.abs(values_of(matrix)) > LARGEST_VALUE).any():
         return
     cells = sp.coo_array(matrix)
@@ -54,7 +55,7 @@ def _refuse_values(matrix: Matrix, allow_nan: bool) -> None:
 
 
 def _check_indices(matrix: Matrix) -> None:
-    """SciPy lets a matrix hold any index, and our kernels would follow it out of bounds."""
+    """Refuse indices outside the shape: SciPy allows them, and our kernels would follow them out of bounds."""
     offsets, columns = matrix.indptr, matrix.indices
     if matrix.shape[1] >= 2**31:
         raise InputError(f"X has {matrix.shape[1]:,} columns, and the limit is 2**31 - 1. Drop the empty ones.")
@@ -64,6 +65,7 @@ def _check_indices(matrix: Matrix) -> None:
 
 
 def sample_weights(sample_weight: Input, n_rows: int) -> np.ndarray:
+    """A validated float64 copy of the weights, one for each row. By default all are 1."""
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -90,12 +92,12 @@ def as_scipy(matrix: Matrix) -> Matrix:
 
 
 def stays_on_device(estimator: BaseEstimator, X: Input) -> bool:
-    """A tensor on the CPU is as good as an array, unless a device was asked for."""
+    """Whether X is a tensor to use where it lies. One on the CPU is an array, unless a device was asked for."""
     return is_tensor(X) and (estimator.device is not None or X.device.type != "cpu") and not X.is_sparse
 
 
 def rows_for(estimator: BaseEstimator, X: Input, *, reset: bool) -> Matrix:
-    """As `feature_matrix`, which also words the complaint about a tensor that will not do."""
+    """As `feature_matrix`, but a valid tensor stays on its device."""
     if stays_on_device(estimator, X) and X.ndim == 2 and X.numel() and not X.is_complex():
         tensor, device = X.detach(), checked_device(estimator.device)
         if device is not None and (device.type != X.device.type or device.index is not None):

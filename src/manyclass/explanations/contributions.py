@@ -49,6 +49,7 @@ def strongest(
 
 
 def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
+    """The rows' parts: the words of each text, the entries of sparse features, and the other columns."""
     if view.features is None:
         yield _entries_of(matrix, slice(0, matrix.shape[1]), view.feature_name)
         return
@@ -77,7 +78,7 @@ def _words_of(encoder: Text, column: Column, matrix: Matrix, block: slice, prefi
 
 
 def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Matrix, is_raw: bool) -> _Parts:
-    """Raw values have no average of zero, so their parts are NaN: to take one away leaves a missing value."""
+    """A part for each cell. Raw values do not average zero, so their parts are NaN: removing one leaves it missing."""
     n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for _, block, _ in sources])
     owners = np.arange(len(sources)).repeat([block.stop - block.start for _, block, _ in sources])
     cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_raw else matrix[:, features])
@@ -105,6 +106,7 @@ def _shared(leads: sp.csr_array, matrix: Matrix, parts: _Parts) -> np.ndarray:
 
 
 def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray) -> np.ndarray:
+    """What each part adds to the lead: from the model's weights, or else from the change in its scores."""
     if (weights := view.weights) is not None:
         cells = parts.values.tocoo()
         winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)

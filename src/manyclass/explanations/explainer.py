@@ -22,8 +22,10 @@ class Neighbour(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """One of the lists is filled, by the kind of model. `features` are words or cells, each with what it adds to the
-    prediction's lead in the model's own scores."""
+    """The reasons for one prediction. One of the lists is filled, by the kind of model.
+
+    `features` are words or cells, each with what it adds to the prediction's lead in the model's own scores.
+    """
 
     prediction: Any
     runner_up: Any
@@ -33,6 +35,8 @@ class Explanation:
 
 
 class Explainer:
+    """Explains predictions by a tree's path, by the nearest training rows, or by words and columns."""
+
     def __init__(self, view: ModelView, skipped_rows: np.ndarray | None) -> None:
         """`skipped_rows` were in the training file, but not among the rows that the model was given."""
         self._view, self._model = view, view.model
@@ -40,7 +44,7 @@ class Explainer:
         self._skipped = np.zeros(0, np.int64) if skipped_rows is None else skipped_rows
 
     def explain(self, matrix: Matrix, X: Input, contests: np.ndarray, most: int) -> list[Explanation]:
-        """`matrix` is what the model makes of `X`; `contests` has the codes of each row's two classes."""
+        """Explain each row of `X`, whose features are `matrix`. `contests` has the codes of its two classes."""
         reasons: Any
         if (paths := self._model.decision_paths(matrix, self._columns)) is not None:
             kind, reasons = "path", paths

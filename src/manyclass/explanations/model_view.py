@@ -14,7 +14,7 @@ from manyclass.models.base import Classifier
 
 
 class ModelView:
-    """Without `features`, the model was given a ready matrix."""
+    """A classifier, and the `features` that it reads; without those it was given a ready matrix."""
 
     def __init__(self, model: Classifier, features: TableEncoder | None) -> None:
         self.model, self.features = model, features
@@ -28,17 +28,17 @@ class ModelView:
         return [(encoder, slice(*ends[at : at + 2])) for at, encoder in enumerate(encoders)]
 
     def feature_name(self, column: int) -> str:
-        """Of a ready matrix."""
+        """The name of a ready matrix's column."""
         names = getattr(self.model, "feature_names_in_", None)
         return f"x{column}" if names is None else str(names[column])
 
     @cached_property
     def weights(self) -> Matrix | None:
-        """Features by classes, if the model is linear. A tree speaks through its leaves' weights, which are sparse."""
+        """The weights, (n_features, n_classes), if the model is linear. A label tree's are its leaves', and sparse."""
         return as_scipy(self.model.linear_weights())
 
     def scores(self, matrix: Matrix) -> np.ndarray:
-        """For each class. Where the model adds up evidence, so do these."""
+        """The scores, (n_samples, n_classes). Where the model adds up evidence, so do these."""
         if self.weights is not None:
             return as_dense(sp.csr_array(matrix, dtype=self.weights.dtype) @ self.weights)
         return self.model.additive_scores(matrix)

@@ -56,6 +56,7 @@ def probes_of(view: ModelView, is_raw: bool, n_words: int, may_quote: bool) -> t
 
 
 def _single(names: list[str], width: int, columns: list[int], steps: list[float]) -> Probes:
+    """Probes that each change one column by one step."""
     changes = sp.csr_array(
         (np.array(steps), np.array(columns, np.int32), np.arange(len(names) + 1)), (len(names), width)
     )
@@ -73,7 +74,7 @@ def _average(encoder: Encoder) -> np.ndarray:
 
 
 def _of_scaled(encoder: Scaled, is_raw: bool, weight: float) -> Probes:
-    """A standard deviation up and down; then any flags, such as for a missing value or a weekday."""
+    """Probes of a standard deviation up and down; then of any flags, such as for a missing value or a weekday."""
     ends = [end.format(shortened(encoder.name)) for end in _ENDS[encoder.type_name]]
     if is_raw:
         return _single(ends, raw_width(encoder), [0, 0], [encoder.scale, -encoder.scale])

@@ -1,4 +1,4 @@
-"""Each class's most telling features: the words and values that speak most for it, against the other classes.
+"""Each class's top features: the words and values that speak most for it, against the other classes.
 
 The model scores probes, each an average row with one word, category or number changed. A curved boundary answers such
 rows poorly, so for those models on a dense table the classes' mean rows are read instead.
@@ -21,7 +21,7 @@ _FAINT = 0.2  # of a class's strongest feature
 
 
 def top_features(view: ModelView, centres: ClassCentres | None, most: int, may_quote: bool = True) -> list[list[str]]:
-    """For each of the model's classes. Unless they `may_quote` the data, words and categories are left out."""
+    """Up to `most` features for each class. Unless they `may_quote` the data, words and categories are left out."""
     found, trained = [list[str]() for _ in view.model.classes_], view.model.present_
     if view.features is None and view.weights is None:
         return found

@@ -16,9 +16,9 @@ _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
 def word_parts(
     features: TextVectorizer, texts: list[str], matrix: sp.csr_array
 ) -> tuple[np.ndarray, np.ndarray, sp.csr_array]:
-    """For each different word of each text: its row, its spelling, and its share of that row of `matrix`.
+    """For each different word of each text: its row, its string, and its part of that row of `matrix`.
 
-    An n-gram is shared equally by the words that it occurs in, so a row's shares add up to the row.
+    An n-gram is split equally among the words that it occurs in, so a row's parts add up to the row.
     """
     rows, words, spellings = _whole_words(texts)
     if not len(words) or not matrix.nnz:

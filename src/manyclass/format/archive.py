@@ -28,7 +28,7 @@ class Damaged(Exception):
 
 
 def write_archive(path: Path, index: State, arrays: dict[str, np.ndarray], is_tight: bool = False) -> int:
-    """Returns the file's size."""
+    """Write and seal a model file, atomically. Returns its size."""
     # Sealing reads the finished bytes back, which a pipe would not allow.
     with replacing(path) as file, nullcontext(file) if file.readable() else io.BytesIO() as draft:
         text = _checked_index(json.dumps(index, allow_nan=False).encode(), path)
@@ -41,7 +41,7 @@ def write_archive(path: Path, index: State, arrays: dict[str, np.ndarray], is_ti
 
 
 def _digest(file: IO[bytes]) -> bytes:
-    """Of all that comes before the digest's own place, where it leaves the file."""
+    """The SHA-256 of all that comes before the digest's own place, where it leaves the file."""
     digest, left = hashlib.sha256(), file.seek(0, io.SEEK_END) - DIGEST_LENGTH
     file.seek(0)
     while left > 0 and (block := file.read(min(left, _BLOCK_BYTES))):
@@ -76,7 +76,7 @@ class Archive:
             return json.loads(_checked_index(file.read(entry.file_size), self._path))
 
     def array(self, name: str) -> np.ndarray:
-        """Only once, so that the sizes of the entries bound the memory."""
+        """Read an array. Each can be read only once, so that the sizes of the entries bound the memory."""
         entry = self._unread.pop(name)
         try:
             with self._zip.open(entry) as file:
@@ -92,7 +92,7 @@ def _checked_index(text: bytes, path: Path) -> bytes:
 
 
 def _checked_size(entries: list[zipfile.ZipInfo], path: Path) -> int:
-    """About the memory that loading takes."""
+    """Check the entries against the limits, and return about the memory that loading takes."""
     size, index_size = (sum(e.file_size for e in entries if name in (None, e.filename)) for name in (None, INDEX))
     limits.MODEL_BYTES.check(size, str(path))
     limits.MODEL_INDEX_BYTES.check(index_size, str(path))

@@ -30,7 +30,7 @@ def starts_as_model(head: bytes) -> bool:
 
 
 def write_zip(file: IO[bytes], index: bytes, arrays: dict[str, np.ndarray], is_tight: bool) -> list[zipfile.ZipInfo]:
-    """Its comment has room for the seal."""
+    """Write the index and the arrays, with a comment that the seal will overwrite. Returns the entries."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=TIGHT_LEVEL if is_tight else 1) as archive:
         archive.comment = SEAL + b"0" * DIGEST_LENGTH
         with archive.open(INDEX, "w") as entry:
@@ -52,14 +52,14 @@ def _write_array(entry: IO[bytes], array: np.ndarray) -> None:
 
 
 def _shrinks(array: np.ndarray) -> bool:
-    """Floats that are seldom zero or equal would lose a tenth of their size, for more time than training took."""
+    """Whether to compress. Floats that are seldom zero or equal would lose a tenth, in more time than training took."""
     if array.dtype.kind != "f" or int(np.count_nonzero(array)) < 0.7 * array.size:
         return True
     return len(np.unique(array.flat[:_JUDGED_VALUES])) < _JUDGED_VALUES / 4 < array.size
 
 
 def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Stored:
-    """Rising integers as their steps, and few different values as codes. `store` gives an array its entry."""
+    """Store an array, with rising integers as their steps and few different values as codes. `store` makes an entry."""
     if array.nbytes < _MIN_PACKED_BYTES or array.dtype.kind not in "if" or array.itemsize not in (4, 8):
         return store(array)
     if may_step and array.dtype.kind == "i" and array.ndim == 1 and (array[1:] >= array[:-1]).all():
@@ -73,6 +73,7 @@ def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool
 
 
 def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
+    """The array that `packed` stored. `read` gives that of an entry."""
     if isinstance(stored, str):
         return read(stored)
     if "steps" in stored:
@@ -92,7 +93,7 @@ class BadArray(Exception):
 
 
 def let_go(array: np.ndarray) -> None:
-    """The pages of a mapped array would stay resident once they had been read."""
+    """Release the pages of a mapped array, which would stay resident once they had been read."""
     owner: Any = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -101,7 +102,7 @@ def let_go(array: np.ndarray) -> None:
 
 
 def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:
-    """`size` is that of the whole file. If it `may_map`, the file is on disk, and is read as the array is used."""
+    """Read a NumPy file of `size` bytes safely. If it `may_map`, it is on disk, and is read as the array is used."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of headers that Python 2 wrote, or that are damaged
             is_first_version = np.lib.format.read_magic(file) == (1, 0)

@@ -61,12 +61,14 @@ def _parameter(value: object, class_of: ClassOf) -> object:
 
 
 def _unfitted(record: State, class_of: ClassOf) -> Serializable:
+    """An instance of a record's class, with its parameters."""
     if (kind := class_of(record["tag"])) is None or record["version"] > kind.schema.version:
         raise _TooNew
     return kind.from_params({name: _parameter(value, class_of) for name, value in record.get("params", {}).items()})
 
 
 def _restore(record: State, archive: Archive, class_of: ClassOf) -> Serializable:
+    """The object of a record: upgraded to the current version, with each field checked."""
     part, sizes = _unfitted(record, class_of), dict[str, int]()
     schema, version = part.schema, record["version"]
     if version != schema.version and version not in schema.upgrades:
@@ -105,7 +107,7 @@ def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> o
 
 
 def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:  # noqa: ANN401, RUF100 (as yet unchecked)
-    """`sizes` learns each named size where it first occurs."""
+    """Whether a value has its field's type, shape and range. `sizes` learns each named size where it first occurs."""
 
     def has_shape(actual: tuple[int, ...], wanted: tuple[str | int, ...]) -> bool:
         return actual == tuple(

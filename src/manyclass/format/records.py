@@ -18,7 +18,7 @@ FORMAT_VERSION = 2  # a file without packed arrays is of version 1
 
 
 def recorded(model: Serializable, is_tight: bool) -> tuple[State, dict[str, np.ndarray]]:
-    """The index, and the arrays that it names."""
+    """A model's index, and the arrays that this names."""
     arrays: dict[str, np.ndarray] = {}
 
     def store(array: np.ndarray) -> str:
@@ -30,7 +30,7 @@ def recorded(model: Serializable, is_tight: bool) -> tuple[State, dict[str, np.n
 
 
 def tight_size(model: Serializable) -> int:
-    """The bytes of its file, if it is packed tightly."""
+    """The bytes of a model's file, if it is packed tightly."""
     index, arrays = recorded(model, is_tight=True)
     file = io.BytesIO()
     write_zip(file, json.dumps(index).encode(), arrays, is_tight=True)
@@ -38,6 +38,7 @@ def tight_size(model: Serializable) -> int:
 
 
 def _describe(part: Serializable, store: Callable[[np.ndarray], Stored]) -> State:
+    """An object's record. `store` takes its arrays."""
     record = _heading(part)
     part.check_fitted()
     if keys := getattr(part, "column_keys_", None):
@@ -47,7 +48,7 @@ def _describe(part: Serializable, store: Callable[[np.ndarray], Stored]) -> Stat
 
 
 def _heading(part: object) -> State:
-    """All but the fitted state."""
+    """An object's record without its fitted state."""
     if not (isinstance(part, Serializable) and is_ours(part)):
         raise InputError(
             f"A {type(part).__name__} cannot be saved: a model file holds only manyclass's own estimators. Use pickle."

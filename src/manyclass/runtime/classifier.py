@@ -17,11 +17,7 @@ from manyclass.decision.decisions import Scored
 from manyclass.decision.domain import Cells
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.evidence import Shift
-from manyclass.features.tabular.cell_values import (
-    group_values,
-    table_cells,
-    used_columns,
-)
+from manyclass.features.tabular.cell_values import group_values, table_cells, used_columns
 from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Category, Number, Scaled, Text
 from manyclass.features.tabular.model import TableEncoder
@@ -102,7 +98,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     def _text_scores(
         self, features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
     ) -> np.ndarray:
-        """In blocks, which threads share and whose n-grams stay in the processor's cache."""
+        """A linear model's scores for texts, in blocks that threads share and whose n-grams stay in the cache."""
         has_characters = bool(features.lengths_[2])
         are_short = sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
         by_words = has_characters and are_short and 2 * len(texts) >= _MANY_TEXTS
@@ -176,7 +172,7 @@ class SequencePipeline(ClassifierPipeline):
         return sequences_of(self.sequence_names(table), len(table), table.row_numbers)
 
     def digests(self, X: Table) -> np.ndarray:
-        """Rows are copies only in the same place of equal sequences."""
+        """Digests that are equal only for rows in the same place of equal sequences."""
         numbers = self._sequences(X)[0]
         starts = np.searchsorted(numbers, np.arange(numbers[-1] + 1))
         places = (np.arange(len(X)) - starts[numbers]).astype(np.uint64)

@@ -1,4 +1,4 @@
-"""What the race found, in a form that stays with the model."""
+"""What model selection found, in a form that stays with the model."""
 
 from dataclasses import dataclass
 

@@ -49,6 +49,7 @@ def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
 
 
 def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOptions, top: int) -> Columns:
+    """The columns for exclusive classes: the `top` predictions, and whatever the options asked for."""
     columns: Columns = {}
     for rank, codes in enumerate(ranked_classes(decisions, min(top, len(labels))).T, 1):
         suffix = f"_{rank}" * (rank > 1)
@@ -66,7 +67,7 @@ def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOp
 
 
 def _set_columns(model: LabelSetPipeline, proba: np.ndarray, top: int) -> Columns:
-    """`probability` is that the whole set is right, if the labels were independent."""
+    """The columns for sets of labels. `probability` is that of the whole set, if the labels were independent."""
     given = model.estimator_.rule_.chosen(proba)
     labels, own = model.classes_[given.indices].tolist(), proba[entry_rows(given), given.indices].tolist()
     spans = list(pairwise(given.indptr.tolist()))

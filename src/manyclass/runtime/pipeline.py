@@ -54,7 +54,7 @@ PIPELINE_FIELDS: dict[str, Field] = {
 
 
 def upgrade_first_release(state: State) -> State:
-    """That release kept the input schema in loose fields, and told the notes on calibration by their first word."""
+    """Gather the first release's loose fields into an input schema, and mark its notes on calibration."""
     state, features = dict(state), state["features_"]
     roles = {name: state.pop(f"_{name}", None) for name in InputSchema.schema.fields}
     roles["level_names"] = roles["level_names"] or []
@@ -66,7 +66,7 @@ def upgrade_first_release(state: State) -> State:
 
 
 class PipelineModel(Model):
-    """Without `features_`, it takes a matrix of ready features."""
+    """A table's features and an estimator. Without `features_`, it takes a matrix of ready features."""
 
     predicts: ClassVar[str]  # in words
     features_: TableEncoder | None
@@ -78,7 +78,7 @@ class PipelineModel(Model):
 
     @property
     def column_names(self) -> list[str]:
-        """Those that a prediction reads."""
+        """The names of the columns that a prediction reads."""
         return [] if self.features_ is None else self.features_.used_names
 
     def validate(self, X: Input, reset: bool = False) -> Input:

@@ -45,7 +45,7 @@ def _steps(values: np.ndarray, step: float) -> np.ndarray:
 
 
 def step_for(model: Learner, size_budget: float) -> float:
-    """The finest at which its weights take about `size_budget` bytes. A sample of their rows is packed to tell."""
+    """The finest step at which the weights take about `size_budget` bytes, judged by packing a sample of their rows."""
     matrices = weights_in(model)
     stride = 1 + sum(values_of(own).size for own in matrices) // _JUDGED_WEIGHTS
     samples = [(values_of(own[::stride]), is_sparse(own)) for own in matrices]

@@ -32,7 +32,7 @@ Recalibration = Callable[[OutOfFoldScores, Trial], tuple[str, float, float]]
 
 
 def check_size(max_bytes: float | None, classes: np.ndarray) -> None:
-    """Before any long work."""
+    """Refuse, before any long work, a size that no model of these classes can meet."""
     if max_bytes is not None:
         min_bytes = _MIN_BYTES + _MIN_A_CLASS * len(classes) + len(zlib.compress(ascii(classes.tolist()).encode()))
         if max_bytes < min_bytes:
@@ -54,7 +54,7 @@ def shortlist_of(halving: SuccessiveHalving, selection: Selection) -> dict[Searc
 def shrink(
     model: PipelineModel, max_size: float, job: Job, shortlist: dict[SearchSpace, Params], recalibrate: Recalibration
 ) -> None:
-    """`model` is fitted and calibrated. If it is too large, it gets smaller features and a smaller estimator."""
+    """Give a fitted, calibrated `model` smaller features and a smaller estimator, if its file exceeds `max_size`."""
     max_bytes = max_size - _NOTE_BYTES
     progress.report("Measuring the model")
     n_values = sum(np.count_nonzero(own) for own in recorded(model, is_tight=False)[1].values())
@@ -79,6 +79,7 @@ def shrink(
 
 
 def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
+    """A sentence on what shrinking cost. Warns if that is much."""
     if after < _DEAR * before:
         warn(f"So small a model loses much: its {measure} falls from {before:.0%} to {after:.0%}. Allow more bytes.")
     return f"On {n_rows:,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
@@ -87,6 +88,8 @@ def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
 def _ways_to_shrink(
     model: PipelineModel, max_size: float, job: Job, shortlist: dict[SearchSpace, Params]
 ) -> dict[SearchSpace, SmallFits]:
+    """The small fits of each family on the shortlist that can shrink."""
+
     def size_with(features: TableEncoder | None, estimator: Learner | None) -> int:
         other = copy.copy(model)
         vars(other).update(features_=features, estimator_=estimator, sigmoids_=None)
@@ -110,7 +113,7 @@ def _ways_to_shrink(
 def _best(
     job: Job, small_fits: dict[SearchSpace, SmallFits], max_size: float
 ) -> tuple[SearchSpace, Params, tuple[OutOfFoldScores, Trial] | None]:
-    """With fewer features a model wants another C, so that is searched again unless it is pinned."""
+    """The best small fit: its family, parameters and scores. Fewer features want another C, so it is searched again."""
     (*others, last), halving, size = small_fits, job.halving, max_size - _NOTE_BYTES
     if (
         not isinstance(fits := small_fits[last], FewerWeights)

@@ -36,7 +36,7 @@ Start = tuple[TableEncoder | None, Dataset, int]  # the pruned features and rows
 
 
 class Small(NamedTuple):
-    """`matrix` has the `features` of all rows, and `kept` says what is left. An empty one has no weight left."""
+    """A small fit. `matrix` has the `features` of all rows; `kept` says what is left; an empty one has no weights."""
 
     features: TableEncoder | None
     estimator: Learner
@@ -47,7 +47,7 @@ class Small(NamedTuple):
 
 @dataclass
 class SmallFits:
-    """Of one family, whose `winner` is its fit to all rows with no thought of size.
+    """Makes small fits of one family, whose `winner` is its fit to all rows with no thought of size.
 
     `size_with` gives the bytes of the whole file, for some features and an estimator.
     """
@@ -62,7 +62,7 @@ class SmallFits:
     def fitted(
         self, params: Params, weights: np.ndarray, size: float, start: Start | None = None
     ) -> tuple[Small, Start | None]:
-        """In about `size` bytes. Also returns what would speed the next fit to the same rows."""
+        """Fit in about `size` bytes. Also returns what would speed the next fit to the same rows."""
         raise NotImplementedError
 
     def _fit(self, params: Params, dataset: Dataset) -> Learner:
@@ -86,7 +86,7 @@ class FewerWeights(SmallFits):
 
     @cached_property
     def _texts(self) -> list[tuple[int, slice]]:
-        """Their places among the encoders, and among the features. Products and factors go by all the features."""
+        """Each prunable text's place among the encoders and the features. Products and factors need all features."""
         params = innermost(self.winner).get_params()
         if self.features is None or params.get("degree", 1) > 1 or params.get("penalty_factor") is not None:
             return []
@@ -94,18 +94,18 @@ class FewerWeights(SmallFits):
 
     @cached_property
     def _bare_size(self) -> int:
-        """With no feature and no weight."""
+        """The bytes of the file with no feature and no weight."""
         return self.size_with(None, with_rounded_weights(self.winner, _COARSEST, np.zeros(self.dataset.n_inputs)))
 
     @cached_property
     def _bytes_of_weights(self) -> float:
-        """For each feature. Sparse ones must also say where they are, so they get as many bytes as their n-grams."""
+        """The bytes for one feature's weights. Sparse ones also store their places, so they get as many as n-grams."""
         matrices = weights_in(self.winner)
         n_scores = sum(own.shape[1] for own in matrices)
         return _NGRAM_BYTES if sp.issparse(matrices[0]) else max(_WEIGHT_BYTES * n_scores, 1)
 
     def _pruned(self, weights: np.ndarray, size: float) -> tuple[TableEncoder | None, Dataset]:
-        """Only a fit to these rows may choose the n-grams, or held-out rows would flatter them."""
+        """The features and rows with fewer n-grams, chosen by a fit to these rows so that none held out has a say."""
         dataset, ngrams = replace(self.dataset, weights=weights), np.r_[(slice(0), *(own for _, own in self._texts))]
         size_budget, of_others = size - self._bare_size, self._bytes_of_weights * (dataset.n_inputs - len(ngrams))
         size_budget = max(size_budget - of_others, size_budget / 2, 0)
@@ -115,7 +115,7 @@ class FewerWeights(SmallFits):
         strengths = np.sum([_squares(own)[: dataset.n_inputs] for own in weights_in(full)], axis=0)
         ranked, fixed = ngrams[np.argsort(-strengths[ngrams], kind="stable")], self.size_with(None, None)
         count = min(int(size_budget / (_NGRAM_BYTES + self._bytes_of_weights)), len(ranked))
-        for _ in range(_MAX_GUESSES):  # spellings vary in length, and other columns need their share
+        for _ in range(_MAX_GUESSES):  # n-grams vary in length, and other columns need bytes too
             features = self._with_only(ranked[:count], strengths)
             if (needed := self.size_with(features, None) - fixed + self._bytes_of_weights * count) <= size_budget:
                 break
@@ -125,7 +125,7 @@ class FewerWeights(SmallFits):
         return features, replace(dataset, design=design, n_inputs=design.n_features)
 
     def _with_only(self, ngrams: np.ndarray, strengths: np.ndarray) -> TableEncoder:
-        """Each text keeps its strongest n-gram at least."""
+        """The features with only these n-grams, and each text's strongest."""
         assert self.features is not None
         features, is_kept = copy.copy(self.features), np.bincount(ngrams, minlength=len(strengths)) > 0
         features.encoders_ = list(features.encoders_)
@@ -155,6 +155,7 @@ class _Refits(SmallFits):
         return self._small(weights, self._fractions[size]), None
 
     def _fraction_for(self, size: float) -> float:
+        """The fraction of the winner whose file takes at most `size` bytes."""
         fraction, model, fixed = 1.0, with_rounded_values(self.winner), self.size_with(self.features, None)
         for _ in range(_MAX_GUESSES):
             if fixed >= size or (found := self.size_with(self.features, model)) <= size:

@@ -32,7 +32,7 @@ _MAX_DATES = 2
 
 
 class Contrast(NamedTuple):
-    """`folds` hold out `rows` of another `kind` than the usual folds, whose own are `usual_rows`.
+    """Other `folds`, which hold out `rows` of another `kind` than the usual folds' `usual_rows`.
 
     Only the rows that `is_judged` marks are of that kind. A `shift` tells new rows of the kind from others.
     """
@@ -58,7 +58,7 @@ def contrasts(
     kind: str,
     groupings: list[Grouping],
 ) -> list[Contrast]:
-    """Those that the rows show, and that folds for this `kind` of rows do not imitate already. Most data have none."""
+    """The contrasts that the rows show, beyond what folds for this `kind` of rows imitate. Most data have none."""
     if np.count_nonzero(dataset.weights) < _MIN_ROWS:
         return []
     pairs = used_columns(features, table) if features else []
@@ -70,6 +70,7 @@ def contrasts(
 
 
 def _of_repeats(dataset: Dataset, copies: np.ndarray) -> Iterator[Contrast]:
+    """Folds that split copies, if many rows repeat."""
     weights, copy_of = dataset.weights, np.unique(copies, return_inverse=True)[1]
     if len(sorted_distinct(copy_of[weights > 0])) <= (1 - _MIN_REPEATED) * np.count_nonzero(weights):
         ranks = np.argsort(np.lexsort((dataset.target.codes, copy_of)))
@@ -84,7 +85,7 @@ def _of_groups(grouping: Grouping, dataset: Dataset, copies: np.ndarray) -> Cont
 
 
 def _of_dates(pairs: list[tuple[Encoder, Column]], dataset: Dataset) -> Iterator[Contrast]:
-    """Of many columns of dates, the latest are the likeliest to say when a row came, rather than a birth."""
+    """Folds by period, for the latest columns of dates: those say when a row came, rather than a birth."""
     weights, dated = dataset.weights, []
     for encoder, column in pairs:
         if isinstance(encoder, Date) or (isinstance(encoder, Number) and names_time(encoder.name)):

@@ -47,6 +47,7 @@ class ContrastScorer:
     metric: str
 
     def measure(self, contrast: Contrast) -> Measured:
+        """Score a contrast's folds, if there is time."""
         try:
             with until((self.job.halving.stop + self.job.halving.deadline) / 2):
                 held_out = self._scores(contrast)
@@ -59,6 +60,7 @@ class ContrastScorer:
         return Measured(contrast, held_out, self._estimate(contrast, held_out))
 
     def _estimate(self, contrast: Contrast, held_out: OutOfFoldScores) -> Estimate:
+        """The estimate on these rows, marked if it differs from the usual one materially and beyond noise."""
         estimate = estimate_metric(contrast.rows, self.metric, self.scorer(held_out), contrast.units[held_out.rows])
         change, before = self._change(held_out, contrast, self.metric)
         material = _MATERIAL_LOSS * before + 0.01 if self.metric == "log_loss" else _MATERIAL_FRACTION
@@ -66,7 +68,7 @@ class ContrastScorer:
         return estimate
 
     def _by_period(self, contrast: Contrast, held_out: OutOfFoldScores) -> Measured:
-        """The estimate is that of the latest period. If the classes drift, its interval spans those of all periods.
+        """Estimate by the latest period. If the classes drift, the interval spans those of all periods.
 
         Under strong drift it is that of the worst. The periods are then the trials, and five cannot vouch for a sixth.
         """
@@ -85,6 +87,7 @@ class ContrastScorer:
         return Measured(contrast, None if drift > _STRONG_DRIFT else held_out, latest, is_worse)
 
     def _scores(self, contrast: Contrast) -> OutOfFoldScores:
+        """Out-of-fold scores for the contrast's rows, or a sample of them."""
         progress.report(f"Scoring {contrast.rows}")
         halving, selection, folds = self.job.halving, self.job.selection, contrast.folds
         is_judged = (folds.of_row >= 0) & (True if contrast.is_judged is None else contrast.is_judged)

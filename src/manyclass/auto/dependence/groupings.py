@@ -28,7 +28,7 @@ class Grouping(NamedTuple):
 
 
 def groupings_in(features: TableFeatures, table: Table, dataset: Dataset, keys: np.ndarray) -> list[Grouping]:
-    """Columns that are named as groups come first, and then those with the most values. Copies share their `keys`."""
+    """The groupings in a table: columns named as groups first, then those with most values. Copies share `keys`."""
     pairs, members, found = used_columns(features, table), np.flatnonzero(dataset.weights), []
     kinds = (Category, Text, Number) if 1 < len(pairs) <= _MAX_JUDGED_COLUMNS else Category
     if len(members) < _MIN_ROWS or not (judged := [(own, column) for own, column in pairs if isinstance(own, kinds)]):

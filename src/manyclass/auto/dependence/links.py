@@ -22,7 +22,7 @@ from manyclass.model_selection.dataset import Dataset, group_codes
 
 
 class Links(NamedTuple):
-    """Numbers for each row: `keys` are equal for exact copies, and `copies` also for rows that nearly repeat.
+    """Which rows depend on each other: `keys` are equal for exact copies, and `copies` also for near-copies.
 
     `tight_copies` are the same array, or else lack near-copies that are only loose. `groups` are the user's, or the
     sequences. The held-out rows stand for one `kind` of new rows, and the `contrasts` for others.

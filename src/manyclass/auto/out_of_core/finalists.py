@@ -50,6 +50,7 @@ class LeftOut(NamedTuple):
         return cls(sample.rows.sample_keys[held], keys, groups, earliest, times_type)
 
     def among(self, rows: LabelledRows, matrix: Matrix) -> np.ndarray:
+        """Marks those of a part's rows that are left out."""
         is_out = np.isin(rows.sample_keys, self.sample_keys)
         if len(self.keys):
             is_out |= np.isin(row_keys(matrix), self.keys)
@@ -61,6 +62,8 @@ class LeftOut(NamedTuple):
 
 
 class Encoding(NamedTuple):
+    """Turns a part of labelled rows into a block of features."""
+
     features: TableFeatures
     class_counts: ClassCounts
     left_out: LeftOut
@@ -137,7 +140,7 @@ def choose_held_rows(job: Job, sample: ClassSample) -> np.ndarray:
 def calibrated_winner(
     model: SelectingEstimator, job: Job, held: np.ndarray, classes: Dataset, parts: Parts, encoding: Encoding
 ) -> tuple[str, Classifier, PartsFit]:
-    """Its description, the estimator, and the function that fits it. The finalists are judged on the `held` rows."""
+    """Judge the finalists on the `held` rows, and calibrate the best. Returns its description, it, and its fit."""
     halving, selection, rows = job.halving, job.selection, job.rows
     if selection is None or not len(held):
         finalists = dict([model.untuned(halving)])
@@ -176,8 +179,11 @@ def _finalists(halving: SuccessiveHalving, selection: Selection, fraction: float
 
 
 def _for_all_rows(params: Params, space: SearchSpace, fraction: float) -> Params:
-    """A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
-    square root of the rows, down to the usual value."""
+    """The parameters for all rows, given those chosen on a `fraction` of them.
+
+    A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
+    square root of the rows, down to the usual value.
+    """
     if "C" not in params or not space.dataset.design.is_sparse or params["C"] <= space.default_params["C"]:
         return params
     return {"C": max(on_grid(params["C"] * fraction**0.5), space.default_params["C"])}

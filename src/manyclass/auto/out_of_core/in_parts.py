@@ -1,7 +1,8 @@
-"""The main job for rows that come in parts, from a disk or a cluster.
+"""The automatic job for rows that come in parts, from a disk or a cluster.
 
-The columns' statistics come from all rows, and the race runs on a sample. Its winner is fitted to all rows but some of
-the sample, calibrated on those, and then fitted to every row.
+The columns' statistics come from all rows, and selection runs on a sample. Its winner is fitted to all rows but some of
+the sample, calibrated on those, and then fitted to every row. Only the estimates in `data/footprint.py` and the
+constants here keep the job within its memory budget; `make test-slow` measures that.
 """
 
 from collections.abc import Iterable
@@ -41,7 +42,7 @@ _SCORE_BYTES = 64  # for each class of a row in the sample
 
 
 class Origin(NamedTuple):
-    """What the head of a file shows of its columns. A sample has gaps, which would hide that some are `counters`."""
+    """What the head of a file shows of its columns. A sample skips rows, which would hide that some are `counters`."""
 
     schema: InputSchema
     times_type: str | None = None
@@ -65,6 +66,7 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
 
 
 def sample_rows(memory_budget: int, row_bytes: float, n_classes: int) -> int:
+    """How many rows a sample may have, with their scores."""
     return int(_FOR_SAMPLE * memory_budget / (row_bytes + _SCORE_BYTES * n_classes))
 
 
@@ -115,6 +117,7 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
 def _features(
     model: AutoClassifier, parts: Parts, sample: ClassSample, factors: np.ndarray, origin: Origin, memory_budget: int
 ) -> TableFeatures:
+    """Fit the features in one pass over all parts, with as many n-grams as the memory allows weights for."""
     progress.report("Gathering the columns' statistics")
     class_counts, table = sample.census, sample.rows.features
     if any(map(holds_pictures, table.columns)) or IMAGE in (model.types or {}).values():

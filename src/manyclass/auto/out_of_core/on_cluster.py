@@ -29,6 +29,7 @@ from manyclass.utils.threads import using_threads
 def fit_on_cluster(
     model: AutoClassifier, X: Input, y: Input, sample_weight: Input, groups: Input, times: Input
 ) -> None:
+    """Fit to Dask's collections, on the user's own client or else on threads."""
     streamed_candidates(model, on_disk=False)
     with connected(n_jobs=model.n_jobs) as client:
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups, "times": times}
@@ -38,6 +39,7 @@ def fit_on_cluster(
 
 
 def fit_to_parts(model: AutoClassifier, parts: Parts, origin: Origin) -> ClassSample:
+    """Draw a sample of the parts, fit to them all, and return the sample."""
     progress.report("Drawing a sample")
     class_counts, memory_budget = count_classes(parts), machine_memory() // 2
     row_bytes = of_each(parts, _footprint, int.__add__) / class_counts.n_rows
@@ -61,6 +63,7 @@ def _rows(
     times: Input = None,
     **columns: Input,
 ) -> LabelledRows:
+    """One partition as labelled rows, numbered from `first_row`."""
     if sp.issparse(X):
         raise InputError("On a cluster AutoClassifier takes tables and texts. For sparse rows, use LogisticRegression.")
     table = with_lists_spread(table_of(X), types)

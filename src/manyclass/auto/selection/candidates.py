@@ -135,6 +135,7 @@ def _wrapped(kind: type[Learner], params: dict[str, Any]) -> list[Learner]:
 
 
 def _valid(models: list[Learner], pinned: dict[str, Any]) -> list[Learner]:
+    """Those of the models that accept the `pinned` values. Raises `InputError` if none does."""
     fitting, faults = [], []
     for model in models:
         try:
@@ -148,7 +149,7 @@ def _valid(models: list[Learner], pinned: dict[str, Any]) -> list[Learner]:
 
 
 def with_factors_by_column(model: Learner, params: dict[str, Any] | None, features: TableEncoder | None) -> Learner:
-    """A dict as `penalty_factor` gives each named column's factor to all the features made from it."""
+    """The model, with a dict as `penalty_factor` spread from each named column to all the features made from it."""
     factors, linear = (params or {}).get("penalty_factor"), innermost(model)
     if not isinstance(factors, dict):
         return model
@@ -167,7 +168,7 @@ def with_factors_by_column(model: Learner, params: dict[str, Any] | None, featur
 def eligible_candidates(
     models: list[Learner], pinned: dict[str, Any], dataset: Dataset, features: TableFeatures | None, tables: list[Input]
 ) -> dict[SearchSpace, Learner]:
-    """A model that cannot fit in memory drops out, unless it is the last."""
+    """The models that suit the data, by their search spaces. One that cannot fit in memory drops out."""
 
     @cache
     def dataset_for(is_raw: bool, degree: int | None) -> Dataset:
@@ -195,7 +196,7 @@ def eligible_candidates(
 
 
 def selecting_models(dataset: Dataset, features: TableFeatures | None) -> list[Learner]:
-    """Of far more columns than rows, such as genes, often only a few tell. An encoder's all do."""
+    """An elastic net, for far more columns than rows, such as genes, of which few matter. All of an encoder's do."""
     design = dataset.design
     is_wide = design.n_features >= 2 * design.n_rows and not (design.is_sparse or design.device)
     is_quick = design.n_entries * dataset.target.n_classes <= _MAX_SELECTION_WORK

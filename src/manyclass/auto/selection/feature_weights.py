@@ -32,7 +32,7 @@ _BUDGET_FRACTION = 0.3
 
 
 def _scale(matrix: Matrix, factors: np.ndarray) -> Matrix:
-    """In place."""
+    """Multiply the columns by `factors` in place, and return the matrix."""
     if sp.issparse(matrix):
         matrix.data *= factors[matrix.indices]
     else:
@@ -42,7 +42,7 @@ def _scale(matrix: Matrix, factors: np.ndarray) -> Matrix:
 
 @dataclass(frozen=True, eq=False)
 class _Weights(SearchSpace):
-    """C falls as the rows lengthen, so that only the balance changes."""
+    """The search space of the embeddings' weight. C falls as the rows lengthen, so that only the balance changes."""
 
     probe: Learner
     is_embedded: np.ndarray
@@ -60,7 +60,7 @@ class _Weights(SearchSpace):
         return self.probe.search_space(replace(dataset, design=design)).score_all(splits, [{"C": C}], None)
 
     def explore(self, search: Search, hint: Params | None) -> None:
-        """By doubling from where both parts are equally long, and by halving if that brought nothing."""
+        """Double the weight from where both parts are equally long, and halve it if that brought nothing."""
         (first,), _ = search.attempt(self, [self.default_params])
         for factor in (2, 0.5):
             last = first
@@ -82,7 +82,7 @@ def tune_embedding_weight(
     metric: str,
     notes: list[str],
 ) -> Dataset:
-    """The `features` and their `matrix` take the chosen weight in place, and `notes` tell of it."""
+    """Choose the embeddings' weight, apply it to `features` and `matrix` in place, and add a line to `notes`."""
     is_embedded = np.concatenate([np.full(own.width, isinstance(own, Embedded)) for own in features.encoders_])
     if is_embedded.all() or not is_embedded.any() or not folds.numbers:
         return dataset
@@ -107,7 +107,7 @@ def tune_embedding_weight(
 def with_best_counts(
     dataset: Dataset, folds: Folds, metric: str, deadline: float, notes: list[str]
 ) -> tuple[Dataset, CountWeights | None]:
-    """`notes` tell of a change."""
+    """The dataset under TF-IDF, if it holds counts and that scores better, with those weights and a line in `notes`."""
     if not (dataset.design.is_sparse and folds.numbers and are_counts(dataset.design.matrix)):
         return dataset, None
     matrix = (weights := CountWeights()).fit_weighted(dataset.design.matrix, dataset.weights)
@@ -121,9 +121,9 @@ def with_best_counts(
                 search.attempt(space, [space.default_params])
     except OutOfTime:
         return dataset, None
-    plain, other = search.trials
-    if search.best([plain, other]) is plain:
+    unweighted, other = search.trials
+    if search.best([unweighted, other]) is unweighted:
         return dataset, None
-    merits = " against ".join(f"{abs(trial.merit(metric)):.3f}" for trial in (other, plain))
+    merits = " against ".join(f"{abs(trial.merit(metric)):.3f}" for trial in (other, unweighted))
     notes.append(f"Weighed the counts by TF-IDF, which gave a first model the held-out {metric} {merits}.")
     return weighted, weights

@@ -91,6 +91,7 @@ class SuccessiveHalving:
         return time.monotonic() + _SEARCH_FRACTION * (self.deadline - time.monotonic())
 
     def run(self) -> Selection:
+        """Run a search on each sample in turn, until the last or the deadline."""
         results, running, ran_out = dict[SearchSpace, CandidateResult](), list(self.models), False
         for rounds_left, fraction in reversed(list(enumerate(self._fractions()))):
             before, search = dict(results), self._search(fraction, running)
@@ -144,13 +145,13 @@ class SuccessiveHalving:
 
     @property
     def _n_rows(self) -> int:
-        """The different rows to fit to. The latest rows, or validation rows, are a small part of them."""
+        """The number of different rows to fit to. The latest rows, or validation rows, are a small part of them."""
         folds = self.search_folds or self.folds
         is_whole = folds.barred_from is None and len(folds.numbers) > 1
         return int(folds.distinct.sum() if is_whole else np.count_nonzero(self.weights))
 
     def _fractions(self) -> list[float]:
-        """From all the rows down. Linear models are quick, and gain nothing from samples unless time is short."""
+        """The fraction of the rows in each round, largest first. Linear models need samples only if time is short."""
         min_rows, fractions = max(_MIN_SAMPLE, _MIN_A_CLASS * self.dataset.target.n_classes), [1.0]
         if np.isfinite(self.deadline) or not self.are_linear(self.models):
             while self._n_rows * fractions[-1] >= _GROWTH * min_rows:
@@ -159,6 +160,7 @@ class SuccessiveHalving:
 
     @cached_property
     def _joins_at(self) -> np.ndarray:
+        """For each row, the least fraction at which a sample has it."""
         dataset, joins_at = self.dataset, np.zeros(len(self.dataset.weights))
         members = np.flatnonzero(dataset.weights)
         fold_of = (self.search_folds or self.folds).of_row
@@ -167,13 +169,15 @@ class SuccessiveHalving:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Those of the last fit."""
+        """The rows' weights in the last fit."""
         return self.folds.fit_weights(0, self.dataset.weights) if self.has_validation else self.dataset.weights
 
     def sample(self, fraction: float) -> np.ndarray:
+        """The rows' weights, with zero for those outside a sample of this `fraction`."""
         return self.weights if fraction >= 1 else np.where(self._joins_at < fraction, self.weights, 0)
 
     def _search(self, fraction: float, running: list[SearchSpace]) -> Search:
+        """The search of one round. Small samples are judged on a few rows, and cheap last rounds on every fold."""
         folds = self.search_folds or self.folds
         if fraction < 1:
             n_judged = min(_JUDGED_ROWS, MAX_SCORES / self.dataset.target.n_classes)
@@ -209,7 +213,7 @@ class SuccessiveHalving:
         before: dict[SearchSpace, CandidateResult],
         rounds_left: int,
     ) -> list[SearchSpace]:
-        """The leader first. The others are credited with their whole pace of learning, and the leader with half."""
+        """The families that go on, leader first. Its pace of learning is extrapolated by half, the others' in full."""
         running = list(trials)
         if self.has_text and (linear := [trials[space] for space in running if self.are_linear([space])]):
             favourite = search.best(linear)
@@ -244,7 +248,7 @@ class LastFit(NamedTuple):
         return cls(halving, space, params, selection.fraction, slowest)
 
     def run(self) -> tuple[Learner, float]:
-        """The model, and its share of the rows: all, or as many as there is time for."""
+        """The model, and its fraction of the rows: all, or as many as there is time for."""
         fraction = self.fraction
         if fraction == 1 or self._affordable(0.8 * fraction, self.slowest) > 1:
             return self._fitted(1), 1
@@ -265,13 +269,13 @@ class LastFit(NamedTuple):
         return fit_with_params(clone(self.halving.models[self.space]), self.params, dataset)
 
     def _affordable(self, fraction: float, seconds: float) -> float:
-        """The share that could be fitted by the deadline, if this one took so many seconds."""
+        """The fraction that could be fitted by the deadline, if this one took so many seconds."""
         left = max(self.halving.deadline - time.monotonic(), 0)
         return fraction * (left / (1.3 * seconds + 1e-9)) ** (1 / self.space.growth)
 
 
 def fit_with_params(model: Learner, params: Params, dataset: Dataset) -> Learner:
-    """Fitted, and with the setting among its parameters."""
+    """Set `params` on the model, fit it to the dataset, and return it."""
     innermost(model).set_params(**params)
     model.fit_dataset(params, dataset)
     return model

@@ -39,8 +39,7 @@ def _distributed() -> ModuleType:
 
 @contextlib.contextmanager
 def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator["Client"]:
-    """A client of that scheduler, or of `n_jobs` local processes. Without an address it is the user's own client, or
-    failing that one of threads."""
+    """A client of that scheduler, or of `n_jobs` local processes; without an address, the user's or one of threads."""
     distributed = _distributed()
     import dask
 
@@ -57,6 +56,7 @@ def connected(address: str | None = None, n_jobs: int | None = None) -> Iterator
 
 
 def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) -> "Client":
+    """Connect or start a cluster, which `stack` will close. Remote workers must have this version of manyclass."""
     distributed = _distributed()
     if address is None:
         with contextlib.suppress(ValueError):
@@ -100,7 +100,7 @@ def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) ->
 
 @dataclass(frozen=True)
 class _Parcel:
-    """Dask looks inside tuples, lists and partial functions for tasks. This it leaves closed."""
+    """A function in a wrapper that Dask leaves closed. It looks inside tuples, lists and partials for tasks."""
 
     work: Callable[..., Any]
 
@@ -114,7 +114,7 @@ def _delivered(parcel: _Parcel) -> _Parcel:
 
 
 def _shared(client: "Client", work: Callable[..., object]) -> "Future":
-    """Sent once, and then passed from worker to worker."""
+    """A future of `work`, which is sent once and then passed from worker to worker."""
     return client.submit(_delivered, _Parcel(work), pure=False)
 
 
@@ -138,7 +138,7 @@ class ClusterParts:
         return self.client.submit(task, *arguments, pure=False, **place)
 
     def _holders(self) -> list[str | None]:
-        """Of each part. Where several workers have a copy, the one with the fewest parts so far."""
+        """The worker of each part. Where several have a copy, it is the one with the fewest parts so far."""
         for _ in _distributed().as_completed(self.futures, loop=self.client.loop):
             pass
         who_has = self.client.who_has(self.futures)

@@ -1,4 +1,4 @@
-"""The door for Dask's arrays and frames: their partitions, and results that stay as lazy as they are."""
+"""Taking Dask's arrays and frames: their partitions, and results that stay as lazy as they are."""
 
 import functools
 from collections.abc import Callable
@@ -22,15 +22,17 @@ def is_dask(X: Input) -> bool:
 
 
 def _partitions(collection: Input) -> list[Any]:
-    """Of whole rows."""
+    """The delayed partitions, each of whole rows."""
     if not hasattr(collection, "chunks"):
         return list(collection.to_delayed())
     return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().ravel())
 
 
 def aligned_parts(client: "Client", work: Callable[..., Any], X: Input, **columns: Input) -> ClusterParts:
-    """`work(first_row, rows, **cells)` for each partition of X that has rows. A column may be cut in other places, or
-    not be Dask's at all."""
+    """Run `work(first_row, rows, **cells)` on each partition of X that has rows.
+
+    A column may be cut in other places, or not be Dask's at all.
+    """
     lazy = {name: _partitions(own) for name, own in {"X": X, **columns}.items() if is_dask(own)}
     computed = iter(client.compute([part for parts in lazy.values() for part in parts]))
     futures = {name: [next(computed) for _ in parts] for name, parts in lazy.items()}
@@ -71,7 +73,7 @@ def _cut(skipped: int, count: int, *pieces: Input) -> np.ndarray:
 
 
 def lazy_on_dask(method: Method) -> Method:
-    """A classifier's method then gives a Dask array for Dask's rows, which is computed where those lie."""
+    """Make a classifier's method return a Dask array for Dask's rows, which is computed where those lie."""
     name = method.__name__
 
     @functools.wraps(method)

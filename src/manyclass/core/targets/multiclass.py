@@ -35,7 +35,7 @@ class BaseTarget:
         return len(self.classes)
 
     def units(self, groups: np.ndarray | None) -> np.ndarray | None:
-        """The rows that must be held out together."""
+        """Numbers that are equal for the rows that must be held out together."""
         return groups
 
     def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
@@ -49,13 +49,17 @@ class BaseTarget:
 
 @dataclass(frozen=True)
 class Target(BaseTarget):
-    """`codes` index the sorted `classes`, one code a row."""
+    """Exclusive classes: `codes` index the sorted `classes`, one code a row.
+
+    Classes in a tree are exclusive too, so they keep a `Target`, and `ClassPaths` gives each its node.
+    """
 
     classes: np.ndarray
     codes: np.ndarray
 
     @classmethod
     def from_labels(cls, y: Input, n_rows: int) -> Self:
+        """Validate and code one label for each row."""
         labels = checked_labels(y)
         if len(labels) != n_rows:
             raise InputError(f"There are {n_rows} rows but {len(labels)} labels. Give one label for each row.")
@@ -65,7 +69,7 @@ class Target(BaseTarget):
         return cls(np.array(list(code_of), dtype=object), np.array([code_of[label] for label in labels], np.intp))
 
     def in_one_spelling(self) -> "Target":
-        """With equal labels, such as "1" and "1.0", as one class."""
+        """The target with equal labels, such as "1" and "1.0", as one class."""
         names = self.classes.tolist()
         if self.classes.dtype.kind not in "OU" or not (merged := one_spelling(names)):
             return self
@@ -74,7 +78,7 @@ class Target(BaseTarget):
 
     @property
     def members(self) -> sp.csr_array:
-        """Rows by classes."""
+        """The indicator matrix, (n_samples, n_classes)."""
         count = len(self.codes)
         return sp.csr_array((np.ones(count, bool), self.codes, np.arange(count + 1)), (count, self.n_classes))
 
@@ -82,10 +86,11 @@ class Target(BaseTarget):
         refuse_ids(self.n_classes, len(self.codes), min_classes)
 
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
+        """The total weight of each class's rows."""
         return np.bincount(self.codes, weights, self.n_classes)
 
     def row_weights(self, weights: np.ndarray, class_weight: Mapping[Any, float] | str | None) -> np.ndarray:
-        """Class weights become row weights here, once."""
+        """Each row's weight times that of its class."""
         if class_weight is None:
             return weights
         if isinstance(class_weight, str):
@@ -115,7 +120,7 @@ class Target(BaseTarget):
         return Target(self.classes[present], recoded[self.codes]), present
 
     def keys(self, row_keys: np.ndarray) -> np.ndarray:
-        """Equal for copies of a row."""
+        """Keys that are equal for copies of a row."""
         return row_keys
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
@@ -129,6 +134,7 @@ class Target(BaseTarget):
 
 
 def refuse_ids(n_classes: int, n_rows: int, min_classes: int = _ID_CLASSES) -> None:
+    """Raise `InputError` if there are many classes, and nearly as many as rows."""
     if n_classes >= min_classes and n_classes > 0.9 * n_rows:
         raise InputError(
             f"The labels look like ids: {n_classes:,} different values in {n_rows:,} rows. "
@@ -176,6 +182,7 @@ def column_classes(labels: np.ndarray, n_columns: int, classes: Input) -> np.nda
 
 
 def _of_one_type(labels: np.ndarray) -> np.ndarray:
+    """Object labels as an array of their one type. Raises `InputError` for missing or mixed ones."""
     if all(issubclass(kind, str) for kind in set(map(type, labels))):
         return labels
     _refuse_rows(np.array([is_missing(label) for label in labels]), "is missing", "Drop or label those rows.")
@@ -205,7 +212,7 @@ def _refuse_rows(wrong: np.ndarray, fault: str, remedy: str) -> None:
 
 @dataclass(frozen=True)
 class SoftTarget(Target):
-    """Each row of `shares` sums to 1, and its code is its likeliest class."""
+    """A distribution over the classes for each row. Each row of `shares` sums to 1, and its code is its mode."""
 
     shares: np.ndarray
 
@@ -238,6 +245,6 @@ class SoftTarget(Target):
         return SoftTarget(target.classes, target.codes, self.shares[:, present]), present
 
     def outcomes(self, rows: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Outcomes:
-        """The true probability is a geometric mean, so that its logarithm is the row's log-likelihood."""
+        """How the rows fared. The true probability is a geometric mean, whose logarithm is the log-likelihood."""
         likelihood = np.einsum("ik,ik->i", self.shares[rows], np.log(np.maximum(probabilities, MIN_PROBABILITY)))
         return replace(super().outcomes(rows, probabilities, weights), true_probability=np.exp(likelihood))

@@ -23,7 +23,7 @@ FORMS = (LISTS, SPARSE_INDICATOR, SINGLE, *INDICATORS)
 
 @dataclass(frozen=True)
 class MultilabelTarget(BaseTarget):
-    """Stands where a `Target` does. `members` is rows by classes; a dense indicator's `form` is its type."""
+    """Sets of labels. `members` is (n_samples, n_labels); `form` is how they came, or a dense indicator's type."""
 
     classes: np.ndarray
     members: sp.csr_array
@@ -31,6 +31,7 @@ class MultilabelTarget(BaseTarget):
 
     @classmethod
     def from_labels(cls, y: Input, n_rows: int) -> Self:
+        """Validate and code lists of labels, a dense or sparse indicator, or one label a row."""
         require_labels(y)
         sets = cls._of_indicator(y, np.arange(y.shape[1]), SPARSE_INDICATOR) if sp.issparse(y) else cls._of_cells(y)
         if (count := sets.members.shape[0]) != n_rows:
@@ -39,6 +40,7 @@ class MultilabelTarget(BaseTarget):
 
     @classmethod
     def _of_cells(cls, y: Input) -> Self:
+        """The target of anything but a sparse indicator."""
         rows = y if isinstance(y, list | tuple) else np.asarray(y)
         if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.dtype.kind in "biuf":
             is_one_column = rows.shape[1] == 1 and not np.isin(rows, (0, 1)).all()
@@ -66,6 +68,7 @@ class MultilabelTarget(BaseTarget):
 
     @classmethod
     def _of_indicator(cls, indicator: Matrix, classes: np.ndarray, form: str) -> Self:
+        """The target of a matrix of 0 and 1, whose columns are `classes`."""
         cells = sp.coo_array(indicator, copy=True)
         cells.sum_duplicates()
         if (wrong := (cells.data != 0) & (cells.data != 1)).any():
@@ -97,7 +100,7 @@ class MultilabelTarget(BaseTarget):
         return weights @ self.members
 
     def without_weightless(self, weights: np.ndarray) -> tuple[Self, np.ndarray]:
-        """A label that no row has is simply always absent."""
+        """Check that some row with weight has a label. All labels stay: one that no row has is always absent."""
         if not self.class_weights(weights).any():
             raise InputError("No row with weight has any label. Training needs some that do.")
         if self.form == SINGLE:
@@ -115,7 +118,7 @@ def _is_set(cell: object) -> bool:
 
 
 def in_form(members: sp.csr_array, classes: np.ndarray, form: str) -> Matrix | list[list[object]]:
-    """Lists keep the order in which each row's labels are stored."""
+    """The sets in the `form` that training's came in. Lists keep the order in which each row's labels are stored."""
     if form in INDICATORS:
         return members.toarray().astype(form)
     if form == SPARSE_INDICATOR:

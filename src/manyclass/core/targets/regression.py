@@ -15,13 +15,14 @@ from manyclass.utils.errors import InputError
 
 @dataclass(frozen=True)
 class RegressionTarget(BaseTarget):
-    """Stands where a `Target` does, as one class whose codes are the numbers."""
+    """Numbers to predict, as one class whose `codes` are the numbers."""
 
     codes: np.ndarray
     classes = np.zeros(1)
 
     @classmethod
     def from_labels(cls, y: Input, n_rows: int) -> Self:
+        """Validate one finite number for each row."""
         require_labels(y)
         column = column_or_1d(np.asarray(y), warn=True)
         try:

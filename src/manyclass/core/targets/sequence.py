@@ -13,7 +13,7 @@ from manyclass.core.targets.multiclass import Target
 
 @dataclass(frozen=True)
 class SequenceTarget(Target):
-    """`numbers` counts the sequences. A row `follows` the one before, unless a sequence or a gap in it ends there."""
+    """Classes in sequences, which `numbers` counts. A row `follows` the one before, unless a sequence breaks there."""
 
     numbers: np.ndarray
     follows: np.ndarray
@@ -30,20 +30,20 @@ class SequenceTarget(Target):
         return self.numbers if groups is None else joined(self.numbers, groups)
 
     def keys(self, row_keys: np.ndarray) -> np.ndarray:
-        """Rows are copies only in the same place of equal sequences."""
+        """Keys that are equal only for rows in the same place of equal sequences."""
         places = np.arange(len(row_keys)) - np.searchsorted(self.numbers, self.numbers)
         wholes = np.bincount(self.numbers, row_keys * np.log(places + 3))
         return np.unique(wholes, return_inverse=True)[1][self.numbers] * (places.max() + 1.0) + places
 
     def folds(self, weights: np.ndarray, row_keys: np.ndarray, groups: np.ndarray | None, seed: int) -> Folds:
-        """A sequence has many classes, so folds are levelled by size alone."""
+        """Folds of whole sequences. Those have many classes, so folds are levelled by size alone."""
         folds = stratified_folds(np.zeros(len(weights), np.intp), weights, self.keys(row_keys), groups, seed)
         return replace(folds, confined=folds.confined[:0])
 
     def sample_keys(self, fold_of: np.ndarray, rows: np.ndarray, row_keys: np.ndarray, seed: int) -> np.ndarray:
         numbers = self.numbers[rows]
-        shares = Target(self.classes, 0 * self.codes).sample_keys(fold_of, rows, self.keys(row_keys), seed)
-        return shares[np.searchsorted(numbers, numbers)]
+        keys = Target(self.classes, 0 * self.codes).sample_keys(fold_of, rows, self.keys(row_keys), seed)
+        return keys[np.searchsorted(numbers, numbers)]
 
     def starts(self, rows: np.ndarray) -> np.ndarray:
         """Where each unbroken run among these rising `rows` starts, and where the last ends."""

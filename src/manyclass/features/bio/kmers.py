@@ -15,14 +15,14 @@ _NO_RESIDUE = b" \t\r\n-.*"  # line wraps, an alignment's gaps, a stop
 
 
 def residues_of(cell: str) -> bytes:
-    """In upper case, and without a FASTA title."""
+    """A cell's residues, in upper case and without a FASTA title."""
     cell = cell.partition("\n")[2] if cell.startswith(">") else cell
     return cell.encode("ascii", "replace").upper().translate(None, _NO_RESIDUE)
 
 
 @dataclass(frozen=True)
 class Kmers:
-    """Letters of one of the `groups` count as the same. A k-mer is the groups found at the offsets of a pattern."""
+    """A kind of k-mer: the `groups` of letters that count as the same, found at the offsets of a pattern."""
 
     groups: tuple[str, ...]
     patterns: tuple[tuple[int, ...], ...]
@@ -33,13 +33,14 @@ class Kmers:
 
     @cached_property
     def _codes(self) -> np.ndarray:
-        """For each byte. Any other letter makes the number of every k-mer that it is in negative."""
+        """Each byte's group. Any other letter makes the number of every k-mer that it is in negative."""
         codes = np.full(256, -self.width, np.int64)
         for code, letters in enumerate(self.groups):
             codes[list(letters.encode())] = code
         return codes
 
     def counts(self, sequences: list[bytes]) -> CSR:
+        """The count of each k-mer, (n_sequences, width)."""
         batches = np.cumsum([len(sequence) + 1 for sequence in sequences]) // _BATCH_LETTERS
         starts = np.flatnonzero(np.diff(batches, prepend=-1)).tolist() or [0]
         parts = [self._counts(sequences[start:stop]) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
@@ -63,7 +64,7 @@ class Kmers:
         return CSR(*arrays, (len(sequences), self.width))
 
     def names(self) -> list[str]:
-        """As regular expressions, such as CAG, or [C]..[ST][G] where letters are grouped."""
+        """The k-mers as regular expressions, such as CAG, or [C]..[ST][G] where letters are grouped."""
         is_grouped, names = any(len(group) > 1 for group in self.groups), []
         letters = [f"[{group}]" if is_grouped else group for group in self.groups]
         for pattern in self.patterns:

@@ -38,10 +38,11 @@ class Sequence(SparseEncoder):
         return self._features(counts, lengths)
 
     def sums(self, column: Column, weights: np.ndarray) -> np.ndarray:
-        """What `learn` needs. Those of several columns add up."""
+        """The sums that `learn` needs. Those of several parts of a column add up."""
         return _sums(*self._counts(column), weights)
 
     def learn(self, sums: np.ndarray) -> None:
+        """Set the IDF and the usual length."""
         frequencies, (n_rows, log_lengths, filled) = sums[:-3], sums[-3:]
         if not frequencies.any():
             name = quoted(self.name)
@@ -53,6 +54,7 @@ class Sequence(SparseEncoder):
         return self._features(*self._counts(column))
 
     def _counts(self, column: Column) -> tuple[CSR, np.ndarray]:
+        """Each row's k-mer counts and length. Raises `InputError` at a cell that is no sequence."""
         cells = column.strings()
         sequences = [b"" if len(cell) < 8 and is_missing_word(cell) else self._residues(cell) for cell in cells]
         for row, sequence in enumerate(sequences):

@@ -25,7 +25,7 @@ def keeping_vectors(is_keeping: bool = True) -> Iterator[None]:
 
 
 class Embedder(Model):
-    """A subclass says how to find its encoder, what its cells are, and how to encode them."""
+    """Turns cells into vectors. A subclass says how to find its encoder, what its cells are, and how to encode them."""
 
     pretrained_: Pretrained | None
     width_: int
@@ -37,7 +37,7 @@ class Embedder(Model):
         raise NotImplementedError
 
     def _encoded(self, cells: list[Any]) -> np.ndarray:
-        """A row of NaN for a cell that has no vector."""
+        """The cells' vectors, with a row of NaN for a cell that has none."""
         raise NotImplementedError
 
     def vectors(self, cells: list[Any]) -> np.ndarray:
@@ -55,5 +55,5 @@ class Embedder(Model):
         return np.array([f"embedding {place}" for place in range(self.width_)], dtype=object)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The encoder is loaded again on demand."""
+        """Leave out the encoder, which is loaded again on demand."""
         return {name: value for name, value in vars(self).items() if name != "_runner"}

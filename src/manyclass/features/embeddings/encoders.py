@@ -20,13 +20,14 @@ _JUDGED_CELLS = 100
 
 @dataclass(frozen=True)
 class EncodedColumn(Column):
-    """It carries its cells' `vectors`, so that no later step encodes them again. A cell without one has NaN."""
+    """A column with its cells' `vectors`, or NaN, so that no search, explanation or check encodes them again."""
 
     vectors: np.ndarray = field(kw_only=True)
     made_by: Embedder = field(kw_only=True)
 
     @classmethod
     def of(cls, column: Column, embedder: Embedder) -> "EncodedColumn":
+        """The column with the vectors of `embedder`, which it may have already."""
         if isinstance(column, cls) and column.made_by is embedder:
             return column
         column.refuse_nested()
@@ -53,7 +54,7 @@ class EncodedColumn(Column):
 
 
 def unusable_rows(table: Table) -> np.ndarray:
-    """Those with a picture that cannot be read, or with none where there is nothing else."""
+    """Marks the rows with an unreadable picture, or with none and nothing else. Training gives them no weight."""
     unusable = np.zeros(len(table), bool)
     for column in (own for own in table.columns if isinstance(own, EncodedColumn) and own.are_pictures):
         for row in np.flatnonzero(column.lacks_vector):
@@ -108,14 +109,14 @@ class ImageEncoder(Embedded):
 
 
 class TextEmbeddingEncoder(Embedded):
-    """It follows the n-grams of the same column."""
+    """The vectors of a text, which follow the n-grams of the same column."""
 
     type_name = "text"
     schema = Schema("embedded-text-column", 1, _FIELDS | {"features": Nested(SentenceEmbedder)})
 
 
 def holds_pictures(column: Column, is_alone: bool = False) -> bool:
-    """Strings count only in a list that `is_alone`, and if they name image files that exist."""
+    """Whether a column holds pictures. Strings count only in a list that `is_alone`, if they name existing images."""
     if column.kind == "O" and any(map(is_picture, column.cells[:_JUDGED_CELLS])):
         return True
     return is_alone and names_images(column) and any(Path(cell).is_file() for cell in _first_strings(column))
@@ -132,6 +133,7 @@ def names_images(column: Column) -> bool:
 
 
 def hint_at_images(table: Table, types: list[str], given: dict[str, str]) -> None:
+    """Warn of a column that names image files, but has another type."""
     for column, kind in zip(table.columns, types, strict=True):
         if kind != IMAGE and column.name not in given and names_images(column):
             warn(

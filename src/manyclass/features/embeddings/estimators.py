@@ -25,7 +25,7 @@ ENCODER: list[Any] = [str, os.PathLike]  # as a constraint on a parameter
 
 
 class EmbeddingTransformer(TransformerMixin, Estimator, Embedder):
-    """What both add to their `Embedder`."""
+    """The methods of a scikit-learn transformer, for an `Embedder`."""
 
     _fitted_attribute = "width_"
 
@@ -115,7 +115,7 @@ class ImageFeatures(EmbeddingTransformer, ImageEmbedder):
 def embed_columns(
     table: Table, types: list[str], encoder: str | os.PathLike[str] | None, prompt: str | None, n_jobs: int | None
 ) -> Table:
-    """Pictures are encoded, and so are texts if the `encoder` is one for them."""
+    """The table with vectors for its pictures, and for its texts if the `encoder` is one for them."""
     if encoder is not None and not {IMAGE, "text"} & set(types):
         paths = next((column.name for column in table.columns if names_images(column)), None)
         remedy = f"Give {quoted(paths)} the type image." if paths else "Leave them out, or give a column the type text."

@@ -91,6 +91,7 @@ class ImageEmbedder(Embedder):
 
     def _pretrained_vectors(self, cells: list[Any], faults: dict[int, str]) -> list[Any]:
         # Imported late, since not every Python has SQLite.
+        """Each cell's vector, from the cache or the encoder; or None, with any fault noted in `faults`."""
         from manyclass.features.embeddings.pretrained.vector_cache import Vectors, encoded_once
 
         assert self.pretrained_ is not None
@@ -128,7 +129,7 @@ def is_blank(cell: Input) -> bool:
 
 
 def _each(work: Callable[[Any], Any], cells: list[Any], places: list[int], faults: dict[int, str]) -> list[Any]:
-    """None for an empty cell, and for one that cannot be read, whose fault is noted."""
+    """`work` on the cells at `places`. It is None for an empty cell, or for an unreadable one, whose fault is noted."""
 
     def attempt(place: int) -> object:
         checkpoint()
@@ -154,7 +155,7 @@ def _histograms() -> Callable[..., np.ndarray]:
 
 
 def _pixels_and_gradients(histograms: Callable[..., np.ndarray], cell: object) -> np.ndarray:
-    """Pixels and gradients each have about half the say. Square roots tell dark tones apart, and rare shades."""
+    """A picture's pixels and histograms, of about equal weight. Square roots tell apart dark tones and rare shades."""
     smooth = pillow().Resampling.BILINEAR
     image = load_image(cell, _GRADIENTS_SIDE).resize((_GRADIENTS_SIDE,) * 2, smooth)
     pixels = np.asarray(image.resize((_PIXELS_SIDE,) * 2, smooth), np.float32).ravel() / 255

@@ -1,4 +1,8 @@
-"""Texts as the vectors of a pretrained encoder."""
+"""Texts as the vectors of a pretrained encoder. Its files alone decide the runtime, and the model records which.
+
+A file from a hub is only ever data: ONNX graphs, safetensors and JSON. Transformers is told to fetch no compiled
+kernels, which it would by default, and settings that ask for some are refused.
+"""
 
 import hashlib
 import os
@@ -80,6 +84,7 @@ class SentenceEmbedder(Embedder):
 
     def _found(self, texts: list[str]) -> list[np.ndarray]:
         # Imported late, since not every Python has SQLite.
+        """Each text's vector, from the cache or the encoder."""
         from manyclass.features.embeddings.pretrained.vector_cache import Vectors, encoded_once
 
         keys = [hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts]

@@ -76,6 +76,7 @@ def _names_codes(name: str, n_values: int) -> bool:
 
 
 def _type_of_numbers(column: Column, numbers: np.ndarray, may_be_id: bool) -> str:
+    """The type of a column of numbers, which may be a constant, dates, ids or codes."""
     known = numbers[~np.isnan(numbers)]
     if np.isinf(known).any():
         return "number"  # whose encoder names the row
@@ -118,6 +119,7 @@ def _are_padded_codes(column: Column, n_judged: int) -> bool:
 
 
 def _type_of_words(column: Column, may_be_id: bool) -> str:
+    """The type of a column of strings, judged on a sample of its different cells."""
     cells, places = column.distinct
     counts = np.bincount(places)
     filled = [place for place, cell in enumerate(cells) if len(cell) > 8 or not is_missing_word(cell)]

@@ -71,6 +71,7 @@ class Date(Cyclic):
         return values
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
+        """Each row's seconds since 1970. Raises `InputError` if the order of day and month cannot be told."""
         cells, places = column.distinct
         shown, doubtful = column.once(order_of)
         known = shown or column.locale.date_order

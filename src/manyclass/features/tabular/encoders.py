@@ -24,6 +24,8 @@ _GROUP_CELLS = 2**16  # they stay in a core's cache
 
 
 class Encoder(Serializable):
+    """Turns one column of a table into features."""
+
     type_name: ClassVar[str]
     warns = True  # of cells that fitting takes as missing
 
@@ -61,6 +63,7 @@ class Scaled(Encoder):
     """A standardised value. A missing one becomes the mean, and has a flag of its own if training had any."""
 
     def values(self, column: Column, learn: bool) -> np.ndarray:
+        """Each row's value, or NaN. With `learn` it is the training column, whose format is kept."""
         raise NotImplementedError
 
     def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
@@ -89,6 +92,7 @@ class Scaled(Encoder):
 
 
 def _standardized(values: np.ndarray, mean: float | np.ndarray, scale: float | np.ndarray) -> np.ndarray:
+    """The values in standard deviations from the mean, clipped, and with zero for NaN."""
     scaled = values - mean
     with np.errstate(over="ignore"):
         scaled /= scale
@@ -98,6 +102,8 @@ def _standardized(values: np.ndarray, mean: float | np.ndarray, scale: float | n
 
 
 class Number(Scaled):
+    """A number, with the decimal sign and the unit that training had."""
+
     type_name = "number"
     schema = Schema(
         "number-column",
@@ -121,6 +127,7 @@ class Number(Scaled):
         return values
 
     def _parsed(self, column: Column, learn: bool) -> np.ndarray:
+        """The numbers in a column of strings."""
         cells, places = column.distinct
         if learn:
             self.unit = unit_of(cells)
@@ -144,7 +151,7 @@ class Number(Scaled):
         warn(f"Column {quoted(self.name)} holds numbers, so {cells} will count as missing.")
 
     def _likelier(self, column: Column, values: np.ndarray, other_sign: bool) -> np.ndarray:
-        """A cell such as 1,234 follows training, unless only its other reading is anywhere near training's values."""
+        """The values, with a cell such as 1,234 read the other way if only that is anywhere near training's values."""
         if not (is_far := np.abs(values - self.mean) > _ABSURD * self.scale).any():
             return values
         others = column.parsed_numbers(other_sign, True, self.unit)[0]
@@ -156,6 +163,8 @@ class Number(Scaled):
 
 
 class Boolean(Scaled):
+    """True or false, in any of the usual spellings."""
+
     type_name = "boolean"
     schema = Schema("boolean-column", 1, SCALED_FIELDS)
 
@@ -228,6 +237,8 @@ class SparseEncoder(Encoder):
 
 
 class Text(SparseEncoder):
+    """The TF-IDF of a text's n-grams."""
+
     type_name = "text"
     schema = Schema(
         "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextVectorizer)}
@@ -246,6 +257,7 @@ class Text(SparseEncoder):
         return self.features.vectorize(self.texts_in(column))
 
     def texts_in(self, column: Column) -> list[str]:
+        """The column's texts. Refuses a column of numbers in place of one of words."""
         texts = column.strings()
         if not self.had_numbers and all(_is_number(text) for text in texts if text):
             _refuse_numbers(column, "text")
@@ -276,6 +288,7 @@ def refuse_unread(column: Column, values: np.ndarray, fault: str) -> None:
 
 
 def _refuse_numbers(column: Column, held: str) -> None:
+    """Raise if the column plainly has only numbers, where training `held` words."""
     cells, places = column.distinct
     filled = [cell for cell in cells if cell]
     is_evident = column.kind in "iuf" or np.count_nonzero(np.array([bool(cell) for cell in cells])[places]) >= _EVIDENCE
@@ -287,6 +300,7 @@ def _refuse_numbers(column: Column, held: str) -> None:
 
 
 def _warn_of_units(column: Column) -> None:
+    """Warn of numbers in two or three different units, which are taken as words."""
     cells = set(map(str.strip, column.take(np.arange(min(_SAMPLE, len(column)))).strings()))
     if len(cells) >= _MIN_DIFFERENT and 2 <= len(units := units_of(cells)) <= 3:
         warn(
@@ -304,7 +318,7 @@ def _warn_of_twin_levels(name: str, levels: list[str]) -> None:
 
 
 def value_groups(encoders: Sequence[Scaled], columns: Sequence[Column]) -> Iterator[tuple[slice, np.ndarray]]:
-    """Some of the columns, and their values as columns by rows."""
+    """The columns in groups that fit the cache: each group's slice, and its values, (n_columns, n_samples)."""
     step = max(16, _GROUP_CELLS // max(len(columns[0]), 1)) if columns else 1
     for group in (slice(first, first + step) for first in range(0, len(columns), step)):
         pairs = list(zip(encoders[group], columns[group], strict=True))

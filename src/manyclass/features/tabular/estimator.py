@@ -95,13 +95,14 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         return *self.type_columns(table, weights), weights
 
     def type_columns(self, table: Table, weights: np.ndarray) -> tuple[Table, list[str]]:
-        """With the vectors of its pictures and texts; and its columns' types."""
+        """The table with the vectors of its pictures and texts, and its columns' types."""
         types = self.choose_types(table if weights.all() else table.take(np.flatnonzero(weights)))
         if table.has_names and (self.embeddings is None or {IMAGE, "text"} & set(types)):
             hint_at_images(table, types, self.types or {})
         return embed_columns(table, types, self.embeddings, self.prompt, self.n_jobs), types
 
     def fit_encode(self, table: Table, types: list[str], weights: np.ndarray) -> Matrix:
+        """Fit to a table whose columns have these `types`, and return its features."""
         used = _encoders_for(table, types)
         blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
         self.adopt(table, types, [encoder for encoder, _ in used])
@@ -110,6 +111,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         return matrix
 
     def adopt(self, table: Table, types: list[str], encoders: list[Encoder]) -> None:
+        """Keep these fitted encoders, and settle whether the matrix is sparse."""
         has_bag = any(isinstance(encoder, SparseEncoder) for encoder in encoders)
         flags = sum(encoder.width for encoder in encoders if isinstance(encoder, Category))
         n_scaled = sum(isinstance(encoder, Scaled) for encoder in encoders)
@@ -194,5 +196,5 @@ def _encoders_for(table: Table, types: list[str]) -> list[tuple[Encoder, Column]
 
 
 def _has_phrases(column: Column) -> bool:
-    """A lone column of phrases is text however often they repeat, since new phrases will share their words."""
+    """Whether a column holds phrases. Alone it is text however they repeat, since new ones will share their words."""
     return any((" " in cell or not cell.isascii()) and any(map(str.isalpha, cell)) for cell in column.distinct[0])

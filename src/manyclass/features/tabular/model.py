@@ -62,6 +62,7 @@ class TableEncoder(Model):
         return _ValidatedTable(columns, table.has_names, names, has_keys=table.has_keys, repeated=table.repeated)
 
     def encode(self, table: Table, owner: str) -> Matrix:
+        """The features of a table, as CSR or a float32 array. `owner` names the estimator in errors."""
         encoders, columns = self.encoders_, self.match_columns(table, owner)
         if self.is_sparse_:
             return self._stacked([encoder.encode(column) for encoder, column in zip(encoders, columns, strict=True)])
@@ -74,7 +75,7 @@ class TableEncoder(Model):
         return matrix
 
     def with_vectors(self, table: Table, owner: str) -> Table:
-        """So that several uses of the same rows encode them once."""
+        """The table with its embedded columns' vectors, so that several uses of the same rows encode them once."""
         pairs = zip(self.encoders_, self.match_columns(table, owner) if self.embedded else (), strict=False)
         encoded = {
             id(column): EncodedColumn.of(column, own.features) for own, column in pairs if isinstance(own, Embedded)
@@ -120,7 +121,7 @@ class TableEncoder(Model):
         return [columns[encoder.name] for encoder in self.encoders_]
 
     def used_columns(self, table: Table, owner: str) -> list[Column]:
-        """By name where there are names, and otherwise by position."""
+        """The columns in use: by name where there are names, and otherwise by position."""
         wanted, was_named = self.used_names, hasattr(self, "feature_names_in_")
         if table.has_keys and set(table.names) >= set(self.input_names_):
             return [column for name in wanted if (column := table.find(name)) is not None]
@@ -144,6 +145,7 @@ class TableEncoder(Model):
         )
 
     def _stacked(self, blocks: list[Matrix]) -> Matrix:
+        """The encoders' blocks side by side. Beside sparse ones, numbers are scaled by `number_weight_`."""
         if not self.is_sparse_:
             return np.vstack([as_dense(block).T for block in blocks]).T.copy()
         factors = (1 if isinstance(encoder, Embedded) else self.number_weight_ for encoder in self.encoders_)

@@ -23,7 +23,7 @@ NUMBER, BOOLEAN, CATEGORY, WORDS = range(4)
 
 
 def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Matrix:
-    """Sparse if there is text."""
+    """The raw features of a table, which are sparse if there is text."""
     blocks = [_raw_block(*pair) for pair in zip(features.encoders_, features.match_columns(table, owner), strict=True)]
     if any(map(is_sparse, blocks)):
         return sparse.hstack(blocks)
@@ -31,6 +31,7 @@ def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Matrix:
 
 
 def _raw_block(encoder: Encoder, column: Column) -> Matrix:
+    """One column's raw features."""
     if isinstance(encoder, Category):
         # An unseen value has a code too, since a later batch of a stream may teach it.
         (cells, places), codes = column.distinct, encoder.checked_codes(column).astype(np.float64)
@@ -83,6 +84,7 @@ class RawColumns:
         return np.array([encoder.levels[int(code)] if code >= 0 else None for code in codes], dtype=object)
 
     def spelled(self, column: int, value: float) -> str:
+        """A column's value as a reader would write it."""
         encoder, kind = self._sources[column] if self.encoders_ else (None, NUMBER)
         if isinstance(encoder, Category):
             return encoder.levels[int(value)]
@@ -104,6 +106,7 @@ def raw_width(encoder: Encoder) -> int:
 
 
 def _kinds_of(encoder: Encoder) -> list[int]:
+    """The kind of each of an encoder's raw features."""
     if isinstance(encoder, Cyclic):
         return [NUMBER] + [CATEGORY] * len(encoder.cycles(np.zeros(0)))
     if isinstance(encoder, Sequence):

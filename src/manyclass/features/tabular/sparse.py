@@ -13,7 +13,7 @@ from manyclass.utils.errors import InputError, listed, quoted
 
 
 class Sparse(SparseEncoder):
-    """The values as they are, with a missing one as zero. Of numbered features, only those that training had."""
+    """Sparse features as they are, with a missing one as zero. Of numbered ones, only those that training had."""
 
     type_name = SPARSE
     schema = Schema(

@@ -37,7 +37,7 @@ class ColumnProbes:
         memory_budget: int,
         counters: tuple[str, ...],
     ) -> None:
-        """The tallies may take `memory_budget` bytes. The columns named as `counters` are dropped."""
+        """Type and fit the sample's columns, less the `counters`. All rows' counts may take `memory_budget` bytes."""
         self.features = TableFeatures(types=types).set_output(transform="default")
         kinds = self.features.choose_types(sample.take(np.flatnonzero(weights)), counters)
         hint_at_images(sample, kinds, types or {})
@@ -59,8 +59,10 @@ class ColumnProbes:
 
 
 class TableAccumulator:
+    """The statistics of each column, summed over parts of a table."""
+
     def __init__(self, probes: ColumnProbes, parts: Iterable[tuple[Table, np.ndarray]]) -> None:
-        """Of tables and their rows' weights."""
+        """Sum over tables, each with its rows' weights."""
         self._memory_budget, self.copies, self.scaled = (
             probes.memory_budget,
             0.0,
@@ -82,6 +84,7 @@ class TableAccumulator:
                 self._absorb(name, found)
 
     def _absorb(self, name: str, found: _Found) -> None:
+        """Add what some rows hold in one column to its total."""
         if isinstance(found, Counter):
             self.found.setdefault(name, Counter()).update(found)
             if len(self.found[name]) > (max_levels := self._memory_budget // _LEVEL_BYTES):
@@ -105,7 +108,7 @@ class TableAccumulator:
         return self
 
     def features(self, probes: ColumnProbes, sample: Table, max_features: int) -> TableFeatures:
-        """Texts share what the other columns leave of `max_features`."""
+        """The features that these statistics fit. Texts share what the other columns leave of `max_features`."""
         features, encoders = copy.copy(probes.features), dict(probes.encoders)
         types = features.types_
         for place, encoder in enumerate(probes.scaled):
@@ -134,8 +137,7 @@ class TableAccumulator:
 
 
 def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> _Found | None:
-    """The weights of a category's values, the words among numbers, the n-grams of a text, the sums of a sequence or the
-    indices of sparse features."""
+    """What a column holds: a category's weights, words among numbers, n-grams, k-mer sums or sparse indices."""
     if encoder is None:
         cells, places = column.distinct
         return Counter(dict(zip(cells, np.bincount(places, weights).tolist(), strict=True)))
@@ -151,7 +153,7 @@ def _found_in(column: Column, encoder: Encoder | None, weights: np.ndarray) -> _
 
 
 def _of_levels(name: str, levels: Mapping[str, float], kind: str, is_given: bool) -> tuple[str, Encoder | None]:
-    """Each different cell stands for its rows, by their weight."""
+    """A column's type and encoder, from the weight of each of its different cells."""
     cells = sorted(levels)
     column = Column(name, np.array(cells, "T"), range(len(cells)))
     if kind != "category" and not is_given:
@@ -164,6 +166,8 @@ def _of_levels(name: str, levels: Mapping[str, float], kind: str, is_given: bool
 
 
 class _ScaledAccumulator:
+    """The moments and ranges of scaled columns, and whether they have missing values or times of day."""
+
     def __init__(self, count: int) -> None:
         self.moments = Moments(*np.zeros((3, count)))
         self.lowest, self.highest = np.full(count, np.inf), np.full(count, -np.inf)
@@ -193,7 +197,7 @@ class _ScaledAccumulator:
         self.has_times |= other.has_times
 
     def teach(self, place: int, encoder: Scaled) -> bool:
-        """Returns whether the column varies at all."""
+        """Give an encoder its column's statistics. Returns whether the column varies at all."""
         weight, mean, scatter = (float(own[place]) for own in self.moments)
         varies = bool(self.lowest[place] < self.highest[place]) and scatter > 0
         encoder.mean, encoder.scale = mean, (scatter / weight) ** 0.5 if varies else 1.0

@@ -19,7 +19,7 @@ _MONTH = r"^(\d{4})[-/](\d\d?)$"
 
 
 def times_in(column: Column, kind: str | None = None) -> np.ndarray:
-    """NaN where missing. `kind` is "number" or one of the date types, in place of the guess."""
+    """A column's times, with NaN where missing. `kind` is "number" or one of the date types, in place of the guess."""
     column.refuse_nested()
     if kind is None and (column.kind == "M" or column.plain_numbers is None):
         column = column if column.kind == "M" else _with_days(column)
@@ -36,13 +36,14 @@ def times_in(column: Column, kind: str | None = None) -> np.ndarray:
 
 
 def _with_days(column: Column) -> Column:
-    """A month such as 2025-03 is taken as its first day."""
+    """The column with each month, such as 2025-03, as its first day."""
     cells, places = column.distinct
     days = np.array([re.sub(_MONTH, r"\1-\2-1", cell) for cell in cells], dtype=object)
     return Column(column.name, days[places], column.row_numbers)
 
 
 def checked_times(times: Input, weights: np.ndarray) -> np.ndarray:
+    """The user's `times` as numbers. Raises `InputError` unless some row with weight is later than another."""
     series = nw.from_native(times, pass_through=True, allow_series=True)
     if np.shape(times) != weights.shape:
         raise InputError(f"times has shape {np.shape(times)}, but there are {len(weights)} rows. Give one for each.")

@@ -1,7 +1,8 @@
-"""A linear model's scores for many texts, a word at a time.
+"""A linear model's scores for many short texts, a word at a time.
 
 Character n-grams lie within words, and many texts share few words. So each different word is scored once, as if counts
-were not damped by their logarithm. A text sums its words' scores, and corrects for the n-grams that it repeats.
+were not damped by their logarithm. A text sums its words' scores, and corrects for the n-grams that it repeats. This
+cannot round the features to float32, so a small batch is scored in float64 too, and the two agree.
 """
 
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class _Lexicon(NamedTuple):
 def scores_by_words(
     features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
 ) -> np.ndarray:
-    """Those of the texts' features in float64. `features` must have character n-grams."""
+    """The linear scores of the texts' float64 features. `features` must have character n-grams."""
     (words, ends), lengths = words_of(texts), Lengths(*features.lengths_.tolist())
     keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
     offsets = np.zeros(len(texts) + 1, np.int32)
@@ -60,6 +61,7 @@ def scores_by_words(
 
 
 def _word_ngrams(features: TextVectorizer, words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> CSR:
+    """The texts' features without their character n-grams."""
     counts = Counts()
     for first in range(0, len(ends), _TEXTS_AT_ONCE):
         begin, own = ends[first - 1] if first else 0, ends[first : first + _TEXTS_AT_ONCE]
@@ -69,6 +71,7 @@ def _word_ngrams(features: TextVectorizer, words: np.ndarray, ends: np.ndarray, 
 
 
 def _lexicon(features: TextVectorizer, words: np.ndarray, starts: np.ndarray, lengths: Lengths) -> _Lexicon:
+    """The character n-grams of the words that begin at `starts`."""
     spaces = np.flatnonzero(words == SPACE)
     sizes = spaces[np.searchsorted(spaces, starts)] - starts + 2  # with a space on either side
     ends = np.cumsum(sizes)

@@ -28,6 +28,8 @@ class _Arrays(NamedTuple):
 
 
 class Counts:
+    """The n-gram counts of texts, gathered a batch at a time."""
+
     def __init__(self) -> None:
         # These grow in place. Joining a list of batches would hold everything twice.
         self._offsets, self._numbers, self._counts = array("q", [0]), array("i"), array("f")
@@ -52,7 +54,7 @@ class Counts:
             numbers[start : start + 2**16] = column_of.take(numbers[start : start + 2**16])
 
     def into_matrix(self, idf: np.ndarray, unknown_idf: float, fraction: float, dtype: type = np.float32) -> CSR:
-        """Words and characters each get a squared length of `fraction`. The counts are used up."""
+        """The TF-IDF matrix, which uses up the counts. Words and characters each get a squared length of `fraction`."""
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
         _, columns, counts = arrays = self._arrays()
         values = counts if dtype is np.float32 else np.empty(len(counts), dtype)
@@ -73,7 +75,7 @@ def _add_frequencies(counts: _Arrays, copies: np.ndarray, frequencies: np.ndarra
 def _weigh(
     counts: _Arrays, idf: np.ndarray, unknown_idf: float, fraction: float, offsets: np.ndarray, values: np.ndarray
 ) -> int:
-    """Fills `offsets` and `values`, which may be the counts themselves, closing the gaps of unknown n-grams."""
+    """Fill `offsets` and `values`, which may be the counts themselves, leaving out unknown n-grams."""
     size = 0
     for block in range(len(counts.offsets) - 1):
         first, squares = size, 0.0
@@ -98,8 +100,7 @@ def are_counts(matrix: Matrix) -> bool:
 
 
 class CountWeights(Serializable):
-    """A count becomes `(1 + log count) idf`, as in `TextFeatures`, and then each row gets unit length. A value under 1
-    stands for itself in place of the first factor."""
+    """TF-IDF of ready counts: `(1 + log count) idf`, at unit length. A value under 1 is itself the first factor."""
 
     # The version covers the formula.
     schema = Schema("count-weights", 1, {"idf": Array(("float32",), ("features",))})

@@ -57,7 +57,7 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         return self
 
     def fit_transform(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> sp.csr_array:
-        """A text of weight k counts as k texts; one of a weight under 1, but not zero, as one."""
+        """`fit` and `transform` in one pass. A weight of k counts as k texts, and one between 0 and 1 as one."""
         self.check_params()
         texts = texts_of(X)
         return as_scipy(self.fit_vectorize(texts, sample_weights(sample_weight, len(texts))))

@@ -66,7 +66,7 @@ class TextVectorizer(Model):
         return self.weighted(counts)
 
     def learn(self, found: NgramCounts, n_texts: float, max_count: int | None = None) -> np.ndarray:
-        """Returns the places in `found` of the n-grams that are kept."""
+        """Keep the commonest n-grams as the vocabulary, and return their places in `found`."""
         kept = found.commonest(self._min_df, max_count)
         if len(kept) == 0:
             fault = f"No word occurs in at least {self._min_df} of the texts."
@@ -86,9 +86,11 @@ class TextVectorizer(Model):
         return fewer
 
     def found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
+        """All n-grams of the texts with their frequencies, where a text counts `copies` times."""
         return _count_all(list(map(words_of, _batches(texts))), Lengths(*self.lengths_.tolist()), copies)[1]
 
     def vectorize(self, texts: list[str], dtype: type = np.float32) -> CSR:
+        """The features of the texts."""
         lengths, counts = Lengths(*self.lengths_.tolist()), Counts()
         for batch in _batches(texts):
             ngrams = count_ngrams(*words_of(batch), lengths)
@@ -106,13 +108,14 @@ class TextVectorizer(Model):
 
     @property
     def public_strings(self) -> np.ndarray:
-        """The spellings without those of rare n-grams, which may be somebody's name, number or password."""
+        """The n-grams' strings without those of rare ones, which may be somebody's name, number or password."""
         return self.ngram_strings_ if self._is_rare is None else blanked_lines(self.ngram_strings_, self._is_rare)
 
     def saved_value(self, name: str) -> object:
         return self.public_strings if name == "ngram_strings_" else getattr(self, name)
 
     def _settings(self, batches: list[tuple[np.ndarray, np.ndarray]], copies: np.ndarray) -> tuple[Lengths, int]:
+        """The n-gram lengths and `min_df`, with any "auto" settled by the lengths of the texts."""
         sizes = np.concatenate([np.diff(ends, prepend=0) for _, ends in batches])
         spaces = [np.add.reduceat(words == SPACE, np.r_[0, ends[:-1]], dtype=np.int32) for words, ends in batches]
         n_words = copies @ (np.concatenate(spaces) - 1)
@@ -151,7 +154,7 @@ class TextVectorizer(Model):
         return bool(lengths_fit and spelled and weighable and 0 < self.vocabulary.size == len(self.keys_))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The hash table is rebuilt on demand; it may not be mapped read-only, as joblib does with large arrays."""
+        """Leave out the hash table, which may not be mapped read-only as joblib would, and rare n-grams' strings."""
         state = {name: value for name, value in vars(self).items() if name not in _DERIVED}
         return state if self._is_rare is None else state | {"ngram_strings_": self.public_strings, "_is_rare": None}
 

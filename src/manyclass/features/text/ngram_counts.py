@@ -12,7 +12,7 @@ NEWLINE = 10
 
 
 class NgramCounts(NamedTuple):
-    """`frequencies` count the texts by their weights, and `n_rows` count each once."""
+    """Different n-grams. `frequencies` count their texts by weight, and `n_rows` count each once."""
 
     keys: np.ndarray
     frequencies: np.ndarray
@@ -20,7 +20,7 @@ class NgramCounts(NamedTuple):
     spellings: np.ndarray
 
     def commonest(self, min_frequency: float, max_count: int | None) -> np.ndarray:
-        """Common n-grams come first, to share the cache; the key settles ties, whatever the order of the texts."""
+        """The places of the commonest, in that order, to share the cache. Keys settle ties, not the texts' order."""
         kept = np.flatnonzero(self.frequencies >= min_frequency)
         rarity = (2**16 - np.minimum(self.frequencies[kept], 2**16)).astype(np.uint64)
         return kept[np.argsort(rarity << np.uint64(48) | self.keys[kept] >> np.uint64(16))[:max_count]]
@@ -32,7 +32,7 @@ class NgramCounts(NamedTuple):
 
 
 class NgramAccumulator:
-    """Exact up to `capacity` different n-grams. Past that, the rarer half is forgotten from time to time."""
+    """Sums n-gram counts: exactly up to `capacity` n-grams, and past that by forgetting the rarer half now and then."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

@@ -39,6 +39,7 @@ def is_of_characters(keys: np.ndarray) -> np.ndarray:
 
 
 def count_ngrams(words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> Ngrams:
+    """Count the different n-grams of each text, given the result of `words_of`."""
     per_byte = (lengths.words + 1) // 2 + (lengths.longest - lengths.shortest + 1 if lengths.longest else 0)
     capacity, longest_text = per_byte * len(words), len(words) if len(ends) == 1 else np.diff(ends, prepend=0).max()
     found = Ngrams(
@@ -54,7 +55,7 @@ def count_ngrams(words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> Ngram
 
 @inline
 def _word_at(words: np.ndarray, at: int) -> tuple[np.uint64, int]:
-    """Its digest, and where it ends."""
+    """The digest of the word that starts `at`, and where it ends."""
     digest = _SEED
     while element(words, at) != SPACE:
         digest = (digest ^ np.uint64(element(words, at))) * _PRIME
@@ -120,7 +121,7 @@ def _scan(
     runs: np.ndarray,
     found: Ngrams,
 ) -> int:
-    """`runs[n]` holds the digest and the start of the last n + 1 words."""
+    """Fill `found`, and return its size. `runs[n]` holds the digest and the start of the last n + 1 words."""
     size = begin = 0
     for text in range(len(ends)):
         end, first, mask = ends[text], size, np.uint64(1)

@@ -65,7 +65,7 @@ def words_of(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 @compiled
 def _split(raw: np.ndarray, table: np.ndarray, words: np.ndarray, ends: np.ndarray) -> None:
-    """`ends` comes in as the texts' lengths."""
+    """Write the words of the `raw` bytes. `ends` comes in as the texts' lengths, and leaves as their ends."""
     at, size = 0, np.uintp(0)
     for text in range(len(ends)):
         words[size] = SPACE

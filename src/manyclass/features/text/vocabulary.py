@@ -11,6 +11,8 @@ _AHEAD = 16  # keys whose slots are being fetched while one is looked up
 
 
 class Vocabulary:
+    """Numbers keys in the order in which they are added. It probes linearly; a key of zero marks a free slot."""
+
     def __init__(self, keys: np.ndarray | None = None) -> None:
         self.size = 0
         self._table = np.zeros((64, 2), np.uint64)  # key and number side by side, in one cache line
@@ -28,6 +30,7 @@ class Vocabulary:
         return numbers, fresh[:added]
 
     def find(self, keys: np.ndarray) -> np.ndarray:
+        """The number of each key, or `UNKNOWN`."""
         numbers = np.empty(len(keys), np.int32)
         _add(self._table, frozen(keys, np.uint64), UNKNOWN, numbers, _NO_PLACES)
         return numbers
@@ -51,7 +54,7 @@ def _slot(table: np.ndarray, key: np.uint64) -> np.uint64:
 
 @compiled
 def _add(table: np.ndarray, keys: np.ndarray, size: int, numbers: np.ndarray, fresh: np.ndarray) -> int:
-    """With a `size` of UNKNOWN nothing is added, so that threads may share the table."""
+    """Number the keys, and count the new. With a `size` of UNKNOWN none is added, so threads may share the table."""
     added = 0
     for at in range(len(keys)):
         prefetch(table, 2 * np.intp(_home(table, keys[min(at + _AHEAD, len(keys) - 1)])))

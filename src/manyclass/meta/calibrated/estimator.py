@@ -173,7 +173,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return self
 
     def validate(self, X: Input, reset: bool = False) -> Input:
-        """A classifier checks X for itself: it may be text, or a table."""
+        """Check precomputed scores, or else only the width and names: a classifier checks X for itself."""
         X = on_host(X)
         if isinstance(self.estimator, str):
             scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
@@ -190,6 +190,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return X
 
     def _adopt_array(self, scores: np.ndarray, target: Target) -> None:
+        """Take the classes and the kind of scores from an array of precomputed ones."""
         count = max(2, scores.shape[1])
         self.classes_ = column_classes(target.classes, count, self.classes)
         self.estimator_, self._columns = None, np.arange(count)
@@ -198,7 +199,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         self._check_pairs()
 
     def _adopt(self, estimator: BaseEstimator, classes: np.ndarray | None = None) -> None:
-        """`classes` are sorted, and may include some that the estimator never saw."""
+        """Keep a fitted classifier. `classes` are sorted, and may include some that it never saw."""
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{type(estimator).__name__} has no classes_ once fitted. Give a classifier.")
         own, paired = np.asarray(estimator.classes_), sources.paired_classes(estimator)
@@ -218,7 +219,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
             raise InputError(f'The method "{PAIRWISE}" is for one-vs-one models, and this is not one. Choose another.')
 
     def _margins(self, estimator: BaseEstimator, X: Input, n_rows: int | None = None) -> np.ndarray | None:
-        """Those of each pair, if their sigmoids are to be tried on `n_rows` in all."""
+        """The margins of each pair of classes, if their sigmoids are to be tried on `n_rows` in all."""
         cells = (n_rows or row_count(X)) * pair_count(len(self._columns))
         is_wanted = self.method == PAIRWISE or (self.method == "auto" and cells <= _MAX_MARGINS)
         if self._source != "pairs" or not is_wanted:
@@ -229,7 +230,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
     def _cross_validate(
         self, X: Input, target: Target, given: np.ndarray, groups: Input
     ) -> tuple[CalibrationSet, np.ndarray | None] | None:
-        """Also fits the estimator to all rows."""
+        """Fit the estimator to all rows, and return its out-of-fold scores and margins, or None without folds."""
         target.refuse_ids()
         weights = target.row_weights(given, self.class_weight)
         is_kernel = get_tags(self).input_tags.pairwise
@@ -264,7 +265,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return held, None if margins[0] is None else np.concatenate(margins)
 
     def _floored(self, held: CalibrationSet) -> CalibrationSet:
-        """With a floor under probabilities of zero."""
+        """The rows, with a floor under the logarithms of probabilities of zero."""
         scores, has_zeros = held.scores, np.isinf(held.scores).any()
         self._min_score = ABSENT_CLASS_SCORE / 4
         if not (has_zeros or self._has_log_scores):
@@ -275,7 +276,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return replace(held, scores=np.maximum(scores, self._min_score))
 
     def _coupled(self, held: CalibrationSet, margins: np.ndarray) -> CalibrationSet:
-        """With the scores of a sigmoid for each pair, if those are asked for or better."""
+        """The rows, with the scores of a sigmoid for each pair, if those are asked for or better."""
         scores, known, folds = held.scores.copy(), held.weights > 0, held.folds
         if folds is None or not np.ptp(folds):
             folds = np.arange(len(scores)) % FOLDS
@@ -286,6 +287,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         return replace(held, scores=scores)
 
     def _raw_scores(self, estimator: BaseEstimator, X: Input) -> np.ndarray:
+        """The scores of the classes in `_columns`, before any floor."""
         if self._source == "pairs":
             finish = led_by_votes if self.sigmoids_ is None else partial(coupled_scores, self.sigmoids_)
             return sources.pair_margins(estimator, X, finish)
@@ -356,6 +358,8 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
 
 @dataclass(frozen=True)
 class _Refits:
+    """Fits clones of an estimator to some of the rows."""
+
     estimator: BaseEstimator
     X: Input
     labels: np.ndarray
@@ -364,11 +368,12 @@ class _Refits:
     is_kernel: bool
 
     def part(self, rows: np.ndarray, trained: np.ndarray) -> Input:
-        """Of a kernel matrix, only the columns of the `trained` rows."""
+        """Those `rows` of X; of a kernel matrix, only the columns of the `trained` rows."""
         taken = take_rows(self.X, rows)
         return taken[:, trained] if self.is_kernel and len(trained) < len(self.weights) else taken
 
     def fitted(self, rows: np.ndarray, is_alone: bool = False) -> BaseEstimator:
+        """A clone fitted to `rows`. Unless it `is_alone`, it takes no threads of its own."""
         checkpoint()
         model = clone(self.estimator)
         options = weight_options(model, self.weights[rows])

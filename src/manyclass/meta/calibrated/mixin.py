@@ -57,13 +57,7 @@ class CalibrationMixin(CalibratedModel):
         return groups
 
     def calibrate(
-        self,
-        X: Input,
-        y: Input,
-        sample_weight: ArrayLike | None = None,
-        method: str = "auto",
-        *,
-        groups: Input = None,
+        self, X: Input, y: Input, sample_weight: ArrayLike | None = None, method: str = "auto", *, groups: Input = None
     ) -> Self:
         """Refit the probabilities and thresholds, but not the classifier, on fresh rows. Training rows are skipped.
 
@@ -81,6 +75,7 @@ class CalibrationMixin(CalibratedModel):
         return self
 
     def _calibrate_afresh(self, fresh: Fresh, method: str) -> tuple[CalibrationSet, Predictions]:
+        """Replace the calibrator, the summaries and the domain. Returns the scored rows, and how they fared."""
         held = self._fresh_set(fresh)
         if (count := len(held.independent())) < _FEW_ROWS:
             amount = counted(count, "row")
@@ -108,7 +103,7 @@ class CalibrationMixin(CalibratedModel):
         return Fresh(X, target, weights, self._groups_in(X, group_codes(groups, count)), digests)
 
     def _fresh_set(self, fresh: Fresh) -> CalibrationSet:
-        """Score as many of the fresh rows as there is room for."""
+        """Score as many of the fresh rows as memory allows."""
         target, rows = fresh.target, calibration_rows(fresh.weights, len(self.classes_))
         scores = self.score_classes(take_rows(fresh.X, rows))
         columns = np.flatnonzero((scores[0] > ABSENT_CLASS_SCORE / 2) | np.isinf(scores[0]))
@@ -127,12 +122,7 @@ class CalibrationMixin(CalibratedModel):
     ) -> tuple[Predictions, np.ndarray]:
         """Fit the calibrator and the summaries. Returns how the rows fared, and the places in X of those summarised."""
         progress.report("Calibrating")
-        sample = Sample(
-            held.scores,
-            held.codes,
-            held.weights,
-            of_logs or self.sigmoids_ is not None,
-        )
+        sample = Sample(held.scores, held.codes, held.weights, of_logs or self.sigmoids_ is not None)
         is_fitted = held.weights > 0
         is_cramped = method == "auto" and self._part_budget < _CALIBRATOR_BYTES * len(self.classes_)
         choice = choose(
@@ -164,19 +154,14 @@ class CalibrationMixin(CalibratedModel):
         return Predictions.coded(names, true, proba, held.given_weights), held.rows[kept]
 
     def _summarised(self, held: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
-        """As many of the `candidates` as a summary has room for, and at least one row of a known class."""
+        """As many of the `candidates` as a summary may hold, and at least one row of a known class."""
         known = np.r_[candidates[held.weights[candidates] > 0], np.flatnonzero(held.weights)][:1]
         return np.union1d(summarised_rows(candidates, self._part_budget), known)
 
     def _summary(self, held: CalibrationSet, kept: np.ndarray, proba: np.ndarray | None = None) -> HeldOutSummary:
         """The summary of the `kept` rows, with these probabilities or else the calibrator's."""
         proba = self._probabilities(held.scores[kept], held.columns) if proba is None else proba
-        facts = (
-            held.scores.max(axis=1)[kept],
-            held.codes[kept],
-            held.given_weights[kept],
-            held.columns,
-        )
+        facts = (held.scores.max(axis=1)[kept], held.codes[kept], held.given_weights[kept], held.columns)
         summary = HeldOutSummary(proba, *facts, len(self.classes_))
         if held.groups is not None:
             summary.trials = np.unique(held.groups[kept], return_inverse=True)[1].astype(np.int32)
@@ -212,11 +197,12 @@ class CalibrationMixin(CalibratedModel):
                 self._traffic.digests[places[is_known]] = digests[is_known]
 
     def _fit_domain(self, X: Input, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
+        """Learn the range of each column's cells in the rows that `is_tested` marks."""
         cells = self._cells(X, fold_of)
         self._domain = None if cells is None else Domain.fitted(cells, len(self.checked_names), is_tested)
 
     def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
-        """From all rows with weight, of which the summary has those `kept`."""
+        """Fit the class centres to all rows with weight, and give the summary the distances of its `kept` rows."""
         assert self.summary_ is not None
         totals = np.bincount(codes, weights)
         codes, totals = (np.cumsum(totals > 0) - 1).clip(0)[codes], totals[totals > 0]

@@ -36,7 +36,7 @@ CALIBRATION_FIELDS: dict[str, Field] = {
 
 
 class CalibratedModel(Model):
-    """A subclass gives the scores of its rows, and their cells for the checks that promises rest on."""
+    """Probabilities and decisions. A subclass gives its rows' scores, and their cells for the checks on promises."""
 
     classes_: np.ndarray
     calibrator_: TemperatureScaling | Calibrator
@@ -51,7 +51,7 @@ class CalibratedModel(Model):
     trained_rows_: TrainedRows | None = None
 
     def score_classes(self, X: Input) -> np.ndarray:
-        """A column for each class, with `ABSENT_CLASS_SCORE` for one that was not trained."""
+        """The scores, (n_samples, n_classes), with `ABSENT_CLASS_SCORE` for a class that was not trained."""
         raise NotImplementedError
 
     def _points(self, X: Input) -> np.ndarray:
@@ -100,26 +100,17 @@ class CalibratedModel(Model):
         priors : the class priors among these rows, as a dict or an array; or "estimate".
         """
         self.check_fitted()
-        asked = min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors
-        return self.decide_rows(X, self.decision_options(*asked))
+        promises = {"min_precision": min_precision, "confidence": confidence, "set_coverage": set_coverage}
+        others = promises | {"set_kind": set_kind, "out_of_scope": out_of_scope}
+        return self.decide_rows(X, self.decision_options(costs, review_cost, priors, **others))
 
     def decision_options(
-        self,
-        min_precision: float | None = None,
-        confidence: float = 0.95,
-        set_coverage: float | None = None,
-        set_kind: str = "smallest",
-        costs: object = None,
-        review_cost: object = None,
-        out_of_scope: float | None = None,
-        priors: object = None,
+        self, costs: object = None, review_cost: object = None, priors: object = None, **others: Input
     ) -> DecisionOptions:
         """The arguments of `decide`, checked, and with all that goes by class in the order of `classes_`."""
         names = self.classes_.tolist()
-        by_class = cost_matrix(costs, names), review_costs(review_cost, names)
-        return DecisionOptions(
-            min_precision, confidence, set_coverage, set_kind, *by_class, out_of_scope, checked_priors(priors, names)
-        )
+        matrix, review = cost_matrix(costs, names), review_costs(review_cost, names)
+        return DecisionOptions(costs=matrix, review_cost=review, priors=checked_priors(priors, names), **others)
 
     def policy(self, options: DecisionOptions, probabilities: Iterable[np.ndarray] = ()) -> Policy:
         """The thresholds for these options. Priors that are estimated come from the batches of `probabilities`."""
@@ -137,6 +128,7 @@ class CalibratedModel(Model):
         return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self._shifts)
 
     def score_rows(self, X: Input, with_distance: bool = False) -> Scored:
+        """All that a policy needs to know of the rows. Only `with_distance` can it tell those out of scope."""
         X = self.validate(X)
         scores, centres = self.score_classes(X), self.centres_ if with_distance else None
         centroid_distance = None if centres is None else centres.centroid_distance(self._points(X))
@@ -162,7 +154,7 @@ class CalibratedModel(Model):
         return is_outside.T
 
     def warn_of_outsiders(self, n_rows: int, is_named: np.ndarray, options: DecisionOptions) -> None:
-        """`n_rows` have a cell outside the domain, in the columns that `is_named` marks."""
+        """Warn that `n_rows` have a cell outside the domain, in the columns that `is_named` marks."""
         names = [name for name, is_own in zip(self.checked_names, is_named, strict=True) if is_own]
         effects = ["go to review"] * (options.min_precision is not None)
         effects += ["have sets of all classes"] * (options.set_coverage is not None)
@@ -193,6 +185,7 @@ class CalibratedModel(Model):
         return self.calibrator_.temperature
 
     def _parts_agree(self, n_pairs: int | None, width: int) -> bool:
+        """Whether the loaded parts of the calibration are for the same classes, pairs and features."""
         n_classes, scaling, centres = len(self.classes_), self.calibrator_, self.centres_
         summaries = [self.summary_, self._traffic, *(shift.summary for shift in self._shifts)]
         return (
