@@ -282,6 +282,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     def _adapt(
         self, candidates: list[Learner], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
     ) -> tuple[list[Learner], Dataset]:
+        """Fit the domain. An automatic choice also tries an elastic net on wide rows, and TF-IDF on ready counts."""
         features, self._count_weights = self.features_, None
         if rows.validation is None:
             self._fit_domain(rows.data, folds.of_row >= 0, folds.of_row)

@@ -15,6 +15,8 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, kw_only=True)
 class Field:
+    """One item of an object's saved state."""
+
     attribute: str | None = None  # where it is not named as the key is
     optional: bool = False  # the attribute may be absent
     nullable: bool = False  # it may be None

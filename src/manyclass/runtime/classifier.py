@@ -79,6 +79,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         return Scored(np.zeros((0, len(self.classes_))), np.zeros(0))
 
     def score_classes(self, X: Input) -> np.ndarray:
+        """The uncalibrated scores. A linear model of one text column gets them without the whole matrix."""
         X, model, features = self.validate(X), self.estimator_, self.features_
         if (linear := model.scores_by_features()) is not None:
             if features and len(features.encoders_) == 1 and isinstance(text := features.encoders_[0], Text) and len(X):

@@ -85,6 +85,7 @@ class EncodedParts:
         self._blocks: Blocks | None = None
 
     def blocks(self, like: Design) -> Blocks:
+        """The parts as blocks in the form of `like`. They are encoded once, for all finalists."""
         if self._blocks is None:
             progress.report("Building features")
             centre = None if like.is_sparse else like.centre.astype(np.float32)
@@ -109,6 +110,8 @@ def _counted(
     without_held: bool,
     parts: Iterable[LabelledRows],
 ) -> Result:
+    """`count` of each part's raw features, joined. `codes` and `factors` have an entry for each label."""
+
     def of_part(rows: LabelledRows) -> Result:
         labels = encoding.class_counts.codes(rows.labels)
         weights = rows.weights * factors[labels]

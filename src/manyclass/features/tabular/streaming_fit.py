@@ -174,6 +174,7 @@ class _ScaledAccumulator:
         self.has_missing, self.has_times = np.zeros((2, count), bool)
 
     def add(self, encoders: list[Scaled], columns: list[Column], weights: np.ndarray) -> None:
+        """Add a part's columns. Their moments are taken from their lowest values, which keeps the digits."""
         own = _ScaledAccumulator(len(encoders))
         weight, mean, scatter = own.moments
         for group, values in value_groups(encoders, columns):
