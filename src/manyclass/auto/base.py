@@ -141,9 +141,8 @@ class SelectingEstimator(AutoEstimator):
 
     def _keep_digests(self, digests: np.ndarray, rows: Featurized) -> None:
         """Remember the training rows, so that `calibrate` can tell them from fresh ones."""
-        self.trained_rows_ = TrainedRows(
-            digests[rows.weights > 0], not rows.keep_copies_together, self._part_budget / 4
-        )
+        are_chance, size_budget = not rows.keep_copies_together, self._part_budget / 4
+        self.trained_rows_ = TrainedRows(digests[rows.weights > 0], are_chance, size_budget)
 
     def _plan(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         """Make the folds, settle the features' weights on them, and give each eligible candidate its search space."""

@@ -27,9 +27,8 @@ def check_learnable(table: Table, given: dict[str, str] | None) -> None:
             return
         kind = guess_type(column, may_be_id=table.has_names and column.name not in typed)
         # Words that all differ may be codes whose parts tell the class, unless they are named as ids.
-        is_id = kind == ID and (
-            column.plain_numbers is not None or names_id(column.name) or names_numbering(column.name)
-        )
+        is_named = names_id(column.name) or names_numbering(column.name)
+        is_id = kind == ID and (is_named or column.plain_numbers is not None)
         if not (is_id or kind == CONSTANT or (kind == "category" and all(map(is_missing_word, column.distinct[0])))):
             return
         useless.append(f"{quoted(column.name)} is {'a counter or an id' if is_id else 'empty or always the same'}")

@@ -57,10 +57,8 @@ def probes_of(view: ModelView, is_raw: bool, n_words: int, may_quote: bool) -> t
 
 def _single(names: list[str], width: int, columns: list[int], steps: list[float]) -> Probes:
     """Probes that each change one column by one step."""
-    changes = sp.csr_array(
-        (np.array(steps), np.array(columns, np.int32), np.arange(len(names) + 1)), (len(names), width)
-    )
-    return Probes(names, changes, np.ones(len(names)))
+    arrays = np.array(steps), np.array(columns, np.int32), np.arange(len(names) + 1)
+    return Probes(names, sp.csr_array(arrays, (len(names), width)), np.ones(len(names)))
 
 
 def _of_features(names: list[str]) -> Probes:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from manyclass.utils.arrays import sorted_distinct
 from manyclass.utils.memory import check_memory
@@ -44,8 +45,8 @@ def write_zip(file: IO[bytes], index: bytes, arrays: dict[str, np.ndarray], is_t
 
 def _write_array(entry: IO[bytes], array: np.ndarray) -> None:
     """As `numpy.save`, without its buffers of 16 MB."""
-    header = np.lib.format.header_data_from_array_1_0(array)
-    np.lib.format.write_array_header_1_0(entry, header)
+    header = npy.header_data_from_array_1_0(array)
+    npy.write_array_header_1_0(entry, header)
     data = np.ascontiguousarray(array.T if header["fortran_order"] else array).reshape(-1).view(np.uint8)
     for start in range(0, len(data), _BLOCK_BYTES):
         entry.write(data[start : start + _BLOCK_BYTES].data)
@@ -105,10 +106,7 @@ def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:
     """Read a NumPy file of `size` bytes safely. If it `may_map`, it is on disk, and is read as the array is used."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of headers that Python 2 wrote, or that are damaged
-            is_first_version = np.lib.format.read_magic(file) == (1, 0)
-            read_header = (
-                np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-            )
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             shape, is_by_column, dtype = read_header(file)
             count = math.prod(map(int, shape))
             if dtype.hasobject:
@@ -118,6 +116,6 @@ def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:
             if may_map and count:
                 return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_by_column else "C"))
             file.seek(0)
-            return np.lib.format.read_array(file, allow_pickle=False)
+            return npy.read_array(file, allow_pickle=False)
     except _BAD_HEADER as error:
         raise BadArray("its header is malformed") from error

@@ -110,9 +110,8 @@ def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:  # noqa: ANN
     """Whether a value has its field's type, shape and range. `sizes` learns each named size where it first occurs."""
 
     def has_shape(actual: tuple[int, ...], wanted: tuple[str | int, ...]) -> bool:
-        return actual == tuple(
-            sizes.setdefault(size, n) if isinstance(size, str) else size for n, size in zip(actual, wanted, strict=True)
-        )
+        pairs = zip(actual, wanted, strict=True)
+        return actual == tuple(sizes.setdefault(size, n) if isinstance(size, str) else size for n, size in pairs)
 
     match field:
         case Value():

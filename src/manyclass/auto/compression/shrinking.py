@@ -123,13 +123,11 @@ def _best(
     spaces = [space for space in others if _comes_near(small_fits[space], size)] + [last]
     if job.selection is None:
         return last, small_fits[last].params, None
-    n_classes, origins = halving.dataset.target.n_classes, dict[SearchSpace, SearchSpace]()
+    has_time, n_classes, origins = not job.selection.ran_out, halving.dataset.target.n_classes, {}
     search = Search.bounded(halving.folds, halving.dataset.weights, halving.metric, n_classes)
     for space in spaces:
         fits = small_fits[space]
-        is_searched = (
-            isinstance(fits, FewerWeights) and getattr(space, "is_searched", False) and not job.selection.ran_out
-        )
+        is_searched = has_time and isinstance(fits, FewerWeights) and getattr(space, "is_searched", False)
         fit = partial(_scores, fits, size)
         small = CPath(f"small {space.name}", space.dataset, space.scorer, fits.params, fit, is_searched)
         small.explore(search, None)

@@ -19,12 +19,8 @@ from manyclass.utils.arrays import in_one_fold, sorted_distinct
 from manyclass.utils.errors import quoted
 
 GROUPS, DATES, REPEATS = "groups", "dates", "repeats"
-LIKE_THESE, LATER, NEW_GROUPS, LATER_NEW_GROUPS = (
-    "rows like these",
-    "later rows",
-    "rows of new groups",
-    "later rows of new groups",
-)
+LIKE_THESE, LATER = "rows like these", "later rows"
+NEW_GROUPS, LATER_NEW_GROUPS = "rows of new groups", "later rows of new groups"
 
 _MIN_ROWS = 50
 _MIN_REPEATED = 0.1  # of the rows

@@ -70,9 +70,8 @@ class Encoding(NamedTuple):
 
     def block(self, centre: np.ndarray | None, rows: LabelledRows) -> Block:
         matrix = as_scipy(self.features.encode(rows.features, _OWNER))
-        return Block.of(
-            matrix, centre, self.class_counts.codes(rows.labels), rows.weights, self.left_out.among(rows, matrix)
-        )
+        codes = self.class_counts.codes(rows.labels)
+        return Block.of(matrix, centre, codes, rows.weights, self.left_out.among(rows, matrix))
 
 
 class EncodedParts:
@@ -154,9 +153,8 @@ def calibrated_winner(
     fits, trials = {space: own.fit_parts(source, space.dataset) for space, own in estimators.items()}, []
     for space, estimator in estimators.items() if len(held) else ():
         fits[space](without_held=True)
-        matrix = (
-            raw_matrix(encoding.features, rows.data.take(held), _OWNER) if estimator.takes_raw else rows.matrix[held]
-        )
+        table = rows.data.take(held) if estimator.takes_raw else None
+        matrix = rows.matrix[held] if table is None else raw_matrix(encoding.features, table, _OWNER)
         scores = estimator.class_scores(matrix)[:, halving.dataset.present].astype(np.float32)
         held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
         trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
@@ -173,11 +171,8 @@ def calibrated_winner(
 
 def _finalists(halving: SuccessiveHalving, selection: Selection, fraction: float) -> dict[SearchSpace, Params]:
     """The winner on a `fraction` of the rows; and on dense rows softmax too, which gains the most from more."""
-    trials = [selection.winner] + [
-        own.trial
-        for space, own in selection.results.items()
-        if halving.models[space].family.is_softmax and not space.dataset.design.is_sparse
-    ]
+    softmax = [space for space in selection.results if halving.models[space].family.is_softmax]
+    trials = [selection.winner, *(selection.results[own].trial for own in softmax if not own.dataset.design.is_sparse)]
     return {trial.space: _for_all_rows(trial.params, trial.space, fraction) for trial in reversed(trials)}
 
 

@@ -72,24 +72,21 @@ def sample_rows(memory_budget: int, row_bytes: float, n_classes: int) -> int:
 
 def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origin: Origin, memory_budget: int) -> None:
     """Fits an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
-    deadline, class_counts, table = model.deadline(), sample.census, sample.rows.features
+    deadline, counts, table = model.deadline(), sample.census, sample.rows.features
     models, times_type = streamed_candidates(model, isinstance(parts, DiskParts)), origin.times_type
-    labels = model.target_of(class_counts.classes, class_counts.classes)  # two labels may be one class
-    class_weights = labels.row_weights(class_counts.weights, model.class_weight)
+    labels = model.target_of(counts.classes, counts.classes)  # two labels may be one class
+    class_weights = labels.row_weights(counts.weights, model.class_weight)
     labels.without_weightless(class_weights)
     warn_of_twin_labels(labels.classes)
     model.classes_, model.input_schema_, model.calibration_notes_ = labels.classes, origin.schema, []
-    factors, codes = class_counts.factors(class_weights), class_counts.codes(sample.rows.labels)
+    factors, codes = counts.factors(class_weights), counts.codes(sample.rows.labels)
     target, given_weights = Target(labels.classes, labels.codes[codes]), sample.weights
     weights = given_weights * factors[codes]
     times = None if sample.rows.times is None else checked_times(times_in(sample.rows.times, times_type), weights)
 
     features = _features(model, parts, sample, factors, origin, memory_budget)
     model.keep_features(features)
-    model.notes_[:0] = [
-        notes.of_rows(class_counts.n_rows, labels.class_weights(class_weights)),
-        *notes.of_tree(model.paths_),
-    ]
+    model.notes_[:0] = [notes.of_rows(counts.n_rows, labels.class_weights(class_weights)), *notes.of_tree(model.paths_)]
     matrix = as_scipy(features.encode(table, type(model).__name__))
     facts = model.check_columns(table, target), target, given_weights, weights, sample.rows.group_names, times
     model.start_calibration(rows := Featurized(table, matrix, *facts, is_in_memory=False))
@@ -103,7 +100,7 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
         warn("The budget bounds only the search, since the last fit sees every row.")
     job = model.select(models, rows, deadline)
     held = choose_held_rows(job, sample)
-    encoding = Encoding(features, class_counts, LeftOut.of(rows, sample, held, times_type))
+    encoding = Encoding(features, counts, LeftOut.of(rows, sample, held, times_type))
     is_sparse, seed = job.halving.dataset.design.is_sparse, job.halving.dataset.seed
     classes = dataset_of_classes(labels, class_weights, features.width, is_sparse, seed)
     name, winner, fit = calibrated_winner(model, job, held, classes, parts, encoding)
@@ -111,7 +108,7 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
     fit(without_held=False)
     model.estimator_ = winner
     model.score_frequent_rows(table)
-    model.notes_.append(f"Fitted {name} to all {class_counts.n_rows:,} rows.")
+    model.notes_.append(f"Fitted {name} to all {counts.n_rows:,} rows.")
 
 
 def _features(
@@ -119,12 +116,12 @@ def _features(
 ) -> TableFeatures:
     """Fit the features in one pass over all parts, with as many n-grams as the memory allows weights for."""
     progress.report("Gathering the columns' statistics")
-    class_counts, table = sample.census, sample.rows.features
+    counts, table = sample.census, sample.rows.features
     if any(map(holds_pictures, table.columns)) or IMAGE in (model.types or {}).values():
         raise InputError("Images need all rows in one memory. Leave out --memory and --cluster.")
     if sample.is_whole:  # or other rows may bring a constant column to life
         check_learnable(table, model.types)
-    weights = sample.weights * factors[class_counts.codes(sample.rows.labels)]
+    weights = sample.weights * factors[counts.codes(sample.rows.labels)]
     probes = ColumnProbes(model.types, table, weights, int(_FOR_COUNTS * memory_budget), origin.counters)
     models = streamed_candidates(model, on_disk := isinstance(parts, DiskParts))
     has_bag, n_classes = probes.features.has_encoder(SparseEncoder), len(model.classes_)
@@ -135,7 +132,7 @@ def _features(
         check_batch_memory(probes.features.width, n_classes, is_sparse=False)
     give_back()
     accumulator = parts.reduced(
-        partial(_accumulate, probes, class_counts, factors), TableAccumulator.joined, is_large=has_bag
+        partial(_accumulate, probes, counts, factors), TableAccumulator.joined, is_large=has_bag
     )
     features = accumulator.features(probes, table, max_features)
     what = f"A model of {n_classes:,} classes and {features.width:,} features"
@@ -148,8 +145,6 @@ def _features(
 
 
 def _accumulate(
-    probes: ColumnProbes, class_counts: ClassCounts, factors: np.ndarray, parts: Iterable[LabelledRows]
+    probes: ColumnProbes, counts: ClassCounts, factors: np.ndarray, parts: Iterable[LabelledRows]
 ) -> TableAccumulator:
-    return TableAccumulator(
-        probes, ((own.features, own.weights * factors[class_counts.codes(own.labels)]) for own in parts)
-    )
+    return TableAccumulator(probes, ((own.features, own.weights * factors[counts.codes(own.labels)]) for own in parts))

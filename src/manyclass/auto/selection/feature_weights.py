@@ -90,9 +90,8 @@ def tune_embedding_weight(
     squares = float(others.power(2).sum()) / others.shape[0] or 1.0, len(features.embedded)
     level = {"weight": 2.0 ** round(np.log2(squares[0] / squares[1]) / 2)}
     dataset = dataset.linear(1)
-    space = _Weights(
-        "embeddings", dataset, probe.search_space(dataset, calibrated=True).scorer, level, probe, is_embedded, squares
-    )
+    scorer = probe.search_space(dataset, calibrated=True).scorer
+    space = _Weights("embeddings", dataset, scorer, level, probe, is_embedded, squares)
     space.explore(search := Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes), None)
     weight = search.best(trials := search.trials_of(space)).params["weight"]
     curve = "; ".join(f"{abs(trial.merit(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)

@@ -100,15 +100,15 @@ class SuccessiveHalving:
                 break
             if not search.trials:  # however short the budget, there must be a model
                 search.attempt(running[0], [running[0].default_params])
-            last_search, fraction = search, fraction
+            last_search, reached = search, fraction
             for space in finished or running[:1]:
                 results[space] = CandidateResult(search.best(tried := search.trials_of(space)), fraction, tried)
             if ran_out:
                 break
             running = self._survivors(search, {own: results[own].trial for own in running}, before, rounds_left)
-        finalists = [own for own in results.values() if own.fraction == fraction]
+        finalists = [own for own in results.values() if own.fraction == reached]
         winner = self._winner(last_search, finalists)
-        return Selection(winner, [own.trial for own in finalists], results, last_search, fraction, ran_out)
+        return Selection(winner, [own.trial for own in finalists], results, last_search, reached, ran_out)
 
     def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
         """The winner's scores, for as many folds as calibration wants and time allows."""

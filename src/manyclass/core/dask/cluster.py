@@ -152,9 +152,8 @@ class ClusterParts:
     def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
         parcel = _shared(self.client, work)
         pairs = zip(self._holders(), self.futures, strict=True)
-        return ClusterParts(
-            self.client, [self._submitted(operator.call, worker, parcel, part) for worker, part in pairs]
-        )
+        futures = [self._submitted(operator.call, worker, parcel, part) for worker, part in pairs]
+        return ClusterParts(self.client, futures)
 
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False

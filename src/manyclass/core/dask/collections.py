@@ -91,9 +91,8 @@ def lazy_on_dask(method: Method) -> Method:
         lengths = X.chunks[0] if hasattr(X, "chunks") else X.map_partitions(len).compute()
         outputs = (dask.delayed(_output)(model, name, part, empty) for part in parts)
         shapes = ((count, *empty.shape[1:]) for count in lengths)
-        return dask.array.concatenate(
-            [dask.array.from_delayed(*own, meta=empty) for own in zip(outputs, shapes, strict=True)]
-        )
+        blocks = [dask.array.from_delayed(own, shape, meta=empty) for own, shape in zip(outputs, shapes, strict=True)]
+        return dask.array.concatenate(blocks)
 
     return cast(Method, dispatched)
 

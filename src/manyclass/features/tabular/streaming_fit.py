@@ -30,14 +30,9 @@ class ColumnProbes:
     """What a sample says of each column. One that is constant or boolean there may prove otherwise."""
 
     def __init__(
-        self,
-        types: dict[str, str] | None,
-        sample: Table,
-        weights: np.ndarray,
-        memory_budget: int,
-        counters: tuple[str, ...],
+        self, types: dict[str, str] | None, sample: Table, weights: np.ndarray, budget: int, counters: tuple[str, ...]
     ) -> None:
-        """Type and fit the sample's columns, less the `counters`. All rows' counts may take `memory_budget` bytes."""
+        """Type and fit the sample's columns, less the `counters`. All rows' counts may take `budget` bytes."""
         self.features = TableFeatures(types=types).set_output(transform="default")
         kinds = self.features.choose_types(sample.take(np.flatnonzero(weights)), counters)
         hint_at_images(sample, kinds, types or {})
@@ -51,9 +46,8 @@ class ColumnProbes:
             elif kind in (CONSTANT, "boolean", "category"):
                 self.encoders[column.name] = None
         self.scaled = [encoder for encoder in self.encoders.values() if isinstance(encoder, Scaled)]
-        self.memory_budget = memory_budget // max(
-            1, sum(own is None or isinstance(own, Text) for own in self.encoders.values())
-        )
+        n_counted = sum(own is None or isinstance(own, Text) for own in self.encoders.values())
+        self.column_budget = budget // max(1, n_counted)
         for encoder in (own for own in self.scaled if isinstance(own, Number)):
             encoder.has_words = True  # until all rows have been seen
 
@@ -63,11 +57,7 @@ class TableAccumulator:
 
     def __init__(self, probes: ColumnProbes, parts: Iterable[tuple[Table, np.ndarray]]) -> None:
         """Sum over tables, each with its rows' weights."""
-        self._memory_budget, self.copies, self.scaled = (
-            probes.memory_budget,
-            0.0,
-            _ScaledAccumulator(len(probes.scaled)),
-        )
+        self._budget, self.copies, self.scaled = probes.column_budget, 0.0, _ScaledAccumulator(len(probes.scaled))
         self.found: dict[str, Any] = {}
         for table, weights in parts:
             if not weights.all():
@@ -87,13 +77,13 @@ class TableAccumulator:
         """Add what some rows hold in one column to its total."""
         if isinstance(found, Counter):
             self.found.setdefault(name, Counter()).update(found)
-            if len(self.found[name]) > (max_levels := self._memory_budget // _LEVEL_BYTES):
+            if len(self.found[name]) > (max_levels := self._budget // _LEVEL_BYTES):
                 raise InputError(
                     f"Column {quoted(name)} has over {max_levels:,} different values, too many for the "
                     "memory. Leave it out, or give it the type text."
                 )
         elif not isinstance(found, np.ndarray):
-            ngrams = self.found.setdefault(name, NgramAccumulator(self._memory_budget // _NGRAM_BYTES))
+            ngrams = self.found.setdefault(name, NgramAccumulator(self._budget // _NGRAM_BYTES))
             ngrams.add(found.counts if isinstance(found, NgramAccumulator) else found)
         elif found.dtype.kind == "i":
             self.found[name] = np.union1d(self.found.get(name, found), found)

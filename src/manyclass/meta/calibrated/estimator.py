@@ -253,9 +253,9 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None]:
             progress.report("Scoring held-out folds")
             trained = members[folds.of_row[members] != fold]
-            model, held = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
-            margins = self._margins(model, held, len(rows))
-            scores = self._raw_scores(model, held) if margins is None else led_by_votes(margins)
+            model, part = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
+            margins = self._margins(model, part, len(rows))
+            scores = self._raw_scores(model, part) if margins is None else led_by_votes(margins)
             return scores, margins
 
         scores, margins = zip(*run_all(scored, numbers), strict=True)

@@ -97,7 +97,7 @@ class CalibratedModel(Model):
         costs : `costs[true][predicted]`, as a dict of dicts, a pandas frame or an array. The cheapest class is chosen.
         review_cost : a number, or one for each true class. Without `costs`, a mistake costs 1.
         out_of_scope : flag rows that are unlike any class, at this rate of false alarms.
-        priors : the class priors among these rows, as a dict or an array; or "estimate".
+        priors : the classes' proportions among these rows, as a dict or an array; or "estimate".
         """
         self.check_fitted()
         promises = {"min_precision": min_precision, "confidence": confidence, "set_coverage": set_coverage}
