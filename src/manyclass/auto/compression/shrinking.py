@@ -123,7 +123,8 @@ def _best(
     spaces = [space for space in others if _comes_near(small_fits[space], size)] + [last]
     if job.selection is None:
         return last, small_fits[last].params, None
-    has_time, n_classes, origins = not job.selection.ran_out, halving.dataset.target.n_classes, {}
+    has_time, n_classes = not job.selection.ran_out, halving.dataset.target.n_classes
+    origins = dict[SearchSpace, SearchSpace]()
     search = Search.bounded(halving.folds, halving.dataset.weights, halving.metric, n_classes)
     for space in spaces:
         fits = small_fits[space]
