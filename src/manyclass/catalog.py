@@ -3,6 +3,7 @@
 An estimator's fitted half, which predicts without scikit-learn, is in the `model.py` of the same folder.
 """
 
+from collections import ChainMap
 from importlib import import_module
 from typing import Any
 
@@ -25,11 +26,11 @@ FAMILIES = {
     "one-vs-one": "meta.multiclass.one_vs_one.OneVsOne",
     "output-codes": "meta.multiclass.output_codes.OutputCodes",
 }
-_MODELS = FAMILIES | {
+_OTHER_MODELS = {
     "multi-label": "meta.multilabel.estimator.MultiLabel",
     "sequence": "models.sequence.estimator.SequenceClassifier",
 }
-PUBLIC = _MODELS | {
+_OTHER_PUBLIC = {
     "auto": "auto.classifier.AutoClassifier",
     "calibrated": "meta.calibrated.estimator.Calibrated",
     "table-features": "features.tabular.estimator.TableFeatures",
@@ -37,11 +38,14 @@ PUBLIC = _MODELS | {
     "image-features": "features.embeddings.estimators.ImageFeatures",
     "sentence-embeddings": "features.embeddings.estimators.SentenceEmbeddings",
 }
-_ESTIMATORS = PUBLIC | {  # those that only `train` makes
+_PRIVATE = {  # those that only `train` makes
     "auto-chain": "auto.classifier.AutoChain",
     "auto-label-sets": "auto.label_sets.AutoLabelSets",
     "table-regression": "auto.regressor.TableRegression",
 }
+_MODELS = ChainMap(_OTHER_MODELS, FAMILIES)  # views, so that `FAMILIES` is the only place that lists a family
+PUBLIC = _MODELS.new_child(_OTHER_PUBLIC)
+_ESTIMATORS = PUBLIC.new_child(_PRIVATE)
 
 
 def imported(path: str) -> Any:

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
-from manyclass.models.ensemble.base import contributions
+from manyclass.models.ensemble.base import by_input, path_credits
 from manyclass.solvers.ensemble import boosting
 from manyclass.utils import progress
 from manyclass.utils.threads import OutOfTime, until
@@ -294,7 +294,8 @@ def test_contributions_add_up_to_the_scores(model):
     X["town"] = pd.Categorical(np.char.add(y, np.random.default_rng(0).integers(30, size=800).astype(str)))
     trees, matrix = model.fit(X, y).trees_, model.validate(X)
     for code in range(4):
-        rest = trees.scores(matrix)[:, code] - contributions(trees, matrix, np.full(800, code)).sum(axis=1)
+        credits = path_credits(trees, trees.binning.transform(matrix), np.full(800, code))
+        rest = trees.scores(matrix)[:, code] - by_input(trees.binning, credits, matrix).sum(axis=1)
         assert np.ptp(rest) < 1e-3
 
 

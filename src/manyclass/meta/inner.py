@@ -1,10 +1,8 @@
 """Fitting any classifier inside one of ours, on any rows that it takes: texts, a table or a matrix."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from manyclass.core.folds import repeat_by_chance, row_keys
@@ -16,18 +14,18 @@ from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError
 
 
-def serial_clone(estimator: Any) -> Any:
+def serial_clone(estimator: BaseEstimator) -> BaseEstimator:
     """One of many that are fitted side by side, so ours takes no threads of its own."""
     model = clone(estimator)
     return model.set_params(n_jobs=1) if isinstance(estimator, Serializable) else model
 
 
-def weight_options(estimator: Any, weights: np.ndarray) -> dict[str, Any]:
+def weight_options(estimator: BaseEstimator, weights: np.ndarray) -> dict[str, object]:
     """For its `fit`. Plain rows need none, so a classifier that takes no weights can still serve."""
     return {} if (weights == 1).all() else {_weight_argument(estimator): weights}
 
 
-def _weight_argument(estimator: Any) -> str:
+def _weight_argument(estimator: BaseEstimator) -> str:
     if is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_argument(last)}"
@@ -39,7 +37,7 @@ def _weight_argument(estimator: Any) -> str:
     return "sample_weight"
 
 
-def indexable(X: Input) -> Any:
+def indexable(X: Input) -> Input:
     if sp.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "__getitem__") else np.asarray(X)

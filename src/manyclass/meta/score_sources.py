@@ -3,7 +3,7 @@
 import copy
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,36 +11,44 @@ from manyclass.calibration.pairs import pair_count
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.core.model import Input
 from manyclass.core.rows import row_blocks
-from manyclass.meta.multiclass.model import SeparateMachines
+from manyclass.meta.multiclass.model import SeparateEstimators
 from manyclass.models.model import ClassifierModel, Finish
 from manyclass.utils.arrays import LARGEST_VALUE, class_scores, row_count
 from manyclass.utils.errors import InputError
 
 
-def last_step(model: Any) -> Any:
+class Fitted(Protocol):
+    """Any library's fitted classifier. Which methods it has is found at run time."""
+
+    classes_: np.ndarray
+
+
+def _steps(model: Any) -> list[Any]:  # noqa: ANN401, RUF100  (scikit-learn's classes must not be imported here)
+    """The steps that rows pass through, inside any pipelines and frozen estimators. The classifier is the last."""
     if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
-        return last_step(model.estimator)
-    return last_step(model[-1]) if is_pipeline(model) else model
+        return _steps(model.estimator)
+    return [*(step for _, step in model.steps[:-1]), *_steps(model[-1])] if is_pipeline(model) else [model]
 
 
-def _at_last_step(model: Any, X: Input) -> tuple[Any, Any]:
-    if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
-        return _at_last_step(model.estimator, X)
-    if is_pipeline(model):
-        for _, step in model.steps[:-1]:
-            X = step.transform(X) if hasattr(step, "transform") else X  # a step may be "passthrough", or resample
-        return _at_last_step(model[-1], X)
-    return model, X
+def last_step(model: object) -> Fitted:
+    return _steps(model)[-1]
 
 
-def has_log_scores(model: Any) -> bool:
+def _at_last_step(model: object, X: Input) -> tuple[Any, Input]:
+    *steps, classifier = _steps(model)
+    for step in steps:
+        X = step.transform(X) if hasattr(step, "transform") else X  # a step may be "passthrough", or resample
+    return classifier, X
+
+
+def has_log_scores(model: object) -> bool:
     """Whether `scores_of` gives logs of probabilities, up to a constant."""
     return getattr(last_step(model), "has_log_scores", hasattr(model, "predict_proba"))
 
 
-def scores_of(model: Any, X: Input) -> np.ndarray:
+def scores_of(classifier: object, X: Input) -> np.ndarray:
     """A column for each of the model's classes. A probability of zero gives minus infinity."""
-    model, X = _at_last_step(model, X)
+    model, X = _at_last_step(classifier, X)
     if isinstance(model, ClassifierModel):
         return model.class_scores(model.validate(X))
     with np.errstate(divide="ignore"):
@@ -76,25 +84,25 @@ def logs_of(probabilities: np.ndarray) -> np.ndarray:
         return np.log(both.clip(0), dtype=np.float64)
 
 
-def paired_classes(model: Any) -> np.ndarray | None:
+def paired_classes(model: object) -> np.ndarray | None:
     """Those of a fitted one-vs-one model, as places among its `classes_`; None for any other, and for two classes."""
-    model = last_step(model)
-    classes = getattr(model, "present_", np.arange(len(model.classes_)))
-    return classes if len(classes) > 2 and _margin_reader(model) else None
+    last = last_step(model)
+    classes = getattr(last, "present_", np.arange(len(last.classes_)))
+    return classes if len(classes) > 2 and _margin_reader(last) else None
 
 
-def pair_margins(model: Any, X: Input, finish: Finish = np.asarray) -> np.ndarray:
+def pair_margins(model: object, X: Input, finish: Finish = np.asarray) -> np.ndarray:
     model, X = _at_last_step(model, X)
     reader = _margin_reader(model)
     assert reader is not None
     return reader(X, finish)
 
 
-def _margin_reader(model: Any) -> Callable[[Any, Finish], np.ndarray] | None:
+def _margin_reader(model: Any) -> Callable[[Input, Finish], np.ndarray] | None:  # noqa: ANN401, RUF100
     if getattr(model, "has_pairs_", False):
         return lambda X, finish: model.pair_margins(model.validate(X), finish)
     if hasattr(model, "pairwise_indices_"):  # scikit-learn's, whose positive class is the second
-        machines = SeparateMachines(list(model.estimators_), model.pairwise_indices_)
+        machines = SeparateEstimators(list(model.estimators_), model.pairwise_indices_)
         return lambda X, finish: machines.margins(X, lambda margins: finish(-margins))
     if not hasattr(model, "decision_function_shape"):
         return None

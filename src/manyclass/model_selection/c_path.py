@@ -8,8 +8,10 @@ import numpy as np
 
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import MATERIAL, Params, Search, SearchSpace, Split, Trial
+from manyclass.model_selection.search import MATERIAL, Params, Search, SearchSpace, Split, Starts, Trial
 from manyclass.utils.threads import run_all
+
+PathFit = Callable[[Split, Params, Any], tuple[np.ndarray, Any]]  # from a warm start, to the scores and the next start
 
 _MAX_STEPS = 12
 _MAX_STEPS_UP_IF_WIDE = 5  # wide rows are separable: past this, C buys next to nothing and costs ever more
@@ -19,13 +21,13 @@ _MAX_FINE_STEPS = 60
 
 @dataclass(frozen=True, eq=False)
 class CPath(SearchSpace):
-    fit: Callable[[Split, Params, Any], tuple[np.ndarray, Any]]  # from a start; gives the scores and a new start
+    fit: PathFit
     is_searched: bool = False
     empty_C: float | None = None  # if given, the search climbs from there, where all weights are zero
     one_standard_error: bool = False
     is_lifted: bool = False  # by a kernel, to features as many as the rows
 
-    def score(self, split: Split, settings: list[Params], start: Any) -> tuple[list[OutOfFoldScores], Any]:
+    def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         (params,) = settings
         scores, start = self.fit(split, params, start)
         return [split.held_out(self.dataset.target.full_scores(scores))], start
@@ -42,7 +44,7 @@ class CPath(SearchSpace):
         else:
             self._climb(search, self.empty_C)
 
-    def _attempt(self, search: Search, C: float, starts: Any = None) -> tuple[Trial, Any]:
+    def _attempt(self, search: Search, C: float, starts: Starts = None) -> tuple[Trial, Starts]:
         (trial,), starts = search.attempt(self, [{"C": C}], starts)
         return trial, starts
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, Folds, latest_folds
+from manyclass.core.model import Input
 from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.targets.multilabel import MultilabelTarget
@@ -22,6 +23,8 @@ from manyclass.utils.errors import InputError, counted, listed, warn
 from manyclass.utils.memory import check_memory
 from manyclass.utils.tensors import is_tensor, on_host
 
+AnyTarget = Target | MultilabelTarget | RegressionTarget
+
 _MIN_LATEST = 50  # rows to choose a model on, unless all the rows are few
 
 
@@ -30,20 +33,20 @@ class Dataset:
     """`target` has only the classes with weight; `present` gives their places among all the `classes`."""
 
     design: Design
-    target: Any  # a `Target`, `MultilabelTarget` or a `RegressionTarget`
+    target: Any  # an `AnyTarget`, whose kind each estimator knows
     weights: np.ndarray
     classes: np.ndarray
     present: np.ndarray
     seed: int
     fits_at_once: int  # as far as memory goes
     n_inputs: int  # features before they were multiplied together
-    columns: RawColumns | None = None  # if the matrix holds the plain values of a table
+    columns: RawColumns | None = None  # if the matrix holds the raw features of a table
 
     @classmethod
     def of(
         cls,
         matrix: Matrix,
-        target: Target | MultilabelTarget | RegressionTarget,
+        target: AnyTarget,
         weights: np.ndarray,
         seed: int,
         degree: int | None,
@@ -69,7 +72,7 @@ class Dataset:
 
     def folds(
         self,
-        groups: Any,
+        groups: Input,
         keys: np.ndarray | None = None,
         is_word: np.ndarray | None = None,
         times: np.ndarray | None = None,
@@ -106,12 +109,12 @@ def with_warning(folds: Folds, target: Target, lacking: str) -> Folds:
     return folds
 
 
-def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
+def group_codes(groups: Input, n_rows: int) -> np.ndarray | None:
     """A row whose group is missing is a group of its own."""
     if groups is None:
         return None
     names = np.asarray(on_host(groups), dtype=object)
     if names.shape != (n_rows,):
         raise InputError(f"groups has shape {names.shape}, but there are {n_rows} rows. Give one for each.")
-    code_of: dict[Any, int] = {}
+    code_of: dict[object, int] = {}
     return np.array([code_of.setdefault(object() if is_missing(name) else name, len(code_of)) for name in names])

@@ -1,6 +1,5 @@
 """Choosing hyper-parameters on held-out rows. A `SearchSpace` says what to try, and a `Search` scores it."""
 
-import copy
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from manyclass.core.folds import Folds
+from manyclass.core.model import Input
 from manyclass.core.outcomes import OutOfFoldScores, paired_noise
 from manyclass.model_selection.dataset import Dataset
 from manyclass.utils import progress
@@ -21,6 +21,7 @@ METRICS = ("accuracy", "macro_f1", "log_loss")
 MATERIAL = 0.005  # a relative change of the loss
 
 Params = dict[str, Any]
+Starts = Sequence[object] | None  # for each split, what its last fit left to warm-start the next
 
 _SEARCH_ROWS = 1500  # enough held-out rows to rank settings
 _MAX_ROWS, MAX_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
@@ -53,13 +54,13 @@ class SearchSpace:
         """`hint` is what did best on fewer rows."""
         search.attempt(self, [self.default_params])
 
-    def score(self, split: Split, settings: list[Params], start: Any) -> tuple[list[OutOfFoldScores], Any]:
+    def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         """For each setting. Also returns whatever would speed the next fit to this split, as its `start`."""
         raise NotImplementedError
 
     def score_all(
-        self, splits: list[Split], settings: list[Params], starts: Any
-    ) -> list[tuple[list[OutOfFoldScores], Any]]:
+        self, splits: list[Split], settings: list[Params], starts: Starts
+    ) -> list[tuple[list[OutOfFoldScores], object]]:
         """A fold starts only from its own earlier fit, so it never learns of its held-out rows."""
         tasks = zip(splits, starts or repeat(None), strict=False)
         return run_all(lambda task: self.score(task[0], settings, task[1]), tasks, self.dataset.fits_at_once)
@@ -68,7 +69,7 @@ class SearchSpace:
         """Where no further fit will want a start."""
         return [parts[0] for parts, _ in self.score_all(splits, [params], None)]
 
-    def complexity(self, params: Params) -> Any:
+    def complexity(self, params: Params) -> tuple[float, ...]:
         """Sorts settings from the simplest model up."""
         return tuple(params.values())
 
@@ -90,11 +91,11 @@ class GridSpace(SearchSpace):
         cells = len(self.settings) * search.n_rows * self.dataset.target.n_classes
         search.attempt(self, self.settings[:: -(-cells // (8 * MAX_SCORES))])
 
-    def score(self, split: Split, settings: list[Params], start: Any) -> tuple[list[OutOfFoldScores], Any]:
+    def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         return [split.held_out(scores) for scores in self.scores(split, settings)], None
 
-    def complexity(self, params: Params) -> Any:
-        return self.settings.index(params)
+    def complexity(self, params: Params) -> tuple[float, ...]:
+        return (self.settings.index(params),)
 
 
 def format_params(params: Params) -> str:
@@ -138,18 +139,15 @@ class Search:
         self.folds, self.weights, self.metric, self._scored = folds, weights, metric, scored
         self.splits = [self._split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
         self.n_rows = sum(len(split.rows) for split in self.splits)
+        self.forget_trials()
+
+    def forget_trials(self) -> None:
         self._tried: dict[SearchSpace, list[Trial]] = {}
         self._explored: dict[SearchSpace, threading.Event] = {}
 
     @property
     def trials(self) -> list[Trial]:
         return [trial for own in self._tried.values() for trial in own]
-
-    def afresh(self) -> Self:
-        """On the same splits, with no trial yet."""
-        other = copy.copy(self)
-        other._tried, other._explored = {}, {}
-        return other
 
     def explore_together(self, hints: dict[SearchSpace, Params | None], at_once: int) -> None:
         """With the result of exploring the families one after another."""
@@ -175,8 +173,8 @@ class Search:
     @classmethod
     def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
         """With thousands of classes even one fold has too many scores, so only some of its rows are judged."""
-        share = MAX_SCORES / n_classes / np.isin(folds.of_row, enough_folds(folds, _SEARCH_ROWS)).sum()
-        scored = None if share >= 1 else np.random.default_rng(0).random(len(weights)) < share
+        fraction = MAX_SCORES / n_classes / np.isin(folds.of_row, enough_folds(folds, _SEARCH_ROWS)).sum()
+        scored = None if fraction >= 1 else np.random.default_rng(0).random(len(weights)) < fraction
         return cls(folds, weights, metric, scored, is_thorough)
 
     def _split(self, fold: int) -> Split:
@@ -184,7 +182,7 @@ class Search:
         rows = rows if self._scored is None else rows[self._scored[rows]]
         return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
 
-    def attempt(self, space: SearchSpace, settings: list[Params], starts: Any = None) -> tuple[list[Trial], list[Any]]:
+    def attempt(self, space: SearchSpace, settings: list[Params], starts: Starts = None) -> tuple[list[Trial], Starts]:
         checkpoint()
         progress.report(f"Trying {space.name if isinstance(space, GridSpace) else space.described(settings[-1])}")
         started = time.monotonic()
@@ -194,7 +192,7 @@ class Search:
             held_out = OutOfFoldScores.joined(list(of_folds))
             trials.append(Trial(space, params, held_out, space.scorer(held_out), seconds))
         self._tried[space] = [old for old in self._tried.get(space, []) if old.params not in settings] + trials
-        return trials, list(starts)
+        return trials, starts
 
     def trials_of(self, space: SearchSpace) -> list[Trial]:
         """From the simplest model up."""
@@ -222,9 +220,8 @@ class Search:
         wanted = calibration_folds(self.folds, n_classes)
         splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
         progress.report("Scoring the other held-out folds")
-        return OutOfFoldScores.joined(
-            [trial.held_out, *(trial.space.score_once(splits, trial.params) if splits else [])]
-        )
+        others = trial.space.score_once(splits, trial.params) if splits else []
+        return OutOfFoldScores.joined([trial.held_out, *others])
 
     def score_fold(self, trial: Trial, fold: int) -> OutOfFoldScores:
         progress.report(f"Scoring fold {fold + 1}")
@@ -246,8 +243,8 @@ class Search:
     def noise(self, trial: Trial, other: Trial, metric: str) -> float:
         """The standard error of the difference in merit."""
         weights, ours, theirs = trial.outcomes.weights, trial.outcomes, other.outcomes
-        gaps = ours.losses() - theirs.losses() if metric.endswith("loss") else ours.correct != theirs.correct
-        return paired_noise(gaps, weights)
+        differences = ours.losses() - theirs.losses() if metric.endswith("loss") else ours.correct != theirs.correct
+        return paired_noise(differences, weights)
 
 
 def enough_folds(folds: Folds, rows: float) -> list[int]:
@@ -263,13 +260,19 @@ def calibration_rows(weights: np.ndarray, n_classes: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MAX_SCORES // n_classes])
 
 
-def tune(space: SearchSpace, groups: Any, metric: str) -> tuple[Params, np.ndarray]:
-    """The best setting, and a row of values and held-out merit for each one tried."""
-    folds = space.dataset.folds(groups)
-    if not folds.numbers:
-        return space.default_params, np.zeros((0, len(space.default_params) + 1))
+def run_search(space: SearchSpace, groups: Input, metric: str) -> Search | None:
+    """Explore one space by cross-validation. Returns None if no row can be held out."""
+    if not (folds := space.dataset.folds(groups)).numbers:
+        return None
     search = Search.bounded(folds, space.dataset.weights, metric, space.dataset.target.n_classes)
     space.explore(search, None)
+    return search
+
+
+def tune(space: SearchSpace, groups: Input, metric: str) -> tuple[Params, np.ndarray]:
+    """The best parameters, and a row of their values and held-out score for each trial."""
+    if (search := run_search(space, groups, metric)) is None:
+        return space.default_params, np.zeros((0, len(space.default_params) + 1))
     trials = search.trials_of(space)
     curve = np.array([(*trial.params.values(), abs(trial.merit(metric))) for trial in trials], np.float64)
     return search.best(trials).params, curve

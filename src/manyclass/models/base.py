@@ -14,17 +14,18 @@ from sklearn.utils import Tags
 
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.compute.sparse import Matrix
-from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, ClassWeight, Constraints, Estimator, Seed
+from manyclass.core.estimator import CLASS_WEIGHT, ClassWeight, Constraints, Estimator, Seed
 from manyclass.core.model import Input
 from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights, seed_from
 from manyclass.features.tabular.raw import RawColumns
-from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.c_path import CPath, PathFit, usual_C
+from manyclass.model_selection.dataset import AnyTarget, Dataset
 from manyclass.model_selection.search import GridScores, GridSpace, Params, SearchSpace, tune
 from manyclass.models.binary import BinaryProblems
 from manyclass.models.family import DataProfile, Family
-from manyclass.models.model import ClassifierModel
+from manyclass.models.model import ClassifierModel, JoinedEstimators
 from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.utils.devices import using_device
 from manyclass.utils.threads import using_threads
@@ -52,12 +53,39 @@ def warn_if_short(who: str, error: float, tol: float) -> None:
 class Learner(Estimator):
     """An estimator that is fitted to a `Dataset`, with the parameters that a search over its `SearchSpace` chose.
 
-    A subclass needs `family`, `search_space` and `fit_dataset`. The other members have defaults.
+    A subclass needs `_labelled`, `search_space` and `fit_dataset`. The other members have defaults.
     """
 
     family: ClassVar[Family] = Family()
     _searchable: ClassVar[tuple[str, ...]] = ()  # the parameters that take "cv"
     random_state: Seed
+
+    def __init_subclass__(cls, **options: object) -> None:
+        """Add the constraints of its bases to a subclass's own."""
+        super().__init_subclass__(**options)
+        stated = (vars(base).get("_parameter_constraints", {}) for base in reversed(cls.__mro__))
+        cls._parameter_constraints = {name: rule for own in stated for name, rule in own.items()}
+
+    def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
+        """Fits the model, and returns it.
+
+        Parameters
+        ----------
+        X : the rows.
+        y : the label of each row, or for a regression its number.
+        sample_weight : a weight for each row, of zero or more. By default all are 1.
+        groups : a name for each row. Where a parameter is "cv", rows that share one are held out together.
+        """
+        self.check_params()
+        matrix = self.validate(X, reset=True)
+        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
+        with using_threads(self.n_jobs), using_device(self.device):
+            self.tune_and_fit(self._dataset(matrix, target, weights), groups)
+        return self
+
+    def _labelled(self, y: Input, sample_weight: ArrayLike | None, n_rows: int) -> tuple[AnyTarget, np.ndarray]:
+        """The validated target, and each row's weight times that of its class."""
+        raise NotImplementedError
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         """The parameters to try, and how to score a fold with them: `calibrated`, or as the model itself predicts."""
@@ -88,11 +116,16 @@ class Learner(Estimator):
         """The degree of the polynomial features that its dataset must have, if it is linear in those."""
         return None
 
-    def _dataset(self, matrix: Matrix, target: Any, weights: np.ndarray) -> Dataset:
+    def _dataset(self, matrix: Matrix, target: AnyTarget, weights: np.ndarray) -> Dataset:
         return Dataset.of(matrix, target, weights, seed_from(self.random_state), self.linear_degree)
 
     def _grid(self, dataset: Dataset, default: Params, grid: list[Params], scores: GridScores) -> SearchSpace:
         return GridSpace(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), default, grid, scores)
+
+    def _c_path(self, dataset: Dataset, fit: PathFit, C: float | str) -> SearchSpace:
+        """The search space of a squared-hinge model whose only parameter is `C`, which may be "cv"."""
+        default = {"C": usual_C(1.0, dataset) if C == "cv" else float(C)}
+        return CPath(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), default, fit, C == "cv")
 
     def suits(self, data: DataProfile) -> bool:
         """Whether the automatic choice should try it. On text, a linear model is about as accurate and far faster."""
@@ -111,28 +144,10 @@ class Learner(Estimator):
 class Classifier(ClassifierMixin, Learner, ClassifierModel):
     """A `Learner` of one class a row. Most subclasses leave `fit_dataset` as it is, and write `_train`."""
 
-    _parameter_constraints: ClassVar[Constraints] = {**COMMON_CONSTRAINTS, "class_weight": CLASS_WEIGHT}
+    _parameter_constraints: ClassVar[Constraints] = {"class_weight": CLASS_WEIGHT}
     class_weight: ClassWeight
 
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
-        """Fits the model, and returns it.
-
-        Parameters
-        ----------
-        X : the rows.
-        y : the label of each row.
-        sample_weight : a weight for each row, of zero or more. By default all are 1.
-        groups : a name for each row. Where a parameter is "cv", rows that share one are held out together.
-        """
-        self.check_params()
-        matrix = self.validate(X, reset=True)
-        target, weights = self._labelled(y, sample_weight, matrix.shape[0])
-        with using_threads(self.n_jobs), using_device(self.device):
-            self.tune_and_fit(self._dataset(matrix, target, weights), groups)
-        return self
-
-    def _labelled(self, y: ArrayLike, sample_weight: ArrayLike | None, n_rows: int) -> tuple[Target, np.ndarray]:
-        """The target, and each row's weight times that of its class."""
+    def _labelled(self, y: Input, sample_weight: ArrayLike | None, n_rows: int) -> tuple[Target, np.ndarray]:
         weights, target = sample_weights(sample_weight, n_rows), Target.from_labels(y, n_rows)
         target.refuse_ids()
         return target, target.row_weights(weights, self.class_weight)
@@ -152,12 +167,12 @@ class Classifier(ClassifierMixin, Learner, ClassifierModel):
 
     # Faster ways than the general ones, for a family whose `Family` says that it has them.
 
-    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[Any] | None:
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[JoinedEstimators] | None:
         """All the binary problems' machines as one model, for each set of row weights; or None if it cannot."""
         return None
 
-    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:
-        """The machines of all labels as one model, and a start for the next fit to these rows; or None if it cannot."""
+    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:  # noqa: ANN401, RUF100
+        """Fit all labels as one model, or return None. Also return a start, of its own type, for the next fit."""
         return None
 
     def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:

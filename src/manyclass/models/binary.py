@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -47,7 +46,7 @@ class BinaryProblems:
     def _class_rows(self) -> list[np.ndarray]:
         return np.split(np.argsort(self.target.codes, kind="stable"), np.bincount(self.target.codes).cumsum()[:-1])
 
-    def groups_of(self, rows: np.ndarray) -> Any:
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.groups is None else np.asarray(self.groups, dtype=object)[rows]
 
     def dataset(self, degree: int | None) -> Dataset:

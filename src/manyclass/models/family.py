@@ -1,51 +1,36 @@
 """How a model family describes itself to the automatic choice, and what it is told of the data."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from sklearn.base import BaseEstimator
 
 from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params
 
 _TREE_CLASSES, _MAX_FLAT_WORK, _MAX_FLAT_WEIGHTS, _MAX_FLAT_CLASSES = 1000, 2e9, 1.5e8, 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """The facts about a family that do not depend on its parameters or on the data.
+    """The facts about a family that do not depend on its parameters or on the data."""
 
-    candidates : the parameters of each form in which it is tried.
-    is_automatic : whether it is tried without being named.
-    label_set_candidates : the forms in which it is tried, without being named, for several labels a row.
-    per_label_params : its defaults where it is named, and fitted once for each label.
-    balanced_labels : the parameters that give each label and its absence equal weight; None if it cannot.
-    kmer_params : if it suits k-mers better than a linear model does, the parameters that it needs there.
-    is_wrapper : whether it is built around other classifiers, so that it cannot go inside a wrapper itself.
-    is_linear : small and fast. Another family must beat it clearly, and on samples it is never dropped for being slow.
-    is_softmax : its probabilities mean something uncalibrated, and on dense rows it gains the most from more rows.
-    selects_features : whether it ignores useless columns by itself.
-    takes_tensors : whether it can be fitted to rows that lie on a device, without a copy on the host.
-    joins_machines : whether it has `fit_binary`, whose machines take only a matrix.
-    shrinks_by : what a smaller file has fewer of; None if it cannot shrink.
-    weight_bytes : if it has `fit_parts`, the memory that this takes for each weight on sparse rows.
-    is_sequential : whether each step of its fit depends on the last, so that a cluster cannot share them.
-    """
-
-    candidates: tuple[dict[str, object], ...] = ({},)
-    is_automatic: bool = True
-    label_set_candidates: tuple[dict[str, object], ...] = ()
-    per_label_params: dict[str, object] = field(default_factory=dict)
-    balanced_labels: dict[str, object] | None = field(
-        default_factory=lambda: dict[str, object](class_weight="balanced")
-    )
-    kmer_params: dict[str, object] | None = None
-    is_wrapper: bool = False
-    is_linear: bool = False
-    is_softmax: bool = False
-    selects_features: bool = False
-    takes_tensors: bool = False
-    joins_machines: bool = False
-    shrinks_by: Literal["weights", "rows", "trees"] | None = None
-    weight_bytes: int | None = None
-    is_sequential: bool = False
+    candidates: tuple[Params, ...] = ({},)  # the parameters of each form in which it is tried
+    is_automatic: bool = True  # it is tried without being named
+    label_set_candidates: tuple[Params, ...] = ()  # the forms that are tried unnamed, for several labels a row
+    per_label_params: Params = field(default_factory=dict)  # its defaults where it is named, and fitted for each label
+    # The parameters that give each label and its absence equal weight; None if there are none.
+    balanced_labels: Params | None = field(default_factory=lambda: {"class_weight": "balanced"})
+    kmer_params: Params | None = None  # those that it needs for k-mers, if it suits them better than a linear model
+    is_wrapper: bool = False  # it is built around other classifiers, so it cannot go inside a wrapper itself
+    is_linear: bool = False  # small and fast: a rival must beat it clearly, and it is never dropped for being slow
+    is_softmax: bool = False  # it has probabilities uncalibrated, and on dense rows gains the most from more rows
+    selects_features: bool = False  # it ignores useless columns by itself
+    takes_tensors: bool = False  # it can be fitted to rows on a device, without a copy on the host
+    joins_estimators: bool = False  # it has `fit_binary`, whose result takes only a matrix
+    shrinks_by: Literal["weights", "rows", "trees"] | None = None  # what a smaller file has fewer of, if it can shrink
+    weight_bytes: int | None = None  # if it has `fit_parts`, the memory that this takes for each weight on sparse rows
+    is_sequential: bool = False  # each step of its fit depends on the last, so a cluster cannot share them
 
 
 class DataProfile(NamedTuple):
@@ -74,7 +59,7 @@ class DataProfile(NamedTuple):
         return is_slow or (n_classes > _MAX_FLAT_CLASSES and design.n_features * n_classes > _MAX_FLAT_WEIGHTS)
 
 
-def innermost(model: Any) -> Any:
+def innermost(model: BaseEstimator) -> BaseEstimator:
     """The estimator within a wrapper, whose parameters are searched; or the model itself."""
     return model if getattr(model, "estimator", None) is None else model.estimator
 

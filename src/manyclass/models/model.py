@@ -1,7 +1,7 @@
 """The fitted half of every classifier: from a matrix to a score for each class."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -20,6 +20,16 @@ CLASSIFIER_FIELDS: dict[str, Field] = {
     "_present": Array(("int64",), ("trained",), below="classes", attribute="present_"),
     "cv_curve_": Array(("float64",), ("trials", "settings and merit"), optional=True),
 }
+
+
+class JoinedEstimators(Protocol):
+    """Binary estimators on `width` features that were fitted, and are applied, as one model."""
+
+    width: int
+    intercept: np.ndarray
+
+    def margins(self, matrix: Matrix, finish: Finish = ...) -> np.ndarray:
+        """`finish` of the margins, (n_samples, n_estimators)."""
 
 
 class ClassifierModel(Model):
@@ -60,14 +70,14 @@ class ClassifierModel(Model):
         wide[:, self.present_] = values
         return wide
 
-    def _output(self, X: Input, values_of: Any, absent: float) -> np.ndarray:
+    def _output(self, X: Input, values_of: Callable[[Matrix], np.ndarray], absent: float) -> np.ndarray:
         """`values_of` the validated rows, with a column for every class."""
         self.check_fitted()
         matrix = self.validate(X)
         with using_threads(self.n_jobs):
             return self.widen(values_of(matrix), absent)
 
-    def _decision(self, X: Input, scores_of: Any) -> np.ndarray:
+    def _decision(self, X: Input, scores_of: Callable[[Matrix], np.ndarray]) -> np.ndarray:
         """`scores_of` the validated rows in scikit-learn's shape: for two classes, the second against the first."""
         scores = self._output(X, scores_of, ABSENT_CLASS_SCORE)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores

@@ -1,13 +1,16 @@
 """What online learners share: a batch of rows on only the features that it has, and classes that arrive late."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from manyclass.compute.lanes import aligned_zeros, padded
 from manyclass.compute.rows import on_own_columns, sparse_rows
 from manyclass.compute.sparse import Matrix, SparseRows, as_dense
+from manyclass.core.estimator import ClassWeight
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target, checked_labels
 from manyclass.solvers.linear.dispatch import suits_sparse
 from manyclass.utils.errors import InputError
@@ -57,7 +60,7 @@ def barred_lanes(n_classes: int) -> np.ndarray:
     return barred
 
 
-def joined_classes(*lists: Any) -> np.ndarray:
+def joined_classes(*lists: Input) -> np.ndarray:
     """All labels of those lists that are not None, sorted."""
     arrays = [checked_labels(labels) for labels in lists if labels is not None]
     kinds = {"text" if array.dtype.kind in "OUST" else "truth" if array.dtype == bool else "number" for array in arrays}
@@ -72,7 +75,7 @@ def places_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.array([place_of[label] for label in labels.tolist()], np.intp)
 
 
-def widened(state: np.ndarray, places: np.ndarray, n_classes: int, fresh: Any = 0.0) -> np.ndarray:
+def widened(state: np.ndarray, places: np.ndarray, n_classes: int, fresh: ArrayLike = 0.0) -> np.ndarray:
     """An array of features by classes, with its columns moved to `places` and `fresh` in the others."""
     if len(places) == n_classes:
         return state
@@ -82,8 +85,14 @@ def widened(state: np.ndarray, places: np.ndarray, n_classes: int, fresh: Any = 
     return wider
 
 
-def batch_class_weight(class_weight: Any, labels: np.ndarray) -> Any:
+def batch_class_weight(class_weight: ClassWeight, labels: np.ndarray) -> ClassWeight:
     """A stream's `class_weight` may name classes that are yet to come."""
-    if class_weight == "balanced":
+    if isinstance(class_weight, str):
         raise InputError('class_weight="balanced" needs all rows at once. Give partial_fit a dict of weights.')
     return class_weight and {label: class_weight.get(label, 1.0) for label in labels.tolist()}
+
+
+def batch_target(y: Input, weights: np.ndarray, class_weight: ClassWeight) -> tuple[Target, np.ndarray]:
+    """A batch's target, and each row's weight times that of its class."""
+    target = Target.from_labels(y, len(weights))
+    return target, target.row_weights(weights, batch_class_weight(class_weight, target.classes))

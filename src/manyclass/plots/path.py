@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from matplotlib.axes import Axes
 
-from manyclass.models.linear.path import RegularizationPath
+from manyclass.models.linear.path import RegularizationPath, weights_in_use
 from manyclass.plots.axes import add_legend, axes_for, shown
 from manyclass.utils.errors import InputError, check_known
 
@@ -37,19 +37,14 @@ def regularization_path(
     """
     if not isinstance(path, RegularizationPath):
         raise InputError("path must be the result of LogisticRegression.path(X, y).")
-    model, _, width = path._fits[0]
-    classes = model.classes_.tolist()
+    model = path[0]
+    classes, width = model.classes_.tolist(), model.coef_.shape[1]
     if label is not None:
         check_known("class", label, classes)
     names = getattr(model, "feature_names_in_", ()) if feature_names is None else list(feature_names)
     if feature_names is not None and len(names) != width:
         raise InputError(f"There are {len(names):,} feature_names for {width:,} features. Give one for each.")
-    used = np.unique(np.concatenate([features for _, features, _ in path._fits]))
-    weights = np.zeros((len(path), len(used)))
-    for row, (fit, features, _) in zip(weights, path._fits, strict=True):
-        coef = np.vstack([-fit.coef_, fit.coef_]) if len(classes) == 2 else fit.coef_
-        own = np.linalg.norm(fit.coef_, axis=0) if label is None else coef[classes.index(label)]
-        row[np.searchsorted(used, features)] = own
+    used, weights = weights_in_use(path, None if label is None else classes.index(label))
     sizes = np.abs(weights).sum(axis=0)
     largest = np.argsort(-sizes, kind="stable")[: min(_MAX_DRAWN, np.count_nonzero(sizes))]
     y_label = "length of the weights" if label is None else f"weight for {shown(label)}"

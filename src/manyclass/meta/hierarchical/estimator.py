@@ -2,18 +2,19 @@
 
 import copy
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import HasMethods, Interval
 
 from manyclass.calibration.temperature import softmax
-from manyclass.compute.sparse import CSR
+from manyclass.compute.sparse import CSR, Matrix
 from manyclass.core.estimator import CV, POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.core.folds import row_keys
 from manyclass.core.model import Input
@@ -26,18 +27,22 @@ from manyclass.decision.paths import ClassPaths
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, levels_in
 from manyclass.meta.hierarchical.model import BLOCK_CELLS, BranchNodes, HierarchicalModel
 from manyclass.meta.inner import serial_clone, weight_options
+from manyclass.meta.score_sources import Fitted
 from manyclass.metrics.clusters import cluster
-from manyclass.model_selection.c_path import CPath, usual_C
+from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split, enough_folds
-from manyclass.models.base import Classifier, calibrated_outcomes
+from manyclass.models.base import Classifier
+from manyclass.models.blocks import row_slices
 from manyclass.models.family import DataProfile, Family
 from manyclass.models.label_tree.estimator import LabelTree
-from manyclass.models.label_tree.fitting import node_scores
+from manyclass.models.label_tree.fitting import Shape, node_scores
 from manyclass.models.label_tree.model import DEFAULT_BEAM
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
-from manyclass.utils.threads import checkpoint, pieces, run_all, using_threads
+from manyclass.utils.threads import checkpoint, run_all, using_threads
+
+_Start = tuple[ClassPaths, Shape | None]  # the tree, and the flat classifier's shape: they serve any C on the same rows
 
 _MAX_FLAT = 300  # classes, up to which one level is quicker than a label tree
 _ROWS_A_CLASS = 30  # held out, to show its confusions
@@ -78,9 +83,9 @@ class Hierarchical(Classifier, HierarchicalModel):
     ['pet/cat', 'pet']
     """
 
-    estimator: Any = None
+    estimator: BaseEstimator = None
     _: KW_ONLY
-    taxonomy: Any = None
+    taxonomy: Input = None
     path_separator: str | None = None
     flat_share: float = 0.65
     C: float | str = 1.0
@@ -89,13 +94,13 @@ class Hierarchical(Classifier, HierarchicalModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
         **TREE_CONSTRAINTS,
         "estimator": [HasMethods(["fit", "predict"]), None],
         "flat_share": [Interval(Real, 0, 1, closed="left")],
         "C": [POSITIVE, CV],
     }
     _searchable = ("C",)
+    _level_separator = None  # that joins the columns of `y`, if it has one for each level
     family = Family(
         candidates=({"C": "cv"},), is_automatic=False, is_wrapper=True, is_linear=True, shrinks_by="weights"
     )
@@ -103,14 +108,12 @@ class Hierarchical(Classifier, HierarchicalModel):
     def suits(self, data: DataProfile) -> bool:
         return True
 
-    _level_separator = None
-
     def check_params(self) -> None:
         super().check_params()
         if self.estimator is not None and self.C != 1:
             raise InputError("C is for the default classifier. Set it on the estimator that you gave.")
 
-    def _labelled(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Target, np.ndarray]:
+    def _labelled(self, y: Input, sample_weight: ArrayLike | None, n_rows: int) -> tuple[Target, np.ndarray]:
         self._n_levels, self._level_separator = 0, None
         if (levels := levels_in(y)) is not None:
             if self.taxonomy is not None:
@@ -125,19 +128,17 @@ class Hierarchical(Classifier, HierarchicalModel):
         return given or learned_paths(dataset, weights)
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
+        def fit(split: Split, params: Params, start: _Start | None) -> tuple[np.ndarray, _Start]:
             model = copy.copy(self)
             start = model.fit_nodes(params["C"], dataset, split.weights, start)
             return model.trained_scores(dataset.design.matrix[split.rows]), start
 
-        default_params = {"C": usual_C(1.0, dataset) if self.C == "cv" else float(self.C)}
-        scorer = partial(calibrated_outcomes, dataset)
-        return CPath(self.schema.tag, dataset, scorer, default_params, fit, is_searched=self.C == "cv")
+        return self._c_path(dataset, fit, self.C)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self.fit_nodes(params["C"], dataset, dataset.weights)
 
-    def fit_nodes(self, C: float, dataset: Dataset, weights: np.ndarray, start: Any = None) -> Any:
+    def fit_nodes(self, C: float, dataset: Dataset, weights: np.ndarray, start: _Start | None = None) -> _Start:
         """Returns the paths and the flat classifier's shape. As a `start`, they serve any C on the same rows."""
         self.paths_, shape = start or (self._tree_for(dataset, weights), None)
         self.branches_, self.C_ = _branch_nodes(self.paths_.taxonomy, self.paths_.nodes[dataset.present]), float(C)
@@ -154,11 +155,11 @@ class Hierarchical(Classifier, HierarchicalModel):
             self.flat_, _, shape = flat.grow(dataset, weights, C, shape)
         return self.paths_, shape
 
-    def _fit_estimators(self, dataset: Dataset, weights: np.ndarray, reach: Any, options: Any) -> list[Any]:
+    def _fit_estimators(self, dataset: Dataset, weights: np.ndarray, reach: Matrix, options: Matrix) -> list[Fitted]:
         """One for each fork, and then the flat one."""
         starts = self.branches_.starts
 
-        def fit(fork: int) -> Any:
+        def fit(fork: int) -> Fitted:
             checkpoint()
             progress.report(f"Fitting {len(self.branches_):,} nodes")
             if fork < len(self.branches_):
@@ -179,17 +180,16 @@ class Hierarchical(Classifier, HierarchicalModel):
 
     def node_probabilities(self, X: Input) -> np.ndarray:
         """For each row of `X` and each of `nodes_`, the probability that the label is that node, or lies below it."""
-        shares = self.predict_proba(X)
-        return self.paths_.node_probabilities(shares)[:, 1:]
+        proba = self.predict_proba(X)
+        return self.paths_.node_probabilities(proba)[:, 1:]
 
-    def _by_blocks(self, X: Input, answer: Any) -> np.ndarray:
+    def _by_blocks(self, X: Input, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`answer` gets the probabilities of all classes, for some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
-        step = max(4096, 8 * BLOCK_CELLS // len(self.classes_))
+        blocks = row_slices(matrix.shape[0], max(4096, 8 * BLOCK_CELLS // len(self.classes_)))
         with using_threads(self.n_jobs):
-            blocks = (self.class_scores(matrix[start : start + step]) for start in pieces(matrix.shape[0], step))
-            return np.concatenate([answer(scores) for scores in blocks])
+            return np.concatenate([answer(self.class_scores(matrix[block])) for block in blocks])
 
     def predict_path(self, X: Input, min_probability: float = 0.0) -> np.ndarray:
         """The path of the likeliest class for each row of `X`.
@@ -209,14 +209,14 @@ class Hierarchical(Classifier, HierarchicalModel):
 
     def predict(self, X: Input) -> np.ndarray:
         """The likeliest class for each row of `X`; with a column for each level, if `y` had those."""
-        codes = self._by_blocks(X, partial(np.argmax, axis=1))
+        codes = self._by_blocks(X, lambda scores: scores.argmax(axis=1))
         if not self._n_levels:
             return self.classes_[codes]
         paths = (self.paths_.taxonomy.paths[node] for node in self.paths_.nodes)
         return np.array([(*path, *[""] * self._n_levels)[: self._n_levels] for path in paths], dtype=object)[codes]
 
-    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the rows of `X` that get their very label in `y`, counted by `sample_weight`."""
+    def score(self, X: Input, y: Input, sample_weight: ArrayLike | None = None) -> float:
+        """The fraction of the rows of `X` that get their very label in `y`, counted by `sample_weight`."""
         if (levels := levels_in(y)) is None:
             return float(super().score(X, y, sample_weight))
         labels = joined_levels(levels, self.paths_.taxonomy.separator, range(len(levels)))
@@ -224,7 +224,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         return float(np.average(is_right, weights=sample_weights(sample_weight, len(labels))))
 
     def linear_weights(self) -> CSR | None:
-        return self.flat_ and self.flat_.leaf_weights(self.present_, len(self.classes_))
+        return self.flat_.leaf_weights(self.present_, len(self.classes_)) if self.flat_ else None
 
 
 def _branch_nodes(taxonomy: Taxonomy, nodes: np.ndarray) -> BranchNodes:
@@ -250,9 +250,8 @@ def _choices(branches: BranchNodes, codes: np.ndarray) -> tuple[sp.csr_array, sp
 
 def learned_paths(dataset: Dataset, weights: np.ndarray) -> ClassPaths:
     """Groups of the classes that a quick model confuses on held-out rows. One that it never confuses stands alone."""
-    target = dataset.target
-    matrix = dataset.design.matrix
-    counts = sp.eye_array(dataset.target.n_classes) * 1e-9
+    target, matrix = dataset.target, dataset.design.matrix
+    counts = sp.eye_array(target.n_classes) * 1e-9
     folds = target.folds(weights, row_keys(matrix), None, dataset.seed)
     C = usual_C(1.0, dataset)
     for fold in enough_folds(folds, _ROWS_A_CLASS * target.n_classes):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.targets.taxonomy import Taxonomy
 from manyclass.data.table import format_cell
@@ -15,7 +16,7 @@ from manyclass.utils.errors import InputError
 TREE_CONSTRAINTS: dict[str, list[Any]] = {"taxonomy": [dict, list, tuple, None], "path_separator": [str, None]}
 
 
-def class_paths(classes: np.ndarray, taxonomy: Any, separator: str | None) -> ClassPaths | None:
+def class_paths(classes: np.ndarray, taxonomy: Input, separator: str | None) -> ClassPaths | None:
     """None if no tree is given. Labels and nodes are matched as a text file would spell them."""
     if separator == "":
         raise InputError('The path separator is empty. Give what stands between the levels, such as "/".')
@@ -41,7 +42,7 @@ def with_one_class_a_node(target: Target, paths: ClassPaths) -> tuple[Target, Cl
     return Target(target.classes[kept], codes), ClassPaths(paths.taxonomy, paths.nodes[kept])
 
 
-def levels_in(y: Any) -> list[list[str]] | None:
+def levels_in(y: Input) -> list[list[str]] | None:
     """The cells of a `y` that has several columns, or a list of levels for each row."""
     rows = y if isinstance(y, list | tuple) or y is None or sp.issparse(y) else np.asarray(y, dtype=object)
     if not isinstance(rows, list | tuple | np.ndarray) or not len(rows) or np.ndim(rows[0]) != 1:

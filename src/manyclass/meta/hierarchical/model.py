@@ -1,7 +1,5 @@
 """A fitted hierarchy: the choices that lead down a taxonomy to each class, and their scores."""
 
-from typing import Any
-
 import numpy as np
 
 from manyclass.calibration.special import log_softmax
@@ -13,10 +11,10 @@ from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.core.targets.taxonomy import MAX_DEPTH
 from manyclass.decision.paths import ClassPaths
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
-from manyclass.meta.score_sources import scores_of
+from manyclass.meta.score_sources import Fitted, scores_of
+from manyclass.models.blocks import map_blocks
 from manyclass.models.label_tree.model import DEFAULT_BEAM, TEMPERATURE, BeamTree, NodeScores
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
-from manyclass.utils.threads import run_all
 
 _FORK_TEMPERATURE = 0.25  # for margins among a few options
 BLOCK_CELLS = 2**20
@@ -66,21 +64,19 @@ class HierarchicalModel(ClassifierModel):
             "estimators_": Nested(ClassifierModel, many=True),
         },
     )
-    paths_: ClassPaths
-    flat_: Any
-    _n_levels = 0  # of `y`, if it had a column for each
-
-    branches_: BranchNodes
-    estimators_: list[Any]
-    _options: NodeScores | None
-    _centre: np.ndarray | None
     applied_params = ("flat_share",)
     flat_share: float
+    paths_: ClassPaths
+    branches_: BranchNodes
+    flat_: BeamTree | None
+    estimators_: list[Fitted]
+    _options: NodeScores | None
+    _centre: np.ndarray | None
+    _n_levels = 0  # of `y`, if it had a column for each
 
     def trained_scores(self, matrix: Matrix) -> np.ndarray:
         step = max(256, BLOCK_CELLS // int(self.branches_.starts[-1]))
-        starts = range(0, matrix.shape[0], step)
-        return np.concatenate(run_all(lambda start: self._block_scores(matrix[start : start + step]), starts))
+        return np.concatenate(map_blocks(lambda block: self._block_scores(matrix[block]), matrix.shape[0], step))
 
     def _block_scores(self, matrix: Matrix) -> np.ndarray:
         if self._options is None:
@@ -89,7 +85,8 @@ class HierarchicalModel(ClassifierModel):
         else:
             rows = matrix if self._centre is None else as_dense(matrix) - self._centre
             options = self._options.margins(rows) / np.float32(_FORK_TEMPERATURE)
-            flat = self.flat_ and self.flat_.scores(matrix, DEFAULT_BEAM) / np.float32(TEMPERATURE)
+            if self.flat_:
+                flat = self.flat_.scores(matrix, DEFAULT_BEAM) / np.float32(TEMPERATURE)
         by_path = self.branches_.log_probabilities(options)
         return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
 
@@ -109,7 +106,7 @@ class HierarchicalModel(ClassifierModel):
         return fits and has_classes and 0 <= self._n_levels <= MAX_DEPTH
 
 
-def _log_probabilities(model: Any, matrix: Matrix) -> np.ndarray:
+def _log_probabilities(model: Fitted, matrix: Matrix) -> np.ndarray:
     if hasattr(model, "predict_proba"):
         return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
     return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE)

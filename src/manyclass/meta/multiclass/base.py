@@ -4,12 +4,12 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.validation import validate_data
 
@@ -21,7 +21,7 @@ from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import as_scipy, feature_matrix, seed_from
 from manyclass.format.schema import Serializable, is_ours
 from manyclass.meta.inner import indexable, serial_clone, weight_options
-from manyclass.meta.multiclass.model import ReductionModel, SeparateMachines
+from manyclass.meta.multiclass.model import ReductionModel, SeparateEstimators
 from manyclass.meta.multiclass.views import BinaryView
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.dataset import Dataset
@@ -29,7 +29,8 @@ from manyclass.model_selection.search import Params, Search, SearchSpace, Split
 from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.binary import BinaryProblems
 from manyclass.models.family import Family
-from manyclass.models.linear.model import LinearMachines
+from manyclass.models.linear.model import LinearEstimators
+from manyclass.models.model import JoinedEstimators
 from manyclass.solvers.kernel.problem import Plan
 from manyclass.utils.arrays import class_scores, row_count
 from manyclass.utils.threads import run_all, using_threads
@@ -39,25 +40,14 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
     """A subclass plans the binary problems."""
 
     family = Family(is_automatic=False, is_wrapper=True)
-    _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
-        "estimator": [HasMethods(["fit", "predict"])],
-    }
+    _parameter_constraints: ClassVar[Constraints] = {"estimator": [HasMethods(["fit", "predict"])]}
 
-    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
-        """The binary problems. `target` has the classes with weight, which are `classes[present]`."""
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, is_present: np.ndarray) -> Plan:
+        """The binary problems. `target` has the classes with weight, which `is_present` marks among all."""
         raise NotImplementedError
 
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
-        """Fits all the binary classifiers, and returns the model.
-
-        Parameters
-        ----------
-        X : the rows, in any form that `estimator` takes.
-        y : the label of each row.
-        sample_weight : a weight for each row, of zero or more. By default all are 1.
-        groups : a name for each row. Wherever rows are held out, those that share one go together.
-        """
+    def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
+        """Fits all the binary classifiers, and returns the model. `X` may be in any form that `estimator` takes."""
         self.check_params()
         X = self.validate(X, reset=True)
         target, weights = self._labelled(y, sample_weight, row_count(X))
@@ -68,7 +58,8 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         estimator = clone(self.estimator).set_params(**dict.fromkeys(by_name))
         weighted, present = target.without_weightless(weights)
         with using_threads(self.n_jobs):
-            self._solve(estimator, X, weighted, weights, target.classes, present, groups)
+            problems = self._problems(X, weighted, weights, np.bincount(present, minlength=target.n_classes) > 0)
+            self._fit_problems(estimator, replace(problems, groups=groups))
         self.classes_, self.present_ = target.classes, present
         return self
 
@@ -77,27 +68,16 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         if hasattr(self.estimator, "check_params"):
             self.estimator.check_params()
 
-    def _solve(
-        self,
-        estimator: Any,
-        X: Input,
-        target: Target,
-        weights: np.ndarray,
-        classes: np.ndarray,
-        present: np.ndarray,
-        groups: Any,
-    ) -> None:
-        plan = self._plan(X, target, weights, classes, present)
-        seed = seed_from(self.random_state)
-        positive_weight = getattr(self, "positive_weight", None)
-        self._fit_machines(estimator, BinaryProblems(X, target, weights, plan, seed, groups, positive_weight))
+    def _problems(self, X: Input, target: Target, weights: np.ndarray, is_present: np.ndarray) -> BinaryProblems:
+        plan, seed = self._plan(X, target, weights, is_present), seed_from(self.random_state)
+        return BinaryProblems(X, target, weights, plan, seed, positive_weight=getattr(self, "positive_weight", None))
 
-    def _fit_machines(self, estimator: Any, problems: BinaryProblems) -> None:
-        (self.machines_,) = fit_machines(estimator, problems, [problems.weights])
+    def _fit_problems(self, estimator: BaseEstimator, problems: BinaryProblems) -> None:
+        (self.machines_,) = fit_estimators(estimator, problems, [problems.weights])
 
     def validate(self, X: Input, reset: bool = False) -> Matrix:
         """Other classifiers check X for themselves: it may be text, or a table."""
-        if _joins_machines(self.estimator) or not (reset or isinstance(self.machines_, SeparateMachines)):
+        if _joins_estimators(self.estimator) or not (reset or isinstance(self.machines_, SeparateEstimators)):
             return feature_matrix(self, X, reset=reset)
         X = indexable(X)
         if reset:
@@ -107,11 +87,11 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         return X
 
     @property
-    def estimators_(self) -> list[Any]:
+    def estimators_(self) -> list[BaseEstimator]:
         """Where they were fitted or are stored as one, these are views to predict with."""
-        if isinstance(self.machines_, SeparateMachines):
+        if isinstance(self.machines_, SeparateEstimators):
             return self.machines_.estimators
-        return [BinaryView(self.machines_, at, self._has_probabilities) for at in range(self._machine_count())]
+        return [BinaryView(self.machines_, at, self._has_probabilities) for at in range(self._n_problems())]
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         """For our own estimators. A linear one's C is searched on the binary problems; any other's settings on the
@@ -122,7 +102,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
             model.fit_dataset(params, replace(dataset, weights=split.weights))
             return model.trained_scores(dataset.design.matrix[split.rows]), None
 
-        self._plan(dataset.design.matrix, dataset.target, dataset.weights, dataset.classes, dataset.present)
+        self._plan(*_labelled_rows(dataset))  # so that a mistake is named before any work
         degree, name = self.estimator.linear_degree, self.schema.tag
         inner = self.estimator.search_space(dataset.linear(degree) if degree else dataset)
         arguments = f"{name} of {inner.name}", dataset, partial(calibrated_outcomes, dataset), inner.default_params, fit
@@ -131,12 +111,11 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         return _Borrowing(*arguments, inner=inner)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        estimator, matrix = clone(self.estimator).set_params(**params), dataset.design.matrix
-        self._solve(estimator, matrix, dataset.target, dataset.weights, dataset.classes, dataset.present, None)
+        self._fit_problems(clone(self.estimator).set_params(**params), self._problems(*_labelled_rows(dataset)))
 
     def linear_weights(self) -> np.ndarray | None:
         """A class's binary machines count as their sum."""
-        if not isinstance(machines := self.machines_, LinearMachines) or machines.degree > 1:
+        if not isinstance(machines := self.machines_, LinearEstimators) or machines.degree > 1:
             return None
         return self.widen(class_scores(as_dense(self._class_weights(as_scipy(machines.weights.matrix)))), 0.0)
 
@@ -144,39 +123,46 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         """The machines' weights, (n_features, n_machines), summed for each trained class."""
         return weights
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = copy.copy(get_tags(self.estimator).input_tags)
         return tags
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Borrowing(CPath):
     """Takes the setting that `inner` does best with."""
 
-    inner: Any = None
+    inner: SearchSpace
 
     def explore(self, search: Search, hint: Params | None) -> None:
-        own = search.afresh()
+        (own := copy.copy(search)).forget_trials()
         self.inner.explore(own, hint)
         search.attempt(self, [own.best(own.trials).params])
 
 
-def _is_by_name(key: str, value: Any) -> bool:
+def _labelled_rows(dataset: Dataset) -> tuple[Matrix, Target, np.ndarray, np.ndarray]:
+    is_present = np.bincount(dataset.present, minlength=len(dataset.classes)) > 0
+    return dataset.design.matrix, dataset.target, dataset.weights, is_present
+
+
+def _is_by_name(key: str, value: object) -> bool:
     return key.rpartition("__")[2] == "class_weight" and isinstance(value, dict)
 
 
-def _joins_machines(estimator: Any) -> bool:
-    return is_ours(estimator) and isinstance(estimator, Classifier) and estimator.family.joins_machines
+def _joins_estimators(estimator: BaseEstimator) -> bool:
+    return is_ours(estimator) and isinstance(estimator, Classifier) and estimator.family.joins_estimators
 
 
-def fit_machines(estimator: Any, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[Any]:
+def fit_estimators(
+    estimator: BaseEstimator, problems: BinaryProblems, weightings: list[np.ndarray]
+) -> Iterator[JoinedEstimators | SeparateEstimators]:
     """The machines for each set of row weights: as one model where the estimator can, and otherwise a copy each."""
-    if _joins_machines(estimator) and (joined := estimator.fit_binary(problems, weightings)) is not None:
+    if _joins_estimators(estimator) and (joined := estimator.fit_binary(problems, weightings)) is not None:
         return joined
     is_pairwise = get_tags(estimator).input_tags.pairwise
 
-    def fit(weights: np.ndarray, machine: int) -> tuple[Any, np.ndarray]:
+    def fit(weights: np.ndarray, machine: int) -> tuple[BaseEstimator, np.ndarray]:
         rows, labels, sizes = problems.rows_of(machine, weights)
         model, X = serial_clone(estimator), take_rows(problems.X, rows)
         options = weight_options(model, sizes)
@@ -185,8 +171,8 @@ def fit_machines(estimator: Any, problems: BinaryProblems, weightings: list[np.n
         model.fit(_safe_indexing(X, rows, axis=1) if is_pairwise else X, labels, **options)
         return model, rows if is_pairwise else rows[:0].copy()
 
-    def fit_all(weights: np.ndarray) -> SeparateMachines:
+    def fit_all(weights: np.ndarray) -> SeparateEstimators:
         estimators, columns = zip(*run_all(partial(fit, weights), range(len(problems))), strict=True)
-        return SeparateMachines(list(estimators), list(columns) if is_pairwise else None)
+        return SeparateEstimators(list(estimators), list(columns) if is_pairwise else None)
 
     return map(fit_all, weightings)

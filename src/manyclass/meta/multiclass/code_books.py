@@ -4,9 +4,9 @@ No two rows are equal. In those made here, no column is one-sided, repeats anoth
 """
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manyclass.utils.errors import InputError
 
@@ -57,8 +57,9 @@ def random_book(n_classes: int, length: int, is_sparse: bool, seed: int) -> np.n
     return max(books, key=_least_opposition) if len(books) > 1 else books[0]
 
 
-def given_book(code: Any, n_classes: int, present: np.ndarray) -> np.ndarray:
+def given_book(code: ArrayLike, is_present: np.ndarray) -> np.ndarray:
     """The rows of the classes that are present, and the columns that still have two sides."""
+    n_classes = len(is_present)
     try:
         book = np.asarray(code, np.float64)
     except ValueError as error:
@@ -70,7 +71,7 @@ def given_book(code: Any, n_classes: int, present: np.ndarray) -> np.ndarray:
     book = (book if book.min() < 0 else 2 * book - 1).astype(np.int8)
     if not (is_useful := _has_two_sides(book)).all():
         raise InputError(f"Column {is_useful.argmin()} of code has only one side. Give it both, or drop it.")
-    book = book[present][:, _has_two_sides(book[present])]
+    book = book[is_present][:, _has_two_sides(book[is_present])]
     if not book.size or len(np.unique(book, axis=0)) < len(book):
         raise InputError("code gives two classes the same row, so they could never be told apart. Add a column.")
     return book

@@ -1,5 +1,6 @@
 """Fitted reductions: binary classifiers that give a margin for each row and machine, and the way back to classes."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -14,15 +15,15 @@ from manyclass.core.model import Input, available_if
 from manyclass.core.rows import row_blocks
 from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, Value
 from manyclass.models.kernel.model import KernelMachines
-from manyclass.models.linear.model import LinearMachines
-from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel, Finish
+from manyclass.models.linear.model import LinearEstimators
+from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel, Finish, JoinedEstimators
 from manyclass.utils.arrays import class_scores
 from manyclass.utils.threads import run_all
 
 _SURE = 20.0  # a logit past which probabilities have too few digits left
 
 
-class SeparateMachines(Serializable):
+class SeparateEstimators(Serializable):
     """Any classifiers, fitted to the labels 0 and 1. One that has probabilities gives their logit."""
 
     schema = Schema("separate-machines", 1, {"estimators": Nested(ClassifierModel, many=True)})
@@ -57,7 +58,7 @@ class SeparateMachines(Serializable):
 _FIELDS: dict[str, Field] = {
     **CLASSIFIER_FIELDS,
     "n_features_in_": Value(int, size="features", optional=True),
-    "_machines": Nested((KernelMachines, LinearMachines, SeparateMachines), attribute="machines_"),
+    "_machines": Nested((KernelMachines, LinearEstimators, SeparateEstimators), attribute="machines_"),
 }
 
 
@@ -66,13 +67,13 @@ class ReductionModel(ClassifierModel):
 
     applied_params: ClassVar[tuple[str, ...]] = ("estimator",)
     estimator: Any
-    machines_: KernelMachines | LinearMachines | SeparateMachines
+    machines_: JoinedEstimators | SeparateEstimators
 
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
         """A score for each trained class."""
         raise NotImplementedError
 
-    def _machine_count(self) -> int:
+    def _n_problems(self) -> int:
         raise NotImplementedError
 
     def trained_scores(self, matrix: Matrix) -> np.ndarray:
@@ -88,9 +89,9 @@ class ReductionModel(ClassifierModel):
 
     def is_consistent(self) -> bool:
         machines = self.machines_
-        if isinstance(machines, SeparateMachines):
-            return len(machines.estimators) == self._machine_count() > 0
-        return len(machines.intercept) == self._machine_count() > 0 and machines.width == self.n_features_in_
+        if isinstance(machines, SeparateEstimators):
+            return len(machines.estimators) == self._n_problems() > 0
+        return len(machines.intercept) == self._n_problems() > 0 and machines.width == self.n_features_in_
 
 
 class OneVsAllModel(ReductionModel):
@@ -98,7 +99,7 @@ class OneVsAllModel(ReductionModel):
 
     schema = Schema("one-vs-all", 1, _FIELDS)
 
-    def _machine_count(self) -> int:
+    def _n_problems(self) -> int:
         return len(self.present_) if len(self.present_) != 2 else 1
 
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
@@ -108,12 +109,12 @@ class OneVsAllModel(ReductionModel):
     def predict_proba(self, X: Input) -> np.ndarray:
         """For each row of `X`, each class's own probability, divided by their sum. The estimator must have some."""
 
-        def shares(margins: np.ndarray) -> np.ndarray:
+        def proba(margins: np.ndarray) -> np.ndarray:
             # In logs, since every classifier may say no. The last term parts those that all say yes beyond rounding.
             logits = margins if margins.shape[1] > 1 else margins * [-1, 1]
             return softmax(log_expit(logits) + 1e-12 * np.log1p(logits.clip(0)))
 
-        return self._output(X, lambda rows: self.machines_.margins(rows, shares), 0.0)
+        return self._output(X, lambda rows: self.machines_.margins(rows, proba), 0.0)
 
 
 class OneVsOneModel(ReductionModel):
@@ -124,17 +125,16 @@ class OneVsOneModel(ReductionModel):
         1,
         {**_FIELDS, "_sigmoids": Nested(PairSigmoids, nullable=True, attribute="sigmoids_"), "_method": Value(str)},
     )
-    sigmoids_: PairSigmoids | None
-
     applied_params = ("estimator", "combine")
     has_pairs_ = True
     combine: str
+    sigmoids_: PairSigmoids | None
     _method: str
 
     def pair_margins(self, matrix: Matrix, finish: Finish) -> np.ndarray:
         return self.machines_.margins(matrix, finish)
 
-    def _machine_count(self) -> int:
+    def _n_problems(self) -> int:
         return pair_count(len(self.present_))
 
     def _probabilities(self, margins: np.ndarray) -> np.ndarray:
@@ -146,7 +146,7 @@ class OneVsOneModel(ReductionModel):
     def decision_function(self, X: Input) -> np.ndarray:
         """For each row of `X`, the classes' votes or log-probabilities; for two, the second's margin or log-odds."""
 
-        def scores(rows: Any) -> np.ndarray:
+        def scores(rows: Matrix) -> np.ndarray:
             if self._method != "votes":
                 return self.trained_scores(rows)
             if len(self.present_) > 2:
@@ -161,7 +161,7 @@ class OneVsOneModel(ReductionModel):
         return self._output(X, lambda rows: self.machines_.margins(rows, self._probabilities), 0.0)
 
     def is_consistent(self) -> bool:
-        has_sigmoids = self.sigmoids_ is None or len(self.sigmoids_.slopes) == self._machine_count()
+        has_sigmoids = self.sigmoids_ is None or len(self.sigmoids_.slopes) == self._n_problems()
         return super().is_consistent() and has_sigmoids and self._method in ("votes", *METHODS)
 
 
@@ -176,11 +176,11 @@ class OutputCodesModel(ReductionModel):
     decoding: str
     book_: np.ndarray
 
-    def _machine_count(self) -> int:
+    def _n_problems(self) -> int:
         return self.book_.shape[1]
 
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
-        def summed(loss: Any) -> np.ndarray:
+        def summed(loss: Callable[..., np.ndarray]) -> np.ndarray:
             left_out = loss(0.0) * (self.book_ == 0).sum(axis=1)
             return loss(margins) @ (self.book_ > 0).T + loss(-margins) @ (self.book_ < 0).T + left_out
 

@@ -1,9 +1,10 @@
 """One binary classifier for each class, against all the others."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.core.estimator import POSITIVE, ClassWeight, Constraints, Seed
@@ -39,17 +40,14 @@ class OneVsAll(Reduction, OneVsAllModel):
     ['c']
     """
 
-    estimator: Any
+    estimator: BaseEstimator
     _: KW_ONLY
     positive_weight: float | str = 1.0
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        **Reduction._parameter_constraints,
-        "positive_weight": [POSITIVE, StrOptions({"balanced"})],
-    }
+    _parameter_constraints: ClassVar[Constraints] = {"positive_weight": [POSITIVE, StrOptions({"balanced"})]}
 
-    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, is_present: np.ndarray) -> Plan:
         return Plan(signs=one_vs_all_signs(target.class_weights(weights), self.positive_weight))

@@ -1,10 +1,11 @@
 """One binary classifier for each pair of classes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.calibration.pairs import METHODS, pairs_of
@@ -15,13 +16,13 @@ from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.meta.inner import keys_of
-from manyclass.meta.multiclass.base import Reduction, fit_machines
+from manyclass.meta.multiclass.base import Reduction, fit_estimators
 from manyclass.meta.multiclass.model import OneVsOneModel
 from manyclass.model_selection.dataset import group_codes
 from manyclass.models.binary import BinaryProblems
+from manyclass.models.blocks import row_slices
 from manyclass.models.kernel.trainer import check_pairs
 from manyclass.solvers.kernel.problem import Plan
-from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**23
 
@@ -51,41 +52,36 @@ class OneVsOne(Reduction, OneVsOneModel):
     2
     """
 
-    estimator: Any
+    estimator: BaseEstimator
     _: KW_ONLY
     combine: str = "votes"
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        **Reduction._parameter_constraints,
-        "combine": [StrOptions({"votes", *METHODS})],
-    }
+    _parameter_constraints: ClassVar[Constraints] = {"combine": [StrOptions({"votes", *METHODS})]}
 
-    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, is_present: np.ndarray) -> Plan:
         check_pairs(target.n_classes, len(weights), "OneVsAll or OutputCodes", bytes_a_pair=2000)
         return Plan(pairs=pairs_of(target.n_classes))
 
-    def _fit_machines(self, estimator: Any, problems: BinaryProblems) -> None:
+    def _fit_problems(self, estimator: BaseEstimator, problems: BinaryProblems) -> None:
         self._method, self.sigmoids_ = self.combine, None
         if self.combine == "votes" or self._has_probabilities:
-            super()._fit_machines(estimator, problems)
+            super()._fit_problems(estimator, problems)
         else:
             self._fit_with_sigmoids(estimator, problems)
 
-    def _fit_with_sigmoids(self, estimator: Any, problems: BinaryProblems) -> None:
+    def _fit_with_sigmoids(self, estimator: BaseEstimator, problems: BinaryProblems) -> None:
         """Each row keeps only the held-out margins of its own class's pairs."""
         X, target, weights = problems.X, problems.target, problems.weights
         folds = target.folds(weights, keys_of(X), group_codes(problems.groups, len(weights)), problems.seed)
-        fits = fit_machines(
-            estimator, problems, [*(folds.fit_weights(fold, weights) for fold in folds.numbers), weights]
-        )
+        weightings = [*(folds.fit_weights(fold, weights) for fold in folds.numbers), weights]
+        fits = fit_estimators(estimator, problems, weightings)
         margins = np.zeros((len(weights), target.n_classes - 1))
-        step = max(1, _BLOCK_CELLS // len(problems))
         for fold in folds.numbers:
             machines, held_out = next(fits), folds.held_out(fold)
-            for rows in (held_out[start : start + step] for start in pieces(len(held_out), step)):
+            for rows in (held_out[block] for block in row_slices(len(held_out), _BLOCK_CELLS // len(problems))):
                 own = own_pairs(target.codes[rows], target.n_classes)
                 margins[rows] = np.take_along_axis(machines.margins(take_rows(X, rows)), own, axis=1)
         self.machines_ = next(fits)

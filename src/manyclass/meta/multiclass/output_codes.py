@@ -1,9 +1,10 @@
 """Error-correcting output codes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.compute.sparse import Matrix
@@ -46,9 +47,9 @@ class OutputCodes(Reduction, OutputCodesModel):
     (3, 3)
     """
 
-    estimator: Any
+    estimator: BaseEstimator
     _: KW_ONLY
-    code: Any = "auto"
+    code: Input = "auto"
     n_columns: int | None = None
     decoding: str = "loss"
     class_weight: ClassWeight = None
@@ -56,7 +57,6 @@ class OutputCodes(Reduction, OutputCodesModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Reduction._parameter_constraints,
         "code": [StrOptions({"auto", "exhaustive", "dense", "sparse"}), "array-like"],
         "n_columns": [COUNT, None],
         "decoding": [StrOptions({"loss", "hamming"})],
@@ -67,14 +67,14 @@ class OutputCodes(Reduction, OutputCodesModel):
         if self.n_columns is not None and (not isinstance(self.code, str) or self.code == "exhaustive"):
             raise InputError('n_columns has no meaning for this code. It is for "dense" and "sparse".')
 
-    def _plan(self, X: Input, target: Target, weights: np.ndarray, classes: np.ndarray, present: np.ndarray) -> Plan:
+    def _plan(self, X: Input, target: Target, weights: np.ndarray, is_present: np.ndarray) -> Plan:
         if not isinstance(self.code, str):
-            self.book_ = code_books.given_book(self.code, len(classes), present)
+            self.book_ = code_books.given_book(self.code, is_present)
         else:
             # Words go to the classes in an order that follows from their rows, so that names do not matter.
-            least_keys = np.full(target.n_classes, np.inf)
-            np.minimum.at(least_keys, target.codes[weights > 0], keys_of(X)[weights > 0])
-            self.book_ = self._made_book(target.n_classes)[least_keys.argsort(kind="stable").argsort()]
+            min_keys = np.full(target.n_classes, np.inf)
+            np.minimum.at(min_keys, target.codes[weights > 0], keys_of(X)[weights > 0])
+            self.book_ = self._made_book(target.n_classes)[min_keys.argsort(kind="stable").argsort()]
         return Plan(signs=self.book_.T.astype(np.float64))
 
     def _made_book(self, n_classes: int) -> np.ndarray:

@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator
 from manyclass.calibration.temperature import softmax
 from manyclass.core.model import available_if
 from manyclass.core.validation import as_scipy, feature_matrix
-from manyclass.models.kernel.model import KernelMachines
-from manyclass.models.linear.model import LinearMachines
+from manyclass.models.model import JoinedEstimators
 from manyclass.utils.arrays import class_scores
 from manyclass.utils.errors import InputError
 
@@ -20,7 +19,7 @@ from manyclass.utils.errors import InputError
 class BinaryView:
     """It predicts the labels 0 and 1. A linear one has `coef_`; one with a kernel `support_` and `dual_coef_`."""
 
-    machines: KernelMachines | LinearMachines = field(repr=False)
+    machines: JoinedEstimators = field(repr=False)
     place: int
     has_probabilities: bool = field(repr=False)
     classes_ = np.arange(2)

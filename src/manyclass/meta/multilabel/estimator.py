@@ -4,41 +4,43 @@ import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from manyclass.calibration.fitting.label_sigmoids import fit_label_sigmoids
 from manyclass.calibration.label_sigmoids import LabelSigmoids
 from manyclass.compute import sparse
-from manyclass.core.estimator import COMMON_CONSTRAINTS, Constraints, Seed
+from manyclass.core.estimator import Constraints, Seed
 from manyclass.core.model import Input, available_if
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.rows import take_rows
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.core.targets.multilabel import FORMS, SINGLE, MultilabelTarget, in_form
-from manyclass.core.validation import as_scipy, feature_matrix, sample_weights
+from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.decision.decisions import top_classes
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.format.schema import Serializable, is_ours
 from manyclass.meta.inner import serial_clone, weight_options
-from manyclass.meta.multilabel.model import LabelMachines, MultiLabelModel, with_flags
+from manyclass.meta.multilabel.model import LabelEstimators, MultiLabelModel, with_flags
 from manyclass.metrics.label_sets import outcomes_of, true_sets
 from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.model_selection.search import Params, Split, run_search
 from manyclass.models.base import Classifier, Learner
 from manyclass.models.family import DataProfile
 from manyclass.models.label_tree.model import TEMPERATURE, BeamTree
 from manyclass.models.linear.base import FOLD_SLACK
+from manyclass.models.linear.model import LinearEstimators
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, check_count, listed, warn
-from manyclass.utils.threads import checkpoint, run_all, using_threads
+from manyclass.utils.threads import checkpoint, run_all
 
 AIMS = {"tuned": "mean_f1", "micro_f1": "micro_f1", "macro_f1": "macro_f1"}
 
@@ -48,6 +50,9 @@ _SETTLED = 3.0  # the margin of a label that all rows have, or none
 @dataclass(eq=False, repr=False)
 class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     """Gives a row any number of labels, by a binary classifier for each.
+
+    `y` has a list of labels for each row, which may be empty; or it is a dense or sparse indicator matrix. Folds are
+    stratified by each row's rarest label.
 
     Parameters
     ----------
@@ -73,9 +78,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     [['red'], [], ['red', 'big']]
     """
 
-    estimator: Any = None
+    estimator: BaseEstimator = None
     _: KW_ONLY
-    chain: Any = False
+    chain: Input = False
     threshold: float | str = 0.5
     calibrate: bool | None = None
     n_jobs: int | None = None
@@ -86,30 +91,23 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         "chain": ["boolean", "array-like"],
         "threshold": [Interval(Real, 0, 1, closed="neither"), StrOptions(set(AIMS))],
         "calibrate": ["boolean", None],
-        **COMMON_CONSTRAINTS,
     }
 
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
-        """Fits the model, and returns it. Folds are stratified by each row's rarest label.
+    def _labelled(self, y: Input, sample_weight: ArrayLike | None, n_rows: int) -> tuple[MultilabelTarget, np.ndarray]:
+        return MultilabelTarget.from_labels(y, n_rows), sample_weights(sample_weight, n_rows)
 
-        Parameters
-        ----------
-        X : the rows, dense or sparse.
-        y : a list of labels for each row, which may be empty; or a dense or sparse indicator matrix.
-        sample_weight : a weight for each row, of zero or more. By default all are 1.
-        groups : a name for each row. Rows that share one are held out together.
-        """
-        self.check_params()
-        matrix = feature_matrix(self, X, reset=True)
-        target = MultilabelTarget.from_labels(y, matrix.shape[0])
-        weights = sample_weights(sample_weight, matrix.shape[0])
-        with using_threads(self.n_jobs):
-            dataset = self._dataset(matrix, target, weights)
-            params, held_out = self._searched(self.search_space(dataset), groups)
-            self.fit_dataset(params, dataset)
-            if held_out is not None:
-                self.fit_calibration(held_out.scores, target.members[held_out.rows], weights[held_out.rows])
-        return self
+    def tune_and_fit(self, dataset: Dataset, groups: Input) -> None:
+        """Choose C if it is "cv", fit, and calibrate on the search's out-of-fold scores."""
+        params, held_out = (space := self.search_space(dataset)).default_params, None
+        if space.is_searched or self._is_calibrated:
+            if search := run_search(space, groups, AIMS.get(str(self.threshold), "mean_f1")):
+                params = (best := search.best(search.trials)).params
+                held_out = search.complete(best, len(dataset.classes)) if self._is_calibrated else None
+            else:
+                warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
+        self.fit_dataset(params, dataset)
+        if held_out is not None:
+            self.fit_calibration(held_out.scores, dataset.target.members[held_out.rows], dataset.weights[held_out.rows])
 
     def check_params(self) -> None:
         super().check_params()
@@ -119,7 +117,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
             raise InputError(f"threshold={self.threshold!r} needs calibrated probabilities. Leave calibrate out.")
 
     @property
-    def _inner(self) -> Any:
+    def _inner(self) -> BaseEstimator:
         return LinearSVM() if self.estimator is None else self.estimator
 
     @property
@@ -136,24 +134,10 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
             return self.calibrate
         return self.estimator is None or self._needs_calibration
 
-    def _searched(self, space: Any, groups: Any) -> tuple[Params, OutOfFoldScores | None]:
-        """The setting, and its held-out scores if they are wanted."""
-        if not (space.is_searched or self._is_calibrated):
-            return space.default_params, None
-        dataset = space.dataset
-        if not (folds := dataset.folds(groups)).numbers:
-            warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
-            return space.default_params, None
-        n_labels = len(dataset.classes)
-        search = Search.bounded(folds, dataset.weights, AIMS.get(str(self.threshold), "mean_f1"), n_labels)
-        space.explore(search, None)
-        best = search.best(search.trials)
-        return best.params, search.complete(best, n_labels) if self._is_calibrated else None
-
-    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> CPath:
+        def fit(split: Split, params: Params, start: object) -> tuple[np.ndarray, object]:
             model = copy.copy(self)
-            model.machines_, start = self._machines_for(params, dataset, split.weights, start, FOLD_SLACK)
+            model.machines_, start = self._fit_labels(params, dataset, split.weights, start, FOLD_SLACK)
             return model.class_scores(dataset.design.matrix[split.rows]), start
 
         inner = self._inner
@@ -161,9 +145,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         name = inner.schema.tag if isinstance(inner, Serializable) else type(inner).__name__
         name = "balanced " * (getattr(inner, "positive_weight", 1) == "balanced") + name + " chain" * self._is_chain
         is_searched = bool(default_params) and inner.C == "cv"
-        return CPath(name, dataset, partial(self._judge, dataset), default_params, fit, is_searched=is_searched)
+        return CPath(name, dataset, partial(self._outcomes, dataset), default_params, fit, is_searched=is_searched)
 
-    def _judge(self, dataset: Dataset, held_out: OutOfFoldScores) -> SetOutcomes:
+    def _outcomes(self, dataset: Dataset, held_out: OutOfFoldScores) -> SetOutcomes:
         true, weights = dataset.target.members[held_out.rows], dataset.weights[held_out.rows]
         return clone(self).fit_calibration(held_out.scores, true, weights)
 
@@ -174,9 +158,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     def suits(self, data: DataProfile) -> bool:
         return bool(self._inner.suits(data._replace(is_label_sets=True)))
 
-    def _machines_for(
-        self, params: Params, dataset: Dataset, weights: np.ndarray, start: Any = None, slack: float = 1
-    ) -> tuple[Any, Any]:
+    def _fit_labels(
+        self, params: Params, dataset: Dataset, weights: np.ndarray, start: object = None, slack: float = 1
+    ) -> tuple[LinearEstimators | LabelEstimators | BeamTree, object]:
         """The machines of all labels, and whatever speeds the next fit to the same rows."""
         inner = clone(self._inner).set_params(**params)
         may_join = is_ours(inner) and isinstance(inner, Classifier) and not self._is_chain
@@ -200,7 +184,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         self._forget("C_")
         if "C" in params:
             self.C_ = float(params["C"])
-        self.machines_ = self._machines_for(params, dataset, dataset.weights)[0]
+        self.machines_ = self._fit_labels(params, dataset, dataset.weights)[0]
         n_labels = len(dataset.classes)
         self.classes_, self._form, self.n_features_in_ = dataset.classes, dataset.target.form, dataset.n_inputs
         self.sigmoids_ = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self.machines_, BeamTree) else 1)
@@ -217,9 +201,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
             self.rule_ = LabelThresholds(np.full(scores.shape[1], float(self.threshold)))
         return outcomes_of(true, probabilities, self.rule_, weights)
 
-    def _shares(self, margins: np.ndarray) -> np.ndarray:
-        shares = self.sigmoids_.probabilities(margins)
-        return shares / shares.sum(axis=1, keepdims=True) if self._form == SINGLE else shares
+    def _probabilities(self, margins: np.ndarray) -> np.ndarray:
+        proba = self.sigmoids_.probabilities(margins)
+        return proba / proba.sum(axis=1, keepdims=True) if self._form == SINGLE else proba
 
     @property
     def thresholds_(self) -> np.ndarray:
@@ -227,9 +211,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
 
     def _chosen(self, X: Input) -> sp.csr_array:
         rule = self.rule_ if self._form != SINGLE else LabelThresholds(np.full(len(self.classes_), np.inf), True)
-        return as_scipy(sparse.vstack([rule.chosen(self._shares(margins)) for margins in self.margin_blocks(X)]))
+        return as_scipy(sparse.vstack([rule.chosen(self._probabilities(margins)) for margins in self.margin_blocks(X)]))
 
-    def predict(self, X: Input) -> Any:
+    def predict(self, X: Input) -> Input:
         """The labels of each row of `X`, in the form that `y` had.
 
         Lists have the likeliest label first. A model fitted to one plain label a row gives the likeliest alone.
@@ -240,7 +224,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     @available_if(lambda self: self._is_calibrated or hasattr(self._inner, "predict_proba"))
     def predict_proba(self, X: Input) -> np.ndarray:
         """The probability of each label, for each row of `X`. It needs calibration, or an estimator that has some."""
-        return np.concatenate([self._shares(margins) for margins in self.margin_blocks(X)])
+        return np.concatenate([self._probabilities(margins) for margins in self.margin_blocks(X)])
 
     @available_if(lambda self: not self._is_calibrated)
     def decision_function(self, X: Input) -> np.ndarray:
@@ -253,35 +237,37 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         check_count("k", k)
         codes, values = [], []
         for margins in self.margin_blocks(X):
-            own = self._shares(margins) if hasattr(self, "predict_proba") else margins
+            own = self._probabilities(margins) if hasattr(self, "predict_proba") else margins
             codes.append(top_classes(own, k))
             values.append(np.take_along_axis(own, codes[-1], axis=1))
         return self.classes_[np.concatenate(codes)], np.concatenate(values)
 
-    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
+    def score(self, X: Input, y: Input, sample_weight: ArrayLike | None = None) -> float:
+        """The fraction of the rows of `X` that get their whole set in `y`, counted by `sample_weight`."""
         self.check_fitted()
         given = self._chosen(X)
         true = true_sets(y, given.shape[0], {name: code for code, name in enumerate(self.classes_.tolist())})
         given.resize(true.shape)
         return float(np.average((true != given).sum(axis=1) == 0, weights=sample_weights(sample_weight, true.shape[0])))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
 
 
-def _default_params(inner: Any, dataset: Dataset) -> Params:
+def _default_params(inner: BaseEstimator, dataset: Dataset) -> Params:
     """Its C, if it is one of our estimators and has one."""
     if not isinstance(inner, Serializable) or (C := getattr(inner, "C", None)) is None:
         return {}
     if C != "cv":
         return {"C": float(C)}
-    return {"C": 1.0 if hasattr(inner, "kernel") else usual_C(getattr(inner, "_usual_C", 1.0), dataset)}
+    return {"C": 1.0 if hasattr(inner, "kernel") else usual_C(getattr(inner, "unit_C", 1.0), dataset)}
 
 
-def _fit_each_label(estimator: Any, dataset: Dataset, weights: np.ndarray, chain: np.ndarray | None) -> LabelMachines:
+def _fit_each_label(
+    estimator: BaseEstimator, dataset: Dataset, weights: np.ndarray, chain: np.ndarray | None
+) -> LabelEstimators:
     """A copy of the estimator for each label. `chain` is the order of the labels, if they are linked."""
     rows = np.flatnonzero(weights)
     matrix = take_rows(dataset.design.matrix, rows)
@@ -290,7 +276,7 @@ def _fit_each_label(estimator: Any, dataset: Dataset, weights: np.ndarray, chain
     order = np.arange(len(counts)) if chain is None else chain
     order = order[(counts[order] > 0) & (counts[order] < len(rows))]
 
-    def fit(place: int) -> Any:
+    def fit(place: int) -> BaseEstimator:
         checkpoint()
         progress.report(f"Fitting {len(order):,} binary classifiers")
         model = serial_clone(estimator)
@@ -299,4 +285,4 @@ def _fit_each_label(estimator: Any, dataset: Dataset, weights: np.ndarray, chain
         return model.fit(X, labels, **weight_options(model, weights[rows]))
 
     estimators = run_all(fit, range(len(order)), dataset.fits_at_once)
-    return LabelMachines(estimators, order, np.where(counts > 0, _SETTLED, -_SETTLED), chain is not None)
+    return LabelEstimators(estimators, order, np.where(counts > 0, _SETTLED, -_SETTLED), chain is not None)

@@ -8,19 +8,20 @@ import numpy as np
 from manyclass.calibration.label_sigmoids import LabelSigmoids
 from manyclass.compute import sparse
 from manyclass.compute.sparse import Matrix, is_sparse
-from manyclass.core.model import Input, Model
+from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.core.rows import same_kind
 from manyclass.decision.label_thresholds import LabelThresholds
-from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value
-from manyclass.meta.multiclass.model import SeparateMachines
+from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Value
+from manyclass.meta.multiclass.model import SeparateEstimators
+from manyclass.models.blocks import row_slices
 from manyclass.models.label_tree.model import BeamTree, LabelTreeModel
-from manyclass.models.linear.model import LinearMachines
-from manyclass.utils.threads import pieces, using_threads
+from manyclass.models.linear.model import LinearEstimators
+from manyclass.utils.threads import using_threads
 
 _BLOCK_CELLS = 2**21
 
 
-class LabelMachines(Serializable):
+class LabelEstimators(Serializable):
     """Machine m is for label `order[m]`. Any other label was in all rows or none, and has only its `settled` margin.
 
     In a chain, a machine also sees the labels before it: the true ones in training, and later those predicted.
@@ -30,7 +31,7 @@ class LabelMachines(Serializable):
         "label-machines",
         1,
         {
-            "machines": Nested(SeparateMachines),
+            "machines": Nested(SeparateEstimators),
             "settled": Array(("float64",), ("labels",)),
             "order": Array(("int64",), ("machines",), below="labels"),
             "is_chain": Value(bool),
@@ -38,7 +39,7 @@ class LabelMachines(Serializable):
     )
 
     def __init__(self, estimators: list[Any], order: np.ndarray, settled: np.ndarray, is_chain: bool) -> None:
-        self.machines, self.order = SeparateMachines(estimators, None), order.astype(np.int64)
+        self.machines, self.order = SeparateEstimators(estimators, None), order.astype(np.int64)
         self.settled, self.is_chain = settled, is_chain
 
     def margins(self, matrix: Matrix) -> np.ndarray:
@@ -68,11 +69,10 @@ class MultiLabelModel(Model):
         1,
         {
             "classes_": ClassLabels("classes"),
-            "n_features_in_": Value(int, size="features"),
-            "feature_names_in_": Strings("features", as_array=True, optional=True),
+            **INPUT_FIELDS,
             "C_": Value(float, may_be_infinite=True, optional=True),
             "_form": Value(str),
-            "_machines": Nested((LinearMachines, LabelMachines, BeamTree), attribute="machines_"),
+            "_machines": Nested((LinearEstimators, LabelEstimators, BeamTree), attribute="machines_"),
             "_sigmoids": Nested(LabelSigmoids, attribute="sigmoids_"),
             "_rule": Nested(LabelThresholds, attribute="rule_"),
         },
@@ -82,33 +82,30 @@ class MultiLabelModel(Model):
     estimator: Any
     classes_: np.ndarray
     n_features_in_: int
-    machines_: LinearMachines | LabelMachines | BeamTree
+    machines_: LinearEstimators | LabelEstimators | BeamTree
     sigmoids_: LabelSigmoids
     rule_: LabelThresholds
     takes_raw = False
 
     def class_scores(self, matrix: Matrix) -> np.ndarray:
         """Each label's margin, (n_samples, n_labels), for validated input."""
-        machines = self.machines_
-        return (
-            machines.scores(matrix, self.estimator.beam) if isinstance(machines, BeamTree) else machines.margins(matrix)
-        )
+        own = self.machines_
+        return own.scores(matrix, self.estimator.beam) if isinstance(own, BeamTree) else own.margins(matrix)
 
     def margin_blocks(self, X: Input) -> Iterator[np.ndarray]:
         """The margins, some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
-        step = max(1, _BLOCK_CELLS // len(self.classes_))
-        for start in pieces(matrix.shape[0], step):
+        for block in row_slices(matrix.shape[0], _BLOCK_CELLS // len(self.classes_)):
             with using_threads(self.n_jobs):
-                margins = self.class_scores(matrix[start : start + step])
+                margins = self.class_scores(matrix[block])
             yield margins.astype(np.float64, copy=False)
 
     def is_consistent(self) -> bool:
         machines, n_labels = self.machines_, len(self.classes_)
         if isinstance(machines, BeamTree):
             shape = (machines.n_features, len(machines.leaves)) if isinstance(self.estimator, LabelTreeModel) else None
-        elif isinstance(machines, LinearMachines):
+        elif isinstance(machines, LinearEstimators):
             shape = machines.width, len(machines.intercept)
         else:
             shape = self.n_features_in_, len(machines.settled)

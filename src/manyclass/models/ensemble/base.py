@@ -13,9 +13,8 @@ from manyclass.compute.sparse import Matrix, as_dense, take_columns
 from manyclass.core.estimator import COUNT, Constraints
 from manyclass.core.validation import as_scipy
 from manyclass.data.table import Table
-from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
-from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
+from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.ensemble.model import EnsembleModel, Trees
 from manyclass.models.family import Family
@@ -29,7 +28,6 @@ class Ensemble(TreeClassifier, EnsembleModel):
 
     family = Family(selects_features=True, shrinks_by="trees")
     _parameter_constraints: ClassVar[Constraints] = {
-        **TreeClassifier._parameter_constraints,
         "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
         "max_depth": [COUNT, None],
         "min_samples_leaf": [COUNT],
@@ -46,18 +44,6 @@ class Ensemble(TreeClassifier, EnsembleModel):
         declared = (own for own in table.columns if own.is_categorical and 2 * len(own.distinct[0]) <= len(own))
         return {own.name: "category" for own in declared} | super()._types(table)
 
-    def _binned(
-        self,
-        dataset: Dataset,
-        weights: np.ndarray,
-        held_out: float | Labelled = 0.0,
-        groups: np.ndarray | None = None,
-    ) -> BinnedDataset:
-        data, n_classes = Labelled(dataset.design.matrix, dataset.target.codes, weights), dataset.target.n_classes
-        return BinnedDataset(
-            data, n_classes, self._is_category(dataset), int(self.max_bins), dataset.seed, held_out, groups
-        )
-
     def _limits(self, data: BinnedDataset, max_leaves: int | None) -> Limits:
         width, wanted = data.binning.n_features, self.max_features or 1.0
         if isinstance(wanted, str):  # columns are searched four at a time
@@ -71,25 +57,27 @@ class Ensemble(TreeClassifier, EnsembleModel):
 
     def lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array:
         first, second = np.searchsorted(self.present_[:-1], contests).T
-        return contributions(self.trees_, matrix, first) - contributions(self.trees_, matrix, second)
+        trees, cells = self.trees_, self.trees_.binning.transform(matrix)
+        leads = by_input(trees.binning, path_credits(trees, cells, first) - path_credits(trees, cells, second), matrix)
+        leads.eliminate_zeros()
+        return leads
 
     def column_gains(self) -> np.ndarray:
         self.check_fitted()
         return by_input(self.trees_.binning, self.trees_.gains[None]).toarray()[0]
 
 
-def contributions(trees: Trees, matrix: Matrix, classes: np.ndarray) -> sp.csr_array:
-    """What each column adds to row i's score for `classes[i]`, beyond an average training row's.
+def path_credits(trees: Trees, cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """What each binned feature adds to row i's score for `classes[i]`, beyond an average training row's.
 
     Each split on a row's path is credited with the change in the mean score of the rows that came so far.
     """
-    cells, weights = trees.binning.transform(matrix), trees.leaf_weights
-    credits = np.empty(cells.shape)
+    credits, weights = np.empty(cells.shape), trees.leaf_weights
     for code in np.unique(classes):
         checkpoint()
         rows, own = np.flatnonzero(classes == code), as_dense(take_columns(trees.values.matrix, code[None]))[:, 0]
         credits[rows] = trees.joined.credits(as_tiles(cells[rows]), len(rows), own, weights)
-    return by_input(trees.binning, credits, matrix)
+    return credits
 
 
 def by_input(binning: Binning, credits: np.ndarray, matrix: Matrix | None = None) -> sp.csr_array:
@@ -101,11 +89,8 @@ def by_input(binning: Binning, credits: np.ndarray, matrix: Matrix | None = None
     parts = [(sp.coo_array(credits_of[0]), binning.columns)]
     for own, amounts in zip(binning.statistics, credits_of[1:], strict=False):
         if own.categories is None:
-            levels = (
-                sp.csr_array(np.ones((len(credits), len(own.table))))
-                if matrix is None
-                else as_scipy(own.levels(matrix))
-            )
+            shape = len(credits), len(own.table)
+            levels = sp.csr_array(np.ones(shape)) if matrix is None else as_scipy(own.levels(matrix))
             sizes, cells = np.abs(own.table) + 1e-9, levels.tocoo()
             per_size = amounts / np.maximum(levels @ sizes, 1e-9)
             cells.data = np.einsum("ij,ij->i", per_size[cells.row], sizes[cells.col])

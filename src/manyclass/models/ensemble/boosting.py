@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from manyclass.model_selection.dataset import Dataset, group_codes
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
 from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.dataset import Labelled
+from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.model import BoostingModel, Trees
 from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
 from manyclass.utils.errors import InputError, listed
@@ -93,9 +93,8 @@ class GradientBoosting(Ensemble, BoostingModel):
 
     _max_classes = 1000
     _parameter_constraints: ClassVar[Constraints] = {
-        **Ensemble._parameter_constraints,
         "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
-        "max_leaf_nodes": [*Ensemble._parameter_constraints["max_leaf_nodes"], _AUTO],
+        "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None, _AUTO],
         "max_iter": [COUNT, None],
         "l2_regularization": [Interval(Real, 0, 1e12, closed="both")],
         "subsample": [Interval(Real, 0, 1, closed="right"), None],
@@ -120,9 +119,7 @@ class GradientBoosting(Ensemble, BoostingModel):
 
         Parameters
         ----------
-        X, y : the rows, and the label of each.
-        sample_weight : a weight for each row, of zero or more. A weight of k counts as k rows.
-        groups : a name for each row. Rows that share one are held out together.
+        X, y, sample_weight, groups : as for `DecisionTree`. A weight of k counts as k rows.
         X_val, y_val, sample_weight_val : rows to stop early on, in place of held-out ones. No tree is fitted to them.
         """
         self.check_params()
@@ -154,7 +151,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         max_trees: float | None,
         groups: np.ndarray | None = None,
     ) -> Trees:
-        data = self._binned(dataset, weights, held_out, groups)
+        data = BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins), held_out, groups)
         adds_leaves = self.max_leaf_nodes == "auto"
         limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
         limits = limits._replace(
@@ -207,10 +204,8 @@ def _validation(
     matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, dataset: Dataset, class_factors: np.ndarray
 ) -> Labelled:
     """The validation rows whose classes were trained, with the same class weights."""
-    target, code_of = (
-        Target.from_labels(y, matrix.shape[0]),
-        {name: at for at, name in enumerate(dataset.target.classes.tolist())},
-    )
+    target = Target.from_labels(y, matrix.shape[0])
+    code_of = {name: code for code, name in enumerate(dataset.target.classes.tolist())}
     labels = np.array([code_of.get(name, -1) for name in target.classes.tolist()])[target.codes]
     weights = sample_weights(sample_weight, len(labels)) * class_factors[labels] * (labels >= 0)
     if not weights.any():
@@ -234,6 +229,6 @@ class _Rounds(SearchSpace):
         counts = run_all(count, [own for own in search.splits if len(own.rows)]) if model.early_stopping else []
         search.attempt(self, [{"max_iter": round(math.exp(np.log(counts).mean()))} if counts else {}])
 
-    def score(self, split: Split, settings: list[Params], start: None) -> tuple[list[OutOfFoldScores], None]:
+    def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], None]:
         fits = (self.model.grow_with(params, self.dataset, split.weights) for params in settings)
         return [split.held_out(trees.scores(self.dataset.design.matrix[split.rows])) for trees in fits], None

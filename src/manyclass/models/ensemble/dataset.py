@@ -14,6 +14,7 @@ from manyclass.compute.sparse import Matrix
 from manyclass.compute.trees import score_stride
 from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.cell_values import matrix_digests
+from manyclass.model_selection.dataset import Dataset
 from manyclass.models.ensemble.columns import bag_of, filled_columns, fit_binning, informative_columns
 from manyclass.models.ensemble.features import Binning, TargetStatistics
 from manyclass.models.ensemble.holdout import held_out_mask, shuffled_rows
@@ -35,11 +36,11 @@ class Labelled(NamedTuple):
 
 
 class BinnedDataset:
-    """`rows` has `n_trained` rows to learn from, and then any that are held out. Class k is `codes[k]` there.
+    """The binned `rows`: `n_trained` to learn from, and then any that are held out. Class k is `codes[k]` there.
 
     Parameters
     ----------
-    data : the rows, which count only if they have weight.
+    dataset, weights : the rows, which count only if they have weight.
     is_categorical : for each column.
     held_out : the fraction of the rows to hold out; or other rows, which are never learnt from.
     groups : a code for each row. Rows that share one are held out together.
@@ -47,15 +48,15 @@ class BinnedDataset:
 
     def __init__(
         self,
-        data: Labelled,
-        n_classes: int,
+        dataset: Dataset,
+        weights: np.ndarray,
         is_categorical: np.ndarray,
         max_bins: int,
-        seed: int,
         held_out: float | Labelled = 0.0,
         groups: np.ndarray | None = None,
     ) -> None:
-        if not data.weights.all():
+        data, n_classes = Labelled(dataset.design.matrix, dataset.target.codes, weights), dataset.target.n_classes
+        if not weights.all():
             data, groups = data.take(kept := np.flatnonzero(data.weights)), None if groups is None else groups[kept]
         if sp.issparse(data.matrix):
             (matrix := sp.csr_array(data.matrix, copy=True)).sum_duplicates()
@@ -72,12 +73,12 @@ class BinnedDataset:
         statistics += [TargetStatistics(width, bag, None)] if len(bag) else []
         cells, levels = plain.transform(data.matrix), [as_scipy(own.levels(data.matrix)) for own in statistics]
 
-        keys = np.full(n_rows, seed, np.uint64)
+        keys = np.full(n_rows, dataset.seed, np.uint64)
         for own in [*levels, data.matrix[:, bag]] if len(bag) else levels:
             keys = 3 * keys + matrix_digests(own)
         hash_rows(cells, keys)
         fraction = 0.0 if isinstance(held_out, Labelled) else held_out
-        self._choose_rows(keys, _value_counts(plain, statistics), fraction, groups, np.random.default_rng(seed))
+        self._choose_rows(keys, _value_counts(plain, statistics), fraction, groups, dataset.seed)
         parts, levels = [(plain, cells[self._chosen])], [own[self._chosen] for own in levels]
         del cells, keys
 
@@ -89,18 +90,13 @@ class BinnedDataset:
         del self._data, self._chosen, self._weights
 
     def _choose_rows(
-        self,
-        keys: np.ndarray,
-        value_counts: list[int],
-        fraction: float,
-        groups: np.ndarray | None,
-        random: np.random.Generator,
+        self, keys: np.ndarray, value_counts: list[int], fraction: float, groups: np.ndarray | None, seed: int
     ) -> None:
         """Settle the order of the classes, and which rows there are, with those held out last."""
-        least_keys = np.full(self._n_classes, np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(least_keys, self._data.labels, keys)
-        self.codes = np.argsort(np.argsort(least_keys, kind="stable")).astype(np.int32)
-        labels = self.codes[self._data.labels]
+        min_keys = np.full(self._n_classes, np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(min_keys, self._data.labels, keys)
+        self.codes = np.argsort(np.argsort(min_keys, kind="stable")).astype(np.int32)
+        labels, random = self.codes[self._data.labels], np.random.default_rng(seed)
         chosen, weights = shuffled_rows(keys, labels, self._data.weights, groups, value_counts, random)
         is_held = held_out_mask(labels[chosen], None if groups is None else groups[chosen], fraction, random)
         order, self.n_trained = np.argsort(is_held, kind="stable"), int(np.count_nonzero(~is_held))

@@ -6,22 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from manyclass.compute import sparse
 from manyclass.compute.binning import bin_rows, find_edges
 from manyclass.compute.scores import product
-from manyclass.compute.sparse import (
-    CSR,
-    Matrix,
-    as_csr,
-    as_dense,
-    canonical,
-    keep_entries,
-    one_hot,
-    take_columns,
-    with_values,
-)
+from manyclass.compute.sparse import CSR, Matrix, as_csr, as_dense, canonical, take_columns, with_values
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.format.schema import Array, Cached, Nested, Schema, Serializable, Value
-from manyclass.utils.threads import checkpoint, run_all
+from manyclass.models.blocks import map_blocks
 
 Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bin below each and above the last
 
@@ -59,10 +50,10 @@ class TargetStatistics(Serializable):
         """A 1 for each level that a row has, (n_samples, n_levels)."""
         if self.categories is None:
             cells = canonical(as_csr(take_columns(matrix, self.columns)))
-            return keep_entries(with_values(cells, np.ones(cells.nnz, np.float32)), cells.data != 0)
+            return sparse.keep_entries(with_values(cells, np.ones(cells.nnz, np.float32)), cells.data != 0)
         values = category_values(as_dense(take_columns(matrix, self.columns))[:, 0])
         places = np.searchsorted(self.categories[:-1], values)
-        return one_hot(np.where(self.categories[places] == values, places, -1), len(self.categories))
+        return sparse.one_hot(np.where(self.categories[places] == values, places, -1), len(self.categories))
 
     @staticmethod
     def scaled(sums: np.ndarray, levels: Matrix) -> np.ndarray:
@@ -107,9 +98,8 @@ class Binning(Cached):
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, max_bins: int) -> "Binning":
-        return cls(
-            values.shape[1], np.arange(values.shape[1]), [], [number_cuts(own, None, max_bins) for own in values.T]
-        )
+        cuts = [number_cuts(own, None, max_bins) for own in values.T]
+        return cls(len(cuts), np.arange(len(cuts)), [], cuts)
 
     @property
     def n_features(self) -> int:
@@ -122,9 +112,8 @@ class Binning(Cached):
 
     @property
     def cuts(self) -> list[Cuts]:
-        return [
-            (self.edges[start : stop - 1], self.bins[start:stop]) for start, stop in pairwise(self.offsets.tolist())
-        ]
+        spans = pairwise(self.offsets.tolist())
+        return [(self.edges[start : stop - 1], self.bins[start:stop]) for start, stop in spans]
 
     @cached_property
     def _has_all_columns(self) -> bool:
@@ -133,18 +122,16 @@ class Binning(Cached):
     def transform(self, matrix: Matrix) -> np.ndarray:
         """The bins, (n_samples, n_features)."""
         cells = np.empty((matrix.shape[0], self.n_features), np.uint8)
-        step = 1 + _BLOCK_CELLS // max(self.n_features, 1)
 
-        def fill(start: int) -> None:
-            checkpoint()
-            rows = matrix[start : start + step]
+        def fill(block: slice) -> None:
+            rows = matrix[block]
             values = as_dense(rows if self._has_all_columns else take_columns(rows, self.columns))
             if self.statistics:
                 values = np.hstack([values, *(own.transform(rows) for own in self.statistics)])
             values = np.require(values, np.float64, ["C", "W"])
-            bin_rows(values, self.edges, self.offsets, self.bins, cells[start : start + step])
+            bin_rows(values, self.edges, self.offsets, self.bins, cells[block])
 
-        run_all(fill, range(0, len(cells), step))
+        map_blocks(fill, len(cells), 1 + _BLOCK_CELLS // max(self.n_features, 1))
         return cells
 
     def pruned(self, splits: np.ndarray) -> tuple["Binning", np.ndarray]:

@@ -12,6 +12,7 @@ from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.ensemble.base import Ensemble
+from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.ensemble.model import ForestModel, Trees, log_votes
 from manyclass.solvers.ensemble.forest import grow_forest
 
@@ -66,29 +67,27 @@ class RandomForest(Ensemble, ForestModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Ensemble._parameter_constraints,
         "n_estimators": [COUNT],
         "splitter": [StrOptions({"best", "random"})],
         "bootstrap": ["boolean", None],
     }
 
-    def _grown(self, dataset: Dataset, weights: np.ndarray) -> Trees:
-        data, is_random = self._binned(dataset, weights), self.splitter == "random"
-        limits = self._limits(data, self.max_leaf_nodes)._replace(
-            has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT
-        )
+    def _grow(self, dataset: Dataset, weights: np.ndarray) -> Trees:
+        data = BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins))
+        limits, is_random = self._limits(data, self.max_leaf_nodes), self.splitter == "random"
+        limits = limits._replace(has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT)
         bootstrap = not is_random if self.bootstrap is None else bool(self.bootstrap)
         trees = grow_forest(data.rows, limits, int(self.n_estimators), bootstrap, dataset.seed)
         return Trees(data.binning, np.zeros(len(data.codes)), trees, data.codes)
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
-            yield log_votes(self._grown(dataset, split.weights), dataset.design.matrix[split.rows])
+            yield log_votes(self._grow(dataset, split.weights), dataset.design.matrix[split.rows])
 
         return self._grid(dataset, {}, [{}], scores)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self.trees_ = self._grown(dataset, dataset.weights)
+        self.trees_ = self._grow(dataset, dataset.weights)
 
     def smaller_params(self, fraction: float) -> Params:
         """Fewer trees; then fewer leaves."""

@@ -60,6 +60,8 @@ def held_out_mask(
     labels: np.ndarray, groups: np.ndarray | None, fraction: float, random: np.random.Generator
 ) -> np.ndarray:
     """Marks that fraction of each class, or of the groups, among rows in random order. Every class keeps a row."""
+    if not fraction:
+        return np.zeros(len(labels), bool)
     fraction, sizes = min(fraction, MAX_HELD_OUT / len(labels)), np.bincount(labels)
     if groups is None:
         order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")

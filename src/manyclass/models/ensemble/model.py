@@ -14,9 +14,9 @@ from manyclass.compute.trees import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Field, Nested, Schema
+from manyclass.models.blocks import map_blocks
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
-from manyclass.utils.threads import checkpoint, run_all
 
 _BLOCK_ROWS = 16 * TILE
 _LEVELS = 31  # of rounded values, from zero to the largest
@@ -75,13 +75,12 @@ class Trees(Cached):
         """(n_samples, n_classes)."""
         scores, joined = np.empty((matrix.shape[0], len(self.baseline))), self.joined
 
-        def fill(start: int) -> None:
-            checkpoint()
-            cells = self.binning.transform(matrix[start : start + _BLOCK_ROWS])
+        def fill(block: slice) -> None:
+            cells = self.binning.transform(matrix[block])
             joined.add_to(sums := aligned_zeros(len(cells), score_stride(len(self.baseline))), as_tiles(cells))
-            np.add(sums[:, : len(self.baseline)], self.baseline, out=scores[start : start + _BLOCK_ROWS])
+            np.add(sums[:, : len(self.baseline)], self.baseline, out=scores[block])
 
-        run_all(fill, range(0, len(scores), _BLOCK_ROWS))
+        map_blocks(fill, len(scores), _BLOCK_ROWS)
         return scores
 
     @property

@@ -1,12 +1,11 @@
 """What estimators of each class's density share: their priors."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.sparse import Matrix
+from manyclass.core.model import Input
 from manyclass.models.base import Classifier
 from manyclass.models.generative.model import GenerativeModel
 from manyclass.utils.errors import InputError, listed
@@ -26,24 +25,24 @@ class Generative(Classifier, GenerativeModel):
         return np.diff(weights) if len(self.classes_) == 2 else weights
 
 
-def log_priors(priors: Any, classes: np.ndarray, present: np.ndarray, totals: np.ndarray) -> np.ndarray:
+def log_priors(priors: Input, classes: np.ndarray, present: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """For the classes that are `present`, whose rows weigh `totals`."""
-    shares = totals if priors is None else _given_priors(priors, classes)[present]
-    if not shares.any():
+    sizes = totals if priors is None else _given_priors(priors, classes)[present]
+    if not sizes.any():
         raise InputError("priors is zero for every class that has rows. Give one of them more.")
-    return np.log(shares / shares.sum(), out=np.full(len(shares), ABSENT_CLASS_SCORE), where=shares > 0)
+    return np.log(sizes / sizes.sum(), out=np.full(len(sizes), ABSENT_CLASS_SCORE), where=sizes > 0)
 
 
-def _given_priors(priors: Any, classes: np.ndarray) -> np.ndarray:
+def _given_priors(priors: Input, classes: np.ndarray) -> np.ndarray:
     if isinstance(priors, str):
         return np.ones(len(classes))
     if isinstance(priors, dict):
         if missing := [label for label in classes.tolist() if label not in priors]:
             raise InputError(f"priors has no value for the class {listed(missing)}. Give one for each.")
         priors = [priors[label] for label in classes.tolist()]
-    shares = np.asarray(priors, np.float64)
-    if shares.shape != classes.shape:
-        raise InputError(f"priors has the shape {shares.shape}, for {len(classes)} classes. Give one for each.")
-    if not (np.isfinite(shares).all() and shares.min() >= 0):
+    sizes = np.asarray(priors, np.float64)
+    if sizes.shape != classes.shape:
+        raise InputError(f"priors has the shape {sizes.shape}, for {len(classes)} classes. Give one for each.")
+    if not (np.isfinite(sizes).all() and sizes.min() >= 0):
         raise InputError("Each value of priors must be a finite number, zero or more.")
-    return shares
+    return sizes

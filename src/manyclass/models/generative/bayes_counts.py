@@ -2,40 +2,21 @@
 
 import copy
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from manyclass.compute import sparse
 from manyclass.compute.moments import Moments, class_moments, class_sums
 from manyclass.compute.scores import linear_scores, product
-from manyclass.compute.sparse import (
-    CSR,
-    Matrix,
-    as_csr,
-    as_dense,
-    canonical,
-    is_sparse,
-    one_hot,
-    take_columns,
-    values_of,
-    with_values,
-)
+from manyclass.compute.sparse import CSR, Matrix, as_dense, canonical, is_sparse, take_columns, values_of, with_values
 from manyclass.format.schema import Array, Cached, Schema, Value
+from manyclass.models.blocks import row_slices
 from manyclass.utils.errors import InputError
-from manyclass.utils.threads import pieces
 
-DISTRIBUTIONS = ("gaussian", "multinomial", "bernoulli", "categorical")
-GAUSSIAN, MULTINOMIAL, BERNOULLI, CATEGORICAL = range(4)
+GAUSSIAN, MULTINOMIAL, BERNOULLI, CATEGORICAL = range(4)  # the kinds of column
 
 _BLOCK_ROWS = 4096
-
-
-class Linear(NamedTuple):
-    """The log-likelihood of the discrete columns, as weights of their terms."""
-
-    weights: np.ndarray
-    intercept: np.ndarray
 
 
 class BayesCounts(Cached):
@@ -67,19 +48,17 @@ class BayesCounts(Cached):
         categories = as_dense(self._part(matrix, CATEGORICAL))[weights > 0]
         levels = [np.unique(cells[~np.isnan(cells)]) for cells in categories.T]
         self.levels = np.concatenate([np.zeros(0), *levels])
-        self.level_columns: np.ndarray = np.flatnonzero(kinds == CATEGORICAL).repeat(
-            [len(part) for part in levels] or 0
-        )
+        self.level_columns: np.ndarray = np.flatnonzero(kinds == CATEGORICAL).repeat([*map(len, levels)] or 0)
         self.moments: np.ndarray = np.array(class_moments(self._part(matrix, GAUSSIAN), codes, weights, n_classes))
         self.counts = class_sums(self._terms(matrix), codes, weights, n_classes)
 
-    def _part(self, matrix: Matrix, kind: int) -> Any:
+    def _part(self, matrix: Matrix, kind: int) -> Matrix:
         columns = np.flatnonzero(self.kinds == kind)
         if len(columns) == len(self.kinds):
             return matrix
         return take_columns(matrix, columns) if len(columns) else np.zeros((matrix.shape[0], 0))
 
-    def _terms(self, matrix: Matrix) -> Any:
+    def _terms(self, matrix: Matrix) -> Matrix:
         counts = _filled(self._part(matrix, MULTINOMIAL))[0]
         flags = self._part(matrix, BERNOULLI)
         if values_of(counts).min(initial=0) < 0:
@@ -88,9 +67,10 @@ class BayesCounts(Cached):
             )
         if counts.shape[1] == len(self.kinds):
             return counts
-        on, gaps = _filled(flags)
-        gaps = one_hot(np.full(flags.shape[0], -1), flags.shape[1]) if gaps is None else as_csr(gaps, np.float32)
-        return sparse.hstack([counts, with_values(on, values_of(on) > 0), gaps, self._level_flags(matrix)])
+        on, missing = _filled(flags)
+        n_rows, width = flags.shape
+        missing = sparse.one_hot(np.full(n_rows, -1), width) if missing is None else sparse.as_csr(missing, np.float32)
+        return sparse.hstack([counts, with_values(on, values_of(on) > 0), missing, self._level_flags(matrix)])
 
     def _level_flags(self, matrix: Matrix) -> CSR:
         """A value that training never had raises no flag, so its column is skipped."""
@@ -101,7 +81,7 @@ class BayesCounts(Cached):
             if start < stop:
                 found = start + np.searchsorted(self.levels[start : stop - 1], cells[:, at])
                 places[:, at] = np.where(self.levels[found] == cells[:, at], found, -1)
-        return one_hot(places, len(self.levels))
+        return sparse.one_hot(places, len(self.levels))
 
     def smoothed(self, alpha: float, var_smoothing: float) -> Self:
         other = copy.copy(self)
@@ -129,14 +109,14 @@ class BayesCounts(Cached):
         return both
 
     @cached_property
-    def linear(self) -> Linear:
+    def linear(self) -> tuple[np.ndarray, np.ndarray]:
         """For the classes with weight."""
         totals = self.totals[self.totals > 0, None]
         counts = self.counts[self.totals > 0]
         alpha = max(self.alpha, 1e-10)
         sizes = np.bincount(self.kinds, minlength=4)[[MULTINOMIAL, BERNOULLI, BERNOULLI]]
-        words, on, gaps, levels = np.split(counts, sizes.cumsum(), axis=1)
-        words, off = words + alpha, (totals - gaps - on).clip(0) + alpha
+        words, on, missing, levels = np.split(counts, sizes.cumsum(), axis=1)
+        words, off = words + alpha, (totals - missing - on).clip(0) + alpha
         log_off, levels = np.log(off / (on + alpha + off)), levels + alpha
         _, starts, groups = np.unique(self.level_columns, return_index=True, return_inverse=True)
         wholes = np.add.reduceat(levels, starts, axis=1)[:, groups] if len(starts) else levels
@@ -146,7 +126,7 @@ class BayesCounts(Cached):
             -log_off,
             np.log(levels / wholes),
         )
-        return Linear(np.hstack(parts).T.copy(), log_off.sum(axis=1))
+        return np.hstack(parts).T.copy(), log_off.sum(axis=1)
 
     @cached_property
     def gaussians(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -156,42 +136,39 @@ class BayesCounts(Cached):
         """
         moments = Moments(*self.moments[:, self.totals > 0])
         overall, is_seen = moments.pooled(), moments.weight > 0
-        variances = (
-            np.where(is_seen, moments.variance, overall.variance) + max(self.var_smoothing, 1e-12) * overall.variance
-        )
+        floor = max(self.var_smoothing, 1e-12) * overall.variance
+        variances = np.where(is_seen, moments.variance, overall.variance) + floor
         return overall.mean, np.where(is_seen, moments.mean, overall.mean), variances
 
     def log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         """For the classes with weight, up to a constant for each row."""
         scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
-        for start in pieces(len(scores), _BLOCK_ROWS):
-            rows = canonical(matrix[start : start + _BLOCK_ROWS])
+        for block in row_slices(len(scores), _BLOCK_ROWS):
+            rows = canonical(matrix[block])
             if self.counts.shape[1]:
-                scores[start : start + _BLOCK_ROWS] += linear_scores(self._terms(rows), *self.linear)
+                scores[block] += linear_scores(self._terms(rows), *self.linear)
             if self.moments.shape[2]:
-                scores[start : start + _BLOCK_ROWS] += self._gaussian_scores(self._part(rows, GAUSSIAN))
+                scores[block] += self._gaussian_scores(self._part(rows, GAUSSIAN))
         return scores
 
-    def _gaussian_scores(self, cells: Any) -> np.ndarray:
+    def _gaussian_scores(self, cells: Matrix) -> np.ndarray:
         centre, means, variances = self.gaussians
         if not is_sparse(cells):
             cells, means = cells - centre, means - centre
         precisions = np.divide(1, variances, out=np.zeros(variances.shape), where=variances > 0)
         at_zero = means**2 * precisions + np.log(np.where(variances > 0, variances, 1))
-        cells, gaps = _filled(cells.astype(float))
+        cells, missing = _filled(cells.astype(float))
         squares = product(with_values(cells, values_of(cells) ** 2), precisions.T)
         scores = product(cells, (means * precisions).T) - 0.5 * (squares + at_zero.sum(axis=1))
-        return scores if gaps is None else scores + 0.5 * product(gaps, at_zero.T)
+        return scores if missing is None else scores + 0.5 * product(missing, at_zero.T)
 
     def is_consistent(self) -> bool:
         if not set(self.kinds.tolist()) <= set(range(4)) or min(self.alpha, self.var_smoothing) < 0:
             return False
         sizes = np.bincount(self.kinds, minlength=4)
         widths = sizes[GAUSSIAN], sizes[MULTINOMIAL] + 2 * sizes[BERNOULLI] + len(self.levels)
-        is_positive = all(
-            (part >= 0).all() for part in (self.totals, self.counts, self.moments[::2], np.diff(self.level_columns))
-        )
-        return is_positive and widths == (self.moments.shape[2], self.counts.shape[1])
+        unsigned = self.totals, self.counts, self.moments[::2], np.diff(self.level_columns)
+        return all((part >= 0).all() for part in unsigned) and widths == (self.moments.shape[2], self.counts.shape[1])
 
 
 def _filled(cells: Matrix) -> tuple[Matrix, Matrix | None]:

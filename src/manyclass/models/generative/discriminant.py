@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.gaussians import Gaussians, log_densities
 from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.family import DataProfile, Family
@@ -55,13 +56,12 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
     covariance: str = "shared"
     _: KW_ONLY
     shrinkage: float | str | None = 0.0
-    priors: Any = None
+    priors: Input = None
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Generative._parameter_constraints,
         "covariance": [StrOptions({"shared", "per_class"})],
         "shrinkage": [Interval(Real, 0, 1, closed="both"), CV, None],
         "priors": PRIORS,

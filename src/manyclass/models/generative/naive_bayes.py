@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,6 @@ from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
-from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.data.table import Table
 from manyclass.features.tabular import raw
@@ -26,14 +25,7 @@ from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models import stream
 from manyclass.models.family import Family
 from manyclass.models.generative.base import PRIORS, Generative, log_priors
-from manyclass.models.generative.bayes_counts import (
-    BERNOULLI,
-    CATEGORICAL,
-    DISTRIBUTIONS,
-    GAUSSIAN,
-    MULTINOMIAL,
-    BayesCounts,
-)
+from manyclass.models.generative.bayes_counts import BERNOULLI, CATEGORICAL, GAUSSIAN, MULTINOMIAL, BayesCounts
 from manyclass.models.generative.model import NaiveBayesModel, compress_log_joint
 from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.models.tabular.estimator import TabularClassifier
@@ -43,6 +35,7 @@ from manyclass.utils.errors import InputError, quoted, suggestion
 from manyclass.utils.memory import check_memory
 from manyclass.utils.threads import using_threads
 
+DISTRIBUTIONS = ("gaussian", "multinomial", "bernoulli", "categorical")  # the name of each kind of column
 _USUAL = np.zeros(4, np.int64)
 _USUAL[[raw.NUMBER, raw.BOOLEAN, raw.CATEGORY, raw.WORDS]] = GAUSSIAN, BERNOULLI, CATEGORICAL, MULTINOMIAL
 _SEARCHED = {"alpha": (3, 1, 0.3, 0.1, 0.03, 0.01, 0.003), "var_smoothing": (1, 0.1, 0.01, 1e-4, 1e-9)}
@@ -62,7 +55,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
         decides: numbers are Gaussian, booleans Bernoulli, strings categorical and text multinomial. So is a matrix
         that is mostly zeros and never negative.
     alpha : is added to every count; or "cv".
-    var_smoothing : this share of a column's variance is added to its variance in each class; or "cv".
+    var_smoothing : this fraction of a column's variance is added to its variance in each class; or "cv".
     priors : as for `GaussianDiscriminant`.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
@@ -83,17 +76,16 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
     ['b']
     """
 
-    distribution: Any = "auto"
+    distribution: Input = "auto"
     _: KW_ONLY
     alpha: float | str = 1.0
     var_smoothing: float | str = 1e-09
-    priors: Any = None
+    priors: Input = None
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **TabularClassifier._parameter_constraints,
         "distribution": [StrOptions({"auto", *DISTRIBUTIONS}), "array-like", dict],
         "alpha": _SMOOTHING,
         "var_smoothing": _SMOOTHING,
@@ -102,7 +94,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
     _searchable = ("alpha", "var_smoothing")
     family = Family(candidates=({"alpha": "cv", "var_smoothing": "cv"},), weight_bytes=64)
 
-    def partial_fit(self, X: Input, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: ArrayLike | None = None) -> Self:
         """Adds some rows, as if `fit` had had them too, and returns the model.
 
         New classes and categories may come at any time, but the first batch settles the columns' types and the words of
@@ -118,9 +110,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
             raise InputError('"cv" needs all rows at once. Give partial_fit numbers for alpha and var_smoothing.')
         is_first = not hasattr(self, "classes_")
         matrix = self.validate(X, reset=is_first)
-        target = Target.from_labels(y, matrix.shape[0])
-        weights = sample_weights(sample_weight, matrix.shape[0])
-        weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
+        target, weights = stream.batch_target(y, sample_weights(sample_weight, matrix.shape[0]), self.class_weight)
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
         if is_first:
             kinds = self._distributions(matrix, None if self.table_ is None else raw.RawColumns(self.table_))
@@ -128,16 +118,16 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
             kinds = self.counts_.kinds
         codes = stream.places_in(known, target.classes)[target.codes]
         with using_threads(self.n_jobs):
-            tallies = _tallied(matrix, kinds, codes, weights, len(known))
+            counts = _count(matrix, kinds, codes, weights, len(known))
         if not is_first:
-            tallies = self.counts_.with_classes(stream.places_in(known, self.classes_), len(known)).joined(tallies)
-        self._adopt(tallies.smoothed(float(self.alpha), float(self.var_smoothing)), known)
+            counts = self.counts_.with_classes(stream.places_in(known, self.classes_), len(known)).joined(counts)
+        self._adopt(counts.smoothed(float(self.alpha), float(self.var_smoothing)), known)
         return self
 
-    def _adopt(self, tallies: BayesCounts, classes: np.ndarray) -> None:
-        present = np.flatnonzero(tallies.totals)
-        self._log_priors = log_priors(self.priors, classes, present, tallies.totals[present])
-        self.classes_, self.present_, self.counts_ = classes, present, tallies
+    def _adopt(self, counts: BayesCounts, classes: np.ndarray) -> None:
+        present = np.flatnonzero(counts.totals)
+        self._log_priors = log_priors(self.priors, classes, present, counts.totals[present])
+        self.classes_, self.present_, self.counts_ = classes, present, counts
 
     def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
         self.fit_dataset({}, sample)
@@ -150,7 +140,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
         return fit
 
-    def _category_keys(self, n_columns: int) -> list[Any]:
+    def _category_keys(self, n_columns: int) -> list[object]:
         given = [self.distribution] * n_columns if isinstance(self.distribution, str) else self.distribution
         pairs = given.items() if isinstance(given, dict) else enumerate(given)
         return [key for key, name in pairs if name == "categorical"]
@@ -184,34 +174,27 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
-            tallies, rows = _tallied(matrix, kinds, target.codes, split.weights, target.n_classes), matrix[split.rows]
-            priors = log_priors(self.priors, dataset.classes, dataset.present, tallies.totals)
-            return (
-                compress_log_joint(self._smoothed(tallies, params).log_likelihoods(rows) + priors)
-                for params in settings
-            )
+            counts, rows = _count(matrix, kinds, target.codes, split.weights, target.n_classes), matrix[split.rows]
+            priors = log_priors(self.priors, dataset.classes, dataset.present, counts.totals)
+            for params in settings:
+                yield compress_log_joint(self._smoothed(counts, params).log_likelihoods(rows) + priors)
 
         matrix, target = dataset.design.matrix, dataset.target
         kinds = self._distributions(matrix, dataset.columns)
-        matters = {"alpha": (kinds != GAUSSIAN).any(), "var_smoothing": (kinds == GAUSSIAN).any()}
-        grid = {
-            name: _SEARCHED[name] if getattr(self, name) == "cv" else [getattr(self, name)]
-            for name in matters
-            if matters[name]
-        }
+        names = compress(_SEARCHED, [(kinds != GAUSSIAN).any(), (kinds == GAUSSIAN).any()])
+        grid = {name: _SEARCHED[name] if getattr(self, name) == "cv" else [getattr(self, name)] for name in names}
         settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         return self._grid(dataset, settings[len(settings) // 2], settings, scores)
 
-    def _smoothed(self, tallies: BayesCounts, params: Params) -> BayesCounts:
+    def _smoothed(self, counts: BayesCounts, params: Params) -> BayesCounts:
         values = (params.get(name, getattr(self, name)) for name in _SEARCHED)
-        return tallies.smoothed(*(1.0 if value == "cv" else value for value in values))
+        return counts.smoothed(*(1.0 if value == "cv" else value for value in values))
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         matrix, present = dataset.design.matrix, dataset.present
         kinds, codes = self._distributions(matrix, dataset.columns), present[dataset.target.codes]
-        tallies = _tallied(matrix, kinds, codes, dataset.weights, len(dataset.classes))
-        self._log_priors = log_priors(self.priors, dataset.classes, present, tallies.totals[present])
-        self.counts_ = self._smoothed(tallies, params)
+        counts = _count(matrix, kinds, codes, dataset.weights, len(dataset.classes))
+        self._adopt(self._smoothed(counts, params), dataset.classes)
 
     @property
     def alpha_(self) -> float:
@@ -239,36 +222,36 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
     @property
     def categories_(self) -> list[np.ndarray]:
-        tallies, columns = self.counts_, self.raw_columns(len(self.counts_.kinds))
+        counts, columns = self.counts_, self.raw_columns(len(self.counts_.kinds))
         return [
-            columns.values(column, tallies.levels[tallies.level_columns == column])
-            for column in np.flatnonzero(tallies.kinds == CATEGORICAL).tolist()
+            columns.values(column, counts.levels[counts.level_columns == column])
+            for column in np.flatnonzero(counts.kinds == CATEGORICAL).tolist()
         ]
 
     @property
     def coef_(self) -> np.ndarray:
-        kinds, weights = self.counts_.kinds, self._linear(self._discrete().weights, 0.0)
+        kinds, weights = self.counts_.kinds, self._linear(self._discrete()[0], 0.0)
         flags = np.flatnonzero(kinds == BERNOULLI)
         owners = np.r_[np.flatnonzero(kinds == MULTINOMIAL), flags, np.full(len(flags), -1), self.counts_.level_columns]
         return weights[np.argsort(owners, kind="stable")[len(flags) :]].T
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self._linear((self._discrete().intercept + self._log_priors)[None], ABSENT_CLASS_SCORE)[0]
+        return self._linear((self._discrete()[1] + self._log_priors)[None], ABSENT_CLASS_SCORE)[0]
 
-    def _discrete(self) -> Any:
+    def _discrete(self) -> tuple[np.ndarray, np.ndarray]:
         if (self.counts_.kinds == GAUSSIAN).any():
             raise AttributeError("coef_ and intercept_ exist only if no column is Gaussian.")
         return self.counts_.linear
 
 
-def _kind_of(name: Any) -> int:
+def _kind_of(name: object) -> int:
     if name not in DISTRIBUTIONS:
         raise InputError(f"{quoted(name)} is not a distribution. {suggestion(str(name), DISTRIBUTIONS)}")
     return DISTRIBUTIONS.index(name)
 
 
-def _tallied(matrix: Matrix, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> BayesCounts:
+def _count(matrix: Matrix, kinds: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_classes: int) -> BayesCounts:
     what = f"Naive Bayes for {n_classes:,} classes and {len(kinds):,} features"
     check_memory(48 * n_classes * len(kinds), what, "Use fewer features, or KNeighbors.")
     if (kinds == CATEGORICAL).any():

@@ -1,7 +1,7 @@
 """Fitted kernel machines that share their support vectors."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,10 +61,10 @@ class KernelMachines(Cached):
     def __init__(
         self,
         spec: KernelSpec,
-        points: Any,
+        points: Matrix,
         centre: np.ndarray | None,
         ids: np.ndarray,
-        coef: Any,
+        coef: Matrix,
         intercept: np.ndarray,
     ) -> None:
         """Row i of `coef` belongs to row `ids[i]` of `points`. Only those that are in use are kept."""

@@ -4,20 +4,20 @@ With `K(L, L) = U diag(v) U'`, the features `K(x, L) U diag(v)^-1/2` have about 
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.distance.proximity import Measure, block, others_of, rows_of
+from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import row_keys
 from manyclass.core.targets.multiclass import Target
 from manyclass.model_selection.dataset import Dataset
+from manyclass.models.blocks import map_blocks
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.kernel.binary import KernelExpansion
 from manyclass.solvers.linear.problem import Design
 from manyclass.utils.memory import check_memory
-from manyclass.utils.threads import run_all
 
 _MIN_EIGENVALUE = 1e-7  # of the largest: below that, float32 kernel values hold only noise
 _BLOCK_ROWS = 1024
@@ -27,14 +27,20 @@ def usual_landmarks(n_rows: int) -> int:
     return int(np.clip(5e8 // n_rows, 256, 2048))
 
 
-def landmark_order(points: Any, members: np.ndarray, seed: int) -> np.ndarray:
+def landmark_order(points: Matrix, members: np.ndarray, seed: int) -> np.ndarray:
     """Those rows at random, and only one of each set of copies."""
     distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
     return np.random.default_rng(seed).permutation(distinct)
 
 
 def solve(
-    dataset: Dataset, points: Any, measure: Measure, count: int, model: Any, weights: np.ndarray, Cs: list[float]
+    linear: LinearSVM,
+    dataset: Dataset,
+    points: Matrix,
+    measure: Measure,
+    count: int,
+    weights: np.ndarray,
+    Cs: list[float],
 ) -> tuple[np.ndarray, list[KernelExpansion]]:
     """The landmarks' rows, and an expansion over them for each C. `model` is the `KernelSVM`."""
     members, target = np.flatnonzero(weights), dataset.target
@@ -48,8 +54,6 @@ def solve(
     features, basis = _features(points, members, ids, measure)
 
     own = replace(dataset, design=Design(features), target=Target(target.classes, target.codes[members]))
-    multi_class = "one_vs_all" if model.multi_class == "one_vs_one" else model.multi_class
-    linear = LinearSVM(multi_class=multi_class, positive_weight=model.positive_weight, tol=model.tol)
     expansions, solution = [], None
     for C in Cs:
         solution = linear.solve(own, weights[members], C, solution)
@@ -60,7 +64,7 @@ def solve(
     return ids, expansions
 
 
-def _features(points: Any, members: np.ndarray, ids: np.ndarray, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+def _features(points: Matrix, members: np.ndarray, ids: np.ndarray, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
     rows, landmarks = rows_of(points, measure), others_of(points[ids], measure)
     sizes, vectors = np.linalg.eigh(block(rows, ids, landmarks, measure)[:, : len(ids)].astype(np.float64))
     kept = sizes >= _MIN_EIGENVALUE * sizes[-1]
@@ -68,9 +72,8 @@ def _features(points: Any, members: np.ndarray, ids: np.ndarray, measure: Measur
     basis = (vectors[:, kept] / np.sqrt(np.maximum(sizes[kept], 1e-30))).astype(np.float32)
     features = np.empty((len(members), basis.shape[1]), np.float32)
 
-    def project(start: int) -> None:
-        part = slice(start, start + _BLOCK_ROWS)
+    def project(part: slice) -> None:
         np.matmul(block(rows, members[part], landmarks, measure)[:, : len(ids)], basis, out=features[part])
 
-    run_all(project, range(0, len(members), _BLOCK_ROWS))
+    map_blocks(project, len(members), _BLOCK_ROWS)
     return features, basis

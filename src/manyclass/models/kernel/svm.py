@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.utils import check_array
+from sklearn.utils import Tags, check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.calibration.pairs import pairs_of
@@ -90,12 +90,11 @@ class KernelSVM(Classifier, KernelSVMModel):
     max_iter: int | None = None
     cache_size: float = 1000
     class_weight: ClassWeight = None
-    device: Any = None
+    device: object = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
         "C": [POSITIVE, CV],
         "kernel": [StrOptions(set(KERNELS))],
         "gamma": [POSITIVE, StrOptions({"variance", "scale", "auto", "cv"})],
@@ -115,7 +114,7 @@ class KernelSVM(Classifier, KernelSVMModel):
         label_set_candidates=({"C": "cv"},),
         per_label_params={"gamma": "variance"},  # or each label would search its own, at each C
         kmer_params={"multi_class": "one_vs_all"},  # families of sequences are often too small for pairs
-        joins_machines=True,
+        joins_estimators=True,
         shrinks_by="rows",
     )
 
@@ -217,15 +216,10 @@ class KernelSVM(Classifier, KernelSVMModel):
         return np.bincount(self.present_[self.vector_codes_], minlength=len(self.classes_))
 
     @property
-    def support_vectors_(self) -> Any:
-        vectors, centre = self.machines_.vectors, self.machines_.centre
-        return (
-            np.zeros((0, 0))
-            if vectors is None
-            else as_scipy(vectors.matrix)
-            if centre is None
-            else vectors.matrix + centre
-        )
+    def support_vectors_(self) -> Matrix:
+        if (vectors := self.machines_.vectors) is None:
+            return np.zeros((0, 0))
+        return as_scipy(vectors.matrix) if self.machines_.centre is None else vectors.matrix + self.machines_.centre
 
     @property
     def intercept_(self) -> np.ndarray:
@@ -244,7 +238,7 @@ class KernelSVM(Classifier, KernelSVMModel):
         table[np.where(self.vector_codes_[cells.row] == first, second - 1, first), cells.row] = cells.data
         return table
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,9 +17,10 @@ from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.model_selection.search import Params, Search, SearchSpace, Split, Starts
 from manyclass.models.kernel import nystrom
 from manyclass.models.kernel.model import KernelMachines, KernelSpec
+from manyclass.models.linear.svm import LinearSVM
 from manyclass.models.model import Finish
 from manyclass.solvers.kernel.binary import KernelExpansion
 from manyclass.solvers.kernel.problem import Effort, KernelProblem, Plan
@@ -48,11 +49,27 @@ class Fits(NamedTuple):
         return coef, np.concatenate([expansion.intercept for expansion in self.expansions])
 
 
+class KernelParams(Protocol):
+    """The parameters of a `KernelSVM` that its training reads."""
+
+    C: float | str
+    kernel: str
+    gamma: float | str
+    degree: int
+    coef0: float
+    multi_class: str
+    positive_weight: float | str
+    landmarks: int | str | None
+    tol: float
+    max_iter: int | None
+    cache_size: float
+
+
 class KernelTrainer:
-    def __init__(self, model: Any, dataset: Dataset) -> None:
-        """`model` is the `KernelSVM` whose parameters apply."""
-        self.model = model
-        self.dataset = dataset
+    """Fits to one dataset, for any row weights, C and gamma. Its fits share kernel values."""
+
+    def __init__(self, model: KernelParams, dataset: Dataset) -> None:
+        self.model, self.dataset = model, dataset
         matrix = as_scipy(canonical(dataset.design.matrix))
         self.centre = None
         as_sparse = sp.issparse(matrix) and model.kernel != "precomputed"
@@ -83,7 +100,7 @@ class KernelTrainer:
 
     def landmarks(self, weights: np.ndarray, plan: Plan) -> int | None:
         """How many to use, or None for the exact solver."""
-        if self.model.landmarks != "auto":
+        if not isinstance(self.model.landmarks, str):
             return self.model.landmarks
         if self.model.kernel == "precomputed":
             return None
@@ -100,7 +117,9 @@ class KernelTrainer:
         if np.abs(self.problem.diagonal(spec.measure)).max() > 1e30:
             raise InputError("The kernel's values overflow. Scale the features, or lower gamma or degree.")
         if landmarks:
-            arguments = self.dataset, self.problem.points, spec.measure, landmarks, model
+            multi_class = "one_vs_all" if model.multi_class == "one_vs_one" else model.multi_class
+            linear = LinearSVM(multi_class=multi_class, positive_weight=model.positive_weight, tol=model.tol)
+            arguments = linear, self.dataset, self.problem.points, spec.measure, landmarks
             return [Fits(spec, *nystrom.solve(*arguments, part, Cs)) for part in weights]
         effort = Effort(model.tol, model.max_iter or 0, int(model.cache_size * 2**20))
         ids, expansions = self.problem.solve(spec.measure, plan, weights, Cs, effort)
@@ -111,14 +130,14 @@ class KernelTrainer:
 
     def margins(self, fits: Fits, rows: np.ndarray, finish: Finish) -> np.ndarray:
         """Of those machines, for these rows of the training matrix."""
-        if (gaps := self.problem.known_distances(fits.spec.measure)) is None:
+        if (distances := self.problem.known_distances(fits.spec.measure)) is None:
             return self.machines(fits).margins(self.dataset.design.matrix[rows], finish)
         coef, intercept = fits.stacked()
 
-        def gaps_of(part: slice) -> np.ndarray:
-            return gaps[rows[part]].T[fits.ids]
+        def distances_of(part: slice) -> np.ndarray:
+            return distances[rows[part]].T[fits.ids]
 
-        return expand_distances(gaps_of, len(rows), fits.spec.gamma, coef, lambda sums: finish(sums + intercept))
+        return expand_distances(distances_of, len(rows), fits.spec.gamma, coef, lambda sums: finish(sums + intercept))
 
     def warn_if_unsure(self, fits: Fits, is_exact: bool) -> None:
         (expansion,) = fits.expansions
@@ -175,8 +194,8 @@ class KernelWalk(SearchSpace):
         return None
 
     def score_all(
-        self, splits: list[Split], settings: list[Params], starts: None
-    ) -> list[tuple[list[OutOfFoldScores], None]]:
+        self, splits: list[Split], settings: list[Params], starts: Starts
+    ) -> list[tuple[list[OutOfFoldScores], object]]:
         """All folds in one call, so that they share kernel values."""
         weights, Cs = [split.weights for split in splits], [params["C"] for params in settings]
         landmarks = self.trainer.landmarks(self.dataset.weights, self.plan)  # as the last fit will

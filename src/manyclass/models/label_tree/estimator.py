@@ -1,21 +1,19 @@
 """A linear classifier for thousands of classes."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from manyclass.compute.sparse import CSR
 from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
-from manyclass.model_selection.c_path import CPath, usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.base import Classifier, calibrated_outcomes
+from manyclass.models.base import Classifier
 from manyclass.models.family import DataProfile, Family
-from manyclass.models.label_tree.fitting import fit_beam_tree, shaped
+from manyclass.models.label_tree.fitting import Shape, cluster_classes, fit_beam_tree
 from manyclass.models.label_tree.model import DEFAULT_BEAM, BeamTree, LabelTreeModel
 from manyclass.solvers.label_tree.node_fits import Siblings
 from manyclass.solvers.stopping import Stopping
@@ -62,7 +60,6 @@ class LabelTree(Classifier, LabelTreeModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
         "C": [POSITIVE, CV],
         "branching": [Interval(Integral, 2, None, closed="left")],
         "beam": [COUNT],
@@ -88,27 +85,29 @@ class LabelTree(Classifier, LabelTreeModel):
         design, centre = (design, None) if design.is_sparse else (design.centred, design.centre)
         return Siblings(design, weights, C, self.prune, Stopping(self.tol, self.max_iter), dataset.seed), centre
 
-    def grow(self, dataset: Dataset, weights: np.ndarray, C: float, shape: Any = None) -> tuple[BeamTree, int, Any]:
+    def grow(
+        self, dataset: Dataset, weights: np.ndarray, C: float, shape: Shape | None = None
+    ) -> tuple[BeamTree, int, Shape]:
         """The tree, its passes, and its shape, which serves any C on the same rows."""
         siblings, centre = self.node_fitter(dataset, weights, C)
         members = dataset.target.members
-        shape = shape or shaped(siblings, members, self.branching)
+        shape = shape or cluster_classes(siblings, members, self.branching)
         return *fit_beam_tree(siblings, members, shape, centre), shape
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        def fit(split: Split, params: Params, shape: Any) -> tuple[np.ndarray, Any]:
+        def fit(split: Split, params: Params, shape: Shape | None) -> tuple[np.ndarray, Shape]:
             tree, _, shape = self.grow(dataset, split.weights, params["C"], shape)
             return tree.scores(dataset.design.matrix[split.rows], self.beam), shape
 
-        default_params = {"C": usual_C(1.0, dataset) if self.C == "cv" else float(self.C)}
-        scorer = partial(calibrated_outcomes, dataset)
-        return CPath(self.schema.tag, dataset, scorer, default_params, fit, is_searched=self.C == "cv")
+        return self._c_path(dataset, fit, self.C)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self.C_ = float(params["C"])
         self.tree_, self.n_iter_, _ = self.grow(dataset, dataset.weights, self.C_)
 
-    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[BeamTree, Any]:
+    def fit_label_sets(
+        self, dataset: Dataset, weights: np.ndarray, start: Shape | None, slack: float
+    ) -> tuple[BeamTree, Shape]:
         tree, _, shape = self.grow(dataset, weights, float(self.C), start)
         return tree, shape
 

@@ -4,25 +4,27 @@ A node learns from its own rows and from those that the search brings there by m
 of leaves under different parents can be compared.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.beam import NO_NODE, Beam, descend
 from manyclass.compute.sparse import SparseRows
 from manyclass.models.base import warn_if_short
+from manyclass.models.blocks import map_blocks
 from manyclass.models.label_tree.model import BLOCK_ROWS, PATH_LOSS_FRACTION, BeamTree, NodeScores
 from manyclass.solvers.label_tree.clustering import learned_tree
 from manyclass.solvers.label_tree.node_fits import Fitted, Siblings
 from manyclass.utils import progress
-from manyclass.utils.threads import run_all
+
+Shape = tuple[np.ndarray, list[np.ndarray]]  # the class of each leaf, and the `starts` of each level
 
 _RIVALS = 4  # the nodes of each level that a training row visits
 
 
-def fit_beam_tree(siblings: Siblings, members: sp.csr_array, shape: Any, centre: Any) -> tuple[BeamTree, int]:
-    """`members` is rows by classes, and `shape` is that of `shaped`. Also returns the most passes of any node."""
+def fit_beam_tree(
+    siblings: Siblings, members: sp.csr_array, shape: Shape, centre: np.ndarray | None
+) -> tuple[BeamTree, int]:
+    """`members` is rows by classes, and `shape` is that of `cluster_classes`. Also returns the most passes of any node."""
     leaves, all_starts = shape
     owned = [sp.csr_array(members[:, leaves], dtype=np.float32)]
     for starts in all_starts[:0:-1]:
@@ -31,7 +33,7 @@ def fit_beam_tree(siblings: Siblings, members: sp.csr_array, shape: Any, centre:
     beam, reach = Beam.at_root(n_rows), sp.csr_array(np.ones((n_rows, 1)))
     for starts, positives in zip(all_starts, owned, strict=True):
         if levels:
-            beam = _descended(siblings.design.sparse, beam, levels[-1])
+            beam = _descend(siblings.design.sparse, beam, levels[-1])
             rows, ranks = np.nonzero(beam.nodes != NO_NODE)
             reach = reach + sp.csr_array((np.ones(len(rows)), (rows, beam.nodes[rows, ranks])), reach.shape)
         fitted = siblings.fit(reach, positives, starts)
@@ -46,7 +48,7 @@ def node_scores(starts: np.ndarray, fitted: Fitted) -> NodeScores:
     return NodeScores(starts, fitted.weights, fitted.intercept)
 
 
-def shaped(siblings: Siblings, members: sp.csr_array, branching: int) -> tuple[np.ndarray, list[np.ndarray]]:
+def cluster_classes(siblings: Siblings, members: sp.csr_array, branching: int) -> Shape:
     """The tree, from each class's mean row."""
     if (n_classes := members.shape[1]) <= branching:
         return np.arange(n_classes), [np.array([0, n_classes])]
@@ -63,10 +65,9 @@ def _parents(starts: np.ndarray) -> sp.csr_array:
     return sp.csr_array(sp.csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts)).T)
 
 
-def _descended(rows: SparseRows, beam: Beam, level: NodeScores) -> Beam:
-    def search(start: int) -> Beam:
-        block = slice(start, start + BLOCK_ROWS)
-        own = rows._replace(offsets=rows.offsets[start : start + BLOCK_ROWS + 1])
+def _descend(rows: SparseRows, beam: Beam, level: NodeScores) -> Beam:
+    def search(block: slice) -> Beam:
+        own = rows._replace(offsets=rows.offsets[block.start : block.stop + 1])
         return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(PATH_LOSS_FRACTION), _RIVALS)
 
-    return Beam(*map(np.concatenate, zip(*run_all(search, range(0, len(beam.nodes), BLOCK_ROWS)), strict=True)))
+    return Beam(*map(np.concatenate, zip(*map_blocks(search, len(beam.nodes), BLOCK_ROWS), strict=True)))

@@ -3,8 +3,6 @@
 A leaf's score is its margin, less a fraction of the losses on its path.
 """
 
-from typing import Any
-
 import numpy as np
 
 from manyclass.calibration.temperature import softmax
@@ -14,10 +12,18 @@ from manyclass.compute.sparse import CSR, Matrix, SparseRows, as_dense, canonica
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
+from manyclass.models.blocks import map_blocks
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import frozen
 from manyclass.utils.errors import check_count
-from manyclass.utils.threads import run_all, using_threads
+from manyclass.utils.threads import using_threads
+
+PATH_LOSS_FRACTION = 0.1
+_MAX_SCORED = 64
+_UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
+BLOCK_ROWS = 2048
+TEMPERATURE = 0.16  # about what held-out texts choose for squared-hinge margins
+DEFAULT_BEAM = 10
 
 
 class NodeScores(StoredWeights):
@@ -43,30 +49,22 @@ class NodeScores(StoredWeights):
     def margins(self, matrix: Matrix) -> np.ndarray:
         """Of all the children."""
         margins = np.tile(self.intercept, (matrix.shape[0], 1))
-        add_margins(sparse_rows(matrix), self.children(0).weights, margins)
+        add_margins(sparse_rows(matrix), self._rows(), margins)
         return margins
 
-    def children(self, doubt: float) -> Children:
-        stored = self.weights
-        weights = SparseRows(
-            frozen(stored.offsets, np.int64), frozen(stored.columns, np.int32), frozen(stored.values, np.float32)
-        )
-        return Children(frozen(self.starts, np.int64), weights, frozen(self.intercept, np.float32), float(doubt))
+    def _rows(self) -> SparseRows:
+        own = self.weights
+        return SparseRows(frozen(own.offsets, np.int64), frozen(own.columns, np.int32), frozen(own.values, np.float32))
+
+    def children(self, loss_fraction: float) -> Children:
+        """This level as the beam search takes it, which adds that fraction of a node's loss to its path's."""
+        intercept = frozen(self.intercept, np.float32)
+        return Children(frozen(self.starts, np.int64), self._rows(), intercept, float(loss_fraction))
 
     def is_consistent(self) -> bool:
-        weights: Any = self.weights
-        are_starts = len(self.starts) > 1 and self.starts[0] == 0 and (np.diff(self.starts) > 0).all()
-        return bool(
-            are_starts and weights.offsets is not None and self.starts[-1] == weights.width == len(self.intercept)
-        )
-
-
-PATH_LOSS_FRACTION = 0.1
-_MAX_SCORED = 64
-_UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
-BLOCK_ROWS = 2048
-TEMPERATURE = 0.16  # about what held-out texts choose for squared-hinge margins
-DEFAULT_BEAM = 10
+        starts, weights = self.starts, self.weights
+        are_starts = len(starts) > 1 and starts[0] == 0 and (np.diff(starts) > 0).all()
+        return bool(are_starts and weights.offsets is not None and starts[-1] == weights.width == len(self.intercept))
 
 
 class BeamTree(Serializable):
@@ -89,21 +87,21 @@ class BeamTree(Serializable):
     def n_features(self) -> int:
         return self.levels[0].n_features
 
-    def _centred(self, matrix: Matrix) -> Any:
+    def _centred(self, matrix: Matrix) -> Matrix:
         return matrix if self.centre is None else as_dense(matrix) - self.centre
 
     def top(self, matrix: Matrix, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """The best classes that a beam of this `width` meets, and their scores. Too few are filled up with -1."""
 
-        def search(start: int) -> Beam:
-            block = matrix[start : start + BLOCK_ROWS] if matrix.shape[0] > BLOCK_ROWS else matrix
+        def search(part: slice) -> Beam:
+            block = matrix[part] if matrix.shape[0] > BLOCK_ROWS else matrix
             rows = sparse_rows(self._centred(block))
             beam = Beam.at_root(block.shape[0])
             for level in self.levels[:-1]:
                 beam = descend(rows, beam, level.children(PATH_LOSS_FRACTION), min(width, len(level.intercept)))
             return descend(rows, beam, self.levels[-1].children(0), min(count, len(self.leaves)))
 
-        nodes, scores = map(np.concatenate, zip(*run_all(search, range(0, matrix.shape[0], BLOCK_ROWS)), strict=True))
+        nodes, scores = map(np.concatenate, zip(*map_blocks(search, matrix.shape[0], BLOCK_ROWS), strict=True))
         return np.where(nodes == NO_NODE, -1, self.leaves[nodes]), scores
 
     def scores(self, matrix: Matrix, width: int) -> np.ndarray:
@@ -168,8 +166,5 @@ class LabelTreeModel(ClassifierModel):
         return self._output(X, lambda rows: softmax(self.trained_scores(rows).astype(np.float64), TEMPERATURE), 0.0)
 
     def is_consistent(self) -> bool:
-        return (
-            self.beam >= 1
-            and self.tree_.n_features == self.n_features_in_
-            and len(self.tree_.leaves) == len(self.present_)
-        )
+        sizes = self.tree_.n_features, len(self.tree_.leaves)
+        return self.beam >= 1 and sizes == (self.n_features_in_, len(self.present_))

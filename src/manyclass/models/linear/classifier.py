@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,7 +14,6 @@ from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureSca
 from manyclass.compute import sparse
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import is_dask
-from manyclass.core.estimator import CLASS_WEIGHT, Constraints
 from manyclass.core.model import Input
 from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
@@ -22,8 +21,8 @@ from manyclass.core.validation import rows_for
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.binary import BinaryProblems
-from manyclass.models.linear.base import FOLD_SLACK, LINEAR_CONSTRAINTS, LinearLearner
-from manyclass.models.linear.model import LinearClassifierModel, LinearMachines
+from manyclass.models.linear.base import FOLD_SLACK, LinearLearner
+from manyclass.models.linear.model import LinearClassifierModel, LinearEstimators
 from manyclass.models.out_of_core.in_blocks import LinearFits, PartsFit, PartsSource
 from manyclass.models.out_of_core.on_cluster import fit_on_cluster
 from manyclass.solvers.linear.problem import Solution
@@ -36,9 +35,7 @@ _BINARY = np.arange(2)
 class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
     """It is also fitted to tensors, to Dask's arrays and frames, and to rows on disk."""
 
-    _parameter_constraints: ClassVar[Constraints] = {**LINEAR_CONSTRAINTS, "class_weight": CLASS_WEIGHT}
-
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
+    def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """A `sample_weight` of k counts as k rows. With `C="cv"`, rows that share a value of `groups` are held out
         together."""
         if not (is_dask(X) and self._searchable):
@@ -50,12 +47,11 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
     def validate(self, X: Input, reset: bool = False) -> Matrix:
         return rows_for(self, X, reset=reset)
 
-    def _judge(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Outcomes:
+    def _outcomes(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Outcomes:
         if calibrated or self.cv_metric() != "loss":
             return calibrated_outcomes(dataset, held_out)
-        return dataset.target.outcomes(
-            held_out.rows, TemperatureScaling().probabilities(held_out.scores), dataset.weights
-        )
+        probabilities = TemperatureScaling().probabilities(held_out.scores)
+        return dataset.target.outcomes(held_out.rows, probabilities, dataset.weights)
 
     def adopt(self, solution: Solution, dataset: Dataset) -> None:
         weights, intercept = solution.weights, solution.intercept
@@ -68,7 +64,7 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
             intercept[dataset.present] = class_scores(solution.intercept[None])[0]
         self.classes_, self.coef_, self.intercept_ = dataset.classes, np.ascontiguousarray(weights).T, intercept
 
-    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearMachines] | None:
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearEstimators] | None:
         """The rows are checked and laid out once, and a problem that has them all needs no copy."""
         whole = problems.dataset(self.degree)
 
@@ -83,11 +79,10 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
             model.tune_and_fit(dataset, problems.groups_of(rows))
             return sp.csr_array(model.coef_), model.intercept_
 
-        def fit_all(weights: np.ndarray) -> LinearMachines:
-            coef, intercepts = zip(
-                *run_all(partial(fit, weights), range(len(problems)), whole.fits_at_once), strict=True
-            )
-            return LinearMachines(sparse.vstack(coef), np.concatenate(intercepts), whole.n_inputs, self.degree)
+        def fit_all(weights: np.ndarray) -> LinearEstimators:
+            fits = run_all(partial(fit, weights), range(len(problems)), whole.fits_at_once)
+            coef, intercepts = zip(*fits, strict=True)
+            return LinearEstimators(sparse.vstack(coef), np.concatenate(intercepts), whole.n_inputs, self.degree)
 
         return map(fit_all, weightings)
 

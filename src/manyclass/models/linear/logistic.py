@@ -2,10 +2,9 @@
 
 import copy
 import warnings
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,16 +17,13 @@ from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import SoftTarget, Target
-from manyclass.core.validation import feature_matrix, sample_weights
-from manyclass.features.polynomial import expanded
+from manyclass.core.validation import sample_weights
 from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models import stream
+from manyclass.model_selection.search import Params
 from manyclass.models.family import Family
-from manyclass.models.linear.base import PENALTY_CONSTRAINTS, check_penalty, penalty_of, without_penalty
-from manyclass.models.linear.classifier import LinearClassifier
-from manyclass.models.linear.logistic_online import check_online, learn_batch
-from manyclass.models.linear.model import LogisticModel
+from manyclass.models.linear.base import without_penalty
+from manyclass.models.linear.logistic_online import OnlineLogistic, refuse_both
 from manyclass.models.linear.path import RegularizationPath, checked_Cs
 from manyclass.solvers.linear.dispatch import solve
 from manyclass.solvers.linear.losses import Softmax
@@ -36,14 +32,14 @@ from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.linear.rescaling import MIN_RIDGE, with_min_ridge
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.devices import DEVICE, using_device
-from manyclass.utils.errors import InputError, listed
+from manyclass.utils.errors import InputError
 from manyclass.utils.threads import using_threads
 
 _NEGLIGIBLE = -10  # a log-probability
 
 
 @dataclass(eq=False, repr=False)
-class LogisticRegression(LinearClassifier, LogisticModel):
+class LogisticRegression(OnlineLogistic):
     """Multinomial logistic regression, on dense or sparse rows.
 
         minimise  (1 - l1_ratio) / 2 |W|^2 + l1_ratio |W|_1 + C sum_i weight_i (log sum_k exp(s_ik) - s_iy)
@@ -59,7 +55,7 @@ class LogisticRegression(LinearClassifier, LogisticModel):
     penalty_cap : the size beyond which a weight, or group, adds nothing more to the L1 part.
     penalty_factor : multiplies the penalty of each feature; 0 for one that must stay.
     loss_cap : the most that a row's loss can count. A row whose class gets less than `exp(-loss_cap)` has no say.
-    label_smoothing : the share of each target that is spread evenly over all classes.
+    label_smoothing : the fraction of each target that is spread evenly over all classes.
     reference_class : a class whose weights and intercept are held at zero, so that the others' are log-odds against it.
     cv_rule : "best", or "one_standard_error" for the least C whose held-out loss is within that of the best.
     degree : above 1, the model uses all products of up to this many features.
@@ -92,35 +88,33 @@ class LogisticRegression(LinearClassifier, LogisticModel):
     l1_ratio: float = 0.0
     grouped: bool = False
     penalty_cap: float | None = None
-    penalty_factor: Any = None
+    penalty_factor: Input = None
     loss_cap: float | None = None
     label_smoothing: float = 0.0
-    reference_class: Any = None
+    reference_class: object = None
     cv_rule: str = "best"
     degree: int = 1
     fit_intercept: bool = True
     class_weight: ClassWeight = None
     tol: float = 0.001
     max_iter: int = 1000
-    device: Any = None
+    device: object = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **LinearClassifier._parameter_constraints,
-        **PENALTY_CONSTRAINTS,
         "grouped": ["boolean"],
         "label_smoothing": [Interval(Real, 0, 1, closed="left")],
         "reference_class": [str, Real, "boolean", None],
         "device": DEVICE,
     }
-    _usual_C = 30.0
+    unit_C = 30.0
     family = Family(
         candidates=({"C": "cv"},),
         is_linear=True,
         is_softmax=True,
         takes_tensors=True,
-        joins_machines=True,
+        joins_estimators=True,
         shrinks_by="weights",
         weight_bytes=10,
     )
@@ -128,12 +122,12 @@ class LogisticRegression(LinearClassifier, LogisticModel):
     def fit(
         self,
         X: Input,
-        y: Any = None,
+        y: Input = None,
         sample_weight: ArrayLike | None = None,
         groups: Input = None,
         *,
-        targets: Any = None,
-        classes: Any = None,
+        targets: Input = None,
+        classes: Input = None,
     ) -> Self:
         """Give `y`, or `targets`: for each row, a count or probability of each class. `classes` names its columns;
         by default they are a frame's own names, or numbers. With `C="cv"`, rows that share a value of `groups` are
@@ -151,14 +145,14 @@ class LogisticRegression(LinearClassifier, LogisticModel):
     def path(
         self,
         X: Input,
-        y: Any = None,
+        y: Input = None,
         sample_weight: ArrayLike | None = None,
         *,
-        Cs: Any = 100,
-        targets: Any = None,
-        classes: Any = None,
+        Cs: ArrayLike = 100,
+        targets: Input = None,
+        classes: Input = None,
     ) -> RegularizationPath:
-        """Fits a copy of this model for each of `Cs`, far sooner than one by one. A number asks for that many values:
+        """Fits a copy of this model for each of `Cs`, far faster than one by one. A number asks for that many values:
         with an L1 part, from where the first weight enters to 10,000 times that (1,000 if features outnumber rows)."""
         model, Cs, fits = clone(self).set_params(C=1.0, cv_rule="best"), checked_Cs(Cs), []
         model.check_params()
@@ -168,60 +162,26 @@ class LogisticRegression(LinearClassifier, LogisticModel):
             if isinstance(Cs, int) and model.l1_ratio:
                 Cs = min_C(problem) * np.logspace(0, 4 if design.n_rows > design.n_features else 3, Cs)
             elif isinstance(Cs, int):
-                Cs = usual_C(self._usual_C, dataset) * np.logspace(-4, 2, Cs)
+                Cs = usual_C(self.unit_C, dataset) * np.logspace(-4, 2, Cs)
             solutions = solve_path(problem, Cs.tolist(), model.stopping(problem, Cs[0]), dataset.seed)
             for C, solution in zip(Cs.tolist(), solutions, strict=True):
-                features = (
-                    np.flatnonzero(solution.weights.any(axis=1)) if solution.support is None else solution.support
-                )
-                fitted = copy.copy(model)
-                fitted.C = C
-                fitted.keep_solution(solution._replace(weights=solution.weights[features]), C, dataset)
-                fits.append((fitted, features, design.n_features))
-        return RegularizationPath(fits)
-
-    @property
-    def partial_fit(self) -> Callable[..., Self]:
-        """One pass over these rows, in order. New classes may come at any time; `classes` can name them early, and
-        names the columns of `targets`."""
-        check_online(self)
-        return self._partial_fit
-
-    def _partial_fit(
-        self,
-        X: Input,
-        y: Any = None,
-        classes: Any = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        targets: Any = None,
-    ) -> Self:
-        self.check_params()
-        matrix = expanded(feature_matrix(self, X, reset=not hasattr(self, "classes_")), self.degree)
-        weights = sample_weights(sample_weight, matrix.shape[0])
-        _refuse_both(y, targets)
-        if targets is None:
-            target = Target.from_labels(y, len(weights))
-            weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
-        else:
-            names = SoftTarget.from_rows(targets, classes, weights, None)[0].classes
-            class_weight = stream.batch_class_weight(self.class_weight, names)
-            target, weights = SoftTarget.from_rows(targets, classes, weights, class_weight)
-        learn_batch(self, matrix, target, weights, classes)
-        return self
+                used = np.flatnonzero(solution.weights.any(axis=1)) if solution.support is None else solution.support
+                (fitted := copy.copy(model)).C = C
+                fitted.keep_solution(solution._replace(weights=solution.weights[used]), C, dataset)
+                fits.append((fitted, used))
+        return RegularizationPath(fits, design.n_features)
 
     def check_params(self) -> None:
         super().check_params()
-        check_penalty(self)
         if self.grouped and not self.l1_ratio:
             raise InputError(
                 "grouped shapes the L1 part of the penalty, and l1_ratio=0 has none. Set l1_ratio above 0."
             )
 
-    def checked_dataset(self, X: Input, y: Any, sample_weight: Any, targets: Any, classes: Any) -> Dataset:
+    def checked_dataset(self, X: Input, y: Input, sample_weight: Input, targets: Input, classes: Input) -> Dataset:
         matrix = self.validate(X, reset=True)
         weights = sample_weights(sample_weight, matrix.shape[0])
-        _refuse_both(y, targets)
+        refuse_both(y, targets)
         target: Target
         if targets is not None:
             target, weights = SoftTarget.from_rows(targets, classes, weights, self.class_weight)
@@ -231,16 +191,6 @@ class LogisticRegression(LinearClassifier, LogisticModel):
             target, weights = self._labelled(y, weights, len(weights))
         return self._dataset(matrix, target, weights)
 
-    def reference_among(self, classes: np.ndarray) -> int | None:
-        if self.reference_class is None:
-            return None
-        if self.reference_class not in (names := classes.tolist()):
-            raise InputError(
-                f"reference_class is {self.reference_class!r}, which no row with weight has. "
-                f"The classes are {listed(names)}, of type {type(names[0]).__name__}."
-            )
-        return int(names.index(self.reference_class))
-
     def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
         target, n_classes = dataset.target, dataset.target.n_classes
         codes, targets = target.codes, None
@@ -249,7 +199,7 @@ class LogisticRegression(LinearClassifier, LogisticModel):
         if self.label_smoothing:
             targets = np.eye(n_classes) if targets is None else targets
             targets = (1 - self.label_smoothing) * targets + self.label_smoothing / n_classes
-        penalty, reference = penalty_of(self, dataset.design.n_features), self.reference_among(target.classes)
+        penalty, reference = self._penalty(dataset.design.n_features), self.reference_among(target.classes)
         if n_classes == 2 and reference is None and self.l1_ratio:
             reference = 0
         elif n_classes == 2 and reference is None:
@@ -265,33 +215,23 @@ class LogisticRegression(LinearClassifier, LogisticModel):
     def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
         """Without a penalty the optimum may be zero, so the error counts against a share of the empty model's loss."""
         penalty = problem.penalty
-        is_free = (
-            np.inf == self.C or penalty.cap is not None or (penalty.factors is not None and not penalty.factors.all())
-        )
+        has_free_weights = penalty.factors is not None and not penalty.factors.all()
+        is_free = np.inf == self.C or penalty.cap is not None or has_free_weights
         return Stopping(slack * self.tol, self.max_iter, floor=1e-3 * C * problem.row_weights.sum() * is_free)
 
-    def _fit_at(self, C: float, dataset: Dataset) -> None:
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
         self._forget("stream_")
-        if np.isinf(C):
-            problem = self.problem(dataset, dataset.weights)
-            self.keep_solution(
-                solve_unpenalised(problem, self.stopping(problem, 1, slack=0.01), dataset.seed), C, dataset
-            )
-        else:
-            super()._fit_at(C, dataset)
+        if np.isfinite(params["C"]):
+            return super().fit_dataset(params, dataset)
+        problem = self.problem(dataset, dataset.weights)
+        solution = solve_unpenalised(problem, self.stopping(problem, 1, slack=0.01), dataset.seed)
+        self.keep_solution(solution, np.inf, dataset)
 
     def adopt(self, solution: Solution, dataset: Dataset) -> None:
         reference = self.reference_among(dataset.target.classes)
         shift = solution.intercept.mean() if reference is None else solution.intercept[reference]
         super().adopt(solution._replace(intercept=solution.intercept - shift * self.fit_intercept), dataset)
         self.weight_seen_ = float(dataset.weights.sum())
-
-
-def _refuse_both(y: Any, targets: Any) -> None:
-    if y is not None and targets is not None:
-        raise InputError("Both y and targets were given. Give one of them.")
-    if y is not None and len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
-        raise InputError(f"y should be a 1d array, but has shape {y.shape}. Pass one-hot rows or counts as targets=.")
 
 
 def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Solution:
@@ -309,7 +249,7 @@ def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Soluti
             "Some classes are separable, so with C=inf the likelihood has no maximum: their weights are arbitrarily "
             "large, and their probabilities too sure. Give a finite C, or label_smoothing.",
             ConvergenceWarning,
-            stacklevel=5,
+            stacklevel=6,
         )
     return held
 

@@ -1,7 +1,8 @@
 """`LogisticRegression.partial_fit`: labels and classes in, `coef_` and `intercept_` out."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,82 +10,125 @@ import scipy.sparse as sp
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
 from manyclass.compute.lanes import aligned_zeros
 from manyclass.compute.sparse import Matrix, as_dense
+from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import SoftTarget, Target
+from manyclass.core.validation import feature_matrix, sample_weights
+from manyclass.features.polynomial import expanded
 from manyclass.models import stream
-from manyclass.models.linear.base import penalty_of
-from manyclass.models.linear.model import SoftmaxStream
+from manyclass.models.blocks import row_slices
+from manyclass.models.linear.base import PenalisedLearner
+from manyclass.models.linear.classifier import LinearClassifier
+from manyclass.models.linear.model import LogisticModel, SoftmaxStream
 from manyclass.solvers.linear.online import online_softmax
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.utils.arrays import class_scores
-from manyclass.utils.errors import InputError
-from manyclass.utils.threads import pieces
+from manyclass.utils.errors import InputError, listed
+
+_MIN_FACTOR = 0.01  # a weight without a penalty still needs a bound on its first steps
+_TARGETS_A_CALL = 2**18
 
 
 class NotOnline(InputError, AttributeError):
     """As an AttributeError it makes `hasattr(model, "partial_fit")` false, which is how scikit-learn asks."""
 
 
-def check_online(model: Any) -> None:
-    obstacles = {
-        f"C={model.C!r}": model.C in ("cv", np.inf),
-        "grouped=True": model.grouped,
-        "penalty_cap": model.penalty_cap is not None,
-        "loss_cap": model.loss_cap is not None,
-    }
-    for name, is_set in obstacles.items():
-        if is_set:
+class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
+    """The part of `LogisticRegression` that learns from a stream."""
+
+    reference_class: object
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """One pass over these rows, in order. New classes may come at any time; `classes` can name them early, and
+        names the columns of `targets`."""
+        obstacles = {
+            f"C={self.C!r}": self.C in ("cv", np.inf),
+            "grouped=True": self.grouped,
+            "penalty_cap": self.penalty_cap is not None,
+            "loss_cap": self.loss_cap is not None,
+        }
+        if name := next(filter(obstacles.get, obstacles), None):
             raise NotOnline(f"partial_fit cannot go with {name}, which needs all rows at once. Change it, or use fit.")
+        return self._partial_fit
+
+    def _partial_fit(
+        self, X: Input, y: Input = None, classes: Input = None, sample_weight: Input = None, *, targets: Input = None
+    ) -> Self:
+        self.check_params()
+        matrix = expanded(feature_matrix(self, X, reset=not hasattr(self, "classes_")), self.degree)
+        weights = sample_weights(sample_weight, matrix.shape[0])
+        refuse_both(y, targets)
+        if targets is None:
+            target, weights = stream.batch_target(y, weights, self.class_weight)
+        else:
+            names = SoftTarget.from_rows(targets, classes, weights, None)[0].classes
+            class_weight = stream.batch_class_weight(self.class_weight, names)
+            target, weights = SoftTarget.from_rows(targets, classes, weights, class_weight)
+        self._learn_batch(matrix, target, weights, classes)
+        return self
+
+    def _learn_batch(self, matrix: Matrix, target: Target, weights: np.ndarray, classes: Input) -> None:
+        """Nothing of the model changes until the batch has passed every check."""
+        old_classes, n_terms, C = getattr(self, "classes_", None), matrix.shape[1], float(self.C)
+        known = stream.joined_classes(old_classes, target.classes, classes)
+        penalty = replace(self._penalty(n_terms), reference=self.reference_among(known))
+        old_classes = known[:0] if old_classes is None else old_classes
+        places = stream.places_in(known, old_classes)
+        if not hasattr(self, "stream_"):
+            centre = stream.first_centre(matrix, weights + 1e-300, self.fit_intercept)
+            self.stream_ = SoftmaxStream(empty := np.zeros((n_terms + 1, 0), np.float32), empty, centre)
+            if len(old_classes):
+                self._resume(matrix, weights, penalty)
+        state, learner = self.stream_, _Learner(self.stream_, penalty, C)
+        learner.widen(places, len(known))
+
+        batch = stream.batch_of(matrix, state.centre, float(self.fit_intercept))
+        own = stream.places_in(known, target.classes)
+        proba = target.shares if isinstance(target, SoftTarget) else sp.eye_array(len(own), format="csr")[target.codes]
+        targets = proba @ sp.eye_array(len(known), format="csr")[own]
+        learner.learn(batch, targets, self.label_smoothing, weights)
+        if len(known) > len(old_classes):
+            self.coef_ = _as_scores(learner.weights(np.arange(n_terms + 1))[:-1]).T
+        learnt = _as_scores(learner.weights(batch.features))
+        self.coef_.T[batch.features[:-1]] = learnt[:-1]
+        self.intercept_ = learnt[-1].astype(np.float64) - (0 if state.centre is None else self.coef_ @ state.centre)
+        self.classes_, self.C_, self.n_iter_ = known, C, 1
+
+    def _resume(self, matrix: Matrix, weights: np.ndarray, penalty: Penalty) -> None:
+        """The fit kept no curvatures, so this batch stands for its rows."""
+        state, learner = self.stream_, _Learner(self.stream_, penalty, float(self.C))
+        point = class_scores(np.vstack([self.coef_.T, self.intercept_]))
+        point[-1] = np.maximum(point[-1], point[-1][point[-1] > ABSENT_CLASS_SCORE].min())
+        if (reference := self.reference_among(self.classes_)) is not None:
+            point = point - point[:, [reference]]
+        learner.widen(np.zeros(0, np.intp), point.shape[1])
+        proba = softmax(class_scores(self.term_scores(matrix)))
+        curvatures = proba * (1 - proba) * weights[:, None] * self.weight_seen_ / (weights.sum() or 1)
+        centred = matrix if state.centre is None else as_dense(matrix) - state.centre
+        squares = sp.csr_array(centred, copy=True).power(2) if sp.issparse(centred) else centred**2
+        learner.resume(point, np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]))
+
+    def reference_among(self, classes: np.ndarray) -> int | None:
+        if self.reference_class is None:
+            return None
+        if self.reference_class not in (names := classes.tolist()):
+            raise InputError(
+                f"reference_class is {self.reference_class!r}, which no row with weight has. "
+                f"The classes are {listed(names)}, of type {type(names[0]).__name__}."
+            )
+        return int(names.index(self.reference_class))
 
 
-def learn_batch(model: Any, matrix: Matrix, target: Target, weights: np.ndarray, classes: Any) -> None:
-    """Nothing of the model changes until the batch has passed every check."""
-    old_classes, n_terms, C = getattr(model, "classes_", None), matrix.shape[1], float(model.C)
-    known = stream.joined_classes(old_classes, target.classes, classes)
-    penalty = replace(penalty_of(model, n_terms), reference=model.reference_among(known))
-    old_classes = known[:0] if old_classes is None else old_classes
-    places = stream.places_in(known, old_classes)
-    if not hasattr(model, "stream_"):
-        centre = stream.first_centre(matrix, weights + 1e-300, model.fit_intercept)
-        model.stream_ = SoftmaxStream(empty := np.zeros((n_terms + 1, 0), np.float32), empty, centre)
-        if len(old_classes):
-            _resume(model, matrix, weights, penalty)
-    state, learner = model.stream_, _Learner(model.stream_, penalty, C)
-    learner.widen(places, len(known))
-
-    batch = stream.batch_of(matrix, state.centre, float(model.fit_intercept))
-    own = stream.places_in(known, target.classes)
-    shares = target.shares if isinstance(target, SoftTarget) else sp.eye_array(len(own), format="csr")[target.codes]
-    targets = shares @ sp.eye_array(len(known), format="csr")[own]
-    learner.learn(batch, targets, model.label_smoothing, weights)
-    if len(known) > len(old_classes):
-        model.coef_ = _as_scores(learner.weights(np.arange(n_terms + 1))[:-1]).T
-    learnt = _as_scores(learner.weights(batch.features))
-    model.coef_.T[batch.features[:-1]] = learnt[:-1]
-    model.intercept_ = learnt[-1].astype(np.float64) - (0 if state.centre is None else model.coef_ @ state.centre)
-    model.classes_, model.C_, model.n_iter_ = known, C, 1
+def refuse_both(y: Input, targets: Input) -> None:
+    """Raise if both are given, or if `y` has the shape of `targets`."""
+    if y is not None and targets is not None:
+        raise InputError("Both y and targets were given. Give one of them.")
+    if y is not None and len(getattr(y, "shape", ())) == 2 and y.shape[1] > 1:
+        raise InputError(f"y should be a 1d array, but has shape {y.shape}. Pass one-hot rows or counts as targets=.")
 
 
 def _as_scores(columns: np.ndarray) -> np.ndarray:
     return np.diff(columns) if columns.shape[1] == 2 else columns
-
-
-def _resume(model: Any, matrix: Matrix, weights: np.ndarray, penalty: Penalty) -> None:
-    """The fit kept no curvatures, so this batch stands for its rows."""
-    state, learner = model.stream_, _Learner(model.stream_, penalty, float(model.C))
-    point = class_scores(np.vstack([model.coef_.T, model.intercept_]))
-    point[-1] = np.maximum(point[-1], point[-1][point[-1] > ABSENT_CLASS_SCORE].min())
-    if (reference := model.reference_among(model.classes_)) is not None:
-        point = point - point[:, [reference]]
-    learner.widen(np.zeros(0, np.intp), point.shape[1])
-    shares = softmax(class_scores(model.term_scores(matrix)))
-    curvatures = shares * (1 - shares) * weights[:, None] * model.weight_seen_ / (weights.sum() or 1)
-    centred = matrix if state.centre is None else as_dense(matrix) - state.centre
-    squares = sp.csr_array(centred, copy=True).power(2) if sp.issparse(centred) else centred**2
-    learner.resume(point, np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]))
-
-
-_MIN_FACTOR = 0.01  # a weight without a penalty still needs a bound on its first steps
-_TARGETS_A_CALL = 2**18
 
 
 class _Learner(NamedTuple):
@@ -110,7 +154,7 @@ class _Learner(NamedTuple):
         thresholds = self._thresholds(np.arange(len(point)))
         self.state.sums[:] = point * self.state.precisions + np.sign(point) * thresholds[:, None]
 
-    def learn(self, batch: stream.StreamBatch, targets: Any, smoothing: float, costs: np.ndarray) -> None:
+    def learn(self, batch: stream.StreamBatch, targets: Matrix, smoothing: float, costs: np.ndarray) -> None:
         """`targets` has a distribution for each row."""
         n_classes, members = self.state.sums.shape[1], np.flatnonzero(costs)
         thresholds = self._thresholds(batch.features)
@@ -118,11 +162,9 @@ class _Learner(NamedTuple):
         reference = -1 if self.penalty.reference is None else self.penalty.reference
         sums, precisions = batch.gather(self.state.sums), batch.gather(self.state.precisions, padding=1)
         arrays = online_softmax.State(sums, precisions, thresholds, barred, reference, aligned_zeros(2, len(barred)))
-        step = max(1, _TARGETS_A_CALL // len(barred))
-        for first in pieces(len(members), step):
-            order = members[first : first + step]
-            shares, in_lanes = targets[order], aligned_zeros(len(order), len(barred))
-            in_lanes[:, :n_classes] = (1 - smoothing) * as_dense(shares)
+        for block in row_slices(len(members), _TARGETS_A_CALL // len(barred)):
+            in_lanes = aligned_zeros(len(order := members[block]), len(barred))
+            in_lanes[:, :n_classes] = (1 - smoothing) * as_dense(targets[order])
             in_lanes[:, :n_classes] += smoothing / n_classes
             online_softmax.learn(batch.rows, order, in_lanes, costs, arrays)
         batch.scatter(sums, self.state.sums)

@@ -14,16 +14,16 @@ from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.features.polynomial import MAX_DEGREE, expanded, term_count
 from manyclass.format.schema import Array, ClassLabels, Field, Nested, Schema, Serializable, Value
+from manyclass.models.blocks import map_blocks, row_slices
 from manyclass.models.model import ClassifierModel, Finish
 from manyclass.utils.arrays import class_scores, sorted_distinct
 from manyclass.utils.tensors import is_tensor, on_host
-from manyclass.utils.threads import pieces, run_all
 
 SEARCH_FIELDS: dict[str, Field] = {
     "C_": Value(float, may_be_infinite=True),
     "cv_curve_": Array(("float64",), ("trials", 2), optional=True),
 }
-_BLOCK_CELLS, _MACHINE_CELLS = 2**22, 2**20
+_BLOCK_CELLS, _MARGIN_CELLS = 2**22, 2**20
 _FIELDS: dict[str, Field] = {
     "classes_": ClassLabels("classes"),
     **INPUT_FIELDS,
@@ -49,9 +49,8 @@ class LinearModel(Model):
         if self.degree == 1:
             return self.term_scores(matrix)
         matrix = on_host(matrix)
-        step = max(1, _BLOCK_CELLS // term_count(matrix.shape[1], self.degree))
-        blocks = (expanded(matrix[start : start + step], self.degree) for start in pieces(matrix.shape[0], step))
-        return np.vstack([self.term_scores(block) for block in blocks])
+        blocks = row_slices(matrix.shape[0], _BLOCK_CELLS // term_count(matrix.shape[1], self.degree))
+        return np.vstack([self.term_scores(expanded(matrix[block], self.degree)) for block in blocks])
 
     def term_scores(self, terms: Matrix) -> np.ndarray:
         coef, intercept = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
@@ -192,7 +191,7 @@ class PerceptronModel(LinearClassifierModel):
     _constant: float
     _clock: int
 
-    def _in_use(self, features: Any) -> np.ndarray:
+    def _in_use(self, features: np.ndarray | slice | int) -> np.ndarray:
         """The weights that predict, as features by scores."""
         weights = self._weights[features]
         if self.average:
@@ -250,7 +249,7 @@ class RegressionModel(LinearModel):
         return self._has_terms(len(self.coef_))
 
 
-class LinearMachines(StoredWeights):
+class LinearEstimators(StoredWeights):
     """Our linear models as one product. `weights` is terms by machines, and sparse if most are zero."""
 
     schema = Schema(
@@ -264,7 +263,7 @@ class LinearMachines(StoredWeights):
         },
     )
 
-    def __init__(self, coef: Any, intercept: np.ndarray, width: int, degree: int) -> None:
+    def __init__(self, coef: Matrix, intercept: np.ndarray, width: int, degree: int) -> None:
         if is_sparse(coef) and coef.nnz > 0.2 * coef.shape[0] * coef.shape[1]:
             coef = coef.toarray()
         self.weights = StoredMatrix(transpose(coef) if is_sparse(coef) else np.ascontiguousarray(coef.T))
@@ -273,14 +272,14 @@ class LinearMachines(StoredWeights):
     def margins(self, matrix: Matrix, finish: Finish = np.asarray) -> np.ndarray:
         weights = self.weights.matrix
 
-        def scored(start: int) -> np.ndarray:
-            terms = expanded(matrix[start : start + step], self.degree)
+        def scored(block: slice) -> np.ndarray:
+            terms = expanded(matrix[block], self.degree)
             if not is_sparse(weights):
                 return finish(linear_scores(terms, weights, self.intercept))
             return finish(sparse_product(terms, weights) + self.intercept)
 
-        step = max(1, _MACHINE_CELLS // (len(self.intercept) + (self.degree > 1) * weights.shape[0]))
-        return np.concatenate(run_all(scored, range(0, matrix.shape[0], step)))
+        step = _MARGIN_CELLS // (len(self.intercept) + (self.degree > 1) * weights.shape[0])
+        return np.concatenate(map_blocks(scored, matrix.shape[0], step))
 
     def is_consistent(self) -> bool:
         has_sizes = self.width > 0 and 1 <= self.degree <= MAX_DEGREE

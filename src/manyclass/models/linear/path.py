@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from manyclass.utils.errors import InputError
 
@@ -21,29 +23,29 @@ class RegularizationPath(Sequence[Any]):
     coefs, intercepts : every model's `coef_` and `intercept_`, stacked.
     """
 
-    def __init__(self, fits: list[tuple[Any, np.ndarray, int]]) -> None:
-        """Each of `fits` has a model with the weights of some features only, those features, and the number of all."""
-        self._fits = fits
+    def __init__(self, fits: list[tuple[Any, np.ndarray]], width: int) -> None:
+        """Each of `fits` is a model with weights for only some of the `width` features, and those features."""
+        self._fits, self._width = fits, width
 
     def __len__(self) -> int:
         return len(self._fits)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: int | slice) -> BaseEstimator:
         if isinstance(index, slice):
             return [self[at] for at in range(len(self))[index]]
-        stored, features, width = self._fits[index]
+        stored, features = self._fits[index]
         model = copy.deepcopy(stored)
-        model.coef_ = np.zeros((width, len(stored.coef_)), stored.coef_.dtype).T
+        model.coef_ = np.zeros((self._width, len(stored.coef_)), stored.coef_.dtype).T
         model.coef_[:, features] = stored.coef_
         return model
 
     @property
     def Cs(self) -> np.ndarray:
-        return np.array([model.C_ for model, *_ in self._fits])
+        return np.array([model.C_ for model, _ in self._fits])
 
     @property
     def n_nonzero(self) -> np.ndarray:
-        return np.array([np.count_nonzero(model.coef_) for model, *_ in self._fits])
+        return np.array([np.count_nonzero(model.coef_) for model, _ in self._fits])
 
     @property
     def coefs(self) -> np.ndarray:
@@ -51,10 +53,21 @@ class RegularizationPath(Sequence[Any]):
 
     @property
     def intercepts(self) -> np.ndarray:
-        return np.array([model.intercept_ for model, *_ in self._fits])
+        return np.array([model.intercept_ for model, _ in self._fits])
 
 
-def checked_Cs(Cs: Any) -> np.ndarray | int:
+def weights_in_use(path: RegularizationPath, code: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """The features that any model uses, and their weights, (n_Cs, n_used): of class `code`, or else their length."""
+    fits = path._fits
+    used = np.unique(np.concatenate([features for _, features in fits]))
+    weights = np.zeros((len(fits), len(used)))
+    for row, (model, features) in zip(weights, fits, strict=True):
+        coef = np.vstack([-model.coef_, model.coef_]) if len(model.classes_) == 2 else model.coef_
+        row[np.searchsorted(used, features)] = np.linalg.norm(model.coef_, axis=0) if code is None else coef[code]
+    return used, weights
+
+
+def checked_Cs(Cs: ArrayLike) -> np.ndarray | int:
     """A count, or values in rising order."""
     values = np.asarray(Cs)
     if values.ndim == 0 and values.dtype.kind in "iu" and values > 0:

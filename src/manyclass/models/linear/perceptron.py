@@ -2,8 +2,9 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +17,14 @@ from manyclass.compute.rows import squared_norms
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
-from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
 from manyclass.model_selection.c_path import CPath
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models import stream
+from manyclass.models.base import calibrated_outcomes
+from manyclass.models.blocks import row_slices
 from manyclass.models.family import Family
 from manyclass.models.linear.classifier import LinearClassifier
 from manyclass.models.linear.model import PerceptronModel
@@ -30,9 +32,8 @@ from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.solvers.linear.online import perceptron
 from manyclass.utils import progress
 from manyclass.utils.parts import DiskParts
-from manyclass.utils.threads import pieces
 
-_CONSTANT_SHARE = 0.2  # the size of the intercept's feature, against a row's length
+_CONSTANT_FRACTION = 0.2  # the size of the intercept's feature, against a row's length
 _ROWS_A_CALL = 4096
 
 
@@ -76,7 +77,6 @@ class Perceptron(LinearClassifier, PerceptronModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **LinearClassifier._parameter_constraints,
         "margin": [Interval(Real, 0, None, closed="left")],
         "decay": [Interval(Real, 0, None, closed="left")],
         "average": ["boolean"],
@@ -85,7 +85,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
     _searchable = ()
     family = Family(is_automatic=False, is_linear=True, takes_tensors=True, weight_bytes=32, is_sequential=True)
 
-    def partial_fit(self, X: Input, y: Any, classes: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: ArrayLike | None = None) -> Self:
         """Makes one pass over some rows, in order, and returns the model. New classes may come at any time.
 
         Parameters
@@ -96,9 +96,8 @@ class Perceptron(LinearClassifier, PerceptronModel):
         self.check_params()
         is_first = not hasattr(self, "classes_")
         matrix = expanded(feature_matrix(self, X, reset=is_first), self.degree)
-        target = Target.from_labels(y, matrix.shape[0])
         weights = sample_weights(sample_weight, matrix.shape[0])
-        row_weights = target.row_weights(weights, stream.batch_class_weight(self.class_weight, target.classes))
+        target, row_weights = stream.batch_target(y, weights, self.class_weight)
         known = stream.joined_classes(getattr(self, "classes_", None), target.classes, classes)
         if is_first:
             self._start(matrix, weights, known)
@@ -123,7 +122,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
             model.train(dataset, split.weights, dataset.target.classes, dataset.target.codes)
             return model.term_scores(dataset.design.matrix[split.rows]), None
 
-        return CPath(self.schema.tag, dataset, lambda held_out: self._judge(dataset, held_out, True), {}, fit)
+        return CPath(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, fit)
 
     def _start(self, matrix: Matrix, weights: np.ndarray, classes: np.ndarray) -> None:
         self._centre, self._constant = stream.first_centre(matrix, weights, self.fit_intercept), 0.0
@@ -131,11 +130,13 @@ class Perceptron(LinearClassifier, PerceptronModel):
             members = np.flatnonzero(weights)
             sample = stream.batch_of(matrix[members[:: 1 + len(members) // 1000]], self._centre, 0.0)
             norms = squared_norms(sample.rows, len(sample.features))
-            self._constant = _CONSTANT_SHARE * float(np.sqrt(np.median(norms))) or 1.0
+            self._constant = _CONSTANT_FRACTION * float(np.sqrt(np.median(norms))) or 1.0
         self._weights, self._lags = np.zeros((2, matrix.shape[1] + 1, len(classes)), np.float32)
         self.classes_, self._is_trained, self._clock = classes, np.zeros(len(classes), bool), 0
 
-    def _learn(self, matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, passes: int, random: Any) -> int:
+    def _learn(
+        self, matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, passes: int, random: np.random.Generator | None
+    ) -> int:
         """Returns the mistakes of the last pass."""
         batch = stream.batch_of(matrix, self._centre, self._constant)
         members = np.flatnonzero(sizes)
@@ -154,8 +155,8 @@ class Perceptron(LinearClassifier, PerceptronModel):
             order = random.permutation(members) if random else members
             mistakes = 0
             self.n_iter_ = number + 1
-            for first in pieces(len(order), _ROWS_A_CALL):
-                piece = order[first : first + _ROWS_A_CALL]
+            for block in row_slices(len(order), _ROWS_A_CALL):
+                piece = order[block]
                 mistakes += perceptron.learn(folded.rows, piece, codes, sizes, state, self._clock)
                 self._clock += len(piece)
             if not mistakes:

@@ -1,7 +1,7 @@
 """Linear regression with losses that withstand wild targets."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,23 +12,17 @@ from manyclass.core.estimator import POSITIVE, Constraints, Seed
 from manyclass.core.model import Input
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.targets.regression import Errors, RegressionTarget
-from manyclass.core.validation import feature_matrix, sample_weights
+from manyclass.core.validation import sample_weights
 from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.search import Params
 from manyclass.models.family import Family
-from manyclass.models.linear.base import (
-    LINEAR_CONSTRAINTS,
-    PENALTY_CONSTRAINTS,
-    LinearLearner,
-    check_penalty,
-    penalty_of,
-)
+from manyclass.models.linear.base import PenalisedLearner
 from manyclass.models.linear.model import RegressionModel
 from manyclass.solvers.linear.losses import Huber, weighted_median
 from manyclass.solvers.linear.nonsmooth_losses import Absolute
 from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Stopping
 from manyclass.utils.errors import InputError
-from manyclass.utils.threads import using_threads
 
 _MEDIAN_ERROR = 0.6745  # in standard deviations, of normal noise
 _HUBER_DEVIATIONS = 1.345  # loses 5% of the efficiency of least squares on normal noise
@@ -37,7 +31,7 @@ _MAX_RESCALINGS = 30
 
 
 @dataclass(eq=False, repr=False)
-class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
+class RobustRegression(RegressorMixin, PenalisedLearner, RegressionModel):
     """Linear regression on dense or sparse rows.
 
         minimise  (1 - l1_ratio) / 2 |w|^2 + l1_ratio |w|_1 + C sum_i weight_i loss(w x_i + b - y_i)
@@ -76,7 +70,7 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
     loss_cap: float | None = None
     l1_ratio: float = 0.0
     penalty_cap: float | None = None
-    penalty_factor: Any = None
+    penalty_factor: Input = None
     cv_rule: str = "best"
     degree: int = 1
     fit_intercept: bool = True
@@ -86,38 +80,23 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **LINEAR_CONSTRAINTS,
-        **PENALTY_CONSTRAINTS,
         "loss": [StrOptions({"squared", "absolute", "huber", "capped_absolute"})],
         "huber_delta": [POSITIVE, None],
     }
-    _usual_C = 1.0
     _fitted_attribute = "coef_"
     family = Family(candidates=({"C": "cv"},), is_automatic=False)
 
-    def fit(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
-        """Fits the model, and returns it.
+    def _labelled(self, y: Input, sample_weight: ArrayLike | None, n_rows: int) -> tuple[RegressionTarget, np.ndarray]:
+        return RegressionTarget.from_labels(y, n_rows), sample_weights(sample_weight, n_rows)
 
-        Parameters
-        ----------
-        X : the rows, dense or sparse.
-        y : a number for each row.
-        sample_weight : a weight for each row, of zero or more. By default all are 1.
-        groups : a name for each row. With `C="cv"`, rows that share one are held out together.
-        """
-        self.check_params()
-        matrix = feature_matrix(self, X, reset=True)
-        values = RegressionTarget.from_labels(y, matrix.shape[0]).codes
-        weights = sample_weights(sample_weight, matrix.shape[0])
-        offset = weighted_median(values, weights) if self.fit_intercept else 0.0  # or y's last digits would be lost
-        with using_threads(self.n_jobs):
-            self.tune_and_fit(self._dataset(matrix, RegressionTarget(values - offset), weights), groups)
+    def tune_and_fit(self, dataset: Dataset, groups: Input) -> None:
+        """Fit to y less its median, or its last digits would be lost."""
+        offset = weighted_median(dataset.target.codes, dataset.weights) if self.fit_intercept else 0.0
+        super().tune_and_fit(replace(dataset, target=RegressionTarget(dataset.target.codes - offset)), groups)
         self.intercept_ += offset
-        return self
 
     def check_params(self) -> None:
         super().check_params()
-        check_penalty(self)
         if self.huber_delta is not None and self.loss != "huber":
             raise InputError(f'huber_delta has no meaning for loss="{self.loss}". Set loss="huber", or leave it out.')
 
@@ -125,10 +104,10 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
         """Thresholds that are left to the data start from the spread of y."""
         spread = _deviation(dataset.target.codes, weights)
         if self.loss.endswith("absolute"):
-            loss: Any = Absolute(spread)
+            loss: Absolute | Huber = Absolute(spread)
         else:
             loss = Huber(np.inf if self.loss == "squared" else self.huber_delta or _HUBER_DEVIATIONS * spread)
-        penalty = penalty_of(self, dataset.design.n_features)
+        penalty = self._penalty(dataset.design.n_features)
         return Problem(dataset.design, dataset.target.codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
 
     def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
@@ -137,7 +116,7 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
         ceiling = C * problem.row_weights.sum() * float(problem.loss.of_rows(np.zeros((1, 1)), spread)[0])
         return Stopping(slack * self.tol, self.max_iter, 1e-6 * ceiling, np.inf if self.loss == "squared" else ceiling)
 
-    def _settled(
+    def _with_thresholds(
         self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None, slack: float
     ) -> tuple[Problem, Solution | None]:
         """The problem with its thresholds: Huber fits repeat until the noise that they leave is the one assumed."""
@@ -162,16 +141,17 @@ class RobustRegression(RegressorMixin, LinearLearner, RegressionModel):
     def solve(
         self, dataset: Dataset, weights: np.ndarray, C: float, start: Solution | None = None, slack: float = 1
     ) -> Solution:
-        problem, start = self._settled(dataset, weights, C, start, slack)
+        problem, start = self._with_thresholds(dataset, weights, C, start, slack)
         return self.solve_problem(problem, C, dataset.seed, start, slack)
 
-    def _fit_at(self, C: float, dataset: Dataset) -> None:
-        problem, start = self._settled(dataset, dataset.weights, C, None, 1)
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        C = float(params["C"])
+        problem, start = self._with_thresholds(dataset, dataset.weights, C, None, 1)
         self.keep_solution(self.solve_problem(problem, C, dataset.seed, start, 1), C, dataset)
         self.huber_delta_ = problem.loss.delta if self.loss == "huber" else None
         self.loss_cap_ = problem.loss_cap
 
-    def _judge(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Errors:
+    def _outcomes(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Errors:
         errors = np.abs(held_out.scores[:, 0] - dataset.target.codes[held_out.rows])
         if self.loss == "squared" and self.loss_cap is None:
             return Errors(errors**2, dataset.weights[held_out.rows])

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.core.estimator import POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.estimator import CV, POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import warn_if_short
 from manyclass.models.binary import BinaryProblems
 from manyclass.models.family import Family
-from manyclass.models.linear.base import SOLVER_CONSTRAINTS
 from manyclass.models.linear.classifier import LinearClassifier
-from manyclass.models.linear.model import LinearMachines, LinearSVMModel
+from manyclass.models.linear.model import LinearEstimators, LinearSVMModel
 from manyclass.solvers.linear.losses import SquaredHinge
 from manyclass.solvers.linear.nonsmooth_losses import Hinge, Margins
 from manyclass.solvers.linear.problem import Problem, Solution
@@ -68,26 +67,25 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
     class_weight: ClassWeight = None
     tol: float = 0.001
     max_iter: int = 1000
-    device: Any = None
+    device: object = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **LinearClassifier._parameter_constraints,
-        **SOLVER_CONSTRAINTS,
+        "C": [POSITIVE, CV],
+        "tol": [POSITIVE],
         "multi_class": [StrOptions({"one_vs_all", "crammer_singer", "weston_watkins"})],
         "loss": [StrOptions({"squared_hinge", "hinge"}), None],
         "positive_weight": [POSITIVE, StrOptions({"balanced"})],
         "device": DEVICE,
     }
-    _usual_C = 1.0
     family = Family(
         candidates=({"C": "cv"},),
         label_set_candidates=({"C": "cv"}, {"C": "cv", "positive_weight": "balanced"}),
         balanced_labels={"positive_weight": "balanced"},
         is_linear=True,
         takes_tensors=True,
-        joins_machines=True,
+        joins_estimators=True,
         shrinks_by="weights",
         weight_bytes=10,
     )
@@ -116,22 +114,22 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
         loss = (Hinge if self.loss == "hinge" else SquaredHinge)(positive_weights)
         return Problem(dataset.design, codes, weights, loss, self.fit_intercept)
 
-    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearMachines] | None:
+    def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearEstimators] | None:
         """One-vs-all is what it does by itself, sixteen classes in each pass over the rows."""
         is_plain = self.class_weight is None and self.positive_weight == 1 and self.multi_class == "one_vs_all"
         if not is_plain or problems.positive_weight is None:
             return super().fit_binary(problems, weightings)
         dataset, model = problems.dataset(self.degree), clone(self).set_params(positive_weight=problems.positive_weight)
 
-        def fit(weights: np.ndarray) -> LinearMachines:
+        def fit(weights: np.ndarray) -> LinearEstimators:
             model.tune_and_fit(replace(dataset, weights=weights), problems.groups)
-            return LinearMachines(model.coef_, model.intercept_, dataset.n_inputs, self.degree)
+            return LinearEstimators(model.coef_, model.intercept_, dataset.n_inputs, self.degree)
 
         return map(fit, weightings)
 
     def fit_label_sets(
         self, dataset: Dataset, weights: np.ndarray, start: Solution | None, slack: float
-    ) -> tuple[LinearMachines, Solution] | None:
+    ) -> tuple[LinearEstimators, Solution] | None:
         """Sixteen labels share each pass over the rows."""
         if self.multi_class != "one_vs_all" or self.loss == "hinge" or self.class_weight is not None or self.degree > 1:
             return None
@@ -145,4 +143,4 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
         solution = self.solve_problem(problem, float(self.C), dataset.seed, start, slack)
         if slack == 1:
             warn_if_short("LinearSVM", Stopping(self.tol, self.max_iter).relative_error(solution.certificate), self.tol)
-        return LinearMachines(solution.weights.T, solution.intercept, dataset.n_inputs, 1), solution.as_start()
+        return LinearEstimators(solution.weights.T, solution.intercept, dataset.n_inputs, 1), solution.as_start()

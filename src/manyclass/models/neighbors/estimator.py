@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
@@ -37,7 +37,7 @@ class KNeighbors(Classifier, NeighborsModel):
     n_neighbors : k; or "cv", to score every k up to 30 from one search of held-out rows. None means 5, or 1 for
         prototypes that are condensed or covering.
     weights : "uniform", or "distance" for votes that fall as one over the distance.
-    metric : "euclidean", "cosine" or "manhattan". A row of zeros has no cosine, and gets the classes' shares.
+    metric : "euclidean", "cosine" or "manhattan". A row of zeros has no cosine, and gets the classes' priors.
     prototypes : keep only some rows.
         "condensed": enough that the nearest of them classifies every training row rightly.
         "edited": all but those that their three nearest others outvote, which clears away wrong labels.
@@ -67,12 +67,11 @@ class KNeighbors(Classifier, NeighborsModel):
     prototypes: str | None = None
     radius: float | None = None
     class_weight: ClassWeight = None
-    device: Any = None
+    device: object = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
         "n_neighbors": [COUNT, CV, None],
         "weights": [StrOptions({"uniform", "distance"})],
         "metric": [StrOptions(set(METRICS))],
@@ -93,11 +92,11 @@ class KNeighbors(Classifier, NeighborsModel):
             points = self._points(dataset, split.weights)
             ks = [params["n_neighbors"] for params in settings]
             found = self._search(points, dataset.design.matrix[split.rows], max(ks))
-            return (points.shares(*found, k, self.weights == "distance", FLOAT32_TIE_BREAK) for k in ks)
+            return (points.vote(*found, k, self.weights == "distance", FLOAT32_TIE_BREAK) for k in ks)
 
         if self.n_neighbors == "cv":
-            most = int(np.clip(as_copies(dataset.weights).sum() / 2, 1, _MAX_SEARCHED))
-            return self._grid(dataset, {"n_neighbors": 1}, [{"n_neighbors": k} for k in range(1, most + 1)], scores)
+            max_k = int(np.clip(as_copies(dataset.weights).sum() / 2, 1, _MAX_SEARCHED))
+            return self._grid(dataset, {"n_neighbors": 1}, [{"n_neighbors": k} for k in range(1, max_k + 1)], scores)
         params = {"n_neighbors": self.n_neighbors or (5 if self.prototypes in (None, "edited") else 1)}
         return self._grid(dataset, params, [params], scores)
 
@@ -122,7 +121,9 @@ class KNeighbors(Classifier, NeighborsModel):
         if self.n_neighbors_ < k and self.n_neighbors is not None:
             warn(f"n_neighbors is {k:,}, but there are only {self.n_neighbors_:,} rows, so all of them vote. Lower it.")
 
-    def kneighbors(self, X: Input, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+    def kneighbors(
+        self, X: Input, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
         """Finds the nearest training rows, nearest first.
 
         Parameters

@@ -1,7 +1,7 @@
 """The points that a nearest-neighbour model remembers, and how they vote."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,27 +9,15 @@ from manyclass.compute import sparse
 from manyclass.compute.distance.nearest import Nearest
 from manyclass.compute.distance.proximity import fingerprints, narrowed, round_centre
 from manyclass.compute.moments import column_moments
-from manyclass.compute.sparse import (
-    CSR,
-    Matrix,
-    as_dense,
-    canonical,
-    entry_rows,
-    is_sparse,
-    row_sums,
-    sparse_product,
-    take_columns,
-    values_of,
-    with_values,
-)
+from manyclass.compute.sparse import CSR, Matrix, as_dense, canonical, is_sparse, values_of, with_values
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
+from manyclass.models.blocks import row_slices
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import check_spread
 from manyclass.utils.devices import using_device
-from manyclass.utils.threads import pieces
 
 _TIE_BREAK, FLOAT32_TIE_BREAK = 1e-9, 1e-3  # held-out scores are float32, and must still show it
 _BLOCK_CELLS = 2**22
@@ -76,17 +64,17 @@ class NeighborSet(Cached):
         self.rows, self.starts = members[order], np.r_[0, np.bincount(point_of).cumsum()]
         self.weights = StoredMatrix(canonical(CSR(weights[order], codes[order], self.starts, (len(firsts), n_classes))))
 
-    def _embedded(self, matrix: Matrix) -> Any:
+    def _embedded(self, matrix: Matrix) -> Matrix:
         """For cosines, rows of unit length. An empty row gets a direction of its own, square to all others."""
         matrix = canonical(matrix)
         if self.metric != "cosine":
             return matrix
         matrix = matrix.astype(np.float64)
-        lengths = np.sqrt(row_sums(with_values(matrix, values_of(matrix) ** 2)))[:, None]
+        lengths = np.sqrt(sparse.row_sums(with_values(matrix, values_of(matrix) ** 2)))[:, None]
         scales = 1 / np.where(lengths > 0, lengths, 1)
         is_empty = (lengths == 0).astype(np.float64)
         if is_sparse(matrix):
-            return sparse.hstack([with_values(matrix, matrix.data * scales[entry_rows(matrix), 0]), is_empty])
+            return sparse.hstack([with_values(matrix, matrix.data * scales[sparse.entry_rows(matrix), 0]), is_empty])
         return np.hstack([matrix * scales, is_empty])
 
     def only(self, kept: np.ndarray) -> Self:
@@ -108,17 +96,14 @@ class NeighborSet(Cached):
         """Distances and point numbers, nearest first. An empty row has no cosine, and its distances are NaN."""
         embedded = self._embedded(matrix)
         queries = narrowed(embedded, self.centre, self.points.offsets is not None)
-        points = self.points.on_device()
-        distances, ids = (
-            points.nearest(queries, count, self.metric == "manhattan") if points else self._index.to(queries, count)
-        )
+        points, is_manhattan = self.points.on_device(), self.metric == "manhattan"
+        distances, ids = points.nearest(queries, count, is_manhattan) if points else self._index.to(queries, count)
         if self.metric != "cosine":
             return distances, ids
-        return np.where(
-            as_dense(take_columns(embedded, np.array([embedded.shape[1] - 1]))) > 0, np.nan, distances**2 / 2
-        ), ids
+        is_empty = as_dense(sparse.take_columns(embedded, np.array([embedded.shape[1] - 1]))) > 0
+        return np.where(is_empty, np.nan, distances**2 / 2), ids
 
-    def shares(self, distances: np.ndarray, ids: np.ndarray, k: int, by_distance: bool, tie_break: float) -> np.ndarray:
+    def vote(self, distances: np.ndarray, ids: np.ndarray, k: int, by_distance: bool, tie_break: float) -> np.ndarray:
         """Each class's share of the vote. The last point may have only a part of its places. Being nearer adds up to
         `tie_break` to a vote."""
         distances, ids = distances[:, :k], ids[:, :k]
@@ -129,7 +114,7 @@ class NeighborSet(Cached):
             votes *= np.divide(distances[:, :1], distances, out=np.ones(ids.shape), where=distances > distances[:, :1])
         offsets = ids.shape[1] * np.arange(len(ids) + 1)
         ballots = CSR(votes.ravel(), ids.ravel(), offsets, (len(ids), len(self.places)))
-        totals = sparse_product(ballots, self.weights.matrix)
+        totals = sparse.sparse_product(ballots, self.weights.matrix)
         if is_lost.any():
             totals[is_lost] = np.bincount(self.weights.columns, self.weights.values, self.weights.width)
         return totals / totals.sum(axis=1, keepdims=True)
@@ -175,13 +160,13 @@ class NeighborsModel(ClassifierModel):
 
     def trained_scores(self, matrix: Matrix, tie_break: float = FLOAT32_TIE_BREAK) -> np.ndarray:
         k, by_distance = self.n_neighbors_, self.weights == "distance"
-        step = max(1, _BLOCK_CELLS // min(k, len(self.points_.places)))
-        parts = (self._search(self.points_, matrix[start : start + step], k) for start in pieces(matrix.shape[0], step))
-        return np.vstack([self.points_.shares(*found, k, by_distance, tie_break) for found in parts])
+        blocks = row_slices(matrix.shape[0], _BLOCK_CELLS // min(k, len(self.points_.places)))
+        parts = (self._search(self.points_, matrix[block], k) for block in blocks)
+        return np.vstack([self.points_.vote(*found, k, by_distance, tie_break) for found in parts])
 
     @lazy_on_dask
     def predict_proba(self, X: Input) -> np.ndarray:
-        """The classes' shares of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
+        """The classes' fractions of the vote, for each row of `X`. `AutoClassifier("neighbors")` calibrates them."""
         return self._output(X, lambda matrix: self.trained_scores(matrix, _TIE_BREAK), 0.0)
 
     def is_consistent(self) -> bool:

@@ -4,11 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike
 
 from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import ID_CLASSES, Target, checked_labels, refuse_ids
@@ -28,7 +27,7 @@ _FEW_A_CLASS = 20
 class LabelledRows:
     """`features` is a table or a matrix. Each row has drawn a ticket from 0 to 1, and a sample takes the lowest."""
 
-    features: Any
+    features: Input
     labels: np.ndarray
     weights: np.ndarray
     sample_keys: np.ndarray
@@ -39,9 +38,9 @@ class LabelledRows:
     def drawn(
         cls,
         seed: list[int],
-        features: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
+        features: Input,
+        y: Input,
+        sample_weight: Input = None,
         groups: Input = None,
         times: Input = None,
     ) -> Self:
@@ -63,11 +62,11 @@ class LabelledRows:
         return cls(*(_stacked([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def _taken(cells: Any, rows: np.ndarray) -> Any:
+def _taken(cells: Input, rows: np.ndarray) -> Input:
     return None if cells is None else cells.take(rows) if isinstance(cells, Table | Column) else cells[rows]
 
 
-def _stacked(pieces: list[Any]) -> Any:
+def _stacked(pieces: list[Input]) -> Input:
     if (first := pieces[0]) is None or len(pieces) == 1:
         return first
     if isinstance(first, Table):
@@ -80,12 +79,11 @@ def _stacked(pieces: list[Any]) -> Any:
     return sp.vstack(pieces, format="csr") if any(map(sp.issparse, pieces)) else np.concatenate(pieces)
 
 
-def group_keys(names: Iterable[Any]) -> np.ndarray:
+def group_keys(names: Iterable[object]) -> np.ndarray:
     """The same in every process; zero for a row without a group."""
     texts = (b"" if is_missing(name) else format_cell(name).strip().encode(errors="replace") for name in names)
-    return np.array(
-        [int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if text else 0 for text in texts], np.uint64
-    )
+    keys = [int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if text else 0 for text in texts]
+    return np.array(keys, np.uint64)
 
 
 class ClassCounts(NamedTuple):
@@ -99,9 +97,8 @@ class ClassCounts(NamedTuple):
     @classmethod
     def of(cls, rows: LabelledRows) -> "ClassCounts":
         target = Target.from_labels(rows.labels, len(rows.labels))
-        return cls._summed(
-            target, np.ones(len(rows.labels)), rows.weights, np.where(rows.weights > 0, rows.sample_keys, 1)
-        )
+        keys = np.where(rows.weights > 0, rows.sample_keys, 1)
+        return cls._summed(target, np.ones(len(keys)), rows.weights, keys)
 
     @classmethod
     def _summed(cls, target: Target, counts: np.ndarray, weights: np.ndarray, sample_keys: np.ndarray) -> "ClassCounts":
@@ -134,8 +131,8 @@ class ClassCounts(NamedTuple):
         if size >= self.n_rows:
             return np.ones(n_classes)
         few = min(_FEW_A_CLASS, size / 2 / n_classes)
-        share = (size - np.minimum(self.counts, few)[self.counts * size < few * self.n_rows].sum()) / self.n_rows
-        return np.maximum(np.maximum(share, few / self.counts), np.nextafter(self.lowest % 1, 1)).clip(max=1)
+        fraction = (size - np.minimum(self.counts, few)[self.counts * size < few * self.n_rows].sum()) / self.n_rows
+        return np.maximum(np.maximum(fraction, few / self.counts), np.nextafter(self.lowest % 1, 1)).clip(max=1)
 
     def sampled(self, chances: np.ndarray, rows: LabelledRows) -> np.ndarray:
         candidates = np.flatnonzero(rows.sample_keys < chances.max())
@@ -171,11 +168,11 @@ def count_classes(parts: Parts) -> ClassCounts:
     return of_each(parts, ClassCounts.of, ClassCounts.joined)
 
 
-def sample_of(parts: Parts, census: ClassCounts, max_rows: int) -> ClassSample:
-    chances = census.chances(max_rows)
-    rows = LabelledRows.joined(of_each(parts, partial(_picked, census, chances), list.__add__))
-    return ClassSample(census, chances, rows.take(np.argsort(rows.sample_keys)))
+def sample_of(parts: Parts, counts: ClassCounts, max_rows: int) -> ClassSample:
+    chances = counts.chances(max_rows)
+    rows = LabelledRows.joined(of_each(parts, partial(_picked, counts, chances), list.__add__))
+    return ClassSample(counts, chances, rows.take(np.argsort(rows.sample_keys)))
 
 
-def _picked(census: ClassCounts, chances: np.ndarray, rows: LabelledRows) -> list[LabelledRows]:
-    return [rows.take(census.sampled(chances, rows))]
+def _picked(counts: ClassCounts, chances: np.ndarray, rows: LabelledRows) -> list[LabelledRows]:
+    return [rows.take(counts.sampled(chances, rows))]

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from manyclass.compute.lanes import padded
 from manyclass.core.targets.multiclass import Target
@@ -14,11 +15,14 @@ from manyclass.solvers.linear.blocks.dual import BlockDual
 from manyclass.solvers.linear.blocks.storage import Blocks, Outline
 from manyclass.solvers.linear.dual.ascent import patience_for
 from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, sample_size
-from manyclass.solvers.linear.problem import Design, Problem, Solution
+from manyclass.solvers.linear.problem import Design, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.errors import InputError, quoted
 from manyclass.utils.memory import check_memory, give_back, machine_memory, memory_budget
 from manyclass.utils.parts import DiskParts, Result
+
+if TYPE_CHECKING:
+    from manyclass.models.linear.base import LinearLearner
 
 BATCH_BYTES = 200  # for each weight: the point, the gradients and the history of L-BFGS
 
@@ -37,7 +41,7 @@ _PLAIN = {
 }
 
 
-def check_plain(model: Any, where: str) -> None:
+def check_plain(model: BaseEstimator, where: str) -> None:
     for name, value in model.get_params().items():
         is_other = name in _PLAIN and (np.ndim(value) > 0 or value not in _PLAIN[name])
         if is_other or (name == "C" and value == np.inf):
@@ -55,8 +59,8 @@ def dataset_of_classes(target: Target, weights: np.ndarray, n_features: int, is_
 
 def batch_bytes(n_features: int, n_classes: int, is_sparse: bool) -> int:
     width, count = padded(n_classes), sample_size(n_features)
-    metric = count * (12 * n_features + 48 * n_classes) + 24 * min(n_features, MAX_WHITENED_FEATURES) ** 2
-    return BATCH_BYTES * n_features * width + metric * (not is_sparse)
+    preconditioner = count * (12 * n_features + 48 * n_classes) + 24 * min(n_features, MAX_WHITENED_FEATURES) ** 2
+    return BATCH_BYTES * n_features * width + preconditioner * (not is_sparse)
 
 
 def check_batch_memory(n_features: int, n_classes: int, is_sparse: bool) -> None:
@@ -69,7 +73,7 @@ class LinearFits:
     """Fits `model` at C, each time from where it last ended. `classes` is by `dataset_of_classes`, and
     `given_weights` are the sums of the blocks' own for its rows."""
 
-    model: Any
+    model: "LinearLearner"
     C: float
     classes: Dataset
     given_weights: np.ndarray
@@ -79,17 +83,17 @@ class LinearFits:
 
     def fit(self, without_held: bool = False, slack: float = 1) -> None:
         model, classes = self.model, self.classes
-        vars(model).pop("coef_", None)
+        model.__dict__.pop("coef_", None)  # so that two sets of weights are never held
         give_back()
-        problem: Problem = model.problem(classes, classes.weights)
+        problem = model.problem(classes, classes.weights)
         factors = problem.row_weights / np.where(self.given_weights > 0, self.given_weights, 1)
-        solution = self._solved(Outline(problem, factors, without_held), model.stopping(problem, self.C, slack))
+        solution = self._solve(Outline(problem, factors, without_held), model.stopping(problem, self.C, slack))
         if without_held:
             model.adopt(solution, classes)
         else:
             model.keep_solution(solution, self.C, classes)
 
-    def _solved(self, outline: Outline, stopping: Stopping) -> Solution:
+    def _solve(self, outline: Outline, stopping: Stopping) -> Solution:
         blocks, start, seed = self.blocks, self._start, self.classes.seed
         if start is None and blocks.centre is None and isinstance(blocks.parts, DiskParts):
             needed = batch_bytes(blocks.n_features, outline.problem.loss.n_scores, is_sparse=True)

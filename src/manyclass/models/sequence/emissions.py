@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from manyclass.compute.distance.proximity import block, narrowed, others_of, rows_of
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
+from manyclass.models.blocks import map_blocks
 from manyclass.models.kernel.model import KernelMachines, KernelSpec
 from manyclass.models.kernel.nystrom import landmark_order
 from manyclass.models.sequence.model import LinearEmissions
@@ -14,7 +15,6 @@ from manyclass.solvers.linear.problem import Design
 from manyclass.utils.arrays import check_spread
 from manyclass.utils.errors import InputError
 from manyclass.utils.memory import check_memory
-from manyclass.utils.threads import checkpoint, run_all
 
 _MAX_LANDMARKS, _MAX_CELLS = 5000, 1e8
 _JITTER = 1e-6  # rounding of float32 kernel values must not make their matrix indefinite
@@ -66,16 +66,14 @@ class KernelFeatures:
         rows, landmarks = rows_of(self._points, measure), others_of(self._points[ids], measure)
         features = np.empty((n_rows, len(ids)), np.float32)
 
-        def fill(start: int) -> None:
-            part = np.arange(start, min(start + _BLOCK_ROWS, n_rows))
-            features[part] = block(rows, part, landmarks, measure)[:, : len(ids)]
+        def fill(part: slice) -> None:
+            features[part] = block(rows, np.arange(*part.indices(n_rows)), landmarks, measure)[:, : len(ids)]
 
-        def project(start: int) -> None:
-            checkpoint()
-            part = others[start : start + _BLOCK_ROWS]
+        def project(places: slice) -> None:
+            part = others[places]
             features[part] = scipy.linalg.solve_triangular(self._root, features[part].T, lower=True).T
 
-        run_all(fill, range(0, n_rows, _BLOCK_ROWS))
+        map_blocks(fill, n_rows, _BLOCK_ROWS)
         if not np.isfinite(features).all():
             raise InputError("The kernel's values overflow. Lower gamma or degree.")
         among = features[ids].astype(np.float64)
@@ -83,7 +81,7 @@ class KernelFeatures:
         self._root = scipy.linalg.cholesky(among.T, lower=True, overwrite_a=True).astype(np.float32)
         features[ids] = self._root
         others = np.setdiff1d(np.arange(n_rows), ids)
-        run_all(project, range(0, len(others), _BLOCK_ROWS))
+        map_blocks(project, len(others), _BLOCK_ROWS)
         return features
 
     def emissions(self, weights: np.ndarray) -> KernelMachines:

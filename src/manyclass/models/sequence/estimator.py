@@ -1,9 +1,10 @@
 """A classifier for rows that come in sequences."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ from manyclass.utils.memory import check_memory
 from manyclass.utils.threads import using_threads
 
 # Each method's solver, and its usual `tol` and `max_iter`.
-_METHODS: dict[str, tuple[Any, float, int]] = {
+_METHODS: dict[str, tuple[Callable[..., ChainSolution], float, int]] = {
     "crf": (crf.solve, 1e-3, 1000),
     "max_margin": (max_margin.solve, 1e-2, 10_000),
     "perceptron": (structured_perceptron.solve, 1.0, 20),
@@ -38,9 +39,9 @@ _METHODS: dict[str, tuple[Any, float, int]] = {
 _USUAL_C, _USUAL_KERNEL_C = 10.0, 3.0  # the first for rows of unit length
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _ChainPath(CPath):
-    features: Any = None
+    features: LinearFeatures | KernelFeatures  # which the last fit reuses
 
 
 @dataclass(eq=False, repr=False)
@@ -92,7 +93,6 @@ class SequenceClassifier(Classifier, SequenceModel):
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **Classifier._parameter_constraints,
         "C": [POSITIVE, CV],
         "method": [StrOptions(set(_METHODS))],
         "kernel": [StrOptions({"linear", "poly", "rbf"}), None],
@@ -107,19 +107,13 @@ class SequenceClassifier(Classifier, SequenceModel):
     family = Family(candidates=({"C": "cv"}, {"C": "cv", "kernel": "poly"}))
 
     def fit(
-        self,
-        X: Input,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        groups: Input = None,
-        sequences: Any = None,
+        self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None, sequences: Input = None
     ) -> Self:
         """Fits the model, and returns it.
 
         Parameters
         ----------
-        X : the rows, dense or sparse.
-        y : the label of each row.
+        X, y : the rows, dense or sparse, and the label of each.
         sample_weight : a weight for each row. A sequence has the mean of its rows', and a row of weight zero is a gap
             in it.
         groups : a name for each row. With `C="cv"`, rows that share one are held out together, as is each sequence.
@@ -155,7 +149,7 @@ class SequenceClassifier(Classifier, SequenceModel):
         return Stopping(slack * (self.tol or tol), self.max_iter or max_iter)
 
     def _solve(
-        self, design: Design, dataset: Dataset, weights: np.ndarray, C: float, start: Any = None, slack: float = 1
+        self, design: Design, dataset: Dataset, weights: np.ndarray, C: float, start: object = None, slack: float = 1
     ) -> ChainSolution:
         rows, target = np.flatnonzero(weights), dataset.target
         starts = target.starts(rows)
@@ -176,42 +170,33 @@ class SequenceClassifier(Classifier, SequenceModel):
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         features = self._features(dataset)
 
-        def fit(split: Split, params: Params, start: Any) -> tuple[np.ndarray, Any]:
+        def fit(split: Split, params: Params, start: ChainSolution | None) -> tuple[np.ndarray, ChainSolution]:
             solution = self._solve(features.design, dataset, split.weights, params["C"], start, FOLD_SLACK)
             emissions = features.design.matrix[split.rows] @ solution.weights
             return log_marginals(emissions, solution.transitions, dataset.target.starts(split.rows)), solution
 
         usual = usual_C(_USUAL_C, dataset) if self._kernel == "linear" else _USUAL_KERNEL_C
         name = f"{self._kernel} {self.method.replace('_', '-')} chain"
-        default_params = {"C": usual if self.C == "cv" else float(self.C)}
+        default = {"C": usual if self.C == "cv" else float(self.C)}
         scorer = partial(calibrated_outcomes, dataset)
         is_searched = self.C == "cv" and self.method != "perceptron"
-        return _ChainPath(
-            name,
-            dataset,
-            scorer,
-            default_params,
-            fit,
-            is_searched=is_searched,
-            is_lifted=self._kernel != "linear",
-            features=features,
-        )
+        is_lifted = self._kernel != "linear"
+        return _ChainPath(name, dataset, scorer, default, fit, is_searched, is_lifted=is_lifted, features=features)
 
-    def _fit_space(self, space: Any, params: Params) -> None:
-        self._train(params, space.dataset, space.features)
-        self._keep_classes(space.dataset)
-
-    def _train(self, params: Params, dataset: Dataset, features: Any = None) -> None:
-        features = features or self._features(dataset)
-        self.C_ = float(params["C"])
-        solution = self._solve(features.design, dataset, dataset.weights, self.C_)
-        stopping = self._stopping()
+    def _fit_space(self, space: SearchSpace, params: Params) -> None:
+        assert isinstance(space, _ChainPath)
+        dataset, self.C_, stopping = space.dataset, float(params["C"]), self._stopping()
+        solution = self._solve(space.features.design, dataset, dataset.weights, self.C_)
         warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), stopping.tol)
-        self._emissions, self.n_iter_ = features.emissions(solution.weights), solution.passes
+        self._emissions, self.n_iter_ = space.features.emissions(solution.weights), solution.passes
         self.transitions_ = np.ascontiguousarray(solution.transitions)
+        self._keep_classes(dataset)
 
-    def score(self, X: Input, y: Any, sample_weight: ArrayLike | None = None, sequences: Any = None) -> float:
-        """The share of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
+    def fit_dataset(self, params: Params, dataset: Dataset) -> None:
+        self._fit_space(self.search_space(dataset), params)
+
+    def score(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, sequences: Input = None) -> float:
+        """The fraction of rows that get their label. `X`, `y`, `sample_weight` and `sequences` are as for `fit`."""
         from sklearn.metrics import accuracy_score  # slow to import
 
         return float(accuracy_score(y, self.predict(X, sequences), sample_weight=sample_weight))

@@ -1,7 +1,5 @@
 """A fitted linear chain: each row's emissions, and the transitions between labels."""
 
-from typing import Any
-
 import numpy as np
 
 from manyclass.compute.chains import best_paths, marginals
@@ -54,19 +52,19 @@ class SequenceModel(ClassifierModel):
         starts = starts_of(np.zeros(matrix.shape[0], bool) if follows is None else follows)
         return log_marginals(self._emissions.margins(matrix), self.transitions_, starts)
 
-    def predict(self, X: Input, sequences: Any = None) -> np.ndarray:
+    def predict(self, X: Input, sequences: Input = None) -> np.ndarray:
         """The best labelling of each whole sequence in `X`, by Viterbi. `sequences` is as for `fit`."""
-        emissions = self._output(X, lambda matrix: self._emissions.margins(matrix), 0.0)[:, self.present_]
+        emissions = self._output(X, lambda rows: self._emissions.margins(rows), 0.0)[:, self.present_]
         starts = starts_of(sequences_of(sequences, len(emissions))[1])
         return self.classes_[self.present_[best_paths(emissions, self.transitions_, starts)]]
 
-    def predict_proba(self, X: Input, sequences: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Input, sequences: Input = None) -> np.ndarray:
         """The probability of each class for each row of `X`, given its whole sequence. `sequences` is as for `fit`."""
 
-        def shares(matrix: Matrix) -> np.ndarray:
+        def proba(matrix: Matrix) -> np.ndarray:
             return np.exp(self.trained_scores(matrix, sequences_of(sequences, matrix.shape[0])[1]))
 
-        return self._output(X, shares, 0.0)
+        return self._output(X, proba, 0.0)
 
     def is_consistent(self) -> bool:
         return self._emissions.width == self.n_features_in_ and len(self._emissions.intercept) == len(self.present_) > 0

@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import narwhals as nw
 import numpy as np
+from sklearn.utils import Tags
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Constraints
 from manyclass.core.model import Input
-from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import as_scipy, feature_matrix
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
 from manyclass.data.table import Table
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.tabular.raw import CATEGORY, NUMBER, RawColumns, importances_by_input, raw_matrix
-from manyclass.model_selection.dataset import Dataset
+from manyclass.model_selection.dataset import AnyTarget, Dataset
 from manyclass.models.base import Classifier
 from manyclass.models.family import DataProfile
 from manyclass.models.tabular.model import TabularModel
@@ -47,26 +47,24 @@ class TabularClassifier(Classifier, TabularModel):
         keys = self._category_keys(len(table.columns))
         return {name: "category" for place, name in enumerate(table.names) if name in keys or place in keys}
 
-    def _category_keys(self, n_columns: int) -> list[Any]:
+    def _category_keys(self, n_columns: int) -> list[object]:
         """The names or numbers of the columns that the user calls categories."""
         raise NotImplementedError
 
     def suits(self, data: DataProfile) -> bool:
         return super().suits(data) and not data.has_images  # one pixel at a time tells too little
 
-    def _dataset(self, matrix: Matrix, target: Target, weights: np.ndarray) -> Dataset:
+    def _dataset(self, matrix: Matrix, target: AnyTarget, weights: np.ndarray) -> Dataset:
         dataset = super()._dataset(matrix, target, weights)
         return dataset if self.table_ is None else replace(dataset, columns=RawColumns(self.table_))
 
     def raw_columns(self, width: int) -> RawColumns:
-        names = getattr(self, "feature_names_in_", None)
         if self.table_ is not None:
             return RawColumns(self.table_)
-        return RawColumns(
-            None, names if names is not None and len(names) == width else [f"x{at}" for at in range(width)]
-        )
+        names = getattr(self, "feature_names_in_", [])
+        return RawColumns(None, names if len(names) == width else [f"x{at}" for at in range(width)])
 
-    def _chosen(self, columns: RawColumns | None, width: int, keys: list[Any], parameter: str) -> list[list[int]]:
+    def _chosen(self, columns: RawColumns | None, width: int, keys: list[object], parameter: str) -> list[list[int]]:
         """For each name or number of a column that was passed in, the columns of the matrix that it became."""
         columns, found = columns or self.raw_columns(width), []
         names = columns.input_names
@@ -77,10 +75,10 @@ class TabularClassifier(Classifier, TabularModel):
             if not (0 <= int(key) < len(names) if isinstance(key, Integral) else key in made_from):
                 hint = f"There are {len(names)}, from 0." if isinstance(key, Integral) else suggestion(str(key), names)
                 raise InputError(f"{parameter} names {quoted(key)}, which is no column. {hint}")
-            found.append(made_from[names[int(key)] if isinstance(key, Integral) else key])
+            found.append(made_from[names[int(key)] if isinstance(key, Integral) else str(key)])
         return found
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
@@ -95,10 +93,7 @@ def _has_more_than_numbers(X: Input) -> bool:
 
 
 class TreeClassifier(TabularClassifier):
-    _parameter_constraints: ClassVar[Constraints] = {
-        **TabularClassifier._parameter_constraints,
-        "categorical_features": ["array-like", None],
-    }
+    _parameter_constraints: ClassVar[Constraints] = {"categorical_features": ["array-like", None]}
 
     _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
 

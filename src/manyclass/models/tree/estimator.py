@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, CV, ClassWeight, Constraints, Seed
+from manyclass.core.model import Input
 from manyclass.features.tabular.raw import RawColumns
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
@@ -36,7 +37,7 @@ class DecisionTree(TreeClassifier, DecisionTreeModel):
     criterion : the impurity, "gini" or "entropy".
     max_depth : None for no limit.
     min_samples_split, min_samples_leaf : rows, counted by weight. Weights that average under 1 are scaled up to it.
-    min_weight_fraction_leaf : the least share of all the weight that a leaf may have.
+    min_weight_fraction_leaf : the least fraction of all the weight that a leaf may have.
     ccp_alpha : prunes to the least `impurity + ccp_alpha leaves`; "cv" chooses it on held-out rows.
     categorical_features : names or numbers of the columns whose numbers stand for categories, or a mask. In a data
         frame, columns of strings are typed as by `TableFeatures`.
@@ -61,13 +62,12 @@ class DecisionTree(TreeClassifier, DecisionTreeModel):
     min_samples_leaf: int = 1
     min_weight_fraction_leaf: float = 0.0
     ccp_alpha: float | str = 0.0
-    categorical_features: Any = None
+    categorical_features: Input = None
     class_weight: ClassWeight = None
     n_jobs: int | None = None
     random_state: Seed = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **TreeClassifier._parameter_constraints,
         "criterion": [StrOptions({"gini", "entropy"})],
         "max_depth": [COUNT, None],
         "min_samples_split": [Interval(Integral, 2, None, closed="left")],
@@ -80,7 +80,7 @@ class DecisionTree(TreeClassifier, DecisionTreeModel):
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:
-            tree = self._grown(dataset, split.weights)
+            tree = self._grow(dataset, split.weights)
             leaves = tree.leaves(dataset.design.matrix[split.rows])
             return (log_fractions(tree, tree.stand_ins(params["ccp_alpha"])[leaves]) for params in settings)
 
@@ -92,11 +92,11 @@ class DecisionTree(TreeClassifier, DecisionTreeModel):
         settings = [{"ccp_alpha": alpha} for alpha in alphas]
         return self._grid(dataset, settings[-1], settings, scores)
 
-    def _grown(self, dataset: Dataset, weights: np.ndarray) -> Tree:
+    def _grow(self, dataset: Dataset, weights: np.ndarray) -> Tree:
         # At their least values the sizes are no limit, however light a row is.
         min_split = self.min_samples_split - 1e-6 if self.min_samples_split > 2 else 0.0
-        by_share = self.min_weight_fraction_leaf * max(weights.sum(), np.count_nonzero(weights))
-        min_leaf = max(self.min_samples_leaf if self.min_samples_leaf > 1 else 0, by_share) - 1e-6
+        by_fraction = self.min_weight_fraction_leaf * max(weights.sum(), np.count_nonzero(weights))
+        min_leaf = max(self.min_samples_leaf if self.min_samples_leaf > 1 else 0, by_fraction) - 1e-6
         depth = int(self.max_depth or len(weights))
         limits = Limits(self.criterion == "entropy", depth, float(min_split), float(min_leaf))
         target, is_category = dataset.target, self._is_category(dataset)
@@ -105,12 +105,12 @@ class DecisionTree(TreeClassifier, DecisionTreeModel):
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self.ccp_alpha_, matrix = float(params["ccp_alpha"]), dataset.design.matrix
-        tree = self._grown(dataset, dataset.weights)
+        tree = self._grow(dataset, dataset.weights)
         self.tree_ = tree.pruned(self.ccp_alpha_) if self.ccp_alpha_ else tree
         self.has_missing_ = np.isnan(np.ones(matrix.shape[0], matrix.dtype) @ matrix)
 
     def rules(self, most: int | None = None) -> list[str]:
-        """A line for each leaf, or for the `most` heaviest: its conditions, its class, and that class's share."""
+        """A line for each leaf, or for the `most` heaviest: its conditions, its class, and that class's fraction."""
         self.check_fitted()
         return self.rules_in(None, checked_most(most))
 

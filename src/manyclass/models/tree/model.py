@@ -11,8 +11,8 @@ from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
+from manyclass.models.blocks import row_slices
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
-from manyclass.utils.threads import pieces
 
 _BLOCK_CELLS = 2**20
 _TIE_BREAK = 1e-9  # rows borrowed from the parent
@@ -57,21 +57,19 @@ class Tree(Cached):
             used, feature = np.unique(feature, return_inverse=True)
             matrix, is_category = take_columns(matrix, used), is_category[used]
         arrays = feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed
-        found, step = np.empty(matrix.shape[0], np.int64), max(1, _BLOCK_CELLS // matrix.shape[1])
-        for start in pieces(len(found), step):
-            part = matrix[start : start + step]
-            rows = np.array(as_dense(part), np.float64, order="C")
-            descend_tree(Nodes(*arrays), is_category, rows, found[start : start + step])
+        found = np.empty(matrix.shape[0], np.int64)
+        for block in row_slices(len(found), _BLOCK_CELLS // matrix.shape[1]):
+            rows = np.array(as_dense(matrix[block]), np.float64, order="C")
+            descend_tree(Nodes(*arrays), is_category, rows, found[block])
         return found
 
-    def shares(self, nodes: np.ndarray, borrowed: float) -> np.ndarray:
+    def fractions(self, nodes: np.ndarray, borrowed: float) -> np.ndarray:
         """Of the classes. Each node counts its parent's shares as `borrowed` more rows."""
         (distinct, places), counts = np.unique(nodes, return_inverse=True), self.counts
-        shares = np.zeros((len(distinct), counts.width))
-        smoothed_fractions(
-            distinct, self.parents, self.weights, counts.offsets, counts.columns, counts.values, borrowed, shares
-        )
-        return shares[places]
+        fractions = np.zeros((len(distinct), counts.width))
+        arrays = counts.offsets, counts.columns, counts.values
+        smoothed_fractions(distinct, self.parents, self.weights, *arrays, borrowed, fractions)
+        return fractions[places]
 
     def stand_ins(self, alpha: float) -> np.ndarray:
         """For each node, the leaf that it falls in once the tree is pruned to the least `impurity + alpha leaves`."""
@@ -86,10 +84,10 @@ class Tree(Cached):
         has_children &= is_kept & is_kept[self.right]
         sizes, right = np.diff(self.listed_starts), np.where(has_children, is_kept.cumsum()[self.right] - 1, 0)
         listed = np.r_[0, (sizes * has_children)[is_kept].cumsum()], self.listed[has_children.repeat(sizes)]
-        nodes = Nodes(
-            self.feature[is_kept], self.threshold[is_kept], self.missing_left[is_kept], right[is_kept], *listed
+        splits = self.feature[is_kept], self.threshold[is_kept], self.missing_left[is_kept], right[is_kept]
+        return type(self)(
+            Nodes(*splits, *listed), self.counts.matrix[is_kept], self.impurity[is_kept], self.is_category
         )
-        return type(self)(nodes, self.counts.matrix[is_kept], self.impurity[is_kept], self.is_category)
 
     def is_consistent(self) -> bool:
         count, inner, starts = len(self.right), np.flatnonzero(self.right), self.listed_starts
@@ -127,8 +125,8 @@ class DecisionTreeModel(TabularModel):
 
     @lazy_on_dask
     def predict_proba(self, X: Input) -> np.ndarray:
-        """The classes' shares of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
-        return self._output(X, lambda matrix: self.tree_.shares(self.tree_.leaves(matrix), _TIE_BREAK), 0.0)
+        """The class fractions of the leaf, for each row of `X`. `AutoClassifier("decision-tree")` calibrates them."""
+        return self._output(X, lambda matrix: self.tree_.fractions(self.tree_.leaves(matrix), _TIE_BREAK), 0.0)
 
     def is_consistent(self) -> bool:
         width = len(self.has_missing_)
@@ -138,4 +136,4 @@ class DecisionTreeModel(TabularModel):
 
 def log_fractions(tree: Tree, nodes: np.ndarray) -> np.ndarray:
     """One row borrowed from the parent keeps a small leaf from ruling any class out, and never outvotes it."""
-    return np.log(tree.shares(nodes, 1.0) + 1e-4 / tree.counts.width)
+    return np.log(tree.fractions(nodes, 1.0) + 1e-4 / tree.counts.width)

@@ -24,25 +24,25 @@ class _Allowed:
     missing: bool = True
 
 
-def rules(tree: Tree, labels: np.ndarray, columns: RawColumns, has_gaps: np.ndarray, most: int | None) -> list[str]:
+def rules(tree: Tree, labels: np.ndarray, columns: RawColumns, has_missing: np.ndarray, most: int | None) -> list[str]:
     """The heaviest leaves first."""
     leaves = np.flatnonzero(tree.right == 0)
     lines = []
     for leaf in leaves[np.argsort(-tree.weights[leaves], kind="stable")][:most]:
-        tests = conditions(tree, leaf, columns, has_gaps)
-        (shares,) = tree.shares(np.array([leaf]), 1e-9)
-        verdict = f"{quoted(labels[shares.argmax()])} ({shares.max():.0%} of {tree.weights[leaf]:,.0f})"
+        tests = conditions(tree, leaf, columns, has_missing)
+        (fractions,) = tree.fractions(np.array([leaf]), 1e-9)
+        verdict = f"{quoted(labels[fractions.argmax()])} ({fractions.max():.0%} of {tree.weights[leaf]:,.0f})"
         lines.append(f"if {' and '.join(tests)}: {verdict}" if tests else f"always: {verdict}")
     return lines
 
 
-def conditions(tree: Tree, leaf: int, columns: RawColumns, has_gaps: np.ndarray) -> list[str]:
+def conditions(tree: Tree, leaf: int, columns: RawColumns, has_missing: np.ndarray) -> list[str]:
     """One for each feature on the way to the leaf, from the root down."""
     allowed: dict[int, _Allowed] = {}
     for node, goes_left in reversed(list(_ancestors(tree, leaf))):
         feature = int(tree.feature[node])
         allowed[feature] = _narrowed(allowed.get(feature, _Allowed()), tree, node, goes_left)
-    return [_worded(values, columns, feature, has_gaps[feature]) for feature, values in allowed.items()]
+    return [_worded(values, columns, feature, has_missing[feature]) for feature, values in allowed.items()]
 
 
 def _ancestors(tree: Tree, node: int) -> Iterator[tuple[int, bool]]:
@@ -64,16 +64,14 @@ def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allo
     return replace(values, among=values.among - left)
 
 
-def _worded(values: _Allowed, columns: RawColumns, feature: int, has_gaps: bool) -> str:
+def _worded(values: _Allowed, columns: RawColumns, feature: int, has_missing: bool) -> str:
     name = shortened(columns.names[feature], 100)
     named = values.barred if values.among is None else values.among
     if values.low >= values.high or values.among == frozenset():
         return f"{name} is missing"
     if named:
-        spelled = [columns.spelled(feature, value) for value in sorted(named)]
-        test = (
-            f"{name} is {'not ' * (values.among is None)}{'one of ' * (len(named) > 1)}{listed(spelled, _MAX_LISTED)}"
-        )
+        words = listed([columns.spelled(feature, value) for value in sorted(named)], _MAX_LISTED)
+        test = f"{name} is {'not ' * (values.among is None)}{'one of ' * (len(named) > 1)}{words}"
     elif columns.is_boolean(feature) and (values.high < 1 or values.low > 0):
         test = f"{name} is {'true' if values.low > 0 else 'false'}"
     elif values.high < ALL_KNOWN:
@@ -83,4 +81,4 @@ def _worded(values: _Allowed, columns: RawColumns, feature: int, has_gaps: bool)
         test = f"{name} > {columns.spelled(feature, values.low)}"
     else:
         return f"{name} is not missing"
-    return f"({test} or missing)" if values.missing and has_gaps else test
+    return f"({test} or missing)" if values.missing and has_missing else test
