@@ -15,17 +15,18 @@ from manyclass.utils.errors import InputError
 
 
 def serial_clone(estimator: BaseEstimator) -> BaseEstimator:
-    """One of many that are fitted side by side, so ours takes no threads of its own."""
+    """A clone to fit beside many others, so that one of ours takes no threads of its own."""
     model = clone(estimator)
     return model.set_params(n_jobs=1) if isinstance(estimator, Serializable) else model
 
 
 def weight_options(estimator: BaseEstimator, weights: np.ndarray) -> dict[str, object]:
-    """For its `fit`. Plain rows need none, so a classifier that takes no weights can still serve."""
+    """The arguments that give its `fit` these weights. Unit weights need none, so any classifier can serve."""
     return {} if (weights == 1).all() else {_weight_argument(estimator): weights}
 
 
 def _weight_argument(estimator: BaseEstimator) -> str:
+    """The name under which its `fit` takes weights. Raises if it takes none."""
     if is_pipeline(estimator):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_argument(last)}"
@@ -74,7 +75,7 @@ def digests_of(X: Input) -> np.ndarray:
 
 
 def keys_of(X: Input) -> np.ndarray:
-    """Equal for copies of a row: `row_keys` if X is a matrix of numbers. Texts go by the alphabet."""
+    """A number for each row, equal for duplicates: `row_keys` for a matrix of numbers. Texts go by the alphabet."""
     matrix = X if sp.issparse(X) else _cells_of(X)
     if matrix.ndim == 1 and all(isinstance(text, str) for text in matrix):
         return np.unique(matrix, return_inverse=True)[1].astype(np.float64)

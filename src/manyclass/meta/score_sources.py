@@ -35,6 +35,7 @@ def last_step(model: object) -> Fitted:
 
 
 def _at_last_step(model: object, X: Input) -> tuple[Any, Input]:
+    """The classifier at the end of any pipeline, and the rows as they reach it."""
     *steps, classifier = _steps(model)
     for step in steps:
         X = step.transform(X) if hasattr(step, "transform") else X  # a step may be "passthrough", or resample
@@ -47,7 +48,7 @@ def has_log_scores(model: object) -> bool:
 
 
 def scores_of(classifier: object, X: Input) -> np.ndarray:
-    """A column for each of the model's classes. A probability of zero gives minus infinity."""
+    """Any classifier's scores, (n_samples, n_classes). A probability of zero gives minus infinity."""
     model, X = _at_last_step(classifier, X)
     if isinstance(model, ClassifierModel):
         return model.class_scores(model.validate(X))
@@ -76,7 +77,7 @@ def are_log_probabilities(scores: np.ndarray) -> bool:
 
 
 def logs_of(probabilities: np.ndarray) -> np.ndarray:
-    """One column is the second of two classes."""
+    """The logs of probabilities. A single column is taken for the second of two classes."""
     if probabilities.min() < 0 or probabilities.max() > 1 + 1e-6:
         raise InputError("The calibrator was fitted to probabilities, but these scores lie outside 0 to 1.")
     both = np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
@@ -85,13 +86,14 @@ def logs_of(probabilities: np.ndarray) -> np.ndarray:
 
 
 def paired_classes(model: object) -> np.ndarray | None:
-    """Those of a fitted one-vs-one model, as places among its `classes_`; None for any other, and for two classes."""
+    """The places in `classes_` of a one-vs-one model's trained classes; None for any other, and for two classes."""
     last = last_step(model)
     classes = getattr(last, "present_", np.arange(len(last.classes_)))
     return classes if len(classes) > 2 and _margin_reader(last) else None
 
 
 def pair_margins(model: object, X: Input, finish: Finish = np.asarray) -> np.ndarray:
+    """`finish` of a one-vs-one model's margins, (n_samples, n_pairs)."""
     model, X = _at_last_step(model, X)
     reader = _margin_reader(model)
     assert reader is not None
@@ -99,11 +101,12 @@ def pair_margins(model: object, X: Input, finish: Finish = np.asarray) -> np.nda
 
 
 def _margin_reader(model: Any) -> Callable[[Input, Finish], np.ndarray] | None:  # noqa: ANN401, RUF100
+    """A function that gives the pairs' margins, if the model is one-vs-one."""
     if getattr(model, "has_pairs_", False):
         return lambda X, finish: model.pair_margins(model.validate(X), finish)
     if hasattr(model, "pairwise_indices_"):  # scikit-learn's, whose positive class is the second
-        machines = SeparateEstimators(list(model.estimators_), model.pairwise_indices_)
-        return lambda X, finish: machines.margins(X, lambda margins: finish(-margins))
+        fitted = SeparateEstimators(list(model.estimators_), model.pairwise_indices_)
+        return lambda X, finish: fitted.margins(X, lambda margins: finish(-margins))
     if not hasattr(model, "decision_function_shape"):
         return None
     by_pairs = copy.copy(model)

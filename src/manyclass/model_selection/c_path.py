@@ -21,6 +21,8 @@ _MAX_FINE_STEPS = 60
 
 @dataclass(frozen=True, eq=False)
 class CPath(SearchSpace):
+    """A space whose only parameter is C, where each fit to a fold warm-starts the next."""
+
     fit: PathFit
     is_searched: bool = False
     empty_C: float | None = None  # if given, the search climbs from there, where all weights are zero
@@ -33,7 +35,7 @@ class CPath(SearchSpace):
         return [split.held_out(self.dataset.target.full_scores(scores))], start
 
     def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
-        """Each fold's start is as large as all the scores, so it is dropped before the next fold."""
+        """Score the folds, dropping each one's start at once, since it is as large as all the scores."""
         return run_all(lambda split: self.score(split, [params], None)[0][0], splits, self.dataset.fits_at_once)
 
     def explore(self, search: Search, hint: Params | None) -> None:
@@ -49,7 +51,7 @@ class CPath(SearchSpace):
         return trial, starts
 
     def _walk(self, search: Search) -> None:
-        """In half-decades: upwards from the usual value, and downwards too unless going up helped."""
+        """Try C in half-decades: upwards from the usual value, and downwards too unless going up helped."""
         first, starts = self._attempt(search, self.default_params["C"])
         trials, is_wide = [first], self.dataset.design.is_sparse or self.is_lifted
         # Dense columns of unequal scale come into play at different C, with flat stretches between.
@@ -79,7 +81,7 @@ class CPath(SearchSpace):
                     break
 
     def _climb(self, search: Search, empty_C: float) -> None:
-        """From the empty model upwards, until two trials are clearly worse, or a decade has brought nothing."""
+        """Try C from the empty model upwards, until two trials are clearly worse, or a decade brings nothing."""
         trials, solutions, idle, worse = list[Trial](), None, 0, 0
         for step in range(_MAX_FINE_STEPS):
             C = on_grid(empty_C * 10 ** (step / len(_FINE_MARKS)), _FINE_MARKS)

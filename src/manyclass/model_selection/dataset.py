@@ -30,7 +30,7 @@ _MIN_LATEST = 50  # rows to choose a model on, unless all the rows are few
 
 @dataclass(frozen=True)
 class Dataset:
-    """`target` has only the classes with weight; `present` gives their places among all the `classes`."""
+    """Validated rows. `target` has only the classes with weight; `present` gives their places in `classes`."""
 
     design: Design
     target: Any  # an `AnyTarget`, whose kind each estimator knows
@@ -52,14 +52,14 @@ class Dataset:
         degree: int | None,
         as_stored: bool = False,
     ) -> Self:
-        """`degree` is None for a model that is not linear. K-mers stay `as_stored`: dense, they would be too wide."""
+        """Lay out the rows for a linear model of this `degree`, if any. K-mers stay `as_stored`: dense is too wide."""
         weighted, present = target.without_weightless(weights)
         design = TensorDesign(matrix) if is_tensor(matrix) else Design(matrix if as_stored else in_best_storage(matrix))
         dataset = cls(design, weighted, weights, target.classes, present, seed, FOLDS, matrix.shape[1])
         return dataset.linear(degree) if degree else dataset
 
     def linear(self, degree: int) -> Self:
-        """For a linear model in the features' products, if that fits in memory."""
+        """The dataset for a linear model in the features' products. Raises if that would not fit in memory."""
         design = self.design if degree == 1 else Design(in_best_storage(expanded(self.design.matrix, degree)))
         n_classes = max(len(self.classes), self.target.n_classes)
         n_scored = 0 if design.device or (current_device() and not design.is_sparse) else design.n_rows
@@ -77,8 +77,9 @@ class Dataset:
         is_word: np.ndarray | None = None,
         times: np.ndarray | None = None,
     ) -> Folds:
-        """Rows with the same key share a fold, as do near-duplicates in the columns that are `is_word`. With `times`
-        the latest rows are held out instead, since the future will repeat the past as they do."""
+        """Split the rows. Equal keys share a fold, as do near-duplicates in the columns that are `is_word`. With
+        `times` the latest rows are held out instead, since the future will repeat the past as they do.
+        """
         target = self.target
         codes = target.units(group_codes(groups, self.design.n_rows))
         keys = self.design.keys() if keys is None else keys
@@ -100,6 +101,7 @@ class Dataset:
 
 
 def with_warning(folds: Folds, target: Target, lacking: str) -> Folds:
+    """Return `folds`, after a warning about any classes that they cannot hold out."""
     if len(confined := folds.confined[folds.confined < target.n_classes]):  # a set of labels may be empty
         warn(
             f"{counted(len(confined), 'class')} cannot be held out, for lack of {lacking}: "
@@ -110,7 +112,7 @@ def with_warning(folds: Folds, target: Target, lacking: str) -> Folds:
 
 
 def group_codes(groups: Input, n_rows: int) -> np.ndarray | None:
-    """A row whose group is missing is a group of its own."""
+    """A code for each row's group. A row whose group is missing is a group of its own."""
     if groups is None:
         return None
     names = np.asarray(on_host(groups), dtype=object)

@@ -51,26 +51,26 @@ class SearchSpace:
     one_standard_error = False
 
     def explore(self, search: "Search", hint: Params | None) -> None:
-        """`hint` is what did best on fewer rows."""
+        """Have `search` attempt each choice worth trying. `hint` is what did best on fewer rows."""
         search.attempt(self, [self.default_params])
 
     def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
-        """For each setting. Also returns whatever would speed the next fit to this split, as its `start`."""
+        """The split's held-out scores for each of `settings`, and a warm start for its next fit."""
         raise NotImplementedError
 
     def score_all(
         self, splits: list[Split], settings: list[Params], starts: Starts
     ) -> list[tuple[list[OutOfFoldScores], object]]:
-        """A fold starts only from its own earlier fit, so it never learns of its held-out rows."""
+        """`score` for each split. A fold starts only from its own fit, so it never learns of its held-out rows."""
         tasks = zip(splits, starts or repeat(None), strict=False)
         return run_all(lambda task: self.score(task[0], settings, task[1]), tasks, self.dataset.fits_at_once)
 
     def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
-        """Where no further fit will want a start."""
+        """Each split's held-out scores, where no further fit will want a warm start."""
         return [parts[0] for parts, _ in self.score_all(splits, [params], None)]
 
     def complexity(self, params: Params) -> tuple[float, ...]:
-        """Sorts settings from the simplest model up."""
+        """A key that sorts parameters from the simplest model up."""
         return tuple(params.values())
 
     def described(self, params: Params) -> str:
@@ -82,7 +82,7 @@ GridScores = Callable[[Split, list[Params]], Iterator[np.ndarray]]  # of a fold,
 
 @dataclass(frozen=True, eq=False)
 class GridSpace(SearchSpace):
-    """`settings`, simplest first, are scored together, since one fit serves them all."""
+    """A space whose `settings`, simplest first, are scored together, since one fit serves them all."""
 
     settings: list[Params]
     scores: GridScores
@@ -104,6 +104,8 @@ def format_params(params: Params) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One choice of parameters, and how it fared on the held-out rows."""
+
     space: SearchSpace
     params: Params
     held_out: OutOfFoldScores
@@ -112,7 +114,7 @@ class Trial:
 
     @cached_property
     def loss(self) -> float:
-        """For classes, the log-loss."""
+        """The mean held-out loss: for classes, the log-loss."""
         return float(np.average(self.outcomes.losses(), weights=self.outcomes.weights))
 
     @cached_property
@@ -122,10 +124,13 @@ class Trial:
         return float(np.sqrt(variance * min(weights.mean(), 1) / weights.sum()))
 
     def merit(self, metric: str) -> float:
+        """Its score by `metric`, where higher is better."""
         return -self.loss if metric.endswith("loss") else float(getattr(self.outcomes, metric)())
 
 
 class Search:
+    """The trials of one or more spaces on the same splits, and the rules that compare them."""
+
     def __init__(
         self,
         folds: Folds,
@@ -134,8 +139,9 @@ class Search:
         scored: np.ndarray | None = None,
         is_thorough: bool = False,
     ) -> None:
-        """`weights` are zero outside the sample to fit to. `scored` marks the rows to judge by, if not all. A
-        thorough search uses every fold."""
+        """`weights` are zero outside the sample to fit to. `scored` marks the rows to score, if not all. A
+        thorough search uses every fold.
+        """
         self.folds, self.weights, self.metric, self._scored = folds, weights, metric, scored
         self.splits = [self._split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
         self.n_rows = sum(len(split.rows) for split in self.splits)
@@ -150,7 +156,7 @@ class Search:
         return [trial for own in self._tried.values() for trial in own]
 
     def explore_together(self, hints: dict[SearchSpace, Params | None], at_once: int) -> None:
-        """With the result of exploring the families one after another."""
+        """Explore up to `at_once` spaces at a time, with the same result as one after another."""
         self._tried = {space: [] for space in hints}
         self._explored = {space: threading.Event() for space in hints}
 
@@ -163,7 +169,7 @@ class Search:
         run_all(explore, hints, at_once)
 
     def rivals_of(self, space: SearchSpace) -> Iterator[Trial]:
-        """All the trials of the families before it."""
+        """All the trials of the spaces before this one, once those are explored."""
         for earlier in takewhile(lambda other: other is not space, list(self._tried)):
             if (explored := self._explored.get(earlier)) and not explored.is_set():
                 with waiting():
@@ -172,7 +178,7 @@ class Search:
 
     @classmethod
     def bounded(cls, folds: Folds, weights: np.ndarray, metric: str, n_classes: int, is_thorough: bool = False) -> Self:
-        """With thousands of classes even one fold has too many scores, so only some of its rows are judged."""
+        """A search that scores only some rows, where with thousands of classes even one fold has too many scores."""
         fraction = MAX_SCORES / n_classes / np.isin(folds.of_row, enough_folds(folds, _SEARCH_ROWS)).sum()
         scored = None if fraction >= 1 else np.random.default_rng(0).random(len(weights)) < fraction
         return cls(folds, weights, metric, scored, is_thorough)
@@ -183,6 +189,7 @@ class Search:
         return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
 
     def attempt(self, space: SearchSpace, settings: list[Params], starts: Starts = None) -> tuple[list[Trial], Starts]:
+        """Score and record each of `settings` on all splits. Also return the splits' warm starts."""
         checkpoint()
         progress.report(f"Trying {space.name if isinstance(space, GridSpace) else space.described(settings[-1])}")
         started = time.monotonic()
@@ -195,7 +202,7 @@ class Search:
         return trials, starts
 
     def trials_of(self, space: SearchSpace) -> list[Trial]:
-        """From the simplest model up."""
+        """The space's trials, from the simplest model up."""
         return sorted(self._tried.get(space, []), key=lambda trial: space.complexity(trial.params))
 
     def best(self, trials: Sequence[Trial], errors: float = 1) -> Trial:
@@ -228,6 +235,7 @@ class Search:
         return trial.space.score_once([self._split(fold)], trial.params)[0]
 
     def gains_on(self, trial: Trial, others: Sequence[Trial]) -> bool:
+        """Whether it beats all the others: materially in loss, or clearly by the metric."""
         if trial.loss < (1 - MATERIAL) * min(other.loss for other in others):
             return True
         return self.clearly_beats(trial, max(others, key=lambda other: other.merit(self.metric)))
@@ -237,17 +245,19 @@ class Search:
 
     def leads(self, trial: Trial, other: Trial, errors: float) -> bool:
         # A lead of one row is exactly one standard error, and rounding must not decide whether that counts.
+        """Whether it is ahead by more than that many standard `errors`."""
         lead = trial.merit(self.metric) - other.merit(self.metric)
         return bool(lead > 1.001 * errors * self.noise(trial, other, self.metric))
 
     def noise(self, trial: Trial, other: Trial, metric: str) -> float:
-        """The standard error of the difference in merit."""
+        """The standard error of the difference in score."""
         weights, ours, theirs = trial.outcomes.weights, trial.outcomes, other.outcomes
         differences = ours.losses() - theirs.losses() if metric.endswith("loss") else ours.correct != theirs.correct
         return paired_noise(differences, weights)
 
 
 def enough_folds(folds: Folds, rows: float) -> list[int]:
+    """The first folds that together hold out this many distinct rows, or all."""
     return folds.numbers[: int(np.searchsorted(np.cumsum(folds.distinct[folds.numbers]), rows)) + 1]
 
 
@@ -256,7 +266,7 @@ def calibration_folds(folds: Folds, n_classes: int) -> list[int]:
 
 
 def calibration_rows(weights: np.ndarray, n_classes: int) -> np.ndarray:
-    """Of fresh rows, as many of those with weight as there is room to score."""
+    """A sample of the rows with weight, few enough for their scores to fit in memory."""
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MAX_SCORES // n_classes])
 
 

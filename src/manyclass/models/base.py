@@ -32,13 +32,14 @@ from manyclass.utils.threads import using_threads
 
 
 def calibrated_outcomes(dataset: Dataset, held_out: OutOfFoldScores) -> Outcomes:
+    """How the held-out rows fare, once a temperature is fitted to their scores."""
     rows, scores = held_out.rows, held_out.scores
     scaling = TemperatureScaling.fitted(scores, dataset.target.codes[rows], dataset.weights[rows])
     return dataset.target.outcomes(rows, scaling.probabilities(scores), dataset.weights)
 
 
 def warn_if_short(who: str, error: float, tol: float) -> None:
-    """`error` is relative."""
+    """Warn if a solver stopped with a relative `error` above `tol`."""
     if not error <= tol:
         reached = (
             f"at a relative error of {error:.1e}" if np.isfinite(error) else "before it could bound its relative error"
@@ -108,7 +109,7 @@ class Learner(Estimator):
         self.fit_dataset(params, space.dataset)
 
     def cv_metric(self) -> str:
-        """What "cv" aims at."""
+        """The metric by which "cv" chooses."""
         return "accuracy"
 
     @property
@@ -168,11 +169,11 @@ class Classifier(ClassifierMixin, Learner, ClassifierModel):
     # Faster ways than the general ones, for a family whose `Family` says that it has them.
 
     def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[JoinedEstimators] | None:
-        """All the binary problems' machines as one model, for each set of row weights; or None if it cannot."""
+        """Fit all the binary problems as one model, for each set of row weights; or return None if it cannot."""
         return None
 
     def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:  # noqa: ANN401, RUF100
-        """Fit all labels as one model, or return None. Also return a start, of its own type, for the next fit."""
+        """Fit all labels as one model, with a warm start of its own type for the next fit; or return None."""
         return None
 
     def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:

@@ -15,7 +15,7 @@ from manyclass.utils.threads import checkpoint
 
 @dataclass(frozen=True)
 class BinaryProblems:
-    """`plan` has either pairs or signs. `positive_weight` is that of one-vs-all, and is in the signs already."""
+    """Rows, and a `plan` of either pairs or signs. One-vs-all's `positive_weight` is in the signs already."""
 
     X: Input
     target: Target  # of the classes with weight
@@ -28,16 +28,16 @@ class BinaryProblems:
     def __len__(self) -> int:
         return len(self.plan.pairs) + len(self.plan.signs)
 
-    def rows_of(self, machine: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The machine's rows, with their labels and weights."""
+    def rows_of(self, number: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of one binary problem, with their labels and weights."""
         checkpoint()
         progress.report(f"Fitting {len(self):,} binary classifiers")
         if len(self.plan.pairs):
             signs = np.zeros(self.target.n_classes)
-            signs[self.plan.pairs[machine]] = 1, -1
-            rows = np.sort(np.concatenate([self._class_rows[code] for code in self.plan.pairs[machine]]))
+            signs[self.plan.pairs[number]] = 1, -1
+            rows = np.sort(np.concatenate([self._class_rows[code] for code in self.plan.pairs[number]]))
         else:
-            signs, rows = self.plan.signs[machine], np.arange(len(weights))
+            signs, rows = self.plan.signs[number], np.arange(len(weights))
         sizes = weights[rows] * signs[self.target.codes[rows]]
         kept = sizes != 0
         return rows[kept], (sizes[kept] > 0).astype(np.intp), np.abs(sizes[kept])

@@ -65,5 +65,5 @@ def innermost(model: BaseEstimator) -> BaseEstimator:
 
 
 def family_of(model: object) -> Family:
-    """That of the innermost estimator. Another library's has the defaults."""
+    """The `Family` of the innermost estimator. Another library's has the defaults."""
     return getattr(innermost(model), "family", Family())

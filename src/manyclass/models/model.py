@@ -33,7 +33,7 @@ class JoinedEstimators(Protocol):
 
 
 class ClassifierModel(Model):
-    """A subclass scores only the classes that had weight in training, which are `classes_[present_]`."""
+    """A fitted classifier. It scores only the classes that had weight in training: `classes_[present_]`."""
 
     takes_raw: ClassVar[bool] = False  # a table's raw features, with categories and missing values as they are
     classes_: np.ndarray
@@ -51,7 +51,7 @@ class ClassifierModel(Model):
         raise NotImplementedError
 
     def class_scores(self, matrix: Matrix) -> np.ndarray:
-        """The same, (n_samples, n_classes), with `ABSENT_CLASS_SCORE` for a class that was not trained."""
+        """`trained_scores`, (n_samples, n_classes), with `ABSENT_CLASS_SCORE` for each class that was not trained."""
         return self.widen(self.trained_scores(matrix), ABSENT_CLASS_SCORE)
 
     def pair_margins(self, matrix: Matrix, finish: Finish) -> np.ndarray:

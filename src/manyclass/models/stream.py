@@ -19,7 +19,7 @@ _NO_CLASS = -1e30
 
 
 class StreamBatch(NamedTuple):
-    """Column j of `rows` is feature `features[j]`. The last feature is a constant, which serves as the intercept."""
+    """Rows whose column j is feature `features[j]`. The last is a constant, which serves as the intercept."""
 
     rows: SparseRows
     features: np.ndarray
@@ -35,6 +35,7 @@ class StreamBatch(NamedTuple):
 
 
 def batch_of(matrix: Matrix, centre: np.ndarray | None, constant: float) -> StreamBatch:
+    """The rows less any `centre`, with a `constant` feature, on only the features that they have."""
     n_rows, width = matrix.shape
     if centre is not None:
         matrix = as_dense(matrix) - centre
@@ -46,7 +47,7 @@ def batch_of(matrix: Matrix, centre: np.ndarray | None, constant: float) -> Stre
 
 
 def first_centre(matrix: Matrix, weights: np.ndarray, fit_intercept: bool) -> np.ndarray | None:
-    """Dense columns are centred on their means in the first batch, or an offset would swamp every step."""
+    """The means of dense columns in the first batch, or None. Uncentred, an offset would swamp every step."""
     if not fit_intercept or suits_sparse(matrix):
         return None
     rows = as_dense(matrix)
@@ -55,6 +56,7 @@ def first_centre(matrix: Matrix, weights: np.ndarray, fit_intercept: bool) -> np
 
 
 def barred_lanes(n_classes: int) -> np.ndarray:
+    """Score offsets, padded to whole vectors, that keep the padding from ever winning."""
     barred = aligned_zeros(padded(n_classes))
     barred[n_classes:] = _NO_CLASS
     return barred
@@ -71,6 +73,7 @@ def joined_classes(*lists: Input) -> np.ndarray:
 
 
 def places_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The index in `classes` of each label."""
     place_of = {label: place for place, label in enumerate(classes.tolist())}
     return np.array([place_of[label] for label in labels.tolist()], np.intp)
 
@@ -86,7 +89,7 @@ def widened(state: np.ndarray, places: np.ndarray, n_classes: int, fresh: ArrayL
 
 
 def batch_class_weight(class_weight: ClassWeight, labels: np.ndarray) -> ClassWeight:
-    """A stream's `class_weight` may name classes that are yet to come."""
+    """`class_weight` for just these labels, since that of a stream may name classes that are yet to come."""
     if isinstance(class_weight, str):
         raise InputError('class_weight="balanced" needs all rows at once. Give partial_fit a dict of weights.')
     return class_weight and {label: class_weight.get(label, 1.0) for label in labels.tolist()}

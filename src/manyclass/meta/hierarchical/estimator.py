@@ -65,7 +65,7 @@ class Hierarchical(Classifier, HierarchicalModel):
     taxonomy : a dict from child to parent, or a list of such pairs. A node at the top has None, or is not listed.
     path_separator : what stands between the levels of a label. With `taxonomy`, it only joins the paths given back.
     flat_share : a mistake near the top cannot be undone below, so one more classifier chooses among all classes at
-        once. This is its share of their log-probabilities; 0 leaves it out.
+        once. This is its fraction of their log-probabilities; 0 leaves it out.
     C : of the default classifier, or "cv".
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
@@ -139,7 +139,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         self.fit_nodes(params["C"], dataset, dataset.weights)
 
     def fit_nodes(self, C: float, dataset: Dataset, weights: np.ndarray, start: _Start | None = None) -> _Start:
-        """Returns the paths and the flat classifier's shape. As a `start`, they serve any C on the same rows."""
+        """Fit every classifier at this C, and return a start for the next fit to the same rows."""
         self.paths_, shape = start or (self._tree_for(dataset, weights), None)
         self.branches_, self.C_ = _branch_nodes(self.paths_.taxonomy, self.paths_.nodes[dataset.present]), float(C)
         reach, options = _choices(self.branches_, dataset.target.codes)
@@ -156,7 +156,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         return self.paths_, shape
 
     def _fit_estimators(self, dataset: Dataset, weights: np.ndarray, reach: Matrix, options: Matrix) -> list[Fitted]:
-        """One for each fork, and then the flat one."""
+        """Fit a copy of `estimator` to each branch node, and then the flat one."""
         starts = self.branches_.starts
 
         def fit(fork: int) -> Fitted:
@@ -184,7 +184,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         return self.paths_.node_probabilities(proba)[:, 1:]
 
     def _by_blocks(self, X: Input, answer: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """`answer` gets the probabilities of all classes, for some rows at a time."""
+        """`answer` of the scores of all classes, for some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
         blocks = row_slices(matrix.shape[0], max(4096, 8 * BLOCK_CELLS // len(self.classes_)))

@@ -1,4 +1,4 @@
-"""The door for hierarchical labels: whatever form the tree comes in, each class becomes a node."""
+"""Validation of hierarchical labels: whatever form the tree comes in, each class becomes a node."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ TREE_CONSTRAINTS: dict[str, list[Any]] = {"taxonomy": [dict, list, tuple, None],
 
 
 def class_paths(classes: np.ndarray, taxonomy: Input, separator: str | None) -> ClassPaths | None:
-    """None if no tree is given. Labels and nodes are matched as a text file would spell them."""
+    """The node of each class, or None if no tree is given. Labels and nodes are matched as a text file has them."""
     if separator == "":
         raise InputError('The path separator is empty. Give what stands between the levels, such as "/".')
     names = [format_cell(label) for label in classes.tolist()]
@@ -35,7 +35,7 @@ def class_paths(classes: np.ndarray, taxonomy: Input, separator: str | None) -> 
 
 
 def with_one_class_a_node(target: Target, paths: ClassPaths) -> tuple[Target, ClassPaths]:
-    """Labels that spell one path differently, as "a > b" and "a>b" do, become the first of them."""
+    """Merge labels that spell one path differently, as "a > b" and "a>b" do, into the first of them."""
     _, first, place = np.unique(paths.nodes, return_index=True, return_inverse=True)
     kept = np.sort(first)
     codes = np.searchsorted(kept, first[place])[target.codes]

@@ -21,9 +21,9 @@ BLOCK_CELLS = 2**20
 
 
 class BranchNodes(Serializable):
-    """A fork is a node with two or more options: its children that lead to a class, and a class that stops there.
+    """The forks: nodes with two or more options, which are children that lead to a class, and a class that stops there.
 
-    Fork n has the options `starts[n]` to `starts[n + 1]`. `ways` is classes by options, with 1 along each one's path.
+    Fork n has the options `starts[n]` to `starts[n + 1]`. `ways`, (n_classes, n_options), has 1 along each path.
     """
 
     schema = Schema("forks", 1, {"starts": Array(("int64",), ("forks and end",)), "ways": Nested(StoredMatrix)})
@@ -35,7 +35,7 @@ class BranchNodes(Serializable):
         return len(self.starts) - 1
 
     def log_probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """Of each class, from the options' scores: a softmax at each fork, and the product along the path."""
+        """Each class's, from the options' scores: a softmax at each fork, and the product along the path."""
         starts, sizes = self.starts[:-1], np.diff(self.starts)
         behind = scores - np.maximum.reduceat(scores, starts, axis=1).repeat(sizes, axis=1)
         behind -= np.log(np.add.reduceat(np.exp(behind), starts, axis=1)).repeat(sizes, axis=1)
@@ -79,6 +79,7 @@ class HierarchicalModel(ClassifierModel):
         return np.concatenate(map_blocks(lambda block: self._block_scores(matrix[block]), matrix.shape[0], step))
 
     def _block_scores(self, matrix: Matrix) -> np.ndarray:
+        """The log-probabilities along the paths, blended with the flat classifier's."""
         if self._options is None:
             scores = [_log_probabilities(model, matrix) for model in self.estimators_]
             options, flat = np.hstack(scores[: len(self.branches_)]), scores[-1]

@@ -37,7 +37,7 @@ from manyclass.utils.threads import run_all, using_threads
 
 
 class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
-    """A subclass plans the binary problems."""
+    """A classifier made of binary ones. A subclass plans their problems."""
 
     family = Family(is_automatic=False, is_wrapper=True)
     _parameter_constraints: ClassVar[Constraints] = {"estimator": [HasMethods(["fit", "predict"])]}
@@ -76,7 +76,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         (self.machines_,) = fit_estimators(estimator, problems, [problems.weights])
 
     def validate(self, X: Input, reset: bool = False) -> Matrix:
-        """Other classifiers check X for themselves: it may be text, or a table."""
+        """Validate a matrix for joined estimators. Others check X for themselves: it may be text, or a table."""
         if _joins_estimators(self.estimator) or not (reset or isinstance(self.machines_, SeparateEstimators)):
             return feature_matrix(self, X, reset=reset)
         X = indexable(X)
@@ -94,8 +94,9 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         return [BinaryView(self.machines_, at, self._has_probabilities) for at in range(self._n_problems())]
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        """For our own estimators. A linear one's C is searched on the binary problems; any other's settings on the
-        problem as a whole."""
+        """The space of one of our estimators. A linear one's C is searched on the binary problems; any other's
+        parameters on the problem as a whole.
+        """
 
         def fit(split: Split, params: Params, start: None) -> tuple[np.ndarray, None]:
             model = copy.copy(self)
@@ -114,13 +115,13 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         self._fit_problems(clone(self.estimator).set_params(**params), self._problems(*_labelled_rows(dataset)))
 
     def linear_weights(self) -> np.ndarray | None:
-        """A class's binary machines count as their sum."""
-        if not isinstance(machines := self.machines_, LinearEstimators) or machines.degree > 1:
+        """For each class, the sum of its binary estimators' weights."""
+        if not isinstance(fitted := self.machines_, LinearEstimators) or fitted.degree > 1:
             return None
-        return self.widen(class_scores(as_dense(self._class_weights(as_scipy(machines.weights.matrix)))), 0.0)
+        return self.widen(class_scores(as_dense(self._class_weights(as_scipy(fitted.weights.matrix)))), 0.0)
 
     def _class_weights(self, weights: Matrix) -> Matrix:
-        """The machines' weights, (n_features, n_machines), summed for each trained class."""
+        """The binary estimators' weights, (n_features, n_estimators), summed for each trained class."""
         return weights
 
     def __sklearn_tags__(self) -> Tags:
@@ -131,7 +132,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _Borrowing(CPath):
-    """Takes the setting that `inner` does best with."""
+    """A space that tries only the parameters that `inner` does best with."""
 
     inner: SearchSpace
 
@@ -157,13 +158,13 @@ def _joins_estimators(estimator: BaseEstimator) -> bool:
 def fit_estimators(
     estimator: BaseEstimator, problems: BinaryProblems, weightings: list[np.ndarray]
 ) -> Iterator[JoinedEstimators | SeparateEstimators]:
-    """The machines for each set of row weights: as one model where the estimator can, and otherwise a copy each."""
+    """Fit the problems for each set of row weights: as one model if the estimator can, or else a copy each."""
     if _joins_estimators(estimator) and (joined := estimator.fit_binary(problems, weightings)) is not None:
         return joined
     is_pairwise = get_tags(estimator).input_tags.pairwise
 
-    def fit(weights: np.ndarray, machine: int) -> tuple[BaseEstimator, np.ndarray]:
-        rows, labels, sizes = problems.rows_of(machine, weights)
+    def fit(weights: np.ndarray, number: int) -> tuple[BaseEstimator, np.ndarray]:
+        rows, labels, sizes = problems.rows_of(number, weights)
         model, X = serial_clone(estimator), take_rows(problems.X, rows)
         options = weight_options(model, sizes)
         if isinstance(estimator, Serializable):

@@ -27,7 +27,7 @@ def exhaustive(n_classes: int) -> np.ndarray:
 
 
 def usual_length(n_classes: int, is_sparse: bool) -> int:
-    """As in Allwein, Schapire and Singer 2000."""
+    """The columns of a random code, as in Allwein, Schapire and Singer 2000."""
     return math.ceil((15 if is_sparse else 10) * math.log2(n_classes))
 
 
@@ -86,6 +86,7 @@ def _has_two_sides(book: np.ndarray) -> np.ndarray:
 
 
 def _useful_columns(book: np.ndarray) -> np.ndarray:
+    """The columns that have two sides, and neither repeat an earlier one nor are its opposite."""
     book = book[:, _has_two_sides(book)]
     leading = book[(book != 0).argmax(axis=0), np.arange(book.shape[1])]
     firsts = {column.tobytes(): place for place, column in reversed(list(enumerate((book * leading).T)))}

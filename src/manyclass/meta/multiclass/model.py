@@ -1,4 +1,4 @@
-"""Fitted reductions: binary classifiers that give a margin for each row and machine, and the way back to classes."""
+"""Fitted reductions: binary classifiers that each give a row a margin, and the way from those back to classes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,14 +33,15 @@ class SeparateEstimators(Serializable):
         self.estimators, self.columns = estimators, columns
 
     def margins(self, X: Input, finish: Finish = np.asarray) -> np.ndarray:
-        machines = range(len(self.estimators))
-        blocks = (run_all(partial(self.margins_of, X=rows), machines) for rows in row_blocks(X, len(machines)))
+        numbers = range(len(self.estimators))
+        blocks = (run_all(partial(self.margins_of, X=rows), numbers) for rows in row_blocks(X, len(numbers)))
         return np.concatenate([finish(np.array(found, np.float64).T) for found in blocks])
 
-    def margins_of(self, machine: int, X: Input) -> np.ndarray:
-        estimator = self.estimators[machine]
+    def margins_of(self, number: int, X: Input) -> np.ndarray:
+        """One estimator's margin for each row: its logit, its decision function, or else its label as -1 or 1."""
+        estimator = self.estimators[number]
         if self.columns is not None:
-            X = (X.iloc if hasattr(X, "iloc") else X if is_sparse(X) else np.asarray(X))[:, self.columns[machine]]
+            X = (X.iloc if hasattr(X, "iloc") else X if is_sparse(X) else np.asarray(X))[:, self.columns[number]]
         has_margins = hasattr(estimator, "decision_function")
         if not hasattr(estimator, "predict_proba"):
             return np.ravel(estimator.decision_function(X)) if has_margins else 2.0 * np.ravel(estimator.predict(X)) - 1
@@ -63,7 +64,7 @@ _FIELDS: dict[str, Field] = {
 
 
 class ReductionModel(ClassifierModel):
-    """A subclass says how many machines there are, and decodes their margins."""
+    """A classifier made of binary ones. A subclass says how many there are, and decodes their margins."""
 
     applied_params: ClassVar[tuple[str, ...]] = ("estimator",)
     estimator: Any
@@ -88,10 +89,10 @@ class ReductionModel(ClassifierModel):
         return hasattr(self.estimator, "predict_proba")
 
     def is_consistent(self) -> bool:
-        machines = self.machines_
-        if isinstance(machines, SeparateEstimators):
-            return len(machines.estimators) == self._n_problems() > 0
-        return len(machines.intercept) == self._n_problems() > 0 and machines.width == self.n_features_in_
+        fitted = self.machines_
+        if isinstance(fitted, SeparateEstimators):
+            return len(fitted.estimators) == self._n_problems() > 0
+        return len(fitted.intercept) == self._n_problems() > 0 and fitted.width == self.n_features_in_
 
 
 class OneVsAllModel(ReductionModel):

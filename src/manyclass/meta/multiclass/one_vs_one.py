@@ -73,17 +73,17 @@ class OneVsOne(Reduction, OneVsOneModel):
             self._fit_with_sigmoids(estimator, problems)
 
     def _fit_with_sigmoids(self, estimator: BaseEstimator, problems: BinaryProblems) -> None:
-        """Each row keeps only the held-out margins of its own class's pairs."""
+        """Fit the pairs, and a sigmoid for each on out-of-fold margins. A row keeps only its own class's pairs."""
         X, target, weights = problems.X, problems.target, problems.weights
         folds = target.folds(weights, keys_of(X), group_codes(problems.groups, len(weights)), problems.seed)
         weightings = [*(folds.fit_weights(fold, weights) for fold in folds.numbers), weights]
         fits = fit_estimators(estimator, problems, weightings)
         margins = np.zeros((len(weights), target.n_classes - 1))
         for fold in folds.numbers:
-            machines, held_out = next(fits), folds.held_out(fold)
+            fitted, held_out = next(fits), folds.held_out(fold)
             for rows in (held_out[block] for block in row_slices(len(held_out), _BLOCK_CELLS // len(problems))):
                 own = own_pairs(target.codes[rows], target.n_classes)
-                margins[rows] = np.take_along_axis(machines.margins(take_rows(X, rows)), own, axis=1)
+                margins[rows] = np.take_along_axis(fitted.margins(take_rows(X, rows)), own, axis=1)
         self.machines_ = next(fits)
         weights = np.where(folds.of_row >= 0, weights, 0)
         self.sigmoids_ = PairSigmoids.fitted(margins, target.codes, weights, target.n_classes)

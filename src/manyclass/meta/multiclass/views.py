@@ -17,18 +17,18 @@ from manyclass.utils.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class BinaryView:
-    """It predicts the labels 0 and 1. A linear one has `coef_`; one with a kernel `support_` and `dual_coef_`."""
+    """A classifier of 0 and 1. A linear one has `coef_`; one with a kernel `support_` and `dual_coef_`."""
 
-    machines: JoinedEstimators = field(repr=False)
+    joined: JoinedEstimators = field(repr=False)
     place: int
     has_probabilities: bool = field(repr=False)
     classes_ = np.arange(2)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         matrix = feature_matrix(BaseEstimator(), X, reset=True)
-        if matrix.shape[1] != self.machines.width:
-            raise InputError(f"X has {matrix.shape[1]} features, but the classifier takes {self.machines.width}.")
-        return self.machines.margins(matrix, lambda margins: margins[:, self.place].copy())
+        if matrix.shape[1] != self.joined.width:
+            raise InputError(f"X has {matrix.shape[1]} features, but the classifier takes {self.joined.width}.")
+        return self.joined.margins(matrix, lambda margins: margins[:, self.place].copy())
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return (self.decision_function(X) > 0).astype(np.intp)
@@ -38,7 +38,7 @@ class BinaryView:
         return softmax(class_scores(self.decision_function(X)[:, None]))
 
     def _column(self, name: str) -> sp.coo_array:
-        return sp.coo_array(as_scipy(getattr(self.machines, name).matrix)[:, [self.place]])
+        return sp.coo_array(as_scipy(getattr(self.joined, name).matrix)[:, [self.place]])
 
     @property
     def coef_(self) -> np.ndarray:
@@ -46,7 +46,7 @@ class BinaryView:
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self.machines.intercept[[self.place]]
+        return self.joined.intercept[[self.place]]
 
     @property
     def dual_coef_(self) -> np.ndarray:
@@ -54,4 +54,4 @@ class BinaryView:
 
     @property
     def support_(self) -> np.ndarray:
-        return getattr(self.machines, "support")[self._column("coef").row]  # noqa: B009
+        return getattr(self.joined, "support")[self._column("coef").row]  # noqa: B009

@@ -161,7 +161,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     def _fit_labels(
         self, params: Params, dataset: Dataset, weights: np.ndarray, start: object = None, slack: float = 1
     ) -> tuple[LinearEstimators | LabelEstimators | BeamTree, object]:
-        """The machines of all labels, and whatever speeds the next fit to the same rows."""
+        """The fitted estimators of all labels, and a warm start for the next fit to the same rows."""
         inner = clone(self._inner).set_params(**params)
         may_join = is_ours(inner) and isinstance(inner, Classifier) and not self._is_chain
         if may_join and (joined := inner.fit_label_sets(dataset, weights, start, slack)):
@@ -172,6 +172,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         return super().is_consistent() and self._form in FORMS
 
     def _order(self, dataset: Dataset) -> np.ndarray | None:
+        """The labels' codes in the order of the chain, or None without one."""
         if not np.ndim(self.chain):
             return np.argsort(-dataset.target.class_weights(dataset.weights), kind="stable") if self.chain else None
         code_of = {name: code for code, name in enumerate(dataset.classes.tolist())}
@@ -191,7 +192,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         self.rule_ = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
 
     def fit_calibration(self, scores: np.ndarray, true: sp.csr_array, weights: np.ndarray) -> SetOutcomes:
-        """On the scores of rows that the model never saw. Returns how they fare."""
+        """Fit the sigmoids and thresholds to the scores of held-out rows, and return how those rows fare."""
         is_true = true[:, : scores.shape[1]].toarray()
         self.sigmoids_ = fit_label_sigmoids(scores, is_true, weights)
         probabilities = self.sigmoids_.probabilities(scores)

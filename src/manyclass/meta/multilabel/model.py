@@ -22,9 +22,9 @@ _BLOCK_CELLS = 2**21
 
 
 class LabelEstimators(Serializable):
-    """Machine m is for label `order[m]`. Any other label was in all rows or none, and has only its `settled` margin.
+    """A binary estimator for each label in `order`. Any other was in all rows or none, and has its `settled` margin.
 
-    In a chain, a machine also sees the labels before it: the true ones in training, and later those predicted.
+    In a chain, an estimator also sees the labels before it: the true ones in training, and later those predicted.
     """
 
     schema = Schema(

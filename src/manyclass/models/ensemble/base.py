@@ -40,11 +40,12 @@ class Ensemble(TreeClassifier, EnsembleModel):
         raise NotImplementedError
 
     def _types(self, table: Table) -> dict[str, str]:
-        """A frame's categorical column is taken at its word, unless its values mostly differ, as dates and ids do."""
+        """Take a frame's categorical column at its word, unless its values mostly differ, as dates and ids do."""
         declared = (own for own in table.columns if own.is_categorical and 2 * len(own.distinct[0]) <= len(own))
         return {own.name: "category" for own in declared} | super()._types(table)
 
     def _limits(self, data: BinnedDataset, max_leaves: int | None) -> Limits:
+        """The grower's limits, with `max_features` as a count."""
         width, wanted = data.binning.n_features, self.max_features or 1.0
         if isinstance(wanted, str):  # columns are searched four at a time
             rules = {"auto": 4 * math.ceil(width**0.5 / 3), "sqrt": width**0.5, "log2": math.log2(width)}

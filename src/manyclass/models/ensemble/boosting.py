@@ -151,6 +151,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         max_trees: float | None,
         groups: np.ndarray | None = None,
     ) -> Trees:
+        """Boost, stopping early on `held_out`: a fraction of the rows, or other rows."""
         data = BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins), held_out, groups)
         adds_leaves = self.max_leaf_nodes == "auto"
         limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
@@ -175,7 +176,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         return _Rounds(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, self)
 
     def grow_with(self, params: Params, dataset: Dataset, weights: np.ndarray) -> Trees:
-        """A setting fixes the number of trees, so that no row need be held out."""
+        """Boost with a choice from the search space. If that fixes the number of trees, no row is held out."""
         if "max_iter" in params:
             return self.grow(dataset, weights, 0.0, params["max_iter"])
         return self.grow(dataset, weights, self._own_fraction, self.max_iter)
@@ -215,7 +216,7 @@ def _validation(
 
 @dataclass(frozen=True, eq=False)
 class _Rounds(SearchSpace):
-    """The number of trees is a setting: the mean of where the folds stop early, each on its held-out rows."""
+    """A search for the number of trees: the mean of where the folds stop early, each on its held-out rows."""
 
     model: GradientBoosting
 

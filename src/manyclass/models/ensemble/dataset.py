@@ -27,6 +27,8 @@ _CATEGORY_RANK, _BAG_RANK = 7, 32  # the most statistics of each
 
 
 class Labelled(NamedTuple):
+    """Rows, with a class code and a weight for each."""
+
     matrix: Matrix
     labels: np.ndarray
     weights: np.ndarray
@@ -121,6 +123,7 @@ class BinnedDataset:
     def _assembled(
         self, blocks: list[np.ndarray], is_categorical: np.ndarray, held_out: float | Labelled
     ) -> BinnedRows:
+        """The blocks of bins side by side, and below them any validation rows."""
         labels, weights, binning = self._labels, self._weights, self.binning
         if isinstance(held_out, Labelled):
             labels, weights = np.r_[labels, self.codes[held_out.labels]], np.r_[weights, held_out.weights]

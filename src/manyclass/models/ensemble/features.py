@@ -22,6 +22,7 @@ _EDGE_ROWS = 2**17  # enough to place the edges
 
 
 def number_cuts(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> Cuts:
+    """Up to `max_bins` quantile bins for a column of numbers."""
     step = 1 + len(values) // _EDGE_ROWS
     edges = find_edges(values[::step], None if weights is None else weights[::step], max_bins)
     return edges, np.arange(1, len(edges) + 2)
@@ -67,14 +68,17 @@ class TargetStatistics(Serializable):
 
 
 def category_values(column: np.ndarray) -> np.ndarray:
+    """The column as float64, with `MISSING_LEVEL` for NaN."""
     values = column.astype(np.float64)
     values[np.isnan(values)] = MISSING_LEVEL
     return values
 
 
 class Binning(Cached):
-    """The features are some `columns` of the input, and then the `statistics`. Feature j has the `edges` from
-    `offsets[j]`, and beside each the bin of the values up to it."""
+    """The bins of the features, which are some `columns` of the input and then the `statistics`.
+
+    Feature j has the `edges` from `offsets[j]`, and beside each the bin of the values up to it.
+    """
 
     schema = Schema(
         "binning",
@@ -135,7 +139,7 @@ class Binning(Cached):
         return cells
 
     def pruned(self, splits: np.ndarray) -> tuple["Binning", np.ndarray]:
-        """With only the features and edges that these splits use. Also returns the splits in its terms."""
+        """A binning with only the features and edges that these splits use, and the splits in its terms."""
         features, lows, ends = splits[:, COLUMN], splits[:, LOW], splits[:, LOW] + splits[:, SPAN] + 1
         is_used = np.bincount(features, minlength=self.n_features) > 0
         is_used[0] |= not len(splits)

@@ -90,7 +90,7 @@ class RandomForest(Ensemble, ForestModel):
         self.trees_ = self._grow(dataset, dataset.weights)
 
     def smaller_params(self, fraction: float) -> Params:
-        """Fewer trees; then fewer leaves."""
+        """Ask for fewer trees, and then for fewer leaves."""
         n_leaves = len(self.trees_.log_weights) * fraction
         n_trees = max(int(min(max(len(self.trees_) * fraction, _FEW_TREES), len(self.trees_), n_leaves / 8)), 1)
         return {"n_estimators": n_trees, "max_leaf_nodes": max(int(n_leaves / n_trees), 2)}

@@ -65,6 +65,7 @@ class Trees(Cached):
 
     @cached_property
     def joined(self) -> JoinedTrees:
+        """The trees as the kernels take them."""
         values, shape = self.values.matrix, (len(self.log_weights), score_stride(len(self.baseline)))
         if not is_sparse(values) or shape[0] * shape[1] <= WIDTH * values.nnz:  # a vector costs what an entry does
             values = aligned_zeros(*shape)
@@ -72,7 +73,7 @@ class Trees(Cached):
         return JoinedTrees(np.ascontiguousarray(self.splits), self.starts, values)
 
     def scores(self, matrix: Matrix) -> np.ndarray:
-        """(n_samples, n_classes)."""
+        """The summed scores, (n_samples, n_classes)."""
         scores, joined = np.empty((matrix.shape[0], len(self.baseline))), self.joined
 
         def fill(block: slice) -> None:
@@ -163,5 +164,5 @@ def _votes(trees: Trees, matrix: Matrix) -> np.ndarray:
 
 
 def log_votes(trees: Trees, matrix: Matrix) -> np.ndarray:
-    """Half a tree's vote, spread over the classes, keeps the forest from ruling any out."""
+    """The log of the mean vote. Half a tree's vote, spread over the classes, keeps any from being ruled out."""
     return np.log(_votes(trees, matrix) + 0.5 / len(trees) / len(trees.baseline))

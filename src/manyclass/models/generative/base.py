@@ -20,13 +20,13 @@ class Generative(Classifier, GenerativeModel):
         return self.widen(self.log_joint(matrix), 0.0)
 
     def _linear(self, weights: np.ndarray, absent: float) -> np.ndarray:
-        """Terms by trained classes, as terms by the scores of `_decision`."""
+        """Weights, (n_terms, n_trained), with the columns of `decision_function`."""
         weights = self.widen(weights, absent)
         return np.diff(weights) if len(self.classes_) == 2 else weights
 
 
 def log_priors(priors: Input, classes: np.ndarray, present: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """For the classes that are `present`, whose rows weigh `totals`."""
+    """The log prior of each class that is `present`: as given, or from the `totals` of their rows' weights."""
     sizes = totals if priors is None else _given_priors(priors, classes)[present]
     if not sizes.any():
         raise InputError("priors is zero for every class that has rows. Give one of them more.")

@@ -20,8 +20,11 @@ _BLOCK_ROWS = 4096
 
 
 class BayesCounts(Cached):
-    """Discrete columns become terms, in this order: the counts, the Bernoulli columns that are on, those that are
-    missing, and a flag for each value of each category. Those values are `levels`, sorted by column and value."""
+    """Each class's moments of the Gaussian columns, and its counts of the terms that the discrete columns become.
+
+    The terms are the counts, the Bernoulli columns that are on, those that are missing, and a flag for each value of
+    each category. Those values are `levels`, sorted by column and value.
+    """
 
     schema = Schema(
         "bayes-tallies",
@@ -59,6 +62,7 @@ class BayesCounts(Cached):
         return take_columns(matrix, columns) if len(columns) else np.zeros((matrix.shape[0], 0))
 
     def _terms(self, matrix: Matrix) -> Matrix:
+        """The discrete columns as terms, (n_samples, n_terms)."""
         counts = _filled(self._part(matrix, MULTINOMIAL))[0]
         flags = self._part(matrix, BERNOULLI)
         if values_of(counts).min(initial=0) < 0:
@@ -73,7 +77,7 @@ class BayesCounts(Cached):
         return sparse.hstack([counts, with_values(on, values_of(on) > 0), missing, self._level_flags(matrix)])
 
     def _level_flags(self, matrix: Matrix) -> CSR:
-        """A value that training never had raises no flag, so its column is skipped."""
+        """A flag for each category's value. One that training never had raises none, so its column is skipped."""
         cells = as_dense(self._part(matrix, CATEGORICAL))
         places = np.full(cells.shape, -1)
         for at, column in enumerate(np.flatnonzero(self.kinds == CATEGORICAL)):
@@ -89,7 +93,7 @@ class BayesCounts(Cached):
         return other
 
     def with_classes(self, places: np.ndarray, n_classes: int) -> Self:
-        """The same tallies, at these places among more classes."""
+        """The same counts, at these places among more classes."""
         other = copy.copy(self)
         other.totals, other.counts = np.zeros(n_classes), np.zeros((n_classes, self.counts.shape[1]))
         other.moments = np.zeros((3, n_classes, self.moments.shape[2]))
@@ -97,6 +101,7 @@ class BayesCounts(Cached):
         return other
 
     def joined(self, more: Self) -> Self:
+        """The counts of both sets of rows, with the levels of either."""
         both, n_fixed = copy.copy(self), self.counts.shape[1] - len(self.levels)
         keys = np.column_stack([np.r_[self.level_columns, more.level_columns], np.r_[self.levels, more.levels]])
         keys, places = np.unique(keys, axis=0, return_inverse=True)
@@ -110,7 +115,7 @@ class BayesCounts(Cached):
 
     @cached_property
     def linear(self) -> tuple[np.ndarray, np.ndarray]:
-        """For the classes with weight."""
+        """The log-likelihood of the terms, as weights and an intercept for each class with weight."""
         totals = self.totals[self.totals > 0, None]
         counts = self.counts[self.totals > 0]
         alpha = max(self.alpha, 1e-10)
@@ -141,7 +146,7 @@ class BayesCounts(Cached):
         return overall.mean, np.where(is_seen, moments.mean, overall.mean), variances
 
     def log_likelihoods(self, matrix: Matrix) -> np.ndarray:
-        """For the classes with weight, up to a constant for each row."""
+        """The log-likelihood of each class with weight, up to a constant for each row."""
         scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
         for block in row_slices(len(scores), _BLOCK_ROWS):
             rows = canonical(matrix[block])
@@ -152,6 +157,7 @@ class BayesCounts(Cached):
         return scores
 
     def _gaussian_scores(self, cells: Matrix) -> np.ndarray:
+        """The log-likelihoods of the Gaussian columns, as products, so that sparse rows stay sparse."""
         centre, means, variances = self.gaussians
         if not is_sparse(cells):
             cells, means = cells - centre, means - centre

@@ -38,7 +38,7 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
         the shared one.
     shrinkage : from 0 to 1, or "cv". A covariance S of d columns becomes `(1 - shrinkage) S + shrinkage tr(S)/d I`.
     priors : the classes' probabilities: a list in the order of `classes_`, a dict by label, or "uniform". None takes
-        their shares of the rows.
+        their fractions of the rows.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
 
     Attributes

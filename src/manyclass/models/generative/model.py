@@ -16,12 +16,12 @@ _CREDIBLE = 50.0  # log-odds
 
 
 class GenerativeModel(ClassifierModel):
-    """A subclass gives the log-likelihoods."""
+    """A classifier by Bayes' rule. A subclass gives the log-likelihoods."""
 
     _log_priors: np.ndarray
 
     def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
-        """For each trained class, up to a constant for each row."""
+        """The log-likelihood of each trained class, up to a constant for each row."""
         raise NotImplementedError
 
     def log_joint(self, matrix: Matrix) -> np.ndarray:
@@ -45,8 +45,7 @@ class GenerativeModel(ClassifierModel):
 
 
 def compress_log_joint(log_joint: np.ndarray) -> np.ndarray:
-    """Scores to calibrate. A Gaussian's grow with the square of a wild value, and one such row would set the
-    temperature."""
+    """Scores to calibrate, with large log-odds compressed, or one wild row would set the temperature."""
     return -_CREDIBLE * np.log1p((log_joint.max(axis=1, keepdims=True) - log_joint) / _CREDIBLE)
 
 

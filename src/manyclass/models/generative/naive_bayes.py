@@ -146,13 +146,14 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
         return [key for key, name in pairs if name == "categorical"]
 
     def _types(self, table: Table) -> dict[str, str]:
-        """A column that is constant so far is kept, since a later batch may vary."""
+        """Also keep any column that is constant so far, since a later batch may vary."""
         guesses = zip(table.columns, TableFeatures().choose_types(table), strict=True)
         constant = (column for column, kind in guesses if kind == CONSTANT)
         kept = {column.name: "category" if column.plain_numbers is None else "number" for column in constant}
         return kept | super()._types(table)
 
     def _distributions(self, matrix: Matrix, columns: raw.RawColumns | None) -> np.ndarray:
+        """The kind of each column of the matrix: as `distribution` says, or else by its type."""
         if columns is not None:
             kinds = _USUAL[columns.kinds]
         else:

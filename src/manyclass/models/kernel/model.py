@@ -26,6 +26,8 @@ MAX_DEGREE = 30
 
 
 class KernelSpec(NamedTuple):
+    """A kernel function and its parameters."""
+
     kind: str
     gamma: float
     degree: int
@@ -86,7 +88,7 @@ class KernelMachines(Cached):
         return rows_of(self.vectors.matrix, self.spec.measure)
 
     def margins(self, matrix: Matrix, finish: Finish = np.asarray) -> np.ndarray:
-        """`finish` gets them a block of rows at a time, so that those of all pairs need never be held at once."""
+        """The margins, (n_samples, n_machines). `finish` gets a block of rows at a time, so all are never held."""
 
         def finished(sums: np.ndarray) -> np.ndarray:
             if not np.isfinite(sums).all():

@@ -28,7 +28,7 @@ def usual_landmarks(n_rows: int) -> int:
 
 
 def landmark_order(points: Matrix, members: np.ndarray, seed: int) -> np.ndarray:
-    """Those rows at random, and only one of each set of copies."""
+    """The `members` in random order, with only one of each set of duplicates."""
     distinct = members[np.unique(row_keys(points)[members], return_index=True)[1]]
     return np.random.default_rng(seed).permutation(distinct)
 
@@ -42,7 +42,7 @@ def solve(
     weights: np.ndarray,
     Cs: list[float],
 ) -> tuple[np.ndarray, list[KernelExpansion]]:
-    """The landmarks' rows, and an expansion over them for each C. `model` is the `KernelSVM`."""
+    """The landmarks' rows, and for each C the expansion over them that `linear` finds."""
     members, target = np.flatnonzero(weights), dataset.target
     count = min(count, len(members))
     check_memory(
@@ -65,6 +65,7 @@ def solve(
 
 
 def _features(points: Matrix, members: np.ndarray, ids: np.ndarray, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+    """The members' features, and the basis that gives them from kernel values against the landmarks `ids`."""
     rows, landmarks = rows_of(points, measure), others_of(points[ids], measure)
     sizes, vectors = np.linalg.eigh(block(rows, ids, landmarks, measure)[:, : len(ids)].astype(np.float64))
     kept = sizes >= _MIN_EIGENVALUE * sizes[-1]

@@ -182,7 +182,7 @@ class KernelSVM(Classifier, KernelSVMModel):
         self._fit_space(self.search_space(dataset), params)
 
     def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[KernelMachines] | None:
-        """One C and gamma serve all machines, since they share kernel values."""
+        """Fit them all with one C and gamma, so that they share kernel values."""
         plan, is_plain = problems.plan, self.class_weight is None and self.positive_weight == 1
         if not is_plain or self.multi_class not in ("one_vs_one", "one_vs_all"):
             return None
@@ -199,7 +199,7 @@ class KernelSVM(Classifier, KernelSVMModel):
         return [f"Approximated the kernel from {counted(len(self.support_), 'landmark')}."] * bool(self.landmarks_)
 
     def nearest_examples(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Support vectors, since it keeps no other rows."""
+        """The nearest support vectors, since it keeps no other rows."""
         distances, ids = self.machines_.nearest(matrix, count)
         return self.machines_.support[ids], self.vector_codes_[ids], distances
 
@@ -245,7 +245,7 @@ class KernelSVM(Classifier, KernelSVMModel):
 
 
 def one_vs_all_signs(totals: np.ndarray, positive_weight: float | str) -> np.ndarray:
-    """Machines by classes, for classes of these weights. Two classes need only the second's machine."""
+    """The signs, (n_machines, n_classes), for classes of these weights. Two need only the second's machine."""
     check_memory(9 * len(totals) ** 2, f"One-vs-all for {len(totals):,} classes", "Use OutputCodes, or fewer classes.")
     positives = (totals.sum() - totals) / totals if positive_weight == "balanced" else positive_weight
     signs = np.where(np.eye(len(totals), dtype=bool), positives, -1.0)

@@ -37,7 +37,7 @@ _MAX_MARGINS = 3e7  # to keep for coupling, over all rows
 
 
 class Fits(NamedTuple):
-    """For one set of weights. Point p of each expansion is row `ids[p]`."""
+    """An expansion for each C, fitted to one set of row weights. Point p of each is row `ids[p]`."""
 
     spec: KernelSpec
     ids: np.ndarray
@@ -84,6 +84,7 @@ class KernelTrainer:
         self.problem = KernelProblem(points, dataset.target.codes, dataset.target.n_classes)
 
     def gamma(self, rule: float | str) -> float:
+        """The value of gamma by this rule. A search starts from that of "variance"."""
         if not isinstance(rule, str):
             return float(rule)
         if self.model.kernel in ("linear", "precomputed"):
@@ -99,7 +100,7 @@ class KernelTrainer:
         return KernelSpec(self.model.kernel, float(gamma), int(self.model.degree), float(self.model.coef0))
 
     def landmarks(self, weights: np.ndarray, plan: Plan) -> int | None:
-        """How many to use, or None for the exact solver."""
+        """How many landmarks to use, or None for the exact solver."""
         if not isinstance(self.model.landmarks, str):
             return self.model.landmarks
         if self.model.kernel == "precomputed":
@@ -113,6 +114,7 @@ class KernelTrainer:
     def solve(
         self, gamma: float, plan: Plan, weights: list[np.ndarray], Cs: list[float], landmarks: int | None
     ) -> list[Fits]:
+        """Fit the plan's machines for each set of row weights and each C."""
         spec, model = self.spec(gamma), self.model
         if np.abs(self.problem.diagonal(spec.measure)).max() > 1e30:
             raise InputError("The kernel's values overflow. Scale the features, or lower gamma or degree.")
@@ -129,7 +131,7 @@ class KernelTrainer:
         return KernelMachines(fits.spec, self.problem.points, self.centre, fits.ids, *fits.stacked())
 
     def margins(self, fits: Fits, rows: np.ndarray, finish: Finish) -> np.ndarray:
-        """Of those machines, for these rows of the training matrix."""
+        """The margins of those machines, for these rows of the training matrix."""
         if (distances := self.problem.known_distances(fits.spec.measure)) is None:
             return self.machines(fits).margins(self.dataset.design.matrix[rows], finish)
         coef, intercept = fits.stacked()
@@ -140,6 +142,7 @@ class KernelTrainer:
         return expand_distances(distances_of, len(rows), fits.spec.gamma, coef, lambda sums: finish(sums + intercept))
 
     def warn_if_unsure(self, fits: Fits, is_exact: bool) -> None:
+        """Warn if the solver stopped short, or if float32 rounding blurs the margins."""
         (expansion,) = fits.expansions
         sizes = self.problem.diagonal(fits.spec.measure)[fits.ids]
         noise = np.finfo(np.float32).epsneg * np.sqrt((sizes**2 @ expansion.coef.power(2)).max())
@@ -153,7 +156,7 @@ class KernelTrainer:
 
 
 def check_pairs(n_classes: int, n_rows: int, alternative: str, bytes_a_pair: int = 200) -> None:
-    """Each row may have a coefficient or a margin for every other class."""
+    """Raise if one-vs-one would not fit in memory: a row may have a number for every other class."""
     n_pairs = pair_count(n_classes)
     what = f"One-vs-one for {n_classes:,} classes, which make {n_pairs:,} pairs,"
     check_memory(bytes_a_pair * n_pairs + 64 * n_rows * (n_classes - 1), what, f"Use {alternative}.")
@@ -161,6 +164,8 @@ def check_pairs(n_classes: int, n_rows: int, alternative: str, bytes_a_pair: int
 
 @dataclass(frozen=True, eq=False)
 class KernelWalk(SearchSpace):
+    """A search that moves C and gamma over their grids for as long as that gains."""
+
     trainer: KernelTrainer
     plan: Plan
     is_calibrated: bool  # or else it will predict by votes, and must be judged by them
@@ -179,7 +184,7 @@ class KernelWalk(SearchSpace):
             here = better
 
     def _first_gain(self, search: Search, here: Params, Cs: list[float], widths: list[Params]) -> Params | None:
-        """A narrower kernel is tried before C moves, or a huge C would make up for one that is too wide."""
+        """The first neighbour that gains. A narrower kernel goes first, or a huge C would make up for a wide one."""
         for width in widths:
             tried = [trial.params for trial in search.trials_of(self)]
             fresh = [params for C in Cs if (params := {"C": C} | width) not in tried]
@@ -196,7 +201,7 @@ class KernelWalk(SearchSpace):
     def score_all(
         self, splits: list[Split], settings: list[Params], starts: Starts
     ) -> list[tuple[list[OutOfFoldScores], object]]:
-        """All folds in one call, so that they share kernel values."""
+        """Score all folds in one solve, so that they share kernel values."""
         weights, Cs = [split.weights for split in splits], [params["C"] for params in settings]
         landmarks = self.trainer.landmarks(self.dataset.weights, self.plan)  # as the last fit will
         solved = self.trainer.solve(settings[0].get("gamma", 1.0), self.plan, weights, Cs, landmarks)
@@ -204,6 +209,7 @@ class KernelWalk(SearchSpace):
         return [(self._held_out(*pair, are_pairs), None) for pair in zip(splits, solved, strict=True)]
 
     def _held_out(self, split: Split, fits: Fits, are_pairs: bool) -> list[OutOfFoldScores]:
+        """A fold's scores for each C, with the pairs' margins if calibration can use them."""
         n_classes, count = self.dataset.target.n_classes, len(fits.expansions)
         keeps = are_pairs and self.is_calibrated and len(self.plan.pairs) * len(split.weights) <= _MAX_MARGINS
         decode = class_scores if not are_pairs else min_margins if self.is_calibrated else led_by_votes

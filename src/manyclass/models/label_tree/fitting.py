@@ -24,7 +24,7 @@ _RIVALS = 4  # the nodes of each level that a training row visits
 def fit_beam_tree(
     siblings: Siblings, members: sp.csr_array, shape: Shape, centre: np.ndarray | None
 ) -> tuple[BeamTree, int]:
-    """`members` is rows by classes, and `shape` is that of `cluster_classes`. Also returns the most passes of any node."""
+    """Fit level by level, to `members`, (n_samples, n_classes). Also return the most passes of any node."""
     leaves, all_starts = shape
     owned = [sp.csr_array(members[:, leaves], dtype=np.float32)]
     for starts in all_starts[:0:-1]:
@@ -49,7 +49,7 @@ def node_scores(starts: np.ndarray, fitted: Fitted) -> NodeScores:
 
 
 def cluster_classes(siblings: Siblings, members: sp.csr_array, branching: int) -> Shape:
-    """The tree, from each class's mean row."""
+    """The shape of a tree that clusters the classes' mean rows."""
     if (n_classes := members.shape[1]) <= branching:
         return np.arange(n_classes), [np.array([0, n_classes])]
     progress.report("Clustering the classes")
@@ -61,11 +61,13 @@ def cluster_classes(siblings: Siblings, members: sp.csr_array, branching: int) -
 
 
 def _parents(starts: np.ndarray) -> sp.csr_array:
-    """Children by parents."""
+    """An indicator, (n_children, n_parents)."""
     return sp.csr_array(sp.csr_array((np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts)).T)
 
 
 def _descend(rows: SparseRows, beam: Beam, level: NodeScores) -> Beam:
+    """The training rows' beam, one level further down."""
+
     def search(block: slice) -> Beam:
         own = rows._replace(offsets=rows.offsets[block.start : block.stop + 1])
         return descend(own, Beam(beam.nodes[block], beam.scores[block]), level.children(PATH_LOSS_FRACTION), _RIVALS)

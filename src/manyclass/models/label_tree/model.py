@@ -27,7 +27,7 @@ DEFAULT_BEAM = 10
 
 
 class NodeScores(StoredWeights):
-    """Parent n has the children `starts[n]` to `starts[n + 1]`. `weights` is features by children, and sparse."""
+    """One level of linear nodes. Parent n has the children `starts[n]` to `starts[n + 1]`; `weights` is sparse."""
 
     schema = Schema(
         "node-scores",
@@ -47,7 +47,7 @@ class NodeScores(StoredWeights):
         return len(self.weights.offsets) - 1
 
     def margins(self, matrix: Matrix) -> np.ndarray:
-        """Of all the children."""
+        """The margins of all nodes, (n_samples, n_children)."""
         margins = np.tile(self.intercept, (matrix.shape[0], 1))
         add_margins(sparse_rows(matrix), self._rows(), margins)
         return margins
@@ -68,7 +68,7 @@ class NodeScores(StoredWeights):
 
 
 class BeamTree(Serializable):
-    """Leaf i is class `leaves[i]`. Dense rows are scored less their `centre`."""
+    """Levels of linear nodes, whose leaf i is class `leaves[i]`. Dense rows are scored less their `centre`."""
 
     schema = Schema(
         "beam-tree",
@@ -105,7 +105,7 @@ class BeamTree(Serializable):
         return np.where(nodes == NO_NODE, -1, self.leaves[nodes]), scores
 
     def scores(self, matrix: Matrix, width: int) -> np.ndarray:
-        """For every class."""
+        """The scores, (n_samples, n_classes). Classes that the beam missed get a low one."""
         if len(self.levels) == 1:
             return self.levels[0].margins(self._centred(matrix))[:, np.argsort(self.leaves)]
         codes, found = self.top(matrix, _MAX_SCORED, width)

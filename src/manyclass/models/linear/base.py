@@ -30,7 +30,7 @@ FOLD_SLACK = 3  # times `tol`: held-out scores settle before the objective does
 
 
 class LinearLearner(Learner, LinearModel):
-    """A subclass states its `problem`, and `adopt`s the solution."""
+    """A linear estimator. A subclass states its `problem`, and `adopt`s the solution."""
 
     _parameter_constraints: ClassVar[Constraints] = {
         "degree": [Interval(Integral, 1, MAX_DEGREE, closed="both")],
@@ -44,6 +44,7 @@ class LinearLearner(Learner, LinearModel):
     unit_C: ClassVar[float] = 1.0  # the usual C for rows of unit length
 
     def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
+        """The loss and penalty, for the dataset's rows with these weights."""
         raise NotImplementedError
 
     def _outcomes(self, dataset: Dataset, held_out: OutOfFoldScores, calibrated: bool) -> Outcomes | Errors:
@@ -51,6 +52,7 @@ class LinearLearner(Learner, LinearModel):
         raise NotImplementedError
 
     def adopt(self, solution: Solution, dataset: Dataset) -> None:
+        """Set `coef_` and `intercept_` from the solution."""
         raise NotImplementedError
 
     def cv_metric(self) -> str:
@@ -64,6 +66,7 @@ class LinearLearner(Learner, LinearModel):
         return not data.needs_label_tree
 
     def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
+        """The stopping rule, with `slack` times the tolerance."""
         return Stopping(slack * self.tol, self.max_iter)
 
     def solve(
@@ -72,6 +75,7 @@ class LinearLearner(Learner, LinearModel):
         return self.solve_problem(self.problem(dataset, weights), C, dataset.seed, start, slack)
 
     def solve_problem(self, problem: Problem, C: float, seed: int, start: Solution | None, slack: float) -> Solution:
+        """Minimise on the model's device. An infinite C drops the penalty."""
         if np.isinf(C):
             problem, C = without_penalty(problem), 1.0
         with using_device(self.device):
@@ -106,6 +110,7 @@ class LinearLearner(Learner, LinearModel):
         self.keep_solution(self.solve(dataset, dataset.weights, C), C, dataset)
 
     def keep_solution(self, solution: Solution, C: float, dataset: Dataset) -> None:
+        """Adopt the last fit's solution, with a warning if it stopped short."""
         stopping = self.stopping(self.problem(dataset, dataset.weights), 1.0 if np.isinf(C) else C)
         warn_if_short(type(self).__name__, stopping.relative_error(solution.certificate), self.tol)
         self.adopt(solution, dataset)

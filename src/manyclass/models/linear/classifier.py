@@ -33,11 +33,12 @@ _BINARY = np.arange(2)
 
 
 class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
-    """It is also fitted to tensors, to Dask's arrays and frames, and to rows on disk."""
+    """A linear classifier, which can also be fitted to tensors, to Dask's arrays and frames, and to rows on disk."""
 
     def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
-        """A `sample_weight` of k counts as k rows. With `C="cv"`, rows that share a value of `groups` are held out
-        together."""
+        """Fits the model, and returns it. A `sample_weight` of k counts as k rows. With `C="cv"`, rows that share a
+        value of `groups` are held out together.
+        """
         if not (is_dask(X) and self._searchable):
             return super().fit(X, y, sample_weight, groups)
         self.check_params()
@@ -65,11 +66,11 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
         self.classes_, self.coef_, self.intercept_ = dataset.classes, np.ascontiguousarray(weights).T, intercept
 
     def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearEstimators] | None:
-        """The rows are checked and laid out once, and a problem that has them all needs no copy."""
+        """Fit a copy to each problem. The rows are laid out once, and a problem that has them all shares them."""
         whole = problems.dataset(self.degree)
 
-        def fit(weights: np.ndarray, machine: int) -> tuple[sp.csr_array, np.ndarray]:
-            rows, labels, sizes = problems.rows_of(machine, weights)
+        def fit(weights: np.ndarray, number: int) -> tuple[sp.csr_array, np.ndarray]:
+            rows, labels, sizes = problems.rows_of(number, weights)
             model, target = clone(self), Target(_BINARY, labels)
             sizes = target.row_weights(sizes, model.class_weight)
             if len(rows) == len(weights):

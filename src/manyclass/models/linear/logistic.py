@@ -129,9 +129,10 @@ class LogisticRegression(OnlineLogistic):
         targets: Input = None,
         classes: Input = None,
     ) -> Self:
-        """Give `y`, or `targets`: for each row, a count or probability of each class. `classes` names its columns;
-        by default they are a frame's own names, or numbers. With `C="cv"`, rows that share a value of `groups` are
-        held out together."""
+        """Fits the model to `y`, or to `targets`: for each row, a count or probability of each class. `classes` names
+        its columns; by default they are a frame's own names, or numbers. With `C="cv"`, rows that share a value of
+        `groups` are held out together.
+        """
         self.check_params()
         if is_dask(X):
             if targets is not None or classes is not None:
@@ -179,6 +180,7 @@ class LogisticRegression(OnlineLogistic):
             )
 
     def checked_dataset(self, X: Input, y: Input, sample_weight: Input, targets: Input, classes: Input) -> Dataset:
+        """Validate the rows, and either `y` or `targets`."""
         matrix = self.validate(X, reset=True)
         weights = sample_weights(sample_weight, matrix.shape[0])
         refuse_both(y, targets)
@@ -209,11 +211,11 @@ class LogisticRegression(OnlineLogistic):
         return Problem(dataset.design, codes, weights, loss, self.fit_intercept, penalty, self.loss_cap)
 
     def cv_metric(self) -> str:
-        """Mislabelled rows would dominate the log-loss."""
+        """The log-loss; or with `loss_cap` accuracy, since mislabelled rows would dominate the loss."""
         return "loss" if self.loss_cap is None else "accuracy"
 
     def stopping(self, problem: Problem, C: float, slack: float = 1) -> Stopping:
-        """Without a penalty the optimum may be zero, so the error counts against a share of the empty model's loss."""
+        """Without a penalty the optimum may be zero, so the error counts against part of the empty model's loss."""
         penalty = problem.penalty
         has_free_weights = penalty.factors is not None and not penalty.factors.all()
         is_free = np.inf == self.C or penalty.cap is not None or has_free_weights
@@ -235,8 +237,11 @@ class LogisticRegression(OnlineLogistic):
 
 
 def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Solution:
-    """Relaxes the least ridge a thousandfold. A maximum would stay put; where classes are separable, what is already
-    unlikely grows yet more so, while nothing else changes."""
+    """The maximum-likelihood fit, with a warning if separable classes leave it without one.
+
+    To tell, the least ridge is relaxed a thousandfold. A maximum would stay put; where classes are separable, what is
+    already unlikely grows yet more so, while nothing else changes.
+    """
     problem = without_penalty(problem)
     held = solve(with_min_ridge(problem, 1.0, 1000 * MIN_RIDGE), 1.0, stopping, seed)
     if not (is_separable := _fits_every_row(problem, held)):
@@ -255,7 +260,7 @@ def solve_unpenalised(problem: Problem, stopping: Stopping, seed: int) -> Soluti
 
 
 def _fits_every_row(problem: Problem, solution: Solution) -> bool:
-    """A loss under log 2 puts the row's class ahead, and a mixed target has a loss above zero at best."""
+    """Whether every row's loss is under log 2, which puts its class ahead. A mixed target is never fitted so."""
     targets = problem.loss.targets
     is_mixed = targets is not None and targets[problem.codes[problem.members]].max(1).min() < 1
     losses = problem.loss.of_rows(problem.scores(solution), problem.codes)[problem.members]

@@ -29,7 +29,7 @@ _TARGETS_A_CALL = 2**18
 
 
 class NotOnline(InputError, AttributeError):
-    """As an AttributeError it makes `hasattr(model, "partial_fit")` false, which is how scikit-learn asks."""
+    """A bar to `partial_fit`. As an AttributeError it makes `hasattr` false, which is how scikit-learn asks."""
 
 
 class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
@@ -68,7 +68,7 @@ class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
         return self
 
     def _learn_batch(self, matrix: Matrix, target: Target, weights: np.ndarray, classes: Input) -> None:
-        """Nothing of the model changes until the batch has passed every check."""
+        """Make one pass over a batch. Nothing of the model changes until the batch has passed every check."""
         old_classes, n_terms, C = getattr(self, "classes_", None), matrix.shape[1], float(self.C)
         known = stream.joined_classes(old_classes, target.classes, classes)
         penalty = replace(self._penalty(n_terms), reference=self.reference_among(known))
@@ -95,7 +95,7 @@ class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
         self.classes_, self.C_, self.n_iter_ = known, C, 1
 
     def _resume(self, matrix: Matrix, weights: np.ndarray, penalty: Penalty) -> None:
-        """The fit kept no curvatures, so this batch stands for its rows."""
+        """Start a stream from the weights of `fit`. That kept no curvatures, so this batch stands for its rows."""
         state, learner = self.stream_, _Learner(self.stream_, penalty, float(self.C))
         point = class_scores(np.vstack([self.coef_.T, self.intercept_]))
         point[-1] = np.maximum(point[-1], point[-1][point[-1] > ABSENT_CLASS_SCORE].min())
@@ -109,6 +109,7 @@ class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
         learner.resume(point, np.vstack([squares.T @ curvatures, curvatures.sum(axis=0)]))
 
     def reference_among(self, classes: np.ndarray) -> int | None:
+        """The index of `reference_class`, if there is one."""
         if self.reference_class is None:
             return None
         if self.reference_class not in (names := classes.tolist()):
@@ -132,7 +133,7 @@ def _as_scores(columns: np.ndarray) -> np.ndarray:
 
 
 class _Learner(NamedTuple):
-    """Updates a stream's state in place, under one self.penalty."""
+    """Updates a stream's state in place, under one penalty."""
 
     state: SoftmaxStream
     penalty: Penalty
@@ -147,7 +148,7 @@ class _Learner(NamedTuple):
             self.state.precisions = stream.widened(self.state.precisions, places, n_classes, prior)
 
     def resume(self, point: np.ndarray, evidence: np.ndarray) -> None:
-        """From the weights and intercepts of a batch fit. `evidence` is the curvature that its rows gave to each."""
+        """Start at a batch fit's weights and intercepts. `evidence` is the curvature that its rows gave to each."""
         self.state.precisions += evidence
         if self.state.centre is not None:
             point[-1] += self.state.centre @ point[:-1]
@@ -155,7 +156,7 @@ class _Learner(NamedTuple):
         self.state.sums[:] = point * self.state.precisions + np.sign(point) * thresholds[:, None]
 
     def learn(self, batch: stream.StreamBatch, targets: Matrix, smoothing: float, costs: np.ndarray) -> None:
-        """`targets` has a distribution for each row."""
+        """Take a step for each row. `targets` has a distribution for each."""
         n_classes, members = self.state.sums.shape[1], np.flatnonzero(costs)
         thresholds = self._thresholds(batch.features)
         barred = stream.barred_lanes(n_classes)
@@ -171,7 +172,7 @@ class _Learner(NamedTuple):
         batch.scatter(precisions, self.state.precisions)
 
     def weights(self, features: np.ndarray) -> np.ndarray:
-        """Here and below, `features` end with the constant."""
+        """The current weights of `features`, which end with the constant."""
         sums, thresholds = self.state.sums[features], self._thresholds(features)[:, None]
         return (sums - sums.clip(-thresholds, thresholds)) / self.state.precisions[features]
 

@@ -53,6 +53,7 @@ class LinearModel(Model):
         return np.vstack([self.term_scores(expanded(matrix[block], self.degree)) for block in blocks])
 
     def term_scores(self, terms: Matrix) -> np.ndarray:
+        """The scores of rows that are already expanded to `degree`."""
         coef, intercept = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         if coef.shape != (len(intercept), terms.shape[1]):
             raise ValueError(f"coef_ has shape {self.coef_.shape}, which fits neither intercept_ nor the features.")
@@ -80,7 +81,7 @@ class LinearClassifierModel(LinearModel, ClassifierModel):
         return self.coef_.T
 
     def replace_weights(self, weights: np.ndarray, mean_row: np.ndarray) -> None:
-        """An intercept makes up for what the `mean_row` loses."""
+        """Take these weights, and let any intercept make up for what the `mean_row` loses."""
         if self.degree == 1 and self.fit_intercept:
             self.intercept_ = self.intercept_ + mean_row @ (self.coef_.T - weights)[: len(mean_row)]
         self.coef_ = weights.T
@@ -211,7 +212,7 @@ class PerceptronModel(LinearClassifierModel):
         return intercept + (np.diff(absent) if len(self.classes_) == 2 else absent)
 
     def term_scores(self, terms: Matrix) -> np.ndarray:
-        """A few sparse rows need only their own features averaged, which keeps a stream of single rows cheap."""
+        """Average only the features that a few sparse rows have, which keeps a stream of single rows cheap."""
         if not is_sparse(terms) or terms.nnz > terms.shape[1]:
             return super().term_scores(terms)
         features = sorted_distinct(terms.indices)
@@ -250,7 +251,7 @@ class RegressionModel(LinearModel):
 
 
 class LinearEstimators(StoredWeights):
-    """Our linear models as one product. `weights` is terms by machines, and sparse if most are zero."""
+    """Our binary linear models as one product. `weights` is (n_terms, n_estimators), and sparse if most are zero."""
 
     schema = Schema(
         "linear-machines",

@@ -58,7 +58,7 @@ class RegularizationPath(Sequence[Any]):
 
 def weights_in_use(path: RegularizationPath, code: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The features that any model uses, and their weights, (n_Cs, n_used): of class `code`, or else their length."""
-    fits = path._fits
+    fits = path._fits  # noqa: SLF001, RUF100  (a method would be public, and `path[i]` is dense)
     used = np.unique(np.concatenate([features for _, features in fits]))
     weights = np.zeros((len(fits), len(used)))
     for row, (model, features) in zip(weights, fits, strict=True):
@@ -68,7 +68,7 @@ def weights_in_use(path: RegularizationPath, code: int | None) -> tuple[np.ndarr
 
 
 def checked_Cs(Cs: ArrayLike) -> np.ndarray | int:
-    """A count, or values in rising order."""
+    """`Cs` as a count, or as values in rising order."""
     values = np.asarray(Cs)
     if values.ndim == 0 and values.dtype.kind in "iu" and values > 0:
         return int(values)

@@ -111,6 +111,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
         self.train(dataset, dataset.weights, dataset.classes, dataset.present[dataset.target.codes])
 
     def train(self, dataset: Dataset, weights: np.ndarray, classes: np.ndarray, codes: np.ndarray) -> None:
+        """Fit from zero weights to the dataset's rows, whose labels are `classes[codes]`."""
         self._start(dataset.design.matrix, weights, classes)
         random = np.random.default_rng(dataset.seed) if self.shuffle else None
         self._learn(dataset.design.matrix, codes, weights, self.max_iter, random)
@@ -125,6 +126,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
         return CPath(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, fit)
 
     def _start(self, matrix: Matrix, weights: np.ndarray, classes: np.ndarray) -> None:
+        """Zero the weights, and take the centre and the intercept's scale from these rows."""
         self._centre, self._constant = stream.first_centre(matrix, weights, self.fit_intercept), 0.0
         if self.fit_intercept:
             members = np.flatnonzero(weights)
@@ -137,7 +139,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
     def _learn(
         self, matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, passes: int, random: np.random.Generator | None
     ) -> int:
-        """Returns the mistakes of the last pass."""
+        """Make up to `passes` over the rows, and return the number of mistakes in the last."""
         batch = stream.batch_of(matrix, self._centre, self._constant)
         members = np.flatnonzero(sizes)
         self._is_trained[codes[members]] = True

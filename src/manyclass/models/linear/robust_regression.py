@@ -101,7 +101,7 @@ class RobustRegression(RegressorMixin, PenalisedLearner, RegressionModel):
             raise InputError(f'huber_delta has no meaning for loss="{self.loss}". Set loss="huber", or leave it out.')
 
     def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:
-        """Thresholds that are left to the data start from the spread of y."""
+        """The loss and penalty. Thresholds that are left to the data start from the spread of y."""
         spread = _deviation(dataset.target.codes, weights)
         if self.loss.endswith("absolute"):
             loss: Absolute | Huber = Absolute(spread)

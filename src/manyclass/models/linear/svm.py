@@ -115,7 +115,7 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
         return Problem(dataset.design, codes, weights, loss, self.fit_intercept)
 
     def fit_binary(self, problems: BinaryProblems, weightings: list[np.ndarray]) -> Iterator[LinearEstimators] | None:
-        """One-vs-all is what it does by itself, sixteen classes in each pass over the rows."""
+        """Fit plain one-vs-all as its own multi-class problem, sixteen classes in each pass over the rows."""
         is_plain = self.class_weight is None and self.positive_weight == 1 and self.multi_class == "one_vs_all"
         if not is_plain or problems.positive_weight is None:
             return super().fit_binary(problems, weightings)
@@ -130,7 +130,7 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
     def fit_label_sets(
         self, dataset: Dataset, weights: np.ndarray, start: Solution | None, slack: float
     ) -> tuple[LinearEstimators, Solution] | None:
-        """Sixteen labels share each pass over the rows."""
+        """Fit sixteen labels in each pass over the rows."""
         if self.multi_class != "one_vs_all" or self.loss == "hinge" or self.class_weight is not None or self.degree > 1:
             return None
         (sets, places), own = dataset.target.distinct, dataset.target.class_weights(weights)

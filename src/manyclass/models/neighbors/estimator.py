@@ -101,6 +101,7 @@ class KNeighbors(Classifier, NeighborsModel):
         return self._grid(dataset, params, [params], scores)
 
     def _points(self, dataset: Dataset, weights: np.ndarray) -> NeighborSet:
+        """The rows with weight as points, thinned to any `prototypes`."""
         target, is_manhattan = dataset.target, self.metric == "manhattan"
         points = NeighborSet(self.metric, dataset.design.matrix, target.codes, weights, target.n_classes)
         for method in self.prototypes.split("_") if self.prototypes else ():

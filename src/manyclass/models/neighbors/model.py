@@ -78,6 +78,7 @@ class NeighborSet(Cached):
         return np.hstack([matrix * scales, is_empty])
 
     def only(self, kept: np.ndarray) -> Self:
+        """A set of just the points `kept`."""
         counts, fewer = np.diff(self.starts), object.__new__(type(self))
         fewer.metric, fewer.centre, fewer.places = self.metric, self.centre, self.places[kept]
         fewer.points, fewer.weights = StoredMatrix(self.points.matrix[kept]), StoredMatrix(self.weights.matrix[kept])
@@ -104,8 +105,9 @@ class NeighborSet(Cached):
         return np.where(is_empty, np.nan, distances**2 / 2), ids
 
     def vote(self, distances: np.ndarray, ids: np.ndarray, k: int, by_distance: bool, tie_break: float) -> np.ndarray:
-        """Each class's share of the vote. The last point may have only a part of its places. Being nearer adds up to
-        `tie_break` to a vote."""
+        """Each class's fraction of the vote. The last point may have only a part of its places. Being nearer adds up
+        to `tie_break` to a vote.
+        """
         distances, ids = distances[:, :k], ids[:, :k]
         is_lost, places = ~np.isfinite(distances[:, 0]), self.places[ids]
         votes = np.clip((k - places.cumsum(axis=1)) / places + 1, 0, 1)
@@ -120,7 +122,7 @@ class NeighborSet(Cached):
         return totals / totals.sum(axis=1, keepdims=True)
 
     def nearest_rows(self, distances: np.ndarray, ids: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """With each point spelled out as its rows."""
+        """The distances and numbers of the k nearest rows, with each point expanded to its rows."""
         counts = np.diff(self.starts)[ids]
         taken = np.clip(k - counts.cumsum(axis=1) + counts, 0, counts).ravel()
         within = np.arange(taken.sum()) - (taken.cumsum() - taken).repeat(taken)

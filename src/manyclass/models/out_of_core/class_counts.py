@@ -25,7 +25,7 @@ _FEW_A_CLASS = 20
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """`features` is a table or a matrix. Each row has drawn a ticket from 0 to 1, and a sample takes the lowest."""
+    """A part's rows, as a table or a matrix. Each has a random key from 0 to 1, and a sample takes the lowest."""
 
     features: Input
     labels: np.ndarray
@@ -44,6 +44,7 @@ class LabelledRows:
         groups: Input = None,
         times: Input = None,
     ) -> Self:
+        """Validate a part's labels and weights, and draw its sample keys."""
         labels = checked_labels(y)
         is_weightless = sample_weight is not None and not np.any(sample_weight)  # which one part may be
         weights = np.zeros(len(labels)) if is_weightless else sample_weights(sample_weight, len(labels))
@@ -67,6 +68,7 @@ def _taken(cells: Input, rows: np.ndarray) -> Input:
 
 
 def _stacked(pieces: list[Input]) -> Input:
+    """Tables, columns, matrices or arrays, one below the other."""
     if (first := pieces[0]) is None or len(pieces) == 1:
         return first
     if isinstance(first, Table):
@@ -80,14 +82,14 @@ def _stacked(pieces: list[Input]) -> Input:
 
 
 def group_keys(names: Iterable[object]) -> np.ndarray:
-    """The same in every process; zero for a row without a group."""
+    """A 64-bit hash of each group's name, the same in every process; zero for a row without a group."""
     texts = (b"" if is_missing(name) else format_cell(name).strip().encode(errors="replace") for name in names)
     keys = [int.from_bytes(hashlib.blake2b(text, digest_size=8).digest()) if text else 0 for text in texts]
     return np.array(keys, np.uint64)
 
 
 class ClassCounts(NamedTuple):
-    """For each class: its rows, their weight, and the lowest ticket of a row that has weight."""
+    """For each class: its rows, their weight, and the lowest sample key of a row that has weight."""
 
     classes: np.ndarray
     counts: np.ndarray
@@ -123,7 +125,7 @@ class ClassCounts(NamedTuple):
         return class_weights / np.where(self.weights > 0, self.weights, 1)
 
     def chances(self, max_rows: int) -> np.ndarray:
-        """The ticket under which a sample takes each class's rows. It has a few of even the rarest class."""
+        """The key under which a sample takes each class's rows. It has a few of even the rarest class."""
         n_classes = len(self.classes)
         refuse_ids(n_classes, self.n_rows, ID_CLASSES)
         size = min(max_rows, max(_SAMPLE_ROWS, _SAMPLE_A_CLASS * n_classes))
@@ -135,12 +137,13 @@ class ClassCounts(NamedTuple):
         return np.maximum(np.maximum(fraction, few / self.counts), np.nextafter(self.lowest % 1, 1)).clip(max=1)
 
     def sampled(self, chances: np.ndarray, rows: LabelledRows) -> np.ndarray:
+        """The numbers of the rows that a sample with these `chances` takes."""
         candidates = np.flatnonzero(rows.sample_keys < chances.max())
         return candidates[rows.sample_keys[candidates] < chances[self.codes(rows.labels[candidates])]]
 
 
 class ClassSample(NamedTuple):
-    """`rows` were each drawn with their class's chance."""
+    """A sample whose `rows` were each drawn with their class's chance."""
 
     census: ClassCounts
     chances: np.ndarray
@@ -152,11 +155,12 @@ class ClassSample(NamedTuple):
 
     @property
     def weights(self) -> np.ndarray:
-        """Rare classes were favoured, and count for less."""
+        """The rows' weights, less for the rare classes that the sample favoured."""
         return self.rows.weights * (self.chances.min() / self.chances)[self.census.codes(self.rows.labels)]
 
 
 def check_sample_size(size: int, n_rows: int, n_classes: int) -> None:
+    """Raise if a sample of this size is too small to choose a model on."""
     if size < (least := min(n_rows, max(500, 3 * n_classes))):
         raise InputError(
             f"There is memory for a sample of only {size:,} rows, and {n_classes:,} classes need {least:,}. "
@@ -169,6 +173,7 @@ def count_classes(parts: Parts) -> ClassCounts:
 
 
 def sample_of(parts: Parts, counts: ClassCounts, max_rows: int) -> ClassSample:
+    """About `max_rows` rows at most, from all parts, in the order of their keys."""
     chances = counts.chances(max_rows)
     rows = LabelledRows.joined(of_each(parts, partial(_picked, counts, chances), list.__add__))
     return ClassSample(counts, chances, rows.take(np.argsort(rows.sample_keys)))

@@ -42,6 +42,7 @@ _PLAIN = {
 
 
 def check_plain(model: BaseEstimator, where: str) -> None:
+    """Raise if a parameter needs all rows in one memory."""
     for name, value in model.get_params().items():
         is_other = name in _PLAIN and (np.ndim(value) > 0 or value not in _PLAIN[name])
         if is_other or (name == "C" and value == np.inf):
@@ -51,13 +52,14 @@ def check_plain(model: BaseEstimator, where: str) -> None:
 
 
 def dataset_of_classes(target: Target, weights: np.ndarray, n_features: int, is_sparse: bool, seed: int) -> Dataset:
-    """Each of its rows stands for all those of one label, and has no features."""
+    """A dataset without features, each of whose rows stands for all those of one label."""
     weighted, present = target.without_weightless(weights)
     design = Design.without_values(len(weights), n_features, is_sparse)
     return Dataset(design, weighted, weights, target.classes, present, seed, 1, n_features)
 
 
 def batch_bytes(n_features: int, n_classes: int, is_sparse: bool) -> int:
+    """The memory that L-BFGS and its preconditioner take."""
     width, count = padded(n_classes), sample_size(n_features)
     preconditioner = count * (12 * n_features + 48 * n_classes) + 24 * min(n_features, MAX_WHITENED_FEATURES) ** 2
     return BATCH_BYTES * n_features * width + preconditioner * (not is_sparse)
@@ -82,6 +84,7 @@ class LinearFits:
     _dual: BlockDual | None = None
 
     def fit(self, without_held: bool = False, slack: float = 1) -> None:
+        """Fit to all rows, or to all but those held out, with `slack` times the tolerance."""
         model, classes = self.model, self.classes
         model.__dict__.pop("coef_", None)  # so that two sets of weights are never held
         give_back()
@@ -94,6 +97,7 @@ class LinearFits:
             model.keep_solution(solution, self.C, classes)
 
     def _solve(self, outline: Outline, stopping: Stopping) -> Solution:
+        """Try dual ascent on sparse rows from disk; otherwise, or if that stalls, use the batch solver."""
         blocks, start, seed = self.blocks, self._start, self.classes.seed
         if start is None and blocks.centre is None and isinstance(blocks.parts, DiskParts):
             needed = batch_bytes(blocks.n_features, outline.problem.loss.n_scores, is_sparse=True)

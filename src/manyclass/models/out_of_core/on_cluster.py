@@ -26,6 +26,7 @@ SAMPLE_BYTES, ROWS_A_CLASS = 2**28, 10  # the second prevails
 
 
 def fit_on_cluster(model: LinearLearner, X: Input, y: Input, sample_weight: Input, groups: Input) -> None:
+    """Fit `model` where the rows lie. C="cv" is chosen on a sample that is brought here."""
     check_plain(model, "on a cluster")
     seed = seed_from(model.random_state)
     with connected(n_jobs=model.n_jobs) as client, using_threads(model.n_jobs):
@@ -33,7 +34,8 @@ def fit_on_cluster(model: LinearLearner, X: Input, y: Input, sample_weight: Inpu
         parts = aligned_parts(client, rows_of, X, y=y, sample_weight=sample_weight, groups=groups)
         counts = count_classes(parts)
         sums, n_entries = of_each(parts, _column_sums, _added)
-        validate_data(model, X._meta if hasattr(X, "columns") else sums[None], skip_check_array=True)
+        like = X._meta if hasattr(X, "columns") else sums[None]  # noqa: SLF001, RUF100
+        validate_data(model, like, skip_check_array=True)
         target, n_features = Target(counts.classes, np.arange(len(counts.classes))), len(sums)
         is_sparse = is_sparse_enough(n_entries, counts.n_rows, n_features)
         weights = target.row_weights(counts.weights, model.class_weight)
@@ -55,7 +57,7 @@ def _rows(model: LinearLearner, seed: int, first_row: int, X: Input, y: Input = 
 
 
 def _column_sums(rows: LabelledRows) -> tuple[np.ndarray, int]:
-    """And the number of cells that are not zero."""
+    """The sum of each column, and the number of cells that are not zero."""
     matrix = rows.features
     return matrix.sum(axis=0, dtype=np.float64), int(np.count_nonzero(matrix.data if sp.issparse(matrix) else matrix))
 

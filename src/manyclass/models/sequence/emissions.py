@@ -22,7 +22,7 @@ _BLOCK_ROWS = 1024
 
 
 class LinearFeatures:
-    """With an intercept, dense columns are centred, and a constant one is added."""
+    """The rows as they are; or with an intercept, dense columns centred, and a constant one added."""
 
     def __init__(self, dataset: Dataset, fit_intercept: bool) -> None:
         design, self._centre = dataset.design, None
@@ -62,6 +62,7 @@ class KernelFeatures:
         self.design = Design(self._features())
 
     def _features(self) -> np.ndarray:
+        """Every row's features, (n_samples, n_landmarks). Keeps the Cholesky factor R."""
         measure, ids, n_rows = self._spec.measure, self._ids, self._points.shape[0]
         rows, landmarks = rows_of(self._points, measure), others_of(self._points[ids], measure)
         features = np.empty((n_rows, len(ids)), np.float32)

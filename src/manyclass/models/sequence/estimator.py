@@ -41,6 +41,8 @@ _USUAL_C, _USUAL_KERNEL_C = 10.0, 3.0  # the first for rows of unit length
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _ChainPath(CPath):
+    """A search for C on fixed features."""
+
     features: LinearFeatures | KernelFeatures  # which the last fit reuses
 
 
@@ -151,6 +153,7 @@ class SequenceClassifier(Classifier, SequenceModel):
     def _solve(
         self, design: Design, dataset: Dataset, weights: np.ndarray, C: float, start: object = None, slack: float = 1
     ) -> ChainSolution:
+        """Fit the chain to the rows with weight. A sequence costs C times its rows' mean weight."""
         rows, target = np.flatnonzero(weights), dataset.target
         starts = target.starts(rows)
         C = 1 if self.method == "perceptron" else C

@@ -13,6 +13,8 @@ from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 
 
 class LinearEmissions(Serializable):
+    """Each row's own score for each class, linear in its features."""
+
     schema = Schema(
         "linear-emissions",
         1,
@@ -71,4 +73,5 @@ class SequenceModel(ClassifierModel):
 
 
 def log_marginals(emissions: np.ndarray, transitions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The log-probability of each class for each row, given its whole sequence."""
     return np.log(marginals(emissions, transitions, starts, np.ones(len(starts) - 1)).of_rows.clip(1e-300))

@@ -25,7 +25,7 @@ from manyclass.utils.errors import InputError, quoted, suggestion
 
 
 class TabularClassifier(Classifier, TabularModel):
-    """Anything that holds more than numbers is typed by a `TableFeatures`, and taken as its plain values."""
+    """A classifier of raw features. Input that holds more than numbers is typed by a `TableFeatures`."""
 
     def validate(self, X: Input, reset: bool = False) -> Matrix:
         if reset:
@@ -43,7 +43,7 @@ class TabularClassifier(Classifier, TabularModel):
         return TableFeatures(types=self._types(table) or None).set_output(transform="default").fit(table)
 
     def _types(self, table: Table) -> dict[str, str]:
-        """In place of the guesses."""
+        """The column types that replace the guesses."""
         keys = self._category_keys(len(table.columns))
         return {name: "category" for place, name in enumerate(table.names) if name in keys or place in keys}
 
@@ -59,6 +59,7 @@ class TabularClassifier(Classifier, TabularModel):
         return dataset if self.table_ is None else replace(dataset, columns=RawColumns(self.table_))
 
     def raw_columns(self, width: int) -> RawColumns:
+        """The names and kinds of the `width` columns of its matrix."""
         if self.table_ is not None:
             return RawColumns(self.table_)
         names = getattr(self, "feature_names_in_", [])
@@ -93,6 +94,8 @@ def _has_more_than_numbers(X: Input) -> bool:
 
 
 class TreeClassifier(TabularClassifier):
+    """A classifier made of trees, which splits on the columns in `categorical_features` as categories."""
+
     _parameter_constraints: ClassVar[Constraints] = {"categorical_features": ["array-like", None]}
 
     _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
@@ -116,6 +119,7 @@ class TreeClassifier(TabularClassifier):
         return [*np.flatnonzero(keys).tolist()]
 
     def _is_category(self, dataset: Dataset) -> np.ndarray:
+        """A flag for each column of the matrix."""
         columns, width = dataset.columns, dataset.n_inputs
         kinds = np.full(width, NUMBER) if columns is None else columns.kinds
         keys = self._category_keys(len(columns.input_names) if columns else width)

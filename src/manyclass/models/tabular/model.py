@@ -12,7 +12,7 @@ TABULAR_FIELDS: dict[str, Field] = {
 
 
 class TabularModel(ClassifierModel):
-    """It has a `table_` if it was fitted to more than numbers."""
+    """A fitted classifier of raw features. It has a `table_` if it was fitted to more than numbers."""
 
     takes_raw = True
     table_: TableEncoder | None = None

@@ -52,6 +52,7 @@ class Tree(Cached):
         return parents
 
     def leaves(self, matrix: Matrix) -> np.ndarray:
+        """The leaf that each row reaches."""
         feature, is_category = self.feature, self.is_category
         if is_sparse(matrix):
             used, feature = np.unique(feature, return_inverse=True)
@@ -64,7 +65,7 @@ class Tree(Cached):
         return found
 
     def fractions(self, nodes: np.ndarray, borrowed: float) -> np.ndarray:
-        """Of the classes. Each node counts its parent's shares as `borrowed` more rows."""
+        """The class fractions of these nodes. Each counts its parent's as `borrowed` more rows."""
         (distinct, places), counts = np.unique(nodes, return_inverse=True), self.counts
         fractions = np.zeros((len(distinct), counts.width))
         arrays = counts.offsets, counts.columns, counts.values
@@ -79,6 +80,7 @@ class Tree(Cached):
         return stand_ins
 
     def pruned(self, alpha: float) -> Self:
+        """The subtree with the least `impurity + alpha leaves`."""
         stand_ins = self.stand_ins(alpha)
         is_kept, has_children = stand_ins == np.arange(len(stand_ins)), self.right > 0
         has_children &= is_kept & is_kept[self.right]
@@ -135,5 +137,5 @@ class DecisionTreeModel(TabularModel):
 
 
 def log_fractions(tree: Tree, nodes: np.ndarray) -> np.ndarray:
-    """One row borrowed from the parent keeps a small leaf from ruling any class out, and never outvotes it."""
+    """The nodes' log class fractions. A row borrowed from the parent rules no class out, and outvotes no leaf."""
     return np.log(tree.fractions(nodes, 1.0) + 1e-4 / tree.counts.width)

@@ -25,7 +25,7 @@ class _Allowed:
 
 
 def rules(tree: Tree, labels: np.ndarray, columns: RawColumns, has_missing: np.ndarray, most: int | None) -> list[str]:
-    """The heaviest leaves first."""
+    """A line for each leaf, the heaviest first."""
     leaves = np.flatnonzero(tree.right == 0)
     lines = []
     for leaf in leaves[np.argsort(-tree.weights[leaves], kind="stable")][:most]:
@@ -37,7 +37,7 @@ def rules(tree: Tree, labels: np.ndarray, columns: RawColumns, has_missing: np.n
 
 
 def conditions(tree: Tree, leaf: int, columns: RawColumns, has_missing: np.ndarray) -> list[str]:
-    """One for each feature on the way to the leaf, from the root down."""
+    """A condition for each feature on the way to the leaf, from the root down."""
     allowed: dict[int, _Allowed] = {}
     for node, goes_left in reversed(list(_ancestors(tree, leaf))):
         feature = int(tree.feature[node])
@@ -52,6 +52,7 @@ def _ancestors(tree: Tree, node: int) -> Iterator[tuple[int, bool]]:
 
 
 def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allowed:
+    """Those of the `values` that take this side of the node."""
     values = replace(values, missing=values.missing and tree.missing_left[node] == goes_left)
     if not tree.is_category[tree.feature[node]]:
         cut = float(tree.threshold[node])
@@ -65,6 +66,7 @@ def _narrowed(values: _Allowed, tree: Tree, node: int, goes_left: bool) -> _Allo
 
 
 def _worded(values: _Allowed, columns: RawColumns, feature: int, has_missing: bool) -> str:
+    """The condition that a feature has one of these values."""
     name = shortened(columns.names[feature], 100)
     named = values.barred if values.among is None else values.among
     if values.low >= values.high or values.among == frozenset():
