@@ -95,15 +95,10 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
     family = Family(candidates=({"alpha": "cv", "var_smoothing": "cv"},), weight_bytes=64)
 
     def partial_fit(self, X: Input, y: Input, classes: Input = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Adds some rows, as if `fit` had had them too, and returns the model.
+        """Adds some rows, as if `fit` had had them too, and returns the model. The arguments are as for `Perceptron`.
 
         New classes and categories may come at any time, but the first batch settles the columns' types and the words of
         a text.
-
-        Parameters
-        ----------
-        X, y, sample_weight : as for `fit`.
-        classes : labels to know from now on, though these rows may lack them.
         """
         self.check_params()
         if "cv" in (self.alpha, self.var_smoothing):

@@ -47,7 +47,7 @@ class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
             "penalty_cap": self.penalty_cap is not None,
             "loss_cap": self.loss_cap is not None,
         }
-        if name := next(filter(obstacles.get, obstacles), None):
+        if name := next((name for name, is_set in obstacles.items() if is_set), None):
             raise NotOnline(f"partial_fit cannot go with {name}, which needs all rows at once. Change it, or use fit.")
         return self._partial_fit
 
