@@ -74,7 +74,7 @@ def test_a_report_reads_standard_input_once(trained, monkeypatch):
 def test_a_report_on_many_batches_has_the_right_rows(trained):
     table = ticket_table(60_000).assign(label=np.random.default_rng(0).choice(list(TOPICS), 60_000))
     table.to_csv("many.csv", index=False)
-    assert len(list(scoring.scored_batches(scoring.load_table_model(Path("model")), Source(["many.csv"]), []))) > 1
+    assert len(list(scoring.scored_batches(scoring.ModelFile.load(Path("model")).model, Source(["many.csv"]), []))) > 1
     predicted = [row["prediction"] for row in trained("predict model many.csv").rows]
     trained("evaluate model many.csv --report page.html")
     assert cells_of(page()) == Counter(zip(table.label, predicted, strict=True))

@@ -40,7 +40,7 @@ def test_the_closing_line_and_the_report_have_known_and_new_customers(cli, flags
 
 
 def test_a_counter_is_dropped_from_disk_too(cli, monkeypatch):
-    monkeypatch.setattr(training_file, "room_under", lambda bound: 1_000_000)
+    monkeypatch.setattr(training_file, "budget_under", lambda bound: 1_000_000)
     rows = points(np.random.default_rng(0), 50_000).sort_values("label")
     rows.assign(c=np.cumsum(np.random.default_rng(0).integers(1, 6, len(rows)))).to_csv("rows.csv", index=False)
     assert 'Dropped "c" as ids' in cli(f"train rows.csv {QUICK} --memory 1TB").err
@@ -48,7 +48,7 @@ def test_a_counter_is_dropped_from_disk_too(cli, monkeypatch):
 
 
 def test_groups_and_times_go_together_from_disk(cli, monkeypatch):
-    monkeypatch.setattr(training_file, "room_under", lambda bound: 3_000_000)
+    monkeypatch.setattr(training_file, "budget_under", lambda bound: 3_000_000)
     rows = points(np.random.default_rng(0), 30_000).assign(day=range(30_000), who=np.arange(30_000) % 2000)
     rows.to_csv("rows.csv", index=False)
     said = cli(f"train rows.csv {QUICK} --memory 1TB --group who --time-column day")

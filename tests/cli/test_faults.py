@@ -145,5 +145,28 @@ def test_ctrl_c_stops_training_and_keeps_the_old_model(trained, tmp_path_factory
         assert any(line.startswith(stage) for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
-    assert process.returncode == 130
+    assert process.returncode in (130, -signal.SIGINT)  # a shell shows both as 130
     assert files() == before
+
+
+@on_linux
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=lambda own: own.name)
+@pytest.mark.parametrize("work", ["long_pass()", "threading.Thread(target=long_pass).start() or time.sleep(600)"])
+def test_a_signal_ends_a_command_that_is_deep_in_a_long_pass(stop, work):
+    code = f"""
+import hashlib, threading, time
+from manyclass.cli import main
+long_pass = lambda: print(flush=True) or hashlib.pbkdf2_hmac("sha512", b"", b"", 2**30)
+main.app.command("work")(lambda: {work})
+main.main()
+"""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": default_signals}
+    with subprocess.Popen([sys.executable, "-c", code, "work"], **options) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(0.2)
+            process.send_signal(stop)
+            assert b"Traceback" not in process.communicate(timeout=10)[1]
+        finally:
+            process.kill()
+    assert process.returncode == -signal.SIGINT

@@ -28,7 +28,7 @@ def train(cli, monkeypatch):
     """Gives the model, with what the command said as its `said`."""
 
     def trained(table, flags="", name="rows.csv", room=2_000_000, in_memory=False):
-        monkeypatch.setattr(training_file, "room_under", lambda bound: room)
+        monkeypatch.setattr(training_file, "budget_under", lambda bound: room)
         if table is not None:
             table.to_csv(name, index=False)
         said = cli(f"train {name} --label label -o model {flags} {'' if in_memory else '--memory 1TB'}").err
@@ -208,7 +208,7 @@ def test_it_switches_on_by_itself_when_the_rows_would_not_fit(cli, monkeypatch, 
     (table := mixed_table(20_000)).to_csv(name, index=False)
     cli(f"train {name} --label label -o whole {PINNED}")
     monkeypatch.setattr(training_file, "machine_memory", lambda: 18_000_000)
-    monkeypatch.setattr(training_file, "_MIN_ROOM", 0)
+    monkeypatch.setattr(training_file, "_MIN_BUDGET", 0)
     said = cli(f"train {name} --label label -o model {PINNED}").err
     assert "would not fit in memory" in said
     assert "to all 20,000 rows" in said
@@ -244,7 +244,7 @@ def test_what_cannot_be_done_is_refused(cli, flags, message):
 
 
 def test_a_model_too_large_for_the_bound_is_refused_before_the_file_is_read_to_its_end(cli, monkeypatch):
-    monkeypatch.setattr(training_file, "room_under", lambda bound: 20_000_000)
+    monkeypatch.setattr(training_file, "budget_under", lambda bound: 20_000_000)
     X, y = blobs(5000, 300, 200)
     pd.DataFrame(X.round(1)).add_prefix("x").assign(label=y).to_csv("rows.csv", index=False)
     with Path("rows.csv").open("a") as file:
@@ -253,7 +253,7 @@ def test_a_model_too_large_for_the_bound_is_refused_before_the_file_is_read_to_i
 
 
 def test_a_bad_cell_is_named_by_its_row_in_the_file(cli, monkeypatch):
-    monkeypatch.setattr(training_file, "room_under", lambda bound: 2_000_000)
+    monkeypatch.setattr(training_file, "budget_under", lambda bound: 2_000_000)
     table = mixed_table(12_000)
     table.loc[10_000, "a"] = np.inf
     table.to_csv("rows.csv", index=False)
@@ -270,7 +270,7 @@ def test_files_that_spell_numbers_differently_are_refused(cli):
 def test_a_full_temporary_disk_is_named_and_nothing_is_left(cli, monkeypatch, tmp_path, n_writes):
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr(training_file, "room_under", lambda bound: 2_000_000)
+    monkeypatch.setattr(training_file, "budget_under", lambda bound: 2_000_000)
     mixed_table().to_csv("rows.csv", index=False)
     spools, put = [], Spool.put
 

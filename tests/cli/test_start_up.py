@@ -2,10 +2,10 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-import pandas as pd
+import pytest
 
 from manyclass.cli.main import run
-from tests.support import tickets
+from tests.cli.conftest import ticket_table
 
 
 def last_line(code, *arguments):
@@ -14,20 +14,42 @@ def last_line(code, *arguments):
     return done.stdout.splitlines()[-1]
 
 
-def test_training_on_text_imports_no_library_that_it_does_not_use_and_leaves_them_usable(tmp_path):
-    texts, labels = tickets(60)
-    pd.DataFrame({"text": texts, "label": labels}).to_csv(tmp_path / "a.csv", index=False)
-    code = """
+def imported_by(command, unwanted):
+    """Those of the `unwanted` modules that the command imports."""
+    code = f"""
 import sys
 from manyclass.cli.main import run
 assert not run(sys.argv[1:])
-unused = {"pandas", "polars", "scipy.stats", "scipy.optimize", "scipy.cluster", "sklearn.metrics", "matplotlib"}
-unused &= set(sys.modules)
-import pandas
-from sklearn.utils import fixes
-print(sorted(unused), fixes.pd.Series is pandas.Series, int(fixes._mode([1, 2, 2])[0][0]))
+print(sorted({set(unwanted.split())} & set(sys.modules)))
 """
-    assert last_line(code, "train", tmp_path / "a.csv", "--label", "label", "-o", tmp_path / "model") == "[] True 2"
+    return last_line(code, *command.split())
+
+
+def test_training_on_text_imports_no_library_that_it_does_not_use(cli):
+    """scikit-learn itself imports pandas and `scipy.stats`, and with that `scipy.optimize`."""
+    unwanted = "polars scipy.cluster sklearn.metrics matplotlib jinja2 distributed"
+    assert imported_by("train train.csv --label label --ignore id --ignore amount -o model", unwanted) == "[]"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "test.csv --keep id --top 2 --set-coverage 0.9 --priors estimate",
+        "test.jsonl",
+        "test.parquet -o out.parquet",
+        "--text card",
+    ],
+)
+def test_prediction_imports_no_scikit_learn_scipy_or_solver(cli, rows):
+    cli("train train.csv --label label -o model" + " --ignore id --ignore amount" * ("--text" in rows))
+    ticket_table(30).to_json("test.jsonl", orient="records", lines=True)
+    ticket_table(30).to_parquet("test.parquet")
+    unwanted = "sklearn scipy.sparse scipy.stats scipy.special manyclass.solvers pandas"
+    assert imported_by(f"predict model {rows}", unwanted) == "[]"
+
+
+def test_evaluation_imports_no_automatic_choice_or_report(trained):
+    assert imported_by("evaluate model test.csv", "manyclass.auto manyclass.report polars") == "[]"
 
 
 def test_help_imports_no_numerical_library():

@@ -16,7 +16,7 @@ from manyclass.io.tables import read_batches
 from manyclass.metrics.evaluation import evaluate_batches
 from manyclass.utils.spool import Spool
 from manyclass.workflows.out_of_core import sample_keys, shuffling
-from manyclass.workflows.out_of_core.chunks import PLACES, TICKETS, stacked
+from manyclass.workflows.out_of_core.chunks import PLACES, SAMPLE_KEYS, stacked
 from tests.support import mixed_table
 
 
@@ -33,7 +33,7 @@ def test_a_spool_gives_back_what_it_was_given_and_keeps_changes_to_mapped_arrays
 def drawn(keys, room):
     pairs = [(np.array([own, own]), np.zeros(len(own), np.uint64)) for own in np.array_split(keys, 7)]
     sample_keys.draw(lambda: pairs, len(keys), room, seed=0)
-    return sample_keys.as_shares(np.hstack([own for own, _ in pairs]))
+    return sample_keys.as_uniform(np.hstack([own for own, _ in pairs]))
 
 
 def test_tickets_are_even_among_copies_and_owe_nothing_to_order_or_room():
@@ -50,10 +50,10 @@ def test_tickets_are_even_among_copies_and_owe_nothing_to_order_or_room():
 def test_shuffling_sorts_by_place_through_any_depth_of_piles(most_piles, monkeypatch):
     monkeypatch.setattr(shuffling, "_MAX_PILES", most_piles)
     places = np.r_[np.random.default_rng(0).random(2000), np.full(300, 0.5)]
-    chunks = ({PLACES: own, TICKETS: own, "cells": np.array([own, -own])} for own in np.array_split(places, 50))
+    chunks = ({PLACES: own, SAMPLE_KEYS: own, "cells": np.array([own, -own])} for own in np.array_split(places, 50))
     parts = list(shuffling.shuffled(chunks, len(places), pile_rows=100, part_rows=30))
     assert stacked(parts)["cells"].tolist() == [sorted(places), sorted(-places, reverse=True)]
-    assert max(len(part[TICKETS]) for part in parts) <= 30
+    assert max(len(part[SAMPLE_KEYS]) for part in parts) <= 30
 
 
 def test_a_full_tally_forgets_rare_ngrams_and_counts_common_ones_exactly():

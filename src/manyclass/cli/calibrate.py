@@ -5,12 +5,10 @@ from typing import Annotated
 
 import typer
 
+from manyclass.cli import console
 from manyclass.cli.options.common import Encoder, Label, Model, Weight
-from manyclass.cli.options.reading import DETECTED, Data
-from manyclass.cli.output import console
-from manyclass.io.source import ReadOptions, Source
-from manyclass.utils import progress
-from manyclass.utils.permissions import derived_from
+from manyclass.cli.options.reading import DETECTED, Data, Reading
+from manyclass.io.source import Source
 
 _METHODS = (
     "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
@@ -29,23 +27,14 @@ def calibrate(
         str | None, typer.Option(metavar="COLUMN", help="Rows that share it are one trial. Default: as in training.")
     ] = None,
     embeddings: Encoder = None,
-    reading: ReadOptions = DETECTED,
+    reading: Reading = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
-    with console.showing_progress(), derived_from([model_path, *data]):
-        from manyclass.cli.kinds import kind_of
-        from manyclass.io.labelled import Roles
-        from manyclass.io.outputs import MODEL, check_writable
-        from manyclass.meta.calibrated.mixin import check_method
-        from manyclass.runtime.persistence import load_pipeline, save
+    from manyclass.workflows import calibrating
+    from manyclass.workflows.scoring import ModelFile
 
-        check_method(method := method.lower().replace("-", "_"))
-        check_writable(output, MODEL, data)
-        model = load_pipeline(model_path, embeddings)
-        kind = kind_of(model, model_path)
-        progress.report(f"Reading {(source := Source(data, reading))}")
-        kind.calibrate(source, label, Roles(weight=weight, group=group), method)
-        save(model, output)
-    for line in model.calibration_notes_:
-        console.note(line)
-    console.say(f"Saved {output}.{kind.expectation}")
+    with console.showing_progress():
+        saved, method = ModelFile.load(model_path, embeddings), method.lower().replace("-", "_")
+        calibrating.calibrate(saved, Source(data, reading), output, method, label, weight, group)
+    console.note(*saved.model.calibration_notes_)
+    console.say_saved(saved.model, str(output))

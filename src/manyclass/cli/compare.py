@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from manyclass.cli.options.common import Encoder, Json, Label, ModelThreads, NoRows, Report, check_report
-from manyclass.cli.options.reading import DETECTED, Data
-from manyclass.cli.output import console
-from manyclass.io.source import ReadOptions, Source
-from manyclass.utils.errors import InputError, counted
-from manyclass.utils.permissions import derived_from
+from manyclass.cli import console
+from manyclass.cli.options.common import Encoder, Json, Label, ModelThreads, NoRows, Report
+from manyclass.cli.options.reading import DETECTED, Data, Reading
+from manyclass.io.source import Source
+from manyclass.utils.errors import counted
+from manyclass.workflows.options import checked_page
 
 if TYPE_CHECKING:
     from manyclass.metrics import Comparison
@@ -30,28 +30,18 @@ def compare(
     no_rows: NoRows = False,
     embeddings: Encoder = None,
     threads: ModelThreads = None,
-    reading: ReadOptions = DETECTED,
+    reading: Reading = DETECTED,
 ) -> None:
     """Tell whether the second model is better than the first on the same labelled rows, and for which classes."""
-    names = (first.name, second.name) if first.name != second.name else (str(first), str(second))
-    with console.showing_progress(), derived_from([first, second, *data]):
-        from manyclass.auto.classifier import AutoClassifier
-        from manyclass.runtime.persistence import load_pipeline
-        from manyclass.workflows.reports import compare_on_file
+    from manyclass.metrics.comparison import comparison_notes
+    from manyclass.workflows import comparing
+    from manyclass.workflows.scoring import ModelFile
 
-        check_report(report, no_rows, [first, second, *data])
-        models = []
-        for path in (first, second):
-            if not isinstance(model := load_pipeline(path, embeddings, threads), AutoClassifier):
-                predicts = model.predicts
-                raise InputError(f"{path} predicts {predicts}, and compare is for classes. Use evaluate on each model.")
-            models.append(model)
-        source = Source(data, reading)
-        result, page = compare_on_file(models, names, source, label, show_rows=bool(report) and not no_rows)
-        if report:
-            page().save(report)
-    for line in result._notes(*names):
-        console.note(line)
+    source, page = Source(data, reading), checked_page(report, no_rows, [first, second, *data])
+    with console.showing_progress():
+        one, other = (ModelFile.load(path, embeddings, threads, for_prediction=True) for path in (first, second))
+        result, names = comparing.compare(one, other, source, label, page), comparing.model_names(one, other)
+    console.note(*comparison_notes(result, *names))
     if as_json:
         print(json.dumps(_plain(result)))
     else:
@@ -61,20 +51,22 @@ def compare(
 
 
 def _changed_cells(result: "Comparison") -> list[tuple[Any, Any, int]]:
-    """The greatest change first."""
+    """The true class, the predicted one and the change in rows of each cell, greatest change first."""
     cells, names = result.matrix.tocoo(), result.classes
     found = zip(cells.row.tolist(), cells.col.tolist(), cells.data.tolist(), strict=True)
     return [(names[true], names[taken], rows) for true, taken, rows in sorted(found, key=lambda cell: -abs(cell[2]))]
 
 
 def _plain(result: "Comparison") -> dict[str, Any]:
-    fields = {name: value for name, value in vars(result).items() if not name.startswith("_")}
+    fields = {own.name: getattr(result, own.name) for own in dataclasses.fields(result) if own.repr}
     cells = [{"true": true, "predicted": taken, "difference": rows} for true, taken, rows in _changed_cells(result)]
     changes = {name: vars(value) for name, value in fields.items() if dataclasses.is_dataclass(value)}
     return fields | changes | {"per_class": list(map(vars, result.per_class)), "matrix": cells}
 
 
 def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> None:
+    from manyclass.metrics.comparison import verdict
+
     first, second = map(console.short, names)
     lines = [("", first, second, "difference", "95% interval")]
     for name, change, form in (
@@ -92,7 +84,7 @@ def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> 
     console.say()
     changed = f"{second} fixes {counted(result.fixed, 'row')} and breaks {result.broken:,}"
     console.say(f"{changed}; McNemar's test gives p = {result.p_value:.2g}.")
-    console.say(result._verdict(first, second))
+    console.say(verdict(result, first, second))
     for heading, changes, sign in (("gained", result.per_class, 1), ("lost", result.per_class[::-1], -1)):
         rows = [
             (
@@ -105,14 +97,8 @@ def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> 
             for c in changes[:_MAX_SHOWN]
             if sign * (c.fixed - c.broken) > 0
         ]
-        _say_rows(f"Classes that {heading}:", ("class", "rows", "recall before", "after", "rows right"), rows, "<>>>>")
+        header = "class", "rows", "recall before", "after", "rows right"
+        console.say_section(f"Classes that {heading}:", rows, "<>>>>", header)
     mistakes = [cell for cell in _changed_cells(result) if cell[0] != cell[1]][:_MAX_SHOWN]
     cells = [(console.short(true), console.short(taken), f"{count:+,}") for true, taken, count in mistakes]
-    _say_rows("Mistakes that changed most:", ("class", "taken for", "rows"), cells, "<<>")
-
-
-def _say_rows(heading: str, header: tuple[str, ...], rows: list[Any], align: str) -> None:
-    if rows:
-        console.say()
-        console.say(heading)
-        console.say_table([header, *rows], align)
+    console.say_section("Mistakes that changed most:", cells, "<<>", ("class", "taken for", "rows"))

@@ -5,11 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from manyclass.cli import console
 from manyclass.cli.evaluate import evaluate
-from manyclass.cli.options.common import Report, check_report
-from manyclass.cli.output import console
+from manyclass.cli.options.common import Report
 from manyclass.cli.predict import predict
 from manyclass.cli.train import train
+from manyclass.workflows.options import checked_page
 
 
 def demo(report: Report = None) -> None:
@@ -21,7 +22,7 @@ def demo(report: Report = None) -> None:
     digits = load_digits()
     table = pl.DataFrame(digits.data.astype(int), schema=digits.feature_names).with_columns(digit=digits.target)
     known, new = train_test_split(range(len(table)), test_size=0.25, stratify=digits.target, random_state=0)
-    check_report(report, False, [])
+    checked_page(report, False, [])
     model, page = Path("digits.model"), report and report.resolve()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name, rows in (("train.csv", known), ("test.csv", new), ("new.csv", new[:5])):

@@ -1,7 +1,9 @@
 """The `manyclass` command: its verbs, and how each kind of ending is reported."""
 
 import contextlib
+import ctypes
 import functools
+import gc
 import os
 import signal
 import socket
@@ -9,16 +11,16 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import manyclass
-from manyclass.cli import audit, calibrate, compare, demo, evaluate, inspect, predict, train
+from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
 from manyclass.cli.options import scale
-from manyclass.cli.options.reading import with_reading_flags
-from manyclass.cli.output import console
-from manyclass.cli.start_up import with_libraries
+from manyclass.cli.options.groups import with_flag_groups
 from manyclass.utils.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -49,9 +51,28 @@ def _own_flags(
     pass
 
 
-_VERBS = train.train, predict.predict, evaluate.evaluate, compare.compare, audit.audit, calibrate.calibrate
-for _verb in (*_VERBS, inspect.inspect, demo.demo):
-    app.command()(with_reading_flags(with_libraries(_verb)))
+def _add_verb(verb: Callable[..., None], module: str) -> None:
+    """Add a verb that needs `module`, which is imported once the arguments are read, so that `--help` need not wait."""
+
+    @functools.wraps(verb)
+    def command(**given: object) -> None:
+        if not gc.isenabled():  # as `main` left it
+            import_module(f"manyclass.{module}")
+            gc.freeze()  # or every later collection, and the exit, would visit the libraries' objects
+            gc.enable()
+        verb(**given)
+
+    app.command()(with_flag_groups(command))
+
+
+_add_verb(train.train, "workflows.training")
+_add_verb(predict.predict, "workflows.predicting")
+_add_verb(evaluate.evaluate, "workflows.evaluating")
+_add_verb(compare.compare, "workflows.comparing")
+_add_verb(audit.audit, "workflows.auditing")
+_add_verb(calibrate.calibrate, "workflows.calibrating")
+_add_verb(inspect.inspect, "auto.explaining")
+_add_verb(demo.demo, "workflows.training")
 
 
 def run(arguments: list[str]) -> int:
@@ -93,8 +114,10 @@ def _refuse(message: str) -> int:
 
 
 def _stop_promptly_on_signals() -> None:
-    """A signal unwinds the main thread, so that drafts are removed. If that thread is deep in a compiler or a long
-    pass it cannot answer, so another one, woken by the signal itself, ends the process after a second."""
+    """Let each stop signal unwind the main thread as Ctrl-C does, so that drafts are removed.
+
+    A thread that is deep in a compiler or a long pass cannot answer, so a watcher ends the process after a second.
+    """
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.fileno())
@@ -108,22 +131,29 @@ def _stop_promptly_on_signals() -> None:
                 pass
             time.sleep(1)
             time.sleep(_WORKERS_SECONDS * scale.is_ending_workers.is_set())
-            os._exit(_INTERRUPTED)
+            # Only the main thread may call `signal.signal`. A shell shows this death as status 130 too.
+            ctypes.pythonapi.PyOS_setsig(signal.SIGINT, None)  # None is the default handler
+            signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
 def main() -> None:
+    """Run the command as a process of its own."""
+    gc.disable()  # until the verb has its libraries, since importing makes many objects and no garbage
     _stop_promptly_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
-    if status == 0:
-        sys.exit(status)
-    with contextlib.suppress(OSError):
-        if status == _INTERRUPTED:
+    for number in _STOPS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # Python waits for the threads, and would print a traceback
+            signal.signal(number, lambda *_: None)
+    if status == _INTERRUPTED:
+        with contextlib.suppress(OSError):
             console.note("Stopped.")
-        sys.stdout.flush()
-    if scale.is_ending_workers.is_set():
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(status)  # or the workers' semaphores would be reported as leaked
-    os._exit(status)  # worker threads may still be inside a pass, and the output may be closed or full
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # it is closed or full, and Python would try again as it ends
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # the exit need not look for garbage
+    sys.exit(status)

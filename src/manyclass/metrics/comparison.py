@@ -74,27 +74,35 @@ class Comparison:
     only_second: list[Any]
     left_out: int
     unknown_labels: list[Any]
-    _kept: np.ndarray = field(repr=False)
-    _outcomes: tuple[Outcomes, Outcomes] = field(repr=False)
 
-    def _verdict(self, first: str, second: str) -> str:
-        """One sentence on which model is more accurate, given their names."""
-        if self.p_value < 1 - CONFIDENCE:
-            return f"{second if self.fixed > self.broken else first} is more accurate, by more than chance."
-        if self.fixed + self.broken == 0:
-            return "The two models get the same rows right."
-        return "These rows do not show that either model is more accurate."
 
-    def _notes(self, first: str, second: str) -> list[str]:
-        """Sentences on the classes that one model or both lack."""
-        owners = (first, self.only_first), (second, self.only_second)
-        notes = [f"Only {name} has {listed(classes, 5)}." for name, classes in owners if classes]
-        if notes:
-            left_out = f", which leaves out {counted(self.left_out, 'row')}" * bool(self.left_out)
-            notes.insert(0, f"The models have different classes, and are compared on those they share{left_out}.")
-        if unknown := self.unknown_labels:
-            notes.append(f"Neither model knows {listed(unknown, 5)}. Those rows count as errors of both.")
-        return notes
+@dataclass(frozen=True)
+class PairedComparison(Comparison):
+    """A comparison with what its page needs: the places of the rows that were compared, and each model's outcomes."""
+
+    kept: np.ndarray = field(repr=False)
+    outcomes: tuple[Outcomes, Outcomes] = field(repr=False)
+
+
+def verdict(result: Comparison, first: str, second: str) -> str:
+    """One sentence on which model is more accurate, given their names."""
+    if result.p_value < 1 - CONFIDENCE:
+        return f"{second if result.fixed > result.broken else first} is more accurate, by more than chance."
+    if result.fixed + result.broken == 0:
+        return "The two models get the same rows right."
+    return "These rows do not show that either model is more accurate."
+
+
+def comparison_notes(result: Comparison, first: str, second: str) -> list[str]:
+    """Sentences on the classes that one model or both lack."""
+    owners = (first, result.only_first), (second, result.only_second)
+    notes = [f"Only {name} has {listed(classes, 5)}." for name, classes in owners if classes]
+    if notes:
+        left_out = f", which leaves out {counted(result.left_out, 'row')}" * bool(result.left_out)
+        notes.insert(0, f"The models have different classes, and are compared on those they share{left_out}.")
+    if unknown := result.unknown_labels:
+        notes.append(f"Neither model knows {listed(unknown, 5)}. Those rows count as errors of both.")
+    return notes
 
 
 def compare(
@@ -126,7 +134,7 @@ def compare(
     return compare_predictions(one, other, not is_bare)
 
 
-def compare_predictions(first: Predictions, second: Predictions, are_classes_known: bool = True) -> Comparison:
+def compare_predictions(first: Predictions, second: Predictions, are_classes_known: bool = True) -> PairedComparison:
     """`compare` for validated predictions."""
     code_of = {name: code for code, name in enumerate(dict.fromkeys([*first.names, *second.names]))}
     names, recoded = list(code_of), np.array([code_of[name] for name in second.names])
@@ -144,7 +152,7 @@ def compare_predictions(first: Predictions, second: Predictions, are_classes_kno
     other = replace(other, true=one.true, predicted=recoded[other.predicted])
     fixed, broken = int((other.correct > one.correct).sum()), int((other.correct < one.correct).sum())
     matrices = [sp.csr_array((np.ones(len(kept), int), (o.true, o.predicted)), (len(names),) * 2) for o in (one, other)]
-    return Comparison(
+    return PairedComparison(
         rows=len(kept),
         accuracy=_change(one.accuracy(), other.accuracy(), *_paired_interval(fixed, broken, len(kept))),
         macro_f1=_change(*(_shared_macro_f1(outcomes, in_first == in_second) for outcomes in (one, other))),
@@ -159,8 +167,8 @@ def compare_predictions(first: Predictions, second: Predictions, are_classes_kno
         only_second=[names[code] for code in np.flatnonzero(in_first < in_second)],
         left_out=len(first) - len(kept),
         unknown_labels=[names[code] for code in np.flatnonzero(~in_first & ~in_second)],
-        _kept=kept,
-        _outcomes=(one, other),
+        kept=kept,
+        outcomes=(one, other),
     )
 
 

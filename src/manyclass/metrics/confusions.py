@@ -94,21 +94,13 @@ class Confusion:
         >>> Confusion.from_predictions(["cat", "dog", "dog"], ["cat", "cat", "dog"]).matrix.toarray().tolist()
         [[1.0, 0.0], [1.0, 1.0]]
         """
-        return cls._of(checked_predictions(y, predicted, classes, sample_weight))
-
-    @classmethod
-    def _of(cls, predictions: Predictions) -> Self:
-        """The confusion matrix of validated predictions."""
+        predictions = checked_predictions(y, predicted, classes, sample_weight)
         outcomes, size = predictions.outcomes, len(predictions.names)
         confusion = cls(sp.coo_array((outcomes.weights, (outcomes.true, outcomes.predicted)), (size, size)))
         squares = np.bincount(outcomes.true, outcomes.weights**2, size)
         # An interval goes by what the weights are worth in equal rows.
         confusion.classes, confusion._rows = predictions.names, confusion._rows**2 / np.where(squares, squares, 1)
         return confusion
-
-    @cached_property
-    def _mistakes(self) -> sp.csr_array:
-        return sp.csr_array(self.matrix - sp.diags_array(self.matrix.diagonal()))
 
     def hardest(self, most: int | None = None) -> list[HardClass]:
         """The classes that have rows, hardest first, or only the `most` hardest.
@@ -117,7 +109,7 @@ class Confusion:
         class that it is most often `mistaken_for`. They are ranked by `high`, so a rare class must earn its place.
         """
         support, predicted, hits = self.matrix.sum(axis=1), self.matrix.sum(axis=0), self.matrix.diagonal()
-        codes, mistakes = np.flatnonzero(support), self._mistakes
+        codes, mistakes = np.flatnonzero(support), mistakes_in(self.matrix)
         recall = hits[codes] / support[codes]
         low, high = wilson_interval(recall, self._rows[codes], CONFIDENCE)
         order = np.lexsort((-support[codes], recall, high.round(12)))[: checked_most(most)]
@@ -142,7 +134,7 @@ class Confusion:
         Each has a `first` class, which is the more often mistaken, and a `second`; the counts `first_as_second` and
         `second_as_first`; the `share` of their rows that was mixed up; and the `gain` in accuracy from merging them.
         """
-        mistakes, support = self._mistakes, self.matrix.sum(axis=1)
+        mistakes, support = mistakes_in(self.matrix), self.matrix.sum(axis=1)
         both = sp.triu(mistakes + mistakes.T, format="coo")
         fractions, pairs = both.data / (support[both.row] + support[both.col]), []
         for at in np.lexsort((-fractions, -both.data))[: checked_most(most)]:
@@ -164,3 +156,16 @@ class Confusion:
         tree, groups = self._clustered
         named = [[self.classes[code] for code in group.tolist()] for group in groups]
         return Clusters([label for group in named for label in group], named, tree.copy())
+
+
+def confusion_of(predictions: Predictions) -> Confusion:
+    """The confusion matrix of validated predictions."""
+    outcomes, codes = predictions.outcomes, np.arange(len(predictions.names))
+    confusion = Confusion.from_predictions(outcomes.true, outcomes.predicted, codes, outcomes.weights)
+    confusion.classes = predictions.names
+    return confusion
+
+
+def mistakes_in(matrix: sp.csr_array) -> sp.csr_array:
+    """A confusion matrix without its diagonal."""
+    return sp.csr_array(matrix - sp.diags_array(matrix.diagonal()))

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from manyclass.core.outcomes import Outcomes
 from manyclass.data.table import Table
-from manyclass.metrics.comparison import Comparison
+from manyclass.metrics.comparison import PairedComparison, comparison_notes, verdict
 from manyclass.metrics.confusions import Confusion
 from manyclass.report.examples import Examples, content_data, described, with_thumbnails
 from manyclass.report.layout import Layout
@@ -25,9 +25,10 @@ def changes(first: Outcomes, second: Outcomes, is_changed: np.ndarray) -> Outcom
 
 
 def comparison_page(
-    comparison: Comparison, examples: Examples, title: str, source: str, models: tuple[str, str]
+    comparison: PairedComparison, examples: Examples, title: str, source: str, models: tuple[str, str]
 ) -> str:
-    first, second = comparison._outcomes
+    """The page on where two `models` differ."""
+    first, second = comparison.outcomes
     size = len(comparison.classes)
     cells = np.tile(first.true, 2), np.r_[first.predicted, second.predicted]
     both = Confusion(sp.coo_array((np.ones(2 * comparison.rows), cells), (size, size)))
@@ -51,13 +52,12 @@ def comparison_page(
         codes = {"truth": first.true, "earlier": first.predicted, "predicted": second.predicted}
         data["rows"] = {name: layout.places[values[places]].tolist() for name, values in codes.items()}
         data["rows"] |= content_data(rows)
-    return render(
-        "comparison.html", title, source, data, layout=layout, examples=examples, result=comparison, models=models
-    )
+    context = {"result": comparison, "models": models, "notes_of": comparison_notes, "verdict_of": verdict}
+    return render("comparison.html", title, source, data, layout=layout, examples=examples, **context)
 
 
 def audit_page(findings: list[dict[str, Any]], places: np.ndarray, table: Table, n_checked: int, source: str) -> str:
-    """`findings` are the lines of the audit's table, for the rows of `table` at `places`."""
+    """The page of an audit, whose `findings` are for the rows of `table` at `places`."""
     shown = places[:_MAX_ROWS]
     rows = with_thumbnails(described(table.take(shown), shown, table.row_numbers[shown]))
     context = {"lines": list(zip(rows, findings, strict=False)), "n_found": len(findings), "n_checked": n_checked}

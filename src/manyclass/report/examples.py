@@ -20,7 +20,7 @@ MAX_SUSPECTS = 100
 _MAX_ROWS, _MAX_A_CELL, _MAX_BYTES = 20_000, 40, 2_200_000
 _BYTES_BESIDE_TEXT = 24
 _MAX_PICTURES = 1000  # of about 3 kB
-_MISTAKES_A_HIT = 4  # mistakes teach more, so they get more of the room
+_MISTAKES_A_HIT = 4  # mistakes teach more, so more of them are shown
 _LONGEST, _MAX_COLUMNS = 400, 30
 
 
@@ -35,6 +35,8 @@ class Example(NamedTuple):
 
 
 class Examples:
+    """Keeps the most instructive of the rows that are added."""
+
     def __init__(self, show_rows: bool) -> None:
         """Unless it may `show_rows`, only the numbers of the suspects are kept."""
         self.show_rows, self._seen = show_rows, 0
@@ -42,7 +44,7 @@ class Examples:
         self._outcomes: list[Outcomes] = []
 
     def add(self, table: Table | None, outcomes: Outcomes, numbers: np.ndarray) -> None:
-        """Rows share a cell if they have the same true and predicted codes."""
+        """Consider a batch. Rows share a cell if they have the same true and predicted codes."""
         known, joined = len(self._kept), Outcomes.joined([*self._outcomes, outcomes])
         chosen = _most_wanted(joined, self.show_rows)
         fresh = chosen[chosen >= known] - known
@@ -52,17 +54,18 @@ class Examples:
         self._outcomes, self._seen = [joined.take(chosen)], self._seen + len(numbers)
 
     def keep_only(self, places: np.ndarray) -> None:
-        """As if no other rows had been added."""
+        """Keep the rows at these places, as if no others had been added."""
         new_place = {old: new for new, old in enumerate(places.tolist())}
         self._kept = [row._replace(place=new_place[row.place]) for row in self._kept if row.place in new_place]
 
     def chosen(self) -> list[Example]:
-        """The most wanted first, as many as a page has room for."""
+        """The rows to show, most wanted first, as many as fit on a page."""
         sizes = [_BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace")) for row in self._kept]
         return with_thumbnails(self._kept[: np.searchsorted(np.cumsum(sizes), _MAX_BYTES)])
 
 
 def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> list[Example]:
+    """The rows as examples, with their texts and pictures if there is a `table`."""
     texts: Any = repeat(None)
     pictures: Any = repeat(None)
     if table is not None:
@@ -75,7 +78,7 @@ def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> l
 
 
 def with_thumbnails(rows: list[Example]) -> list[Example]:
-    """Of the first rows, as many as a page has room for."""
+    """The first rows with their pictures as thumbnails, as many as fit on a page."""
     if all(row.picture is None for row in rows):
         return rows
     progress.report("Making thumbnails")
@@ -116,12 +119,12 @@ def _texts(table: Table) -> list[str]:
     return lines
 
 
-def _tidy(text: str, room: int) -> str:
-    return shortened(" ".join(text[: 4 * room].split()), room)
+def _tidy(text: str, max_length: int) -> str:
+    return shortened(" ".join(text[: 4 * max_length].split()), max_length)
 
 
 def _isolated(text: str) -> str:
-    """So that a cell written from right to left does not turn its neighbours around."""
+    """Isolate a cell's direction, so that right-to-left text does not turn its neighbours around."""
     return text if text.isascii() else f"\u2068{text}\u2069"
 
 

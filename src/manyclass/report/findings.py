@@ -20,7 +20,7 @@ _MIN_ROWS = 3  # fewer mistakes are no pattern
 _MISCALIBRATED = 0.05
 
 
-class Standing(NamedTuple):
+class Headline(NamedTuple):
     accuracy: float
     low: float
     high: float
@@ -36,23 +36,23 @@ class Level(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """`reach` is the share of all rows that it concerns."""
+    """Something to fix, which concerns the fraction `reach` of all rows."""
 
     kind: str
     reach: float
     subject: Any
 
 
-def standing_of(outcomes: Outcomes, estimate: Estimate | None = None) -> Standing:
-    """A model's own `estimate` on these rows knows which of them depend on each other."""
+def headline_of(outcomes: Outcomes, estimate: Estimate | None = None) -> Headline:
+    """The accuracy with its interval and baseline. A model's own `estimate` knows which rows are dependent."""
     if estimate is None or estimate.metric != "accuracy" or not np.isclose(estimate.value, outcomes.accuracy()):
         estimate = estimate_metric("", "accuracy", outcomes, np.arange(len(outcomes.true)))
     totals = np.bincount(outcomes.true, outcomes.weights)
-    return Standing(estimate.value, estimate.low, estimate.high, totals.max() / totals.sum(), int(totals.argmax()))
+    return Headline(estimate.value, estimate.low, estimate.high, totals.max() / totals.sum(), int(totals.argmax()))
 
 
 def levels_of(cuts: Cuts) -> list[Level]:
-    """From the strictest that accepts some rows, down to the first that accepts them all."""
+    """The precisions that can be promised, from the strictest down to the first that accepts all rows."""
     levels = []
     for precision in _PRECISIONS:
         if (cut := cuts.deepest(precision, CONFIDENCE)) is not None:
@@ -63,7 +63,7 @@ def levels_of(cuts: Cuts) -> list[Level]:
 
 
 def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[HardClass]) -> list[Fix]:
-    """Those that concern the most rows first."""
+    """What to fix, with that which concerns the most rows first."""
     outcomes, fixes = predictions.outcomes, []
     total, is_unknown = outcomes.weights.sum(), outcomes.true >= predictions.n_classes
     unknown_labels = predictions.names[predictions.n_classes :]

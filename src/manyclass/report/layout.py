@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.data.table import format_cell
-from manyclass.metrics.confusions import Confusion
+from manyclass.metrics.clusters import cluster
+from manyclass.metrics.confusions import Confusion, mistakes_in
 
 _MAX_CELLS, _MAX_GROUPS = 100_000, 50
-_ROOM_FOR_NAMES = 80
+_NAMES_WIDTH = 80
 
 
 class Group(NamedTuple):
@@ -22,21 +23,21 @@ class Group(NamedTuple):
 
 
 class Layout:
-    """`places` has each code's place, or -1 for a class that has neither rows nor predictions."""
+    """The classes' order. `places` has each code's place, or -1 for a class with neither rows nor predictions."""
 
     def __init__(self, confusion: Confusion) -> None:
         counts = confusion.matrix
         is_used = counts.sum(axis=0) + counts.sum(axis=1) > 0
-        members = [kept for group in confusion._clustered[1] if len(kept := group[is_used[group]])]
+        members = [kept for group in cluster(counts)[1] if len(kept := group[is_used[group]])]
         self.codes, self.places = np.concatenate(members), np.full(len(is_used), -1)
         self.places[self.codes] = np.arange(len(self.codes))
         self.names = [format_cell(confusion.classes[code]) for code in self.codes.tolist()]
         self.place_of = {confusion.classes[code]: place for place, code in enumerate(self.codes.tolist())}
         self.sizes = np.array([len(group) for group in members])
-        self.groups = self._worst_groups(self.arranged(confusion._mistakes))
+        self.groups = self._worst_groups(self.arranged(mistakes_in(counts)))
 
     def _worst_groups(self, cells: sp.coo_array) -> list[Group]:
-        """By the mistakes within them for each class that they have."""
+        """The clusters with the most mistakes within them for each class that they have."""
         group_of = np.arange(len(self.sizes)).repeat(self.sizes)
         starts = self.sizes.cumsum() - self.sizes
         inside = cells.data * (group_of[cells.row] == group_of[cells.col])
@@ -54,7 +55,7 @@ class Layout:
         return sp.coo_array(matrix[self.codes][:, self.codes])
 
     def matrix_data(self, counts: sp.csr_array, totals: np.ndarray) -> dict[str, Any]:
-        """For the page's script. Of too many cells, the emptiest are left out."""
+        """The matrix for the page's script. Of too many cells, the emptiest are left out."""
         cells = self.arranged(counts)
         kept = np.sort(np.argsort(-np.abs(cells.data), kind="stable")[: min(_MAX_CELLS, np.count_nonzero(cells.data))])
         return {
@@ -68,11 +69,11 @@ class Layout:
 
 
 def _first_few(names: list[str]) -> list[str]:
-    """More, if they are short; and never all but one."""
-    count = max(3, int(np.searchsorted(np.cumsum([len(name) + 4 for name in names]), _ROOM_FOR_NAMES)))
+    """The first three names, or more if they are short, and never all but one."""
+    count = max(3, int(np.searchsorted(np.cumsum([len(name) + 4 for name in names]), _NAMES_WIDTH)))
     return names[: count + (count + 1 == len(names))]
 
 
-def compact(values: Any) -> list[Any]:
+def compact(values: np.ndarray) -> list[Any]:
     """Whole numbers as they are, and others to four digits."""
-    return [int(value) if value == int(value) else float(f"{value:.4g}") for value in np.asarray(values).tolist()]
+    return [int(value) if value == int(value) else float(f"{value:.4g}") for value in values.tolist()]

@@ -15,7 +15,7 @@ from manyclass.decision.policy import Policy
 from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.top_features import important_columns
 from manyclass.metrics.auditing import disputed
-from manyclass.metrics.confusions import Confusion, HardClass
+from manyclass.metrics.confusions import HardClass, confusion_of
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.paths import PathAccumulator
 from manyclass.metrics.predictions import Predictions
@@ -23,8 +23,9 @@ from manyclass.report import findings
 from manyclass.report.examples import MAX_SUSPECTS, Example, Examples, content_data
 from manyclass.report.layout import Layout, compact
 from manyclass.report.rendering import render
+from manyclass.runtime.leaderboard import Leaderboard
 
-_MAX_PAIRS, _MAX_TELLING, _MAX_COLUMNS = 15, 6, 20
+_MAX_PAIRS, _MAX_TOP_FEATURES, _MAX_COLUMNS = 15, 6, 20
 _CLASS_BINS = round(1 / LIKELY)
 
 
@@ -37,8 +38,8 @@ def model_page(
     are_held_out: bool = False,
     structure: dict[str, Any] | None = None,
 ) -> str:
-    """`source` says which rows these are. Only our own `model` can tell its features and its search."""
-    outcomes, confusion = predictions.outcomes, Confusion._of(predictions)
+    """The page's HTML. `source` names the rows. Only our own `model` can tell its features and its search."""
+    outcomes, confusion = predictions.outcomes, confusion_of(predictions)
     layout, hardest, rows = Layout(confusion), confusion.hardest(), examples.chosen()
     known = set(predictions.names[: predictions.n_classes])
     pairs = [pair for pair in confusion.pairs(4 * _MAX_PAIRS) if {pair.first, pair.second} <= known][:_MAX_PAIRS]
@@ -53,7 +54,7 @@ def model_page(
     context = {
         "n_rows": int(np.count_nonzero(outcomes.weights)),
         "n_classes": len(hardest),
-        "standing": findings.standing_of(outcomes, estimates[0] if estimates else None),
+        "standing": findings.headline_of(outcomes, estimates[0] if estimates else None),
         "estimates": [own for own in estimates if own.differs],
         "fixes": findings.fixes_of(predictions, pairs, hardest),
         "names": predictions.names,
@@ -79,21 +80,22 @@ def model_page(
             cuts = Policy(DecisionOptions(), model.classes_, evidence, []).cuts(*evidence.summaries)
         context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
-    data |= search_data(model and model.leaderboard_)
+    data |= search_data(model.leaderboard_ if model else None)
     return render("model.html", title, source, data, layout=layout, examples=examples, **context)
 
 
 def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str, Any]:
+    """The hierarchical measures, if the classes lie in a tree."""
     if model is None or model.paths_ is None:
         return {}
-    tally, outcomes = PathAccumulator(), predictions.outcomes
+    accumulator, outcomes = PathAccumulator(), predictions.outcomes
     paths = [model.paths_.taxonomy.path_of(format_cell(name)) for name in predictions.names]
     for true, predicted, weight in zip(outcomes.true, outcomes.predicted, outcomes.weights.tolist(), strict=True):
-        tally.add(paths[true], paths[predicted], weight)
-    return asdict(tally.result())
+        accumulator.add(paths[true], paths[predicted], weight)
+    return asdict(accumulator.result())
 
 
-def search_data(board: Any) -> dict[str, Any]:
+def search_data(board: Leaderboard | None) -> dict[str, Any]:
     if board is None:
         return {}
     return {"search": {name: np.asarray(getattr(board, name)).tolist() for name in board.schema.fields}}
@@ -102,7 +104,7 @@ def search_data(board: Any) -> dict[str, Any]:
 def class_data(
     hardest: list[HardClass], layout: Layout, model: AutoClassifier | None, may_quote: bool
 ) -> dict[str, Any]:
-    """A list for each column of the table, hardest class first."""
+    """The table of classes as a list for each column, hardest class first."""
     data: dict[str, Any] = {
         name: [None if (value := getattr(result, name)) is None else round(value, 4) for result in hardest]
         for name in ("recall", "low", "high", "precision", "f1")
@@ -110,15 +112,18 @@ def class_data(
     data["place"] = [layout.place_of[result.label] for result in hardest]
     data["rival"] = [layout.place_of.get(result.mistaken_for) for result in hardest]
     if model is not None:
-        telling = dict(
-            zip(map(format_cell, model.classes_.tolist()), model.top_features(_MAX_TELLING, may_quote), strict=True)
+        top = dict(
+            zip(
+                map(format_cell, model.classes_.tolist()), model.top_features(_MAX_TOP_FEATURES, may_quote), strict=True
+            )
         )
-        if any(telling.values()):
-            data["telling"] = [telling.get(format_cell(result.label), []) for result in hardest]
+        if any(top.values()):
+            data["telling"] = [top.get(format_cell(result.label), []) for result in hardest]
     return data
 
 
 def row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabilities: bool) -> dict[str, Any]:
+    """The example rows, with their cells of the matrix."""
     return {
         **content_data(rows),
         "truth": layout.places[shown.true].tolist(),

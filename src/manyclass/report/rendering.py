@@ -21,12 +21,12 @@ from manyclass.utils.errors import counted
 _SCRIPTS = ("elements", "charts", "matrix", "panel", "table", "classes", "confidence", "search", "page")
 
 
-def percent(share: float, digits: int = 1) -> str:
-    """Nearly all is not shown as all, nor a little as none."""
+def percent(fraction: float, digits: int = 1) -> str:
+    """Format a fraction, without showing nearly all as all, or a little as none."""
     step = 10.0 ** -(digits + 2)
-    if 0 < share < step / 2:
+    if 0 < fraction < step / 2:
         return f"<{step:.{digits}%}"
-    return f">{1 - step:.{digits}%}" if 1 - step / 2 <= share < 1 else f"{share:.{digits}%}"
+    return f">{1 - step:.{digits}%}" if 1 - step / 2 <= fraction < 1 else f"{fraction:.{digits}%}"
 
 
 @cache
@@ -43,7 +43,7 @@ def _environment() -> jinja2.Environment:
         "counted": counted,
         "spelled": format_cell,
         "amount": lambda weight: f"{weight:,.0f}" if weight >= 100 or weight == int(weight) else f"{weight:.3g}",
-        "points": lambda share: f"{100 * share:+.2f}".replace("-", "−"),
+        "points": lambda fraction: f"{100 * fraction:+.2f}".replace("-", "−"),
     }
     assets = files(__package__) / "assets"
     script = "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
@@ -56,12 +56,13 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def as_json(data: Any) -> str:
-    """With no "<" in it, nothing in the data can end its element."""
+def as_json(data: object) -> str:
+    """JSON with no "<" in it, so that nothing in the data can end its element."""
     return json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def render(template: str, title: str, source: str, data: dict[str, Any], **context: Any) -> str:
+def render(template: str, title: str, source: str, data: dict[str, Any], **context: object) -> str:
+    """Fill a template. `data` is for the page's script, and `context` for the template."""
     page = (
         _environment().get_template(template).render(title=title, source=source, data=Markup(as_json(data)), **context)
     )

@@ -4,11 +4,12 @@ import html
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto.classifier import AutoClassifier
@@ -16,7 +17,7 @@ from manyclass.core.model import Input
 from manyclass.core.outcomes import Outcomes
 from manyclass.data.frames import table_of
 from manyclass.data.table import Table
-from manyclass.metrics.comparison import Comparison
+from manyclass.metrics.comparison import Comparison, PairedComparison
 from manyclass.metrics.predictions import checked_predictions
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
@@ -50,9 +51,9 @@ class Report:
     @classmethod
     def from_predictions(
         cls,
-        y: Any,
-        predicted: Any,
-        classes: Any = None,
+        y: ArrayLike,
+        predicted: ArrayLike,
+        classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         X: Input = None,
@@ -74,9 +75,9 @@ class Report:
     @classmethod
     def from_estimator(
         cls,
-        model: Any,
+        model: BaseEstimator,
         X: Input,
-        y: Any,
+        y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
         show_rows: bool = True,
@@ -126,11 +127,11 @@ class Report:
         X, title : as for `from_predictions`.
         names : those of the two models.
         """
-        if not isinstance(comparison, Comparison) or isinstance(names, str) or len(names) != 2:
+        if not isinstance(comparison, PairedComparison) or isinstance(names, str) or len(names) != 2:
             raise InputError("Give the result of manyclass.metrics.compare, and as names one for each of its models.")
-        table, kept = _table(X, comparison.rows + comparison.left_out), comparison._kept
+        table, kept = _table(X, comparison.rows + comparison.left_out), comparison.kept
         examples = Examples(show_rows=table is not None)
-        first, second = comparison._outcomes
+        first, second = comparison.outcomes
         examples.add(table and table.take(kept), changes(first, second, first.predicted != second.predicted), kept)
         return cls(comparison_page(comparison, examples, title, "", (str(names[0]), str(names[1]))))
 
@@ -144,7 +145,8 @@ class Report:
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def training_page(model: AutoClassifier, X: Input, show_rows: bool, title: str, source: str) -> str:
+def training_page(model: object, X: Input, show_rows: bool, title: str, source: str) -> str:
+    """The page on the rows of `X` that the model held out."""
     if not isinstance(model, AutoClassifier):
         raise InputError(
             "Only an AutoClassifier holds rows out as it is fitted. Use Report.from_estimator, on other rows."
@@ -164,7 +166,7 @@ def training_page(model: AutoClassifier, X: Input, show_rows: bool, title: str, 
 
 
 def _table(X: Input, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
-    """A sparse matrix is no reading matter."""
+    """The rows to show, as the model reads them; None for a sparse matrix, which is no reading matter."""
     if X is None or sp.issparse(X):
         return None
     if len(table := table_of(X)) != n_rows:

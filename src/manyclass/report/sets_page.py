@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.data.table import Table
-from manyclass.metrics.confusions import Confusion
+from manyclass.metrics.confusions import confusion_of
 from manyclass.metrics.label_sets import paired
 from manyclass.metrics.predictions import Predictions
 from manyclass.report.examples import Examples
@@ -21,7 +21,7 @@ _NOTHING = "(no label)"
 
 
 class SetExamples(Examples):
-    """A row shows in the cell of each of its pairs."""
+    """Examples for sets of labels, where a row shows in the cell of each of its pairs."""
 
     def add_sets(self, table: Table, outcomes: SetOutcomes) -> None:
         pairs, rows = paired(outcomes)
@@ -38,10 +38,11 @@ def sets_page(
     model: AutoLabelSets,
     are_held_out: bool = False,
 ) -> str:
+    """As `model_page`. `names` are the model's labels, and then any others."""
     pairs, nothing = paired(outcomes)[0], _NOTHING + " " * (_NOTHING in names)
     if not len(pairs.true):
         raise InputError("No row has a label or was given one, so there is nothing to report.")
-    confusion = Confusion._of(Predictions([*names, nothing], len(model.classes_), pairs, None))
+    confusion = confusion_of(Predictions([*names, nothing], len(model.classes_), pairs, None))
     layout, rows = Layout(confusion), examples.chosen()
     hardest = [result for result in confusion.hardest() if result.label != nothing]
     shown = pairs.take(np.array([row.place for row in rows], np.intp))

@@ -4,7 +4,6 @@ import base64
 import io
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _SIDE = 96
 
 
 def picture_column(table: Table) -> Column | None:
-    """The first. A text that merely names a file must not bring that file onto a page."""
+    """The first column of pictures. A text that merely names a file must not bring that file onto a page."""
     return next(filter(holds_pictures, table.columns), None)
 
 
@@ -31,13 +30,13 @@ def read_by(features: TableEncoder, table: Table) -> Table:
     return Table(columns, has_names=True)
 
 
-def caption(cell: Any) -> str:
-    """A page is passed on, so it tells only a file's name and its folder's."""
+def caption(cell: object) -> str:
+    """A picture's file and folder, and no more of its path, since a page is passed on."""
     return "/".join(PurePath(format_cell(cell)).parts[-2:]) if isinstance(cell, str | PurePath) else ""
 
 
-def thumbnail(cell: Any) -> str | None:
-    """As a data address. None of the file's own bytes or tags get into it."""
+def thumbnail(cell: object) -> str | None:
+    """A small JPEG as a data URL, with none of the file's own bytes or tags."""
     try:
         image = load_image(cell, _SIDE)
     except Unreadable:

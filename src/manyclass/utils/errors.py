@@ -1,8 +1,10 @@
 """The errors and warnings for a user whose input is wrong or suspect, and the pieces of their messages."""
 
+import contextlib
 import difflib
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral
 from types import ModuleType
@@ -39,8 +41,24 @@ class DataWarning(UserWarning):
     """The work goes on, but the data may not be what the user thinks."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    elif message not in collected:
+        collected.append(message)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Put the messages of `warn` in this list instead, once each. Only this thread and its workers are affected."""
+    token = _collected.set(collected := list[str]())
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def shortened(value: object, most: int = 60) -> str:

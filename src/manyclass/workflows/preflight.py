@@ -1,6 +1,5 @@
 """A look at the header of `--test`, before long work depends on it."""
 
-import warnings
 from pathlib import Path
 
 from manyclass.features.tabular.column_types import ENCODERS
@@ -8,22 +7,27 @@ from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.io.labelled import Labelled, expected_by_name
 from manyclass.io.labels import Label, label_columns
 from manyclass.io.readers.request import ReadHints
-from manyclass.io.source import STANDARD_INPUT, ReadOptions, Source
+from manyclass.io.source import STANDARD_INPUT, Source
 from manyclass.io.spreading import with_own_columns
 from manyclass.io.tables import find_column, read_batches
+from manyclass.utils.errors import collecting_warnings
 
 
-def check_test_file(path: str, reading: ReadOptions, dataset: Labelled, types: dict[str, str]) -> None:
-    """A pipe can be read only once, so it is trusted. Columns without names are matched once there is a model."""
-    if path == STANDARD_INPUT or Path(path).is_fifo():
-        return
+def check_test_file(test: Source, dataset: Labelled, types: dict[str, str]) -> None:
+    """Refuse files that lack the label, or a column that training will use."""
+    for path in test.paths:
+        if path != STANDARD_INPUT and not Path(path).is_fifo():  # a pipe can be read only once, so it is trusted
+            _check_header(Source([path], test.reading), dataset, types)
+
+
+def _check_header(source: Source, dataset: Labelled, types: dict[str, str]) -> None:
     features, label = dataset.features, Label(dataset.label.names or [dataset.labels.name], assumed=True)
     expected = (
         ReadHints([*label.names, *features.names]) if dataset.file.has_names else expected_by_name(dataset.label.names)
     )
-    with warnings.catch_warnings(action="ignore"):  # they come when it is read in earnest
-        file, table = next(read_batches(Source([path], reading), expected, max_rows=1))
-    if not (table.has_names and dataset.file.has_names):
+    with collecting_warnings():  # they come when it is read in earnest
+        file, table = next(read_batches(source, expected, max_rows=1))
+    if not (table.has_names and dataset.file.has_names):  # such columns are matched once there is a model
         return
     label_columns(with_own_columns(table, label.names), label, file)
     absent = {name for name in features.names if table.find(name) is None and dataset.file.find(name) is not None}

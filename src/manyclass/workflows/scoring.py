@@ -1,7 +1,8 @@
 """Running a saved model over a data file, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,21 +15,45 @@ from manyclass.features.tabular.encoders import Number
 from manyclass.io.file_table import LABEL, FileTable
 from manyclass.io.image_paths import with_images_located
 from manyclass.io.joining import joined
-from manyclass.io.labelled import Roles, expected_by_name
-from manyclass.io.labels import Label, check_some, groups_in, label_columns, labels_of, weights_in
+from manyclass.io.labelled import expected_by_name
+from manyclass.io.labels import Label, label_columns, labels_of
 from manyclass.io.readers.request import BATCH_ROWS, FastPathOptions, ReadHints
 from manyclass.io.source import Source
-from manyclass.io.tables import find_column, read_batches, read_table
-from manyclass.metrics.evaluation import RegressionErrors
+from manyclass.io.tables import find_column, read_batches
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
-from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, RegressionPipeline
+from manyclass.runtime.persistence import load_pipeline
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, RegressionPipeline, Scores
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
-from manyclass.workflows.matching.labels import Spelling
+from manyclass.workflows.matching.labels import Spelling, class_names
 from manyclass.workflows.matching.matcher import Matcher
 from manyclass.workflows.matching.requirements import Requirements
 
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
+
+
+class ModelFile(NamedTuple):
+    """A model and its file. No report on it may be more open than the `sources` that it came from."""
+
+    model: PipelineModel
+    path: Path
+    sources: Sequence[str | Path]
+
+    @classmethod
+    def load(
+        cls, path: Path, embeddings: str | None = None, n_jobs: int | None = None, for_prediction: bool = False
+    ) -> "ModelFile":
+        """As `load_pipeline`. Explanations, reports and calibration need more than a model `for_prediction`."""
+        return cls(load_pipeline(path, embeddings, n_jobs, for_prediction), path, [path])
+
+    def refuse(self, **is_given: object) -> None:
+        """Raise for the first flag that is given, since this kind of model has no use for it."""
+        for flag in (name for name, value in is_given.items() if value):
+            kinds = "classes, one a row" if isinstance(self.model, LabelSetPipeline) else "classes"
+            use = "ranks classes" if flag == "top" else f"is for {kinds}"
+            raise InputError(
+                f"--{flag.replace('_', '-')} {use}, but {self.path} predicts {self.model.predicts}. Leave it out."
+            )
 
 
 class FileBatch(NamedTuple):
@@ -39,72 +64,73 @@ class FileBatch(NamedTuple):
     unusable: np.ndarray | None = None
 
 
+class Scorer:
+    """Reads a file for several models in one pass, since a pipe allows no second.
+
+    `others` are the columns wanted besides the features and the `label`.
+    """
+
+    def __init__(
+        self, models: Sequence[PipelineModel], source: Source, others: Sequence[str], label: Label | None
+    ) -> None:
+        self._models, self._source, self._is_live = models, source, label is None
+        self._asked = [*others, *(label.names if label else ())]
+        named = [] if label is None or label.assumed else label.names
+        self.matchers = [Matcher(Requirements(model, self._asked, named)) for model in models]
+        hints = [matcher.needs.expected for matcher in self.matchers]
+        self.hints = ReadHints(
+            list(dict.fromkeys(name for own in (*hints, expected_by_name(self._asked)) for name in own.names)),
+            any(own.by_place for own in (*hints, expected_by_name(named))),
+            all(own.one_text for own in hints) and not (others or label),
+            images=any(matcher.needs.images for matcher in self.matchers),
+            sentences=any(own.sentences for own in hints),
+        )
+
+    def batches(self) -> Iterator[tuple[str, list[FileTable]]]:
+        """Yield each batch's file, and its table with each model's names for the columns."""
+        width = sum(len(class_names(model)) or 1 for model in self._models)
+        numbers = set.intersection(*map(_plain_number_names, self._models))
+        fast_path = FastPathOptions(self._asked, _BATCH_BYTES, list(numbers))
+        hints = replace(self.hints, fast_path=fast_path, is_live=self._is_live)
+        batches = read_batches(self._source, hints, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
+        for model, matcher in zip(self._models, self.matchers, strict=True):
+            if isinstance(model, SequencePipeline):
+                batches = _in_whole_sequences(batches, matcher, str(model.input_schema_.sequence_name), self._source)
+        for file, batch in batches:
+            with self._source.errors_with_location(cells_only=True):
+                tables = [matcher.named(batch, file) for matcher in self.matchers]
+            yield file, tables
+
+    def features(self, file: str, tables: list[FileTable]) -> list[Table]:
+        """The columns that each model reads, with their embeddings."""
+        inputs = []
+        with self._source.errors_with_location(cells_only=True):
+            for matcher, table in zip(self.matchers, tables, strict=True):
+                own = with_images_located(matcher.features(table, file), matcher.needs.images, self._source)
+                inputs.append(matcher.needs.features.with_vectors(own, "The model") if len(table) else own)
+        return inputs
+
+    def score(self, file: str, tables: list[FileTable], with_distance: bool) -> tuple[Table, list[Scores]]:
+        """The first model's features of a batch, and every model's scores."""
+        inputs = self.features(file, tables)
+        if len(tables[0]) == 0:
+            return inputs[0], [model.no_scores() for model in self._models]
+        with self._source.errors_with_location():
+            scores = [model.score_rows(rows, with_distance) for model, rows in zip(self._models, inputs, strict=True)]
+        progress.report(f"Scored {tables[0].row_numbers[-1]:,} rows")
+        return inputs[0], scores
+
+
 def scored_batches(
-    model: PipelineModel, source: Source, kept: Sequence[str], with_distance: bool = False
-) -> Iterator[tuple[FileBatch, Any]]:
-    """Each batch, with the columns named in `kept`, and the model's output."""
-    for file, table, features, (output,) in _scored_by([model], source, kept, None, with_distance):
-        columns = {column.name: column for column in (find_column(table, name, file) for name in kept)}
-        yield FileBatch(list(columns.values()), features, unusable_rows(features)), output
-
-
-def _matchers(
-    models: Sequence[PipelineModel], others: Sequence[str], label: Label | None
-) -> tuple[list[Matcher], ReadHints]:
-    named = [] if label is None or label.assumed else label.names
-    matchers = [Matcher(Requirements(model, [*others, *(label.names if label else ())], named)) for model in models]
-    options = [matcher.needs.expected for matcher in matchers]
-    by_place = any(wish.by_place for wish in (*options, expected_by_name(named)))
-    asked = expected_by_name([*others, *(label.names if label else ())]).names
-    names = list(dict.fromkeys([*(name for wish in options for name in wish.names), *asked]))
-    one_text = all(wish.one_text for wish in options) and not (others or label)
-    return matchers, ReadHints(
-        names,
-        by_place,
-        one_text,
-        images=any(own.needs.images for own in matchers),
-        sentences=any(wish.sentences for wish in options),
-    )
-
-
-def _features(matcher: Matcher, table: FileTable, file: str, source: Source) -> Table:
-    features = with_images_located(matcher.features(table, file), matcher.needs.images, source)
-    return matcher.needs.features.with_vectors(features, "The model") if len(table) else features
-
-
-def _scored_by(
-    models: Sequence[PipelineModel],
-    source: Source,
-    others: Sequence[str],
-    label: Label | None,
-    with_distance: bool,
-    chosen: Callable[[FileTable, str], np.ndarray] | None = None,
-) -> Iterator[tuple[str, FileTable, Table, list[Any]]]:
-    """Each batch's file, its table and features as the first model sees them, and every model's output. One pass serves
-    them all, since a pipe allows no second. Only the `chosen` rows of a batch are read, unless they form sequences."""
-    matchers, expected = _matchers(models, others, label)
-    width = sum(len(getattr(model, "classes_", [0])) for model in models)
-    numbers = set.intersection(*(_plain_number_names(model) for model in models))
-    fast_path = FastPathOptions([*others, *(label.names if label else ())], _BATCH_BYTES, list(numbers))
-    expected = replace(expected, fast_path=fast_path, is_live=label is None)
-    batches = read_batches(source, expected, min(BATCH_ROWS, max(1, _BATCH_PROBABILITIES // width)))
-    for model, matcher in zip(models, matchers, strict=True):
-        if isinstance(model, SequencePipeline):
-            chosen = None
-            batches = in_whole_sequences(batches, matcher, str(model.input_schema_.sequence_name), source)
-    for file, batch in batches:
-        with source.errors_with_location(cells_only=True):
-            tables = [matcher.named(batch, file) for matcher in matchers]
-            if chosen and len(rows := chosen(tables[0], file)) < len(batch):
-                batch, tables = batch.take(rows), [table.take(rows) for table in tables]
-            inputs = [_features(matcher, table, file, source) for matcher, table in zip(matchers, tables, strict=True)]
-        if len(batch) == 0:
-            yield file, tables[0], inputs[0], [model.no_scores() for model in models]
-            continue
-        with source.errors_with_location():
-            outputs = [model.score_rows(rows, with_distance) for model, rows in zip(models, inputs, strict=True)]
-        progress.report(f"Scored {batch.columns[0].row_numbers[-1]:,} rows")
-        yield file, tables[0], inputs[0], outputs
+    model: PipelineModel, source: Source, kept: Sequence[str], with_distance: bool = False, with_features: bool = False
+) -> Iterator[tuple[FileBatch, Scores]]:
+    """Yield each batch, with the columns named in `kept`, and the model's scores."""
+    scorer = Scorer([model], source, kept, None)
+    for file, tables in scorer.batches():
+        features, (scores,) = scorer.score(file, tables, with_distance)
+        columns = {column.name: column for column in (find_column(tables[0], name, file) for name in kept)}
+        shown = features if with_features else Table([], True)
+        yield FileBatch(list(columns.values()), shown, unusable_rows(features)), scores
 
 
 def _plain_number_names(model: PipelineModel) -> set[str]:
@@ -114,7 +140,8 @@ def _plain_number_names(model: PipelineModel) -> set[str]:
     }
 
 
-def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = False) -> tuple[FileBatch, Any]:
+def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = False) -> tuple[FileBatch, Scores]:
+    """One batch of texts, and its scores."""
     if len(needed := model.column_names) != 1:
         raise InputError(f"--text gives one column, but the model needs {listed(needed)}. Give it a table.")
     if model.features_ is not None and model.features_.has_encoder(ImageEncoder):
@@ -126,41 +153,51 @@ def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = F
 
 def labelled_batches(
     models: Sequence[PipelineModel], source: Source, name: str | None, with_distance: bool = False
-) -> Iterator[tuple[tuple[Any, Table], list[Any]]]:
-    """Labels with features, and each model's output. `name` is the label's column, if the user gave it."""
+) -> Iterator[tuple[Any, Table, list[Any]]]:
+    """Yield the labels, the features and each model's scores, for the labelled rows of each batch.
+
+    `name` is the label's column, if the user gave it. Labels are strings, or for a regression an array.
+    """
     used = skipped = unread = 0
     label, spelling = label_for(models, name), Spelling(models[0])
-
-    def labels_in(table: FileTable, file: str) -> tuple[Column, np.ndarray]:
-        nonlocal skipped
-        levels = label_columns(table, label, file, models[0].column_names)
+    scorer, has_sequences = Scorer(models, source, [], label), any(isinstance(own, SequencePipeline) for own in models)
+    for file, tables in scorer.batches():
+        levels = label_columns(tables[0], label, file, models[0].column_names)
         with source.errors_with_location():
-            labels, rows = labels_of(table, levels, label)
-        skipped += len(labels) - len(rows)
-        return labels, rows
-
-    # As in training, the cells of a row without a label need not make sense.
-    batches = _scored_by(models, source, [], label, with_distance, lambda *batch: labels_in(*batch)[1])
-    for file, table, features, outputs in batches:
-        labels, rows = labels_in(table, file)
-        used += len(rows)
-        rows, n_labelled = rows[~unusable_rows(features)[rows]], len(rows)
-        unread += n_labelled - len(rows)
-        if len(rows):
-            given = labels.cells[rows] if label.is_number else spelling.of(labels.take(rows).strings())
-            features = features if len(rows) == len(labels) else features.take(rows)
+            labels, rows = labels_of(tables[0], levels, label)
+        used, skipped = used + len(rows), skipped + len(labels) - len(rows)
+        # As in training, the cells of a row without a label need not make sense. But a sequence needs all its rows.
+        if len(rows) < len(labels) and not has_sequences:
+            tables, labels, rows = [table.take(rows) for table in tables], labels.take(rows), np.arange(len(rows))
+        features, scores = scorer.score(file, tables, with_distance)
+        is_unread = unusable_rows(features)[rows]
+        unread += int(is_unread.sum())
+        if len(rows := rows[~is_unread]):
             yield (
-                (given, features),
-                [output[rows] if isinstance(output, np.ndarray) else output.take(rows) for output in outputs],
+                labels.cells[rows] if label.is_number else spelling.of(labels.take(rows).strings()),
+                features if len(rows) == len(labels) else features.take(rows),
+                [own[rows] if isinstance(own, np.ndarray) else own.take(rows) for own in scores],
             )
     if not used and not skipped:
         raise InputError(f"{source} has a header but no rows of data.")
     if not used:
         raise InputError(f"{source} has no label in column {quoted(labels.name)}. Give it labelled rows.")
-    _warn_of_skipped(skipped, unread, used, source)
+    warn_of_skipped(skipped, unread, used, source)
 
 
-def _warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source) -> None:
+def label_for(models: Sequence[PipelineModel], name: str | None) -> Label:
+    """The first model's kind of label. One that training joined from several columns is so again, unless named."""
+    model, names = models[0], (own.input_schema_.label_name for own in models)
+    usual = next(filter(None, names), LABEL)
+    label = Label([name or usual], is_number=isinstance(model, RegressionPipeline), assumed=name is None)
+    if isinstance(model, LabelSetPipeline):
+        return replace(label, separator=model.label_separator, are_sets=True)
+    if isinstance(model, ClassifierPipeline) and model.input_schema_.level_names and name in (None, usual):
+        return replace(label, names=model.input_schema_.level_names, separator=model.path_separator)
+    return label
+
+
+def warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source) -> None:
     if unread == labelled:
         raise InputError(f"None of the images of {source} can be read. Check their paths.")
     if unlabelled:
@@ -169,63 +206,11 @@ def _warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source
         warn(skipped_for_images(unread))
 
 
-def fresh_rows(
-    model: PipelineModel, source: Source, name: str | None, asked: Roles, usual_weight: str | None = None
-) -> tuple[Table, list[str], np.ndarray | None, list[str | None] | None]:
-    """The features, labels, weights and groups of all the labelled rows.
-
-    The columns that are `asked` for must be there. Failing those, training's serve if the file has them.
-    """
-    label = label_for([model], name)
-    (matcher,), expected = _matchers([model], asked.taken, label)
-    with source.errors_with_location(cells_only=True):
-        table = read_table(source, expected, matcher.named, labels=label.names)
-        features = _features(matcher, table, str(source), source)
-    levels = label_columns(table, label, source, features.names)
-    weights, grouped = (
-        find_column(table, own, source) if own else table.find(other) if other else None
-        for own, other in (
-            (asked.weight or table.weight, usual_weight),
-            (asked.group, model.input_schema_.group_name),
-        )
-    )
-    with source.errors_with_location():
-        labels, rows = labels_of(table, levels, label)
-    check_some(rows, labels, source)
-    is_unread = unusable_rows(features)[rows]
-    _warn_of_skipped(len(labels) - len(rows), int(is_unread.sum()), len(rows), source)
-    rows = rows[~is_unread]
-    with source.errors_with_location():
-        given = None if weights is None else weights_in(weights.take(rows))
-    groups = None if grouped is None else groups_in(grouped.take(rows))
-    return features.take(rows), Spelling(model).of(labels.take(rows).strings()), given, groups
-
-
-def label_for(models: Sequence[PipelineModel], name: str | None) -> Label:
-    """The first model's kind of label. One that was joined from several columns in training is so again, unless another
-    is named."""
-    model, own = (
-        models[0],
-        next((model.input_schema_.label_name for model in models if model.input_schema_.label_name), LABEL),
-    )
-    label = Label([name or own], is_number=isinstance(model, RegressionPipeline), assumed=name is None)
-    if isinstance(model, LabelSetPipeline):
-        return replace(label, separator=model.label_separator, are_sets=True)
-    if isinstance(model, ClassifierPipeline) and model.input_schema_.level_names and name in (None, own):
-        return replace(label, names=model.input_schema_.level_names, separator=model.path_separator)
-    return label
-
-
-def regression_errors(model: RegressionPipeline, source: Source, label: str | None) -> RegressionErrors:
-    batches = ((numbers, output) for (numbers, _), (output,) in labelled_batches([model], source, label))
-    return RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True)))
-
-
 Batches = Iterator[tuple[str, FileTable]]
 
 
-def in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:
-    """The last sequence of each batch waits for the next, which may go on with it."""
+def _in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:
+    """Cut the batches between sequences: the last of each batch waits for the next, which may go on with it."""
     waiting, last_name, earlier, file = list[FileTable](), "", dict[str, int](), ""
     for file, table in batches:
         remedy = "It names the sequences: add it, or rename the column that holds them."

@@ -8,10 +8,11 @@ import typer
 
 from manyclass.utils.errors import InputError, quoted
 
+Repeated = list[str] | None
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by `train`.")]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the label column of training.")]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
-Keep = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
+Keep = Annotated[Repeated, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
 RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
 TableOutput = Annotated[
     Path | None,
@@ -33,20 +34,3 @@ def top_count(top: str) -> int:
     if top != "all" and not (top.isdecimal() and int(top) > 0):
         raise InputError(f"--top got {quoted(top)}. Give a number from 1 up, or all.")
     return sys.maxsize if top == "all" else int(top)
-
-
-def check_report(report: Path | None, no_rows: bool, others: list[str | Path]) -> None:
-    """`others` are the command's other files, read or written."""
-    from manyclass.io.outputs import PAGE, check_writable
-
-    if report is None:
-        if no_rows:
-            raise InputError("--no-rows leaves the rows out of a --report. Give that too.")
-        return
-    if report == Path("-"):
-        raise InputError("--report needs the name of a file, such as report.html.")
-    check_writable(report, PAGE, others)
-    if any(report.resolve() == Path(other).resolve() for other in others):
-        raise InputError(
-            f"Cannot write the report to {report}: the command has another use for it. Choose another name."
-        )

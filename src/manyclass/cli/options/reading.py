@@ -1,9 +1,6 @@
 """The flags that say how to read DATA, which every verb that reads it shares."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,7 +17,7 @@ _FORMATS = (
 )
 
 
-def _flags(
+def _reading(
     format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Default: detected.")
     ] = None,
@@ -41,18 +38,4 @@ def _flags(
     )
 
 
-def with_reading_flags(verb: Callable[..., None]) -> Callable[..., None]:
-    """Typer is shown the flags in place of the verb's `reading`, which is its last parameter."""
-    own, flags = inspect.signature(verb).parameters, inspect.signature(_flags).parameters
-    if "reading" not in own:
-        return verb
-
-    @functools.wraps(verb)
-    def command(**given: Any) -> None:
-        reading = _flags(**{name: given.pop(name) for name in flags})
-        verb(**given, reading=reading)
-
-    parameters = [*list(own.values())[:-1], *flags.values()]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+Reading = Annotated[ReadOptions, _reading]

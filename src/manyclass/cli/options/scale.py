@@ -5,11 +5,14 @@ import logging
 import re
 import threading
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manyclass.utils.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Memory = Annotated[
     str | None, typer.Option(metavar="SIZE", help="The most memory to take, such as 1GB. Rows then wait on disk.")
@@ -28,33 +31,9 @@ def size_in_bytes(size: str, flag: str) -> int:
     return max(1, int(count * (1024 if match[3] else 1000) ** " kmgt".index((match[2] or " ").lower())))
 
 
-def check_apart(**flags: Any) -> None:
-    if len(given := [name for name, value in flags.items() if value is not None]) > 1:
-        raise InputError(f"--{given[0]} cannot go with --{given[1]}. Leave one out.")
-
-
-def may_spill(model: Any, labels: Any, memory: str | None, cluster: str | None) -> bool:
-    """Whether the job can do without holding its rows. If that was asked for, it must."""
-    from manyclass.auto.out_of_core.in_parts import streamed_candidates
-
-    try:
-        if labels.is_number or labels.label_separator or labels.sequence or labels.labels[1:]:
-            raise InputError(
-                f"{'--cluster' if cluster else '--memory'} is for one column of classes, one a row. Leave it out."
-            )
-        streamed_candidates(model(), on_disk=cluster is None)
-    except InputError:
-        if memory is not None or cluster is not None:
-            raise
-        return False
-    return True
-
-
 @contextlib.contextmanager
-def client_of(cluster: str | None, threads: int | None = None) -> Iterator[Any]:
-    if cluster is None:
-        yield None
-        return
+def client_of(cluster: str, threads: int | None = None) -> Iterator["Client"]:
+    """Connect to the cluster, with Dask's logs silenced."""
     from manyclass.core.dask.cluster import connected
 
     for name in ("asyncio", "distributed"):  # they would log a traceback beside our message

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.sparse import CSR
 from manyclass.data.sparse_column import SparseColumn, index_of
 from manyclass.features.tabular.column_types import ID
 from manyclass.utils.errors import InputError, counted, listed, warn
@@ -42,7 +42,7 @@ def shown_first_index(sparse: SparseColumn, needs: Requirements, earlier: int | 
 
 
 def as_indexed(sparse: SparseColumn, known: range, file: str) -> SparseColumn:
-    """For a model of numbered features, from a file that is known to count from `sparse.first`."""
+    """The column as a model of numbered features counts it, given that the file counts from `sparse.first`."""
     cells = sparse.cells
     assert sparse.first is not None
     if (width := cells.shape[1] - sparse.first) < len(known) and sparse.is_matrix:
@@ -50,12 +50,12 @@ def as_indexed(sparse: SparseColumn, known: range, file: str) -> SparseColumn:
     if sparse.first == known.start:
         return sparse
     indices = cells.indices.astype(np.int64) + known.start - sparse.first
-    shifted = sp.csr_array((cells.data, indices, cells.indptr), (len(sparse), known.start + max(width, 1)))
+    shifted = CSR(cells.data, indices, cells.indptr, (len(sparse), known.start + max(width, 1)))
     return replace(sparse, cells=shifted, first=known.start)
 
 
 def as_named(sparse: SparseColumn, needs: Requirements, first: int | None, file: str) -> SparseColumn:
-    """For a model of named columns. The result's `first` is where the file counts from, for its next batch."""
+    """The column with the model's names for its features. Its `first` says where the file counts from."""
     types = needs.features.types_
     names = needs.sparse.own_names if needs.sparse else [name for name in types if types[name] != ID]
     first = _first_index(sparse, names, sparse.first if first is None else first, file)
@@ -63,7 +63,7 @@ def as_named(sparse: SparseColumn, needs: Requirements, first: int | None, file:
 
 
 def _first_index(sparse: SparseColumn, names: Sequence[str], first: int | None, file: str) -> int:
-    """A LIBSVM file shows whether it counts from 0 or from 1 only by using its first feature or its last."""
+    """Where a LIBSVM file counts from, which it shows only by using its first feature or its last."""
     count = len(names)
     low = int(sparse.cells.indices.min(initial=1))
     high = int(sparse.cells.indices.max(initial=0))

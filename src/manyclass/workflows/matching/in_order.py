@@ -7,6 +7,7 @@ from manyclass.data.numbers import is_missing_word
 from manyclass.data.sparse_column import index_name
 from manyclass.data.table import Column, name_key
 from manyclass.io.file_table import TEXT, FileTable, is_place
+from manyclass.runtime.pipeline import LabelSetPipeline, RegressionPipeline
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, counted, listed, warn
 from manyclass.workflows.matching.labels import Spelling
@@ -18,6 +19,8 @@ _JUDGED_LABELS = 200
 
 
 def renaming_for(needs: Requirements, table: FileTable, file: str) -> Renaming:
+    """Match the file's columns to the model's by their order, or refuse a file of another width."""
+
     def without(columns: list[Column], names: Sequence[str]) -> list[Column]:
         asked = {id(table.find(name)) for name in names if table.has_names or is_place(name)}
         return [column for column in columns if id(column) not in asked]
@@ -62,13 +65,13 @@ def _orders(needs: Requirements, may_have_label: bool) -> Iterator[Sequence[str]
 
 
 def _has_known_labels(needs: Requirements, columns: dict[str, Column]) -> bool:
-    """An extra column, such as an id, also makes a file as wide as the one of training."""
+    """Whether the label's place holds the model's classes. An extra id also makes a file as wide as training's."""
     model = needs.model
-    if (labels := columns.get(model.input_schema_.label_name)) is None or not hasattr(model, "classes_"):
+    if (labels := columns.get(model.input_schema_.label_name or "")) is None or isinstance(model, RegressionPipeline):
         return True
     cells = [cell for cell in labels.strings()[:_JUDGED_LABELS] if not is_missing_word(cell.strip())]
-    if separator := getattr(model, "label_separator", None):
-        cells = [cell.split(separator)[0].strip() for cell in cells]
+    if isinstance(model, LabelSetPipeline):
+        cells = [cell.split(model.label_separator)[0].strip() for cell in cells]
     spelling = Spelling(model)
     return sum(label in spelling.names for label in spelling.of(cells)) >= len(cells) / 2
 
@@ -84,7 +87,7 @@ def _warn(needs: Requirements, table: FileTable, columns: list[Column], names: S
 
 
 def renamed(table: FileTable, renaming: Renaming, others: Sequence[str]) -> FileTable:
-    """The `others` can still be found as the user gave them."""
+    """The table with the model's names. The `others` can still be found as the user gave them."""
     taken = set(map(name_key, renaming.values()))
     asked = [replace(column, name=name) for name in others if (column := table.find(name)) is not None]
     rest = [column for column in table.columns if column.name not in renaming]

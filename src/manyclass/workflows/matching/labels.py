@@ -1,13 +1,16 @@
 """A file's labels as a model's classes."""
 
-from typing import Any
-
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.data.table import format_cell
+from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 
 
-def class_names(model: Any) -> list[str]:
-    return [format_cell(label) for label in model.classes_.tolist()]
+def class_names(model: PipelineModel) -> list[str]:
+    """The classes as a text file spells them. A regression has none."""
+    if isinstance(model, ClassifierPipeline | LabelSetPipeline):
+        return list(map(format_cell, model.classes_.tolist()))
+    return []
 
 
 class Spelling(ClassNames):
@@ -16,9 +19,9 @@ class Spelling(ClassNames):
     A label that equals no class may still name one, by its node in a tree.
     """
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(names := class_names(model) if hasattr(model, "classes_") else [])
-        self.paths_ = getattr(model, "paths_", None)
+    def __init__(self, model: PipelineModel) -> None:
+        super().__init__(names := class_names(model))
+        self.paths_ = model.paths_ if isinstance(model, ClassifierPipeline) else None
         self._of_node = {} if self.paths_ is None else dict(zip(self.paths_.nodes.tolist(), names, strict=True))
 
     def of(self, labels: list[str]) -> list[str]:

@@ -4,8 +4,8 @@ import difflib
 from dataclasses import replace
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.compute.sparse import as_csr
 from manyclass.data.lists import as_numbers, as_words, with_lists_as_in
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table
@@ -21,7 +21,7 @@ from manyclass.workflows.matching.requirements import Requirements
 
 
 class Matcher:
-    """What a file's first batch shows holds for the rest of it."""
+    """Matches a model's columns in each batch. What a file's first batch shows holds for the rest of it."""
 
     def __init__(self, needs: Requirements) -> None:
         self.needs = needs
@@ -29,7 +29,7 @@ class Matcher:
         self._first_indices: dict[str, int | None] = {}
 
     def named(self, table: FileTable, file: str) -> FileTable:
-        """With the model's names for its columns."""
+        """The table with the model's names for its columns."""
         needs = self.needs
         if (sparse := table.sparse) is not None:
             matched = self._matched(sparse, file)
@@ -43,7 +43,7 @@ class Matcher:
         return renamed(table, self._renamings[file], needs.others)
 
     def features(self, table: FileTable, file: str) -> Table:
-        """Of a table that has been `named`."""
+        """The columns that the model reads, from a table that has been `named`."""
         sparse = self.needs.sparse
         columns = [
             self._gathered(sparse, table, file) if sparse and name == sparse.name else self._found(table, name, file)
@@ -70,6 +70,7 @@ class Matcher:
         )
 
     def _with_lists_spread(self, table: FileTable) -> FileTable:
+        """The table with its lists spread over columns as in training."""
         needs = self.needs
         if needs.is_unnamed and table.has_names and needs.width > 1:  # an array of embeddings may now come as lists
             asked = {id(table.find(name)) for name in (*needs.others, *needs.label_names)}
@@ -83,6 +84,7 @@ class Matcher:
         return spread.with_columns([*spread.columns, *kept])
 
     def _matched(self, sparse: SparseColumn, file: str) -> SparseColumn:
+        """The sparse features with the model's indices or names."""
         needs = self.needs
         if sparse.names is not None:
             if not needs.is_unnamed or (sparse.indices_of(needs.columns) >= 0).all():
@@ -98,9 +100,9 @@ class Matcher:
         return named
 
     def _gathered(self, encoder: Sparse, table: FileTable, file: str) -> SparseColumn:
-        """For a model of sparse features, from a file that may have a column for each."""
+        """The model's sparse features as one column, from a file that may have a column for each."""
         if (sparse := table.sparse) is not None:
             return replace(sparse, name=encoder.name)
         columns = [self._found(table, name, file) for name in encoder.own_names]
         values = np.array([Number(column.name).values(column, learn=False) for column in columns]).T
-        return SparseColumn(encoder.name, sp.csr_array(values), columns[0].row_numbers, names=tuple(encoder.own_names))
+        return SparseColumn(encoder.name, as_csr(values), columns[0].row_numbers, names=tuple(encoder.own_names))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from manyclass.data.sparse_column import index_of
 from manyclass.features.embeddings.encoders import ImageEncoder
@@ -10,12 +9,14 @@ from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.io.file_table import SENTENCE, are_numbered
 from manyclass.io.readers.request import ReadHints
+from manyclass.runtime.pipeline import PipelineModel
 
 
 class Requirements:
-    """`others` are the columns wanted besides the features; `label` are those that the user named as the label."""
+    """A model's columns. `others` are wanted besides its features; `label` are those that the user named as such."""
 
-    def __init__(self, model: Any, others: Sequence[str], label: Sequence[str] = ()) -> None:
+    def __init__(self, model: PipelineModel, others: Sequence[str], label: Sequence[str]) -> None:
+        assert model.features_ is not None
         self.model, self.features, self.others, self.label = model, model.features_, others, label
         self.columns: list[str] = model.column_names
         self.label_names = [name for name in (model.input_schema_.label_name, *model.input_schema_.level_names) if name]
@@ -25,7 +26,7 @@ class Requirements:
 
     @cached_property
     def indices(self) -> range | None:
-        """All that there are, if the model's features are numbered as in LIBSVM."""
+        """The indices of the model's features, if they are numbered as in LIBSVM."""
         if self.sparse is not None:
             known = None if self.sparse.names else self.sparse.indices[[0, -1]].tolist()
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.compute.sparse import is_sparse
+from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.data.cells import strings
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table, name_key
@@ -21,14 +21,14 @@ from manyclass.models.out_of_core.class_counts import LabelledRows, group_keys
 # it is among the numbers.
 Chunk = dict[Any, Any]
 Packs = tuple[tuple[str, ...], ...]  # the names of a chunk's narrow and of its wide numbers
-NARROW, WIDE, LABELS, WEIGHTS, ROW_NUMBERS, GROUPS, TIMES, TICKETS, PLACES = range(9)
+NARROW, WIDE, LABELS, WEIGHTS, ROW_NUMBERS, GROUPS, TIMES, SAMPLE_KEYS, PLACES = range(9)
 
 _NARROW_EXACT = 2**24
 _MAX_OFFSET = 16  # times a column's range; past it, float32 would lose digits that centring keeps
 
 
-def taken(chunk: Chunk, rows: Any) -> Chunk:
-    def of(cells: Any) -> Any:
+def taken(chunk: Chunk, rows: np.ndarray | slice) -> Chunk:
+    def of(cells: Matrix) -> Matrix:
         if is_sparse(cells):
             return cells[rows]
         return np.ascontiguousarray(cells[..., rows]) if isinstance(rows, slice) else cells.take(rows, axis=-1)
@@ -41,7 +41,7 @@ def stacked(chunks: Sequence[Chunk]) -> Chunk:
     return {key: stacked_sparse(own) if is_sparse(own[0]) else np.concatenate(own, -1) for key, own in columns.items()}
 
 
-class Layout:
+class ChunkLayout:
     """Learns from each batch how its columns come, and then gives every chunk the same form."""
 
     def __init__(self, first: Labelled, as_typed: Iterable[str]) -> None:
@@ -53,6 +53,7 @@ class Layout:
         self.n_rows = 0
 
     def packed(self, rows: Labelled) -> tuple[Packs, Chunk]:
+        """A batch as a chunk, and the names of the numbers in it."""
         count, chunk, numbers = len(rows.labels), Chunk(), dict[str, np.ndarray]()
         for name, column in zip(self._names_of(rows.features), rows.features.columns, strict=True):
             if (values := None if name in self._as_typed else as_floats(column)) is not None:
@@ -77,7 +78,7 @@ class Layout:
         return tuple(packs), chunk
 
     def _names_of(self, table: Table) -> list[str]:
-        """Another file may spell a name in another case."""
+        """The table's column names as first seen, since another file may spell one in another case."""
         names, own = table.names, set(table.names)
         for at, name in enumerate(names):
             if name not in self._columns and (twin := self._by_key.setdefault(name_key(name), name)) not in own:
@@ -86,7 +87,7 @@ class Layout:
                 self._columns[names[at]] = replace(table.columns[at].take(np.arange(0)), name=name)
         return names
 
-    def _noted(self, key: Any, column: Column) -> Any:
+    def _noted(self, key: int | str, column: Column) -> Matrix:
         if key not in self._kinds:
             self._columns[key] = replace(column.take(np.arange(0)), name=key if isinstance(key, str) else column.name)
         self._kinds.setdefault(key, set()).add(column.kind)
@@ -100,7 +101,7 @@ class Layout:
         known[:, 0], known[:, 1] = np.fmin(known[:, 0], ranges[:, 0]), np.fmax(known[:, 1], ranges[:, 1])
 
     def settle(self) -> None:
-        """Once all rows have been packed."""
+        """Choose each column's form, once all rows have been packed."""
         ends: dict[str, list[np.ndarray]] = {}
         for names, ranges in self._ranges.items():
             for name, own in zip(names, ranges, strict=True):
@@ -114,7 +115,7 @@ class Layout:
         }
 
     def uniform(self, packs: Packs, chunk: Chunk) -> Chunk:
-        """A column that came in several kinds becomes strings, and an absent one is empty."""
+        """The chunk in the settled form: a column that came in several kinds as strings, and an absent one empty."""
         if packs == self._numbers and not self._mixed:
             return chunk
         count = len(chunk[WEIGHTS])
@@ -126,14 +127,14 @@ class Layout:
             chunk[key] = self.spelled(key, chunk[key] if key in chunk else numbers.get(key, absent))
         return chunk
 
-    def spelled(self, key: Any, cells: np.ndarray) -> np.ndarray:
+    def spelled(self, key: int | str, cells: np.ndarray) -> np.ndarray:
         if key not in self._mixed:
             return cells
         words = Column("", cells, range(len(cells))).strings()
         return np.array(words, object) if key == LABELS else strings(words)
 
     def rows(self, chunk: Chunk) -> LabelledRows:
-        """Of a uniform chunk."""
+        """The rows of a uniform chunk."""
         numbers, columns = chunk[ROW_NUMBERS], []
         cells = _unpacked(self._numbers, chunk)
         for name, like in self._columns.items():
@@ -143,7 +144,7 @@ class Layout:
                 columns += self._spread(replace(like, cells=chunk[name], row_numbers=numbers))
         times = replace(self._columns[TIMES], cells=chunk[TIMES], row_numbers=numbers) if TIMES in chunk else None
         return LabelledRows(
-            Table(columns, self._has_names), chunk[LABELS], chunk[WEIGHTS], chunk[TICKETS], chunk.get(GROUPS), times
+            Table(columns, self._has_names), chunk[LABELS], chunk[WEIGHTS], chunk[SAMPLE_KEYS], chunk.get(GROUPS), times
         )
 
     def _spread(self, column: Column) -> list[Column]:
@@ -154,12 +155,12 @@ class Layout:
 
 
 def _unpacked(packs: Packs, chunk: Chunk) -> dict[str, np.ndarray]:
-    """Its numbers, by the names of their columns."""
+    """A chunk's numbers, by the names of their columns."""
     return {name: own for key, names in enumerate(packs) for name, own in zip(names, chunk[key], strict=True)}
 
 
 def _suit_float32(ranges: np.ndarray) -> np.ndarray:
-    """For the least and the greatest value of each column. Features are float32 in the end."""
+    """Whether float32, which features are in the end, holds each column, given its least and greatest value."""
     with np.errstate(invalid="ignore"):
         sizes, spans = np.abs(ranges).max(axis=1), ranges[:, 1] - ranges[:, 0]
         is_small_whole = (spans == 0) & (sizes % 1 == 0)

@@ -2,15 +2,15 @@
 
 import re
 import stat
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.out_of_core.in_parts import Origin
 from manyclass.auto.out_of_core.on_cluster import fit_to_parts
 from manyclass.core.dask.cluster import ClusterParts, in_order, submitted
@@ -18,7 +18,7 @@ from manyclass.core.validation import seed_from
 from manyclass.data.table import Column, Table
 from manyclass.io.file_table import FileTable
 from manyclass.io.joining import joined
-from manyclass.io.labelled import Roles, labelled, training_batches
+from manyclass.io.labelled import Roles, training_batches
 from manyclass.io.labels import Label
 from manyclass.io.readers.folder import data_files_in
 from manyclass.io.readers.formats import format_by_name
@@ -26,15 +26,21 @@ from manyclass.io.readers.request import FastPathOptions
 from manyclass.io.source import ReadOptions, Source
 from manyclass.io.tables import check_alike, find_column
 from manyclass.models.out_of_core.class_counts import LabelledRows
-from manyclass.runtime.pipeline import PipelineModel
+from manyclass.runtime.pipeline import PipelineModel, Scores
 from manyclass.utils import progress
-from manyclass.utils.errors import InputError, warn
-from manyclass.workflows.out_of_core.training_file import head_of, one_class_a_row
+from manyclass.utils.errors import InputError, collecting_warnings, warn
+from manyclass.utils.parts import Result
+from manyclass.workflows.out_of_core.training_file import head_of, no_labels, one_class_a_row
 from manyclass.workflows.scoring import FileBatch, scored_batches
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-def parquet_files(source: Source) -> tuple[list[str], ReadOptions]:
-    """Their full paths, and how a worker is to read each."""
+_Read = tuple[tuple[LabelledRows | None, int], list[str]]  # what `_read` gives on a worker
+
+
+def _parquet_files(source: Source) -> tuple[list[str], ReadOptions]:
+    """The full paths of the source's Parquet files, and how a worker is to read each."""
     files = []
     for path in source.paths:
         found = data_files_in(Path(path)) if stat.S_ISDIR(Path(path).stat().st_mode) else [path]
@@ -44,37 +50,36 @@ def parquet_files(source: Source) -> tuple[list[str], ReadOptions]:
     return files, replace(source.reading, is_part=any(Path(path).is_dir() for path in source.paths))
 
 
-def _as_seen_by_a_worker(work: Callable[[str], Any], path: str) -> tuple[Any, list[str]]:
-    """The result, and the warnings that nobody would hear there."""
+def _on_worker(work: Callable[[str], Result], path: str) -> tuple[Result, list[str]]:
+    """The result of `work` on a file, and its warnings, which nobody would hear on a worker."""
     if not Path(path).exists():
         raise InputError(f"A worker cannot see {path}. Put the files where every machine has them at the same path.")
-    with warnings.catch_warnings(record=True) as heard:
-        return work(path), [str(own.message) for own in heard]
+    with collecting_warnings() as heard:
+        return work(path), heard
 
 
 class ClusterFiles:
-    """As `TrainingFile`."""
+    """Training files on a cluster, with the members of `TrainingFile`."""
 
     is_held = False
 
-    def __init__(self, client: Any, source: Source, label: Label, roles: Roles) -> None:
-        self._client, (self._files, reading), self._source = client, parquet_files(source), source
+    def __init__(self, client: "Client", source: Source, label: Label, roles: Roles) -> None:
+        self._client, (self._files, reading), self._source = client, _parquet_files(source), source
         self._asked, self.unlabelled = (reading, label, roles), 0
-        for table in training_batches(source, label, roles, FastPathOptions()):
-            rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), source)
-            if len(rows.labels):
-                break
-        else:
-            raise InputError(f"{source} has no row with a label. Name the column with the labels.")
+        tables = training_batches(source, label, roles, FastPathOptions())
+        rows = (one_class_a_row(table, source, label, roles) for table in tables)
+        if (first := next((own for own in rows if len(own.labels)), None)) is None:
+            raise no_labels(source)
         for name in roles.ignored:
-            find_column(table, name, source)
-        self.rows = head_of(rows)
+            find_column(first.file, name, source)
+        self.rows = head_of(first)
 
-    def fit(self, model: Any, origin: Origin) -> Table:
+    def fit(self, model: AutoClassifier, origin: Origin) -> Table:
+        """Fit the model on the workers. Returns the rows of the sample."""
         progress.report(f"Reading {self._source} on the workers")
         client, seed = self._client, seed_from(model.random_state)
         work = partial(_read, *self._asked, self.rows.file, self.rows.features.names, seed)
-        read = list(submitted(client, partial(_as_seen_by_a_worker, work), self._files))
+        read = list(submitted(client, partial(_on_worker, work), self._files))
         counts = client.gather(client.map(_counts, read, pure=False))
         for message in dict.fromkeys(message for *_, heard in counts for message in heard):
             warn(message)
@@ -100,7 +105,7 @@ def _read(
     tables: list[FileTable] = list(training_batches(source, label, roles, FastPathOptions()))
     table = joined(tables, range(1, 1 + sum(map(len, tables))), label.names)
     check_alike(first, table, roles.ignored, "the first file", path)
-    rows = one_class_a_row(labelled(table, source, label, roles, is_whole=False), path)
+    rows = one_class_a_row(table, source, label, roles)
     if not len(rows.labels):
         return None, rows.unlabelled
     columns = [replace(find_column(rows.features, name, path), name=name) for name in names]
@@ -111,21 +116,22 @@ def _read(
 
 
 def _typed_like(first: Column, labels: Column) -> np.ndarray:
-    """One file's labels may be integers where another's are floats, as pandas writes them after a gap."""
+    """The labels in the first file's type. After a missing value, pandas writes integers as floats."""
     if first.kind not in "biu":
         return np.array(labels.strings(), object)
     are_whole = labels.kind == "O" and all(re.fullmatch("0|-?[1-9][0-9]{0,17}", own) for own in labels.distinct[0])
     return labels.cells.astype(np.int64) if are_whole and first.kind != "b" else labels.cells
 
 
-def _counts(result: Any) -> tuple[int, int, list[str]]:
+def _counts(result: _Read) -> tuple[int, int, list[str]]:
     (rows, unlabelled), heard = result
     return 0 if rows is None else len(rows.labels), unlabelled, heard
 
 
-def _numbered(result: Any, skipped: int) -> LabelledRows:
-    """Through all the files."""
+def _numbered(result: _Read, skipped: int) -> LabelledRows:
+    """A file's rows, numbered through all the files."""
     rows = result[0][0]
+    assert rows is not None
     numbers = rows.features.row_numbers + skipped
     features = replace(rows.features, columns=[replace(own, row_numbers=numbers) for own in rows.features.columns])
     return replace(
@@ -134,12 +140,17 @@ def _numbered(result: Any, skipped: int) -> LabelledRows:
 
 
 def scored_on_cluster(
-    client: Any, model: PipelineModel, source: Source, kept: Sequence[str], with_distance: bool, with_features: bool
-) -> Iterator[tuple[FileBatch, Any]]:
+    client: "Client",
+    model: PipelineModel,
+    source: Source,
+    kept: Sequence[str],
+    with_distance: bool,
+    with_features: bool,
+) -> Iterator[tuple[FileBatch, Scores]]:
     """As `scored_batches`, in the order of the files."""
-    files, reading = parquet_files(source)
+    files, reading = _parquet_files(source)
     work = partial(_scored, model, reading, kept, with_distance, with_features)
-    for batches, heard in in_order(client, partial(_as_seen_by_a_worker, work), files):
+    for batches, heard in in_order(client, partial(_on_worker, work), files):
         for message in heard:
             warn(message)
         yield from batches
@@ -147,6 +158,5 @@ def scored_on_cluster(
 
 def _scored(
     model: PipelineModel, reading: ReadOptions, kept: Sequence[str], with_distance: bool, with_features: bool, path: str
-) -> list[tuple[FileBatch, Any]]:
-    batches = scored_batches(model, Source([path], reading), kept, with_distance)
-    return [(batch if with_features else batch._replace(features=Table([], True)), output) for batch, output in batches]
+) -> list[tuple[FileBatch, Scores]]:
+    return list(scored_batches(model, Source([path], reading), kept, with_distance, with_features))

@@ -21,7 +21,7 @@ _NEVER_NAN = ~np.uint64(1 << 62)
 
 
 def hashes_of(packs: Packs, chunk: Chunk, salts: dict[Any, np.ndarray]) -> np.ndarray:
-    """Two rows: of the features, and of those with the label and the rest. `salts` is a cache."""
+    """Hashes, (2, n_samples): of the features, and of those with the label and the rest. `salts` is a cache."""
 
     def add(values: np.ndarray, names: tuple[Any, ...], sums: np.ndarray) -> None:
         if names not in salts:
@@ -48,7 +48,7 @@ def _bits_of(keys: np.ndarray) -> np.ndarray:
 
 
 def _as_values(cells: np.ndarray) -> np.ndarray:
-    """A number is itself, whether or not its batch held words too."""
+    """The cells as floats to hash. A number is itself, whether or not its batch held words too."""
     if cells.dtype.kind == "f":
         return cells
     words, places = Column("", cells, range(len(cells))).distinct
@@ -60,7 +60,7 @@ def _as_values(cells: np.ndarray) -> np.ndarray:
 
 @compiled
 def _add_cells(values: np.ndarray, salts: np.ndarray, sums: np.ndarray) -> None:
-    """A number that float32 nearly holds counts as that, since its batch may have been narrowed."""
+    """Add each cell's hash to its row's. Numbers are rounded to float32, since their batch may have been."""
     for column in range(len(values)):
         cells, salt = values[column], salts[column]
         for row in range(len(sums)):
@@ -69,10 +69,14 @@ def _add_cells(values: np.ndarray, salts: np.ndarray, sums: np.ndarray) -> None:
             sums[row] += mixed(np.float64(value).view(np.uint64) ^ salt) if value == value else np.uint64(0)
 
 
-def draw(all_hashes: Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]], n_rows: int, room: int, seed: int) -> None:
-    """Turns each result of `hashes_of`, in place, into random bits: where in the shuffled file each row goes, and its
-    ticket. Beside it is room to count copies. If the rows are too many for that at once, some are counted at a time."""
-    n_passes = 1 + n_rows * _KEY_BYTES // room
+def draw(
+    all_hashes: Callable[[], Iterable[tuple[np.ndarray, np.ndarray]]], n_rows: int, budget: int, seed: int
+) -> None:
+    """Turn each result of `hashes_of`, in place, into random bits: each row's place in the shuffle, and its sample key.
+
+    Beside each result is an array to count copies in. If the rows are too many for one pass, it takes several.
+    """
+    n_passes = 1 + n_rows * _KEY_BYTES // budget
     for turn in range(n_passes):
         seen, counts = Vocabulary(), np.zeros(0, np.uint64)
         for hashes, copies in all_hashes():
@@ -97,5 +101,5 @@ def _draw(hashes: np.ndarray, copies: np.ndarray, seed: np.uint64) -> None:
         hashes[1, row] = mixed(mixed(hashes[1, row] - seed) + copies[row])
 
 
-def as_shares(drawn: np.ndarray) -> np.ndarray:
+def as_uniform(drawn: np.ndarray) -> np.ndarray:
     return (drawn >> np.uint64(11)) / 2**53

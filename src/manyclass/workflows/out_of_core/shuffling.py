@@ -7,7 +7,7 @@ import numpy as np
 
 from manyclass.utils.spool import Place, Spool
 from manyclass.utils.threads import checkpoint
-from manyclass.workflows.out_of_core.chunks import PLACES, TICKETS, Chunk, stacked, taken
+from manyclass.workflows.out_of_core.chunks import PLACES, SAMPLE_KEYS, Chunk, stacked, taken
 
 _MAX_PILES = 256  # more would make the pieces tiny; piles that are then too large are dealt again
 
@@ -15,10 +15,10 @@ _MAX_PILES = 256  # more would make the pieces tiny; piles that are then too lar
 def shuffled(
     chunks: Iterable[Chunk], n_rows: int, pile_rows: int, part_rows: int, low: float = 0, span: float = 1
 ) -> Iterator[Chunk]:
-    """In the order of their `PLACES`, which lie in this span. `pile_rows` fit in memory about three times."""
+    """Yield parts in the order of their `PLACES`, which lie in this span. `pile_rows` fit in memory three times."""
     if n_rows <= 1.5 * pile_rows or span < 1e-12:
         whole = stacked(list(chunks))
-        order = np.lexsort((whole[TICKETS], whole.pop(PLACES)))
+        order = np.lexsort((whole[SAMPLE_KEYS], whole.pop(PLACES)))
         yield from (taken(whole, rows) for rows in np.array_split(order, math.ceil(n_rows / part_rows)))
         return
     count = min(math.ceil(n_rows / pile_rows), _MAX_PILES)

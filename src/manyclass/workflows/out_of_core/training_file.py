@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.out_of_core.in_parts import Origin
 from manyclass.data.footprint import footprint
 from manyclass.data.table import Column, Table
@@ -26,17 +27,17 @@ from manyclass.utils.memory import machine_memory, resident_bytes
 
 _PROGRAM = 280e6  # the libraries take a little less; a fixed figure gives every run the same sample
 _RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
-_MIN_ROOM = 40e6
-_BATCH_BYTES, _BATCHES_IN_ROOM = 2**26, 8
-_HELD_BATCH_BYTES, _HASTY_CELLS = 2**24, 2**20  # fewer cells would not repay compiling the quick reader
+_MIN_BUDGET = 40e6
+_BATCH_BYTES, _BATCHES_IN_BUDGET = 2**26, 8
+_HELD_BATCH_BYTES, _HASTY_CELLS = 2**24, 2**20  # fewer cells would not repay compiling the fast path
 _HEAD_ROWS = 500
-_HELD_SHARE = 0.7  # of the machine's memory
+_HELD_FRACTION = 0.7  # of the machine's memory
 
 
-def room_under(bound: int) -> int:
-    """What a bound on the whole process leaves for the job."""
+def budget_under(bound: int) -> int:
+    """The memory budget that a bound on the whole process leaves for the job."""
     program = max(_PROGRAM, 50e6 * np.ceil(resident_bytes() / 50e6) * (resident_bytes() > _PROGRAM))
-    if bound < (least := program + _RESERVE + _MIN_ROOM):
+    if bound < (least := program + _RESERVE + _MIN_BUDGET):
         raise InputError(
             f"--memory {in_bytes(bound)} cannot be met, since the program itself needs most of {in_bytes(least)}. "
             "Allow at least that."
@@ -45,7 +46,7 @@ def room_under(bound: int) -> int:
 
 
 class TrainingFile:
-    """`rows` are all the labelled rows if it `is_held`, and otherwise the first few."""
+    """A training file. `rows` are all the labelled rows if it `is_held`, and otherwise the first few."""
 
     def __init__(
         self, source: Source, label: Label, roles: Roles, types: dict[str, str], memory: int | None, may_spill: bool
@@ -54,39 +55,41 @@ class TrainingFile:
         self._source, self._label, self._roles = source, label, roles
         self._as_typed = [name for name, kind in types.items() if kind != "number"]
         fast_path = FastPathOptions([*label.names, *roles.taken, *self._as_typed])
-        self._room = room_under(memory) if memory else 0
+        self._budget, held = budget_under(memory) if memory else 0, list[FileTable]()
         tables = training_batches(source, label, roles, fast_path)
-        held: list[FileTable] = []
-        needed = cells = 0
-        while not memory and (table := next(tables, None)) is not None:
-            held.append(table)
-            needed += _footprint(table, roles) if may_spill and not (table.tokens and roles.links_sentences) else 0
-            foreseen = needed * _times_as_long(source, table) if len(held) == 1 and needed else needed
-            if foreseen > _HELD_SHARE * machine_memory():
-                self._room = max(machine_memory() // 3, int(_MIN_ROOM))
-                break
-            cells += len(table) * len(table.columns)
-            if cells > _HASTY_CELLS and not fast_path.batch_bytes and (numbers := _of_numbers(table)):
-                fast_path.numbers, fast_path.batch_bytes = numbers, _HELD_BATCH_BYTES
-            del table
-        self.is_held, self.unlabelled = not self._room, 0
+        if not memory and not self._hold(_speeding_up(tables, fast_path), held, may_spill):
+            self._budget = max(machine_memory() // 3, int(_MIN_BUDGET))
+        self.is_held, self.unlabelled = not self._budget, 0
         if self.is_held:
             self.rows = whole_labelled(held, source, label, roles)
             return
         if not memory:
             warn(f"{source} would not fit in memory, so it is trained from disk, and only some families race.")
-        fast_path.numbers, fast_path.batch_bytes = None, min(_BATCH_BYTES, self._room // _BATCHES_IN_ROOM)
+        fast_path.numbers, fast_path.batch_bytes = None, min(_BATCH_BYTES, self._budget // _BATCHES_IN_BUDGET)
         self._batches = self._labelled(itertools.chain(_drained(deque(held)), tables))
         held.clear()
         self._first = deque([next(self._batches)])
         self.rows = head_of(self._first[0])
 
+    def _hold(self, tables: Iterator[FileTable], held: list[FileTable], may_spill: bool) -> bool:
+        """Move the tables into `held` until it is plain that they would not fit. Returns whether all are there."""
+        needed = 0
+        for table in tables:
+            held.append(table)
+            if may_spill and not (table.tokens and self._roles.links_sentences):
+                needed += _footprint(table, self._roles)
+            foreseen = needed * _times_as_long(self._source, table) if len(held) == 1 and needed else needed
+            if foreseen > _HELD_FRACTION * machine_memory():
+                return False
+        return True
+
     def _labelled(self, tables: Iterator[FileTable]) -> Iterator[Labelled]:
+        """Yield the batches that have labels, split by role."""
         source, n_rows, absent, heads = self._source, 0, set(self._roles.ignored), dict[str, Column]()
         for table in tables:
             absent = {name for name in absent if table.find(name) is None}
             _check_spellings(table, heads, source)
-            rows = one_class_a_row(labelled(table, source, self._label, self._roles, is_whole=False), source)
+            rows = one_class_a_row(table, source, self._label, self._roles)
             n_rows += len(rows.labels)
             self.unlabelled += rows.unlabelled
             del table
@@ -95,15 +98,25 @@ class TrainingFile:
         for name in absent:
             find_column(rows.file, name, source)
         if not n_rows:
-            raise InputError(f"{source} has no row with a label. Name the column with the labels.")
+            raise no_labels(source)
 
-    def fit(self, model: Any, origin: Origin) -> Table:
-        """From disk. Returns the rows of the sample."""
+    def fit(self, model: AutoClassifier, origin: Origin) -> Table:
+        """Fit the model from disk. Returns the rows of the sample."""
         from manyclass.workflows.out_of_core.on_disk import fit_from_disk
 
         batches = itertools.chain(_drained(self._first), self._batches)
-        sample = fit_from_disk(model, batches, self._source, self._as_typed, self._room, origin)
+        sample = fit_from_disk(model, batches, self._source, self._as_typed, self._budget, origin)
         return sample.rows.features
+
+
+def _speeding_up(tables: Iterator[FileTable], fast_path: FastPathOptions) -> Iterator[FileTable]:
+    """Yield the tables, and turn the reader's fast path on once the file proves large."""
+    cells = 0
+    for table in tables:
+        cells += len(table) * len(table.columns)
+        if cells > _HASTY_CELLS and not fast_path.batch_bytes and (numbers := _of_numbers(table)):
+            fast_path.numbers, fast_path.batch_bytes = numbers, _HELD_BATCH_BYTES
+        yield table
 
 
 def _footprint(table: FileTable, roles: Roles) -> int:
@@ -112,13 +125,13 @@ def _footprint(table: FileTable, roles: Roles) -> int:
 
 
 def _of_numbers(table: FileTable) -> list[str]:
-    """A column of nothing but gaps may yet turn out to hold words, among which "None" is one."""
+    """The names of the columns that start with numbers. An empty one may yet hold words, such as None."""
     heads = (column.take(np.arange(min(_HEAD_ROWS, len(column)))) for column in table.columns if column.kind == "T")
     return [head.name for head in heads if (values := as_floats(head)) is not None and not np.isnan(values).all()]
 
 
 def _times_as_long(source: Source, first: FileTable) -> float:
-    """Than this batch, at the least. A CSV file's size tells, so its rows need not be held in vain."""
+    """A lower bound on the file's length in such batches. A CSV file's size tells, so it need not be held in vain."""
     if any(column.kind != "T" for column in first.columns) or not all(Path(path).is_file() for path in source.paths):
         return 1
     size = sum(int(np.strings.str_len(column.cells).sum()) + len(column) for column in first.columns)
@@ -139,14 +152,19 @@ def head_of(rows: Labelled) -> Labelled:
     )
 
 
-def one_class_a_row(rows: Labelled, source: object) -> Labelled:
-    if rows.label.are_sets:
+def one_class_a_row(table: FileTable, source: Source, label: Label, roles: Roles) -> Labelled:
+    """Split a batch by role, and refuse sets of labels."""
+    if (rows := labelled(table, source, label, roles, is_whole=False)).label.are_sets:
         raise InputError(f"{source} gives several labels a row, which needs all rows in one memory. Use fewer rows.")
     return rows
 
 
+def no_labels(source: Source) -> InputError:
+    return InputError(f"{source} has no row with a label. Name the column with the labels.")
+
+
 def _check_spellings(table: FileTable, heads: dict[str, Column], source: Source) -> None:
-    """Once the rows of several files are shuffled together, a doubtful cell could not be settled by its own file."""
+    """Refuse files that format a column differently, since shuffled rows no longer know their own file."""
     for column in (own for own in table.columns if own.kind == "T" and len(own)):
         if column.name not in heads or heads[column.name].locale is not column.locale:
             own = column.take(np.arange(min(_HEAD_ROWS, len(column))))

@@ -5,11 +5,17 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from manyclass.utils import progress
 from manyclass.utils.errors import shortened
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from manyclass.runtime.pipeline import PipelineModel
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -17,12 +23,12 @@ _QUIET_SECONDS = 2.0
 _LONGEST_NAME = 50
 
 
-def printable(value: Any) -> str:
-    """Users' text must not steer the terminal."""
+def printable(value: object) -> str:
+    """The text with its control characters escaped, so that users' data cannot steer the terminal."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
 
 
-def short(name: Any) -> str:
+def short(name: object) -> str:
     """A label or a column's name, cut to fit a table."""
     return shortened(printable(name), _LONGEST_NAME)
 
@@ -31,26 +37,57 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def note(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+def note(*lines: str) -> None:
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 def say_table(rows: Sequence[Sequence[str]], align: str) -> None:
-    """`align` has "<" or ">" for each column."""
+    """Print aligned columns. `align` has "<" or ">" for each."""
     from rich.cells import cell_len
 
     # Without a left-to-right mark, a Hebrew or Arabic cell would draw the next columns into its own direction.
     cells = [[printable(cell) + "\u200e" * bool(_RIGHT_TO_LEFT.search(cell)) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = [cell + gap if side == "<" else gap + cell for cell, gap, side in zip(row, gaps, align, strict=True)]
+        spaces = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [
+            cell + space if side == "<" else space + cell for cell, space, side in zip(row, spaces, align, strict=True)
+        ]
         say("  " + "  ".join(padded).rstrip())
+
+
+def say_section(heading: str, rows: Sequence[Sequence[str]], align: str, header: Sequence[str] = ()) -> None:
+    """Print a table under a heading, if it has any rows."""
+    if rows:
+        say()
+        say(heading)
+        say_table([header, *rows] if header else rows, align)
+
+
+def say_saved(model: "PipelineModel", what: str) -> None:
+    """Say that a model was saved, and what to expect of it."""
+    from manyclass.decision.estimate import expectation
+
+    estimates = getattr(model, "estimates_", None)  # a regression has none
+    say(f"Saved {what}." + (f" {expectation(estimates)}" if estimates else ""))
+
+
+def write_frames(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
+    """Write a table to a file, or else print it as CSV."""
+    import polars as pl
+
+    from manyclass.io.writers import write_tables
+
+    if output is None and sys.stdout.isatty():
+        texts = pl.col(pl.String).map_elements(printable, pl.String)
+        frames = (frame.with_columns(texts).rename(printable) for frame in frames)
+    write_tables(iter(frames), output)
 
 
 @contextlib.contextmanager
 def showing_progress(spinner: bool = True) -> Iterator[None]:
-    """A spinner on a terminal. In a log, a line every few seconds, and one when compiling starts."""
+    """Show a spinner on a terminal. In a log, write a line every few seconds, and one when compiling starts."""
     if spinner and sys.stderr.isatty():
         from rich.console import Console
         from rich.text import Text

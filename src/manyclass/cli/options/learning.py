@@ -1,0 +1,68 @@
+"""The flags that say how to learn, which `train` and `audit` share."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from manyclass.cli.options.common import Repeated, Weight
+from manyclass.utils.errors import InputError, quoted
+from manyclass.workflows.options import LearningOptions
+
+_ESTIMATORS = (
+    "auto, logistic, linear-svm, boosting, forest, kernel-svm, neighbors, gaussian-discriminant, decision-tree, "
+    "naive-bayes, perceptron, label-tree, hierarchical, one-vs-all, one-vs-one, or output-codes; to train on numbers, "
+    "robust-regression."
+)
+_TYPES = "text, category, number, boolean, date, date-dmy, date-mdy, time, protein, dna or image."
+_EMBEDDINGS = "A pretrained encoder of texts or images. A name is fetched from Hugging Face."
+_PROMPT = 'What the encoder reads before each text, such as "query: " for e5.'
+
+
+def _learning(
+    estimator: Annotated[str, typer.Option(metavar="NAME", help=_ESTIMATORS)] = "auto",
+    param: Annotated[Repeated, typer.Option(metavar="KEY=VALUE", help="Pin a parameter, such as C=10.")] = None,
+    ignore: Annotated[Repeated, typer.Option(metavar="COLUMN", help="Leave a column out.")] = None,
+    weight: Weight = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows to hold out together.")] = None,
+    types: Annotated[Repeated, typer.Option("--type", metavar="COLUMN=TYPE", help=_TYPES)] = None,
+    embeddings: Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help=_EMBEDDINGS)] = None,
+    prompt: Annotated[str | None, typer.Option(metavar="TEXT", help=_PROMPT)] = None,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds and solvers.")] = 0,
+) -> LearningOptions:
+    texts = _pairs(param, "--param", "C=10", str.partition)
+    params = {key: text if key == "reference_class" else _value(text) for key, text in texts.items()}
+    typed = _pairs(types, "--type", "zip=category", str.rpartition)
+    return LearningOptions(estimator, params, ignore or [], weight, group, typed, embeddings, prompt, threads, seed)
+
+
+Learning = Annotated[LearningOptions, _learning]
+
+
+def _pairs(settings: Repeated, flag: str, example: str, split: Callable[[str, str], tuple[str, ...]]) -> dict[str, str]:
+    pairs = {}
+    for setting in settings or []:
+        key, _, value = split(setting, "=")
+        if not key or not value:
+            raise InputError(f"{flag} got {quoted(setting)}. It takes a name and a value, as in {flag} {example}.")
+        pairs[key.strip()] = value.strip()
+    return pairs
+
+
+def _value(text: str) -> object:
+    """A number, JSON, a word such as True, numbers with commas between, or failing those the text itself."""
+    if text.lower() == "none":
+        return None
+    for parse in (
+        int,
+        float,
+        json.loads,
+        lambda word: json.loads(word.lower()),
+        lambda word: [*map(float, word.split(","))],
+    ):
+        with contextlib.suppress(ValueError):
+            return parse(text)
+    return text

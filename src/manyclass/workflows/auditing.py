@@ -1,0 +1,81 @@
+"""Finding the wrong labels of a file."""
+
+import numpy as np
+import polars as pl
+
+from manyclass.auto import auditing
+from manyclass.auto.classifier import AutoClassifier
+from manyclass.auto.selection.candidates import REGRESSION, candidates
+from manyclass.core.targets.class_spelling import class_key
+from manyclass.data.table import Column, format_cell
+from manyclass.io.labelled import Roles, read_labelled
+from manyclass.io.labels import Label
+from manyclass.io.readers.folder import with_file_names
+from manyclass.io.source import Source
+from manyclass.metrics.auditing import Audit
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError
+from manyclass.workflows.options import DEFAULT_LEARNING, DEFAULT_OUTPUT, LearningOptions, Note, OutputOptions, Page
+from manyclass.workflows.tables import check_kept, escaped, with_kept
+from manyclass.workflows.training import file_types, model_params, note_skipped
+
+_SCHEMA = {
+    "row": pl.Int64,
+    "label": pl.String,
+    "suggested": pl.String,
+    "label_probability": pl.Float64,
+    "suggested_probability": pl.Float64,
+    "conflicts_with": pl.Int64,
+}
+
+
+def audit(
+    source: Source,
+    label: str | None = None,
+    learning: LearningOptions = DEFAULT_LEARNING,
+    output: OutputOptions = DEFAULT_OUTPUT,
+    page: Page | None = None,
+    device: str | None = None,
+    note: Note = progress.report,
+) -> tuple[Audit, pl.DataFrame]:
+    """Return what the audit found and its table, and write any `page`."""
+    if learning.estimator == REGRESSION:
+        raise InputError(f"An audit checks classes, and {REGRESSION} predicts numbers. Choose another --estimator.")
+    candidates(learning.estimator, learning.params)
+    progress.report(f"Reading {source}")
+    kept = with_file_names(list(output.keep), source.paths)
+    roles = Roles(learning.ignore, learning.weight, learning.group, kept=kept, typed=list(learning.types))
+    rows = read_labelled(source, Label([label] if label else []), roles)
+    if rows.label.are_sets:
+        raise InputError(f"{source} gives several labels a row, and an audit checks one. Give a file with one.")
+    check_kept(rows.kept, _SCHEMA)
+    note_skipped(rows.unlabelled, note)
+    types = file_types(learning.types, rows)
+    model = AutoClassifier(learning.estimator, device=device, **model_params(learning, types, rows.labels))
+    rows = rows.with_images_located(types, source)
+    with source.errors_with_location():
+        found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
+    places, table = _audit_table(found, rows.labels)
+    if page:
+        from manyclass.report.comparison_page import audit_page
+        from manyclass.workflows.reports import save_page, without_folders
+
+        html = audit_page(table.to_dicts(), places, rows.features, found.rows_checked, without_folders(source))
+        save_page(html, page, source.paths)
+    if not (output.raw_cells or output.is_typed):
+        table = table.with_columns(map(escaped, table["label", "suggested"]))
+    return found, with_kept([column.take(places) for column in rows.kept], table, output)
+
+
+def _audit_table(audit: Audit, labels: Column) -> tuple[np.ndarray, pl.DataFrame]:
+    """The places of its rows, and the table: the disputed rows, worst first, and then the other duplicates."""
+    names, numbers, rival_of = labels.strings(), np.asarray(labels.row_numbers).tolist(), dict[int, int]()
+    for copies in audit.duplicates:
+        is_like_first = [class_key(names[row]) == class_key(names[copies[0]]) for row in copies]
+        first, other = copies[0], copies[is_like_first.index(False)]
+        rival_of |= {row: numbers[other if alike else first] for row, alike in zip(copies, is_like_first, strict=True)}
+    disputes = zip(map(format_cell, audit.suggested), audit.label_probability, audit.suggested_probability, strict=True)
+    dispute_of = dict(zip(audit.rows.tolist(), disputes, strict=True))
+    rows = list(dispute_of | rival_of)
+    lines = [(numbers[row], names[row], *dispute_of.get(row, (None,) * 3), rival_of.get(row)) for row in rows]
+    return np.array(rows, np.intp), pl.DataFrame(lines, _SCHEMA, orient="row")

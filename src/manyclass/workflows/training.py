@@ -1,0 +1,241 @@
+"""Training a model of any kind of label on a file, and saving it."""
+
+import contextlib
+import time
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from manyclass.auto.classifier import AutoChain, AutoClassifier
+from manyclass.auto.column_checks import hint_at_separators
+from manyclass.auto.label_sets import AutoLabelSets
+from manyclass.auto.notes import of_stored_rows
+from manyclass.auto.out_of_core.in_parts import Origin, streamed_candidates
+from manyclass.auto.regressor import TableRegression
+from manyclass.auto.selection.candidates import REGRESSION
+from manyclass.data.table import Column, Table, format_cell, name_key
+from manyclass.features.tabular.column_types import counter_names
+from manyclass.features.tabular.times import times_in
+from manyclass.io.class_tables import read_taxonomy
+from manyclass.io.labelled import Labelled, Roles
+from manyclass.io.labels import Label
+from manyclass.io.outputs import MODEL, check_writable
+from manyclass.io.source import LocatedError, Source
+from manyclass.runtime.persistence import save
+from manyclass.runtime.pipeline import InputSchema
+from manyclass.utils import progress
+from manyclass.utils.devices import using_device
+from manyclass.utils.errors import InputError, counted
+from manyclass.utils.permissions import derived_from
+from manyclass.workflows.calibrating import FreshClasses, fresh_classes
+from manyclass.workflows.options import (
+    DEFAULT_LEARNING,
+    DEFAULT_TRAINING,
+    LabelStructure,
+    LearningOptions,
+    Note,
+    TrainingOptions,
+)
+from manyclass.workflows.out_of_core.training_file import TrainingFile
+from manyclass.workflows.preflight import check_test_file
+from manyclass.workflows.scoring import ModelFile
+
+if TYPE_CHECKING:
+    from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
+
+
+class Trained(NamedTuple):
+    """The result of `train`. The rows that judged the model are among the `features`, which came from `source`."""
+
+    saved: ModelFile
+    notes: list[str]
+    features: Table
+    source: Source
+
+
+def train(
+    source: Source,
+    output: Path,
+    labels: LabelStructure,
+    learning: LearningOptions = DEFAULT_LEARNING,
+    options: TrainingOptions = DEFAULT_TRAINING,
+    note: Note = progress.report,
+) -> Trained:
+    """Train a calibrated model, and save it to `output`. All that can be checked is checked before the fit."""
+    started, labels = time.monotonic(), replace(labels, is_number=learning.estimator == REGRESSION)
+    may_spill, inputs = _check(labels, learning, options), input_files(source, labels, options)
+    check_writable(output, MODEL, inputs)
+    with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
+        file = _open(source, labels, learning, options, may_spill, resources)
+        labels, types = _as_read(labels, file.rows), file_types(learning.types, file.rows)
+        if file.rows.file.tokens and not labels.sequence:
+            note("With these flags, tokens are classified one by one, and not as sequences.")
+        if options.validation and not labels.is_one_class:
+            raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
+        rows = file.rows.with_images_located(types, source)
+        times_type = _pop_type(types, rows.times)
+        if options.test:
+            check_test_file(options.test, rows, types)
+        budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
+        model = _unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
+        if labels.is_flat:
+            hint_at_separators(rows.labels)
+        group, levels = (
+            learning.group and rows.name_of(learning.group),
+            list(labels.labels) if labels.labels[1:] else [],
+        )
+        schema = InputSchema(rows.labels.name, group, labels.sequence, levels, rows.header)
+        if file.is_held:
+            note_skipped(rows.unlabelled, note)
+            validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
+            with source.errors_with_location():
+                times = None if rows.times is None else times_in(rows.times, times_type)
+                more = {"validation": validation.read} if validation else {}
+                model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
+            features = validation.features if validation else rows.features
+        else:
+            features = file.fit(model, Origin(schema, times_type, counter_names(rows.features)))
+            note_skipped(file.unlabelled, note)
+        progress.report(f"Saving {output}")
+        save(model, output)
+    notes = [*model.notes_, *of_stored_rows(model)]
+    return Trained(ModelFile(model, output, inputs), notes, features, options.validation or source)
+
+
+def input_files(source: Source, labels: LabelStructure, options: TrainingOptions) -> list[str]:
+    """All the files that training reads."""
+    paths = [path for own in (source, options.test, options.validation) if own for path in own.paths]
+    return [*paths, *filter(None, [labels.taxonomy])]
+
+
+def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingOptions) -> bool:
+    """Refuse what no file could make right. Returns whether the job can do without holding its rows."""
+    if options.max_size and (labels.sequence or labels.is_number):
+        raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
+    must_spill, params = bool(options.memory or options.cluster), model_params(learning, {}, None)
+    try:
+        model = _unfitted(labels, learning, options, **params)
+    except InputError:
+        with contextlib.suppress(InputError):  # the file may yet turn out to hold sets of labels
+            _unfitted(replace(labels, label_separator="|"), learning, options, **params)
+            if not must_spill:
+                return False
+        raise
+    has_class_flags = options.class_weight or options.metric != "accuracy" or options.budget or options.time_column
+    if labels.is_number and has_class_flags:
+        raise InputError("--time-column, --budget, --class-weight and --metric are for classes. Leave them out.")
+    try:
+        if not labels.is_one_class or labels.labels[1:]:
+            flag = "--cluster" if options.cluster else "--memory"
+            raise InputError(f"{flag} is for one column of classes, one a row. Leave it out.")
+        streamed_candidates(model, on_disk=options.cluster is None)
+    except InputError:
+        if must_spill:
+            raise
+        return False
+    return options.device is None and not options.validation
+
+
+def _open(
+    source: Source,
+    labels: LabelStructure,
+    learning: LearningOptions,
+    options: TrainingOptions,
+    may_spill: bool,
+    resources: contextlib.ExitStack,
+) -> "TrainingFile | ClusterFiles":
+    """Read the training file, or its head if the rest is for the disk or a cluster."""
+    is_limited = options.memory or options.max_size or options.validation
+    is_plain = learning.estimator == "auto" and labels.is_flat and not is_limited
+    columns = learning.ignore, learning.weight, learning.group, options.time_column, labels.sequence
+    roles = Roles(*columns, typed=list(learning.types), links_sentences=is_plain)
+    separator = labels.label_separator or labels.path_separator
+    label = Label(labels.labels, separator, are_sets=bool(labels.label_separator), is_number=labels.is_number)
+    progress.report(f"Reading {source}")
+    if options.cluster is None:
+        return TrainingFile(source, label, roles, learning.types, options.memory, may_spill)
+    from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
+
+    return ClusterFiles(resources.enter_context(options.cluster), source, label, roles)
+
+
+def _as_read(labels: LabelStructure, rows: Labelled) -> LabelStructure:
+    """The structure with the file's own names for the columns, and its sets of labels or its sentences."""
+    if rows.label.are_sets and (labels.taxonomy or labels.sequence):
+        raise InputError("The file gives several labels a row, so they cannot form a tree or a sequence. Keep one.")
+    return replace(
+        labels,
+        labels=list(map(rows.name_of, labels.labels)),
+        label_separator=rows.label.separator if rows.label.are_sets else None,
+        path_separator=rows.label.separator if labels.labels[1:] else labels.path_separator,
+        sequence=rows.sequence,
+    )
+
+
+def _unfitted(
+    labels: LabelStructure, learning: LearningOptions, options: TrainingOptions, **params: object
+) -> AutoClassifier | AutoLabelSets | TableRegression:
+    """The model for this kind of label, with its estimator and parameters checked."""
+    given: dict[str, Any] = params | {name: getattr(options, name) for name in ("metric", "class_weight", "max_size")}
+    model: AutoClassifier | AutoLabelSets | TableRegression
+    if labels.is_number:
+        model = TableRegression(**{own.name: given[own.name] for own in fields(TableRegression)})
+    elif labels.label_separator:
+        model = AutoLabelSets(learning.estimator, label_separator=labels.label_separator, **given)
+    elif labels.sequence:
+        model = AutoChain(learning.estimator, **given)
+    else:
+        links = read_taxonomy(labels.taxonomy, labels.path_separator) if labels.taxonomy else None
+        separator = labels.path_separator or ("/" if labels.labels[1:] else None)
+        model = AutoClassifier(learning.estimator, taxonomy=links, path_separator=separator, **given)
+    model.candidates()
+    return model
+
+
+def model_params(learning: LearningOptions, types: dict[str, str], labels: Column | None) -> dict[str, Any]:
+    """The parameters that every kind of model takes, for a file with these column `types` and `labels`."""
+    params = dict(learning.params)
+    if labels is not None and (reference := params.get("reference_class")) is not None:
+        # Labels from Parquet keep their type, so a class that a parameter names must take it too.
+        params["reference_class"] = next(
+            (own for own in labels.cells.tolist() if format_cell(own) == reference), reference
+        )
+    shared = {name: getattr(learning, name) for name in ("embeddings", "prompt", "n_jobs", "random_state")}
+    return shared | {"params": params or None, "types": types or None}
+
+
+def file_types(types: dict[str, str], rows: Labelled) -> dict[str, str]:
+    """The column types by the file's own names, which may be numbers. Tokens are text, to serve new words too."""
+    own = {name: "text" for name in rows.features.names if name == rows.file.tokens}
+    return own | {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
+
+
+def _pop_type(types: dict[str, str], column: Column | None) -> str | None:
+    names = (name for name in types if column is not None and name_key(name) == name_key(column.name))
+    return types.pop(next(names, ""), None)
+
+
+def note_skipped(count: int, note: Note) -> None:
+    if count:
+        note(f"Skipped {counted(count, 'row')} without a label.")
+
+
+@dataclass
+class _ValidationFile:
+    """Validation rows, matched to the model as in `evaluate`. They may have training's weights and groups."""
+
+    model: Any
+    source: Source
+    weight: str | None
+    features: Table = field(init=False)
+
+    def read(self) -> FreshClasses:
+        """Its features, labels, weights and groups. A fault in them is not the training file's."""
+        try:
+            rows = fresh_classes(self.model, self.source, None, Roles(), self.weight)
+        except InputError as error:
+            raise LocatedError(str(error)) from error
+        self.features = rows[0]
+        with self.source.errors_with_location():
+            self.model.digests(self.features)  # which reads every cell
+        return rows
