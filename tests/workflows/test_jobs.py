@@ -32,9 +32,9 @@ def test_python_can_train_predict_and_evaluate_and_nothing_is_printed(tmp_path, 
     assert capfd.readouterr() == ("", "")
 
 
-def test_collecting_warnings_leaves_those_of_other_threads_alone():
-    with pytest.warns(DataWarning, match="theirs"), collecting_warnings() as collected:
+def test_collecting_warnings_leaves_those_of_other_threads_alone(recwarn):
+    with collecting_warnings() as collected:
         warn("ours")
         (thread := threading.Thread(target=warn, args=["theirs"])).start()
         thread.join()
-    assert collected == ["ours"]
+    assert (collected, str(recwarn.pop(DataWarning).message)) == (["ours"], "theirs")

@@ -58,6 +58,7 @@ def _changed_cells(result: "Comparison") -> list[tuple[Any, Any, int]]:
 
 
 def _plain(result: "Comparison") -> dict[str, Any]:
+    """The comparison for JSON."""
     fields = {own.name: getattr(result, own.name) for own in dataclasses.fields(result) if own.repr}
     cells = [{"true": true, "predicted": taken, "difference": rows} for true, taken, rows in _changed_cells(result)]
     changes = {name: vars(value) for name, value in fields.items() if dataclasses.is_dataclass(value)}
@@ -69,35 +70,24 @@ def _say_comparison(result: "Comparison", names: tuple[str, str], data: str) -> 
 
     first, second = map(console.short, names)
     lines = [("", first, second, "difference", "95% interval")]
-    for name, change, form in (
-        ("accuracy", result.accuracy, ".2%"),
-        ("macro-F1", result.macro_f1, ".4f"),
-        ("log-loss", result.log_loss, ".4f"),
-    ):
-        if change:
-            interval = "" if change.low is None else f"{change.low:+{form}} to {change.high:+{form}}"
-            lines.append(
-                (name, f"{change.first:{form}}", f"{change.second:{form}}", f"{change.difference:+{form}}", interval)
-            )
+    measures = ("accuracy", result.accuracy, ".2%"), ("macro-F1", result.macro_f1, ".4f")
+    for name, own, form in (*measures, ("log-loss", result.log_loss, ".4f")):
+        if own:
+            interval = "" if own.low is None else f"{own.low:+{form}} to {own.high:+{form}}"
+            lines.append((name, f"{own.first:{form}}", f"{own.second:{form}}", f"{own.difference:+{form}}", interval))
     console.say(f"On {counted(result.rows, 'row')} of {data}:")
     console.say_table(lines, "<>>>>")
     console.say()
     changed = f"{second} fixes {counted(result.fixed, 'row')} and breaks {result.broken:,}"
     console.say(f"{changed}; McNemar's test gives p = {result.p_value:.2g}.")
     console.say(verdict(result, first, second))
+    header = "class", "rows", "recall before", "after", "rows right"
     for heading, changes, sign in (("gained", result.per_class, 1), ("lost", result.per_class[::-1], -1)):
         rows = [
-            (
-                console.short(c.label),
-                f"{c.rows:,}",
-                f"{c.first_recall:.2f}",
-                f"{c.second_recall:.2f}",
-                f"{c.fixed - c.broken:+,}",
-            )
+            (console.short(c.label), f"{c.rows:,}", f"{c.first_recall:.2f}", f"{c.second_recall:.2f}", f"{gain:+,}")
             for c in changes[:_MAX_SHOWN]
-            if sign * (c.fixed - c.broken) > 0
+            if sign * (gain := c.fixed - c.broken) > 0
         ]
-        header = "class", "rows", "recall before", "after", "rows right"
         console.say_section(f"Classes that {heading}:", rows, "<>>>>", header)
     mistakes = [cell for cell in _changed_cells(result) if cell[0] != cell[1]][:_MAX_SHOWN]
     cells = [(console.short(true), console.short(taken), f"{count:+,}") for true, taken, count in mistakes]

@@ -20,7 +20,7 @@ import typer
 import manyclass
 from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
 from manyclass.cli.options import scale
-from manyclass.cli.options.groups import with_flag_groups
+from manyclass.cli.options.common import with_flag_groups
 from manyclass.utils.errors import InputError
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141

@@ -62,8 +62,7 @@ def audit(
 
         html = audit_page(table.to_dicts(), places, rows.features, found.rows_checked, without_folders(source))
         save_page(html, page, source.paths)
-    if not (output.raw_cells or output.is_typed):
-        table = table.with_columns(map(escaped, table["label", "suggested"]))
+    table = table.with_columns(escaped(labels, output) for labels in table["label", "suggested"])
     return found, with_kept([column.take(places) for column in rows.kept], table, output)
 
 

@@ -88,5 +88,5 @@ def _class_frames(
         frame = output_frame(output_columns(model, decisions, options, output.top), output)
         if explainer:
             found = whole.explain_contests(batch.features, ranked_classes(decisions, 2), _REASONS, explainer)
-            frame = frame.hstack(explanation_columns(found, output.is_typed or output.raw_cells))
+            frame = frame.hstack(explanation_columns(found, output))
         yield batch, frame

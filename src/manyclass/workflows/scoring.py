@@ -31,6 +31,8 @@ from manyclass.workflows.matching.requirements import Requirements
 
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
+Batches = Iterator[tuple[str, FileTable]]
+
 
 class ModelFile(NamedTuple):
     """A model and its file. No report on it may be more open than the `sources` that it came from."""
@@ -134,10 +136,10 @@ def scored_batches(
 
 
 def _plain_number_names(model: PipelineModel) -> set[str]:
+    """The columns that the reader may parse as numbers."""
     encoders = model.features_.encoders_ if model.features_ else []
-    return {own.name for own in encoders if isinstance(own, Number) and not own.decimal_comma} - {
-        model.input_schema_.sequence_name
-    }
+    names = {own.name for own in encoders if isinstance(own, Number) and not own.decimal_comma}
+    return names - {model.input_schema_.sequence_name}
 
 
 def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = False) -> tuple[FileBatch, Scores]:
@@ -204,9 +206,6 @@ def warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source)
         warn(f"Skipped {counted(unlabelled, 'row')} without a label.")
     if unread:
         warn(skipped_for_images(unread))
-
-
-Batches = Iterator[tuple[str, FileTable]]
 
 
 def _in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,10 +34,11 @@ def blanked(table: pl.DataFrame, rows: np.ndarray | None) -> pl.DataFrame:
     )
 
 
-def explanation_columns(explanations: list["Explanation"], raw: bool) -> list[pl.Series]:
+def explanation_columns(explanations: list["Explanation"], output: OutputOptions) -> list[pl.Series]:
+    """The runner-up of each row, and why it lost."""
     runners_up = pl.Series("runner_up", [format_cell(found.runner_up) for found in explanations], pl.String)
     reasons = pl.Series("explanation", [_worded(found) or None for found in explanations], pl.String)
-    return [column if raw else escaped(column) for column in (runners_up, reasons)]
+    return [escaped(runners_up, output), escaped(reasons, output)]
 
 
 def _worded(found: "Explanation") -> str:
@@ -49,25 +51,27 @@ def _worded(found: "Explanation") -> str:
     return "; ".join(features + rows) or " and ".join(found.path)
 
 
-def _kept_series(column: Column, typed: bool, raw: bool) -> pl.Series:
+def _kept_series(column: Column, output: OutputOptions) -> pl.Series:
     """A column of the input as one of the output."""
-    if typed and column.kind in "biufM":
+    if output.is_typed and column.kind in "biufM":
         is_odd_time = column.kind == "M" and np.datetime_data(column.cells.dtype)[0] not in ("D", "ms", "us", "ns")
         return pl.Series(
             column.name, column.cells.astype("datetime64[us]") if is_odd_time else column.cells, nan_to_null=True
         )
-    if typed and column.kind == "O":
+    if output.is_typed and column.kind == "O":
         with contextlib.suppress(TypeError, OverflowError, UnicodeError, pl.exceptions.PolarsError):  # of mixed types
             series = pl.Series(column.name, column.cells.tolist())
             if not re.search("Binary|Object", str(series.dtype)):  # which JSON cannot hold
                 return series
     texts = map(cells.as_text, column.cells.tolist()) if column.is_nested else column.strings()
     series = pl.Series(column.name, [text or None for text in texts], pl.String)
-    return series if typed or raw else escaped(series).alias(escaped(pl.Series([column.name]))[0])
+    return escaped(series, output).alias(escaped(pl.Series([column.name]), output)[0])
 
 
-def escaped(texts: pl.Series) -> pl.Series:
+def escaped(texts: pl.Series, output: OutputOptions) -> pl.Series:
     """The texts, with an apostrophe before any that a spreadsheet would run."""
+    if output.is_typed or output.raw_cells:
+        return texts
     risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
     return ("'" + texts).zip_with(risky.fill_null(False), texts).alias(texts.name)
 
@@ -84,8 +88,7 @@ def output_frame(columns: Columns, output: OutputOptions, separator: str = SET_S
             return safe(pl.Series([separator.join(map(member, row)) or None for row in values], dtype=pl.String))
         return pl.Series(values) if values.dtype.kind == "f" else safe(pl.Series(values.tolist(), dtype=pl.String))
 
-    def safe(labels: pl.Series) -> pl.Series:
-        return labels if output.raw_cells or output.is_typed else escaped(labels)
+    safe = partial(escaped, output=output)
 
     return pl.DataFrame({name: series(name, values) for name, values in columns.items()})
 
@@ -98,4 +101,4 @@ def check_kept(kept: list[Column], own: Iterable[str]) -> None:
 def with_kept(kept: list[Column], results: pl.DataFrame, output: OutputOptions) -> pl.DataFrame:
     """The results, after the columns that are copied from the input."""
     check_kept(kept, results.columns)
-    return pl.DataFrame([*(_kept_series(column, output.is_typed, output.raw_cells) for column in kept), *results])
+    return pl.DataFrame([*(_kept_series(column, output) for column in kept), *results])

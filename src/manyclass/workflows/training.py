@@ -37,7 +37,7 @@ from manyclass.workflows.options import (
     TrainingOptions,
 )
 from manyclass.workflows.out_of_core.training_file import TrainingFile
-from manyclass.workflows.preflight import check_test_file
+from manyclass.workflows.preflight import check_test_files
 from manyclass.workflows.scoring import ModelFile
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def train(
         rows = file.rows.with_images_located(types, source)
         times_type = _pop_type(types, rows.times)
         if options.test:
-            check_test_file(options.test, rows, types)
+            check_test_files(options.test, rows, types)
         budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
         model = _unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
         if labels.is_flat:
@@ -89,7 +89,7 @@ def train(
             note_skipped(rows.unlabelled, note)
             validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
             with source.errors_with_location():
-                times = None if rows.times is None else times_in(rows.times, times_type)
+                times: Any = None if rows.times is None else times_in(rows.times, times_type)
                 more = {"validation": validation.read} if validation else {}
                 model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
             features = validation.features if validation else rows.features

@@ -1,6 +1,9 @@
 """Arguments that several verbs share."""
 
+import functools
+import inspect
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -34,3 +37,23 @@ def top_count(top: str) -> int:
     if top != "all" and not (top.isdecimal() and int(top) > 0):
         raise InputError(f"--top got {quoted(top)}. Give a number from 1 up, or all.")
     return sys.maxsize if top == "all" else int(top)
+
+
+def with_flag_groups(verb: Callable[..., None]) -> Callable[..., None]:
+    """The verb as Typer is to see it: each parameter `Annotated[Record, build]` becomes the parameters of `build`."""
+    groups, shown = {}, list[inspect.Parameter]()
+    for name, parameter in inspect.signature(verb).parameters.items():
+        if inspect.isfunction(build := parameter.annotation.__metadata__[0]):
+            groups[name] = build, (flags := inspect.signature(build).parameters)
+            shown += flags.values()
+        else:
+            shown.append(parameter)
+
+    @functools.wraps(verb)
+    def command(**given: object) -> None:
+        records = {name: build(**{flag: given.pop(flag) for flag in flags}) for name, (build, flags) in groups.items()}
+        verb(**given, **records)
+
+    command.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    return command

@@ -86,9 +86,8 @@ def draw(
                 counts = np.pad(counts, (0, seen.size + seen.size // 4 - len(counts)))
             order = np.argsort(numbers, kind="stable")
             ordered = numbers[order]
-            copies[rows[order]] = counts[ordered] + (np.arange(len(rows)) - np.searchsorted(ordered, ordered)).astype(
-                np.uint64
-            )
+            earlier = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
+            copies[rows[order]] = counts[ordered] + earlier.astype(np.uint64)
             np.add.at(counts, numbers, np.uint64(1))
     for hashes, copies in all_hashes():
         _draw(hashes, copies, np.uint64(seed))
@@ -102,4 +101,5 @@ def _draw(hashes: np.ndarray, copies: np.ndarray, seed: np.uint64) -> None:
 
 
 def as_uniform(drawn: np.ndarray) -> np.ndarray:
+    """Random bits as numbers in [0, 1)."""
     return (drawn >> np.uint64(11)) / 2**53

@@ -42,13 +42,12 @@ def shuffled(
 
 
 def _regrouped(chunks: Iterable[Chunk], min_rows: int) -> Iterator[Chunk]:
+    """Join the chunks into ones of at least `min_rows`."""
     waiting, count = list[Chunk](), 0
     for chunk in chunks:
         waiting.append(chunk)
         if (count := count + len(chunk[PLACES])) >= min_rows:
-            joined = stacked(waiting) if len(waiting) > 1 else chunk
-            waiting = []
-            count = 0
+            joined, waiting, count = stacked(waiting) if len(waiting) > 1 else chunk, [], 0
             yield joined
     if waiting:
         yield stacked(waiting)
