@@ -10,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 import manyclass as mc
 from benchmarks.data import table
 from benchmarks.rows import Row
+from manyclass.metrics.confusions import confusion_of
 
 _THEMES = {
     "computing": lambda name: name.startswith("comp."),
@@ -50,5 +51,5 @@ def run():
 def _confusions(name):
     train, test = table(name), table(name, "test")
     model = mc.AutoClassifier().fit(train.text, train.label)
-    yield "held out", mc.metrics.Confusion._of(model.out_of_fold_[1])
+    yield "held out", confusion_of(model.out_of_fold_[1])
     yield "test", mc.metrics.Confusion.from_predictions(test.label, model.predict(test.text))

@@ -25,7 +25,7 @@ class _InLanes(mc.LinearSVM):
 
     def fit(self, X, indicator):
         fitted = mc.MultiLabel(mc.LinearSVM(**self.get_params()), n_jobs=1).fit(X, indicator)
-        self.coef_ = fitted.machines_.weights.matrix.T
+        self.coef_ = fitted.binary_estimators_.weights.matrix.T
         return self
 
 

@@ -48,18 +48,18 @@ PUBLIC = _MODELS.new_child(_OTHER_PUBLIC)
 _ESTIMATORS = PUBLIC.new_child(_PRIVATE)
 
 
-def imported(path: str) -> Any:
+def imported(path: str) -> Any:  # noqa: ANN401 (this layer lies below every type)
     """The class or function at a dotted path within the package."""
     module, _, name = path.rpartition(".")
     return getattr(import_module(f"manyclass.{module}"), name)
 
 
-def estimator_class(tag: str) -> Any:
+def estimator_class(tag: str) -> Any:  # noqa: ANN401 (this layer lies below every type)
     """The estimator with this tag, or the part of one; None if there is none."""
     return imported(_ESTIMATORS[tag]) if tag in _ESTIMATORS else model_class(tag)
 
 
-def model_class(tag: str) -> Any:
+def model_class(tag: str) -> Any:  # noqa: ANN401 (this layer lies below every type)
     """The class that declares this tag's schema; None if there is none."""
     if tag in _MODELS:
         import_module(f"manyclass.{_MODELS[tag].rsplit('.', 2)[0]}.model")

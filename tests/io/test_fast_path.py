@@ -95,7 +95,7 @@ def test_a_large_training_file_takes_the_fast_path_to_the_same_features(tmp_path
         return rows, features.get_feature_names_out().tolist(), features.transform(rows.features)
 
     general, names, matrix = read()
-    monkeypatch.setattr(training_file, "_HASTY_CELLS", 0)
+    monkeypatch.setattr(training_file, "_FAST_PATH_CELLS", 0)
     fast, fast_names, fast_matrix = read()
     assert [column.kind for column in general.features.columns[:2]] == ["T", "T"]
     assert [column.kind for column in fast.features.columns[:2]] == ["f", "f"]

@@ -76,7 +76,7 @@ CASES = [
 
 
 def lowered(monkeypatch, name, most):
-    monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=most))
+    monkeypatch.setattr(limits, name, getattr(limits, name)._replace(maximum=most))
 
 
 @pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
@@ -123,6 +123,6 @@ def test_a_small_model_file_that_would_unpack_beyond_the_memory_is_refused(tmp_p
 def test_the_manual_states_every_limit():
     manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
     stated = {
-        name: f"{limit.most:,}" in manual for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)
+        name: f"{limit.maximum:,}" in manual for name, limit in vars(limits).items() if isinstance(limit, limits.Limit)
     }
     assert [name for name, is_stated in stated.items() if not is_stated] == []

@@ -90,7 +90,7 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(tmp_path):
 
 
 def test_a_lone_quotation_mark_in_a_long_tsv_is_not_the_start_of_a_long_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CHARACTERS", limits.CHARACTERS._replace(most=50))
+    monkeypatch.setattr(limits, "CHARACTERS", limits.CHARACTERS._replace(maximum=50))
     assert cells_of(tmp_path, 'label\ttext\na\t"open\n' + "b\tplain\n" * 20)["text"] == ['"open', *["plain"] * 20]
 
 

@@ -57,7 +57,7 @@ def test_a_fast_path_gives_what_separate_fits_give(wrapper, inside, is_sparse):
     X = unit_rows(X) if is_sparse else X
     fast = clone(wrapper).set_params(estimator=inside).fit(X, y)
     separate = clone(wrapper).set_params(estimator=make_pipeline(inside)).fit(X, y)
-    assert [isinstance(model.machines_, SeparateEstimators) for model in (fast, separate)] == [False, True]
+    assert [isinstance(model.binary_estimators_, SeparateEstimators) for model in (fast, separate)] == [False, True]
     assert_allclose(fast.decision_function(X), separate.decision_function(X), atol=0.02)
     for one, other in zip(fast.estimators_, separate.estimators_, strict=True):
         assert_allclose(one.decision_function(X), other.decision_function(X), atol=0.005)

@@ -100,7 +100,7 @@ def test_the_search_and_the_calibration_leave_a_tensor_where_it_is(device, reque
     assert torch.equal(tensor, before)
     assert model.accuracy_ == pytest.approx(wanted.accuracy_, abs=0.02)
     assert np.abs(model.predict_proba(tensor) - wanted.predict_proba(X)).max(axis=1).mean() < 0.05
-    assert len(mc.AutoClassifier(device=device).fit(tensor, y).leaderboard_.entrants) == 2
+    assert len(mc.AutoClassifier(device=device).fit(tensor, y).leaderboard_.candidates) == 2
     assert len(mc.LinearSVM(C="cv", device=device).fit(tensor, y).cv_curve_) > 2
 
 

@@ -1,6 +1,5 @@
 """The main job for several labels a row. It is what `train --label-separator` saves."""
 
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, cast
 
@@ -67,14 +66,6 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         aim = "macro_f1" if self.metric == "macro_f1" else "tuned"
         return set_candidates(self.estimator, self.params or {}, aim, self.class_weight == "balanced")
 
-    def _split(self, cells: Iterable[str]) -> list[list[str]]:
-        return [[label for part in cell.split(self.label_separator) if (label := part.strip())] for cell in cells]
-
-    def sets_in(self, cells: Iterable[str]) -> list[list[str]]:
-        """Each cell's labels, spelled as the model's are."""
-        names = ClassNames(self.classes_.tolist())
-        return [list(map(names.spelled, labels)) for labels in self._split(cells)]
-
     def fit_rows(
         self,
         X: Input,
@@ -85,7 +76,12 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         schema: InputSchema | None = None,
     ) -> Self:
         """Fit to the rows of a file with this `schema`. `y` is a column of labels joined by the separator."""
-        deadline, models, table, sets = self.deadline(), self.candidates(), self._table(X), self._split(y.strings())
+        deadline, models, table, sets = (
+            self.deadline(),
+            self.candidates(),
+            self._table(X),
+            self.split_labels(y.strings()),
+        )
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
         weights = sample_weights(sample_weight, len(table))
@@ -147,7 +143,8 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
     def calibrate(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
         """Refit the probabilities and thresholds on rows that the model was not trained on."""
         table, code_of = self.validate(X), {name: code for code, name in enumerate(self.classes_.tolist())}
-        true, weights = true_sets(self.sets_in(y), len(table), code_of), sample_weights(sample_weight, len(table))
+        true = true_sets(self.sets_in(y, ClassNames(self.classes_.tolist())), len(table), code_of)
+        weights = sample_weights(sample_weight, len(table))
         if not true[:, : len(self.classes_)].nnz:
             raise InputError(f"The model knows none of the labels. Its own are {listed(self.classes_)}.")
         digests = self.digests(table := self.encoded(table))

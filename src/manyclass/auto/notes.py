@@ -73,15 +73,17 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
     best, metric = selection.winner, selection.search.metric
     if sum(len(result.tried) for result in selection.results.values()) == 1 and not selection.ran_out:
         return [f"Used {best.space.described(best.params)}, as asked."]
-    leads = best.merit(metric) >= max(trial.merit(metric) for trial in selection.search.trials)
+    leads = best.score(metric) >= max(trial.score(metric) for trial in selection.search.trials)
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
     tried, places = selection.results[best.space].tried, []
-    for place, (name, merit, fraction) in enumerate(zip(board.entrants, board.merits, board.shares, strict=True), 1):
-        places.append(f"  {place}. {merit:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1))
-    nearest = sorted(tried, key=lambda trial: -trial.merit(metric))[:_MAX_SHOWN]
-    curve = [f"{abs(trial.merit(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
+    for place, (name, score, fraction) in enumerate(
+        zip(board.candidates, board.scores, board.fractions, strict=True), 1
+    ):
+        places.append(f"  {place}. {score:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1))
+    nearest = sorted(tried, key=lambda trial: -trial.score(metric))[:_MAX_SHOWN]
+    curve = [f"{abs(trial.score(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
         *([f"Leaderboard, by held-out {metric}:", *places] if len(places) > 1 else []),
         *([f"Tried {best.space.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),

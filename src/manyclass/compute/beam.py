@@ -6,11 +6,10 @@ import numpy as np
 
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.lanes import add_to, element, prefetch
-from manyclass.compute.sparse import SparseRows, add_sparse_product
+from manyclass.compute.sparse import SparseRows
 from manyclass.utils.threads import slices
 
 NO_NODE = -1
-add_margins = add_sparse_product
 
 _ROWS_A_CALL = 4096
 _SHORT = 64  # entries of a feature for each node of the beam, up to which reading them all beats searching

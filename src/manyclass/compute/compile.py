@@ -49,7 +49,7 @@ HAS_WIDE_REGISTERS = "+avx512f" in _FEATURES.split(",")
 def compiled(function: Function) -> Function:
     """Make a kernel: it is compiled on the first call, and its machine code is kept on disk."""
     dispatcher = njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-    dispatcher._cache = _Cache(KernelCache(function))  # noqa: SLF001, RUF100
+    dispatcher._cache = _Cache(KernelCache(function))  # noqa: SLF001
     return cast(Function, dispatcher)
 
 
@@ -78,10 +78,10 @@ class _Cache(NullCache):
 
     def load_overload(self, signature: tuple[types.Type, ...], context: Context) -> CompileResult | None:
         payload = self._files.load(repr((tuple(signature), context.codegen().magic_tuple())))
-        return CompileResult._rebuild(context, *pickle.loads(payload)) if payload else None  # noqa: SLF001, RUF100
+        return CompileResult._rebuild(context, *pickle.loads(payload)) if payload else None  # noqa: SLF001
 
     def save_overload(self, signature: tuple[types.Type, ...], result: CompileResult) -> None:
-        payload = dumps(result._reduce())  # noqa: SLF001, RUF100
+        payload = dumps(result._reduce())  # noqa: SLF001
         self._files.save(repr((tuple(signature), result.codegen.magic_tuple())), payload)
 
 
@@ -91,7 +91,7 @@ class _KernelLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_unrolling, options.slp_vectorization = False, False
-        builder = llvm.create_pass_builder(self._codegen._tm, options)  # noqa: SLF001, RUF100
+        builder = llvm.create_pass_builder(self._codegen._tm, options)  # noqa: SLF001
         builder.getModulePassManager().run(self._final_module, builder)
 
 

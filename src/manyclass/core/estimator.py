@@ -32,7 +32,7 @@ class Estimator(Model, BaseEstimator):
 
     @classmethod
     def from_params(cls, params: dict[str, object]) -> Self:
-        (estimator := cls(**params))._validate_params()  # noqa: SLF001, RUF100 (scikit-learn's own check)
+        (estimator := cls(**params))._validate_params()  # noqa: SLF001 (scikit-learn's own check)
         return estimator
 
     def check_params(self) -> None:

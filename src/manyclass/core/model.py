@@ -27,6 +27,7 @@ class Model(Serializable):
     applied_params: ClassVar[tuple[str, ...]] = ()  # the estimator's parameters that prediction reads, besides n_jobs
     n_jobs: int | None = None
     device: object = None
+    column_keys_: list[str]  # the order of a frame's columns, where they are named by numbers or tuples
 
     @classmethod
     def from_params(cls, params: dict[str, object]) -> Self:

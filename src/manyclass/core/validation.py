@@ -1,13 +1,13 @@
-"""Validating input: matrices and weights are checked here once, and trusted afterwards."""
+"""Validating input: matrices and weights are checked here once, and trusted afterwards.
+
+scikit-learn is imported late, here and in `targets`, so that measuring a saved model need not wait for it.
+"""
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import validate_data
 
 from manyclass.compute.sparse import CSR, Matrix, values_of
-from manyclass.core.model import Input
+from manyclass.core.model import Input, Model
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.devices import checked_device
 from manyclass.utils.errors import InputError, listed
@@ -16,8 +16,10 @@ from manyclass.utils.tensors import is_tensor, on_host
 _MATRIX = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C", "ensure_all_finite": False}
 
 
-def feature_matrix(estimator: BaseEstimator, X: Input, *, reset: bool, allow_nan: bool = False) -> Matrix:
+def feature_matrix(estimator: Model, X: Input, *, reset: bool, allow_nan: bool = False) -> Matrix:
     """X as CSR or a C-contiguous array of finite floats. Records or checks the estimator's feature count and names."""
+    from sklearn.utils.validation import validate_data
+
     matrix = validate_data(estimator, as_scipy(on_host(X)), reset=reset, **_MATRIX)
     _check_column_keys(estimator, X, reset)
     values = values_of(matrix)
@@ -28,7 +30,7 @@ def feature_matrix(estimator: BaseEstimator, X: Input, *, reset: bool, allow_nan
     return matrix
 
 
-def _check_column_keys(estimator: BaseEstimator, X: Input, reset: bool) -> None:
+def _check_column_keys(estimator: Model, X: Input, reset: bool) -> None:
     """Records or checks the order of columns that are named by numbers or tuples, which scikit-learn ignores."""
     columns = getattr(X, "columns", [])
     keys = [] if len(columns) and isinstance(columns[0], str) else list(map(str, columns))
@@ -68,6 +70,8 @@ def sample_weights(sample_weight: Input, n_rows: int) -> np.ndarray:
     """A validated float64 copy of the weights, one for each row. By default all are 1."""
     if sample_weight is None:
         return np.ones(n_rows)
+    from sklearn.utils import check_array
+
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(on_host(sample_weight), ensure_2d=False, dtype=float, copy=True, input_name="sample_weight")
@@ -81,6 +85,8 @@ def sample_weights(sample_weight: Input, n_rows: int) -> np.ndarray:
 
 
 def seed_from(random_state: int | np.random.RandomState | None) -> int:
+    from sklearn.utils import check_random_state
+
     return int(check_random_state(random_state).randint(2**31))
 
 
@@ -91,12 +97,12 @@ def as_scipy(matrix: Matrix) -> Matrix:
     return sp.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def stays_on_device(estimator: BaseEstimator, X: Input) -> bool:
+def stays_on_device(estimator: Model, X: Input) -> bool:
     """Whether X is a tensor to use where it lies. One on the CPU is an array, unless a device was asked for."""
     return is_tensor(X) and (estimator.device is not None or X.device.type != "cpu") and not X.is_sparse
 
 
-def rows_for(estimator: BaseEstimator, X: Input, *, reset: bool) -> Matrix:
+def rows_for(estimator: Model, X: Input, *, reset: bool) -> Matrix:
     """As `feature_matrix`, but a valid tensor stays on its device."""
     if stays_on_device(estimator, X) and X.ndim == 2 and X.numel() and not X.is_complex():
         tensor, device = X.detach(), checked_device(estimator.device)
@@ -104,6 +110,6 @@ def rows_for(estimator: BaseEstimator, X: Input, *, reset: bool) -> Matrix:
             tensor = tensor.to(device)
         tensor = tensor if tensor.is_floating_point() else tensor.float()
         if all(abs(float(end)) <= LARGEST_VALUE for end in tensor.aminmax()):
-            validate_data(estimator, np.zeros((1, X.shape[1])), reset=reset)
+            feature_matrix(estimator, np.zeros((1, X.shape[1])), reset=reset)
             return tensor
     return feature_matrix(estimator, X, reset=reset)

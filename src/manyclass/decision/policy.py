@@ -300,7 +300,7 @@ class Policy:
         nodes = self.paths.nodes[predicted]
         if stops is not None:
             nodes, confidence = np.where(outcome, nodes, stops.nodes), np.where(outcome, confidence, stops.probability)
-        path = np.array(self.paths.taxonomy.spelled_paths, dtype=object)[nodes]
+        path = np.array(self.paths.taxonomy.path_strings, dtype=object)[nodes]
         return replace(decisions, path=path, path_probability=confidence, nodes=nodes)
 
     def are_right(self, decisions: Decisions, true: np.ndarray) -> np.ndarray:

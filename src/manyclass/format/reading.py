@@ -90,7 +90,7 @@ def _restore(record: State, archive: Archive, class_of: ClassOf) -> Serializable
     return part
 
 
-def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> object:  # noqa: ANN401, RUF100
+def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> object:  # noqa: ANN401
     """A field's value from its JSON, which may be of any form until `_fits` has checked it."""
     match field:
         case Nested(many=True):
@@ -106,7 +106,7 @@ def _decode(field: Field, stored: Any, archive: Archive, class_of: ClassOf) -> o
     return stored
 
 
-def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:  # noqa: ANN401, RUF100 (as yet unchecked)
+def _fits(field: Field, value: Any, sizes: dict[str, int]) -> bool:  # noqa: ANN401 (as yet unchecked)
     """Whether a value has its field's type, shape and range. `sizes` learns each named size where it first occurs."""
 
     def has_shape(actual: tuple[int, ...], wanted: tuple[str | int, ...]) -> bool:

@@ -59,7 +59,7 @@ def _heading(part: object) -> State:
     return record
 
 
-def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Stored]) -> object:  # noqa: ANN401, RUF100
+def _encode(field: Field, value: Any, store: Callable[[np.ndarray], Stored]) -> object:  # noqa: ANN401
     """A value as JSON. Its type is whatever its `field` declares."""
     if value is None:
         return None

@@ -69,7 +69,7 @@ def _as_classes(cells: list[str], classes: list[str], name: str) -> list[str]:
     known, loose = ClassNames(classes), dict[str, list[str]]()
     for label in classes:
         loose.setdefault(name_key(label), []).append(label)
-    matches = ([own] if own in known.names else loose.get(name_key(own), []) for own in map(known.spelled, cells))
+    matches = ([own] if own in known.names else loose.get(name_key(own), []) for own in map(known.canonical, cells))
     names = [found[0] if len(found) == 1 else cell.strip() for cell, found in zip(cells, matches, strict=True)]
     if len(set(names)) < len(names):
         repeated = [label for label, count in zip(*np.unique(names, return_counts=True), strict=True) if count > 1]

@@ -37,7 +37,7 @@ def dense_indices(column: SparseColumn, used: np.ndarray, n_entries: int, n_rows
     from manyclass.solvers.linear.dispatch import is_sparse_enough  # only training may import a solver
 
     indices = used if column.names is None else np.arange(len(column.names))
-    is_sparse = not 0 < len(indices) <= limits.COLUMNS.most or is_sparse_enough(n_entries, n_rows, len(indices))
+    is_sparse = not 0 < len(indices) <= limits.COLUMNS.maximum or is_sparse_enough(n_entries, n_rows, len(indices))
     return None if is_sparse else indices
 
 

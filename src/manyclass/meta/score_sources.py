@@ -23,7 +23,7 @@ class Fitted(Protocol):
     classes_: np.ndarray
 
 
-def _steps(model: Any) -> list[Any]:  # noqa: ANN401, RUF100  (scikit-learn's classes must not be imported here)
+def _steps(model: Any) -> list[Any]:  # noqa: ANN401  (scikit-learn's classes must not be imported here)
     """The steps that rows pass through, inside any pipelines and frozen estimators. The classifier is the last."""
     if _is_instance(model, "sklearn.frozen", "FrozenEstimator"):
         return _steps(model.estimator)
@@ -100,7 +100,7 @@ def pair_margins(model: object, X: Input, finish: Finish = np.asarray) -> np.nda
     return reader(X, finish)
 
 
-def _margin_reader(model: Any) -> Callable[[Input, Finish], np.ndarray] | None:  # noqa: ANN401, RUF100
+def _margin_reader(model: Any) -> Callable[[Input, Finish], np.ndarray] | None:  # noqa: ANN401
     """A function that gives the pairs' margins, if the model is one-vs-one."""
     if getattr(model, "has_pairs_", False):
         return lambda X, finish: model.pair_margins(model.validate(X), finish)

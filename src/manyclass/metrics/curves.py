@@ -15,17 +15,17 @@ CONFIDENCE = 0.95  # of every interval that we show
 class Reliability:
     """For each bin that has rows: their mean probability, how often it came true, and their fraction of all."""
 
-    foretold: np.ndarray
+    predicted: np.ndarray
     observed: np.ndarray
     rows: np.ndarray  # what the bin's weights are worth in equal rows
-    shares: np.ndarray
+    fractions: np.ndarray
 
     @classmethod
     def of(cls, probability: np.ndarray, came_true: np.ndarray, weights: np.ndarray, n_bins: int) -> Self:
         bins = bin_of(probability, n_bins)
         sums = np.array([np.bincount(bins, weights * term) for term in (1, probability, came_true, weights)])
-        totals, foretold, observed, squares = sums[:, sums[0] > 0]
-        return cls(foretold / totals, observed / totals, totals**2 / squares, totals / totals.sum())
+        totals, predicted, observed, squares = sums[:, sums[0] > 0]
+        return cls(predicted / totals, observed / totals, totals**2 / squares, totals / totals.sum())
 
 
 def wilson_interval(rate: np.ndarray, rows: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:

@@ -123,7 +123,7 @@ class Trial:
         variance = np.average((self.outcomes.losses() - self.loss) ** 2, weights=weights)
         return float(np.sqrt(variance * min(weights.mean(), 1) / weights.sum()))
 
-    def merit(self, metric: str) -> float:
+    def score(self, metric: str) -> float:
         """Its score by `metric`, where higher is better."""
         return -self.loss if metric.endswith("loss") else float(getattr(self.outcomes, metric)())
 
@@ -208,7 +208,7 @@ class Search:
     def best(self, trials: Sequence[Trial], errors: float = 1) -> Trial:
         """The best by the metric. Accuracy and F1 are noisy, so within some standard `errors` the loss decides; and
         where that is level too, the simpler model does."""
-        leader = max(trials, key=lambda trial: (trial.merit(self.metric), -trial.loss))
+        leader = max(trials, key=lambda trial: (trial.score(self.metric), -trial.loss))
         tied: Sequence[Trial] = [trial for trial in trials if not self.clearly_beats(leader, trial, errors)]
         best = min(tied, key=lambda trial: trial.loss)
         if best.space.one_standard_error:
@@ -238,7 +238,7 @@ class Search:
         """Whether it beats all the others: materially in loss, or clearly by the metric."""
         if trial.loss < (1 - MATERIAL) * min(other.loss for other in others):
             return True
-        return self.clearly_beats(trial, max(others, key=lambda other: other.merit(self.metric)))
+        return self.clearly_beats(trial, max(others, key=lambda other: other.score(self.metric)))
 
     def clearly_beats(self, trial: Trial, other: Trial, errors: float = 1) -> bool:
         return not self.metric.endswith("loss") and self.leads(trial, other, errors)
@@ -246,7 +246,7 @@ class Search:
     def leads(self, trial: Trial, other: Trial, errors: float) -> bool:
         # A lead of one row is exactly one standard error, and rounding must not decide whether that counts.
         """Whether it is ahead by more than that many standard `errors`."""
-        lead = trial.merit(self.metric) - other.merit(self.metric)
+        lead = trial.score(self.metric) - other.score(self.metric)
         return bool(lead > 1.001 * errors * self.noise(trial, other, self.metric))
 
     def noise(self, trial: Trial, other: Trial, metric: str) -> float:
@@ -284,5 +284,5 @@ def tune(space: SearchSpace, groups: Input, metric: str) -> tuple[Params, np.nda
     if (search := run_search(space, groups, metric)) is None:
         return space.default_params, np.zeros((0, len(space.default_params) + 1))
     trials = search.trials_of(space)
-    curve = np.array([(*trial.params.values(), abs(trial.merit(metric))) for trial in trials], np.float64)
+    curve = np.array([(*trial.params.values(), abs(trial.score(metric))) for trial in trials], np.float64)
     return search.best(trials).params, curve

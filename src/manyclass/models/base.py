@@ -172,7 +172,7 @@ class Classifier(ClassifierMixin, Learner, ClassifierModel):
         """Fit all the binary problems as one model, for each set of row weights; or return None if it cannot."""
         return None
 
-    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:  # noqa: ANN401, RUF100
+    def fit_label_sets(self, dataset: Dataset, weights: np.ndarray, start: Any, slack: float) -> tuple[Any, Any] | None:  # noqa: ANN401
         """Fit all labels as one model, with a warm start of its own type for the next fit; or return None."""
         return None
 

@@ -18,7 +18,7 @@ CLASSIFIER_FIELDS: dict[str, Field] = {
     "classes_": ClassLabels("classes"),
     **INPUT_FIELDS,
     "_present": Array(("int64",), ("trained",), below="classes", attribute="present_"),
-    "cv_curve_": Array(("float64",), ("trials", "settings and merit"), optional=True),
+    "cv_curve_": Array(("float64",), ("trials", "settings and score"), optional=True),
 }
 
 

@@ -52,10 +52,13 @@ def reliability(
     low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
     title = f"Reliability of {'the top class' if label is None else shown(label)}"
     ax = axes_for(ax, "probability", "share that came true", title)
-    error, reaches = bins.shares @ np.abs(bins.foretold - bins.observed), [bins.observed - low, high - bins.observed]
-    ax.errorbar(bins.foretold, bins.observed, reaches, fmt="o-", capsize=2, label=f"observed (ECE {error:.3f})")
+    error, reaches = (
+        bins.fractions @ np.abs(bins.predicted - bins.observed),
+        [bins.observed - low, high - bins.observed],
+    )
+    ax.errorbar(bins.predicted, bins.observed, reaches, fmt="o-", capsize=2, label=f"observed (ECE {error:.3f})")
     ax.plot([0, 1], [0, 1], color="grey", linestyle=":")
-    ax.bar(bins.foretold, bins.shares, width=0.4 / n_bins, color="grey", alpha=0.25, label="share of rows")
+    ax.bar(bins.predicted, bins.fractions, width=0.4 / n_bins, color="grey", alpha=0.25, label="share of rows")
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
     add_legend(ax, "upper left")
     return ax

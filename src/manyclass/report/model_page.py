@@ -155,7 +155,7 @@ def reliability_data(probability: np.ndarray, came_true: np.ndarray, weights: np
     bins = Reliability.of(probability, came_true, weights, CALIBRATION_BINS)
     low, high = wilson_interval(bins.observed, bins.rows, CONFIDENCE)
     return _compacted(
-        foretold=bins.foretold, observed=bins.observed, low=low, high=high, share=bins.shares, rows=bins.rows
+        predicted=bins.predicted, observed=bins.observed, low=low, high=high, share=bins.fractions, rows=bins.rows
     )
 
 

@@ -9,9 +9,9 @@ from manyclass.format.schema import Array, Schema, Serializable, Strings, Value
 
 @dataclass(eq=False)
 class Leaderboard(Serializable):
-    """Each family at its best, the winner first: its held-out `merits`, and the `shares` of the rows that it reached.
+    """Each family at its best, winner first: its held-out `scores`, and the `fractions` of the rows that it reached.
 
-    Each trial of the winner's family has a row of `settings`, for its `parameters`, and a merit in `curve`.
+    Each trial of the winner's family has a row of `settings`, for its `parameters`, and a score in `curve`.
     """
 
     schema = Schema(
@@ -19,9 +19,9 @@ class Leaderboard(Serializable):
         1,
         {
             "metric": Value(str),
-            "entrants": Strings("entrants"),
-            "merits": Array(("float64",), ("entrants",)),
-            "shares": Array(("float64",), ("entrants",)),
+            "entrants": Strings("entrants", attribute="candidates"),
+            "merits": Array(("float64",), ("entrants",), attribute="scores"),
+            "shares": Array(("float64",), ("entrants",), attribute="fractions"),
             "parameters": Strings("parameters"),
             "settings": Array(("float64",), ("trials", "parameters")),
             "curve": Array(("float64",), ("trials",)),
@@ -30,13 +30,13 @@ class Leaderboard(Serializable):
     )
 
     metric: str
-    entrants: list[str]
-    merits: np.ndarray
-    shares: np.ndarray
+    candidates: list[str]
+    scores: np.ndarray
+    fractions: np.ndarray
     parameters: list[str]
     settings: np.ndarray
     curve: np.ndarray
     chosen: int
 
     def is_consistent(self) -> bool:
-        return bool(self.entrants) and 0 <= self.chosen < len(self.curve)
+        return bool(self.candidates) and 0 <= self.chosen < len(self.curve)

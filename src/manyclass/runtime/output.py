@@ -36,7 +36,7 @@ def output_columns(model: PipelineModel, result: Decisions | np.ndarray, options
 def output_labels(model: ClassifierPipeline) -> np.ndarray:
     """The classes, as their whole paths if they lie in a tree."""
     paths = model.paths_
-    return model.classes_ if paths is None else np.array(paths.taxonomy.spelled_paths, object)[paths.nodes]
+    return model.classes_ if paths is None else np.array(paths.taxonomy.path_strings, object)[paths.nodes]
 
 
 def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:

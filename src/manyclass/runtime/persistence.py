@@ -28,7 +28,7 @@ def save(model: Serializable, path: str | os.PathLike[str]) -> None:
         warn(f"{path} takes {size:,} bytes, which is over the model's maximum of {most:,.0f}. Train it again.")
 
 
-def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:  # noqa: ANN401, RUF100
+def load(path: str | os.PathLike[str], *, embeddings: str | os.PathLike[str] | None = None) -> Any:  # noqa: ANN401
     """Read what `save` wrote to `path`. No code in the file is run; a damaged or foreign file raises ValueError.
 
     A pretrained encoder is looked for on this machine, where training had it. `embeddings` names a folder with a copy
@@ -42,7 +42,7 @@ def load_pipeline(
     embeddings: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     for_prediction: bool = False,
-) -> Any:  # noqa: ANN401, RUF100 (the file decides the class)
+) -> Any:  # noqa: ANN401 (the file decides the class)
     """Load a model that reads a table's columns, and refuse any other.
 
     One `for_prediction` is only the fitted half of its estimator, which imports far less.

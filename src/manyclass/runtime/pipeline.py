@@ -1,5 +1,6 @@
 """What `train` saves, for any kind of label: a table's features, an estimator, and what it knew of the file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.model import INPUT_FIELDS, Input, Model
+from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.decision.decisions import Scored
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
@@ -155,6 +157,13 @@ class LabelSetPipeline(PipelineModel):
     @property
     def classes_(self) -> np.ndarray:
         return self.estimator_.classes_
+
+    def split_labels(self, cells: Iterable[str]) -> list[list[str]]:
+        return [[label for part in cell.split(self.label_separator) if (label := part.strip())] for cell in cells]
+
+    def sets_in(self, cells: Iterable[str], names: ClassNames) -> list[list[str]]:
+        """Each cell's labels, spelled as in `names`."""
+        return [list(map(names.canonical, labels)) for labels in self.split_labels(cells)]
 
     def multilabel(self) -> MultiLabelModel:
         """The estimator, set to use this model's threads."""

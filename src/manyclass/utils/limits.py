@@ -8,16 +8,16 @@ from manyclass.utils.errors import InputError
 class Limit(NamedTuple):
     """The largest count of something, and what to tell a user who is past it."""
 
-    most: int
+    maximum: int
     noun: str
     remedy: str
 
     def check(self, count: int, where: str) -> None:
-        if count > self.most:
+        if count > self.maximum:
             raise self.error(where)
 
     def error(self, where: str) -> InputError:
-        return InputError(f"{where} is past the limit of {self.most:,} {self.noun}. {self.remedy}")
+        return InputError(f"{where} is past the limit of {self.maximum:,} {self.noun}. {self.remedy}")
 
 
 CLASSES = Limit(100_000, "classes", "Check that it is the right column, or merge rare classes.")

@@ -51,7 +51,7 @@ class Spool:
             self._end = self._file.tell()
         return Place(start, tuple(map(len, records)))
 
-    def get(self, place: Place) -> Any:  # noqa: ANN401, RUF100
+    def get(self, place: Place) -> Any:  # noqa: ANN401
         """A copy of the object."""
         content = np.empty(_ends(place)[-1], np.uint8).data
         with self._lock:
@@ -59,7 +59,7 @@ class Spool:
             self._file.readinto(content)
         return _item(content, place)
 
-    def mapped(self, place: Place) -> Any:  # noqa: ANN401, RUF100
+    def mapped(self, place: Place) -> Any:  # noqa: ANN401
         """The object, with the file's own pages as its arrays: resident until let go, and changes to them last."""
         skipped = place.start % mmap.ALLOCATIONGRANULARITY
         pages = mmap.mmap(self._file.fileno(), skipped + _ends(place)[-1], offset=place.start - skipped)

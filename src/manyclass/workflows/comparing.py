@@ -29,7 +29,7 @@ def compare(
                 f"{path} predicts {model.predicts}, and compare is for classes. Use evaluate on each model."
             )
     names = [class_names(first.model), class_names(second.model)]
-    if len(set(as_first := list(map(ClassNames(names[0]).spelled, names[1])))) == len(as_first):
+    if len(set(as_first := list(map(ClassNames(names[0]).canonical, names[1])))) == len(as_first):
         names[1] = as_first  # unless the second model keeps equal labels apart
     classes, collectors = [np.array(own, dtype=object) for own in names], list(map(Collector, names))
     if page:

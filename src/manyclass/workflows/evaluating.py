@@ -133,8 +133,7 @@ def _evaluate_sets(
 
         report = SetReport(saved, source, page)
     for cells, features, (proba,) in labelled_batches([model], source, label):
-        sets = (filter(None, map(str.strip, cell.split(model.label_separator))) for cell in cells)
-        true = true_sets([list(map(spelling.spelled, labels)) for labels in sets], len(cells), code_of)
+        true = true_sets(model.sets_in(cells, spelling), len(cells), code_of)
         accumulator.add(outcomes := outcomes_of(true, proba, model.estimator_.rule_, np.ones(len(cells)), ranks))
         if page:
             report.add(features, outcomes)

@@ -46,7 +46,7 @@ def _too_small(max_bytes: float, reason: str) -> InputError:
 def shortlist_of(halving: SuccessiveHalving, selection: Selection) -> dict[SearchSpace, Params]:
     """The winner, and then the best linear model, which loses less by shrinking."""
     linear = [own for space, own in selection.results.items() if halving.are_linear([space])]
-    best = sorted(linear, key=lambda own: (own.fraction, own.trial.merit(halving.metric)))[-1:]
+    best = sorted(linear, key=lambda own: (own.fraction, own.trial.score(halving.metric)))[-1:]
     others = [] if halving.are_linear([selection.winner.space]) else [own.trial for own in best]
     return {trial.space: trial.params for trial in [selection.winner, *others]}
 

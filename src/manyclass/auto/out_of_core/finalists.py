@@ -130,7 +130,7 @@ def choose_held_rows(job: Job, sample: ClassSample) -> np.ndarray:
     halving, rows, keys = job.halving, job.rows, job.links.copies
     if not halving.folds.numbers:
         return np.zeros(0, np.intp)
-    fold_of, chances = halving.folds.of_row, sample.chances[sample.census.codes(sample.rows.labels)]
+    fold_of, chances = halving.folds.of_row, sample.chances[sample.counts.codes(sample.rows.labels)]
     is_alone = sample.rows.groups is None and sample.rows.times is None and len(np.unique(keys)) > 0.95 * len(keys)
     is_spared = (chances <= _SPARED_FRACTION) & is_alone
     held = np.flatnonzero(np.where(is_spared, fold_of >= 0, fold_of == halving.folds.numbers[0]))
@@ -163,7 +163,7 @@ def calibrated_winner(
         space, held_out = (best := selection.search.best(trials)).space, best.held_out
         model.calibrate_winner(job, trial := selection.results[space].trial, held_out, trial.held_out)
         if len(trials) > 1:
-            verdict = " and ".join(f"{abs(own.merit(halving.metric)):.3f} for {own.space.name}" for own in trials)
+            verdict = " and ".join(f"{abs(own.score(halving.metric)):.3f} for {own.space.name}" for own in trials)
             line = f"Fitted to all other rows, the held-out {halving.metric} was {verdict}."
             model.notes_.insert(-len(model.calibration_notes_), line)
     return space.described(finalists[space]), estimators[space], fits[space]

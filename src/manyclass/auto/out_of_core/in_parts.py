@@ -72,7 +72,7 @@ def sample_rows(memory_budget: int, row_bytes: float, n_classes: int) -> int:
 
 def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origin: Origin, memory_budget: int) -> None:
     """Fits an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
-    deadline, counts, table = model.deadline(), sample.census, sample.rows.features
+    deadline, counts, table = model.deadline(), sample.counts, sample.rows.features
     models, times_type = streamed_candidates(model, isinstance(parts, DiskParts)), origin.times_type
     labels = model.target_of(counts.classes, counts.classes)  # two labels may be one class
     class_weights = labels.row_weights(counts.weights, model.class_weight)
@@ -116,7 +116,7 @@ def _features(
 ) -> TableFeatures:
     """Fit the features in one pass over all parts, with as many n-grams as the memory allows weights for."""
     progress.report("Gathering the columns' statistics")
-    counts, table = sample.census, sample.rows.features
+    counts, table = sample.counts, sample.rows.features
     if any(map(holds_pictures, table.columns)) or IMAGE in (model.types or {}).values():
         raise InputError("Images need all rows in one memory. Leave out --memory and --cluster.")
     if sample.is_whole:  # or other rows may bring a constant column to life

@@ -94,7 +94,7 @@ def tune_embedding_weight(
     space = _Weights("embeddings", dataset, scorer, level, probe, is_embedded, squares)
     space.explore(search := Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes), None)
     weight = search.best(trials := search.trials_of(space)).params["weight"]
-    curve = "; ".join(f"{abs(trial.merit(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)
+    curve = "; ".join(f"{abs(trial.score(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)
     notes.append(f"Gave the embeddings the weight {weight:g} beside the other features: {metric} {curve}.")
     for encoder in features.embedded:
         encoder.scale *= weight
@@ -123,6 +123,6 @@ def with_best_counts(
     unweighted, other = search.trials
     if search.best([unweighted, other]) is unweighted:
         return dataset, None
-    merits = " against ".join(f"{abs(trial.merit(metric)):.3f}" for trial in (other, unweighted))
-    notes.append(f"Weighed the counts by TF-IDF, which gave a first model the held-out {metric} {merits}.")
+    scores = " against ".join(f"{abs(trial.score(metric)):.3f}" for trial in (other, unweighted))
+    notes.append(f"Weighed the counts by TF-IDF, which gave a first model the held-out {metric} {scores}.")
     return weighted, weights

@@ -52,18 +52,18 @@ class Selection:
         best, metric = self.winner, self.search.metric
         ranked = sorted(
             self.results.values(),
-            key=lambda own: (own.trial.space is not best.space, -own.fraction, -own.trial.merit(metric)),
+            key=lambda own: (own.trial.space is not best.space, -own.fraction, -own.trial.score(metric)),
         )
         trials, tried = [best, *(result.trial for result in ranked[1:])], ranked[0].tried
         return Leaderboard(
             metric,
             [trial.space.described(trial.params) for trial in trials],
-            np.array([abs(trial.merit(metric)) for trial in trials]),
+            np.array([abs(trial.score(metric)) for trial in trials]),
             np.array([result.fraction for result in ranked], np.float64),
             list(best.params),
             # A pinned C may be infinite, which no array of a model file is.
             np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64)),
-            np.array([abs(trial.merit(metric)) for trial in tried]),
+            np.array([abs(trial.score(metric)) for trial in tried]),
             tried.index(best),
         )
 
@@ -133,7 +133,7 @@ class SuccessiveHalving:
             return search.best(linear) if linear else search.best(others, errors=2)
         favourite = search.best(linear)
         best = search.best([favourite, *others], errors=2)
-        is_ahead = best.merit(self.metric) > max(trial.merit(self.metric) for trial in linear)
+        is_ahead = best.score(self.metric) > max(trial.score(self.metric) for trial in linear)
         is_surer = favourite.loss - best.loss > search.noise(best, favourite, "loss")
         return best if (is_ahead and is_surer) or search.leads(best, favourite, errors=2) else favourite
 
@@ -218,10 +218,10 @@ class SuccessiveHalving:
         if self.has_text and (linear := [trials[space] for space in running if self.are_linear([space])]):
             favourite = search.best(linear)
             running = [own.space for own in trials.values() if own in linear or search.leads(own, favourite, errors=2)]
-        leader, *others = sorted(running, key=lambda space: -trials[space].merit(self.metric))
+        leader, *others = sorted(running, key=lambda space: -trials[space].score(self.metric))
 
         def shortfall(trial: Trial) -> float:
-            return trial.loss if self.metric.endswith("loss") else 1 - trial.merit(self.metric)
+            return trial.loss if self.metric.endswith("loss") else 1 - trial.score(self.metric)
 
         def forecast(space: SearchSpace, rounds: float) -> float:
             earlier = shortfall(before[space].trial) if space in before else 2 * shortfall(trials[space])

@@ -7,15 +7,13 @@ from typing import Annotated
 
 import typer
 
+from manyclass.catalog import FAMILIES
 from manyclass.cli.options.common import Repeated, Weight
 from manyclass.utils.errors import InputError, quoted
 from manyclass.workflows.options import LearningOptions
 
-_ESTIMATORS = (
-    "auto, logistic, linear-svm, boosting, forest, kernel-svm, neighbors, gaussian-discriminant, decision-tree, "
-    "naive-bayes, perceptron, label-tree, hierarchical, one-vs-all, one-vs-one, or output-codes; to train on numbers, "
-    "robust-regression."
-)
+_NAMES = ", ".join(name for name in FAMILIES if name != "robust-regression")
+_ESTIMATORS = f"auto, {_NAMES}; to train on numbers, robust-regression."
 _TYPES = "text, category, number, boolean, date, date-dmy, date-mdy, time, protein, dna or image."
 _EMBEDDINGS = "A pretrained encoder of texts or images. A name is fetched from Hugging Face."
 _PROMPT = 'What the encoder reads before each text, such as "query: " for e5.'

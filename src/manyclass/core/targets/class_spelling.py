@@ -41,6 +41,6 @@ class ClassNames:
             key = class_key(name)
             self._of_key[key] = None if key in self._of_key else name
 
-    def spelled(self, label: str) -> str:
+    def canonical(self, label: str) -> str:
         """The class's spelling of a label. One that equals no class is spelled as it first came."""
         return label if label in self.names else self._of_key.setdefault(class_key(label), label) or label

@@ -8,8 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array
-from sklearn.utils.validation import column_or_1d
 
 from manyclass.compute.sparse import as_dense
 from manyclass.core.folds import Folds, sample_keys, stratified_folds
@@ -149,6 +147,8 @@ def require_labels(y: Input) -> None:
 
 def checked_labels(y: Input) -> np.ndarray:
     """One label a row, by position: all strings, all whole numbers or all booleans."""
+    from sklearn.utils.validation import column_or_1d
+
     require_labels(y)
     # NumPy would turn the list [1, "1"] into two equal strings.
     labels = column_or_1d(np.asarray(on_host(y), dtype=object if isinstance(y, list | tuple) else None), warn=True)
@@ -212,15 +212,17 @@ def _refuse_rows(wrong: np.ndarray, fault: str, remedy: str) -> None:
 
 @dataclass(frozen=True)
 class SoftTarget(Target):
-    """A distribution over the classes for each row. Each row of `shares` sums to 1, and its code is its mode."""
+    """A distribution over the classes for each row. Each row of `proba` sums to 1, and its code is its mode."""
 
-    shares: np.ndarray
+    proba: np.ndarray
 
     @classmethod
     def from_rows(
         cls, targets: Input, classes: Input, weights: np.ndarray, class_weight: Mapping[Any, float] | str | None
     ) -> tuple[Self, np.ndarray]:
         """The target and the row weights. A row of counts equals one row for each class, weighted by its count."""
+        from sklearn.utils import check_array
+
         counts = as_dense(check_array(targets, accept_sparse="csr", dtype=np.float64, input_name="targets"))
         if len(counts) != len(weights):
             raise InputError(f"There are {len(weights)} rows in X but {len(counts)} in targets. Give one for each.")
@@ -234,17 +236,17 @@ class SoftTarget(Target):
         factors = np.divide(columns.row_weights(sizes, class_weight), sizes, out=np.zeros_like(sizes), where=sizes > 0)
         counts = (counts * weights[:, None] * factors)[:, np.argsort(columns.codes)]
         totals = counts.sum(axis=1)
-        shares = np.divide(counts, totals[:, None], out=np.full_like(counts, 1 / len(names)), where=totals[:, None] > 0)
-        return cls(columns.classes, shares.argmax(axis=1), shares), totals
+        proba = np.divide(counts, totals[:, None], out=np.full_like(counts, 1 / len(names)), where=totals[:, None] > 0)
+        return cls(columns.classes, proba.argmax(axis=1), proba), totals
 
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
-        return weights @ self.shares
+        return weights @ self.proba
 
     def without_weightless(self, weights: np.ndarray) -> tuple[Target, np.ndarray]:
         target, present = super().without_weightless(weights)
-        return SoftTarget(target.classes, target.codes, self.shares[:, present]), present
+        return SoftTarget(target.classes, target.codes, self.proba[:, present]), present
 
     def outcomes(self, rows: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Outcomes:
         """How the rows fared. The true probability is a geometric mean, whose logarithm is the log-likelihood."""
-        likelihood = np.einsum("ik,ik->i", self.shares[rows], np.log(np.maximum(probabilities, MIN_PROBABILITY)))
+        likelihood = np.einsum("ik,ik->i", self.proba[rows], np.log(np.maximum(probabilities, MIN_PROBABILITY)))
         return replace(super().outcomes(rows, probabilities, weights), true_probability=np.exp(likelihood))

@@ -103,7 +103,7 @@ class Taxonomy(Cached):
         return paths
 
     @cached_property
-    def spelled_paths(self) -> list[str]:
+    def path_strings(self) -> list[str]:
         return self.names if self.has_paths else [self.separator.join(path) for path in self.paths]
 
     @cached_property

@@ -17,7 +17,7 @@ class Cyclic(Scaled):
     def _units(self) -> tuple[str, ...]:
         raise NotImplementedError
 
-    def spelled(self, seconds: float) -> str:
+    def format_value(self, seconds: float) -> str:
         raise NotImplementedError
 
     def cycles(self, values: np.ndarray) -> dict[str, np.ndarray]:
@@ -57,7 +57,7 @@ class Date(Cyclic):
     def _units(self) -> tuple[str, ...]:
         return ("month", "weekday", "hour")[: 2 + self.has_times]
 
-    def spelled(self, seconds: float) -> str:
+    def format_value(self, seconds: float) -> str:
         return str(np.datetime64(int(seconds), "s").astype("datetime64[s]" if self.has_times else "datetime64[D]"))
 
     def values(self, column: Column, learn: bool) -> np.ndarray:
@@ -99,7 +99,7 @@ class Time(Cyclic):
     schema = Schema("time-column", 1, SCALED_FIELDS)
     _units = ("hour",)
 
-    def spelled(self, seconds: float) -> str:
+    def format_value(self, seconds: float) -> str:
         minutes, rest = divmod(int(seconds), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{rest:02}"
 

@@ -83,13 +83,13 @@ class RawColumns:
             return codes
         return np.array([encoder.levels[int(code)] if code >= 0 else None for code in codes], dtype=object)
 
-    def spelled(self, column: int, value: float) -> str:
+    def format_value(self, column: int, value: float) -> str:
         """A column's value as a reader would write it."""
         encoder, kind = self._sources[column] if self.encoders_ else (None, NUMBER)
         if isinstance(encoder, Category):
             return encoder.levels[int(value)]
         if isinstance(encoder, Cyclic) and kind == NUMBER:
-            return encoder.spelled(value)
+            return encoder.format_value(value)
         return f"{value:.4g}" if kind == WORDS else f"{value:.7g}" if abs(value) < 1e6 else f"{value:.15g}"
 
 

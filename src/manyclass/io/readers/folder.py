@@ -146,7 +146,7 @@ def _text_of(path: Path, reading: ReadOptions) -> str | None:
     with opened(str(path)) as (head, stream, _):
         if (encoding := reading.encoding or detected_encoding(head)) is None:
             return None
-        text = decoded(stream, encoding).read(limits.CHARACTERS.most + 1)
+        text = decoded(stream, encoding).read(limits.CHARACTERS.maximum + 1)
     if is_binary(text):
         return None
     if not (reading.encoding or is_unicode(encoding)):

@@ -151,7 +151,7 @@ class Request:
 
     def lines(self, keep_line_ends: bool = False) -> Iterator[str]:
         """Yield each line with its end, and an empty string wherever a live pipe pauses."""
-        text, longest, number = self.text(keep_line_ends), limits.CHARACTERS.most, 1
+        text, longest, number = self.text(keep_line_ends), limits.CHARACTERS.maximum, 1
         while True:
             while line := text.readline(longest + 2):
                 if len(line) > longest:
@@ -171,7 +171,7 @@ class Request:
             while count < min_lines and len(parts) < _LONGEST_BLOCK // _BLOCK_CHARACTERS:
                 if not (start := text.read(_BLOCK_CHARACTERS)):
                     break
-                rest = text.readline(limits.CHARACTERS.most + 1)
+                rest = text.readline(limits.CHARACTERS.maximum + 1)
                 end = "" if (rest or start).endswith("\n") else "\n"
                 parts.append(f"{start}{rest}{end}".encode(errors="replace"))
                 count += parts[-1].count(b"\n")

@@ -27,7 +27,7 @@ class Fresh(NamedTuple):
         """Each row's place among `classes`, or -1. Raises `InputError` if no row with weight has one."""
         code_of = {name: code for code, name in enumerate(classes.tolist())}
         names = ClassNames(name for name in code_of if isinstance(name, str))
-        labels = (names.spelled(own) if isinstance(own, str) else own for own in self.target.classes.tolist())
+        labels = (names.canonical(own) if isinstance(own, str) else own for own in self.target.classes.tolist())
         codes = np.array([code_of.get(label, -1) for label in labels])[self.target.codes]
         if (codes[self.weights > 0] < 0).all():
             raise InputError(

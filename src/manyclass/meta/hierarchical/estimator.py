@@ -176,7 +176,7 @@ class Hierarchical(Classifier, HierarchicalModel):
 
     @property
     def nodes_(self) -> np.ndarray:
-        return np.array(self.paths_.taxonomy.spelled_paths[1:], dtype=object)
+        return np.array(self.paths_.taxonomy.path_strings[1:], dtype=object)
 
     def node_probabilities(self, X: Input) -> np.ndarray:
         """For each row of `X` and each of `nodes_`, the probability that the label is that node, or lies below it."""
@@ -205,7 +205,7 @@ class Hierarchical(Classifier, HierarchicalModel):
             return self.paths_.stops(softmax(scores), scores.argmax(axis=1), min_probability).nodes
 
         nodes = self._by_blocks(X, stops)
-        return np.array(self.paths_.taxonomy.spelled_paths, dtype=object)[nodes]
+        return np.array(self.paths_.taxonomy.path_strings, dtype=object)[nodes]
 
     def predict(self, X: Input) -> np.ndarray:
         """The likeliest class for each row of `X`; with a column for each level, if `y` had those."""

@@ -73,11 +73,11 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
         return BinaryProblems(X, target, weights, plan, seed, positive_weight=getattr(self, "positive_weight", None))
 
     def _fit_problems(self, estimator: BaseEstimator, problems: BinaryProblems) -> None:
-        (self.machines_,) = fit_estimators(estimator, problems, [problems.weights])
+        (self.binary_estimators_,) = fit_estimators(estimator, problems, [problems.weights])
 
     def validate(self, X: Input, reset: bool = False) -> Matrix:
         """Validate a matrix for joined estimators. Others check X for themselves: it may be text, or a table."""
-        if _joins_estimators(self.estimator) or not (reset or isinstance(self.machines_, SeparateEstimators)):
+        if _joins_estimators(self.estimator) or not (reset or isinstance(self.binary_estimators_, SeparateEstimators)):
             return feature_matrix(self, X, reset=reset)
         X = indexable(X)
         if reset:
@@ -89,9 +89,9 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
     @property
     def estimators_(self) -> list[BaseEstimator]:
         """Where they were fitted or are stored as one, these are views to predict with."""
-        if isinstance(self.machines_, SeparateEstimators):
-            return self.machines_.estimators
-        return [BinaryView(self.machines_, at, self._has_probabilities) for at in range(self._n_problems())]
+        if isinstance(self.binary_estimators_, SeparateEstimators):
+            return self.binary_estimators_.estimators
+        return [BinaryView(self.binary_estimators_, at, self._has_probabilities) for at in range(self._n_problems())]
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         """The space of one of our estimators. A linear one's C is searched on the binary problems; any other's
@@ -116,7 +116,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
 
     def linear_weights(self) -> np.ndarray | None:
         """For each class, the sum of its binary estimators' weights."""
-        if not isinstance(fitted := self.machines_, LinearEstimators) or fitted.degree > 1:
+        if not isinstance(fitted := self.binary_estimators_, LinearEstimators) or fitted.degree > 1:
             return None
         return self.widen(class_scores(as_dense(self._class_weights(as_scipy(fitted.weights.matrix)))), 0.0)
 

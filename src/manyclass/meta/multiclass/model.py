@@ -59,7 +59,7 @@ class SeparateEstimators(Serializable):
 _FIELDS: dict[str, Field] = {
     **CLASSIFIER_FIELDS,
     "n_features_in_": Value(int, size="features", optional=True),
-    "_machines": Nested((KernelMachines, LinearEstimators, SeparateEstimators), attribute="machines_"),
+    "_machines": Nested((KernelMachines, LinearEstimators, SeparateEstimators), attribute="binary_estimators_"),
 }
 
 
@@ -68,7 +68,7 @@ class ReductionModel(ClassifierModel):
 
     applied_params: ClassVar[tuple[str, ...]] = ("estimator",)
     estimator: Any
-    machines_: JoinedEstimators | SeparateEstimators
+    binary_estimators_: JoinedEstimators | SeparateEstimators
 
     def _decoded(self, margins: np.ndarray) -> np.ndarray:
         """A score for each trained class."""
@@ -78,7 +78,7 @@ class ReductionModel(ClassifierModel):
         raise NotImplementedError
 
     def trained_scores(self, matrix: Matrix) -> np.ndarray:
-        return self.machines_.margins(matrix, self._decoded)
+        return self.binary_estimators_.margins(matrix, self._decoded)
 
     def decision_function(self, X: Input) -> np.ndarray:
         """A score for each row of `X` and each class; for two classes, that of the second against the first."""
@@ -89,7 +89,7 @@ class ReductionModel(ClassifierModel):
         return hasattr(self.estimator, "predict_proba")
 
     def is_consistent(self) -> bool:
-        fitted = self.machines_
+        fitted = self.binary_estimators_
         if isinstance(fitted, SeparateEstimators):
             return len(fitted.estimators) == self._n_problems() > 0
         return len(fitted.intercept) == self._n_problems() > 0 and fitted.width == self.n_features_in_
@@ -115,7 +115,7 @@ class OneVsAllModel(ReductionModel):
             logits = margins if margins.shape[1] > 1 else margins * [-1, 1]
             return softmax(log_expit(logits) + 1e-12 * np.log1p(logits.clip(0)))
 
-        return self._output(X, lambda rows: self.machines_.margins(rows, proba), 0.0)
+        return self._output(X, lambda rows: self.binary_estimators_.margins(rows, proba), 0.0)
 
 
 class OneVsOneModel(ReductionModel):
@@ -133,7 +133,7 @@ class OneVsOneModel(ReductionModel):
     _method: str
 
     def pair_margins(self, matrix: Matrix, finish: Finish) -> np.ndarray:
-        return self.machines_.margins(matrix, finish)
+        return self.binary_estimators_.margins(matrix, finish)
 
     def _n_problems(self) -> int:
         return pair_count(len(self.present_))
@@ -151,15 +151,15 @@ class OneVsOneModel(ReductionModel):
             if self._method != "votes":
                 return self.trained_scores(rows)
             if len(self.present_) > 2:
-                return self.machines_.margins(rows, votes)
-            return self.machines_.margins(rows) * [0.5, -0.5]
+                return self.binary_estimators_.margins(rows, votes)
+            return self.binary_estimators_.margins(rows) * [0.5, -0.5]
 
         return self._decision(X, scores)
 
     @available_if(lambda self: getattr(self, "_method", self.combine) != "votes")
     def predict_proba(self, X: Input) -> np.ndarray:
         """For each row of `X`, the classes' probabilities, from those of the pairs. With "votes" there are none."""
-        return self._output(X, lambda rows: self.machines_.margins(rows, self._probabilities), 0.0)
+        return self._output(X, lambda rows: self.binary_estimators_.margins(rows, self._probabilities), 0.0)
 
     def is_consistent(self) -> bool:
         has_sigmoids = self.sigmoids_ is None or len(self.sigmoids_.slopes) == self._n_problems()

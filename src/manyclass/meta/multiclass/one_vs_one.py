@@ -84,7 +84,7 @@ class OneVsOne(Reduction, OneVsOneModel):
             for rows in (held_out[block] for block in row_slices(len(held_out), _BLOCK_CELLS // len(problems))):
                 own = own_pairs(target.codes[rows], target.n_classes)
                 margins[rows] = np.take_along_axis(fitted.margins(take_rows(X, rows)), own, axis=1)
-        self.machines_ = next(fits)
+        self.binary_estimators_ = next(fits)
         weights = np.where(folds.of_row >= 0, weights, 0)
         self.sigmoids_ = PairSigmoids.fitted(margins, target.codes, weights, target.n_classes)
 

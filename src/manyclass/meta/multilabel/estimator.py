@@ -137,7 +137,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> CPath:
         def fit(split: Split, params: Params, start: object) -> tuple[np.ndarray, object]:
             model = copy.copy(self)
-            model.machines_, start = self._fit_labels(params, dataset, split.weights, start, FOLD_SLACK)
+            model.binary_estimators_, start = self._fit_labels(params, dataset, split.weights, start, FOLD_SLACK)
             return model.class_scores(dataset.design.matrix[split.rows]), start
 
         inner = self._inner
@@ -185,10 +185,12 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         self._forget("C_")
         if "C" in params:
             self.C_ = float(params["C"])
-        self.machines_ = self._fit_labels(params, dataset, dataset.weights)[0]
+        self.binary_estimators_ = self._fit_labels(params, dataset, dataset.weights)[0]
         n_labels = len(dataset.classes)
         self.classes_, self._form, self.n_features_in_ = dataset.classes, dataset.target.form, dataset.n_inputs
-        self.sigmoids_ = LabelSigmoids.plain(n_labels, 0.5 / TEMPERATURE if isinstance(self.machines_, BeamTree) else 1)
+        self.sigmoids_ = LabelSigmoids.plain(
+            n_labels, 0.5 / TEMPERATURE if isinstance(self.binary_estimators_, BeamTree) else 1
+        )
         self.rule_ = LabelThresholds(np.full(n_labels, 0.5 if self.threshold in AIMS else float(self.threshold)))
 
     def fit_calibration(self, scores: np.ndarray, true: sp.csr_array, weights: np.ndarray) -> SetOutcomes:

@@ -72,7 +72,7 @@ class MultiLabelModel(Model):
             **INPUT_FIELDS,
             "C_": Value(float, may_be_infinite=True, optional=True),
             "_form": Value(str),
-            "_machines": Nested((LinearEstimators, LabelEstimators, BeamTree), attribute="machines_"),
+            "_machines": Nested((LinearEstimators, LabelEstimators, BeamTree), attribute="binary_estimators_"),
             "_sigmoids": Nested(LabelSigmoids, attribute="sigmoids_"),
             "_rule": Nested(LabelThresholds, attribute="rule_"),
         },
@@ -82,14 +82,14 @@ class MultiLabelModel(Model):
     estimator: Any
     classes_: np.ndarray
     n_features_in_: int
-    machines_: LinearEstimators | LabelEstimators | BeamTree
+    binary_estimators_: LinearEstimators | LabelEstimators | BeamTree
     sigmoids_: LabelSigmoids
     rule_: LabelThresholds
     takes_raw = False
 
     def class_scores(self, matrix: Matrix) -> np.ndarray:
         """Each label's margin, (n_samples, n_labels), for validated input."""
-        own = self.machines_
+        own = self.binary_estimators_
         return own.scores(matrix, self.estimator.beam) if isinstance(own, BeamTree) else own.margins(matrix)
 
     def margin_blocks(self, X: Input) -> Iterator[np.ndarray]:
@@ -102,7 +102,7 @@ class MultiLabelModel(Model):
             yield margins.astype(np.float64, copy=False)
 
     def is_consistent(self) -> bool:
-        machines, n_labels = self.machines_, len(self.classes_)
+        machines, n_labels = self.binary_estimators_, len(self.classes_)
         if isinstance(machines, BeamTree):
             shape = (machines.n_features, len(machines.leaves)) if isinstance(self.estimator, LabelTreeModel) else None
         elif isinstance(machines, LinearEstimators):

@@ -22,7 +22,7 @@ from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.model import BoostingModel, Trees
-from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, Options, Stopping, auto_rate
+from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, EarlyStopping, Options, auto_rate
 from manyclass.utils.errors import InputError, listed
 from manyclass.utils.threads import run_all, using_threads
 
@@ -164,7 +164,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         if not (held_fraction := 1 - data.n_trained / len(data.rows.labels)):
             booster.grow_to(int(max_trees or _TREES_UNCHECKED))
         else:
-            stopping = Stopping(int(max_trees or _MAX_TREES), int(self.n_iter_no_change), float(self.tol))
+            stopping = EarlyStopping(int(max_trees or _MAX_TREES), int(self.n_iter_no_change), float(self.tol))
             booster.grow_while_improving(stopping)
             if not isinstance(held_out, Labelled) and held_fraction > _FEW_HELD_OUT:
                 booster.learn_held_out(stopping.max_trees)

@@ -6,9 +6,9 @@ A leaf's score is its margin, less a fraction of the losses on its path.
 import numpy as np
 
 from manyclass.calibration.temperature import softmax
-from manyclass.compute.beam import NO_NODE, Beam, Children, add_margins, descend
+from manyclass.compute.beam import NO_NODE, Beam, Children, descend
 from manyclass.compute.rows import sparse_rows
-from manyclass.compute.sparse import CSR, Matrix, SparseRows, as_dense, canonical
+from manyclass.compute.sparse import CSR, Matrix, SparseRows, add_sparse_product, as_dense, canonical
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
@@ -49,7 +49,7 @@ class NodeScores(StoredWeights):
     def margins(self, matrix: Matrix) -> np.ndarray:
         """The margins of all nodes, (n_samples, n_children)."""
         margins = np.tile(self.intercept, (matrix.shape[0], 1))
-        add_margins(sparse_rows(matrix), self._rows(), margins)
+        add_sparse_product(sparse_rows(matrix), self._rows(), margins)
         return margins
 
     def _rows(self) -> SparseRows:

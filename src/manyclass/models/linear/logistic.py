@@ -197,7 +197,7 @@ class LogisticRegression(OnlineLogistic):
         target, n_classes = dataset.target, dataset.target.n_classes
         codes, targets = target.codes, None
         if isinstance(target, SoftTarget):
-            codes, targets = np.arange(len(codes)), target.shares
+            codes, targets = np.arange(len(codes)), target.proba
         if self.label_smoothing:
             targets = np.eye(n_classes) if targets is None else targets
             targets = (1 - self.label_smoothing) * targets + self.label_smoothing / n_classes

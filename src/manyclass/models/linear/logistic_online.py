@@ -84,7 +84,7 @@ class OnlineLogistic(PenalisedLearner, LinearClassifier, LogisticModel):
 
         batch = stream.batch_of(matrix, state.centre, float(self.fit_intercept))
         own = stream.places_in(known, target.classes)
-        proba = target.shares if isinstance(target, SoftTarget) else sp.eye_array(len(own), format="csr")[target.codes]
+        proba = target.proba if isinstance(target, SoftTarget) else sp.eye_array(len(own), format="csr")[target.codes]
         targets = proba @ sp.eye_array(len(known), format="csr")[own]
         learner.learn(batch, targets, self.label_smoothing, weights)
         if len(known) > len(old_classes):

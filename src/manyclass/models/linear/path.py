@@ -58,7 +58,7 @@ class RegularizationPath(Sequence[Any]):
 
 def weights_in_use(path: RegularizationPath, code: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The features that any model uses, and their weights, (n_Cs, n_used): of class `code`, or else their length."""
-    fits = path._fits  # noqa: SLF001, RUF100  (a method would be public, and `path[i]` is dense)
+    fits = path._fits  # noqa: SLF001  (a method would be public, and `path[i]` is dense)
     used = np.unique(np.concatenate([features for _, features in fits]))
     weights = np.zeros((len(fits), len(used)))
     for row, (model, features) in zip(weights, fits, strict=True):

@@ -145,7 +145,7 @@ class ClassCounts(NamedTuple):
 class ClassSample(NamedTuple):
     """A sample whose `rows` were each drawn with their class's chance."""
 
-    census: ClassCounts
+    counts: ClassCounts
     chances: np.ndarray
     rows: LabelledRows
 
@@ -156,7 +156,7 @@ class ClassSample(NamedTuple):
     @property
     def weights(self) -> np.ndarray:
         """The rows' weights, less for the rare classes that the sample favoured."""
-        return self.rows.weights * (self.chances.min() / self.chances)[self.census.codes(self.rows.labels)]
+        return self.rows.weights * (self.chances.min() / self.chances)[self.counts.codes(self.rows.labels)]
 
 
 def check_sample_size(size: int, n_rows: int, n_classes: int) -> None:

@@ -34,7 +34,7 @@ def fit_on_cluster(model: LinearLearner, X: Input, y: Input, sample_weight: Inpu
         parts = aligned_parts(client, rows_of, X, y=y, sample_weight=sample_weight, groups=groups)
         counts = count_classes(parts)
         sums, n_entries = of_each(parts, _column_sums, _added)
-        like = X._meta if hasattr(X, "columns") else sums[None]  # noqa: SLF001, RUF100
+        like = X._meta if hasattr(X, "columns") else sums[None]  # noqa: SLF001
         validate_data(model, like, skip_check_array=True)
         target, n_features = Target(counts.classes, np.arange(len(counts.classes))), len(sums)
         is_sparse = is_sparse_enough(n_entries, counts.n_rows, n_features)
@@ -71,7 +71,7 @@ def _block(counts: ClassCounts, centre: np.ndarray | None, rows: LabelledRows) -
 
 
 def _tune_C(model: LinearLearner, sample: ClassSample, class_factors: np.ndarray, seed: int) -> float:
-    target = Target(sample.census.classes, sample.census.codes(sample.rows.labels))
+    target = Target(sample.counts.classes, sample.counts.codes(sample.rows.labels))
     dataset = Dataset.of(sample.rows.features, target, sample.weights * class_factors[target.codes], seed, 1)
     params, model.cv_curve_ = tune(model.search_space(dataset), sample.rows.group_names, model.cv_metric())
     return float(params["C"])

@@ -72,15 +72,15 @@ def _worded(values: _Allowed, columns: RawColumns, feature: int, has_missing: bo
     if values.low >= values.high or values.among == frozenset():
         return f"{name} is missing"
     if named:
-        words = listed([columns.spelled(feature, value) for value in sorted(named)], _MAX_LISTED)
+        words = listed([columns.format_value(feature, value) for value in sorted(named)], _MAX_LISTED)
         test = f"{name} is {'not ' * (values.among is None)}{'one of ' * (len(named) > 1)}{words}"
     elif columns.is_boolean(feature) and (values.high < 1 or values.low > 0):
         test = f"{name} is {'true' if values.low > 0 else 'false'}"
     elif values.high < ALL_KNOWN:
-        test = f"{name} <= {columns.spelled(feature, values.high)}"
-        test = f"{columns.spelled(feature, values.low)} < {test}" if values.low > -ALL_KNOWN else test
+        test = f"{name} <= {columns.format_value(feature, values.high)}"
+        test = f"{columns.format_value(feature, values.low)} < {test}" if values.low > -ALL_KNOWN else test
     elif values.low > -ALL_KNOWN:
-        test = f"{name} > {columns.spelled(feature, values.low)}"
+        test = f"{name} > {columns.format_value(feature, values.low)}"
     else:
         return f"{name} is not missing"
     return f"({test} or missing)" if values.missing and has_missing else test

@@ -28,12 +28,12 @@ function curvesOf(place) {
 function reliabilityOf(place) {
   const flat = data.classes.bins[place], pools = [];
   for (let at = 0; at < flat.length; at += 4) {
-    const [bin, right, wrong, probability] = flat.slice(at, at + 4), pool = (pools[bin >> 2] ??= { rows: 0, right: 0, foretold: 0 });
+    const [bin, right, wrong, probability] = flat.slice(at, at + 4), pool = (pools[bin >> 2] ??= { rows: 0, right: 0, predicted: 0 });
     pool.rows += right + wrong;
     pool.right += right;
-    pool.foretold += probability * (right + wrong);
+    pool.predicted += probability * (right + wrong);
   }
-  return pools.filter(Boolean).map(({ rows, right, foretold }) => ({ rows, foretold: foretold / rows, observed: right / rows }));
+  return pools.filter(Boolean).map(({ rows, right, predicted }) => ({ rows, predicted: predicted / rows, observed: right / rows }));
 }
 
 const allRows = data.matrix.totals.reduce((sum, total) => sum + total, 0);
@@ -53,8 +53,8 @@ function classCurves(place) {
   roc.path("line", [0, ...curves.alarms], [0, ...curves.recall]);
   const reliability = new Chart(shareAxis("Probability of the class"), shareAxis("Came true"), ...size);
   reliability.path("guide", [0, 1], [0, 1]);
-  reliability.path("line", pools.map((pool) => pool.foretold), pools.map((pool) => pool.observed));
-  for (const pool of pools) reliability.dot(pool.foretold, pool.observed, "", 3 + 5 * Math.sqrt(pool.rows / fullest));
+  reliability.path("line", pools.map((pool) => pool.predicted), pools.map((pool) => pool.observed));
+  for (const pool of pools) reliability.dot(pool.predicted, pool.observed, "", 3 + 5 * Math.sqrt(pool.rows / fullest));
   const charts = { "Precision and recall": precisionChart(curves, ...size), ROC: roc.node, Reliability: reliability.node };
   return element("div", { class: "curves" }, Object.entries(charts).map(([title, node]) => element("div", {}, element("h4", {}, title), node)));
 }

@@ -23,14 +23,14 @@ function showAcceptance({ share, threshold, precision, low, high }) {
   slider.oninput();
 }
 
-function showReliability({ foretold, observed, low, high, share, rows }) {
+function showReliability({ predicted, observed, low, high, share, rows }) {
   const chart = new Chart(shareAxis("Probability of the prediction"), shareAxis("Share that was right"), ...CHART_SIZE);
-  foretold.forEach((x, at) => chart.band("block", [Math.max(x - 0.015, 0), Math.min(x + 0.015, 1)], [0, 0], [share[at], share[at]]));
+  predicted.forEach((x, at) => chart.band("block", [Math.max(x - 0.015, 0), Math.min(x + 0.015, 1)], [0, 0], [share[at], share[at]]));
   chart.path("guide", [0, 1], [0, 1]);
-  foretold.forEach((x, at) => chart.path("faint", [x, x], [low[at], high[at]]));
+  predicted.forEach((x, at) => chart.path("faint", [x, x], [low[at], high[at]]));
   const isFull = (_, at) => rows[at] >= FULL_BIN;
-  chart.path("line", foretold.filter(isFull), observed.filter(isFull));
-  foretold.forEach((x, at) => (isFull(x, at) ? chart.dot(x, observed[at]) : chart.dot(x, observed[at], "other", 3)));
+  chart.path("line", predicted.filter(isFull), observed.filter(isFull));
+  predicted.forEach((x, at) => (isFull(x, at) ? chart.dot(x, observed[at]) : chart.dot(x, observed[at], "other", 3)));
   byId("reliability").append(chart.node);
 }
 

@@ -50,7 +50,7 @@ class Options(NamedTuple):
     subsample: float | None
 
 
-class Stopping(NamedTuple):
+class EarlyStopping(NamedTuple):
     """Training ends once the held-out loss has not fallen by `tol` for `patience` trees, and a twentieth of all."""
 
     max_trees: int
@@ -89,7 +89,7 @@ class Booster:
         while len(self._trees) < n_trees:
             self._add_stage(min(STAGE, n_trees - len(self._trees)))
 
-    def grow_while_improving(self, stopping: Stopping) -> None:
+    def grow_while_improving(self, stopping: EarlyStopping) -> None:
         """Keep the trees up to the best held-out loss, and choose the temperature that suits those rows."""
         best_loss, best_count, first_loss = np.inf, 0, self._held_out_loss(1.0)
         patience, tol = stopping.patience * self._slowness, stopping.tol / self._slowness

@@ -50,7 +50,7 @@ def renaming_for(needs: Requirements, table: FileTable, file: str) -> Renaming:
 def _orders(needs: Requirements, may_have_label: bool) -> Iterator[Sequence[str]]:
     """The lists of columns that a file may be expected to have."""
     if needs.indices is not None:
-        if len(needs.indices) <= limits.COLUMNS.most:
+        if len(needs.indices) <= limits.COLUMNS.maximum:
             yield [index_name(index) for index in needs.indices]
         return
     whole = list(needs.model.input_schema_.file_columns)

@@ -25,7 +25,7 @@ class Spelling(ClassNames):
         self._of_node = {} if self.paths_ is None else dict(zip(self.paths_.nodes.tolist(), names, strict=True))
 
     def of(self, labels: list[str]) -> list[str]:
-        labels = list(map(self.spelled, labels))
+        labels = list(map(self.canonical, labels))
         if self.paths_ is None:
             return labels
         return [self._of_node.get(self.paths_.taxonomy.find(label), label) for label in labels]

@@ -29,7 +29,7 @@ _PROGRAM = 280e6  # the libraries take a little less; a fixed figure gives every
 _RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
 _MIN_BUDGET = 40e6
 _BATCH_BYTES, _BATCHES_IN_BUDGET = 2**26, 8
-_HELD_BATCH_BYTES, _HASTY_CELLS = 2**24, 2**20  # fewer cells would not repay compiling the fast path
+_HELD_BATCH_BYTES, _FAST_PATH_CELLS = 2**24, 2**20  # fewer cells would not repay compiling the fast path
 _HEAD_ROWS = 500
 _HELD_FRACTION = 0.7  # of the machine's memory
 
@@ -114,7 +114,7 @@ def _speeding_up(tables: Iterator[FileTable], fast_path: FastPathOptions) -> Ite
     cells = 0
     for table in tables:
         cells += len(table) * len(table.columns)
-        if cells > _HASTY_CELLS and not fast_path.batch_bytes and (numbers := _of_numbers(table)):
+        if cells > _FAST_PATH_CELLS and not fast_path.batch_bytes and (numbers := _of_numbers(table)):
             fast_path.numbers, fast_path.batch_bytes = numbers, _HELD_BATCH_BYTES
         yield table
 

@@ -111,7 +111,7 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
         records: list[Record] = []
         with contextlib.suppress(InputError):  # the sample may end inside a quoted cell
             records.extend(Records(iter(sample), separator, ""))
-        if len(records) > 1 and min(map(len, records[:2])) > limits.COLUMNS.most:
+        if len(records) > 1 and min(map(len, records[:2])) > limits.COLUMNS.maximum:
             raise limits.COLUMNS.error(request.name)
         if request.reading.has_header is not False and _has_row_names(records, separator, is_quoted):
             records[0].insert(0, "")

@@ -34,7 +34,7 @@ class Records:
         self._pending: deque[str] = deque()
         self._taken: list[str] = []
         self.line, self.width = 1, 0
-        _csv.field_size_limit(limits.CHARACTERS.most)
+        _csv.field_size_limit(limits.CHARACTERS.maximum)
 
     def _feed(self) -> Iterator[str]:
         """Yield lines to the parser, those put back first, and remember the current record's."""

@@ -52,7 +52,7 @@ def _check_limits(value: str | list[Any] | dict[str, Any], depth: int, where: st
         return
     limits.JSON_DEPTH.check(depth, where)
     for part in value.values() if isinstance(value, dict) else value:
-        if (kind := type(part)) is dict or kind is list or (kind is str and len(part) > limits.CHARACTERS.most):
+        if (kind := type(part)) is dict or kind is list or (kind is str and len(part) > limits.CHARACTERS.maximum):
             _check_limits(part, depth + 1, where)
 
 

@@ -93,7 +93,7 @@ class _Values:
                     raise self._malformed(error, limit) from None
                 limits.CHARACTERS.check(len(self._buffer) - error.pos, self._where)
                 limit.check(len(self._buffer) - self._at, self._where)
-                if not self._read_more(limit.most + 1 - (len(self._buffer) - self._at)):
+                if not self._read_more(limit.maximum + 1 - (len(self._buffer) - self._at)):
                     raise self._malformed(error, limit) from None
             except RecursionError:
                 raise limits.JSON_DEPTH.error(self._where) from None

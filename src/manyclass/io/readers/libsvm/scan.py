@@ -12,7 +12,7 @@ from manyclass.utils.arrays import LARGEST_VALUE
 FINE, NO_PAIR, NO_NUMBER, INDEX_TOO_LARGE, VALUE_TOO_LARGE = range(5)
 
 _COLON, _HASH, _COMMA, _Q, _I, _D = b":#,qid"
-_LAST_INDEX = limits.FEATURE_INDEX.most
+_LAST_INDEX = limits.FEATURE_INDEX.maximum
 
 
 class Scanned(NamedTuple):
