@@ -48,8 +48,8 @@ def test_prediction_imports_no_scikit_learn_scipy_or_solver(cli, rows):
     assert imported_by(f"predict model {rows}", unwanted) == "[]"
 
 
-def test_evaluation_imports_no_automatic_choice_or_report(trained):
-    assert imported_by("evaluate model test.csv", "manyclass.auto manyclass.report polars") == "[]"
+def test_evaluation_imports_no_scikit_learn_automatic_choice_or_report(trained):
+    assert imported_by("evaluate model test.csv", "sklearn manyclass.auto manyclass.report polars") == "[]"
 
 
 def test_help_imports_no_numerical_library():

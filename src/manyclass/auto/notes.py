@@ -77,15 +77,11 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
-    tried, places = selection.results[best.space].tried, []
-    for place, (name, score, fraction) in enumerate(
-        zip(board.candidates, board.scores, board.fractions, strict=True), 1
-    ):
-        places.append(f"  {place}. {score:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1))
+    tried = selection.results[best.space].tried
     nearest = sorted(tried, key=lambda trial: -trial.score(metric))[:_MAX_SHOWN]
     curve = [f"{abs(trial.score(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
-        *([f"Leaderboard, by held-out {metric}:", *places] if len(places) > 1 else []),
+        *board.ranking(),
         *([f"Tried {best.space.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
         f"Chose {best.space.described(best.params)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
         *(["The budget cut the search short."] if selection.ran_out else []),

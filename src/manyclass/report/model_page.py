@@ -98,7 +98,7 @@ def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str
 def search_data(board: Leaderboard | None) -> dict[str, Any]:
     if board is None:
         return {}
-    return {"search": {name: np.asarray(getattr(board, name)).tolist() for name in board.schema.fields}}
+    return {"search": {name: np.asarray(value).tolist() for name, value in vars(board).items()}}
 
 
 def class_data(

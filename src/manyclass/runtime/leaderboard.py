@@ -38,5 +38,13 @@ class Leaderboard(Serializable):
     curve: np.ndarray
     chosen: int
 
+    def ranking(self) -> list[str]:
+        """The candidates as lines of text, if there are several."""
+        lines = [
+            f"  {at + 1}. {self.scores[at]:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1)
+            for at, (name, fraction) in enumerate(zip(self.candidates, self.fractions, strict=True))
+        ]
+        return [f"Leaderboard, by held-out {self.metric}:", *lines] if len(lines) > 1 else []
+
     def is_consistent(self) -> bool:
         return bool(self.candidates) and 0 <= self.chosen < len(self.curve)

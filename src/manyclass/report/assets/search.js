@@ -1,4 +1,4 @@
-// The search curve: held-out merit against a parameter, with a line for each value of any other.
+// The search curve: the held-out score against a parameter, with a line for each value of any other.
 
 function showSearch({ metric, parameters, settings, curve, chosen }) {
   const valuesOf = (column) => [...new Set(settings.map((setting) => setting[column]))].sort((a, b) => a - b);
@@ -10,7 +10,7 @@ function showSearch({ metric, parameters, settings, curve, chosen }) {
   const label = `Held-out ${metric.replace("_", "-").replace("f1", "F1")}`;
   const chart = new Chart(
     { low: -0.4, high: values.length - (parameters.length > 1 ? 0.1 : 0.6), label: parameters[main], ticks, format: (step) => brief(values[step]) },
-    { low: least - margin, high: most + margin, label, format: (merit) => merit.toFixed(3) },
+    { low: least - margin, high: most + margin, label, format: (score) => score.toFixed(3) },
     ...CHART_SIZE,
   );
   const lineOf = (trial) => parameters.flatMap((name, at) => (at === main ? [] : `${name} ${brief(settings[trial][at])}`)).join(", ");
