@@ -3,7 +3,6 @@
 import math
 import mmap
 import tokenize
-import warnings
 import zipfile
 from collections.abc import Callable
 from typing import IO, Any
@@ -105,17 +104,16 @@ def let_go(array: np.ndarray) -> None:
 def read_array(file: IO[bytes], size: int, may_map: bool = False) -> np.ndarray:
     """Read a NumPy file of `size` bytes safely. If it `may_map`, it is on disk, and is read as the array is used."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # of headers that Python 2 wrote, or that are damaged
-            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-            shape, is_by_column, dtype = read_header(file)
-            count = math.prod(map(int, shape))
-            if dtype.hasobject:
-                raise BadArray("it holds Python objects, which could run code")
-            if not dtype.itemsize or min(shape, default=0) < 0 or count * dtype.itemsize != size - file.tell():
-                raise BadArray("it is not of the size that it states")
-            if may_map and count:
-                return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_by_column else "C"))
-            file.seek(0)
-            return npy.read_array(file, allow_pickle=False)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, is_by_column, dtype = read_header(file)
+        count = math.prod(map(int, shape))
+        if dtype.hasobject:
+            raise BadArray("it holds Python objects, which could run code")
+        if not dtype.itemsize or min(shape, default=0) < 0 or count * dtype.itemsize != size - file.tell():
+            raise BadArray("it is not of the size that it states")
+        if may_map and count:
+            return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, "F" if is_by_column else "C"))
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
     except _BAD_HEADER as error:
         raise BadArray("its header is malformed") from error

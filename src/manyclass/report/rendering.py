@@ -1,7 +1,8 @@
 """From a template and its data to one file that needs nothing else.
 
 Users' text reaches the page in two ways only: through the template, which escapes it, and as JSON, which the script
-puts into text nodes. The page's policy lets no other script run, and nothing be fetched.
+puts into text nodes. The page's policy lets no other script run, and nothing be fetched. The scripts are plain
+JavaScript, joined in the order listed here, with no build step.
 """
 
 import base64

@@ -5,7 +5,8 @@
 `margin_step` has a row's exact step. Few classes ever come near a row's margin, so each row keeps a short list of
 rivals. Narrow visits score and move only those, and skip a row that has none. A wide pass scores all classes in
 vector lanes and renews the lists; with the weights held still it is also the certificate. With few classes, every
-visit scores them all.
+visit scores them all. With an intercept, the certificate adds half the duals' imbalance to the gap, which makes it a
+bound if the intercept is within 0.5 of the best.
 """
 
 from typing import NamedTuple
