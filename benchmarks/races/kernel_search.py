@@ -14,16 +14,18 @@ from benchmarks.data import split
 from benchmarks.harness import in_turns
 from benchmarks.rows import Row
 from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import seed_from
+from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Search
 
 
 def run():
     X, y, X_test, y_test = split("letter")
     ours = mc.KernelSVM("cv", gamma="cv", n_jobs=1).fit(X, y)
-    training = ours._training(X, Target.from_labels(y, len(y)), np.ones(len(y)))
+    dataset = Dataset.of(X, Target.from_labels(y, len(y)), np.ones(len(y)), seed_from(ours.random_state), None)
     folds = [
         (np.flatnonzero(part.weights), part.rows)
-        for part in Search(training.folds(None), training.weights, "accuracy").splits
+        for part in Search(dataset.folds(None), dataset.weights, "accuracy").splits
     ]
     grid = [{"C": [C], "gamma": [gamma]} for C, gamma, _ in ours.cv_curve_]
     fits = (partial(model.fit, X, y) for model in (ours, GridSearchCV(SVC(cache_size=1000), grid, cv=folds)))

@@ -102,7 +102,7 @@ def _shifted_news20():
     for precision, (delivered, accepted) in zip(_PRECISIONS, _delivered(model, test.text, y), strict=True):
         yield _precision_row("news20's test rows, without calibrating on them", precision, delivered, accepted)
     # The texts are scored once. From there on, this is what `calibrate` does.
-    scores, results = model._class_scores(test.text), []
+    scores, results = model.score_classes(test.text), []
     for past, new in _halves(len(y)):
         calibrated = mc.Calibrated("precomputed", n_jobs=1).fit(scores[past], y[past])
         results.append(list(_delivered(calibrated, scores[new], y[new])))
