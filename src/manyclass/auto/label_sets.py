@@ -76,12 +76,8 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         schema: InputSchema | None = None,
     ) -> Self:
         """Fit to the rows of a file with this `schema`. `y` is a column of labels joined by the separator."""
-        deadline, models, table, sets = (
-            self.deadline(),
-            self.candidates(),
-            self._table(X),
-            self.split_labels(y.strings()),
-        )
+        deadline, models, table = self.deadline(), self.candidates(), self._table(X)
+        sets = self.split_labels(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
         weights = sample_weights(sample_weight, len(table))

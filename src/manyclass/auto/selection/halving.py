@@ -41,7 +41,6 @@ class Selection:
     """What successive halving found. `search` is that of its last round, which had this `fraction` of the rows."""
 
     winner: Trial
-    finalists: list[Trial]  # each family's best in that round, all with out-of-fold scores on the same rows
     results: dict[SearchSpace, CandidateResult]
     search: Search
     fraction: float
@@ -69,7 +68,7 @@ class Selection:
 
     def drop_scores(self) -> None:
         """Free all the trials' scores, so that the last fit has their memory."""
-        del self.winner, self.finalists, self.results, self.search
+        del self.winner, self.results, self.search
 
 
 @dataclass(eq=False, repr=False)
@@ -107,8 +106,7 @@ class SuccessiveHalving:
                 break
             running = self._survivors(search, {own: results[own].trial for own in running}, before, rounds_left)
         finalists = [own for own in results.values() if own.fraction == reached]
-        winner = self._winner(last_search, finalists)
-        return Selection(winner, [own.trial for own in finalists], results, last_search, reached, ran_out)
+        return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out)
 
     def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
         """The winner's scores, for as many folds as calibration wants and time allows."""
