@@ -7,7 +7,7 @@ import numpy as np
 from manyclass.compute.sparse import CSR, Matrix
 from manyclass.core.model import Input
 from manyclass.utils.arrays import row_count
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**23
 
@@ -23,7 +23,7 @@ def take_rows(X: Input, rows: np.ndarray) -> Input:
 
 def row_ranges(count: int, step: int) -> Iterator[np.ndarray]:
     """The row numbers below `count`, `step` at a time."""
-    return (np.arange(start, min(start + step, count)) for start in pieces(count, step))
+    return (np.arange(block.start, block.stop) for block in slices(count, step))
 
 
 def row_blocks(X: Input, n_outputs: int, min_rows: int = 64) -> Iterator[Input]:

@@ -19,7 +19,7 @@ from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.encoders import Encoder, Text
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.utils.errors import shortened
-from manyclass.utils.threads import pieces
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**21
 
@@ -115,7 +115,7 @@ def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray)
     usual = view.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
     width = matrix.nnz // matrix.shape[0] if sp.issparse(matrix) else matrix.shape[1]
     gains, step = np.zeros(len(parts.rows)), max(1, _BLOCK_CELLS // (width + usual.shape[1]))
-    for block in (slice(start, start + step) for start in pieces(len(gains), step)):
+    for block in slices(len(gains), step):
         rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
         changes = usual[rows] - view.scores(matrix[rows] - values) if parts.are_columns else view.scores(values) - usual
         gains[block] = np.take_along_axis(changes, contests[block], axis=1) @ [1.0, -1.0]

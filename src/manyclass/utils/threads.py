@@ -199,8 +199,19 @@ def pieces(count: int, size: int) -> Iterator[int]:
 
 
 def slices(count: int, size: int) -> Iterator[slice]:
-    """The `pieces` of a long job as slices."""
+    """The `pieces` of a long job as slices. A `size` of 0 counts as 1."""
+    size = max(size, 1)
     return (slice(start, min(start + size, count)) for start in pieces(count, size))
+
+
+def map_blocks(work: Callable[[slice], Result], count: int, size: int) -> list[Result]:
+    """The results of `work` on each of those slices, in order, on all allowed threads."""
+
+    def run(block: slice) -> Result:
+        checkpoint()
+        return work(block)
+
+    return run_all(run, list(slices(count, size)))
 
 
 if hasattr(os, "register_at_fork"):

@@ -33,14 +33,13 @@ from manyclass.model_selection.c_path import usual_C
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split, enough_folds
 from manyclass.models.base import Classifier
-from manyclass.models.blocks import row_slices
 from manyclass.models.family import DataProfile, Family
 from manyclass.models.label_tree.estimator import LabelTree
 from manyclass.models.label_tree.fitting import Shape, node_scores
 from manyclass.models.label_tree.model import DEFAULT_BEAM
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
-from manyclass.utils.threads import checkpoint, run_all, using_threads
+from manyclass.utils.threads import checkpoint, run_all, slices, using_threads
 
 _Start = tuple[ClassPaths, Shape | None]  # the tree, and the flat classifier's shape: they serve any C on the same rows
 
@@ -187,7 +186,7 @@ class Hierarchical(Classifier, HierarchicalModel):
         """`answer` of the scores of all classes, for some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
-        blocks = row_slices(matrix.shape[0], max(4096, 8 * BLOCK_CELLS // len(self.classes_)))
+        blocks = slices(matrix.shape[0], max(4096, 8 * BLOCK_CELLS // len(self.classes_)))
         with using_threads(self.n_jobs):
             return np.concatenate([answer(self.class_scores(matrix[block])) for block in blocks])
 

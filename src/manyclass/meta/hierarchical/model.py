@@ -12,9 +12,9 @@ from manyclass.core.targets.taxonomy import MAX_DEPTH
 from manyclass.decision.paths import ClassPaths
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 from manyclass.meta.score_sources import Fitted, scores_of
-from manyclass.models.blocks import map_blocks
 from manyclass.models.label_tree.model import DEFAULT_BEAM, TEMPERATURE, BeamTree, NodeScores
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
+from manyclass.utils.threads import map_blocks
 
 _FORK_TEMPERATURE = 0.25  # for margins among a few options
 BLOCK_CELLS = 2**20

@@ -20,9 +20,9 @@ from manyclass.meta.multiclass.base import Reduction, fit_estimators
 from manyclass.meta.multiclass.model import OneVsOneModel
 from manyclass.model_selection.dataset import group_codes
 from manyclass.models.binary import BinaryProblems
-from manyclass.models.blocks import row_slices
 from manyclass.models.kernel.trainer import check_pairs
 from manyclass.solvers.kernel.problem import Plan
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**23
 
@@ -81,7 +81,7 @@ class OneVsOne(Reduction, OneVsOneModel):
         margins = np.zeros((len(weights), target.n_classes - 1))
         for fold in folds.numbers:
             fitted, held_out = next(fits), folds.held_out(fold)
-            for rows in (held_out[block] for block in row_slices(len(held_out), _BLOCK_CELLS // len(problems))):
+            for rows in (held_out[block] for block in slices(len(held_out), _BLOCK_CELLS // len(problems))):
                 own = own_pairs(target.codes[rows], target.n_classes)
                 margins[rows] = np.take_along_axis(fitted.margins(take_rows(X, rows)), own, axis=1)
         self.binary_estimators_ = next(fits)

@@ -13,10 +13,9 @@ from manyclass.core.rows import same_kind
 from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Value
 from manyclass.meta.multiclass.model import SeparateEstimators
-from manyclass.models.blocks import row_slices
 from manyclass.models.label_tree.model import BeamTree, LabelTreeModel
 from manyclass.models.linear.model import LinearEstimators
-from manyclass.utils.threads import using_threads
+from manyclass.utils.threads import slices, using_threads
 
 _BLOCK_CELLS = 2**21
 
@@ -96,7 +95,7 @@ class MultiLabelModel(Model):
         """The margins, some rows at a time."""
         self.check_fitted()
         matrix = self.validate(X)
-        for block in row_slices(matrix.shape[0], _BLOCK_CELLS // len(self.classes_)):
+        for block in slices(matrix.shape[0], _BLOCK_CELLS // len(self.classes_)):
             with using_threads(self.n_jobs):
                 margins = self.class_scores(matrix[block])
             yield margins.astype(np.float64, copy=False)

@@ -12,7 +12,7 @@ from manyclass.compute.scores import product
 from manyclass.compute.sparse import CSR, Matrix, as_csr, as_dense, canonical, take_columns, with_values
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.format.schema import Array, Cached, Nested, Schema, Serializable, Value
-from manyclass.models.blocks import map_blocks
+from manyclass.utils.threads import map_blocks
 
 Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bin below each and above the last
 

@@ -14,9 +14,9 @@ from manyclass.compute.trees import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Field, Nested, Schema
-from manyclass.models.blocks import map_blocks
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
+from manyclass.utils.threads import map_blocks
 
 _BLOCK_ROWS = 16 * TILE
 _LEVELS = 31  # of rounded values, from zero to the largest

@@ -11,8 +11,8 @@ from manyclass.compute.moments import Moments, class_moments, class_sums
 from manyclass.compute.scores import linear_scores, product
 from manyclass.compute.sparse import CSR, Matrix, as_dense, canonical, is_sparse, take_columns, values_of, with_values
 from manyclass.format.schema import Array, Cached, Schema, Value
-from manyclass.models.blocks import row_slices
 from manyclass.utils.errors import InputError
+from manyclass.utils.threads import slices
 
 GAUSSIAN, MULTINOMIAL, BERNOULLI, CATEGORICAL = range(4)  # the kinds of column
 
@@ -148,7 +148,7 @@ class BayesCounts(Cached):
     def log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         """The log-likelihood of each class with weight, up to a constant for each row."""
         scores = np.zeros((matrix.shape[0], np.count_nonzero(self.totals)))
-        for block in row_slices(len(scores), _BLOCK_ROWS):
+        for block in slices(len(scores), _BLOCK_ROWS):
             rows = canonical(matrix[block])
             if self.counts.shape[1]:
                 scores[block] += linear_scores(self._terms(rows), *self.linear)

@@ -13,11 +13,11 @@ from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import row_keys
 from manyclass.core.targets.multiclass import Target
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.blocks import map_blocks
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.kernel.binary import KernelExpansion
 from manyclass.solvers.linear.problem import Design
 from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import map_blocks
 
 _MIN_EIGENVALUE = 1e-7  # of the largest: below that, float32 kernel values hold only noise
 _BLOCK_ROWS = 1024

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from manyclass.compute.beam import NO_NODE, Beam, descend
 from manyclass.compute.sparse import SparseRows
 from manyclass.models.base import warn_if_short
-from manyclass.models.blocks import map_blocks
 from manyclass.models.label_tree.model import BLOCK_ROWS, PATH_LOSS_FRACTION, BeamTree, NodeScores
 from manyclass.solvers.label_tree.clustering import learned_tree
 from manyclass.solvers.label_tree.node_fits import Fitted, Siblings
 from manyclass.utils import progress
+from manyclass.utils.threads import map_blocks
 
 Shape = tuple[np.ndarray, list[np.ndarray]]  # the class of each leaf, and the `starts` of each level
 

@@ -12,11 +12,10 @@ from manyclass.compute.sparse import CSR, Matrix, SparseRows, add_sparse_product
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
-from manyclass.models.blocks import map_blocks
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import frozen
 from manyclass.utils.errors import check_count
-from manyclass.utils.threads import using_threads
+from manyclass.utils.threads import map_blocks, using_threads
 
 PATH_LOSS_FRACTION = 0.1
 _MAX_SCORED = 64

@@ -15,7 +15,6 @@ from manyclass.core.targets.multiclass import SoftTarget, Target
 from manyclass.core.validation import feature_matrix, sample_weights
 from manyclass.features.polynomial import expanded
 from manyclass.models import stream
-from manyclass.models.blocks import row_slices
 from manyclass.models.linear.base import PenalisedLearner
 from manyclass.models.linear.classifier import LinearClassifier
 from manyclass.models.linear.model import LogisticModel, SoftmaxStream
@@ -23,6 +22,7 @@ from manyclass.solvers.linear.online import online_softmax
 from manyclass.solvers.linear.penalty import Penalty
 from manyclass.utils.arrays import class_scores
 from manyclass.utils.errors import InputError, listed
+from manyclass.utils.threads import slices
 
 _MIN_FACTOR = 0.01  # a weight without a penalty still needs a bound on its first steps
 _TARGETS_A_CALL = 2**18
@@ -163,7 +163,7 @@ class _Learner(NamedTuple):
         reference = -1 if self.penalty.reference is None else self.penalty.reference
         sums, precisions = batch.gather(self.state.sums), batch.gather(self.state.precisions, padding=1)
         arrays = online_softmax.State(sums, precisions, thresholds, barred, reference, aligned_zeros(2, len(barred)))
-        for block in row_slices(len(members), _TARGETS_A_CALL // len(barred)):
+        for block in slices(len(members), _TARGETS_A_CALL // len(barred)):
             in_lanes = aligned_zeros(len(order := members[block]), len(barred))
             in_lanes[:, :n_classes] = (1 - smoothing) * as_dense(targets[order])
             in_lanes[:, :n_classes] += smoothing / n_classes

@@ -14,10 +14,10 @@ from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights
 from manyclass.features.polynomial import MAX_DEGREE, expanded, term_count
 from manyclass.format.schema import Array, ClassLabels, Field, Nested, Schema, Serializable, Value
-from manyclass.models.blocks import map_blocks, row_slices
 from manyclass.models.model import ClassifierModel, Finish
 from manyclass.utils.arrays import class_scores, sorted_distinct
 from manyclass.utils.tensors import is_tensor, on_host
+from manyclass.utils.threads import map_blocks, slices
 
 SEARCH_FIELDS: dict[str, Field] = {
     "C_": Value(float, may_be_infinite=True),
@@ -49,7 +49,7 @@ class LinearModel(Model):
         if self.degree == 1:
             return self.term_scores(matrix)
         matrix = on_host(matrix)
-        blocks = row_slices(matrix.shape[0], _BLOCK_CELLS // term_count(matrix.shape[1], self.degree))
+        blocks = slices(matrix.shape[0], _BLOCK_CELLS // term_count(matrix.shape[1], self.degree))
         return np.vstack([self.term_scores(expanded(matrix[block], self.degree)) for block in blocks])
 
     def term_scores(self, terms: Matrix) -> np.ndarray:

@@ -24,7 +24,6 @@ from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models import stream
 from manyclass.models.base import calibrated_outcomes
-from manyclass.models.blocks import row_slices
 from manyclass.models.family import Family
 from manyclass.models.linear.classifier import LinearClassifier
 from manyclass.models.linear.model import PerceptronModel
@@ -32,6 +31,7 @@ from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.solvers.linear.online import perceptron
 from manyclass.utils import progress
 from manyclass.utils.parts import DiskParts
+from manyclass.utils.threads import slices
 
 _CONSTANT_FRACTION = 0.2  # the size of the intercept's feature, against a row's length
 _ROWS_A_CALL = 4096
@@ -157,7 +157,7 @@ class Perceptron(LinearClassifier, PerceptronModel):
             order = random.permutation(members) if random else members
             mistakes = 0
             self.n_iter_ = number + 1
-            for block in row_slices(len(order), _ROWS_A_CALL):
+            for block in slices(len(order), _ROWS_A_CALL):
                 piece = order[block]
                 mistakes += perceptron.learn(folded.rows, piece, codes, sizes, state, self._clock)
                 self._clock += len(piece)

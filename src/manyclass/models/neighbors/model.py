@@ -14,10 +14,10 @@ from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
-from manyclass.models.blocks import row_slices
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.arrays import check_spread
 from manyclass.utils.devices import using_device
+from manyclass.utils.threads import slices
 
 _TIE_BREAK, FLOAT32_TIE_BREAK = 1e-9, 1e-3  # held-out scores are float32, and must still show it
 _BLOCK_CELLS = 2**22
@@ -162,7 +162,7 @@ class NeighborsModel(ClassifierModel):
 
     def trained_scores(self, matrix: Matrix, tie_break: float = FLOAT32_TIE_BREAK) -> np.ndarray:
         k, by_distance = self.n_neighbors_, self.weights == "distance"
-        blocks = row_slices(matrix.shape[0], _BLOCK_CELLS // min(k, len(self.points_.places)))
+        blocks = slices(matrix.shape[0], _BLOCK_CELLS // min(k, len(self.points_.places)))
         parts = (self._search(self.points_, matrix[block], k) for block in blocks)
         return np.vstack([self.points_.vote(*found, k, by_distance, tie_break) for found in parts])
 

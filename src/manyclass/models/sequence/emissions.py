@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from manyclass.compute.distance.proximity import block, narrowed, others_of, rows_of
 from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.blocks import map_blocks
 from manyclass.models.kernel.model import KernelMachines, KernelSpec
 from manyclass.models.kernel.nystrom import landmark_order
 from manyclass.models.sequence.model import LinearEmissions
@@ -15,6 +14,7 @@ from manyclass.solvers.linear.problem import Design
 from manyclass.utils.arrays import check_spread
 from manyclass.utils.errors import InputError
 from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import map_blocks
 
 _MAX_LANDMARKS, _MAX_CELLS = 5000, 1e8
 _JITTER = 1e-6  # rounding of float32 kernel values must not make their matrix indefinite

@@ -11,8 +11,8 @@ from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Nested, Schema, Value
-from manyclass.models.blocks import row_slices
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
+from manyclass.utils.threads import slices
 
 _BLOCK_CELLS = 2**20
 _TIE_BREAK = 1e-9  # rows borrowed from the parent
@@ -59,7 +59,7 @@ class Tree(Cached):
             matrix, is_category = take_columns(matrix, used), is_category[used]
         arrays = feature, self.threshold, self.missing_left, self.right, self.listed_starts, self.listed
         found = np.empty(matrix.shape[0], np.int64)
-        for block in row_slices(len(found), _BLOCK_CELLS // matrix.shape[1]):
+        for block in slices(len(found), _BLOCK_CELLS // matrix.shape[1]):
             rows = np.array(as_dense(matrix[block]), np.float64, order="C")
             descend_tree(Nodes(*arrays), is_category, rows, found[block])
         return found
