@@ -24,6 +24,7 @@ from manyclass.models.linear.perceptron import Perceptron as Perceptron
 from manyclass.models.linear.robust_regression import RobustRegression as RobustRegression
 from manyclass.models.linear.svm import LinearSVM as LinearSVM
 from manyclass.models.neighbors.estimator import KNeighbors as KNeighbors
+from manyclass.models.network.estimator import NeuralNetwork as NeuralNetwork
 from manyclass.models.sequence.estimator import SequenceClassifier as SequenceClassifier
 from manyclass.models.tree.estimator import DecisionTree as DecisionTree
 from manyclass.report.report import Report as Report

@@ -12,6 +12,7 @@ FAMILIES = {
     "linear-svm": "models.linear.svm.LinearSVM",
     "logistic": "models.linear.logistic.LogisticRegression",
     "boosting": "models.ensemble.boosting.GradientBoosting",
+    "neural-network": "models.network.estimator.NeuralNetwork",
     "forest": "models.ensemble.forest.RandomForest",
     "kernel-svm": "models.kernel.svm.KernelSVM",
     "neighbors": "models.neighbors.estimator.KNeighbors",

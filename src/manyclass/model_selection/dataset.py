@@ -1,6 +1,7 @@
 """Checked training data, in the form that every fit and fold shares."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from manyclass.features.polynomial import expanded
 from manyclass.features.tabular.raw import RawColumns
 from manyclass.solvers.linear.dispatch import in_best_storage
 from manyclass.solvers.linear.problem import Design, TensorDesign
-from manyclass.utils.arrays import is_missing
+from manyclass.utils.arrays import is_missing, sorted_distinct
 from manyclass.utils.devices import current_device
 from manyclass.utils.errors import InputError, counted, listed, warn
 from manyclass.utils.memory import check_memory
@@ -69,6 +70,11 @@ class Dataset:
             "Use fewer features or classes.",
         )
         return replace(self, design=design, fits_at_once=fits_at_once)
+
+    @cached_property
+    def n_distinct(self) -> int:
+        """The number of different rows with weight. Forecasts go by it, so that copies and weights are alike."""
+        return len(sorted_distinct(self.design.keys()[self.weights > 0]))
 
     def folds(
         self,

@@ -198,8 +198,13 @@ class Search:
         for params, of_folds in zip(settings, zip(*parts, strict=True), strict=True):
             held_out = OutOfFoldScores.joined(list(of_folds))
             trials.append(Trial(space, params, held_out, space.scorer(held_out), seconds))
-        self._tried[space] = [old for old in self._tried.get(space, []) if old.params not in settings] + trials
+        self.record(trials)
         return trials, starts
+
+    def record(self, trials: list[Trial]) -> None:
+        """Keep these trials of one space, in place of any with the same parameters."""
+        space, settings = trials[0].space, [trial.params for trial in trials]
+        self._tried[space] = [old for old in self._tried.get(space, []) if old.params not in settings] + trials
 
     def trials_of(self, space: SearchSpace) -> list[Trial]:
         """The space's trials, from the simplest model up."""

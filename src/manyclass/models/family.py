@@ -28,7 +28,7 @@ class Family:
     selects_features: bool = False  # it ignores useless columns by itself
     takes_tensors: bool = False  # it can be fitted to rows on a device, without a copy on the host
     joins_estimators: bool = False  # it has `fit_binary`, whose result takes only a matrix
-    shrinks_by: Literal["weights", "rows", "trees"] | None = None  # what a smaller file has fewer of, if it can shrink
+    shrinks_by: Literal["weights", "rows", "parts"] | None = None  # what a smaller file has fewer of, if it can shrink
     weight_bytes: int | None = None  # if it has `fit_parts`, the memory that this takes for each weight on sparse rows
     is_sequential: bool = False  # each step of its fit depends on the last, so a cluster cannot share them
 

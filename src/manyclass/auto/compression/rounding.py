@@ -30,7 +30,7 @@ class Weighted(Protocol):
 
 @runtime_checkable
 class Roundable(Protocol):
-    """A part of a model that holds training rows or leaves."""
+    """A part of a model that holds training rows, leaves or a network's weights."""
 
     def round_values(self) -> None: ...
 
@@ -79,7 +79,7 @@ def with_rounded_weights(model: Learner, step: float, mean_row: np.ndarray) -> L
 
 
 def with_rounded_values(model: Learner) -> Learner:
-    """A copy whose training rows or leaves have a few bits a value."""
+    """A copy whose training rows, leaves or layers have a few bits a value."""
     for own in parts_of(model := copy.deepcopy(model), Roundable):  # type: ignore[type-abstract]
         own.round_values()
     return model

@@ -1,4 +1,4 @@
-"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or trees."""
+"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or parts."""
 
 import copy
 from collections.abc import Callable
@@ -21,8 +21,7 @@ from manyclass.format.schema import parts_of
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
 from manyclass.models.base import Learner
-from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.model import Trees
+from manyclass.models.ensemble.base import BinnedClassifier
 from manyclass.models.family import innermost
 from manyclass.solvers.linear.dispatch import in_best_storage
 from manyclass.solvers.linear.problem import Design, stacked_rows
@@ -180,19 +179,19 @@ class FewerRows(_Refits):
         return Small(self.features, model, self.dataset.design.matrix, kept)
 
 
-class FewerTrees(_Refits):
-    """For an ensemble, which gets fewer trees, and then fewer leaves."""
+class FewerParts(_Refits):
+    """For an ensemble, which gets fewer trees and then fewer leaves; or a network, which gets narrower layers."""
 
     _margin = 0.95
 
     def _small(self, weights: np.ndarray, fraction: float) -> Small:
-        largest = max(parts_of(self.winner, Ensemble), key=lambda own: len(own.trees_))
+        largest = max(parts_of(self.winner, BinnedClassifier), key=lambda own: own.extent())
         params = self.params | (largest.smaller_params(fraction) if fraction < 1 else {})
         is_winner = fraction == 1 and weights is self.job.halving.weights
         exact = self.winner if is_winner else self._fit(params, replace(self.dataset, weights=weights))
-        left, before = (sum(len(own.log_weights) for own in parts_of(fit, Trees)) for fit in (exact, self.winner))
-        kept = f"{left:,} of {before:,} leaves"
+        left, before = (sum(own.extent()[0] for own in parts_of(fit, BinnedClassifier)) for fit in (exact, self.winner))
+        kept = f"{left:,} of {before:,} {largest.extent()[1]}"
         return Small(self.features, with_rounded_values(exact), self.dataset.design.matrix, kept)
 
 
-WAYS_TO_SHRINK: dict[str | None, type[SmallFits]] = {"weights": FewerWeights, "rows": FewerRows, "trees": FewerTrees}
+WAYS_TO_SHRINK: dict[str | None, type[SmallFits]] = {"weights": FewerWeights, "rows": FewerRows, "parts": FewerParts}

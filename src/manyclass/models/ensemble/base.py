@@ -13,27 +13,30 @@ from manyclass.compute.sparse import Matrix, as_dense, take_columns
 from manyclass.core.estimator import COUNT, Constraints
 from manyclass.core.validation import as_scipy
 from manyclass.data.table import Table
+from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
-from manyclass.models.ensemble.dataset import BinnedDataset
+from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.ensemble.model import EnsembleModel, Trees
 from manyclass.models.family import Family
-from manyclass.models.tabular.estimator import TreeClassifier
+from manyclass.models.tabular.estimator import CategoricalClassifier, TreeClassifier
 from manyclass.solvers.ensemble.grower import UNLIMITED, Limits
 from manyclass.utils.threads import checkpoint
 
 
-class Ensemble(TreeClassifier, EnsembleModel):
-    """A classifier that grows many trees on binned columns."""
+class BinnedClassifier(CategoricalClassifier):
+    """A classifier that learns from a `BinnedDataset`."""
 
-    family = Family(selects_features=True, shrinks_by="trees")
-    _parameter_constraints: ClassVar[Constraints] = {
-        "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
-        "max_depth": [COUNT, None],
-        "min_samples_leaf": [COUNT],
-        "max_features": [COUNT, Interval(Real, 0, 1, closed="right"), StrOptions({"auto", "sqrt", "log2"}), None],
-        "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
-    }
+    max_bins = MAX_BINS
+
+    def binned(
+        self, dataset: Dataset, weights: np.ndarray, held_out: float | Labelled = 0.0, groups: np.ndarray | None = None
+    ) -> BinnedDataset:
+        return BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins), held_out, groups)
+
+    def extent(self) -> tuple[int, str]:
+        """How many it has of the parts that take its bytes, and their name."""
+        raise NotImplementedError
 
     def smaller_params(self, fraction: float) -> Params:
         """The parameters for a fit that takes about that fraction of its bytes."""
@@ -43,6 +46,22 @@ class Ensemble(TreeClassifier, EnsembleModel):
         """Take a frame's categorical column at its word, unless its values mostly differ, as dates and ids do."""
         declared = (own for own in table.columns if own.is_categorical and 2 * len(own.distinct[0]) <= len(own))
         return {own.name: "category" for own in declared} | super()._types(table)
+
+
+class Ensemble(BinnedClassifier, TreeClassifier, EnsembleModel):
+    """A classifier that grows many trees on binned columns."""
+
+    family = Family(selects_features=True, shrinks_by="parts")
+    _parameter_constraints: ClassVar[Constraints] = {
+        "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
+        "max_depth": [COUNT, None],
+        "min_samples_leaf": [COUNT],
+        "max_features": [COUNT, Interval(Real, 0, 1, closed="right"), StrOptions({"auto", "sqrt", "log2"}), None],
+        "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
+    }
+
+    def extent(self) -> tuple[int, str]:
+        return len(self.trees_.log_weights), "leaves"
 
     def _limits(self, data: BinnedDataset, max_leaves: int | None) -> Limits:
         """The grower's limits, with `max_features` as a count."""

@@ -1,10 +1,9 @@
 """Gradient-boosted trees."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,21 +12,21 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
-from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.model_selection.dataset import Dataset, group_codes
-from manyclass.model_selection.search import Params, Search, SearchSpace, Split
+from manyclass.model_selection.search import Params, SearchSpace, Split
+from manyclass.model_selection.stages import Schedule, StagedSpace
 from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.model import BoostingModel, Trees
-from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, Booster, EarlyStopping, Options, auto_rate
+from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, STAGE, Booster, EarlyStopping, Options, auto_rate
 from manyclass.utils.errors import InputError, listed
-from manyclass.utils.threads import run_all, using_threads
+from manyclass.utils.threads import using_threads
 
 _AUTO = StrOptions({"auto"})
-_MAX_TREES, _TREES_UNCHECKED = 5000, 100
+_MAX_TREES, _TREES_UNCHECKED, _FIRST_LOOK = 5000, 100, 12
 _MIN_HESSIAN, _ROWS_PER_SLOT = 0.5, 32
 _MAX_SMALL_RATE = 0.5
 _FEW_HELD_OUT = 0.05  # of the rows: learning from them too would not repay the time
@@ -152,15 +151,7 @@ class GradientBoosting(Ensemble, BoostingModel):
         groups: np.ndarray | None = None,
     ) -> Trees:
         """Boost, stopping early on `held_out`: a fraction of the rows, or other rows."""
-        data = BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins), held_out, groups)
-        adds_leaves = self.max_leaf_nodes == "auto"
-        limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
-        limits = limits._replace(
-            min_mass=_MIN_HESSIAN, samples_nodes=True, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
-        )
-        rate = None if self.learning_rate == "auto" else float(self.learning_rate)
-        options = Options(limits, rate, adds_leaves, self.subsample and float(self.subsample))
-        booster = Booster(data.rows, data.n_trained, options, dataset.seed)
+        booster = self._booster(data := self.binned(dataset, weights, held_out, groups), dataset.seed)
         if not (held_fraction := 1 - data.n_trained / len(data.rows.labels)):
             booster.grow_to(int(max_trees or _TREES_UNCHECKED))
         else:
@@ -172,17 +163,28 @@ class GradientBoosting(Ensemble, BoostingModel):
         del booster  # its scores need not add to the peak
         return Trees(data.binning, baseline, trees, data.codes)
 
-    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        return _Rounds(self.schema.tag, dataset, partial(calibrated_outcomes, dataset), {}, self)
+    def _booster(self, data: BinnedDataset, seed: int) -> Booster:
+        limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
+        limits = limits._replace(
+            min_mass=_MIN_HESSIAN, samples_nodes=True, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
+        )
+        rate = None if self.learning_rate == "auto" else float(self.learning_rate)
+        options = Options(limits, rate, self.max_leaf_nodes == "auto", self.subsample and float(self.subsample))
+        return Booster(data.rows, data.n_trained, options, seed)
 
-    def grow_with(self, params: Params, dataset: Dataset, weights: np.ndarray) -> Trees:
-        """Boost with a choice from the search space. If that fixes the number of trees, no row is held out."""
-        if "max_iter" in params:
-            return self.grow(dataset, weights, 0.0, params["max_iter"])
-        return self.grow(dataset, weights, self._own_fraction, self.max_iter)
+    def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
+        def start(split: Split) -> _Rounds:
+            data = self.binned(dataset, split.weights, Labelled.of(dataset, split.rows))
+            return _Rounds(self._booster(data, dataset.seed), data.codes)
+
+        schedule = Schedule(_FIRST_LOOK, _TREES_UNCHECKED, int(self.max_iter or _MAX_TREES), STAGE)
+        usual, scorer = {"max_iter": self.max_iter or _TREES_UNCHECKED}, partial(calibrated_outcomes, dataset)
+        return StagedSpace(self.schema.tag, dataset, scorer, usual, start, schedule if self.early_stopping else None)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self.trees_ = self.grow_with(params, dataset, dataset.weights)
+        """If `params` fix the number of trees, no row is held out."""
+        held_out = 0.0 if "max_iter" in params else self._own_fraction
+        self.trees_ = self.grow(dataset, dataset.weights, held_out, params.get("max_iter", self.max_iter))
 
     def smaller_params(self, fraction: float) -> Params:
         """Fewer trees with longer steps, up to a rate of a half; then fewer leaves."""
@@ -214,22 +216,12 @@ def _validation(
     return Labelled(matrix, labels, weights / weights.max()).take(np.flatnonzero(weights))
 
 
-@dataclass(frozen=True, eq=False)
-class _Rounds(SearchSpace):
-    """A search for the number of trees: the mean of where the folds stop early, each on its held-out rows."""
+class _Rounds(NamedTuple):
+    """Provides `StagedFit`, in trees."""
 
-    model: GradientBoosting
+    booster: Booster
+    codes: np.ndarray
 
-    def explore(self, search: Search, hint: Params | None) -> None:
-        dataset, model = self.dataset, self.model
-
-        def count(split: Split) -> int:
-            held_out = Labelled(dataset.design.matrix, dataset.target.codes, dataset.weights).take(split.rows)
-            return len(model.grow(dataset, split.weights, held_out, model.max_iter))
-
-        counts = run_all(count, [own for own in search.splits if len(own.rows)]) if model.early_stopping else []
-        search.attempt(self, [{"max_iter": round(math.exp(np.log(counts).mean()))} if counts else {}])
-
-    def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], None]:
-        fits = (self.model.grow_with(params, self.dataset, split.weights) for params in settings)
-        return [split.held_out(trees.scores(self.dataset.design.matrix[split.rows])) for trees in fits], None
+    def scores_after(self, n_steps: int) -> np.ndarray:
+        self.booster.grow_to(n_steps)
+        return self.booster.held_out_scores.take(self.codes, axis=1)

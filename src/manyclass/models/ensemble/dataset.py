@@ -1,4 +1,4 @@
-"""The rows that an ensemble learns from: binned, with target statistics, and in an order of their own.
+"""The rows that an ensemble or a network learns from: binned, with target statistics, and in an order of their own.
 
 Rows and classes are ordered by hashes of their bins. So the random choices of a fit do not depend on the order of the
 rows or the names of the classes, and a weight of k gives the same model as k copies.
@@ -32,6 +32,10 @@ class Labelled(NamedTuple):
     matrix: Matrix
     labels: np.ndarray
     weights: np.ndarray
+
+    @classmethod
+    def of(cls, dataset: Dataset, rows: np.ndarray) -> "Labelled":
+        return cls(dataset.design.matrix, dataset.target.codes, dataset.weights).take(rows)
 
     def take(self, rows: np.ndarray) -> "Labelled":
         return Labelled(*(own[rows] for own in self))
@@ -68,7 +72,7 @@ class BinnedDataset:
         others = np.setdiff1d(filled_columns(data.matrix), bag)
         check_memory(
             n_rows * (3 * len(others) + 8 * score_stride(n_classes)),
-            f"An ensemble of trees for {n_classes:,} classes and {n_rows:,} rows",
+            f"A model of binned columns, for {n_classes:,} classes and {n_rows:,} rows,",
             "Use fewer rows or classes.",
         )
         plain, statistics = fit_binning(data.matrix, data.weights, others, max_bins, is_categorical)
@@ -87,6 +91,8 @@ class BinnedDataset:
         parts += [self._words(bag, levels[-1])] if len(bag) else []
         columns = np.concatenate([binning.columns for binning, _ in parts])
         parts += map(self._fit_statistics, statistics, levels)
+        is_word = [np.full(binning.n_features, len(bag) > 0 and at == 1) for at, (binning, _) in enumerate(parts)]
+        self.is_word = np.concatenate(is_word)
         self.binning = Binning(width, columns, statistics, [cuts for binning, _ in parts for cuts in binning.cuts])
         self.rows = self._assembled([block for _, block in parts], is_categorical, held_out)
         del self._data, self._chosen, self._weights

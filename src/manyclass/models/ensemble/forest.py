@@ -12,7 +12,6 @@ from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.ensemble.model import ForestModel, Trees, log_votes
 from manyclass.solvers.ensemble.forest import grow_forest
 
@@ -73,7 +72,7 @@ class RandomForest(Ensemble, ForestModel):
     }
 
     def _grow(self, dataset: Dataset, weights: np.ndarray) -> Trees:
-        data = BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins))
+        data = self.binned(dataset, weights)
         limits, is_random = self._limits(data, self.max_leaf_nodes), self.splitter == "random"
         limits = limits._replace(has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT)
         bootstrap = not is_random if self.bootstrap is None else bool(self.bootstrap)

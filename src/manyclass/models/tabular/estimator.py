@@ -93,22 +93,10 @@ def _has_more_than_numbers(X: Input) -> bool:
     return cells.dtype.kind in "UST" or (cells.dtype == object and any(isinstance(cell, str) for cell in cells.flat))
 
 
-class TreeClassifier(TabularClassifier):
-    """A classifier made of trees, which splits on the columns in `categorical_features` as categories."""
+class CategoricalClassifier(TabularClassifier):
+    """A classifier that takes the columns in `categorical_features` as categories."""
 
     _parameter_constraints: ClassVar[Constraints] = {"categorical_features": ["array-like", None]}
-
-    _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
-
-    def suits(self, data: DataProfile) -> bool:
-        return data.n_classes <= self._max_classes and data.may_interact and not data.has_images
-
-    def column_gains(self) -> np.ndarray:
-        raise NotImplementedError
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        return importances_by_input(self.column_gains(), self.table_)
 
     def _category_keys(self, n_columns: int) -> list[object]:
         keys = [] if self.categorical_features is None else np.asarray(self.categorical_features, object).tolist()
@@ -126,3 +114,19 @@ class TreeClassifier(TabularClassifier):
         for places in self._chosen(columns, width, keys, "categorical_features") if keys else []:
             kinds[places] = CATEGORY
         return kinds == CATEGORY
+
+
+class TreeClassifier(CategoricalClassifier):
+    """A classifier made of trees."""
+
+    _max_classes: ClassVar[int] = 500  # with more, a tree grows deep and learns little
+
+    def suits(self, data: DataProfile) -> bool:
+        return data.n_classes <= self._max_classes and data.may_interact and not data.has_images
+
+    def column_gains(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return importances_by_input(self.column_gains(), self.table_)

@@ -85,6 +85,10 @@ class Booster:
         trees = [tree._replace(values=tree.values * np.float32(1 / self._temperature)) for tree in self._trees]
         return self._baseline[: self._data.n_classes], trees
 
+    @property
+    def held_out_scores(self) -> np.ndarray:
+        return self._scores[self._n_trained :, : self._data.n_classes]
+
     def grow_to(self, n_trees: int) -> None:
         while len(self._trees) < n_trees:
             self._add_stage(min(STAGE, n_trees - len(self._trees)))
