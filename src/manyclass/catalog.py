@@ -9,10 +9,10 @@ from typing import Any
 
 # The model families, by the names that `--estimator` takes. The automatic choice tries them in this order.
 FAMILIES = {
-    "linear-svm": "models.linear.svm.LinearSVM",
-    "logistic": "models.linear.logistic.LogisticRegression",
     "boosting": "models.ensemble.boosting.GradientBoosting",
     "neural-network": "models.network.estimator.NeuralNetwork",
+    "linear-svm": "models.linear.svm.LinearSVM",
+    "logistic": "models.linear.logistic.LogisticRegression",
     "forest": "models.ensemble.forest.RandomForest",
     "kernel-svm": "models.kernel.svm.KernelSVM",
     "neighbors": "models.neighbors.estimator.KNeighbors",
@@ -39,7 +39,7 @@ _OTHER_PUBLIC = {
     "image-features": "features.embeddings.estimators.ImageFeatures",
     "sentence-embeddings": "features.embeddings.estimators.SentenceEmbeddings",
 }
-_PRIVATE = {  # those that only `train` makes
+_PRIVATE = {  # those that only `train` or `AutoClassifier` makes
     "auto-chain": "auto.classifier.AutoChain",
     "auto-label-sets": "auto.label_sets.AutoLabelSets",
     "table-regression": "auto.regressor.TableRegression",

@@ -22,7 +22,7 @@ from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
 from manyclass.auto.selection.feature_weights import tune_embedding_weight
-from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving, fit_with_params
+from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Estimator
 from manyclass.core.folds import Folds
@@ -39,6 +39,7 @@ from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.features.tabular.column_types import ENCODERS
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.meta.blend.model import members_of
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Trial
 from manyclass.models.base import Learner
@@ -71,8 +72,8 @@ class AutoEstimator(Estimator, PipelineModel):
     def validate(self, X: Input, reset: bool = False) -> Input:
         return rows_for(self, X, reset=False) if self.features_ is None else PipelineModel.validate(self, X)
 
-    def matrix(self, X: Input) -> Matrix:
-        return as_scipy(super().matrix(X))  # another library's classifier may lie within ours
+    def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
+        return as_scipy(super().matrix(X, is_raw))  # another library's classifier may lie within ours
 
     def _table(self, X: Input) -> Table:
         return with_lists_spread(table_of(X), self.types)
@@ -115,6 +116,7 @@ class SelectingEstimator(AutoEstimator):
     """Chooses among families on held-out rows. A subclass featurises its rows, and says how to calibrate."""
 
     _calibration_needs_estimator: ClassVar[bool] = False  # or else it can run beside the last fit
+    _blends: ClassVar[bool] = False
     _measure: ClassVar = "accuracy", "accuracy_"  # the held-out score that shrinking reports: its name and attribute
     rows_are_independent = True
     metric: str
@@ -158,6 +160,7 @@ class SelectingEstimator(AutoEstimator):
         models = eligible_candidates(candidates, self.params or {}, dataset, features, rows.tables)
         has_text = features is None or features.has_encoder(SparseEncoder) or not self.rows_are_independent
         halving = SuccessiveHalving(models, dataset, folds, metric, deadline, has_text, rows.validation is not None)
+        halving.blends = self._blends and rows.is_in_memory and self.rows_are_independent
         return Job(rows, links, halving)
 
     def refit(self, job: Job) -> None:
@@ -165,14 +168,14 @@ class SelectingEstimator(AutoEstimator):
         halving, selection = job.halving, job.selection
         if selection is None:
             space, params = self.untuned(halving)
-            shortlist, self.estimator_ = {space: params}, fit_with_params(halving.models[space], params, space.dataset)
+            shortlist, self.estimator_ = {space: params}, halving.fitted(space, params)
         else:
             shortlist = shortlist_of(halving, selection)
             self._calibrate_and_fit(job, selection)
         job.validate()
         if self.max_size:
             shrink(self, self.max_size, job, shortlist, partial(self._recalibrate, job))
-        self.notes_ += self.estimator_.fit_notes()
+        self.notes_ += [line for member, _ in members_of(self.estimator_) for line in member.fit_notes()]  # type: ignore[attr-defined]
 
     def _calibrate_and_fit(self, job: Job, selection: Selection) -> None:
         """Calibrate on the winner's out-of-fold scores and fit it to all rows, side by side where that is possible."""

@@ -14,6 +14,7 @@ from manyclass.auto.dependence.estimating import Measured
 from manyclass.auto.dependence.links import fresh_copies
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
+from manyclass.auto.selection.blending import BlendSpace
 from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
@@ -34,6 +35,7 @@ from manyclass.utils.errors import warn
 class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipeline):
     """The calibration of `AutoClassifier`."""
 
+    _blends = True
     accuracy_: float | None
     out_of_fold_: tuple[np.ndarray, Predictions] | None = None  # which rows were held out, and how they fared
 
@@ -72,8 +74,10 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
             facts = scores.margins, held.codes, held.weights, scores.folds
             coupled, self.sigmoids_ = coupled_if_better(held.scores, *facts)
             held = replace(held, scores=coupled)
-        model = halving.models.get(trial.space) or self.estimator_
-        predictions, kept = self._fit_calibrator("auto", held, model.has_log_scores, halving.stop)
+        of_logs = (
+            isinstance(trial.space, BlendSpace) or (halving.models.get(trial.space) or self.estimator_).has_log_scores
+        )
+        predictions, kept = self._fit_calibrator("auto", held, of_logs, halving.stop)
         self.accuracy_ = predictions.outcomes.accuracy()
         is_held = np.bincount(held.rows, minlength=len(rows.weights)) > 0
         self.out_of_fold_ = is_held, predictions.take(np.argsort(held.rows))

@@ -6,7 +6,7 @@ from manyclass.core.model import Input
 from manyclass.core.rows import row_ranges, take_rows
 from manyclass.decision.decisions import top_classes
 from manyclass.explanations.explainer import Explainer, Explanation
-from manyclass.explanations.model_view import ModelView
+from manyclass.explanations.model_view import views_of
 from manyclass.explanations.top_features import top_features
 from manyclass.features.tabular.raw import RawColumns
 from manyclass.runtime.classifier import ClassifierPipeline
@@ -21,8 +21,8 @@ class ExplainMixin(ClassifierPipeline):
     """The explanations of `AutoClassifier`."""
 
     def explain(self, X: Input, most: int = 5) -> list[Explanation]:
-        """For each row, up to `most` reasons for its prediction: the words or columns that favour it over the
-        runner-up; the nearest training rows, for a kernel or neighbour model; or the path through a tree.
+        """For each row, up to `most` reasons for its prediction: the words or cells that favour it over the
+        runner-up, or the path through a tree. A kernel or neighbour model also gives the nearest training rows.
 
         >>> from manyclass import AutoClassifier
         >>> model = AutoClassifier().fit(["lost card", "my card", "new pin", "my pin"], ["card", "card", "pin", "pin"])
@@ -40,16 +40,17 @@ class ExplainMixin(ClassifierPipeline):
         with using_threads(self.n_jobs):
             for rows in row_ranges(len(contests), _EXPLAINED_AT_ONCE):
                 part = take_rows(X, rows)
-                found += explainer.explain(on_host(self.matrix(part)), on_host(part), contests[rows], most)
+                matrices = {is_raw: on_host(self.matrix(part, is_raw)) for is_raw in explainer.kinds}
+                found += explainer.explain(matrices, on_host(part), contests[rows], most)
         return found
 
     def explainer(self) -> Explainer:
-        return Explainer(ModelView(self.estimator_, self.features_), self.input_schema_.skipped_rows)
+        return Explainer(views_of(self.estimator_, self.features_), self.input_schema_.skipped_rows)
 
     def top_features(self, most: int, may_quote: bool = True) -> list[list[str]]:
         """For each class, up to `most` words or values that speak most for it."""
         with using_threads(self.n_jobs):
-            return top_features(ModelView(self.estimator_, self.features_), self.centres_, most, may_quote)
+            return top_features(views_of(self.estimator_, self.features_), self.centres_, most, may_quote)
 
     def tree_rules(self, most: int | None) -> list[str]:
         """The rules of a decision tree, in the table's own words."""

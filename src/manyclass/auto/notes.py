@@ -77,11 +77,13 @@ def of_selection(selection: Selection, board: Leaderboard) -> list[str]:
     reason = f"the best {metric}" if leads else f"{metric} within noise of the best, and good probabilities"
     if best.space.one_standard_error:
         reason = "the least C with a log-loss within one standard error of the best"
+    slow = " or ".join(dict.fromkeys(space.name for space in selection.too_slow))
     tried = selection.results[best.space].tried
     nearest = sorted(tried, key=lambda trial: -trial.score(metric))[:_MAX_SHOWN]
     curve = [f"{abs(trial.score(metric)):.3f} at {format_params(trial.params)}" for trial in tried if trial in nearest]
     return [
         *board.ranking(),
+        *[f"Did not try {slow} on all rows: the work would be out of proportion to the chance."] * bool(slow),
         *([f"Tried {best.space.name}: {metric} {'; '.join(curve)}."] if len(curve) > 1 else []),
         f"Chose {best.space.described(best.params)}: it had {reason}, on {len(best.held_out.rows):,} held-out rows.",
         *(["The budget cut the search short."] if selection.ran_out else []),

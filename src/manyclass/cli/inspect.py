@@ -74,19 +74,19 @@ def _facts(model: "Serializable") -> Iterator[tuple[str, str]]:
 def _say_features(model: "ClassifierModel | ExplainMixin", inner: object, count: int) -> None:
     """Print the importance of the columns, and the top features of each class."""
     from manyclass.auto.explaining import ExplainMixin
-    from manyclass.explanations.model_view import ModelView
+    from manyclass.explanations.model_view import views_of
     from manyclass.explanations.top_features import important_columns, top_features
     from manyclass.models.base import Classifier
     from manyclass.models.tabular.model import TabularModel
 
     if isinstance(model, ExplainMixin):
-        view, found = ModelView(model.estimator_, model.features_), model.top_features(count)
+        views, found = views_of(model.estimator_, model.features_), model.top_features(count)
     elif isinstance(inner, Classifier):
-        view = ModelView(inner, inner.table_ if isinstance(inner, TabularModel) else None)
-        found = top_features(view, None, count)
+        views = views_of(inner, inner.table_ if isinstance(inner, TabularModel) else None)
+        found = top_features(views, None, count)
     else:
         return
-    columns = [(console.short(name), f"{fraction:.1%}") for name, fraction in important_columns(view, _MAX_SHOWN)]
+    columns = [(console.short(name), f"{fraction:.1%}") for name, fraction in important_columns(views, _MAX_SHOWN)]
     console.say_section("Importance of the columns, as a fraction of what all splits gained:", columns, "<>")
     if any(found):
         rows = [(console.short(label), ", ".join(names)) for label, names in zip(model.classes_, found, strict=True)]

@@ -30,6 +30,11 @@ class Folds:
     confined: np.ndarray
     units: np.ndarray
     barred_from: np.ndarray | None = None
+    given: tuple[np.ndarray, ...] = ()  # the rows that each fold is fitted to, if the user chose the folds
+
+    @property
+    def are_given(self) -> bool:
+        return bool(self.given)
 
     @classmethod
     def of(cls, of_row: np.ndarray, keys: np.ndarray, confined: np.ndarray, units: np.ndarray) -> "Folds":
@@ -47,6 +52,8 @@ class Folds:
     def fit_weights(self, fold: int, weights: np.ndarray) -> np.ndarray:
         """`weights`, with zero for the rows that the model which scores this fold must not see."""
         is_out = self.of_row == fold
+        if self.given:
+            is_out |= np.bincount(self.given[fold], minlength=len(weights)) == 0
         if self.barred_from is not None:
             is_out |= (self.barred_from == fold) | (self.barred_from == EVERY_FOLD)
         return np.where(is_out, 0, weights)

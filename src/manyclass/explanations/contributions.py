@@ -1,7 +1,7 @@
 """What each word and column of a row adds to the lead of its prediction over the runner-up.
 
 For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is asked:
-a word adds what its features score on their own, and a column what the lead would lose if it were average or missing.
+a part adds what the lead would lose without the word, or if the cell were average or missing. A blend sums its members.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,6 +16,7 @@ from manyclass.data.table import Column, Table
 from manyclass.explanations.model_view import ModelView
 from manyclass.explanations.words import word_parts
 from manyclass.features.embeddings.encoders import Embedded
+from manyclass.features.tabular.date_encoders import CYCLES, Cyclic
 from manyclass.features.tabular.encoders import Encoder, Text
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.utils.errors import shortened
@@ -30,22 +31,28 @@ class _Parts(NamedTuple):
     rows: np.ndarray
     values: sp.csr_array
     name: Callable[[int], str]
-    are_columns: bool
 
 
 def strongest(
-    view: ModelView, matrix: Matrix, X: Input, contests: np.ndarray, most: int
+    members: list[tuple[ModelView, Matrix]], X: Input, contests: np.ndarray, most: int
 ) -> list[list[tuple[str, float]]]:
     """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
-    leads = view.model.lead_contributions(matrix, contests)
-    for parts in _parts_of(view, matrix, X):
-        gains = _gains(view, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
+    for of_members in zip(*(_credited(view, matrix, X, contests) for view, matrix in members), strict=True):
+        parts, gains = of_members[0][0], np.sum([own for _, own in of_members], axis=0)
         order = np.lexsort((-gains, parts.rows))
         ranks = np.arange(len(order)) - np.searchsorted(parts.rows[order], parts.rows[order])
         for part in order[(ranks < most) & (gains[order] > 1e-9)].tolist():
             found[parts.rows[part]].append((parts.name(part), float(gains[part])))
     return [sorted(reasons, key=lambda reason: -reason[1])[:most] for reasons in found]
+
+
+def _credited(view: ModelView, matrix: Matrix, X: Input, contests: np.ndarray) -> Iterator[tuple[_Parts, np.ndarray]]:
+    """The rows' parts, which are the same for every member of a blend, with what each adds in this one."""
+    leads = view.model.lead_contributions(matrix, contests)
+    for parts in _parts_of(view, matrix, X):
+        gains = _gains(view, matrix, parts, contests[parts.rows]) if leads is None else _shared(leads, matrix, parts)
+        yield parts, view.factor * gains
 
 
 def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
@@ -57,7 +64,7 @@ def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
     sources = list(zip(view.blocks, view.features.match_columns(X, "AutoClassifier"), strict=True))
     texts = [(encoder, block, column) for (encoder, block), column in sources if isinstance(encoder, Text)]
     for text, block, column in texts:
-        yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(texts) > 1))
+        yield _words_of(text, column, matrix, block, f"{shortened(text.name)}: " * (len(view.features.used_names) > 1))
     for encoder, block in view.blocks:
         if isinstance(encoder, Sparse):
             yield _entries_of(matrix, block, encoder.own_names.__getitem__)
@@ -68,31 +75,44 @@ def _parts_of(view: ModelView, matrix: Matrix, X: Input) -> Iterator[_Parts]:
 def _entries_of(matrix: Matrix, block: slice, name_of: Callable[[int], str]) -> _Parts:
     cells = sp.coo_array(matrix[:, block])
     values = sp.csr_array((cells.data, cells.col + block.start, np.arange(cells.nnz + 1)), (cells.nnz, matrix.shape[1]))
-    return _Parts(cells.row, values, lambda part: shortened(name_of(cells.col[part])), False)
+    return _Parts(cells.row, values, lambda part: shortened(name_of(cells.col[part])))
 
 
 def _words_of(encoder: Text, column: Column, matrix: Matrix, block: slice, prefix: str) -> _Parts:
     rows, words, split = word_parts(encoder.features, column.strings(), sp.csr_array(matrix[:, block]))
     values = sp.csr_array((split.data, split.indices + block.start, split.indptr), (len(rows), matrix.shape[1]))
-    return _Parts(rows, values, lambda part: prefix + shortened(words[part]), False)
+    return _Parts(rows, values, lambda part: prefix + shortened(words[part]))
 
 
 def _columns_of(sources: list[tuple[Encoder, slice, Column]], matrix: Matrix, is_raw: bool) -> _Parts:
-    """A part for each cell. Raw values do not average zero, so their parts are NaN: removing one leaves it missing."""
+    """A part for each cell, and for a date's month, weekday and hour.
+
+    Raw values do not average zero, so their parts are NaN: removing one leaves it missing.
+    """
     n_rows, features = matrix.shape[0], np.concatenate([np.r_[block] for _, block, _ in sources])
-    owners = np.arange(len(sources)).repeat([block.stop - block.start for _, block, _ in sources])
+    kinds = [(own, column, *unit) for own, block, column in sources for unit in _units(own, block, is_raw).items()]
+    owners = np.arange(len(kinds)).repeat([width for *_, width in kinds])
     cells = sp.coo_array(np.full((n_rows, len(features)), np.nan) if is_raw else matrix[:, features])
-    places = cells.row.astype(np.intp) * len(sources) + owners[cells.col], features[cells.col]
+    places = cells.row.astype(np.intp) * len(kinds) + owners[cells.col], features[cells.col]
 
     def name(part: int) -> str:
-        encoder, _, column = sources[part % len(sources)]
+        encoder, column, unit, _ = kinds[part % len(kinds)]
         if isinstance(encoder, Embedded):
             return f"{shortened(column.name)} as a whole"
-        cell = column.take(np.array([part // len(sources)])).strings()[0].strip()
-        return f"{shortened(column.name)} = {shortened(cell)}" if cell else f"{shortened(column.name)} is empty"
+        if not (cell := (own := column.take(np.array([part // len(kinds)]))).strings()[0].strip()):
+            return f"{shortened(column.name)} is empty"
+        if unit and isinstance(encoder, Cyclic):
+            return f"{shortened(column.name)} {unit} = {encoder.place_name(unit, encoder.values(own, learn=False))}"
+        return f"{shortened(column.name)} = {shortened(cell)}"
 
-    values = sp.csr_array((cells.data, places), (n_rows * len(sources), matrix.shape[1]))
-    return _Parts(np.arange(n_rows).repeat(len(sources)), values, name, True)
+    values = sp.csr_array((cells.data, places), (n_rows * len(kinds), matrix.shape[1]))
+    return _Parts(np.arange(n_rows).repeat(len(kinds)), values, name)
+
+
+def _units(encoder: Encoder, block: slice, is_raw: bool) -> dict[str, int]:
+    """How many features a column has for itself, under "", and then for each cycle of the calendar."""
+    cycles = {unit: 1 if is_raw else len(CYCLES[unit]) for unit in encoder.units} if isinstance(encoder, Cyclic) else {}
+    return {"": block.stop - block.start - sum(cycles.values())} | cycles
 
 
 def _shared(leads: sp.csr_array, matrix: Matrix, parts: _Parts) -> np.ndarray:
@@ -112,11 +132,11 @@ def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray)
         winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)
         return np.bincount(cells.row, cells.data * (winning - losing), len(parts.rows))
 
-    usual = view.scores(matrix if parts.are_columns else sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype))
+    usual = view.scores(matrix)
     width = matrix.nnz // matrix.shape[0] if sp.issparse(matrix) else matrix.shape[1]
     gains, step = np.zeros(len(parts.rows)), max(1, _BLOCK_CELLS // (width + usual.shape[1]))
     for block in slices(len(gains), step):
         rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
-        changes = usual[rows] - view.scores(matrix[rows] - values) if parts.are_columns else view.scores(values) - usual
+        changes = usual[rows] - view.scores(matrix[rows] - values)
         gains[block] = np.take_along_axis(changes, contests[block], axis=1) @ [1.0, -1.0]
     return gains

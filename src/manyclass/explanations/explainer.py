@@ -22,9 +22,10 @@ class Neighbour(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """The reasons for one prediction. One of the lists is filled, by the kind of model.
+    """The reasons for one prediction. A tree gives its `path`, and any other model `features`.
 
-    `features` are words or cells, each with what it adds to the prediction's lead in the model's own scores.
+    `features` are words or cells, each with what it adds to the prediction's lead in the model's own scores. A
+    model that keeps training rows also gives the nearest, as `neighbours`.
     """
 
     prediction: Any
@@ -35,25 +36,27 @@ class Explanation:
 
 
 class Explainer:
-    """Explains predictions by a tree's path, by the nearest training rows, or by words and columns."""
+    """Explains predictions by a tree's path, or by words and cells."""
 
-    def __init__(self, view: ModelView, skipped_rows: np.ndarray | None) -> None:
+    def __init__(self, views: list[ModelView], skipped_rows: np.ndarray | None) -> None:
         """`skipped_rows` were in the training file, but not among the rows that the model was given."""
-        self._view, self._model = view, view.model
-        self._columns = RawColumns(view.features) if view.features else None
+        self._views, self._model, self.kinds = views, views[0].model, {own.model.takes_raw for own in views}
+        self._columns = RawColumns(views[0].features) if views[0].features else None
         self._skipped = np.zeros(0, np.int64) if skipped_rows is None else skipped_rows
 
-    def explain(self, matrix: Matrix, X: Input, contests: np.ndarray, most: int) -> list[Explanation]:
-        """Explain each row of `X`, whose features are `matrix`. `contests` has the codes of its two classes."""
-        reasons: Any
-        if (paths := self._model.decision_paths(matrix, self._columns)) is not None:
-            kind, reasons = "path", paths
-        elif (examples := self._model.nearest_examples(matrix, most)) is not None:
-            kind, reasons = "neighbours", self._neighbours(*examples)
-        else:
-            kind, reasons = "features", strongest(self._view, matrix, X, contests, most)
-        names = self._model.classes_[contests].tolist()
-        return [Explanation(first, second, **{kind: own}) for (first, second), own in zip(names, reasons, strict=True)]
+    def explain(self, matrices: dict[bool, Matrix], X: Input, contests: np.ndarray, most: int) -> list[Explanation]:
+        """Explain each row of `X`. `contests` has the codes of its two classes.
+
+        `matrices` has the rows for each of the `kinds`: raw if that is true, and otherwise as features.
+        """
+        model, matrix, is_alone = self._model, matrices[self._model.takes_raw], len(self._views) == 1
+        names = model.classes_[contests].tolist()
+        if is_alone and (paths := model.decision_paths(matrix, self._columns)) is not None:
+            return [Explanation(*pair, path=path) for pair, path in zip(names, paths, strict=True)]
+        reasons = strongest([(own, matrices[own.model.takes_raw]) for own in self._views], X, contests, most)
+        examples = model.nearest_examples(matrix, most) if is_alone else None
+        nearest = [[] for _ in names] if examples is None else self._neighbours(*examples)
+        return [Explanation(first, second, *own) for (first, second), *own in zip(names, reasons, nearest, strict=True)]
 
     def _neighbours(self, rows: np.ndarray, codes: np.ndarray, distances: np.ndarray) -> list[list[Neighbour]]:
         """The examples with their labels, and their row numbers in the training file."""

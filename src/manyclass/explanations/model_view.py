@@ -1,6 +1,7 @@
 """A fitted classifier with its featuriser, opened up as far as explanations need."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,14 +11,19 @@ from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Encoder
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import raw_width
+from manyclass.meta.blend.model import members_of
 from manyclass.models.base import Classifier
+from manyclass.models.model import ClassifierModel
 
 
 class ModelView:
-    """A classifier, and the `features` that it reads; without those it was given a ready matrix."""
+    """A classifier, and the `features` that it reads; without those it was given a ready matrix.
 
-    def __init__(self, model: Classifier, features: TableEncoder | None) -> None:
-        self.model, self.features = model, features
+    In a blend, its scores count by a `factor`.
+    """
+
+    def __init__(self, model: Classifier, features: TableEncoder | None, factor: float = 1.0) -> None:
+        self.model, self.features, self.factor = model, features, factor
         self.is_raw = features is not None and model.takes_raw
 
     @cached_property
@@ -42,3 +48,8 @@ class ModelView:
         if self.weights is not None:
             return as_dense(sp.csr_array(matrix, dtype=self.weights.dtype) @ self.weights)
         return self.model.additive_scores(matrix)
+
+
+def views_of(model: ClassifierModel, features: TableEncoder | None) -> list[ModelView]:
+    """A view of each member of a blend, heaviest first; or of any other model by itself."""
+    return [ModelView(cast(Classifier, own), features, factor) for own, factor in members_of(model)]

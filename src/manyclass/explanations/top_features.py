@@ -1,7 +1,8 @@
 """Each class's top features: the words and values that speak most for it, against the other classes.
 
 The model scores probes, each an average row with one word, category or number changed. A curved boundary answers such
-rows poorly, so for those models on a dense table the classes' mean rows are read instead.
+rows poorly, so for those models on a dense table the classes' mean rows are read instead. Of a blend, one
+member speaks: a linear one, or else the heaviest.
 """
 
 from functools import partial
@@ -20,8 +21,11 @@ _MIN_WORDS, _WORDS_A_CLASS = 5000, 20
 _FAINT = 0.2  # of a class's strongest feature
 
 
-def top_features(view: ModelView, centres: ClassCentres | None, most: int, may_quote: bool = True) -> list[list[str]]:
+def top_features(
+    views: list[ModelView], centres: ClassCentres | None, most: int, may_quote: bool = True
+) -> list[list[str]]:
     """Up to `most` features for each class. Unless they `may_quote` the data, words and categories are left out."""
+    view = next((own for own in views if own.weights is not None and centres is None), views[0])
     found, trained = [list[str]() for _ in view.model.classes_], view.model.present_
     if view.features is None and view.weights is None:
         return found
@@ -50,10 +54,11 @@ def _asked(view: ModelView, usual: sp.csr_array, changes: sp.csr_array) -> np.nd
     return (view.scores(rows) - view.scores(usual))[:, view.model.present_]
 
 
-def important_columns(view: ModelView, max_columns: int) -> list[tuple[str, float]]:
+def important_columns(views: list[ModelView], max_columns: int) -> list[tuple[str, float]]:
     """The columns whose splits gained most in training, each with its fraction of the gain. Other models have none."""
-    if (gains := view.model.column_gains()) is None:
+    if (view := next((own for own in views if own.model.column_gains() is not None), None)) is None:
         return []
+    gains = np.asarray(view.model.column_gains())
     fractions = importances_by_input(gains, view.features)
     name_of = view.features.input_names_.__getitem__ if view.features else view.feature_name
     ranked = np.argsort(-fractions, kind="stable")[:max_columns].tolist()

@@ -76,6 +76,14 @@ class Dataset:
         """The number of different rows with weight. Forecasts go by it, so that copies and weights are alike."""
         return len(sorted_distinct(self.design.keys()[self.weights > 0]))
 
+    @cached_property
+    def blind_loss(self) -> float:
+        """The log-loss of knowing only the classes' priors; infinite unless a row has one class."""
+        if not isinstance(self.target, Target):
+            return np.inf
+        priors = (totals := self.target.class_weights(self.weights))[totals > 0] / totals.sum()
+        return float(-priors @ np.log(priors))
+
     def folds(
         self,
         groups: Input,

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat, takewhile
 from typing import Any, NamedTuple, Self
@@ -23,6 +23,7 @@ MATERIAL = 0.005  # a relative change of the loss
 Params = dict[str, Any]
 Starts = Sequence[object] | None  # for each split, what its last fit left to warm-start the next
 
+_NEAR_LOSS, _NEAR_SKILL = 0.25, 0.2  # fractions of a loss, and of how far it is below that of guessing
 _SEARCH_ROWS = 1500  # enough held-out rows to rank settings
 _MAX_ROWS, MAX_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
 
@@ -143,7 +144,7 @@ class Search:
         thorough search uses every fold.
         """
         self.folds, self.weights, self.metric, self._scored = folds, weights, metric, scored
-        self.splits = [self._split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
+        self.splits = [self.split(fold) for fold in enough_folds(folds, np.inf if is_thorough else _SEARCH_ROWS)]
         self.n_rows = sum(len(split.rows) for split in self.splits)
         self.forget_trials()
 
@@ -183,7 +184,7 @@ class Search:
         scored = None if fraction >= 1 else np.random.default_rng(0).random(len(weights)) < fraction
         return cls(folds, weights, metric, scored, is_thorough)
 
-    def _split(self, fold: int) -> Split:
+    def split(self, fold: int) -> Split:
         rows = self.folds.held_out(fold)
         rows = rows if self._scored is None else rows[self._scored[rows]]
         return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
@@ -223,21 +224,23 @@ class Search:
         level = [trial for trial in tied if trial.space is best.space and trial.loss <= best.loss + slack]
         return min(level, key=lambda trial: best.space.complexity(trial.params))
 
-    def complete(self, trial: Trial, n_classes: int, folds: Folds | None = None) -> OutOfFoldScores:
+    def complete(self, trial: Trial, folds: Folds | None = None, max_folds: int | None = None) -> OutOfFoldScores:
         """The trial's scores on as many folds as calibration wants: of the search's own, or of other `folds`."""
-        if folds is not None and folds is not self.folds:
-            other = Search(folds, self.weights, self.metric, self._scored)
-            held_out = OutOfFoldScores.joined(trial.space.score_once(other.splits, trial.params))
-            return other.complete(replace(trial, held_out=held_out), n_classes)
-        wanted = calibration_folds(self.folds, n_classes)
-        splits = [self._split(fold) for fold in wanted[len(self.splits) :]]
+        folds = folds or self.folds
+        wanted = calibration_folds(folds, trial.space.dataset.target.n_classes)[:max_folds]
+        search = self if folds is self.folds else Search(folds, self.weights, self.metric, self._scored)
+        known, n_known = ([trial.held_out], len(self.splits)) if search is self else ([], 0)
+        splits = list(map(search.split, wanted[n_known:]))
         progress.report("Scoring the other held-out folds")
-        others = trial.space.score_once(splits, trial.params) if splits else []
-        return OutOfFoldScores.joined([trial.held_out, *others])
+        return OutOfFoldScores.joined(known + (trial.space.score_once(splits, trial.params) if splits else []))
 
     def score_fold(self, trial: Trial, fold: int) -> OutOfFoldScores:
         progress.report(f"Scoring fold {fold + 1}")
-        return trial.space.score_once([self._split(fold)], trial.params)[0]
+        return trial.space.score_once([self.split(fold)], trial.params)[0]
+
+    def reach(self, best: Trial) -> float:
+        """How far a loss may lie above that of `best`, for its model still to be of use in a blend."""
+        return max(min(_NEAR_LOSS * best.loss, _NEAR_SKILL * (best.space.dataset.blind_loss - best.loss)), 0)
 
     def gains_on(self, trial: Trial, others: Sequence[Trial]) -> bool:
         """Whether it beats all the others: materially in loss, or clearly by the metric."""

@@ -36,12 +36,12 @@ class StagedFit(Protocol):
         """Go on to this many steps in all, and score the held-out rows."""
 
 
-def best_stage(look: Callable[[int], tuple[float, State]], schedule: Schedule) -> State:
+def best_stage(look: Callable[[int], tuple[float, State]], schedule: Schedule, blind_loss: float) -> State:
     """The state with the least held-out loss. `look` goes on to a number of steps, and returns that loss and state."""
     n_steps, idle = min(schedule.first, schedule.last), 0
-    first_loss, best = least, _ = look(n_steps)
+    least, best = look(n_steps)
     while n_steps < schedule.last:
-        if idle >= _PATIENCE and (least < 0.99 * first_loss or n_steps >= schedule.patient):
+        if idle >= _PATIENCE and (least < 0.99 * blind_loss or n_steps >= schedule.patient):
             break
         n_steps = min(schedule.unit * math.ceil(_GROWTH * n_steps / schedule.unit), schedule.last)
         loss, state = look(n_steps)
@@ -72,7 +72,7 @@ class StagedSpace(SearchSpace):
             trial = Trial(self, {"max_iter": n_steps}, held_out, self.scorer(held_out), seconds)
             return trial.loss, trial
 
-        search.record([best_stage(look, self.schedule)])
+        search.record([best_stage(look, self.schedule, self.dataset.blind_loss)])
 
     def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], None]:
         return [split.held_out(self.start(split).scores_after(int(own["max_iter"]))) for own in settings], None

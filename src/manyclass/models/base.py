@@ -24,7 +24,7 @@ from manyclass.model_selection.c_path import CPath, PathFit, usual_C
 from manyclass.model_selection.dataset import AnyTarget, Dataset
 from manyclass.model_selection.search import GridScores, GridSpace, Params, SearchSpace, tune
 from manyclass.models.binary import BinaryProblems
-from manyclass.models.family import DataProfile, Family
+from manyclass.models.family import DataProfile, Family, Size, Work
 from manyclass.models.model import ClassifierModel, JoinedEstimators
 from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource
 from manyclass.utils.devices import using_device
@@ -131,6 +131,11 @@ class Learner(Estimator):
     def suits(self, data: DataProfile) -> bool:
         """Whether the automatic choice should try it. On text, a linear model is about as accurate and far faster."""
         return not data.has_text
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        """The work of a fit with these parameters. By default it is that of a linear model."""
+        products = size.entries * max(size.n_classes, 16) / 16
+        return Work(size.n_rows * (1000 + 30 * products), products)
 
     def fit_notes(self) -> list[str]:
         """What a user should know of its fit, in sentences."""

@@ -22,6 +22,11 @@ class Family:
     # The parameters that give each label and its absence equal weight; None if there are none.
     balanced_labels: Params | None = field(default_factory=lambda: {"class_weight": "balanced"})
     kmer_params: Params | None = None  # those that it needs for k-mers, if it suits them better than a linear model
+    unnamed_params: Params = field(default_factory=dict)  # those that it gets where it is tried without being named
+    is_strong: bool = False  # it is near the best on most tables, at a cost that is linear in the rows
+    chance: float = 0.05  # or else about how often it adds to those that are
+    n_fits: int = 1  # that its search takes, on one fold
+    needs_many_rows: bool = False  # a sample would understate it, and teach nothing of its parameters
     is_wrapper: bool = False  # it is built around other classifiers, so it cannot go inside a wrapper itself
     is_linear: bool = False  # small and fast: a rival must beat it clearly, and it is never dropped for being slow
     is_softmax: bool = False  # it has probabilities uncalibrated, and on dense rows gains the most from more rows
@@ -33,12 +38,28 @@ class Family:
     is_sequential: bool = False  # each step of its fit depends on the last, so a cluster cannot share them
 
 
+class Size(NamedTuple):
+    """What the work of a fit depends on. `entries` are the values that a row stores, on average."""
+
+    n_rows: float
+    entries: float
+    n_classes: int
+    is_sparse: bool
+
+
+class Work(NamedTuple):
+    """The forecast work of a `fit`, and to `predict` one row. The unit is about a nanosecond of a fast core."""
+
+    fit: float
+    predict: float
+
+
 class DataProfile(NamedTuple):
     """What a family is asked whether it suits. Ready sparse features count as text."""
 
     dataset: Dataset
     has_text: bool
-    has_numbers: bool = False
+    has_plain_columns: bool = False
     has_images: bool = False
     is_label_sets: bool = False
 
@@ -48,8 +69,8 @@ class DataProfile(NamedTuple):
 
     @property
     def may_interact(self) -> bool:
-        """Whether a model that is not linear may repay its time. Beside a text, only numbers are likely to."""
-        return self.has_numbers or not self.has_text
+        """Whether a model that is not linear may repay its time. On texts alone it does not."""
+        return self.has_plain_columns or not self.has_text
 
     @property
     def needs_label_tree(self) -> bool:

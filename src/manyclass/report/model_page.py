@@ -12,7 +12,7 @@ from manyclass.data.table import format_cell
 from manyclass.decision.acceptance import Cuts
 from manyclass.decision.options import DecisionOptions
 from manyclass.decision.policy import Policy
-from manyclass.explanations.model_view import ModelView
+from manyclass.explanations.model_view import views_of
 from manyclass.explanations.top_features import important_columns
 from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import HardClass, confusion_of
@@ -61,7 +61,7 @@ def model_page(
         "outcomes": outcomes,
         "pairs": pairs,
         "model": model,
-        "importances": model and important_columns(ModelView(model.estimator_, model.features_), _MAX_COLUMNS),
+        "importances": model and important_columns(views_of(model.estimator_, model.features_), _MAX_COLUMNS),
         "levels": None,
         "are_held_out": are_held_out,
         "structure": structure or _of_tree(predictions, model),

@@ -25,6 +25,7 @@ from manyclass.features.text.by_words import scores_by_words
 from manyclass.features.text.counts import CountWeights
 from manyclass.features.text.model import TextVectorizer
 from manyclass.format.schema import ClassLabels, Nested, Schema, State, Value
+from manyclass.meta.blend.model import Blend
 from manyclass.meta.calibrated.model import CALIBRATION_FIELDS, CalibratedModel
 from manyclass.models.model import ClassifierModel
 from manyclass.models.sequence.model import SequenceModel
@@ -71,8 +72,8 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     path_separator: str | None
     _count_weights: CountWeights | None = None
 
-    def matrix(self, X: Input) -> Matrix:
-        matrix = super().matrix(X)
+    def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
+        matrix = super().matrix(X, is_raw)
         return matrix if self._count_weights is None else self._count_weights.weighted(on_host(matrix))
 
     def no_scores(self) -> Scored:
@@ -86,8 +87,11 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
                 (column,) = features.match_columns(X, type(self).__name__)
                 return class_scores(self._text_scores(text.features, text.texts_in(column), *linear))
             return model.class_scores(self.matrix(X))
-        matrix = on_host(self.matrix(X))
+        X = self.encoded(X)
         with using_threads(self.n_jobs), using_device(self.device):
+            if isinstance(model, Blend):
+                return model.widen(model.scores_of(lambda is_raw: on_host(self.matrix(X, is_raw))), ABSENT_CLASS_SCORE)
+            matrix = on_host(self.matrix(X))
             if self.sigmoids_ is None:
                 return model.class_scores(matrix)
             return model.widen(model.pair_margins(matrix, partial(coupled_scores, self.sigmoids_)), ABSENT_CLASS_SCORE)

@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manyclass.format.schema import Array, Schema, Serializable, Strings, Value
+from manyclass.format.schema import Array, Schema, Serializable, Strings, Value, adding
 
 
 @dataclass(eq=False)
 class Leaderboard(Serializable):
-    """Each family at its best, winner first: its held-out `scores`, and the `fractions` of the rows that it reached.
+    """Each family at its best: its held-out `scores`, and the `fractions` of the rows that it reached.
 
-    Each trial of the winner's family has a row of `settings`, for its `parameters`, and a score in `curve`.
+    The `winner` is a place among those. Each trial of its family has a row of `settings`, for its `parameters`, and a
+    score in `curve`.
     """
 
     schema = Schema(
         "leaderboard",
-        1,
+        2,
         {
             "metric": Value(str),
             "entrants": Strings("entrants", attribute="candidates"),
@@ -26,7 +27,9 @@ class Leaderboard(Serializable):
             "settings": Array(("float64",), ("trials", "parameters")),
             "curve": Array(("float64",), ("trials",)),
             "chosen": Value(int),
+            "winner": Value(int),
         },
+        {1: adding(winner=0)},
     )
 
     metric: str
@@ -37,14 +40,17 @@ class Leaderboard(Serializable):
     settings: np.ndarray
     curve: np.ndarray
     chosen: int
+    winner: int
 
     def ranking(self) -> list[str]:
         """The candidates as lines of text, if there are several."""
         lines = [
-            f"  {at + 1}. {self.scores[at]:.3f}  {name}" + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1)
+            f"  {at + 1}. {self.scores[at]:.3f}  {name}"
+            + f" (on {fraction:.1%} of the rows)" * bool(fraction < 1)
+            + ": chosen" * (at == self.winner)
             for at, (name, fraction) in enumerate(zip(self.candidates, self.fractions, strict=True))
         ]
         return [f"Leaderboard, by held-out {self.metric}:", *lines] if len(lines) > 1 else []
 
     def is_consistent(self) -> bool:
-        return bool(self.candidates) and 0 <= self.chosen < len(self.curve)
+        return 0 <= self.winner < len(self.candidates) and 0 <= self.chosen < len(self.curve)

@@ -16,6 +16,7 @@ from manyclass.features.tabular.cell_values import matrix_digests, table_digests
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import RawColumns, raw_matrix
 from manyclass.format.schema import Array, Field, Nested, Schema, Serializable, State, Strings, Value
+from manyclass.meta.blend.model import members_of
 from manyclass.meta.multilabel.model import MultiLabelModel
 from manyclass.models.linear.model import RegressionModel
 from manyclass.runtime.leaderboard import Leaderboard
@@ -93,12 +94,13 @@ class PipelineModel(Model):
         with using_device(self.device):
             return self.features_.with_vectors(self.validate(X), type(self).__name__)
 
-    def matrix(self, X: Input) -> Matrix:
-        """The rows as the estimator takes them."""
+    def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
+        """The rows' raw values or their features; by default, whichever the estimator takes."""
         X, owner = self.encoded(self.validate(X)), type(self).__name__
         if self.features_ is None:
             return X
-        return raw_matrix(self.features_, X, owner) if self.estimator_.takes_raw else self.features_.encode(X, owner)
+        is_raw = self.estimator_.takes_raw if is_raw is None else is_raw
+        return raw_matrix(self.features_, X, owner) if is_raw else self.features_.encode(X, owner)
 
     def digests(self, X: Input) -> np.ndarray:
         """64 bits for each row, equal for copies."""
@@ -113,10 +115,12 @@ class PipelineModel(Model):
         raise NotImplementedError
 
     def is_consistent(self) -> bool:
-        width = self.n_features_in_
-        if (features := self.features_) is not None:
-            width = len(RawColumns(features).kinds) if self.estimator_.takes_raw else features.width
-        return bool(width == self.estimator_.n_features_in_)
+        return all(self._width(own.takes_raw) == own.n_features_in_ for own, _ in members_of(self.estimator_))
+
+    def _width(self, is_raw: bool) -> int:
+        if (features := self.features_) is None:
+            return self.n_features_in_
+        return len(RawColumns(features).kinds) if is_raw else features.width
 
 
 class RegressionPipeline(PipelineModel):

@@ -12,7 +12,7 @@ import polars as pl
 from manyclass.data import cells
 from manyclass.data.table import Column, format_cell
 from manyclass.runtime.output import Coded, Columns
-from manyclass.utils.errors import InputError, listed, quoted
+from manyclass.utils.errors import InputError, listed
 from manyclass.workflows.options import OutputOptions
 
 if TYPE_CHECKING:
@@ -42,13 +42,8 @@ def explanation_columns(explanations: list["Explanation"], output: OutputOptions
 
 
 def _worded(found: "Explanation") -> str:
-    """An explanation as one cell, with a file's rows counted from 1."""
-    features = [f"{name} ({strength:+.3g})" for name, strength in found.features]
-    rows = [
-        f"training row {row + 1} ({quoted(format_cell(label))}, {distance:.3g} away)"
-        for row, label, distance in found.neighbours
-    ]
-    return "; ".join(features + rows) or " and ".join(found.path)
+    """An explanation as one cell."""
+    return "; ".join(f"{name} ({strength:+.3g})" for name, strength in found.features) or " and ".join(found.path)
 
 
 def _kept_series(column: Column, output: OutputOptions) -> pl.Series:

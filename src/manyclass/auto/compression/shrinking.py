@@ -3,15 +3,15 @@
 import copy
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from manyclass.auto.compression.small_fits import WAYS_TO_SHRINK, FewerWeights, SmallFits, Start
+from manyclass.auto.compression.small_fits import WAYS_TO_SHRINK, FewerWeights, SmallFits, SmallMembers, Start
 from manyclass.auto.job import Job
-from manyclass.auto.selection.halving import Selection, SuccessiveHalving, fit_with_params
+from manyclass.auto.selection.blending import BlendSpace
+from manyclass.auto.selection.halving import Selection, SuccessiveHalving
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.format.records import recorded, tight_size
@@ -44,11 +44,13 @@ def _too_small(max_bytes: float, reason: str) -> InputError:
 
 
 def shortlist_of(halving: SuccessiveHalving, selection: Selection) -> dict[SearchSpace, Params]:
-    """The winner, and then the best linear model, which loses less by shrinking."""
+    """The winner; if that is a blend, its heaviest member; and the best linear model, which loses less by shrinking."""
     linear = [own for space, own in selection.results.items() if halving.are_linear([space])]
     best = sorted(linear, key=lambda own: (own.fraction, own.trial.score(halving.metric)))[-1:]
-    others = [] if halving.are_linear([selection.winner.space]) else [own.trial for own in best]
-    return {trial.space: trial.params for trial in [selection.winner, *others]}
+    shortlist = dict([(selection.winner.space, selection.winner.params), next(iter(selection.members.items()))])
+    return shortlist | {
+        own.trial.space: own.trial.params for own in best if not halving.are_linear(list(shortlist)[-1:])
+    }
 
 
 def shrink(
@@ -95,12 +97,18 @@ def _ways_to_shrink(
         vars(other).update(features_=features, estimator_=estimator, sigmoids_=None)
         return tight_size(other)
 
-    small_fits, halving = {}, job.halving
+    def way_for(space: SearchSpace, params: Params, fitted: Any) -> SmallFits | None:  # noqa: ANN401 (or a `Blend`)
+        facts = fitted, params, space.dataset, model.features_, job, size_with
+        if not isinstance(space, BlendSpace):
+            return (way := WAYS_TO_SHRINK.get(family_of(fitted).shrinks_by)) and way(*facts)
+        ways = [way_for(*member, own) for member, own in zip(space.members.items(), fitted.members_, strict=True)]
+        members = [own for own in ways if own and not own.prunes_features]
+        return SmallMembers(*facts, members) if len(members) == len(ways) else None
+
+    small_fits = {}
     for place, (space, params) in enumerate(shortlist.items()):
-        dataset = replace(space.dataset, weights=halving.weights)
-        fitted = fit_with_params(clone(halving.models[space]), params, dataset) if place else model.estimator_
-        if way := WAYS_TO_SHRINK.get(family_of(fitted).shrinks_by):
-            small_fits[space] = way(fitted, params, space.dataset, model.features_, job, size_with)
+        if fits := way_for(space, params, job.halving.fitted(space, params) if place else model.estimator_):
+            small_fits[space] = fits
     if not small_fits:
         name = next(iter(shortlist)).name
         raise InputError(
@@ -134,7 +142,7 @@ def _best(
         small.explore(search, None)
         origins[small] = space
     best = search.best(search.trials)
-    return origins[best.space], best.params, (search.complete(best, n_classes), best)
+    return origins[best.space], best.params, (search.complete(best), best)
 
 
 def _comes_near(fits: SmallFits, size: float) -> bool:
@@ -146,4 +154,4 @@ def _scores(
     fits: SmallFits, size: float, split: Split, params: Params, start: Start | None
 ) -> tuple[np.ndarray, Start | None]:
     small, start = fits.fitted(params, split.weights, size, start)
-    return small.estimator.class_scores(small.matrix[split.rows])[:, fits.dataset.present], start
+    return small.scores(split.rows), start

@@ -18,6 +18,7 @@ from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.format.schema import parts_of
+from manyclass.meta.blend.model import Blend, weighted_sum
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
 from manyclass.models.base import Learner
@@ -35,13 +36,17 @@ Start = tuple[TableEncoder | None, Dataset, int]  # the pruned features and rows
 
 
 class Small(NamedTuple):
-    """A small fit. `matrix` has the `features` of all rows; `kept` says what is left; an empty one has no weights."""
+    """A small fit, and its `scores` for some of the rows. `kept` says what is left; an empty one has no weights."""
 
     features: TableEncoder | None
-    estimator: Learner
-    matrix: Matrix
+    estimator: Any  # a `Learner` or a `Blend`
+    scores: Callable[[np.ndarray], np.ndarray]
     kept: str
     is_empty: bool = False
+
+
+def _scorer(model: Learner, matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda rows: model.class_scores(matrix[rows])[:, model.present_]
 
 
 @dataclass
@@ -64,6 +69,10 @@ class SmallFits:
         """Fit in about `size` bytes. Also returns what would speed the next fit to the same rows."""
         raise NotImplementedError
 
+    @property
+    def prunes_features(self) -> bool:
+        return False
+
     def _fit(self, params: Params, dataset: Dataset) -> Learner:
         return fit_with_params(clone(self.winner), params, dataset)
 
@@ -81,7 +90,15 @@ class FewerWeights(SmallFits):
         model = with_rounded_weights(exact, step_for(exact, size - beside), mean_row)
         left, before = (sum(int((own != 0).sum()) for own in weights_in(fit)) for fit in (model, self.winner))
         kept = f"{dataset.n_inputs:,} of {self.dataset.n_inputs:,} features and {left:,} of {before:,} weights"
-        return Small(features, model, matrix, kept, is_empty=left == 0 < before), (features, dataset, beside)
+        return Small(features, model, _scorer(model, matrix), kept, is_empty=left == 0 < before), (
+            features,
+            dataset,
+            beside,
+        )
+
+    @property
+    def prunes_features(self) -> bool:
+        return bool(self._texts)
 
     @cached_property
     def _texts(self) -> list[tuple[int, slice]]:
@@ -176,7 +193,7 @@ class FewerRows(_Refits):
         sample = weights * (self.job.halving.sample(fraction * self.job.halving.weights.sum() / weights.sum()) > 0)
         model = with_rounded_values(self._fit(self.params, replace(self.dataset, weights=sample)))
         kept = f"{np.count_nonzero(sample):,} of {np.count_nonzero(weights):,} rows"
-        return Small(self.features, model, self.dataset.design.matrix, kept)
+        return Small(self.features, model, _scorer(model, self.dataset.design.matrix), kept)
 
 
 class FewerParts(_Refits):
@@ -191,7 +208,28 @@ class FewerParts(_Refits):
         exact = self.winner if is_winner else self._fit(params, replace(self.dataset, weights=weights))
         left, before = (sum(own.extent()[0] for own in parts_of(fit, BinnedClassifier)) for fit in (exact, self.winner))
         kept = f"{left:,} of {before:,} {largest.extent()[1]}"
-        return Small(self.features, with_rounded_values(exact), self.dataset.design.matrix, kept)
+        model = with_rounded_values(exact)
+        return Small(self.features, model, _scorer(model, self.dataset.design.matrix), kept)
+
+
+@dataclass
+class SmallMembers(SmallFits):
+    """For a blend. Its `members` all keep every feature, and share the other bytes by their weights."""
+
+    members: list[SmallFits]
+
+    def fitted(
+        self, params: Params, weights: np.ndarray, size: float, start: Start | None = None
+    ) -> tuple[Small, None]:
+        fixed, blend = self.size_with(self.features, None), self.winner
+        sizes = fixed + (size - fixed) * blend.weights_ / blend.weights_.sum()
+        parts = [own.fitted(own.params, weights, share)[0] for own, share in zip(self.members, sizes, strict=True)]
+        small = Blend([own.estimator for own in parts], blend.weights_, blend.temperatures_)
+
+        def scores(rows: np.ndarray) -> np.ndarray:
+            return weighted_sum((own.scores(rows) for own in parts), blend.weights_, blend.temperatures_)
+
+        return Small(self.features, small, scores, "; ".join(own.kept for own in parts)), None
 
 
 WAYS_TO_SHRINK: dict[str | None, type[SmallFits]] = {"weights": FewerWeights, "rows": FewerRows, "parts": FewerParts}

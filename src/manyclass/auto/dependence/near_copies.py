@@ -11,12 +11,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.distance.kd_tree import KDTree
-from manyclass.compute.sparse import Matrix
+from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.folds import FOLDS, linked
 
 _PROBES, _NEIGHBOURS, _DIMENSIONS = 400, 48, 16
 _JUMP, _TIGHT_JUMP = 1.5, 4  # from the distance of a row's last near-copy to that of the next row
 _MIN_ROWS, _MIN_GAIN, _STANDARD_ERRORS = 50, 0.02, 4
+_GRID_VALUES = 16
 _BLOCK_CELLS = 2**22
 
 
@@ -38,10 +39,18 @@ def near_copies(matrix: Matrix, rows: np.ndarray, codes: np.ndarray) -> NearCopi
     inner, outer, gains = _jumps(points, probes, codes, class_sizes)
     if gains.sum() <= max(_MIN_GAIN * len(probes), _STANDARD_ERRORS * np.linalg.norm(gains)):
         return None
+    are_tight = bool(np.median(outer / inner) >= _TIGHT_JUMP)
+    if not are_tight and _is_grid(matrix[rows[probes]]):
+        return None
     units = _linked_within(points, float(np.sqrt(np.median(inner) * np.median(outer))))
     is_too_large = np.bincount(units, FOLDS * np.bincount(units)[units] > class_sizes)[units] > 0
-    are_tight = bool(np.median(outer / inner) >= _TIGHT_JUMP)
     return NearCopies(np.where(is_too_large, len(rows) + np.arange(len(rows)), units), are_tight)
+
+
+def _is_grid(sample: Matrix) -> bool:
+    """Whether every column has only a few values, so that a near row is just the next point of their grid."""
+    values = np.sort(as_dense(sample), axis=0)
+    return bool(np.count_nonzero(np.diff(values, axis=0), axis=0).max() < _GRID_VALUES)
 
 
 def _jumps(

@@ -28,6 +28,7 @@ from manyclass.solvers.linear.problem import Design, stacked_rows
 from manyclass.utils.errors import InputError, quoted, suggestion
 
 REGRESSION = "robust-regression"
+_PLAIN_TYPES = {"number", "category", "boolean", "date", "date-dmy", "date-mdy", "time"}
 _OF_SETS = ("chain", "threshold")
 _SHARED = ("class_weight", "device", "n_jobs", "random_state")
 _MAX_SEQUENCES, _MAX_DISTANCE_WORK = 16_000, 5e11  # their distances fit a kernel's cache, and take a minute or two
@@ -59,7 +60,8 @@ def candidates(estimator: str, params: dict[str, Any], **tree: object) -> list[L
     for kind in map(_kind, catalog.FAMILIES if estimator == "auto" else [estimator]):
         takes_tree = bool(tree) and tree.keys() <= inspect.signature(kind).parameters.keys()
         if estimator != "auto" or kind.family.is_automatic or takes_tree:
-            models += [model.set_params(**tree) if takes_tree else model for model in _forms(kind)]
+            own = (tree if takes_tree else {}) | (kind.family.unnamed_params if estimator == "auto" else {})
+            models += [model.set_params(**own) for model in _forms(kind)]
     if estimator == "auto" and "degree" in params and "kernel" not in params:  # that asks for polynomial features
         models = [model for model in models if model.family.is_linear]
     return _pinned(models, estimator, params)
@@ -178,7 +180,7 @@ def eligible_candidates(
         return replace(dataset, design=Design(matrix), n_inputs=matrix.shape[1], columns=RawColumns(features))
 
     types, spaces, refusals = set(features.types_.values() if features else ["text"]), {}, []
-    data = DataProfile(dataset, bool(types & {"text", SPARSE}), "number" in types, IMAGE in types)
+    data = DataProfile(dataset, bool(types & {"text", SPARSE}), bool(types & _PLAIN_TYPES), IMAGE in types)
     if dataset.design.device:
         suited = [model for model in models if model.family.takes_tensors]
     elif features and features.has_encoder(Sequence):

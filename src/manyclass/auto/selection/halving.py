@@ -1,31 +1,46 @@
-"""Successive halving: families are tuned on samples that grow fourfold, and those far behind drop out."""
+"""Successive halving: families are tuned on samples that grow fourfold, and the finalists are blended.
+
+A family drops out when it is far behind, or when its forecast work is out of proportion to its chance.
+"""
 
 import contextlib
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from manyclass.auto.selection.blending import BlendSpace, blend_of
+from manyclass.auto.selection.effort import Effort
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.meta.blend.model import Blend
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import MAX_SCORES, Params, Search, SearchSpace, Trial
+from manyclass.model_selection.search import (
+    MAX_SCORES,
+    Params,
+    Search,
+    SearchSpace,
+    Trial,
+    enough_folds,
+)
 from manyclass.models.base import Learner
 from manyclass.models.family import family_of, innermost
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils import progress
-from manyclass.utils.threads import OutOfTime, checkpoint, until
+from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
 
 _GROWTH = 4
 _FAMILIES_AT_ONCE = 2  # each may hold a kernel's cache
 _MIN_SAMPLE, _MIN_A_CLASS = 900, 12
 _JUDGED_ROWS = 3000  # in each fold, while only a sample is fitted
-_CHEAP_WORK = 1e11  # of a kernel fit, under which the last round uses every fold
+_FEW_ROWS = 3000  # up to which the last round uses every fold
 _SEARCH_FRACTION = 0.7  # of a budget
+_CALIBRATION_ROWS = 2500  # that are held out whatever the winner costs
+_SOLVED = 0.02  # a loss on a sample, which leaves nothing for a slow family to win
 
 
 class CandidateResult(NamedTuple):
@@ -45,15 +60,20 @@ class Selection:
     search: Search
     fraction: float
     ran_out: bool  # of time
+    too_slow: list[SearchSpace]  # those that were dropped for their forecast work
+
+    @property
+    def members(self) -> dict[SearchSpace, Params]:
+        """The winner, or if it is a blend its members."""
+        space = self.winner.space
+        return space.members if isinstance(space, BlendSpace) else {space: self.winner.params}
 
     def leaderboard(self) -> Leaderboard:
         """Each family at its best, and every trial of the winner's, in the form that a model keeps."""
         best, metric = self.winner, self.search.metric
-        ranked = sorted(
-            self.results.values(),
-            key=lambda own: (own.trial.space is not best.space, -own.fraction, -own.trial.score(metric)),
-        )
-        trials, tried = [best, *(result.trial for result in ranked[1:])], ranked[0].tried
+        results = self.results | {best.space: self.results[best.space]._replace(trial=best)}
+        ranked, tried = sorted(results.values(), key=lambda own: -own.trial.score(metric)), results[best.space].tried
+        trials = [result.trial for result in ranked]
         return Leaderboard(
             metric,
             [trial.space.described(trial.params) for trial in trials],
@@ -64,6 +84,7 @@ class Selection:
             np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64)),
             np.array([abs(trial.score(metric)) for trial in tried]),
             tried.index(best),
+            trials.index(best),
         )
 
     def drop_scores(self) -> None:
@@ -83,18 +104,30 @@ class SuccessiveHalving:
     has_text: bool  # then a family that is not linear is slow, and goes on only while it is clearly ahead
     has_validation: bool = False  # then the rows of the one fold stay out of the last fit too
     search_folds: Folds | None = None  # to choose on, if not the `folds` that calibrate
+    blends: bool = False
 
     @cached_property
     def stop(self) -> float:
         """When the search must end."""
         return time.monotonic() + _SEARCH_FRACTION * (self.deadline - time.monotonic())
 
+    @cached_property
+    def effort(self) -> Effort:
+        return Effort(self.models, self._n_rows)
+
     def run(self) -> Selection:
         """Run a search on each sample in turn, until the last or the deadline."""
-        results, running, ran_out = dict[SearchSpace, CandidateResult](), list(self.models), False
-        for rounds_left, fraction in reversed(list(enumerate(self._fractions()))):
+        results, ran_out, too_slow = dict[SearchSpace, CandidateResult](), False, list[SearchSpace]()
+        waiting = self._waiting()
+        running = [space for space in self.models if space not in waiting]
+        for rounds_left, fraction in reversed(list(enumerate(self._fractions(running)))):
+            if waiting and not rounds_left and all(own.trial.loss > _SOLVED for own in results.values()):
+                running = [own for own in self.models if own in (*running, *waiting)]
+            hints = {space: own.trial.params for space, own in results.items()}
+            too_slow += [own for own in running if not self.effort.is_in_proportion(own, fraction, hints.get(own))]
+            running = [own for own in running if own not in too_slow] or running[:1]
             before, search = dict(results), self._search(fraction, running)
-            finished = self._explore(search, running, before)
+            finished = self._explore(search, {own: hints.get(own) for own in running}, before)
             if (ran_out := len(finished) < len(running)) and not finished and before:
                 break
             if not search.trials:  # however short the budget, there must be a model
@@ -104,27 +137,60 @@ class SuccessiveHalving:
                 results[space] = CandidateResult(search.best(tried := search.trials_of(space)), fraction, tried)
             if ran_out:
                 break
-            running = self._survivors(search, {own: results[own].trial for own in running}, before, rounds_left)
-        finalists = [own for own in results.values() if own.fraction == reached]
-        return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out)
+            running = self._survivors(search, [results[own].trial for own in running], rounds_left)
+        finalists = self._without_doubtful_selection(
+            last_search, [own for own in results.values() if own.fraction == reached]
+        )
+        if self.blends and reached == 1 and not ran_out and (blend := self._blend(last_search, finalists)):
+            last_search.record([blend])
+            finalists.append(results.setdefault(blend.space, CandidateResult(blend, reached, [blend])))
+        return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out, too_slow)
+
+    def _waiting(self) -> list[SearchSpace]:
+        """The families that join only on all rows. Under a budget, or beside a text, each must earn that."""
+        if self.has_text or np.isfinite(self.deadline):
+            return []
+        is_alone = len(self.models) == 1
+        families = {space: family_of(model) for space, model in self.models.items()}
+        return [space for space, own in families.items() if own.needs_many_rows or (is_alone and own.is_strong)]
+
+    def _blend(self, search: Search, finalists: list[CandidateResult]) -> Trial | None:
+        """The best blend of the finalists. Linear models are so alike that only their best takes part."""
+        trials = [own.trial for own in finalists if not self.are_linear([own.trial.space])]
+        if linear := [own.trial for own in finalists if own.trial not in trials]:
+            trials.append(min(linear, key=lambda trial: trial.loss))
+        with contextlib.suppress(OutOfTime), until(self.stop):
+            return blend_of(search, trials, [self.effort.work(own.space, own.params).predict for own in trials])
+        return None
 
     def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
-        """The winner's scores, for as many folds as calibration wants and time allows."""
+        """The winner's scores, for as many folds as calibration wants, and as work and time allow."""
+        winner, max_folds = selection.winner, None
+        if not (self.folds.are_given or self.are_linear([winner.space])):
+            cheap = len(selection.search.splits) + int(self.effort.further_folds(winner.space, winner.params))
+            max_folds = max(len(enough_folds(self.folds, _CALIBRATION_ROWS)), cheap)
         with contextlib.suppress(OutOfTime), until(self.stop):
             if not selection.ran_out:
-                return selection.search.complete(selection.winner, self.dataset.target.n_classes, self.folds)
-        return selection.winner.held_out
+                return selection.search.complete(winner, self.folds, max_folds)
+        return winner.held_out
+
+    def fitted(self, space: SearchSpace, params: Params, fraction: float = 1.0) -> Any:  # noqa: ANN401 (or a `Blend`)
+        """The model of a space, fitted with `params` to this fraction of the rows."""
+        if not isinstance(space, BlendSpace):
+            dataset = replace(space.dataset, weights=self.sample(fraction))
+            return fit_with_params(clone(self.models[space]), params, dataset)
+        members = run_all(lambda own: self.fitted(*own, fraction), space.members.items(), self.dataset.fits_at_once)
+        return Blend(members, space.weights, space.temperatures)
 
     def are_linear(self, spaces: Iterable[SearchSpace]) -> bool:
-        return all(family_of(self.models[space]).is_linear for space in spaces)
+        return all(family_of(self.models.get(space)).is_linear for space in spaces)
 
     def _winner(self, search: Search, finalists: list[CandidateResult]) -> Trial:
         """The best trial. Among many families one leads by a standard error through luck alone, so it takes two.
 
         A linear model, being the smallest and fastest, gives way only to one that is ahead on the metric, and beyond
-        noise either there or in log-loss.
+        noise either there or in log-loss; or, on a table, to one that is far better in log-loss.
         """
-        finalists = self._without_doubtful_selection(search, finalists)
         linear = [trial for result in finalists for trial in result.tried if self.are_linear([trial.space])]
         others = [result.trial for result in finalists if not self.are_linear([result.trial.space])]
         if not linear or not others:
@@ -132,8 +198,9 @@ class SuccessiveHalving:
         favourite = search.best(linear)
         best = search.best([favourite, *others], errors=2)
         is_ahead = best.score(self.metric) > max(trial.score(self.metric) for trial in linear)
-        is_surer = favourite.loss - best.loss > search.noise(best, favourite, "loss")
-        return best if (is_ahead and is_surer) or search.leads(best, favourite, errors=2) else favourite
+        errors = 1 if is_ahead else np.inf if self.has_text else 2
+        is_surer = (favourite.loss - best.loss) / errors > search.noise(best, favourite, "loss")
+        return best if is_surer or search.leads(best, favourite, errors=2) else favourite
 
     def _without_doubtful_selection(self, search: Search, finalists: list[CandidateResult]) -> list[CandidateResult]:
         """Drop an L1 model unless it is far ahead, as it is where few features matter. A small lead is luck."""
@@ -148,10 +215,10 @@ class SuccessiveHalving:
         is_whole = folds.barred_from is None and len(folds.numbers) > 1
         return int(folds.distinct.sum() if is_whole else np.count_nonzero(self.weights))
 
-    def _fractions(self) -> list[float]:
+    def _fractions(self, running: list[SearchSpace]) -> list[float]:
         """The fraction of the rows in each round, largest first. Linear models need samples only if time is short."""
         min_rows, fractions = max(_MIN_SAMPLE, _MIN_A_CLASS * self.dataset.target.n_classes), [1.0]
-        if np.isfinite(self.deadline) or not self.are_linear(self.models):
+        if np.isfinite(self.deadline) or not self.are_linear(running):
             while self._n_rows * fractions[-1] >= _GROWTH * min_rows:
                 fractions.append(fractions[-1] / _GROWTH)
         return fractions
@@ -181,16 +248,15 @@ class SuccessiveHalving:
             n_judged = min(_JUDGED_ROWS, MAX_SCORES / self.dataset.target.n_classes)
             is_judged = self._joins_at < n_judged / folds.distinct.max()
             return Search(folds, self.sample(fraction), self.metric, is_judged)
-        work_a_cell = 32 + self.dataset.design.n_features + 10 * self.dataset.target.n_classes
-        is_cheap = float(self._n_rows) ** 2 * work_a_cell < _CHEAP_WORK
-        is_thorough = is_cheap and not (self.are_linear(running) or self.has_text or np.isfinite(self.deadline))
+        is_slow = self.are_linear(running) or self.has_text or np.isfinite(self.deadline)
+        is_thorough = folds.are_given or (self._n_rows <= _FEW_ROWS and not is_slow)
         return Search.bounded(folds, self.dataset.weights, self.metric, self.dataset.target.n_classes, is_thorough)
 
     def _explore(
-        self, search: Search, running: list[SearchSpace], before: dict[SearchSpace, CandidateResult]
+        self, search: Search, hints: dict[SearchSpace, Params | None], before: dict[SearchSpace, CandidateResult]
     ) -> list[SearchSpace]:
         """Tune each family, and return those that finish in time. One that plainly could not does not start."""
-        hints = {space: before[space].trial.params if space in before else None for space in running}
+        running = list(hints)
         if np.isinf(self.stop):
             search.explore_together(hints, min(_FAMILIES_AT_ONCE, *(own.dataset.fits_at_once for own in running)))
             return running
@@ -204,30 +270,24 @@ class SuccessiveHalving:
                 return running[:count]
         return running
 
-    def _survivors(
-        self,
-        search: Search,
-        trials: dict[SearchSpace, Trial],
-        before: dict[SearchSpace, CandidateResult],
-        rounds_left: int,
-    ) -> list[SearchSpace]:
-        """The families that go on, leader first. Its pace of learning is extrapolated by half, the others' in full."""
-        running = list(trials)
-        if self.has_text and (linear := [trials[space] for space in running if self.are_linear([space])]):
+    def _survivors(self, search: Search, trials: list[Trial], rounds_left: int) -> list[SearchSpace]:
+        """The families that go on: the strong ones, and any that is near enough to win or to be blended."""
+        if self.has_text and (linear := [trial for trial in trials if self.are_linear([trial.space])]):
             favourite = search.best(linear)
-            running = [own.space for own in trials.values() if own in linear or search.leads(own, favourite, errors=2)]
-        leader, *others = sorted(running, key=lambda space: -trials[space].score(self.metric))
+            is_cheap = {own: own in linear or family_of(self.models[own.space]).is_strong for own in trials}
+            trials = [own for own in trials if is_cheap[own] or search.leads(own, favourite, errors=2)]
+        leader, best = max(trials, key=lambda trial: trial.score(self.metric)), min(trials, key=lambda own: own.loss)
+        reach = search.reach(best) * rounds_left**0.5
 
-        def shortfall(trial: Trial) -> float:
-            return trial.loss if self.metric.endswith("loss") else 1 - trial.score(self.metric)
+        def goes_on(trial: Trial) -> bool:
+            if trial is leader or (family_of(self.models[trial.space]).is_strong and not self.has_text):
+                return True
+            factor = 1 if search.leads(leader, trial, errors=1) else 2
+            return trial.loss <= best.loss + factor * max(reach, search.noise(trial, best, "loss"))
 
-        def forecast(space: SearchSpace, rounds: float) -> float:
-            earlier = shortfall(before[space].trial) if space in before else 2 * shortfall(trials[space])
-            return shortfall(trials[space]) * min(shortfall(trials[space]) / (earlier or 1), 1) ** rounds
-
-        bar = forecast(leader, rounds_left / 2)
-        margins = {space: 2 * search.noise(trials[leader], trials[space], self.metric) for space in others}
-        return [leader, *(space for space in others if forecast(space, rounds_left) <= bar + margins[space])]
+        going = list(filter(goes_on, trials))
+        # Under a budget, only the first few may get their turn.
+        return [own.space for own in (going if np.isinf(self.deadline) else sorted(going, key=lambda own: own.loss))]
 
 
 class LastFit(NamedTuple):
@@ -263,8 +323,7 @@ class LastFit(NamedTuple):
 
     def _fitted(self, fraction: float) -> Learner:
         progress.report("Fitting on all rows" if fraction >= 1 else f"Fitting on {fraction:.0%} of the rows")
-        dataset = replace(self.space.dataset, weights=self.halving.sample(fraction))
-        return fit_with_params(clone(self.halving.models[self.space]), self.params, dataset)
+        return self.halving.fitted(self.space, self.params, fraction)
 
     def _affordable(self, fraction: float, seconds: float) -> float:
         """The fraction that could be fitted by the deadline, if this one took so many seconds."""

@@ -7,14 +7,18 @@ from manyclass.data.table import Column
 from manyclass.features.tabular.encoders import SCALED_FIELDS, Scaled, refuse_unread
 from manyclass.format.schema import Schema, Value, adding
 
-_CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
+CYCLES = {"month": np.arange(1, 13), "weekday": np.arange(1, 8), "hour": np.arange(24)}
+_NAMES = {
+    "month": "January February March April May June July August September October November December",
+    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
+}
 
 
 class Cyclic(Scaled):
     """A number of seconds, and flags for its place in some cycles of the calendar."""
 
     @property
-    def _units(self) -> tuple[str, ...]:
+    def units(self) -> tuple[str, ...]:
         raise NotImplementedError
 
     def format_value(self, seconds: float) -> str:
@@ -28,14 +32,20 @@ class Cyclic(Scaled):
             "weekday": (seconds // DAY + 3) % 7 + 1,  # 1970 began on a Thursday
             "hour": seconds % DAY // 3600,
         }
-        return {unit: np.where(np.isnan(values), np.nan, places[unit]) for unit in self._units}
+        return {unit: np.where(np.isnan(values), np.nan, places[unit]) for unit in self.units}
+
+    def place_name(self, unit: str, value: np.ndarray) -> str:
+        """One moment's place in a cycle, as a reader would say it."""
+        if np.isnan(place := self.cycles(value)[unit][0]):
+            return "unknown"
+        return _NAMES[unit].split()[int(place) - 1] if unit in _NAMES else f"{place:.0f}"
 
     def _features(self, values: np.ndarray) -> np.ndarray:
-        flags = [places[:, None] == _CYCLES[unit] for unit, places in self.cycles(values).items()]
+        flags = [places[:, None] == CYCLES[unit] for unit, places in self.cycles(values).items()]
         return np.hstack([super()._features(values), *flags])
 
     def feature_names(self) -> list[str]:
-        return super().feature_names() + [f"{self.name} {unit}={n}" for unit in self._units for n in _CYCLES[unit]]
+        return super().feature_names() + [f"{self.name} {unit}={n}" for unit in self.units for n in CYCLES[unit]]
 
 
 class Date(Cyclic):
@@ -54,7 +64,7 @@ class Date(Cyclic):
         self.order, self.first_year = order, FIRST_YEAR
 
     @property
-    def _units(self) -> tuple[str, ...]:
+    def units(self) -> tuple[str, ...]:
         return ("month", "weekday", "hour")[: 2 + self.has_times]
 
     def format_value(self, seconds: float) -> str:
@@ -97,7 +107,7 @@ class Time(Cyclic):
 
     type_name = "time"
     schema = Schema("time-column", 1, SCALED_FIELDS)
-    _units = ("hour",)
+    units = ("hour",)
 
     def format_value(self, seconds: float) -> str:
         minutes, rest = divmod(int(seconds), 60)

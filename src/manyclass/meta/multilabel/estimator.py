@@ -102,7 +102,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
         if space.is_searched or self._is_calibrated:
             if search := run_search(space, groups, AIMS.get(str(self.threshold), "mean_f1")):
                 params = (best := search.best(search.trials)).params
-                held_out = search.complete(best, len(dataset.classes)) if self._is_calibrated else None
+                held_out = search.complete(best) if self._is_calibrated else None
             else:
                 warn("No row can be held out, so nothing was tuned or calibrated. Add more rows of each label.")
         self.fit_dataset(params, dataset)

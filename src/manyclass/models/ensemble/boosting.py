@@ -1,6 +1,6 @@
 """Gradient-boosted trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import ClassVar, NamedTuple, Self
@@ -21,6 +21,7 @@ from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
 from manyclass.models.ensemble.model import BoostingModel, Trees
+from manyclass.models.family import Size, Work
 from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, STAGE, Booster, EarlyStopping, Options, auto_rate
 from manyclass.utils.errors import InputError, listed
 from manyclass.utils.threads import using_threads
@@ -90,6 +91,7 @@ class GradientBoosting(Ensemble, BoostingModel):
     n_jobs: int | None = None
     random_state: Seed = 0
 
+    family = replace(Ensemble.family, is_strong=True)
     _max_classes = 1000
     _parameter_constraints: ClassVar[Constraints] = {
         "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
@@ -180,6 +182,10 @@ class GradientBoosting(Ensemble, BoostingModel):
         schedule = Schedule(_FIRST_LOOK, _TREES_UNCHECKED, int(self.max_iter or _MAX_TREES), STAGE)
         usual, scorer = {"max_iter": self.max_iter or _TREES_UNCHECKED}, partial(calibrated_outcomes, dataset)
         return StagedSpace(self.schema.tag, dataset, scorer, usual, start, schedule if self.early_stopping else None)
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        a_row = params.get("max_iter", _TREES_UNCHECKED) * (25 + min(size.entries, 1000) / 2 + size.n_classes)
+        return Work(size.n_rows * (a_row + 30 * size.entries), a_row / 10)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         """If `params` fix the number of trees, no row is held out."""

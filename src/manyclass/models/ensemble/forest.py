@@ -1,7 +1,7 @@
 """Random forests."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.ensemble.base import Ensemble
 from manyclass.models.ensemble.model import ForestModel, Trees, log_votes
+from manyclass.models.family import Size, Work
 from manyclass.solvers.ensemble.forest import grow_forest
 
 _ROWS_PER_SLOT = 16
@@ -65,6 +66,8 @@ class RandomForest(Ensemble, ForestModel):
     n_jobs: int | None = None
     random_state: Seed = 0
 
+    # Random thresholds differ most from boosting, and so add most to a blend with it.
+    family = replace(Ensemble.family, chance=0.3, unnamed_params={"splitter": "random", "n_estimators": 64})
     _parameter_constraints: ClassVar[Constraints] = {
         "n_estimators": [COUNT],
         "splitter": [StrOptions({"best", "random"})],
@@ -84,6 +87,10 @@ class RandomForest(Ensemble, ForestModel):
             yield log_votes(self._grow(dataset, split.weights), dataset.design.matrix[split.rows])
 
         return self._grid(dataset, {}, [{}], scores)
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        a_row = self.n_estimators * (100 + 40 * size.entries**0.5 + size.n_classes)
+        return Work(size.n_rows * a_row, a_row / 3)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self.trees_ = self._grow(dataset, dataset.weights)

@@ -14,7 +14,7 @@ from manyclass.core.estimator import CV, ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.models.family import DataProfile, Family
+from manyclass.models.family import DataProfile, Family, Size, Work
 from manyclass.models.generative.base import PRIORS, Generative, log_priors
 from manyclass.models.generative.model import DiscriminantModel, compress_log_joint
 from manyclass.solvers.gaussians import fit_gaussians
@@ -72,6 +72,11 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
     def suits(self, data: DataProfile) -> bool:
         count = 1 if self.covariance == "shared" else data.n_classes
         return not data.has_text and count * data.dataset.design.n_features**2 <= _MAX_COVARIANCE_CELLS
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        count = 1 if self.covariance == "shared" else size.n_classes
+        a_row = 100 + count * (30 + size.entries**2 / 30)
+        return Work(size.n_rows * a_row * 3 + count * size.entries**3, a_row)
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def scores(split: Split, settings: list[Params]) -> Iterator[np.ndarray]:

@@ -22,7 +22,7 @@ from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, tune
 from manyclass.models.base import Classifier, calibrated_outcomes
 from manyclass.models.binary import BinaryProblems
-from manyclass.models.family import DataProfile, Family
+from manyclass.models.family import DataProfile, Family, Size, Work
 from manyclass.models.kernel.model import KERNELS, MAX_DEGREE, KernelMachines, KernelSVMModel
 from manyclass.models.kernel.trainer import GAMMA_MARKS, KernelTrainer, KernelWalk, check_pairs
 from manyclass.solvers.kernel.problem import Plan
@@ -114,6 +114,8 @@ class KernelSVM(Classifier, KernelSVMModel):
         label_set_candidates=({"C": "cv"},),
         per_label_params={"gamma": "variance"},  # or each label would search its own, at each C
         kmer_params={"multi_class": "one_vs_all"},  # families of sequences are often too small for pairs
+        chance=0.4,
+        n_fits=12,
         joins_estimators=True,
         shrinks_by="rows",
     )
@@ -162,6 +164,12 @@ class KernelSVM(Classifier, KernelSVMModel):
     def suits(self, data: DataProfile) -> bool:
         is_slow = data.is_label_sets and data.n_classes * data.dataset.design.n_rows**2 > _MAX_LABEL_KERNELS
         return data.n_classes <= _MAX_CLASSES and data.may_interact and not is_slow
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        a_value, n_pairs = 1 + size.entries / (10 if size.is_sparse else 100), size.n_classes**2 / 2
+        a_row = size.n_rows * a_value + 300 * size.n_classes
+        stiffness = max(params.get("C", 1) / 3, 1) ** 0.5  # the solver's steps rise with C
+        return Work(stiffness * size.n_rows * a_row + 4000 * n_pairs, a_row / 3 + 5 * n_pairs)
 
     def _fit_space(self, space: SearchSpace, params: Params) -> None:
         assert isinstance(space, KernelWalk)

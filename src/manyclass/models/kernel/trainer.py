@@ -174,6 +174,7 @@ class KernelWalk(SearchSpace):
 
     def explore(self, search: Search, hint: Params | None) -> None:
         here, model = hint or self.default_params, self.trainer.model
+        last_loss = np.inf
         for _ in range(_MAX_MOVES):
             Cs = [on_grid(here["C"] * 10 ** (step / 2)) for step in (-1, 0, 1)] if model.C == "cv" else [here["C"]]
             widths = [{key: value for key, value in here.items() if key != "C"}]
@@ -181,7 +182,11 @@ class KernelWalk(SearchSpace):
                 widths += [{"gamma": on_grid(here["gamma"] * 10 ** (step / 3), GAMMA_MARKS)} for step in (1, -1)]
             if not (better := self._first_gain(search, here, Cs, widths)):
                 return
-            here = better
+            loss = min(trial.loss for trial in search.trials_of(self))
+            rival = min(search.rivals_of(self), key=lambda trial: trial.loss, default=None)
+            if rival and loss - 3 * (last_loss - loss) > rival.loss + search.reach(rival):
+                return  # a few more moves like the last would still leave it far behind
+            here, last_loss = better, loss
 
     def _first_gain(self, search: Search, here: Params, Cs: list[float], widths: list[Params]) -> Params | None:
         """The first neighbour that gains. A narrower kernel goes first, or a huge C would make up for a wide one."""

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.compute.sparse import Matrix
@@ -14,7 +15,7 @@ from manyclass.core.validation import as_scipy
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.base import Classifier
-from manyclass.models.family import Family
+from manyclass.models.family import Family, Size, Work
 from manyclass.models.neighbors.model import FLOAT32_TIE_BREAK, METRICS, NeighborSet, NeighborsModel
 from manyclass.solvers import prototypes
 from manyclass.utils.arrays import as_copies
@@ -80,7 +81,7 @@ class KNeighbors(Classifier, NeighborsModel):
         "device": DEVICE,
     }
     _searchable = ("n_neighbors",)
-    family = Family(candidates=({"n_neighbors": "cv", "weights": "distance"},), shrinks_by="rows")
+    family = Family(candidates=({"n_neighbors": "cv", "weights": "distance"},), chance=0.1, shrinks_by="rows")
 
     def check_params(self) -> None:
         super().check_params()
@@ -99,6 +100,10 @@ class KNeighbors(Classifier, NeighborsModel):
             return self._grid(dataset, {"n_neighbors": 1}, [{"n_neighbors": k} for k in range(1, max_k + 1)], scores)
         params = {"n_neighbors": self.n_neighbors or (5 if self.prototypes in (None, "edited") else 1)}
         return self._grid(dataset, params, [params], scores)
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        a_row = 2000 + size.n_rows * (0.5 + size.entries / (10 if size.is_sparse else 100))
+        return Work(size.n_rows * (a_row + 300 * size.n_classes) / 4, a_row)  # the search is in scoring a fold
 
     def _points(self, dataset: Dataset, weights: np.ndarray) -> NeighborSet:
         """The rows with weight as points, thinned to any `prototypes`."""
@@ -143,6 +148,29 @@ class KNeighbors(Classifier, NeighborsModel):
     @property
     def prototypes_(self) -> np.ndarray:
         return np.sort(self.points_.rows[self.points_.starts[:-1]])
+
+    def lead_contributions(self, matrix: Matrix, contests: np.ndarray) -> sp.csr_array:
+        """Votes move in jumps, so each column gets its part in how much nearer the row is to one class than the other.
+
+        A class is the mean of its points among the row's nearest, or if it has none there, of all its points.
+        """
+        points, n_rows = self.points_, matrix.shape[0]
+        stored, members = as_scipy(points.points.matrix)[:, : matrix.shape[1]], as_scipy(points.weights.matrix)
+        ids, codes = points.search(matrix, min(2 * self.n_neighbors_ + 10, stored.shape[0]))[1], members.argmax(axis=1)
+        means = (
+            sp.csr_array((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes)))), members.shape[::-1]) @ stored
+        )
+
+        def centres(classes: np.ndarray) -> Matrix:
+            rows, places = np.nonzero(codes[ids] == classes[:, None])
+            counts = np.bincount(rows, minlength=n_rows)
+            near = sp.csr_array((1 / counts[rows], (rows, ids[rows, places])), (n_rows, len(codes)))
+            return near @ stored + sp.diags_array((counts == 0) * 1.0) @ means[classes]
+
+        first, second = map(centres, np.searchsorted(self.present_[:-1], contests).T)
+        if sp.issparse(stored):
+            return sp.csr_array(sp.csr_array(matrix).multiply(first - second))
+        return sp.csr_array((points.located(matrix)[:, : first.shape[1]] - (first + second) / 2) * (first - second))
 
     def nearest_examples(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that voted."""

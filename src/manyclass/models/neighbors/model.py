@@ -93,6 +93,10 @@ class NeighborSet(Cached):
     def _index(self) -> Nearest:
         return Nearest(self.points.matrix, self.metric == "manhattan")
 
+    def located(self, matrix: Matrix) -> Matrix:
+        """The rows as the points are stored."""
+        return narrowed(self._embedded(matrix), self.centre, self.points.offsets is not None)
+
     def search(self, matrix: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances and point numbers, nearest first. An empty row has no cosine, and its distances are NaN."""
         embedded = self._embedded(matrix)

@@ -21,7 +21,7 @@ from manyclass.model_selection.stages import Schedule, StagedSpace, best_stage
 from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import BinnedClassifier
 from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
-from manyclass.models.family import DataProfile, Family
+from manyclass.models.family import DataProfile, Family, Size, Work
 from manyclass.models.network.inputs import fit_inputs
 from manyclass.models.network.model import UNIT, Layer, NetworkModel, forward
 from manyclass.solvers.network import Examples, NetworkTrainer, Options, Snapshot
@@ -84,7 +84,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    family = Family(selects_features=True, shrinks_by="parts")
+    family = Family(is_strong=True, needs_many_rows=True, selects_features=True, shrinks_by="parts")
     _parameter_constraints: ClassVar[Constraints] = {
         "hidden_layer_sizes": [COUNT, tuple, list, StrOptions({"auto"})],
         "learning_rate": [Interval(Real, 0, 1, closed="right")],
@@ -109,6 +109,13 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
 
     def suits(self, data: DataProfile) -> bool:
         return data.n_classes <= _MAX_CLASSES and data.may_interact
+
+    def forecast(self, params: Params, size: Size) -> Work:
+        sizes = np.array(
+            [size.entries + min(5 * size.entries, 400), *self._hidden_sizes(size.n_classes), size.n_classes]
+        )
+        a_row = float(sizes[1:] @ sizes[:-1]) / 18
+        return Work(size.n_rows * params.get("max_iter", _UNCHECKED_EPOCHS) * a_row, a_row)
 
     def _epochs(self, n_rows: int) -> Schedule:
         """When to look at the held-out rows, in epochs of so many rows."""
@@ -146,7 +153,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
         if data.n_trained == len(data.rows.labels):
             training.advance_to(int(params.get("max_iter") or self._unchecked_epochs(data.n_trained)))
         else:
-            training.stop_early(self._epochs(data.n_trained))
+            training.stop_early(self._epochs(data.n_trained), dataset.blind_loss)
         self.inputs_, self.layers_, self.n_iter_ = training.inputs, training.layers(), training.n_epochs
 
     def smaller_params(self, fraction: float) -> Params:
@@ -196,7 +203,7 @@ class _Training:
         self.advance_to(n_steps)
         return forward(self._held_inputs, self.layers())
 
-    def stop_early(self, schedule: Schedule) -> None:
+    def stop_early(self, schedule: Schedule, blind_loss: float) -> None:
         """Train to the least calibrated loss, and then a little further with the held-out rows too."""
         labels, weights = self._held_labels, self._held_weights
 
@@ -205,9 +212,8 @@ class _Training:
             loss = Outcomes.of(labels, softmax(scores, temperature), weights).log_loss()
             return loss, (n_epochs, temperature, self._trainer.snapshot())
 
-        self.n_epochs, temperature, snapshot = best_stage(
-            look, schedule._replace(last=int(schedule.last / (1 + _FURTHER)) or 1)
-        )
+        shorter = schedule._replace(last=int(schedule.last / (1 + _FURTHER)) or 1)
+        self.n_epochs, temperature, snapshot = best_stage(look, shorter, blind_loss)
         self._trainer.restore(snapshot)
         self._temperature, self._n_trained = float(np.clip(temperature, 0.5, 4)), self._n_rows
         self._trainer.train_on(self._n_rows)
