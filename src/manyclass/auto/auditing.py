@@ -7,6 +7,7 @@ from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
+from manyclass.decision.class_rule import RULED_METRICS
 from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.base import Learner
@@ -28,7 +29,10 @@ def audit(
     if not isinstance(model, AutoClassifier | None):
         raise InputError("model must be an AutoClassifier. For another's held-out probabilities, use metrics.audit.")
     X, y, sample_weight, groups = (own.compute() if is_dask(own) else own for own in (X, y, sample_weight, groups))
-    return _Auditor(**(model.get_params() if model else {})).fit(X, y, sample_weight, groups).found
+    params = model.get_params(deep=False) if model else {}
+    if params.get("metric") in RULED_METRICS:  # a label is disputed by the likeliest class
+        params["metric"] = "log_loss"
+    return _Auditor(**params).fit(X, y, sample_weight, groups).found
 
 
 class _Auditor(AutoClassifier):
@@ -36,9 +40,9 @@ class _Auditor(AutoClassifier):
 
     found: Audit
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
         """Leave out linear hinge losses beside softmax: they cannot tell an unlikely class from an absurd one."""
-        models = super().candidates()
+        models = super().models_to_try()
         has_softmax = any(model.family.is_softmax for model in models)
         return [own for own in models if not (has_softmax and own.family.is_linear and not own.has_log_scores)]
 

@@ -23,6 +23,7 @@ from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
 from manyclass.auto.selection.feature_weights import tune_embedding_weight
 from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving
+from manyclass.auto.summary import model_name
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Estimator
 from manyclass.core.folds import Folds
@@ -61,7 +62,7 @@ class AutoEstimator(Estimator, PipelineModel):
     embeddings: str | os.PathLike[str] | None
     prompt: str | None
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
         """The unfitted models to choose from. Raises `InputError` for a family or a parameter that does not exist."""
         raise NotImplementedError
 
@@ -136,7 +137,7 @@ class SelectingEstimator(AutoEstimator):
 
     def select(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         """Run successive halving over the `candidates` that suit the rows."""
-        self.estimates_, self.leaderboard_ = [], None
+        self.estimates_, self.leaderboard_, self.brief_notes_ = [], None, (self.notes_[0], " ".join(self.notes_[1:]))
         job = self._plan(candidates, rows, deadline)
         job.selection = job.halving.run() if job.halving.folds.numbers else None
         return job
@@ -173,12 +174,15 @@ class SelectingEstimator(AutoEstimator):
             shortlist = shortlist_of(halving, selection)
             self._calibrate_and_fit(job, selection)
         job.validate()
+        self.brief_notes_ += (f"Chose {model_name(self)}.", *notes.of_budget(job.fraction))
         if self.max_size:
             shrink(self, self.max_size, job, shortlist, partial(self._recalibrate, job))
+            self.brief_notes_ += (self.notes_[-1],)
         self.notes_ += [line for member, _ in members_of(self.estimator_) for line in member.fit_notes()]  # type: ignore[attr-defined]
 
     def _calibrate_and_fit(self, job: Job, selection: Selection) -> None:
         """Calibrate on the winner's out-of-fold scores and fit it to all rows, side by side where that is possible."""
+        job.halving.expect_finish(selection, n_further=sum(len(own.folds.numbers) for own in job.links.contrasts))
         last_fit, scores = LastFit.of(job.halving, selection), [job.halving.out_of_fold_scores(selection)]
 
         def calibrate() -> None:
@@ -193,6 +197,7 @@ class SelectingEstimator(AutoEstimator):
             steps: list[Callable[[], Any]] = [calibrate, last_fit.run]
             self.estimator_, fraction = run_all(operator.call, steps, at_once)[1]
         self._after_fit(job.rows)
+        job.fraction = fraction
         self.notes_ += notes.of_budget(fraction)
 
     def untuned(self, halving: SuccessiveHalving) -> tuple[SearchSpace, Params]:

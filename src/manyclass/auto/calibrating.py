@@ -1,5 +1,6 @@
 """All that the main job takes from held-out scores: the calibrator, the estimates, and the evidence for promises."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +13,7 @@ from manyclass.auto.column_checks import copies_are_chance, looks_trained_on
 from manyclass.auto.dependence.contrasts import DATES, GROUPS, LIKE_THESE
 from manyclass.auto.dependence.estimating import Measured
 from manyclass.auto.dependence.links import fresh_copies
+from manyclass.auto.dependence.repeated_rows import natural_repeats
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.auto.selection.blending import BlendSpace
@@ -19,8 +21,9 @@ from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
 from manyclass.core.model import Input
-from manyclass.core.outcomes import Outcomes, OutOfFoldScores
+from manyclass.core.outcomes import MIN_PROBABILITY, Outcomes, OutOfFoldScores
 from manyclass.core.rows import take_rows
+from manyclass.decision.class_rule import RULED_METRICS, fit_class_rule
 from manyclass.decision.evidence import Shift
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.meta.calibrated.calibration_set import CalibrationSet, Fresh
@@ -29,6 +32,7 @@ from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.search import Trial
 from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import warn
 
 
@@ -43,7 +47,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         """Forget an earlier fit's calibration. Keeps the digests of the training rows, and returns them."""
         self.calibrator_, self._shifts = TemperatureScaling(), []
         self.sigmoids_ = self.summary_ = self._traffic = self.centres_ = self._frequent = None
-        self.accuracy_ = self.out_of_fold_ = None
+        self.accuracy_ = self.out_of_fold_ = self.rule_ = self.repeats_ = None
         self._keep_digests(digests := self.digests(rows.data), rows)
         return digests
 
@@ -61,6 +65,36 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         return np.unique(np.where(shift.holds(values), values, np.nan), return_inverse=True, equal_nan=False)[1]
 
     @property
+    def _search_metric(self) -> str:
+        """A rule serves its metric best with the best probabilities."""
+        return "log_loss" if self.metric in RULED_METRICS else self.metric
+
+    def _fit_rule(self, held: CalibrationSet, proba: np.ndarray) -> None:
+        self.rule_ = None
+        if self.metric in RULED_METRICS:
+            rule = fit_class_rule(self.metric, proba, held.weights, self.order_ and self.order_.among(held.columns))
+            self.rule_ = rule.placed_among(len(self.classes_), held.columns)
+
+    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        if self.repeats_ is not None and held.digests is not None:
+            own = proba[np.arange(len(proba)), held.codes].astype(np.float64).clip(MIN_PROBABILITY)
+            self.repeats_ = self.repeats_.fitted(
+                held.digests, held.columns[held.codes], own, as_copies(held.given_weights)
+            )
+        return lambda places: self._as_repeats(held, places, proba[places])
+
+    def _as_repeats(self, held: CalibrationSet, places: np.ndarray, proba: np.ndarray) -> np.ndarray:
+        """The probabilities of those training rows, updated by their other copies."""
+        if self.repeats_ is None or held.digests is None:
+            return proba
+        (wide := np.zeros((len(proba), len(self.classes_))))[:, held.columns] = proba
+        return self.repeats_.posterior(wide, held.digests[places], held.columns[held.codes[places]])[:, held.columns]
+
+    def _measured(self, outcomes: Outcomes, columns: np.ndarray) -> Outcomes:
+        """The outcomes, with their distances if the classes have an order."""
+        return outcomes if self.order_ is None else self.order_.among(columns).measured(outcomes)
+
+    @property
     def _has_log_scores(self) -> bool:
         return self.estimator_.has_log_scores
 
@@ -69,6 +103,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
 
     def _calibrate(self, job: Job, trial: Trial, scores: OutOfFoldScores, usual: OutOfFoldScores) -> None:
         halving, rows, links, self.sigmoids_ = job.halving, job.rows, job.links, None
+        self.repeats_, job.digests = natural_repeats(job, self.digests, len(self.classes_), self._part_budget)
         held = self._held_out_set(job, scores)
         if scores.margins is not None:
             facts = scores.margins, held.codes, held.weights, scores.folds
@@ -86,7 +121,9 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         fits_budget = 8 * (len(self.classes_) + 2) * rows.matrix.shape[1] < self._part_budget
         if self.features_ is not None and not sp.issparse(rows.matrix) and fits_budget:
             self._fit_centres(rows.matrix, rows.target.codes, rows.given_weights * (halving.weights > 0), kept)
-        first = estimate_metric(links.kind, self.metric, predictions.outcomes, held.units())
+        first = estimate_metric(
+            links.kind, self.metric, self._measured(predictions.outcomes, held.columns), held.units()
+        )
         measured = self._measure_contrasts(job, trial, usual, first, partial(self._outcomes, job))
         # A few groups are little evidence even if they fare as well. Dates are as good as the rest unless they drift.
         apart = (own for own in measured if own.contrast.shift and (own.contrast.kind == GROUPS or own.is_worse))
@@ -99,12 +136,15 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         if self.sigmoids_ is not None and held_out.margins is not None:
             scores = coupled_scores(self.sigmoids_, held_out.margins)
         facts = dataset.target.codes[places], job.rows.weights[places], job.rows.given_weights[places], held_out.folds
-        groups = None if links.groups is None else links.groups[places]
-        return CalibrationSet(places, scores, dataset.present, *facts, links.copies[places], groups)
+        groups, digests = (None if own is None else own[places] for own in (links.groups, job.digests))
+        return CalibrationSet(places, scores, dataset.present, *facts, links.copies[places], groups, digests)
 
-    def _outcomes(self, job: Job, held_out: OutOfFoldScores) -> Outcomes:
+    def _outcomes(self, job: Job, held_out: OutOfFoldScores, are_repeats: bool) -> Outcomes:
         held = self._held_out_set(job, held_out)
-        return Outcomes.of(held.codes, self._probabilities(held.scores, held.columns), held.given_weights)
+        proba = self._probabilities(held.scores, held.columns)
+        proba = self._as_repeats(held, np.arange(len(proba)), proba) if are_repeats else proba
+        outcomes = Outcomes.of(held.codes, proba, held.given_weights, self._chosen(proba, held.columns))
+        return self._measured(outcomes, held.columns)
 
     def _shift_of(self, job: Job, measured: Measured) -> Shift:
         """A contrast's shift, with its out-of-fold rows as evidence if they can vouch for it."""
@@ -141,7 +181,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         self._shifts = [self._renewed(shift, take_rows(fresh.X, held.rows), held) for shift in self._shifts]
         self.accuracy_ = outcomes.accuracy()
         rows = LIKE_THESE if kind_of_rows == "fresh" else f"rows like the {kind_of_rows} rows"
-        self.estimates_ = [estimate_metric(rows, self.metric, outcomes, held.units())]
+        self.estimates_ = [estimate_metric(rows, self.metric, self._measured(outcomes, held.columns), held.units())]
         self._note_calibration(notes.of_calibration(self, outcomes, kind_of_rows))
         return held, predictions
 

@@ -2,14 +2,14 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
@@ -23,6 +23,8 @@ from manyclass.auto.featurized import Featurized, usable_rows, with_validation
 from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
 from manyclass.auto.selection.feature_weights import with_best_counts
+from manyclass.auto.selection.foreign import as_candidate
+from manyclass.auto.summary import as_html, model_name
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, POSITIVE, ClassWeight, Constraints, Seed
@@ -35,12 +37,13 @@ from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample
 from manyclass.data.frames import table_of
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Table
+from manyclass.decision.class_rule import ORDERED_METRICS, RULED_METRICS
+from manyclass.decision.order import NUMERIC, ClassOrder
 from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
 from manyclass.features.tabular.times import checked_times
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
-from manyclass.model_selection.search import METRICS
 from manyclass.models.base import Learner
 from manyclass.runtime.classifier import SequencePipeline
 from manyclass.runtime.pipeline import InputSchema
@@ -61,13 +64,18 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
     Parameters
     ----------
-    estimator : "auto", which compares the families that suit the data; or one of them: "logistic", "linear-svm",
-        "boosting", "forest", "kernel-svm", "neighbors", "gaussian-discriminant", "decision-tree", "naive-bayes",
-        "perceptron", "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or "output-codes", around the family
-        that `params` names as "estimator".
+    estimator : "auto", which compares the families that suit the data and blends the best; or one of them: "boosting",
+        "neural-network", "logistic", "linear-svm", "forest", "kernel-svm", "neighbors", "gaussian-discriminant",
+        "decision-tree", "naive-bayes", "perceptron", "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or
+        "output-codes", around the family that `params` names as "estimator".
     params : a dict of that family's parameters to pin, such as `{"C": 1}`. Here `penalty_factor` may be a dict from
         column name to factor.
-    metric : what the search aims at: "accuracy", "macro_f1" or "log_loss".
+    candidates : further scikit-learn classifiers to try beside those, on the same features. If another library's is
+        chosen or blended, the model can be pickled but not saved as a model file.
+    metric : what to aim at: "accuracy", "log_loss", "macro_f1" or "balanced_accuracy"; or with an `order`,
+        "mean_absolute_error" or "weighted_kappa". For the last four, `predict` need not give the likeliest class.
+    order : the classes from the lowest up, or "numeric" if they are numbers.
+    cv : the folds, as in scikit-learn: a number, a splitter, or pairs of row numbers. All of them are then used.
     types : column types, in place of the guesses; see `TableFeatures`.
     embeddings : a pretrained encoder of texts or of images, as for `TableFeatures`. Beside n-grams or other columns,
         its vectors get a weight that is chosen on held-out rows.
@@ -89,7 +97,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         from the first beyond noise.
     notes_ : what was chosen, and why, in sentences.
     features_ : the fitted `TableFeatures`, or None if the input was a sparse matrix of ready features.
-    estimator_ : the chosen model, fitted on all rows.
+    estimator_ : the chosen model, fitted on all rows. A blend has `members_` and `weights_`.
     method_, temperature_ : how its scores are calibrated; see `Calibrated`.
 
     Examples
@@ -103,7 +111,10 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     estimator: str = "auto"
     _: KW_ONLY
     params: dict[str, Any] | None = None
+    candidates: Sequence[BaseEstimator] | None = None
     metric: str = "accuracy"
+    order: Sequence[object] | str | None = None
+    cv: Any = None
     types: dict[str, str] | None = None
     embeddings: str | os.PathLike[str] | None = None
     prompt: str | None = None
@@ -119,7 +130,10 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     _parameter_constraints: ClassVar[Constraints] = {
         "estimator": [str],
         "params": [dict, None],
-        "metric": [StrOptions(set(METRICS))],
+        "candidates": [list, tuple, None],
+        "metric": [StrOptions({"accuracy", "log_loss", *RULED_METRICS})],
+        "order": ["array-like", StrOptions({NUMERIC}), None],
+        "cv": ["cv_object"],
         "types": [dict, None],
         "embeddings": [*ENCODER, None],
         "prompt": [str, None],
@@ -177,12 +191,14 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         if validation and (times is not None or is_dask(X)):
             fault = "need all rows in one memory" if times is None else "take the place of the latest rows"
             raise InputError(f"Validation rows {fault}. Leave out one or the other.")
+        if self.cv is not None and (validation or times is not None or is_dask(X)):
+            raise InputError("cv cannot go with times, validation rows or a cluster, which have their own folds.")
         if is_dask(X):
             from manyclass.auto.out_of_core.on_cluster import fit_on_cluster  # which builds on this module
 
             fit_on_cluster(self, X, y, sample_weight, groups, times)
             return self
-        deadline, models, data = self.deadline(), self.candidates(), self._table_or_matrix(X)
+        deadline, models, data = self.deadline(), self.models_to_try(), self._table_or_matrix(X)
         self._start(y, schema)
         self.input_schema_.skipped_rows = data.skipped_rows if isinstance(data, Table) else None
         target = self.target_of(data, y)
@@ -195,7 +211,9 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             self.classes_ = target.classes
-            rows = self._featurize(Featurized(data, data, True, target, given_weights, weights, groups, times))
+            rows = self._featurize(
+                Featurized(data, data, True, target, given_weights, weights, groups, times, cv=self.cv)
+            )
             if validation is None:
                 self.start_calibration(rows)
                 self.refit(self.select(models, rows, deadline))
@@ -226,11 +244,42 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         is_held = np.bincount(places, self.out_of_fold_[0][n_trained:], len(fresh.weights)) > 0
         self.out_of_fold_ = is_held, self.out_of_fold_[1]
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
         checked_device(self.device)
-        return candidates(self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator)
+        if self.metric in ORDERED_METRICS and self.order is None:
+            raise InputError(f"{self.metric} needs the order of the classes. Give that too (--order).")
+        if strangers := [
+            own for own in self.candidates or () if not (isinstance(own, BaseEstimator) and is_classifier(own))
+        ]:
+            raise InputError(f"candidates holds a {type(strangers[0]).__name__}, which is no scikit-learn classifier.")
+        models = candidates(
+            self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator
+        )
+        return models + list(map(as_candidate, self.candidates or ()))
+
+    def saved_params(self) -> dict[str, object]:
+        """Leave out splitters and candidates: they are code, and only training needs them."""
+        return super().saved_params() | {"candidates": None, "cv": self.cv if isinstance(self.cv, int) else None}
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        """The parameters; and once it is fitted, what it is."""
+        params = str(super().__repr__(N_CHAR_MAX))
+        return (
+            f"<{params} of {len(self.classes_):,} classes: {model_name(self)}>"
+            if self.__sklearn_is_fitted__()
+            else params
+        )
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():
+            bundle["text/html"] = self._repr_html_inner()
+        return bundle
+
+    def _repr_html_inner(self) -> str:
+        return (as_html(self) if self.__sklearn_is_fitted__() else "") + str(super()._repr_html_inner())
 
     def target_of(self, data: Input, y: Input) -> Target:
         """Code the labels, and place their classes in the tree, if there is one."""
@@ -238,6 +287,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         self.paths_ = class_paths(target.classes, self.taxonomy, self.path_separator)
         if self.paths_ is not None:
             target, self.paths_ = with_one_class_a_node(target, self.paths_)
+        self.order_ = None if self.order is None else ClassOrder.of(self.order, target.classes)
         return target
 
     def _table_or_matrix(self, X: Input) -> Table | Matrix:
@@ -297,7 +347,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     def _plan(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         job = super()._plan(candidates, rows, deadline)
         has_loose_copies = job.links.tight_copies is not job.links.copies
-        if has_loose_copies and rows.is_in_memory and math.isinf(deadline) and rows.times is None:
+        if has_loose_copies and rows.is_in_memory and math.isinf(deadline) and rows.times is None and rows.cv is None:
             # New rows may have loose near-copies in training or not. Models are chosen as if so, and judged as if not.
             job.halving.search_folds = job.halving.dataset.folds(rows.groups, job.links.tight_copies)
         return job
@@ -313,7 +363,7 @@ class AutoChain(AutoClassifier, SequencePipeline):
 
     rows_are_independent = False
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
         return chain_candidates(self.estimator, self.params or {})
 
     def target_of(self, data: Table, y: Input) -> Target:

@@ -32,7 +32,8 @@ class ExplainMixin(ClassifierPipeline):
         self.check_fitted()
         check_count("most", most)
         X = self.encoded(self.validate(X))
-        return self.explain_contests(X, top_classes(self.predict_proba(X), 2), most, self.explainer())
+        proba = self.predict_proba(X)
+        return self.explain_contests(X, top_classes(proba, 2, self.chosen_classes(proba)), most, self.explainer())
 
     def explain_contests(self, X: Input, contests: np.ndarray, most: int, explainer: Explainer) -> list[Explanation]:
         """Explain each row, given the codes of its prediction and runner-up in `contests`."""

@@ -30,6 +30,7 @@ class Featurized(NamedTuple):
     groups: Input = None
     times: np.ndarray | None = None
     validation: Input = None
+    cv: Input = None  # the user's folds
     is_in_memory: bool = True  # or else these are a sample of rows that lie on a disk or a cluster
 
     @property

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from manyclass.auto.dependence.links import Links
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.selection.halving import Selection, SuccessiveHalving
@@ -20,3 +22,5 @@ class Job:
     halving: SuccessiveHalving
     validate: Callable[[], None] = lambda: None
     selection: Selection | None = None
+    fraction: float = 1.0  # of the rows, which the last fit had time for
+    digests: np.ndarray | None = None  # of the rows, if the model may remember their labels

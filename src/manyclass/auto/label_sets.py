@@ -62,7 +62,9 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
     _calibration_needs_estimator, _measure = True, ("micro-F1", "micro_f1_")
     out_of_fold_ = None  # which rows were held out, and how they fared
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
+        if self.metric not in _SEARCHED_BY:
+            raise InputError(f"{self.metric} is for one class a row. For several labels, aim at macro_f1.")
         aim = "macro_f1" if self.metric == "macro_f1" else "tuned"
         return set_candidates(self.estimator, self.params or {}, aim, self.class_weight == "balanced")
 
@@ -76,7 +78,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         schema: InputSchema | None = None,
     ) -> Self:
         """Fit to the rows of a file with this `schema`. `y` is a column of labels joined by the separator."""
-        deadline, models, table = self.deadline(), self.candidates(), self._table(X)
+        deadline, models, table = self.deadline(), self.models_to_try(), self._table(X)
         sets = self.split_labels(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
@@ -116,7 +118,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         outcomes = self._calibrate_estimator(scores.scores[order], members[rows], dataset.weights[rows], "held-out")
         self.out_of_fold_ = rows, outcomes
 
-        def scorer(own: OutOfFoldScores) -> SetOutcomes:
+        def scorer(own: OutOfFoldScores, are_repeats: bool) -> SetOutcomes:
             proba = model.sigmoids_.probabilities(own.scores)
             return outcomes_of(members[own.rows], proba, model.rule_, dataset.weights[own.rows])
 

@@ -121,7 +121,14 @@ def of_calibration(model: CalibratedModel, outcomes: Outcomes, kind_of_rows: str
     assert isinstance(model.calibrator_, Calibrator)
     name, thin = model.calibrator_.method, model.calibrator_.thin_classes
     method = f"temperature {model.temperature_:.3g}" if name == "temperature" else f"the {name} method"
+    repeats = [] if model.repeats_ is None else ["Rows repeat, so the model remembers their labels, by digest."]
     return [
+        *repeats,
+        *(
+            [f"Predicts the best class for {model.rule_.metric}, which may not be the likeliest."]
+            if model.rule_
+            else []
+        ),
         f"Calibrated with {'coupled sigmoids and ' * (model.sigmoids_ is not None)}{method} on "
         f"{len(outcomes.true):,} {kind_of_rows} rows, where accuracy was {outcomes.accuracy():.1%}, "
         f"macro-F1 {outcomes.macro_f1():.3f} and log-loss {outcomes.log_loss():.3f}.",

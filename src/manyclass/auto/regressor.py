@@ -28,7 +28,7 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    def candidates(self) -> list[Learner]:
+    def models_to_try(self) -> list[Learner]:
         return candidates(REGRESSION, self.params or {})
 
     def fit_rows(
@@ -41,13 +41,14 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
         schema: InputSchema | None = None,
     ) -> Self:
         """Fit to the rows of a file with this `schema`."""
-        (model,), table = self.candidates(), self._table(X)
+        (model,), table = self.models_to_try(), self._table(X)
         self._start(y, schema)
         _, matrix, is_usable = self._fit_features(table, weights := sample_weights(sample_weight, len(table)))
         model.set_params(n_jobs=self.n_jobs, random_state=self.random_state)
         model = with_factors_by_column(model, self.params, self.features_)
         self.estimator_ = model.fit(matrix, y, weights * is_usable, groups)
         self.notes_ += notes.of_regression(model, int(is_usable.sum()))
+        self.brief_notes_ = tuple(self.notes_)
         return self
 
     def predict(self, X: Input) -> np.ndarray:

@@ -86,25 +86,30 @@ def write_frames(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
 
 
 @contextlib.contextmanager
-def showing_progress(spinner: bool = True) -> Iterator[None]:
-    """Show a spinner on a terminal. In a log, write a line every few seconds, and one when compiling starts."""
+def showing_progress(spinner: bool = True, max_lines: int | None = None) -> Iterator[None]:
+    """Show a spinner on a terminal. In a log, write a line when compiling starts, and one every few seconds.
+
+    With `max_lines`, the others come later and later.
+    """
     if spinner and sys.stderr.isatty():
         from rich.console import Console
         from rich.text import Text
 
         with (
             Console(stderr=True).status("Starting") as status,
-            progress.listening(lambda activity: status.update(Text(printable(activity)))),
+            progress.listening(lambda activity: status.update(Text(printable(activity) + progress.time_left()))),
         ):
             yield
         return
-    lock, shown, last = threading.Lock(), set(), time.monotonic()
+    lock, shown, last = threading.Lock(), set[str](), time.monotonic()
 
     def log(activity: str) -> None:
         nonlocal last
         with lock:
-            if activity not in shown and (activity == progress.COMPILING or time.monotonic() > last + _QUIET_SECONDS):
-                note(f"{activity}...")
+            quiet = _QUIET_SECONDS * (1 if max_lines is None else 5 ** len(shown))
+            is_due = activity == progress.COMPILING or time.monotonic() > last + quiet
+            if is_due and activity not in shown and len(shown) != max_lines:
+                note(f"{activity}{progress.time_left()}...")
                 shown.add(activity)
                 last = time.monotonic()
 

@@ -43,10 +43,13 @@ def say_measures(measures: Measures, source: object) -> None:
 
 def _class_lines(evaluation: Evaluation, structure: dict[str, Any]) -> list[tuple[str, str]]:
     added = ((key.replace("_", " ").replace("f1", "F1"), value) for key, value in structure.items())
+    ordered = {"mean absolute error": evaluation.mean_absolute_error, "weighted kappa": evaluation.weighted_kappa}
     return [
         ("accuracy", f"{evaluation.accuracy:.2%}"),
         *((key, f"{value:.2%}") for key, value in added if isinstance(value, float)),
+        ("balanced accuracy", f"{evaluation.balanced_accuracy:.2%}"),
         ("macro-F1", f"{evaluation.macro_f1:.4f}"),
+        *((name, f"{value:.4f}") for name, value in ordered.items() if value is not None),
         ("log-loss", f"{evaluation.log_loss:.4f}"),
         ("Brier score", f"{evaluation.brier_score:.4f}"),
         ("calibration error (ECE)", f"{evaluation.ece:.4f}"),

@@ -1,9 +1,11 @@
 """`manyclass train`"""
 
+import csv
+import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -19,6 +21,10 @@ from manyclass.utils.memory import peak_bytes
 from manyclass.workflows.options import DEFAULT_LEARNING, LabelStructure, TrainingOptions, checked_page
 
 _LABEL = "The column to predict, unless the format has its own. Several are a tree's levels, top first."
+_Metric = Literal["accuracy", "log_loss", "macro_f1", "balanced_accuracy", "mean_absolute_error", "weighted_kappa"]
+_METRIC = f"What to aim at: {', '.join(get_args(_Metric))}. The last two need --order."
+_PROGRESS_LINES = 3  # in a log
+_ORDER = "The classes from the lowest up, as in low,mid,high; or numeric."
 
 
 def train(
@@ -33,7 +39,9 @@ def train(
     ] = None,
     time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
     max_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Shrink the model to fit, such as 2MB.")] = None,
-    metric: Annotated[Literal["accuracy", "macro_f1", "log_loss"], typer.Option(help="What to aim at.")] = "accuracy",
+    metric: Annotated[_Metric, typer.Option(metavar="NAME", help=_METRIC)] = "accuracy",
+    order: Annotated[str | None, typer.Option(metavar="CLASSES", help=_ORDER)] = None,
+    folds: Annotated[int | None, typer.Option(min=2, max=100, metavar="N", help="Judge on all of N folds.")] = None,
     class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
     report: Report = None,
@@ -53,10 +61,12 @@ def train(
     memory: scale.Memory = None,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Say all that was tried, as inspect does.")] = False,
     reading: Reading = DETECTED,
 ) -> None:
     """Train a calibrated model on a labelled file."""
     from manyclass.auto.selection.candidates import REGRESSION
+    from manyclass.auto.summary import brief_notes
     from manyclass.workflows import training
 
     started, source = time.monotonic(), Source(data, reading)
@@ -72,15 +82,17 @@ def train(
         None if memory is None else scale.size_in_bytes(memory, "--memory"),
         device,
         None if cluster is None else scale.client_of(cluster, learning.n_jobs),
+        order if order in (None, "numeric") else next(csv.reader([str(order)], skipinitialspace=True)),
+        folds,
     )
     if report and learning.estimator == REGRESSION:
         raise InputError("--report shows the confusion of classes, so it cannot go with a regression. Leave it out.")
     page = checked_page(report, no_rows, [*training.input_files(source, labels, options), output])
     if reading.sheet and not test_sheet and set(test or []) & set(data):
         console.note("Warning: --test names the sheet that training reads. For another, add --test-sheet.")
-    with console.showing_progress():
+    with console.showing_progress(max_lines=None if verbose else _PROGRESS_LINES):
         trained = training.train(source, output, labels, learning, options, console.note)
-    console.note(*trained.notes)
+    console.note(*(trained.saved.model.notes_ if verbose else brief_notes(trained.saved.model)), *trained.cautions)
     console.say_saved(trained.saved.model, f"{output} after {time.monotonic() - started:.1f} s")
     if options.test:
         from manyclass.cli.measures import say_measures
@@ -95,6 +107,9 @@ def train(
         from manyclass.workflows.reports import report_training
 
         report_training(trained.saved, trained.features, trained.source, page)
+    if not options.test:
+        name = shlex.quote(str(output))
+        console.note(f"Next: manyclass predict {name} NEW_FILE, or for the details manyclass inspect {name}")
     if report:
         console.note(f"Wrote {report}.")
     if options.memory and (peak := peak_bytes()) > options.memory:

@@ -1,6 +1,7 @@
 """Folds as row numbers. They depend on what the rows hold, not on their order or the names of their classes."""
 
 import heapq
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -10,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from manyclass.compute.sparse import Matrix
-from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.arrays import in_one_fold, sorted_distinct
 
 FOLDS = 5
 NEVER_HELD_OUT, EVERY_FOLD = -1, -2
@@ -46,6 +47,14 @@ class Folds:
     def numbers(self) -> list[int]:
         return np.flatnonzero(self.distinct).tolist()
 
+    def parts_copies(self, keys: np.ndarray) -> bool:
+        """Whether rows with equal `keys` may lie on both sides of a fold, as they can in the user's own."""
+        is_held = self.of_row >= 0
+        return (
+            self.are_given
+            and not in_one_fold(np.unique(keys, return_inverse=True)[1], self.of_row, is_held)[is_held].all()
+        )
+
     def held_out(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.of_row == fold)
 
@@ -74,8 +83,33 @@ def repeat_by_chance(value_counts: Iterable[int], n_rows: int) -> bool:
     return all(possible <= n_rows / 5 for possible in accumulate(value_counts, mul))
 
 
+def repeat_naturally(keys: np.ndarray, labels: np.ndarray, copies: np.ndarray, value_counts: Iterable[int]) -> bool:
+    """Whether the `copies` of these distinct rows look like chance, and not as if they were made by oversampling.
+
+    They do if the rows fill half of all that the columns allow. Otherwise the largest class must have its part of them,
+    and either equal rows have different labels, or copies grow rarer with their number.
+    """
+    n_keys = len(sorted_distinct(keys))
+    if sum(map(math.log, value_counts)) <= math.log(2 * n_keys):
+        return True
+    _, once, twice, thrice, _ = np.bincount(np.minimum(copies, 4), minlength=5) / len(copies)
+    is_spread = np.mean(copies[labels == np.bincount(labels).argmax()] > 1) > (1 - once) / 2
+    has_conflicts = len(keys) > 1.03 * n_keys
+    return bool(is_spread and (once > 0.1 if has_conflicts else once > max(0.5, 1.5 * twice) and twice > 1.5 * thrice))
+
+
+def count_copies(weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """How many rows each run of copies stands for: its weight if all weights are whole, or else its length."""
+    totals = np.add.reduceat(weights, starts)
+    return (
+        (totals if (totals == np.rint(totals)).all() else np.diff(starts, append=len(weights)))
+        .clip(max=2**31)
+        .astype(np.intp)
+    )
+
+
 def stratified_folds(
-    codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, seed: int
+    codes: np.ndarray, weights: np.ndarray, keys: np.ndarray, groups: np.ndarray | None, seed: int, n_folds: int = FOLDS
 ) -> Folds:
     """Stratified folds that keep together the rows of one key or group. Rows without weight are in none."""
     members = np.flatnonzero(weights)
@@ -84,9 +118,9 @@ def stratified_folds(
     unit_of = len(codes) + np.arange(len(codes))
     unit_of[members] = units
     units = np.random.default_rng(seed).permutation(units.max() + 1)[units]
-    fold = _deal(units, codes[members], weights[members])
+    fold = _deal(units, codes[members], weights[members], n_folds)
 
-    spread = np.bincount(np.unique(codes[members] * FOLDS + fold) // FOLDS)
+    spread = np.bincount(np.unique(codes[members] * n_folds + fold) // n_folds)
     fold[spread[codes[members]] == 1] = NEVER_HELD_OUT
     of_row = np.full(len(codes), NEVER_HELD_OUT)
     of_row[members] = fold
@@ -95,7 +129,8 @@ def stratified_folds(
 
 def _count_distinct(copy_of: np.ndarray, fold_of: np.ndarray) -> np.ndarray:
     """How many different rows each fold holds out."""
-    return np.bincount(sorted_distinct((copy_of * FOLDS + fold_of)[fold_of >= 0]) % FOLDS, minlength=FOLDS)
+    n_folds = max(int(fold_of.max(initial=0)) + 1, FOLDS)
+    return np.bincount(sorted_distinct((copy_of * n_folds + fold_of)[fold_of >= 0]) % n_folds, minlength=n_folds)
 
 
 def _units(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
@@ -159,7 +194,7 @@ def linked(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return connected_components(sp.coo_array((np.ones(len(first)), (first, second)), (count, count)))[1].astype(np.intp)
 
 
-def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray, n_folds: int = FOLDS) -> np.ndarray:
     """Each row's fold. A class's units go round like cards, and units of several classes then level the weights."""
     count = units.max() + 1
     unit_class, first_unit = np.zeros(count, np.intp), np.full(codes.max() + 1, count)
@@ -168,10 +203,10 @@ def _deal(units: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarr
     pure = np.flatnonzero(~mixed)
     np.minimum.at(first_unit, unit_class[pure], pure)
     fold = np.zeros(count, np.intp)
-    fold[pure[np.argsort(first_unit[unit_class[pure]], kind="stable")]] = np.arange(len(pure)) % FOLDS
+    fold[pure[np.argsort(first_unit[unit_class[pure]], kind="stable")]] = np.arange(len(pure)) % n_folds
 
     sizes = np.bincount(units, weights, count)
-    loads = sorted(zip(np.bincount(fold[pure], sizes[pure], FOLDS).tolist(), range(FOLDS), strict=True))
+    loads = sorted(zip(np.bincount(fold[pure], sizes[pure], n_folds).tolist(), range(n_folds), strict=True))
     for unit in sorted(np.flatnonzero(mixed).tolist(), key=lambda unit: -sizes[unit]):
         load, fold[unit] = loads[0]
         heapq.heapreplace(loads, (load + sizes[unit], int(fold[unit])))
@@ -182,7 +217,7 @@ def sample_keys(fold_of: np.ndarray, codes: np.ndarray, keys: np.ndarray, seed: 
     """A sample key for each row, equal for duplicates: those under 0.1 are a tenth of each class in each fold."""
     copy_of = np.unique(keys, return_inverse=True)[1]
     shuffled = np.random.default_rng(seed).permutation(copy_of.max() + 1)[copy_of]
-    strata = codes * (FOLDS + 1) + fold_of + 1
+    strata = codes * (max(fold_of.max(), FOLDS - 1) + 2) + fold_of + 1
     distinct, place_of = np.unique(strata * len(keys) + shuffled, return_inverse=True)
     sizes = np.bincount(distinct // len(keys))
     return (place_of - (sizes.cumsum() - sizes)[strata]) / sizes[strata]

@@ -31,6 +31,11 @@ def macro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> flo
     return float(np.mean(2 * hits[defined] / (actual + predicted)[defined])) if defined.any() else 1.0
 
 
+def balanced_accuracy(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
+    """The mean recall of the classes that have rows, from their totals."""
+    return float(np.mean(hits[actual > 0] / actual[actual > 0]))
+
+
 def micro_f1(actual: np.ndarray, predicted: np.ndarray, hits: np.ndarray) -> float:
     return float(2 * hits.sum() / total) if (total := actual.sum() + predicted.sum()) else 1.0
 
@@ -51,8 +56,12 @@ class Outcomes:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Self:
-        rows, predicted, known = np.arange(len(true)), probabilities.argmax(axis=1), true < probabilities.shape[1]
+    def of(
+        cls, true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, predicted: np.ndarray | None = None
+    ) -> Self:
+        """The outcomes of predicting these columns, or else the likeliest."""
+        predicted = probabilities.argmax(axis=1) if predicted is None else predicted
+        rows, known = np.arange(len(true)), true < probabilities.shape[1]
         true_probability = np.where(known, probabilities[rows, np.where(known, true, 0)], 0).astype(np.float64)
         return cls(true, predicted, probabilities[rows, predicted].astype(np.float64), true_probability, weights)
 
@@ -88,6 +97,9 @@ class Outcomes:
 
     def macro_f1(self) -> float:
         return macro_f1(*self.class_totals())
+
+    def balanced_accuracy(self) -> float:
+        return balanced_accuracy(*self.class_totals())
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Scored(NamedTuple):
 class Decisions:
     """Arrays with an entry for each row. What was not asked for is None.
 
-    prediction, probability : the likeliest class, or with costs the cheapest, and its probability.
+    prediction, probability : the predicted class, or with costs the cheapest, and its probability.
     decision : "accept", "review" or "out_of_scope".
     probabilities : of all `classes`, under the new `priors` if there are any.
     in_set : rows by classes, True for the members of each conformal set; `sets` lists their labels, likeliest first.
@@ -73,8 +73,10 @@ def label_sets(decisions: Decisions, names: np.ndarray) -> list[list[Any]]:
     return [members[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def top_classes(probabilities: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's `count` likeliest classes, likeliest first. Ties go to the earlier, like `argmax`."""
+def top_classes(probabilities: np.ndarray, count: int, first: np.ndarray | None = None) -> np.ndarray:
+    """The columns of each row's `count` likeliest classes, after any that must come `first`. Ties go to the earlier."""
+    if first is not None:
+        np.put_along_axis(probabilities := probabilities.copy(), first[:, None], np.inf, axis=1)
     count = min(count, probabilities.shape[1])
     if count > _FEW:
         return np.argsort(-probabilities, axis=1, kind="stable")[:, :count]

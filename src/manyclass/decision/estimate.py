@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 from manyclass.format.schema import Schema, Serializable, Value
 
-_NAMES = {"accuracy": "an accuracy", "macro_f1": "a macro-F1", "micro_f1": "a micro-F1", "log_loss": "a log-loss"}
+ERRORS = ("log_loss", "mean_absolute_error")  # the metrics of which less is better
+_NAMES = {
+    "accuracy": "an accuracy",
+    "balanced_accuracy": "a balanced accuracy",
+    "macro_f1": "a macro-F1",
+    "micro_f1": "a micro-F1",
+    "log_loss": "a log-loss",
+    "mean_absolute_error": "a mean absolute error",
+    "weighted_kappa": "a weighted kappa",
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +38,7 @@ class Estimate(Serializable):
     differs: bool = False
 
     def __str__(self) -> str:
-        form = ".1%" if self.metric == "accuracy" else ".3f"
+        form = ".1%" if self.metric.endswith("accuracy") else ".3f"
         return f"{self.value:{form}} ({self.low:{form}} to {self.high:{form}}) on {self.rows}"
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from manyclass.core.targets.taxonomy import ROOT
 from manyclass.decision.acceptance import Answers, Cuts
+from manyclass.decision.class_rule import ClassRule
 from manyclass.decision.conformal import SetRule, misfit
 from manyclass.decision.decisions import ACCEPT, OUT_OF_SCOPE, REVIEW, Decisions, Scored
 from manyclass.decision.evidence import Evidence, Shift
@@ -55,7 +56,9 @@ class Policy:
         evidence: Evidence | None,
         unlabelled: Iterable[np.ndarray],
         paths: ClassPaths | None = None,
+        rule: ClassRule | None = None,
     ) -> None:
+        self._rule = rule
         self.options, self.classes, self.paths, self.notes = options, classes, paths, list[str]()
         self.threshold, self.expected_share = -np.inf, 1.0
         self._shifts = evidence.shifts if evidence else ()
@@ -111,8 +114,9 @@ class Policy:
     def _held_out_choices(self, summary: HeldOutSummary) -> _Choices:
         """What the policy would choose for the summary's rows."""
         if self._ratios is None and not self.options.has_costs:
-            top, never = summary.top_probabilities[:, 0], np.zeros(len(summary.labels), bool)
-            return _Choices(summary.top_classes[:, 0], top, never, top, summary.label_probability, summary.mass_above)
+            top, never = summary.top_probabilities, np.zeros(len(summary.labels), bool)
+            standing = top.max(axis=1), summary.label_probability, summary.mass_above
+            return _Choices(summary.top_classes[:, 0], top[:, 0], never, *standing)
         parts = []
         for block, kept in summary.probability_blocks():
             proba, predicted, confidence, _, is_worth_review = self._choose(kept)
@@ -234,7 +238,7 @@ class Policy:
         """The probabilities in force; the best class, its probability and cost; and whether review is cheaper."""
         proba = probabilities if self._ratios is None else shifted(probabilities, self._ratios)
         rows, costs, review = np.arange(len(proba)), self.options.costs, self.options.review_cost
-        predicted = proba.argmax(axis=1)
+        predicted = proba.argmax(axis=1) if self._rule is None else self._rule.choose(proba)
         cost = 1 - proba[rows, predicted].astype(np.float64)
         if costs is not None:
             expected = proba @ costs

@@ -57,12 +57,16 @@ class HeldOutSummary(Serializable):
         weights: np.ndarray,
         columns: np.ndarray,
         n_classes: int,
+        predicted: np.ndarray | None = None,
     ) -> None:
-        """`probabilities` are those of the classes in `columns`, which `codes` index. An unknown label has code -1."""
+        """`probabilities` are those of the classes in `columns`, which `codes` index. An unknown label has code -1.
+
+        A row's `predicted` class, if it is not the likeliest, comes first among its top classes.
+        """
         self.n_classes, self.labels, self.weights = n_classes, columns[codes].astype(np.int32), weights
         self.top_score, self.is_unknown = top_score.astype(np.float32), codes < 0 if codes.min() < 0 else None
         self.label_probability, self.mass_above = true_class_standing(probabilities, codes)
-        top = top_classes(probabilities, _TOP)
+        top = top_classes(probabilities, _TOP, predicted)
         self.top_classes = columns[top].astype(np.int32)
         self.top_probabilities = np.take_along_axis(probabilities, top, axis=1).astype(np.float32)
 

@@ -52,11 +52,13 @@ class Explainer:
         model, matrix, is_alone = self._model, matrices[self._model.takes_raw], len(self._views) == 1
         names = model.classes_[contests].tolist()
         if is_alone and (paths := model.decision_paths(matrix, self._columns)) is not None:
-            return [Explanation(*pair, path=path) for pair, path in zip(names, paths, strict=True)]
+            return [Explanation(first, second, path=path) for (first, second), path in zip(names, paths, strict=True)]
         reasons = strongest([(own, matrices[own.model.takes_raw]) for own in self._views], X, contests, most)
         examples = model.nearest_examples(matrix, most) if is_alone else None
         nearest = [[] for _ in names] if examples is None else self._neighbours(*examples)
-        return [Explanation(first, second, *own) for (first, second), *own in zip(names, reasons, nearest, strict=True)]
+        return [
+            Explanation(own[0], own[1], cells, near) for own, cells, near in zip(names, reasons, nearest, strict=True)
+        ]
 
     def _neighbours(self, rows: np.ndarray, codes: np.ndarray, distances: np.ndarray) -> list[list[Neighbour]]:
         """The examples with their labels, and their row numbers in the training file."""

@@ -15,10 +15,11 @@ from manyclass.features.tabular.sparse import Sparse
 from manyclass.features.text.ngram_counts import strings_of
 from manyclass.utils.errors import shortened
 
-_ENDS = {
+_ENDS: dict[str, tuple[str, ...]] = {
     "number": ("{} is high", "{} is low"),
     "boolean": ("{} is true", "{} is false"),
     "date": ("{} is late", "{} is early"),
+    "calendar": (),
     "time": ("{} is late", "{} is early"),
 }
 _UNSEEN = -1.0  # the raw code of no category
@@ -74,10 +75,12 @@ def _average(encoder: Encoder) -> np.ndarray:
 def _of_scaled(encoder: Scaled, is_raw: bool, weight: float) -> Probes:
     """Probes of a standard deviation up and down; then of any flags, such as for a missing value or a weekday."""
     ends = [end.format(shortened(encoder.name)) for end in _ENDS[encoder.type_name]]
+    signs = [1, -1][: len(ends)]
     if is_raw:
-        return _single(ends, raw_width(encoder), [0, 0], [encoder.scale, -encoder.scale])
+        return _single(ends, raw_width(encoder), [0] * len(ends), [sign * encoder.scale for sign in signs])
     flags = [shortened(encoder.name) + name[len(encoder.name) :] for name in encoder.feature_names()[1:]]
-    return _single(ends + flags, encoder.width, [0, *range(encoder.width)], [weight, -weight, *[weight] * len(flags)])
+    steps = [sign * weight for sign in signs] + [weight] * len(flags)
+    return _single(ends + flags, encoder.width, [0] * len(ends) + list(range(1, encoder.width)), steps)
 
 
 def _of_levels(encoder: Category, is_raw: bool) -> Probes:

@@ -8,7 +8,9 @@ from scipy.special import ndtr, stdtrit
 
 from manyclass.core.outcomes import Outcomes
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.decision.estimate import Estimate
+from manyclass.decision.class_rule import ORDERED_METRICS
+from manyclass.decision.estimate import ERRORS, Estimate
+from manyclass.decision.order import OrderedOutcomes
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
 
 
@@ -18,9 +20,11 @@ def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, un
     n_trials = _effective_size(np.bincount(units, outcomes.weights))
     quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
     variance = _variance(_influences(outcomes, metric), units)
-    if metric == "log_loss":
-        reach = float(quantile * variance**0.5)
+    reach = float(quantile * variance**0.5)
+    if metric in ERRORS:
         return Estimate(rows, metric, value, max(value - reach, 0.0), value + reach)
+    if metric == "weighted_kappa":
+        return Estimate(rows, metric, value, max(value - reach, -1.0), min(value + reach, 1.0))
     n_rows = min(value * (1 - value) / (variance or np.inf) or n_trials, _effective_size(outcomes.weights))
     low, high = wilson_interval(np.array(value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
     # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
@@ -41,7 +45,7 @@ class Change(NamedTuple):
         gain = getattr(after, metric)() - getattr(before, metric)()
         units = np.unique(units, return_inverse=True)[1]
         variance = _variance(_influences(after, metric) - _influences(before, metric), units)
-        return cls(gain if metric == "log_loss" else -gain, variance**0.5)
+        return cls(gain if metric in ERRORS else -gain, variance**0.5)
 
 
 def _effective_size(weights: np.ndarray) -> float:
@@ -57,6 +61,12 @@ def _variance(influences: np.ndarray, units: np.ndarray) -> float:
 def _influences(outcomes: Outcomes | SetOutcomes, metric: str) -> np.ndarray:
     """What each row adds to the metric's error, to first order (the delta method). They sum to zero."""
     weights = outcomes.weights
+    if isinstance(outcomes, OrderedOutcomes) and metric in ORDERED_METRICS:
+        return _ordered_influences(outcomes, metric)
+    if metric == "balanced_accuracy":
+        actual, _, hits = outcomes.class_totals()
+        sizes = np.where(actual > 0, actual, 1)[outcomes.true]
+        return weights * (outcomes.correct - hits[outcomes.true] / sizes) / sizes / np.count_nonzero(actual)
     if not metric.endswith("f1"):
         terms = outcomes.losses() if metric == "log_loss" else outcomes.correct
         return weights * (terms - np.average(terms, weights=weights)) / weights.sum()
@@ -67,6 +77,16 @@ def _influences(outcomes: Outcomes | SetOutcomes, metric: str) -> np.ndarray:
     slopes = np.divide(2, sizes * scored, out=np.zeros(len(sizes)), where=sizes > 0)
     true, guessed = (_indicators(own, len(sizes)) for own in (outcomes.true, outcomes.predicted))
     return weights * ((true * guessed) @ slopes - (true + guessed) @ (slopes * hits / np.where(sizes > 0, sizes, 1)))
+
+
+def _ordered_influences(outcomes: OrderedOutcomes, metric: str) -> np.ndarray:
+    fractions = outcomes.placed_weights / outcomes.placed_weights.sum()
+    terms, true, guessed = outcomes.errors, outcomes.true_ranks, outcomes.predicted_ranks
+    if metric == "weighted_kappa":
+        by_chance = (true - fractions @ guessed) ** 2 + (guessed - fractions @ true) ** 2
+        scale = fractions @ by_chance - (fractions @ (true - guessed)) ** 2 or 1.0
+        terms = ((1 - outcomes.weighted_kappa()) * by_chance - (true - guessed) ** 2) / scale
+    return fractions * (terms - fractions @ terms)
 
 
 def _indicators(labels: np.ndarray | sp.csr_array, n_classes: int) -> sp.csr_array:

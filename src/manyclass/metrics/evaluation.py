@@ -1,6 +1,6 @@
 """From labels and probabilities to measures, overall and for each class; and the errors of a regression."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,9 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from manyclass.core.outcomes import Outcomes, bin_excesses, macro_f1
-from manyclass.metrics.inputs import checked_probabilities, codes_in
+from manyclass.core.outcomes import Outcomes, balanced_accuracy, bin_excesses, macro_f1
+from manyclass.decision.order import ClassOrder, ordered_measures
+from manyclass.metrics.inputs import checked_probabilities, codes_in, codes_of_predictions
 from manyclass.metrics.measures import class_excesses, squared_errors
+
+Batch = tuple[list[Any], np.ndarray, np.ndarray, np.ndarray | None]  # labels, probabilities, weights, predicted columns
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Evaluation:
     Attributes
     ----------
     rows : how many were measured.
-    accuracy, macro_f1 : of each row's likeliest class.
+    accuracy, macro_f1, balanced_accuracy : of each row's predicted class. The last is the mean recall of the classes.
+    mean_absolute_error, weighted_kappa : None unless the classes have an order. The error is in their numbers, or in
+        steps of a listed order. Kappa is Cohen's, with quadratic weights on ranks. Both skip unknown labels.
     log_loss, ece, brier_score, classwise_ece : as the functions of those names give them.
     per_class : the `label`, `support`, `precision`, `recall`, `f1` and `mistaken_for` of each class that has rows,
         lowest F1 first.
@@ -58,10 +63,19 @@ class Evaluation:
     undefined_classes: list[Any]
     brier_score: float = np.nan
     classwise_ece: float = np.nan
+    balanced_accuracy: float = np.nan
+    mean_absolute_error: float | None = None
+    weighted_kappa: float | None = None
 
 
 def evaluate(
-    y: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    y: ArrayLike,
+    probabilities: ArrayLike,
+    classes: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    predicted: ArrayLike | None = None,
+    order: str | Sequence[object] | None = None,
 ) -> Evaluation:
     """Measures a model's probabilities against the true labels, overall and for each class, as an `Evaluation`.
 
@@ -72,6 +86,8 @@ def evaluate(
     classes : the label of each column. By default the labels in sorted order; or the columns' numbers, if every label
         is one of those.
     sample_weight : a weight for each row, of zero or more. By default all are 1.
+    predicted : the label that was predicted for each row, if that is not the likeliest.
+    order : the classes from the lowest up, or "numeric", if they have an order.
 
     Examples
     --------
@@ -80,17 +96,21 @@ def evaluate(
     (1.0, 0.105, 0.1)
     """
     output = checked_probabilities(y, probabilities, classes, sample_weight)
-    return evaluate_batches([(output.labels, output.values, output.weights)], output.classes)
+    codes = None if predicted is None else codes_of_predictions(predicted, output.classes, len(output.labels))
+    ranked = None if order is None else ClassOrder.of(order, np.array(output.classes, object))
+    return evaluate_batches([(output.labels, output.values, output.weights, codes)], output.classes, ranked)
 
 
-def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]], classes: list[Any]) -> Evaluation:
-    """`evaluate` for batches of labels, probabilities and weights, of which only one is held at a time."""
+def evaluate_batches(batches: Iterable[Batch], classes: list[Any], order: ClassOrder | None = None) -> Evaluation:
+    """`evaluate` for batches, of which only one is held at a time."""
     code_of = {name: code for code, name in enumerate(classes)}
     counts, n_rows, losses, squares = ClassAccumulator(), 0, 0.0, 0.0
     top_excesses, excesses = np.zeros(1), np.zeros(1)  # of each bin; the first batch gives them their length
-    for labels, probabilities, weights in batches:
+    ordered_sums = np.zeros(1)
+    for labels, probabilities, weights, predicted in batches:
         true = codes_in(code_of, labels)
-        outcomes = Outcomes.of(true, probabilities, weights)
+        outcomes = Outcomes.of(true, probabilities, weights, predicted)
+        ordered_sums = ordered_sums + (0 if order is None else order.measured(outcomes).sums())
         n_rows += len(true)
         counts.add(outcomes.class_totals(len(code_of)), outcomes)
         losses += weights @ outcomes.losses()
@@ -111,6 +131,8 @@ def evaluate_batches(batches: Iterable[tuple[list[Any], np.ndarray, np.ndarray]]
         undefined_classes=[names[code] for code in undefined if code < len(classes)],
         brier_score=float(squares / weight),
         classwise_ece=float(np.abs(excesses).sum() / weight / len(classes)),
+        balanced_accuracy=balanced_accuracy(*counts.totals),
+        **({} if order is None else ordered_measures(ordered_sums)),
     )
 
 

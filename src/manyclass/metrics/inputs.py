@@ -76,3 +76,11 @@ def check_probabilities(values: np.ndarray, may_fall_short: bool = False) -> Non
     excess = values.sum(axis=1) - 1
     if values.min() < 0 or (excess if may_fall_short else np.abs(excess)).max() > 1.01e-3:
         raise InputError("Each row of probabilities must be non-negative and sum to 1. Calibrate raw scores first.")
+
+
+def codes_of_predictions(predicted: ArrayLike, classes: list[Any], n_rows: int) -> np.ndarray:
+    """The column of each predicted label."""
+    codes = codes_in({name: code for code, name in enumerate(classes)}, checked_labels(predicted).tolist())
+    if len(codes) != n_rows or codes.max() >= len(classes):
+        raise InputError(f"predicted must have one of the classes for each of the {n_rows:,} rows.")
+    return codes

@@ -31,11 +31,18 @@ class Predictions:
     likely: sp.csr_array | None
 
     @classmethod
-    def coded(cls, names: list[Any], true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Self:
+    def coded(
+        cls,
+        names: list[Any],
+        true: np.ndarray,
+        probabilities: np.ndarray,
+        weights: np.ndarray,
+        predicted: np.ndarray | None = None,
+    ) -> Self:
         n_rows, n_classes = probabilities.shape
         rows, columns = np.divmod(np.flatnonzero(probabilities >= LIKELY), n_classes)
         likely = sp.csr_array((probabilities[rows, columns], (rows, columns)), (n_rows, n_classes), np.float32)
-        return cls(names, n_classes, Outcomes.of(true, probabilities, weights), likely)
+        return cls(names, n_classes, Outcomes.of(true, probabilities, weights, predicted), likely)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -45,6 +52,10 @@ class Predictions:
 
     def __len__(self) -> int:
         return len(self.outcomes.true)
+
+    def predicting(self, probabilities: np.ndarray, predicted: np.ndarray) -> Self:
+        """The same rows, where those columns of their `probabilities` were predicted."""
+        return replace(self, outcomes=Outcomes.of(self.outcomes.true, probabilities, self.outcomes.weights, predicted))
 
     def take(self, rows: np.ndarray) -> Self:
         likely = None if self.likely is None else self.likely[rows]
@@ -57,9 +68,15 @@ class Collector:
     def __init__(self, classes: list[Any]) -> None:
         self._code_of, self._parts = {name: code for code, name in enumerate(classes)}, list[Predictions]()
 
-    def add(self, labels: list[Any], probabilities: np.ndarray, weights: np.ndarray | None = None) -> Outcomes:
+    def add(
+        self,
+        labels: list[Any],
+        probabilities: np.ndarray,
+        weights: np.ndarray | None = None,
+        predicted: np.ndarray | None = None,
+    ) -> Outcomes:
         true = codes_in(self._code_of, labels)
-        part = Predictions.coded([], true, probabilities, np.ones(len(true)) if weights is None else weights)
+        part = Predictions.coded([], true, probabilities, np.ones(len(true)) if weights is None else weights, predicted)
         self._parts.append(part)
         return part.outcomes
 

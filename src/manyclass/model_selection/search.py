@@ -17,7 +17,6 @@ from manyclass.model_selection.dataset import Dataset
 from manyclass.utils import progress
 from manyclass.utils.threads import checkpoint, run_all, waiting
 
-METRICS = ("accuracy", "macro_f1", "log_loss")
 MATERIAL = 0.005  # a relative change of the loss
 
 Params = dict[str, Any]

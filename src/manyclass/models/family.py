@@ -26,6 +26,7 @@ class Family:
     is_strong: bool = False  # it is near the best on most tables, at a cost that is linear in the rows
     chance: float = 0.05  # or else about how often it adds to those that are
     n_fits: int = 1  # that its search takes, on one fold
+    is_requested: bool = False  # the user added it, so it goes on as a strong one does
     needs_many_rows: bool = False  # a sample would understate it, and teach nothing of its parameters
     is_wrapper: bool = False  # it is built around other classifiers, so it cannot go inside a wrapper itself
     is_linear: bool = False  # small and fast: a rival must beat it clearly, and it is never dropped for being slow

@@ -25,16 +25,21 @@ class Group(NamedTuple):
 class Layout:
     """The classes' order. `places` has each code's place, or -1 for a class with neither rows nor predictions."""
 
-    def __init__(self, confusion: Confusion) -> None:
+    def __init__(self, confusion: Confusion, ranks: np.ndarray | None = None) -> None:
+        """Classes with `ranks` stand in that order, as one cluster, before any labels that have none."""
         counts = confusion.matrix
         is_used = counts.sum(axis=0) + counts.sum(axis=1) > 0
-        members = [kept for group in cluster(counts)[1] if len(kept := group[is_used[group]])]
+        if ranks is None:
+            groups = cluster(counts)[1]
+        else:
+            groups = [np.r_[np.argsort(ranks, kind="stable"), len(ranks) : len(is_used)]]
+        members = [kept for group in groups if len(kept := group[is_used[group]])]
         self.codes, self.places = np.concatenate(members), np.full(len(is_used), -1)
         self.places[self.codes] = np.arange(len(self.codes))
         self.names = [format_cell(confusion.classes[code]) for code in self.codes.tolist()]
         self.place_of = {confusion.classes[code]: place for place, code in enumerate(self.codes.tolist())}
         self.sizes = np.array([len(group) for group in members])
-        self.groups = self._worst_groups(self.arranged(mistakes_in(counts)))
+        self.groups = self._worst_groups(self.arranged(mistakes_in(counts))) if ranks is None else []
 
     def _worst_groups(self, cells: sp.coo_array) -> list[Group]:
         """The clusters with the most mistakes within them for each class that they have."""

@@ -11,6 +11,7 @@ from manyclass.core.outcomes import CALIBRATION_BINS, LIKELY, Outcomes, bin_of
 from manyclass.data.table import format_cell
 from manyclass.decision.acceptance import Cuts
 from manyclass.decision.options import DecisionOptions
+from manyclass.decision.order import ordered_measures
 from manyclass.decision.policy import Policy
 from manyclass.explanations.model_view import views_of
 from manyclass.explanations.top_features import important_columns
@@ -40,7 +41,8 @@ def model_page(
 ) -> str:
     """The page's HTML. `source` names the rows. Only our own `model` can tell its features and its search."""
     outcomes, confusion = predictions.outcomes, confusion_of(predictions)
-    layout, hardest, rows = Layout(confusion), confusion.hardest(), examples.chosen()
+    order = model and model.order_ and model.order_.among(_places_in(model, predictions))
+    layout, hardest, rows = Layout(confusion, order.ranks if order else None), confusion.hardest(), examples.chosen()
     known = set(predictions.names[: predictions.n_classes])
     pairs = [pair for pair in confusion.pairs(4 * _MAX_PAIRS) if {pair.first, pair.second} <= known][:_MAX_PAIRS]
     shown = outcomes.take(np.array([row.place for row in rows], np.intp))
@@ -65,6 +67,7 @@ def model_page(
         "levels": None,
         "are_held_out": are_held_out,
         "structure": structure or _of_tree(predictions, model),
+        "ordered": ordered_measures(order.measured(outcomes).sums()) if order else None,
     }
     if predictions.likely is not None:
         used = outcomes.take(np.flatnonzero(outcomes.weights))
@@ -82,6 +85,11 @@ def model_page(
         context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
     data |= search_data(model.leaderboard_ if model else None)
     return render("model.html", title, source, data, layout=layout, examples=examples, **context)
+
+
+def _places_in(model: AutoClassifier, predictions: Predictions) -> np.ndarray:
+    """The places in `classes_` of the classes that the predictions have probabilities for."""
+    return np.arange(len(model.classes_)) if predictions.n_classes == len(model.classes_) else model.estimator_.present_
 
 
 def _of_tree(predictions: Predictions, model: AutoClassifier | None) -> dict[str, Any]:

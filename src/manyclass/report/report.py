@@ -94,7 +94,8 @@ class Report:
         """
         predicted = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
         predictions = checked_predictions(y, predicted, getattr(model, "classes_", None), sample_weight)
-        own = model if isinstance(model, AutoClassifier) else None
+        if own := model if isinstance(model, AutoClassifier) else None:
+            predictions = predictions.predicting(predicted, own.chosen_classes(predicted))
         examples = _examples(_table(X if show_rows else None, len(predictions), own), predictions.outcomes)
         return cls(model_page(predictions, examples, title, "", own))
 

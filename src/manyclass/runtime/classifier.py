@@ -13,10 +13,13 @@ from manyclass.compute.sparse import Matrix
 from manyclass.core.model import Input
 from manyclass.core.sequences import sequences_of
 from manyclass.data.table import Column, Table
+from manyclass.decision.class_rule import ClassRule
 from manyclass.decision.decisions import Scored
 from manyclass.decision.domain import Cells
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.evidence import Shift
+from manyclass.decision.order import ClassOrder
+from manyclass.decision.repeats import Repeats
 from manyclass.features.tabular.cell_values import group_values, table_cells, used_columns
 from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Category, Number, Scaled, Text
@@ -44,7 +47,7 @@ _MANY_TEXTS, _SHORT_TEXT = 8000, 300  # characters; such texts share most of the
 
 def _upgrade_first_release(state: State) -> State:
     added: State = {"estimates_": [], "_shifts": [], "_traffic": None, "_domain": None, "_trained_rows": None}
-    return upgrade_first_release(state) | added
+    return upgrade_first_release(state) | added | dict.fromkeys(("_rule", "_order", "_repeats"))
 
 
 class ClassifierPipeline(CalibratedModel, PipelineModel):
@@ -52,7 +55,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
 
     schema = Schema(
         "auto",
-        9,
+        10,
         {
             **PIPELINE_FIELDS,
             **CALIBRATION_FIELDS,
@@ -64,12 +67,16 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
             "_leaderboard": Nested(Leaderboard, nullable=True, attribute="leaderboard_"),
             "_count_weights": Nested(CountWeights, nullable=True),
             "_shifts": Nested(Shift, many=True),
+            "_rule": Nested(ClassRule, nullable=True, attribute="rule_"),
+            "_order": Nested(ClassOrder, nullable=True, attribute="order_"),
+            "_repeats": Nested(Repeats, nullable=True, attribute="repeats_"),
         },
         {7: _upgrade_first_release},
     )
     predicts = "one class a row"
     applied_params = ("path_separator",)
     path_separator: str | None
+    order_: ClassOrder | None = None
     _count_weights: CountWeights | None = None
 
     def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
@@ -150,6 +157,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
             super().is_consistent()
             and all(own.column in may_shift for own in self._shifts)
             and (self._count_weights is None or len(self._count_weights.idf) == model.n_features_in_)
+            and (self.order_ is None or len(self.order_.ranks) == len(self.classes_))
             and np.array_equal(self.classes_, model.classes_)
             and self._parts_agree(n_pairs, features.width if features and not features.is_sparse_ else 0)
         )
@@ -158,7 +166,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
 class SequencePipeline(ClassifierPipeline):
     """A row's prediction is its likeliest class, given its whole sequence. A column names the sequences."""
 
-    schema = Schema("auto-chain", 4, ClassifierPipeline.schema.fields, {2: _upgrade_first_release})
+    schema = Schema("auto-chain", 5, ClassifierPipeline.schema.fields, {2: _upgrade_first_release})
     rows_are_independent = False
 
     @property

@@ -41,11 +41,7 @@ def output_labels(model: ClassifierPipeline) -> np.ndarray:
 
 def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
     """The codes of the prediction, which costs may have chosen, and then of the likeliest other classes."""
-    if top == 1:
-        return decisions.codes[:, None]
-    led = decisions.probabilities.copy()
-    np.put_along_axis(led, decisions.codes[:, None], np.inf, axis=1)
-    return top_classes(led, top)
+    return decisions.codes[:, None] if top == 1 else top_classes(decisions.probabilities, top, decisions.codes)
 
 
 def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOptions, top: int) -> Columns:

@@ -77,6 +77,7 @@ class PipelineModel(Model):
     input_schema_: InputSchema
     notes_: list[str]
     calibration_notes_: list[str]  # those of the notes that calibrating again replaces
+    brief_notes_: tuple[str, ...] = ()  # those that `train` prints; they are not saved
     n_features_in_: int
 
     @property

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.calibration.temperature import softmax
-from manyclass.compute.compile import compiled
+from manyclass.compute.compile import as_float32, compiled
 from manyclass.compute.lane_math import exp, minimum
 from manyclass.compute.lanes import WIDTH, aligned_zeros, load, padded, splat, store, total
 from manyclass.utils.threads import checkpoint
@@ -141,7 +141,9 @@ class NetworkTrainer:
             (slice(scales, biases), 1, 0),
             (slice(biases, None), 1, rate * self._options.weight_decay),
         ):
-            _adam(*(own[part] for own in arrays), *map(np.float32, (factor * length, max(1 - decay, 0), newness)))
+            values, gradient, means, squares, average = (own[part] for own in arrays)
+            factors = map(as_float32, (factor * length, max(1 - decay, 0), newness))
+            _adam(values, gradient, means, squares, average, *factors)
 
 
 @compiled

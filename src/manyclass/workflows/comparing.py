@@ -1,5 +1,7 @@
 """Comparing two models on the labelled rows of a file."""
 
+from typing import cast
+
 import numpy as np
 
 from manyclass.core.targets.class_spelling import ClassNames
@@ -28,6 +30,7 @@ def compare(
             raise InputError(
                 f"{path} predicts {model.predicts}, and compare is for classes. Use evaluate on each model."
             )
+    pipelines = [cast(ClassifierPipeline, own.model) for own in (first, second)]
     names = [class_names(first.model), class_names(second.model)]
     if len(set(as_first := list(map(ClassNames(names[0]).canonical, names[1])))) == len(as_first):
         names[1] = as_first  # unless the second model keeps equal labels apart
@@ -39,7 +42,10 @@ def compare(
 
         examples = Examples(page.show_rows)
     for labels, features, scores in labelled_batches([first.model, second.model], source, label):
-        one, other = (own.add(labels, scored.probabilities) for own, scored in zip(collectors, scores, strict=True))
+        one, other = (
+            own.add(labels, scored.probabilities, predicted=model.chosen_classes(scored.probabilities))
+            for own, scored, model in zip(collectors, scores, pipelines, strict=True)
+        )
         if page:
             is_changed = classes[0][one.predicted] != classes[1][other.predicted]
             examples.add(features, changes(one, other, is_changed), features.row_numbers)

@@ -12,7 +12,7 @@ from manyclass.data.table import Table
 from manyclass.decision.decisions import ACCEPT, Decisions
 from manyclass.io.source import Source
 from manyclass.metrics.delivery import Delivery, Promise
-from manyclass.metrics.evaluation import Evaluation, RegressionErrors, evaluate_batches
+from manyclass.metrics.evaluation import Batch, Evaluation, RegressionErrors, evaluate_batches
 from manyclass.metrics.label_sets import RANKS, SetAccumulator, SetEvaluation, outcomes_of, true_sets
 from manyclass.metrics.measures import true_ranks
 from manyclass.metrics.paths import PathAccumulator
@@ -81,19 +81,21 @@ def _evaluate_classes(
     policy, batches = decided(model, options, scored)
     structure, delivery = _StructureMeasures(model), Delivery(policy)
 
-    def accumulated() -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
+    def accumulated() -> Iterator[Batch]:
         nonlocal n_in_top
         for (labels, features), decisions in batches:
+            predicted = model.chosen_classes(decisions.probabilities)
             if page:
-                report.add(labels, features, decisions.probabilities)
+                report.add(labels, features, decisions.probabilities, predicted)
             true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
             delivery.add(true, decisions)
             structure.add(labels, features, decisions.codes == true, decisions)
             if top > 1:
                 n_in_top += int(np.count_nonzero(true_ranks(true, decisions.probabilities) < top))
-            yield labels, decisions.probabilities, np.ones(len(labels))
+            yield labels, decisions.probabilities, np.ones(len(labels)), predicted
 
-    evaluation, promises, more = evaluate_batches(accumulated(), names), delivery.promises(), structure.measures()
+    evaluation = evaluate_batches(accumulated(), names, model.order_)
+    promises, more = delivery.promises(), structure.measures()
     if top > 1:
         promises["top_k_accuracy"] = Promise(None, n_in_top / evaluation.rows, evaluation.rows)
     if page:

@@ -89,11 +89,13 @@ class TrainingOptions:
     memory: int | None = None
     device: str | None = None
     cluster: AbstractContextManager["Client"] | None = None  # entered once the other options have passed
+    order: list[str] | str | None = None
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         check_apart(memory=self.memory, device=self.device, cluster=self.cluster)
         for flag, value in {"memory": self.memory, "cluster": self.cluster, "time-column": self.time_column}.items():
-            check_apart(validation=self.validation, **{flag: value})
+            check_apart(validation=self.validation, folds=self.folds, **{flag: value})
         if self.budget is not None and not 0 < self.budget < math.inf:
             raise InputError(f"--budget got {self.budget:g}. Give a number of seconds above zero.")
 

@@ -42,8 +42,8 @@ class ClassReport:
         self._saved, self._source, self._page = saved, source, page
         self._collector, self._examples = Collector(class_names(saved.model)), Examples(page.show_rows)
 
-    def add(self, labels: list[str], features: Table, probabilities: np.ndarray) -> None:
-        self._examples.add(features, self._collector.add(labels, probabilities), features.row_numbers)
+    def add(self, labels: list[str], features: Table, probabilities: np.ndarray, predicted: np.ndarray) -> None:
+        self._examples.add(features, self._collector.add(labels, probabilities, None, predicted), features.row_numbers)
 
     def save(self, structure: dict[str, Any]) -> None:
         progress.report("Writing the report")

@@ -15,7 +15,7 @@ from manyclass.auto.regressor import TableRegression
 from manyclass.auto.selection.candidates import REGRESSION
 from manyclass.data.table import Column, Table, format_cell, name_key
 from manyclass.features.tabular.column_types import counter_names
-from manyclass.features.tabular.times import times_in
+from manyclass.features.tabular.times import calendar_type, times_in
 from manyclass.io.class_tables import read_taxonomy
 from manyclass.io.labelled import Labelled, Roles
 from manyclass.io.labels import Label
@@ -48,7 +48,7 @@ class Trained(NamedTuple):
     """The result of `train`. The rows that judged the model are among the `features`, which came from `source`."""
 
     saved: ModelFile
-    notes: list[str]
+    cautions: list[str]
     features: Table
     source: Source
 
@@ -74,6 +74,9 @@ def train(
             raise InputError("--validation is for one class a row, not for numbers, sets or sequences. Leave it out.")
         rows = file.rows.with_images_located(types, source)
         times_type = _pop_type(types, rows.times)
+        if rows.times is not None and file.is_held and rows.times.name not in map(rows.name_of, learning.ignore):
+            with source.errors_with_location():
+                rows = _with_calendar(rows, rows.times, times_type, types)
         if options.test:
             check_test_files(options.test, rows, types)
         budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
@@ -98,8 +101,7 @@ def train(
             note_skipped(file.unlabelled, note)
         progress.report(f"Saving {output}")
         save(model, output)
-    notes = [*model.notes_, *of_stored_rows(model)]
-    return Trained(ModelFile(model, output, inputs), notes, features, options.validation or source)
+    return Trained(ModelFile(model, output, inputs), of_stored_rows(model), features, options.validation or source)
 
 
 def input_files(source: Source, labels: LabelStructure, options: TrainingOptions) -> list[str]:
@@ -133,7 +135,7 @@ def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingO
         if must_spill:
             raise
         return False
-    return options.device is None and not options.validation
+    return options.device is None and not (options.validation or options.folds)
 
 
 def _open(
@@ -178,6 +180,8 @@ def _unfitted(
     """The model for this kind of label, with its estimator and parameters checked."""
     given: dict[str, Any] = params | {name: getattr(options, name) for name in ("metric", "class_weight", "max_size")}
     model: AutoClassifier | AutoLabelSets | TableRegression
+    if (options.order or options.folds) and not labels.is_one_class:
+        raise InputError("--order and --folds are for one class a row, not for numbers, sets or sequences.")
     if labels.is_number:
         model = TableRegression(**{own.name: given[own.name] for own in fields(TableRegression)})
     elif labels.label_separator:
@@ -188,7 +192,8 @@ def _unfitted(
         links = read_taxonomy(labels.taxonomy, labels.path_separator) if labels.taxonomy else None
         separator = labels.path_separator or ("/" if labels.labels[1:] else None)
         model = AutoClassifier(learning.estimator, taxonomy=links, path_separator=separator, **given)
-    model.candidates()
+        model.set_params(order=options.order, cv=options.folds)
+    model.models_to_try()
     return model
 
 
@@ -208,6 +213,14 @@ def file_types(types: dict[str, str], rows: Labelled) -> dict[str, str]:
     """The column types by the file's own names, which may be numbers. Tokens are text, to serve new words too."""
     own = {name: "text" for name in rows.features.names if name == rows.file.tokens}
     return own | {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
+
+
+def _with_calendar(rows: Labelled, times: Column, kind: str | None, types: dict[str, str]) -> Labelled:
+    """The rows with the times among their features, and that column in `types`, if its calendar tells the class."""
+    if (calendar := calendar_type(times, kind, rows.labels)) is None:
+        return rows
+    types[times.name] = calendar
+    return replace(rows, features=Table([*rows.features.columns, times], has_names=True))
 
 
 def _pop_type(types: dict[str, str], column: Column | None) -> str | None:

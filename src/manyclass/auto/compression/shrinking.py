@@ -100,7 +100,7 @@ def _ways_to_shrink(
     def way_for(space: SearchSpace, params: Params, fitted: Any) -> SmallFits | None:  # noqa: ANN401 (or a `Blend`)
         facts = fitted, params, space.dataset, model.features_, job, size_with
         if not isinstance(space, BlendSpace):
-            return (way := WAYS_TO_SHRINK.get(family_of(fitted).shrinks_by)) and way(*facts)
+            return way(*facts) if (way := WAYS_TO_SHRINK.get(family_of(fitted).shrinks_by)) else None
         ways = [way_for(*member, own) for member, own in zip(space.members.items(), fitted.members_, strict=True)]
         members = [own for own in ways if own and not own.prunes_features]
         return SmallMembers(*facts, members) if len(members) == len(ways) else None

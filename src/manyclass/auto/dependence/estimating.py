@@ -10,7 +10,7 @@ from manyclass.auto.dependence.contrasts import DATES, LIKE_THESE, REPEATS, Cont
 from manyclass.auto.job import Job
 from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.set_outcomes import SetOutcomes
-from manyclass.decision.estimate import Estimate
+from manyclass.decision.estimate import ERRORS, Estimate
 from manyclass.metrics.estimates import Change, estimate_metric
 from manyclass.model_selection.search import MAX_SCORES, Search, Trial
 from manyclass.utils import progress
@@ -21,7 +21,7 @@ _STANDARD_ERRORS, _PERIOD_ERRORS = 2.5, 3  # a period is one of several, so it m
 _MILD_DRIFT, _STRONG_DRIFT = 0.05, 0.25  # the rise of a period's log-loss, as a fraction of that loss plus 0.1
 _MATERIAL_FRACTION, _MATERIAL_LOSS = 0.01, 0.1  # of the rows; of the log-loss
 
-Scorer = Callable[[OutOfFoldScores], Outcomes | SetOutcomes]
+Scorer = Callable[[OutOfFoldScores, bool], Outcomes | SetOutcomes]  # true if the rows have copies in training
 
 
 class Measured(NamedTuple):
@@ -61,9 +61,10 @@ class ContrastScorer:
 
     def _estimate(self, contrast: Contrast, held_out: OutOfFoldScores) -> Estimate:
         """The estimate on these rows, marked if it differs from the usual one materially and beyond noise."""
-        estimate = estimate_metric(contrast.rows, self.metric, self.scorer(held_out), contrast.units[held_out.rows])
+        outcomes = self.scorer(held_out, contrast.kind == REPEATS)
+        estimate = estimate_metric(contrast.rows, self.metric, outcomes, contrast.units[held_out.rows])
         change, before = self._change(held_out, contrast, self.metric)
-        material = _MATERIAL_LOSS * before + 0.01 if self.metric == "log_loss" else _MATERIAL_FRACTION
+        material = _MATERIAL_LOSS * before + 0.01 if self.metric in ERRORS else _MATERIAL_FRACTION
         estimate.differs = abs(change.loss) > max(_STANDARD_ERRORS * change.error, material)
         return estimate
 
@@ -80,7 +81,7 @@ class ContrastScorer:
         pooled, before = self._change(held_out, contrast, "log_loss")
         is_steadily_worse = pooled.loss > max(_STANDARD_ERRORS * pooled.error, _MILD_DRIFT * (before + 0.1) / 2)
         if drift > _STRONG_DRIFT:
-            latest = (max if self.metric == "log_loss" else min)(estimates, key=lambda own: own.value)
+            latest = (max if self.metric in ERRORS else min)(estimates, key=lambda own: own.value)
             latest.differs = True
         if is_worse := drift > _MILD_DRIFT or is_steadily_worse or latest.differs:
             latest.low, latest.high = min(own.low for own in estimates), max(own.high for own in estimates)
@@ -107,7 +108,10 @@ class ContrastScorer:
         rows, here, there = np.intersect1d(held_out.rows, self.usual.rows, return_indices=True)
         if len(rows) < 2:
             return Change(0, 0), 0
-        before, after = self.scorer(self.usual.take(there)), self.scorer(held_out.take(here))
+        before, after = (
+            self.scorer(self.usual.take(there), False),
+            self.scorer(held_out.take(here), contrast.kind == REPEATS),
+        )
         return Change.of(metric, before, after, contrast.units[rows]), getattr(before, metric)()
 
 

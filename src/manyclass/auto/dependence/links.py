@@ -9,6 +9,7 @@ from manyclass.auto.dependence.contrasts import LIKE_THESE, Contrast, contrasts,
 from manyclass.auto.dependence.groupings import Grouping, groupings_in
 from manyclass.auto.dependence.near_copies import NearCopies, near_copies
 from manyclass.auto.featurized import Featurized, validation_fold
+from manyclass.auto.selection.given_folds import given_folds
 from manyclass.core.folds import Folds, joined
 from manyclass.core.near_duplicates import with_near_duplicates
 from manyclass.core.targets.sequence import SequenceTarget
@@ -48,6 +49,8 @@ def linked_folds(rows: Featurized, dataset: Dataset, features: TableFeatures | N
         if rows.keep_copies_together:
             tight, copies = _copy_keys(keys, features, rows, dataset.target.codes, groupings)
     folds = dataset.folds(groups, copies, None if features is None else features.is_word, times)
+    if rows.cv is not None:
+        folds = given_folds(rows.cv, folds, dataset, groups)
     if isinstance(target := dataset.target, SequenceTarget):
         keys, units = target.keys(keys), target.units(group_codes(groups, len(keys)))
         return folds, Links(keys, keys, keys, units, kind)

@@ -56,7 +56,7 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
         return family.weight_bytes is not None and (on_disk or not family.is_sequential)
 
     check_plain(model, where := "from disk" if on_disk else "on a cluster")
-    if not (models := [own for own in model.candidates() if streams(own.family)]):
+    if not (models := [own for own in model.models_to_try() if streams(own.family)]):
         asked = quoted(model.estimator) if model.estimator != "auto" else "With those parameters, a model"
         names = (name for name, path in catalog.FAMILIES.items() if streams(catalog.imported(path).family))
         raise InputError(f"{asked} cannot be trained {where}. Choose from {', '.join(names)}.")
@@ -109,6 +109,7 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
     model.estimator_ = winner
     model.score_frequent_rows(table)
     model.notes_.append(f"Fitted {name} to all {counts.n_rows:,} rows.")
+    model.brief_notes_ += (f"Searched on a sample of {len(table):,} rows. {model.notes_[-1]}",)
 
 
 def _features(

@@ -14,6 +14,7 @@ from manyclass.data.image_io import IMAGE
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import name_key
 from manyclass.features.bio.sequences import Sequence
+from manyclass.features.tabular.encoders import Category, Scaled
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.raw import RawColumns, raw_matrix
@@ -28,7 +29,6 @@ from manyclass.solvers.linear.problem import Design, stacked_rows
 from manyclass.utils.errors import InputError, quoted, suggestion
 
 REGRESSION = "robust-regression"
-_PLAIN_TYPES = {"number", "category", "boolean", "date", "date-dmy", "date-mdy", "time"}
 _OF_SETS = ("chain", "threshold")
 _SHARED = ("class_weight", "device", "n_jobs", "random_state")
 _MAX_SEQUENCES, _MAX_DISTANCE_WORK = 16_000, 5e11  # their distances fit a kernel's cache, and take a minute or two
@@ -180,13 +180,15 @@ def eligible_candidates(
         return replace(dataset, design=Design(matrix), n_inputs=matrix.shape[1], columns=RawColumns(features))
 
     types, spaces, refusals = set(features.types_.values() if features else ["text"]), {}, []
-    data = DataProfile(dataset, bool(types & {"text", SPARSE}), bool(types & _PLAIN_TYPES), IMAGE in types)
+    has_plain = features is not None and (features.has_encoder(Scaled) or features.has_encoder(Category))
+    data = DataProfile(dataset, bool(types & {"text", SPARSE}), has_plain, IMAGE in types)
     if dataset.design.device:
         suited = [model for model in models if model.family.takes_tensors]
     elif features and features.has_encoder(Sequence):
         suited = _for_sequences(models, pinned, data)
     else:
         suited = [model for model in models if model.suits(data)]
+    suited += [model for model in models if model.family.is_requested and model not in suited]
     for model in suited or models[:1]:
         try:
             spaces[model.search_space(dataset_for(model.takes_raw, model.linear_degree), calibrated=True)] = model

@@ -33,6 +33,12 @@ class Effort:
             return Work(*np.sum([self.work(*member, fraction) for member in space.members.items()], axis=0))
         return innermost(self.models[space]).forecast(params, self.size(space, fraction))
 
+    def of_search(self, spaces: list[SearchSpace], fraction: float) -> float:
+        """The work of searching these spaces on one fold."""
+        return sum(
+            family_of(self.models[own]).n_fits * self.work(own, own.default_params, fraction).fit for own in spaces
+        )
+
     @cached_property
     def _allowance(self) -> float:
         return _FIXED + self.n_rows * (_A_ROW + _AN_ENTRY * min(self.size(own).entries for own in self.models))
@@ -40,7 +46,8 @@ class Effort:
     def is_in_proportion(self, space: SearchSpace, fraction: float, hint: Params | None) -> bool:
         """Whether a search on this fraction of the rows is worth its family's chance. Some family must be strong."""
         family = family_of(self.models[space])
-        if family.is_linear or family.is_strong or not any(family_of(own).is_strong for own in self.models.values()):
+        has_strong = any(family_of(own).is_strong for own in self.models.values())
+        if family.is_linear or family.is_strong or family.is_requested or not has_strong:
             return True
         n_fits = max(family.n_fits / (1 if hint is None else 2), 1)
         return n_fits * self.work(space, hint or space.default_params, fraction).fit <= family.chance * self._allowance

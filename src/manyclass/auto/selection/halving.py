@@ -25,6 +25,7 @@ from manyclass.model_selection.search import (
     Search,
     SearchSpace,
     Trial,
+    calibration_folds,
     enough_folds,
 )
 from manyclass.models.base import Learner
@@ -127,6 +128,7 @@ class SuccessiveHalving:
             too_slow += [own for own in running if not self.effort.is_in_proportion(own, fraction, hints.get(own))]
             running = [own for own in running if own not in too_slow] or running[:1]
             before, search = dict(results), self._search(fraction, running)
+            self._expect_search(search, running, fraction, waiting)
             finished = self._explore(search, {own: hints.get(own) for own in running}, before)
             if (ran_out := len(finished) < len(running)) and not finished and before:
                 break
@@ -146,6 +148,23 @@ class SuccessiveHalving:
             finalists.append(results.setdefault(blend.space, CandidateResult(blend, reached, [blend])))
         return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out, too_slow)
 
+    def _expect_search(
+        self, search: Search, running: list[SearchSpace], fraction: float, waiting: list[SearchSpace]
+    ) -> None:
+        """Forecast the time left, as a round begins. The linear and strong families are taken to go on."""
+        families = {space: family_of(self.models[space]) for space in (*running, *waiting)}
+        lasting = [space for space, own in families.items() if own.is_linear or own.is_strong] or running
+        now, later = (self.effort.of_search(*own) for own in ((running, fraction), (lasting, 1.0)))
+        self._expect(1e-9 * (now * len(search.splits) + later * (1 + (fraction < 1))))
+
+    def expect_finish(self, selection: Selection, n_further: int) -> None:
+        """Forecast the time left from that of a fold, for the last fit and `n_further` fits besides the folds'."""
+        n_folds = len(self._calibration_folds(selection)) - len(selection.search.splits)
+        self._expect(selection.winner.seconds * (max(n_folds, 0) + n_further + 1.25))
+
+    def _expect(self, seconds: float) -> None:
+        progress.expect(min(seconds, self.deadline - time.monotonic()))
+
     def _waiting(self) -> list[SearchSpace]:
         """The families that join only on all rows. Under a budget, or beside a text, each must earn that."""
         if self.has_text or np.isfinite(self.deadline):
@@ -163,16 +182,20 @@ class SuccessiveHalving:
             return blend_of(search, trials, [self.effort.work(own.space, own.params).predict for own in trials])
         return None
 
+    def _calibration_folds(self, selection: Selection) -> list[int]:
+        """As many folds as calibration wants; but of a costly winner, only as many as it needs."""
+        winner, wanted = selection.winner, calibration_folds(self.folds, self.dataset.target.n_classes)
+        if self.folds.are_given or self.are_linear([winner.space]):
+            return wanted
+        cheap = len(selection.search.splits) + int(self.effort.further_folds(winner.space, winner.params))
+        return wanted[: max(len(enough_folds(self.folds, _CALIBRATION_ROWS)), cheap)]
+
     def out_of_fold_scores(self, selection: Selection) -> OutOfFoldScores:
-        """The winner's scores, for as many folds as calibration wants, and as work and time allow."""
-        winner, max_folds = selection.winner, None
-        if not (self.folds.are_given or self.are_linear([winner.space])):
-            cheap = len(selection.search.splits) + int(self.effort.further_folds(winner.space, winner.params))
-            max_folds = max(len(enough_folds(self.folds, _CALIBRATION_ROWS)), cheap)
+        """The winner's scores on the folds that calibrate, as far as time allows."""
         with contextlib.suppress(OutOfTime), until(self.stop):
             if not selection.ran_out:
-                return selection.search.complete(winner, self.folds, max_folds)
-        return winner.held_out
+                return selection.search.complete(selection.winner, self.folds, len(self._calibration_folds(selection)))
+        return selection.winner.held_out
 
     def fitted(self, space: SearchSpace, params: Params, fraction: float = 1.0) -> Any:  # noqa: ANN401 (or a `Blend`)
         """The model of a space, fitted with `params` to this fraction of the rows."""
@@ -272,15 +295,16 @@ class SuccessiveHalving:
 
     def _survivors(self, search: Search, trials: list[Trial], rounds_left: int) -> list[SearchSpace]:
         """The families that go on: the strong ones, and any that is near enough to win or to be blended."""
+        families = {trial: family_of(self.models[trial.space]) for trial in trials}
         if self.has_text and (linear := [trial for trial in trials if self.are_linear([trial.space])]):
             favourite = search.best(linear)
-            is_cheap = {own: own in linear or family_of(self.models[own.space]).is_strong for own in trials}
-            trials = [own for own in trials if is_cheap[own] or search.leads(own, favourite, errors=2)]
+            spared = [trial for trial, own in families.items() if own.is_linear or own.is_strong or own.is_requested]
+            trials = [own for own in trials if own in spared or search.leads(own, favourite, errors=2)]
         leader, best = max(trials, key=lambda trial: trial.score(self.metric)), min(trials, key=lambda own: own.loss)
         reach = search.reach(best) * rounds_left**0.5
 
         def goes_on(trial: Trial) -> bool:
-            if trial is leader or (family_of(self.models[trial.space]).is_strong and not self.has_text):
+            if trial is leader or families[trial].is_requested or (families[trial].is_strong and not self.has_text):
                 return True
             factor = 1 if search.leads(leader, trial, errors=1) else 2
             return trial.loss <= best.loss + factor * max(reach, search.noise(trial, best, "loss"))

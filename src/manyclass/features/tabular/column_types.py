@@ -13,7 +13,7 @@ from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Column, Table, format_cell
 from manyclass.features.bio.sequences import DNA, Protein, sequence_type
 from manyclass.features.embeddings.encoders import ImageEncoder, holds_pictures
-from manyclass.features.tabular.date_encoders import Date, Time
+from manyclass.features.tabular.date_encoders import Calendar, Date, Time
 from manyclass.features.tabular.encoders import Boolean, Category, Encoder, Number, Text
 from manyclass.features.tabular.sparse import Sparse
 
@@ -31,6 +31,9 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
     SPARSE: Sparse,
     "date-dmy": lambda name: Date(name, DAY_FIRST),
     "date-mdy": lambda name: Date(name, MONTH_FIRST),
+    "calendar": Calendar,
+    "calendar-dmy": lambda name: Calendar(name, DAY_FIRST),
+    "calendar-mdy": lambda name: Calendar(name, MONTH_FIRST),
 }
 
 _MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # values, as a fraction of the rows

@@ -117,3 +117,31 @@ class Time(Cyclic):
         values = np.floor(column.once(parse_times))
         refuse_unread(column, values, "which is not a time of day. Write it as 23:59 or 23:59:59, or leave it empty.")
         return values[column.distinct[1]]
+
+
+class Calendar(Date):
+    """A date's weekday and hour, and its month if training spans a year; but not the moment, since later rows differ.
+
+    Its value is the first moment of 2001 that is alike in those.
+    """
+
+    type_name = "calendar"
+    schema = Schema("calendar-column", 1, Date.schema.fields | {"has_months": Value(bool)})
+    has_months = True
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return super().units[not self.has_months :]
+
+    def format_value(self, seconds: float) -> str:
+        return " ".join(f"{unit} {self.place_name(unit, np.array([seconds]))}" for unit in self.units)
+
+    def values(self, column: Column, learn: bool) -> np.ndarray:
+        values = super().values(column, learn)
+        if learn:
+            self.has_months = bool(np.fmax.reduce(values) - np.fmin.reduce(values) > 365 * DAY)
+        months = (
+            np.nan_to_num(values).astype(np.int64).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
+        )
+        starts = (np.datetime64("2001-01") + months * self.has_months).astype("datetime64[s]").astype(np.int64)
+        return starts + (values - starts) % (7 * DAY)

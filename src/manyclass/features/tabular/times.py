@@ -10,11 +10,12 @@ from manyclass.data.dates import looks_like_date
 from manyclass.data.frames import table_of
 from manyclass.data.numbers import is_missing_word
 from manyclass.data.table import Column
-from manyclass.features.tabular.column_types import ENCODERS
-from manyclass.features.tabular.date_encoders import Date
+from manyclass.features.tabular.column_types import ENCODERS, guess_type
+from manyclass.features.tabular.date_encoders import Calendar, Date
 from manyclass.features.tabular.encoders import Number
 from manyclass.utils.errors import InputError, counted, quoted, warn
 
+_STANDARD_ERRORS, _MATERIAL = 5, 0.01  # the second is about twice the gain in log-loss
 _MONTH = r"^(\d{4})[-/](\d\d?)$"
 
 
@@ -58,3 +59,23 @@ def checked_times(times: Input, weights: np.ndarray) -> np.ndarray:
     if missing := int(np.count_nonzero(weights)) - len(known):
         warn(f"{counted(missing, 'row')} without a time will stay in training.")
     return values
+
+
+def calendar_type(column: Column, kind: str | None, labels: Column) -> str | None:
+    """The type that gives the weekday, hour and month of a column of times, if those tell the class."""
+    if not (kind := kind or guess_type(column, may_be_id=False)).startswith("date"):
+        return None
+    encoder = ENCODERS[kind := kind.replace("date", "calendar")](column.name)
+    assert isinstance(encoder, Calendar)
+    cycles = encoder.cycles(encoder.values(column, learn=True)).values()
+    return kind if any(_tells_class(own, labels.distinct[1]) for own in cycles) else None
+
+
+def _tells_class(places: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether the classes differ by the place in a cycle, by Pearson's test and by more than a little."""
+    places, n_classes = np.unique(places, return_inverse=True)[1], int(codes.max()) + 1
+    counts = np.bincount(places * n_classes + codes, minlength=(places.max() + 1) * n_classes).reshape(-1, n_classes)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(codes)
+    freedom = (len(counts) - 1) * (n_classes - 1)
+    excess = np.sum((counts - expected) ** 2 / np.maximum(expected, 1)) - freedom
+    return bool(excess > max(_STANDARD_ERRORS * (2 * freedom) ** 0.5, _MATERIAL * len(codes)))

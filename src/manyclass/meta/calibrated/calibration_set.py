@@ -55,6 +55,7 @@ class CalibrationSet:
     folds: np.ndarray | None = None
     copies: np.ndarray | None = None
     groups: np.ndarray | None = None
+    digests: np.ndarray | None = None  # if they are training rows, whose labels the model may remember
 
     def independent(self) -> np.ndarray:
         """The places of one row from each set of copies, drawn in a way that the rows' order has no say in."""

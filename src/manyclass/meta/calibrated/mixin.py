@@ -1,5 +1,6 @@
 """Fitting a classifier's calibrator, and gathering the evidence for its promises, on rows that it has not seen."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -134,14 +135,16 @@ class CalibrationMixin(CalibratedModel):
         half_of = np.zeros(len(is_fitted), np.intp)
         half_of[is_fitted] = choice.half_of
         proba, n_classes = replace(choice, half_of=half_of).unseen(held.scores), len(self.classes_)
+        self._fit_rule(held, proba)
         kept = self._summarised(held, held.independent())
         self.summary_, priors = self._summary(held, kept, proba[kept]), np.zeros(n_classes)
         priors[held.columns] = (held.weights / held.weights.sum()).astype(proba.dtype) @ proba
         self.summary_.priors, self.calibrator_ = priors / priors.sum(), choice.calibrator
         self._traffic = self._frequent = None
+        as_traffic = self._fit_repeats(held, proba)
         if (counts := held.copy_counts()) is not None:
             places = self._summarised(held, np.arange(len(proba)))
-            self._traffic, frequent = self._summary(held, places, proba[places]), counts[places] >= FREQUENT
+            self._traffic, frequent = self._summary(held, places, as_traffic(places)), counts[places] >= FREQUENT
             self._frequent = np.flatnonzero(frequent), held.rows[places[frequent]]
         choice.calibrator.place_among(n_classes, held.columns)
         if len(thin := choice.calibrator.thin_classes) and method != "auto":
@@ -151,7 +154,19 @@ class CalibrationMixin(CalibratedModel):
             )
         true = np.where(held.codes < 0, proba.shape[1], held.codes)
         names = self.classes_[held.columns].tolist()
-        return Predictions.coded(names, true, proba, held.given_weights), held.rows[kept]
+        predicted = self._chosen(proba, held.columns)
+        return Predictions.coded(names, true, proba, held.given_weights, predicted), held.rows[kept]
+
+    def _fit_rule(self, held: CalibrationSet, proba: np.ndarray) -> None:
+        """Set any `rule_` that picks another class than the likeliest."""
+
+    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Set any `repeats_`. Returns a function that gives the probabilities of new copies of some rows."""
+        return lambda places: proba[places]
+
+    def _chosen(self, proba: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """`chosen_classes`, for the probabilities of just the classes in `columns`."""
+        return proba.argmax(axis=1) if self.rule_ is None else self.rule_.among(columns).choose(proba)
 
     def _summarised(self, held: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
         """As many of the `candidates` as a summary may hold, and at least one row of a known class."""
@@ -162,12 +177,13 @@ class CalibrationMixin(CalibratedModel):
         """The summary of the `kept` rows, with these probabilities or else the calibrator's."""
         proba = self._probabilities(held.scores[kept], held.columns) if proba is None else proba
         facts = (held.scores.max(axis=1)[kept], held.codes[kept], held.given_weights[kept], held.columns)
-        summary = HeldOutSummary(proba, *facts, len(self.classes_))
+        predicted = self._chosen(proba, held.columns)
+        summary = HeldOutSummary(proba, *facts, len(self.classes_), predicted)
         if held.groups is not None:
             summary.trials = np.unique(held.groups[kept], return_inverse=True)[1].astype(np.int32)
         if self.paths_ is not None:
             trained = ClassPaths(self.paths_.taxonomy, self.paths_.nodes[held.columns])
-            summary.path_limits = trained.limits(proba, proba.argmax(axis=1), held.codes[kept])
+            summary.path_limits = trained.limits(proba, predicted, held.codes[kept])
         return summary
 
     def _probabilities(self, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -188,7 +204,7 @@ class CalibrationMixin(CalibratedModel):
         X, weights = take_rows(X, rows), self._traffic.weights[places]
         scores = self.score_classes(X)
         held = CalibrationSet(rows, scores, np.arange(scores.shape[1]), self._traffic.labels[places], weights, weights)
-        self._traffic.overwrite(places, self._summary(held, np.arange(len(rows))))
+        self._traffic.overwrite(places, self._summary(held, np.arange(len(rows)), self._calibrated(scores, X)))
         if (digests := self.digests(X)) is not None:
             _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
             has_errors = np.bincount(copy_of, ~self._traffic.is_right[places]) > 0

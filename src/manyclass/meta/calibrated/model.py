@@ -10,6 +10,7 @@ from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input, Model
 from manyclass.core.rows import row_blocks
+from manyclass.decision.class_rule import ClassRule
 from manyclass.decision.decisions import Decisions, Scored
 from manyclass.decision.domain import Cells, Domain
 from manyclass.decision.evidence import Evidence, Shift
@@ -17,6 +18,7 @@ from manyclass.decision.novelty import ClassCentres
 from manyclass.decision.options import DecisionOptions, checked_priors, cost_matrix, review_costs
 from manyclass.decision.paths import ClassPaths
 from manyclass.decision.policy import Policy
+from manyclass.decision.repeats import Repeats
 from manyclass.decision.summary import HeldOutSummary
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.format.schema import Field, Nested
@@ -45,6 +47,8 @@ class CalibratedModel(Model):
     sigmoids_: PairSigmoids | None = None
     centres_: ClassCentres | None = None
     paths_: ClassPaths | None = None
+    rule_: ClassRule | None = None
+    repeats_: Repeats | None = None
     _traffic: HeldOutSummary | None = None
     _shifts: Sequence[Shift] = ()
     _domain: Domain | None = None
@@ -62,15 +66,26 @@ class CalibratedModel(Model):
     def predict_proba(self, X: Input) -> np.ndarray:
         """Calibrated probabilities, with a column for each of `classes_`."""
         self.check_fitted()
-        return self.calibrator_.probabilities(self.score_classes(X))
+        return self._calibrated(self.score_classes(X := self.encoded(X)), X)
+
+    def _calibrated(self, scores: np.ndarray, X: Input) -> np.ndarray:
+        """The probabilities of the rows `X`, which have these scores."""
+        proba = self.calibrator_.probabilities(scores)
+        if self.repeats_ is None or (digests := self.digests(self.validate(X))) is None:
+            return proba
+        return self.repeats_.posterior(proba, digests)
+
+    def chosen_classes(self, probabilities: np.ndarray) -> np.ndarray:
+        """The column that `predict` gives for each row of `probabilities`."""
+        return probabilities.argmax(axis=1) if self.rule_ is None else self.rule_.choose(probabilities)
 
     @lazy_on_dask
     def predict(self, X: Input) -> np.ndarray:
-        """The likeliest class of each row. To abstain, use `decide`."""
+        """The likeliest class of each row, or the best one for the `metric`. To abstain, use `decide`."""
         self.check_fitted()
         X = self.validate(X)
         blocks = row_blocks(X, len(self.classes_), 1024) if self.rows_are_independent and row_count(X) else [X]
-        return self.classes_[np.concatenate([self.predict_proba(block).argmax(axis=1) for block in blocks])]
+        return self.classes_[np.concatenate([self.chosen_classes(self.predict_proba(block)) for block in blocks])]
 
     def decide(
         self,
@@ -114,7 +129,7 @@ class CalibratedModel(Model):
 
     def policy(self, options: DecisionOptions, probabilities: Iterable[np.ndarray] = ()) -> Policy:
         """The thresholds for these options. Priors that are estimated come from the batches of `probabilities`."""
-        return Policy(options, self.classes_, self.evidence, probabilities, self.paths_)
+        return Policy(options, self.classes_, self.evidence, probabilities, self.paths_, self.rule_)
 
     def decide_rows(self, X: Input, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
         """`decide`, with the `policy` for these options if it is known already."""
@@ -132,7 +147,7 @@ class CalibratedModel(Model):
         X = self.validate(X)
         scores, centres = self.score_classes(X), self.centres_ if with_distance else None
         centroid_distance = None if centres is None else centres.centroid_distance(self._points(X))
-        probabilities = self.calibrator_.probabilities(scores)
+        probabilities = self._calibrated(scores, X)
         digests = None if self._traffic is None or self._traffic.digests is None else self.digests(X)
         return Scored(
             probabilities, scores.max(axis=1), centroid_distance, self._is_outside(X), self._is_shifted(X), digests
@@ -194,5 +209,7 @@ class CalibratedModel(Model):
             and all(summary is None or summary.n_classes == n_classes for summary in summaries)
             and (self._domain is None or len(self._domain.may_be_empty) == len(self.checked_names))
             and (self.paths_ is None or len(self.paths_.nodes) == n_classes)
+            and (self.rule_ is None or len(self.rule_.scales) == n_classes)
+            and (self.repeats_ is None or self.repeats_.n_classes == n_classes)
             and (centres is None or len(centres.origin) == width)
         )

@@ -12,11 +12,12 @@ from manyclass.models.ensemble.features import (
     category_values,
     number_cuts,
 )
-from manyclass.utils.arrays import sorted_distinct
+from manyclass.utils.arrays import as_copies, sorted_distinct
 from manyclass.utils.threads import run_all
 
 MAX_CATEGORIES = 32  # that get a bin each; a column with more also gets target statistics
 _RARE, _MAX_RARE_COLUMNS = 0.15, 256  # more sparse columns than this, each filled so seldom, form a bag
+_MAX_CODE_COLUMNS, _MIN_CODE_ROWS, _STANDARD_ERRORS, _MATERIAL = 64, 3, 5, 0.15
 _ROWS_A_WORD, _MIN_WORDS, _MAX_WORDS = 32, 32, 1024
 
 
@@ -83,3 +84,25 @@ def informative_columns(levels: sp.csr_array, labels: np.ndarray) -> np.ndarray:
     information = np.bincount(counts.row, counts.data * np.log(counts.data / expected), levels.shape[1])
     count = min(max(len(labels) // _ROWS_A_WORD, _MIN_WORDS), _MAX_WORDS)
     return np.sort(np.argsort(-information.round(6), kind="stable")[:count])
+
+
+def code_statistics(data: Matrix, labels: np.ndarray, weights: np.ndarray, binning: Binning) -> list[TargetStatistics]:
+    """Unfitted statistics for the binned columns of whole numbers that act as codes, such as postcodes.
+
+    Rows with one code agree in their labels far more often than rows with neighbouring codes.
+    """
+    found, places = list[TargetStatistics](), np.flatnonzero(binning.n_bins > MAX_CATEGORIES + 1)
+    for column in binning.columns[places] if len(places) <= _MAX_CODE_COLUMNS else ():
+        if not np.array_equal(head := as_dense(data[:100, [column]]), np.rint(head), equal_nan=True):
+            continue
+        categories, codes = np.unique(category_values(as_dense(data[:, [column]])[:, 0]), return_inverse=True)
+        counts = sp.csr_array((as_copies(weights), (codes, labels)))
+        sizes = counts.sum(axis=1)
+        if not (is_judged := sizes[:-1] >= _MIN_CODE_ROWS).sum() >= MAX_CATEGORIES:
+            continue
+        alike = (counts.power(2).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
+        beside = counts[:-1].multiply(counts[1:]).sum(axis=1) / (sizes[:-1] * sizes[1:])
+        gains = (alike[:-1] - beside)[is_judged]
+        if gains.mean() > max(_STANDARD_ERRORS * gains.std() / len(gains) ** 0.5, _MATERIAL * beside.mean()):
+            found.append(TargetStatistics(binning.width, np.array([column]), categories))
+    return found

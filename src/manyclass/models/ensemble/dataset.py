@@ -15,7 +15,7 @@ from manyclass.compute.trees import score_stride
 from manyclass.core.validation import as_scipy
 from manyclass.features.tabular.cell_values import matrix_digests
 from manyclass.model_selection.dataset import Dataset
-from manyclass.models.ensemble.columns import bag_of, filled_columns, fit_binning, informative_columns
+from manyclass.models.ensemble.columns import bag_of, code_statistics, filled_columns, fit_binning, informative_columns
 from manyclass.models.ensemble.features import Binning, TargetStatistics
 from manyclass.models.ensemble.holdout import held_out_mask, shuffled_rows
 from manyclass.solvers.ensemble.grower import BinnedRows
@@ -76,6 +76,7 @@ class BinnedDataset:
             "Use fewer rows or classes.",
         )
         plain, statistics = fit_binning(data.matrix, data.weights, others, max_bins, is_categorical)
+        statistics += code_statistics(*data, plain)
         statistics += [TargetStatistics(width, bag, None)] if len(bag) else []
         cells, levels = plain.transform(data.matrix), [as_scipy(own.levels(data.matrix)) for own in statistics]
 

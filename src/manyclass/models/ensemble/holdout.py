@@ -1,12 +1,11 @@
 """The order of an ensemble's rows, what counts as one row, and which rows boosting holds out to stop early on."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from manyclass.compute.binning import hash_rows
-from manyclass.utils.arrays import sorted_distinct
+from manyclass.core.folds import count_copies, repeat_naturally
 
 MAX_HELD_OUT, MIN_HELD_OUT = 20_000, 10
 _MAX_COPIES = 32  # that stay rows of their own; more of them share these
@@ -33,27 +32,11 @@ def shuffled_rows(
     pairs = pairs[order]
     starts = np.flatnonzero(np.r_[True, pairs[1:] != pairs[:-1]])
     rows, totals = order[starts], np.add.reduceat(weights[order], starts)
-    copies = totals if (totals == np.rint(totals)).all() else np.diff(starts, append=len(keys))
-    copies = copies.clip(max=_MAX_COPIES).astype(np.intp)
-    if copies.max() > 1 and _repeat_naturally(keys[rows], labels[rows], copies, value_counts):
+    copies = count_copies(weights[order], starts).clip(max=_MAX_COPIES)
+    if copies.max() > 1 and repeat_naturally(keys[rows], labels[rows], copies, value_counts):
         rows, totals = rows.repeat(copies), (totals / copies).repeat(copies)
     order = random.permutation(len(rows))
     return rows[order], totals[order]
-
-
-def _repeat_naturally(keys: np.ndarray, labels: np.ndarray, copies: np.ndarray, value_counts: Iterable[int]) -> bool:
-    """Whether the `copies` of these distinct rows look like chance.
-
-    They do if the rows fill half of all that the columns allow. Otherwise the largest class must have its part of them,
-    and either equal rows have different labels, or copies grow rarer with their number.
-    """
-    n_keys = len(sorted_distinct(keys))
-    if sum(map(math.log, value_counts)) <= math.log(2 * n_keys):
-        return True
-    _, once, twice, thrice, _ = np.bincount(np.minimum(copies, 4), minlength=5) / len(copies)
-    is_spread = np.mean(copies[labels == np.bincount(labels).argmax()] > 1) > (1 - once) / 2
-    has_conflicts = len(keys) > 1.03 * n_keys
-    return bool(is_spread and (once > 0.1 if has_conflicts else once > max(0.5, 1.5 * twice) and twice > 1.5 * thrice))
 
 
 def held_out_mask(

@@ -111,6 +111,7 @@ class LogisticRegression(OnlineLogistic):
     unit_C = 30.0
     family = Family(
         candidates=({"C": "cv"},),
+        n_fits=3,
         is_linear=True,
         is_softmax=True,
         takes_tensors=True,

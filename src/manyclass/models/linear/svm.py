@@ -83,6 +83,7 @@ class LinearSVM(LinearClassifier, LinearSVMModel):
         candidates=({"C": "cv"},),
         label_set_candidates=({"C": "cv"}, {"C": "cv", "positive_weight": "balanced"}),
         balanced_labels={"positive_weight": "balanced"},
+        n_fits=3,
         is_linear=True,
         takes_tensors=True,
         joins_estimators=True,

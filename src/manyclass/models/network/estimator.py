@@ -105,7 +105,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
     def _hidden_sizes(self, n_classes: int) -> tuple[int, ...]:
         if isinstance(sizes := self.hidden_layer_sizes, str):
             return (_WIDE if n_classes >= _MANY_CLASSES else _WIDTH,) * 3
-        return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,)
+        return tuple(np.array(sizes, object, ndmin=1))
 
     def suits(self, data: DataProfile) -> bool:
         return data.n_classes <= _MAX_CLASSES and data.may_interact

@@ -19,7 +19,7 @@ _BINS = np.arange(256)
 def fit_inputs(data: BinnedDataset) -> Inputs:
     """The inputs for the rows' features, centred on the rows that are learnt from."""
     rows, binning, trained = data.rows, data.binning, slice(data.n_trained)
-    n_numbers = np.count_nonzero(~rows.is_categorical & (binning.n_bins > 2) & ~data.is_word)
+    n_numbers = int(np.sum(~rows.is_categorical & (binning.n_bins > 2) & ~data.is_word))
     n_ramps = min(_RAMPS, _MAX_RAMPS // max(n_numbers, 1))
     features, tables, weights = [], [], rows.weights[trained].astype(np.float64)
     for feature, (edges, _) in enumerate(binning.cuts):
