@@ -42,3 +42,11 @@ def accuracy_and_loss(probabilities, y):
 
 def geometric_mean(values):
     return float(np.exp(np.mean(np.log(list(values)))))
+
+
+def write_split(split, folder):
+    """Writes a split as two CSV files, and returns their paths."""
+    paths = Path(folder) / "train.csv", Path(folder) / "test.csv"
+    for path, X, y in zip(paths, split[:2], split[2:], strict=True):
+        X.assign(label=y).to_csv(path, index=False)
+    return paths

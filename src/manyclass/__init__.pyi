@@ -19,6 +19,7 @@ from manyclass.models.generative.discriminant import GaussianDiscriminant as Gau
 from manyclass.models.generative.naive_bayes import NaiveBayes as NaiveBayes
 from manyclass.models.kernel.svm import KernelSVM as KernelSVM
 from manyclass.models.label_tree.estimator import LabelTree as LabelTree
+from manyclass.models.linear.bayes_svm import BayesSVM as BayesSVM
 from manyclass.models.linear.logistic import LogisticRegression as LogisticRegression
 from manyclass.models.linear.perceptron import Perceptron as Perceptron
 from manyclass.models.linear.robust_regression import RobustRegression as RobustRegression

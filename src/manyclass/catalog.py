@@ -12,6 +12,7 @@ FAMILIES = {
     "boosting": "models.ensemble.boosting.GradientBoosting",
     "neural-network": "models.network.estimator.NeuralNetwork",
     "linear-svm": "models.linear.svm.LinearSVM",
+    "bayes-svm": "models.linear.bayes_svm.BayesSVM",
     "logistic": "models.linear.logistic.LogisticRegression",
     "forest": "models.ensemble.forest.RandomForest",
     "kernel-svm": "models.kernel.svm.KernelSVM",

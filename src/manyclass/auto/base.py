@@ -32,7 +32,7 @@ from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.validation import as_scipy, rows_for, seed_from
 from manyclass.data.frames import table_of
 from manyclass.data.lists import with_lists_spread
-from manyclass.data.table import Table
+from manyclass.data.table import Column, Table
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.bio.sequences import Sequence
@@ -86,7 +86,11 @@ class AutoEstimator(Estimator, PipelineModel):
         self.notes_, self.calibration_notes_ = [], []
 
     def _fit_features(
-        self, table: Table, weights: np.ndarray, weigh: Callable[[np.ndarray], np.ndarray] | None = None
+        self,
+        table: Table,
+        weights: np.ndarray,
+        weigh: Callable[[np.ndarray], np.ndarray] | None = None,
+        text_settings: Callable[[Column], Params] | None = None,
     ) -> tuple[Table, Matrix, np.ndarray]:
         """Type the columns and fit the features. Returns the table with its vectors, its matrix, and the usable rows.
 
@@ -100,7 +104,7 @@ class AutoEstimator(Estimator, PipelineModel):
         if not weights[is_usable].any():
             raise InputError("None of the images can be read. Check their paths.")
         progress.report("Building features")
-        matrix = features.fit_encode(table, types, weigh(is_usable) if weigh else weights * is_usable)
+        matrix = features.fit_encode(table, types, weigh(is_usable) if weigh else weights * is_usable, text_settings)
         self.keep_features(features, n_skipped=int(np.count_nonzero(~is_usable)))
         return table, matrix, is_usable
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
 from manyclass.auto.selection.feature_weights import with_best_counts
 from manyclass.auto.selection.foreign import as_candidate
+from manyclass.auto.selection.text_settings import best_text_settings
 from manyclass.auto.summary import as_html, model_name
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import is_dask
@@ -33,7 +35,7 @@ from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import ID_CLASSES, Target
 from manyclass.core.targets.sequence import SequenceTarget
-from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample_weights, stays_on_device
+from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample_weights, seed_from, stays_on_device
 from manyclass.data.frames import table_of
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Table
@@ -65,9 +67,9 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     Parameters
     ----------
     estimator : "auto", which compares the families that suit the data and blends the best; or one of them: "boosting",
-        "neural-network", "logistic", "linear-svm", "forest", "kernel-svm", "neighbors", "gaussian-discriminant",
-        "decision-tree", "naive-bayes", "perceptron", "label-tree" or "hierarchical"; or "one-vs-all", "one-vs-one" or
-        "output-codes", around the family that `params` names as "estimator".
+        "neural-network", "logistic", "linear-svm", "bayes-svm", "forest", "kernel-svm", "neighbors", "decision-tree",
+        "gaussian-discriminant", "naive-bayes", "perceptron", "label-tree" or "hierarchical"; or "one-vs-all",
+        "one-vs-one" or "output-codes", around the family that `params` names as "estimator".
     params : a dict of that family's parameters to pin, such as `{"C": 1}`. Here `penalty_factor` may be a dict from
         column name to factor.
     candidates : further scikit-learn classifiers to try beside those, on the same features. If another library's is
@@ -312,7 +314,11 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             def weigh(is_usable: np.ndarray) -> np.ndarray:
                 return target.row_weights(given * (is_usable | is_linked), self.class_weight)
 
-            table, matrix, is_kept = self._fit_features(rows.data, rows.weights, weigh)
+            lines, seed = list[str](), seed_from(self.random_state)
+            is_free = self.estimator == "auto" and not self.params and not self.budget and not is_linked
+            choose = partial(best_text_settings, target=target, weights=rows.weights, seed=seed, notes=lines)
+            table, matrix, is_kept = self._fit_features(rows.data, rows.weights, weigh, choose if is_free else None)
+            self.notes_ += lines
             if not (is_linked or is_kept.all()):
                 rows, n_rows = rows._replace(given_weights=given * is_kept, weights=weigh(is_kept)), int(is_kept.sum())
             rows = rows._replace(data=table, matrix=matrix, keep_copies_together=self.check_columns(table, target))

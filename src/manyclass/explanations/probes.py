@@ -99,7 +99,9 @@ def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
     columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
     # The tokeniser parts "didn't", and its first half is no word.
     halves = {
-        spellings[at][:-2]: idf[at] for at in np.flatnonzero(features.words_in == 2) if spellings[at][-2:] == " t"
+        spellings[at][:-2]: idf[at]
+        for at in np.flatnonzero(features.words_in == 2)
+        if spellings[at].endswith(("n t", "n '"))
     }
     words = [spellings[at] + "'t" * bool(halves.get(spellings[at], np.inf) < idf[at] + 0.1) for at in columns]
     if not words:

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 
 from manyclass.core.validation import as_scipy
 from manyclass.features.text.model import TextVectorizer
-from manyclass.features.text.tokens import words_of
 
 # The tokeniser parts "don't" at the apostrophe. A rare letter in its place keeps the word whole.
 _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
@@ -20,7 +19,7 @@ def word_parts(
 
     An n-gram is split equally among the words that it occurs in, so a row's parts add up to the row.
     """
-    rows, words, spellings = _whole_words(texts)
+    rows, words, spellings = _whole_words(features, texts)
     if not len(words) or not matrix.nnz:
         return np.zeros(0, np.intp), spellings[:0], matrix[:0]
     parts, part_of = np.unique(rows * len(spellings) + words, return_inverse=True)
@@ -44,9 +43,9 @@ def word_parts(
     return rows, spellings[parts % len(spellings)], claims
 
 
-def _whole_words(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _whole_words(features: TextVectorizer, texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each word's row and number, in order; and the spelling for each number."""
-    words, ends = words_of([_INNER_APOSTROPHE.sub(_GLUE, text) for text in texts])
+    words, ends = features.words_of([_INNER_APOSTROPHE.sub(_GLUE, text) for text in texts])
     lines, number_of = [line.tobytes().split() for line in np.split(words, ends[:-1])], dict[bytes, int]()
     numbers = np.array([number_of.setdefault(word, len(number_of)) for line in lines for word in line], np.int64)
     spellings = np.array([word.decode(errors="replace").replace(_GLUE, "'") for word in number_of], dtype=object)

@@ -46,8 +46,12 @@ class CPath(SearchSpace):
         else:
             self._climb(search, self.empty_C)
 
+    def params_at(self, C: float) -> Params:
+        """The setting that the walk tries for this C."""
+        return self.default_params | {"C": C}
+
     def _attempt(self, search: Search, C: float, starts: Starts = None) -> tuple[Trial, Starts]:
-        (trial,), starts = search.attempt(self, [{"C": C}], starts)
+        (trial,), starts = search.attempt(self, [self.params_at(C)], starts)
         return trial, starts
 
     def _walk(self, search: Search) -> None:

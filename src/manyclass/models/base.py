@@ -132,6 +132,10 @@ class Learner(Estimator):
         """Whether the automatic choice should try it. On text, a linear model is about as accurate and far faster."""
         return not data.has_text
 
+    def supersedes(self, data: DataProfile) -> list[str]:
+        """The tags of the families that the automatic choice need not try beside it."""
+        return []
+
     def forecast(self, params: Params, size: Size) -> Work:
         """The work of a fit with these parameters. By default it is that of a linear model."""
         products = size.entries * max(size.n_classes, 16) / 16

@@ -188,6 +188,8 @@ def eligible_candidates(
         suited = _for_sequences(models, pinned, data)
     else:
         suited = [model for model in models if model.suits(data)]
+    needless = [tag for model in suited for tag in model.supersedes(data)]
+    suited = [model for model in suited if model.schema.tag not in needless]
     suited += [model for model in models if model.family.is_requested and model not in suited]
     for model in suited or models[:1]:
         try:

@@ -39,6 +39,7 @@ ENCODERS: dict[str, Callable[[str], Encoder]] = {
 _MOSTLY_DIFFERENT, _NEARLY_ALL_DIFFERENT, _ALL_DIFFERENT = 0.5, 0.8, 0.98  # values, as a fraction of the rows
 _MIN_GROUPS, _MIN_IDS, _MIN_NUMBERED = 10, 20, 100  # values that repeat, by how plainly the name says so
 _SAMPLE = 500
+_MIN_TYPED, _UNSEEN = 100, 0.1  # different values; and the fraction of the rows whose value no other has
 _MIN_READABLE = 0.9
 _MIN_MEASURED, _MAX_PADDED_CODES = 10, 50  # different values
 _PADDED = re.compile(r"\n *0(?:\d{2,}|\d+\.\d+) *\n")
@@ -160,6 +161,9 @@ def _type_of_words(column: Column, may_be_id: bool) -> str:
         if is_code and variety <= _MOSTLY_DIFFERENT and _names_codes(column.name, len(filled)):
             return "category"
     is_prose = n_words >= 4 or size >= 40 or (len(filled) > 20 and (n_words >= 2.5 or variety > 0.5))
-    if is_prose and any(map(str.isalnum, "".join(sample[:50]))):
+    # Typed answers have a long tail of spellings. New rows will bring more, which only n-grams can read.
+    has_tail = len(filled) > _MIN_TYPED and np.mean(counts[places] == 1) >= _UNSEEN
+    is_typed = has_tail and fractions @ [not any(map(str.isdigit, cell)) for cell in sample] > 0.5
+    if (is_prose or is_typed) and any(map(str.isalnum, "".join(sample[:50]))):
         return sequence_type(sample) or "text"
     return "category"

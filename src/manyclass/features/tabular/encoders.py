@@ -244,8 +244,12 @@ class Text(SparseEncoder):
         "text-column", 1, {"name": Value(str), "had_numbers": Value(bool), "features": Nested(TextVectorizer)}
     )
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.features = TextVectorizer()
+
     def fit_encode(self, column: Column, weights: np.ndarray) -> Matrix:
-        texts, self.features = column.strings(), TextVectorizer()
+        texts = column.strings()
         _warn_of_units(column)
         self.had_numbers = sum(map(_is_number, texts)) > 0.01 * len(texts)
         try:

@@ -1,10 +1,10 @@
 """`TableFeatures`: typing the columns of a table, and fitting their encoders."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +24,9 @@ from manyclass.features.bio.sequences import sequence_type
 from manyclass.features.embeddings.encoders import EncodedColumn, TextEmbeddingEncoder, hint_at_images, holds_pictures
 from manyclass.features.embeddings.estimators import ENCODER, embed_columns
 from manyclass.features.tabular.column_types import CONSTANT, ENCODERS, ID, guess_type
-from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder
+from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder, Text
 from manyclass.features.tabular.model import TableEncoder
+from manyclass.features.text.model import TextVectorizer
 from manyclass.utils.errors import InputError, listed, quoted, suggestion
 
 _MAX_DENSE_FLAGS = 200
@@ -40,9 +41,9 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
 
     Parameters
     ----------
-    types : a dict from column name to "text", "category", "number", "boolean", "date", "time", "protein", "dna" or
-        "image", in place of the guess. "date-dmy" and "date-mdy" also settle dates such as 01/02/2025. An array's
-        columns are named "x0", "x1"...
+    types : a dict from column name to "text", "category", "number", "boolean", "date", "time", "protein", "dna",
+        "image" or "calendar", which is a date's weekday, hour and month alone, in place of the guess. "date-dmy" and
+        "date-mdy" also settle dates such as 01/02/2025. An array's columns are named "x0", "x1"...
     embeddings : a pretrained encoder, as for `SentenceEmbeddings` or `ImageFeatures`. Its vectors join the n-grams of
         each text, or take the place of each image's pixels.
     prompt : what an encoder of texts reads before each text, as for `SentenceEmbeddings`.
@@ -101,9 +102,18 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
             hint_at_images(table, types, self.types or {})
         return embed_columns(table, types, self.embeddings, self.prompt, self.n_jobs), types
 
-    def fit_encode(self, table: Table, types: list[str], weights: np.ndarray) -> Matrix:
+    def fit_encode(
+        self,
+        table: Table,
+        types: list[str],
+        weights: np.ndarray,
+        text_settings: Callable[[Column], dict[str, Any]] | None = None,
+    ) -> Matrix:
         """Fit to a table whose columns have these `types`, and return its features."""
         used = _encoders_for(table, types)
+        for encoder, column in used:
+            if text_settings and isinstance(encoder, Text):
+                encoder.features = TextVectorizer(**text_settings(column))
         blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
         self.adopt(table, types, [encoder for encoder, _ in used])
         if is_sparse(matrix := as_scipy(self._stacked(blocks))):

@@ -16,7 +16,7 @@ from manyclass.compute.sparse import CSR, SparseRows
 from manyclass.features.text.counts import BLOCK_FRACTION, Counts
 from manyclass.features.text.model import TextVectorizer
 from manyclass.features.text.ngrams import Lengths, count_ngrams, list_words
-from manyclass.features.text.tokens import SPACE, words_of
+from manyclass.features.text.tokens import SPACE
 from manyclass.features.text.vocabulary import UNKNOWN, Vocabulary
 
 _DAMPED = 1 + np.log(np.arange(32).clip(1))  # of small counts
@@ -37,7 +37,7 @@ def scores_by_words(
     features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
 ) -> np.ndarray:
     """The linear scores of the texts' float64 features. `features` must have character n-grams."""
-    (words, ends), lengths = words_of(texts), Lengths(*features.lengths_.tolist())
+    (words, ends), lengths = features.words_of(texts), Lengths(*features.lengths_.tolist())
     keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
     offsets = np.zeros(len(texts) + 1, np.int32)
     list_words(words, ends, keys, starts, offsets)

@@ -32,6 +32,8 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         a few words, (2, 4) for sentences and texts without spaces, and None for long texts, which gain little.
     min_df : how many texts an n-gram must occur in. "auto" is 2 for over 1,000 texts that are long or without spaces,
         and otherwise 1.
+    punctuation : whether each mark is a word, or only ?, !, $, % and symbols are. "auto" keeps the marks unless texts
+        average over 300 characters.
 
     Attributes
     ----------
@@ -49,6 +51,7 @@ class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output
         "word_ngrams": [Interval(Integral, 1, LONGEST, closed="both")],
         "char_ngrams": [tuple, list, StrOptions({"auto"}), None],
         "min_df": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"})],
+        "punctuation": ["boolean", StrOptions({"auto"})],
     }
 
     def fit(self, X: Input, y: Input = None, sample_weight: ArrayLike | None = None) -> Self:

@@ -23,8 +23,10 @@ from manyclass.utils.errors import InputError
 _BATCH_CHARACTERS = 2**15
 _SENTENCE_WORDS, _SHORT_TEXT_WORDS = 5, 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
+LONG_TEXT = 300  # characters
 _FEW_TEXTS = 1000
 _MIN_ROWS_TO_NAME = 3
+_STARTS_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
 _DERIVED = ("vocabulary", "words_in")
 
 
@@ -35,26 +37,30 @@ class TextVectorizer(Model):
     word_ngrams: int = 2
     char_ngrams: tuple[int, int] | str | None = "auto"
     min_df: int | str = "auto"
+    punctuation: bool | str = "auto"
 
     # The version covers the tokeniser and the hash. A rare n-gram's saved string has only its spaces.
     schema = Schema(
         "text-features",
-        2,
+        3,
         {
             "_lengths": Array(("int64",), (3,), attribute="lengths_"),
             "_keys": Array(("uint64",), ("features",), attribute="keys_"),
             "idf_": Array(("float32",), ("features",)),
             "_unknown_idf": Value(float, attribute="unknown_idf_"),
             "_spellings": Array(("uint8",), ("bytes",), attribute="ngram_strings_"),
+            "punctuation_": Value(bool),
         },
-        {1: adding()},  # which spelled out rare n-grams too
+        {1: adding(punctuation_=False)},  # which spelled out rare n-grams too
     )
     _is_rare = None  # until the spellings of those n-grams are dropped
 
     def fit_vectorize(self, texts: list[str], weights: np.ndarray) -> CSR:
         """Learn the n-grams of `texts`, and return their features."""
         copies = as_copies(weights)
-        batches = [words_of(batch) for batch in _batches(texts)]
+        is_long = copies @ np.fromiter(map(len, texts), np.float64) > LONG_TEXT * copies.sum()
+        self.punctuation_ = bool(not is_long if self.punctuation == "auto" else self.punctuation)
+        batches = list(map(self.words_of, _batches(texts)))
         lengths, min_df = self._settings(batches, copies)
 
         counts, found = _count_all(batches, lengths, copies)
@@ -64,6 +70,10 @@ class TextVectorizer(Model):
         column_of[kept] = np.arange(len(kept))
         counts.renumber(column_of)
         return self.weighted(counts)
+
+    def words_of(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The texts' words, by the tokeniser that it was fitted with."""
+        return words_of(texts, self.punctuation_)
 
     def learn(self, found: NgramCounts, n_texts: float, max_count: int | None = None) -> np.ndarray:
         """Keep the commonest n-grams as the vocabulary, and return their places in `found`."""
@@ -87,13 +97,13 @@ class TextVectorizer(Model):
 
     def found_in(self, texts: list[str], copies: np.ndarray) -> NgramCounts:
         """All n-grams of the texts with their frequencies, where a text counts `copies` times."""
-        return _count_all(list(map(words_of, _batches(texts))), Lengths(*self.lengths_.tolist()), copies)[1]
+        return _count_all(list(map(self.words_of, _batches(texts))), Lengths(*self.lengths_.tolist()), copies)[1]
 
     def vectorize(self, texts: list[str], dtype: type = np.float32) -> CSR:
         """The features of the texts."""
         lengths, counts = Lengths(*self.lengths_.tolist()), Counts()
         for batch in _batches(texts):
-            ngrams = count_ngrams(*words_of(batch), lengths)
+            ngrams = count_ngrams(*self.words_of(batch), lengths)
             counts.append(ngrams, self.vocabulary.find(ngrams.keys))
         return self.weighted(counts, dtype)
 
@@ -117,8 +127,7 @@ class TextVectorizer(Model):
     def _settings(self, batches: list[tuple[np.ndarray, np.ndarray]], copies: np.ndarray) -> tuple[Lengths, int]:
         """The n-gram lengths and `min_df`, with any "auto" settled by the lengths of the texts."""
         sizes = np.concatenate([np.diff(ends, prepend=0) for _, ends in batches])
-        spaces = [np.add.reduceat(words == SPACE, np.r_[0, ends[:-1]], dtype=np.int32) for words, ends in batches]
-        n_words = copies @ (np.concatenate(spaces) - 1)
+        n_words = copies @ np.concatenate([_word_counts(*batch) for batch in batches])
         is_long = n_words > _SHORT_TEXT_WORDS * copies.sum()
         is_unspaced, characters = copies @ sizes >= _UNSPACED_WORD_BYTES * n_words, self.char_ngrams
         if isinstance(characters, str):
@@ -174,6 +183,12 @@ def _count_all(
     frequencies = counts.frequencies(copies, vocabulary.size)
     n_rows = frequencies if copies.max() == 1 else counts.frequencies(np.sign(copies), vocabulary.size)
     return counts, NgramCounts(np.frombuffer(keys, np.uint64), frequencies, n_rows, np.frombuffer(spellings, np.uint8))
+
+
+def _word_counts(words: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """How many words each text has, besides ASCII's marks."""
+    starts = np.r_[False, (words[:-1] == SPACE) & _STARTS_WORD[words[1:]]]
+    return np.add.reduceat(starts, np.r_[0, ends[:-1]], dtype=np.int32)
 
 
 def _is_range(pair: Sequence[int]) -> bool:

@@ -3,6 +3,7 @@
 Model files hold n-grams of these words, so any change here needs a new version of `TextFeatures`.
 """
 
+import string
 import unicodedata
 
 import numpy as np
@@ -15,19 +16,30 @@ SPACE = 32
 # Han and kana are written without spaces, and one character is near enough a word.
 _WORD_A_CHARACTER = ((0x3040, 0x30FF), (0x3400, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF))
 _ASCII_SIGNS = "?!$%"
+_QUOTES = dict(zip("‘’“”–—", "''\"\"--", strict=True))
 
 
 class _Spelling(dict[int, str]):
     """For `str.translate`: what a character becomes. Filled as characters are met."""
+
+    def __init__(self, alone: str) -> None:
+        """A character of these Unicode categories is a word by itself."""
+        self._alone = alone
 
     def __missing__(self, point: int) -> str:
         character = chr(point)
         category = unicodedata.category(character)
         if point < 128:
             spelled = character
+        elif character in _QUOTES and "P" in self._alone:  # as a keyboard without them has it
+            spelled = _QUOTES[character]
         elif point != 0x200B and (category == "Cf" or 0xFE00 <= point <= 0xFE0F):  # joiners, variation selectors
             spelled = ""
-        elif category[0] == "S" or category == "Cn" or any(low <= point <= high for low, high in _WORD_A_CHARACTER):
+        elif (
+            category[0] in self._alone
+            or category == "Cn"
+            or any(low <= point <= high for low, high in _WORD_A_CHARACTER)
+        ):
             spelled = f" {character} "  # an unassigned character is most likely an emoji newer than this Python
         else:
             spelled = character if category[0] in "LMN" else " "
@@ -35,31 +47,35 @@ class _Spelling(dict[int, str]):
         return spelled
 
 
-_SPELLING = _Spelling()
+_SPELLINGS = _Spelling("S"), _Spelling("SP")  # without punctuation, and with it
 _BREAK, _ALONE = 0, 1  # any other entry of the table is the byte to write
 
 
-def _byte_table() -> np.ndarray:
+def _byte_table(signs: str) -> np.ndarray:
     table = np.arange(256, dtype=np.uint8)
     for byte in range(128):
         character = chr(byte)
-        table[byte] = ord(character.lower()) if character.isalnum() else _ALONE if character in _ASCII_SIGNS else _BREAK
+        table[byte] = ord(character.lower()) if character.isalnum() else _ALONE if character in signs else _BREAK
     return table
 
 
-_BYTES = _byte_table()
+_BYTES = _byte_table(_ASCII_SIGNS), _byte_table(string.punctuation)
 
 
-def _encoded(text: str) -> bytes:
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(_SPELLING)).encode()
+def _encoded(text: str, spelling: _Spelling) -> bytes:
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(spelling)).encode()
 
 
-def words_of(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of all the texts' words, and where each text's end. Even an empty text is one space."""
-    encoded = [_encoded(text) for text in texts]
+def words_of(texts: list[str], punctuation: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of all the texts' words, and where each text's end. Even an empty text is one space.
+
+    With `punctuation` each mark is a word; otherwise only symbols are, and ?, !, $ and %.
+    """
+    spelling = _SPELLINGS[punctuation]
+    encoded = [_encoded(text, spelling) for text in texts]
     raw = np.frombuffer(b"".join(encoded), np.uint8)
     words, ends = np.empty(2 * (len(raw) + len(texts)) + 1, np.uint8), np.array([len(text) for text in encoded])
-    _split(raw, _BYTES, words, ends)
+    _split(raw, _BYTES[punctuation], words, ends)
     return words[: ends[-1]], ends
 
 

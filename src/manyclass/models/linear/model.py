@@ -114,6 +114,16 @@ class LinearSVMModel(LinearClassifierModel):
     schema = Schema("linear-svm", 2, _FIELDS)
 
 
+class BayesSVMModel(LinearClassifierModel):
+    """The fitted half of `BayesSVM`."""
+
+    schema = Schema(
+        "bayes-svm",
+        1,
+        _FIELDS | {"bayes_weight_": Value(float), "cv_curve_": Array(("float64",), ("trials", 3), optional=True)},
+    )
+
+
 @dataclass(eq=False)
 class SoftmaxStream(Serializable):
     """The state of `partial_fit`: (n_terms + 1, n_classes) arrays, whose last row is for the intercept."""
