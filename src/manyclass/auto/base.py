@@ -49,6 +49,7 @@ from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.runtime.pipeline import InputSchema, PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, warn
+from manyclass.utils.memory import give_back
 from manyclass.utils.threads import run_all
 
 
@@ -105,6 +106,7 @@ class AutoEstimator(Estimator, PipelineModel):
             raise InputError("None of the images can be read. Check their paths.")
         progress.report("Building features")
         matrix = features.fit_encode(table, types, weigh(is_usable) if weigh else weights * is_usable, text_settings)
+        give_back(0 if features.is_sparse_ else matrix.size)
         self.keep_features(features, n_skipped=int(np.count_nonzero(~is_usable)))
         return table, matrix, is_usable
 

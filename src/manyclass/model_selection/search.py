@@ -24,6 +24,7 @@ Starts = Sequence[object] | None  # for each split, what its last fit left to wa
 
 _NEAR_LOSS, _NEAR_SKILL = 0.25, 0.2  # fractions of a loss, and of how far it is below that of guessing
 _SEARCH_ROWS = 1500  # enough held-out rows to rank settings
+_GRID_SCORES = 30_000_000  # of all the settings of a grid
 _MAX_ROWS, MAX_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
 
 
@@ -69,6 +70,10 @@ class SearchSpace:
         """Each split's held-out scores, where no further fit will want a warm start."""
         return [parts[0] for parts, _ in self.score_all(splits, [params], None)]
 
+    def resumed(self, params: Params) -> Any:  # noqa: ANN401 (a `Learner`, which lies in a layer above)
+        """The model for all rows, if a fold's fit can go on to become it, which is quicker than a new one."""
+        return None
+
     def complexity(self, params: Params) -> tuple[float, ...]:
         """A key that sorts parameters from the simplest model up."""
         return tuple(params.values())
@@ -89,7 +94,9 @@ class GridSpace(SearchSpace):
 
     def explore(self, search: "Search", hint: Params | None) -> None:
         cells = len(self.settings) * search.n_rows * self.dataset.target.n_classes
-        search.attempt(self, self.settings[:: -(-cells // (8 * MAX_SCORES))])
+        step = -(-cells // _GRID_SCORES)
+        first = self.settings.index(own) % step if (own := hint or self.default_params) in self.settings else 0
+        search.attempt(self, self.settings[first::step])
 
     def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         return [split.held_out(scores) for scores in self.scores(split, settings)], None

@@ -66,7 +66,7 @@ class StagedSpace(SearchSpace):
         fits = list(zip(search.splits, run_all(self.start, search.splits, at_once), strict=True))
 
         def look(n_steps: int) -> tuple[float, Trial]:
-            progress.report(f"Trying {self.name}: {n_steps:,} steps")
+            progress.report(f"Trying {self.described({'max_iter': n_steps})}")
             parts = run_all(lambda pair: pair[0].held_out(pair[1].scores_after(n_steps)), fits, at_once)
             held_out, seconds = OutOfFoldScores.joined(parts), (time.monotonic() - started) / len(fits)
             trial = Trial(self, {"max_iter": n_steps}, held_out, self.scorer(held_out), seconds)

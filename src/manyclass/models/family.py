@@ -47,6 +47,11 @@ class Size(NamedTuple):
     n_classes: int
     is_sparse: bool
 
+    @classmethod
+    def of(cls, dataset: Dataset, n_rows: float = 1.0) -> "Size":
+        design = dataset.design
+        return cls(n_rows, design.n_entries / design.n_rows, dataset.target.n_classes, design.is_sparse)
+
 
 class Work(NamedTuple):
     """The forecast work of a `fit`, and to `predict` one row. The unit is about a nanosecond of a fast core."""

@@ -35,6 +35,12 @@ class Examples(NamedTuple):
     weights: np.ndarray
     n_classes: int
 
+    def inputs(self, cells: np.ndarray) -> np.ndarray:
+        """The inputs of any rows of bins."""
+        out = np.empty((len(cells), len(self.features)), np.float32)
+        _look_up(cells, np.arange(len(cells)), self.features, self.table, out)
+        return out
+
 
 class Options(NamedTuple):
     hidden_sizes: tuple[int, ...]

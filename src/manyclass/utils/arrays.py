@@ -1,6 +1,7 @@
 """Small functions of arrays and row weights."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterable, Iterator, Sized
+from itertools import islice
 from numbers import Real
 
 import numpy as np
@@ -69,3 +70,12 @@ def in_one_fold(units: np.ndarray, fold_of: np.ndarray, is_member: np.ndarray) -
 def class_scores(scores: np.ndarray) -> np.ndarray:
     """A column for each class: two classes that share one score get half of it each, with opposite signs."""
     return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
+
+
+def side_by_side(blocks: Iterable[np.ndarray], shape: tuple[int, int], dtype: type) -> np.ndarray:
+    """`np.hstack`, for many narrow blocks. It takes a few at a time, which is quicker and needs no second copy."""
+    matrix, start, blocks = np.empty(shape, dtype), 0, iter(blocks)
+    while group := [block.T for block in islice(blocks, 32)]:
+        columns = np.vstack(group)
+        matrix[:, start : (start := start + len(columns))] = columns.T
+    return matrix

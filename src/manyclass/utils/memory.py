@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from manyclass.utils.errors import InputError, in_bytes
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 _budget: ContextVar[int | None] = ContextVar("budget", default=None)
+_MANY_CELLS = 4_000_000
 
 
 def machine_memory() -> int:
@@ -61,8 +63,13 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def give_back() -> None:
-    """Return freed memory to the system. glibc keeps it, though the next stage's arrays are too large to reuse it."""
+def give_back(n_cells: float = math.inf) -> None:
+    """Return freed memory to the system. glibc keeps it, though the next stage's arrays are too large to reuse it.
+
+    That takes a twentieth of a second, so it is skipped after work on few cells.
+    """
+    if n_cells < _MANY_CELLS:
+        return
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -26,6 +26,7 @@ from manyclass.runtime.pipeline import InputSchema
 from manyclass.utils import progress
 from manyclass.utils.devices import using_device
 from manyclass.utils.errors import InputError, counted
+from manyclass.utils.memory import give_back
 from manyclass.utils.permissions import derived_from
 from manyclass.workflows.calibrating import FreshClasses, fresh_classes
 from manyclass.workflows.options import (
@@ -89,6 +90,7 @@ def train(
         )
         schema = InputSchema(rows.labels.name, group, labels.sequence, levels, rows.header)
         if file.is_held:
+            give_back(len(rows.features) * len(rows.features.columns))  # the batches that were joined
             note_skipped(rows.unlabelled, note)
             validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
             with source.errors_with_location():

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from manyclass.auto.selection.blending import BlendSpace
-from manyclass.model_selection.search import Params, SearchSpace
+from manyclass.core.folds import FOLDS
+from manyclass.model_selection.search import GridSpace, Params, SearchSpace
 from manyclass.models.base import Learner
 from manyclass.models.family import Size, Work, family_of, innermost
 
 # What a sure gain would be worth: about ten fits of a network. It is linear in the rows, and so is the whole job.
-_FIXED, _A_ROW, _AN_ENTRY = 2e9, 200_000, 800
+_FIXED, _A_ROW, _AN_ENTRY = 2e9, 200_000, 250
+_A_SCORE = 25  # the work of judging a held-out score
 _FURTHER_FOLDS = 0.15  # of that, for folds beyond those that calibration needs
 
 
@@ -22,16 +24,11 @@ class Effort:
     models: dict[SearchSpace, Learner]
     n_rows: int
 
-    def size(self, space: SearchSpace, fraction: float = 1.0) -> Size:
-        dataset = space.dataset
-        entries = dataset.design.n_entries / dataset.design.n_rows
-        return Size(fraction * self.n_rows, entries, dataset.target.n_classes, dataset.design.is_sparse)
-
     def work(self, space: SearchSpace, params: Params, fraction: float = 1.0) -> Work:
         """The work of one fit to this fraction of the rows, and of predicting a row with it."""
         if isinstance(space, BlendSpace):
             return Work(*np.sum([self.work(*member, fraction) for member in space.members.items()], axis=0))
-        return innermost(self.models[space]).forecast(params, self.size(space, fraction))
+        return innermost(self.models[space]).forecast(params, Size.of(space.dataset, fraction * self.n_rows))
 
     def of_search(self, spaces: list[SearchSpace], fraction: float) -> float:
         """The work of searching these spaces on one fold."""
@@ -41,7 +38,7 @@ class Effort:
 
     @cached_property
     def _allowance(self) -> float:
-        return _FIXED + self.n_rows * (_A_ROW + _AN_ENTRY * min(self.size(own).entries for own in self.models))
+        return _FIXED + self.n_rows * (_A_ROW + _AN_ENTRY * min(Size.of(own.dataset).entries for own in self.models))
 
     def is_in_proportion(self, space: SearchSpace, fraction: float, hint: Params | None) -> bool:
         """Whether a search on this fraction of the rows is worth its family's chance. Some family must be strong."""
@@ -50,7 +47,12 @@ class Effort:
         if family.is_linear or family.is_strong or family.is_requested or not has_strong:
             return True
         n_fits = max(family.n_fits / (1 if hint is None else 2), 1)
-        return n_fits * self.work(space, hint or space.default_params, fraction).fit <= family.chance * self._allowance
+        n_settings = len(space.settings) if isinstance(space, GridSpace) else n_fits
+        judging = n_settings * _A_SCORE * self.n_rows / FOLDS * space.dataset.target.n_classes
+        return (
+            n_fits * self.work(space, hint or space.default_params, fraction).fit + judging * fraction
+            <= family.chance * self._allowance
+        )
 
     def further_folds(self, space: SearchSpace, params: Params) -> float:
         """How many more fits of the winner are cheap."""

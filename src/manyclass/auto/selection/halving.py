@@ -140,6 +140,8 @@ class SuccessiveHalving:
             if ran_out:
                 break
             running = self._survivors(search, [results[own].trial for own in running], rounds_left)
+            if not any(self.are_linear([own]) for own in running):
+                self.dataset.design.forget_forms()
         finalists = self._without_doubtful_selection(
             last_search, [own for own in results.values() if own.fraction == reached]
         )
@@ -199,6 +201,8 @@ class SuccessiveHalving:
 
     def fitted(self, space: SearchSpace, params: Params, fraction: float = 1.0) -> Any:  # noqa: ANN401 (or a `Blend`)
         """The model of a space, fitted with `params` to this fraction of the rows."""
+        if fraction >= 1 and not self.has_validation and (model := space.resumed(params)) is not None:
+            return model
         if not isinstance(space, BlendSpace):
             dataset = replace(space.dataset, weights=self.sample(fraction))
             return fit_with_params(clone(self.models[space]), params, dataset)

@@ -198,7 +198,7 @@ def narrowed(matrix: Matrix, centre: np.ndarray | None, as_sparse: bool) -> Matr
         points = canonical(matrix) if is_sparse(matrix) else as_csr(matrix)
         return points if points.dtype == np.float32 else points.astype(np.float32)
     matrix = as_dense(matrix)
-    if centre is None:
+    if centre is None or not centre.any():
         return matrix.astype(np.float32, copy=False)
     return np.subtract(matrix, centre, out=np.empty(matrix.shape, np.float32), casting="same_kind")
 

@@ -17,6 +17,7 @@ from manyclass.features.tabular.column_types import ENCODERS
 from manyclass.features.tabular.encoders import Encoder, Number, Text, put_numbers
 from manyclass.features.text.ngrams import is_of_characters
 from manyclass.format.schema import Nested, Schema, Strings, Value
+from manyclass.utils.arrays import side_by_side
 from manyclass.utils.errors import InputError, listed
 
 
@@ -147,7 +148,7 @@ class TableEncoder(Model):
     def _stacked(self, blocks: list[Matrix]) -> Matrix:
         """The encoders' blocks side by side. Beside sparse ones, numbers are scaled by `number_weight_`."""
         if not self.is_sparse_:
-            return np.vstack([as_dense(block).T for block in blocks]).T.copy()
+            return side_by_side(map(as_dense, blocks), (blocks[0].shape[0], self.width), np.float32)
         factors = (1 if isinstance(encoder, Embedded) else self.number_weight_ for encoder in self.encoders_)
         blocks = [own if is_sparse(own) else own * factor for own, factor in zip(blocks, factors, strict=True)]
         return as_csr(blocks[0]) if len(blocks) == 1 else sparse.hstack(blocks)

@@ -11,23 +11,32 @@ from functools import cached_property
 import numpy as np
 
 from manyclass.compute import sparse
-from manyclass.compute.sparse import Matrix, is_sparse
+from manyclass.compute.sparse import Matrix
 from manyclass.data.table import Column, Table
 from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.date_encoders import Cyclic
 from manyclass.features.tabular.encoders import Category, Encoder, Scaled, SparseEncoder
 from manyclass.features.tabular.model import TableEncoder
+from manyclass.utils.arrays import side_by_side
 
 NUMBER, BOOLEAN, CATEGORY, WORDS = range(4)
+_MANY_CELLS = 10**7  # from which it pays to find out whether float32 loses nothing
 
 
 def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Matrix:
     """The raw features of a table, which are sparse if there is text."""
-    blocks = [_raw_block(*pair) for pair in zip(features.encoders_, features.match_columns(table, owner), strict=True)]
-    if any(map(is_sparse, blocks)):
-        return sparse.hstack(blocks)
-    return np.vstack([block.T for block in blocks]).T.copy()
+    encoders, columns = features.encoders_, features.match_columns(table, owner)
+    blocks, shape = map(_raw_block, encoders, columns), (len(table), sum(map(raw_width, encoders)))
+    if features.has_encoder(SparseEncoder):
+        return sparse.hstack(list(blocks))
+    is_narrow = shape[0] * shape[1] > _MANY_CELLS and all(map(_fits_float32, map(_raw_block, encoders, columns)))
+    return side_by_side(blocks, shape, np.float32 if is_narrow else np.float64)
+
+
+def _fits_float32(values: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(values, values.astype(np.float32), equal_nan=True)
 
 
 def _raw_block(encoder: Encoder, column: Column) -> Matrix:
@@ -42,7 +51,9 @@ def _raw_block(encoder: Encoder, column: Column) -> Matrix:
     if not isinstance(encoder, Scaled):
         return encoder.encode(column)
     values = encoder.values(column, learn=False)
-    return np.column_stack([values, *(encoder.cycles(values).values() if isinstance(encoder, Cyclic) else ())])
+    return (
+        np.column_stack([values, *encoder.cycles(values).values()]) if isinstance(encoder, Cyclic) else values[:, None]
+    )
 
 
 def _stranger_code(cell: str) -> float:

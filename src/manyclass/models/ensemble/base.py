@@ -15,7 +15,7 @@ from manyclass.core.validation import as_scipy
 from manyclass.data.table import Table
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params
-from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
+from manyclass.models.ensemble.dataset import BinnedDataset, HeldOut
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.ensemble.model import EnsembleModel, Trees
 from manyclass.models.family import Family
@@ -30,7 +30,7 @@ class BinnedClassifier(CategoricalClassifier):
     max_bins = MAX_BINS
 
     def binned(
-        self, dataset: Dataset, weights: np.ndarray, held_out: float | Labelled = 0.0, groups: np.ndarray | None = None
+        self, dataset: Dataset, weights: np.ndarray, held_out: HeldOut = 0.0, groups: np.ndarray | None = None
     ) -> BinnedDataset:
         return BinnedDataset(dataset, weights, self._is_category(dataset), int(self.max_bins), held_out, groups)
 

@@ -17,7 +17,8 @@ from manyclass.utils.threads import run_all
 
 MAX_CATEGORIES = 32  # that get a bin each; a column with more also gets target statistics
 _RARE, _MAX_RARE_COLUMNS = 0.15, 256  # more sparse columns than this, each filled so seldom, form a bag
-_MAX_CODE_COLUMNS, _MIN_CODE_ROWS, _STANDARD_ERRORS, _MATERIAL = 64, 3, 5, 0.15
+_MAX_CODE_COLUMNS, _MIN_CODE_ROWS, _STANDARD_ERRORS, _MATERIAL = 64, 4, 5, 0.15
+_MOSTLY = 0.8  # of the rows, whose codes must have that many
 _ROWS_A_WORD, _MIN_WORDS, _MAX_WORDS = 32, 32, 1024
 
 
@@ -98,7 +99,8 @@ def code_statistics(data: Matrix, labels: np.ndarray, weights: np.ndarray, binni
         categories, codes = np.unique(category_values(as_dense(data[:, [column]])[:, 0]), return_inverse=True)
         counts = sp.csr_array((as_copies(weights), (codes, labels)))
         sizes = counts.sum(axis=1)
-        if not (is_judged := sizes[:-1] >= _MIN_CODE_ROWS).sum() >= MAX_CATEGORIES:
+        is_judged = sizes[:-1] >= _MIN_CODE_ROWS
+        if is_judged.sum() < MAX_CATEGORIES or sizes[:-1] @ is_judged < _MOSTLY * sizes.sum():
             continue
         alike = (counts.power(2).sum(axis=1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
         beside = counts[:-1].multiply(counts[1:]).sum(axis=1) / (sizes[:-1] * sizes[1:])

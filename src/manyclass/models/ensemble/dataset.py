@@ -41,6 +41,9 @@ class Labelled(NamedTuple):
         return Labelled(*(own[rows] for own in self))
 
 
+HeldOut = float | np.ndarray | Labelled
+
+
 class BinnedDataset:
     """The binned `rows`: `n_trained` to learn from, and then any that are held out. Class k is `codes[k]` there.
 
@@ -48,9 +51,11 @@ class BinnedDataset:
     ----------
     dataset, weights : the rows, which count only if they have weight.
     is_categorical : for each column.
-    held_out : the fraction of the rows to hold out; or other rows, which are never learnt from.
+    held_out : the fraction of the rows to hold out, or a mask of them; or other rows, which are never learnt from.
     groups : a code for each row. Rows that share one are held out together.
     """
+
+    held_out_places: np.ndarray | slice = slice(None)  # of a mask's rows, in their order, among the held-out ones
 
     def __init__(
         self,
@@ -58,10 +63,12 @@ class BinnedDataset:
         weights: np.ndarray,
         is_categorical: np.ndarray,
         max_bins: int,
-        held_out: float | Labelled = 0.0,
+        held_out: HeldOut = 0.0,
         groups: np.ndarray | None = None,
     ) -> None:
         data, n_classes = Labelled(dataset.design.matrix, dataset.target.codes, weights), dataset.target.n_classes
+        if isinstance(held_out, np.ndarray):  # as two groups, so that no row is merged with one on the other side
+            groups = held_out.astype(np.int64)
         if not weights.all():
             data, groups = data.take(kept := np.flatnonzero(data.weights)), None if groups is None else groups[kept]
         if sp.issparse(data.matrix):
@@ -84,8 +91,10 @@ class BinnedDataset:
         for own in [*levels, data.matrix[:, bag]] if len(bag) else levels:
             keys = 3 * keys + matrix_digests(own)
         hash_rows(cells, keys)
-        fraction = 0.0 if isinstance(held_out, Labelled) else held_out
+        fraction = 0.0 if isinstance(held_out, Labelled) else None if isinstance(held_out, np.ndarray) else held_out
         self._choose_rows(keys, _value_counts(plain, statistics), fraction, groups, dataset.seed)
+        if fraction is None:
+            self._place_held_out(keys[np.asarray(groups == 1)], keys[self._chosen[self.n_trained :]])
         parts, levels = [(plain, cells[self._chosen])], [own[self._chosen] for own in levels]
         del cells, keys
 
@@ -99,18 +108,29 @@ class BinnedDataset:
         del self._data, self._chosen, self._weights
 
     def _choose_rows(
-        self, keys: np.ndarray, value_counts: list[int], fraction: float, groups: np.ndarray | None, seed: int
+        self, keys: np.ndarray, value_counts: list[int], fraction: float | None, groups: np.ndarray | None, seed: int
     ) -> None:
-        """Settle the order of the classes, and which rows there are, with those held out last."""
+        """Order the classes and the rows. The held-out ones come last: that `fraction`, or else those of group 1."""
         min_keys = np.full(self._n_classes, np.iinfo(np.uint64).max, np.uint64)
         np.minimum.at(min_keys, self._data.labels, keys)
         self.codes = np.argsort(np.argsort(min_keys, kind="stable")).astype(np.int32)
         labels, random = self.codes[self._data.labels], np.random.default_rng(seed)
         chosen, weights = shuffled_rows(keys, labels, self._data.weights, groups, value_counts, random)
-        is_held = held_out_mask(labels[chosen], None if groups is None else groups[chosen], fraction, random)
+        groups = None if groups is None else groups[chosen]
+        is_held = (
+            np.asarray(groups == 1) if fraction is None else held_out_mask(labels[chosen], groups, fraction, random)
+        )
         order, self.n_trained = np.argsort(is_held, kind="stable"), int(np.count_nonzero(~is_held))
         self._chosen, self._labels = chosen[order], labels[chosen[order]]
         self._weights = weights[order] / min(weights.mean(), 1)
+
+    def _place_held_out(self, masked: np.ndarray, held: np.ndarray) -> None:
+        """Find each masked row among the held-out ones, by their keys.
+
+        Only those bins are fit to score: the binning's own statistics have the held-out labels too.
+        """
+        order = np.argsort(held)
+        self.held_out_places = order[np.searchsorted(held[order], masked)]
 
     def _words(self, bag: np.ndarray, levels: sp.csr_array) -> tuple[Binning, np.ndarray]:
         """The columns of the bag that also become features of their own, and their bins."""
@@ -127,9 +147,7 @@ class BinnedDataset:
         binning = Binning.of_numbers(values, self._max_bins)
         return binning, binning.transform(values)
 
-    def _assembled(
-        self, blocks: list[np.ndarray], is_categorical: np.ndarray, held_out: float | Labelled
-    ) -> BinnedRows:
+    def _assembled(self, blocks: list[np.ndarray], is_categorical: np.ndarray, held_out: HeldOut) -> BinnedRows:
         """The blocks of bins side by side, and below them any validation rows."""
         labels, weights, binning = self._labels, self._weights, self.binning
         if isinstance(held_out, Labelled):

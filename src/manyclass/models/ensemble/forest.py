@@ -89,7 +89,7 @@ class RandomForest(Ensemble, ForestModel):
         return self._grid(dataset, {}, [{}], scores)
 
     def forecast(self, params: Params, size: Size) -> Work:
-        a_row = self.n_estimators * (100 + 40 * size.entries**0.5 + size.n_classes)
+        a_row = self.n_estimators * (100 + 70 * size.entries**0.5 + size.n_classes)
         return Work(size.n_rows * a_row, a_row / 3)
 
     def _train(self, params: Params, dataset: Dataset) -> None:

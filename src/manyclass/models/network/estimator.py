@@ -1,38 +1,37 @@
 """A small neural network for tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.calibration.temperature import fit_temperature, softmax
 from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
-from manyclass.core.outcomes import Outcomes
 from manyclass.model_selection.dataset import Dataset, group_codes
 from manyclass.model_selection.search import Params, SearchSpace, Split
-from manyclass.model_selection.stages import Schedule, StagedSpace, best_stage
+from manyclass.model_selection.stages import Schedule, StagedSpace
 from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import BinnedClassifier
-from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
+from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.family import DataProfile, Family, Size, Work
-from manyclass.models.network.inputs import fit_inputs
-from manyclass.models.network.model import UNIT, Layer, NetworkModel, forward
-from manyclass.solvers.network import Examples, NetworkTrainer, Options, Snapshot
-from manyclass.utils import progress
+from manyclass.models.network.inputs import MAX_RAMPS, MIN_RAMPS
+from manyclass.models.network.model import NetworkModel
+from manyclass.models.network.training import FURTHER, Training
+from manyclass.solvers.network import Options
 from manyclass.utils.errors import InputError
-from manyclass.utils.memory import check_memory
 
 _WIDTH, _WIDE, _MANY_CLASSES = 128, 192, 10
 _STEPS = Schedule(first=16, patient=300, last=1200)
 _MAX_EPOCHS, _UNCHECKED_EPOCHS = 60, 20
-_FURTHER = 0.25  # of the epochs so far, once the held-out rows join in
+_MAX_ROW_WORK, _MIN_EPOCHS = 280_000, 15  # over all epochs, in the automatic choice
+_MIN_RESUMED_ROWS, _MIN_RESUMED_EPOCHS = 7500, 12  # below these, a new fit to all rows is quick
 _MAX_CLASSES = 2000
 
 
@@ -111,42 +110,51 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
         return data.n_classes <= _MAX_CLASSES and data.may_interact
 
     def forecast(self, params: Params, size: Size) -> Work:
-        sizes = np.array(
-            [size.entries + min(5 * size.entries, 400), *self._hidden_sizes(size.n_classes), size.n_classes]
-        )
+        n_inputs = size.entries + min(5 * size.entries, MAX_RAMPS) * (size.entries <= MAX_RAMPS / MIN_RAMPS)
+        sizes = np.array([n_inputs, *self._hidden_sizes(size.n_classes), size.n_classes])
         a_row = float(sizes[1:] @ sizes[:-1]) / 18
         return Work(size.n_rows * params.get("max_iter", _UNCHECKED_EPOCHS) * a_row, a_row)
 
-    def _epochs(self, n_rows: int) -> Schedule:
-        """When to look at the held-out rows, in epochs of so many rows."""
+    def _epochs(self, n_rows: int, size: Size | None = None) -> Schedule:
+        """When to look at the held-out rows, in epochs of so many rows. Wide rows of this `size` get fewer."""
         first, patient, last = (math.ceil(steps * min(self.batch_size / n_rows, 1)) for steps in _STEPS[:3])
-        return Schedule(first, patient, int(self.max_iter or max(last, _MAX_EPOCHS)))
+        affordable = _MAX_EPOCHS if size is None else math.ceil(_MAX_ROW_WORK / self.forecast({}, size).predict)
+        return Schedule(first, patient, int(self.max_iter or max(last, min(max(affordable, _MIN_EPOCHS), _MAX_EPOCHS))))
 
     def _unchecked_epochs(self, n_rows: int) -> int:
         return int(self.max_iter or max(self._epochs(n_rows).patient, _UNCHECKED_EPOCHS))
 
-    def _start(self, data: BinnedDataset, seed: int) -> "_Training":
+    def _start(self, data: BinnedDataset, seed: int) -> Training:
         sizes = tuple(map(int, self._hidden_sizes(len(data.codes))))
         rate, decay, dropout = map(float, (self.learning_rate, self.weight_decay, self.dropout))
-        return _Training(data, Options(sizes, rate, decay, dropout, int(self.batch_size)), seed)
+        return Training(data, Options(sizes, rate, decay, dropout, int(self.batch_size)), seed)
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        def start(split: Split) -> _Training:
-            return self._start(self.binned(dataset, split.weights, Labelled.of(dataset, split.rows)), dataset.seed)
+        n_rows, kept = dataset.n_distinct, list[Training]()
 
-        n_rows = dataset.n_distinct
-        usual, schedule = self._unchecked_epochs(n_rows), self._epochs(n_rows) if self.early_stopping else None
-        scorer = partial(calibrated_outcomes, dataset)
-        return StagedSpace(self.schema.tag, dataset, scorer, {"max_iter": usual}, start, schedule)
+        def start(split: Split) -> Training:
+            is_held = np.bincount(split.rows, minlength=len(split.weights)) > 0
+            weights = np.where(is_held, dataset.weights, split.weights)
+            training = self._start(self.binned(dataset, weights, is_held), dataset.seed)
+            if n_rows >= _MIN_RESUMED_ROWS and not kept and np.array_equal(weights, dataset.weights):
+                kept.append(training)
+            return training
+
+        def resume(params: Params) -> Self | None:
+            if not kept or (n_epochs := params["max_iter"]) < _MIN_RESUMED_EPOCHS or not kept[0].remembers(n_epochs):
+                return None
+            (training := kept.pop()).learn_held_out(n_epochs, math.ceil((1 + FURTHER) * n_epochs))
+            (model := clone(self).set_params(**params)).adopt(training, dataset)
+            return model
+
+        schedule = self._epochs(n_rows, Size.of(dataset)) if self.early_stopping else None
+        usual, scorer = {"max_iter": self._unchecked_epochs(n_rows)}, partial(calibrated_outcomes, dataset)
+        return _Epochs(self.schema.tag, dataset, scorer, usual, start, schedule, resume if not self.max_iter else None)
 
     def tune_and_fit(self, dataset: Dataset, groups: Input) -> None:
-        self._fit({}, dataset, group_codes(groups, len(dataset.weights)))
-        self._keep_classes(dataset)
+        self.fit_dataset({}, dataset, group_codes(groups, len(dataset.weights)))
 
-    def _train(self, params: Params, dataset: Dataset) -> None:
-        self._fit(params, dataset, None)
-
-    def _fit(self, params: Params, dataset: Dataset, groups: np.ndarray | None) -> None:
+    def fit_dataset(self, params: Params, dataset: Dataset, groups: np.ndarray | None = None) -> None:
         """Train for the epochs that `params` fix, or else stop early."""
         fraction = float(self.validation_fraction) * (self.early_stopping and "max_iter" not in params)
         training = self._start(data := self.binned(dataset, dataset.weights, fraction, groups), dataset.seed)
@@ -154,7 +162,12 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
             training.advance_to(int(params.get("max_iter") or self._unchecked_epochs(data.n_trained)))
         else:
             training.stop_early(self._epochs(data.n_trained), dataset.blind_loss)
+        self.adopt(training, dataset)
+
+    def adopt(self, training: Training, dataset: Dataset) -> None:
+        """Take a finished training for the fitted state."""
         self.inputs_, self.layers_, self.n_iter_ = training.inputs, training.layers(), training.n_epochs
+        self._keep_classes(dataset)
 
     def smaller_params(self, fraction: float) -> Params:
         """Narrower layers."""
@@ -167,54 +180,11 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
         return sum(layer.weights.size for layer in self.layers_), "weights"
 
 
-class _Training:
-    """A network in training on the first rows of `data`. Provides `StagedFit`, in epochs."""
+@dataclass(frozen=True, eq=False)
+class _Epochs(StagedSpace):
+    """The search for the number of epochs. Its first fold's training can `resume`, on all rows."""
 
-    def __init__(self, data: BinnedDataset, options: Options, seed: int) -> None:
-        self.inputs, self.n_epochs, self._temperature = fit_inputs(data), 0, 1.0
-        rows, self._codes, self._n_trained, self._n_rows = data.rows, data.codes, data.n_trained, len(data.rows.labels)
-        sizes = np.array([len(self.inputs.features), *options.hidden_sizes, rows.n_classes], np.float64)
-        n_bytes = 40 * sizes[1:] @ sizes[:-1] + 16 * min(options.batch_size, self._n_rows) * sizes.sum()
-        check_memory(n_bytes, f"A network with layers of {options.hidden_sizes}", "Use smaller layers or batches.")
-        table = self.inputs.table * np.float32(1 / UNIT)
-        examples = Examples(rows.cells, self.inputs.features, table, rows.labels, rows.weights, rows.n_classes)
-        self._trainer = NetworkTrainer(examples, data.n_trained, options, seed)
-        held = slice(data.n_trained, None)
-        self._held_labels, self._held_weights = (
-            np.argsort(data.codes)[rows.labels[held]],
-            rows.weights[held].astype(float),
-        )
-        self._held_inputs = self.inputs.of_bins(rows.cells[held], np.float32)
+    resume: Callable[[Params], NeuralNetwork | None] | None
 
-    def advance_to(self, n_epochs: int) -> None:
-        trainer, start = self._trainer, self._trainer.n_steps
-        for count in range(1, 1 + n_epochs - self.n_epochs):
-            progress.report(f"Training a network: epoch {self.n_epochs + count:,}")
-            trainer.advance_to(start + math.ceil(count * self._n_trained / trainer.batch_size))
-        self.n_epochs = n_epochs
-
-    def layers(self) -> list[Layer]:
-        """The layers so far, with the classes in the dataset's order."""
-        *hidden, last = self._trainer.layers()
-        scaled = (own.take(self._codes, axis=-1) / np.float32(self._temperature) for own in last)
-        return [*(Layer(*own) for own in hidden), Layer(*scaled)]
-
-    def scores_after(self, n_steps: int) -> np.ndarray:
-        self.advance_to(n_steps)
-        return forward(self._held_inputs, self.layers())
-
-    def stop_early(self, schedule: Schedule, blind_loss: float) -> None:
-        """Train to the least calibrated loss, and then a little further with the held-out rows too."""
-        labels, weights = self._held_labels, self._held_weights
-
-        def look(n_epochs: int) -> tuple[float, tuple[int, float, Snapshot]]:
-            temperature = fit_temperature(scores := self.scores_after(n_epochs), labels, weights)
-            loss = Outcomes.of(labels, softmax(scores, temperature), weights).log_loss()
-            return loss, (n_epochs, temperature, self._trainer.snapshot())
-
-        shorter = schedule._replace(last=int(schedule.last / (1 + _FURTHER)) or 1)
-        self.n_epochs, temperature, snapshot = best_stage(look, shorter, blind_loss)
-        self._trainer.restore(snapshot)
-        self._temperature, self._n_trained = float(np.clip(temperature, 0.5, 4)), self._n_rows
-        self._trainer.train_on(self._n_rows)
-        self.advance_to(min(self.n_epochs + math.ceil(_FURTHER * self.n_epochs), schedule.last))
+    def resumed(self, params: Params) -> NeuralNetwork | None:
+        return self.resume(params) if self.resume else None

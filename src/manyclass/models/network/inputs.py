@@ -10,8 +10,8 @@ import numpy as np
 from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.network.model import UNIT, Inputs
 
-_RAMPS, _MAX_RAMPS, _RAMP_HEIGHT = 10, 400, 0.7  # for each number; and in all
-_MIN_RAMPS = 4
+_RAMPS, MAX_RAMPS, _RAMP_HEIGHT = 10, 400, 0.7  # for each number; and in all
+MIN_RAMPS = 4
 _CLIP = 3.0
 _BINS = np.arange(256)
 
@@ -20,14 +20,14 @@ def fit_inputs(data: BinnedDataset) -> Inputs:
     """The inputs for the rows' features, centred on the rows that are learnt from."""
     rows, binning, trained = data.rows, data.binning, slice(data.n_trained)
     n_numbers = int(np.sum(~rows.is_categorical & (binning.n_bins > 2) & ~data.is_word))
-    n_ramps = min(_RAMPS, _MAX_RAMPS // max(n_numbers, 1))
+    n_ramps = min(_RAMPS, MAX_RAMPS // max(n_numbers, 1))
     features, tables, weights = [], [], rows.weights[trained].astype(np.float64)
     for feature, (edges, _) in enumerate(binning.cuts):
         shares = np.bincount(rows.cells[trained, feature], weights, len(_BINS)) / weights.sum()
         if rows.is_categorical[feature]:
             table = (np.flatnonzero(shares)[:, None] == _BINS).astype(np.float64)
         else:
-            table = _of_number(edges, shares, 0 if data.is_word[feature] or n_ramps < _MIN_RAMPS else n_ramps)
+            table = _of_number(edges, shares, 0 if data.is_word[feature] or n_ramps < MIN_RAMPS else n_ramps)
         table -= (table @ shares)[:, None]
         table[:, 0] *= shares[0] > 0  # a missing or new value is average, unless training had such
         tables.append(np.rint(UNIT * table).astype(np.int16))

@@ -35,9 +35,9 @@ class Inputs(Serializable):
     def __init__(self, binning: Binning, features: np.ndarray, table: np.ndarray) -> None:
         self.binning, self.features, self.table = binning, features, table
 
-    def of_bins(self, cells: np.ndarray, dtype: type) -> np.ndarray:
-        """The inputs, (n_samples, n_inputs)."""
-        return self.table.take(cells[:, self.features] + 256 * np.arange(len(self.features))) * dtype(1 / UNIT)
+    def of_bins(self, cells: np.ndarray) -> np.ndarray:
+        """The inputs, (n_samples, n_inputs). In float32, a row's last digits would depend on its batch."""
+        return self.table.take(cells[:, self.features] + 256 * np.arange(len(self.features))) / UNIT
 
     def is_consistent(self) -> bool:
         return len(self.features) > 0 and 0 <= self.features.min() <= self.features.max() < self.binning.n_features
@@ -89,8 +89,7 @@ class NetworkModel(TabularModel):
         inputs, scores = self.inputs_, np.empty((matrix.shape[0], len(self.present_)))
 
         def fill(block: slice) -> None:
-            # In float32, a row's last digits would depend on its batch.
-            scores[block] = forward(inputs.of_bins(inputs.binning.transform(matrix[block]), np.float64), self.layers_)
+            scores[block] = forward(inputs.of_bins(inputs.binning.transform(matrix[block])), self.layers_)
 
         map_blocks(fill, len(scores), _BLOCK_ROWS)
         return scores

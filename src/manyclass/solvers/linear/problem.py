@@ -78,6 +78,11 @@ class Design:
             self._columns[centred] = columns_of(self.matrix, centre), centre
         return self._columns[centred]
 
+    def forget_forms(self) -> None:
+        """Free the other forms of the matrix, when no solver will want them soon."""
+        for name in ("dense", "centred", "folded"):
+            vars(self).pop(name, None)
+
     @cached_property
     def centre(self) -> np.ndarray:
         """About the means of dense columns, and exactly the value of a constant one."""
