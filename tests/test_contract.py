@@ -31,12 +31,14 @@ ESTIMATORS = {
     "neighbours": mc.KNeighbors(4, weights="distance"),
     "tree": mc.DecisionTree(min_samples_leaf=3),
     "boosting": mc.GradientBoosting(),
+    "network": mc.NeuralNetwork((16, 12), max_iter=30),
     "forest": mc.RandomForest(20),
     "bayes": mc.NaiveBayes("gaussian"),
     "discriminant": mc.GaussianDiscriminant(),
     "coupled pairs": mc.OneVsOne(mc.KernelSVM(tol=1e-5), combine="wu_lin_weng"),
 }
 VARIANTS = {
+    "bayes svm": mc.BayesSVM(C=0.1, tol=1e-5),
     "logistic cv": mc.LogisticRegression(C="cv", tol=1e-5),
     "crammer-singer": mc.LinearSVM(C=0.1, multi_class="crammer_singer", tol=1e-5),
     "codes": mc.OutputCodes(mc.NaiveBayes("gaussian"), code="sparse"),
@@ -187,6 +189,8 @@ def expected_failures(estimator):
         mc.KNeighbors(),
         mc.DecisionTree(),
         mc.GradientBoosting(),
+        mc.NeuralNetwork(),
+        mc.BayesSVM(),
         mc.RandomForest(20),
         mc.NaiveBayes(),
         mc.GaussianDiscriminant(),

@@ -80,12 +80,24 @@ def estimators():
     yield "multi-label-tree", mc.MultiLabel(mc.LabelTree(branching=2), threshold="tuned"), POINTS, SETS
     yield "robust-regression", mc.RobustRegression(), POINTS, POINTS[:, 0] + CODES
     yield "decision-tree", mc.DecisionTree(), TABLE, LABELS
+    yield "neural-network", mc.NeuralNetwork((6, 5), max_iter=40), TABLE, LABELS
+    yield "bayes-svm", mc.BayesSVM(), sp.csr_array(COUNTS), LABELS
     yield "naive-bayes", mc.NaiveBayes(), MIXED, LABELS
     yield "table-features", mc.TableFeatures(), TABLE, None
     yield "text-features", mc.TextFeatures(), TEXTS[:5], None
     yield "sentence-embeddings", mc.SentenceEmbeddings("encoder"), TEXTS, None
     yield "auto-counts", auto("auto"), sp.csr_array(COUNTS), LABELS
     yield "auto-images", auto("linear-svm", C=1), PICTURES, LABELS[:24]
+
+
+def repeated_rows():
+    """Rows that repeat by chance, whose classes need both a step and a smooth curve."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(700, 10)).round(2)
+    scores = 3 * (np.sin(4 * X[:, :1]) > 0) * [1, 0, -1, 0] + 0.6 * X[:, 1:] @ random.normal(size=(9, 4))
+    rows = pd.DataFrame(X).add_prefix("x").assign(day=random.choice(TABLE.day, 700))
+    labels = np.array(list("abcd"))[(scores + random.gumbel(size=scores.shape)).argmax(axis=1)]
+    return rows.assign(label=labels).sample(700, replace=True, random_state=0)
 
 
 def commands():
@@ -109,6 +121,7 @@ def commands():
     yield "auto-taxonomy", TABLE.assign(label=PATHS), "--path-separator / --estimator hierarchical"
     yield "auto-levels", table.assign(top=[path[0] for path in PATHS]), "--label top --label label"
     yield "auto-chain", table.assign(word=np.arange(120) // 4), "--sequence word --param kernel=linear"
+    yield "auto-blend", repeated_rows(), "--order a,b,c,d --metric weighted_kappa --type day=calendar --max-size 70kB"
     yield "auto-label-sets", texts.assign(label=list(map("|".join, SETS))), "--label-separator |"
     yield "table-regression", TABLE.assign(label=POINTS[:, 0] + CODES), "--estimator robust-regression"
 

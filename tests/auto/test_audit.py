@@ -30,7 +30,7 @@ def test_only_copies_that_differ_in_their_labels_are_duplicates():
 def test_flipped_labels_come_first_even_in_folds_that_calibration_did_not_need(estimator, calibrated_rows, monkeypatch):
     monkeypatch.setattr(search, "_MAX_ROWS", calibrated_rows)
     monkeypatch.setattr(search, "_SEARCH_ROWS", 100)
-    monkeypatch.setattr("manyclass.auto.selection.halving._CHEAP_WORK", 0)
+    monkeypatch.setattr("manyclass.auto.selection.halving._FEW_ROWS", 0)
     X, y = blobs(500, spread=4)
     wrong, rows = flipped(y, 25, 4)
     found = mc.audit(X, wrong, model=mc.AutoClassifier(estimator))
@@ -41,7 +41,7 @@ def test_flipped_labels_come_first_even_in_folds_that_calibration_did_not_need(e
 
 def test_copies_are_found_whatever_their_case_and_spacing_but_not_among_weightless_rows():
     texts, labels = tickets()
-    texts, labels = [*texts, f"  {texts[0].upper()}.", texts[1], texts[2]], [*labels, "pin", labels[1], "card"]
+    texts, labels = [*texts, f"  {texts[0].upper()} ", texts[1], texts[2]], [*labels, "pin", labels[1], "card"]
     found = mc.audit(texts, labels, sample_weight=[1] * 152 + [0])
     assert (found.duplicates, found.rows.tolist(), found.rows_checked) == ([[0, 150]], [150], 152)
 

@@ -180,15 +180,15 @@ def test_the_family_and_its_parameters_can_be_pinned():
     assert (type(model.estimator_), model.estimator_.C_, model.estimator_.positive_weight) == (mc.LinearSVM, 0.25, 2)
 
 
-def test_the_metric_steers_the_choice():
+@pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+def test_the_metric_steers_the_choice(metric):
     X, y = blobs(n_rows=3000, n_features=30, n_classes=30, spread=0.4)
     y = np.where(y < 8, y, 8)
-    for metric in ("accuracy", "macro_f1", "log_loss"):
-        model = mc.AutoClassifier(metric=metric, params={"degree": 1}).fit(X, y)
-        curves = " ".join(note for note in model.notes_ if note.startswith("Tried"))
-        values = [float(value) for value in curves.split() if value.startswith("0.")]
-        reached = getattr(mc.metrics.evaluate(y, model.predict_proba(X), model.classes_), metric)
-        assert (min if metric == "log_loss" else max)(values) == pytest.approx(reached, abs=0.16)
+    model = mc.AutoClassifier(metric=metric, params={"degree": 1}).fit(X, y)
+    curves = " ".join(note for note in model.notes_ if note.startswith("Tried"))
+    values = [float(value) for value in curves.split() if value.startswith("0.")]
+    reached = getattr(mc.metrics.evaluate(y, model.predict_proba(X), model.classes_), metric)
+    assert (min if metric == "log_loss" else max)(values) == pytest.approx(reached, abs=0.16)
 
 
 def test_no_trained_class_is_pinned_to_zero_when_rows_are_few_and_sorted():

@@ -27,28 +27,31 @@ def board(model):
     return [note for note in model.notes_ if note.startswith("  ")]
 
 
+def heaviest(model):
+    return getattr(model.estimator_, "members_", [model.estimator_])[0]
+
+
 @pytest.fixture
 def attempts(monkeypatch):
     """The family and the number of rows of every attempt."""
-    seen, attempt = [], Search.attempt
+    seen, record = [], Search.record
 
-    def recorded(search, family, *arguments):
-        seen.append((family.name, np.count_nonzero(search.weights)))
-        return attempt(search, family, *arguments)
+    def recorded(search, trials):
+        seen.append((trials[0].space.name, np.count_nonzero(search.weights)))
+        return record(search, trials)
 
-    monkeypatch.setattr(Search, "attempt", recorded)
+    monkeypatch.setattr(Search, "record", recorded)
     return seen
 
 
 def test_it_finds_out_that_a_line_will_not_do_and_drops_the_losers_early(attempts):
     model, (X, y) = mc.AutoClassifier().fit(*rings(5000)), rings(4000, seed=1)
     result = mc.metrics.evaluate(y, model.predict_proba(X), model.classes_)
-    assert isinstance(model.estimator_, mc.KernelSVM)
-    assert result.accuracy > 0.88
+    assert result.accuracy > 0.91
     assert result.ece < 0.03
     assert model.accuracy_ == pytest.approx(result.accuracy, abs=0.02)
-    assert len(board(model)) == 10
-    assert "kernel-svm" in board(model)[0]
+    assert len([line for line in board(model) if "blend" not in line]) == 11
+    assert "neural-network" in board(model)[0]
     assert max(rows for name, rows in attempts if name == "logistic") < 1300
 
 
@@ -64,7 +67,7 @@ def test_trees_win_where_the_truth_is_a_set_of_rules():
         return frame, np.where(frame.f0.isna(), 2, (frame.f0 > 0.5) ^ frame.city.isin(list("bdg")))
 
     model = mc.AutoClassifier().fit(*table(0))
-    assert isinstance(model.estimator_, mc.DecisionTree | mc.RandomForest | mc.GradientBoosting)
+    assert isinstance(heaviest(model), mc.DecisionTree | mc.RandomForest | mc.GradientBoosting)
     assert model.score(*table(1)) > 0.99
     model = mc.AutoClassifier("decision-tree").fit(*table(0))
     assert model.score(*table(1)) > 0.99
@@ -73,15 +76,17 @@ def test_trees_win_where_the_truth_is_a_set_of_rules():
 
 def test_text_alone_runs_only_linear_models_and_only_on_all_rows(attempts):
     mc.AutoClassifier().fit(*tickets(6000))
-    assert set(attempts) == {("linear-svm", 6000), ("logistic", 6000)}
+    assert set(attempts) == {("bayes-svm", 6000)}
+    mc.AutoClassifier().fit(*tickets(600))
+    assert set(attempts) == {("bayes-svm", 6000), ("bayes-svm", 600), ("logistic", 600)}
 
 
 def test_beside_text_a_slow_family_goes_on_only_while_it_clearly_leads(attempts):
     texts, labels = tickets(6000)
     mc.AutoClassifier().fit(pd.DataFrame({"body": texts, "amount": np.random.default_rng(0).random(6000)}), labels)
-    slow = {"boosting", "forest", "kernel-svm", "decision-tree"}
-    assert {name for name, _ in attempts} == {"linear-svm", "logistic", *slow}
-    assert {name for name, rows in attempts if rows == 6000} <= {"linear-svm", "logistic"}
+    slow, others = {"forest", "kernel-svm", "decision-tree"}, {"bayes-svm", "logistic", "boosting", "neural-network"}
+    assert {name for name, _ in attempts} - {"blend"} == slow | others
+    assert not {name for name, rows in attempts if rows == 6000} & slow
 
 
 def test_boosting_wins_where_many_columns_have_steps_and_is_refitted_with_the_trees_that_its_folds_chose():
@@ -89,7 +94,8 @@ def test_boosting_wins_where_many_columns_have_steps_and_is_refitted_with_the_tr
     X = random.exponential(size=(3000, 12)) ** 3
     y = ((np.sin(np.log(X)) > 0) @ random.normal(size=(12, 3)) + 0.3 * random.gumbel(size=(3000, 3))).argmax(axis=1)
     model = mc.AutoClassifier().fit(X, y)
-    assert board(model)[0].endswith(f"boosting with max_iter={model.estimator_.n_iter_}")
+    assert isinstance(heaviest(model), mc.GradientBoosting)
+    assert f"boosting with max_iter={heaviest(model).n_iter_}" in model.leaderboard_.candidates
 
 
 @pytest.mark.parametrize("estimator", ["boosting", "forest"])
@@ -115,8 +121,11 @@ def test_without_a_budget_the_clock_has_no_say(monkeypatch):
 def test_a_budget_is_kept_and_always_gives_a_calibrated_model(budget, monkeypatch):
     clock = itertools.count()
     monkeypatch.setattr(time, "monotonic", clock.__next__)  # a second passes whenever anyone looks
+    mc.AutoClassifier(budget=1e-6, n_jobs=1).fit(*rings(5000))
+    least = next(clock)  # of the small fits that cannot be cut short: a hundred trees, for a fold and for the model
     model = mc.AutoClassifier(budget=budget, n_jobs=1).fit(*rings(5000))
-    assert next(clock) < budget + 100
+    assert least < 300
+    assert next(clock) - least <= budget + least + 1
     assert model.accuracy_ == pytest.approx(model.score(*rings(2000, seed=1)), abs=0.06)
     assert any("budget cut" in note for note in model.notes_) == (budget < 1e9)
 

@@ -145,17 +145,21 @@ def test_explain_adds_whole_words_and_changes_no_prediction(trained):
     for before, row, text in zip(plain, explained, pd.read_csv("test.csv").text, strict=True):
         assert before.items() <= row.items()
         assert row["runner_up"] == row["prediction_2"]
-        assert row["explanation"].split()[0] in set(text.split()) & set(TOPICS[row["prediction"]])
+        assert row["explanation"].removeprefix("text: ").split()[0] in set(text.split()) & set(
+            TOPICS[row["prediction"]]
+        )
     ticket_table()[:0].to_csv("none.csv", index=False)
     assert trained("predict model none.csv --explain").out == "prediction,probability,runner_up,explanation\n"
 
 
-def test_a_neighbour_is_named_by_its_row_in_the_training_file(cli):
+def test_a_neighbour_model_names_words_and_in_python_the_rows_of_the_training_file(cli):
     table = write_noisy("noisy.csv").drop(columns="id")
     cli("train noisy.csv --label label -o model --ignore id --estimator neighbors")
-    table.iloc[[1, 3, 149]].to_csv("new.csv", index=False)
-    nearest = [row["explanation"].split(" (")[0] for row in cli("predict model new.csv --explain").rows]
-    assert nearest == ["training row 2", "training row 4", "training row 150"]
+    (rows := table.iloc[[1, 3, 149]]).to_csv("new.csv", index=False)
+    for row in cli("predict model new.csv --explain").rows:
+        assert row["explanation"].split()[1] in TOPICS[row["prediction"]]
+        assert "training row" not in row["explanation"]
+    assert [own.neighbours[0].row for own in mc.load("model").explain(rows)] == [1, 3, 149]
 
 
 def test_a_regression_is_neither_explained_nor_compared(trained):

@@ -169,7 +169,9 @@ def test_the_time_column_holds_out_the_latest_rows_and_is_no_feature(cli, table,
     dated = table[:500].assign(day=(pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime(spelling))
     dated.loc[days >= 400, "label"] = "pin"
     dated.to_csv("dated.csv", index=False)
-    assert "latest" in cli("train dated.csv --label label -o model --time-column Day --estimator logistic").err
+    assert (
+        "latest" in cli("train dated.csv --label label -o model --time-column Day --estimator logistic --verbose").err
+    )
     assert mc.load("model").summary_.labels.tolist() == [1] * 100
     assert mc.load("model").feature_names_in_.tolist() == list("abc")
 

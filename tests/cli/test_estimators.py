@@ -58,7 +58,7 @@ def test_train_prints_a_leaderboard_and_inspect_a_trees_rules(cli):
     table.assign(label=np.where(table.plan.str.len() > 4, "x", np.where(table.age > 40, "y", "z"))).to_csv(
         "train.csv", index=False
     )
-    assert "Leaderboard, by held-out accuracy:\n  1. " in cli(TRAIN).err
+    assert "Leaderboard, by held-out accuracy:\n  1. " in cli(f"{TRAIN} --verbose").err
     cli(f"{TRAIN} --estimator decision-tree")
     assert 'if age <= 40 and plan is not "\\x1b[2Jfree": "z" (100% of 171)' in cli("inspect model").out
     assert "and 3 more; --rules 4 shows them all" in cli("inspect model --rules 1").out
@@ -119,7 +119,7 @@ def test_a_regression_is_trained_and_predicts_numbers(cli, regression):
         ("--estimator naive-bayes --param priors=1,2", "one for each"),
         ("--estimator logistic --param gamma=1", "belongs to kernel-svm"),
         ("--estimator robust-regression --metric log_loss", "--metric are for classes"),
-        ("--estimator perceptron --param C=1", "belongs to linear-svm or logistic"),
+        ("--estimator perceptron --param C=1", "belongs to linear-svm or bayes-svm or logistic"),
         ("--param penalty_cap=1", "Set l1_ratio above 0"),
         ("--param penalty_factor=1,2", "penalty_factor has 2 values"),
         ('--param penalty_factor={"amont":0}', 'Did you mean "amount"?'),

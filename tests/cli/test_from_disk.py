@@ -31,7 +31,7 @@ def train(cli, monkeypatch):
         monkeypatch.setattr(training_file, "budget_under", lambda bound: room)
         if table is not None:
             table.to_csv(name, index=False)
-        said = cli(f"train {name} --label label -o model {flags} {'' if in_memory else '--memory 1TB'}").err
+        said = cli(f"train {name} --label label -o model --verbose {flags} {'' if in_memory else '--memory 1TB'}").err
         assert ("Searched on a sample" in said) != in_memory
         (model := mc.load("model")).said = said
         return model

@@ -88,7 +88,7 @@ def test_a_tables_paths_are_relative_to_it_or_to_the_working_folder(photos, monk
     Path("rows.csv").write_text(Path("rows.csv").read_text().replace("disc/", "disc\\"))
     Path("elsewhere").mkdir()
     shutil.copy("rows.csv", "elsewhere")
-    said = photos(f"{TRAIN} elsewhere/rows.csv --label kind --type path=image").err
+    said = photos(f"{TRAIN} elsewhere/rows.csv --label kind --type path=image --verbose").err
     assert "Gave the embeddings the weight" in said
     assert "Cannot read" not in said
     monkeypatch.chdir("elsewhere")

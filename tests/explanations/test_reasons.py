@@ -62,7 +62,7 @@ def test_the_words_shares_add_up_to_their_text(features, texts):
 
 
 def test_words_stay_whole_and_hold_only_their_own_ngrams(features):
-    texts = ["Don't CARD, card cards l’été"]
+    texts = ["Don't CARD card cards l’été"]
     _, words, shares = word_parts(features, texts, features.transform(texts))
     assert words.tolist() == ["don't", "card", "cards", "l'été"]
     held = dict(zip(features.get_feature_names_out(), shares.toarray().T > 0, strict=True))

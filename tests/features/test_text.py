@@ -17,8 +17,10 @@ import manyclass as mc
 from tests.support import tickets
 
 
-def words(text):
-    return set(mc.TextFeatures(word_ngrams=1, char_ngrams=None).fit([text]).get_feature_names_out())
+def words(text, punctuation=False):
+    return set(
+        mc.TextFeatures(word_ngrams=1, char_ngrams=None, punctuation=punctuation).fit([text]).get_feature_names_out()
+    )
 
 
 def by_name(features, matrix):
@@ -42,6 +44,18 @@ def test_words_in_any_script(text, expected):
     assert words(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("x[i]=self._f(a,b);", {"x", "[", "i", "]", "=", "self", ".", "_", "f", "(", "a", ",", "b", ")", ";"}),
+        ("“Isn’t” — «нет»。", {'"', "isn", "'", "t", "-", "«", "нет", "»", "。"}),
+    ],
+)
+def test_each_mark_of_punctuation_is_a_word_unless_the_texts_are_long(text, expected):
+    assert words(text, punctuation=True) == words(text, punctuation="auto") == expected
+    assert words(text * 30, punctuation="auto") == words(text * 30) != expected
+
+
 def test_values_are_scikit_learns_sublinear_tf_idf():
     texts = tickets(n_rows=3000)[0]  # several batches
     ours = mc.TextFeatures(word_ngrams=3, char_ngrams=None)
@@ -54,7 +68,7 @@ def test_values_are_scikit_learns_sublinear_tf_idf():
 @given(st.lists(st.text("abé я𐐨,", max_size=25), min_size=1, max_size=6), st.integers(1, 3), st.integers(2, 5))
 def test_counts_equal_a_plain_enumeration(texts, longest_words, longest_characters):
     texts = [*texts, "a"]
-    features = mc.TextFeatures(word_ngrams=longest_words, char_ngrams=(2, longest_characters))
+    features = mc.TextFeatures(word_ngrams=longest_words, char_ngrams=(2, longest_characters), punctuation=False)
     matrix = features.fit_transform(texts)
     idf = dict(zip(features.get_feature_names_out(), features.idf_, strict=True))
     for text, (_, row) in zip(texts, by_name(features, matrix).iterrows(), strict=True):
@@ -110,7 +124,7 @@ def test_containers_agree_and_a_missing_text_is_empty(container):
         ({}, "one text", "list of texts"),
         ({}, [], "is empty"),
         ({}, {"text": "a"}, "dict"),
-        ({}, ["", "..."], "No word"),
+        ({"punctuation": False}, ["", "..."], "No word"),
         ({}, pd.DataFrame({"a": ["x"], "b": ["y"]}), "2 columns"),
         ({"char_ngrams": (5, 2)}, ["a"], "char_ngrams"),
     ],

@@ -21,7 +21,7 @@ def test_python_can_train_predict_and_evaluate_and_nothing_is_printed(tmp_path, 
     source, model, notes = Source([str(path)]), tmp_path / "model", []
     trained = train(source, model, LabelStructure(["label"]), LearningOptions("logistic"), note=notes.append)
     assert notes == ["Skipped 1 row without a label."]
-    assert trained.notes == trained.saved.model.notes_
+    assert trained.cautions == []
 
     saved = ModelFile.load(model, for_prediction=True)
     table = pl.concat(predict(saved, source, OutputOptions(keep=["label"])))

@@ -87,7 +87,7 @@ def test_a_wide_frame_that_is_read_by_columns_gives_the_same_rows(tmp_path, monk
 
 def test_evaluating_keeps_nothing_of_a_batch():
     random = np.random.default_rng(0)
-    batch = random.integers(5, size=5000).tolist(), random.dirichlet(np.ones(5), 5000), np.ones(5000)
+    batch = random.integers(5, size=5000).tolist(), random.dirichlet(np.ones(5), 5000), np.ones(5000), None
 
     def peak(count):
         tracemalloc.start()

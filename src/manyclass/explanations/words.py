@@ -10,6 +10,7 @@ from manyclass.features.text.model import TextVectorizer
 
 # The tokeniser parts "don't" at the apostrophe. A rare letter in its place keeps the word whole.
 _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
+_PIECES = re.compile("[^']+|'")
 
 
 def word_parts(
@@ -26,7 +27,7 @@ def word_parts(
     lefts = np.flatnonzero(rows[1:] == rows[:-1])
     pairs, pair_of = np.unique(words[lefts] * len(spellings) + words[lefts + 1], return_inverse=True)
     neighbours = zip(*(spellings[ends] for ends in np.divmod(pairs, len(spellings))), strict=True)
-    bridges = [left.rpartition("'")[2] + " " + right.partition("'")[0] for left, right in neighbours]
+    bridges = [f"{_PIECES.findall(left)[-1]} {_PIECES.findall(right)[0]}" for left, right in neighbours]
 
     holds = sp.coo_array(as_scipy(features.vectorize([*spellings, *bridges])))
     holds.data[:] = (holds.row < len(spellings)) | (features.words_in[holds.col] == 2)

@@ -20,7 +20,8 @@ def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, un
     n_trials = _effective_size(np.bincount(units, outcomes.weights))
     quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
     variance = _variance(_influences(outcomes, metric), units)
-    reach = float(quantile * variance**0.5)
+    # Rows that are all right show no variance, but cannot rule out a few mistakes: the rule of three.
+    reach = max(float(quantile * variance**0.5), 3 / n_trials * (metric in ORDERED_METRICS))
     if metric in ERRORS:
         return Estimate(rows, metric, value, max(value - reach, 0.0), value + reach)
     if metric == "weighted_kappa":

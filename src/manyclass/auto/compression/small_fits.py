@@ -45,10 +45,6 @@ class Small(NamedTuple):
     is_empty: bool = False
 
 
-def _scorer(model: Learner, matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda rows: model.class_scores(matrix[rows])[:, model.present_]
-
-
 @dataclass
 class SmallFits:
     """Makes small fits of one family, whose `winner` is its fit to all rows with no thought of size.
@@ -73,6 +69,9 @@ class SmallFits:
     def prunes_features(self) -> bool:
         return False
 
+    def _scorer(self, model: Learner, matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda rows: model.class_scores(matrix[rows])[:, self.dataset.present]
+
     def _fit(self, params: Params, dataset: Dataset) -> Learner:
         return fit_with_params(clone(self.winner), params, dataset)
 
@@ -90,7 +89,7 @@ class FewerWeights(SmallFits):
         model = with_rounded_weights(exact, step_for(exact, size - beside), mean_row)
         left, before = (sum(int((own != 0).sum()) for own in weights_in(fit)) for fit in (model, self.winner))
         kept = f"{dataset.n_inputs:,} of {self.dataset.n_inputs:,} features and {left:,} of {before:,} weights"
-        return Small(features, model, _scorer(model, matrix), kept, is_empty=left == 0 < before), (
+        return Small(features, model, self._scorer(model, matrix), kept, is_empty=left == 0 < before), (
             features,
             dataset,
             beside,
@@ -193,7 +192,7 @@ class FewerRows(_Refits):
         sample = weights * (self.job.halving.sample(fraction * self.job.halving.weights.sum() / weights.sum()) > 0)
         model = with_rounded_values(self._fit(self.params, replace(self.dataset, weights=sample)))
         kept = f"{np.count_nonzero(sample):,} of {np.count_nonzero(weights):,} rows"
-        return Small(self.features, model, _scorer(model, self.dataset.design.matrix), kept)
+        return Small(self.features, model, self._scorer(model, self.dataset.design.matrix), kept)
 
 
 class FewerParts(_Refits):
@@ -209,7 +208,7 @@ class FewerParts(_Refits):
         left, before = (sum(own.extent()[0] for own in parts_of(fit, BinnedClassifier)) for fit in (exact, self.winner))
         kept = f"{left:,} of {before:,} {largest.extent()[1]}"
         model = with_rounded_values(exact)
-        return Small(self.features, model, _scorer(model, self.dataset.design.matrix), kept)
+        return Small(self.features, model, self._scorer(model, self.dataset.design.matrix), kept)
 
 
 @dataclass

@@ -84,7 +84,7 @@ def _of_dates(pairs: list[tuple[Encoder, Column]], dataset: Dataset) -> Iterator
     """Folds by period, for the latest columns of dates: those say when a row came, rather than a birth."""
     weights, dated = dataset.weights, []
     for encoder, column in pairs:
-        if isinstance(encoder, Date) or (isinstance(encoder, Number) and names_time(encoder.name)):
+        if type(encoder) is Date or (isinstance(encoder, Number) and names_time(encoder.name)):
             times = np.where(weights > 0, encoder.values(column, learn=False), np.nan)
             known = times[~np.isnan(times)]
             if len(known) >= _MIN_ROWS and (isinstance(encoder, Date) or holds_times(encoder.name, known)):

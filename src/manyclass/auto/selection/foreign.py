@@ -35,7 +35,6 @@ class Foreign(Classifier):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    schema = Schema("foreign", 1, {})
     family = Family(is_requested=True)
 
     def saved_params(self) -> dict[str, object]:
@@ -75,6 +74,9 @@ class Foreign(Classifier):
         scores = np.full((matrix.shape[0], len(self.present_)), -np.inf)
         scores[:, self.classifier_.classes_] = scores_of(self.classifier_, self._as_taken(matrix))
         return np.maximum(scores, scores.max(axis=1, keepdims=True) - _MAX_LOG_ODDS)
+
+
+Foreign.schema = Schema("foreign", 1, {})  # set afterwards, so that no model file can name it
 
 
 def as_candidate(classifier: BaseEstimator) -> Classifier:

@@ -60,7 +60,8 @@ class Sample:
             return self
         others = self.scores.copy()
         others[rows, self.codes] = -np.inf
-        order = np.argsort(self.scores[rows, self.codes] - others.max(axis=1))
+        own = self.scores[rows, self.codes]
+        order = np.lexsort((own, own - others.max(axis=1)))  # so that the rows' order settles no tie
         edges = np.r_[:_HARDEST_ROWS, np.linspace(_HARDEST_ROWS, count, _EASIER_ROWS + 1).astype(np.intp)]
         thinned = self.take(order[(edges[:-1] + edges[1:]) // 2])
         return replace(thinned, weights=np.add.reduceat(self.weights[order], edges[:-1]))

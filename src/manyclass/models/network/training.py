@@ -31,7 +31,8 @@ class Training:
         table = self.inputs.table * np.float32(1 / UNIT)
         self._rows = Examples(rows.cells, self.inputs.features, table, rows.labels, rows.weights, rows.n_classes)
         self._trainer = NetworkTrainer(self._rows, data.n_trained, options, seed)
-        self._scored, self._snapshots = rows.cells[data.n_trained :][data.held_out_places], dict[int, Snapshot]()
+        self._scored, self._places = rows.cells[data.n_trained :], data.held_out_places
+        self._snapshots: dict[int, Snapshot] = {}
 
     def advance_to(self, n_epochs: int) -> None:
         trainer, start = self._trainer, self._trainer.n_steps
@@ -52,7 +53,7 @@ class Training:
         scores = np.empty((len(self._scored), len(self._codes)), np.float32)
         for block in slices(len(scores), _BLOCK_ROWS):
             scores[block] = forward(self._rows.inputs(self._scored[block]), layers)
-        return scores
+        return scores[self._places]
 
     def remembers(self, n_epochs: int) -> bool:
         return n_epochs in self._snapshots
