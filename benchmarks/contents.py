@@ -5,12 +5,12 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent / "races"
 _SECTIONS = {
-    "Whole jobs": "whole_job whole_table threads start_up predicting unlike",
+    "Whole jobs": "best_model best_text_model whole_job whole_table full_tables threads start_up predicting unlike",
     "Linear models": "sparse_softmax dense_softmax one_vs_all margins lasso lasso_path online text_features",
-    "Ensembles of trees": "boosting boosting_large boosting_classes forest",
+    "Ensembles of trees, and the network": "boosting boosting_large boosting_classes forest network",
     "Kernels, trees and neighbours": "kernel kernel_search tree neighbours",
     "The processor": "without_avx512 limits",
-    "Accuracy": "published which_model pairs_or_all",
+    "Accuracy": "published rare_classes which_model pairs_or_all",
     "Probabilities": "calibrators promises simulation",
     "Confusions": "clusters audit page",
     "Labels with structure": "label_tree growth hierarchy multi_label chains",
@@ -21,6 +21,8 @@ _SECTIONS = {
 
 # The page's summary: what each of these races must show. Their rows' headlines say what they did show.
 MAIN_TARGETS = {
+    "best_model": "ahead of AutoGluon by 0.3 points, at 0.98 of its log-loss, 20 times sooner",
+    "best_text_model": "ahead of the script by a point, 8 times sooner",
     "whole_job": "10 times the script, at its accuracy or better; sooner than tuned fastText",
     "sparse_softmax": "20 times the fastest peer, as a geometric mean",
     "dense_softmax": "5 times, likewise",

@@ -1,4 +1,4 @@
-"""Peers' results that take most of an hour, kept from one run of a race to the next on the same machine."""
+"""Peers' results that take most of an hour. They are kept for the next run, in the folder that MANYCLASS_KEPT names."""
 
 import hashlib
 import os
@@ -7,17 +7,40 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import timed
 from benchmarks.peers import auto_gluon
+from benchmarks.peers.boosters import CatBoost, LightGBM
 from benchmarks.rows import CannotRun
+
+_CATBOOST_CLASSES = 100
+
+
+def _kept(peer: str, files: list[Path], write) -> tuple[float, np.ndarray]:
+    """A peer's seconds and test probabilities for these files, which `write` saves to a path if they are not known."""
+    digest = hashlib.sha256(b"".join(own.read_bytes() for own in files)).hexdigest()[:16]
+    if not (path := Path(os.environ.get("MANYCLASS_KEPT", files[0].parent)) / f"{peer}-{digest}.npz").exists():
+        write(path)
+    with np.load(path) as result:
+        return float(result["seconds"]), result["proba"]
 
 
 def autogluon(train: Path, test: Path) -> tuple[float, np.ndarray]:
-    """AutoGluon's seconds and test probabilities. They are kept in the folder MANYCLASS_KEPT, if that is set."""
-    digest = hashlib.sha256(train.read_bytes() + test.read_bytes()).hexdigest()[:16]
-    path = Path(os.environ.get("MANYCLASS_KEPT", train.parent)) / f"autogluon-{digest}.npz"
-    if not path.exists():
+    def write(path):
         if not (python := os.environ.get("MANYCLASS_AUTOGLUON")):
-            raise CannotRun("name a Python that has autogluon.tabular[all] in MANYCLASS_AUTOGLUON")
+            raise CannotRun("name a Python that has autogluon.tabular, its boosters and PyTorch in MANYCLASS_AUTOGLUON")
         subprocess.run([python, "-P", auto_gluon.__file__, train, test, path], check=True, capture_output=True)
-    with np.load(path) as result:
-        return float(result["seconds"]), result["proba"]
+
+    return _kept("autogluon", [train, test], write)
+
+
+def booster(kind, split, train: Path, name: str = "", **options) -> tuple[float, np.ndarray]:
+    def write(path):
+        peer = kind(split[0], split[2])
+        seconds = timed(lambda: peer.fit(**options))[0]
+        np.savez(path, seconds=seconds, proba=peer.predict(peer.prepared(split[1])))
+
+    return _kept(name or kind.__name__, [train], write)
+
+
+def boosters(split, train: Path) -> list[tuple[float, np.ndarray]]:
+    return [booster(kind, split, train) for kind in (LightGBM, CatBoost)[: 1 + (max(split[2]) < _CATBOOST_CLASSES)]]

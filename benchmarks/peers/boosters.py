@@ -29,7 +29,7 @@ class Booster:
 class LightGBM(Booster):
     is_stopped = False
 
-    def fit(self, max_seconds=float("inf")):
+    def fit(self, max_seconds=float("inf"), class_weight=None):
         started = time.perf_counter()
 
         def stop_when_late(state):
@@ -39,7 +39,7 @@ class LightGBM(Booster):
 
         self.model = lightgbm.LGBMClassifier(
             n_estimators=_ROUNDS, learning_rate=0.1, reg_lambda=1, colsample_bytree=0.5, n_jobs=1, verbose=-1
-        )
+        ).set_params(class_weight=class_weight)
         callbacks = [lightgbm.early_stopping(_PATIENCE, verbose=False), stop_when_late]
         self.model.fit(self.X, self.y, eval_X=self.X_val, eval_y=self.y_val, callbacks=callbacks)
 

@@ -19,6 +19,7 @@ FAMILIES = [
     "logistic",
     "linear-svm",
     "boosting",
+    "neural-network",
     "forest",
     "kernel-svm",
     "neighbors",

@@ -1,7 +1,7 @@
 """The whole job on tables.
 
-`manyclass train` with no options, as a whole process on one core. scop40 has only its sequences. On phoneme four
-families tie on held-out rows, so the seed moves the test accuracy: from 92.3 to 92.8 over four seeds.
+`manyclass train` with no options, as a whole process on one core. scop40 has only its sequences. On phoneme several
+families tie on held-out rows, so the seed moves the test accuracy by some tenths of a point.
 """
 
 import tempfile
@@ -15,7 +15,8 @@ from benchmarks.processes import measured
 from benchmarks.rows import Row
 
 # Accuracy, and seconds.
-TARGETS = {"letter": (0.973, 30), "phoneme": (0.923, None), "scop40": (0.45, None), "Fashion-MNIST": (0.89, 600)}
+TARGETS = {"letter": (0.973, 30), "phoneme": (0.923, None), "scop40": (0.45, None), "Fashion-MNIST": (0.9, 40)}
+FASHION_BYTES = 1.5e9
 
 
 def _table(name, part):
@@ -37,7 +38,8 @@ def run():
             test, (accuracy, limit) = _table(name, "test"), TARGETS[name]
             model = mc.load(path)
             result = mc.metrics.evaluate(test.label, model.predict_proba(test.drop(columns="label")), model.classes_)
-            figures = {"ECE": f"{result.ece:.3f}", "chosen": f"`{type(model.estimator_).__name__}`"}
+            figures = {"ECE": f"{result.ece:.3f}", "chosen": model.leaderboard_.candidates[model.leaderboard_.winner]}
             targets = {f"{accuracy:.1%}": result.accuracy >= accuracy}
             targets |= {f"{limit} s": cost.seconds <= limit} if limit else {}
+            targets |= {"1.5 GB": cost.megabytes * 2**20 <= FASHION_BYTES} if name == "Fashion-MNIST" else {}
             yield Row(name, cost.side(result.accuracy), figures=figures, targets=targets)

@@ -65,3 +65,14 @@ def test_the_posterior_adds_the_counts_to_the_prior():
     assert found == pytest.approx(np.array([(2 * prior + [2, 0, 1]) / 5, prior]))
     left_out = repeats.posterior(np.tile(prior, (2, 1)), np.uint64([7, 9]), np.array([0, 1]))
     assert left_out == pytest.approx(np.array([(2 * prior + [1, 0, 1]) / 4, prior]))
+
+
+def test_calibrating_keeps_labels_that_still_help_and_forgets_those_that_have_changed():
+    model, (X, y, _) = mc.AutoClassifier("logistic").fit(*visits(1500, 1)[:2]), visits(1500, 2)
+    assert model.calibrate(X, y).repeats_ is not None
+    assert model.accuracy_ == pytest.approx(model.score(*visits(10_000, 3)[:2]), abs=0.03)
+    model.calibrate(*visits(1500, 4, agreement=0)[:2])
+    X, y, _ = visits(10_000, 5, agreement=0)
+    decisions = model.decide(X, min_precision=0.7)
+    assert np.mean((decisions.prediction == y)[decisions.decision == "accept"]) > 0.7
+    assert mc.metrics.evaluate(y, decisions.probabilities).ece < 0.04

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
@@ -27,6 +27,8 @@ def test_its_steps_are_those_of_pytorchs_adamw():
     labels, weights = random.integers(4, size=n_rows), random.uniform(0.5, 2, n_rows).astype("f4")
     examples = Examples(cells, np.array([0, 0, 1, 2, 2]), table, labels, weights, 4)
     trainer = NetworkTrainer(examples, n_rows, Options((20, 7), 0.01, 0.5, 0.0, n_rows), seed=0)
+    for own in (trainer._now, trainer._average):  # or the first gradients would be zero, but for rounding
+        own.weights[-1][:7] = np.random.default_rng(1).normal(size=(7, 4))
     layers = [[torch.tensor(part, dtype=torch.float64, requires_grad=True) for part in own] for own in trainer.layers()]
     scales = torch.ones(5, dtype=torch.float64, requires_grad=True)
     groups = [([own[0] for own in layers], 0.5), ([own[1] for own in layers], 0), ([scales], 0)]
@@ -47,9 +49,7 @@ def test_its_steps_are_those_of_pytorchs_adamw():
     trainer.advance_to(6)
     layers[0][0] = layers[0][0] * scales[:, None]
     for found, expected in zip(sum(trainer.layers(), ()), (part for own in layers for part in own), strict=True):
-        errors = np.abs(found - expected.detach().numpy())  # steps are about 0.02 in all; epsilon blurs the faintest
-        assert np.median(errors) < 1e-5
-        assert errors.max() < 1e-3
+        assert_allclose(found, expected.detach(), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -1,6 +1,5 @@
 """All that the main job takes from held-out scores: the calibrator, the estimates, and the evidence for promises."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +20,7 @@ from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
 from manyclass.core.model import Input
-from manyclass.core.outcomes import MIN_PROBABILITY, Outcomes, OutOfFoldScores
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores
 from manyclass.core.rows import take_rows
 from manyclass.decision.class_rule import RULED_METRICS, fit_class_rule
 from manyclass.decision.evidence import Shift
@@ -32,7 +31,6 @@ from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.search import Trial
 from manyclass.runtime.classifier import ClassifierPipeline
-from manyclass.utils.arrays import as_copies
 from manyclass.utils.errors import warn
 
 
@@ -74,21 +72,6 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         if self.metric in RULED_METRICS:
             rule = fit_class_rule(self.metric, proba, held.weights, self.order_ and self.order_.among(held.columns))
             self.rule_ = rule.placed_among(len(self.classes_), held.columns)
-
-    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        if self.repeats_ is not None and held.digests is not None:
-            own = proba[np.arange(len(proba)), held.codes].astype(np.float64).clip(MIN_PROBABILITY)
-            self.repeats_ = self.repeats_.fitted(
-                held.digests, held.columns[held.codes], own, as_copies(held.given_weights)
-            )
-        return lambda places: self._as_repeats(held, places, proba[places])
-
-    def _as_repeats(self, held: CalibrationSet, places: np.ndarray, proba: np.ndarray) -> np.ndarray:
-        """The probabilities of those training rows, updated by their other copies."""
-        if self.repeats_ is None or held.digests is None:
-            return proba
-        (wide := np.zeros((len(proba), len(self.classes_))))[:, held.columns] = proba
-        return self.repeats_.posterior(wide, held.digests[places], held.columns[held.codes[places]])[:, held.columns]
 
     def _measured(self, outcomes: Outcomes, columns: np.ndarray) -> Outcomes:
         """The outcomes, with their distances if the classes have an order."""

@@ -52,21 +52,23 @@ class Repeats(Serializable):
         proba /= (1 + np.bincount(rows, counts, len(proba)) / self.strength)[:, None]
         return proba
 
-    def fitted(self, digests: np.ndarray, labels: np.ndarray, own_proba: np.ndarray, copies: np.ndarray) -> Self | None:
-        """Fit the strength to some training rows, given the out-of-fold probability of each one's label.
+    def fitted(
+        self, digests: np.ndarray, labels: np.ndarray, own_proba: np.ndarray, copies: np.ndarray, are_trained: bool
+    ) -> Self | None:
+        """Fit the strength to some rows, given the held-out probability of each one's label.
 
-        Returns None unless the copies tell more than the model does.
+        Returns None if the copies tell no more than the model does. Too few fresh ones leave it as it is.
         """
-        rows, found, counts = self._counts_of(digests, labels)
+        rows, found, counts = self._counts_of(digests, labels if are_trained else None)
         alike, others = (np.bincount(rows, own, len(labels)) for own in (counts * (found == labels[rows]), counts))
         if (n_repeated := copies @ (others > 0)) < _MIN_COPIES:
-            return None
+            return None if are_trained else self
         # Copies that always agree cannot show that none ever will differ.
         strengths = _STRENGTHS[_STRENGTHS * n_repeated >= 1][:, None]
         gains = np.log((alike / own_proba + strengths) / (others + strengths))
         self.strength = float(strengths[best := np.argmax(gains @ copies), 0])
         bar = max(_MIN_GAIN * copies @ -np.log(own_proba), _STANDARD_ERRORS * (copies @ gains[best] ** 2) ** 0.5)
-        return self if copies @ gains[best] > bar else None
+        return self if copies @ gains[best] > bar * are_trained else None
 
     def is_consistent(self) -> bool:
         return self.strength > 0 and bool((self.digests[1:] >= self.digests[:-1]).all() and (self.counts > 0).all())

@@ -55,7 +55,12 @@ class CalibrationSet:
     folds: np.ndarray | None = None
     copies: np.ndarray | None = None
     groups: np.ndarray | None = None
-    digests: np.ndarray | None = None  # if they are training rows, whose labels the model may remember
+    digests: np.ndarray | None = None  # if the model remembers the labels of rows
+
+    @property
+    def are_trained(self) -> bool:
+        """Whether the last fit has these rows, which were only held out of a fold."""
+        return self.folds is not None
 
     def independent(self) -> np.ndarray:
         """The places of one row from each set of copies, drawn in a way that the rows' order has no say in."""

@@ -1,6 +1,5 @@
 """Fitting a classifier's calibrator, and gathering the evidence for its promises, on rows that it has not seen."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Self
 
@@ -12,6 +11,7 @@ from manyclass.calibration.fitting.choice import Sample, choose
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.core.estimator import ClassWeight
 from manyclass.core.model import Input
+from manyclass.core.outcomes import MIN_PROBABILITY
 from manyclass.core.rows import take_rows
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
@@ -25,7 +25,7 @@ from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.dataset import group_codes
 from manyclass.model_selection.search import calibration_rows
 from manyclass.utils import progress
-from manyclass.utils.arrays import row_count
+from manyclass.utils.arrays import as_copies, row_count
 from manyclass.utils.errors import InputError, check_known, counted, listed, warn
 from manyclass.utils.threads import using_threads
 
@@ -116,7 +116,8 @@ class CalibrationMixin(CalibratedModel):
             raise InputError("class_weight leaves none of these rows any weight. Give rows of other classes.")
         scores = scores if len(columns) == scores.shape[1] else scores[:, columns]
         copies, groups = (None if own is None else own[rows] for own in (fresh.copies, fresh.groups))
-        return CalibrationSet(rows, scores, columns, codes, weights, given, None, copies, groups)
+        digests = None if self.repeats_ is None else self.digests(take_rows(fresh.X, rows))
+        return CalibrationSet(rows, scores, columns, codes, weights, given, None, copies, groups, digests)
 
     def _fit_calibrator(
         self, method: str, held: CalibrationSet, of_logs: bool, deadline: float = np.inf
@@ -135,16 +136,19 @@ class CalibrationMixin(CalibratedModel):
         half_of = np.zeros(len(is_fitted), np.intp)
         half_of[is_fitted] = choice.half_of
         proba, n_classes = replace(choice, half_of=half_of).unseen(held.scores), len(self.classes_)
+        self._fit_repeats(held, proba)
+        if not held.are_trained:
+            proba = self._as_repeats(held, np.arange(len(proba)), proba)
         self._fit_rule(held, proba)
         kept = self._summarised(held, held.independent())
         self.summary_, priors = self._summary(held, kept, proba[kept]), np.zeros(n_classes)
         priors[held.columns] = (held.weights / held.weights.sum()).astype(proba.dtype) @ proba
         self.summary_.priors, self.calibrator_ = priors / priors.sum(), choice.calibrator
         self._traffic = self._frequent = None
-        as_traffic = self._fit_repeats(held, proba)
         if (counts := held.copy_counts()) is not None:
             places = self._summarised(held, np.arange(len(proba)))
-            self._traffic, frequent = self._summary(held, places, as_traffic(places)), counts[places] >= FREQUENT
+            as_traffic = self._as_repeats(held, places, proba[places]) if held.are_trained else proba[places]
+            self._traffic, frequent = self._summary(held, places, as_traffic), counts[places] >= FREQUENT
             self._frequent = np.flatnonzero(frequent), held.rows[places[frequent]]
         choice.calibrator.place_among(n_classes, held.columns)
         if len(thin := choice.calibrator.thin_classes) and method != "auto":
@@ -160,9 +164,20 @@ class CalibrationMixin(CalibratedModel):
     def _fit_rule(self, held: CalibrationSet, proba: np.ndarray) -> None:
         """Set any `rule_` that picks another class than the likeliest."""
 
-    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """Set any `repeats_`. Returns a function that gives the probabilities of new copies of some rows."""
-        return lambda places: proba[places]
+    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> None:
+        """Fit how much any remembered labels count, and forget them if they do not help."""
+        if self.repeats_ is not None and held.digests is not None:
+            own = proba[np.arange(len(proba)), held.codes].astype(np.float64).clip(MIN_PROBABILITY)
+            facts = held.digests, held.columns[held.codes], own, as_copies(held.given_weights) * (held.codes >= 0)
+            self.repeats_ = self.repeats_.fitted(*facts, held.are_trained)
+
+    def _as_repeats(self, held: CalibrationSet, places: np.ndarray, proba: np.ndarray) -> np.ndarray:
+        """The probabilities of the rows at those places, updated by their other copies in training."""
+        if self.repeats_ is None or held.digests is None:
+            return proba
+        (wide := np.zeros((len(proba), len(self.classes_))))[:, held.columns] = proba
+        own_labels = held.columns[held.codes[places]] if held.are_trained else None
+        return self.repeats_.posterior(wide, held.digests[places], own_labels)[:, held.columns]
 
     def _chosen(self, proba: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """`chosen_classes`, for the probabilities of just the classes in `columns`."""

@@ -136,7 +136,8 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
             is_held = np.bincount(split.rows, minlength=len(split.weights)) > 0
             weights = np.where(is_held, dataset.weights, split.weights)
             training = self._start(self.binned(dataset, weights, is_held), dataset.seed)
-            if n_rows >= _MIN_RESUMED_ROWS and not kept and np.array_equal(weights, dataset.weights):
+            is_first = split.fold == 0 and not kept and len(split.rows) < np.count_nonzero(weights) / 4
+            if is_first and n_rows >= _MIN_RESUMED_ROWS and np.array_equal(weights, dataset.weights):
                 kept.append(training)
             return training
 
