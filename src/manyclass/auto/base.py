@@ -22,7 +22,9 @@ from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
 from manyclass.auto.selection.feature_weights import tune_embedding_weight
-from manyclass.auto.selection.halving import LastFit, Selection, SuccessiveHalving
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.selection.last_fit import LastFit
+from manyclass.auto.selection.result import Selection
 from manyclass.auto.summary import model_name
 from manyclass.compute.sparse import Matrix
 from manyclass.core.estimator import Estimator

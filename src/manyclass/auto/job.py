@@ -7,7 +7,8 @@ import numpy as np
 
 from manyclass.auto.dependence.links import Links
 from manyclass.auto.featurized import Featurized
-from manyclass.auto.selection.halving import Selection, SuccessiveHalving
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.selection.result import Selection
 
 
 @dataclass

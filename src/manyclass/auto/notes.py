@@ -3,7 +3,7 @@
 import numpy as np
 
 from manyclass.auto.dependence.links import Links
-from manyclass.auto.selection.halving import Selection
+from manyclass.auto.selection.result import Selection
 from manyclass.calibration.calibrator import Calibrator
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import Outcomes

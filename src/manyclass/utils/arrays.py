@@ -74,7 +74,8 @@ def class_scores(scores: np.ndarray) -> np.ndarray:
 
 def side_by_side(blocks: Iterable[np.ndarray], shape: tuple[int, int], dtype: type) -> np.ndarray:
     """`np.hstack`, for many narrow blocks. It takes a few at a time, which is quicker and needs no second copy."""
-    matrix, start, blocks = np.empty(shape, dtype), 0, iter(blocks)
+    matrix: np.ndarray = np.empty(shape, dtype)
+    start, blocks = 0, iter(blocks)
     while group := [block.T for block in islice(blocks, 32)]:
         columns = np.vstack(group)
         matrix[:, start : (start := start + len(columns))] = columns.T

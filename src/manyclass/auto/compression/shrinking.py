@@ -11,7 +11,8 @@ import numpy as np
 from manyclass.auto.compression.small_fits import WAYS_TO_SHRINK, FewerWeights, SmallFits, SmallMembers, Start
 from manyclass.auto.job import Job
 from manyclass.auto.selection.blending import BlendSpace
-from manyclass.auto.selection.halving import Selection, SuccessiveHalving
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.selection.result import Selection
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.format.records import recorded, tight_size

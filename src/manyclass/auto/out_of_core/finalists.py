@@ -10,7 +10,8 @@ from sklearn.base import clone
 from manyclass.auto.base import SelectingEstimator
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
-from manyclass.auto.selection.halving import Selection, SuccessiveHalving
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.auto.selection.result import Selection
 from manyclass.compute.sparse import Matrix
 from manyclass.core.folds import FOLDS, row_keys
 from manyclass.core.outcomes import OutOfFoldScores

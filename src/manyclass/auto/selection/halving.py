@@ -8,13 +8,14 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from manyclass.auto.selection.blending import BlendSpace, blend_of
 from manyclass.auto.selection.effort import Effort
+from manyclass.auto.selection.result import CandidateResult, Selection
 from manyclass.core.folds import Folds
 from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.meta.blend.model import Blend
@@ -30,7 +31,6 @@ from manyclass.model_selection.search import (
 )
 from manyclass.models.base import Learner
 from manyclass.models.family import family_of, innermost
-from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils import progress
 from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
 
@@ -42,55 +42,6 @@ _FEW_ROWS = 3000  # up to which the last round uses every fold
 _SEARCH_FRACTION = 0.7  # of a budget
 _CALIBRATION_ROWS = 2500  # that are held out whatever the winner costs
 _SOLVED = 0.02  # a loss on a sample, which leaves nothing for a slow family to win
-
-
-class CandidateResult(NamedTuple):
-    """A family's best in the last round that it ran, which had this `fraction` of the rows."""
-
-    trial: Trial
-    fraction: float
-    tried: list[Trial]
-
-
-@dataclass(eq=False, repr=False)
-class Selection:
-    """What successive halving found. `search` is that of its last round, which had this `fraction` of the rows."""
-
-    winner: Trial
-    results: dict[SearchSpace, CandidateResult]
-    search: Search
-    fraction: float
-    ran_out: bool  # of time
-    too_slow: list[SearchSpace]  # those that were dropped for their forecast work
-
-    @property
-    def members(self) -> dict[SearchSpace, Params]:
-        """The winner, or if it is a blend its members."""
-        space = self.winner.space
-        return space.members if isinstance(space, BlendSpace) else {space: self.winner.params}
-
-    def leaderboard(self) -> Leaderboard:
-        """Each family at its best, and every trial of the winner's, in the form that a model keeps."""
-        best, metric = self.winner, self.search.metric
-        results = self.results | {best.space: self.results[best.space]._replace(trial=best)}
-        ranked, tried = sorted(results.values(), key=lambda own: -own.trial.score(metric)), results[best.space].tried
-        trials = [result.trial for result in ranked]
-        return Leaderboard(
-            metric,
-            [trial.space.described(trial.params) for trial in trials],
-            np.array([abs(trial.score(metric)) for trial in trials]),
-            np.array([result.fraction for result in ranked], np.float64),
-            list(best.params),
-            # A pinned C may be infinite, which no array of a model file is.
-            np.nan_to_num(np.array([list(trial.params.values()) for trial in tried], np.float64)),
-            np.array([abs(trial.score(metric)) for trial in tried]),
-            tried.index(best),
-            trials.index(best),
-        )
-
-    def drop_scores(self) -> None:
-        """Free all the trials' scores, so that the last fit has their memory."""
-        del self.winner, self.results, self.search
 
 
 @dataclass(eq=False, repr=False)
@@ -316,47 +267,6 @@ class SuccessiveHalving:
         going = list(filter(goes_on, trials))
         # Under a budget, only the first few may get their turn.
         return [own.space for own in (going if np.isinf(self.deadline) else sorted(going, key=lambda own: own.loss))]
-
-
-class LastFit(NamedTuple):
-    """The winner's fit to all rows. The search had this `fraction` of them."""
-
-    halving: SuccessiveHalving
-    space: SearchSpace
-    params: Params
-    fraction: float
-    slowest: float  # the seconds of a fold
-
-    @classmethod
-    def of(cls, halving: SuccessiveHalving, selection: Selection) -> "LastFit":
-        space, params = selection.winner.space, selection.winner.params
-        slowest = max(own.seconds for own in selection.results[space].tried)
-        return cls(halving, space, params, selection.fraction, slowest)
-
-    def run(self) -> tuple[Learner, float]:
-        """The model, and its fraction of the rows: all, or as many as there is time for."""
-        fraction = self.fraction
-        if fraction == 1 or self._affordable(0.8 * fraction, self.slowest) > 1:
-            return self._fitted(1), 1
-        started = time.monotonic()
-        model = self._fitted(fraction)
-        with contextlib.suppress(OutOfTime), until(self.halving.deadline):
-            while fraction < 1:
-                larger = min(self._affordable(fraction, time.monotonic() - started), 1)
-                if larger < min(1.5 * fraction, 1):
-                    break
-                started = time.monotonic()
-                model, fraction = self._fitted(larger), larger
-        return model, fraction
-
-    def _fitted(self, fraction: float) -> Learner:
-        progress.report("Fitting on all rows" if fraction >= 1 else f"Fitting on {fraction:.0%} of the rows")
-        return self.halving.fitted(self.space, self.params, fraction)
-
-    def _affordable(self, fraction: float, seconds: float) -> float:
-        """The fraction that could be fitted by the deadline, if this one took so many seconds."""
-        left = max(self.halving.deadline - time.monotonic(), 0)
-        return fraction * (left / (1.3 * seconds + 1e-9)) ** (1 / self.space.growth)
 
 
 def fit_with_params(model: Learner, params: Params, dataset: Dataset) -> Learner:
