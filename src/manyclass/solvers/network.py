@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyclass.calibration.temperature import softmax
 from manyclass.compute.compile import as_float32, compiled
 from manyclass.compute.lane_math import exp, minimum
 from manyclass.compute.lanes import WIDTH, aligned_zeros, load, padded, splat, store, total
@@ -22,7 +21,7 @@ _WARM_UP = 10  # steps
 _SCALE_RATE = 5.0  # times that of the weights
 _AVERAGED = 0.15  # about this last fraction of the steps
 _MASKS = 4099  # different starts within the array of dropout masks
-_MIN_PROBABILITY = 1e-12  # smaller ones would lead to slow subnormal numbers
+_MAX_LOG_ODDS = 28.0  # more would lead to slow subnormal numbers
 
 
 class Examples(NamedTuple):
@@ -125,7 +124,9 @@ class NetworkTrainer:
         for layer, start in enumerate(self._random.integers(_MASKS, size=len(weights) - 1).tolist(), 1):
             np.matmul(values[layer - 1], weights[layer - 1], out=values[layer])
             _activate(values[layer], now.biases[layer - 1], self._masks[start:], self._slopes[layer])
-        np.maximum(softmax(values[-2] @ weights[-1] + now.biases[-1]), _MIN_PROBABILITY, out=errors[-1])
+        scores = values[-2] @ weights[-1] + now.biases[-1]
+        np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -_MAX_LOG_ODDS), out=errors[-1])
+        errors[-1] /= errors[-1].sum(axis=1, keepdims=True)
         errors[-1][np.arange(len(rows)), examples.labels[rows]] -= 1
         errors[-1] *= (examples.weights[rows] * self._row_factor)[:, None]
         errors[-1].sum(axis=0, out=gradient.biases[-1])
