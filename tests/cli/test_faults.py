@@ -141,7 +141,8 @@ def test_ctrl_c_stops_training_and_keeps_the_old_model(trained, tmp_path_factory
     pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet("large.parquet")
     before = files()
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path_factory.mktemp("cold"))}
-    with started("train large.parquet --label label -o model --estimator logistic", env=environment) as process:
+    command = "train large.parquet --label label -o model --estimator logistic --verbose"
+    with started(command, env=environment) as process:
         assert any(line.startswith(stage) for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()

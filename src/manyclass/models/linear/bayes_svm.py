@@ -118,7 +118,8 @@ class _Likelihoods(NamedTuple):
         counts = sp.csr_array((members.T.tocsr() @ matrix).T)
         used = np.diff(counts.indptr) > 0
         if matrix.data.min(initial=0) < 0:
-            used &= weights @ (matrix < 0) == 0
+            is_weighed = np.repeat(weights > 0, np.diff(matrix.indptr))
+            used[matrix.indices[is_weighed & (matrix.data < 0)]] = False
             counts = sp.csr_array(counts.multiply(used[:, None]))
         totals = counts.sum(axis=0, dtype=np.float64)
         alpha = (
