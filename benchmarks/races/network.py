@@ -26,7 +26,7 @@ _EPOCHS = 1, 2, 3, 4, 6, 8, 11, 15, 20, 30, 45, 60
 
 def _scikit_learn(X, y, sizes, rate):
     model = MLPClassifier(sizes, batch_size=_BATCH, learning_rate_init=rate, random_state=0)
-    return lambda: model.partial_fit(X, y, np.unique(y)), model.predict_proba
+    return lambda: model.partial_fit(X, y, classes=np.unique(y)), model.predict_proba
 
 
 def _pytorch(X, y, sizes, rate):
