@@ -32,6 +32,7 @@ from manyclass.model_selection.search import (
 from manyclass.models.base import Learner
 from manyclass.models.family import family_of, innermost
 from manyclass.utils import progress
+from manyclass.utils.memory import give_back
 from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
 
 _GROWTH = 4
@@ -93,6 +94,7 @@ class SuccessiveHalving:
             running = self._survivors(search, [results[own].trial for own in running], rounds_left)
             if not any(self.are_linear([own]) for own in running):
                 self.dataset.design.forget_forms()
+            give_back(self.dataset.design.n_entries)
         finalists = self._without_doubtful_selection(
             last_search, [own for own in results.values() if own.fraction == reached]
         )
