@@ -15,7 +15,7 @@ from manyclass.features.tabular.date_encoders import Calendar, Date
 from manyclass.features.tabular.encoders import Number
 from manyclass.utils.errors import InputError, counted, quoted, warn
 
-_STANDARD_ERRORS, _MATERIAL = 5, 0.01  # the second is about twice the gain in log-loss
+_STANDARD_ERRORS, _MATERIAL = 4, 0.005  # the second is about the gain in log-loss
 _MONTH = r"^(\d{4})[-/](\d\d?)$"
 
 
@@ -67,15 +67,21 @@ def calendar_type(column: Column, kind: str | None, labels: Column) -> str | Non
         return None
     encoder = ENCODERS[kind := kind.replace("date", "calendar")](column.name)
     assert isinstance(encoder, Calendar)
-    cycles = encoder.cycles(encoder.values(column, learn=True)).values()
-    return kind if any(_tells_class(own, labels.distinct[1]) for own in cycles) else None
+    cycles, codes = encoder.cycles(encoder.values(column, learn=True)).values(), labels.distinct[1]
+    moments = Date.values(encoder, column, learn=False)
+    is_later = moments > np.nanmedian(moments)
+    return kind if any(_tells_class(own, codes, is_later) for own in cycles) else None
 
 
-def _tells_class(places: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether the classes differ by the place in a cycle, by Pearson's test and by more than a little."""
-    places, n_classes = np.unique(places, return_inverse=True)[1], int(codes.max()) + 1
-    counts = np.bincount(places * n_classes + codes, minlength=(places.max() + 1) * n_classes).reshape(-1, n_classes)
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(codes)
-    freedom = (len(counts) - 1) * (n_classes - 1)
-    excess = np.sum((counts - expected) ** 2 / np.maximum(expected, 1)) - freedom
-    return bool(excess > max(_STANDARD_ERRORS * (2 * freedom) ** 0.5, _MATERIAL * len(codes)))
+def _tells_class(places: np.ndarray, codes: np.ndarray, is_later: np.ndarray) -> bool:
+    """Whether the classes differ by the place in a cycle, alike in the earlier and later rows: a drift is no cycle."""
+    places = np.unique(places, return_inverse=True)[1]
+    np.add.at(counts := np.zeros((2, places.max() + 1, codes.max() + 1)), (is_later.astype(int), places, codes), 1)
+    earlier, later = map(_pearson_residuals, counts)
+    error = max(np.linalg.norm(earlier), np.linalg.norm(later))
+    return bool(np.vdot(earlier, later) > max(_STANDARD_ERRORS * float(error), _MATERIAL * len(codes)))
+
+
+def _pearson_residuals(counts: np.ndarray) -> np.ndarray:
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+    return (counts - expected) / np.sqrt(np.maximum(expected, 1))
