@@ -88,3 +88,11 @@ def test_an_explanation_names_the_column_and_the_part_of_it(name):
     frame = pd.DataFrame({"day": days.strftime("%Y-%m-%d"), "x": random.normal(size=900)})
     found = mc.AutoClassifier(name).fit(frame, y).explain(frame[y == "shut"][:20])
     assert {own.features[0][0] for own in found} == {"day weekday = Sunday"}
+
+
+@pytest.mark.parametrize(("n_columns", "is_raced"), [(40, True), (600, False)])
+def test_the_network_races_unless_many_columns_outnumber_the_rows(n_columns, is_raced):
+    X, y = np.random.default_rng(0).normal(size=(36, n_columns)), np.arange(36) % 3
+    raced = mc.AutoClassifier().fit(X, y).leaderboard_.candidates
+    assert any(name.startswith("neural-network") for name in raced) == is_raced
+    assert isinstance(mc.AutoClassifier("neural-network").fit(X, y).estimator_, mc.NeuralNetwork)

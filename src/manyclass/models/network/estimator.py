@@ -32,6 +32,7 @@ _STEPS = Schedule(first=16, patient=300, last=1200)
 _MAX_EPOCHS, _UNCHECKED_EPOCHS = 60, 20
 _MAX_ROW_WORK, _MIN_EPOCHS = 280_000, 15  # over all epochs, in the automatic choice
 _MIN_RESUMED_ROWS, _MIN_RESUMED_EPOCHS = 7500, 12  # below these, a new fit to all rows is quick
+_WIDE = 500  # columns
 _MAX_CLASSES = 2000
 
 
@@ -107,7 +108,9 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
         return tuple(np.array(sizes, object, ndmin=1))
 
     def suits(self, data: DataProfile) -> bool:
-        return data.n_classes <= _MAX_CLASSES and data.may_interact
+        """On many columns and fewer rows it is slow, and overfits where a penalised linear model does not."""
+        is_wide = Size.of(data.dataset).entries > max(data.dataset.n_distinct, _WIDE)
+        return data.n_classes <= _MAX_CLASSES and data.may_interact and not is_wide
 
     def forecast(self, params: Params, size: Size) -> Work:
         n_inputs = size.entries + min(5 * size.entries, MAX_RAMPS) * (size.entries <= MAX_RAMPS / MIN_RAMPS)
