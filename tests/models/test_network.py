@@ -130,3 +130,10 @@ def test_max_iter_counts_epochs():
 def test_impossible_layers_are_refused(sizes, message):
     with pytest.raises(ValueError, match=message):
         mc.NeuralNetwork(sizes).fit(*blobs())
+
+
+@pytest.mark.parametrize(("n_classes", "width"), [(9, 128), (10, 192)])
+def test_the_default_layers_are_as_wide_as_documented(n_classes, width):
+    X, y = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40) % n_classes
+    layers = mc.NeuralNetwork(max_iter=1).fit(X, y).layers_
+    assert [len(own.biases) for own in layers] == [width, width, width, n_classes]

@@ -32,7 +32,7 @@ _STEPS = Schedule(first=16, patient=300, last=1200)
 _MAX_EPOCHS, _UNCHECKED_EPOCHS = 60, 20
 _MAX_ROW_WORK, _MIN_EPOCHS = 280_000, 15  # over all epochs, in the automatic choice
 _MIN_RESUMED_ROWS, _MIN_RESUMED_EPOCHS = 7500, 12  # below these, a new fit to all rows is quick
-_WIDE = 500  # columns
+_MANY_COLUMNS = 500
 _MAX_CLASSES = 2000
 
 
@@ -109,7 +109,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
 
     def suits(self, data: DataProfile) -> bool:
         """On many columns and fewer rows it is slow, and overfits where a penalised linear model does not."""
-        is_wide = Size.of(data.dataset).entries > max(data.dataset.n_distinct, _WIDE)
+        is_wide = Size.of(data.dataset).entries > max(data.dataset.n_distinct, _MANY_COLUMNS)
         return data.n_classes <= _MAX_CLASSES and data.may_interact and not is_wide
 
     def forecast(self, params: Params, size: Size) -> Work:
