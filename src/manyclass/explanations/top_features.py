@@ -56,9 +56,11 @@ def _asked(view: ModelView, usual: sp.csr_array, changes: sp.csr_array) -> np.nd
 
 def important_columns(views: list[ModelView], max_columns: int) -> list[tuple[str, float]]:
     """The columns whose splits gained most in training, each with its fraction of the gain. Other models have none."""
-    if (view := next((own for own in views if own.model.column_gains() is not None), None)) is None:
+    for view in views:
+        if (gains := view.model.column_gains()) is not None:
+            break
+    else:
         return []
-    gains = np.asarray(view.model.column_gains())
     fractions = importances_by_input(gains, view.features)
     name_of = view.features.input_names_.__getitem__ if view.features else view.feature_name
     ranked = np.argsort(-fractions, kind="stable")[:max_columns].tolist()

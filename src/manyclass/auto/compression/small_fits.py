@@ -89,11 +89,8 @@ class FewerWeights(SmallFits):
         model = with_rounded_weights(exact, step_for(exact, size - beside), mean_row)
         left, before = (sum(int((own != 0).sum()) for own in weights_in(fit)) for fit in (model, self.winner))
         kept = f"{dataset.n_inputs:,} of {self.dataset.n_inputs:,} features and {left:,} of {before:,} weights"
-        return Small(features, model, self._scorer(model, matrix), kept, is_empty=left == 0 < before), (
-            features,
-            dataset,
-            beside,
-        )
+        small = Small(features, model, self._scorer(model, matrix), kept, is_empty=left == 0 < before)
+        return small, (features, dataset, beside)
 
     @property
     def prunes_features(self) -> bool:

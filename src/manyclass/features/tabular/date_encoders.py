@@ -14,6 +14,11 @@ _NAMES = {
 }
 
 
+def _months(seconds: np.ndarray) -> np.ndarray:
+    """The month of each moment, from 0 for January."""
+    return seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
+
+
 class Cyclic(Scaled):
     """A number of seconds, and flags for its place in some cycles of the calendar."""
 
@@ -28,7 +33,7 @@ class Cyclic(Scaled):
         """Each moment's place in each cycle, or NaN."""
         seconds = np.nan_to_num(values).astype(np.int64)
         places = {
-            "month": seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1,
+            "month": _months(seconds) + 1,
             "weekday": (seconds // DAY + 3) % 7 + 1,  # 1970 began on a Thursday
             "hour": seconds % DAY // 3600,
         }
@@ -140,8 +145,6 @@ class Calendar(Date):
         values = super().values(column, learn)
         if learn:
             self.has_months = bool(np.fmax.reduce(values) - np.fmin.reduce(values) > 365 * DAY)
-        months = (
-            np.nan_to_num(values).astype(np.int64).astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
-        )
+        months = _months(np.nan_to_num(values).astype(np.int64))
         starts = (np.datetime64("2001-01") + months * self.has_months).astype("datetime64[s]").astype(np.int64)
         return starts + (values - starts) % (7 * DAY)
