@@ -43,7 +43,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
 
     def start_calibration(self, rows: Featurized) -> np.ndarray:
         """Forget an earlier fit's calibration. Keeps the digests of the training rows, and returns them."""
-        self.calibrator_, self._shifts = TemperatureScaling(), []
+        self.calibrator_, self.shifts_ = TemperatureScaling(), []
         self.sigmoids_ = self.summary_ = self._traffic = self.centres_ = self._frequent = None
         self.accuracy_ = self.out_of_fold_ = self.rule_ = self.repeats_ = None
         self._keep_digests(digests := self.digests(rows.data), rows)
@@ -56,7 +56,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
 
     def _groups_in(self, X: Input, groups: np.ndarray | None) -> np.ndarray | None:
         """`groups`, or else the new groups that a shift's column shows, such as customers that training lacked."""
-        shift = next((own for own in self._shifts if own.latest is None), None)
+        shift = next((own for own in self.shifts_ if own.latest is None), None)
         if groups is not None or shift is None:
             return groups
         values = self._values_for(shift, X)
@@ -110,7 +110,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         measured = self._measure_contrasts(job, trial, usual, first, partial(self._outcomes, job))
         # A few groups are little evidence even if they fare as well. Dates are as good as the rest unless they drift.
         apart = (own for own in measured if own.contrast.shift and (own.contrast.kind == GROUPS or own.is_worse))
-        self._shifts = [self._shift_of(job, own) for own in apart]
+        self.shifts_ = [self._shift_of(job, own) for own in apart]
         self._note_calibration(notes.of_calibration(self, predictions.outcomes, "held-out"))
 
     def _held_out_set(self, job: Job, held_out: OutOfFoldScores) -> CalibrationSet:
@@ -161,7 +161,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
                 f"Accuracy on these rows is {outcomes.accuracy():.1%}, where it was {self.accuracy_:.1%}. If the model "
                 "was trained on them or on near-copies, its promises are now too bold: calibrate on fresh rows."
             )
-        self._shifts = [self._renewed(shift, take_rows(fresh.X, held.rows), held) for shift in self._shifts]
+        self.shifts_ = [self._renewed(shift, take_rows(fresh.X, held.rows), held) for shift in self.shifts_]
         self.accuracy_ = outcomes.accuracy()
         rows = LIKE_THESE if kind_of_rows == "fresh" else f"rows like the {kind_of_rows} rows"
         self.estimates_ = [estimate_metric(rows, self.metric, self._measured(outcomes, held.columns), held.units())]

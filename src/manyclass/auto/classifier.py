@@ -230,15 +230,15 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         n_trained, features, digests = len(rows.weights), self.features_, self.start_calibration(rows)
         if features is not None:  # so that the validation rows judge new groups apart
             dataset = Dataset.of(rows.matrix, rows.target, rows.weights, 0, None, as_stored=True)
-            self._shifts = [own.shift for own in groupings_in(features, rows.data, dataset, digests)]
+            self.shifts_ = [own.shift for own in groupings_in(features, rows.data, dataset, digests)]
         self._fit_domain(rows.data, np.zeros(n_trained, bool))
         fresh = self._fresh(*validation())
         table = take_rows(fresh.X, places := usable_rows(fresh, rows))
         matrix = stacked_rows([rows.matrix, table if features is None else as_scipy(features.encode(table, "X_val"))])
-        rows, shifts = with_validation(rows, fresh, places, table, matrix), self._shifts
+        rows, shifts = with_validation(rows, fresh, places, table, matrix), self.shifts_
 
         def calibrate() -> None:
-            self._shifts = shifts
+            self.shifts_ = shifts
             self._calibrate_afresh(fresh, "auto", "validation")
 
         self.refit(replace(self.select(models, rows, deadline), validate=calibrate))
@@ -339,13 +339,13 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         self, candidates: list[Learner], rows: Featurized, dataset: Dataset, folds: Folds, deadline: float
     ) -> tuple[list[Learner], Dataset]:
         """Fit the domain. An automatic choice also tries an elastic net on wide rows, and TF-IDF on ready counts."""
-        features, self._count_weights = self.features_, None
+        features, self.count_weights_ = self.features_, None
         if rows.validation is None:
             self._fit_domain(rows.data, folds.of_row >= 0, folds.of_row)
         if rows.is_in_memory and self.estimator == "auto" and not self.params and self.rows_are_independent:
             candidates = candidates + selecting_models(dataset, features)
             if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
-                dataset, self._count_weights = with_best_counts(dataset, folds, self.metric, deadline, self.notes_)
+                dataset, self.count_weights_ = with_best_counts(dataset, folds, self.metric, deadline, self.notes_)
         if current_device() and dataset.design.is_sparse and not (features and features.has_encoder(ImageEncoder)):
             warn("A device serves only dense rows. These are sparse, so the work is done without it.")
         return candidates, dataset

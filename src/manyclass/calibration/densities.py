@@ -53,11 +53,11 @@ class ClassDensities(Serializable):
         return cls(SHAPES[shape][0], sides[0], sides[1], np.log((own + 1) / (np.maximum(count - own, 0) + 1)))
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores.clip(*self._rising_range())
+        scores = scores.clip(*self.rising_range())
         evidence = log_density(scores, self.own, self.power) - log_density(scores, self.others, self.power)
         return expit(evidence + self.prior_log_odds)
 
-    def _rising_range(self) -> tuple[np.ndarray, np.ndarray]:
+    def rising_range(self) -> tuple[np.ndarray, np.ndarray]:
         """The scores between which each class's odds rise. Further out the wider density wins, on whichever side."""
         distance = self.own[0] - self.others[0]
 

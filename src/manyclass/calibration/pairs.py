@@ -11,7 +11,7 @@ from manyclass.compute.compile import compiled
 from manyclass.utils.arrays import frozen
 from manyclass.utils.threads import slices
 
-_MIN_PROBABILITY = 1e-7
+MIN_PROBABILITY = 1e-7
 _BLOCK_CELLS = 2**19
 
 
@@ -76,7 +76,7 @@ def coupled(proba: np.ndarray, method: str) -> np.ndarray:
     first, second = np.triu_indices(n_classes, 1)
     probabilities = np.empty((len(proba), n_classes))
     for rows in slices(len(proba), max(1, _BLOCK_CELLS // n_classes**2)):
-        part = proba[rows].astype(np.float64).clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+        part = proba[rows].astype(np.float64).clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY)
         table = np.zeros((len(part), n_classes, n_classes))  # the row's class against the column's
         table[:, first, second], table[:, second, first] = part, 1 - part
         probabilities[rows] = METHODS[method](table)
@@ -95,7 +95,7 @@ def _hastie_tibshirani(table: np.ndarray) -> np.ndarray:
 
     That is convex in log p. Their own iteration crawls where a class is nearly certain, so this takes Newton steps.
     """
-    wins, logs = table.sum(axis=2), np.log(_wu_lin_weng(table).clip(_MIN_PROBABILITY))
+    wins, logs = table.sum(axis=2), np.log(_wu_lin_weng(table).clip(MIN_PROBABILITY))
     moving = np.arange(len(table))
     for _ in range(100):
         gradients, hessians = np.zeros((len(moving), wins.shape[1])), np.zeros((len(moving), *table.shape[1:]))

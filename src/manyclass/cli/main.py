@@ -18,7 +18,7 @@ from typing import Annotated
 import typer
 
 import manyclass
-from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, inspect, predict, train
+from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, export, inspect, predict, serve, train
 from manyclass.cli.options import scale
 from manyclass.cli.options.common import with_flag_groups
 from manyclass.utils.errors import InputError
@@ -72,6 +72,8 @@ _add_verb(compare.compare, "workflows.comparing")
 _add_verb(audit.audit, "workflows.auditing")
 _add_verb(calibrate.calibrate, "workflows.calibrating")
 _add_verb(inspect.inspect, "auto.explaining")
+_add_verb(serve.serve, "workflows.deciding")
+_add_verb(export.export, "workflows.deciding")
 _add_verb(demo.demo, "workflows.training")
 
 

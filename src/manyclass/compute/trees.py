@@ -44,8 +44,9 @@ class JoinedTrees:
     """
 
     def __init__(self, splits: np.ndarray, starts: np.ndarray, values: Matrix) -> None:
-        self._links = splits, (children := np.empty((len(splits), 2), np.int32)), starts
-        _link_children(splits, starts, children, np.empty(len(splits) + 1, np.int32))
+        self.children = np.empty((len(splits), 2), np.int32)
+        self._links = splits, self.children, starts
+        _link_children(splits, starts, self.children, np.empty(len(splits) + 1, np.int32))
         if isinstance(values, np.ndarray):
             self._values = values.reshape(-1), np.zeros(0, np.int64), np.zeros(0, np.int32)
         else:

@@ -67,6 +67,12 @@ class Domain(Serializable):
         self.bounds[0, is_ordered] = np.minimum(self.bounds[0], other.bounds[0])[is_ordered]
         self.bounds[1, is_ordered] = np.maximum(self.bounds[1], other.bounds[1])[is_ordered]
 
+    def opened(self, places: list[int]) -> "Domain":
+        """A copy that admits any cell in these columns."""
+        domain = Domain(self.bounds.copy(), self.may_be_empty.copy())
+        domain.bounds[:, places], domain.may_be_empty[places] = [[-np.inf], [np.inf]], True
+        return domain
+
     def is_outside(self, cells: Cells) -> np.ndarray:
         """A mask of the cells that lie outside the domain, (n_columns, n_samples)."""
         (low, high), values = self.bounds[:, cells.places, None], cells.values

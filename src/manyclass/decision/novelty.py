@@ -53,16 +53,16 @@ class ClassCentres(Serializable):
         return bool(self.centres.size > 0 and self.scales.min() > 0)
 
 
-class _EmpiricalCdf:
+class EmpiricalCdf:
     """The weighted fraction of a sample at or below a value, with the new row counted in."""
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         order = np.argsort(values)
         totals = next_weight(weights) + np.r_[0, np.cumsum(weights[order])]
-        self._values, self._levels = values[order], totals / totals[-1]
+        self.values, self.levels = values[order], totals / totals[-1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self._levels[np.searchsorted(self._values, values.astype(self._values.dtype), side="right")]
+        return self.levels[np.searchsorted(self.values, values.astype(self.values.dtype), side="right")]
 
 
 class Familiarity:
@@ -70,19 +70,19 @@ class Familiarity:
 
     def __init__(self, summary: HeldOutSummary) -> None:
         known, weights = summary.is_known, summary.weights[summary.is_known]
-        self._by_score, self._by_distance = _EmpiricalCdf(summary.top_score[known], weights), None
+        self.by_score, self.by_distance = EmpiricalCdf(summary.top_score[known], weights), None
         self.min_value = next_weight(weights) / (weights.sum() + next_weight(weights))
         if summary.centroid_distance is not None:
-            self._by_distance = _EmpiricalCdf(-summary.centroid_distance[known], weights)
+            self.by_distance = EmpiricalCdf(-summary.centroid_distance[known], weights)
             # A held-out row counts itself and the newcomer, where a new row counts only itself.
             lesser = self._lesser(summary.top_score[known], summary.centroid_distance[known])
-            self._by_both = _EmpiricalCdf(lesser - 0.5 * self.min_value, weights)
+            self.by_both = EmpiricalCdf(lesser - 0.5 * self.min_value, weights)
 
     def _lesser(self, top_score: np.ndarray, centroid_distance: np.ndarray) -> np.ndarray:
-        assert self._by_distance is not None
-        return np.minimum(self._by_score(top_score), self._by_distance(-centroid_distance))
+        assert self.by_distance is not None
+        return np.minimum(self.by_score(top_score), self.by_distance(-centroid_distance))
 
     def of(self, top_score: np.ndarray, centroid_distance: np.ndarray | None) -> np.ndarray:
-        if self._by_distance is None or centroid_distance is None:
-            return self._by_score(top_score)
-        return self._by_both(self._lesser(top_score, centroid_distance))
+        if self.by_distance is None or centroid_distance is None:
+            return self.by_score(top_score)
+        return self.by_both(self._lesser(top_score, centroid_distance))

@@ -21,7 +21,7 @@ from manyclass.utils.arrays import ratio_or_zero
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 CAVEAT = "These promises hold only for rows like the held-out ones. If your rows have changed, calibrate on fresh ones."
-_ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
+ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
 
 
 class _Choices(NamedTuple):
@@ -42,12 +42,12 @@ class Policy:
     """
 
     _priors: np.ndarray | None = None
-    _ratios: np.ndarray | None = None
-    _sets: SetRule | None = None
-    _familiarity: Familiarity | None = None
-    _unreliable = np.zeros(0, np.uint64)  # the digests of frequent rows that go to review, lest they hold up all others
-    _shift_thresholds: Sequence[float] = ()
-    _shift_sets: Sequence[SetRule] = ()
+    ratios: np.ndarray | None = None
+    sets: SetRule | None = None
+    familiarity: Familiarity | None = None
+    unreliable = np.zeros(0, np.uint64)  # the digests of frequent rows that go to review, lest they hold up all others
+    shift_thresholds: Sequence[float] = ()
+    shift_sets: Sequence[SetRule] = ()
 
     def __init__(
         self,
@@ -90,14 +90,14 @@ class Policy:
         if self.options.min_precision is not None:
             self.threshold, self.expected_share = np.inf, 0.0
         if self.options.set_coverage is not None:
-            self._sets = SetRule("smallest", np.full(len(self.classes), np.inf), np.arange(0))
+            self.sets = SetRule("smallest", np.full(len(self.classes), np.inf), np.arange(0))
 
     def _take_priors(self, summary: HeldOutSummary, unlabelled: Iterable[np.ndarray]) -> None:
         """Set the new priors, given or estimated, and their ratios to those of training."""
         priors, assumed = self.options.priors, summary.assumed_priors
         self._priors = priors if isinstance(priors, np.ndarray) else estimated_priors(unlabelled, assumed)
-        self._ratios = ratio_or_zero(self._priors, assumed)
-        if not self._ratios.any():
+        self.ratios = ratio_or_zero(self._priors, assumed)
+        if not self.ratios.any():
             raise InputError("The priors leave only classes that had no weight in training. Give others a share.")
         moved = np.argsort(-np.abs(self._priors - assumed), kind="stable")[:3]
         changes = ", ".join(f"{quoted(self.classes[k])} from {assumed[k]:.1%} to {self._priors[k]:.1%}" for k in moved)
@@ -113,7 +113,7 @@ class Policy:
 
     def _held_out_choices(self, summary: HeldOutSummary) -> _Choices:
         """What the policy would choose for the summary's rows."""
-        if self._ratios is None and not self.options.has_costs:
+        if self.ratios is None and not self.options.has_costs:
             top, never = summary.top_probabilities, np.zeros(len(summary.labels), bool)
             standing = top.max(axis=1), summary.label_probability, summary.mass_above
             return _Choices(summary.top_classes[:, 0], top[:, 0], never, *standing)
@@ -126,7 +126,7 @@ class Policy:
 
     def _path_limits(self, paths: ClassPaths, summary: HeldOutSummary) -> np.ndarray:
         """`ClassPaths.limits` of the summary's rows, under the priors and costs in force."""
-        if self._ratios is None and not self.options.has_costs and summary.path_limits is not None:
+        if self.ratios is None and not self.options.has_costs and summary.path_limits is not None:
             return summary.path_limits
         true = np.where(summary.is_known, summary.labels, -1)
         blocks = summary.probability_blocks()
@@ -134,11 +134,11 @@ class Policy:
 
     def _limit_scope(self, summary: HeldOutSummary, rate: float) -> None:
         """Set up the flagging of strange rows, with this `rate` of false alarms."""
-        self._familiarity = Familiarity(summary)
-        if rate < self._familiarity.min_value:
+        self.familiarity = Familiarity(summary)
+        if rate < self.familiarity.min_value:
             warn(
                 f"No row is flagged as out of scope: the held-out rows cannot vouch for {_percent(rate)} of false "
-                f"alarms. The least possible is {np.ceil(self._familiarity.min_value * 1e5) / 1e5:g}."
+                f"alarms. The least possible is {np.ceil(self.familiarity.min_value * 1e5) / 1e5:g}."
             )
         else:
             self.notes.append(f"Flagging strange rows, and with them about {_percent(rate)} of ordinary ones.")
@@ -148,9 +148,9 @@ class Policy:
         choices, weights = self._held_out_choices(summary), self._weights(summary)
         may_pass = (weights > 0) & ~choices.is_worth_review
         if summary.digests is not None:
-            may_pass &= ~np.isin(summary.digests, self._unreliable)
-        if self._familiarity is not None:
-            may_pass &= self._familiarity.of(summary.top_score, summary.centroid_distance) > self.options.out_of_scope
+            may_pass &= ~np.isin(summary.digests, self.unreliable)
+        if self.familiarity is not None:
+            may_pass &= self.familiarity.of(summary.top_score, summary.centroid_distance) > self.options.out_of_scope
         if self.paths is None:
             is_right = (choices.predicted == summary.labels) & summary.is_known
             limits = choices.confidence, np.where(is_right, -np.inf, choices.confidence)
@@ -167,7 +167,7 @@ class Policy:
     def _limit_acceptance(self, evidence: Evidence, precision: float) -> None:
         """Set the thresholds that give `precision`, or warn that none does."""
         if evidence.traffic is not None:
-            self._unreliable = evidence.traffic.unreliable_digests(precision)
+            self.unreliable = evidence.traffic.unreliable_digests(precision)
         cuts, confidence = self.cuts(*evidence.summaries), self.options.confidence
         promise = f"a precision of {_percent(precision)} with {_percent(confidence)} confidence"
         if (cut := cuts.deepest(precision, confidence)) is not None:
@@ -177,9 +177,9 @@ class Policy:
                 f"Accepting {what}from probability {self.threshold:.4g}, for {promise}. "
                 f"That would accept {self.expected_share:.1%} of the held-out rows."
             )
-            if count := len(self._unreliable):
+            if count := len(self.unreliable):
                 self.notes.append(f"Copies of {counted(count, 'frequent row')} go to review, being wrong too often.")
-            self._shift_thresholds = [self._shift_threshold(shift, precision) for shift in self._shifts]
+            self.shift_thresholds = [self._shift_threshold(shift, precision) for shift in self._shifts]
             return
         self.threshold, self.expected_share = np.inf, 0.0
         is_in_reach = len(cuts.rows) and (cuts.error_rates[cuts.rows >= cuts.rows[-1] / 10] < 1 - precision).any()
@@ -218,15 +218,15 @@ class Policy:
     def _limit_sets(self, evidence: Evidence, coverage: float) -> None:
         """Set the rules for conformal sets with this `coverage`."""
         kind, n_rows = self.options.set_kind, int(evidence.held_out.is_known.sum())
-        self._sets = self._set_rule(evidence.summaries, coverage)
-        self._shift_sets = [self._set_rule([own.summary] if own.summary else [], coverage) for own in self._shifts]
-        if np.isinf(self._sets.limits).all():
+        self.sets = self._set_rule(evidence.summaries, coverage)
+        self.shift_sets = [self._set_rule([own.summary] if own.summary else [], coverage) for own in self._shifts]
+        if np.isinf(self.sets.limits).all():
             warn(
                 f"Every set has all classes: {counted(n_rows, 'held-out row')} cannot vouch for a coverage of "
                 f"{_percent(coverage)}. Ask for less, or add labelled rows."
             )
             return
-        if len(thin := self._sets.thin_classes):
+        if len(thin := self.sets.thin_classes):
             warn(
                 f"{counted(len(thin), 'class')} had too few held-out rows for a coverage of their own, and took the "
                 f"shared threshold: {listed(self.classes[thin])}."
@@ -236,7 +236,7 @@ class Policy:
 
     def _choose(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The probabilities in force; the best class, its probability and cost; and whether review is cheaper."""
-        proba = probabilities if self._ratios is None else shifted(probabilities, self._ratios)
+        proba = probabilities if self.ratios is None else shifted(probabilities, self.ratios)
         rows, costs, review = np.arange(len(proba)), self.options.costs, self.options.review_cost
         predicted = proba.argmax(axis=1) if self._rule is None else self._rule.choose(proba)
         cost = 1 - proba[rows, predicted].astype(np.float64)
@@ -252,21 +252,21 @@ class Policy:
         """The strictest threshold that applies to each row."""
         thresholds = np.full(len(scored.probabilities), self.threshold)
         if scored.is_shifted is not None:
-            for rows, threshold in zip(scored.is_shifted.T, self._shift_thresholds, strict=False):
+            for rows, threshold in zip(scored.is_shifted.T, self.shift_thresholds, strict=False):
                 thresholds[rows] = thresholds[rows].clip(threshold)
         if scored.digests is not None:
-            thresholds[np.isin(scored.digests, self._unreliable)] = np.inf
+            thresholds[np.isin(scored.digests, self.unreliable)] = np.inf
         if scored.is_outside is not None and self.options.min_precision is not None:
             thresholds[scored.is_outside.any(axis=1)] = np.inf
         return thresholds
 
     def _members(self, proba: np.ndarray, scored: Scored) -> np.ndarray | None:
         """A mask of each row's conformal set, widened for shifted rows and those outside the domain."""
-        if self._sets is None:
+        if self.sets is None:
             return None
-        members = self._sets.members(proba)
+        members = self.sets.members(proba)
         if scored.is_shifted is not None:
-            for rows, rule in zip(scored.is_shifted.T, self._shift_sets, strict=False):
+            for rows, rule in zip(scored.is_shifted.T, self.shift_sets, strict=False):
                 members[rows] |= rule.members(proba[rows])
         if scored.is_outside is not None:
             members[scored.is_outside.any(axis=1)] = True
@@ -275,7 +275,7 @@ class Policy:
     def decide(self, scored: Scored) -> Decisions:
         """Predict each row, and accept it, send it to review or flag it as out of scope."""
         proba, predicted, confidence, cost, is_worth_review = self._choose(scored.probabilities)
-        thresholds = self._thresholds(scored) - _ROUNDING
+        thresholds = self._thresholds(scored) - ROUNDING
         is_unsure, stops = confidence < thresholds, None
         if self.paths is not None and self.options.min_precision is not None:
             stops = self.paths.stops(proba, predicted, thresholds)
@@ -283,8 +283,8 @@ class Policy:
         outcome, familiarity = (is_worth_review | is_unsure).astype(np.intp), None
         if self.options.out_of_scope is not None:
             familiarity = np.ones(len(proba))
-            if self._familiarity is not None:
-                familiarity = self._familiarity.of(scored.top_score, scored.centroid_distance)
+            if self.familiarity is not None:
+                familiarity = self.familiarity.of(scored.top_score, scored.centroid_distance)
             outcome[familiarity <= self.options.out_of_scope] = 2
         decisions = Decisions(
             prediction=self.classes[predicted],

@@ -8,7 +8,7 @@ from pathlib import Path
 from manyclass.format.packing import starts_as_model
 from manyclass.utils.errors import InputError
 
-MODEL, TABLE, PAGE = "model", "table", "report"
+MODEL, TABLE, PAGE, GRAPH = "model", "table", "report", "graph"
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
 _OWN_COLUMNS = (b"prediction", b"suggested_probability")
@@ -45,12 +45,14 @@ def _check_replaceable(output: Path, kind: str, inputs: list[Path]) -> None:
 
 
 def _kind_of(path: Path) -> str | None:
-    """Whether a file holds a model, a report or a table, by its first bytes and its name."""
+    """Whether a file holds a model, a report, a graph or a table, by its first bytes and its name."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if starts_as_model(head):
         return MODEL
     if head.lower().startswith(b"<!doctype html") or path.suffix.lower() in (".html", ".htm"):
         return PAGE
+    if path.suffix.lower() == ".onnx":
+        return GRAPH
     is_named = path.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES)
     return TABLE if is_named or set(_OWN_COLUMNS) & set(head.partition(b"\n")[0].strip().split(b",")) else None

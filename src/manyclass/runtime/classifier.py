@@ -65,8 +65,8 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
             "accuracy_": Value(float, nullable=True),
             "estimates_": Nested(Estimate, many=True),
             "_leaderboard": Nested(Leaderboard, nullable=True, attribute="leaderboard_"),
-            "_count_weights": Nested(CountWeights, nullable=True),
-            "_shifts": Nested(Shift, many=True),
+            "_count_weights": Nested(CountWeights, nullable=True, attribute="count_weights_"),
+            "_shifts": Nested(Shift, many=True, attribute="shifts_"),
             "_rule": Nested(ClassRule, nullable=True, attribute="rule_"),
             "_order": Nested(ClassOrder, nullable=True, attribute="order_"),
             "_repeats": Nested(Repeats, nullable=True, attribute="repeats_"),
@@ -77,11 +77,11 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     applied_params = ("path_separator",)
     path_separator: str | None
     order_: ClassOrder | None = None
-    _count_weights: CountWeights | None = None
+    count_weights_: CountWeights | None = None
 
     def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
         matrix = super().matrix(X, is_raw)
-        return matrix if self._count_weights is None else self._count_weights.weighted(on_host(matrix))
+        return matrix if self.count_weights_ is None else self.count_weights_.weighted(on_host(matrix))
 
     def no_scores(self) -> Scored:
         return Scored(np.zeros((0, len(self.classes_))), np.zeros(0))
@@ -132,7 +132,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         return None if self.features_ is None else table_cells(self.features_, X, fold_of)
 
     def _is_shifted(self, X: Input) -> np.ndarray | None:
-        marks = [shift.holds(self._values_for(shift, X)) for shift in self._shifts]
+        marks = [shift.holds(self._values_for(shift, X)) for shift in self.shifts_]
         return np.column_stack(marks) if marks else None
 
     def _values_for(self, shift: Shift, X: Input) -> np.ndarray:
@@ -155,8 +155,8 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         n_pairs = pair_count(len(model.present_)) if model.has_pairs_ else None
         return (
             super().is_consistent()
-            and all(own.column in may_shift for own in self._shifts)
-            and (self._count_weights is None or len(self._count_weights.idf) == model.n_features_in_)
+            and all(own.column in may_shift for own in self.shifts_)
+            and (self.count_weights_ is None or len(self.count_weights_.idf) == model.n_features_in_)
             and (self.order_ is None or len(self.order_.ranks) == len(self.classes_))
             and np.array_equal(self.classes_, model.classes_)
             and self._parts_agree(n_pairs, features.width if features and not features.is_sparse_ else 0)

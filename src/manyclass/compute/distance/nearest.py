@@ -17,6 +17,12 @@ from manyclass.utils.threads import pieces, run_all
 _NOBODY = np.uint64(0x7F800000 << 32)  # at an infinite distance
 
 
+def suits_tree(points: Matrix, count: int) -> bool:
+    """Whether a k-d tree finds the `count` nearest points sooner than brute force."""
+    n_points, width = points.shape
+    return not is_sparse(points) and width < 12 and n_points > 400 * count * 2**width
+
+
 class Nearest:
     """An index of `points`. They and all queries are float32, and alike dense or sparse."""
 
@@ -34,9 +40,9 @@ class Nearest:
 
     def to(self, queries: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and numbers of the nearest points, (n_queries, count): nearest first, and ties by number."""
-        (n_points, width), count = self.points.shape, min(count, self.points.shape[0])
+        width, count = self.points.shape[1], min(count, self.points.shape[0])
         search: Callable[[Matrix, int], tuple[np.ndarray, np.ndarray]]
-        if not is_sparse(self.points) and width < 12 and n_points > 400 * count * 2**width:
+        if suits_tree(self.points, count):
             step, search = 4096, partial(self._tree.query, is_manhattan=self._is_manhattan)
         else:
             step, search = 256 if width > 64 and not is_sparse(queries) else 64, self._scan

@@ -16,7 +16,7 @@ from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.tabular.sparse import Sparse
 from manyclass.utils.arrays import in_one_fold
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+MIX = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_CELLS = 2**20
 
 
@@ -82,29 +82,32 @@ def matrix_cells(points: np.ndarray) -> Iterator[Cells]:
 def table_digests(features: TableEncoder, table: Table) -> np.ndarray:
     """64 bits for each row, equal for rows whose used cells are equal. The version of `TrainedRows` covers the hash."""
     pairs = used_columns(features, table)
-    # As float32, in which rows wait on disk. A column that is far from zero would lose its digits, so it is centred.
-    means = [own.mean * (abs(own.mean) > 1e3 * own.scale) if isinstance(own, Scaled) else 0 for own, _ in pairs]
-    origins = np.array(means)[:, None]
+    origins = np.array([digest_origin(own) for own, _ in pairs])[:, None]
     narrowed = (own._replace(values=(own.values - origins[own.places]).astype("f4")) for own in _ordered_cells(pairs))
     digests = _of_numbers(narrowed, len(table))
     for place, (encoder, column) in enumerate(pairs):
         if isinstance(encoder, Boolean):
             digests += _of_numbers([Cells(np.array([place]), encoder.values(column, False)[None], False)], len(table))
         elif isinstance(encoder, Sparse):
-            digests += _mixed(matrix_digests(encoder.encode(column)), place)
+            digests += mixed_bits(matrix_digests(encoder.encode(column)), place)
         elif isinstance(encoder, ImageEncoder):  # an encoder's last digits depend on the batch
             vectors = EncodedColumn.of(column, encoder.features).vectors
             parts = np.array_split(vectors, min(8, vectors.shape[1]), axis=1)
-            digests += _mixed(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
+            digests += mixed_bits(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
         elif not isinstance(encoder, Scaled):
-            digests += _mixed(string_digests(column.strings()), place)
+            digests += mixed_bits(string_digests(column.strings()), place)
     return digests
+
+
+def digest_origin(encoder: Encoder) -> float:
+    """What a number is centred on. As float32, in which rows wait on disk, it would otherwise lose its digits."""
+    return encoder.mean if isinstance(encoder, Scaled) and abs(encoder.mean) > 1e3 * encoder.scale else 0.0
 
 
 def string_digests(strings: Iterable[str]) -> np.ndarray:
     """64 bits for each string, which its case and the spaces around it have no say in."""
     encoded = [string.strip().casefold().encode(errors="replace") for string in strings]
-    return _mixed(np.array([zlib.crc32(own) | len(own) << 32 for own in encoded], np.uint64), 0)
+    return mixed_bits(np.array([zlib.crc32(own) | len(own) << 32 for own in encoded], np.uint64), 0)
 
 
 def matrix_digests(matrix: Matrix) -> np.ndarray:
@@ -125,10 +128,10 @@ def _of_numbers(blocks: Iterable[Cells], n_rows: int) -> np.ndarray:
 def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """What each cell adds to its row's digest: nothing for a zero. A last digit lost in a file has no say."""
     bits = np.nan_to_num(values.astype(np.float64), nan=np.inf).view(np.uint64)
-    return _mixed((bits + np.uint64(1 << 11)) >> np.uint64(12), places) * (values != 0)
+    return mixed_bits((bits + np.uint64(1 << 11)) >> np.uint64(12), places) * (values != 0)
 
 
-def _mixed(bits: np.ndarray, places: int | np.ndarray) -> np.ndarray:
-    bits = (bits + np.atleast_1d(places + 1).astype(np.uint64) * _MIX) * _MIX
-    bits = (bits ^ bits >> np.uint64(32)) * _MIX
+def mixed_bits(bits: np.ndarray, places: int | np.ndarray) -> np.ndarray:
+    bits = (bits + np.atleast_1d(places + 1).astype(np.uint64) * MIX) * MIX
+    bits = (bits ^ bits >> np.uint64(32)) * MIX
     return bits ^ bits >> np.uint64(32)

@@ -16,7 +16,7 @@ from manyclass.format.schema import Field, Nested, Schema, Serializable, Strings
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
-_FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
+FARTHEST = 1e6  # standard deviations: a wild value must not overflow float32
 _ABSURD, _PLAUSIBLE = 100, 10  # standard deviations too
 _EVIDENCE = 5  # cells of another type that show a column to have been retyped
 _MIN_DIFFERENT, _SAMPLE = 10, 200
@@ -81,7 +81,7 @@ class Scaled(Encoder):
 
     def _features(self, values: np.ndarray) -> np.ndarray:
         features = np.empty((len(values), 1 + self.has_missing), np.float32)
-        features[:, 0], features[:, 1:] = _standardized(values, self.mean, self.scale), np.isnan(values)[:, None]
+        features[:, 0], features[:, 1:] = standardized(values, self.mean, self.scale), np.isnan(values)[:, None]
         return features
 
     def feature_names(self) -> list[str]:
@@ -91,13 +91,13 @@ class Scaled(Encoder):
         return self.scale > 0
 
 
-def _standardized(values: np.ndarray, mean: float | np.ndarray, scale: float | np.ndarray) -> np.ndarray:
+def standardized(values: np.ndarray, mean: float | np.ndarray, scale: float | np.ndarray) -> np.ndarray:
     """The values in standard deviations from the mean, clipped, and with zero for NaN."""
     scaled = values - mean
     with np.errstate(over="ignore"):
         scaled /= scale
-    if not (scaled.min(initial=0) >= -_FARTHEST and scaled.max(initial=0) <= _FARTHEST):
-        scaled = np.nan_to_num(scaled).clip(-_FARTHEST, _FARTHEST)
+    if not (scaled.min(initial=0) >= -FARTHEST and scaled.max(initial=0) <= FARTHEST):
+        scaled = np.nan_to_num(scaled).clip(-FARTHEST, FARTHEST)
     return scaled
 
 
@@ -342,6 +342,6 @@ def put_numbers(encoders: Sequence[Number], columns: Sequence[Column], places: n
     for group, values in value_groups(encoders, columns):
         own, flagged = places[group], has_missing[group]
         run = slice(own[0], own[-1] + 1) if own[-1] - own[0] == len(own) - 1 else own
-        matrix[:, run] = _standardized(values, means[group, None], scales[group, None]).T
+        matrix[:, run] = standardized(values, means[group, None], scales[group, None]).T
         if flagged.any():
             matrix[:, own[flagged] + 1] = np.isnan(values[flagged]).T

@@ -12,13 +12,13 @@ from manyclass.format.schema import Array, Nested, Schema
 from manyclass.models.model import ClassifierModel
 from manyclass.utils.errors import InputError
 
-_MAX_LOG_ODDS = 15.0  # of a member's best class over any other, so that none can veto a class by itself
+MAX_LOG_ODDS = 15.0  # of a member's best class over any other, so that none can veto a class by itself
 
 
 def bounded(scores: np.ndarray, temperature: float) -> np.ndarray:
     """A member's scores as calibrated log-odds."""
     scores = scores / scores.dtype.type(temperature)
-    return np.maximum(scores, scores.max(axis=1, keepdims=True) - _MAX_LOG_ODDS, out=scores)
+    return np.maximum(scores, scores.max(axis=1, keepdims=True) - MAX_LOG_ODDS, out=scores)
 
 
 def weighted_sum(scores: Iterable[np.ndarray], weights: np.ndarray, temperatures: np.ndarray) -> np.ndarray:

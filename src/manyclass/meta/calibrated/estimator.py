@@ -136,7 +136,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         self.check_params()
         self._forget("n_features_in_", "calibrator_")
         self.sigmoids_ = self.centres_ = self.summary_ = self.paths_ = None
-        self._traffic = self._domain = self.trained_rows_ = None
+        self._traffic = self.domain_ = self.trained_rows_ = None
         self._kernel_columns: np.ndarray | None = None
         self._min_score = ABSENT_CLASS_SCORE
         is_bare = isinstance(self.estimator, str)

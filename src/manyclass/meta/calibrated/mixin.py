@@ -85,10 +85,10 @@ class CalibrationMixin(CalibratedModel):
         if self.centres_ is not None and self.summary_ is not None:
             self.summary_.centroid_distance = self.centres_.centroid_distance(self._points(take_rows(fresh.X, kept)))
         self.score_frequent_rows(fresh.X)
-        before = self._domain
+        before = self.domain_
         self._fit_domain(take_rows(fresh.X, held.rows), np.ones(len(held.rows), bool))
-        if before is not None and self._domain is not None:
-            self._domain.widen(before)
+        if before is not None and self.domain_ is not None:
+            self.domain_.widen(before)
         return held, predictions
 
     def _fresh(self, X: Input, y: Input, sample_weight: Input, groups: Input) -> Fresh:
@@ -230,7 +230,7 @@ class CalibrationMixin(CalibratedModel):
     def _fit_domain(self, X: Input, is_tested: np.ndarray, fold_of: np.ndarray | None = None) -> None:
         """Learn the range of each column's cells in the rows that `is_tested` marks."""
         cells = self._cells(X, fold_of)
-        self._domain = None if cells is None else Domain.fitted(cells, len(self.checked_names), is_tested)
+        self.domain_ = None if cells is None else Domain.fitted(cells, len(self.checked_names), is_tested)
 
     def _fit_centres(self, matrix: np.ndarray, codes: np.ndarray, weights: np.ndarray, kept: np.ndarray) -> None:
         """Fit the class centres to all rows with weight, and give the summary the distances of its `kept` rows."""

@@ -32,7 +32,7 @@ CALIBRATION_FIELDS: dict[str, Field] = {
     "_centres": Nested(ClassCentres, nullable=True, attribute="centres_"),
     "_paths": Nested(ClassPaths, nullable=True, attribute="paths_"),
     "_traffic": Nested(HeldOutSummary, nullable=True),
-    "_domain": Nested(Domain, nullable=True),
+    "_domain": Nested(Domain, nullable=True, attribute="domain_"),
     "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
 }
 
@@ -50,8 +50,8 @@ class CalibratedModel(Model):
     rule_: ClassRule | None = None
     repeats_: Repeats | None = None
     _traffic: HeldOutSummary | None = None
-    _shifts: Sequence[Shift] = ()
-    _domain: Domain | None = None
+    shifts_: Sequence[Shift] = ()
+    domain_: Domain | None = None
     trained_rows_: TrainedRows | None = None
 
     def score_classes(self, X: Input) -> np.ndarray:
@@ -140,7 +140,7 @@ class CalibratedModel(Model):
 
     @property
     def evidence(self) -> Evidence | None:
-        return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self._shifts)
+        return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self.shifts_)
 
     def score_rows(self, X: Input, with_distance: bool = False) -> Scored:
         """All that a policy needs to know of the rows. Only `with_distance` can it tell those out of scope."""
@@ -159,14 +159,18 @@ class CalibratedModel(Model):
 
     def _is_outside(self, X: Input) -> np.ndarray | None:
         """Marks the cells, (n_samples, n_checked_columns), that are unlike those which the promises were tested on."""
-        if self._domain is None or (blocks := self._cells(X)) is None:
+        if (domain := self.checked_domain) is None or (blocks := self._cells(X)) is None:
             return None
-        is_outside, names = np.zeros((len(self.checked_names), row_count(X)), bool), self.checked_names
+        is_outside = np.zeros((len(domain.may_be_empty), row_count(X)), bool)
         for cells in blocks:
-            is_outside[cells.places] = self._domain.is_outside(cells)
-        for shift in (own for own in self._shifts if own.latest is None):  # a new group has evidence of its own
-            is_outside[names.index(shift.column)] = False
+            is_outside[cells.places] = domain.is_outside(cells)
         return is_outside.T
+
+    @property
+    def checked_domain(self) -> Domain | None:
+        """The domain, with any value allowed in a column of groups, since a new group has evidence of its own."""
+        places = [self.checked_names.index(own.column) for own in self.shifts_ if own.latest is None]
+        return self.domain_.opened(places) if places and self.domain_ else self.domain_
 
     def warn_of_outsiders(self, n_rows: int, is_named: np.ndarray, options: DecisionOptions) -> None:
         """Warn that `n_rows` have a cell outside the domain, in the columns that `is_named` marks."""
@@ -202,12 +206,12 @@ class CalibratedModel(Model):
     def _parts_agree(self, n_pairs: int | None, width: int) -> bool:
         """Whether the loaded parts of the calibration are for the same classes, pairs and features."""
         n_classes, scaling, centres = len(self.classes_), self.calibrator_, self.centres_
-        summaries = [self.summary_, self._traffic, *(shift.summary for shift in self._shifts)]
+        summaries = [self.summary_, self._traffic, *(shift.summary for shift in self.shifts_)]
         return (
             (self.sigmoids_ is None or len(self.sigmoids_) == n_pairs)
             and (not isinstance(scaling, Calibrator) or scaling.n_classes == n_classes)
             and all(summary is None or summary.n_classes == n_classes for summary in summaries)
-            and (self._domain is None or len(self._domain.may_be_empty) == len(self.checked_names))
+            and (self.domain_ is None or len(self.domain_.may_be_empty) == len(self.checked_names))
             and (self.paths_ is None or len(self.paths_.nodes) == n_classes)
             and (self.rule_ is None or len(self.rule_.scales) == n_classes)
             and (self.repeats_ is None or self.repeats_.n_classes == n_classes)

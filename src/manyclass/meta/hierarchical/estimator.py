@@ -142,13 +142,13 @@ class Hierarchical(Classifier, HierarchicalModel):
         self.paths_, shape = start or (self._tree_for(dataset, weights), None)
         self.branches_, self.C_ = _branch_nodes(self.paths_.taxonomy, self.paths_.nodes[dataset.present]), float(C)
         reach, options = _choices(self.branches_, dataset.target.codes)
-        self._options = self.flat_ = self._centre = None
+        self.options_ = self.flat_ = self.centre_ = None
         self.estimators_ = []
         if self.estimator is not None:
             self.estimators_ = self._fit_estimators(dataset, weights, sp.csc_array(reach), options)
             return self.paths_, None
-        siblings, self._centre = LabelTree().node_fitter(dataset, weights, C)
-        self._options = node_scores(self.branches_.starts, siblings.fit(reach, options, self.branches_.starts))
+        siblings, self.centre_ = LabelTree().node_fitter(dataset, weights, C)
+        self.options_ = node_scores(self.branches_.starts, siblings.fit(reach, options, self.branches_.starts))
         if self.flat_share:
             flat = LabelTree(branching=_MAX_FLAT) if dataset.target.n_classes <= _MAX_FLAT else LabelTree()
             self.flat_, _, shape = flat.grow(dataset, weights, C, shape)

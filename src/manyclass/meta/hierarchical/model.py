@@ -16,7 +16,7 @@ from manyclass.models.label_tree.model import DEFAULT_BEAM, TEMPERATURE, BeamTre
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.utils.threads import map_blocks
 
-_FORK_TEMPERATURE = 0.25  # for margins among a few options
+FORK_TEMPERATURE = 0.25  # for margins among a few options
 BLOCK_CELLS = 2**20
 
 
@@ -58,9 +58,9 @@ class HierarchicalModel(ClassifierModel):
             "_paths": Nested(ClassPaths, attribute="paths_"),
             "_n_levels": Value(int),
             "_forks": Nested(BranchNodes, attribute="branches_"),
-            "_options": Nested(NodeScores, nullable=True),
+            "_options": Nested(NodeScores, nullable=True, attribute="options_"),
             "_flat": Nested(BeamTree, nullable=True, attribute="flat_"),
-            "_centre": Array(("float64",), ("features",), nullable=True),
+            "_centre": Array(("float64",), ("features",), nullable=True, attribute="centre_"),
             "estimators_": Nested(ClassifierModel, many=True),
         },
     )
@@ -70,8 +70,8 @@ class HierarchicalModel(ClassifierModel):
     branches_: BranchNodes
     flat_: BeamTree | None
     estimators_: list[Fitted]
-    _options: NodeScores | None
-    _centre: np.ndarray | None
+    options_: NodeScores | None
+    centre_: np.ndarray | None
     _n_levels = 0  # of `y`, if it had a column for each
 
     def trained_scores(self, matrix: Matrix) -> np.ndarray:
@@ -80,12 +80,12 @@ class HierarchicalModel(ClassifierModel):
 
     def _block_scores(self, matrix: Matrix) -> np.ndarray:
         """The log-probabilities along the paths, blended with the flat classifier's."""
-        if self._options is None:
+        if self.options_ is None:
             scores = [_log_probabilities(model, matrix) for model in self.estimators_]
             options, flat = np.hstack(scores[: len(self.branches_)]), scores[-1]
         else:
-            rows = matrix if self._centre is None else as_dense(matrix) - self._centre
-            options = self._options.margins(rows) / np.float32(_FORK_TEMPERATURE)
+            rows = matrix if self.centre_ is None else as_dense(matrix) - self.centre_
+            options = self.options_.margins(rows) / np.float32(FORK_TEMPERATURE)
             if self.flat_:
                 flat = self.flat_.scores(matrix, DEFAULT_BEAM) / np.float32(TEMPERATURE)
         by_path = self.branches_.log_probabilities(options)
@@ -97,12 +97,12 @@ class HierarchicalModel(ClassifierModel):
 
     def is_consistent(self) -> bool:
         sizes, n_trained = np.diff(self.branches_.starts).tolist(), len(self.present_)
-        if self._options is None:
+        if self.options_ is None:
             fits = [len(model.classes_) for model in self.estimators_] == sizes + [n_trained] * bool(self.flat_share)
         else:
             flat = self.flat_ and (self.flat_.n_features, len(self.flat_.leaves))
             fits = flat == ((self.n_features_in_, n_trained) if self.flat_share else None)
-            fits &= (self._options.n_features, len(self._options.intercept)) == (self.n_features_in_, sum(sizes))
+            fits &= (self.options_.n_features, len(self.options_.intercept)) == (self.n_features_in_, sum(sizes))
         has_classes = self.branches_.ways.matrix.shape[0] == n_trained and len(self.paths_.nodes) == len(self.classes_)
         return fits and has_classes and 0 <= self._n_levels <= MAX_DEPTH
 
@@ -110,4 +110,4 @@ class HierarchicalModel(ClassifierModel):
 def _log_probabilities(model: Fitted, matrix: Matrix) -> np.ndarray:
     if hasattr(model, "predict_proba"):
         return np.log(np.clip(model.predict_proba(matrix), 1e-12, None))
-    return log_softmax(scores_of(model, matrix) / _FORK_TEMPERATURE)
+    return log_softmax(scores_of(model, matrix) / FORK_TEMPERATURE)

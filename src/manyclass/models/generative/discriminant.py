@@ -105,7 +105,7 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
         return log_priors(self.priors, dataset.classes, dataset.present, dataset.target.class_weights(weights))
 
     def _train(self, params: Params, dataset: Dataset) -> None:
-        self.shrinkage_, self._log_priors = float(params["shrinkage"]), self._priors(dataset, dataset.weights)
+        self.shrinkage_, self.log_priors_ = float(params["shrinkage"]), self._priors(dataset, dataset.weights)
         (fit,) = self._fits(dataset, dataset.weights, [self.shrinkage_])
         self._centre, self._means, self._factors, self._offsets = fit
         counts = np.bincount(dataset.target.codes, as_copies(dataset.weights))
@@ -122,7 +122,7 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
 
     @property
     def priors_(self) -> np.ndarray:
-        return self.widen(np.exp(self._log_priors)[None], 0.0)[0]
+        return self.widen(np.exp(self.log_priors_)[None], 0.0)[0]
 
     @property
     def coef_(self) -> np.ndarray:
@@ -132,4 +132,4 @@ class GaussianDiscriminant(Generative, DiscriminantModel):
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self._linear((self._offsets + self._log_priors)[None], ABSENT_CLASS_SCORE)[0] - self.coef_ @ self._centre
+        return self._linear((self._offsets + self.log_priors_)[None], ABSENT_CLASS_SCORE)[0] - self.coef_ @ self._centre

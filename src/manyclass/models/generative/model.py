@@ -12,20 +12,20 @@ from manyclass.models.generative.bayes_counts import BayesCounts
 from manyclass.models.model import CLASSIFIER_FIELDS, ClassifierModel
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
 
-_CREDIBLE = 50.0  # log-odds
+CREDIBLE = 50.0  # log-odds
 
 
 class GenerativeModel(ClassifierModel):
     """A classifier by Bayes' rule. A subclass gives the log-likelihoods."""
 
-    _log_priors: np.ndarray
+    log_priors_: np.ndarray
 
     def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
         """The log-likelihood of each trained class, up to a constant for each row."""
         raise NotImplementedError
 
     def log_joint(self, matrix: Matrix) -> np.ndarray:
-        return self._log_likelihoods(matrix) + self._log_priors
+        return self._log_likelihoods(matrix) + self.log_priors_
 
     def trained_scores(self, matrix: Matrix) -> np.ndarray:
         return compress_log_joint(self.log_joint(matrix))
@@ -46,7 +46,7 @@ class GenerativeModel(ClassifierModel):
 
 def compress_log_joint(log_joint: np.ndarray) -> np.ndarray:
     """Scores to calibrate, with large log-odds compressed, or one wild row would set the temperature."""
-    return -_CREDIBLE * np.log1p((log_joint.max(axis=1, keepdims=True) - log_joint) / _CREDIBLE)
+    return -CREDIBLE * np.log1p((log_joint.max(axis=1, keepdims=True) - log_joint) / CREDIBLE)
 
 
 class DiscriminantModel(GenerativeModel):
@@ -61,7 +61,7 @@ class DiscriminantModel(GenerativeModel):
             "_means": Array(("float64",), ("trained", "features")),
             "_factors": Array(("float64",), ("covariances", "features", "outputs")),
             "_offsets": Array(("float64",), ("trained",)),
-            "_log_priors": Array(("float64",), ("trained",)),
+            "_log_priors": Array(("float64",), ("trained",), attribute="log_priors_"),
             "shrinkage_": Value(float),
         },
     )
@@ -71,8 +71,12 @@ class DiscriminantModel(GenerativeModel):
     _factors: np.ndarray
     _offsets: np.ndarray
 
+    @property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self._centre, self._means, self._factors, self._offsets)
+
     def _log_likelihoods(self, matrix: Matrix) -> np.ndarray:
-        return log_densities(Gaussians(self._centre, self._means, self._factors, self._offsets), matrix)
+        return log_densities(self.gaussians, matrix)
 
     def is_consistent(self) -> bool:
         n_classes, width = self._means.shape
@@ -88,7 +92,7 @@ class NaiveBayesModel(TabularModel, GenerativeModel):
         {
             **TABULAR_FIELDS,
             "_tallies": Nested(BayesCounts, attribute="counts_"),
-            "_log_priors": Array(("float64",), ("trained",)),
+            "_log_priors": Array(("float64",), ("trained",), attribute="log_priors_"),
         },
     )
     counts_: BayesCounts

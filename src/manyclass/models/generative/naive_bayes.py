@@ -121,7 +121,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
     def _adopt(self, counts: BayesCounts, classes: np.ndarray) -> None:
         present = np.flatnonzero(counts.totals)
-        self._log_priors = log_priors(self.priors, classes, present, counts.totals[present])
+        self.log_priors_ = log_priors(self.priors, classes, present, counts.totals[present])
         self.classes_, self.present_, self.counts_ = classes, present, counts
 
     def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
@@ -206,7 +206,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
     @property
     def class_prior_(self) -> np.ndarray:
-        return self.widen(np.exp(self._log_priors)[None], 0.0)[0]
+        return self.widen(np.exp(self.log_priors_)[None], 0.0)[0]
 
     @property
     def theta_(self) -> np.ndarray:
@@ -233,7 +233,7 @@ class NaiveBayes(TabularClassifier, Generative, NaiveBayesModel):
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self._linear((self._discrete()[1] + self._log_priors)[None], ABSENT_CLASS_SCORE)[0]
+        return self._linear((self._discrete()[1] + self.log_priors_)[None], ABSENT_CLASS_SCORE)[0]
 
     def _discrete(self) -> tuple[np.ndarray, np.ndarray]:
         if (self.counts_.kinds == GAUSSIAN).any():

@@ -18,8 +18,8 @@ from manyclass.utils.errors import check_count
 from manyclass.utils.threads import map_blocks, using_threads
 
 PATH_LOSS_FRACTION = 0.1
-_MAX_SCORED = 64
-_UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
+MAX_SCORED = 64
+UNSCORED = 0.6  # how far a class that the search did not score lies behind the last that it did; it gets -1 at best
 BLOCK_ROWS = 2048
 TEMPERATURE = 0.16  # about what held-out texts choose for squared-hinge margins
 DEFAULT_BEAM = 10
@@ -107,10 +107,10 @@ class BeamTree(Serializable):
         """The scores, (n_samples, n_classes). Classes that the beam missed get a low one."""
         if len(self.levels) == 1:
             return self.levels[0].margins(self._centred(matrix))[:, np.argsort(self.leaves)]
-        codes, found = self.top(matrix, _MAX_SCORED, width)
+        codes, found = self.top(matrix, MAX_SCORED, width)
         scores = np.empty((len(codes), len(self.leaves)), np.float32)
         rows, ranks = np.nonzero(codes >= 0)
-        scores[:] = found.min(axis=1, keepdims=True, where=codes >= 0, initial=_UNSCORED - 1) - np.float32(_UNSCORED)
+        scores[:] = found.min(axis=1, keepdims=True, where=codes >= 0, initial=UNSCORED - 1) - np.float32(UNSCORED)
         scores[rows, codes[rows, ranks]] = found[rows, ranks]
         return scores
 
