@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from manyclass.calibration.temperature import fit_temperature, softmax
+from manyclass.calibration.temperature import fit_temperature
+from manyclass.compute.softmax import softmax
 from manyclass.decision.decisions import top_classes
 
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from manyclass.io.source import Source
+from manyclass.io.typed_writers import as_frame
 from manyclass.utils.errors import DataWarning, collecting_warnings, warn
 from manyclass.workflows.evaluating import evaluate
 from manyclass.workflows.options import LabelStructure, LearningOptions, OutputOptions
@@ -24,7 +25,7 @@ def test_python_can_train_predict_and_evaluate_and_nothing_is_printed(tmp_path, 
     assert trained.cautions == []
 
     saved = ModelFile.load(model, for_prediction=True)
-    table = pl.concat(predict(saved, source, OutputOptions(keep=["label"])))
+    table = pl.concat(map(as_frame, predict(saved, source, OutputOptions(keep=["label"]))))
     assert (table.columns, len(table)) == (["label", "prediction", "probability"], 150)
     with pytest.warns(DataWarning, match="Skipped 1 row"):
         measures = evaluate(saved, source)

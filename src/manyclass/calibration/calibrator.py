@@ -5,7 +5,8 @@ import numpy as np
 from manyclass.calibration.densities import SHAPES, ClassDensities
 from manyclass.calibration.maps import AffineScaling, IsotonicCurves, TemperedSigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
-from manyclass.calibration.temperature import TemperatureScaling, softmax
+from manyclass.calibration.temperature import TemperatureScaling
+from manyclass.compute.softmax import softmax
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 
 SHARED = ("temperature", "tempered_sigmoid")
@@ -62,6 +63,8 @@ class Calibrator(Serializable):
         return self.columns[(self.borrowed == 1) & (self.on_top is not None)]
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        if self.on_top is None and not self.of_logs and len(self.columns) == self.n_classes:  # no temporary arrays
+            return self._floored(self.shared.probabilities(scores))
         proba, step = np.zeros(scores.shape, scores.dtype), max(16, _BLOCK_CELLS // self.n_classes)
         columns: np.ndarray | slice = self.columns if len(self.columns) < self.n_classes else slice(None)
         for start in range(0, len(scores), step):

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from manyclass.calibration.special import log_expit
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.format.schema import Array, Schema, Serializable, Value
-
-LEAK = 0.01  # the fraction of the slope that is left above the knee, so that high scores never tie
 
 
 class TemperedSigmoid(Serializable):
@@ -23,8 +20,7 @@ class TemperedSigmoid(Serializable):
         self.temperature, self.slope, self.bend, self.knee = temperature, slope, bend, knee
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        past = (scores - self.knee) * (self.bend / self.temperature)
-        return softmax((1 - LEAK) * log_expit(past) + LEAK * past, self.bend / self.slope)
+        return softmax(scores, self.bend / self.slope, self.knee, self.bend / self.temperature)
 
     def is_consistent(self) -> bool:
         return min(self.temperature, self.slope, self.bend) > 0

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from manyclass.compute.softmax import softmax
 from manyclass.format.schema import Schema, Serializable, Value
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.devices import current_device
@@ -17,15 +18,6 @@ ABSENT_CLASS_SCORE = -1e30  # the score of a class that had no weight in trainin
 
 _BLOCK_CELLS, _DEVICE_CELLS = 2**16, 2**24
 _RANGE = 1e4  # of 1/T, either way from the inverse of the scores' spread
-
-
-def softmax(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
-    """The probabilities of each row of `scores`, (n_samples, n_classes)."""
-    proba = scores - scores.max(axis=1, keepdims=True)
-    proba /= temperature
-    np.exp(proba, out=proba)
-    proba /= proba.sum(axis=1, keepdims=True)
-    return proba
 
 
 class TemperatureScaling(Serializable):

@@ -13,7 +13,7 @@ from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.errors import counted
 from manyclass.utils.permissions import derived_from
-from manyclass.workflows.options import DEFAULT_LEARNING, OutputOptions, checked_page
+from manyclass.workflows.options import DEFAULT_LEARNING, checked_page
 
 
 def audit(
@@ -33,18 +33,19 @@ def audit(
 ) -> None:
     """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
     from manyclass.io.outputs import TABLE, check_writable
-    from manyclass.io.writers import check_table_name, is_typed
+    from manyclass.io.writers import check_table_name
     from manyclass.workflows import auditing
 
     if output := None if output == Path("-") else output:
         check_table_name(output)
         check_writable(output, TABLE, data)
     page = checked_page(report, False, [*data, *filter(None, [output])])
-    form = OutputOptions(keep or [], is_typed(output), raw_cells)
     with derived_from(data):
         with console.showing_progress():
-            found, table = auditing.audit(Source(data, reading), label, learning, form, page, device, console.note)
-        console.write_frames([table], output)
+            found, table = auditing.audit(
+                Source(data, reading), label, learning, keep or [], page, device, console.note
+            )
+        console.write_table([table], output, raw_cells)
     console.note(
         f"Held-out scores dispute {len(found.rows):,} of {counted(found.rows_checked, 'label')}. The first are likely "
         "to be wrong; further down, more are the model's own mistakes."

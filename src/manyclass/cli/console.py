@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,7 @@ from manyclass.utils import progress
 from manyclass.utils.errors import shortened
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from manyclass.data.results import Results
     from manyclass.runtime.pipeline import PipelineModel
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -73,16 +72,13 @@ def say_saved(model: "PipelineModel", what: str) -> None:
     say(f"Saved {what}." + (f" {expectation(estimates)}" if estimates else ""))
 
 
-def write_frames(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
-    """Write a table to a file, or else print it as CSV."""
-    import polars as pl
+def write_table(batches: Iterable["Results"], output: Path | None, raw_cells: bool) -> None:
+    """Write a table to a file, or else print it as CSV. With `raw_cells`, even formulas stay as they are."""
+    from manyclass.io.writers import escaped, write_results
 
-    from manyclass.io.writers import write_tables
-
-    if output is None and sys.stdout.isatty():
-        texts = pl.col(pl.String).map_elements(printable, pl.String)
-        frames = (frame.with_columns(texts).rename(printable) for frame in frames)
-    write_tables(iter(frames), output)
+    shown: Callable[[str], str] = str if raw_cells else escaped
+    is_terminal = output is None and sys.stdout.isatty()
+    write_results(batches, output, (lambda text: printable(shown(text))) if is_terminal else shown)
 
 
 @contextlib.contextmanager

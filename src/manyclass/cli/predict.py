@@ -40,7 +40,6 @@ def predict(
     """Write a prediction and its probability for each row, and on request whether to act on it."""
     from manyclass.features.embeddings.embedder import keeping_vectors
     from manyclass.io.outputs import TABLE, check_writable
-    from manyclass.io.writers import is_typed
     from manyclass.workflows import predicting
     from manyclass.workflows.scoring import ModelFile
 
@@ -52,7 +51,7 @@ def predict(
         raise InputError("--cluster shares out the files of DATA, so it cannot go with --text.")
     check_apart(device=device, cluster=cluster)
     output = None if output == Path("-") else output
-    form = OutputOptions(keep or [], is_typed(output), raw_cells, top_count(top), explain)
+    form = OutputOptions(keep or [], top_count(top), explain)
     sources: list[str | Path] = [model_path, *(data or [])]
     with console.showing_progress(spinner=output is not None), using_device(device), derived_from(sources):
         if output:
@@ -60,4 +59,5 @@ def predict(
         saved = ModelFile.load(model_path, embeddings, threads, for_prediction=not explain)
         rows = Source(data, reading) if data else text or []
         with nullcontext() if cluster is None else scale.client_of(cluster) as client, keeping_vectors(cache_vectors):
-            console.write_frames(predicting.predict(saved, rows, form, decisions, client, console.note), output)
+            results = predicting.predict(saved, rows, form, decisions, client, console.note)
+            console.write_table(results, output, raw_cells)

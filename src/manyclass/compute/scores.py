@@ -35,7 +35,7 @@ def add_sparse_scores(
 ) -> None:
     """`scores += X @ weights`, for the CSR arrays of X."""
     rows = frozen(offsets, np.int64), frozen(columns, np.int32), frozen(values, values.dtype)
-    _add_products(*rows, frozen(weights, weights.dtype), scores)
+    add_products(*rows, frozen(weights, weights.dtype), scores)
 
 
 def tensor_scores(
@@ -57,7 +57,7 @@ def tensor_keys(tensor: Matrix) -> np.ndarray:
 
 
 @compiled
-def _add_products(
+def add_products(
     offsets: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, scores: np.ndarray
 ) -> None:
     """`add_sparse_scores`, with the weights of later entries prefetched."""

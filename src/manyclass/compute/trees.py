@@ -4,7 +4,7 @@ A tree starts as leaf 0. Its split s parts the leaf LEAF by the bins of one COLU
 and the others form leaf s + 1. That gives thresholds, with missing values on either side, and single categories.
 
 A small tree is replayed: each split in turn relabels a whole tile of rows, with a few vector instructions and no
-branch. A large one is walked, a level at a time, by the rows that have not reached a leaf.
+branch. A large one is walked, a level at a time, by the rows that have not reached a leaf. So is any, by few rows.
 """
 
 from itertools import accumulate
@@ -19,6 +19,7 @@ from manyclass.compute.sparse import Matrix
 
 LEAF, COLUMN, LOW, SPAN = range(4)  # the fields of a split
 MAX_REPLAYED = 255  # splits, since a leaf's number must fit a byte
+_FEW_ROWS = 8
 
 _Arrays = tuple[np.ndarray, ...]
 
@@ -101,7 +102,7 @@ def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scrat
     """Write the leaf that each row of a tile reaches in one tree to the second array of `scratch`."""
     (splits, children, starts), (labels, nodes) = links, scratch
     first, last = starts[tree], starts[tree + 1]
-    if last - first <= MAX_REPLAYED:
+    if last - first <= (MAX_REPLAYED if n_rows > _FEW_ROWS else 0):
         for row in range(TILE):
             put(labels, row, 0)
         for split in range(first, last):

@@ -46,14 +46,18 @@ def spread(column: Column, is_typed: bool) -> list[Column]:
 
 def with_lists_as_in(table: AnyTable, trained: Iterable[str]) -> AnyTable:
     """The table with each list spread into the columns that it gave in training, by the `trained` names."""
-    counts = Counter(name.rpartition("[")[0] for name in trained if name.endswith("]"))
     items: dict[int, list[Column]] = {}
-    for name, count in counts.items():
+    for name, count in list_lengths(trained).items():
         if table.find(item_name(name, 0)) is not None or (column := table.find(name)) is None:
             continue
         if (lists := _as_lists(column)).is_nested or not any(column.distinct[0]):
             items[id(column)] = as_numbers(lists, count)
     return table.with_columns([own for column in table.columns for own in items.get(id(column), [column])])
+
+
+def list_lengths(trained: Iterable[str]) -> Counter[str]:
+    """The length of each list that training spread into these columns."""
+    return Counter(name.rpartition("[")[0] for name in trained if name.endswith("]"))
 
 
 def holds_matrices(cells: np.ndarray) -> bool:

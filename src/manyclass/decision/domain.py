@@ -75,8 +75,15 @@ class Domain(Serializable):
 
     def is_outside(self, cells: Cells) -> np.ndarray:
         """A mask of the cells that lie outside the domain, (n_columns, n_samples)."""
-        (low, high), values = self.bounds[:, cells.places, None], cells.values
-        return (values < low) | (values > high) | (np.isnan(values) & ~self.may_be_empty[cells.places, None])
+        return beyond_limits(cells.values, *self.limits(cells.places))
+
+    def limits(self, places: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """These columns' lower and upper bounds, and whether they must be filled; each (n_columns, 1)."""
+        return self.bounds[0, places, None], self.bounds[1, places, None], ~self.may_be_empty[places, None]
+
+
+def beyond_limits(values: np.ndarray, low: np.ndarray, high: np.ndarray, must_be_filled: np.ndarray) -> np.ndarray:
+    return (values < low) | (values > high) | (np.isnan(values) & must_be_filled)
 
 
 def _ranges(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

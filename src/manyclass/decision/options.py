@@ -1,6 +1,6 @@
 """What a user asks of decisions, checked once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, cast
@@ -32,6 +32,11 @@ class DecisionOptions:
                 _check_fraction(name, getattr(self, name))
         if self.set_kind not in KINDS:
             raise InputError(f"There is no set_kind {quoted(self.set_kind)}. {suggestion(str(self.set_kind), KINDS)}")
+
+    @property
+    def key(self) -> Hashable:
+        """A value that is equal for equal options."""
+        return tuple(own.tobytes() if isinstance(own, np.ndarray) else own for own in vars(self).values())
 
     @property
     def has_costs(self) -> bool:
@@ -75,7 +80,7 @@ def _in_class_order(values: object, classes: list[Any], what: str) -> object:
 def _checked_numbers(values: object, shape: tuple[int, ...], what: str) -> np.ndarray:
     """`values` as finite floats of this shape."""
     try:
-        numbers = np.asarray(values, np.float64)
+        numbers = np.array(values, np.float64)
     except (TypeError, ValueError):
         numbers = np.array(np.nan)
     if numbers.shape != shape or not (np.abs(numbers) <= 1e30).all():

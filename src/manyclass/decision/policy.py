@@ -22,6 +22,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 
 CAVEAT = "These promises hold only for rows like the held-out ones. If your rows have changed, calibrate on fresh ones."
 ROUNDING = 1e-6  # held-out scores are float32, and a tie with the threshold must stay one
+_OUTCOMES = np.array([ACCEPT, REVIEW, OUT_OF_SCOPE])
 
 
 class _Choices(NamedTuple):
@@ -272,6 +273,15 @@ class Policy:
             members[scored.is_outside.any(axis=1)] = True
         return members
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether an ordinary row gets its likeliest class, and `verdict` on that class's probability says the rest."""
+        parts = self.ratios, self._rule, self.paths, self.sets, self.options.out_of_scope
+        return all(part is None for part in parts) and not (self.options.has_costs or len(self.unreliable))
+
+    def verdict(self, probability: float) -> str:
+        return REVIEW if probability < self.threshold - ROUNDING else ACCEPT
+
     def decide(self, scored: Scored) -> Decisions:
         """Predict each row, and accept it, send it to review or flag it as out of scope."""
         proba, predicted, confidence, cost, is_worth_review = self._choose(scored.probabilities)
@@ -289,7 +299,7 @@ class Policy:
         decisions = Decisions(
             prediction=self.classes[predicted],
             probability=confidence,
-            decision=np.array([ACCEPT, REVIEW, OUT_OF_SCOPE])[outcome],
+            decision=_OUTCOMES[outcome],
             probabilities=proba,
             classes=self.classes,
             in_set=self._members(proba, scored),

@@ -4,9 +4,10 @@ import numpy as np
 
 from manyclass.calibration.calibrator import PER_CLASS, Calibrator, SharedMap, TopMap
 from manyclass.calibration.densities import ClassDensities
-from manyclass.calibration.maps import LEAK, AffineScaling, IsotonicCurves, TemperedSigmoid
+from manyclass.calibration.maps import AffineScaling, IsotonicCurves, TemperedSigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, TemperatureScaling
+from manyclass.compute.softmax import LEAK
 from manyclass.export.families import widened
 from manyclass.export.graph import Tensor
 from manyclass.export.operations import expit, looked_up, search, softmax, where

@@ -2,33 +2,26 @@
 
 import contextlib
 import gzip
-import io
+import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
-import polars as pl
+import numpy as np
 
-from manyclass.data.cells import as_text
+from manyclass.data.results import Coded, ResultColumn, Results, Typed, texts_in
+from manyclass.data.table import format_cell
 from manyclass.utils.atomic import replacing
-from manyclass.utils.errors import InputError, quoted
+from manyclass.utils.errors import InputError
 
-Tables = Iterable[pl.DataFrame]
-_XlsxObject: TypeAlias = Any  # XlsxWriter has no type information
-
+_TYPED = (".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
 _UNWRITTEN = (".xls", ".xlsm", ".ods", ".npy", ".npz", ".arff", ".arrow", ".feather", ".zip", ".bz2", ".xz", ".zst")
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
-_EXCEL_DIGITS, _NO_EXCEL = 10**15, "Write .csv or .parquet."
+_FORMULA = re.compile(r"(?=[\t\r]|\s*+[=+\-@])(?!\s*+[+-]?[\d.,]*+(?:[eE][+-]?\d++)?%?\s*+\Z)")  # and no number
 
 
 def _suffix(output: Path | None) -> str:
     return "" if output is None else Path(output.name.lower().removesuffix(".gz")).suffix
-
-
-def is_typed(output: Path | None) -> bool:
-    """Whether the format tells text from numbers and formulas."""
-    return _suffix(output) in _TYPED
 
 
 def check_table_name(output: Path | None) -> None:
@@ -37,91 +30,50 @@ def check_table_name(output: Path | None) -> None:
         raise InputError(f"Cannot write {suffix} files. End the name with .csv, .tsv, .parquet, .jsonl or .xlsx.")
 
 
-def write_tables(tables: Tables, output: Path | None) -> None:
-    """Write the batches to `output`, which is replaced only once it is whole. None is standard output."""
+def escaped(text: str) -> str:
+    """The text, after an apostrophe if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def write_results(batches: Iterable[Results], output: Path | None, shown: Callable[[str], str] = escaped) -> None:
+    """Write the batches to `output`, which is replaced only once it is whole. None is standard output.
+
+    In CSV, each text is written as it is `shown`.
+    """
     check_table_name(output)
     with contextlib.ExitStack() as stack:
         file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
         if output and output.suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile(filename="", mode="wb", fileobj=file))
-        if writer := _TYPED.get(_suffix(output)):
-            writer(tables, file)
-            return
-        for number, table in enumerate(tables):
-            separator = "\t" if _suffix(output) == ".tsv" else ","
-            file.write(table.write_csv(include_header=number == 0, separator=separator).encode())
-            file.flush()
+        if (suffix := _suffix(output)) in _TYPED:
+            from manyclass.io.typed_writers import WRITERS, as_frame
+
+            WRITERS[suffix](map(as_frame, batches), file)
+        else:
+            _write_delimited(batches, file, "\t" if suffix == ".tsv" else ",", shown)
 
 
-def _write_parquet(tables: Tables, file: IO[bytes]) -> None:
-    """Write Parquet. A column whose type changes between batches, other than among numbers, becomes text."""
-    frames = list(tables)
-    kinds = ({kind for kind in own if kind != pl.Null} for own in zip(*(frame.dtypes for frame in frames), strict=True))
-    named = zip(frames[0].columns, kinds, strict=True)
-    mixed = [name for name, own in named if len(own) > 1 and not all(kind.is_numeric() for kind in own)]
-    frames = [frame.with_columns(_as_strings(frame[name]) for name in mixed) for frame in frames]
-    pl.concat(frames, how="vertical_relaxed").write_parquet(whole := io.BytesIO())  # so a full disk is an OSError
-    file.write(whole.getbuffer())
+def _write_delimited(batches: Iterable[Results], file: IO[bytes], separator: str, shown: Callable[[str], str]) -> None:
+    """Write CSV. The `csv` module would look for quotes in every row's label, which takes twice as long."""
+    needs_quotes = re.compile(f'[{separator}"\r\n]').search
+
+    def field(text: str) -> str:
+        return '"' + text.replace('"', '""') + '"' if needs_quotes(text := shown(text)) else text
+
+    for number, results in enumerate(batches):
+        rows = zip(*(_fields(column, field) for column in results.values()), strict=True)
+        header = [] if number else [separator.join(map(field, results))]
+        file.write("\n".join([*header, *map(separator.join, rows), ""]).encode(errors="replace"))
+        file.flush()
 
 
-def _as_strings(column: pl.Series) -> pl.Series:
-    return pl.Series(column.name, [None if cell is None else as_text(cell) for cell in column.to_list()], pl.String)
-
-
-def _write_json_lines(tables: Tables, file: IO[bytes]) -> None:
-    for table in tables:
-        file.write(table.write_ndjson().encode())
-
-
-def _write_json(tables: Tables, file: IO[bytes]) -> None:
-    file.write(b"[")
-    for number, table in enumerate(table for table in tables if len(table)):
-        file.write(b"," * bool(number) + table.write_json()[1:-1].encode())
-    file.write(b"]\n")
-
-
-def _write_excel(tables: Tables, file: IO[bytes]) -> None:
-    """Write a workbook, each cell by its type: XlsxWriter would take some texts for formulas and links."""
-    import xlsxwriter
-
-    # In memory, because its temporary files would outlive a kill.
-    workbook = xlsxwriter.Workbook(whole := io.BytesIO(), {"in_memory": True})
-    sheet, done = workbook.add_worksheet("results"), 0
-    sheet.freeze_panes(1, 0)
-    for table in tables:
-        if done + len(table) > _SHEET_ROWS or table.width > _SHEET_COLUMNS:
-            raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. {_NO_EXCEL}")
-        for place, column in enumerate(table):
-            sheet.write_string(0, place, column.name)
-            write, cells = _excel_cells(column, sheet, workbook)
-            for row, cell in enumerate(cells, done + 1):
-                if cell is not None and write(row, place, cell):
-                    raise InputError(
-                        f"Column {quoted(column.name)} has over {_CELL_CHARACTERS:,} characters in row {row}, "
-                        f"which a cell of Excel cannot hold. {_NO_EXCEL}"
-                    )
-        done += len(table)
-    workbook.close()
-    file.write(whole.getbuffer())
-
-
-def _excel_cells(column: pl.Series, sheet: _XlsxObject, workbook: _XlsxObject) -> tuple[Callable[..., int], list[Any]]:
-    """A writer for the column's type, and its cells. What Excel cannot hold, such as a long id, becomes text."""
-    kind, known = column.dtype, column.drop_nulls()
-    if kind == pl.Boolean:
-        return sheet.write_boolean, column.to_list()
-    if kind.is_numeric() and (known.is_finite() if kind.is_float() else known.cast(float).abs() < _EXCEL_DIGITS).all():
-        return sheet.write_number, column.to_list()
-    if kind in (pl.Date, pl.Datetime) and known.dt.year().is_between(1901, 9999).all():
-        style = workbook.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * (kind != pl.Date)})
-        return lambda *cell: sheet.write_datetime(*cell, style), column.to_list()
-    return sheet.write_string, _as_strings(column).to_list()
-
-
-_TYPED: dict[str, Callable[[Tables, IO[bytes]], None]] = {
-    ".parquet": _write_parquet,
-    ".jsonl": _write_json_lines,
-    ".ndjson": _write_json_lines,
-    ".json": _write_json,
-    ".xlsx": _write_excel,
-}
+def _fields(column: ResultColumn, field: Callable[[str], str]) -> list[str]:
+    """A column's cells as they stand in the file. Probabilities get six significant digits."""
+    if isinstance(column, Coded):
+        used, labels = np.unique(column.codes, return_counts=True)[0], np.full(len(column.values) + 1, "", object)
+        labels[used[used >= 0]] = [field(format_cell(own)) for own in column.values[used[used >= 0]].tolist()]
+        return labels[column.codes].tolist()
+    if isinstance(column, np.ndarray):
+        return ("%.6g " * len(column) % tuple(column.tolist())).replace("nan", "").split(" ")[:-1]
+    cells = column.values if isinstance(column, Typed) else texts_in(column)
+    return ["" if cell is None else field(str(cell)) for cell in cells]

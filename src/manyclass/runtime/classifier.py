@@ -1,6 +1,6 @@
 """A saved model of one class a row: from a table to its features, scores, probabilities and decisions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -88,20 +88,24 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
 
     def score_classes(self, X: Input) -> np.ndarray:
         """The uncalibrated scores. A linear model of one text column gets them without the whole matrix."""
-        X, model, features = self.validate(X), self.estimator_, self.features_
+        X, model = self.validate(X), self.estimator_
         if (linear := model.scores_by_features()) is not None:
-            if features and len(features.encoders_) == 1 and isinstance(text := features.encoders_[0], Text) and len(X):
-                (column,) = features.match_columns(X, type(self).__name__)
+            if self.features_ and (text := self.features_.only_text) and len(X):
+                (column,) = self.features_.match_columns(X, type(self).__name__)
                 return class_scores(self._text_scores(text.features, text.texts_in(column), *linear))
             return model.class_scores(self.matrix(X))
         X = self.encoded(X)
         with using_threads(self.n_jobs), using_device(self.device):
-            if isinstance(model, Blend):
-                return model.widen(model.scores_of(lambda is_raw: on_host(self.matrix(X, is_raw))), ABSENT_CLASS_SCORE)
-            matrix = on_host(self.matrix(X))
-            if self.sigmoids_ is None:
-                return model.class_scores(matrix)
-            return model.widen(model.pair_margins(matrix, partial(coupled_scores, self.sigmoids_)), ABSENT_CLASS_SCORE)
+            return self.scores_of(lambda is_raw: on_host(self.matrix(X, is_raw)))
+
+    def scores_of(self, matrix_for: Callable[[bool], Matrix]) -> np.ndarray:
+        """`score_classes`, given a function that makes the rows' raw matrix (True) or their features (False)."""
+        if isinstance(model := self.estimator_, Blend):
+            return model.widen(model.scores_of(matrix_for), ABSENT_CLASS_SCORE)
+        matrix = matrix_for(model.takes_raw)
+        if self.sigmoids_ is None:
+            return model.class_scores(matrix)
+        return model.widen(model.pair_margins(matrix, partial(coupled_scores, self.sigmoids_)), ABSENT_CLASS_SCORE)
 
     @property
     def checked_names(self) -> list[str]:
@@ -119,9 +123,8 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
         def scored(start: int) -> np.ndarray:
             if by_words:
                 return scores_by_words(features, texts[start : start + step], weights, intercept)
-            # Unrounded, as scoring by words is, so that a text's scores do not depend on the size of its batch.
-            dtype = np.float64 if has_characters else np.float32
-            return linear_scores(features.vectorize(texts[start : start + step], dtype), weights, intercept)
+            matrix = features.vectorize(texts[start : start + step], features.scoring_dtype)
+            return linear_scores(matrix, weights, intercept)
 
         if len(texts) <= step:
             return scored(0)

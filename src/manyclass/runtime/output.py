@@ -1,26 +1,16 @@
 """The columns of a prediction's output, which `Predictor` gives as dicts and `manyclass predict` writes as a table."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from manyclass.compute.sparse import entry_rows
+from manyclass.data.results import Coded
 from manyclass.decision.decisions import Decisions, label_sets, top_classes
 from manyclass.decision.options import DecisionOptions
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
-
-
-class Coded(NamedTuple):
-    """A column of labels, `values[codes]`, so that each label need be formatted only once."""
-
-    values: np.ndarray
-    codes: np.ndarray
-
-    def tolist(self) -> list[object]:
-        return self.values[self.codes].tolist()
-
 
 Columns = dict[str, np.ndarray | Coded | list[list[Any]]]  # the last holds a set for each row
 
@@ -44,13 +34,20 @@ def ranked_classes(decisions: Decisions, top: int) -> np.ndarray:
     return decisions.codes[:, None] if top == 1 else top_classes(decisions.probabilities, top, decisions.codes)
 
 
+def ranked_names(rank: int) -> tuple[str, str]:
+    """The names of the columns for the class of this rank, from 1, and for its probability."""
+    return ("prediction", "probability") if rank == 1 else (f"prediction_{rank}", f"probability_{rank}")
+
+
 def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOptions, top: int) -> Columns:
     """The columns for exclusive classes: the `top` predictions, and whatever the options asked for."""
     columns: Columns = {}
     for rank, codes in enumerate(ranked_classes(decisions, min(top, len(labels))).T, 1):
-        suffix = f"_{rank}" * (rank > 1)
-        columns[f"prediction{suffix}"] = Coded(labels, codes)
-        columns[f"probability{suffix}"] = decisions.probabilities[np.arange(len(codes)), codes]
+        label, probability = ranked_names(rank)
+        columns[label], columns[probability] = (
+            Coded(labels, codes),
+            decisions.probabilities[np.arange(len(codes)), codes],
+        )
     if decisions.path is not None and decisions.path_probability is not None:
         columns["prediction"], columns["probability"] = decisions.path, decisions.path_probability
     asked = {

@@ -185,7 +185,7 @@ def until(deadline: float) -> contextlib.AbstractContextManager[None]:
 
 def checkpoint() -> None:
     """End a worker whose caller has gone, after Ctrl-C or another worker's error. Call it between passes."""
-    if any(cancelled.is_set() for cancelled in _cancelled.get()):
+    if (events := _cancelled.get()) and any(cancelled.is_set() for cancelled in events):
         raise CancelledError
     if time.monotonic() > _deadline.get():
         raise OutOfTime
@@ -211,7 +211,7 @@ def map_blocks(work: Callable[[slice], Result], count: int, size: int) -> list[R
         checkpoint()
         return work(block)
 
-    return run_all(run, list(slices(count, size)))
+    return [run(slice(0, count))] if 0 < count <= size else run_all(run, list(slices(count, size)))
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,12 +1,14 @@
 """Finding the wrong labels of a file."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import polars as pl
 
 from manyclass.auto import auditing
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.selection.candidates import REGRESSION, candidates
 from manyclass.core.targets.class_spelling import class_key
+from manyclass.data.results import ResultColumn, Results, Typed
 from manyclass.data.table import Column, format_cell
 from manyclass.io.labelled import Roles, read_labelled
 from manyclass.io.labels import Label
@@ -15,17 +17,17 @@ from manyclass.io.source import Source
 from manyclass.metrics.auditing import Audit
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
-from manyclass.workflows.options import DEFAULT_LEARNING, DEFAULT_OUTPUT, LearningOptions, Note, OutputOptions, Page
-from manyclass.workflows.tables import check_kept, escaped, with_kept
+from manyclass.workflows.options import DEFAULT_LEARNING, LearningOptions, Note, Page
+from manyclass.workflows.tables import check_kept, with_kept
 from manyclass.workflows.training import file_types, model_params, note_skipped
 
 _SCHEMA = {
-    "row": pl.Int64,
-    "label": pl.String,
-    "suggested": pl.String,
-    "label_probability": pl.Float64,
-    "suggested_probability": pl.Float64,
-    "conflicts_with": pl.Int64,
+    "row": int,
+    "label": str,
+    "suggested": str,
+    "label_probability": float,
+    "suggested_probability": float,
+    "conflicts_with": int,
 }
 
 
@@ -33,17 +35,17 @@ def audit(
     source: Source,
     label: str | None = None,
     learning: LearningOptions = DEFAULT_LEARNING,
-    output: OutputOptions = DEFAULT_OUTPUT,
+    keep: Sequence[str] = (),
     page: Page | None = None,
     device: str | None = None,
     note: Note = progress.report,
-) -> tuple[Audit, pl.DataFrame]:
+) -> tuple[Audit, Results]:
     """Return what the audit found and its table, and write any `page`."""
     if learning.estimator == REGRESSION:
         raise InputError(f"An audit checks classes, and {REGRESSION} predicts numbers. Choose another --estimator.")
     candidates(learning.estimator, learning.params)
     progress.report(f"Reading {source}")
-    kept = with_file_names(list(output.keep), source.paths)
+    kept = with_file_names(list(keep), source.paths)
     roles = Roles(learning.ignore, learning.weight, learning.group, kept=kept, typed=list(learning.types))
     rows = read_labelled(source, Label([label] if label else []), roles)
     if rows.label.are_sets:
@@ -55,19 +57,24 @@ def audit(
     rows = rows.with_images_located(types, source)
     with source.errors_with_location():
         found = auditing.audit(rows.features, rows.labels, rows.weights, rows.groups, model)
-    places, table = _audit_table(found, rows.labels)
+    places, lines = _audit_lines(found, rows.labels)
     if page:
         from manyclass.report.comparison_page import audit_page
         from manyclass.workflows.reports import save_page, without_folders
 
-        html = audit_page(table.to_dicts(), places, rows.features, found.rows_checked, without_folders(source))
+        records = [dict(zip(_SCHEMA, line, strict=True)) for line in lines]
+        html = audit_page(records, places, rows.features, found.rows_checked, without_folders(source))
         save_page(html, page, source.paths)
-    table = table.with_columns(escaped(labels, output) for labels in table["label", "suggested"])
-    return found, with_kept([column.take(places) for column in rows.kept], table, output)
+    table = {name: _column(kind, [line[at] for line in lines]) for at, (name, kind) in enumerate(_SCHEMA.items())}
+    return found, with_kept([column.take(places) for column in rows.kept], table)
 
 
-def _audit_table(audit: Audit, labels: Column) -> tuple[np.ndarray, pl.DataFrame]:
-    """The places of its rows, and the table: the disputed rows, worst first, and then the other duplicates."""
+def _column(kind: type, cells: list[object]) -> ResultColumn:
+    return np.array(cells, np.float64) if kind is float else Typed(kind, cells)
+
+
+def _audit_lines(audit: Audit, labels: Column) -> tuple[np.ndarray, list[tuple[object, ...]]]:
+    """The places of the table's rows, and their cells: the disputed rows, worst first, then the other duplicates."""
     names, numbers, rival_of = labels.strings(), np.asarray(labels.row_numbers).tolist(), dict[int, int]()
     for copies in audit.duplicates:
         is_like_first = [class_key(names[row]) == class_key(names[copies[0]]) for row in copies]
@@ -77,4 +84,4 @@ def _audit_table(audit: Audit, labels: Column) -> tuple[np.ndarray, pl.DataFrame
     dispute_of = dict(zip(audit.rows.tolist(), disputes, strict=True))
     rows = list(dispute_of | rival_of)
     lines = [(numbers[row], names[row], *dispute_of.get(row, (None,) * 3), rival_of.get(row)) for row in rows]
-    return np.array(rows, np.intp), pl.DataFrame(lines, _SCHEMA, orient="row")
+    return np.array(rows, np.intp), lines

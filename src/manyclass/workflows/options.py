@@ -134,8 +134,6 @@ class OutputOptions(NamedTuple):
     """The form of a table of results."""
 
     keep: Sequence[str] = ()  # the input's columns to copy
-    is_typed: bool = True  # whether cells keep their types, or become text as in CSV
-    raw_cells: bool = False  # whether to keep even text that a spreadsheet would run
     top: int = 1
     explain: bool = False
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
-import polars as pl
-
+from manyclass.data.results import Results
 from manyclass.data.table import format_cell
 from manyclass.decision.options import DecisionOptions
 from manyclass.io.readers.folder import with_file_names
@@ -18,7 +17,7 @@ from manyclass.workflows.deciding import decided, decision_options
 from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.options import DEFAULT_OUTPUT, NO_DECISIONS, DecisionFlags, Note, OutputOptions
 from manyclass.workflows.scoring import FileBatch, ModelFile, scored_batches, scored_texts
-from manyclass.workflows.tables import SET_SEPARATOR, blanked, explanation_columns, output_frame, with_kept
+from manyclass.workflows.tables import SET_SEPARATOR, as_results, blanked, explanation_columns, with_kept
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,8 +34,8 @@ def predict(
     flags: DecisionFlags = NO_DECISIONS,
     client: "Client | None" = None,
     note: Note = progress.report,
-) -> Iterator[pl.DataFrame]:
-    """Yield a frame of predictions for each batch of `rows`, which are files or texts.
+) -> Iterator[Results]:
+    """Yield the predictions for each batch of `rows`, which are files or texts.
 
     A row whose image cannot be read keeps its place, without a prediction. `note` is told the thresholds.
     """
@@ -55,26 +54,26 @@ def predict(
             yield from scored_on_cluster(client, *asked)
 
     if isinstance(model, ClassifierPipeline):
-        results = _class_frames(model, batches(), output, flags, note)
+        results = _class_results(model, batches(), output, flags, note)
     else:
         saved.refuse(
             top=output.top != 1 and not isinstance(model, LabelSetPipeline), explain=output.explain, **flags.given
         )
         separator = model.label_separator if isinstance(model, LabelSetPipeline) else SET_SEPARATOR
         results = (
-            (batch, output_frame(output_columns(model, scores, DecisionOptions(), output.top), output, separator))
+            (batch, as_results(output_columns(model, scores, DecisionOptions(), output.top), separator))
             for batch, scores in batches()
         )
-    return (with_kept(batch.columns, blanked(frame, batch.unusable), output) for batch, frame in results)
+    return (with_kept(batch.columns, blanked(own, batch.unusable)) for batch, own in results)
 
 
-def _class_frames(
+def _class_results(
     model: ClassifierPipeline,
     batches: Iterable[tuple[FileBatch, Any]],
     output: OutputOptions,
     flags: DecisionFlags,
     note: Note,
-) -> Iterator[tuple[FileBatch, pl.DataFrame]]:
+) -> Iterator[tuple[FileBatch, Results]]:
     """Yield each batch with its decisions, and on request their explanations."""
     options, names = decision_options(flags, class_names(model)), map(format_cell, output_labels(model).tolist())
     if options.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
@@ -85,8 +84,8 @@ def _class_frames(
     for line in policy.notes:
         note(line)
     for batch, decisions in decided_batches:
-        frame = output_frame(output_columns(model, decisions, options, output.top), output)
+        results = as_results(output_columns(model, decisions, options, output.top))
         if explainer:
             found = whole.explain_contests(batch.features, ranked_classes(decisions, 2), _REASONS, explainer)
-            frame = frame.hstack(explanation_columns(found, output))
-        yield batch, frame
+            results |= explanation_columns(found)
+        yield batch, results

@@ -1,14 +1,14 @@
 """Fitting the maps of `calibration.maps` to held-out scores, (n_samples, n_classes)."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 import scipy
 
-from manyclass.calibration.maps import LEAK, AffineScaling, IsotonicCurves, TemperedSigmoid
+from manyclass.calibration.maps import AffineScaling, IsotonicCurves, TemperedSigmoid
 from manyclass.calibration.special import log_expit
-from manyclass.calibration.temperature import TemperatureScaling, softmax
+from manyclass.calibration.temperature import TemperatureScaling
+from manyclass.compute.softmax import LEAK, softmax
 from manyclass.solvers import lbfgs
 from manyclass.solvers.linear.losses import Whole
 from manyclass.solvers.stopping import Stopping
@@ -20,7 +20,6 @@ _EXACT_RANKS, _RANK_GROWTH = 6, 1.5
 _START, _PULL = np.array([0.3, -1.0, 0.0]), np.array([1.0, 0.5, 0.2])  # log slope, log bend, knee: a weak prior
 _BOUNDS = np.array([-6, -6, -50]), np.array([6, 3, 50])
 _KNEE_UNIT = 5.0
-_FEW_CLASSES = 24
 _STOPPING = Stopping(tol=1e-6, max_passes=60)
 _EXACT_CELLS = 50_000  # above this, float32 and a looser stop lose nothing that the rows could show
 
@@ -91,8 +90,7 @@ def fit_affine(
     n_classes, rows = shared.shape[1], np.arange(len(codes))
     count = as_copies(weights).sum()
     is_exact = count * n_classes <= _EXACT_CELLS
-    order: Literal["C", "F"] = "F" if n_classes <= _FEW_CLASSES else "C"  # NumPy is slow to reduce short rows
-    logits = np.log(shared, dtype=np.float64 if is_exact else np.float32, order=order)
+    logits = np.log(shared, dtype=np.float64 if is_exact else np.float32)
     sizes = (weights * (count / weights.sum())).astype(logits.dtype)[:, None]
     penalties = np.full((2, n_classes), float(n_classes))
     if is_full:
@@ -109,7 +107,7 @@ def fit_affine(
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         change = units * point
-        errors = softmax(np.asarray(AffineScaling(change[:-1], change[-1]).scaled(logits), order=order))
+        errors = softmax(AffineScaling(change[:-1], change[-1]).scaled(logits))
         value = -sizes[:, 0] @ np.log(errors[rows, codes].astype(np.float64) + 1e-37)
         errors[rows, codes] -= 1
         errors *= sizes

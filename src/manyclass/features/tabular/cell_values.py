@@ -31,34 +31,44 @@ def table_cells(features: TableEncoder, table: Table, fold_of: np.ndarray | None
     pairs = used_columns(features, table)
     yield from _ordered_cells(pairs)
     for place, (encoder, column) in enumerate(pairs):
-        if isinstance(encoder, Category):
-            values = category_codes(encoder, column, fold_of)
-        elif isinstance(encoder, Boolean):
-            values = encoder.values(column, learn=False)
-        elif isinstance(encoder, Scaled | Sparse):
-            continue
-        elif isinstance(encoder, ImageEncoder):
-            values = np.where(EncodedColumn.of(column, encoder.features).lacks_vector, np.nan, 0)
-        else:
-            values = np.where([not text or text.isspace() for text in column.strings()], np.nan, 0)
-        yield Cells(np.array([place]), values[None], are_ordered=False)
+        if not (is_ordered(encoder) or isinstance(encoder, Sparse)):
+            yield Cells(np.array([place]), column_cells(encoder, column, fold_of)[None], are_ordered=False)
+
+
+def is_ordered(encoder: Encoder) -> bool:
+    """Whether it is of numbers, dates or times."""
+    return isinstance(encoder, Scaled) and not isinstance(encoder, Boolean)
+
+
+def column_cells(encoder: Encoder, column: Column, fold_of: np.ndarray | None = None) -> np.ndarray:
+    """One column's cells. A text or a picture is 0, unless it is missing."""
+    if isinstance(encoder, Category):
+        return category_codes(encoder, column, fold_of)
+    if isinstance(encoder, Scaled):
+        return encoder.values(column, learn=False)
+    if isinstance(encoder, ImageEncoder):
+        return np.where(EncodedColumn.of(column, encoder.features).lacks_vector, np.nan, 0)
+    return np.where([not text or text.isspace() for text in column.strings()], np.nan, 0)
 
 
 def _ordered_cells(pairs: list[tuple[Any, Column]]) -> Iterator[Cells]:
-    places = [at for at, (own, _) in enumerate(pairs) if isinstance(own, Scaled) and not isinstance(own, Boolean)]
+    places = [at for at, (own, _) in enumerate(pairs) if is_ordered(own)]
     for group, values in value_groups([pairs[at][0] for at in places], [pairs[at][1] for at in places]):
         yield Cells(np.array(places[group]), values, are_ordered=True)
 
 
 def category_codes(encoder: Category, column: Column, fold_of: np.ndarray | None = None) -> np.ndarray:
     """Each row's level, `UNSEEN` or NaN. With `fold_of`, a level that only one fold has counts as unseen."""
-    (cells, places), codes = column.distinct, encoder.codes(column).astype(np.float64)
-    if fold_of is not None:
-        codes[in_one_fold(places, fold_of, np.ones(len(places), bool))] = UNSEEN
+    cells, places = column.distinct
     # "None" may be a category like any other, and is then not missing.
-    is_empty = np.array([not cell for cell in cells])[places]
-    is_placeholder = np.array([len(cell) < 9 and is_missing_word(cell) for cell in cells])[places]
-    return np.where(is_empty | (is_placeholder & (codes == UNSEEN)), np.nan, codes)
+    pairs = zip(cells, encoder.distinct_codes(column), strict=True)
+    codes = np.array(
+        [np.nan if (code < 0 or not cell) and is_missing_word(cell) else code for cell, code in pairs], "f8"
+    )
+    if fold_of is None:
+        return codes[places]
+    unseen = np.array([np.nan if is_missing_word(cell) else UNSEEN for cell in cells])
+    return np.where(in_one_fold(places, fold_of, np.ones(len(places), bool)), unseen[places], codes[places])
 
 
 def group_values(encoder: Category | Scaled | Text, column: Column) -> np.ndarray:
@@ -82,21 +92,33 @@ def matrix_cells(points: np.ndarray) -> Iterator[Cells]:
 def table_digests(features: TableEncoder, table: Table) -> np.ndarray:
     """64 bits for each row, equal for rows whose used cells are equal. The version of `TrainedRows` covers the hash."""
     pairs = used_columns(features, table)
-    origins = np.array([digest_origin(own) for own, _ in pairs])[:, None]
-    narrowed = (own._replace(values=(own.values - origins[own.places]).astype("f4")) for own in _ordered_cells(pairs))
-    digests = _of_numbers(narrowed, len(table))
+    origins = np.array([digest_origin(own) for own, _ in pairs])
+    digests = np.zeros(len(table), np.uint64)
+    for cells in _ordered_cells(pairs):
+        digests += ordered_digests(cells, origins)
     for place, (encoder, column) in enumerate(pairs):
-        if isinstance(encoder, Boolean):
-            digests += _of_numbers([Cells(np.array([place]), encoder.values(column, False)[None], False)], len(table))
-        elif isinstance(encoder, Sparse):
-            digests += mixed_bits(matrix_digests(encoder.encode(column)), place)
-        elif isinstance(encoder, ImageEncoder):  # an encoder's last digits depend on the batch
-            vectors = EncodedColumn.of(column, encoder.features).vectors
-            parts = np.array_split(vectors, min(8, vectors.shape[1]), axis=1)
-            digests += mixed_bits(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
-        elif not isinstance(encoder, Scaled):
-            digests += mixed_bits(string_digests(column.strings()), place)
+        if not is_ordered(encoder):
+            digests += column_digests(encoder, column, place)
     return digests
+
+
+def ordered_digests(cells: Cells, origins: np.ndarray) -> np.ndarray:
+    """What some columns of numbers add to each row's digest. `origins` has each column's `digest_origin`."""
+    narrowed = (cells.values - origins[cells.places, None]).astype(np.float32)
+    return _terms(narrowed, cells.places[:, None]).sum(axis=0, dtype=np.uint64)
+
+
+def column_digests(encoder: Encoder, column: Column, place: int) -> np.ndarray:
+    """What any other column adds."""
+    if isinstance(encoder, Boolean):
+        return _terms(encoder.values(column, learn=False), np.array([place]))
+    if isinstance(encoder, Sparse):
+        return mixed_bits(matrix_digests(encoder.encode(column)), place)
+    if isinstance(encoder, ImageEncoder):  # an encoder's last digits depend on the batch
+        vectors = EncodedColumn.of(column, encoder.features).vectors
+        parts = np.array_split(vectors, min(8, vectors.shape[1]), axis=1)
+        return mixed_bits(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
+    return mixed_bits(string_digests(column.strings()), place)
 
 
 def digest_origin(encoder: Encoder) -> float:
@@ -113,16 +135,10 @@ def string_digests(strings: Iterable[str]) -> np.ndarray:
 def matrix_digests(matrix: Matrix) -> np.ndarray:
     """64 bits for each row of numbers, whether it is stored densely or sparsely."""
     if not is_sparse(matrix):
-        return _of_numbers(matrix_cells(matrix), len(matrix))
+        blocks = (_terms(own.values, own.places[:, None]).sum(axis=0, dtype=np.uint64) for own in matrix_cells(matrix))
+        return sum(blocks, np.zeros(len(matrix), np.uint64))
     terms = np.cumsum(np.r_[np.uint64(0), _terms(matrix.data, matrix.indices)], dtype=np.uint64)
     return np.diff(terms[matrix.indptr])
-
-
-def _of_numbers(blocks: Iterable[Cells], n_rows: int) -> np.ndarray:
-    digests = np.zeros(n_rows, np.uint64)
-    for places, values, _ in blocks:
-        digests += _terms(values, places[:, None]).sum(axis=0, dtype=np.uint64)
-    return digests
 
 
 def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:

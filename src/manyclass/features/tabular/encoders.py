@@ -222,8 +222,12 @@ class Category(Encoder):
 
     def codes(self, column: Column) -> np.ndarray:
         """Each row's place among the levels, or -1."""
-        (cells, places), exact = column.distinct, self._places
-        return np.array([exact[cell] if cell in exact else self._loose_code(cell) for cell in cells], np.int32)[places]
+        return np.array(self.distinct_codes(column), np.int32)[column.distinct[1]]
+
+    def distinct_codes(self, column: Column) -> list[int]:
+        """The code of each of the column's distinct cells."""
+        exact = self._places
+        return [exact[cell] if cell in exact else self._loose_code(cell) for cell in column.distinct[0]]
 
     def _loose_code(self, cell: str) -> int:
         return self._loose_places.get(self.loosely(cell), self._loose_places.get(label_key(cell) or cell, -1))

@@ -105,6 +105,11 @@ class TableEncoder(Model):
     def used_names(self) -> list[str]:
         return [encoder.name for encoder in self.encoders_ if not isinstance(encoder, TextEmbeddingEncoder)]
 
+    @property
+    def only_text(self) -> Text | None:
+        """The encoder of its one column, if that is a text without embeddings."""
+        return first if len(self.encoders_) == 1 and isinstance(first := self.encoders_[0], Text) else None
+
     def has_encoder(self, kind: type[Encoder]) -> bool:
         return any(isinstance(encoder, kind) for encoder in self.encoders_)
 

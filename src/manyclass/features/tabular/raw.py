@@ -27,10 +27,10 @@ _MANY_CELLS = 10**7  # from which it pays to find out whether float32 loses noth
 def raw_matrix(features: TableEncoder, table: Table, owner: str) -> Matrix:
     """The raw features of a table, which are sparse if there is text."""
     encoders, columns = features.encoders_, features.match_columns(table, owner)
-    blocks, shape = map(_raw_block, encoders, columns), (len(table), sum(map(raw_width, encoders)))
+    blocks, shape = map(raw_block, encoders, columns), (len(table), sum(map(raw_width, encoders)))
     if features.has_encoder(SparseEncoder):
         return sparse.hstack(list(blocks))
-    is_narrow = shape[0] * shape[1] > _MANY_CELLS and all(map(_fits_float32, map(_raw_block, encoders, columns)))
+    is_narrow = shape[0] * shape[1] > _MANY_CELLS and all(map(_fits_float32, map(raw_block, encoders, columns)))
     return side_by_side(blocks, shape, np.float32 if is_narrow else np.float64)
 
 
@@ -39,7 +39,7 @@ def _fits_float32(values: np.ndarray) -> bool:
         return np.array_equal(values, values.astype(np.float32), equal_nan=True)
 
 
-def _raw_block(encoder: Encoder, column: Column) -> Matrix:
+def raw_block(encoder: Encoder, column: Column) -> Matrix:
     """One column's raw features."""
     if isinstance(encoder, Category):
         # An unseen value has a code too, since a later batch of a stream may teach it.

@@ -11,16 +11,18 @@ import numpy as np
 
 from manyclass.compute.compile import compiled
 from manyclass.compute.lanes import element
-from manyclass.compute.scores import add_sparse_scores, linear_scores
+from manyclass.compute.scores import add_sparse_scores
 from manyclass.compute.sparse import CSR, SparseRows
 from manyclass.features.text.counts import BLOCK_FRACTION, Counts
 from manyclass.features.text.model import TextVectorizer
 from manyclass.features.text.ngrams import Lengths, count_ngrams, list_words
 from manyclass.features.text.tokens import SPACE
 from manyclass.features.text.vocabulary import UNKNOWN, Vocabulary
+from manyclass.utils.threads import slices
 
 _DAMPED = 1 + np.log(np.arange(32).clip(1))  # of small counts
-_TEXTS_AT_ONCE = 500  # whose word n-grams stay in the processor's cache
+_TEXTS_AT_ONCE = 500  # whose n-grams and scores stay in the processor's cache
+_WORDS_AT_ONCE = 2**13  # a vocabulary makes room for all the keys that it is given, though few are new
 
 
 class _Lexicon(NamedTuple):
@@ -38,35 +40,46 @@ def scores_by_words(
 ) -> np.ndarray:
     """The linear scores of the texts' float64 features. `features` must have character n-grams."""
     (words, ends), lengths = features.words_of(texts), Lengths(*features.lengths_.tolist())
-    keys, starts = np.empty(len(words) // 2, np.uint64), np.empty(len(words) // 2, np.int64)
-    offsets = np.zeros(len(texts) + 1, np.int32)
-    list_words(words, ends, keys, starts, offsets)
-    numbers, firsts = Vocabulary().add(keys[: offsets[-1]])
-    scores = linear_scores(_word_ngrams(features, words, ends, lengths), weights, intercept)
-    if not len(firsts):
+    offsets, numbers, starts = _numbered_words(words, ends)
+    scores = np.tile(intercept, (len(texts), 1))
+    if not len(starts):
         return scores
-    lexicon = _lexicon(features, words, starts[firsts], lengths)
+    lexicon = _lexicon(features, words, starts, lengths)
     columns, values = lexicon.columns[lexicon.grams], lexicon.counts * lexicon.idf[lexicon.grams]
-    word_scores = np.zeros((len(firsts), len(intercept)))
+    word_scores, sizes = np.zeros((len(starts), len(intercept))), np.diff(lexicon.offsets)
     add_sparse_scores(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN), weights, word_scores)
+    squares = np.bincount(np.arange(len(starts)).repeat(sizes), values * lexicon.idf[lexicon.grams], len(starts))
 
-    sums, capacity = SparseRows(offsets, numbers, np.empty(len(numbers))), int(np.diff(lexicon.offsets)[numbers].sum())
-    corrections = SparseRows(np.zeros_like(offsets), np.empty(capacity + 1, np.int32), np.empty(capacity + 1))
-    word_of = np.arange(len(firsts)).repeat(np.diff(lexicon.offsets))
-    squares = np.bincount(word_of, values * lexicon.idf[lexicon.grams], len(firsts))
-    _weigh(lexicon, squares, sums, corrections, np.zeros(len(lexicon.idf), np.int64))
-    add_sparse_scores(*sums, word_scores, scores)
-    add_sparse_scores(*corrections, weights, scores)
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        block, begin = slice(first, first + _TEXTS_AT_ONCE), ends[first - 1] if first else 0
+        runs = _word_ngrams(features, words[begin : ends[block][-1]], ends[block] - begin, lengths)
+        add_sparse_scores(runs.indptr, runs.indices, runs.data, weights, scores[block])
+        spans = offsets[first : block.stop + 1]
+        own = numbers[spans[0] : spans[-1]]
+        sums, capacity = SparseRows(spans - spans[0], own, np.empty(len(own))), int(sizes[own].sum()) + 1
+        corrections = SparseRows(np.zeros_like(spans), np.empty(capacity, np.int32), np.empty(capacity))
+        _weigh(lexicon, squares, sums, corrections, np.zeros(len(lexicon.idf), np.int64))
+        add_sparse_scores(*sums, word_scores, scores[block])
+        add_sparse_scores(*corrections, weights, scores[block])
     return scores
+
+
+def _numbered_words(words: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each text's words start among the numbers, those numbers, and where each different word first occurs."""
+    count, offsets = np.count_nonzero(words == SPACE) - len(ends), np.zeros(len(ends) + 1, np.int32)
+    keys, starts, vocabulary = np.empty(count, np.uint64), np.empty(count, np.int64), Vocabulary()
+    list_words(words, ends, keys, starts, offsets)
+    numbers, firsts = np.empty(count, np.int32), [starts[:0]]
+    for block in slices(count, _WORDS_AT_ONCE):
+        numbers[block], fresh = vocabulary.add(keys[block])
+        firsts.append(starts[block][fresh])
+    return offsets, numbers, np.concatenate(firsts)
 
 
 def _word_ngrams(features: TextVectorizer, words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> CSR:
     """The texts' features without their character n-grams."""
-    counts = Counts()
-    for first in range(0, len(ends), _TEXTS_AT_ONCE):
-        begin, own = ends[first - 1] if first else 0, ends[first : first + _TEXTS_AT_ONCE]
-        ngrams = count_ngrams(words[begin : own[-1]], own - begin, Lengths(lengths.words, 0, 0))
-        counts.append(ngrams, features.vocabulary.find(ngrams.keys))
+    counts, ngrams = Counts(), count_ngrams(words, ends, Lengths(lengths.words, 0, 0))
+    counts.append(ngrams, features.vocabulary.find(ngrams.keys))
     return features.weighted(counts, np.float64)
 
 

@@ -19,7 +19,7 @@ def idf_of(frequencies: np.ndarray | int, n_texts: float) -> np.ndarray:
     return 1 + np.log((1 + n_texts) / (1 + frequencies))
 
 
-class _Arrays(NamedTuple):
+class CountArrays(NamedTuple):
     """As `Ngrams`, with numbers from a vocabulary in place of keys."""
 
     offsets: np.ndarray
@@ -39,8 +39,8 @@ class Counts:
         self._numbers.frombytes(numbers.tobytes())
         self._counts.frombytes(ngrams.counts.tobytes())
 
-    def _arrays(self) -> _Arrays:
-        return _Arrays(np.asarray(self._offsets), np.asarray(self._numbers), np.asarray(self._counts))
+    def _arrays(self) -> CountArrays:
+        return CountArrays(np.asarray(self._offsets), np.asarray(self._numbers), np.asarray(self._counts))
 
     def frequencies(self, copies: np.ndarray, n_ngrams: int) -> np.ndarray:
         """How many texts have each n-gram, where a text counts `copies` times."""
@@ -58,22 +58,22 @@ class Counts:
         offsets = np.zeros(len(self._offsets) // 2 + 1, np.int64)
         _, columns, counts = arrays = self._arrays()
         values = counts if dtype is np.float32 else np.empty(len(counts), dtype)
-        size = _weigh(arrays, frozen(idf, np.float32), unknown_idf, fraction, offsets, values)
+        size = weigh_counts(arrays, frozen(idf, np.float32), unknown_idf, fraction, offsets, values)
         offsets = offsets.astype(np.int32 if size < 2**31 else np.int64)
         # Sliced, not shrunk: a profiler may hold a frame with a view, and a viewed buffer refuses to change its size.
         return CSR(values[:size], columns[:size], offsets, (len(offsets) - 1, len(idf)))
 
 
 @compiled
-def _add_frequencies(counts: _Arrays, copies: np.ndarray, frequencies: np.ndarray) -> None:
+def _add_frequencies(counts: CountArrays, copies: np.ndarray, frequencies: np.ndarray) -> None:
     for text in range(len(copies)):
         for at in range(counts.offsets[2 * text], counts.offsets[2 * text + 2]):
             frequencies[counts.numbers[at]] += copies[text]
 
 
 @compiled
-def _weigh(
-    counts: _Arrays, idf: np.ndarray, unknown_idf: float, fraction: float, offsets: np.ndarray, values: np.ndarray
+def weigh_counts(
+    counts: CountArrays, idf: np.ndarray, unknown_idf: float, fraction: float, offsets: np.ndarray, values: np.ndarray
 ) -> int:
     """Fill `offsets` and `values`, which may be the counts themselves, leaving out unknown n-grams."""
     size = 0

@@ -152,8 +152,17 @@ class TextVectorizer(Model):
         spaces = np.cumsum(self.ngram_strings_ == SPACE)[self.ngram_strings_ == NEWLINE]
         return np.where(is_of_characters(self.keys_), 0, 1 + np.diff(spaces, prepend=0))
 
+    @property
+    def block_fraction(self) -> float:
+        return BLOCK_FRACTION if self.lengths_[2] else 1.0
+
+    @property
+    def scoring_dtype(self) -> type:
+        """Scoring by words cannot round features to float32, and a text's scores must not depend on its batch."""
+        return np.float64 if self.lengths_[2] else np.float32
+
     def weighted(self, counts: Counts, dtype: type = np.float32) -> CSR:
-        return counts.into_matrix(self.idf_, self.unknown_idf_, BLOCK_FRACTION if self.lengths_[2] else 1.0, dtype)
+        return counts.into_matrix(self.idf_, self.unknown_idf_, self.block_fraction, dtype)
 
     def is_consistent(self) -> bool:
         words, *characters = self.lengths_.tolist()

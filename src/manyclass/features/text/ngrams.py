@@ -24,6 +24,11 @@ class Lengths(NamedTuple):
     shortest: int
     longest: int
 
+    @property
+    def per_byte(self) -> int:
+        """The most n-grams that a byte of words can give."""
+        return (self.words + 1) // 2 + (self.longest - self.shortest + 1 if self.longest else 0)
+
 
 class Ngrams(NamedTuple):
     """The different n-grams of each text. Text t has its words' from `offsets[2t]`, its characters' from the next."""
@@ -40,17 +45,25 @@ def is_of_characters(keys: np.ndarray) -> np.ndarray:
 
 def count_ngrams(words: np.ndarray, ends: np.ndarray, lengths: Lengths) -> Ngrams:
     """Count the different n-grams of each text, given the result of `words_of`."""
-    per_byte = (lengths.words + 1) // 2 + (lengths.longest - lengths.shortest + 1 if lengths.longest else 0)
-    capacity, longest_text = per_byte * len(words), len(words) if len(ends) == 1 else np.diff(ends, prepend=0).max()
+    longest_text = len(words) if len(ends) == 1 else int(np.diff(ends, prepend=0).max())
+    seen, runs, found = room_for_ngrams(len(ends), len(words), longest_text, lengths)
+    size = scan_ngrams(words, ends, lengths, lengths.per_byte, seen, runs, found)
+    return Ngrams(found.offsets, found.keys[:size], found.counts[:size], found.spans[:size])
+
+
+def room_for_ngrams(
+    n_texts: int, n_bytes: int, longest: int, lengths: Lengths
+) -> tuple[np.ndarray, np.ndarray, Ngrams]:
+    """The `seen`, `runs` and `found` of `scan_ngrams`, for `n_bytes` of words, at most `longest` in a text."""
+    capacity = lengths.per_byte * n_bytes
     found = Ngrams(
-        np.zeros(2 * len(ends) + 1, np.int64),
+        np.zeros(2 * n_texts + 1, np.int64),
         np.empty(capacity, np.uint64),
         np.empty(capacity, np.float32),
         np.empty((capacity, 2), np.int64),
     )
-    seen = np.zeros(2 << int(per_byte * longest_text).bit_length(), np.uint32)
-    size = _scan(words, ends, lengths, per_byte, seen, np.empty((LONGEST, 2), np.uint64), found)
-    return Ngrams(found.offsets, found.keys[:size], found.counts[:size], found.spans[:size])
+    seen = np.zeros(2 << (lengths.per_byte * longest).bit_length(), np.uint32)
+    return seen, np.empty((LONGEST, 2), np.uint64), found
 
 
 @inline
@@ -112,7 +125,7 @@ def _count_one(
 
 
 @compiled
-def _scan(
+def scan_ngrams(
     words: np.ndarray,
     ends: np.ndarray,
     lengths: Lengths,

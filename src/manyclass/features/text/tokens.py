@@ -5,6 +5,7 @@ Model files hold n-grams of these words, so any change here needs a new version 
 
 import string
 import unicodedata
+from collections.abc import Sequence, Sized
 
 import numpy as np
 
@@ -59,11 +60,14 @@ def _byte_table(signs: str) -> np.ndarray:
     return table
 
 
-_BYTES = _byte_table(_ASCII_SIGNS), _byte_table(string.punctuation)
+BYTE_TABLES = _byte_table(_ASCII_SIGNS), _byte_table(string.punctuation)
 
 
-def _encoded(text: str, spelling: _Spelling) -> bytes:
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text).casefold().translate(spelling)).encode()
+def normalised(text: str, punctuation: bool) -> bytes:
+    """The text as `split_words` takes it, which leaves only ASCII to be lowered and split."""
+    if text.isascii():
+        return text.encode()
+    return unicodedata.normalize("NFKC", text).casefold().translate(_SPELLINGS[punctuation]).encode()
 
 
 def words_of(texts: list[str], punctuation: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -71,16 +75,22 @@ def words_of(texts: list[str], punctuation: bool) -> tuple[np.ndarray, np.ndarra
 
     With `punctuation` each mark is a word; otherwise only symbols are, and ?, !, $ and %.
     """
-    spelling = _SPELLINGS[punctuation]
-    encoded = [_encoded(text, spelling) for text in texts]
-    raw = np.frombuffer(b"".join(encoded), np.uint8)
-    words, ends = np.empty(2 * (len(raw) + len(texts)) + 1, np.uint8), np.array([len(text) for text in encoded])
-    _split(raw, _BYTES[punctuation], words, ends)
+    pieces: Sequence[Sized] = texts
+    if (joined := "".join(texts)).isascii():
+        raw = np.frombuffer(joined.encode(), np.uint8)
+    else:
+        pieces = encoded = [text.encode() if text.isascii() else normalised(text, punctuation) for text in texts]
+        raw = np.frombuffer(b"".join(encoded), np.uint8)
+    words, ends = (
+        np.empty(2 * (len(raw) + len(texts)) + 1, np.uint8),
+        np.fromiter(map(len, pieces), np.int64, len(texts)),
+    )
+    split_words(raw, BYTE_TABLES[punctuation], words, ends)
     return words[: ends[-1]], ends
 
 
 @compiled
-def _split(raw: np.ndarray, table: np.ndarray, words: np.ndarray, ends: np.ndarray) -> None:
+def split_words(raw: np.ndarray, table: np.ndarray, words: np.ndarray, ends: np.ndarray) -> None:
     """Write the words of the `raw` bytes. `ends` comes in as the texts' lengths, and leaves as their ends."""
     at, size = 0, np.uintp(0)
     for text in range(len(ends)):

@@ -15,24 +15,24 @@ class Vocabulary:
 
     def __init__(self, keys: np.ndarray | None = None) -> None:
         self.size = 0
-        self._table = np.zeros((64, 2), np.uint64)  # key and number side by side, in one cache line
+        self.table = np.zeros((64, 2), np.uint64)  # key and number side by side, in one cache line
         if keys is not None:
             self.add(keys)
 
     def add(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The number of each key, and the places in `keys` of those that were new, in the order of their numbers."""
-        if (wanted := int(1.4 * (self.size + len(keys)))) > len(self._table):
-            old, self._table = self._table, np.zeros((1 << wanted.bit_length(), 2), np.uint64)
-            _move(old, self._table)
+        if (wanted := int(1.4 * (self.size + len(keys)))) > len(self.table):
+            old, self.table = self.table, np.zeros((1 << wanted.bit_length(), 2), np.uint64)
+            _move(old, self.table)
         numbers, fresh = np.empty(len(keys), np.int32), np.empty(len(keys), np.intp)
-        added = _add(self._table, frozen(keys, np.uint64), self.size, numbers, fresh)
+        added = number_keys(self.table, frozen(keys, np.uint64), self.size, numbers, fresh)
         self.size += added
         return numbers, fresh[:added]
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The number of each key, or `UNKNOWN`."""
         numbers = np.empty(len(keys), np.int32)
-        _add(self._table, frozen(keys, np.uint64), UNKNOWN, numbers, _NO_PLACES)
+        number_keys(self.table, frozen(keys, np.uint64), UNKNOWN, numbers, _NO_PLACES)
         return numbers
 
 
@@ -53,7 +53,7 @@ def _slot(table: np.ndarray, key: np.uint64) -> np.uint64:
 
 
 @compiled
-def _add(table: np.ndarray, keys: np.ndarray, size: int, numbers: np.ndarray, fresh: np.ndarray) -> int:
+def number_keys(table: np.ndarray, keys: np.ndarray, size: int, numbers: np.ndarray, fresh: np.ndarray) -> int:
     """Number the keys, and count the new. With a `size` of UNKNOWN none is added, so threads may share the table."""
     added = 0
     for at in range(len(keys)):

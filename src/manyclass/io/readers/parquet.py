@@ -13,7 +13,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from manyclass.data.frames import table_of_frame
+from manyclass.data.library_frames import table_of_frame
 from manyclass.data.table import LocaleFormat
 from manyclass.io.file_table import FileTable, in_batches
 from manyclass.io.readers.request import BATCH_ROWS, MIN_ROWS, Request

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix
 from manyclass.core.model import Input
 from manyclass.format.schema import Array, Nested, Schema

@@ -1,6 +1,7 @@
 """The fitted half of a calibrated classifier: probabilities, and decisions on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from manyclass.decision.summary import HeldOutSummary
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.format.schema import Field, Nested
 from manyclass.utils.arrays import row_count
-from manyclass.utils.errors import counted, listed, warn
+from manyclass.utils.errors import collecting_warnings, counted, listed, warn
 
 CALIBRATION_FIELDS: dict[str, Field] = {
     "_sigmoids": Nested(PairSigmoids, nullable=True, attribute="sigmoids_"),
@@ -35,6 +36,10 @@ CALIBRATION_FIELDS: dict[str, Field] = {
     "_domain": Nested(Domain, nullable=True, attribute="domain_"),
     "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
 }
+
+# By held-out summary, which calibrating replaces, so that none outlives its evidence or goes into a pickle.
+_POLICIES = WeakKeyDictionary[HeldOutSummary, dict[Hashable, tuple[Policy, list[str]]]]()
+_KEPT_POLICIES = 8
 
 
 class CalibratedModel(Model):
@@ -70,10 +75,12 @@ class CalibratedModel(Model):
 
     def _calibrated(self, scores: np.ndarray, X: Input) -> np.ndarray:
         """The probabilities of the rows `X`, which have these scores."""
+        return self.probabilities_of(scores, None if self.repeats_ is None else self.digests(self.validate(X)))
+
+    def probabilities_of(self, scores: np.ndarray, digests: np.ndarray | None) -> np.ndarray:
+        """The probabilities of rows with these scores and digests."""
         proba = self.calibrator_.probabilities(scores)
-        if self.repeats_ is None or (digests := self.digests(self.validate(X))) is None:
-            return proba
-        return self.repeats_.posterior(proba, digests)
+        return proba if self.repeats_ is None or digests is None else self.repeats_.posterior(proba, digests)
 
     def chosen_classes(self, probabilities: np.ndarray) -> np.ndarray:
         """The column that `predict` gives for each row of `probabilities`."""
@@ -133,10 +140,29 @@ class CalibratedModel(Model):
 
     def decide_rows(self, X: Input, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
         """`decide`, with the `policy` for these options if it is known already."""
-        scored = self.score_rows(self.encoded(X), options.needs_distance)
-        if scored.is_outside is not None and (count := int(scored.is_outside.any(axis=1).sum())):
+        return self.decide_scored(self.score_rows(self.encoded(X), options.needs_distance), options, policy)
+
+    def decide_scored(self, scored: Scored, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
+        """`decide_rows`, for rows that are scored already."""
+        if scored.is_outside is not None and np.count_nonzero(scored.is_outside):
+            count = int(scored.is_outside.any(axis=1).sum())
             self.warn_of_outsiders(count, np.array(scored.is_outside.any(axis=0)), options)
-        return (policy or self.policy(options, [scored.probabilities])).decide(scored)
+        return (policy or self._kept_policy(options, scored)).decide(scored)
+
+    def _kept_policy(self, options: DecisionOptions, scored: Scored) -> Policy:
+        """`policy`, which is worked out only once for the same options, and warns again each time."""
+        if self.summary_ is None or isinstance(options.priors, str):
+            return self.policy(options, [scored.probabilities])
+        kept, key = _POLICIES.setdefault(self.summary_, {}), options.key
+        if (found := kept.get(key)) is None:
+            with collecting_warnings() as warnings:
+                found = self.policy(options), warnings
+            if len(kept) >= _KEPT_POLICIES:
+                kept.clear()
+            kept[key] = found
+        for message in found[1]:
+            warn(message)
+        return found[0]
 
     @property
     def evidence(self) -> Evidence | None:

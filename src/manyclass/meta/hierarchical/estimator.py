@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import HasMethods, Interval
 
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import CSR, Matrix
 from manyclass.core.estimator import CV, POSITIVE, ClassWeight, Constraints, Seed
 from manyclass.core.folds import row_keys

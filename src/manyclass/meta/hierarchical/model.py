@@ -3,8 +3,8 @@
 import numpy as np
 
 from manyclass.calibration.special import log_softmax
-from manyclass.calibration.temperature import softmax
 from manyclass.compute.scores import product
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix

@@ -9,7 +9,7 @@ import numpy as np
 from manyclass.calibration.pairs import METHODS, coupled, min_margins, pair_count, votes
 from manyclass.calibration.sigmoids import PairSigmoids
 from manyclass.calibration.special import expit, log_expit
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix, is_sparse
 from manyclass.core.model import Input, available_if
 from manyclass.core.rows import row_blocks

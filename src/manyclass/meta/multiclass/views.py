@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.core.model import available_if
 from manyclass.core.validation import as_scipy, feature_matrix
 from manyclass.models.model import JoinedEstimators

@@ -9,7 +9,7 @@ import numpy as np
 from manyclass.compute import sparse
 from manyclass.compute.binning import bin_rows, find_edges
 from manyclass.compute.scores import product
-from manyclass.compute.sparse import CSR, Matrix, as_csr, as_dense, canonical, take_columns, with_values
+from manyclass.compute.sparse import CSR, Matrix, as_csr, as_dense, canonical, is_sparse, take_columns, with_values
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.format.schema import Array, Cached, Nested, Schema, Serializable, Value
 from manyclass.utils.threads import map_blocks
@@ -52,16 +52,23 @@ class TargetStatistics(Serializable):
         if self.categories is None:
             cells = canonical(as_csr(take_columns(matrix, self.columns)))
             return sparse.keep_entries(with_values(cells, np.ones(cells.nnz, np.float32)), cells.data != 0)
-        values = category_values(as_dense(take_columns(matrix, self.columns))[:, 0])
-        places = np.searchsorted(self.categories[:-1], values)
-        return sparse.one_hot(np.where(self.categories[places] == values, places, -1), len(self.categories))
+        return sparse.one_hot(self._places(as_dense(take_columns(matrix, self.columns))[:, 0]), len(self.categories))
 
     @staticmethod
     def scaled(sums: np.ndarray, levels: Matrix) -> np.ndarray:
         return sums / np.sqrt(np.maximum(np.diff(levels.indptr), 1))[:, None]
 
     def transform(self, matrix: Matrix) -> np.ndarray:
-        return self.scaled(product(levels := self.levels(matrix), self.table), levels)
+        if self.categories is None or is_sparse(matrix):
+            return self.scaled(product(levels := self.levels(matrix), self.table), levels)
+        places = self._places(matrix[:, self.columns[0]])
+        return self.table[places] * (places >= 0)[:, None]
+
+    def _places(self, column: np.ndarray) -> np.ndarray:
+        """Each cell's place among the categories, or -1."""
+        assert self.categories is not None
+        places = self.categories[:-1].searchsorted(values := category_values(column))
+        return np.where(self.categories[places] == values, places, -1)
 
     def is_consistent(self) -> bool:
         return self.table.size > 0 and len(self.columns) == (len(self.table) if self.categories is None else 1)
@@ -69,9 +76,7 @@ class TargetStatistics(Serializable):
 
 def category_values(column: np.ndarray) -> np.ndarray:
     """The column as float64, with `MISSING_LEVEL` for NaN."""
-    values = column.astype(np.float64)
-    values[np.isnan(values)] = MISSING_LEVEL
-    return values
+    return np.fmax(column, MISSING_LEVEL, dtype=np.float64)
 
 
 class Binning(Cached):
@@ -131,8 +136,8 @@ class Binning(Cached):
             rows = matrix[block]
             values = as_dense(rows if self._has_all_columns else take_columns(rows, self.columns))
             if self.statistics:
-                values = np.hstack([values, *(own.transform(rows) for own in self.statistics)])
-            values = np.require(values, np.float64, ["C", "W"])
+                values = np.concatenate([values, *(own.transform(rows) for own in self.statistics)], axis=1)
+            values = np.array(values, np.float64, order="C", copy=None if values.flags.writeable else True)
             bin_rows(values, self.edges, self.offsets, self.bins, cells[block])
 
         map_blocks(fill, len(cells), 1 + _BLOCK_CELLS // max(self.n_features, 1))

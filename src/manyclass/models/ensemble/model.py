@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manyclass.calibration.temperature import softmax
 from manyclass.compute import sparse
 from manyclass.compute.binning import as_tiles
 from manyclass.compute.lanes import TILE, WIDTH, aligned_zeros
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import CSR, Matrix, as_dense, is_sparse, values_of, with_values
 from manyclass.compute.trees import COLUMN, LEAF, LOW, JoinedTrees, Tree, score_stride
 from manyclass.core.dask.collections import lazy_on_dask

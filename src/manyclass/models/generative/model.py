@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from manyclass.calibration.temperature import softmax
 from manyclass.compute.gaussians import Gaussians, log_densities
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import Input

@@ -5,9 +5,9 @@ A leaf's score is its margin, less a fraction of the losses on its path.
 
 import numpy as np
 
-from manyclass.calibration.temperature import softmax
 from manyclass.compute.beam import NO_NODE, Beam, Children, descend
 from manyclass.compute.rows import sparse_rows
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import CSR, Matrix, SparseRows, add_sparse_product, as_dense, canonical
 from manyclass.core.model import Input
 from manyclass.core.stored_matrix import StoredMatrix, StoredWeights

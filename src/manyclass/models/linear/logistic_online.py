@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.lanes import aligned_zeros
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.model import Input
 from manyclass.core.targets.multiclass import SoftTarget, Target

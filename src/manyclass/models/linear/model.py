@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from manyclass.calibration.special import log_softmax
-from manyclass.calibration.temperature import ABSENT_CLASS_SCORE, softmax
+from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.compute.scores import linear_scores, tensor_scores
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix, is_sparse, sparse_product, take_columns, transpose
 from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.model import INPUT_FIELDS, Input, Model

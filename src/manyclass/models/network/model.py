@@ -1,15 +1,16 @@
 """A fitted neural network: its binning, the inputs that each bin stands for, and its layers."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manyclass.calibration.temperature import softmax
+from manyclass.compute.softmax import softmax
 from manyclass.compute.sparse import Matrix
 from manyclass.core.dask.collections import lazy_on_dask
-from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
+from manyclass.format.schema import Array, Cached, Nested, Schema, Value
 from manyclass.models.ensemble.features import Binning
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
 from manyclass.utils.threads import map_blocks
@@ -19,7 +20,7 @@ _BLOCK_ROWS = 512
 _LEVELS = 63  # of rounded weights, from zero to a layer's largest
 
 
-class Inputs(Serializable):
+class Inputs(Cached):
     """Input i of a row is `table[i, bin] / UNIT`, for the row's bin of the feature `features[i]`."""
 
     schema = Schema(
@@ -37,13 +38,21 @@ class Inputs(Serializable):
 
     def of_bins(self, cells: np.ndarray) -> np.ndarray:
         """The inputs, (n_samples, n_inputs). In float32, a row's last digits would depend on its batch."""
-        return self.table.take(cells[:, self.features] + 256 * np.arange(len(self.features))) / UNIT
+        return self._flat_table.take(cells.take(self.features, axis=1) + self._starts) / UNIT
+
+    @cached_property
+    def _flat_table(self) -> np.ndarray:
+        return self.table.ravel()
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return 256 * np.arange(len(self.features))
 
     def is_consistent(self) -> bool:
         return len(self.features) > 0 and 0 <= self.features.min() <= self.features.max() < self.binning.n_features
 
 
-class Layer(Serializable):
+class Layer(Cached):
     schema = Schema(
         "network-layer",
         1,
@@ -57,16 +66,26 @@ class Layer(Serializable):
         """Give the weights so few levels that they pack into a few bits."""
         step = np.abs(self.weights).max(initial=1e-30) / np.float32(_LEVELS)
         self.weights = np.round(self.weights / step) * step + 0  # -0 loses its sign
+        vars(self).pop("_wide_weights", None)
+
+    def applied(self, values: np.ndarray) -> np.ndarray:
+        """`values @ weights + biases`, in the precision of the values."""
+        outputs = values @ (self.weights if values.dtype == np.float32 else self._wide_weights)
+        outputs += self.biases
+        return outputs
+
+    @cached_property
+    def _wide_weights(self) -> np.ndarray:
+        return self.weights.astype(np.float64)
 
 
 def forward(values: np.ndarray, layers: Sequence[Layer]) -> np.ndarray:
     """The last layer's scores for these inputs, in their precision. The hidden layers apply SiLU."""
     for layer in layers[:-1]:
-        values = values @ layer.weights
-        values += layer.biases
+        values = layer.applied(values)
         values *= 0.5
         values += values * np.tanh(values)  # x sigmoid(x), without overflow
-    return values @ layers[-1].weights + layers[-1].biases
+    return layers[-1].applied(values)
 
 
 class NetworkModel(TabularModel):

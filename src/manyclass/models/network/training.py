@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from manyclass.calibration.temperature import fit_temperature, softmax
+from manyclass.calibration.temperature import fit_temperature
+from manyclass.compute.softmax import softmax
 from manyclass.core.outcomes import Outcomes
 from manyclass.model_selection.stages import Schedule, best_stage
 from manyclass.models.ensemble.dataset import BinnedDataset

@@ -21,7 +21,7 @@ from manyclass.io.readers.layout.header import (
     header_of,
 )
 from manyclass.io.readers.lines import tables_of_lines
-from manyclass.io.readers.request import MIN_ROWS, FastPathOptions, Request, batched
+from manyclass.io.readers.request import BATCH_CHARACTERS, BATCH_ROWS, MIN_ROWS, FastPathOptions, Request, batched
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, warn
 
@@ -29,7 +29,7 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _MIN_SAMPLE, _MAX_BLANKS = 2**20, 4, 100_000
 _SPACED = re.compile(r'"[^"]*+"(?: (?:"[^"]*+"|-?\d[-+.\de]*+|NA))++\s*')  # a first line as R writes it by default
 _PIECE_CELLS = 2**18
-_MIN_FAST_COLUMNS = 2
+_MIN_FAST_COLUMNS, _MANY_COLUMNS = 2, 50
 
 
 def read(request: Request) -> Iterator[FileTable]:
@@ -70,16 +70,17 @@ def read(request: Request) -> Iterator[FileTable]:
         yield table
         if request.expected.fast_path.batch_bytes and is_direct and not (body.held or request.is_paused):
             yield from _fast_tables(records, header, table, request.expected.fast_path)
+            yield from _string_tables(records, header, table)
 
 
 def _fast_tables(records: Records, header: Header, last: FileTable, fast_path: FastPathOptions) -> Iterator[FileTable]:
     """Yield batches by the fast path while the lines are regular. Others, and the file's last, are left unread."""
-    from manyclass.io.readers.csv.fast_path import table_of_lines
-
     asked = fast_path.as_typed, header.names if fast_path.numbers is None else fast_path.numbers
     kept, numbers = ({column.name for column in map(last.find, names) if column is not None} for names in asked)
     as_typed = np.array([name in kept or name not in numbers for name in header.names])
     while records.separator != " " and (~as_typed).sum() >= _MIN_FAST_COLUMNS:
+        from manyclass.io.readers.csv.fast_path import table_of_lines
+
         if not (lines := records.take_lines(fast_path.batch_bytes)):
             return
         table = table_of_lines(lines, records.separator, header, last.columns[0].locale, as_typed)
@@ -88,6 +89,22 @@ def _fast_tables(records: Records, header: Header, last: FileTable, fast_path: F
             return
         del lines
         yield table
+
+
+def _string_tables(records: Records, header: Header, last: FileTable) -> Iterator[FileTable]:
+    """Yield batches of strings while each line is a row that `Body` would pass as it is, without a step for each."""
+    if not len(last) or (records.width == 1 and not last.columns[0].cells[-1]):  # more empty cells may be waiting
+        return
+    while records.width < _MANY_COLUMNS and (lines := records.take_lines(BATCH_CHARACTERS, BATCH_ROWS)):
+        columns = records.columns_in(lines)
+        is_filled = len(columns) == 1 or any(all(map(str.strip, cells)) for cells in columns[1:])
+        if not is_filled or (len(columns) > 1 and header.cells and header.cells[1] in columns[1]):
+            records.put_back(lines)
+            return
+        named, rows, locale = zip(header.names, columns, strict=True), range(len(lines)), last.columns[0].locale
+        strings = [Column(name, np.array(cells, "T"), rows, locale=locale) for name, cells in named]
+        del lines, columns, named
+        yield FileTable(strings, header.has_names, repeated=header.repeated)
 
 
 def _are_texts(records: list[Record], start: Start, sample: list[str], request: Request) -> bool:

@@ -5,11 +5,14 @@ import importlib.util
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from operator import itemgetter
 from types import ModuleType
 
 from manyclass.io.readers.request import PAUSE
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError
+from manyclass.utils.memory import pausing_collection
 
 _ESCAPED = re.compile(r'\\(["\\])')
 
@@ -44,8 +47,8 @@ class Records:
                 self._taken.append(line)
                 yield line
 
-    def take_lines(self, size: int) -> list[str]:
-        """Take unparsed lines whose text and values need about `size` bytes. Call it between two records.
+    def take_lines(self, size: int, count: int | None = None) -> list[str]:
+        """Take unparsed lines whose text and values need about `size` bytes, or `count`. Call it between records.
 
         It gives none while lines that were put back wait, and never the last of the file or before a pause.
         """
@@ -53,14 +56,22 @@ class Records:
             return []
         lines = list(self._pending)
         self._pending.clear()
-        for line in self._lines:
+        overhead = 8 * self.width + 64
+        for line in islice(self._lines, count and count + 1 - len(lines)):
             lines.append(line)
-            if not line or ((size := size - len(line) - 8 * self.width - 64) < 0 and len(lines) > 1):
+            if not line or ((size := size - len(line) - overhead) < 0 and len(lines) > 1):
                 break
         left = 2 if lines[-1:] == [""] else 1
         self._pending.extend(lines[-left:])
         self.line += len(lines[:-left])
         return lines[:-left]
+
+    def columns_in(self, lines: list[str]) -> list[tuple[str, ...]]:
+        """The cells of each column, if every line is one well-formed record of the right width. Otherwise none."""
+        with contextlib.suppress(_csv.Error), pausing_collection():
+            if len(rows := list(self._reader(lines))) == len(lines) and set(map(len, rows)) == {self.width}:
+                return [tuple(map(itemgetter(at), rows)) for at in range(self.width)]
+        return []
 
     def put_back(self, lines: list[str]) -> None:
         self._pending.extendleft(reversed(lines))

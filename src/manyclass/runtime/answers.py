@@ -1,0 +1,75 @@
+"""Rows to the fields of their predictions, as dicts. `Predictor` and the server both answer by this."""
+
+from collections.abc import Mapping, Sized
+from typing import Any
+
+import numpy as np
+
+from manyclass.core.model import Input
+from manyclass.decision.decisions import REVIEW, Decisions
+from manyclass.decision.options import DecisionOptions
+from manyclass.features.embeddings.encoders import unusable_rows
+from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.runtime.one_row import row_scorer
+from manyclass.runtime.output import output_columns, ranked_names
+from manyclass.runtime.pipeline import PipelineModel
+from manyclass.utils.arrays import row_count
+
+Fields = dict[str, Any]
+
+
+class Answerer:
+    """A model with its options, and all that does not depend on the rows worked out. Nothing in it ever changes."""
+
+    def __init__(self, model: PipelineModel, options: DecisionOptions, top: int) -> None:
+        self.model, self.options, self.top = model, options, top
+        self._policy = self._score_row = None
+        if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):  # those depend on the rows
+            self._policy = model.policy(options)
+            self._score_row, self._is_plain = row_scorer(model, self._policy), self._policy.is_plain
+            self._labels, self._may_abstain = model.classes_.tolist(), options.may_abstain
+            self._ranks = list(map(ranked_names, range(1, 1 + min(top, len(self._labels)))))
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if self._policy is None else self._policy.notes
+
+    def for_row(self, row: object) -> Fields:
+        """The fields for one row."""
+        if self._score_row is None or (scored := self._score_row(row)) is None:
+            return self.for_batch([row])[1][0]
+        assert self._policy is not None
+        if not self._is_plain or scored.is_outside is not None or scored.is_shifted is not None:
+            assert isinstance(self.model, ClassifierPipeline)
+            return self._fields(self.model.decide_scored(scored.as_batch(), self.options, self._policy))[0]
+        proba, fields = scored.probabilities, {}
+        codes = [proba.argmax()] if self.top == 1 else (-proba[0]).argsort(kind="stable")[: self.top].tolist()
+        for (label, probability), code in zip(self._ranks, codes):  # noqa: B905 (a keyword slows the call)
+            fields[label], fields[probability] = self._labels[code], proba.item(code)
+        if self._may_abstain:
+            fields["decision"] = self._policy.verdict(fields["probability"])
+        return fields
+
+    def for_rows(self, rows: Input) -> list[Fields]:
+        """The fields for each of any number of rows."""
+        if isinstance(rows, list) and len(rows) == 1:
+            return [self.for_row(rows[0])]
+        is_empty = isinstance(rows, Sized) and not isinstance(rows, str | Mapping) and not row_count(rows)
+        return [] if is_empty else self.for_batch(rows)[1]
+
+    def for_batch(self, rows: Input) -> tuple[Decisions | np.ndarray, list[Fields]]:
+        """The decisions or scores for at least one row, and each row's fields."""
+        table = (model := self.model).encoded(model.validate(rows))
+        if isinstance(model, ClassifierPipeline):
+            result: Any = model.decide_rows(table, self.options, self._policy)
+        else:
+            result = model.score_rows(table)
+        answers = self._fields(result)
+        for row in np.flatnonzero(unusable_rows(table)):
+            answers[row] = {name: REVIEW if name == "decision" else None for name in answers[row]}
+        return result, answers
+
+    def _fields(self, result: Decisions | np.ndarray) -> list[Fields]:
+        columns = output_columns(self.model, result, self.options, self.top)
+        cells = (own if isinstance(own, list) else own.tolist() for own in columns.values())
+        return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
