@@ -1,18 +1,25 @@
 import json
 from datetime import date
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from manyclass.io.writers import write_tables
+from manyclass.data.results import Coded, Typed
+from manyclass.io.writers import write_results
 from tests.io.reading import cells_of
 
 NAMES = ["out.csv", "out.tsv", "out.csv.gz", "out.parquet", "out.jsonl", "out.jsonl.gz", "out.json", "out.XLSX"]
 TEXT = st.text(st.sampled_from("aé😀 ,;\"'=<&\n"), max_size=6).map(lambda text: f"x{text}x")
 ROW = st.tuples(TEXT, st.integers(-(2**62), 2**62), st.floats(-1e9, 1e9).map(lambda value: round(value, 4)))
+
+
+def write_tables(frames, path):
+    batches = ({own.name: Typed(own.dtype.to_python(), own.to_list()) for own in frame} for frame in frames)
+    write_results(batches, path)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -48,3 +55,13 @@ def test_what_a_sheet_cannot_hold_is_refused_and_not_cut(tmp_path, table, messag
 def test_no_rows_are_still_json(tmp_path):
     write_tables([pl.DataFrame({"n": []})], tmp_path / "out.json")
     assert json.loads((tmp_path / "out.json").read_text()) == []
+
+
+def test_a_probability_has_six_digits_in_csv_and_all_of_them_in_a_typed_format(tmp_path):
+    labels = Coded(np.array(["a,b", "=c", "unused"], object), np.array([1, 0, -1]))
+    results = {"prediction": labels, "probability": np.array([2 / 3, 1.23456789e-9, np.nan])}
+    for name in ("out.csv", "out.json"):
+        write_results([results], tmp_path / name)
+    assert (tmp_path / "out.csv").read_text() == 'prediction,probability\n\'=c,0.666667\n"a,b",1.23457e-09\n,\n'
+    rows = [list(row.values()) for row in json.loads((tmp_path / "out.json").read_text())]
+    assert rows == [["=c", 2 / 3], ["a,b", 1.23456789e-9], [None, None]]

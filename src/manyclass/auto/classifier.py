@@ -17,6 +17,7 @@ from sklearn.utils._param_validation import StrOptions
 from manyclass.auto import notes
 from manyclass.auto.calibrating import AutoCalibrationMixin
 from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
+from manyclass.auto.compression.rounding import round_to_bytes
 from manyclass.auto.compression.shrinking import check_size
 from manyclass.auto.dependence.groupings import groupings_in
 from manyclass.auto.explaining import ExplainMixin
@@ -43,6 +44,7 @@ from manyclass.decision.class_rule import ORDERED_METRICS, RULED_METRICS
 from manyclass.decision.order import NUMERIC, ClassOrder
 from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
+from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.times import checked_times
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
@@ -357,6 +359,12 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             # New rows may have loose near-copies in training or not. Models are chosen as if so, and judged as if not.
             job.halving.search_folds = job.halving.dataset.folds(rows.groups, job.links.tight_copies)
         return job
+
+    def _after_fit(self, rows: Featurized) -> None:
+        """An automatic choice for text gets coarser weights, since they would be nearly all of its file."""
+        if self.estimator == "auto" and not self.max_size and self.features_ and self.features_.has_encoder(Text):
+            round_to_bytes(self.estimator_)
+        super()._after_fit(rows)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -17,7 +17,7 @@ INDEX = "model.json"
 SEAL, DIGEST_LENGTH = b"manyclass sha256 ", 64
 TIGHT_LEVEL = 6
 _BLOCK_BYTES = 2**20
-_JUDGED_VALUES = 4096
+_JUDGED_VALUES, _MANY_VALUES = 4096, 10**5
 _MIN_PACKED_BYTES = 2000  # another entry costs some hundreds
 _BAD_HEADER = (ValueError, TypeError, LookupError, OverflowError, SyntaxError, RecursionError, tokenize.TokenError)
 
@@ -72,6 +72,29 @@ def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool
     return {"levels": store(levels.view(array.dtype)), "codes": store(codes)}
 
 
+def packed_if_coarse(array: np.ndarray, store: Callable[[np.ndarray], str]) -> Stored:
+    """Store an array; as codes if it has many float32s of a few 16-bit values, which needs no sorting to find out."""
+    if array.dtype != np.float32 or array.size < _MANY_VALUES or not (array.flags.c_contiguous or np.isfortran(array)):
+        return store(array)
+    bits, is_used = array.ravel("K").view(np.uint32), np.zeros(2**16, bool)
+    for block in _blocks(len(bits)):
+        if (bits[block] & 0xFFFF).any():
+            return store(array)
+        is_used[bits[block] >> 16] = True
+    if len(levels := np.flatnonzero(is_used).astype(np.uint32) << 16) > 256:
+        return store(array)
+    codes = np.empty_like(array, np.uint8)
+    code_of, flat = (is_used.cumsum() - 1).astype(np.uint8), codes.ravel("K")
+    for block in _blocks(len(bits)):
+        flat[block] = code_of.take(bits[block] >> 16)
+    return {"levels": store(levels.view(np.float32)), "codes": store(codes)}
+
+
+def _blocks(count: int) -> list[slice]:
+    """Pieces of an array whose indices, which NumPy widens to 64 bits, stay in the cache."""
+    return [slice(start, start + 2**16) for start in range(0, count, 2**16)]
+
+
 def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
     """The array that `packed` stored. `read` gives that of an entry."""
     if isinstance(stored, str):
@@ -84,8 +107,12 @@ def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
     are_codes = codes.ndim and codes.dtype.name in ("uint8", "uint16")
     if not are_codes or levels.ndim != 1 or levels.dtype.kind not in "if":
         raise TypeError
-    check_memory(16 * codes.size, "The model", "Load it on a larger machine.")
-    return levels[codes.T].T if np.isfortran(codes) else levels[codes]
+    check_memory((1 + levels.itemsize) * codes.nbytes, "The model", "Load it on a larger machine.")
+    array = np.empty_like(codes, levels.dtype)
+    flat, flat_codes = array.ravel("K"), codes.ravel("K")
+    for block in _blocks(codes.size):
+        flat[block] = levels.take(flat_codes[block])
+    return array
 
 
 class BadArray(Exception):

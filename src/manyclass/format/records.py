@@ -5,12 +5,11 @@ import json
 import math
 import os
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from manyclass.format.packing import Stored, packed, write_zip
+from manyclass.format.packing import Stored, packed, packed_if_coarse, write_zip
 from manyclass.format.schema import ClassLabels, Field, Nested, Serializable, State, Strings, Value, is_ours
 from manyclass.utils.errors import InputError
 
@@ -19,14 +18,19 @@ FORMAT_VERSION = 2  # a file without packed arrays is of version 1
 
 def recorded(model: Serializable, is_tight: bool) -> tuple[State, dict[str, np.ndarray]]:
     """A model's index, and the arrays that this names."""
-    arrays: dict[str, np.ndarray] = {}
+    arrays, stored = dict[str, np.ndarray](), list[Stored]()
 
     def store(array: np.ndarray) -> str:
         arrays[name := f"{len(arrays)}.npy"] = array
         return name
 
-    record = _describe(model, partial(packed, store=store) if is_tight else store)
-    return {"format": "manyclass", "version": FORMAT_VERSION if is_tight else 1, "model": record}, arrays
+    def pack(array: np.ndarray) -> Stored:
+        stored.append(own := (packed if is_tight else packed_if_coarse)(array, store))
+        return own
+
+    record = _describe(model, pack)
+    version = FORMAT_VERSION if is_tight or any(isinstance(own, dict) for own in stored) else 1
+    return {"format": "manyclass", "version": version, "model": record}, arrays
 
 
 def tight_size(model: Serializable) -> int:

@@ -10,12 +10,16 @@ from manyclass.compute.sparse import Matrix, is_sparse, keep_entries, values_of,
 from manyclass.core.validation import as_scipy
 from manyclass.format.packing import TIGHT_LEVEL
 from manyclass.format.schema import Serializable, parts_of
+from manyclass.meta.blend.model import members_of
 from manyclass.models.base import Learner
+from manyclass.models.linear.model import BayesSVMModel, LinearSVMModel, LogisticModel
+from manyclass.utils.arrays import chunks
 
 _DEAD_ZONE = 0.7  # of a step: a smaller weight is dropped, which saves more bytes than it costs accuracy
 _FINEST = 2000  # steps from zero to the largest value
 _JUDGED_WEIGHTS, _PLACE_BYTES = 2**18, 1.3
 _HALVINGS = 9
+_BYTE_LEVELS, _MANY_WEIGHTS, _BLOCK_WEIGHTS = 127, 10**5, 2**15  # the levels are of each sign
 
 
 @runtime_checkable
@@ -83,3 +87,20 @@ def with_rounded_values(model: Learner) -> Learner:
     for own in parts_of(model := copy.deepcopy(model), Roundable):  # type: ignore[type-abstract]
         own.round_values()
     return model
+
+
+def round_to_bytes(model: Learner) -> None:
+    """Give each large linear member's weights 255 values, in place, so that its file needs under a byte for each.
+
+    The values are the squares of equal steps, since most n-grams weigh little. They have 16 bits, which packs quickly.
+    """
+    for member, _ in members_of(model):
+        weights = member.coef_.T if isinstance(member, LinearSVMModel | BayesSVMModel | LogisticModel) else np.zeros(0)
+        if weights.size < _MANY_WEIGHTS or weights.dtype != np.float32:
+            continue
+        step = np.float32(max(weights.max(), -weights.min(), 1e-20) / _BYTE_LEVELS**2)
+        for block in chunks(weights, _BLOCK_WEIGHTS // weights.shape[1]):
+            block[:] = np.copysign(np.rint(np.sqrt(np.abs(block) / step)) ** 2 * step, block) + 0  # -0 loses its sign
+            bits = block.view(np.uint32)
+            bits += 2**15
+            bits &= 0xFFFF0000
