@@ -24,7 +24,7 @@ def test_predict_gives_the_librarys_answer_for_each_row_in_order(trained, monkey
     assert list(result.rows[0]) == ["prediction", "probability"]
     assert column(result, "prediction") == test.label.tolist()
     fitted = mc.AutoClassifier().fit(pd.read_csv("train.csv").drop(columns="label"), pd.read_csv("train.csv").label)
-    assert_allclose(np.array(column(result, "probability"), float), fitted.predict_proba(test).max(axis=1), atol=1e-9)
+    assert column(result, "probability") == [f"{own:.6g}" for own in fitted.predict_proba(test).max(axis=1)]
 
 
 @pytest.mark.parametrize("top", ["3", "all", "50"])

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from manyclass.data import frames
+from manyclass.data import frames, library_frames
 from manyclass.data.dates import parse_dates
 
 CELLS = ["b", None, " b", "", "a", "é", "b"] * 60
@@ -33,7 +33,7 @@ FRAMES = {
 @pytest.mark.parametrize("name", FRAMES)
 def test_a_column_of_repeated_cells_reads_as_it_does_cell_by_cell(name, monkeypatch):
     (fast,) = frames.table_of(FRAMES[name]()).columns
-    monkeypatch.setattr(frames, "_MANY_CELLS", 10**9)
+    monkeypatch.setattr(library_frames, "_MANY_CELLS", 10**9)
     (plain,) = frames.table_of(FRAMES[name]()).columns
     assert (fast.strings(), fast.kind, fast.is_categorical) == (plain.strings(), plain.kind, plain.is_categorical)
     assert fast.distinct[0] == plain.distinct[0]

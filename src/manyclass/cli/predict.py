@@ -8,7 +8,7 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, top_count
+from manyclass.cli.options.common import Encoder, Keep, Model, ModelThreads, RawCells, TableOutput, Top, top_count
 from manyclass.cli.options.decision import Decisions
 from manyclass.cli.options.reading import DATA_HELP, DETECTED, Reading
 from manyclass.io.source import Source
@@ -23,7 +23,7 @@ def predict(
     data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help=DATA_HELP)] = None,
     output: TableOutput = None,
     text: Annotated[list[str] | None, typer.Option(help="A text to classify, in place of DATA.")] = None,
-    top: Annotated[str, typer.Option(metavar="K|all", help="How many classes to give for each row.")] = "1",
+    top: Top = "1",
     keep: Keep = None,
     raw_cells: RawCells = False,
     decisions: Decisions = NO_DECISIONS,

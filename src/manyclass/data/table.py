@@ -174,7 +174,7 @@ class Column:
     def error(self, position: int | np.integer, fault: str) -> InputError:
         """An error that quotes the cell at `position`, names its row, and ends with `fault`."""
         cell = quoted(self.take(np.array([position])).strings()[0])
-        return CellError(f"Column {quoted(self.name)} has {cell}", int(self.row_numbers[position]), fault)
+        return CellError(f"Column {quoted(self.name)} has {cell}", int(self.row_numbers[position]), fault, self.name)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
 
 ACCEPT, REVIEW, OUT_OF_SCOPE = "accept", "review", "out_of_scope"
 _FEW = 8
@@ -62,6 +66,26 @@ class Decisions:
     @cached_property
     def sets(self) -> list[list[Any]] | None:
         return None if self.in_set is None else label_sets(self, self.classes)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A pandas frame, with a column for each field that has one value a row, and `set` for any sets."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The same as a Polars frame."""
+        import polars as pl
+
+        columns = self._columns().items()
+        return pl.DataFrame(
+            {name: own.tolist() if getattr(own, "dtype", None) == "O" else own for name, own in columns}
+        )
+
+    def _columns(self) -> dict[str, Any]:
+        names = "prediction", "probability", "decision", "expected_cost", "familiarity", "path", "path_probability"
+        columns = {name: getattr(self, name) for name in names} | {"set": self.sets}
+        return {name: own for name, own in columns.items() if own is not None}
 
 
 def label_sets(decisions: Decisions, names: np.ndarray) -> list[list[Any]]:

@@ -73,9 +73,8 @@ def ensemble_scores(trees: Trees, raw: Tensor) -> Tensor:
 
     tree_of, n_nodes = np.arange(len(trees)).repeat(sizes), 2 * len(splits) + len(trees)
     inner = np.arange(len(splits)) + trees.starts[tree_of] + tree_of  # a tree's splits come before its leaves
-    nodes = _Nodes(
-        np.arange(len(trees)).repeat(2 * sizes + 1), *np.zeros((2, n_nodes), int), np.zeros((n_nodes, 2), int)
-    )
+    features, thresholds = np.zeros((2, n_nodes), int)
+    nodes = _Nodes(np.arange(len(trees)).repeat(2 * sizes + 1), features, thresholds, np.zeros((n_nodes, 2), int))
     links, first, size = trees.joined.children, trees.starts[tree_of, None], sizes[tree_of, None]
     nodes.features[inner], nodes.thresholds[inner] = which.ravel(), splits[:, SPAN]
     nodes.children[inner] = np.where(links >= 0, links - first, size + ~links)

@@ -29,7 +29,7 @@ def _series(column: ResultColumn) -> pl.Series:
     if isinstance(column, Coded):
         return pl.Series([*column.values.tolist(), None]).gather(column.codes)
     if isinstance(column, Typed):
-        return pl.Series(values=column.values, dtype=column.kind)
+        return pl.Series(values=column.values, dtype=pl.DataType.from_python(column.kind))
     return _kept_series(column) if isinstance(column, Column) else pl.Series(column, nan_to_null=True)
 
 

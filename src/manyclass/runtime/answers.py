@@ -1,12 +1,12 @@
 """Rows to the fields of their predictions, as dicts. `Predictor` and the server both answer by this."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import numpy as np
 
 from manyclass.core.model import Input
-from manyclass.decision.decisions import REVIEW, Decisions
+from manyclass.decision.decisions import REVIEW, Decisions, Scored
 from manyclass.decision.options import DecisionOptions
 from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.runtime.classifier import ClassifierPipeline
@@ -19,10 +19,19 @@ Fields = dict[str, Any]
 
 
 class Answerer:
-    """A model with its options, and all that does not depend on the rows worked out. Nothing in it ever changes."""
+    """A model with its options, and all that does not depend on the rows worked out. Nothing in it ever changes.
 
-    def __init__(self, model: PipelineModel, options: DecisionOptions, top: int) -> None:
-        self.model, self.options, self.top = model, options, top
+    `note_outside` is given the marks, (n_samples, n_columns), of any cells outside the model's domain.
+    """
+
+    def __init__(
+        self,
+        model: PipelineModel,
+        options: DecisionOptions,
+        top: int,
+        note_outside: Callable[[np.ndarray], object] | None = None,
+    ) -> None:
+        self.model, self.options, self.top, self._note_outside = model, options, top, note_outside
         self._policy = self._score_row = None
         if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):  # those depend on the rows
             self._policy = model.policy(options)
@@ -40,8 +49,7 @@ class Answerer:
             return self.for_batch([row])[1][0]
         assert self._policy is not None
         if not self._is_plain or scored.is_outside is not None or scored.is_shifted is not None:
-            assert isinstance(self.model, ClassifierPipeline)
-            return self._fields(self.model.decide_scored(scored.as_batch(), self.options, self._policy))[0]
+            return self._fields(self._decided(scored.as_batch()))[0]
         proba, fields = scored.probabilities, {}
         codes = [proba.argmax()] if self.top == 1 else (-proba[0]).argsort(kind="stable")[: self.top].tolist()
         for (label, probability), code in zip(self._ranks, codes):  # noqa: B905 (a keyword slows the call)
@@ -60,14 +68,18 @@ class Answerer:
     def for_batch(self, rows: Input) -> tuple[Decisions | np.ndarray, list[Fields]]:
         """The decisions or scores for at least one row, and each row's fields."""
         table = (model := self.model).encoded(model.validate(rows))
-        if isinstance(model, ClassifierPipeline):
-            result: Any = model.decide_rows(table, self.options, self._policy)
-        else:
-            result = model.score_rows(table)
+        scores = model.score_rows(table, self.options.needs_distance)
+        result = self._decided(scores) if isinstance(scores, Scored) else scores
         answers = self._fields(result)
         for row in np.flatnonzero(unusable_rows(table)):
             answers[row] = {name: REVIEW if name == "decision" else None for name in answers[row]}
         return result, answers
+
+    def _decided(self, scored: Scored) -> Decisions:
+        assert isinstance(self.model, ClassifierPipeline)
+        if self._note_outside and scored.is_outside is not None:
+            self._note_outside(scored.is_outside)
+        return self.model.decide_scored(scored, self.options, self._policy)
 
     def _fields(self, result: Decisions | np.ndarray) -> list[Fields]:
         columns = output_columns(self.model, result, self.options, self.top)

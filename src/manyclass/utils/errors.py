@@ -32,6 +32,10 @@ def needed(module: str, need: str, extra: str, package: str = "") -> ModuleType:
 class CellError(InputError):
     """A mistake in one row. Its arguments are the words before the row's number, that number, and the words after."""
 
+    def __init__(self, before: str, row: int, after: str, column: str | None = None) -> None:
+        super().__init__(before, row, after)
+        self.row, self.column = row, column
+
     def __str__(self) -> str:
         before, row, after = self.args
         return f"{before} in row {row}, {after}"
@@ -59,6 +63,13 @@ def collecting_warnings() -> Iterator[list[str]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+def collect_warnings() -> list[str]:
+    """As `collecting_warnings`, for the rest of an asynchronous task, whose context ends with it."""
+    collected: list[str] = []
+    _collected.set(collected)
+    return collected
 
 
 def shortened(value: object, most: int = 60) -> str:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from manyclass.auto.classifier import AutoClassifier
 
-_REASONS = 5
+REASONS = 5
 
 
 def predict(
@@ -56,9 +56,7 @@ def predict(
     if isinstance(model, ClassifierPipeline):
         results = _class_results(model, batches(), output, flags, note)
     else:
-        saved.refuse(
-            top=output.top != 1 and not isinstance(model, LabelSetPipeline), explain=output.explain, **flags.given
-        )
+        saved.refuse_class_flags(output.top, flags, output.explain)
         separator = model.label_separator if isinstance(model, LabelSetPipeline) else SET_SEPARATOR
         results = (
             (batch, as_results(output_columns(model, scores, DecisionOptions(), output.top), separator))
@@ -86,6 +84,6 @@ def _class_results(
     for batch, decisions in decided_batches:
         results = as_results(output_columns(model, decisions, options, output.top))
         if explainer:
-            found = whole.explain_contests(batch.features, ranked_classes(decisions, 2), _REASONS, explainer)
+            found = whole.explain_contests(batch.features, ranked_classes(decisions, 2), REASONS, explainer)
             results |= explanation_columns(found)
         yield batch, results

@@ -28,6 +28,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 from manyclass.workflows.matching.labels import Spelling, class_names
 from manyclass.workflows.matching.matcher import Matcher
 from manyclass.workflows.matching.requirements import Requirements
+from manyclass.workflows.options import DecisionFlags
 
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
@@ -56,6 +57,10 @@ class ModelFile(NamedTuple):
             raise InputError(
                 f"--{flag.replace('_', '-')} {use}, but {self.path} predicts {self.model.predicts}. Leave it out."
             )
+
+    def refuse_class_flags(self, top: int, flags: DecisionFlags, explain: bool = False) -> None:
+        """Raise for any of `predict`'s flags that a model of sets of labels, or of numbers, has no use for."""
+        self.refuse(top=top != 1 and not isinstance(self.model, LabelSetPipeline), explain=explain, **flags.given)
 
 
 class FileBatch(NamedTuple):

@@ -55,11 +55,11 @@ def explanation_columns(explanations: list["Explanation"]) -> Results:
     """The runner-up of each row, and why it lost."""
     return {
         "runner_up": Typed(str, [format_cell(found.runner_up) for found in explanations]),
-        "explanation": Typed(str, [_worded(found) or None for found in explanations]),
+        "explanation": Typed(str, [worded(found) or None for found in explanations]),
     }
 
 
-def _worded(found: "Explanation") -> str:
+def worded(found: "Explanation") -> str:
     """An explanation as one cell."""
     return "; ".join(f"{name} ({strength:+.3g})" for name, strength in found.features) or " and ".join(found.path)
 

@@ -28,6 +28,7 @@ Encoder = Annotated[
     ),
 ]
 ModelThreads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: as in training.")]
+Top = Annotated[str, typer.Option(metavar="K|all", help="How many classes to give for each row.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]
 NoRows = Annotated[bool, typer.Option("--no-rows", help="Leave the rows, and words from them, out of the report.")]

@@ -66,7 +66,7 @@ def scores_by_words(
 
 def _numbered_words(words: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each text's words start among the numbers, those numbers, and where each different word first occurs."""
-    count, offsets = np.count_nonzero(words == SPACE) - len(ends), np.zeros(len(ends) + 1, np.int32)
+    count, offsets = int(np.count_nonzero(words == SPACE)) - len(ends), np.zeros(len(ends) + 1, np.int32)
     keys, starts, vocabulary = np.empty(count, np.uint64), np.empty(count, np.int64), Vocabulary()
     list_words(words, ends, keys, starts, offsets)
     numbers, firsts = np.empty(count, np.int32), [starts[:0]]

@@ -124,7 +124,8 @@ class CalibratedModel(Model):
         self.check_fitted()
         promises = {"min_precision": min_precision, "confidence": confidence, "set_coverage": set_coverage}
         others = promises | {"set_kind": set_kind, "out_of_scope": out_of_scope}
-        return self.decide_rows(X, self.decision_options(costs, review_cost, priors, **others))
+        options = self.decision_options(costs, review_cost, priors, **others)
+        return self.decide_scored(self.score_rows(self.encoded(X), options.needs_distance), options)
 
     def decision_options(
         self, costs: object = None, review_cost: object = None, priors: object = None, **others: Input
@@ -138,12 +139,8 @@ class CalibratedModel(Model):
         """The thresholds for these options. Priors that are estimated come from the batches of `probabilities`."""
         return Policy(options, self.classes_, self.evidence, probabilities, self.paths_, self.rule_)
 
-    def decide_rows(self, X: Input, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
-        """`decide`, with the `policy` for these options if it is known already."""
-        return self.decide_scored(self.score_rows(self.encoded(X), options.needs_distance), options, policy)
-
     def decide_scored(self, scored: Scored, options: DecisionOptions, policy: Policy | None = None) -> Decisions:
-        """`decide_rows`, for rows that are scored already."""
+        """`decide`, for rows that are scored already, with the `policy` for these options if that is known."""
         if scored.is_outside is not None and np.count_nonzero(scored.is_outside):
             count = int(scored.is_outside.any(axis=1).sum())
             self.warn_of_outsiders(count, np.array(scored.is_outside.any(axis=0)), options)

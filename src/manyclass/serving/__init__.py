@@ -1,0 +1,1 @@
+"""`manyclass serve`: a model behind HTTP, on Starlette and Uvicorn."""

@@ -1,0 +1,149 @@
+"""A single row takes its own way, which must give what the same row gets in a batch."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import manyclass as mc
+from manyclass.runtime.answers import Answerer
+from manyclass.utils.errors import InputError, collecting_warnings
+from tests.deployed import DECISIONS, FAMILIES, fitted, new_rows, records_of, repeating_table, typed_table
+from tests.support import blobs, tickets
+
+pytestmark = pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
+
+
+def answerer_of(model, top=1, **options):
+    return Answerer(model, model.decision_options(**options), top)
+
+
+def outcome(answer):
+    with collecting_warnings() as warnings:
+        try:
+            return answer(), warnings
+        except InputError as error:
+            return {"error": str(error)}, []
+
+
+def assert_as_in_a_batch(answerer, rows, are_quick=True, tolerance=1e-9):
+    for row in rows:
+        assert not are_quick or answerer._score_row(row) is not None
+        wanted, warnings = outcome(lambda row=row: answerer.for_batch([row])[1][0])
+        found = outcome(lambda row=row: answerer.for_row(row))
+        assert found == (pytest.approx(wanted, abs=tolerance), warnings)
+        assert [(name, type(own)) for name, own in found[0].items()] == [(n, type(own)) for n, own in wanted.items()]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_record_is_scored_alike_by_every_family(family):
+    assert_as_in_a_batch(answerer_of(fitted(family), top=4), records_of(new_rows())[-20:])
+
+
+@pytest.mark.parametrize("options", DECISIONS, ids=lambda options: " ".join(options))
+def test_a_record_gets_the_same_decision(options):
+    assert_as_in_a_batch(answerer_of(fitted("boosting"), **options), records_of(new_rows()))
+
+
+ODD_CELLS = [
+    *(None, "", " ", "n/a", float("nan"), float("inf"), 1e31, 10**400, 2**60, True, 0, 1, 3.0, -2, Decimal("1.5")),
+    *(
+        "3",
+        "-2.5",
+        "1,5",
+        "1_0",
+        "1e3",
+        " 2 ",
+        "yes",
+        "F",
+        "red",
+        " Red",
+        "None",
+        "c3",
+        "['red']",
+        "2022-02-03",
+        "7:30",
+    ),
+    *(np.float32(0.1), np.int8(2), np.str_("red"), np.bool_(True), pd.NA, pd.NaT, pd.Timestamp("2022-02-03 04:05")),
+    *(date(2022, 2, 3), datetime(2022, 2, 3, 4), [], ["red"], [1, 2], {"a": 1}, b"red"),
+]
+
+
+@pytest.mark.parametrize("name", typed_table(8)[0].columns)
+def test_any_cell_gives_the_same_answer_warning_or_error(name):
+    row, answerer = records_of(new_rows())[0], answerer_of(fitted("logistic"), min_precision=0.7)
+    assert_as_in_a_batch(answerer, [row | {name: cell} for cell in ODD_CELLS], are_quick=False)
+
+
+def test_copies_of_training_rows_get_their_labels_back():
+    table, labels = repeating_table()
+    model = mc.AutoClassifier("logistic").fit(table, labels)
+    assert model.repeats_ is not None
+    assert_as_in_a_batch(answerer := answerer_of(model, min_precision=0.8), records_of(table[:40]))
+    assert [answerer.for_row(row)["prediction"] for row in records_of(table[:40])] == labels[:40].tolist()
+
+
+def test_a_vector_may_be_a_list_an_array_or_its_items():
+    X, y = blobs()
+    answerer = answerer_of(mc.AutoClassifier("logistic").fit([{"v": row} for row in X.tolist()], y))
+    items = {f"v[{at}]": own for at, own in enumerate(X[0].tolist())}
+    assert_as_in_a_batch(answerer, [{"v": X[0].tolist()}, {"v": X[1]}, {"v": X[2].astype("f4")}, items])
+    assert_as_in_a_batch(answerer, [{"v": [1.0]}, {"v": None}, {"v": ["a"] * 6}], are_quick=False)
+
+
+def test_rows_of_a_new_group_are_judged_apart():
+    (X, y), groups = blobs(900, spread=2), np.arange(900) % 60
+    table = pd.DataFrame(X[:, :2], columns=["x", "z"]).assign(customer=[f"c{own}" for own in groups])
+    model = mc.AutoClassifier("logistic", types={"customer": "category"}).fit(table, np.where(y, groups % 4, y))
+    assert model.shifts_
+    rows = records_of(pd.concat([table[:15], table[:15].assign(customer="new")]))
+    assert_as_in_a_batch(answerer_of(model, min_precision=0.6, set_coverage=0.8), rows)
+
+
+@pytest.fixture(scope="module", params=["characters", "words", "two classes"])
+def of_texts(request):
+    texts, labels = tickets(300)
+    if request.param == "words":  # long texts have no character n-grams
+        texts = [" ".join([text] * 20) for text in texts]
+    model = mc.AutoClassifier("linear-svm").fit(
+        texts, np.array(labels) == labels[0] if " " in request.param else labels
+    )
+    assert bool(model.features_.only_text.features.lengths_[2]) == (request.param != "words")
+    return answerer_of(model, top=2, min_precision=0.9)
+
+
+@given(
+    st.lists(st.sampled_from([*tickets(6)[0], "PIN", "?!", "é", "Ｃard", "卡", "😀", "\n", " ", "['a']"])).map(" ".join)
+)
+def test_a_text_is_scored_alike(of_texts, text):
+    assert_as_in_a_batch(of_texts, [text, {"text": text}], are_quick=bool(text.strip()) and text[0] != "[")
+
+
+def test_texts_around_the_size_of_the_kept_arrays_are_scored_alike(of_texts):
+    assert_as_in_a_batch(
+        of_texts, [text[:size] for text in ("?" * 9000, "my card " * 999) for size in (2048, 2049, 7000, 3)]
+    )
+
+
+def test_decide_keeps_its_thresholds_but_not_past_a_calibration_and_warns_each_time(monkeypatch):
+    X, y = blobs(600, spread=2)
+    model, made = mc.AutoClassifier("logistic").fit(X[:300], y[:300]), []
+    monkeypatch.setattr(model, "policy", lambda *given, own=model.policy: made.append(own(*given)) or made[-1])
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="Nothing is accepted"):
+            model.decide(X[:1], min_precision=0.9999)
+    before = model.decide(X[:1], min_precision=0.6).notes
+    assert len(made) == 2
+    model.calibrate(X[300:], y[300:])
+    assert model.decide(X[:1], min_precision=0.6).notes != before
+
+
+def test_decisions_become_a_frame_of_either_library():
+    found = fitted("logistic").decide(records_of(new_rows()), min_precision=0.8, set_coverage=0.9)
+    wanted = {name: getattr(found, name).tolist() for name in ("prediction", "probability", "decision")}
+    wanted["set"] = found.sets
+    assert found.to_pandas().to_dict("list") == wanted == found.to_polars().to_dict(as_series=False)
