@@ -33,7 +33,7 @@ DECISIONS = [
 def typed_table(n_rows=400, seed=0):
     random, (X, y) = np.random.default_rng(seed), blobs(n_rows, 4, 4, seed=0)
     X = X + random.normal(0, 0.3, X.shape)
-    moments = np.datetime64("2021-03-01T00:00:00") + random.integers(0, 10**8, n_rows) + 3600 * y
+    moments = np.datetime64("2021-03-01T00:00:00") + random.integers(0, 10**8, n_rows) + 31500 * y
     columns = {
         "amount": np.where(random.random(n_rows) < 0.1, np.nan, X[:, 0].round(3)),
         "far": 1e9 + X[:, 1].round(2),
@@ -67,9 +67,10 @@ def fitted(family="auto"):
     return mc.AutoClassifier(family, types={"code": "category"}, random_state=0).fit(*typed_table())
 
 
-def repeating_table(n_rows=600):
+def repeating_table(n_rows=1500):
     """Rows that recur, each with a label of its own, which only their copies can tell."""
     random = np.random.default_rng(0)
-    distinct = pd.DataFrame({"x": random.normal(size=150).round(2), "k": random.choice(["p", "q"], 150)})
-    distinct["yes"], picks = random.random(150) < 0.5, random.integers(0, 150, n_rows)
-    return distinct.iloc[picks].reset_index(drop=True), random.choice(["a", "b", "c"], 150)[picks]
+    distinct = pd.DataFrame(random.normal(size=(1500, 3)).round(3), columns=["x", "y", "z"])
+    distinct = distinct.assign(k=random.choice(["p", "q"], 1500), yes=random.random(1500) < 0.5)
+    picks = random.integers(1500, size=n_rows)
+    return distinct.iloc[picks].reset_index(drop=True), random.choice(["a", "b", "c"], 1500)[picks]

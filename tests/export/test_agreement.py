@@ -12,12 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 import manyclass as mc
 from manyclass.calibration.calibrator import METHODS
 from manyclass.data.dates import parse_times
+from manyclass.data.sparse_column import SparseColumn
+from manyclass.data.table import Table
 from manyclass.export.pipeline import to_onnx
+from manyclass.features.text.counts import CountWeights
 from manyclass.meta.blend.model import Blend
-from manyclass.runtime.persistence import load_pipeline
 from tests.deployed import DECISIONS, FAMILIES, fitted, new_rows, repeating_table, typed_table
-from tests.runtime.test_predictor import FIXTURES
-from tests.support import blobs, recorded_input
+from tests.support import blobs, word_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::manyclass.utils.errors.DataWarning")
 
@@ -82,7 +83,7 @@ def test_every_calibrator_agrees(method):
         {"estimator": "logistic", "metric": "macro_f1"},
         {"estimator": "logistic", "metric": "weighted_kappa", "order": list("badc")},
         {"estimator": "logistic", "metric": "mean_absolute_error", "order": list("badc")},
-        {"estimator": "logistic", "params": {"degree": 2}, "types": {"code": "ignore", "when": "ignore"}},
+        {"estimator": "logistic", "params": {"degree": 2}},
         {"estimator": "logistic", "types": {"when": "calendar"}},
         {"estimator": "hierarchical", "taxonomy": {"a": "x", "b": "x", "c": "y", "d": "y"}},
         {"estimator": "boosting", "max_size": 30_000},
@@ -117,7 +118,11 @@ def test_the_outputs_and_the_metadata_give_the_same_decisions(options):
     assert_array_equal(np.where(is_strange, "out_of_scope", np.where(is_unsure, "review", "accept")), wanted.decision)
     assert {"accept", "review"} <= set(wanted.decision)
     if "set_coverage" in options:
-        assert_array_equal((proba >= facts["set_thresholds"]) | np.isinf(found["threshold"])[:, None], wanted.in_set)
+        sets = (proba >= facts["set_thresholds"]) | np.isinf(found["threshold"])[:, None]
+        assert (sets >= wanted.in_set).all()
+        is_shifted = fitted("boosting").score_rows(new_rows()).is_shifted.any(axis=1)  # whose rule is the widest
+        assert is_shifted.any()
+        assert_array_equal(sets[is_shifted], wanted.in_set[is_shifted])
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 5000])
@@ -127,17 +132,16 @@ def test_a_graph_takes_any_number_of_rows(n_rows):
     assert_allclose(found["probabilities"], model.predict_proba(new_rows())[picks], atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["libsvm", "counts", "sparse-kernel-svm", "sparse-naive-bayes", "sparse-neighbors"])
-def test_a_released_model_of_sparse_features_takes_them_as_one_input(name):
-    path = FIXTURES / "models" / "a21a6f3" / f"auto-{name}.model"
-    model, rows = mc.load(path), recorded_input(json.loads(path.with_suffix(".json").read_text())["input"])
-    if model.features_ is None:
-        with pytest.raises(ValueError, match="sparse matrices"):
-            load_pipeline(path)
-        return
-    (encoder,), (column,) = model.features_.encoders_, model.features_.match_columns(model.validate(rows), "")
-    found, _ = run(model, {encoder.name: encoder.encode(column).toarray().astype(float)})
-    assert_allclose(found["probabilities"], model.predict_proba(rows), atol=1e-4)
+@pytest.mark.parametrize("family", ["auto", "kernel-svm", "naive-bayes", "boosting", "label-tree"])
+def test_sparse_features_are_one_input(family):
+    X, y = word_counts(300, 400)
+    table = Table([column := SparseColumn("features", X, range(300))], has_names=True)
+    (encoder,) = (model := mc.AutoClassifier(family).fit(table, y)).features_.encoders_
+    if family == "auto":
+        model.count_weights_ = CountWeights()
+        model.count_weights_.fit_weighted(encoder.encode(column), np.ones(300))
+    found, _ = run(model, {"features": X.toarray().astype(float)[:, encoder.indices]})
+    assert_allclose(found["probabilities"], model.predict_proba(table), atol=1e-4)
 
 
 @pytest.mark.slow

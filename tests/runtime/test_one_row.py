@@ -30,12 +30,13 @@ def outcome(answer):
             return {"error": str(error)}, []
 
 
-def assert_as_in_a_batch(answerer, rows, are_quick=True, tolerance=1e-9):
+def assert_as_in_a_batch(answerer, rows, are_quick=True):
     for row in rows:
         assert not are_quick or answerer._score_row(row) is not None
         wanted, warnings = outcome(lambda row=row: answerer.for_batch([row])[1][0])
         found = outcome(lambda row=row: answerer.for_row(row))
-        assert found == (pytest.approx(wanted, abs=tolerance), warnings)
+        close = {name: pytest.approx(own, abs=1e-9) if type(own) is float else own for name, own in wanted.items()}
+        assert found == (close, warnings)
         assert [(name, type(own)) for name, own in found[0].items()] == [(n, type(own)) for n, own in wanted.items()]
 
 

@@ -184,11 +184,10 @@ def test_an_image_comes_as_base64_and_never_by_its_path(tmp_path):
 
 def test_sparse_features_come_as_an_object_by_index():
     path = RELEASED / "auto-libsvm.model"
-    table = recorded_input(RECORDS[path.with_suffix(".json")]["input"])
+    table = recorded_input(RECORDS[path.with_suffix(".json")])
     (column,), client = table.columns, client_of(path)
-    rows = [
-        {column.name: {str(at): own for at, own in enumerate(row) if own}} for row in column.cells.toarray().tolist()
-    ]
+    entries = (column.cells[[at]] for at in range(len(table)))
+    rows = [{column.name: dict(zip(map(str, own.indices), own.data.tolist(), strict=True))} for own in entries]
     assert predictions(client, *rows) == [pytest.approx(own) for own in mc.Predictor(path).predict(table)]
     assert client.post("/predict", json={"rows": [{column.name: {"1": "x"}}]}).json()["column"] == column.name
 

@@ -78,7 +78,9 @@ class Graph:
         """`work(rows)`, of this `width`, a block of rows at a time, so that a large batch takes no more memory."""
         limit, n_rows = Tensor(self, next(self._names), np.int64), rows.apply("Shape", end=1, dtype=np.int64).reshape()
         size = limit.apply("Min", n_rows).apply("Max", 1)
-        padded = self.constant(0).apply("Range", (n_rows + size - 1) / size * size, 1).apply("Min", n_rows - 1)
+        # A row of zeros fills the last block, and the only one if there are no rows: a scan cannot be empty.
+        rows, n_blocks = rows.apply("Pad", self.constant([0, 0, 1, 0])), (n_rows.apply("Max", 1) + size - 1) / size
+        padded = self.constant(0).apply("Range", n_blocks * size, 1).apply("Min", n_rows)
         shape = self.constant([-1]).apply("Concat", size.reshape(1), axis=0)
         (results,) = self.scan(lambda ids: [work(rows.take(ids, axis=0))], [], [padded.apply("Reshape", shape)])
         known = np.clip(_BLOCK_CELLS // self._row_cells, 1, _MAX_BLOCK_ROWS)  # only now that the work has been built

@@ -40,7 +40,8 @@ class TextScorer:
     def _room_for(self, n_bytes: int) -> _Arrays:
         words = np.empty(2 * n_bytes + 3, np.uint8)
         seen, runs, found = room_for_ngrams(1, len(words), len(words), self._lengths)
-        columns, values = np.empty(len(found.keys), np.int32), np.empty_like(found.keys, self._features.scoring_dtype)
+        columns = np.empty(len(found.keys), np.int32)
+        values: np.ndarray = np.empty(len(found.keys), self._features.scoring_dtype)
         return words, np.zeros(2, np.int64), seen, runs, *found, columns, values
 
 
