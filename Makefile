@@ -5,9 +5,9 @@ UV := $(BIN)/uv
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
 PYTEST := $(BIN)/pytest $(PARALLEL)
 OLDEST := $(VENV)-oldest
-EXTRAS := cluster data embeddings gpu images sentence-transformers vision
+EXTRAS := cluster data embeddings gpu images onnx sentence-transformers serve vision
 
-.PHONY: demo data test test-slow test-kernels test-extras test-install test-oldest wheel lint reference bench fuzz lock
+.PHONY: demo data test test-slow test-kernels test-extras test-install test-oldest wheel lint reference bench fuzz fuzz-server lock
 
 demo: $(VENV)/.ready
 	$(BIN)/manyclass demo
@@ -29,7 +29,7 @@ test-kernels: $(VENV)/.ready
 
 # What users get: the wheel, bare and with each extra that needs no PyTorch, at the newest versions that resolve.
 test-extras: wheel
-	for extra in "" $(filter-out gpu sentence-transformers vision,$(EXTRAS)); do \
+	for extra in "" predictor $(filter-out gpu sentence-transformers vision,$(EXTRAS)); do \
 		UV=$(abspath $(UV)) tools/try_install.sh $(CURDIR)/dist/*.whl $$extra || exit; \
 	done
 
@@ -70,6 +70,10 @@ fuzz: $(VENV)/.ready
 	for target in $(or $(TARGETS),csv fast_path json libsvm fasttext arff conll numpy load); do \
 		$(BIN)/python -m tests.fuzz.run $$target || exit; \
 	done
+
+fuzz-server: $(VENV)/.ready
+	$(BIN)/pip install --quiet --constraint requirements-dev.lock --editable ".[fuzz]"
+	$(BIN)/python -m tests.fuzz.server
 
 lock: $(UV)
 	$(UV) pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \

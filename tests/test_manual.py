@@ -42,6 +42,7 @@ def words_of(line):
 
 
 def status_of(words):
+    words = words + ["--check"] * (words[1] == "serve")  # or it would never end
     if words[0] != "manyclass":
         return subprocess.run(words).returncode
     if "--memory" in words:  # the bound would count all that other tests have loaded

@@ -6,9 +6,13 @@ import typing
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import pandas as pd
+import polars as pl
+
 import manyclass
 
 MODULES = {"": manyclass, "metrics.": manyclass.metrics, "plots.": manyclass.plots}
+_LAZY_MODULES = {"pd": pd, "pl": pl}  # annotations name these, but the package imports them only on use
 _BORROWED = ("fit_transform", "score")  # scikit-learn's mixins may supply these
 # An estimator's other methods serve the rest of the package.
 _ESTIMATOR_METHODS = {
@@ -102,7 +106,7 @@ def _members(kind: type) -> list[str]:
 
 
 def _returned(function: Any) -> Any:
-    return inspect.get_annotations(function, eval_str=True).get("return")
+    return inspect.get_annotations(function, locals=_LAZY_MODULES, eval_str=True).get("return")
 
 
 def _outputs(value: Any) -> list[Any]:

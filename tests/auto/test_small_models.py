@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import manyclass as mc
 from manyclass.cli.main import run
-from manyclass.format.packing import packed, unpacked
+from manyclass.format.packing import packed, packed_if_coarse, unpacked
 from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:So small a model")
@@ -142,3 +142,25 @@ def test_packing_gives_back_every_bit(values, arranged):
     found = unpacked(stored, lambda name: entries[int(name)])
     assert isinstance(stored, dict)
     assert (found.dtype, found.strides, found.tobytes()) == (array.dtype, array.strides, array.tobytes())
+
+
+def test_the_default_text_model_is_saved_in_a_third_of_the_bytes_and_loses_next_to_nothing(tmp_path, monkeypatch):
+    (X, y), fresh = chatter(1500, n_classes=30, signal=0.5), chatter(3000, seed=1, n_classes=30, signal=0.5)
+    rounded = mc.AutoClassifier(random_state=0).fit(X, y)
+    monkeypatch.setattr("manyclass.auto.classifier.round_to_bytes", lambda model: None)
+    whole = mc.AutoClassifier(random_state=0).fit(X, y)
+    assert size_of(rounded, tmp_path / "rounded") < size_of(whole, tmp_path / "whole") / 3
+    loaded = mc.load(tmp_path / "rounded")
+    assert_array_equal(loaded.predict_proba(fresh[0]), rounded.predict_proba(fresh[0]))
+    assert np.abs(loaded.predict_proba(fresh[0]) - whole.predict_proba(fresh[0])).max(axis=1).mean() < 0.005
+    assert loaded.score(*fresh) == pytest.approx(whole.score(*fresh), abs=0.002)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("n_levels", "last", "is_packed"), [(256, 1, True), (257, 1, False), (256, 1.001, False)])
+def test_only_an_array_of_few_coarse_values_is_packed_and_it_comes_back_whole(order, n_levels, last, is_packed):
+    array, entries = np.asarray(np.arange(140_000).reshape(-1, 7) % n_levels - 128, np.float32, order), []
+    array[-1, -1] = last
+    stored = packed_if_coarse(array, lambda own: entries.append(own) or str(len(entries) - 1))
+    assert isinstance(stored, dict) == is_packed
+    assert_array_equal(unpacked(stored, lambda name: entries[int(name)]), array, strict=True)

@@ -97,8 +97,11 @@ def read_anything(format, content, path):
     return False
 
 
-def read_both_ways(content, path):
-    """What the general parser and the fast path make of these lines, below a first batch of plain ones."""
+def read_both_ways(content, path, numbers=None):
+    """What the general parser and the fast path make of these lines, below a first batch of plain ones.
+
+    Only the columns in `numbers` are converted; None is all but the label.
+    """
     path.write_bytes(b"a,b,label\n" + b"0.5,2,x\n" * SAMPLE_RECORDS + content)
 
     def read(fast_path):
@@ -113,7 +116,7 @@ def read_both_ways(content, path):
         columns = [[cell for table in tables for cell in _comparable(table.columns[at])] for at in range(3)]
         return columns, [str(own.message) for own in heard]
 
-    return read(FastPathOptions()), read(FastPathOptions(["label"], batch_bytes=400))
+    return read(FastPathOptions()), read(FastPathOptions(["label"], batch_bytes=400, numbers=numbers))
 
 
 def _comparable(column):

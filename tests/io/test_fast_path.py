@@ -9,9 +9,13 @@ import manyclass as mc
 from manyclass.data.table import LocaleFormat
 from manyclass.io.labelled import Roles
 from manyclass.io.labels import Label
-from manyclass.io.readers.csv import fast_path
+from manyclass.io.readers import request
+from manyclass.io.readers.csv import fast_path, reader
+from manyclass.io.readers.csv.records import Records
 from manyclass.io.readers.plain_numbers import plain_numbers_in
+from manyclass.io.readers.request import FastPathOptions, ReadHints
 from manyclass.io.source import Source
+from manyclass.io.tables import read_batches
 from manyclass.workflows.out_of_core import training_file
 from tests.fuzz.readers import read_both_ways
 
@@ -42,11 +46,30 @@ LINES = st.lists(
 )
 
 
-@given(LINES, st.sampled_from(["\n", "\r\n", "\r"]))
-def test_any_lines_give_the_same_cells_warnings_and_errors(tmp_path_factory, lines, end):
+@pytest.mark.parametrize("numbers", [None, []], ids=["numbers", "strings"])
+@given(lines=LINES, end=st.sampled_from(["\n", "\r\n", "\r"]))
+def test_any_lines_give_the_same_cells_warnings_and_errors(tmp_path_factory, numbers, lines, end):
     content = end.join(["1,2,x", "3,4,y", *lines, "5,6,z"]).encode()
-    general, fast = read_both_ways(content, tmp_path_factory.getbasetemp() / "fast.csv")
+    general, fast = read_both_ways(content, tmp_path_factory.getbasetemp() / "fast.csv", numbers)
     assert general == fast
+
+
+@pytest.mark.parametrize("odd", ["", '""', '"two\nlines"', '"a, b"', "a, b", " ", "text"])
+@pytest.mark.parametrize("place", [199, 200, 201, 399, 400, 401, 999])
+def test_a_column_of_texts_is_read_in_bulk_as_it_is_line_by_line(tmp_path, monkeypatch, odd, place):
+    lines, in_bulk, split = [f"message {number}" for number in range(1000)], [], Records.columns_in
+    lines[place : place + 1] = [odd] * 2
+    (path := tmp_path / "texts.csv").write_text("\n".join(["text", *lines, ""]))
+    for module in (request, reader):
+        monkeypatch.setattr(module, "BATCH_ROWS", 200)
+    monkeypatch.setattr(Records, "columns_in", lambda *own: in_bulk.append(split(*own)) or in_bulk[-1])
+
+    def cells(fast_path):
+        batches = read_batches(Source([str(path)]), ReadHints(["text"], fast_path=fast_path))
+        return [cell for _, table in batches for cell in table.columns[0].strings()]
+
+    assert cells(FastPathOptions(batch_bytes=400, numbers=[])) == cells(FastPathOptions())
+    assert any(in_bulk)
 
 
 @pytest.mark.parametrize("cell", [b"\0", b"\0\0NA"])

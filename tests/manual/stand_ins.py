@@ -25,6 +25,7 @@ _TEXTS, _LABELS = tickets(_N_ROWS)
 _PATHS = [f"{_PARENTS[label]}/{label}" for label in _LABELS]
 _LISTS = [[label, _PARENTS[label]] for label in _LABELS]
 _X, _Y = blobs(_N_ROWS, 4, 3, spread=2)
+_SITES = np.resize(["north", "south"], _N_ROWS)
 _WORD_IDS = np.arange(_N_ROWS) // 5
 
 
@@ -92,6 +93,7 @@ FILES = {
     **dict.fromkeys(["one.jpg", "two.png"], lambda path: picture("disc").save(path)),
     "new.csv": _csv(_tickets(seed=2).drop(columns="label")),
     "houses.csv": _csv(_numbers(price=_X @ [3, 2, 1, 0] + _Y)),
+    "sensors.csv": _csv(pd.DataFrame({"heat": _X[:, 0], "speed": _X[:, 1], "site": _SITES, "state": _Y})),
     "book.xlsx": lambda path: _texts(Class=_LABELS).to_excel(path, index=False),
     "2024.csv": _csv(_texts(team=_LABELS)),
     "2025.parquet": lambda path: _texts(team=_LABELS).to_parquet(path),

@@ -2,8 +2,11 @@
 
 import http.client
 import json
+import os
 import shutil
 import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -12,6 +15,7 @@ import pytest
 
 import manyclass as mc
 from manyclass.cli.main import run
+from tests.deployed import new_rows, records_of
 from tests.serving.conftest import eventually, serving
 from tests.serving.test_requests import predictions, samples
 from tests.support import tickets
@@ -94,3 +98,16 @@ def test_a_port_in_use_or_a_missing_model_gets_a_plain_message(text_model, capsy
     assert "Check --host and --port" in capsys.readouterr().err
     assert run(["serve", "absent.model", "--port", "0"]) == 2
     assert "absent.model" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_after_a_check_no_request_compiles_anything(table_model, text_model, tmp_path):
+    cache, flags = {"NUMBA_CACHE_DIR": str(tmp_path)}, ["--min-precision", "0.8", "--set-coverage", "0.9"]
+    for path, rows in ((table_model, records_of(new_rows())), (text_model, ["", "pïn " * 999, *tickets(3000)[0]])):
+        command = [sys.executable, "-m", "manyclass", "serve", path, "--check", *flags]
+        subprocess.run(command, env=os.environ | cache, check=True)
+        compiled = set(tmp_path.rglob("*"))
+        with serving(path, *flags, **cache) as server:
+            for asked in ({"rows": rows}, {"rows": rows[:9], "explain": True}, *({"rows": [own]} for own in rows[:60])):
+                assert server.client.post("/predict", json=asked).status_code == 200
+        assert compiled == set(tmp_path.rglob("*")) != set()

@@ -24,6 +24,9 @@ def serve(
     decisions: Decisions = NO_DECISIONS,
     embeddings: Encoder = None,
     threads: ModelThreads = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only load the model and compile its kernels, as when building an image.")
+    ] = False,
 ) -> None:
     """Answer requests for predictions over HTTP, and take up the model's file whenever it is replaced."""
     for module in ("uvicorn", "starlette", "orjson", "prometheus_client"):
@@ -34,6 +37,11 @@ def serve(
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     settings = Settings(model_path, top_count(top), decisions, embeddings, threads, token)
+    if check:
+        with console.showing_progress():
+            notes = Service(settings).served.notes
+        console.note(*notes, f"{model_path} is ready to be served.")
+        return
     with listening_socket(host, port, bool(token)) as listener:
         with console.showing_progress():
             service = Service(settings)  # with several workers, this checks the model and compiles for them
