@@ -5,7 +5,8 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent / "races"
 _SECTIONS = {
-    "Whole jobs": "best_model best_text_model whole_job whole_table full_tables threads start_up predicting unlike",
+    "Whole jobs": "best_model best_text_model whole_job whole_table full_tables threads start_up unlike",
+    "Deploying": "one_row predicting serving exporting",
     "Linear models": "sparse_softmax dense_softmax one_vs_all margins lasso lasso_path online text_features",
     "Ensembles of trees, and the network": "boosting boosting_large boosting_classes forest network",
     "Kernels, trees and neighbours": "kernel kernel_search tree neighbours",
@@ -30,7 +31,9 @@ MAIN_TARGETS = {
     "threads": "1.7 times, or what two separate processes gain",
     "without_avx512": "ahead of every peer",
     "start_up": "15 s of compiling at most; `--help` in 0.3 s",
-    "predicting": "as fast as fastText with character n-grams, in constant memory",
+    "one_row": "a third of fastText's speed on a text; ahead of LightGBM on a record",
+    "predicting": "twice fastText with character n-grams, in a constant 130 MB",
+    "serving": "80% of an empty handler's rate",
 }
 
 

@@ -18,7 +18,7 @@ from benchmarks.processes import measured
 from benchmarks.rows import Row, times
 from benchmarks.trained import train_command
 
-COUNTS = 100_000, 1_000_000
+COUNTS, _MOST_MEGABYTES = (100_000, 1_000_000), 130
 
 
 def run():
@@ -43,8 +43,10 @@ def run():
                 assert output.read_bytes().count(b"\n") == count
             row = Row(f"{count:,} texts", min(ours).side(our_accuracy), min(theirs).side(peer_accuracy), "fastText")
             peaks.append(row.ours.megabytes)
+            row.aiming(1.5 if count == COUNTS[0] else 2)
+            row.targets[f"{_MOST_MEGABYTES} MB"] = peaks[-1] <= _MOST_MEGABYTES
             if count == COUNTS[-1]:
-                row.aiming(1).targets["constant memory"] = peaks[-1] <= 1.1 * peaks[0]
+                row.targets["constant memory"] = peaks[-1] <= 1.1 * peaks[0]
                 row.headline = (
                     f"{times(row.sooner)}, in {peaks[-1]:,.0f} MB; a tenth of the texts take {peaks[0]:,.0f} MB"
                 )
