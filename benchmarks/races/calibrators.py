@@ -17,7 +17,8 @@ from benchmarks.data import split
 from benchmarks.harness import best_of
 from benchmarks.peers.given import GivenScores
 from benchmarks.rows import Row, Side, both
-from manyclass.calibration.calibrator import METHODS, log_odds
+from manyclass.calibration.calibrator import METHODS
+from manyclass.compute.softmax import log_odds
 
 _PEER_METHODS = ("temperature", "sigmoid", "isotonic")
 

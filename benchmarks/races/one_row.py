@@ -1,13 +1,14 @@
 """One row at a time.
 
 The models are those that `train` makes, with `--estimator boosting` for the table. Each side gets the same 1,000 test
-rows, one a call, on one thread, and keeps its best round. Our calls take a raw text or a dict, and decide by
-`min_precision`. fastText's texts are tokenised for it beforehand, and it is called below its Python wrapper too, where
-that is quicker. LightGBM's `Booster.predict` gets a ready array, and has stopped early on a fifth of the rows. A new
-process is the best of ten.
+rows, one a call, on one thread, and keeps its best round, by which we have met every category. Our calls take a raw
+text or a dict, and decide by `min_precision`. fastText's texts are tokenised for it beforehand, and it is called below
+its Python wrapper too, where that is quicker. LightGBM's `Booster.predict` gets a ready array, and has stopped early on
+a fifth of the rows. A new process is the best of ten.
 """
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import fasttext
@@ -22,6 +23,7 @@ from benchmarks.peers.boosters import LightGBM
 from benchmarks.processes import measured
 from benchmarks.rows import Row, both, number, times
 from benchmarks.trained import train_command
+from manyclass.utils.errors import DataWarning
 
 _N_ROWS, _PRECISION = 1000, 0.9
 _WIDE_TABLE = "diabetes130"
@@ -29,6 +31,7 @@ _ONE_TEXT = "import fasttext, sys; print(fasttext.load_model(sys.argv[1]).predic
 
 
 def run():
+    warnings.simplefilter("ignore", DataWarning)
     with tempfile.TemporaryDirectory() as name:
         for data in ("banking77", "clinc150"):
             yield from _text_rows(data, Path(name))

@@ -10,10 +10,11 @@ from sklearn.calibration import _sigmoid_calibration
 from sklearn.isotonic import IsotonicRegression
 
 import manyclass as mc
-from manyclass.calibration.calibrator import METHODS, log_odds
+from manyclass.calibration.calibrator import METHODS
 from manyclass.calibration.densities import SHAPES, ClassDensities, fit_density, log_density
 from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic
 from manyclass.calibration.sigmoids import ClassSigmoids
+from manyclass.compute.softmax import log_odds
 from manyclass.utils.errors import DataWarning
 from tests.support import drawn_from
 

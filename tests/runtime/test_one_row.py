@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 import manyclass as mc
+from manyclass.features.tabular.one_record import RecordReader
 from manyclass.runtime.answers import Answerer
 from manyclass.utils.errors import InputError, collecting_warnings
 from tests.deployed import DECISIONS, FAMILIES, fitted, new_rows, records_of, repeating_table, typed_table
@@ -50,6 +52,24 @@ def test_a_record_gets_the_same_decision(options):
     assert_as_in_a_batch(answerer_of(fitted("boosting"), **options), records_of(new_rows()))
 
 
+@pytest.mark.parametrize("kind", [mc.GradientBoosting, mc.RandomForest])
+def test_trees_give_a_single_row_the_scores_of_a_batch_with_known_unseen_and_missing_categories(kind):
+    random = np.random.default_rng(0)
+    codes = random.choice([*range(60), None], 2000)
+    table = pd.DataFrame({"code": pd.Categorical(codes), "x": np.where(codes == 7, np.nan, random.normal(size=2000))})
+    model = kind(random_state=0).fit(table, [1 if own is None else own % 3 for own in codes])
+    assert model.trees_.binning.statistics
+    raw = np.array([[code, x] for code in (*range(-2, 63), 0.5, -0.0, np.nan) for x in (0.3, np.nan)])
+    assert_array_equal([model.trees_.scores(row[None])[0] for row in raw], model.trees_.scores(raw))
+
+
+def test_a_column_remembers_only_so_many_new_categories():
+    reader, row = RecordReader(fitted("logistic").features_, None), records_of(new_rows())[0]
+    found = [reader.read(row | {"code": f"new {number % 1200}"}).raw for number in range(2400)]
+    assert_array_equal(found[:1200], found[1200:])
+    assert 1000 < max(map(len, reader._known)) < 1200
+
+
 ODD_CELLS = [
     *(None, "", " ", "n/a", float("nan"), float("inf"), 1e31, 10**400, 2**60, True, 0, 1, 3.0, -2, Decimal("1.5")),
     *(
@@ -77,7 +97,7 @@ ODD_CELLS = [
 @pytest.mark.parametrize("name", typed_table(8)[0].columns)
 def test_any_cell_gives_the_same_answer_warning_or_error(name):
     row, answerer = records_of(new_rows())[0], answerer_of(fitted("logistic"), min_precision=0.7)
-    assert_as_in_a_batch(answerer, [row | {name: cell} for cell in ODD_CELLS], are_quick=False)
+    assert_as_in_a_batch(answerer, [row | {name: cell} for cell in ODD_CELLS * 2], are_quick=False)
 
 
 def test_copies_of_training_rows_get_their_labels_back():

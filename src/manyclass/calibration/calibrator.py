@@ -6,7 +6,7 @@ from manyclass.calibration.densities import SHAPES, ClassDensities
 from manyclass.calibration.maps import AffineScaling, IsotonicCurves, TemperedSigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.calibration.temperature import TemperatureScaling
-from manyclass.compute.softmax import softmax
+from manyclass.compute.softmax import log_odds
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 
 SHARED = ("temperature", "tempered_sigmoid")
@@ -63,8 +63,8 @@ class Calibrator(Serializable):
         return self.columns[(self.borrowed == 1) & (self.on_top is not None)]
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        if self.on_top is None and not self.of_logs and len(self.columns) == self.n_classes:  # no temporary arrays
-            return self._floored(self.shared.probabilities(scores))
+        if len(self.columns) == self.n_classes and (scores.size <= _BLOCK_CELLS or not (self.on_top or self.of_logs)):
+            return self._of_trained(scores).astype(scores.dtype, copy=False)  # its temporary arrays are small, or none
         proba, step = np.zeros(scores.shape, scores.dtype), max(16, _BLOCK_CELLS // self.n_classes)
         columns: np.ndarray | slice = self.columns if len(self.columns) < self.n_classes else slice(None)
         for start in range(0, len(scores), step):
@@ -98,15 +98,3 @@ class Calibrator(Serializable):
         top = self.on_top
         fits = self.method in SHARED if top is None else len(top) == len(self.columns) and self.floor > 0
         return bool(are_columns and are_fractions and fits and self.method in METHODS)
-
-
-def log_odds(logs: np.ndarray) -> np.ndarray:
-    """Each class's log-odds against the rest, from log-probabilities, without rounding a sure class's to infinity."""
-    rows, top = np.arange(len(logs)), logs.argmax(axis=1)
-    behind, rest = logs - logs[rows, top][:, None], logs.copy()
-    rest[rows, top] = -np.inf
-    masses, second = np.exp(behind), rest.max(axis=1)
-    others = masses.sum(axis=1, keepdims=True) - masses
-    odds = behind - np.log(np.maximum(others, 1))  # for any class but the top one, the others include that
-    odds[rows, top] = logs[rows, top] - second + np.log(softmax(rest).max(axis=1))
-    return odds

@@ -31,6 +31,13 @@ def softmax(scores: np.ndarray, temperature: float = 1.0, knee: float = 0.0, sha
     return proba
 
 
+def log_odds(logs: np.ndarray) -> np.ndarray:
+    """Each class's log-odds against the rest, from log-probabilities, without rounding a sure class's to infinity."""
+    odds = np.array(logs, np.float32 if logs.dtype == np.float32 else np.float64, order="C")
+    _log_odds(odds, np.empty(odds.shape[1]))
+    return odds
+
+
 @inline
 def _cubic(c: tuple[float, ...], x: float) -> float:
     return (c[0] + c[1] * x) + (c[2] + c[3] * x) * (x * x)
@@ -82,3 +89,21 @@ def _softmax(values: np.ndarray, temperature: float, knee: float, sharpness: flo
                 total = accumulate(total, element(values, at))
             for at in range(first, first + width):
                 put(values, at, element(values, at) / total)
+
+
+@compiled
+def _log_odds(values: np.ndarray, masses: np.ndarray) -> None:
+    """Turn log-probabilities into log-odds in place. `masses` is scratch, as long as a row."""
+    for row in values:
+        top, second = 0, -np.inf
+        for at in range(1, len(row)):
+            second = max(second, min(row[at], row[top]))
+            top = at if row[at] > row[top] else top
+        best, rest = row[top], 0.0
+        for at in range(len(row)):  # beside the second class, since all may be next to nothing beside the top one
+            masses[at] = _exp(min(row[at] - second, 0.0)) * (at != top)
+            rest = accumulate(rest, masses[at])
+        scale = _exp(second - best)
+        for at in range(len(row)):
+            row[at] -= best + math.log(1 + (rest - masses[at]) * scale)
+        row[top] = best - second - math.log(rest)

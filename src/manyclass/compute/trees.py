@@ -29,6 +29,10 @@ def score_stride(n_classes: int) -> int:
     return HALF if n_classes <= HALF else lanes.padded(n_classes)
 
 
+def tree_scratch() -> _Arrays:
+    return np.empty(TILE, np.uint8), np.empty(2 * TILE, np.int32)
+
+
 class Tree(NamedTuple):
     """One tree. `gains` has an entry for each split. `values`, dense or CSR, and `weights` have one for each leaf."""
 
@@ -46,12 +50,12 @@ class JoinedTrees:
 
     def __init__(self, splits: np.ndarray, starts: np.ndarray, values: Matrix) -> None:
         self.children = np.empty((len(splits), 2), np.int32)
-        self._links = splits, self.children, starts
+        self.links = splits, self.children, starts
         _link_children(splits, starts, self.children, np.empty(len(splits) + 1, np.int32))
         if isinstance(values, np.ndarray):
-            self._values = values.reshape(-1), np.zeros(0, np.int64), np.zeros(0, np.int32)
+            self.values = values.reshape(-1), np.zeros(0, np.int64), np.zeros(0, np.int32)
         else:
-            self._values = values.data, values.indptr.astype(np.int64), values.indices.astype(np.int32, copy=False)
+            self.values = values.data, values.indptr.astype(np.int64), values.indices.astype(np.int32, copy=False)
 
     @classmethod
     def of(cls, trees: list[Tree]) -> "JoinedTrees":
@@ -63,8 +67,7 @@ class JoinedTrees:
 
     def add_to(self, scores: np.ndarray, tiles: np.ndarray) -> None:
         """Add to each row of `scores` the values of the leaves that it reaches."""
-        scratch = np.empty(TILE, np.uint8), np.empty(2 * TILE, np.int32)
-        _add_trees(tiles, self._links, self._values, scores, scratch)
+        add_trees(tiles, self.links, self.values, scores, tree_scratch())
 
     def credits(self, tiles: np.ndarray, n_rows: int, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """How the splits on each column change each row's expected value, (n_samples, n_features).
@@ -73,7 +76,7 @@ class JoinedTrees:
         trees' weighted means.
         """
         out, leaves = np.zeros((n_rows, tiles.shape[1])), (values.astype(np.float64), weights.astype(np.float64))
-        _credit_columns(tiles, self._links, leaves, np.empty(self._links[1].shape), out)
+        _credit_columns(tiles, self.links, leaves, np.empty(self.links[1].shape), out)
         return out
 
 
@@ -130,7 +133,7 @@ def _find_leaves(tile: np.ndarray, n_rows: int, links: _Arrays, tree: int, scrat
 
 
 @compiled
-def _add_trees(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, scores: np.ndarray, scratch: _Arrays) -> None:
+def add_trees(tiles: np.ndarray, links: _Arrays, leaves: _Arrays, scores: np.ndarray, scratch: _Arrays) -> None:
     """Add the leaves' values to `scores`. They are CSR; or without offsets, rows as wide as the scores."""
     (values, offsets, classes), starts, nodes, stride = leaves, links[2], scratch[1], scores.shape[1]
     for tile in range(len(tiles)):

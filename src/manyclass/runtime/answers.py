@@ -19,7 +19,7 @@ Fields = dict[str, Any]
 
 
 class Answerer:
-    """A model with its options, and all that does not depend on the rows worked out. Nothing in it ever changes.
+    """A model with its options, and all that does not depend on the rows worked out. Threads may share it.
 
     `note_outside` is given the marks, (n_samples, n_columns), of any cells outside the model's domain.
     """

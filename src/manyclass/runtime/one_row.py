@@ -7,7 +7,6 @@ import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_csr
 from manyclass.decision.decisions import Scored
-from manyclass.decision.domain import beyond_limits
 from manyclass.decision.policy import Policy
 from manyclass.features.tabular.cell_values import mixed_bits, string_digests
 from manyclass.features.tabular.feature_map import FeatureMap
@@ -30,6 +29,8 @@ class ScoredRow(NamedTuple):
     def as_batch(self) -> Scored:
         return Scored(self.probabilities, self.scores.max(axis=1), *self[2:])
 
+
+_MAPPINGS = dict, Mapping  # the first is the quicker test
 
 RowScorer = Callable[[object], ScoredRow | None]  # None for a row that must go as a batch
 
@@ -60,13 +61,12 @@ def _text_scorer(model: ClassifierPipeline, name: str, scorer: TextScorer, needs
 
 def _record_scorer(model: ClassifierPipeline, needs_digests: bool, needs_distance: bool) -> RowScorer:
     assert model.features_ is not None
-    reader, is_sparse = RecordReader(model.features_), model.features_.is_sparse_
-    limits = None if model.checked_domain is None else model.checked_domain.limits(slice(None))
+    reader, is_sparse = RecordReader(model.features_, model.checked_domain), model.features_.is_sparse_
     shifts = [(shift, model.checked_names.index(shift.column)) for shift in model.shifts_]
     centres = model.centres_ if needs_distance else None
 
     def score(row: object) -> ScoredRow | None:
-        if not isinstance(row, Mapping) or (record := reader.read(row)) is None:
+        if not isinstance(row, _MAPPINGS) or (record := reader.read(row)) is None:
             return None
 
         def matrix_for(is_raw: bool) -> Matrix:
@@ -78,7 +78,7 @@ def _record_scorer(model: ClassifierPipeline, needs_digests: bool, needs_distanc
             model.probabilities_of(scores, digests),
             scores,
             None if centres is None else centres.centroid_distance(matrix_for(False)),
-            None if limits is None else _if_any(beyond_limits(record.cells, *limits).T),
+            record.is_outside,
             _if_any(np.array([own.holds(record.cells[at]) for own, at in shifts]).T) if shifts else None,
             digests,
         )

@@ -8,11 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from manyclass.calibration.calibrator import JOINT, PER_CLASS, SHARED, Calibrator, SharedMap, TopMap, log_odds
+from manyclass.calibration.calibrator import JOINT, PER_CLASS, SHARED, Calibrator, SharedMap, TopMap
 from manyclass.calibration.densities import SHAPES, ClassDensities
 from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic, fit_tempered_sigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.calibration.temperature import TemperatureScaling, fit_temperature, floor_for
+from manyclass.compute.softmax import log_odds
 from manyclass.core.outcomes import Outcomes, paired_noise
 from manyclass.utils.arrays import as_copies
 from manyclass.utils.threads import OutOfTime, run_all, until

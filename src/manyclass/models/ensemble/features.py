@@ -143,6 +143,24 @@ class Binning(Cached):
         map_blocks(fill, len(cells), 1 + _BLOCK_CELLS // max(self.n_features, 1))
         return cells
 
+    def of_raw_columns(self) -> "Binning":
+        """The same bins without statistics, for a matrix in which `MISSING_LEVEL` is a missing category.
+
+        A statistic of one column's categories is a step function of that column, with two edges for each category.
+        """
+        columns, cuts = self.columns.tolist(), self.cuts
+        for own, start in zip(self.statistics, self.statistics_starts, strict=False):
+            assert own.categories is not None
+            with np.errstate(over="ignore"):
+                edges = np.column_stack([np.nextafter(own.categories, -np.inf), own.categories]).ravel() + 0  # never -0
+            for at, values in enumerate(own.table.T, start):
+                own_edges, own_bins = cuts[at]
+                bins = np.full(len(edges) + 1, own_bins[own_edges.searchsorted(0)])  # an unseen category's is 0
+                bins[1::2] = own_bins[own_edges.searchsorted(values)]
+                cuts[at] = edges, bins
+            columns += own.columns.tolist() * own.table.shape[1]
+        return Binning(self.width, np.array(columns), [], cuts)
+
     def pruned(self, splits: np.ndarray) -> tuple["Binning", np.ndarray]:
         """A binning with only the features and edges that these splits use, and the splits in its terms."""
         features, lows, ends = splits[:, COLUMN], splits[:, LOW], splits[:, LOW] + splits[:, SPAN] + 1

@@ -15,6 +15,7 @@ from manyclass.core.dask.collections import lazy_on_dask
 from manyclass.core.stored_matrix import StoredMatrix
 from manyclass.format.schema import Array, Cached, Field, Nested, Schema
 from manyclass.models.ensemble.features import Binning
+from manyclass.models.ensemble.one_row import RowScorer
 from manyclass.models.tabular.model import TABULAR_FIELDS, TabularModel
 from manyclass.utils.threads import map_blocks
 
@@ -72,8 +73,15 @@ class Trees(Cached):
             values[:, : len(self.baseline)] = as_dense(self.values.matrix)
         return JoinedTrees(np.ascontiguousarray(self.splits), self.starts, values)
 
+    @cached_property
+    def _one_row(self) -> RowScorer | None:
+        suits = all(own.categories is not None for own in self.binning.statistics)
+        return RowScorer(self.binning, self.joined, self.baseline) if suits else None
+
     def scores(self, matrix: Matrix) -> np.ndarray:
         """The summed scores, (n_samples, n_classes)."""
+        if isinstance(matrix, np.ndarray) and len(matrix) == 1 and self._one_row:
+            return self._one_row.scores(np.array(matrix, np.float64))
         scores, joined = np.empty((matrix.shape[0], len(self.baseline))), self.joined
 
         def fill(block: slice) -> None:
@@ -94,7 +102,8 @@ class Trees(Cached):
         step = np.abs(values).max(initial=1e-30) / np.float32(_LEVELS)
         self.values = StoredMatrix(with_values(matrix, np.round(values / step) * step + 0))  # -0 loses its sign
         self.log_weights = self.log_weights // _STEPS_AN_OCTAVE * _STEPS_AN_OCTAVE
-        vars(self).pop("joined", None)
+        for name in ("joined", "_one_row"):
+            vars(self).pop(name, None)
 
     def is_consistent(self) -> bool:
         starts, splits, values = self.starts, self.splits, self.values
