@@ -2,8 +2,9 @@
 
 wrk, on one core, sends banking77's test texts over 16 connections on loopback, one text a request. The server has
 one worker, on another core, and `--min-precision 0.98`. The peers are Starlette applications with the same settings of
-Uvicorn: an empty handler, and one that calls the scikit-learn script's pipeline. They take turns, and each keeps its
-best of three runs of five seconds. Memory is flat if it grows by under 2% over a million further requests.
+Uvicorn: an empty handler, and one that calls the scikit-learn script's pipeline. Ours skips their router.
+They take turns, and each keeps its best of three runs of five seconds. Memory is flat if it grows by under 2% over a
+million further requests.
 """
 
 import contextlib

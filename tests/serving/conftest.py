@@ -31,7 +31,7 @@ def table_model(tmp_path_factory):
 
 def client_of(path, **settings):
     """A client of the application in this process."""
-    return TestClient(Service(Settings(path, **settings)).router, "http://localhost")
+    return TestClient(Service(Settings(path, **settings)), "http://localhost")
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from manyclass.calibration.densities import SHAPES, ClassDensities
 from manyclass.calibration.maps import AffineScaling, IsotonicCurves, TemperedSigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.calibration.temperature import TemperatureScaling
-from manyclass.compute.softmax import log_odds
+from manyclass.compute.softmax import floored, log_odds
 from manyclass.format.schema import Array, Nested, Schema, Serializable, Value
 
 SHARED = ("temperature", "tempered_sigmoid")
@@ -75,7 +75,7 @@ class Calibrator(Serializable):
         """The probabilities of the trained classes, from their scores alone."""
         is_curve = isinstance(self.shared, TemperedSigmoid)
         inputs = log_odds(scores) if self.of_logs and (is_curve or self.method in PER_CLASS) else scores
-        proba = self._floored(self.shared.probabilities(inputs if is_curve else scores))
+        proba = floored(self.shared.probabilities(inputs if is_curve else scores), self.floor)
         if self.on_top is None:
             return proba
         if isinstance(self.on_top, AffineScaling):
@@ -83,14 +83,9 @@ class Calibrator(Serializable):
             if (is_thin := self.borrowed == 1).any():  # the others must not rise at the cost of a class they never met
                 left, taken = (part.sum(axis=1, where=~is_thin, keepdims=True) for part in (proba, scaled))
                 scaled = np.where(is_thin, proba, scaled * (left / (taken + 1e-30)))
-            return self._floored(scaled)
+            return floored(scaled, self.floor)
         chances = (1 - self.borrowed) * self.on_top.chances(inputs) + np.maximum(self.borrowed, 1e-200) * proba
-        return self._floored(chances / chances.sum(axis=1, keepdims=True))
-
-    def _floored(self, proba: np.ndarray) -> np.ndarray:
-        proba += self.floor
-        proba /= 1 + self.floor * proba.shape[1]
-        return proba
+        return floored(chances / chances.sum(axis=1, keepdims=True), self.floor)
 
     def is_consistent(self) -> bool:
         are_columns = len(self.columns) > 1 and (np.diff(self.columns) > 0).all()

@@ -1,6 +1,6 @@
-"""The softmax of each row of scores as one kernel, which is quick for a single row and for few classes too.
+"""The softmax and its kin as kernels, which are quick for a single row and for few classes too.
 
-It computes in float64, with an `exp` and a `log1p` that have no branch, so that LLVM vectorises their loops.
+They compute in float64, with an `exp` and a `log1p` that have no branch, so that LLVM vectorises their loops.
 """
 
 import math
@@ -28,6 +28,12 @@ def softmax(scores: np.ndarray, temperature: float = 1.0, knee: float = 0.0, sha
     """
     proba = np.array(scores, np.float32 if scores.dtype == np.float32 else np.float64, order="C")
     _softmax(proba, float(temperature), float(knee), float(sharpness))
+    return proba
+
+
+def floored(proba: np.ndarray, floor: float) -> np.ndarray:
+    """`proba` with `floor` added to each class, and scaled to sum to 1 again. It may be overwritten."""
+    _add_floor(proba := np.ascontiguousarray(proba), float(floor))
     return proba
 
 
@@ -89,6 +95,13 @@ def _softmax(values: np.ndarray, temperature: float, knee: float, sharpness: flo
                 total = accumulate(total, element(values, at))
             for at in range(first, first + width):
                 put(values, at, element(values, at) / total)
+
+
+@compiled
+def _add_floor(proba: np.ndarray, floor: float) -> None:
+    scale = 1 / (1 + floor * proba.shape[1])
+    for at in range(proba.size):
+        put(proba, at, (element(proba, at) + floor) * scale)
 
 
 @compiled

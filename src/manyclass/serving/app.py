@@ -17,9 +17,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from manyclass.runtime.answers import Fields
 from manyclass.serving import openapi
 from manyclass.serving.access import check_access
 from manyclass.serving.metrics import Metrics
@@ -44,14 +43,19 @@ class Service:
         self.served = ServedModel(settings, self._metrics.note_outside)
         self._threads, page = ThreadPoolExecutor(_BATCHES_AT_ONCE), openapi.page()
         routes = [
-            Route("/predict", _Endpoint(self._predict), methods=["POST"]),
+            Route("/predict", Response(), methods=["POST"]),  # only to refuse other methods
             self._route("/metrics", lambda: Response(self._metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)),
             self._route("/openapi.json", lambda: _json(openapi.description_of(self.served, bool(self._token)))),
             self._route("/health", lambda: _json({"status": "ready"}), is_open=True),
             self._route("/docs", lambda: HTMLResponse(page[0], headers=page[1]), is_open=True),
             self._route("/", lambda: RedirectResponse("docs"), is_open=True),
         ]
-        self.router = Router(routes, redirect_slashes=False, lifespan=self._running)
+        self._router = Router(routes, redirect_slashes=False, lifespan=self._running)
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """Predictions skip the router and the response's class, which would cost as much as scoring a row."""
+        is_prediction = scope.get("method") == "POST" and scope["path"] == "/predict"
+        return (self._predict if is_prediction else self._router)(scope, receive, send)
 
     def _route(self, path: str, respond: Callable[[], Response], is_open: bool = False) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -66,7 +70,6 @@ class Service:
 
     async def _predict(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, served, warnings = perf_counter(), self.served, collect_warnings()
-        answers: list[Fields] = []
         try:
             check_access(scope["headers"], self._token)
             rows, explain = _asked(body := await _body(scope, receive), served.max_rows)
@@ -75,13 +78,18 @@ class Service:
             else:
                 job = self._threads.submit(copy_context().run, served.answer, rows, explain)
                 answers = await asyncio.wrap_future(job)
-            response = _json({"predictions": answers, "warnings": warnings} if warnings else {"predictions": answers})
+            content = {"predictions": answers, "warnings": warnings} if warnings else {"predictions": answers}
+            body = orjson.dumps(content, default=str)
         except ClientDisconnect:
             return
         except Exception as error:
-            response = _refusal(error)
-        self._metrics.note_request(response.status_code, perf_counter() - started, answers)
-        await response(scope, receive, send)
+            self._metrics.note_request((refusal := _refusal(error)).status_code, perf_counter() - started, [])
+            return await refusal(scope, receive, send)
+        self._metrics.note_request(200, perf_counter() - started, answers)
+        await asyncio.sleep(0)  # the other waiting rows are scored first, while that code is in the processor's caches
+        headers = (b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
 
     @contextlib.asynccontextmanager
     async def _running(self, app: object) -> AsyncIterator[None]:
@@ -117,16 +125,6 @@ class Service:
             found = self._settings.model_path.stat()
             return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
         return ()
-
-
-class _Endpoint:
-    """An ASGI function as an object, which Starlette calls as it is. It would wrap a function in slower layers."""
-
-    def __init__(self, function: ASGIApp) -> None:
-        self._function = function
-
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return self._function(scope, receive, send)
 
 
 async def _body(scope: Scope, receive: Receive) -> bytes:

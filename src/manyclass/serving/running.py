@@ -63,7 +63,7 @@ def configured(app: ASGIApp | Callable[[], ASGIApp], **options: Any) -> uvicorn.
 
 def run_one(service: Service, listener: socket.socket) -> None:
     with contextlib.suppress(KeyboardInterrupt):  # once it has finished, Uvicorn raises the signal again
-        uvicorn.Server(configured(service.router, workers=1)).run([listener])
+        uvicorn.Server(configured(service, workers=1)).run([listener])
 
 
 def run_several(settings: Settings, listener: socket.socket, n_workers: int) -> None:
@@ -76,7 +76,7 @@ def run_several(settings: Settings, listener: socket.socket, n_workers: int) -> 
 def _worker(settings: Settings) -> ASGIApp:
     try:
         with collecting_warnings():  # which the parent has shown
-            return Service(settings).router
+            return Service(settings)
     except (InputError, OSError) as error:
         log.error("A worker cannot start. %s", error)
         sys.exit(1)
