@@ -1,5 +1,8 @@
 """A single row takes its own way, which must give what the same row gets in a batch."""
 
+import gc
+import pickle
+import weakref
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -161,6 +164,20 @@ def test_decide_keeps_its_thresholds_but_not_past_a_calibration_and_warns_each_t
     assert len(made) == 2
     model.calibrate(X[300:], y[300:])
     assert model.decide(X[:1], min_precision=0.6).notes != before
+
+
+def test_decide_gives_a_single_row_what_a_batch_gets_after_each_change_and_keeps_no_model_alive():
+    rows = records_of(new_rows())[-12:]
+    model, options = mc.AutoClassifier("logistic"), DECISIONS[2]
+    for seed, change in enumerate((model.fit, model.calibrate, model.fit), 5):
+        change(*typed_table(seed=seed))
+        for own in (model, pickle.loads(pickle.dumps(model))):
+            singly = pd.concat([own.decide([row], **options).to_pandas() for row in rows], ignore_index=True)
+            pd.testing.assert_frame_equal(singly, own.decide(rows, **options).to_pandas())
+    watch = weakref.ref(model)
+    del model, change
+    gc.collect()
+    assert watch() is None
 
 
 def test_decisions_become_a_frame_of_either_library():

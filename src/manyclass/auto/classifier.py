@@ -41,6 +41,7 @@ from manyclass.data.frames import table_of
 from manyclass.data.sparse_column import SPARSE
 from manyclass.data.table import Table
 from manyclass.decision.class_rule import ORDERED_METRICS, RULED_METRICS
+from manyclass.decision.decisions import Scored
 from manyclass.decision.order import NUMERIC, ClassOrder
 from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
@@ -50,6 +51,7 @@ from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, wi
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import Learner
 from manyclass.runtime.classifier import SequencePipeline
+from manyclass.runtime.one_row import kept_row_scorer
 from manyclass.runtime.pipeline import InputSchema
 from manyclass.solvers.linear.dispatch import suits_sparse
 from manyclass.solvers.linear.problem import stacked_rows
@@ -262,6 +264,13 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             self.estimator, self.params or {}, taxonomy=self.taxonomy, path_separator=self.path_separator
         )
         return models + list(map(as_candidate, self.candidates or ()))
+
+    def score_rows(self, X: Input, with_distance: bool = False) -> Scored:
+        """All that a policy needs to know of the rows. A single text or record is scored as by a `Predictor`."""
+        is_single = type(X) is list and len(X) == 1 and type(X[0]) in (str, dict) and self.device is None
+        if is_single and (score := kept_row_scorer(self, with_distance)) and (scored := score(X[0])):
+            return scored.as_batch()
+        return super().score_rows(X, with_distance)
 
     def saved_params(self) -> dict[str, object]:
         """Leave out splitters and candidates: they are code, and only training needs them."""

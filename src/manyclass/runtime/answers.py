@@ -35,7 +35,8 @@ class Answerer:
         self._policy = self._score_row = None
         if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):  # those depend on the rows
             self._policy = model.policy(options)
-            self._score_row, self._is_plain = row_scorer(model, self._policy), self._policy.is_plain
+            self._score_row = row_scorer(model, len(self._policy.unreliable) > 0, options.needs_distance)
+            self._is_plain = self._policy.is_plain
             self._labels, self._may_abstain = model.classes_.tolist(), options.may_abstain
             self._ranks = list(map(ranked_names, range(1, 1 + min(top, len(self._labels)))))
 

@@ -1,13 +1,14 @@
 """Scoring a single row in microseconds, where a batch spends most of its time on making a table of it."""
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_csr
 from manyclass.decision.decisions import Scored
-from manyclass.decision.policy import Policy
 from manyclass.features.tabular.cell_values import mixed_bits, string_digests
 from manyclass.features.tabular.feature_map import FeatureMap
 from manyclass.features.tabular.one_record import RecordReader
@@ -35,13 +36,26 @@ _MAPPINGS = dict, Mapping  # the first is the quicker test
 RowScorer = Callable[[object], ScoredRow | None]  # None for a row that must go as a batch
 
 
-def row_scorer(model: ClassifierPipeline, policy: Policy) -> RowScorer | None:
+_KEPT = WeakKeyDictionary[ClassifierPipeline, tuple[list[object], dict[bool, RowScorer | None]]]()
+
+
+def kept_row_scorer(model: ClassifierPipeline, with_distance: bool) -> RowScorer | None:
+    """`row_scorer` for any policy. It is kept beside the model, until that is fitted or calibrated again."""
+    parts: list[object] = [model.features_, model.estimator_, model.calibrator_]
+    if (kept := _KEPT.get(model)) is None or not all(map(operator.is_, kept[0], parts)):
+        kept = _KEPT[model] = parts, {}
+    if with_distance not in kept[1]:
+        kept[1][with_distance] = row_scorer(proxy(model), model.tells_frequent_rows, with_distance)
+    return kept[1][with_distance]
+
+
+def row_scorer(model: ClassifierPipeline, with_digests: bool, with_distance: bool) -> RowScorer | None:
     """The scorer for a linear model of one text, or for any model of numbers, dates and categories."""
     if (features := model.features_) is None or not model.rows_are_independent:
         return None
-    needs_digests = model.repeats_ is not None or len(policy.unreliable) > 0
+    needs_digests = model.repeats_ is not None or with_digests
     if FeatureMap.suits(features):
-        return _record_scorer(model, needs_digests, policy.options.needs_distance)
+        return _record_scorer(model, needs_digests, with_distance)
     if (text := features.only_text) and (linear := model.estimator_.scores_by_features()) and not model.shifts_:
         return _text_scorer(model, text.name, TextScorer(text.features, *linear), needs_digests)
     return None

@@ -5,7 +5,7 @@ import codecs
 import contextlib
 import logging
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from time import perf_counter
@@ -52,10 +52,10 @@ class Service:
         ]
         self._router = Router(routes, redirect_slashes=False, lifespan=self._running)
 
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Predictions skip the router and the response's class, which would cost as much as scoring a row."""
         is_prediction = scope.get("method") == "POST" and scope["path"] == "/predict"
-        return (self._predict if is_prediction else self._router)(scope, receive, send)
+        await (self._predict if is_prediction else self._router)(scope, receive, send)
 
     def _route(self, path: str, respond: Callable[[], Response], is_open: bool = False) -> Route:
         async def endpoint(request: Request) -> Response:

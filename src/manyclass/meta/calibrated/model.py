@@ -165,13 +165,18 @@ class CalibratedModel(Model):
     def evidence(self) -> Evidence | None:
         return None if self.summary_ is None else Evidence(self.summary_, self._traffic, self.shifts_)
 
+    @property
+    def tells_frequent_rows(self) -> bool:
+        """Whether a policy may judge some rows alone, by their digests."""
+        return self._traffic is not None and self._traffic.digests is not None
+
     def score_rows(self, X: Input, with_distance: bool = False) -> Scored:
         """All that a policy needs to know of the rows. Only `with_distance` can it tell those out of scope."""
         X = self.validate(X)
         scores, centres = self.score_classes(X), self.centres_ if with_distance else None
         centroid_distance = None if centres is None else centres.centroid_distance(self._points(X))
         probabilities = self._calibrated(scores, X)
-        digests = None if self._traffic is None or self._traffic.digests is None else self.digests(X)
+        digests = self.digests(X) if self.tells_frequent_rows else None
         return Scored(
             probabilities, scores.max(axis=1), centroid_distance, self._is_outside(X), self._is_shifted(X), digests
         )
