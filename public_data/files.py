@@ -50,7 +50,8 @@ def _write_pictures(pictures: Pictures, path: Path) -> None:
 
 def read_pictures(path: Path) -> Pictures:
     with tarfile.open(path) as archive:
-        return {member.name: np.array(Image.open(archive.extractfile(member))) for member in archive}
+        # Pillow 13.1 cannot read a member's own stream, whose `fileno` raises the wrong error.
+        return {own.name: np.array(Image.open(io.BytesIO(archive.extractfile(own).read()))) for own in archive}
 
 
 def summary_of(path: Path) -> Summary:
