@@ -49,7 +49,8 @@ class Graph:
         """Add a node, and return its outputs, which have these `dtypes`."""
         outputs = [Tensor(self, next(self._names), dtype) for dtype in dtypes]
         read, written = ([own.name for own in tensors] for tensors in (inputs, outputs))
-        node = helper.make_node(operator, read, written, domain="ai.onnx.ml" if operator in _ML_OPERATORS else None)
+        domain = "ai.onnx.ml" if operator in _ML_OPERATORS else None
+        node = helper.make_node(operator, read, written, written[0], domain=domain)  # older optimisers need its name
         node.attribute.extend(_attribute(name, value) for name, value in attributes.items())
         self._nodes.append(node)
         self._read.update(node.input)

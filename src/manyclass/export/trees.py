@@ -101,7 +101,7 @@ def tree_leaves(tree: Tree, raw: Tensor) -> Tensor:
         goes_left = (is_category & is_listed) | (~is_category & (values <= looked_up(tree.threshold, nodes)))
         goes_left |= values.is_nan() & (looked_up(tree.missing_left, nodes) > 0)
         left, right = (looked_up(np.where(tree.right, own, ids), nodes) for own in (ids + 1, tree.right))
-        return [where(goes_left, left, right)]
+        return [where(goes_left, left, right).reshape(-1, 1)]  # older runtimes must see a shape
 
     roots = repeated(np.zeros(1, np.int64), raw)
     return raw.graph.scan(descend, [roots], [raw.like(np.zeros(max(depths.max(), 1)))])[0]
