@@ -89,6 +89,13 @@ def test_vector_and_matrix_scaling_reach_their_optimum(is_full):
     assert_allclose(found.probabilities(np.exp(logits)), np.exp(logs(minimize(objective, np.zeros(12)).x)), atol=1e-4)
 
 
+@pytest.mark.parametrize(("width", "spread"), [(2, 1), (5, 0), (37, 3), (37, 300)])
+def test_log_odds_are_each_class_against_the_log_sum_of_the_others(width, spread):
+    logs = np.random.default_rng(0).normal(0, spread, (50, width)).round()
+    wanted = [logs[:, at] - np.logaddexp.reduce(np.delete(logs, at, axis=1), axis=1) for at in range(width)]
+    assert_allclose(log_odds(logs), np.transpose(wanted), atol=1e-10)
+
+
 def test_log_odds_survive_near_certainty():
     logs = np.array([[0, -800, -900], np.log([0.5, 0.3, 0.2])])
     assert_allclose(log_odds(logs), [[800, -800, -900], [0, np.log(3 / 7), np.log(1 / 4)]], atol=1e-12)

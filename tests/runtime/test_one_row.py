@@ -3,6 +3,7 @@
 import gc
 import pickle
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -178,6 +179,18 @@ def test_decide_gives_a_single_row_what_a_batch_gets_after_each_change_and_keeps
     del model, change
     gc.collect()
     assert watch() is None
+
+
+@pytest.mark.parametrize("kind", ["texts", "boosting", "neural-network", "neighbors"])
+def test_threads_that_share_a_predictor_get_the_answers_of_one_thread(kind, tmp_path):
+    model = mc.AutoClassifier("linear-svm").fit(*tickets(300)) if kind == "texts" else fitted(kind)
+    rows = tickets(60, seed=1)[0] if kind == "texts" else records_of(new_rows())
+    mc.save(model, path := tmp_path / "model")
+    alone, shared = (mc.Predictor(path, top=2, min_precision=0.6) for _ in range(2))
+    wanted = list(map(alone.predict_one, rows)), alone.predict(rows)
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda _: (list(map(shared.predict_one, rows)), shared.predict(rows)), range(24))
+        assert list(found) == [wanted] * 24
 
 
 def test_decisions_become_a_frame_of_either_library():

@@ -113,7 +113,7 @@ def _log_odds(values: np.ndarray, masses: np.ndarray) -> None:
             second = max(second, min(row[at], row[top]))
             top = at if row[at] > row[top] else top
         best, rest = row[top], 0.0
-        for at in range(len(row)):  # beside the second class, since all may be next to nothing beside the top one
+        for at in range(len(row)):  # relative to the second class: to the top one, all might underflow
             masses[at] = _exp(min(row[at] - second, 0.0)) * (at != top)
             rest = accumulate(rest, masses[at])
         scale = _exp(second - best)
