@@ -16,6 +16,7 @@ from benchmarks import tabular
 from benchmarks.harness import in_turns
 from benchmarks.rows import Row
 from manyclass.export.pipeline import to_onnx
+from manyclass.meta.blend.model import members_of
 from manyclass.utils.errors import DataWarning
 
 _MAX_ROWS, _MAX_GAP = 6667, 1e-4
@@ -38,8 +39,7 @@ def _row(name, model, X):
     inputs = {own.name: _input(X[column], model.features_.types_[column])[:, None] for own, column in columns}
     works = lambda: session.run(["probabilities"], inputs)[0], lambda: model.predict_proba(X)
     gap = np.abs(works[0]() - works[1]()).max()
-    members = getattr(model.estimator_, "members_", [model.estimator_])
-    figures = {"model": ", ".join(own.schema.tag for own in members), "gap": f"{gap:.0e}"}
+    figures = {"model": ", ".join(own.schema.tag for own, _ in members_of(model.estimator_)), "gap": f"{gap:.0e}"}
     sides = in_turns(*works, enough_seconds=1)
     return Row(name, *sides, "our `predict_proba`", figures=figures, targets={f"{_MAX_GAP:g}": gap <= _MAX_GAP})
 

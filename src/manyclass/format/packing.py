@@ -12,12 +12,15 @@ from numpy.lib import format as npy
 
 from manyclass.utils.arrays import sorted_distinct
 from manyclass.utils.memory import check_memory
+from manyclass.utils.threads import slices
 
 INDEX = "model.json"
 SEAL, DIGEST_LENGTH = b"manyclass sha256 ", 64
 TIGHT_LEVEL = 6
 _BLOCK_BYTES = 2**20
-_JUDGED_VALUES, _MANY_VALUES = 4096, 10**5
+_JUDGED_VALUES = 4096
+MIN_COARSE_VALUES = 10**5
+_BLOCK_CODES = 2**16  # whose indices, which NumPy widens to 64 bits, stay in the cache
 _MIN_PACKED_BYTES = 2000  # another entry costs some hundreds
 _BAD_HEADER = (ValueError, TypeError, LookupError, OverflowError, SyntaxError, RecursionError, tokenize.TokenError)
 
@@ -74,10 +77,10 @@ def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool
 
 def packed_if_coarse(array: np.ndarray, store: Callable[[np.ndarray], str]) -> Stored:
     """Store an array; as codes if it has many float32s of a few 16-bit values, which needs no sorting to find out."""
-    if array.dtype != np.float32 or array.size < _MANY_VALUES or not (array.flags.c_contiguous or np.isfortran(array)):
+    if array.dtype != np.float32 or array.size < MIN_COARSE_VALUES or not array.flags.forc:
         return store(array)
     bits, is_used = array.ravel("K").view(np.uint32), np.zeros(2**16, bool)
-    for block in _blocks(len(bits)):
+    for block in slices(len(bits), _BLOCK_CODES):
         if (bits[block] & 0xFFFF).any():
             return store(array)
         is_used[bits[block] >> 16] = True
@@ -85,14 +88,9 @@ def packed_if_coarse(array: np.ndarray, store: Callable[[np.ndarray], str]) -> S
         return store(array)
     codes = np.empty_like(array, np.uint8)
     code_of, flat = (is_used.cumsum() - 1).astype(np.uint8), codes.ravel("K")
-    for block in _blocks(len(bits)):
+    for block in slices(len(bits), _BLOCK_CODES):
         flat[block] = code_of.take(bits[block] >> 16)
     return {"levels": store(levels.view(np.float32)), "codes": store(codes)}
-
-
-def _blocks(count: int) -> list[slice]:
-    """Pieces of an array whose indices, which NumPy widens to 64 bits, stay in the cache."""
-    return [slice(start, start + 2**16) for start in range(0, count, 2**16)]
 
 
 def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
@@ -110,7 +108,7 @@ def unpacked(stored: Stored, read: Callable[[str], np.ndarray]) -> np.ndarray:
     check_memory((1 + levels.itemsize) * codes.nbytes, "The model", "Load it on a larger machine.")
     array = np.empty_like(codes, levels.dtype)
     flat, flat_codes = array.ravel("K"), codes.ravel("K")
-    for block in _blocks(codes.size):
+    for block in slices(codes.size, _BLOCK_CODES):
         flat[block] = levels.take(flat_codes[block])
     return array
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from manyclass.data.results import Coded, ResultColumn, Results, Typed, texts_in
 from manyclass.data.table import format_cell
+from manyclass.utils.arrays import sorted_distinct
 from manyclass.utils.atomic import replacing
 from manyclass.utils.errors import InputError
 
@@ -70,8 +71,8 @@ def _write_delimited(batches: Iterable[Results], file: IO[bytes], separator: str
 def _fields(column: ResultColumn, field: Callable[[str], str]) -> list[str]:
     """A column's cells as they stand in the file. Probabilities get six significant digits."""
     if isinstance(column, Coded):
-        used, labels = np.unique(column.codes, return_counts=True)[0], np.full(len(column.values) + 1, "", object)
-        labels[used[used >= 0]] = [field(format_cell(own)) for own in column.values[used[used >= 0]].tolist()]
+        used, labels = sorted_distinct(column.codes[column.codes >= 0]), np.full(len(column.values) + 1, "", object)
+        labels[used] = [field(format_cell(own)) for own in column.values[used].tolist()]
         return labels[column.codes].tolist()
     if isinstance(column, np.ndarray):
         return ("%.6g " * len(column) % tuple(column.tolist())).replace("nan", "").split(" ")[:-1]

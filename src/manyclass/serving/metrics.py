@@ -40,21 +40,20 @@ class Metrics:
     def __init__(self, shared_folder: Path | None) -> None:
         self._folder, self._lock, self._name = shared_folder, threading.Lock(), f"{os.getpid()}-{os.urandom(4).hex()}"
         self._counts = {name: defaultdict[object, float](int) for name in (*_COUNTERS, "buckets", "seconds")}
-        self._requests, self._buckets, self._seconds = self._counts["requests"], self._counts["buckets"], 0.0
-        self._predictions, self._decisions, self._n_rows = self._counts["predictions"], self._counts["decisions"], 0
 
     def note_request(self, status: int, seconds: float, answers: list[Fields]) -> None:
-        self._requests[status] += 1
-        self._buckets[bisect_left(_SECONDS, seconds)] += 1
-        self._seconds += seconds
-        self._n_rows += len(answers)
+        counts = self._counts
+        counts["requests"][status] += 1
+        counts["buckets"][bisect_left(_SECONDS, seconds)] += 1
+        counts["seconds"][""] += seconds
+        counts["rows"][""] += len(answers)
         for fields in answers:
             if "probability" not in fields:  # a regression
                 break
             for label in own if type(own := fields["prediction"]) is list else (own,):
-                self._predictions[label] += 1
+                counts["predictions"][label] += 1
             if "decision" in fields:
-                self._decisions[fields["decision"]] += 1
+                counts["decisions"][fields["decision"]] += 1
 
     def note_outside(self, names: list[str], marks: np.ndarray) -> None:
         with self._lock:
@@ -66,7 +65,6 @@ class Metrics:
         self._counts["reloads"][outcome] += 1
 
     def _own(self) -> _Tallies:
-        self._counts["rows"][""], self._counts["seconds"][""] = self._n_rows, self._seconds
         tallies: _Tallies = {name: defaultdict(int) for name in self._counts}
         with self._lock:
             for name, counts in self._counts.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from manyclass.compute.sparse import Matrix, is_sparse, keep_entries, values_of, with_values
 from manyclass.core.validation import as_scipy
-from manyclass.format.packing import TIGHT_LEVEL
+from manyclass.format.packing import MIN_COARSE_VALUES, TIGHT_LEVEL
 from manyclass.format.schema import Serializable, parts_of
 from manyclass.meta.blend.model import members_of
 from manyclass.models.base import Learner
@@ -19,7 +19,7 @@ _DEAD_ZONE = 0.7  # of a step: a smaller weight is dropped, which saves more byt
 _FINEST = 2000  # steps from zero to the largest value
 _JUDGED_WEIGHTS, _PLACE_BYTES = 2**18, 1.3
 _HALVINGS = 9
-_BYTE_LEVELS, _MANY_WEIGHTS, _BLOCK_WEIGHTS = 127, 10**5, 2**15  # the levels are of each sign
+_BYTE_LEVELS, _BLOCK_WEIGHTS = 127, 2**15  # the levels are of each sign
 
 
 @runtime_checkable
@@ -96,7 +96,7 @@ def round_to_bytes(model: Learner) -> None:
     """
     for member, _ in members_of(model):
         weights = member.coef_.T if isinstance(member, LinearSVMModel | BayesSVMModel | LogisticModel) else np.zeros(0)
-        if weights.size < _MANY_WEIGHTS or weights.dtype != np.float32:
+        if weights.size < MIN_COARSE_VALUES or weights.dtype != np.float32:
             continue
         step = np.float32(max(weights.max(), -weights.min(), 1e-20) / _BYTE_LEVELS**2)
         for block in chunks(weights, _BLOCK_WEIGHTS // weights.shape[1]):

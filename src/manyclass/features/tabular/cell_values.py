@@ -105,7 +105,7 @@ def table_digests(features: TableEncoder, table: Table) -> np.ndarray:
 def ordered_digests(cells: Cells, origins: np.ndarray) -> np.ndarray:
     """What some columns of numbers add to each row's digest. `origins` has each column's `digest_origin`."""
     narrowed = (cells.values - origins[cells.places, None]).astype(np.float32)
-    return _terms(narrowed, cells.places[:, None]).sum(axis=0, dtype=np.uint64)
+    return _summed_terms(cells._replace(values=narrowed))
 
 
 def column_digests(encoder: Encoder, column: Column, place: int) -> np.ndarray:
@@ -135,10 +135,13 @@ def string_digests(strings: Iterable[str]) -> np.ndarray:
 def matrix_digests(matrix: Matrix) -> np.ndarray:
     """64 bits for each row of numbers, whether it is stored densely or sparsely."""
     if not is_sparse(matrix):
-        blocks = (_terms(own.values, own.places[:, None]).sum(axis=0, dtype=np.uint64) for own in matrix_cells(matrix))
-        return sum(blocks, np.zeros(len(matrix), np.uint64))
+        return sum(map(_summed_terms, matrix_cells(matrix)), np.zeros(len(matrix), np.uint64))
     terms = np.cumsum(np.r_[np.uint64(0), _terms(matrix.data, matrix.indices)], dtype=np.uint64)
     return np.diff(terms[matrix.indptr])
+
+
+def _summed_terms(cells: Cells) -> np.ndarray:
+    return _terms(cells.values, cells.places[:, None]).sum(axis=0, dtype=np.uint64)
 
 
 def _terms(values: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -50,11 +50,11 @@ def scores_by_words(
     add_sparse_scores(lexicon.offsets, columns.clip(0), values * (columns != UNKNOWN), weights, word_scores)
     squares = np.bincount(np.arange(len(starts)).repeat(sizes), values * lexicon.idf[lexicon.grams], len(starts))
 
-    for first in range(0, len(texts), _TEXTS_AT_ONCE):
-        block, begin = slice(first, first + _TEXTS_AT_ONCE), ends[first - 1] if first else 0
+    for block in slices(len(texts), _TEXTS_AT_ONCE):
+        begin = ends[block.start - 1] if block.start else 0
         runs = _word_ngrams(features, words[begin : ends[block][-1]], ends[block] - begin, lengths)
         add_sparse_scores(runs.indptr, runs.indices, runs.data, weights, scores[block])
-        spans = offsets[first : block.stop + 1]
+        spans = offsets[block.start : block.stop + 1]
         own = numbers[spans[0] : spans[-1]]
         sums, capacity = SparseRows(spans - spans[0], own, np.empty(len(own))), int(sizes[own].sum()) + 1
         corrections = SparseRows(np.zeros_like(spans), np.empty(capacity, np.int32), np.empty(capacity))

@@ -79,7 +79,7 @@ def words_of(texts: list[str], punctuation: bool) -> tuple[np.ndarray, np.ndarra
     if (joined := "".join(texts)).isascii():
         raw = np.frombuffer(joined.encode(), np.uint8)
     else:
-        pieces = encoded = [text.encode() if text.isascii() else normalised(text, punctuation) for text in texts]
+        pieces = encoded = [normalised(text, punctuation) for text in texts]
         raw = np.frombuffer(b"".join(encoded), np.uint8)
     words, ends = (
         np.empty(2 * (len(raw) + len(texts)) + 1, np.uint8),

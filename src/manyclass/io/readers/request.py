@@ -20,6 +20,7 @@ from manyclass.utils.memory import pausing_collection
 
 BATCH_ROWS = 8192
 MIN_ROWS = 1024  # each column of a batch costs as much as some hundred cells
+MANY_COLUMNS = 50  # with fewer, a batch is bounded by its characters too
 _BATCH_CELLS, BATCH_CHARACTERS = 2**20, 2**21
 _JUDGED_BYTES = 2**16
 _BLOCK_CHARACTERS, _LONGEST_BLOCK = 2**22, 2**26
@@ -196,7 +197,7 @@ def batched(
                 if row is PAUSE:
                     break
                 batch.append(row)
-                if size_of and width < 50 and (size := size + size_of(row)) > BATCH_CHARACTERS:
+                if size_of and width < MANY_COLUMNS and (size := size + size_of(row)) > BATCH_CHARACTERS:
                     break
         if batch or is_first:
             yield batch

@@ -21,7 +21,15 @@ from manyclass.io.readers.layout.header import (
     header_of,
 )
 from manyclass.io.readers.lines import tables_of_lines
-from manyclass.io.readers.request import BATCH_CHARACTERS, BATCH_ROWS, MIN_ROWS, FastPathOptions, Request, batched
+from manyclass.io.readers.request import (
+    BATCH_CHARACTERS,
+    BATCH_ROWS,
+    MANY_COLUMNS,
+    MIN_ROWS,
+    FastPathOptions,
+    Request,
+    batched,
+)
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, warn
 
@@ -29,7 +37,7 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_CHARACTERS, _MIN_SAMPLE, _MAX_BLANKS = 2**20, 4, 100_000
 _SPACED = re.compile(r'"[^"]*+"(?: (?:"[^"]*+"|-?\d[-+.\de]*+|NA))++\s*')  # a first line as R writes it by default
 _PIECE_CELLS = 2**18
-_MIN_FAST_COLUMNS, _MANY_COLUMNS = 2, 50
+_MIN_FAST_COLUMNS = 2
 
 
 def read(request: Request) -> Iterator[FileTable]:
@@ -95,7 +103,7 @@ def _string_tables(records: Records, header: Header, last: FileTable) -> Iterato
     """Yield batches of strings while each line is a row that `Body` would pass as it is, without a step for each."""
     if not len(last) or (records.width == 1 and not last.columns[0].cells[-1]):  # more empty cells may be waiting
         return
-    while records.width < _MANY_COLUMNS and (lines := records.take_lines(BATCH_CHARACTERS, BATCH_ROWS)):
+    while records.width < MANY_COLUMNS and (lines := records.take_lines(BATCH_CHARACTERS, BATCH_ROWS)):
         columns = records.columns_in(lines)
         is_filled = len(columns) == 1 or any(all(map(str.strip, cells)) for cells in columns[1:])
         if not is_filled or (len(columns) > 1 and header.cells and header.cells[1] in columns[1]):
