@@ -18,7 +18,7 @@ from typing import Annotated
 import typer
 
 import manyclass
-from manyclass.cli import audit, calibrate, compare, console, demo, evaluate, export, inspect, predict, serve, train
+from manyclass.cli import console
 from manyclass.cli.options import scale
 from manyclass.cli.options.common import with_flag_groups
 from manyclass.utils.errors import InputError
@@ -51,8 +51,9 @@ def _own_flags(
     pass
 
 
-def _add_verb(verb: Callable[..., None], module: str) -> None:
-    """Add a verb that needs `module`, which is imported once the arguments are read, so that `--help` need not wait."""
+def _add_verb(name: str, module: str) -> None:
+    """Add the verb in `cli/NAME.py`. The `module` that it needs is imported later, so that `--help` need not wait."""
+    verb: Callable[..., None] = getattr(import_module(f"manyclass.cli.{name}"), name)
 
     @functools.wraps(verb)
     def command(**given: object) -> None:
@@ -65,16 +66,16 @@ def _add_verb(verb: Callable[..., None], module: str) -> None:
     app.command()(with_flag_groups(command))
 
 
-_add_verb(train.train, "workflows.training")
-_add_verb(predict.predict, "workflows.predicting")
-_add_verb(evaluate.evaluate, "workflows.evaluating")
-_add_verb(compare.compare, "workflows.comparing")
-_add_verb(audit.audit, "workflows.auditing")
-_add_verb(calibrate.calibrate, "workflows.calibrating")
-_add_verb(inspect.inspect, "auto.explaining")
-_add_verb(serve.serve, "workflows.deciding")
-_add_verb(export.export, "workflows.deciding")
-_add_verb(demo.demo, "workflows.training")
+_add_verb("train", "workflows.training")
+_add_verb("predict", "workflows.predicting")
+_add_verb("evaluate", "workflows.evaluating")
+_add_verb("compare", "workflows.comparing")
+_add_verb("audit", "workflows.auditing")
+_add_verb("calibrate", "workflows.calibrating")
+_add_verb("inspect", "auto.explaining")
+_add_verb("serve", "workflows.deciding")
+_add_verb("export", "workflows.deciding")
+_add_verb("demo", "workflows.training")
 
 
 def run(arguments: list[str]) -> int:
