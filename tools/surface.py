@@ -17,6 +17,7 @@ _BORROWED = ("fit_transform", "score")  # scikit-learn's mixins may supply these
 # An estimator's other methods serve the rest of the package.
 _ESTIMATOR_METHODS = {
     *("fit", "partial_fit", "fit_transform", "transform", "get_feature_names_out", "score", "path", "calibrate"),
+    "retrain",
     *("predict", "predict_proba", "predict_log_proba", "decision_function", "decide", "explain", "top_k", "rules"),
     *("get_depth", "get_n_leaves", "kneighbors", "node_probabilities", "predict_path"),
 }

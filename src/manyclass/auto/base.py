@@ -3,25 +3,26 @@
 Out-of-fold scores are computed once, and serve the selection, the calibration, the estimates, the report and the audit.
 """
 
+import contextlib
 import operator
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from manyclass.auto import notes
+from manyclass.auto import notes, retraining
 from manyclass.auto.column_checks import check_learnable
 from manyclass.auto.compression.shrinking import shortlist_of, shrink
 from manyclass.auto.dependence.estimating import ContrastScorer, Measured, Scorer, all_estimates
 from manyclass.auto.dependence.links import linked_folds
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
-from manyclass.auto.selection.candidates import eligible_candidates, with_factors_by_column
-from manyclass.auto.selection.feature_weights import tune_embedding_weight
+from manyclass.auto.selection.candidates import eligible_candidates, search_spaces, with_factors_by_column
+from manyclass.auto.selection.feature_weights import tune_embedding_weight, with_embedding_scales
 from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.auto.selection.last_fit import LastFit
 from manyclass.auto.selection.result import Selection
@@ -64,10 +65,23 @@ class AutoEstimator(Estimator, PipelineModel):
     types: dict[str, str] | None
     embeddings: str | os.PathLike[str] | None
     prompt: str | None
+    like: PipelineModel | None = None  # during a fit, the model whose columns and choices it takes
 
     def models_to_try(self) -> list[Learner]:
         """The unfitted models to choose from. Raises `InputError` for a family or a parameter that does not exist."""
         raise NotImplementedError
+
+    @contextlib.contextmanager
+    def following(self, old: PipelineModel | None) -> Iterator[None]:
+        """Let a fit take the columns and the choices of `old`, if there is one, and then note what changed."""
+        self.like = old
+        try:
+            yield
+        finally:
+            del self.like
+        if old is not None:
+            self.notes_ += (lines := retraining.changes(old, self))
+            self.brief_notes_ += tuple(lines)
 
     def fit(self, X: Input, y: Input, sample_weight: Input = None, groups: Input = None) -> Self:
         """The subclass's `fit_rows`, for rows that come from no file."""
@@ -80,12 +94,14 @@ class AutoEstimator(Estimator, PipelineModel):
         return as_scipy(super().matrix(X, is_raw))  # another library's classifier may lie within ours
 
     def _table(self, X: Input) -> Table:
-        return with_lists_spread(table_of(X), self.types)
+        table = with_lists_spread(table_of(X), self.types)
+        return table if self.like is None else retraining.with_old_columns(table, self.like, self.types or {})
 
-    def _start(self, y: object, schema: InputSchema | None) -> None:
+    def _start(self, y: Input, schema: InputSchema | None) -> None:
         """Forget an earlier fit's notes, and keep the roles of the file's columns."""
         name = getattr(y, "name", None)
-        self.input_schema_ = replace(schema or InputSchema(), label_name=name if isinstance(name, str) else None)
+        name, n_rows = name if isinstance(name, str) else None, len(y) if hasattr(y, "__len__") else 0
+        self.input_schema_ = replace(schema or InputSchema(), label_name=name, n_rows=n_rows)
         self.notes_, self.calibration_notes_ = [], []
 
     def _fit_features(
@@ -107,6 +123,8 @@ class AutoEstimator(Estimator, PipelineModel):
         if not weights[is_usable].any():
             raise InputError("None of the images can be read. Check their paths.")
         progress.report("Building features")
+        if self.like is not None:
+            text_settings = partial(retraining.text_settings, self.like)
         matrix = features.fit_encode(table, types, weigh(is_usable) if weigh else weights * is_usable, text_settings)
         give_back(0 if features.is_sparse_ else matrix.size)
         self.keep_features(features, n_skipped=int(np.count_nonzero(~is_usable)))
@@ -115,6 +133,8 @@ class AutoEstimator(Estimator, PipelineModel):
     def keep_features(self, features: TableFeatures, n_skipped: int = 0) -> None:
         """Keep fitted features, and begin the notes with what they read."""
         self._forget("feature_names_in_")
+        if self.like is not None:  # its types were given only for this fit, and would take room in the file
+            self.types = features.types = getattr(self.like, "types", None)
         self.features_, self.n_features_in_ = features, features.n_features_in_
         self.notes_ = notes.of_features(features, n_skipped)
         if hasattr(features, "feature_names_in_"):
@@ -146,8 +166,9 @@ class SelectingEstimator(AutoEstimator):
     def select(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         """Run successive halving over the `candidates` that suit the rows."""
         self.estimates_, self.leaderboard_, self.brief_notes_ = [], None, (self.notes_[0], " ".join(self.notes_[1:]))
-        job = self._plan(candidates, rows, deadline)
-        job.selection = job.halving.run() if job.halving.folds.numbers else None
+        job = self._plan(candidates if self.like is None else retraining.chosen_models(self.like, self), rows, deadline)
+        if job.halving.folds.numbers:
+            job.selection = job.halving.run() if self.like is None else job.halving.repeat(self.like.estimator_)
         return job
 
     def _keep_digests(self, digests: np.ndarray, rows: Featurized) -> None:
@@ -162,11 +183,15 @@ class SelectingEstimator(AutoEstimator):
         dataset = Dataset.of(rows.matrix, rows.target, rows.weights, seed_from(self.random_state), None, has_kmers)
         folds, links = linked_folds(rows, dataset, features if self.rows_are_independent else None)
         self.notes_ += notes.of_folds(folds, links, has_times=rows.times is not None)
-        if features is not None and self.rows_are_independent:
+        if features is not None and self.like is not None and self.like.features_ is not None:
+            dataset = with_embedding_scales(self.like.features_, features, rows.matrix, dataset)
+        elif features is not None and self.rows_are_independent:
             dataset = tune_embedding_weight(features, rows.matrix, dataset, folds, self._probe(), metric, self.notes_)
         candidates, dataset = self._adapt(candidates, rows, dataset, folds, deadline)
         candidates = [with_factors_by_column(model, self.params, features) for model in candidates]
-        models = eligible_candidates(candidates, self.params or {}, dataset, features, rows.tables)
+        if self.like is None:
+            candidates = eligible_candidates(candidates, self.params or {}, dataset, features)
+        models = search_spaces(candidates, dataset, features, rows.tables)
         has_text = features is None or features.has_encoder(SparseEncoder) or not self.rows_are_independent
         halving = SuccessiveHalving(models, dataset, folds, metric, deadline, has_text, rows.validation is not None)
         halving.blends = self._blends and rows.is_in_memory and self.rows_are_independent
@@ -182,7 +207,8 @@ class SelectingEstimator(AutoEstimator):
             shortlist = shortlist_of(halving, selection)
             self._calibrate_and_fit(job, selection)
         job.validate()
-        self.brief_notes_ += (f"Chose {model_name(self)}.", *notes.of_budget(job.fraction))
+        verb = "Chose" if self.like is None else "Without a search, fitted"
+        self.brief_notes_ += (f"{verb} {model_name(self)}.", *notes.of_budget(job.fraction))
         if self.max_size:
             shrink(self, self.max_size, job, shortlist, partial(self._recalibrate, job))
             self.brief_notes_ += (self.notes_[-1],)

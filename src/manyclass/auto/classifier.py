@@ -2,19 +2,19 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
-from manyclass.auto import notes
+from manyclass.auto import notes, retraining
 from manyclass.auto.calibrating import AutoCalibrationMixin
 from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.compression.rounding import round_to_bytes
@@ -24,7 +24,7 @@ from manyclass.auto.explaining import ExplainMixin
 from manyclass.auto.featurized import Featurized, usable_rows, with_validation
 from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
-from manyclass.auto.selection.feature_weights import with_best_counts
+from manyclass.auto.selection.feature_weights import with_best_counts, with_tf_idf
 from manyclass.auto.selection.foreign import as_candidate
 from manyclass.auto.selection.text_settings import best_text_settings
 from manyclass.auto.summary import as_html, model_name
@@ -34,7 +34,8 @@ from manyclass.core.estimator import CLASS_WEIGHT, COMMON_CONSTRAINTS, POSITIVE,
 from manyclass.core.folds import Folds, joined
 from manyclass.core.model import Input
 from manyclass.core.rows import take_rows
-from manyclass.core.targets.multiclass import ID_CLASSES, Target
+from manyclass.core.targets.label_map import LabelMap
+from manyclass.core.targets.multiclass import ID_CLASSES, Target, checked_labels
 from manyclass.core.targets.sequence import SequenceTarget
 from manyclass.core.validation import as_scipy, feature_matrix, rows_for, sample_weights, seed_from, stays_on_device
 from manyclass.data.frames import table_of
@@ -47,6 +48,7 @@ from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
 from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.times import checked_times
+from manyclass.meta.calibrated.calibration_set import Fresh
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.base import Learner
@@ -163,6 +165,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
         groups_val: Input = None,
+        label_map: Mapping[Hashable, Hashable] | None = None,
     ) -> Self:
         """Chooses, calibrates and fits a model, and returns it.
 
@@ -174,13 +177,53 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         times : dates or numbers. The latest fifth of the rows is then held out.
         X_val, y_val, sample_weight_val, groups_val : rows like those to come, if the training rows are not. They choose
             and calibrate the model in place of held-out rows, and it is never fitted to them.
+        label_map : a dict from label to new label, which merges or renames classes; None drops a class's rows. The
+            model remembers it, and applies it in `score`, `calibrate` and `retrain`.
         """
         if X_val is None and any(own is not None for own in (y_val, sample_weight_val, groups_val)):
             raise InputError("y_val, sample_weight_val and groups_val describe the rows of X_val. Give that too.")
         if X_val is not None and y_val is None:
             raise InputError("X_val needs its labels. Give y_val too.")
         validation = None if X_val is None else lambda: (X_val, y_val, sample_weight_val, groups_val)
-        return self.fit_rows(X, y, sample_weight, groups, times, validation=validation)
+        changes = (LabelMap() if self.like is None else self.like.label_map).then(LabelMap.of(label_map))
+        return self.fit_rows(X, y, sample_weight, groups, times, InputSchema(label_map=changes or None), validation)
+
+    def retrain(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, **fit_params: Input) -> Self:
+        """Returns a new model with this one's columns, types, parameters and chosen estimator, without a search.
+
+        Takes what `fit` takes. The rows may have new classes, and further columns, which are ignored. A `label_map`
+        applies after this model's own. The last of the new model's `notes_` say what changed.
+
+        >>> old = AutoClassifier().fit(["lost card", "my card", "new pin", "my pin"], ["card", "card", "pin", "pin"])
+        >>> texts = ["lost card", "my card", "new pin", "my pin", "a loan", "my loan"]
+        >>> new = old.retrain(texts, ["card", "card", "pin", "pin", "loan", "loan"], label_map={"pin": "code"})
+        >>> new.classes_.tolist()
+        ['card', 'code', 'loan']
+        """
+        self.check_fitted()
+        new = clone(self).set_params(types=retraining.column_types(self) or None, budget=None)
+        with new.following(self):
+            new.fit(X, y, sample_weight, **fit_params)
+        new.input_schema_.label_name = new.input_schema_.label_name or self.input_schema_.label_name
+        return cast(Self, new)
+
+    def score(self, X: Input, y: Input, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on these rows, after any label map."""
+        self.check_fitted()
+        return float(super().score(X, *self._relabelled(y, sample_weight)))
+
+    def _relabelled(self, y: Input, sample_weight: Input) -> tuple[Input, Input]:
+        """The labels after the label map, and their weights. A dropped row gets no weight, and another row's label."""
+        if not self.label_map or isinstance(y, Target):
+            return y, sample_weight
+        labels, is_dropped = self.label_map.applied(checked_labels(y))
+        if is_dropped.all():
+            raise InputError("label_map drops every class of these rows. Keep some.")
+        labels = np.where(is_dropped, labels[[is_dropped.argmin()]], labels)
+        return labels, sample_weights(sample_weight, len(labels)) * ~is_dropped
+
+    def _fresh(self, X: Input, y: Input, sample_weight: Input, groups: Input) -> Fresh:
+        return super()._fresh(X, *self._relabelled(y, sample_weight), groups)
 
     def fit_rows(
         self,
@@ -200,6 +243,8 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         if self.cv is not None and (validation or times is not None or is_dask(X)):
             raise InputError("cv cannot go with times, validation rows or a cluster, which have their own folds.")
         if is_dask(X):
+            if schema and schema.label_map:
+                raise InputError("label_map needs all rows in one memory. On a cluster, map the labels first.")
             from manyclass.auto.out_of_core.on_cluster import fit_on_cluster  # which builds on this module
 
             fit_on_cluster(self, X, y, sample_weight, groups, times)
@@ -207,6 +252,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         deadline, models, data = self.deadline(), self.models_to_try(), self._table_or_matrix(X)
         self._start(y, schema)
         self.input_schema_.skipped_rows = data.skipped_rows if isinstance(data, Table) else None
+        y, sample_weight = self._relabelled(y, sample_weight)
         target = self.target_of(data, y)
         target.refuse_ids(ID_CLASSES)
         given_weights = sample_weights(sample_weight, row_count(data))
@@ -300,7 +346,11 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         self.paths_ = class_paths(target.classes, self.taxonomy, self.path_separator)
         if self.paths_ is not None:
             target, self.paths_ = with_one_class_a_node(target, self.paths_)
-        self.order_ = None if self.order is None else ClassOrder.of(self.order, target.classes)
+        order = self.order
+        if not (order is None or isinstance(order, str)) and (label_map := self.label_map):
+            mapped, is_dropped = label_map.applied(np.array(order))
+            order = list(dict.fromkeys(mapped[~is_dropped].tolist()))
+        self.order_ = None if order is None else ClassOrder.of(order, target.classes)
         return target
 
     def _table_or_matrix(self, X: Input) -> Table | Matrix:
@@ -353,7 +403,10 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         features, self.count_weights_ = self.features_, None
         if rows.validation is None:
             self._fit_domain(rows.data, folds.of_row >= 0, folds.of_row)
-        if rows.is_in_memory and self.estimator == "auto" and not self.params and self.rows_are_independent:
+        if self.like is not None:
+            if getattr(self.like, "count_weights_", None) is not None and dataset.design.is_sparse:
+                dataset, self.count_weights_ = with_tf_idf(dataset)
+        elif rows.is_in_memory and self.estimator == "auto" and not self.params and self.rows_are_independent:
             candidates = candidates + selecting_models(dataset, features)
             if not self.max_size and (features is None or set(features.types_.values()) == {SPARSE}):
                 dataset, self.count_weights_ = with_best_counts(dataset, folds, self.metric, deadline, self.notes_)

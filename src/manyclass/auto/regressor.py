@@ -45,6 +45,8 @@ class TableRegression(RegressorMixin, AutoEstimator, RegressionPipeline):
         self._start(y, schema)
         _, matrix, is_usable = self._fit_features(table, weights := sample_weights(sample_weight, len(table)))
         model.set_params(n_jobs=self.n_jobs, random_state=self.random_state)
+        if self.like is not None:
+            model.set_params(C=self.like.estimator_.C_)
         model = with_factors_by_column(model, self.params, self.features_)
         self.estimator_ = model.fit(matrix, y, weights * is_usable, groups)
         self.notes_ += notes.of_regression(model, int(is_usable.sum()))

@@ -7,13 +7,13 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import Keep, RawCells, TableOutput
+from manyclass.cli.options.common import CorrectionFiles, Keep, LabelMapFile, RawCells, TableOutput
 from manyclass.cli.options.learning import Learning
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.errors import counted
 from manyclass.utils.permissions import derived_from
-from manyclass.workflows.options import DEFAULT_LEARNING, checked_page
+from manyclass.workflows.options import DEFAULT_LEARNING, LabelChanges, checked_page
 
 
 def audit(
@@ -21,6 +21,8 @@ def audit(
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="To check, unless the format has its own.")
     ] = None,
+    label_map: LabelMapFile = None,
+    corrections: CorrectionFiles = None,
     output: TableOutput = None,
     keep: Keep = None,
     raw_cells: RawCells = False,
@@ -36,14 +38,16 @@ def audit(
     from manyclass.io.writers import check_table_name
     from manyclass.workflows import auditing
 
+    changes = LabelChanges(label_map, corrections or [])
+    inputs = [*data, *changes.files]
     if output := None if output == Path("-") else output:
         check_table_name(output)
-        check_writable(output, TABLE, data)
-    page = checked_page(report, False, [*data, *filter(None, [output])])
-    with derived_from(data):
+        check_writable(output, TABLE, inputs)
+    page = checked_page(report, False, [*inputs, *filter(None, [output])])
+    with derived_from(inputs):
         with console.showing_progress():
             found, table = auditing.audit(
-                Source(data, reading), label, learning, keep or [], page, device, console.note
+                Source(data, reading), label, learning, keep or [], page, device, console.note, changes
             )
         console.write_table([table], output, raw_cells)
     console.note(

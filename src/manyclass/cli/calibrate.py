@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from manyclass.cli import console
-from manyclass.cli.options.common import Encoder, Label, Model, Weight
+from manyclass.cli.options.common import Encoder, Label, LabelMapFile, Model, ModelThreads, Weight
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
+from manyclass.workflows.options import LabelChanges
 
 _METHODS = (
     "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
@@ -22,11 +23,13 @@ def calibrate(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save it; may be MODEL.")],
     method: Annotated[str, typer.Option(metavar="NAME", help=_METHODS)] = "auto",
     label: Label = None,
+    label_map: LabelMapFile = None,
     weight: Weight = None,
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rows that share it are one trial. Default: as in training.")
     ] = None,
     embeddings: Encoder = None,
+    threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
     """Refit a model's probabilities and thresholds on fresh labelled rows."""
@@ -35,6 +38,8 @@ def calibrate(
 
     with console.showing_progress():
         saved, method = ModelFile.load(model_path, embeddings), method.lower().replace("-", "_")
-        calibrating.calibrate(saved, Source(data, reading), output, method, label, weight, group)
+        calibrating.calibrate(
+            saved, Source(data, reading), output, method, label, weight, group, LabelChanges(label_map), threads
+        )
     console.note(*saved.model.calibration_notes_)
     console.say_saved(saved.model, str(output))

@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import typer
+
 from manyclass.cli import console
 from manyclass.cli.evaluate import evaluate
 from manyclass.cli.options.common import Report
@@ -13,7 +15,7 @@ from manyclass.cli.train import train
 from manyclass.workflows.options import checked_page
 
 
-def demo(report: Report = None) -> None:
+def demo(context: typer.Context, report: Report = None) -> None:
     """Run the whole job on the handwritten digits that ship with scikit-learn."""
     import polars as pl
     from sklearn.datasets import load_digits
@@ -28,7 +30,7 @@ def demo(report: Report = None) -> None:
         for name, rows in (("train.csv", known), ("test.csv", new), ("new.csv", new[:5])):
             table[rows].write_csv(name)
         _announce(f"train train.csv --label digit -o {model}" + (f" --report {report}" if report else ""))
-        train(["train.csv"], label=["digit"], output=model, report=page)
+        train(context, ["train.csv"], label=["digit"], output=model, report=page)
         _announce(f"predict {model} new.csv --keep digit")
         predict(model, ["new.csv"], keep=["digit"])
         _announce(f"evaluate {model} test.csv")

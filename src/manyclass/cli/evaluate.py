@@ -7,12 +7,22 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import Encoder, Json, Label, Model, ModelThreads, NoRows, Report, top_count
+from manyclass.cli.options.common import (
+    Encoder,
+    Json,
+    Label,
+    LabelMapFile,
+    Model,
+    ModelThreads,
+    NoRows,
+    Report,
+    top_count,
+)
 from manyclass.cli.options.decision import Decisions
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.devices import using_device
-from manyclass.workflows.options import NO_DECISIONS, checked_page
+from manyclass.workflows.options import NO_DECISIONS, LabelChanges, checked_page
 
 
 def evaluate(
@@ -20,6 +30,7 @@ def evaluate(
     data: Data,
     as_json: Json = False,
     label: Label = None,
+    label_map: LabelMapFile = None,
     top: Annotated[str, typer.Option(metavar="K", help="Also measure the accuracy of the K likeliest classes.")] = "1",
     decisions: Decisions = NO_DECISIONS,
     report: Report = None,
@@ -34,11 +45,11 @@ def evaluate(
     from manyclass.workflows import evaluating
     from manyclass.workflows.scoring import ModelFile
 
-    count, source = top_count(top), Source(data, reading)
-    page = checked_page(report, no_rows, [model_path, *data, *decisions.files])
+    count, source, changes = top_count(top), Source(data, reading), LabelChanges(label_map)
+    page = checked_page(report, no_rows, [model_path, *data, *decisions.files, *changes.files])
     with console.showing_progress(), using_device(device):
         saved = ModelFile.load(model_path, embeddings, threads, for_prediction=page is None)
-        measures = evaluating.evaluate(saved, source, label, decisions, count, page)
+        measures = evaluating.evaluate(saved, source, label, decisions, count, page, changes)
     console.note(*measures.notes)
     if as_json:
         print(json.dumps(measures.as_dict()))

@@ -11,26 +11,39 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import NoRows, Repeated, Report
+from manyclass.cli.options.common import CorrectionFiles, LabelMapFile, NoRows, Repeated, Report
 from manyclass.cli.options.learning import Learning
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.devices import using_device
 from manyclass.utils.errors import InputError, in_bytes
 from manyclass.utils.memory import peak_bytes
-from manyclass.workflows.options import DEFAULT_LEARNING, LabelStructure, TrainingOptions, checked_page
+from manyclass.workflows.options import DEFAULT_LEARNING, LabelChanges, LabelStructure, TrainingOptions, checked_page
 
 _LABEL = "The column to predict, unless the format has its own. Several are a tree's levels, top first."
 _Metric = Literal["accuracy", "log_loss", "macro_f1", "balanced_accuracy", "mean_absolute_error", "weighted_kappa"]
 _METRIC = f"What to aim at: {', '.join(get_args(_Metric))}. The last two need --order."
 _PROGRESS_LINES = 3  # in a log
 _ORDER = "The classes from the lowest up, as in low,mid,high; or numeric."
+_FIELDS = {"label": "labels", "param": "params", "seed": "random_state"}  # of the options, where a flag's name differs
+
+
+def _given_fields(context: typer.Context) -> set[str]:
+    """The fields of the options whose flags were typed, even with their default values."""
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {_FIELDS.get(name, name) for name, source in sources.items() if source and source.name != "DEFAULT"}
 
 
 def train(
+    context: typer.Context,
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
     label: Annotated[Repeated, typer.Option(metavar="COLUMN", help=_LABEL)] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Take its label, columns, options and choice, with no search.")
+    ] = None,
+    label_map: LabelMapFile = None,
+    corrections: CorrectionFiles = None,
     learning: Learning = DEFAULT_LEARNING,
     test: Annotated[Repeated, typer.Option(metavar="FILE", help="Labelled rows to evaluate on afterwards.")] = None,
     test_sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of --test. Default: as --sheet.")] = None,
@@ -68,6 +81,7 @@ def train(
     from manyclass.auto.selection.candidates import REGRESSION
     from manyclass.auto.summary import brief_notes
     from manyclass.workflows import training
+    from manyclass.workflows.retraining import options_like
 
     started, source = time.monotonic(), Source(data, reading)
     labels = LabelStructure(label or [], path_separator, taxonomy, label_separator, sequence)
@@ -84,10 +98,15 @@ def train(
         None if cluster is None else scale.client_of(cluster, learning.n_jobs),
         order if order in (None, "numeric") else next(csv.reader([str(order)], skipinitialspace=True)),
         folds,
+        LabelChanges(label_map, corrections or []),
     )
+    if like:
+        labels, learning, options = options_like(like, labels, learning, options, _given_fields(context))
     if report and learning.estimator == REGRESSION:
         raise InputError("--report shows the confusion of classes, so it cannot go with a regression. Leave it out.")
-    page = checked_page(report, no_rows, [*training.input_files(source, labels, options), output])
+    page = checked_page(
+        report, no_rows, [*training.input_files(source, labels, options), output, *filter(None, [like])]
+    )
     if reading.sheet and not test_sheet and set(test or []) & set(data):
         console.note("Warning: --test names the sheet that training reads. For another, add --test-sheet.")
     with console.showing_progress(max_lines=None if verbose else _PROGRESS_LINES):

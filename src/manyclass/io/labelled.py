@@ -30,6 +30,7 @@ class Roles:
     sequence: str | None = None  # it stays among the features, whatever other role it has
     kept: Sequence[str] = ()  # for the output, whatever their role
     typed: Sequence[str] = ()  # by --type, so that their lists are not spread
+    features: Sequence[str] | None = None  # if given, no other column is one
     links_sentences: bool = False  # whether those of a CoNLL file are to be sequences
 
     @property
@@ -77,7 +78,13 @@ def expected_by_name(names: Sequence[str]) -> ReadHints:
 
 def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
     """Read all of a training file into memory, and split it by role."""
-    return whole_labelled(list(training_batches(source, label, roles, FastPathOptions())), source, label, roles)
+    return labelled(whole_file(source, label, roles), source, label, roles)
+
+
+def whole_file(source: Source, label: Label, roles: Roles) -> FileTable:
+    """Read all of a training file into memory."""
+    tables = list(training_batches(source, label, roles, FastPathOptions()))
+    return whole_table(tables, source, () if label.is_number else label.names)
 
 
 def training_batches(source: Source, label: Label, roles: Roles, fast_path: FastPathOptions) -> Iterator[FileTable]:
@@ -104,18 +111,25 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         roles = replace(roles, sequence=SENTENCE)
     with source.errors_with_location():
         used = as_used(table, levels, label)
-        labels, rows = labels_of(table, levels, used)
+        labels, rows, unlabelled = labels_of(table, levels, used)
     if is_whole:
+        label.changes.finish()
+        if len(unlabelled) < n_rows and not len(rows):
+            raise InputError(f"The label map drops every class of {source}. Keep at least two.")
         is_filled = np.flatnonzero([bool(cell.strip()) for cell in labels.strings()]) if used.are_sets else rows
         check_some(is_filled, labels, source)
     if not used.is_number:
         limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
-    absent = [name for name in roles.ignored if not is_whole and table.find(name) is None]
+    may_lack = not is_whole or roles.features is not None
+    absent = [name for name in roles.ignored if may_lack and table.find(name) is None]
     found = {name: find_column(table, name, source) for name in (*roles.taken, *roles.kept) if name not in absent}
     with_roles = [*levels, *(found[name] for name in roles.taken if name in found)]
     taken = {*table.aside, *(column.name for column in with_roles)}
+    if roles.features is not None and table.sparse is None:
+        wanted = {name_key(own) for name in roles.features for own in (name, name.rpartition("[")[0])}
+        taken |= {name for name in table.names if name_key(name) not in wanted}
     weight = found[roles.weight] if roles.weight else table.find(table.weight) if table.weight else None
     with source.errors_with_location():
         features = _features(table, taken, roles.typed, is_whole)
@@ -133,7 +147,7 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         labels,
         None if weights is None or (weights == 1).all() else weights,
         None if roles.group is None else groups_in(found[roles.group]),
-        n_rows - len(rows),
+        len(unlabelled),
         None if roles.time is None else found[roles.time],
         list({found[name].name: found[name] for name in roles.kept}.values()),
         used,

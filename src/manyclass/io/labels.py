@@ -1,7 +1,7 @@
 """A file's labels as one column: classes, paths, sets or numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from manyclass.core.targets.taxonomy import joined_levels, unused_separator
 from manyclass.data.cells import as_text
 from manyclass.data.table import Column
 from manyclass.io.file_table import FileTable, are_numbered
+from manyclass.io.relabelling import Relabelling
 from manyclass.io.tables import find_column
 from manyclass.utils.arrays import LARGEST_VALUE
 from manyclass.utils.errors import InputError, listed, quoted, warn
@@ -26,6 +27,7 @@ class Label:
     are_sets: bool = False
     is_number: bool = False
     assumed: bool = False  # whether the format's own label may stand in for the names
+    changes: Relabelling = field(default_factory=Relabelling)
 
 
 def label_columns(table: FileTable, label: Label, file: object, features: Sequence[str] = ()) -> list[Column]:
@@ -77,8 +79,8 @@ def _labels_in(cell: object) -> list[str]:
     return [name for name in map(as_text, cell if isinstance(cell, list) else [cell]) if name]
 
 
-def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Column, np.ndarray]:
-    """The labels as one column, and the rows that have one.
+def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Column, np.ndarray, np.ndarray]:
+    """The labels as one column, the rows that have one, and those that have none. The rest are of dropped classes.
 
     Only an empty cell is missing: NA and None are names. An empty set is a label, unless the file marks it unknown.
     """
@@ -90,7 +92,8 @@ def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Col
         column = Column(label.separator.join(own.name for own in levels), paths, column.row_numbers)
     if label.is_number:
         numbers = _numbers_in(column)
-        return Column(column.name, numbers, column.row_numbers), np.flatnonzero(~np.isnan(numbers))
+        is_missing = np.isnan(numbers)
+        return Column(column.name, numbers, column.row_numbers), np.flatnonzero(~is_missing), np.flatnonzero(is_missing)
     is_known = [cell == cell for cell in column.cells.tolist()] if column.is_nested else np.ones(len(column), bool)
     if (sets := _sets_in(table, column)) is not None:
         joined = np.array(list(map((label.separator or "|").join, sets)), dtype=object)
@@ -99,9 +102,12 @@ def labels_of(table: FileTable, levels: list[Column], label: Label) -> tuple[Col
             raise column.error(several.index(True), "which is several labels, but the model gives one a row. Keep one.")
     if column.kind not in "biu":
         column = Column(column.name, np.array(column.strings(), dtype=object), column.row_numbers)
+    is_dropped = np.zeros(len(column), bool)
+    if label.changes:
+        column, is_dropped = label.changes.applied(table, column, label.separator if label.are_sets else None)
     if not label.are_sets and column.kind == "O":
         is_known = np.fromiter(map(bool, map(str.strip, column.cells.tolist())), bool, len(column))
-    return column, np.flatnonzero(is_known)
+    return column, np.flatnonzero(is_known & ~is_dropped), np.flatnonzero(np.logical_not(is_known))
 
 
 def _numbers_in(labels: Column) -> np.ndarray:

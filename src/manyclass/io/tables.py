@@ -54,9 +54,11 @@ def whole_table(tables: list[FileTable], source: Source, labels: Sequence[str]) 
     return joined(tables, range(1, 1 + n_rows), labels)
 
 
-def read_small_table(path: str, names: Sequence[str]) -> FileTable:
+def read_small_table(path: str, names: Sequence[str], may_be_empty: bool = False) -> FileTable:
     """Read a table that goes with the data, such as of costs. Its first row is taken as a header, whatever it is."""
-    return read_table(Source([path], ReadOptions(has_header=True)), ReadHints(names, is_plain=True))
+    source = Source([path], ReadOptions(has_header=True))
+    tables = list(alike_batches(source, ReadHints(names, is_plain=True)))
+    return tables[0] if may_be_empty and not any(map(len, tables)) else whole_table(tables, source, ())
 
 
 def read_batches(source: Source, expected: ReadHints, max_rows: int | None = None) -> Iterator[tuple[str, FileTable]]:

@@ -1,6 +1,6 @@
 """What `train` saves, for any kind of label: a table's features, an estimator, and what it knew of the file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.model import INPUT_FIELDS, Input, Model
 from manyclass.core.targets.class_spelling import ClassNames
+from manyclass.core.targets.label_map import LabelMap
 from manyclass.decision.decisions import Scored
 from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
@@ -28,7 +29,7 @@ Scores = Scored | np.ndarray  # what a pipeline makes of some rows, before any d
 
 @dataclass(eq=False)
 class InputSchema(Serializable):
-    """The roles of the training file's columns, by which later files are read."""
+    """The roles of the training file's columns, by which later files are read, and trained on."""
 
     schema = Schema(
         "input-schema",
@@ -37,6 +38,10 @@ class InputSchema(Serializable):
             **dict.fromkeys(("label_name", "group_name", "sequence_name"), Value(str, nullable=True)),
             **dict.fromkeys(("level_names", "file_columns"), Strings()),
             "skipped_rows": Array(("int64",), ("skipped",), nullable=True),
+            **dict.fromkeys(("weight_name", "time_name", "time_type"), Value(str, nullable=True, optional=True)),
+            "label_map": Nested(LabelMap, nullable=True, optional=True),
+            "file_flags": Strings(optional=True),
+            "n_rows": Value(int, optional=True),
         },
     )
     label_name: str | None = None
@@ -45,6 +50,12 @@ class InputSchema(Serializable):
     level_names: list[str] = field(default_factory=list)  # the columns that the label was joined from
     file_columns: list[str] = field(default_factory=list)  # all of them, to name those of a file without a header
     skipped_rows: np.ndarray | None = None  # for lack of a label
+    weight_name: str | None = None
+    time_name: str | None = None
+    time_type: str | None = None
+    label_map: LabelMap | None = None
+    file_flags: Sequence[str] = ()  # those that named further files, which training again cannot repeat
+    n_rows: int = 0  # with a label; zero if that is not known
 
 
 PIPELINE_FIELDS: dict[str, Field] = {
@@ -59,7 +70,10 @@ PIPELINE_FIELDS: dict[str, Field] = {
 def upgrade_first_release(state: State) -> State:
     """Gather the first release's loose fields into an input schema, and mark its notes on calibration."""
     state, features = dict(state), state["features_"]
-    roles = {name: state.pop(f"_{name}", None) for name in InputSchema.schema.fields}
+    roles = {
+        name: state.pop(f"_{name}", None)
+        for name in ("label_name", "group_name", "sequence_name", "level_names", "skipped_rows")
+    }
     roles["level_names"] = roles["level_names"] or []
     roles["file_columns"] = features["state"]["_file_columns"] if features else []
     return state | {
@@ -84,6 +98,11 @@ class PipelineModel(Model):
     def column_names(self) -> list[str]:
         """The names of the columns that a prediction reads."""
         return [] if self.features_ is None else self.features_.used_names
+
+    @property
+    def label_map(self) -> LabelMap:
+        """The map that training applied to the labels, and that applies to any labelled rows since."""
+        return self.input_schema_.label_map or LabelMap()
 
     def validate(self, X: Input, reset: bool = False) -> Input:
         return X if self.features_ is None else self.features_.as_table(as_dense(X), self.input_schema_.file_columns)

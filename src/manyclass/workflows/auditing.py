@@ -8,18 +8,20 @@ from manyclass.auto import auditing
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.selection.candidates import REGRESSION, candidates
 from manyclass.core.targets.class_spelling import class_key
+from manyclass.core.targets.label_map import LabelMap
 from manyclass.data.results import ResultColumn, Results, Typed
 from manyclass.data.table import Column, format_cell
-from manyclass.io.labelled import Roles, read_labelled
+from manyclass.io.corrections import FINGERPRINT, fingerprints
+from manyclass.io.labelled import Roles, labelled, whole_file
 from manyclass.io.labels import Label
 from manyclass.io.readers.folder import with_file_names
 from manyclass.io.source import Source
 from manyclass.metrics.auditing import Audit
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
-from manyclass.workflows.options import DEFAULT_LEARNING, LearningOptions, Note, Page
+from manyclass.workflows.options import DEFAULT_LEARNING, NO_CHANGES, LabelChanges, LearningOptions, Note, Page
 from manyclass.workflows.tables import check_kept, with_kept
-from manyclass.workflows.training import file_types, model_params, note_skipped
+from manyclass.workflows.training import change_notes, file_types, model_params, note_skipped
 
 _SCHEMA = {
     "row": int,
@@ -39,6 +41,7 @@ def audit(
     page: Page | None = None,
     device: str | None = None,
     note: Note = progress.report,
+    changes: LabelChanges = NO_CHANGES,
 ) -> tuple[Audit, Results]:
     """Return what the audit found and its table, and write any `page`."""
     if learning.estimator == REGRESSION:
@@ -47,10 +50,13 @@ def audit(
     progress.report(f"Reading {source}")
     kept = with_file_names(list(keep), source.paths)
     roles = Roles(learning.ignore, learning.weight, learning.group, kept=kept, typed=list(learning.types))
-    rows = read_labelled(source, Label([label] if label else []), roles)
+    asked = Label([label] if label else [], changes=changes.read(LabelMap()))
+    rows = labelled(whole := whole_file(source, asked, roles), source, asked, roles)
+    for line in change_notes(asked.changes):
+        note(line)
     if rows.label.are_sets:
         raise InputError(f"{source} gives several labels a row, and an audit checks one. Give a file with one.")
-    check_kept(rows.kept, _SCHEMA)
+    check_kept(rows.kept, [*_SCHEMA, FINGERPRINT])
     note_skipped(rows.unlabelled, note)
     types = file_types(learning.types, rows)
     model = AutoClassifier(learning.estimator, device=device, **model_params(learning, types, rows.labels))
@@ -66,6 +72,8 @@ def audit(
         html = audit_page(records, places, rows.features, found.rows_checked, without_folders(source))
         save_page(html, page, source.paths)
     table = {name: _column(kind, [line[at] for line in lines]) for at, (name, kind) in enumerate(_SCHEMA.items())}
+    listed = whole.take(rows.features.row_numbers[places] - 1)
+    table[FINGERPRINT] = Typed(str, fingerprints(listed, rows.labels.take(places).strings()))
     return found, with_kept([column.take(places) for column in rows.kept], table)
 
 

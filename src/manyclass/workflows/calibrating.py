@@ -10,7 +10,7 @@ from manyclass.core.targets.multiclass import Target
 from manyclass.data.table import Table
 from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.io.labelled import Roles
-from manyclass.io.labels import check_some, groups_in, label_columns, labels_of, weights_in
+from manyclass.io.labels import Label, check_some, groups_in, label_columns, labels_of, weights_in
 from manyclass.io.outputs import MODEL, check_writable
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column, read_table
@@ -21,7 +21,8 @@ from manyclass.utils import progress
 from manyclass.utils.errors import InputError
 from manyclass.utils.permissions import derived_from
 from manyclass.workflows.matching.labels import Spelling, class_names
-from manyclass.workflows.scoring import ModelFile, Scorer, label_for, warn_of_skipped
+from manyclass.workflows.options import NO_CHANGES, LabelChanges
+from manyclass.workflows.scoring import ModelFile, Scorer, own_label, warn_of_skipped
 
 FreshClasses = tuple[Table, Target, np.ndarray | None, list[str | None] | None]
 
@@ -31,15 +32,18 @@ def calibrate(
     source: Source,
     output: Path,
     method: str = "auto",
-    label: str | None = None,
+    name: str | None = None,
     weight: str | None = None,
     group: str | None = None,
+    changes: LabelChanges = NO_CHANGES,
+    n_jobs: int | None = None,
 ) -> None:
-    """Refit the model's probabilities and thresholds in place, and save it to `output`."""
+    """Refit the model's probabilities and thresholds in place, and save it to `output`. `n_jobs` is not saved."""
     check_method(method)
-    check_writable(output, MODEL, source.paths)
+    check_writable(output, MODEL, [*source.paths, *changes.files])
     progress.report(f"Reading {source}")
-    roles = Roles(weight=weight, group=group)
+    roles, label = Roles(weight=weight, group=group), own_label(saved, name, changes)
+    usual_jobs, saved.model.n_jobs = saved.model.n_jobs, n_jobs or saved.model.n_jobs
     with derived_from([*saved.sources, *source.paths]):
         if isinstance(model := saved.model, AutoClassifier):
             features, target, weights, groups = fresh_classes(model, source, label, roles)
@@ -52,11 +56,12 @@ def calibrate(
                 model.calibrate(*rows)
         else:
             raise InputError(f"{saved.path} predicts {model.predicts}, so it has no probabilities to calibrate.")
+        model.n_jobs = usual_jobs
         save(model, output)
 
 
 def fresh_classes(
-    model: AutoClassifier, source: Source, label: str | None, asked: Roles, usual_weight: str | None = None
+    model: AutoClassifier, source: Source, label: Label, asked: Roles, usual_weight: str | None = None
 ) -> FreshClasses:
     """As `_fresh_rows`, with each label as the class that a text file would spell so, if there is one."""
     features, labels, weights, groups = _fresh_rows(model, source, label, asked, usual_weight)
@@ -67,13 +72,12 @@ def fresh_classes(
 
 
 def _fresh_rows(
-    model: PipelineModel, source: Source, name: str | None, asked: Roles, usual_weight: str | None = None
+    model: PipelineModel, source: Source, label: Label, asked: Roles, usual_weight: str | None = None
 ) -> tuple[Table, list[str], np.ndarray | None, list[str | None] | None]:
     """The features, labels, weights and groups of all the labelled rows.
 
     The columns that are `asked` for must be there. Failing those, training's serve if the file has them.
     """
-    label = label_for([model], name)
     scorer = Scorer([model], source, asked.taken, label)
     with source.errors_with_location(cells_only=True):
         table = read_table(source, scorer.hints, scorer.matchers[0].named, labels=label.names)
@@ -87,10 +91,11 @@ def _fresh_rows(
         )
     )
     with source.errors_with_location():
-        labels, rows = labels_of(table, levels, label)
+        labels, rows, unlabelled = labels_of(table, levels, label)
+    label.changes.finish()
     check_some(rows, labels, source)
     is_unread = unusable_rows(features)[rows]
-    warn_of_skipped(len(labels) - len(rows), int(is_unread.sum()), len(rows), source)
+    warn_of_skipped(len(unlabelled), int(is_unread.sum()), len(rows), source)
     rows = rows[~is_unread]
     with source.errors_with_location():
         given = None if weights is None else weights_in(weights.take(rows))

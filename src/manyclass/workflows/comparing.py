@@ -12,7 +12,7 @@ from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.utils.errors import InputError
 from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.options import Page
-from manyclass.workflows.scoring import ModelFile, labelled_batches
+from manyclass.workflows.scoring import ModelFile, label_for, labelled_batches
 
 
 def model_names(first: ModelFile, second: ModelFile) -> tuple[str, str]:
@@ -41,7 +41,9 @@ def compare(
         from manyclass.workflows.reports import save_page, without_folders
 
         examples = Examples(page.show_rows)
-    for labels, features, scores in labelled_batches([first.model, second.model], source, label):
+    for labels, features, scores in labelled_batches(
+        [first.model, second.model], source, label_for([first.model, second.model], label)
+    ):
         one, other = (
             own.add(labels, scored.probabilities, predicted=model.chosen_classes(scored.probabilities))
             for own, scored, model in zip(collectors, scores, pipelines, strict=True)

@@ -10,6 +10,7 @@ from manyclass.core.sequences import sequences_of
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.data.table import Table
 from manyclass.decision.decisions import ACCEPT, Decisions
+from manyclass.io.labels import Label
 from manyclass.io.source import Source
 from manyclass.metrics.delivery import Delivery, Promise
 from manyclass.metrics.evaluation import Batch, Evaluation, RegressionErrors, evaluate_batches
@@ -21,8 +22,8 @@ from manyclass.runtime.pipeline import LabelSetPipeline
 from manyclass.utils.errors import counted, listed
 from manyclass.workflows.deciding import decided, decision_options
 from manyclass.workflows.matching.labels import class_names
-from manyclass.workflows.options import NO_DECISIONS, DecisionFlags, Page
-from manyclass.workflows.scoring import ModelFile, labelled_batches
+from manyclass.workflows.options import NO_CHANGES, NO_DECISIONS, DecisionFlags, LabelChanges, Page
+from manyclass.workflows.scoring import ModelFile, labelled_batches, own_label
 
 
 class Measures(NamedTuple):
@@ -43,12 +44,14 @@ class Measures(NamedTuple):
 def evaluate(
     saved: ModelFile,
     source: Source,
-    label: str | None = None,
+    name: str | None = None,
     flags: DecisionFlags = NO_DECISIONS,
     top: int = 1,
     page: Page | None = None,
+    changes: LabelChanges = NO_CHANGES,
 ) -> Measures:
     """Measure the model, the promises of its decisions and its `top` guesses, and write any `page`."""
+    label = own_label(saved, name, changes)
     if isinstance(model := saved.model, ClassifierPipeline):
         return _evaluate_classes(saved, model, source, label, flags, min(top, len(model.classes_)), page)
     if isinstance(model, LabelSetPipeline):
@@ -63,7 +66,7 @@ def _evaluate_classes(
     saved: ModelFile,
     model: ClassifierPipeline,
     source: Source,
-    label: str | None,
+    label: Label,
     flags: DecisionFlags,
     top: int,
     page: Page | None,
@@ -125,7 +128,7 @@ class _StructureMeasures:
 
 
 def _evaluate_sets(
-    saved: ModelFile, model: LabelSetPipeline, source: Source, label: str | None, top: int, page: Page | None
+    saved: ModelFile, model: LabelSetPipeline, source: Source, label: Label, top: int, page: Page | None
 ) -> Measures:
     names, accumulator = model.classes_.tolist(), SetAccumulator()
     ranks, spelling = max(min(top, len(names)), RANKS), ClassNames(names)

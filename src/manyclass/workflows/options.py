@@ -13,6 +13,10 @@ from manyclass.utils.errors import InputError
 if TYPE_CHECKING:
     from distributed import Client
 
+    from manyclass.core.targets.label_map import LabelMap
+    from manyclass.io.relabelling import Relabelling
+    from manyclass.runtime.pipeline import PipelineModel
+
 Note = Callable[[str], None]  # takes a sentence that should not wait for the end of the job
 
 
@@ -48,6 +52,7 @@ class LabelStructure:
     label_separator: str | None = None
     sequence: str | None = None
     is_number: bool = False  # training sets it, by the estimator
+    is_assumed: bool = False  # the labels' names come from a model, so the format's own label may stand in
 
     def __post_init__(self) -> None:
         if "" in (self.path_separator, self.label_separator):
@@ -76,6 +81,28 @@ class LabelStructure:
 
 
 @dataclass(frozen=True)
+class LabelChanges:
+    """The files that change labels as they are read: a label map, and edited audits."""
+
+    label_map: str | None = None
+    corrections: Sequence[str] = ()
+
+    @property
+    def files(self) -> list[str]:
+        return [*filter(None, [self.label_map]), *self.corrections]
+
+    def read(self, remembered: "LabelMap", classes: Sequence[str] = ()) -> "Relabelling":
+        """The changes, after those that a model of these `classes` has `remembered`."""
+        from manyclass.io.corrections import Corrections
+        from manyclass.io.relabelling import Relabelling, read_label_map
+
+        changes = Relabelling(remembered, corrections=list(map(Corrections.read, self.corrections)), classes=classes)
+        if self.label_map:
+            changes.given = read_label_map(self.label_map)
+        return changes
+
+
+@dataclass(frozen=True)
 class TrainingOptions:
     """What only training takes. Sizes are in bytes. `test` is only checked, so that it cannot fail after the fit."""
 
@@ -91,11 +118,14 @@ class TrainingOptions:
     cluster: AbstractContextManager["Client"] | None = None  # entered once the other options have passed
     order: list[str] | str | None = None
     folds: int | None = None
+    changes: LabelChanges = field(default_factory=LabelChanges)
+    like: "PipelineModel | None" = None  # whose columns and choices take the place of a search
 
     def __post_init__(self) -> None:
         check_apart(memory=self.memory, device=self.device, cluster=self.cluster)
         for flag, value in {"memory": self.memory, "cluster": self.cluster, "time-column": self.time_column}.items():
             check_apart(validation=self.validation, folds=self.folds, **{flag: value})
+        check_apart(cluster=self.cluster, corrections=self.changes.corrections or None)
         if self.budget is not None and not 0 < self.budget < math.inf:
             raise InputError(f"--budget got {self.budget:g}. Give a number of seconds above zero.")
 
@@ -164,4 +194,4 @@ def checked_page(report: Path | None, no_rows: bool, others: Sequence[str | Path
 
 
 DEFAULT_LEARNING, DEFAULT_TRAINING, DEFAULT_OUTPUT = LearningOptions(), TrainingOptions(), OutputOptions()
-NO_DECISIONS = DecisionFlags()
+NO_DECISIONS, NO_CHANGES = DecisionFlags(), LabelChanges()

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyclass.core.sequences import sequences_of
+from manyclass.core.targets.label_map import DROPPED, LabelMap
 from manyclass.data.frames import table_of
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.encoders import ImageEncoder, skipped_for_images, unusable_rows
@@ -18,6 +20,7 @@ from manyclass.io.joining import joined
 from manyclass.io.labelled import expected_by_name
 from manyclass.io.labels import Label, label_columns, labels_of
 from manyclass.io.readers.request import BATCH_ROWS, FastPathOptions, ReadHints
+from manyclass.io.relabelling import spelled_like
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column, read_batches
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
@@ -28,7 +31,7 @@ from manyclass.utils.errors import InputError, counted, listed, quoted, warn
 from manyclass.workflows.matching.labels import Spelling, class_names
 from manyclass.workflows.matching.matcher import Matcher
 from manyclass.workflows.matching.requirements import Requirements
-from manyclass.workflows.options import DecisionFlags
+from manyclass.workflows.options import NO_CHANGES, DecisionFlags, LabelChanges
 
 _BATCH_PROBABILITIES, _BATCH_BYTES = 2**21, 2**24
 
@@ -159,20 +162,20 @@ def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = F
 
 
 def labelled_batches(
-    models: Sequence[PipelineModel], source: Source, name: str | None, with_distance: bool = False
+    models: Sequence[PipelineModel], source: Source, label: Label, with_distance: bool = False
 ) -> Iterator[tuple[Any, Table, list[Any]]]:
     """Yield the labels, the features and each model's scores, for the labelled rows of each batch.
 
-    `name` is the label's column, if the user gave it. Labels are strings, or for a regression an array.
+    Labels are strings, or for a regression an array.
     """
     used = skipped = unread = 0
-    label, spelling = label_for(models, name), Spelling(models[0])
+    spelling = Spelling(models[0])
     scorer, has_sequences = Scorer(models, source, [], label), any(isinstance(own, SequencePipeline) for own in models)
     for file, tables in scorer.batches():
         levels = label_columns(tables[0], label, file, models[0].column_names)
         with source.errors_with_location():
-            labels, rows = labels_of(tables[0], levels, label)
-        used, skipped = used + len(rows), skipped + len(labels) - len(rows)
+            labels, rows, unlabelled = labels_of(tables[0], levels, label)
+        used, skipped = used + len(rows), skipped + len(unlabelled)
         # As in training, the cells of a row without a label need not make sense. But a sequence needs all its rows.
         if len(rows) < len(labels) and not has_sequences:
             tables, labels, rows = [table.take(rows) for table in tables], labels.take(rows), np.arange(len(rows))
@@ -185,6 +188,9 @@ def labelled_batches(
                 features if len(rows) == len(labels) else features.take(rows),
                 [own[rows] if isinstance(own, np.ndarray) else own.take(rows) for own in scores],
             )
+    label.changes.finish()
+    if not used and not skipped and len(labels):
+        raise InputError(f"The label map drops every class of {source}. Give rows of other classes.")
     if not used and not skipped:
         raise InputError(f"{source} has a header but no rows of data.")
     if not used:
@@ -192,15 +198,34 @@ def labelled_batches(
     warn_of_skipped(skipped, unread, used, source)
 
 
-def label_for(models: Sequence[PipelineModel], name: str | None) -> Label:
-    """The first model's kind of label. One that training joined from several columns is so again, unless named."""
+def label_for(models: Sequence[PipelineModel], name: str | None, changes: LabelChanges = NO_CHANGES) -> Label:
+    """The first model's kind of label, with all their label maps and then the user's. `name` is the user's column.
+
+    A label that training joined from several columns is so again, unless it is named.
+    """
     model, names = models[0], (own.input_schema_.label_name for own in models)
-    usual = next(filter(None, names), LABEL)
-    label = Label([name or usual], is_number=isinstance(model, RegressionPipeline), assumed=name is None)
+    usual, is_number = next(filter(None, names), LABEL), isinstance(model, RegressionPipeline)
+    if is_number and changes.files:
+        raise InputError("--label-map is for classes, and a regression has none. Leave it out.")
+    remembered = reduce(LabelMap.joined, (own.label_map for own in models))
+    relabelling = changes.read(remembered, [name for own in models for name in class_names(own)])
+    label = Label([name or usual], is_number=is_number, assumed=name is None, changes=relabelling)
     if isinstance(model, LabelSetPipeline):
         return replace(label, separator=model.label_separator, are_sets=True)
     if isinstance(model, ClassifierPipeline) and model.input_schema_.level_names and name in (None, usual):
         return replace(label, names=model.input_schema_.level_names, separator=model.path_separator)
+    return label
+
+
+def own_label(saved: ModelFile, name: str | None, changes: LabelChanges) -> Label:
+    """`label_for` one model, whose classes the user's label map must leave as they are."""
+    label, classes = label_for([saved.model], name, changes), class_names(saved.model)
+    given = spelled_like(label.changes.given, classes)
+    if changed := [own for own in classes if given(own) not in (own, DROPPED)]:
+        raise InputError(
+            f"The label map changes {listed(changed)}, which {saved.path} predicts. Map the file's labels to the "
+            "model's classes; or to change those, use train --like with this map."
+        )
     return label
 
 

@@ -12,7 +12,9 @@ from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.notes import of_stored_rows
 from manyclass.auto.out_of_core.in_parts import Origin, streamed_candidates
 from manyclass.auto.regressor import TableRegression
+from manyclass.auto.retraining import column_names, column_types
 from manyclass.auto.selection.candidates import REGRESSION
+from manyclass.core.targets.label_map import LabelMap
 from manyclass.data.table import Column, Table, format_cell, name_key
 from manyclass.features.tabular.column_types import counter_names
 from manyclass.features.tabular.times import calendar_type, times_in
@@ -20,9 +22,10 @@ from manyclass.io.class_tables import read_taxonomy
 from manyclass.io.labelled import Labelled, Roles
 from manyclass.io.labels import Label
 from manyclass.io.outputs import MODEL, check_writable
+from manyclass.io.relabelling import Relabelling
 from manyclass.io.source import LocatedError, Source
 from manyclass.runtime.persistence import save
-from manyclass.runtime.pipeline import InputSchema
+from manyclass.runtime.pipeline import InputSchema, PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.devices import using_device
 from manyclass.utils.errors import InputError, counted
@@ -39,7 +42,8 @@ from manyclass.workflows.options import (
 )
 from manyclass.workflows.out_of_core.training_file import TrainingFile
 from manyclass.workflows.preflight import check_test_files
-from manyclass.workflows.scoring import ModelFile
+from manyclass.workflows.retraining import retraining_notes
+from manyclass.workflows.scoring import ModelFile, label_for
 
 if TYPE_CHECKING:
     from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
@@ -66,8 +70,9 @@ def train(
     started, labels = time.monotonic(), replace(labels, is_number=learning.estimator == REGRESSION)
     may_spill, inputs = _check(labels, learning, options), input_files(source, labels, options)
     check_writable(output, MODEL, inputs)
+    changes = options.changes.read(LabelMap() if options.like is None else options.like.label_map)
     with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
-        file = _open(source, labels, learning, options, may_spill, resources)
+        file = _open(source, labels, learning, options, changes, may_spill, resources)
         labels, types = _as_read(labels, file.rows), file_types(learning.types, file.rows)
         if file.rows.file.tokens and not labels.sequence:
             note("With these flags, tokens are classified one by one, and not as sequences.")
@@ -77,45 +82,71 @@ def train(
         times_type = _pop_type(types, rows.times)
         if rows.times is not None and file.is_held and rows.times.name not in map(rows.name_of, learning.ignore):
             with source.errors_with_location():
-                rows = _with_calendar(rows, rows.times, times_type, types)
+                rows = _with_calendar(rows, rows.times, times_type, types, options.like)
+        for line in [*change_notes(changes), *(retraining_notes(options, rows) if options.like else ())]:
+            note(line)
         if options.test:
             check_test_files(options.test, rows, types)
         budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
         model = _unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
         if labels.is_flat:
             hint_at_separators(rows.labels)
-        group, levels = (
-            learning.group and rows.name_of(learning.group),
-            list(labels.labels) if labels.labels[1:] else [],
-        )
-        schema = InputSchema(rows.labels.name, group, labels.sequence, levels, rows.header)
-        if file.is_held:
-            give_back(len(rows.features) * len(rows.features.columns))  # the batches that were joined
-            note_skipped(rows.unlabelled, note)
-            validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
-            with source.errors_with_location():
-                times: Any = None if rows.times is None else times_in(rows.times, times_type)
-                more = {"validation": validation.read} if validation else {}
-                model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
-            features = validation.features if validation else rows.features
-        else:
-            features = file.fit(model, Origin(schema, times_type, counter_names(rows.features)))
-            note_skipped(file.unlabelled, note)
+        schema = _input_schema(rows, labels, learning, options, times_type)
+        with model.following(options.like):
+            if file.is_held:
+                give_back(len(rows.features) * len(rows.features.columns))  # the batches that were joined
+                note_skipped(rows.unlabelled, note)
+                validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
+                with source.errors_with_location():
+                    times: Any = None if rows.times is None else times_in(rows.times, times_type)
+                    more = {"validation": validation.read} if validation else {}
+                    model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
+                features = validation.features if validation else rows.features
+            else:
+                features = file.fit(model, Origin(schema, times_type, counter_names(rows.features)))
+                note_skipped(file.unlabelled, note)
         progress.report(f"Saving {output}")
         save(model, output)
     return Trained(ModelFile(model, output, inputs), of_stored_rows(model), features, options.validation or source)
 
 
+def _input_schema(
+    rows: Labelled, labels: LabelStructure, learning: LearningOptions, options: TrainingOptions, times_type: str | None
+) -> InputSchema:
+    group, weight, times = (own and rows.name_of(own) for own in (learning.group, learning.weight, options.time_column))
+    flags = {"--corrections": options.changes.corrections, "--validation": options.validation}
+    return InputSchema(
+        rows.labels.name,
+        group,
+        labels.sequence,
+        list(labels.labels) if labels.labels[1:] else [],
+        rows.header,
+        weight_name=weight,
+        time_name=times,
+        time_type=times_type,
+        label_map=rows.label.changes.label_map or None,
+        file_flags=[flag for flag, files in flags.items() if files],
+    )
+
+
+def change_notes(changes: Relabelling) -> list[str]:
+    """Sentences on what the corrections and the label map do."""
+    lines = [f"{own.name} corrects {counted(own.count, 'label')}." for own in changes.corrections]
+    return lines + [f"The label map {own.described()}." for own in [changes.label_map] if own]
+
+
 def input_files(source: Source, labels: LabelStructure, options: TrainingOptions) -> list[str]:
     """All the files that training reads."""
     paths = [path for own in (source, options.test, options.validation) if own for path in own.paths]
-    return [*paths, *filter(None, [labels.taxonomy])]
+    return [*paths, *filter(None, [labels.taxonomy]), *options.changes.files]
 
 
 def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingOptions) -> bool:
     """Refuse what no file could make right. Returns whether the job can do without holding its rows."""
     if options.max_size and (labels.sequence or labels.is_number):
         raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")
+    if labels.is_number and options.changes.files:
+        raise InputError("--label-map and --corrections are for classes, and a regression has none. Leave them out.")
     must_spill, params = bool(options.memory or options.cluster), model_params(learning, {}, None)
     try:
         model = _unfitted(labels, learning, options, **params)
@@ -132,6 +163,7 @@ def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingO
         if not labels.is_one_class or labels.labels[1:]:
             flag = "--cluster" if options.cluster else "--memory"
             raise InputError(f"{flag} is for one column of classes, one a row. Leave it out.")
+        model.like = options.like
         streamed_candidates(model, on_disk=options.cluster is None)
     except InputError:
         if must_spill:
@@ -145,6 +177,7 @@ def _open(
     labels: LabelStructure,
     learning: LearningOptions,
     options: TrainingOptions,
+    changes: Relabelling,
     may_spill: bool,
     resources: contextlib.ExitStack,
 ) -> "TrainingFile | ClusterFiles":
@@ -152,9 +185,13 @@ def _open(
     is_limited = options.memory or options.max_size or options.validation
     is_plain = learning.estimator == "auto" and labels.is_flat and not is_limited
     columns = learning.ignore, learning.weight, learning.group, options.time_column, labels.sequence
-    roles = Roles(*columns, typed=list(learning.types), links_sentences=is_plain)
+    features = None if options.like is None else column_names(options.like)
+    features = features and [*features, *learning.types]
+    roles = Roles(
+        *columns, typed=list(learning.types), features=features, links_sentences=is_plain and not options.like
+    )
     separator = labels.label_separator or labels.path_separator
-    label = Label(labels.labels, separator, are_sets=bool(labels.label_separator), is_number=labels.is_number)
+    label = Label(labels.labels, separator, bool(labels.label_separator), labels.is_number, labels.is_assumed, changes)
     progress.report(f"Reading {source}")
     if options.cluster is None:
         return TrainingFile(source, label, roles, learning.types, options.memory, may_spill)
@@ -191,7 +228,11 @@ def _unfitted(
     elif labels.sequence:
         model = AutoChain(learning.estimator, **given)
     else:
-        links = read_taxonomy(labels.taxonomy, labels.path_separator) if labels.taxonomy else None
+        links = (
+            read_taxonomy(labels.taxonomy, labels.path_separator)
+            if labels.taxonomy
+            else getattr(options.like, "taxonomy", None)
+        )
         separator = labels.path_separator or ("/" if labels.labels[1:] else None)
         model = AutoClassifier(learning.estimator, taxonomy=links, path_separator=separator, **given)
         model.set_params(order=options.order, cv=options.folds)
@@ -217,9 +258,12 @@ def file_types(types: dict[str, str], rows: Labelled) -> dict[str, str]:
     return own | {name if rows.file.has_names else rows.name_of(name): kind for name, kind in types.items()}
 
 
-def _with_calendar(rows: Labelled, times: Column, kind: str | None, types: dict[str, str]) -> Labelled:
+def _with_calendar(
+    rows: Labelled, times: Column, kind: str | None, types: dict[str, str], like: PipelineModel | None
+) -> Labelled:
     """The rows with the times among their features, and that column in `types`, if its calendar tells the class."""
-    if (calendar := calendar_type(times, kind, rows.labels)) is None:
+    calendar = calendar_type(times, kind, rows.labels) if like is None else column_types(like).get(times.name)
+    if calendar is None:
         return rows
     types[times.name] = calendar
     return replace(rows, features=Table([*rows.features.columns, times], has_names=True))
@@ -247,7 +291,7 @@ class _ValidationFile:
     def read(self) -> FreshClasses:
         """Its features, labels, weights and groups. A fault in them is not the training file's."""
         try:
-            rows = fresh_classes(self.model, self.source, None, Roles(), self.weight)
+            rows = fresh_classes(self.model, self.source, label_for([self.model], None), Roles(), self.weight)
         except InputError as error:
             raise LocatedError(str(error)) from error
         self.features = rows[0]

@@ -6,6 +6,7 @@ constants here keep the job within its memory budget; `make test-slow` measures 
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.column_checks import check_learnable, warn_of_twin_labels
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.out_of_core.finalists import Encoding, LeftOut, calibrated_winner, choose_held_rows
+from manyclass.auto.retraining import chosen_models
+from manyclass.auto.summary import model_name
 from manyclass.compute.lanes import padded
 from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import as_scipy
@@ -56,6 +59,8 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
         return family.weight_bytes is not None and (on_disk or not family.is_sequential)
 
     check_plain(model, where := "from disk" if on_disk else "on a cluster")
+    if model.like is not None and not all(streams(own.family) for own in chosen_models(model.like, model)):
+        raise InputError(f"The old model is {model_name(model.like)}, which cannot be trained {where}.")
     if not (models := [own for own in model.models_to_try() if streams(own.family)]):
         asked = quoted(model.estimator) if model.estimator != "auto" else "With those parameters, a model"
         names = (name for name, path in catalog.FAMILIES.items() if streams(catalog.imported(path).family))
@@ -74,11 +79,12 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
     """Fits an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
     deadline, counts, table = model.deadline(), sample.counts, sample.rows.features
     models, times_type = streamed_candidates(model, isinstance(parts, DiskParts)), origin.times_type
+    model.input_schema_ = replace(origin.schema, n_rows=counts.n_rows)
     labels = model.target_of(counts.classes, counts.classes)  # two labels may be one class
     class_weights = labels.row_weights(counts.weights, model.class_weight)
     labels.without_weightless(class_weights)
     warn_of_twin_labels(labels.classes)
-    model.classes_, model.input_schema_, model.calibration_notes_ = labels.classes, origin.schema, []
+    model.classes_, model.calibration_notes_ = labels.classes, []
     factors, codes = counts.factors(class_weights), counts.codes(sample.rows.labels)
     target, given_weights = Target(labels.classes, labels.codes[codes]), sample.weights
     weights = given_weights * factors[codes]

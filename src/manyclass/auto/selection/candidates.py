@@ -168,18 +168,10 @@ def with_factors_by_column(model: Learner, params: dict[str, Any] | None, featur
 
 
 def eligible_candidates(
-    models: list[Learner], pinned: dict[str, Any], dataset: Dataset, features: TableFeatures | None, tables: list[Input]
-) -> dict[SearchSpace, Learner]:
-    """The models that suit the data, by their search spaces. One that cannot fit in memory drops out."""
-
-    @cache
-    def dataset_for(is_raw: bool, degree: int | None) -> Dataset:
-        if not is_raw or features is None:
-            return dataset.linear(degree) if degree else dataset
-        matrix = stacked_rows([as_scipy(raw_matrix(features, table, "AutoClassifier")) for table in tables])
-        return replace(dataset, design=Design(matrix), n_inputs=matrix.shape[1], columns=RawColumns(features))
-
-    types, spaces, refusals = set(features.types_.values() if features else ["text"]), {}, []
+    models: list[Learner], pinned: dict[str, Any], dataset: Dataset, features: TableFeatures | None
+) -> list[Learner]:
+    """The models that suit the data; failing those, the first."""
+    types = set(features.types_.values() if features else ["text"])
     has_plain = features is not None and (features.has_encoder(Scaled) or features.has_encoder(Category))
     data = DataProfile(dataset, bool(types & {"text", SPARSE}), has_plain, IMAGE in types)
     if dataset.design.device:
@@ -190,8 +182,23 @@ def eligible_candidates(
         suited = [model for model in models if model.suits(data)]
     needless = [tag for model in suited for tag in model.supersedes(data)]
     suited = [model for model in suited if model.schema.tag not in needless]
-    suited += [model for model in models if model.family.is_requested and model not in suited]
-    for model in suited or models[:1]:
+    return suited + [own for own in models if own.family.is_requested and own not in suited] or models[:1]
+
+
+def search_spaces(
+    models: list[Learner], dataset: Dataset, features: TableFeatures | None, tables: list[Input]
+) -> dict[SearchSpace, Learner]:
+    """The models, by their search spaces. One that cannot fit in memory drops out."""
+
+    @cache
+    def dataset_for(is_raw: bool, degree: int | None) -> Dataset:
+        if not is_raw or features is None:
+            return dataset.linear(degree) if degree else dataset
+        matrix = stacked_rows([as_scipy(raw_matrix(features, table, "AutoClassifier")) for table in tables])
+        return replace(dataset, design=Design(matrix), n_inputs=matrix.shape[1], columns=RawColumns(features))
+
+    spaces, refusals = {}, []
+    for model in models:
         try:
             spaces[model.search_space(dataset_for(model.takes_raw, model.linear_degree), calibrated=True)] = model
         except InputError as refusal:

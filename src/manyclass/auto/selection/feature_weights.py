@@ -16,6 +16,7 @@ from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.core.validation import as_scipy
 from manyclass.features.embeddings.encoders import Embedded
 from manyclass.features.tabular.estimator import TableFeatures
+from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.text.counts import CountWeights, are_counts
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split
@@ -96,11 +97,35 @@ def tune_embedding_weight(
     weight = search.best(trials := search.trials_of(space)).params["weight"]
     curve = "; ".join(f"{abs(trial.score(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)
     notes.append(f"Gave the embeddings the weight {weight:g} beside the other features: {metric} {curve}.")
-    for encoder in features.embedded:
-        encoder.scale *= weight
+    return _weighted(features, {own.name: weight for own in features.embedded}, matrix, dataset)
+
+
+def with_embedding_scales(old: TableEncoder, features: TableFeatures, matrix: Matrix, dataset: Dataset) -> Dataset:
+    """As `tune_embedding_weight`, but giving the embeddings the scales that they have in `old`."""
+    scales = {own.name: own.scale for own in old.embedded}
+    weights = {own.name: scales.get(own.name, own.scale) / own.scale for own in features.embedded}
+    return (
+        _weighted(features, weights, matrix, dataset.linear(1))
+        if 0 < len(weights) < len(features.encoders_)
+        else dataset
+    )
+
+
+def _weighted(features: TableFeatures, weights: dict[str, float], matrix: Matrix, dataset: Dataset) -> Dataset:
+    """Multiply each column's embeddings by its weight, in `features` and `matrix` too."""
+    factors = np.ones(features.width, np.float32)
+    for encoder, block in features.blocks:
+        if isinstance(encoder, Embedded):
+            factors[block] = weights[encoder.name]
+            encoder.scale *= weights[encoder.name]
     for own in {id(own): own for own in (matrix, dataset.design.matrix)}.values():
-        _scale(own, space.factors(weight))
+        _scale(own, factors)
     return replace(dataset, design=Design(dataset.design.matrix))
+
+
+def with_tf_idf(dataset: Dataset) -> tuple[Dataset, CountWeights]:
+    matrix = (weights := CountWeights()).fit_weighted(dataset.design.matrix, dataset.weights)
+    return replace(dataset, design=Design(as_scipy(matrix))), weights
 
 
 def with_best_counts(
@@ -109,8 +134,7 @@ def with_best_counts(
     """The dataset under TF-IDF, if it holds counts and that scores better, with those weights and a line in `notes`."""
     if not (dataset.design.is_sparse and folds.numbers and are_counts(dataset.design.matrix)):
         return dataset, None
-    matrix = (weights := CountWeights()).fit_weighted(dataset.design.matrix, dataset.weights)
-    weighted = replace(dataset, design=Design(as_scipy(matrix)))
+    weighted, weights = with_tf_idf(dataset)
     search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
     probe = LabelTree("cv") if DataProfile(dataset, has_text=True).needs_label_tree else LinearSVM(C="cv")
     try:

@@ -31,6 +31,7 @@ from manyclass.model_selection.search import (
 )
 from manyclass.models.base import Learner
 from manyclass.models.family import family_of, innermost
+from manyclass.models.model import ClassifierModel
 from manyclass.utils import progress
 from manyclass.utils.memory import give_back
 from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
@@ -102,6 +103,15 @@ class SuccessiveHalving:
             last_search.record([blend])
             finalists.append(results.setdefault(blend.space, CandidateResult(blend, reached, [blend])))
         return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out, too_slow)
+
+    def repeat(self, chosen: ClassifierModel) -> Selection:
+        """In place of a search, score the `models` as they are: one, or the members of the blend `chosen`."""
+        (space, *others), search = self.models, self._search(1.0, list(self.models))
+        if isinstance(chosen, Blend) and len(self.models) == len(chosen.members_):
+            members = {own: own.default_params for own in (space, *others)}
+            space = BlendSpace("blend", space.dataset, space.scorer, {}, members, chosen.weights_, chosen.temperatures_)
+        trials, _ = search.attempt(space, [space.default_params])
+        return Selection(trials[0], {space: CandidateResult(trials[0], 1.0, trials)}, search, 1.0, False, [])
 
     def _expect_search(
         self, search: Search, running: list[SearchSpace], fraction: float, waiting: list[SearchSpace]

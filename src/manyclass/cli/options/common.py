@@ -14,6 +14,10 @@ from manyclass.utils.errors import InputError, quoted
 Repeated = list[str] | None
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by `train`.")]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the label column of training.")]
+LabelMapFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Merge, rename or drop classes: columns from and to.")
+]
+CorrectionFiles = Annotated[Repeated, typer.Option(metavar="FILE", help="Apply an edited output of `audit`.")]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
 Keep = Annotated[Repeated, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
 RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
@@ -44,7 +48,7 @@ def with_flag_groups(verb: Callable[..., None]) -> Callable[..., None]:
     """The verb as Typer is to see it: each parameter `Annotated[Record, build]` becomes the parameters of `build`."""
     groups, shown = {}, list[inspect.Parameter]()
     for name, parameter in inspect.signature(verb).parameters.items():
-        if inspect.isfunction(build := parameter.annotation.__metadata__[0]):
+        if inspect.isfunction(build := getattr(parameter.annotation, "__metadata__", [None])[0]):
             groups[name] = build, (flags := inspect.signature(build).parameters)
             shown += flags.values()
         else:

@@ -95,6 +95,7 @@ class TrainingFile:
             del table
             if len(rows.labels):
                 yield rows
+        self._label.changes.finish()
         for name in absent:
             find_column(rows.file, name, source)
         if not n_rows:
