@@ -73,7 +73,7 @@ def train(
     changes = options.changes.read(LabelMap() if options.like is None else options.like.label_map)
     with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
         file = _open(source, labels, learning, options, changes, may_spill, resources)
-        labels, types = _as_read(labels, file.rows), file_types(learning.types, file.rows)
+        labels, types = as_read(labels, file.rows), file_types(learning.types, file.rows)
         if file.rows.file.tokens and not labels.sequence:
             note("With these flags, tokens are classified one by one, and not as sequences.")
         if options.validation and not labels.is_one_class:
@@ -88,7 +88,7 @@ def train(
         if options.test:
             check_test_files(options.test, rows, types)
         budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
-        model = _unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
+        model = unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
         if labels.is_flat:
             hint_at_separators(rows.labels)
         schema = _input_schema(rows, labels, learning, options, times_type)
@@ -149,10 +149,10 @@ def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingO
         raise InputError("--label-map and --corrections are for classes, and a regression has none. Leave them out.")
     must_spill, params = bool(options.memory or options.cluster), model_params(learning, {}, None)
     try:
-        model = _unfitted(labels, learning, options, **params)
+        model = unfitted(labels, learning, options, **params)
     except InputError:
         with contextlib.suppress(InputError):  # the file may yet turn out to hold sets of labels
-            _unfitted(replace(labels, label_separator="|"), learning, options, **params)
+            unfitted(replace(labels, label_separator="|"), learning, options, **params)
             if not must_spill:
                 return False
         raise
@@ -190,8 +190,7 @@ def _open(
     roles = Roles(
         *columns, typed=list(learning.types), features=features, links_sentences=is_plain and not options.like
     )
-    separator = labels.label_separator or labels.path_separator
-    label = Label(labels.labels, separator, bool(labels.label_separator), labels.is_number, labels.is_assumed, changes)
+    label = label_of(labels, changes)
     progress.report(f"Reading {source}")
     if options.cluster is None:
         return TrainingFile(source, label, roles, learning.types, options.memory, may_spill)
@@ -200,7 +199,13 @@ def _open(
     return ClusterFiles(resources.enter_context(options.cluster), source, label, roles)
 
 
-def _as_read(labels: LabelStructure, rows: Labelled) -> LabelStructure:
+def label_of(labels: LabelStructure, changes: Relabelling) -> Label:
+    """How to read labels of this structure."""
+    separator = labels.label_separator or labels.path_separator
+    return Label(labels.labels, separator, bool(labels.label_separator), labels.is_number, labels.is_assumed, changes)
+
+
+def as_read(labels: LabelStructure, rows: Labelled) -> LabelStructure:
     """The structure with the file's own names for the columns, and its sets of labels or its sentences."""
     if rows.label.are_sets and (labels.taxonomy or labels.sequence):
         raise InputError("The file gives several labels a row, so they cannot form a tree or a sequence. Keep one.")
@@ -213,7 +218,7 @@ def _as_read(labels: LabelStructure, rows: Labelled) -> LabelStructure:
     )
 
 
-def _unfitted(
+def unfitted(
     labels: LabelStructure, learning: LearningOptions, options: TrainingOptions, **params: object
 ) -> AutoClassifier | AutoLabelSets | TableRegression:
     """The model for this kind of label, with its estimator and parameters checked."""
