@@ -123,6 +123,7 @@ def commands():
     yield "auto-chain", table.assign(word=np.arange(120) // 4), "--sequence word --param kernel=linear"
     yield "auto-blend", repeated_rows(), "--order a,b,c,d --metric weighted_kappa --type day=calendar --max-size 70kB"
     yield "auto-label-sets", texts.assign(label=list(map("|".join, SETS))), "--label-separator |"
+    yield "auto-mapped-sets", texts.assign(label=list(map("|".join, SETS))), "--label-separator | --label-map map.csv"
     yield "table-regression", TABLE.assign(label=POINTS[:, 0] + CODES), "--estimator robust-regression"
 
 
@@ -147,6 +148,12 @@ def run(line):
     assert done.returncode == 0, done.stderr
 
 
+def write_inputs():
+    """Put the files that the commands name in the current folder."""
+    shutil.copytree(ENCODER, "encoder")
+    Path("map.csv").write_text(f"from,to\n{SETS[0][0]},renamed\n", encoding="utf-8")
+
+
 def main(folder, names):
     for name, model, X, y in (own for own in estimators() if own[0] in (names or own[:1])):
         fit = model.partial_fit if name.endswith("stream") else model.fit
@@ -158,7 +165,9 @@ def main(folder, names):
         table[:3].to_csv("new.csv", index=False)
         path, label = folder / f"{name}.model", "" if "--label " in flags else "--label label"
         run(f"train train.csv -o {path} {label} {flags}")
-        asked = {"table-regression": "", "auto-label-sets": "--top 2"}.get(name, DECISIONS)
+        asked = {"table-regression": "", "auto-label-sets": "--top 2", "auto-mapped-sets": "--min-precision 0.7"}.get(
+            name, DECISIONS
+        )
         run(f"predict {path} new.csv -o new.jsonl {asked}")
         rows = list(map(json.loads, Path("new.jsonl").read_text(encoding="utf-8").splitlines()))
         record(path, mc.load(path), table.drop(columns="label"), flags=asked, predictions=rows)
@@ -169,5 +178,5 @@ if __name__ == "__main__":
     destination = Path(sys.argv[1]).resolve()
     destination.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        shutil.copytree(ENCODER, "encoder")
+        write_inputs()
         main(destination, sys.argv[2:])

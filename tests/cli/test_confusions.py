@@ -105,18 +105,19 @@ def test_compare_counts_what_the_two_models_predict(trained):
     assert "the same rows right" in trained("compare model model test.csv").out
 
 
-def test_models_of_different_classes_are_compared_on_those_they_share(trained):
+def test_a_class_that_only_one_model_has_keeps_its_rows(trained):
     table = ticket_table()
+    table[table.label != "pin"].to_csv("fewer.csv", index=False)
     table.assign(label=table.label.replace("pin", "code")).to_csv("renamed.csv", index=False)
-    table.assign(label=table.label.str.upper()).to_csv("upper.csv", index=False)
-    for name in ("renamed", "upper"):
-        trained(f"train {name}.csv --label label -o {name}")
-    result = trained("compare model renamed test.csv --report page.html")
-    assert "On 20 rows" in result.out
+    table.assign(label=table.id % 7).to_csv("other.csv", index=False)
+    for name in ("fewer", "renamed", "other"):
+        trained(f"train {name}.csv --label label --estimator logistic -o {name}")
+    result = trained("compare model fewer test.csv --report page.html")
+    assert "On 30 rows" in result.out
     for said in (result.err, text_of(page())):
-        assert "compared on those they share, which leaves out 10 rows" in said
-        assert 'Only renamed has "code"' in said
-    assert "No row has a class that both models know" in trained("compare model upper test.csv", status=2).err
+        assert 'Only model has "pin", so the other gets 10 rows wrong' in said
+    assert '"code" as "pin"' in trained("compare model renamed test.csv --fail-if-worse").err
+    assert "No row has a class that both" in trained("compare model other test.csv", status=2).err
 
 
 def test_audit_lists_wrong_labels_and_conflicting_copies_by_their_row(cli):
@@ -136,7 +137,8 @@ def test_audit_lists_wrong_labels_and_conflicting_copies_by_their_row(cli):
 
     cli("audit train.csv --label label -o clean.csv")
     assert (
-        Path("clean.csv").read_text() == "row,label,suggested,label_probability,suggested_probability,conflicts_with\n"
+        Path("clean.csv").read_text()
+        == "row,label,suggested,label_probability,suggested_probability,conflicts_with,fingerprint\n"
     )
 
 

@@ -1,5 +1,4 @@
 import contextlib
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,7 @@ def scores(path, table):
 def test_the_same_rows_give_the_same_model_without_a_search(cli, monkeypatch, name):
     table, flags = JOBS[name]
     table.to_csv("rows.csv", index=False)
-    shutil.copytree(FIXTURES / "encoder", "encoder")
+    save_fixtures.write_inputs()
     cli(f"train rows.csv -o old {flags} {'' if '--label ' in flags else '--label label'}")
     with attempts(monkeypatch) as tried:
         said = cli("train rows.csv --like old -o new").err
@@ -55,7 +54,7 @@ def test_the_same_rows_give_the_same_model_without_a_search(cli, monkeypatch, na
 @pytest.mark.slow
 def test_a_released_model_can_be_trained_again(cli, name):
     JOBS[name][0].to_csv("rows.csv", index=False)
-    shutil.copytree(FIXTURES / "encoder", "encoder")
+    save_fixtures.write_inputs()
     old = str(FIXTURES / f"models/a21a6f3/{name}.model")
     assert "no record of --weight" in cli("train rows.csv -o new --like", old).err
     assert type(mc.load("new").estimator_) is type(mc.load(old).estimator_)

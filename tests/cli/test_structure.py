@@ -139,11 +139,7 @@ def test_sets_of_labels_go_through_every_verb(cli):
     assert cli("predict model --text", "refund money back pin code blocked").rows[0]["prediction"].count(";") == 1
     assert "on 60 fresh rows" in cli("calibrate model test.csv -o model").err
     assert "held-out micro-F1" in cli("inspect model").out
-    for line in (
-        "predict model test.csv --min-precision 0.9",
-        "predict model test.csv --explain",
-        "compare model model test.csv",
-    ):
+    for line in ("predict model test.csv --out-of-scope 0.1", "evaluate model test.csv --review-cost 0.5"):
         assert "predicts several labels a row" in cli(line, status=2).err
     Path("empty.csv").write_text("text\n")
     assert cli("predict model empty.csv").out == "prediction,probability,label_probabilities\n"

@@ -132,7 +132,7 @@ def test_a_row_whose_image_cannot_be_read_goes_to_review(tmp_path):
         ("auto-text", {"top": 0}, "top"),
         ("auto-text", {"min_precision": 2}, "min_precision got 2"),
         ("table-regression", {"top": 2}, "top is for classes"),
-        ("auto-label-sets", {"min_precision": 0.9}, "predicts several labels a row"),
+        ("auto-label-sets", {"set_coverage": 0.9}, "predicts several labels a row"),
     ],
 )
 def test_what_it_cannot_serve_is_refused_at_once(name, options, message):

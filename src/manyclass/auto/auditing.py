@@ -1,17 +1,27 @@
 """Auditing a table's labels: the main job, with every row held out once and no last fit."""
 
+import itertools
+from collections.abc import Iterable, Iterator
+
 import numpy as np
+from sklearn.base import clone
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
+from manyclass.auto.label_sets import AutoLabelSets
+from manyclass.auto.selection.result import Selection
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
+from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.data.table import Column
 from manyclass.decision.class_rule import RULED_METRICS
-from manyclass.metrics.auditing import Audit, audit_of, conflicting_copies
+from manyclass.metrics.auditing import Audit, audit_of, audit_of_sets, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.base import Learner
 from manyclass.utils.errors import InputError
+
+_SEPARATOR = "\x1f"
 
 
 def audit(
@@ -19,7 +29,8 @@ def audit(
 ) -> Audit:
     """The rows whose label is disputed by a model that never saw them, and the copies that differ in their labels.
 
-    Takes what `AutoClassifier.fit` takes. `model` is one whose settings to use; it is left as it is.
+    Takes what `AutoClassifier.fit` takes. `model` is one whose settings to use; it is left as it is. `y` may also have
+    a list of labels for each row; the audit's `labels` and `suggested` are then lists of strings.
 
     >>> texts = [f"{words} {n}" for words in ("lost my card", "forgot my pin") for n in range(20)]
     >>> found = audit(texts, ["pin"] + ["card"] * 19 + ["pin"] * 20)
@@ -32,7 +43,34 @@ def audit(
     params = model.get_params(deep=False) if model else {}
     if params.get("metric") in RULED_METRICS:  # a label is disputed by the likeliest class
         params["metric"] = "log_loss"
+    if isinstance(next(iter(y), None) if isinstance(y, Iterable) else None, list | tuple | set | frozenset):
+        joined = Column("label", np.array([_SEPARATOR.join(map(str, own)) for own in y], object), range(len(y)))
+        shared = {name: value for name, value in params.items() if name in AutoLabelSets().get_params()}
+        return audit_sets(X, joined, sample_weight, groups, AutoLabelSets(label_separator=_SEPARATOR, **shared))
     return _Auditor(**params).fit(X, y, sample_weight, groups).found
+
+
+def audit_sets(X: Input, y: Column, sample_weight: Input, groups: Input, model: AutoLabelSets) -> Audit:
+    """`audit` for sets of labels, which `y` joins by the `model`'s separator."""
+    return _SetAuditor(**model.get_params(deep=False)).fit_rows(X, y, sample_weight, groups).found
+
+
+def _selection_of(job: Job) -> Selection:
+    if job.selection is None:
+        raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
+    return job.selection
+
+
+def _other_folds(job: Job, selection: Selection, scored: np.ndarray) -> Iterator[OutOfFoldScores]:
+    """The winner's scores for each fold that has none of the `scored` rows."""
+    folds = job.halving.folds
+    for fold in sorted(set(folds.numbers) - set(folds.of_row[scored].tolist())):
+        yield selection.search.score_fold(selection.winner, fold)
+
+
+def _conflicts(job: Job, keys: np.ndarray, codes: np.ndarray) -> list[list[int]]:
+    members = np.flatnonzero(job.halving.dataset.weights)
+    return [members[at].tolist() for at in conflicting_copies(keys[members], codes[members])]
 
 
 class _Auditor(AutoClassifier):
@@ -53,17 +91,32 @@ class _Auditor(AutoClassifier):
 
     def refit(self, job: Job) -> None:
         """In place of a last fit, score the folds that calibration left out."""
-        if (selection := job.selection) is None:
-            raise InputError("No row can be held out, so no label can be checked. Add more rows of each class.")
-        halving, dataset = job.halving, job.halving.dataset
+        halving, dataset, selection = job.halving, job.halving.dataset, _selection_of(job)
         self.calibrate_winner(job, selection.winner, halving.out_of_fold_scores(selection))
         assert self.out_of_fold_ is not None
         rows, parts = [np.flatnonzero(self.out_of_fold_[0])], [self.out_of_fold_[1]]
-        for fold in sorted(set(halving.folds.numbers) - set(halving.folds.of_row[rows[0]].tolist())):
-            held = self._held_out_set(job, selection.search.score_fold(selection.winner, fold))
+        for scores in _other_folds(job, selection, rows[0]):
+            held = self._held_out_set(job, scores)
             proba = self._probabilities(held.scores.astype(np.float32, copy=False), held.columns)
             rows.append(held.rows)
             parts.append(Predictions.coded(parts[0].names, held.codes, proba, dataset.weights[held.rows]))
-        members = np.flatnonzero(dataset.weights)
-        copies = conflicting_copies(job.links.keys[members], dataset.target.codes[members])
-        self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), [members[at].tolist() for at in copies])
+        copies = _conflicts(job, job.links.keys, dataset.target.codes)
+        self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), copies)
+
+
+class _SetAuditor(AutoLabelSets):
+    """As `_Auditor`, for sets of labels."""
+
+    found: Audit
+
+    def refit(self, job: Job) -> None:
+        selection, dataset = _selection_of(job), job.halving.dataset
+        first, members = job.halving.out_of_fold_scores(selection), dataset.target.members
+        model = clone(job.halving.models[selection.winner.space])
+        model.fit_calibration(first.scores, members[first.rows], dataset.weights[first.rows])
+        batches = (
+            (own.rows, members[own.rows], model.sigmoids_.probabilities(own.scores))
+            for own in itertools.chain([first], _other_folds(job, selection, first.rows))
+        )
+        set_keys = members @ np.random.default_rng(0).integers(2**63, size=members.shape[1], dtype=np.uint64)
+        self.found = audit_of_sets(batches, model.rule_, dataset.classes, _conflicts(job, job.links.keys, set_keys))

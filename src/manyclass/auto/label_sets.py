@@ -25,6 +25,7 @@ from manyclass.core.targets.multilabel import MultilabelTarget
 from manyclass.core.validation import sample_weights
 from manyclass.data.table import Column
 from manyclass.decision.estimate import Estimate
+from manyclass.decision.label_policy import LabelEvidence
 from manyclass.features.tabular.times import checked_times
 from manyclass.meta.multilabel.estimator import MultiLabel
 from manyclass.metrics.estimates import estimate_metric
@@ -92,6 +93,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
             table, matrix, is_usable = self._fit_features(table, weights)
             self.notes_.insert(0, notes.of_sets(target))
             self.micro_f1_: float | None = None
+            self.evidence_ = None
             weights = weights * is_usable
             times = None if times is None else checked_times(times, weights)
             rows = Featurized(table, matrix, True, target, weights, weights, groups, times)
@@ -126,6 +128,11 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         self._measure_contrasts(job, trial, usual, first, scorer)
 
     def _estimate(self, kind_of_rows: str, outcomes: SetOutcomes, units: np.ndarray) -> Estimate:
+        """Keep the evidence for promises, and estimate the metric. Rows of equal `units` are one trial."""
+        cells = outcomes.predicted.multiply(outcomes.likely).tocoo()
+        is_right = outcomes.true[cells.row, cells.col] if cells.nnz else np.zeros(0, bool)
+        facts = cells.data, is_right, outcomes.weights[cells.row], units[cells.row]
+        self.evidence_ = LabelEvidence(*facts, size_budget=self._part_budget / 2)
         return estimate_metric(kind_of_rows, "micro_f1" if self.metric == "accuracy" else self.metric, outcomes, units)
 
     def _calibrate_estimator(

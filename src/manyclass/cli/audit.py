@@ -7,20 +7,34 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import CorrectionFiles, Keep, LabelMapFile, RawCells, TableOutput
+from manyclass.cli.options.common import (
+    CorrectionFiles,
+    Keep,
+    LabelMapFile,
+    LabelSeparator,
+    PathSeparator,
+    RawCells,
+    Repeated,
+    TableOutput,
+    Taxonomy,
+)
 from manyclass.cli.options.learning import Learning
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.errors import counted
 from manyclass.utils.permissions import derived_from
-from manyclass.workflows.options import DEFAULT_LEARNING, LabelChanges, checked_page
+from manyclass.workflows.options import DEFAULT_LEARNING, LabelChanges, LabelStructure, checked_page
 
 
 def audit(
     data: Data,
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="To check, unless the format has its own.")
+        Repeated,
+        typer.Option(metavar="COLUMN", help="To check, unless the format has its own. Several are a tree's levels."),
     ] = None,
+    path_separator: PathSeparator = None,
+    taxonomy: Taxonomy = None,
+    label_separator: LabelSeparator = None,
     label_map: LabelMapFile = None,
     corrections: CorrectionFiles = None,
     output: TableOutput = None,
@@ -39,7 +53,8 @@ def audit(
     from manyclass.workflows import auditing
 
     changes = LabelChanges(label_map, corrections or [])
-    inputs = [*data, *changes.files]
+    labels = LabelStructure(label or [], path_separator, taxonomy, label_separator)
+    inputs = [*data, *changes.files, *filter(None, [taxonomy])]
     if output := None if output == Path("-") else output:
         check_table_name(output)
         check_writable(output, TABLE, inputs)
@@ -47,7 +62,7 @@ def audit(
     with derived_from(inputs):
         with console.showing_progress():
             found, table = auditing.audit(
-                Source(data, reading), label, learning, keep or [], page, device, console.note, changes
+                Source(data, reading), labels, learning, keep or [], page, device, console.note, changes
             )
         console.write_table([table], output, raw_cells)
     console.note(

@@ -12,6 +12,8 @@ from manyclass.workflows.evaluating import Measures
 _HARDEST = 10
 _PROMISES = {
     "precision": "precision of accepted rows",
+    "label_precision": "precision of accepted labels",
+    "label_recall": "true labels accepted",
     "accepted": "share accepted",
     "coverage": "coverage of sets",
     "class_coverage": "mean coverage of a class",
@@ -36,6 +38,7 @@ def say_measures(measures: Measures, source: object) -> None:
     elif isinstance(evaluation, SetEvaluation):
         console.say_table(_set_lines(evaluation, vars(evaluation) | more), "<>")
         _say_hardest(evaluation, "label")
+        _say_promises(measures.promises, measures.top)
     else:
         errors = {key: value for key, value in vars(evaluation).items() if key != "rows" and value is not None}
         console.say_table([(key.replace("_", " "), f"{value:.4g}") for key, value in errors.items()], "<>")

@@ -27,7 +27,7 @@ def predict(
     keep: Keep = None,
     raw_cells: RawCells = False,
     decisions: Decisions = NO_DECISIONS,
-    explain: Annotated[bool, typer.Option("--explain", help="Add the runner-up, and why it lost.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the reasons for each prediction.")] = False,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
     embeddings: Encoder = None,

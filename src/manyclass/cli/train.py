@@ -11,7 +11,16 @@ import typer
 
 from manyclass.cli import console
 from manyclass.cli.options import scale
-from manyclass.cli.options.common import CorrectionFiles, LabelMapFile, NoRows, Repeated, Report
+from manyclass.cli.options.common import (
+    CorrectionFiles,
+    LabelMapFile,
+    LabelSeparator,
+    NoRows,
+    PathSeparator,
+    Repeated,
+    Report,
+    Taxonomy,
+)
 from manyclass.cli.options.learning import Learning
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
@@ -59,15 +68,9 @@ def train(
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
     report: Report = None,
     no_rows: NoRows = False,
-    path_separator: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Labels are paths, with this between levels.")
-    ] = None,
-    taxonomy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A tree of the labels: columns child and parent.")
-    ] = None,
-    label_separator: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Rows have any number of labels, joined by this.")
-    ] = None,
+    path_separator: PathSeparator = None,
+    taxonomy: Taxonomy = None,
+    label_separator: LabelSeparator = None,
     sequence: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Consecutive rows that share it form a sequence.")
     ] = None,

@@ -108,6 +108,17 @@ class Cuts:
             low, high = (low, middle) if self.deepest(middle / _STEPS, confidence) is None else (middle, high)
         return low / _STEPS
 
+    def refusal(self, precision: float, confidence: float) -> str:
+        """Sentences on why no cut passes, and on what would."""
+        is_in_reach = len(self.rows) and (self.error_rates[self.rows >= self.rows[-1] / 10] < 1 - precision).any()
+        reason = "they are too few" if is_in_reach or not len(self.rows) else "even the surest are wrong too often"
+        best, promise = self.best_precision(confidence), promise_of(precision, confidence)
+        return (
+            f"Nothing is accepted: the held-out rows cannot vouch for {promise}, since {reason}. "
+            + (f"The best possible is {best:g}. Ask for that, or add" if best else "They vouch for none. Add")
+            + " labelled rows."
+        )
+
     def _starts(self, precision: float, risk: float) -> list[int]:
         """Where runs start: from the first cut that could pass, each about twice as deep. No label is looked at."""
         could_pass = np.flatnonzero(_p_values(self.rows, 0 * self.rows, precision) <= risk / 2)
@@ -118,6 +129,10 @@ class Cuts:
         count = int(np.clip(np.log2(growth) + 1, 1, _MAX_STARTS))
         depths = reach[could_pass[0]] * growth ** ((np.arange(count) + 0.75) / count)
         return np.unique(np.searchsorted(reach, depths).clip(max=len(reach) - 1)).tolist()
+
+
+def promise_of(precision: float, confidence: float) -> str:
+    return f"a precision of {100 * precision:g}% with {100 * confidence:g}% confidence"
 
 
 def _p_values(rows: np.ndarray, errors: np.ndarray, precision: float) -> np.ndarray:

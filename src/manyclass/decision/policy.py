@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manyclass.core.targets.taxonomy import ROOT
-from manyclass.decision.acceptance import Answers, Cuts
+from manyclass.decision.acceptance import Answers, Cuts, promise_of
 from manyclass.decision.class_rule import ClassRule
 from manyclass.decision.conformal import SetRule, misfit
 from manyclass.decision.decisions import ACCEPT, OUT_OF_SCOPE, REVIEW, Decisions, Scored
@@ -170,7 +170,7 @@ class Policy:
         if evidence.traffic is not None:
             self.unreliable = evidence.traffic.unreliable_digests(precision)
         cuts, confidence = self.cuts(*evidence.summaries), self.options.confidence
-        promise = f"a precision of {_percent(precision)} with {_percent(confidence)} confidence"
+        promise = promise_of(precision, confidence)
         if (cut := cuts.deepest(precision, confidence)) is not None:
             self.threshold, self.expected_share = float(cuts.thresholds[cut]), float(cuts.weights[cut])
             what = "the deepest node " * bool(self.paths)
@@ -183,14 +183,7 @@ class Policy:
             self.shift_thresholds = [self._shift_threshold(shift, precision) for shift in self._shifts]
             return
         self.threshold, self.expected_share = np.inf, 0.0
-        is_in_reach = len(cuts.rows) and (cuts.error_rates[cuts.rows >= cuts.rows[-1] / 10] < 1 - precision).any()
-        reason = "they are too few" if is_in_reach or not len(cuts.rows) else "even the surest are wrong too often"
-        best = cuts.best_precision(confidence)
-        warn(
-            f"Nothing is accepted: the held-out rows cannot vouch for {promise}, since {reason}. "
-            + (f"The best possible is {best:g}. Ask for that, or add" if best else "They vouch for none. Add")
-            + " labelled rows."
-        )
+        warn(cuts.refusal(precision, confidence))
 
     def _shift_threshold(self, shift: Shift, precision: float) -> float:
         """The threshold that gives `precision` on the rows of a shift; infinite if none does."""

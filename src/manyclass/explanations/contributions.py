@@ -36,7 +36,10 @@ class _Parts(NamedTuple):
 def strongest(
     members: list[tuple[ModelView, Matrix]], X: Input, contests: np.ndarray, most: int
 ) -> list[list[tuple[str, float]]]:
-    """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes."""
+    """For each row, the `most` parts that add most, with what they add. `contests` has each row's two classes.
+
+    A second class of -1 has no score, as for a label against its absence.
+    """
     found: list[list[tuple[str, float]]] = [[] for _ in contests]
     for of_members in zip(*(_credited(view, matrix, X, contests) for view, matrix in members), strict=True):
         parts, gains = of_members[0][0], np.sum([own for _, own in of_members], axis=0)
@@ -129,7 +132,7 @@ def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray)
     """What each part adds to the lead: from the model's weights, or else from the change in its scores."""
     if (weights := view.weights) is not None:
         cells = parts.values.tocoo()
-        winning, losing = (weights[cells.col, classes[cells.row]] for classes in contests.T)
+        winning, losing = (weights[cells.col, own[cells.row]] * (own[cells.row] >= 0) for own in contests.T)
         return np.bincount(cells.row, cells.data * (winning - losing), len(parts.rows))
 
     usual = view.scores(matrix)
@@ -138,5 +141,5 @@ def _gains(view: ModelView, matrix: Matrix, parts: _Parts, contests: np.ndarray)
     for block in slices(len(gains), step):
         rows, values = parts.rows[block], parts.values[block].astype(matrix.dtype)
         changes = usual[rows] - view.scores(matrix[rows] - values)
-        gains[block] = np.take_along_axis(changes, contests[block], axis=1) @ [1.0, -1.0]
+        gains[block] = (np.take_along_axis(changes, contests[block], axis=1) * (contests[block] >= 0)) @ [1.0, -1.0]
     return gains

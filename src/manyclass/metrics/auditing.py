@@ -1,11 +1,14 @@
 """Labels that held-out probabilities dispute, and copies of a row that carry different labels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from manyclass.core.outcomes import Outcomes
+from manyclass.core.outcomes import MIN_PROBABILITY, Outcomes
+from manyclass.decision.label_thresholds import LabelThresholds
 from manyclass.metrics.inputs import codes_in
 from manyclass.metrics.predictions import Predictions, checked_predictions
 from manyclass.utils.errors import InputError
@@ -67,6 +70,30 @@ def audit_of(predictions: Predictions, rows: np.ndarray, duplicates: list[list[i
     found = predictions.outcomes.take(worst)
     arrays = names[found.true], found.true_probability, names[found.predicted], found.confidence
     return Audit(rows[worst], *arrays, duplicates, len(predictions))
+
+
+def audit_of_sets(
+    batches: Iterable[tuple[np.ndarray, sp.csr_array, np.ndarray]],
+    rule: LabelThresholds,
+    classes: np.ndarray,
+    duplicates: list[list[int]],
+) -> Audit:
+    """The rows whose predicted set is likelier than their own, by the ratio of the two if labels were independent.
+
+    Each batch has its rows' places in the data, their true sets, and their labels' held-out probabilities.
+    """
+    found, n_rows = [], 0
+    for rows, true, proba in batches:
+        sets = true.toarray(), rule.chosen(proba).toarray()
+        own, other = (np.log(np.where(marks, proba, 1 - proba).clip(MIN_PROBABILITY)).sum(axis=1) for marks in sets)
+        for at in np.flatnonzero(other > own):
+            given, suggested = (classes[marks[at]].tolist() for marks in sets)
+            found.append((own[at] - other[at], rows[at], given, np.exp(own[at]), suggested, np.exp(other[at])))
+        n_rows += len(rows)
+    found.sort()
+    kinds = enumerate((np.intp, object, np.float64, object, np.float64), 1)
+    places, *arrays = (np.fromiter((line[at] for line in found), kind, len(found)) for at, kind in kinds)
+    return Audit(places, arrays[0], arrays[1], arrays[2], arrays[3], duplicates, n_rows)
 
 
 def disputed(outcomes: Outcomes) -> np.ndarray:

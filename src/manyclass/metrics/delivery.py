@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from manyclass.compute.sparse import Matrix, entry_rows
 from manyclass.decision.decisions import ACCEPT, OUT_OF_SCOPE, Decisions
+from manyclass.decision.label_policy import LabelPolicy
 from manyclass.decision.policy import Policy
 
 
@@ -68,3 +70,29 @@ class Delivery:
     def _mean(self, name: str) -> float | None:
         total, count = self._sums[name]
         return float(total / count) if count else None
+
+
+class SetDelivery:
+    """As `Delivery`, for sets of labels."""
+
+    def __init__(self, policy: LabelPolicy) -> None:
+        self._policy, self._counts = policy, np.zeros(5, np.int64)
+
+    def add(self, true: Matrix, probabilities: np.ndarray) -> None:
+        """Add a batch, whose `true` labels are a sparse indicator."""
+        if self._policy.precision is not None:
+            _, given, is_accepted = self._policy.decide(probabilities)
+            assert is_accepted is not None
+            is_sure = is_accepted[rows := entry_rows(given)]
+            n_right = true[rows[is_sure], given.indices[is_sure]].sum() if is_sure.any() else 0
+            self._counts += np.array([len(is_accepted), is_accepted.sum(), is_sure.sum(), n_right, true.nnz])
+
+    def promises(self) -> dict[str, Promise]:
+        if self._policy.precision is None:
+            return {}
+        n_rows, n_accepted, n_sure, n_right, n_true = self._counts.tolist()
+        return {
+            "label_precision": Promise(self._policy.precision, n_right / n_sure if n_sure else None, n_accepted),
+            "label_recall": Promise(None, n_right / n_true if n_true else None, n_rows),
+            "accepted": Promise(None, n_accepted / n_rows, n_rows),
+        }

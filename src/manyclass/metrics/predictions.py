@@ -1,6 +1,6 @@
 """What a model made of labelled rows, in a few numbers a row however many classes there are."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -56,6 +56,22 @@ class Predictions:
     def predicting(self, probabilities: np.ndarray, predicted: np.ndarray) -> Self:
         """The same rows, where those columns of their `probabilities` were predicted."""
         return replace(self, outcomes=Outcomes.of(self.outcomes.true, probabilities, self.outcomes.weights, predicted))
+
+    def renamed(self, name_of: Mapping[Hashable, Hashable]) -> Self:
+        """The predictions with these classes renamed. Those that get one name are merged, with their probabilities."""
+        if not name_of:
+            return self
+        code_of: dict[Hashable, int] = {}
+        codes, outcomes = codes_in(code_of, [name_of.get(name, name) for name in self.names]), self.outcomes
+        n_classes, true, likely = int(codes[: self.n_classes].max()) + 1, codes[outcomes.true], self.likely
+        own = outcomes.true_probability
+        if likely is not None:
+            cells = likely.tocoo()
+            is_merged = (codes[cells.col] == true[cells.row]) & (cells.col != outcomes.true[cells.row])
+            own = np.minimum(own + np.bincount(cells.row, cells.data * is_merged, len(own)), 1)
+            likely = sp.csr_array((cells.data, (cells.row, codes[cells.col])), (len(own), n_classes))
+        merged = replace(outcomes, true=true, predicted=codes[outcomes.predicted], true_probability=own)
+        return type(self)(list(code_of), n_classes, merged, likely)
 
     def take(self, rows: np.ndarray) -> Self:
         likely = None if self.likely is None else self.likely[rows]

@@ -11,8 +11,8 @@ from manyclass.decision.options import DecisionOptions
 from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.one_row import row_scorer
-from manyclass.runtime.output import output_columns, ranked_names
-from manyclass.runtime.pipeline import PipelineModel
+from manyclass.runtime.output import Result, output_columns, ranked_names
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 from manyclass.utils.arrays import row_count
 
 Fields = dict[str, Any]
@@ -33,6 +33,7 @@ class Answerer:
     ) -> None:
         self.model, self.options, self.top, self._note_outside = model, options, top, note_outside
         self._policy = self._score_row = None
+        self._label_policy = model.policy(options) if isinstance(model, LabelSetPipeline) else None
         if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):  # those depend on the rows
             self._policy = model.policy(options)
             self._score_row = row_scorer(model, len(self._policy.unreliable) > 0, options.needs_distance)
@@ -42,7 +43,7 @@ class Answerer:
 
     @property
     def notes(self) -> list[str]:
-        return [] if self._policy is None else self._policy.notes
+        return [] if (policy := self._policy or self._label_policy) is None else policy.notes
 
     def for_row(self, row: object) -> Fields:
         """The fields for one row."""
@@ -66,11 +67,15 @@ class Answerer:
         is_empty = isinstance(rows, Sized) and not isinstance(rows, str | Mapping) and not row_count(rows)
         return [] if is_empty else self.for_batch(rows)[1]
 
-    def for_batch(self, rows: Input) -> tuple[Decisions | np.ndarray, list[Fields]]:
+    def for_batch(self, rows: Input) -> tuple[Result, list[Fields]]:
         """The decisions or scores for at least one row, and each row's fields."""
         table = (model := self.model).encoded(model.validate(rows))
         scores = model.score_rows(table, self.options.needs_distance)
-        result = self._decided(scores) if isinstance(scores, Scored) else scores
+        result: Result
+        if isinstance(scores, Scored):
+            result = self._decided(scores)
+        else:
+            result = scores if self._label_policy is None else self._label_policy.decide(scores)
         answers = self._fields(result)
         for row in np.flatnonzero(unusable_rows(table)):
             answers[row] = {name: REVIEW if name == "decision" else None for name in answers[row]}
@@ -82,7 +87,7 @@ class Answerer:
             self._note_outside(scored.is_outside)
         return self.model.decide_scored(scored, self.options, self._policy)
 
-    def _fields(self, result: Decisions | np.ndarray) -> list[Fields]:
+    def _fields(self, result: Result) -> list[Fields]:
         columns = output_columns(self.model, result, self.options, self.top)
         cells = (own if isinstance(own, list) else own.tolist() for own in columns.values())
         return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -7,20 +7,25 @@ import numpy as np
 
 from manyclass.compute.sparse import entry_rows
 from manyclass.data.results import Coded
-from manyclass.decision.decisions import Decisions, label_sets, top_classes
+from manyclass.decision.decisions import ACCEPT, REVIEW, Decisions, label_sets, top_classes
+from manyclass.decision.label_policy import SetDecisions
 from manyclass.decision.options import DecisionOptions
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 
 Columns = dict[str, np.ndarray | Coded | list[list[Any]]]  # the last holds a set for each row
+Result = Decisions | SetDecisions | np.ndarray
 
 
-def output_columns(model: PipelineModel, result: Decisions | np.ndarray, options: DecisionOptions, top: int) -> Columns:
-    """The output for a classifier's decisions, for the probabilities of sets of labels, or for numbers."""
+def output_columns(model: PipelineModel, result: Result, options: DecisionOptions, top: int) -> Columns:
+    """The output for a classifier's decisions, for those on sets of labels, or for numbers."""
     if isinstance(result, Decisions):
         assert isinstance(model, ClassifierPipeline)
         return _class_columns(output_labels(model), result, options, top)
-    return _set_columns(model, result, top) if isinstance(model, LabelSetPipeline) else {"prediction": result}
+    if isinstance(result, SetDecisions):
+        assert isinstance(model, LabelSetPipeline)
+        return _set_columns(model, result, top)
+    return {"prediction": result}
 
 
 def output_labels(model: ClassifierPipeline) -> np.ndarray:
@@ -59,9 +64,9 @@ def _class_columns(labels: np.ndarray, decisions: Decisions, options: DecisionOp
     return columns | {name: values for name, values in asked.items() if values is not None}
 
 
-def _set_columns(model: LabelSetPipeline, proba: np.ndarray, top: int) -> Columns:
+def _set_columns(model: LabelSetPipeline, decisions: SetDecisions, top: int) -> Columns:
     """The columns for sets of labels. `probability` is that of the whole set, if the labels were independent."""
-    given = model.estimator_.rule_.chosen(proba)
+    proba, given, is_accepted = decisions
     labels, own = model.classes_[given.indices].tolist(), proba[entry_rows(given), given.indices].tolist()
     spans = list(pairwise(given.indptr.tolist()))
     columns: Columns = {
@@ -72,4 +77,6 @@ def _set_columns(model: LabelSetPipeline, proba: np.ndarray, top: int) -> Column
     for rank, codes in enumerate(top_classes(proba, top * (top > 1)).T, 1):
         columns[f"label_{rank}"] = Coded(model.classes_, codes)
         columns[f"probability_{rank}"] = proba[np.arange(len(proba)), codes]
+    if is_accepted is not None:
+        columns["decision"] = np.where(is_accepted, ACCEPT, REVIEW)
     return columns

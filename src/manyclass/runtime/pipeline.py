@@ -12,6 +12,8 @@ from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.core.targets.label_map import LabelMap
 from manyclass.decision.decisions import Scored
 from manyclass.decision.estimate import Estimate
+from manyclass.decision.label_policy import LabelEvidence, LabelPolicy
+from manyclass.decision.options import DecisionOptions
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.tabular.cell_values import matrix_digests, table_digests
 from manyclass.features.tabular.model import TableEncoder
@@ -168,6 +170,7 @@ class LabelSetPipeline(PipelineModel):
             **PIPELINE_FIELDS,
             "estimator_": Nested(MultiLabelModel),
             "micro_f1_": Value(float, nullable=True),
+            "_evidence": Nested(LabelEvidence, nullable=True, optional=True, attribute="evidence_"),
             "estimates_": Nested(Estimate, many=True),
             "_trained_rows": Nested(TrainedRows, nullable=True, attribute="trained_rows_"),
             "_leaderboard": Nested(Leaderboard, nullable=True, attribute="leaderboard_"),
@@ -177,6 +180,7 @@ class LabelSetPipeline(PipelineModel):
     predicts = "several labels a row"
     applied_params = ("label_separator",)
     label_separator: str
+    evidence_: LabelEvidence | None = None
 
     @property
     def classes_(self) -> np.ndarray:
@@ -201,6 +205,10 @@ class LabelSetPipeline(PipelineModel):
 
     def no_scores(self) -> np.ndarray:
         return np.zeros((0, len(self.classes_)))
+
+    def policy(self, options: DecisionOptions) -> LabelPolicy:
+        """The thresholds for these options."""
+        return LabelPolicy(options, self.estimator_.rule_, self.evidence_)
 
     def is_consistent(self) -> bool:
         return super().is_consistent() and isinstance(self.label_separator, str) and bool(self.label_separator)

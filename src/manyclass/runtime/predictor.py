@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping
 
 from manyclass.core.model import Input
+from manyclass.decision.label_policy import SET_OPTIONS
 from manyclass.decision.options import DecisionOptions
 from manyclass.runtime.answers import Answerer, Fields
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.persistence import load_pipeline
+from manyclass.runtime.pipeline import LabelSetPipeline
 from manyclass.utils.errors import InputError, check_count
 
 
@@ -52,10 +54,11 @@ class Predictor:
         model, options = load_pipeline(path, embeddings, n_jobs, for_prediction=True), DecisionOptions()
         if isinstance(model, ClassifierPipeline):
             options = model.decision_options(**decision_options)
-        elif decision_options or (top > 1 and not hasattr(model, "classes_")):
-            raise InputError(
-                f"{next(iter(decision_options), 'top')} is for classes, but {path} predicts {model.predicts}."
-            )
+        else:
+            usable = ("top", *SET_OPTIONS) if isinstance(model, LabelSetPipeline) else ()
+            for name in (own for own in [*decision_options, *["top"] * (top > 1)] if own not in usable):
+                raise InputError(f"{name} is for classes, but {path} predicts {model.predicts}.")
+            options = DecisionOptions(**decision_options)
         self._answers = Answerer(model, options, top)
 
     @property

@@ -69,7 +69,7 @@ def _request_schema(served: ServedModel) -> Json:
 
 def _answer_schema(served: ServedModel) -> Json:
     fields = {name: _field_schema(name, value) for name, value in served.example_answer.items()}
-    reasons = {"runner_up": _LABEL, "explanation": {"type": ["string", "null"]}} if served.can_explain else {}
+    reasons = {name: {"type": ["string", "null"]} if name == "explanation" else _LABEL for name in served.reason_names}
     prediction = {"type": "object", "required": list(fields), "properties": fields | reasons}
     lists = {"predictions": {"type": "array", "items": prediction}, "warnings": {"type": "array", "items": _STRING}}
     return {"type": "object", "required": ["predictions"], "properties": lists}

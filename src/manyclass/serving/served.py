@@ -5,21 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from manyclass.decision.decisions import Decisions
-from manyclass.decision.options import DecisionOptions
 from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.runtime.answers import Answerer, Fields
 from manyclass.runtime.classifier import ClassifierPipeline
-from manyclass.runtime.output import ranked_classes
 from manyclass.serving.columns import keys_of
 from manyclass.serving.rows import RowChecker, bad_cell
 from manyclass.serving.settings import MAX_PROBABILITIES, MAX_RANKS, MAX_ROWS, Settings
 from manyclass.utils.errors import InputError, collecting_warnings
 from manyclass.workflows.deciding import decision_options
+from manyclass.workflows.explaining import explaining
 from manyclass.workflows.matching.labels import class_names
-from manyclass.workflows.predicting import REASONS
 from manyclass.workflows.scoring import ModelFile
-from manyclass.workflows.tables import worded
 
 OutsideListener = Callable[[list[str], np.ndarray], object]  # the columns' names, and the marks of their cells
 
@@ -31,12 +27,10 @@ class ServedModel:
         saved = ModelFile.load(settings.model_path, settings.embeddings, settings.n_jobs)
         model: Any = saved.model
         self.model, self.keys, names = saved.model, keys_of(model), class_names(model)
-        self._checker, self._note_outside, options = RowChecker(self.keys), None, DecisionOptions()
-        self._explainer = None
-        if isinstance(saved.model, ClassifierPipeline):
-            options, self._explainer = decision_options(settings.decisions, names), model.explainer()
-        else:
+        self._checker, self._note_outside = RowChecker(self.keys), None
+        if not isinstance(saved.model, ClassifierPipeline):
             saved.refuse_class_flags(settings.top, settings.decisions)
+        options, self._explain = decision_options(settings.decisions, names), explaining(model) if names else None
         self._answerer = Answerer(model, options, settings.top, self._outside)
         width = max(len(names), 1)
         self.max_rows = min(MAX_ROWS, MAX_PROBABILITIES // width, MAX_RANKS // min(settings.top, width))
@@ -52,7 +46,7 @@ class ServedModel:
 
     @property
     def can_explain(self) -> bool:
-        return self._explainer is not None
+        return self._explain is not None
 
     def answer_one(self, row: object) -> Fields:
         """The fields for a single row, if the model `is_quick`."""
@@ -60,7 +54,7 @@ class ServedModel:
 
     def answer(self, rows: list[Any], explain: bool = False) -> list[Fields]:
         """The fields for each row, on request with the runner-up and why it lost."""
-        if explain and self._explainer is None:
+        if explain and self._explain is None:
             raise InputError(f"Explanations are for classes, but the model predicts {self.model.predicts}.")
         if not rows:
             return []
@@ -70,11 +64,9 @@ class ServedModel:
             for row in np.flatnonzero(is_unusable)[:1].tolist():
                 raise bad_cell(row, name, "since it holds no image that can be read.")
         result, answers = self._answerer.for_batch(table)
-        if explain:
-            assert isinstance(result, Decisions)
-            found = self.model.explain_contests(table, ranked_classes(result, 2), REASONS, self._explainer)  # type: ignore[attr-defined]
-            for fields, own in zip(answers, found, strict=True):
-                fields |= {"runner_up": own.runner_up, "explanation": worded(own) or None}
+        for name, cells in self._explain(table, result).items() if explain and self._explain else ():
+            for fields, cell in zip(answers, cells, strict=True):
+                fields[name] = cell
         return answers
 
     def _outside(self, marks: np.ndarray) -> None:
@@ -87,5 +79,6 @@ class ServedModel:
             self.answer_one(self.example)
         if self.is_quick and self.model.features_ and self.model.features_.only_text:  # many are scored by words
             self.answer([self.example] * self.max_rows)
-        self.answer([self.example] * 2, self.can_explain)
-        return self.answer([self.example])[0]
+        explained, fields = self.answer([self.example] * 2, self.can_explain)[0], self.answer([self.example])[0]
+        self.reason_names = [name for name in explained if name not in fields]
+        return fields

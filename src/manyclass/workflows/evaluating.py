@@ -12,7 +12,7 @@ from manyclass.data.table import Table
 from manyclass.decision.decisions import ACCEPT, Decisions
 from manyclass.io.labels import Label
 from manyclass.io.source import Source
-from manyclass.metrics.delivery import Delivery, Promise
+from manyclass.metrics.delivery import Delivery, Promise, SetDelivery
 from manyclass.metrics.evaluation import Batch, Evaluation, RegressionErrors, evaluate_batches
 from manyclass.metrics.label_sets import RANKS, SetAccumulator, SetEvaluation, outcomes_of, true_sets
 from manyclass.metrics.measures import true_ranks
@@ -55,8 +55,8 @@ def evaluate(
     if isinstance(model := saved.model, ClassifierPipeline):
         return _evaluate_classes(saved, model, source, label, flags, min(top, len(model.classes_)), page)
     if isinstance(model, LabelSetPipeline):
-        saved.refuse(**flags.given)
-        return _evaluate_sets(saved, model, source, label, top, page)
+        saved.refuse_class_flags(top, flags)
+        return _evaluate_sets(saved, model, source, label, flags, top, page)
     saved.refuse(top=top != 1, report=page, **flags.given)
     batches = ((true, predicted) for true, _, (predicted,) in labelled_batches([model], source, label))
     return Measures(RegressionErrors.of(*map(np.concatenate, zip(*batches, strict=True))), {}, {}, [])
@@ -128,9 +128,16 @@ class _StructureMeasures:
 
 
 def _evaluate_sets(
-    saved: ModelFile, model: LabelSetPipeline, source: Source, label: Label, top: int, page: Page | None
+    saved: ModelFile,
+    model: LabelSetPipeline,
+    source: Source,
+    label: Label,
+    flags: DecisionFlags,
+    top: int,
+    page: Page | None,
 ) -> Measures:
     names, accumulator = model.classes_.tolist(), SetAccumulator()
+    delivery = SetDelivery(policy := model.policy(decision_options(flags, names)))
     ranks, spelling = max(min(top, len(names)), RANKS), ClassNames(names)
     code_of = {name: code for code, name in enumerate(names)}  # it gains the labels that the model lacks
     if page:
@@ -140,12 +147,14 @@ def _evaluate_sets(
     for cells, features, (proba,) in labelled_batches([model], source, label):
         true = true_sets(model.sets_in(cells, spelling), len(cells), code_of)
         accumulator.add(outcomes := outcomes_of(true, proba, model.estimator_.rule_, np.ones(len(cells)), ranks))
+        delivery.add(true, proba)
         if page:
             report.add(features, outcomes)
     if page:
         report.save(list(code_of))
     evaluation, top = accumulator.evaluation(list(code_of), len(names)), min(top, ranks)
-    return Measures(evaluation, {f"precision_at_{top}": accumulator.precision_at(top)}, {}, _unknown_notes(evaluation))
+    more = {f"precision_at_{top}": accumulator.precision_at(top)}
+    return Measures(evaluation, more, delivery.promises(), policy.notes + _unknown_notes(evaluation))
 
 
 def _unknown_notes(evaluation: Evaluation | SetEvaluation) -> list[str]:

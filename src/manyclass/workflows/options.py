@@ -94,11 +94,11 @@ class LabelChanges:
     def read(self, remembered: "LabelMap", classes: Sequence[str] = ()) -> "Relabelling":
         """The changes, after those that a model of these `classes` has `remembered`."""
         from manyclass.io.corrections import Corrections
-        from manyclass.io.relabelling import Relabelling, read_label_map
+        from manyclass.io.relabelling import Relabelling, read_label_map, spelled_like
 
         changes = Relabelling(remembered, corrections=list(map(Corrections.read, self.corrections)), classes=classes)
         if self.label_map:
-            changes.given = read_label_map(self.label_map)
+            changes.given = spelled_like(read_label_map(self.label_map), classes)
         return changes
 
 

@@ -1,30 +1,27 @@
 """Predicting the rows of a file, with no scikit-learn, SciPy or solver unless they are to be explained."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from manyclass.data.results import Results
+from manyclass.data.results import Results, Typed
 from manyclass.data.table import format_cell
 from manyclass.decision.options import DecisionOptions
 from manyclass.io.readers.folder import with_file_names
 from manyclass.io.source import Source
 from manyclass.runtime.classifier import ClassifierPipeline
-from manyclass.runtime.output import output_columns, output_labels, ranked_classes
-from manyclass.runtime.pipeline import LabelSetPipeline
+from manyclass.runtime.output import Result, output_columns, output_labels
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import listed, warn
 from manyclass.workflows.deciding import decided, decision_options
+from manyclass.workflows.explaining import explaining
 from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.options import DEFAULT_OUTPUT, NO_DECISIONS, DecisionFlags, Note, OutputOptions
 from manyclass.workflows.scoring import FileBatch, ModelFile, scored_batches, scored_texts
-from manyclass.workflows.tables import SET_SEPARATOR, as_results, blanked, explanation_columns, with_kept
+from manyclass.workflows.tables import SET_SEPARATOR, as_results, blanked, with_kept
 
 if TYPE_CHECKING:
     from distributed import Client
-
-    from manyclass.auto.classifier import AutoClassifier
-
-REASONS = 5
 
 
 def predict(
@@ -53,37 +50,33 @@ def predict(
 
             yield from scored_on_cluster(client, *asked)
 
-    if isinstance(model, ClassifierPipeline):
-        results = _class_results(model, batches(), output, flags, note)
-    else:
+    if not isinstance(model, ClassifierPipeline):
         saved.refuse_class_flags(output.top, flags, output.explain)
-        separator = model.label_separator if isinstance(model, LabelSetPipeline) else SET_SEPARATOR
-        results = (
-            (batch, as_results(output_columns(model, scores, DecisionOptions(), output.top), separator))
-            for batch, scores in batches()
-        )
-    return (with_kept(batch.columns, blanked(own, batch.unusable)) for batch, own in results)
+    options = decision_options(flags, class_names(model))
+    separator = model.label_separator if isinstance(model, LabelSetPipeline) else SET_SEPARATOR
+    explain = explaining(model) if output.explain else None
+    for batch, result in _decided_batches(model, batches(), options, note):
+        results = as_results(output_columns(model, result, options, output.top), separator)
+        if explain:
+            reasons = explain(batch.features, result).items()
+            results |= {name: Typed(str, [format_cell(own) or None for own in cells]) for name, cells in reasons}
+        yield with_kept(batch.columns, blanked(results, batch.unusable))
 
 
-def _class_results(
-    model: ClassifierPipeline,
-    batches: Iterable[tuple[FileBatch, Any]],
-    output: OutputOptions,
-    flags: DecisionFlags,
-    note: Note,
-) -> Iterator[tuple[FileBatch, Results]]:
-    """Yield each batch with its decisions, and on request their explanations."""
-    options, names = decision_options(flags, class_names(model)), map(format_cell, output_labels(model).tolist())
-    if options.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
-        warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
-    whole = cast("AutoClassifier", model)
-    explainer = whole.explainer() if output.explain else None
-    policy, decided_batches = decided(model, options, batches)
-    for line in policy.notes:
+def _decided_batches(
+    model: PipelineModel, batches: Iterable[tuple[FileBatch, Any]], options: DecisionOptions, note: Note
+) -> Iterable[tuple[FileBatch, Result]]:
+    """Each batch with its decisions, or a regression's with its numbers."""
+    notes = list[str]()
+    if isinstance(model, ClassifierPipeline):
+        names = map(format_cell, output_labels(model).tolist())
+        if options.set_coverage and (unclear := [name for name in names if SET_SEPARATOR in name]):
+            warn(f'The column "set" has {SET_SEPARATOR} between its labels, and so do these within: {listed(unclear)}.')
+        policy, batches = decided(model, options, batches)
+        notes = policy.notes
+    elif isinstance(model, LabelSetPipeline):
+        notes = (of_sets := model.policy(options)).notes
+        batches = ((batch, of_sets.decide(scores)) for batch, scores in batches)
+    for line in notes:
         note(line)
-    for batch, decisions in decided_batches:
-        results = as_results(output_columns(model, decisions, options, output.top))
-        if explainer:
-            found = whole.explain_contests(batch.features, ranked_classes(decisions, 2), REASONS, explainer)
-            results |= explanation_columns(found)
-        yield batch, results
+    return batches

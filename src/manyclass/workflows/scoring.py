@@ -12,6 +12,7 @@ from manyclass.core.sequences import sequences_of
 from manyclass.core.targets.label_map import DROPPED, LabelMap
 from manyclass.data.frames import table_of
 from manyclass.data.table import Column, Table
+from manyclass.decision.label_policy import SET_OPTIONS
 from manyclass.features.embeddings.encoders import ImageEncoder, skipped_for_images, unusable_rows
 from manyclass.features.tabular.encoders import Number
 from manyclass.io.file_table import LABEL, FileTable
@@ -20,7 +21,6 @@ from manyclass.io.joining import joined
 from manyclass.io.labelled import expected_by_name
 from manyclass.io.labels import Label, label_columns, labels_of
 from manyclass.io.readers.request import BATCH_ROWS, FastPathOptions, ReadHints
-from manyclass.io.relabelling import spelled_like
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column, read_batches
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
@@ -63,7 +63,9 @@ class ModelFile(NamedTuple):
 
     def refuse_class_flags(self, top: int, flags: DecisionFlags, explain: bool = False) -> None:
         """Raise for any of `predict`'s flags that a model of sets of labels, or of numbers, has no use for."""
-        self.refuse(top=top != 1 and not isinstance(self.model, LabelSetPipeline), explain=explain, **flags.given)
+        usable = ("top", "explain", *SET_OPTIONS) if isinstance(self.model, LabelSetPipeline) else ()
+        asked = {"top": top != 1, "explain": explain, **flags.given}
+        self.refuse(**{flag: is_given for flag, is_given in asked.items() if flag not in usable})
 
 
 class FileBatch(NamedTuple):
@@ -162,16 +164,21 @@ def scored_texts(model: PipelineModel, texts: list[str], with_distance: bool = F
 
 
 def labelled_batches(
-    models: Sequence[PipelineModel], source: Source, label: Label, with_distance: bool = False
+    models: Sequence[PipelineModel], source: Source, label: Label, with_distance: bool = False, may_lack: bool = False
 ) -> Iterator[tuple[Any, Table, list[Any]]]:
     """Yield the labels, the features and each model's scores, for the labelled rows of each batch.
 
-    Labels are strings, or for a regression an array.
+    Labels are strings, or for a regression an array. If the file `may_lack` labels, batches before the first label
+    come whole, with None for their labels.
     """
     used = skipped = unread = 0
     spelling = Spelling(models[0])
     scorer, has_sequences = Scorer(models, source, [], label), any(isinstance(own, SequencePipeline) for own in models)
     for file, tables in scorer.batches():
+        if may_lack and not used and len(tables[0]) and _lacks_labels(tables[0], label, file, models[0]):
+            skipped += len(tables[0])
+            yield None, *scorer.score(file, tables, with_distance)
+            continue
         levels = label_columns(tables[0], label, file, models[0].column_names)
         with source.errors_with_location():
             labels, rows, unlabelled = labels_of(tables[0], levels, label)
@@ -188,6 +195,8 @@ def labelled_batches(
                 features if len(rows) == len(labels) else features.take(rows),
                 [own[rows] if isinstance(own, np.ndarray) else own.take(rows) for own in scores],
             )
+    if may_lack and skipped and not used:
+        return
     label.changes.finish()
     if not used and not skipped and len(labels):
         raise InputError(f"The label map drops every class of {source}. Give rows of other classes.")
@@ -196,6 +205,15 @@ def labelled_batches(
     if not used:
         raise InputError(f"{source} has no label in column {quoted(labels.name)}. Give it labelled rows.")
     warn_of_skipped(skipped, unread, used, source)
+
+
+def _lacks_labels(table: FileTable, label: Label, file: str, model: PipelineModel) -> bool:
+    """Whether the label's column is empty; or absent, unless the user named it."""
+    try:
+        levels = label_columns(table, label, file, model.column_names)
+    except InputError:
+        return label.assumed
+    return not any(cell.strip() for column in levels for cell in column.strings())
 
 
 def label_for(models: Sequence[PipelineModel], name: str | None, changes: LabelChanges = NO_CHANGES) -> Label:
@@ -220,8 +238,7 @@ def label_for(models: Sequence[PipelineModel], name: str | None, changes: LabelC
 def own_label(saved: ModelFile, name: str | None, changes: LabelChanges) -> Label:
     """`label_for` one model, whose classes the user's label map must leave as they are."""
     label, classes = label_for([saved.model], name, changes), class_names(saved.model)
-    given = spelled_like(label.changes.given, classes)
-    if changed := [own for own in classes if given(own) not in (own, DROPPED)]:
+    if changed := [own for own in classes if label.changes.given(own) not in (own, DROPPED)]:
         raise InputError(
             f"The label map changes {listed(changed)}, which {saved.path} predicts. Map the file's labels to the "
             "model's classes; or to change those, use train --like with this map."

@@ -1,7 +1,7 @@
 """The columns of a job's output, as batches of results."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from manyclass.data.table import Column, format_cell
 from manyclass.decision.decisions import REVIEW
 from manyclass.runtime.output import Columns
 from manyclass.utils.errors import InputError, listed
-
-if TYPE_CHECKING:
-    from manyclass.explanations.explainer import Explanation
 
 SET_SEPARATOR = "|"
 
@@ -49,19 +46,6 @@ def blanked(results: Results, rows: np.ndarray | None) -> Results:
         return np.where(rows, np.nan, column)
 
     return {name: blank(name, column) for name, column in results.items()}
-
-
-def explanation_columns(explanations: list["Explanation"]) -> Results:
-    """The runner-up of each row, and why it lost."""
-    return {
-        "runner_up": Typed(str, [format_cell(found.runner_up) for found in explanations]),
-        "explanation": Typed(str, [worded(found) or None for found in explanations]),
-    }
-
-
-def worded(found: "Explanation") -> str:
-    """An explanation as one cell."""
-    return "; ".join(f"{name} ({strength:+.3g})" for name, strength in found.features) or " and ".join(found.path)
 
 
 def check_kept(kept: list[Column], own: Iterable[str]) -> None:

@@ -68,7 +68,7 @@ def train(
 ) -> Trained:
     """Train a calibrated model, and save it to `output`. All that can be checked is checked before the fit."""
     started, labels = time.monotonic(), replace(labels, is_number=learning.estimator == REGRESSION)
-    may_spill, inputs = _check(labels, learning, options), input_files(source, labels, options)
+    may_spill, inputs = check_options(labels, learning, options), input_files(source, labels, options)
     check_writable(output, MODEL, inputs)
     changes = options.changes.read(LabelMap() if options.like is None else options.like.label_map)
     with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
@@ -141,7 +141,7 @@ def input_files(source: Source, labels: LabelStructure, options: TrainingOptions
     return [*paths, *filter(None, [labels.taxonomy]), *options.changes.files]
 
 
-def _check(labels: LabelStructure, learning: LearningOptions, options: TrainingOptions) -> bool:
+def check_options(labels: LabelStructure, learning: LearningOptions, options: TrainingOptions) -> bool:
     """Refuse what no file could make right. Returns whether the job can do without holding its rows."""
     if options.max_size and (labels.sequence or labels.is_number):
         raise InputError("--max-size cannot shrink a regression or a model of sequences. Leave it out.")

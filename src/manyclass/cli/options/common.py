@@ -18,6 +18,11 @@ LabelMapFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="Merge, rename or drop classes: columns from and to.")
 ]
 CorrectionFiles = Annotated[Repeated, typer.Option(metavar="FILE", help="Apply an edited output of `audit`.")]
+PathSeparator = Annotated[str | None, typer.Option(metavar="TEXT", help="Labels are paths, with this between levels.")]
+Taxonomy = Annotated[str | None, typer.Option(metavar="FILE", help="A tree of the labels: columns child and parent.")]
+LabelSeparator = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Rows have any number of labels, joined by this.")
+]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
 Keep = Annotated[Repeated, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
 RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
