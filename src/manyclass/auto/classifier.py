@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self, cast
@@ -21,7 +21,8 @@ from manyclass.auto.compression.rounding import round_to_bytes
 from manyclass.auto.compression.shrinking import check_size
 from manyclass.auto.dependence.groupings import groupings_in
 from manyclass.auto.explaining import ExplainMixin
-from manyclass.auto.featurized import Featurized, usable_rows, with_validation
+from manyclass.auto.featurized import Featurized, UnlabelledRows, usable_rows, with_validation
+from manyclass.auto.few_labels.choice import augment
 from manyclass.auto.job import Job
 from manyclass.auto.selection.candidates import REGRESSION, candidates, chain_candidates, selecting_models
 from manyclass.auto.selection.feature_weights import with_best_counts, with_tf_idf
@@ -91,6 +92,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     max_size : the most bytes that the saved model may take. It is pruned and rounded to fit, and then calibrated.
     taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which is then tried too. Whatever model
         wins, `decide` gives paths.
+    augment : whether, with few labels, to try the classes' names and `X_unlabelled` as further examples.
     budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
     device : "cuda" or another of PyTorch's devices, for the families that can use one. A tensor stays there, and is
         taken as ready features for the linear families.
@@ -129,6 +131,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     max_size: float | None = None
     taxonomy: Any = None
     path_separator: str | None = None
+    augment: bool = True
     budget: float | None = None
     class_weight: ClassWeight = None
     device: Any = None
@@ -147,6 +150,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         "prompt": [str, None],
         "max_size": [POSITIVE, None],
         **TREE_CONSTRAINTS,
+        "augment": ["boolean"],
         "budget": [POSITIVE, None],
         "class_weight": CLASS_WEIGHT,
         **COMMON_CONSTRAINTS,
@@ -166,6 +170,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         sample_weight_val: ArrayLike | None = None,
         groups_val: Input = None,
         label_map: Mapping[Hashable, Hashable] | None = None,
+        X_unlabelled: Input = None,
     ) -> Self:
         """Chooses, calibrates and fits a model, and returns it.
 
@@ -179,6 +184,8 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             and calibrate the model in place of held-out rows, and it is never fitted to them.
         label_map : a dict from label to new label, which merges or renames classes; None drops a class's rows. The
             model remembers it, and applies it in `score`, `calibrate` and `retrain`.
+        X_unlabelled : further texts or images, without labels. If labels are few, the model labels a sample of them
+            and learns from that too, provided that it then does better on held-out rows.
         """
         if X_val is None and any(own is not None for own in (y_val, sample_weight_val, groups_val)):
             raise InputError("y_val, sample_weight_val and groups_val describe the rows of X_val. Give that too.")
@@ -186,7 +193,8 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             raise InputError("X_val needs its labels. Give y_val too.")
         validation = None if X_val is None else lambda: (X_val, y_val, sample_weight_val, groups_val)
         changes = (LabelMap() if self.like is None else self.like.label_map).then(LabelMap.of(label_map))
-        return self.fit_rows(X, y, sample_weight, groups, times, InputSchema(label_map=changes or None), validation)
+        schema = InputSchema(label_map=changes or None)
+        return self.fit_rows(X, y, sample_weight, groups, times, schema, validation, _unlabelled_rows(X_unlabelled, X))
 
     def retrain(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, **fit_params: Input) -> Self:
         """Returns a new model with this one's columns, types, parameters and chosen estimator, without a search.
@@ -234,6 +242,7 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         times: Input = None,
         schema: InputSchema | None = None,
         validation: Validation | None = None,
+        unlabelled: UnlabelledRows | None = None,
     ) -> Self:
         """`fit`, for the rows of a file with this `schema`. `validation` is called once there are features."""
         self.check_params()
@@ -264,7 +273,9 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         with using_threads(self.n_jobs), using_device(self.device):
             self.classes_ = target.classes
             rows = self._featurize(
-                Featurized(data, data, True, target, given_weights, weights, groups, times, cv=self.cv)
+                Featurized(
+                    data, data, True, target, given_weights, weights, groups, times, cv=self.cv, unlabelled=unlabelled
+                )
             )
             if validation is None:
                 self.start_calibration(rows)
@@ -296,6 +307,16 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         is_held = np.bincount(places, self.out_of_fold_[0][n_trained:], len(fresh.weights)) > 0
         self.out_of_fold_ = is_held, self.out_of_fold_[1]
 
+    def select(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
+        """Run successive halving; and if labels are few, try further examples on its best linear model."""
+        job = super().select(candidates, rows, deadline)
+        if rows.is_in_memory and self.rows_are_independent:
+            obstacle = "augment is off" if not self.augment else "a size limit rules them out" if self.max_size else ""
+            found = augment(job, self.features_, obstacle)
+            self.notes_ += [*found.trials, *(summary := found.summary(rows.unlabelled))]
+            self.brief_notes_ += tuple(summary)
+        return job
+
     def models_to_try(self) -> list[Learner]:
         if self.estimator == REGRESSION:
             raise InputError(f"{REGRESSION} predicts numbers, not classes. Use manyclass.RobustRegression.")
@@ -320,7 +341,10 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
     def saved_params(self) -> dict[str, object]:
         """Leave out splitters and candidates: they are code, and only training needs them."""
-        return super().saved_params() | {"candidates": None, "cv": self.cv if isinstance(self.cv, int) else None}
+        params = super().saved_params() | {"candidates": None, "cv": self.cv if isinstance(self.cv, int) else None}
+        if self.augment:  # the default, and in the smallest files every byte counts
+            del params["augment"]
+        return params
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         """The parameters; and once it is fitted, what it is."""
@@ -432,6 +456,16 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _unlabelled_rows(X_unlabelled: Input, X: Input) -> UnlabelledRows | None:
+    if X_unlabelled is None:
+        return None
+    if is_dask(X) or is_dask(X_unlabelled):
+        raise InputError("X_unlabelled needs all rows in one memory. Leave it out, or give a sample of the rows.")
+    if not isinstance(rows := list(X_unlabelled) if isinstance(X_unlabelled, Iterator) else X_unlabelled, Sized):
+        raise InputError(f"X_unlabelled got {quoted(rows)}. Give rows like those of X.")
+    return UnlabelledRows(rows, count) if (count := row_count(rows)) else None
 
 
 class AutoChain(AutoClassifier, SequencePipeline):

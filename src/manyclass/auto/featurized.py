@@ -15,6 +15,13 @@ from manyclass.utils.errors import InputError, counted
 _MIN_ROWS = 20
 
 
+class UnlabelledRows(NamedTuple):
+    """A `total` of rows without a label, and all or a `sample` of them as the user gave them."""
+
+    sample: Input
+    total: int
+
+
 class Featurized(NamedTuple):
     """Training rows. `matrix` has the features of `data`, and then of any `validation` rows.
 
@@ -32,6 +39,7 @@ class Featurized(NamedTuple):
     validation: Input = None
     cv: Input = None  # the user's folds
     is_in_memory: bool = True  # or else these are a sample of rows that lie on a disk or a cluster
+    unlabelled: UnlabelledRows | None = None
 
     @property
     def tables(self) -> list[Input]:

@@ -18,6 +18,8 @@ from manyclass.io.tables import alike_batches, find_column, whole_table
 from manyclass.utils import limits
 from manyclass.utils.errors import InputError, quoted
 
+_KEPT_UNLABELLED = 30_000  # rows; training takes fewer, once it has dropped the copies
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -41,7 +43,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows that have a label, split by role. `unlabelled` counts those that have none."""
+    """The rows that have a label, split by role. `unlabelled` counts those that have none.
+
+    Of a whole file, `unlabelled_sample` has the features of some of those, as they stand there.
+    """
 
     features: Table
     labels: Column
@@ -53,6 +58,7 @@ class Labelled:
     label: Label  # as it was used
     file: FileTable  # without its rows
     sequence: str | None
+    unlabelled_sample: Table | None = None
 
     def name_of(self, name: str) -> str:
         """The file's own name for a column that the user has named."""
@@ -61,7 +67,8 @@ class Labelled:
     def with_images_located(self, types: dict[str, str], source: Source) -> "Labelled":
         """The same rows, with the paths in columns of the type "image" resolved."""
         names = [name for name, kind in types.items() if kind == IMAGE]
-        return replace(self, features=with_images_located(self.features, names, source))
+        sample = self.unlabelled_sample and with_images_located(self.unlabelled_sample, names, source)
+        return replace(self, features=with_images_located(self.features, names, source), unlabelled_sample=sample)
 
     @property
     def header(self) -> list[str]:
@@ -120,6 +127,7 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         check_some(is_filled, labels, source)
     if not used.is_number:
         limits.CLASSES.check(_class_count(labels, used), f"Column {quoted(labels.name)} of {source}")
+    sample = table.take(_drawn(unlabelled)) if is_whole and len(unlabelled) else None
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
     may_lack = not is_whole or roles.features is not None
@@ -142,8 +150,9 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
             name = quoted(roles.sequence)
             raise InputError(f"Column {name} is the label, so it cannot name the sequences. Name another.")
         features.append(found[roles.sequence])
+    split = Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT])
     return Labelled(
-        Table(features, has_names=table.has_names or [column.name for column in features] != [TEXT]),
+        split,
         labels,
         None if weights is None or (weights == 1).all() else weights,
         None if roles.group is None else groups_in(found[roles.group]),
@@ -153,7 +162,21 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
         used,
         table.take(np.arange(0)),
         roles.sequence and found[roles.sequence].name,
+        sample and _like(sample, split, weight),
     )
+
+
+def _drawn(rows: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(rows, min(len(rows), _KEPT_UNLABELLED), replace=False))
+
+
+def _like(sample: Table, features: Table, weight: Column | None) -> Table | None:
+    """Those columns of `features` that the sample has unspread, without any row whose weight is zero."""
+    names = set(features.names)
+    if not (columns := [own for own in sample.columns if own.name in names and own.kind != SPARSE]):
+        return None
+    table, weights = Table(columns, features.has_names), None if weight is None else sample.find(weight.name)
+    return table if weights is None else table.take(np.flatnonzero(weights.numbers() != 0))
 
 
 def _features(table: FileTable, taken: set[str], typed: Sequence[str], is_whole: bool) -> list[Column]:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat, takewhile
 from typing import Any, NamedTuple, Self
@@ -69,6 +69,10 @@ class SearchSpace:
     def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
         """Each split's held-out scores, where no further fit will want a warm start."""
         return [parts[0] for parts, _ in self.score_all(splits, [params], None)]
+
+    def training_set(self, weights: np.ndarray, params: Params) -> Dataset:
+        """What a model with `params` is fitted to, if the rows have these `weights`."""
+        return replace(self.dataset, weights=weights)
 
     def resumed(self, params: Params) -> Any:  # noqa: ANN401 (a `Learner`, which lies in a layer above)
         """The model for all rows, if a fold's fit can go on to become it, which is quicker than a new one."""

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from manyclass.auto.classifier import AutoChain, AutoClassifier
 from manyclass.auto.column_checks import hint_at_separators
+from manyclass.auto.featurized import UnlabelledRows
+from manyclass.auto.few_labels.choice import MIN_UNLABELLED
 from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.notes import of_stored_rows
 from manyclass.auto.out_of_core.in_parts import Origin, streamed_candidates
@@ -95,11 +97,15 @@ def train(
         with model.following(options.like):
             if file.is_held:
                 give_back(len(rows.features) * len(rows.features.columns))  # the batches that were joined
-                note_skipped(rows.unlabelled, note)
+                more: dict[str, Any] = {}
+                if labels.is_one_class and len(rows.unlabelled_sample or ()) >= MIN_UNLABELLED:
+                    more["unlabelled"] = UnlabelledRows(rows.unlabelled_sample, rows.unlabelled)
+                else:
+                    note_skipped(rows.unlabelled, note)
                 validation = options.validation and _ValidationFile(model, options.validation, learning.weight)
                 with source.errors_with_location():
                     times: Any = None if rows.times is None else times_in(rows.times, times_type)
-                    more = {"validation": validation.read} if validation else {}
+                    more |= {"validation": validation.read} if validation else {}
                     model.fit_rows(rows.features, rows.labels, rows.weights, rows.groups, times, schema, **more)
                 features = validation.features if validation else rows.features
             else:

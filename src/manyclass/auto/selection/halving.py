@@ -6,7 +6,7 @@ A family drops out when it is far behind, or when its forecast work is out of pr
 import contextlib
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -167,7 +167,7 @@ class SuccessiveHalving:
         if fraction >= 1 and not self.has_validation and (model := space.resumed(params)) is not None:
             return model
         if not isinstance(space, BlendSpace):
-            dataset = replace(space.dataset, weights=self.sample(fraction))
+            dataset = space.training_set(self.sample(fraction), params)
             return fit_with_params(clone(self.models[space]), params, dataset)
         members = run_all(lambda own: self.fitted(*own, fraction), space.members.items(), self.dataset.fits_at_once)
         return Blend(members, space.weights, space.temperatures)
