@@ -6,10 +6,10 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness import timed
-from benchmarks.peers import auto_gluon
-from benchmarks.peers.boosters import CatBoost, LightGBM
+from benchmarks.peers import auto_gluon, set_fit
 from benchmarks.rows import CannotRun
 
 _CATBOOST_CLASSES = 100
@@ -43,4 +43,17 @@ def booster(kind, split, train: Path, name: str = "", **options) -> tuple[float,
 
 
 def boosters(split, train: Path) -> list[tuple[float, np.ndarray]]:
+    from benchmarks.peers.boosters import CatBoost, LightGBM  # which the other peers can do without
+
     return [booster(kind, split, train) for kind in (LightGBM, CatBoost)[: 1 + (max(split[2]) < _CATBOOST_CLASSES)]]
+
+
+def setfit(encoder: str, train: Path, test: Path) -> np.ndarray:
+    """Its test probabilities."""
+
+    def write(path):
+        examples, rows = (pd.read_csv(own, keep_default_na=False) for own in (train, test))
+        seconds, model = timed(lambda: set_fit.trained(encoder, examples))
+        np.savez(path, seconds=seconds, proba=set_fit.predict_proba(model, rows.text))
+
+    return _kept(f"setfit-{encoder.rpartition('/')[2]}", [train, test], write)[1]
