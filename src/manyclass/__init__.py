@@ -12,6 +12,7 @@ _PATHS = {
         "auto.auditing.audit",
         "report.report.Report",
         "runtime.persistence.load",
+        "auto.suggesting.suggest",
         "runtime.persistence.save",
         "runtime.predictor.Predictor",
     )

@@ -68,6 +68,7 @@ def _add_verb(name: str, module: str) -> None:
 
 _add_verb("train", "workflows.training")
 _add_verb("predict", "workflows.predicting")
+_add_verb("suggest", "workflows.suggesting")
 _add_verb("evaluate", "workflows.evaluating")
 _add_verb("compare", "workflows.comparing")
 _add_verb("audit", "workflows.auditing")
