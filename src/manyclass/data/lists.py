@@ -68,12 +68,12 @@ def holds_matrices(cells: np.ndarray) -> bool:
 def _as_lists(column: Column) -> Column:
     """The column as a nested one, if its cells are matrices or lists in any form."""
     if column.kind != "O" or not holds_matrices(column.cells):
-        return _with_written_lists(column)
+        return with_written_lists(column)
     lists = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column.cells)
     return Column(column.name, np.fromiter(lists, object, len(column)), column.row_numbers, is_nested=True)
 
 
-def _with_written_lists(column: Column) -> Column:
+def with_written_lists(column: Column) -> Column:
     """Parse a column of lists written as text, such as [0.5, 1], NumPy's [0.5 1. ] or ['a', 'b']."""
     if column.is_nested or column.kind not in "TO":
         return column
@@ -100,7 +100,7 @@ def _written_list(cell: str) -> list[float] | list[str] | str | None:
 
 def as_words(column: Column) -> Column:
     """The column as text, with the items of any lists joined by spaces."""
-    if not (column := _with_written_lists(column)).is_nested:
+    if not (column := with_written_lists(column)).is_nested:
         return column
     cells = [" ".join(map(as_text, own)) if isinstance(own, list) else as_text(own) for own in column.cells.tolist()]
     return Column(column.name, strings(cells), column.row_numbers)

@@ -11,6 +11,13 @@ _STANDARD_ERRORS = 4
 _MIN_FRESH = 20
 
 
+def copy_numbers(digests: np.ndarray) -> np.ndarray:
+    """For each digest, how many equal ones come before it."""
+    order, numbers = np.argsort(digests, kind="stable"), np.empty(len(digests), np.intp)
+    numbers[order] = np.arange(len(digests)) - np.searchsorted(digests[order], digests[order])
+    return numbers
+
+
 class TrainedRows(Serializable):
     """The sorted `digests` of different rows, with their `counts` among `n_rows`. They may not be `all_there`.
 
@@ -36,6 +43,15 @@ class TrainedRows(Serializable):
         self.digests, self.counts = distinct[:max_rows], counts[:max_rows].clip(max=255).astype(np.uint8)
         self.n_rows, self.all_there, self.repeat_by_chance = len(digests), len(distinct) <= max_rows, repeat_by_chance
 
+    def holds(self, digests: np.ndarray) -> np.ndarray:
+        """Mark the copies of training rows, as far as their digests were kept."""
+        if not len(self.digests):
+            return np.zeros(len(digests), bool)
+        return self.digests[self._places(digests)] == digests.astype(np.uint32)
+
+    def _places(self, digests: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.digests, digests.astype(np.uint32)).clip(max=len(self.digests) - 1)
+
     def without_trained(self, digests: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`weights`, with zero for training rows. Raises `InputError` if those cannot be set apart."""
         members, kept = np.flatnonzero(weights), np.zeros(len(weights))
@@ -51,12 +67,8 @@ class TrainedRows(Serializable):
         """
         if not len(self.digests):
             return np.arange(len(digests))
-        digests = digests.astype(np.uint32)
-        order = np.argsort(digests, kind="stable")
-        copy_number = np.empty(len(digests), np.intp)
-        copy_number[order] = np.arange(len(digests)) - np.searchsorted(digests[order], digests[order])
-        places = np.searchsorted(self.digests, digests).clip(max=len(self.digests) - 1)
-        is_trained = (self.digests[places] == digests) & (copy_number < self.counts[places])
+        places = self._places(digests)
+        is_trained = self.holds(digests) & (copy_numbers(digests.astype(np.uint32)) < self.counts[places])
         min_count = int(self.counts.min())
         counts = self.counts / (min_count if min_count <= _RARE else 1)  # a file may hold every row twice
         rate = self.counts[(counts > 1) & (counts <= _RARE + 1)].sum() / self.n_rows

@@ -13,6 +13,7 @@ import numpy as np
 from manyclass.compute import sparse
 from manyclass.data.cells import is_exact_as_float, strings
 from manyclass.data.dates import DAY_FIRST, MONTH_FIRST, looks_like_date, order_of, parse_dates
+from manyclass.data.lists import with_written_lists
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, name_key
 from manyclass.io.file_table import FileTable
@@ -50,6 +51,8 @@ def _column(pieces: _Pieces, lengths: list[int], row_numbers: range | np.ndarray
     parts = list(pieces.values())
     if isinstance(parts[0], SparseColumn):
         return replace(parts[0], cells=stacked_sparse([part.cells for part in parts]), row_numbers=row_numbers)
+    if any(part.is_nested for part in parts) and not is_label:  # a CSV file among them has its lists as text
+        parts = list(map(with_written_lists, parts))
     parts = parts if is_label else _all_floats(parts) or in_one_spelling(parts)
     pieces = dict(zip(pieces, parts, strict=True))
     kinds = {(part.kind, part.cells.shape[1:], part.is_nested) for part in parts}

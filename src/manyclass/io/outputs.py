@@ -11,7 +11,7 @@ from manyclass.utils.errors import InputError
 MODEL, TABLE, PAGE, GRAPH = "model", "table", "report", "graph"
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".json", ".xlsx")
-_OWN_COLUMNS = (b"prediction", b"suggested_probability")
+_OWN_COLUMNS = (b"prediction", b"suggested_probability", b"why_suggested")
 _HEAD_BYTES = 2**16
 
 

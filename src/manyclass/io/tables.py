@@ -9,6 +9,7 @@ import numpy as np
 
 from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table
+from manyclass.io import worksheet
 from manyclass.io.file_table import FileTable, are_numbered, in_batches
 from manyclass.io.joining import joined
 from manyclass.io.readers import folder, formats
@@ -30,13 +31,15 @@ def read_table(
 
 def alike_batches(source: Source, expected: ReadHints, prepare: Check | None = None) -> Iterator[FileTable]:
     """Yield the batches, after `prepare(batch, file)`, and check that all files have the same columns."""
-    first, files, ranges = None, dict[int, FileTable](), dict[str, tuple[int, int]]()
+    files, ranges = dict[int, FileTable](), dict[str, tuple[int, int]]()
     for name, table in read_batches(source, replace(expected, keeps_rows=True)):
-        table = table if first is None else _named_like(first, table)
+        if files and worksheet.is_worksheet(table):
+            table = worksheet.continuing(files[1], table, expected.ignored or ())
+        elif files:
+            table = _named_like(files[1], table)
         table = prepare(table, name) if prepare else table
         if (number := len(source.starts)) not in files or files[number].names != table.names:
             files[number] = table.take(np.arange(0))  # a file's last batch has all its columns
-        first = files[1] if first is None else first
         if (own := table.sparse) is not None and own.names is None and own.first is None and own.cells.nnz:
             ends = [*ranges.get(name, ()), own.cells.indices.min(), own.cells.indices.max()]
             ranges[name] = min(ends), max(ends)
@@ -110,6 +113,7 @@ def _files_at(path: str, source: Source, expected: ReadHints) -> Iterator[tuple[
 def _read_file(path: str, reading: ReadOptions, expected: ReadHints) -> Iterator[FileTable]:
     with opened(path, expected.is_live) as file:
         for table in formats.read(Request(path, reading, expected, *file)):
+            table = worksheet.as_data(table) if worksheet.is_worksheet(table) else table
             yield with_partition_columns(table, path) if reading.is_part else table
 
 

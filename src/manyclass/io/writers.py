@@ -36,6 +36,11 @@ def escaped(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def unescaped(text: str) -> str:
+    """The text as it was before `escaped`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
 def write_results(batches: Iterable[Results], output: Path | None, shown: Callable[[str], str] = escaped) -> None:
     """Write the batches to `output`, which is replaced only once it is whole. None is standard output.
 

@@ -1,0 +1,53 @@
+"""The worksheet that `suggest` writes and a person fills in: the columns that it adds, and reading it back as data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from manyclass.data.table import Column, name_key
+from manyclass.io.file_table import FileTable, are_numbered
+from manyclass.io.writers import unescaped
+from manyclass.utils.errors import InputError, listed
+
+REASON = "why_suggested"
+GUESSES = [(f"likeliest_{rank}", f"likeliest_{rank}_probability") for rank in (1, 2, 3)]
+
+_ROW, _OTHER_ROW = "row", "pool_row"
+_HINTS = [*(name for names in GUESSES for name in names), REASON]
+
+
+def row_name(names: Sequence[str]) -> str:
+    """The name of the row numbers' column, beside the data's columns of these `names`. Refuses any other clash."""
+    if clashes := [name for name in names if name_key(name) in (*_HINTS, _OTHER_ROW)]:
+        raise InputError(f"Column {listed(clashes)} clashes with a column of the output. Rename it in the data.")
+    return _OTHER_ROW if _ROW in map(name_key, names) else _ROW
+
+
+def is_worksheet(table: FileTable) -> bool:
+    return table.has_names and any(table.find(name) is not None for name in (REASON, GUESSES[0][1]))
+
+
+def as_data(sheet: FileTable) -> FileTable:
+    """The worksheet with its row numbers and hints set aside, and its cells as they were before they were escaped."""
+    row = _ROW if sheet.find(_OTHER_ROW) is None else _OTHER_ROW
+    added = (column.name for column in map(sheet.find, (row, *_HINTS)) if column is not None)
+    return replace(sheet, columns=list(map(_unescaped, sheet.columns)), aside=(*sheet.aside, *added))
+
+
+def continuing(first: FileTable, sheet: FileTable, ignored: Sequence[str]) -> FileTable:
+    """The worksheet as more rows of the `first` file, in its roles. Of other columns, only `ignored` ones stay."""
+    own = replace(sheet, columns=[column for column in sheet.columns if column.name not in sheet.aside])
+    wanted = ((name, (sheet if name in first.aside else own).find(name)) for name in first.names)
+    columns = [replace(column, name=name) for name, column in wanted if column is not None]
+    if not columns or (are_numbered(first.names) and len(columns) < len(first.columns)):
+        return own  # whose positions would mean other columns
+    others = [column for name in ignored if first.find(name) is None and (column := sheet.find(name)) is not None]
+    return replace(first, columns=[*columns, *others])
+
+
+def _unescaped(column: Column) -> Column:
+    column = replace(column, name=unescaped(column.name))
+    if column.kind != "T" or not np.strings.startswith(column.cells, "'").any():
+        return column
+    return replace(column, cells=np.array(list(map(unescaped, column.strings())), "T"))

@@ -1,0 +1,160 @@
+"""Choosing the rows of a file to label next, and laying them out as a worksheet that `train` reads back."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from manyclass.auto.suggesting import Suggester, Suggestions, has_label, label_names
+from manyclass.data.lists import list_lengths
+from manyclass.data.results import Coded, Results, Typed
+from manyclass.data.sparse_column import SparseColumn
+from manyclass.data.table import Column, Table, name_key
+from manyclass.features.embeddings.encoders import EncodedColumn
+from manyclass.features.embeddings.images import is_blank
+from manyclass.io import worksheet
+from manyclass.io.file_table import LABEL, FileTable
+from manyclass.io.joining import joined
+from manyclass.io.readers.folder import FILE, with_file_names
+from manyclass.io.readers.request import ReadHints
+from manyclass.io.source import Source
+from manyclass.io.tables import find_column, read_batches
+from manyclass.runtime.classifier import ClassifierPipeline
+from manyclass.runtime.output import output_labels
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
+from manyclass.utils import progress
+from manyclass.utils.errors import InputError, counted, listed, warn
+from manyclass.workflows.options import Note
+from manyclass.workflows.scoring import ModelFile, Scorer
+
+
+class Worksheet(NamedTuple):
+    """The chosen rows of a pool of `n_rows`, and their `table`, whose `label_names` are to be filled in."""
+
+    suggestions: Suggestions
+    table: Results
+    label_names: list[str]
+    n_rows: int
+
+
+def suggest(
+    saved: ModelFile,
+    pool: Source,
+    count: int,
+    keep: Sequence[str] = (),
+    excluded: Source | None = None,
+    note: Note = progress.report,
+) -> Worksheet:
+    """Choose `count` rows of the `pool` in one pass, and none that is a copy of an `excluded` row."""
+    model, suggester = saved.model, Suggester(saved.model, count)
+    if excluded is not None:
+        _exclude(suggester, excluded)
+    labels, kept = label_names(model) or [LABEL], with_file_names(list(keep), pool.paths)
+    own = _own_names(model, labels)
+    row_name = worksheet.row_name([*own, *kept, *labels])
+    lists = [name for name in list_lengths(model.column_names) if name in own]
+    scorer = Scorer([model], pool, [*kept, *lists], None)
+    for file, (table,) in scorer.batches():
+        asked = [find_column(table, name, file).name for name in kept]
+        names = [*own, *(name for name in asked if name_key(name) not in map(name_key, (*own, *labels)))]
+        features, (scores,) = scorer.score(file, [table], with_distance=True)
+        if len(table):
+            is_labelled = has_label(table, label_names(model)) if _may_have_labels(table) else None
+            suggester.offer(features, scores, is_labelled, _cells(table, features, names, row_name))
+    progress.report("Choosing")
+    found = suggester.choose()
+    _tell_of_pool(suggester, len(found.rows), count, pool, note)
+    parts, places = suggester.cells_of(found.rows)
+    cells = joined([FileTable(list(part), has_names=True) for part in parts], range(len(places))).take(places)
+    if any(cells.find(name) is None and name.rpartition("[")[0] not in lists for name in model.column_names):
+        warn("A table cannot hold these rows' features, so train cannot read it. Find the rows by their numbers.")
+    shown: Results = {column.name: column for column in cells.columns}
+    blanks: Results = dict.fromkeys(labels, Typed(str, [None] * len(places)))
+    return Worksheet(found, shown | _hints(suggester.model, found) | blanks, labels, suggester.n_rows)
+
+
+def check_unfilled(output: Path, model: PipelineModel) -> None:
+    """Refuse to replace a table that holds labels, such as the last round's worksheet: they were somebody's work."""
+    if not output.is_file() or not output.stat().st_size:
+        return
+    names = label_names(model) or [LABEL]
+    for _, table in read_batches(Source([str(output)]), ReadHints(names)):
+        if has_label(table, names).any():
+            raise InputError(f"Cannot write {output}: it holds labels. Choose another name, or delete it first.")
+
+
+def _exclude(suggester: Suggester, source: Source) -> None:
+    scorer = Scorer([suggester.model], source, [], None)
+    for file, tables in scorer.batches():
+        if len(tables[0]):
+            with source.errors_with_location():
+                suggester.exclude(scorer.features(file, tables)[0])
+
+
+def _own_names(model: PipelineModel, labels: list[str]) -> list[str]:
+    """The columns that the training file had besides its label, so that the worksheet can continue that file."""
+    assert model.features_ is not None
+    if not (names := model.input_schema_.file_columns):
+        lists = list_lengths(names := model.features_.input_names_)
+        names = [stem if lists[stem := name.rpartition("[")[0]] > 1 else name for name in names]
+    return [name for name in dict.fromkeys(names) if name not in labels]
+
+
+def _may_have_labels(table: FileTable) -> bool:
+    """Whether a label in the pool is meant as one. A file always lies in a folder, and LIBSVM's rows must have one."""
+    return FILE not in table.aside and table.sparse is None
+
+
+def _cells(table: FileTable, features: Table, names: list[str], row_name: str) -> list[Column]:
+    """The rows' numbers, and those of the named columns that the batch has and a table can show."""
+    columns = {row_name: Column(row_name, table.row_numbers, table.row_numbers)}
+    for name in names:
+        column = table.find(name)
+        if isinstance(own := features.find(name), EncodedColumn) and own.are_pictures:
+            column = _whole_paths(own)
+        if column is not None and not isinstance(column, SparseColumn):
+            columns.setdefault(name, replace(column, name=name))
+    return list(columns.values())
+
+
+def _whole_paths(pictures: Column) -> Column | None:
+    """The paths as they hold wherever the worksheet is saved, or None if the pool holds the pictures themselves."""
+    cells = ["" if is_blank(cell) else cell for cell in pictures.cells.tolist()]
+    if not all(isinstance(cell, str) for cell in cells):
+        return None
+    paths = [cell and str(Path(cell).absolute()) for cell in cells]
+    return Column(pictures.name, np.array(paths, object), pictures.row_numbers)
+
+
+def _tell_of_pool(suggester: Suggester, n_found: int, count: int, pool: Source, note: Note) -> None:
+    """Say which rows were passed over, and refuse a pool that has no others."""
+    if not suggester.n_rows:
+        raise InputError(f"{pool} has a header but no rows of data.")
+    if suggester.n_labelled == suggester.n_rows:
+        name = listed(label_names(suggester.model))
+        raise InputError(f"Every row of {pool} has a label in {name}. Give unlabelled rows, or remove that column.")
+    if not n_found:
+        raise InputError(f"Every row of {pool} is labelled, excluded, empty or a training row. Give new rows.")
+    if suggester.n_labelled:
+        note(f"Skipped {counted(suggester.n_labelled, 'row')} with a label.")
+    if n_found < count:
+        note(
+            f"Found only {counted(n_found, 'row')}: the others are labelled, excluded, empty, copies or training rows."
+        )
+    if (trained := suggester.trained_rows) is None or not trained.all_there:
+        note(
+            "The model does not remember all its training rows. If the pool holds any, add --exclude with their files."
+        )
+
+
+def _hints(model: ClassifierPipeline | LabelSetPipeline, found: Suggestions) -> Results:
+    """Each row's likeliest classes, spelled as training reads them, and why it was chosen."""
+    hints: Results = {}
+    names = output_labels(model) if isinstance(model, ClassifierPipeline) else model.classes_
+    for (label, probability), codes, proba in zip(
+        worksheet.GUESSES, found.codes.T, found.probabilities.T, strict=False
+    ):
+        hints[label], hints[probability] = Coded(names, codes), proba.round(3)
+    return hints | {worksheet.REASON: Coded(np.array(["uncertain", "unfamiliar"]), found.is_unfamiliar.astype(np.intp))}
