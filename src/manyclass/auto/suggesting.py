@@ -22,10 +22,11 @@ from manyclass.decision.shortlist import UNFAMILIAR, class_doubt, label_set_doub
 from manyclass.decision.trained_rows import TrainedRows, copy_numbers
 from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.features.tabular.cell_values import table_cells
+from manyclass.io.file_table import LABEL
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, Scores
 from manyclass.utils.arrays import row_count
-from manyclass.utils.errors import InputError, check_count
+from manyclass.utils.errors import InputError, check_count, listed
 from manyclass.utils.tensors import on_host
 
 _CANDIDATES_A_ROW = 5  # on the shortlist, for each that is asked for
@@ -64,7 +65,8 @@ def suggest(model: PipelineModel, X: Input, count: int = 100, *, exclude: Input 
     model : a fitted `AutoClassifier`, or a model of classes or sets of labels from `load`.
     X : the pool, in any form that the model predicts. If it has the label's column, rows with a label are passed over.
     count : how many rows to choose.
-    exclude : further rows whose copies are not to be chosen, such as validation rows.
+    exclude : further rows not to choose, such as validation rows. Give the training rows too if there were over
+        100,000, if the model was shrunk, or if its columns allow so few different rows that they repeat by chance.
 
     Examples
     --------
@@ -89,10 +91,10 @@ def _blocks(model: ClassifierPipeline | LabelSetPipeline, X: Input) -> Iterator[
 
 
 def label_names(model: PipelineModel) -> list[str]:
-    """The columns that held the model's label in training: one, one for each level of a tree, or none if unnamed."""
+    """The columns for the model's label: one for each level of a tree, or else one, by its name in training."""
     schema = model.input_schema_
-    names = schema.level_names or [schema.label_name or ""]
-    return [name for name in names if name and name not in model.column_names]
+    names = (name for name in (schema.label_name, LABEL) if name and name not in model.column_names)
+    return schema.level_names or [next(names, "class")]
 
 
 def has_label(table: Table, names: list[str]) -> np.ndarray:
@@ -132,7 +134,7 @@ class _Part(NamedTuple):
 
 
 class Suggester:
-    """Takes a pool a batch at a time, in memory that grows with `count` alone, and then chooses."""
+    """Takes a pool a batch at a time, holding only a shortlist of its rows, and then chooses."""
 
     def __init__(self, model: object, count: int) -> None:
         check_count("count", count)
@@ -142,6 +144,7 @@ class Suggester:
         self._size, self._bar = max(MAX_COMPARED, _CANDIDATES_A_ROW * count), np.inf
         self._parts, self._n_fresh = list[_Part](), 0  # the rows taken in since the last pruning
         self._excluded, self._random = np.zeros(0, np.uint64), np.random.default_rng(0)
+        self._labelled = [np.zeros(0, np.uint64)]  # digests, since a copy of such a row may have come before it
         summary = self.model.summary_ if isinstance(self.model, ClassifierPipeline) else None
         self._familiarity = None if summary is None else Familiarity(summary)
 
@@ -157,8 +160,9 @@ class Suggester:
         doubt = class_doubt(_top(proba, 2)[1], familiarity) if isinstance(scores, Scored) else label_set_doubt(proba)
         keys, first = sampling_keys(doubt, self._random), self.n_rows
         self.n_rows += len(keys)
-        if is_labelled is not None:
+        if is_labelled is not None and is_labelled.any():
             keys[is_labelled] = np.inf
+            self._labelled.append(self.model.digests(take_rows(X, np.flatnonzero(is_labelled))))
             self.n_labelled += int(is_labelled.sum())
         if not len(places := np.flatnonzero(keys < self._bar)):
             return
@@ -197,10 +201,15 @@ class Suggester:
 
     def choose(self) -> Suggestions:
         """The best rows of all that were offered."""
+        if self.n_labelled == self.n_rows > 0:
+            names = listed(label_names(self.model))
+            raise InputError(f"Every row has a label in {names}. Give unlabelled rows, or remove that column.")
+        if self._parts:
+            self._prune()
+            self._keep(~np.isin(self._candidates().digests, np.concatenate(self._labelled)))
         if not self._parts:
             codes, proba = _top(np.zeros((0, len(self.model.classes_))), _SHOWN_CLASSES)
             return Suggestions(np.zeros(0, np.intp), self.model.classes_[codes], proba, np.zeros(0, bool), codes)
-        self._prune()
         digests = self._candidates().digests
         _, of_row, counts = np.unique(digests, return_inverse=True, return_counts=True)
         self._keep(is_first := copy_numbers(digests) == 0)

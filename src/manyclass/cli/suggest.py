@@ -52,12 +52,13 @@ def suggest(
             sheet = suggesting.suggest(saved, Source(pool, reading), count, keep or [], excluded, console.note)
         console.write_table([sheet.table], output, raw_cells)
     n_unfamiliar = int(sheet.suggestions.is_unfamiliar.sum())
-    blanks = "means no labels, so delete" if isinstance(saved.model, LabelSetPipeline) else "is skipped, so leave"
+    are_sets = isinstance(saved.model, LabelSetPipeline)
+    blanks = "A blank means no labels, so delete the rows that you skip." if are_sets else "Training skips a blank."
     name, model = shlex.quote(str(output or "THIS_FILE")), shlex.quote(str(model_path))
     console.note(
         f"Chose {len(sheet.suggestions.rows):,} of {counted(sheet.n_rows, 'row')}"
         + (f"; {n_unfamiliar:,} of them may be of no known class." if n_unfamiliar else "."),
-        f"Fill in {listed(sheet.label_names)}. A blank row {blanks} those that you cannot label.",
+        f"Fill in {listed(sheet.label_names)}. {blanks}",
         f"Next: manyclass train LABELLED_FILES {name} --like {model} --validation FILE -o NEW_MODEL",
         "These rows are harder than most, so without random rows for --validation the estimate will be too low.",
     )

@@ -15,7 +15,7 @@ from manyclass.data.table import Column, Table, name_key
 from manyclass.features.embeddings.encoders import EncodedColumn
 from manyclass.features.embeddings.images import is_blank
 from manyclass.io import worksheet
-from manyclass.io.file_table import LABEL, FileTable
+from manyclass.io.file_table import FileTable
 from manyclass.io.joining import joined
 from manyclass.io.readers.folder import FILE, with_file_names
 from manyclass.io.readers.request import ReadHints
@@ -25,7 +25,7 @@ from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.runtime.output import output_labels
 from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel
 from manyclass.utils import progress
-from manyclass.utils.errors import InputError, counted, listed, warn
+from manyclass.utils.errors import InputError, counted, warn
 from manyclass.workflows.options import Note
 from manyclass.workflows.scoring import ModelFile, Scorer
 
@@ -51,35 +51,39 @@ def suggest(
     model, suggester = saved.model, Suggester(saved.model, count)
     if excluded is not None:
         _exclude(suggester, excluded)
-    labels, kept = label_names(model) or [LABEL], with_file_names(list(keep), pool.paths)
+    labels, kept = label_names(model), with_file_names(list(keep), pool.paths)
     own = _own_names(model, labels)
-    row_name = worksheet.row_name([*own, *kept, *labels])
+    row_name, taken = worksheet.row_name([*own, *kept, *labels]), set(map(name_key, (*own, *labels)))
     lists = [name for name in list_lengths(model.column_names) if name in own]
-    scorer = Scorer([model], pool, [*kept, *lists], None)
+    scorer, is_sparse = Scorer([model], pool, [*kept, *lists], None), False
     for file, (table,) in scorer.batches():
         asked = [find_column(table, name, file).name for name in kept]
-        names = [*own, *(name for name in asked if name_key(name) not in map(name_key, (*own, *labels)))]
+        names = [*own, *(name for name in asked if name_key(name) not in taken)]
         features, (scores,) = scorer.score(file, [table], with_distance=True)
+        is_sparse |= table.sparse is not None
         if len(table):
-            is_labelled = has_label(table, label_names(model)) if _may_have_labels(table) else None
+            # A file always lies in some folder, and LIBSVM's rows must have a label, so neither need be meant as one.
+            is_labelled = None if FILE in table.aside or is_sparse else has_label(table, labels)
             suggester.offer(features, scores, is_labelled, _cells(table, features, names, row_name))
     progress.report("Choosing")
-    found = suggester.choose()
+    with pool.errors_with_location():
+        found = suggester.choose()
     _tell_of_pool(suggester, len(found.rows), count, pool, note)
     parts, places = suggester.cells_of(found.rows)
     cells = joined([FileTable(list(part), has_names=True) for part in parts], range(len(places))).take(places)
-    if any(cells.find(name) is None and name.rpartition("[")[0] not in lists for name in model.column_names):
-        warn("A table cannot hold these rows' features, so train cannot read it. Find the rows by their numbers.")
-    shown: Results = {column.name: column for column in cells.columns}
-    blanks: Results = dict.fromkeys(labels, Typed(str, [None] * len(places)))
-    return Worksheet(found, shown | _hints(suggester.model, found) | blanks, labels, suggester.n_rows)
+    unshown = [name for name in model.column_names if cells.find(name) is None and name.rpartition("[")[0] not in lists]
+    if is_sparse or unshown:
+        warn(
+            "A table cannot hold these rows as the pool does, so train cannot read it. Find the rows by their numbers."
+        )
+    return Worksheet(found, _laid_out(suggester.model, found, cells), labels, suggester.n_rows)
 
 
 def check_unfilled(output: Path, model: PipelineModel) -> None:
     """Refuse to replace a table that holds labels, such as the last round's worksheet: they were somebody's work."""
     if not output.is_file() or not output.stat().st_size:
         return
-    names = label_names(model) or [LABEL]
+    names = label_names(model)
     for _, table in read_batches(Source([str(output)]), ReadHints(names)):
         if has_label(table, names).any():
             raise InputError(f"Cannot write {output}: it holds labels. Choose another name, or delete it first.")
@@ -100,11 +104,6 @@ def _own_names(model: PipelineModel, labels: list[str]) -> list[str]:
         lists = list_lengths(names := model.features_.input_names_)
         names = [stem if lists[stem := name.rpartition("[")[0]] > 1 else name for name in names]
     return [name for name in dict.fromkeys(names) if name not in labels]
-
-
-def _may_have_labels(table: FileTable) -> bool:
-    """Whether a label in the pool is meant as one. A file always lies in a folder, and LIBSVM's rows must have one."""
-    return FILE not in table.aside and table.sparse is None
 
 
 def _cells(table: FileTable, features: Table, names: list[str], row_name: str) -> list[Column]:
@@ -132,29 +131,25 @@ def _tell_of_pool(suggester: Suggester, n_found: int, count: int, pool: Source, 
     """Say which rows were passed over, and refuse a pool that has no others."""
     if not suggester.n_rows:
         raise InputError(f"{pool} has a header but no rows of data.")
-    if suggester.n_labelled == suggester.n_rows:
-        name = listed(label_names(suggester.model))
-        raise InputError(f"Every row of {pool} has a label in {name}. Give unlabelled rows, or remove that column.")
     if not n_found:
         raise InputError(f"Every row of {pool} is labelled, excluded, empty or a training row. Give new rows.")
     if suggester.n_labelled:
         note(f"Skipped {counted(suggester.n_labelled, 'row')} with a label.")
     if n_found < count:
-        note(
-            f"Found only {counted(n_found, 'row')}: the others are labelled, excluded, empty, copies or training rows."
-        )
+        note(f"Found only {counted(n_found, 'row')}: the rest are labelled, excluded, empty, copies or training rows.")
     if (trained := suggester.trained_rows) is None or not trained.all_there:
-        note(
-            "The model does not remember all its training rows. If the pool holds any, add --exclude with their files."
-        )
+        note("The model does not remember all its training rows. If the pool holds any, name their file in --exclude.")
 
 
-def _hints(model: ClassifierPipeline | LabelSetPipeline, found: Suggestions) -> Results:
-    """Each row's likeliest classes, spelled as training reads them, and why it was chosen."""
-    hints: Results = {}
+def _laid_out(model: ClassifierPipeline | LabelSetPipeline, found: Suggestions, cells: Table) -> Results:
+    """The rows' cells, their likeliest classes as training spells them, why each was chosen, and empty labels."""
+    table: Results = {column.name: column for column in cells.columns}
+    schema, blank = model.input_schema_, Typed(str, [None] * len(cells))
+    for name, default in ((schema.weight_name, Typed(int, [1] * len(cells))), (schema.group_name, blank)):
+        if name and cells.find(name) is None:  # training will ask for it again
+            table[name] = default
     names = output_labels(model) if isinstance(model, ClassifierPipeline) else model.classes_
-    for (label, probability), codes, proba in zip(
-        worksheet.GUESSES, found.codes.T, found.probabilities.T, strict=False
-    ):
-        hints[label], hints[probability] = Coded(names, codes), proba.round(3)
-    return hints | {worksheet.REASON: Coded(np.array(["uncertain", "unfamiliar"]), found.is_unfamiliar.astype(np.intp))}
+    for rank, (label, probability) in enumerate(worksheet.GUESSES[: len(names)]):
+        table[label], table[probability] = Coded(names, found.codes[:, rank]), found.probabilities[:, rank].round(3)
+    table[worksheet.REASON] = Coded(np.array(["uncertain", "unfamiliar"]), found.is_unfamiliar.astype(np.intp))
+    return table | dict.fromkeys(label_names(model), blank)
