@@ -117,6 +117,18 @@ def test_escaped_cells_and_names_are_read_back_as_they_were(cli):
     assert {row["row"] for row in again} == {str(row) for row in range(1, 81)} - set(read("escaped.csv").row)
 
 
+@pytest.mark.parametrize("amount", ["{:.0f},125", "{:.0f}.125"])
+def test_numbers_that_only_their_file_could_settle_keep_their_values(cli, amount):
+    for name, rows in (("train.csv", ticket_table()), ("pool.csv", POOL.drop(columns="label"))):
+        rows.assign(amount=rows.amount.map(amount.format)).to_csv(name, index=False, sep=";")
+    cli(f"train train.csv --label label --decimal comma {QUICK} -o model")
+    cli("suggest model pool.csv --decimal comma --count 30 -o sheet.csv")
+    rows = fill("sheet.csv", POOL.label).row.astype(int) - 1
+    cli(f"train sheet.csv --label label --ignore text --type amount=number {QUICK} -o new")
+    expected = (POOL.amount[rows].round() + 0.125) * (1000 if "." in amount[-4:] else 1)
+    assert mc.load("new").features_.encoders_[0].mean == pytest.approx(expected.mean(), rel=1e-3)
+
+
 def test_labelled_and_excluded_rows_are_passed_over(pool):
     POOL.assign(label=POOL.label.where(POOL.index < 50)).to_csv("pool.csv", index=False)
     pool("suggest model pool.csv --count 10 -o first.csv")
@@ -166,6 +178,16 @@ def test_files_without_a_header_are_continued(cli):
     fill("sheet.csv", y[100:], "column 4")
     for flags in (f"--label last {QUICK}", "--like model"):
         assert "Trained on 120 rows of 3 classes" in cli(f"train train.csv sheet.csv {flags} -o new").err
+
+
+def test_a_pair_of_arrays_is_continued(cli):
+    X, y = blobs(200, 3, 3)
+    for name, array in (("X.npy", X[:100]), ("y.npy", y[:100]), ("pool.npy", X[100:])):
+        np.save(name, array)
+    cli(f"train X.npy y.npy {QUICK} -o model")
+    cli("suggest model pool.npy --count 20 -o sheet.csv")
+    fill("sheet.csv", y[100:], read("sheet.csv").columns[-1])
+    assert "Trained on 120 rows of 3 classes" in cli("train X.npy y.npy sheet.csv --like model -o new").err
 
 
 def test_a_fasttext_file_is_continued_from_a_text_a_line(cli):

@@ -90,6 +90,7 @@ def _files(source: Source, expected: ReadHints) -> Iterator[tuple[str, Iterator[
         Path(path).stat()  # a misspelled name should not wait for the files before it
     if pair := _features_and_labels(source, expected):
         yield source.paths[0], pair
+        yield from (file for path in source.paths[2:] for file in _files_at(path, source, expected))
         return
     takes_images = expected.images is not None or len(source.paths) > 1  # one picture is nothing to train on
     images = {path for path in source.paths if takes_images and is_image(Path(path)) and not Path(path).is_dir()}
@@ -118,12 +119,12 @@ def _read_file(path: str, reading: ReadOptions, expected: ReadHints) -> Iterator
 
 
 def _features_and_labels(source: Source, expected: ReadHints) -> Iterator[FileTable] | None:
-    """The batches of `X.npy y.npy`, side by side, or None for any other source."""
-    if len(source.paths) != 2 or any(formats.format_by_name(path) != "numpy" for path in source.paths):
+    """The batches of `X.npy y.npy`, side by side, or None if the source has other arrays, or starts otherwise."""
+    if [at for at, path in enumerate(source.paths) if formats.format_by_name(path) == "numpy"] != [0, 1]:
         return None
     from manyclass.io.readers.numpy.reader import paired
 
-    (first, second), reading = source.paths, source.reading
+    (first, second), reading = source.paths[:2], source.reading
     with opened(first) as one, opened(second) as other:
         return paired(Request(first, reading, expected, *one), Request(second, reading, expected, *other))
 

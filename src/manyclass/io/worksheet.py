@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from manyclass.data.numbers import parse_numbers
 from manyclass.data.table import Column, name_key
+from manyclass.features.tabular.encoders import Number
 from manyclass.io.file_table import FileTable, are_numbered
 from manyclass.io.writers import unescaped
 from manyclass.utils.errors import InputError, listed
@@ -22,6 +24,17 @@ def row_name(names: Sequence[str]) -> str:
     if clashes := [name for name in names if name_key(name) in (*_HINTS, _OTHER_ROW)]:
         raise InputError(f"Column {listed(clashes)} clashes with a column of the output. Rename it in the data.")
     return _OTHER_ROW if _ROW in map(name_key, names) else _ROW
+
+
+def unambiguous(column: Column, number: Number) -> Column:
+    """The column with a cell such as 1,234 rewritten, if it would be misread away from its own file and the model."""
+    if column.kind != "T":
+        return column
+    values = number.values(column, learn=False)
+    alone, _, as_comma = parse_numbers(cells := column.strings(), False, unit=number.unit)
+    for row in np.flatnonzero(np.isfinite(values) & np.isfinite(alone) & (values != alone)):
+        cells[row] = f"{values[row]:.5f}".replace(".", "." if as_comma else ",")
+    return replace(column, cells=np.array(cells, "T"))
 
 
 def is_worksheet(table: FileTable) -> bool:

@@ -14,6 +14,7 @@ from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table, name_key
 from manyclass.features.embeddings.encoders import EncodedColumn
 from manyclass.features.embeddings.images import is_blank
+from manyclass.features.tabular.encoders import Number
 from manyclass.io import worksheet
 from manyclass.io.file_table import FileTable
 from manyclass.io.joining import joined
@@ -69,8 +70,7 @@ def suggest(
     with pool.errors_with_location():
         found = suggester.choose()
     _tell_of_pool(suggester, len(found.rows), count, pool, note)
-    parts, places = suggester.cells_of(found.rows)
-    cells = joined([FileTable(list(part), has_names=True) for part in parts], range(len(places))).take(places)
+    cells = _chosen_cells(suggester, found.rows)
     unshown = [name for name in model.column_names if cells.find(name) is None and name.rpartition("[")[0] not in lists]
     if is_sparse or unshown:
         warn(
@@ -125,6 +125,18 @@ def _whole_paths(pictures: Column) -> Column | None:
         return None
     paths = [cell and str(Path(cell).absolute()) for cell in cells]
     return Column(pictures.name, np.array(paths, object), pictures.row_numbers)
+
+
+def _chosen_cells(suggester: Suggester, rows: np.ndarray) -> Table:
+    """The cells of the chosen `rows` as one table, in their order."""
+    assert suggester.model.features_ is not None
+    numbers = {own.name: own for own in suggester.model.features_.encoders_ if isinstance(own, Number)}
+    parts, places = suggester.cells_of(rows)
+    tables = [
+        FileTable([worksheet.unambiguous(own, numbers[own.name]) if own.name in numbers else own for own in part], True)
+        for part in parts
+    ]
+    return joined(tables, range(len(places))).take(places)
 
 
 def _tell_of_pool(suggester: Suggester, n_found: int, count: int, pool: Source, note: Note) -> None:
