@@ -141,6 +141,7 @@ def audited(cli):
 
 def test_corrections_give_the_model_of_the_clean_file(cli, audited):
     audited.to_excel("suspects.xlsx", index=False)
+    audited.assign(suggested=audited.suggested.str.upper()).to_csv("suspects.csv", index=False, sep=";")
     pd.read_csv("noisy.csv").iloc[:, ::-1].to_parquet("noisy.parquet")
     cli(f"train train.csv {QUICK} -o clean")
     assert "corrects 3 labels" in cli(f"train noisy.csv {QUICK} --corrections suspects.csv -o corrected").err

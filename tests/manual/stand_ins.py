@@ -104,6 +104,7 @@ FILES = {
     "questions.csv": _csv(_texts(label=[path.replace("/", ":") for path in _PATHS])),
     "nouns.csv": _csv(_texts(label=_LABELS)),
     "tree.csv": _csv(pd.DataFrame(_PARENTS.items(), columns=["child", "parent"])),
+    "map.csv": lambda path: path.write_text("from,to\npin,card\n"),
     "news.csv": _csv(_texts(topics=["|".join(labels) for labels in _LISTS])),
     "letters.csv": _csv(_numbers(letter=_Y, word_id=_WORD_IDS)),
     # A folder of an encoder's name is taken before the hub is asked.

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -83,8 +83,8 @@ class Corrections:
         """How many rows get a new label, or lose theirs."""
         return sum(line.label is not None for line in self.lines.values())
 
-    def apply(self, table: Table, labels: list[object]) -> None:
-        """Correct the `labels` of this part of the data, in place."""
+    def among(self, table: Table) -> Iterator[tuple[int, str]]:
+        """Yield the place and the new label of each row to correct in this part of the data."""
         numbers = table.row_numbers
         places = np.flatnonzero(np.isin(numbers, list(self.lines)))
         for place, digest in zip(places.tolist(), _row_digests(table.take(places)), strict=True):
@@ -93,7 +93,7 @@ class Corrections:
                 raise self._mismatch(f"row {number:,} is not the one that was audited")
             self._found.add(number)
             if line.label is not None:
-                labels[place] = line.label
+                yield place, line.label
 
     def check_all_applied(self) -> None:
         if absent := self.lines.keys() - self._found:

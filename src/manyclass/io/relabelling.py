@@ -1,6 +1,6 @@
 """Changing a file's labels as they are read: first by corrections, row by row, and then by a label map."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from manyclass.data.table import Column, Table, label_key, name_key
 from manyclass.io.corrections import Corrections
 from manyclass.io.source import Source, display_name
 from manyclass.io.tables import read_small_table
-from manyclass.utils.errors import InputError, listed, warn
+from manyclass.utils.errors import InputError, counted, listed, warn
 
 _HEADERS = ("from", "to"), ("old", "new")
 
@@ -31,14 +31,16 @@ def read_label_map(path: str) -> LabelMap:
         return LabelMap((one.strip(), other.strip()) for one, other in zip(old, new, strict=True) if one.strip())
 
 
-def spelled_like(label_map: LabelMap, labels: Iterable[str]) -> LabelMap:
-    """The map in the spelling of `labels`, where it differs from that only in case or spacing."""
+def _speller(labels: Iterable[str]) -> Callable[[str], str]:
+    """A function that spells a label as one of `labels`, if it differs from that only in case or spacing."""
     known = set(labels)
     alike = {label_key(own): own for own in sorted(known) if len(own) > 1}  # "a" and "A" are classes of handwriting
+    return lambda label: label if label in known else alike.get(label_key(label), label)
 
-    def spelled(label: str) -> str:
-        return label if label in known else alike.get(label_key(label), label)
 
+def spelled_like(label_map: LabelMap, labels: Iterable[str]) -> LabelMap:
+    """The map in the spelling of `labels`."""
+    spelled = _speller(labels)
     pairs = [(spelled(source), target) for source, target in label_map.items()]
     renamed = {source for source, _ in pairs}
     return LabelMap((old, new if spelled(new) in renamed else spelled(new)) for old, new in pairs)
@@ -66,21 +68,35 @@ class Relabelling:
 
     def applied(self, table: Table, labels: Column, separator: str | None) -> tuple[Column, np.ndarray]:
         """The new labels of a `table`, and a mark on the rows that are dropped. A `separator` joins sets of labels."""
-        cells = labels.cells.tolist()
-        for own in self.corrections:
-            own.apply(table, cells)
-        labels = replace(labels, cells=in_type_of(labels.cells, cells))
-        names, places = labels.distinct
-        sets = [[own.strip() for own in name.split(separator)] if separator else [name] for name in names]
-        if not self._seen:
-            self.given = spelled_like(self.given, [*self.classes, *(own for members in sets for own in members)])
-        self._seen.update(*sets)
+
+        def members(cell: str) -> list[str]:
+            return [own.strip() for own in cell.split(separator)] if separator else [cell]
+
+        is_first = not self._seen
+        self._seen.update(*map(members, labels.distinct[0]))
+        if is_first:
+            self.given = spelled_like(self.given, [*self.classes, *self._seen])
         label_map = self.label_map
+        if self.corrections:
+            cells, spelled = labels.cells.tolist(), _speller([*self._seen, *label_map.targets])
+            for place, label in (found for own in self.corrections for found in own.among(table)):
+                cells[place] = (separator or "").join(map(spelled, members(label)))
+            labels = replace(labels, cells=in_type_of(labels.cells, cells))
         if separator is None:
             mapped, is_dropped = label_map.applied(labels.cells)
             return replace(labels, cells=mapped), is_dropped
-        joined = [separator.join(dict.fromkeys(filter(None, map(label_map, members)))) for members in sets]
+        names, places = labels.distinct
+        joined = [separator.join(dict.fromkeys(filter(None, map(label_map, members(name))))) for name in names]
         return replace(labels, cells=np.array(joined, object)[places]), np.zeros(len(labels), bool)
+
+    def notes(self) -> list[str]:
+        """Sentences on what the corrections and the label map do."""
+        lines = [f"{own.name} corrects {counted(own.count, 'label')}." for own in self.corrections]
+        caution = (
+            "Suggestions that nobody has checked agree with the model, and so raise its estimate but not its accuracy."
+        )
+        lines += [caution] * any(own.count for own in self.corrections)
+        return lines + [f"The label map {own.described()}." for own in [self.label_map] if own]
 
     def finish(self) -> None:
         """Once all rows are read, refuse corrections that found no row, and warn of a map that found no label."""

@@ -32,7 +32,6 @@ from manyclass.workflows.options import (
 from manyclass.workflows.tables import check_kept, with_kept
 from manyclass.workflows.training import (
     as_read,
-    change_notes,
     check_options,
     file_types,
     label_of,
@@ -70,7 +69,7 @@ def audit(
     roles = Roles(learning.ignore, learning.weight, learning.group, kept=kept, typed=list(learning.types))
     asked = label_of(labels, changes.read(LabelMap()))
     rows = labelled(whole := whole_file(source, asked, roles), source, asked, roles)
-    for line in change_notes(asked.changes):
+    for line in asked.changes.notes():
         note(line)
     check_kept(rows.kept, [*_SCHEMA, FINGERPRINT])
     note_skipped(rows.unlabelled, note)
