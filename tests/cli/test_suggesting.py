@@ -79,6 +79,20 @@ def test_kept_columns_and_a_labellers_notes_are_left_out(pool, flags):
     assert mc.load("new").column_names == ["text", "amount"]
 
 
+@pytest.mark.parametrize("ids", [range(150), [f"T-{7919 * row % 1000}" for row in range(150)]])
+def test_ids_and_ignored_columns_that_the_pool_lacks_stay_out_of_the_features(cli, ids):
+    ticket_table().assign(id=ids, solved_by=lambda rows: rows.label).to_csv("train.csv", index=False)
+    POOL[["text", "amount"]].to_csv("pool.csv", index=False)
+    cli(f"train train.csv --label label --ignore solved_by {QUICK} -o model")
+    cli("suggest model pool.csv --count 70 -o sheet.csv")
+    fill("sheet.csv", POOL.label)
+    for flags in (f"--label label --ignore solved_by {QUICK}", "--like model"):
+        done = cli(f"train train.csv sheet.csv {flags} -o new")
+        assert "Trained on 220 rows" in done.err
+        assert "repeat" not in done.err + done.out
+        assert mc.load("new").column_names == ["text", "amount"]
+
+
 def test_weights_and_groups_that_the_pool_lacks_get_defaults(pool):
     ticket_table().assign(times=2, thread=np.arange(150) // 2).to_csv("train.csv", index=False)
     pool(f"train train.csv --label label --weight times --group thread {QUICK} -o model")

@@ -14,6 +14,7 @@ from manyclass.data.sparse_column import SparseColumn
 from manyclass.data.table import Column, Table, name_key
 from manyclass.features.embeddings.encoders import EncodedColumn
 from manyclass.features.embeddings.images import is_blank
+from manyclass.features.tabular.column_types import ID
 from manyclass.features.tabular.encoders import Number
 from manyclass.io import worksheet
 from manyclass.io.file_table import FileTable
@@ -106,6 +107,14 @@ def _own_names(model: PipelineModel, labels: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in labels]
 
 
+def _unread_names(model: PipelineModel) -> list[str]:
+    """The training file's ids, weights, groups and ignored columns. Not its constants, which blanks would vary."""
+    assert model.features_ is not None
+    types, lists = model.features_.types_, list_lengths(model.features_.input_names_)
+    names = (name for name in model.input_schema_.file_columns if name not in (*lists, *label_names(model)))
+    return [name for name in names if types.get(name, ID) == ID]
+
+
 def _cells(table: FileTable, features: Table, names: list[str], row_name: str) -> list[Column]:
     """The rows' numbers, and those of the named columns that the batch has and a table can show."""
     columns = {row_name: Column(row_name, table.row_numbers, table.row_numbers)}
@@ -157,9 +166,9 @@ def _laid_out(model: ClassifierPipeline | LabelSetPipeline, found: Suggestions, 
     """The rows' cells, their likeliest classes as training spells them, why each was chosen, and empty labels."""
     table: Results = {column.name: column for column in cells.columns}
     schema, blank = model.input_schema_, Typed(str, [None] * len(cells))
-    for name, default in ((schema.weight_name, Typed(int, [1] * len(cells))), (schema.group_name, blank)):
-        if name and cells.find(name) is None:  # training will ask for it again
-            table[name] = default
+    for name in _unread_names(model):  # training wants the same columns of every file
+        if cells.find(name) is None:
+            table[name] = Typed(int, [1] * len(cells)) if name == schema.weight_name else blank
     names = output_labels(model) if isinstance(model, ClassifierPipeline) else model.classes_
     for rank, (label, probability) in enumerate(worksheet.GUESSES[: len(names)]):
         table[label], table[probability] = Coded(names, found.codes[:, rank]), found.probabilities[:, rank].round(3)
