@@ -15,6 +15,16 @@ def text_of(page, section=None):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", re.search(pattern, page, re.S)[0])).split())
 
 
+def code_of(page, part):
+    """The blocks of code from the element with this id to the end of its fix or its section.
+
+    Each comes with the name of the file that it is the content of, if any.
+    """
+    element = re.search(rf'id="{part}".*?</{"li" if part.startswith("fix-") else "section"}>', page, re.S)[0]
+    blocks = re.findall(r'<div class="code"(?: data-file="(.*?)")?><code.*?>(.*?)</code>', element, re.S)
+    return [(html.unescape(re.sub(r"</?span>", "", code)), html.unescape(file)) for file, code in blocks]
+
+
 def cells_of(page):
     data = data_of(page)
     names, matrix = data["names"], data["matrix"]

@@ -6,39 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from scipy.special import softmax
 
 import manyclass as mc
 from manyclass.cli.main import run
 from tests import encoders
-from tests.support import AWKWARD_NAMES, drawn_from, tagged, tickets
-
-
-def predictions(n_classes, n_rows=900):
-    probabilities = softmax(4 * np.random.default_rng(0).normal(size=(n_rows, n_classes)), axis=1)
-    names = np.array([f"Topic_{code:04}" for code in range(n_classes)])
-    return names[drawn_from(probabilities)], probabilities, names
-
-
-Y, PROBABILITIES, NAMES = predictions(20)
-PREDICTED, TEXTS = NAMES[PROBABILITIES.argmax(axis=1)], np.array([f"text {row}" for row in range(900)])
-
-
-@pytest.fixture
-def page(opened):
-    return opened(mc.Report.from_predictions(Y, PROBABILITIES, X=TEXTS).html)
-
-
-def click_cell(page, true, predicted):
-    centre = """([down, across]) => {
-        const matrix = explorer.matrix, scale = matrix.canvas.getBoundingClientRect().width / matrix.width;
-        return { x: scale * matrix.x(names.indexOf(across) + 0.5), y: scale * matrix.y(names.indexOf(down) + 0.5) };
-    }"""
-    page.locator("#matrix").click(position=page.evaluate(centre, [str(true), str(predicted)]))
-
-
-def column(page, number):
-    return page.locator(f"#classes tbody td:nth-child({number})").all_inner_texts()
+from tests.report.browsing import NAMES, PREDICTED, PROBABILITIES, TEXTS, Y, click_cell, column, predictions
+from tests.support import AWKWARD_NAMES, tagged, tickets
 
 
 def picture(page):
@@ -146,7 +119,7 @@ def awkward_pages():
     }
 
 
-@pytest.mark.parametrize("width", [1280, 480])
+@pytest.mark.parametrize("width", [1280, 390])
 @pytest.mark.parametrize("kind", ["model", "comparison"])
 def test_awkward_names_stay_text_and_break_no_layout(opened, awkward_pages, kind, width):
     page = opened(awkward_pages[kind], width)

@@ -46,13 +46,16 @@ def test_the_matrix_and_its_rows_are_those_given(page):
 
 
 def test_the_first_merge_has_the_accuracy_of_merged_labels(page):
-    first, second, accuracy = re.search(r"Accuracy then (\w+) (\w+) .*? \+\S+ (\S+)", text_of(page, "merges")).groups()
+    first, second, accuracy = re.search(
+        r"Accuracy then (\w+) and (\w+) .*? \+\S+ (\S+)", text_of(page, "merges")
+    ).groups()
     merged = [np.where(labels == first, second, labels) for labels in (Y, PREDICTED)]
     assert accuracy == f"{np.mean(merged[0] == merged[1]):.2%}"
 
 
-def test_the_first_suspect_has_the_least_likely_label(page):
-    worst = PROBABILITIES[np.arange(600), np.searchsorted(CLASSES, Y)].argmin()
+def test_the_first_suspect_has_the_least_likely_label_of_those_that_are_surely_disputed(page):
+    own = PROBABILITIES[np.arange(600), np.searchsorted(CLASSES, Y)]
+    worst = np.where(PROBABILITIES.max(axis=1) >= 0.8, own, 1).argmin()
     assert f"Suggested {worst} secret {worst} {Y[worst]}" in text_of(page, "suspects")
 
 

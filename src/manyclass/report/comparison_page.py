@@ -1,5 +1,6 @@
 """The pages that compare two models, and that show an audit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,8 @@ from manyclass.core.outcomes import Outcomes
 from manyclass.data.table import Table
 from manyclass.metrics.comparison import PairedComparison, comparison_notes, verdict
 from manyclass.metrics.confusions import Confusion
-from manyclass.report.examples import Examples, content_data, described, with_thumbnails
+from manyclass.report.advice import Step
+from manyclass.report.examples import Examples, content_data, in_full
 from manyclass.report.layout import Layout
 from manyclass.report.rendering import render
 
@@ -33,17 +35,12 @@ def comparison_page(
     cells = np.tile(first.true, 2), np.r_[first.predicted, second.predicted]
     both = Confusion(sp.coo_array((np.ones(2 * comparison.rows), cells), (size, size)))
     both.classes = comparison.classes
-    layout, results = Layout(both), comparison.per_class
+    layout = Layout(both)
     data: dict[str, Any] = {
         "names": layout.names,
         "models": models,
         "matrix": layout.matrix_data(comparison.matrix, np.bincount(first.true, minlength=size)),
-        "changes": {
-            "fixed": [result.fixed for result in results],
-            "broken": [result.broken for result in results],
-            "place": [layout.place_of[result.label] for result in results],
-            "before": [round(result.first_recall * result.rows) for result in results],
-        },
+        "changes": _change_data(comparison, layout),
         "rows": None,
     }
     if examples.show_rows:
@@ -52,13 +49,43 @@ def comparison_page(
         codes = {"truth": first.true, "earlier": first.predicted, "predicted": second.predicted}
         data["rows"] = {name: layout.places[values[places]].tolist() for name, values in codes.items()}
         data["rows"] |= content_data(rows)
-    context = {"result": comparison, "models": models, "notes_of": comparison_notes, "verdict_of": verdict}
+    context: dict[str, object] = {
+        "result": comparison,
+        "models": models,
+        "notes_of": comparison_notes,
+        "verdict_of": verdict,
+    }
+    context["gains"] = [own for own in comparison.per_class if own.fixed > own.broken]
+    context["losses"] = [own for own in reversed(comparison.per_class) if own.fixed < own.broken]
     return render("comparison.html", title, source, data, layout=layout, examples=examples, **context)
 
 
-def audit_page(findings: list[dict[str, Any]], places: np.ndarray, table: Table, n_checked: int, source: str) -> str:
-    """The page of an audit, whose `findings` are for the rows of `table` at `places`."""
-    shown = places[:_MAX_ROWS]
-    rows = with_thumbnails(described(table.take(shown), shown, table.row_numbers[shown]))
+def _change_data(comparison: PairedComparison, layout: Layout) -> dict[str, Any]:
+    """The table of classes, greatest change first. Recall and precision are pairs: before, and after."""
+    results = sorted(comparison.per_class, key=lambda result: -abs(result.fixed - result.broken))
+    places = [layout.place_of[result.label] for result in results]
+    totals = [own.class_totals(len(comparison.classes)) for own in comparison.outcomes]
+    return {
+        "place": places,
+        "fixed": [result.fixed for result in results],
+        "broken": [result.broken for result in results],
+        "recall": [[round(result.first_recall, 6), round(result.second_recall, 6)] for result in results],
+        "precision": [
+            [round(hits[code] / predicted[code], 6) if predicted[code] else None for _, predicted, hits in totals]
+            for code in layout.codes[places].tolist()
+        ],
+    }
+
+
+def audit_page(
+    findings: list[dict[str, Any]],
+    places: np.ndarray,
+    table: Table,
+    n_checked: int,
+    source: str,
+    steps: Sequence[Step] = (),
+) -> str:
+    """The page of an audit, whose `findings` are for the rows of `table` at `places`. The `steps` act on them."""
+    rows, are_whole = in_full(table, places[:_MAX_ROWS])
     context = {"lines": list(zip(rows, findings, strict=False)), "n_found": len(findings), "n_checked": n_checked}
-    return render("audit.html", "Audit of labels", source, {}, **context)
+    return render("audit.html", "Audit of labels", source, {}, are_whole=are_whole, steps=steps, **context)

@@ -9,14 +9,14 @@ from manyclass.core.outcomes import Outcomes
 from manyclass.data.image_io import pillow
 from manyclass.data.table import Column, Table
 from manyclass.features.embeddings.images import is_blank
-from manyclass.metrics.auditing import disputed
+from manyclass.report.findings import suspects_in
 from manyclass.report.rendering import as_json
 from manyclass.report.thumbnails import caption, picture_column, thumbnail
 from manyclass.utils import progress
 from manyclass.utils.errors import shortened
 from manyclass.utils.threads import run_all, using_threads
 
-MAX_SUSPECTS = 100
+MAX_SUSPECTS = 500
 _MAX_ROWS, _MAX_A_CELL, _MAX_BYTES = 20_000, 40, 2_200_000
 _BYTES_BESIDE_TEXT = 24
 _MAX_PICTURES = 1000  # of about 3 kB
@@ -37,16 +37,16 @@ class Example(NamedTuple):
 class Examples:
     """Keeps the most instructive of the rows that are added."""
 
-    def __init__(self, show_rows: bool) -> None:
-        """Unless it may `show_rows`, only the numbers of the suspects are kept."""
-        self.show_rows, self._seen = show_rows, 0
+    def __init__(self, show_rows: bool, n_classes: int | None = None) -> None:
+        """Unless it may `show_rows`, only the numbers of the suspects are kept. `n_classes` is as for `suspects_in`."""
+        self.show_rows, self._n_classes, self._seen = show_rows, n_classes, 0
         self._kept: list[Example] = []
         self._outcomes: list[Outcomes] = []
 
     def add(self, table: Table | None, outcomes: Outcomes, numbers: np.ndarray) -> None:
         """Consider a batch. Rows share a cell if they have the same true and predicted codes."""
         known, joined = len(self._kept), Outcomes.joined([*self._outcomes, outcomes])
-        chosen = _most_wanted(joined, self.show_rows)
+        chosen = _most_wanted(joined, self._n_classes, self.show_rows)
         fresh = chosen[chosen >= known] - known
         shown = table.take(fresh) if table is not None and self.show_rows else None
         added = iter(described(shown, self._seen + fresh, numbers[fresh]))
@@ -60,12 +60,12 @@ class Examples:
 
     def chosen(self) -> list[Example]:
         """The rows to show, most wanted first, as many as fit on a page."""
-        sizes = [_BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace")) for row in self._kept]
+        sizes = list(map(_size, self._kept))
         return with_thumbnails(self._kept[: np.searchsorted(np.cumsum(sizes), _MAX_BYTES)])
 
 
-def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> list[Example]:
-    """The rows as examples, with their texts and pictures if there is a `table`."""
+def described(table: Table | None, places: np.ndarray, numbers: np.ndarray, longest: int = _LONGEST) -> list[Example]:
+    """The rows as examples. If there is a `table`, they have its pictures, and its texts cut to about `longest`."""
     texts: Any = repeat(None)
     pictures: Any = repeat(None)
     if table is not None:
@@ -73,8 +73,23 @@ def described(table: Table | None, places: np.ndarray, numbers: np.ndarray) -> l
             pictures = [None if is_blank(cell) else cell for cell in column.cells.tolist()]
             captions = Column(column.name, np.fromiter(map(caption, pictures), object), column.row_numbers)
             table = Table([captions if own is column else own for own in table.columns], True)
-        texts = _texts(table)
+        texts = _texts(table, longest)
     return list(map(Example, places.tolist(), numbers.tolist(), texts, pictures))
+
+
+def in_full(table: Table, places: np.ndarray) -> tuple[list[Example], bool]:
+    """The rows at `places` with their whole texts, or else with the longest cut to fit on a page; and which it is."""
+    shown, numbers, longest = table.take(places), table.row_numbers[places], 2 * _MAX_BYTES
+    rows = whole = described(shown, places, numbers, longest)
+    while longest > _LONGEST and sum(map(_size, rows)) > _MAX_BYTES:
+        longest = min(longest, max(len(row.text or "") for row in rows)) * 3 // 4
+        rows = described(shown, places, numbers, longest)
+    return with_thumbnails(rows), rows is whole
+
+
+def _size(row: Example) -> int:
+    """About how many bytes a row takes on a page, without its picture."""
+    return _BYTES_BESIDE_TEXT + len(as_json(row.text).encode(errors="replace"))
 
 
 def with_thumbnails(rows: list[Example]) -> list[Example]:
@@ -88,9 +103,15 @@ def with_thumbnails(rows: list[Example]) -> list[Example]:
     return [row._replace(picture=own) for row, own in zip(rows, made, strict=False)]
 
 
-def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
+def listed_suspects(outcomes: Outcomes, n_classes: int | None) -> np.ndarray:
+    """The rows whose labels a page lists: those that the model is sure are wrong, or failing any, those it disputes."""
+    sure, others = suspects_in(outcomes, n_classes)
+    return (sure if len(sure) else others)[:MAX_SUSPECTS]
+
+
+def _most_wanted(outcomes: Outcomes, n_classes: int | None, for_cells: bool) -> np.ndarray:
     """Suspects, and then the cells in turn, the fuller first. Within a cell, the rows that the model was surest of."""
-    suspects = disputed(outcomes)[:MAX_SUSPECTS]
+    suspects = listed_suspects(outcomes, n_classes)
     if not for_cells:
         return suspects
     rows = np.flatnonzero(outcomes.weights)
@@ -104,18 +125,18 @@ def _most_wanted(outcomes: Outcomes, for_cells: bool) -> np.ndarray:
     return np.r_[suspects, wanted[~np.isin(wanted, suspects)]]
 
 
-def _texts(table: Table) -> list[str]:
+def _texts(table: Table, longest: int) -> list[str]:
     """A lone column as it is; otherwise each filled cell after its column's name."""
     if len(table.columns) == 1:
-        return [_tidy(cell, _LONGEST) for cell in table.columns[0].strings()]
+        return [_tidy(cell, longest) for cell in table.columns[0].strings()]
     columns, lines = table.columns[:_MAX_COLUMNS], []
-    names = [_isolated(_tidy(column.name, 30)) for column in columns]
+    names = [_isolated(_tidy(column.name, longest // 4)) for column in columns]
     more = " ..." * (len(table.columns) > len(columns))
     for cells in zip(*(column.strings() for column in columns), strict=True):
         named = (
-            f"{name}: {_isolated(_tidy(cell, _LONGEST // 2))}" for name, cell in zip(names, cells, strict=True) if cell
+            f"{name}: {_isolated(_tidy(cell, longest // 2))}" for name, cell in zip(names, cells, strict=True) if cell
         )
-        lines.append(shortened(" · ".join(named) + more, 2 * _LONGEST))
+        lines.append(shortened(" · ".join(named) + more, 2 * longest))
     return lines
 
 

@@ -1,21 +1,18 @@
-"""What a page says first: how good the model is, how much it can automate, and what to fix."""
+"""What a page says first: how good the model is, and what to fix."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manyclass.core.outcomes import Outcomes
-from manyclass.decision.acceptance import Cuts
 from manyclass.decision.estimate import Estimate
+from manyclass.metrics.auditing import disputed
 from manyclass.metrics.confusions import ConfusedPair, HardClass
-from manyclass.metrics.curves import CONFIDENCE
 from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.predictions import Predictions
 
 SURE = 0.8
 MAX_FIXES = 3
-_PRECISIONS = (0.99, 0.98, 0.95, 0.9, 0.8, 0.7)
-_MAX_LEVELS = 4
 _MIN_ROWS = 3  # fewer mistakes are no pattern
 _MISCALIBRATED = 0.05
 
@@ -26,13 +23,6 @@ class Headline(NamedTuple):
     high: float
     baseline: float
     largest: int  # the code of that class
-
-
-class Level(NamedTuple):
-    """The `share` of rows that can be accepted, if this `precision` must hold."""
-
-    precision: float
-    share: float
 
 
 class Fix(NamedTuple):
@@ -51,15 +41,16 @@ def headline_of(outcomes: Outcomes, estimate: Estimate | None = None) -> Headlin
     return Headline(estimate.value, estimate.low, estimate.high, totals.max() / totals.sum(), int(totals.argmax()))
 
 
-def levels_of(cuts: Cuts) -> list[Level]:
-    """The precisions that can be promised, from the strictest down to the first that accepts all rows."""
-    levels = []
-    for precision in _PRECISIONS:
-        if (cut := cuts.deepest(precision, CONFIDENCE)) is not None:
-            levels.append(Level(precision, float(cuts.weights[cut] / cuts.weights[-1])))
-            if levels[-1].share == 1:
-                break
-    return levels[:_MAX_LEVELS]
+def suspects_in(outcomes: Outcomes, n_classes: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The disputed rows, least likely label first: those where the model is `SURE` of another class, and the others.
+
+    A label past the first `n_classes` is unknown to the model, which is no reason to doubt it.
+    """
+    rows = disputed(outcomes)
+    if n_classes is not None:
+        rows = rows[outcomes.true[rows] < n_classes]
+    is_sure = outcomes.confidence[rows] >= SURE
+    return rows[is_sure], rows[~is_sure]
 
 
 def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[HardClass]) -> list[Fix]:
@@ -76,9 +67,8 @@ def fixes_of(predictions: Predictions, pairs: list[ConfusedPair], hardest: list[
     if hard := next((result for result in hardest if result.label not in named and result.recall < 1), None):
         fixes.append(Fix("class", hard.support * (1 - hard.recall) / total, hard))
     if predictions.likely is not None:
-        is_suspect = ~outcomes.correct & ~is_unknown & (outcomes.confidence >= SURE) & (outcomes.weights > 0)
-        if is_suspect.any():
-            fixes.append(Fix("labels", outcomes.weights @ is_suspect / total, int(is_suspect.sum())))
+        if len(sure := suspects_in(outcomes, predictions.n_classes)[0]):
+            fixes.append(Fix("labels", outcomes.weights[sure].sum() / total, len(sure)))
         excess = np.average(outcomes.confidence, weights=outcomes.weights) - outcomes.accuracy()
         if abs(excess) > max(_MISCALIBRATED, 1.5 / np.count_nonzero(outcomes.weights) ** 0.5):
             fixes.append(Fix("calibration", abs(excess), excess))

@@ -1,6 +1,8 @@
 """The classes in the order of their clusters, as the page's matrix has them."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import numpy as np
 import scipy.sparse as sp
@@ -55,6 +57,11 @@ class Layout:
             named = _first_few([self.names[start + place] for place in worst])
             groups.append(Group(start, size, named, totals[at] / cells.sum()))
         return groups
+
+    @staticmethod
+    def address(view: str, *labels: Hashable) -> str:
+        """The link to a view of these classes, such as their cell. See `navigation.js`."""
+        return "#" + urlencode([(view, format_cell(label)) for label in labels], errors="replace")
 
     def arranged(self, matrix: sp.csr_array) -> sp.coo_array:
         return sp.coo_array(matrix[self.codes][:, self.codes])

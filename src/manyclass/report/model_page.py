@@ -10,18 +10,18 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.outcomes import CALIBRATION_BINS, LIKELY, Outcomes, bin_of
 from manyclass.data.table import format_cell
 from manyclass.decision.acceptance import Cuts
-from manyclass.decision.options import DecisionOptions
 from manyclass.decision.order import ordered_measures
-from manyclass.decision.policy import Policy
+from manyclass.decision.policy import ROUNDING
 from manyclass.explanations.model_view import views_of
 from manyclass.explanations.top_features import important_columns
-from manyclass.metrics.auditing import disputed
-from manyclass.metrics.confusions import HardClass, confusion_of
+from manyclass.metrics.confusions import ConfusedPair, HardClass, confusion_of
 from manyclass.metrics.curves import CONFIDENCE, Reliability, wilson_interval
 from manyclass.metrics.paths import PathAccumulator
 from manyclass.metrics.predictions import Predictions
 from manyclass.report import findings
-from manyclass.report.examples import MAX_SUSPECTS, Example, Examples, content_data
+from manyclass.report.advice import Advice, PythonAdvice, Step
+from manyclass.report.automation import Level, answers_of, held_out_levels, leading, levels_of
+from manyclass.report.examples import Example, Examples, content_data, listed_suspects
 from manyclass.report.layout import Layout, compact
 from manyclass.report.rendering import render
 from manyclass.runtime.leaderboard import Leaderboard
@@ -38,8 +38,14 @@ def model_page(
     model: AutoClassifier | None,
     are_held_out: bool = False,
     structure: dict[str, Any] | None = None,
+    levels: list[Level] | None = None,
+    advice: Advice | None = None,
 ) -> str:
-    """The page's HTML. `source` names the rows. Only our own `model` can tell its features and its search."""
+    """The page's HTML. `source` names the rows. Only our own `model` can tell its features and its search.
+
+    `levels` are those that its policies delivered, if the rows are new to it. The `advice` is by default in Python.
+    """
+    advice = advice or PythonAdvice(model is not None, are_held_out)
     outcomes, confusion = predictions.outcomes, confusion_of(predictions)
     order = model and model.order_ and model.order_.among(_places_in(model, predictions))
     layout, hardest, rows = Layout(confusion, order.ranks if order else None), confusion.hardest(), examples.chosen()
@@ -58,7 +64,8 @@ def model_page(
         "n_classes": len(hardest),
         "standing": findings.headline_of(outcomes, estimates[0] if estimates else None),
         "estimates": [own for own in estimates if own.differs],
-        "fixes": findings.fixes_of(predictions, pairs, hardest),
+        "fixes": [(fix, _steps_for(fix, advice)) for fix in findings.fixes_of(predictions, pairs, hardest)],
+        "advice": advice,
         "names": predictions.names,
         "outcomes": outcomes,
         "pairs": pairs,
@@ -71,20 +78,41 @@ def model_page(
     }
     if predictions.likely is not None:
         used = outcomes.take(np.flatnonzero(outcomes.weights))
-        cuts = Cuts.of(used.confidence, used.correct, used.weights)
+        if model is None:
+            levels = levels_of(Cuts.of(used.confidence, used.correct, used.weights))
+        elif levels is None:
+            levels = held_out_levels(model, used)
         data |= {
             "reliability": reliability_data(used.confidence, used.correct, used.weights),
-            "acceptance": _acceptance_data(cuts),
+            "acceptance": _acceptance_data(used, levels),
         }
         data["classes"]["bins"] = _class_bins(predictions, layout)
-        worst = disputed(shown)[:MAX_SUSPECTS]
-        if are_held_out and model is not None and (evidence := model.evidence) is not None:
-            # Copies and groups are no independent evidence, and only the model knows which rows are those.
-            cuts = Policy(DecisionOptions(), model.classes_, evidence, []).cuts(*evidence.summaries)
-        context |= {"levels": findings.levels_of(cuts), "n_disputed": len(disputed(outcomes)), "sure": findings.SURE}
-        context["suspects"] = [(rows[at], shown.take(at)) for at in worst]
+        n_sure, n_unsure = map(len, findings.suspects_in(outcomes, predictions.n_classes))
+        context |= {"levels": levels, "lead": levels and leading(levels), "sure": findings.SURE}
+        context |= {"n_sure": n_sure, "n_unsure": n_unsure}
+        context["suspects"] = [(rows[at], shown.take(at)) for at in listed_suspects(shown, predictions.n_classes)]
+    if pairs:
+        data["merges"], context["merge_steps"] = _merge_data(pairs, advice), _merge_steps(pairs[0], advice)
     data |= search_data(model.leaderboard_ if model else None)
     return render("model.html", title, source, data, layout=layout, examples=examples, **context)
+
+
+def _steps_for(fix: findings.Fix, advice: Advice) -> list[Step]:
+    if fix.kind == "pair":
+        return _merge_steps(fix.subject, advice)
+    steps = {"class": advice.add_rows, "labels": advice.check_labels, "unknown": advice.add_classes}
+    return steps.get(fix.kind, advice.calibrate)()
+
+
+def _merge_steps(pair: ConfusedPair, advice: Advice) -> list[Step]:
+    return advice.merge(advice.map_form([pair.first, pair.second]).text(0, 1))
+
+
+def _merge_data(pairs: list[ConfusedPair], advice: Advice) -> dict[str, Any]:
+    """What the page's script needs to write the label map for any choice of these pairs."""
+    labels = list(dict.fromkeys(label for pair in pairs for label in (pair.first, pair.second)))
+    numbered = [[labels.index(pair.first), labels.index(pair.second)] for pair in pairs]
+    return {"pairs": numbered, **advice.map_form(labels)._asdict()}
 
 
 def _places_in(model: AutoClassifier, predictions: Predictions) -> np.ndarray:
@@ -167,12 +195,21 @@ def reliability_data(probability: np.ndarray, came_true: np.ndarray, weights: np
     )
 
 
-def _acceptance_data(cuts: Cuts) -> dict[str, Any]:
-    precision = 1 - cuts.error_rates
+def _acceptance_data(outcomes: Outcomes, levels: list[Level]) -> dict[str, Any]:
+    """The curve of precision against the share accepted, with a point at each level's threshold."""
+    answers = answers_of(outcomes)
+    thresholds = np.r_[answers.thresholds(), [level.threshold - ROUNDING for level in levels]]
+    cuts = Cuts.at(np.unique(thresholds)[::-1], answers)
+    share, precision = cuts.weights / cuts.weights[-1], 1 - cuts.error_rates
     low, high = wilson_interval(precision, cuts.rows, CONFIDENCE)
-    return _compacted(
-        share=cuts.weights / cuts.weights[-1], threshold=cuts.thresholds, precision=precision, low=low, high=high
-    )
+    return {
+        **_compacted(threshold=cuts.thresholds.clip(0), low=low, high=high),
+        # With more digits, so that they round as the summary's do.
+        "share": share.round(8).tolist(),
+        "precision": precision.round(8).tolist(),
+        "levels": [{"precision": level.precision, "share": level.share} for level in levels],
+        "start": leading(levels).share if levels else 0.8,
+    }
 
 
 def _compacted(**arrays: np.ndarray) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 Users' text reaches the page in two ways only: through the template, which escapes it, and as JSON, which the script
 puts into text nodes. The page's policy lets no other script run, and nothing be fetched. The scripts are plain
-JavaScript, joined in the order listed here, with no build step.
+JavaScript, joined in the order listed here, with no build step. They are formatted by Prettier, 120 columns wide.
 """
 
 import base64
 import hashlib
 import json
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -19,7 +20,9 @@ from manyclass.data.table import format_cell
 from manyclass.decision.estimate import expectation
 from manyclass.utils.errors import counted
 
-_SCRIPTS = ("elements", "charts", "matrix", "panel", "table", "classes", "confidence", "search", "page")
+_MATRIX_SCRIPTS = ("view", "axes", "matrix", "gestures", "panel", "explorer")
+_SECTION_SCRIPTS = ("charts", "table", "curves", "classes", "confidence", "search", "commands")
+_SCRIPTS = ("elements", "navigation", "folding", *_MATRIX_SCRIPTS, *_SECTION_SCRIPTS, "page")
 
 
 def percent(fraction: float, digits: int = 1) -> str:
@@ -28,6 +31,11 @@ def percent(fraction: float, digits: int = 1) -> str:
     if 0 < fraction < step / 2:
         return f"<{step:.{digits}%}"
     return f">{1 - step:.{digits}%}" if 1 - step / 2 <= fraction < 1 else f"{fraction:.{digits}%}"
+
+
+def breakable(name: str) -> Markup:
+    """A name that a line may break within, after each underscore or slash."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_/])(?=.)", name))
 
 
 @cache
@@ -41,13 +49,14 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "percent": percent,
+        "breakable": breakable,
         "counted": counted,
         "spelled": format_cell,
         "amount": lambda weight: f"{weight:,.0f}" if weight >= 100 or weight == int(weight) else f"{weight:.3g}",
         "points": lambda fraction: f"{100 * fraction:+.2f}".replace("-", "−"),
     }
     assets = files(__package__) / "assets"
-    script = "".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     environment.globals |= {
         "expectation": expectation,
         "style": Markup((assets / "page.css").read_text("utf-8")),

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.core.model import Input
-from manyclass.core.outcomes import Outcomes
 from manyclass.data.frames import table_of
 from manyclass.data.table import Table
 from manyclass.metrics.comparison import Comparison, PairedComparison
-from manyclass.metrics.predictions import checked_predictions
+from manyclass.metrics.predictions import Predictions, checked_predictions
+from manyclass.report.advice import Advice
+from manyclass.report.automation import DeliveredLevels, Level
 from manyclass.report.comparison_page import changes, comparison_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
@@ -69,7 +70,7 @@ class Report:
         title : the page's heading.
         """
         predictions = checked_predictions(y, predicted, classes, sample_weight)
-        examples = _examples(_table(X, len(predictions)), predictions.outcomes)
+        examples = _examples(_table(X, len(predictions)), predictions)
         return cls(model_page(predictions, examples, title, "", None))
 
     @classmethod
@@ -92,12 +93,17 @@ class Report:
         sample_weight, title : as for `from_predictions`.
         show_rows : whether the page may hold some of the rows.
         """
-        predicted = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
-        predictions = checked_predictions(y, predicted, getattr(model, "classes_", None), sample_weight)
-        if own := model if isinstance(model, AutoClassifier) else None:
-            predictions = predictions.predicting(predicted, own.chosen_classes(predicted))
-        examples = _examples(_table(X if show_rows else None, len(predictions), own), predictions.outcomes)
-        return cls(model_page(predictions, examples, title, "", own))
+        own = model if isinstance(model, AutoClassifier) else None
+        if own is None:
+            predicted = model.predict_proba(X) if hasattr(model, "predict_proba") else model.predict(X)
+            predictions, levels = (
+                checked_predictions(y, predicted, getattr(model, "classes_", None), sample_weight),
+                None,
+            )
+        else:
+            predictions, levels = _outcomes_of(own, X, y, sample_weight)
+        examples = _examples(_table(X if show_rows else None, len(predictions), own), predictions)
+        return cls(model_page(predictions, examples, title, "", own, levels=levels))
 
     @classmethod
     def from_training(cls, model: AutoClassifier, X: Input = None, *, title: str = _TITLE) -> Self:
@@ -146,7 +152,22 @@ class Report:
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def training_page(model: object, X: Input, show_rows: bool, title: str, source: str) -> str:
+def _outcomes_of(
+    model: AutoClassifier, X: Input, y: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Predictions, list[Level]]:
+    """Our own model's predictions for new rows, and what its decisions deliver on those that have any weight."""
+    model.check_fitted()
+    scored, delivered = model.score_rows(model.encoded(X)), DeliveredLevels(model)
+    predictions = checked_predictions(y, scored.probabilities, model.classes_, sample_weight)
+    predictions = predictions.predicting(scored.probabilities, model.chosen_classes(scored.probabilities))
+    used = np.flatnonzero(predictions.outcomes.weights)
+    delivered.add(predictions.outcomes.true[used], scored.take(used))
+    return predictions, delivered.levels()
+
+
+def training_page(
+    model: object, X: Input, show_rows: bool, title: str, source: str, advice: Advice | None = None
+) -> str:
     """The page on the rows of `X` that the model held out."""
     if not isinstance(model, AutoClassifier):
         raise InputError(
@@ -160,10 +181,10 @@ def training_page(model: object, X: Input, show_rows: bool, title: str, source: 
         )
     is_held, predictions = model.out_of_fold_
     table, rows = _table(X, len(is_held), model), np.flatnonzero(is_held)
-    examples = Examples(show_rows and table is not None)
+    examples = Examples(show_rows and table is not None, predictions.n_classes)
     numbers = rows if table is None else table.row_numbers[rows]
     examples.add(table and table.take(rows), predictions.outcomes, numbers)
-    return model_page(predictions, examples, title, source, model, are_held_out=True)
+    return model_page(predictions, examples, title, source, model, are_held_out=True, advice=advice)
 
 
 def _table(X: Input, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
@@ -175,7 +196,7 @@ def _table(X: Input, n_rows: int, model: AutoClassifier | None = None) -> Table 
     return read_by(model.features_, model.features_.as_table(table)) if model and model.features_ else table
 
 
-def _examples(table: Table | None, outcomes: Outcomes) -> Examples:
-    examples = Examples(show_rows=table is not None)
-    examples.add(table, outcomes, np.arange(len(outcomes.true)))
+def _examples(table: Table | None, predictions: Predictions) -> Examples:
+    examples = Examples(table is not None, predictions.n_classes)
+    examples.add(table, predictions.outcomes, np.arange(len(predictions)))
     return examples

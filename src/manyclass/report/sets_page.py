@@ -10,6 +10,8 @@ from manyclass.data.table import Table
 from manyclass.metrics.confusions import confusion_of
 from manyclass.metrics.label_sets import paired
 from manyclass.metrics.predictions import Predictions
+from manyclass.report.advice import Advice
+from manyclass.report.automation import leading, levels_of
 from manyclass.report.examples import Examples
 from manyclass.report.findings import MAX_FIXES
 from manyclass.report.layout import Layout
@@ -36,6 +38,7 @@ def sets_page(
     title: str,
     source: str,
     model: AutoLabelSets,
+    advice: Advice,
     are_held_out: bool = False,
 ) -> str:
     """As `model_page`. `names` are the model's labels, and then any others."""
@@ -57,6 +60,7 @@ def sets_page(
     actual, predicted, hits = outcomes.class_totals()
     mistakes = actual + predicted - 2 * hits
     worst = [code for code in np.argsort(-mistakes, kind="stable")[:MAX_FIXES].tolist() if mistakes[code] > 1e-9]
+    levels = levels_of(model.evidence_.cuts()) if model.evidence_ and len(model.evidence_.weights) else []
     context = {
         "outcomes": outcomes,
         "n_labels": len(hardest),
@@ -66,6 +70,8 @@ def sets_page(
         "commonest": names[actual.argmax()],
         "fixes": [(names[code], actual[code] - hits[code], predicted[code] - hits[code]) for code in worst],
         "model": model,
+        "advice": advice,
+        "lead": levels and leading(levels),
         "are_held_out": are_held_out,
         "estimates": [own for own in model.estimates_ if own.differs and are_held_out],
     }

@@ -1,8 +1,11 @@
 // Line charts in SVG. An axis is {low, high, label}, and perhaps its own ticks and their format.
 
+/** About five ticks at round numbers. */
 function roundTicks(low, high) {
-  const rough = (high - low) / 5, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999), ticks = [];
+  const rough = (high - low) / 5;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
+  const ticks = [];
   for (let at = Math.ceil(low / step - 1e-9); at * step <= high + 1e-9; at++) ticks.push(at * step);
   return ticks;
 }
@@ -10,14 +13,22 @@ function roundTicks(low, high) {
 const shareTick = (share) => `${+(100 * share).toFixed(2)}%`;
 const shareAxis = (label, low = 0) => ({ low, high: 1, label });
 
+/** The width and height of a chart in this element. On a narrow screen it is drawn smaller, so its text need not be. */
+function sizeWithin(id) {
+  const width = clamp(byId(id).clientWidth, 300, 560);
+  return [width, Math.max(240, (width * 300) / 560)];
+}
+
 class Chart {
+  /** A chart that `isBare` has no axes, to fit in a table's cell. */
   constructor(x, y, width, height, isBare = false) {
     const [left, right, top, bottom] = isBare ? [0, 0, 1, 1] : [58, 18, 10, 42];
     this.node = byId("chart").content.firstElementChild.cloneNode();
     this.node.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.node.setAttribute("aria-label", `${y.label} against ${x.label}`);
     this.across = (value) => left + ((value - x.low) / (x.high - x.low)) * (width - left - right);
-    this.up = (value) => height - bottom - ((clamp(value, y.low, y.high) - y.low) / (y.high - y.low)) * (height - top - bottom);
+    const shareUp = (value) => clamp((value - y.low) / (y.high - y.low), 0, 1);
+    this.up = (value) => height - bottom - shareUp(value) * (height - top - bottom);
     this.node.classList.toggle("spark", isBare);
     if (isBare) return;
     for (const tick of y.ticks ?? roundTicks(y.low, y.high)) {
@@ -54,4 +65,3 @@ class Chart {
     return this.add("circle", { class: `dot ${style}`, cx: this.across(x), cy: this.up(y), r: radius });
   }
 }
-
