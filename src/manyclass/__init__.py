@@ -10,6 +10,7 @@ _PATHS = {
     for path in (
         *catalog.PUBLIC.values(),
         "auto.auditing.audit",
+        "auto.drifting.drift",
         "report.report.Report",
         "runtime.persistence.load",
         "auto.suggesting.suggest",

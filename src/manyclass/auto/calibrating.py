@@ -15,6 +15,7 @@ from manyclass.auto.dependence.links import fresh_copies
 from manyclass.auto.dependence.repeated_rows import natural_repeats
 from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
+from manyclass.auto.profiling import fresh_profile, training_profile
 from manyclass.auto.selection.blending import BlendSpace
 from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
@@ -45,7 +46,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         """Forget an earlier fit's calibration. Keeps the digests of the training rows, and returns them."""
         self.calibrator_, self.shifts_ = TemperatureScaling(), []
         self.sigmoids_ = self.summary_ = self._traffic = self.centres_ = self._frequent = None
-        self.accuracy_ = self.out_of_fold_ = self.rule_ = self.repeats_ = None
+        self.accuracy_ = self.out_of_fold_ = self.rule_ = self.repeats_ = self.profile_ = None
         self._keep_digests(digests := self.digests(rows.data), rows)
         return digests
 
@@ -101,6 +102,8 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         self.out_of_fold_ = is_held, predictions.take(np.argsort(held.rows))
         if halving.has_validation:
             self._frequent = None
+        elif self.features_ is not None:
+            self.profile_ = training_profile(self.features_, job, held, self._part_budget / 4)
         fits_budget = 8 * (len(self.classes_) + 2) * rows.matrix.shape[1] < self._part_budget
         if self.features_ is not None and not sp.issparse(rows.matrix) and fits_budget:
             self._fit_centres(rows.matrix, rows.target.codes, rows.given_weights * (halving.weights > 0), kept)
@@ -153,7 +156,7 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
     def _calibrate_afresh(
         self, fresh: Fresh, method: str, kind_of_rows: str = "fresh"
     ) -> tuple[CalibrationSet, Predictions]:
-        """Calibrate on fresh rows, and renew the shifts, the estimates and the notes."""
+        """Calibrate on fresh rows, and renew the shifts, the profile, the estimates and the notes."""
         held, predictions = super()._calibrate_afresh(fresh, method)
         outcomes = predictions.outcomes
         if self.accuracy_ is not None and looks_trained_on(outcomes, self.accuracy_):
@@ -162,6 +165,8 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
                 "was trained on them or on near-copies, its promises are now too bold: calibrate on fresh rows."
             )
         self.shifts_ = [self._renewed(shift, take_rows(fresh.X, held.rows), held) for shift in self.shifts_]
+        if self.features_ is not None:
+            self.profile_ = fresh_profile(self.features_, fresh, held, self._part_budget / 4)
         self.accuracy_ = outcomes.accuracy()
         rows = LIKE_THESE if kind_of_rows == "fresh" else f"rows like the {kind_of_rows} rows"
         self.estimates_ = [estimate_metric(rows, self.metric, self._measured(outcomes, held.columns), held.units())]

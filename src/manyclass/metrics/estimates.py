@@ -11,13 +11,14 @@ from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.decision.class_rule import ORDERED_METRICS
 from manyclass.decision.estimate import ERRORS, Estimate
 from manyclass.decision.order import OrderedOutcomes
+from manyclass.decision.share_tests import effective_size
 from manyclass.metrics.curves import CONFIDENCE, wilson_interval
 
 
 def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, units: np.ndarray) -> Estimate:
     """The `metric` of these `outcomes`, with its interval. Rows that share one of the `units` count as one trial."""
     value, units = float(getattr(outcomes, metric)()), np.unique(units, return_inverse=True)[1]
-    n_trials = _effective_size(np.bincount(units, outcomes.weights))
+    n_trials = effective_size(np.bincount(units, outcomes.weights))
     quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
     variance = _variance(_influences(outcomes, metric), units)
     # Rows that are all right show no variance, but cannot rule out a few mistakes: the rule of three.
@@ -26,7 +27,7 @@ def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, un
         return Estimate(rows, metric, value, max(value - reach, 0.0), value + reach)
     if metric == "weighted_kappa":
         return Estimate(rows, metric, value, max(value - reach, -1.0), min(value + reach, 1.0))
-    n_rows = min(value * (1 - value) / (variance or np.inf) or n_trials, _effective_size(outcomes.weights))
+    n_rows = min(value * (1 - value) / (variance or np.inf) or n_trials, effective_size(outcomes.weights))
     low, high = wilson_interval(np.array(value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
     # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
     unseen = 1 - wilson_interval(np.array(1.0), np.array(n_trials), CONFIDENCE)[0]
@@ -47,10 +48,6 @@ class Change(NamedTuple):
         units = np.unique(units, return_inverse=True)[1]
         variance = _variance(_influences(after, metric) - _influences(before, metric), units)
         return cls(gain if metric in ERRORS else -gain, variance**0.5)
-
-
-def _effective_size(weights: np.ndarray) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _variance(influences: np.ndarray, units: np.ndarray) -> float:

@@ -24,6 +24,7 @@ from manyclass.features.tabular.cell_values import group_values, table_cells, us
 from manyclass.features.tabular.date_encoders import Date
 from manyclass.features.tabular.encoders import Category, Number, Scaled, Text
 from manyclass.features.tabular.model import TableEncoder
+from manyclass.features.tabular.profile import Profile
 from manyclass.features.text.by_words import scores_by_words
 from manyclass.features.text.counts import CountWeights
 from manyclass.features.text.model import TextVectorizer
@@ -70,6 +71,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
             "_rule": Nested(ClassRule, nullable=True, attribute="rule_"),
             "_order": Nested(ClassOrder, nullable=True, attribute="order_"),
             "_repeats": Nested(Repeats, nullable=True, attribute="repeats_"),
+            "_profile": Nested(Profile, nullable=True, optional=True, attribute="profile_"),
         },
         {7: _upgrade_first_release},
     )
@@ -78,6 +80,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     path_separator: str | None
     order_: ClassOrder | None = None
     count_weights_: CountWeights | None = None
+    profile_: Profile | None = None
 
     def matrix(self, X: Input, is_raw: bool | None = None) -> Matrix:
         matrix = super().matrix(X, is_raw)
@@ -161,6 +164,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
             and all(own.column in may_shift for own in self.shifts_)
             and (self.count_weights_ is None or len(self.count_weights_.idf) == model.n_features_in_)
             and (self.order_ is None or len(self.order_.ranks) == len(self.classes_))
+            and (self.profile_ is None or (features is not None and self.profile_.suits(features)))
             and np.array_equal(self.classes_, model.classes_)
             and self._parts_agree(n_pairs, features.width if features and not features.is_sparse_ else 0)
         )

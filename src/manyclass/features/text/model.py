@@ -25,7 +25,7 @@ _SENTENCE_WORDS, _SHORT_TEXT_WORDS = 5, 60
 _UNSPACED_WORD_BYTES = 24  # longer "words" than this are sentences of a script without spaces, or sequences
 LONG_TEXT = 300  # characters
 _FEW_TEXTS = 1000
-_MIN_ROWS_TO_NAME = 3
+MIN_ROWS_TO_NAME = 3
 _STARTS_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
 _DERIVED = ("vocabulary", "words_in")
 
@@ -83,7 +83,7 @@ class TextVectorizer(Model):
             raise InputError(f"{fault} Check the texts, or lower min_df.")
         self._forget(*_DERIVED)
         self.keys_, frequencies, n_rows, self.ngram_strings_ = found.take(kept)
-        self._is_rare = n_rows < _MIN_ROWS_TO_NAME
+        self._is_rare = n_rows < MIN_ROWS_TO_NAME
         self.idf_ = idf_of(frequencies, n_texts).astype(np.float32)
         self.unknown_idf_ = float(idf_of(1, n_texts))  # as if it had been seen once
         return kept

@@ -1,0 +1,57 @@
+"""`drift`: whether rows in memory are still like those that a model was tested on."""
+
+from manyclass.core.dask.collections import is_dask
+from manyclass.core.model import Input
+from manyclass.core.rows import row_blocks
+from manyclass.meta.calibrated.model import CalibratedModel
+from manyclass.runtime.drift.monitor import DriftMonitor
+from manyclass.runtime.drift.result import Drift
+from manyclass.runtime.pipeline import PipelineModel
+from manyclass.utils.arrays import row_count
+from manyclass.utils.errors import InputError
+
+_MIN_OUTPUTS = 1024  # as if a row had so many scores, since its words and cells are counted too
+
+
+def drift(model: CalibratedModel, X: Input, *, min_precision: float | None = None) -> Drift:
+    """Sets new rows, without labels, beside those that the model was tested on, and tells what has moved.
+
+    On rows like those, of any number, at most 1 check in 20 finds drift. A share has `what` it is of, a `name` if that
+    is one class, value or word, its size `before` and `now`, and whether it `moved` by enough to matter.
+
+    Parameters
+    ----------
+    model : a fitted `AutoClassifier`; or a `Calibrated`, of which only the predictions can be checked.
+    X : the new rows, in any form that the model takes.
+    min_precision : the precision at which rows count as accepted, as for `decide`. The default is 0.95.
+
+    Returns
+    -------
+    drifted, findings, verdict : whether there is drift that matters; where; and both in a sentence.
+    columns, moved_columns : each with its `name`, the shares that moved as `changes`, its distribution as `shares`,
+        any `unknown_words`, and its commonest `new_values`; and the names of those that moved.
+    classes, moved_classes : the share of each class, by its mean probability; and those that moved.
+    confidence, unfamiliar, accepted : the mean probability of the predictions; the share of rows that look like no
+        class; and the share accepted at `min_precision`, or None if the model cannot vouch for that.
+    accuracy, reference_accuracy, caveat : an estimate with its `value`, `low` and `high`; the held-out accuracy; and
+        the estimate's limits in a sentence.
+    rows, reference_rows, notes : the sizes of the two samples, and what could not be checked.
+
+    Examples
+    --------
+    >>> import manyclass as mc
+    >>> texts = [f"{words} {n}" for words in ("lost my card", "forgot my pin") for n in range(100)]
+    >>> model = mc.AutoClassifier().fit(texts, ["card"] * 100 + ["pin"] * 100)
+    >>> drift(model, texts).drifted, drift(model, ["close the account"] * 200).moved_columns
+    (False, ['text'])
+    """
+    if not isinstance(model, CalibratedModel):
+        kind = f"predicts {model.predicts}" if isinstance(model, PipelineModel) else f"is a {type(model).__name__}"
+        raise InputError(f"The model {kind}. For drift, give an AutoClassifier or a Calibrated, of one class a row.")
+    model.check_fitted()
+    monitor, X = DriftMonitor(model, min_precision), model.validate(X.compute() if is_dask(X) else X)
+    n_outputs = max(len(model.classes_), _MIN_OUTPUTS)
+    for block in row_blocks(X, n_outputs) if model.rows_are_independent or not row_count(X) else [X]:
+        rows = model.encoded(block)
+        monitor.add(rows, model.score_rows(rows, monitor.predictions.needs_distance))
+    return monitor.result()
