@@ -7,7 +7,8 @@ the mean of ten seeds, and a gain is given with the standard error of the paired
 splits of the training rows.
 
 "Estimate" is what training tells the user to expect after the last round of `suggest`, by cross-validation and with 500
-random validation rows, which are in no pool. Beside each stands that model's accuracy on the test rows.
+validation rows, which are drawn at random from the training file and are in no pool. Beside each stands that model's
+accuracy on the test rows.
 
 For unknown classes, a tenth of the classes have no example at the start, and one round labels 5 rows for each of them.
 """
