@@ -4,7 +4,7 @@ From 8 random examples a class, each of three rounds labels 200 rows of the rema
 `AutoClassifier()` again. The rows are those of `suggest`, those with the smallest margin between the two likeliest
 classes, or random ones. Accuracy is on the test rows: hwu64's are DialoGLUE's, and dry_bean's a random quarter. It is
 the mean of ten seeds, and a gain is given with the standard error of the paired differences. The method was settled on
-splits of the training rows.
+splits of the training rows; for dry_bean, which has no published split, of all its rows.
 
 "Estimate" is what training tells the user to expect after the last round of `suggest`, by cross-validation and with 500
 validation rows, which are drawn at random from the training file and are in no pool. Beside each stands that model's
