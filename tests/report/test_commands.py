@@ -15,9 +15,6 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 
 import manyclass as mc
-from manyclass.io.source import ReadOptions, Source
-from manyclass.workflows.options import LabelChanges, LabelStructure, LearningOptions
-from manyclass.workflows.reports import audit_advice
 from tests.report.browsing import PROBABILITIES
 from tests.report.pages import code_of, text_of
 from tests.support import TOPICS, tickets
@@ -279,14 +276,12 @@ def test_a_file_that_cannot_be_named_gets_a_placeholder_which_is_explained(cli, 
     assert said.endswith("TRAINING_FILE has the rows that it was trained on. DATA_FILE has this page's rows.")
 
 
-@pytest.mark.parametrize("output", [None, Path("found.csv")])
-def test_an_audits_steps_train_with_its_corrections(cli, folder, output):
-    if output:
-        cli(f"audit train.csv -o {output}", "--label", "queue name", "--ignore", "closed as")
-        keep_sure_lines(output)
-    source, learning = Source(["train.csv"], ReadOptions("csv")), LearningOptions(ignore=["closed as"])
-    steps = audit_advice(source, LabelStructure(["queue name"]), learning, LabelChanges(), output)
-    assert "corrects 2 labels" in follow(cli, [(step.code, step.file) for step in steps]).err
+@pytest.mark.parametrize("flags", ["", "-o found.csv"])
+def test_an_audits_steps_train_with_its_corrections(cli, folder, flags):
+    cli(f"audit train.csv --format csv --report page.html {flags}", "--label", "queue name", "--ignore", "closed as")
+    if flags:
+        keep_sure_lines("found.csv")
+    assert "corrects 2 labels" in follow(cli, code_of(page(), "summary")).err
     assert mc.load("corrected.model").column_names == ["text"]
 
 
@@ -324,6 +319,24 @@ def test_a_class_that_a_spreadsheet_would_run_stays_text_in_the_label_map(cli, f
     routed(600, 0).replace(TWIN, "=1+2").to_csv("train.csv", index=False)
     train(cli, "--report", "page.html")
     assert code_of(page(), "fix-pair")[0][0] == "from,to\n'=1+2,card\n"
+    follow(cli, code_of(page(), "fix-pair")[:2])
+    assert classes_of("router-merged.model") == set(TOPICS)
+
+
+def test_commands_keep_a_label_column_that_was_named(cli, folder):
+    train(cli)
+    routed(300, 1).rename(columns={"queue name": "truth"}).to_csv("test.csv", index=False)
+    cli("evaluate router.model test.csv --label truth --report page.html")
+    assert "On 300 rows" in follow(cli, code_of(page(), "fix-pair")).out
+
+
+def test_a_comparison_of_models_with_one_name_names_no_folder(cli, folder):
+    Path("vault").mkdir()
+    for model in ("router.model", "vault/router.model"):
+        train(cli, model=model)
+    cli("compare router.model vault/router.model test.csv --report page.html")
+    assert "vault" not in page()
+    assert "from the first router.model to the second router.model" in text_of(page())
 
 
 @pytest.mark.parametrize("maker", ["from_training", "from_estimator", "from_predictions"])

@@ -62,7 +62,7 @@ def audit(
     with derived_from(inputs):
         with console.showing_progress():
             found, table = auditing.audit(
-                Source(data, reading), labels, learning, keep or [], page, device, console.note, changes
+                Source(data, reading), labels, learning, keep or [], page, device, console.note, changes, output
             )
         console.write_table([table], output, raw_cells)
     console.note(

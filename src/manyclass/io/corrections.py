@@ -46,7 +46,7 @@ def _plain(cell: str) -> str:
     return class_key(" ".join(cell.split()))
 
 
-def _unescaped(cell: str) -> str:
+def unescaped(cell: str) -> str:
     return cell[1:] if cell and escaped(cell[1:]) == cell else cell
 
 
@@ -73,7 +73,7 @@ class Corrections:
             with Source([path]).errors_with_location():
                 raise rows.error(wrong.argmax(), "which is not the number of a row. Leave that column as it was.")
         for number, *cells in zip(numbers.tolist(), *(own.strings() for own in others), strict=True):
-            label, suggested, fingerprint = (_unescaped(cell.strip()) for cell in cells)
+            label, suggested, fingerprint = (unescaped(cell.strip()) for cell in cells)
             digest, _, shown = fingerprint.lower().partition("-")
             lines[int(number)] = _Line(digest, label if _label_digest(label) != shown else suggested or None)
         return cls(name, lines)

@@ -8,7 +8,7 @@ import numpy as np
 from manyclass.core.targets.class_spelling import class_key
 from manyclass.core.targets.label_map import DROPPED, LabelMap, in_type_of
 from manyclass.data.table import Column, Table, label_key, name_key
-from manyclass.io.corrections import Corrections
+from manyclass.io.corrections import Corrections, unescaped
 from manyclass.io.source import Source, display_name
 from manyclass.io.tables import read_small_table
 from manyclass.utils.errors import InputError, counted, listed, warn
@@ -28,7 +28,8 @@ def read_label_map(path: str) -> LabelMap:
         name, columns = display_name(path), listed(table.names)
         raise InputError(f'{name} has the columns {columns}. A label map needs two, named "from" and "to".')
     with Source([path]).errors_with_location():
-        return LabelMap((one.strip(), other.strip()) for one, other in zip(old, new, strict=True) if one.strip())
+        pairs = ((unescaped(one.strip()), unescaped(other.strip())) for one, other in zip(old, new, strict=True))
+        return LabelMap(pair for pair in pairs if pair[0])
 
 
 def _speller(labels: Iterable[str]) -> Callable[[str], str]:

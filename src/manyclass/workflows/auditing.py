@@ -1,6 +1,7 @@
 """Finding the wrong labels of a file."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -59,12 +60,14 @@ def audit(
     device: str | None = None,
     note: Note = progress.report,
     changes: LabelChanges = NO_CHANGES,
+    output: Path | None = None,
 ) -> tuple[Audit, Results]:
-    """Return what the audit found and its table, and write any `page`."""
+    """Return what the audit found and its table, and write any `page`, which names the table's `output`."""
     if learning.estimator == REGRESSION:
         raise InputError(f"An audit checks classes, and {REGRESSION} predicts numbers. Choose another --estimator.")
     check_options(labels, learning, DEFAULT_TRAINING)
     progress.report(f"Reading {source}")
+    given = labels
     kept = with_file_names(list(keep), source.paths)
     roles = Roles(learning.ignore, learning.weight, learning.group, kept=kept, typed=list(learning.types))
     asked = label_of(labels, changes.read(LabelMap()))
@@ -86,10 +89,11 @@ def audit(
     places, lines = _audit_lines(found, rows.labels, labels.label_separator)
     if page:
         from manyclass.report.comparison_page import audit_page
-        from manyclass.workflows.reports import save_page, without_folders
+        from manyclass.workflows.reports import audit_advice, save_page, without_folders
 
         records = [dict(zip(_SCHEMA, line, strict=True)) for line in lines]
-        html = audit_page(records, places, rows.features, found.rows_checked, without_folders(source))
+        steps = audit_advice(source, given, learning, changes, output)
+        html = audit_page(records, places, rows.features, found.rows_checked, without_folders(source), steps)
         save_page(html, page, source.paths)
     table = {name: _column(kind, [line[at] for line in lines]) for at, (name, kind) in enumerate(_SCHEMA.items())}
     listed = whole.take(rows.features.row_numbers[places] - 1)

@@ -66,7 +66,9 @@ def compare(
 
         if not isinstance(result, PairedComparison):
             raise InputError("--report compares models of one class a row, on labelled rows. Leave it out.")
-        titles = model_names(first, second)
+        titles = first.path.name, second.path.name  # a page is passed on, so it names no folder
+        if titles[0] == titles[1]:
+            titles = f"the first {titles[0]}", f"the second {titles[1]}"
         html = comparison_page(result, paired.examples, " and ".join(titles), without_folders(source), titles)
         save_page(html, page, [*first.sources, *second.sources, *source.paths])
     return result

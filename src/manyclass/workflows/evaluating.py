@@ -76,7 +76,7 @@ def _evaluate_classes(
     if page:
         from manyclass.workflows.reports import ClassReport
 
-        report = ClassReport(saved, source, page)
+        report = ClassReport(saved, source, page, label)
     scored = (
         ((labels, features if page or not model.rows_are_independent else Table([], True)), scores)
         for labels, features, (scores,) in labelled_batches([model], source, label, options.needs_distance)
@@ -143,7 +143,7 @@ def _evaluate_sets(
     if page:
         from manyclass.workflows.reports import SetReport
 
-        report = SetReport(saved, source, page)
+        report = SetReport(saved, source, page, label)
     for cells, features, (proba,) in labelled_batches([model], source, label):
         true = true_sets(model.sets_in(cells, spelling), len(cells), code_of)
         accumulator.add(outcomes := outcomes_of(true, proba, model.estimator_.rule_, np.ones(len(cells)), ranks))
