@@ -14,6 +14,7 @@ _SECTIONS = {
     "Accuracy": "published rare_classes which_model pairs_or_all",
     "Probabilities": "calibrators promises simulation",
     "Confusions": "clusters audit page",
+    "Few labels, and a model's later life": "few_labels suggesting suggesting_large retraining drift",
     "Labels with structure": "label_tree growth hierarchy multi_label chains",
     "Files": "reading scaling",
     "Large data": "from_disk text_from_disk cluster device",

@@ -123,6 +123,7 @@ def commands():
     yield "auto-chain", table.assign(word=np.arange(120) // 4), "--sequence word --param kernel=linear"
     yield "auto-blend", repeated_rows(), "--order a,b,c,d --metric weighted_kappa --type day=calendar --max-size 70kB"
     yield "auto-label-sets", texts.assign(label=list(map("|".join, SETS))), "--label-separator |"
+    yield "auto-profile", mixed, "--estimator logistic --param C=1"
     yield "auto-mapped-sets", texts.assign(label=list(map("|".join, SETS))), "--label-separator | --label-map map.csv"
     yield "table-regression", TABLE.assign(label=POINTS[:, 0] + CODES), "--estimator robust-regression"
 

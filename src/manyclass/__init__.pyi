@@ -3,6 +3,8 @@ from manyclass import metrics as metrics
 from manyclass import plots as plots
 from manyclass.auto.auditing import audit as audit
 from manyclass.auto.classifier import AutoClassifier as AutoClassifier
+from manyclass.auto.drifting import drift as drift
+from manyclass.auto.suggesting import suggest as suggest
 from manyclass.features.embeddings.estimators import ImageFeatures as ImageFeatures
 from manyclass.features.embeddings.estimators import SentenceEmbeddings as SentenceEmbeddings
 from manyclass.features.tabular.estimator import TableFeatures as TableFeatures

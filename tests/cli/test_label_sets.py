@@ -7,6 +7,7 @@ import pytest
 
 import manyclass as mc
 from tests.cli.conftest import ticket_table
+from tests.report.pages import text_of
 from tests.support import FILLER
 
 WORDS = {"fruit": "apple", "tool": "hammer", "animal": "zebra", "metal": "copper"}
@@ -85,7 +86,10 @@ def test_two_models_of_sets_are_compared(cli):
     )
     assert result["per_class"][-1]["label"] == "animal"
     assert "old has the higher micro-F1" in cli("compare old new test.csv").out
-    assert "animal" in cli("compare old new new.csv").out
+    assert "animal" in cli("compare old new new.csv --report differences.html").out
+    cli("compare old new test.csv --report page.html")
+    assert "old has the higher micro-F1" in text_of(Path("page.html").read_text())
+    assert "animal" in text_of(Path("differences.html").read_text())
 
 
 def test_an_audit_finds_missing_and_stray_labels_and_its_corrections_apply(cli):

@@ -78,6 +78,13 @@ def test_a_missing_column_is_refused_unless_it_is_ignored(trained):
         assert mc.load("new").column_names == ["text"]
 
 
+def test_a_later_file_need_not_have_the_columns_that_were_ignored(cli):
+    cli("train train.csv --label label --estimator logistic --ignore amount -o old")
+    pd.read_csv("test.csv").drop(columns="amount").to_csv("later.csv", index=False)
+    assert "30 more rows" in cli("train train.csv later.csv --like old -o new").err
+    assert 'Did you mean "text"' in cli("train later.csv --like old -o new --ignore txet").err
+
+
 def test_the_roles_and_options_carry_over_and_flags_replace_them(cli):
     table = mixed_table(400)
     table.assign(w=1 + table.index % 3, shop=table.index % 40).to_csv("rows.csv", index=False)

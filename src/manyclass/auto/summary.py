@@ -13,7 +13,9 @@ def model_name(model: PipelineModel) -> str:
         return model.estimator_.schema.tag
     tags = [own.schema.tag for own, _ in members_of(model.estimator_)]
     chosen = board.candidates[board.winner]
-    is_winner = len(tags) > 1 or tags[0] in chosen or tags[0] == "foreign"  # shrinking may have taken another
+    is_winner = (
+        len(tags) > 1 or tags[0] in chosen or tags[0] in ("foreign", "multi-label")
+    )  # shrinking may have taken another
     return chosen if is_winner else tags[0]
 
 

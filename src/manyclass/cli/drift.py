@@ -9,7 +9,7 @@ import typer
 from manyclass.cli import console
 from manyclass.cli.options import scale
 from manyclass.cli.options.common import Encoder, Json, Model, ModelThreads, NoRows
-from manyclass.cli.options.decision import _fraction_option
+from manyclass.cli.options.decision import fraction_option
 from manyclass.cli.options.reading import DETECTED, Data, Reading
 from manyclass.io.source import Source
 from manyclass.utils.devices import using_device
@@ -28,7 +28,7 @@ def drift(
     data: Data,
     as_json: Json = False,
     min_precision: Annotated[
-        float | None, _fraction_option(help="Give the share accepted at this precision. Default: 0.95.")
+        float | None, fraction_option(help="Give the share accepted at this precision. Default: 0.95.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also show what moved on a page.")] = None,
     no_rows: NoRows = False,

@@ -66,6 +66,7 @@ def train(
     folds: Annotated[int | None, typer.Option(min=2, max=100, metavar="N", help="Judge on all of N folds.")] = None,
     class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
+    augment: Annotated[bool, typer.Option(help="With few labels, try the classes' names and unlabelled rows.")] = True,
     report: Report = None,
     no_rows: NoRows = False,
     path_separator: PathSeparator = None,
@@ -102,6 +103,7 @@ def train(
         order if order in (None, "numeric") else next(csv.reader([str(order)], skipinitialspace=True)),
         folds,
         LabelChanges(label_map, corrections or []),
+        augment,
     )
     if like:
         labels, learning, options = options_like(like, labels, learning, options, _given_fields(context))

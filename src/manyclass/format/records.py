@@ -47,8 +47,16 @@ def _describe(part: Serializable, store: Callable[[np.ndarray], Stored]) -> Stat
     part.check_fitted()
     if keys := getattr(part, "column_keys_", None):
         record["columns"] = keys
-    fields = (own for own in part.schema.attributes() if not own[2].optional or hasattr(part, own[1]))
+    fields = (own for own in part.schema.attributes() if not own[2].optional or _is_set(part, own[1]))
     return record | {"state": {key: _encode(field, part.saved_value(name), store) for key, name, field in fields}}
+
+
+def _is_set(part: Serializable, attribute: str) -> bool:
+    """Whether an optional field must be written: it is there, and is not the empty value that its class gives it."""
+    default, value = getattr(type(part), attribute, ...), getattr(part, attribute, ...)
+    return value is not ... and not (
+        default in (None, (), 0) and isinstance(value, list | tuple | int | None) and not value
+    )
 
 
 def _heading(part: object) -> State:

@@ -12,7 +12,7 @@ from manyclass.core.targets.class_spelling import class_key
 from manyclass.data.table import Table
 from manyclass.io.source import Source, display_name
 from manyclass.io.tables import find_column, read_small_table
-from manyclass.io.writers import escaped
+from manyclass.io.writers import unescaped
 from manyclass.utils.errors import InputError
 
 ROW, LABEL, SUGGESTED, FINGERPRINT = COLUMNS = "row", "label", "suggested", "fingerprint"
@@ -44,10 +44,6 @@ def _plain(cell: str) -> str:
     with contextlib.suppress(ValueError):
         return "" if np.isnan(number := float(cell)) else f"{number:.6g}"
     return class_key(" ".join(cell.split()))
-
-
-def unescaped(cell: str) -> str:
-    return cell[1:] if cell and escaped(cell[1:]) == cell else cell
 
 
 class _Line(NamedTuple):

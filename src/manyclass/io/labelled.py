@@ -36,6 +36,11 @@ class Roles:
     links_sentences: bool = False  # whether those of a CoNLL file are to be sequences
 
     @property
+    def needed_ignored(self) -> Sequence[str]:
+        """The ignored columns that the data must have, since a misspelled one would stay among the features."""
+        return self.ignored if self.features is None else ()
+
+    @property
     def taken(self) -> list[str]:
         others = self.weight, self.group, self.time, self.sequence
         return [*self.ignored, *(name for name in others if name is not None)]
@@ -130,8 +135,8 @@ def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_wh
     sample = table.take(_drawn(unlabelled)) if is_whole and len(unlabelled) else None
     if len(rows) < n_rows:
         table, labels = table.take(rows), labels.take(rows)
-    may_lack = not is_whole or roles.features is not None
-    absent = [name for name in roles.ignored if may_lack and table.find(name) is None]
+    needed = roles.needed_ignored if is_whole else ()
+    absent = [name for name in roles.ignored if name not in needed and table.find(name) is None]
     found = {name: find_column(table, name, source) for name in (*roles.taken, *roles.kept) if name not in absent}
     with_roles = [*levels, *(found[name] for name in roles.taken if name in found)]
     taken = {*table.aside, *(column.name for column in with_roles)}

@@ -8,9 +8,10 @@ import numpy as np
 from manyclass.core.targets.class_spelling import class_key
 from manyclass.core.targets.label_map import DROPPED, LabelMap, in_type_of
 from manyclass.data.table import Column, Table, label_key, name_key
-from manyclass.io.corrections import Corrections, unescaped
+from manyclass.io.corrections import Corrections
 from manyclass.io.source import Source, display_name
 from manyclass.io.tables import read_small_table
+from manyclass.io.writers import unescaped
 from manyclass.utils.errors import InputError, counted, listed, warn
 
 _HEADERS = ("from", "to"), ("old", "new")

@@ -208,8 +208,6 @@ class ShellAdvice:
     def _retrain(self, text: str, ending: str, more: Sequence[str] = (), flags: Sequence[str] = ()) -> Step:
         """Train like this model, on its own files and any `more`."""
         earlier = [word for flag in _EARLIER for word in self._earlier(flag)]
-        if more and self.model.features_:  # which need not have the columns that the model does without
-            flags = self._ignoring([*self.model.column_names, self.model.input_schema_.time_name])
         words = *self._training_files, *more, "--like", self._name, *earlier, *flags, *self._training_reading
         return command(text, "train", *words, "-o", self._output(ending))
 

@@ -11,6 +11,8 @@ from manyclass.core.outcomes import Outcomes
 from manyclass.data.table import Table
 from manyclass.metrics.comparison import PairedComparison, comparison_notes, verdict
 from manyclass.metrics.confusions import Confusion
+from manyclass.metrics.disagreement import Disagreement
+from manyclass.metrics.set_comparison import SetComparison, set_verdict
 from manyclass.report.advice import Step
 from manyclass.report.examples import Examples, content_data, in_full
 from manyclass.report.layout import Layout
@@ -58,6 +60,14 @@ def comparison_page(
     context["gains"] = [own for own in comparison.per_class if own.fixed > own.broken]
     context["losses"] = [own for own in reversed(comparison.per_class) if own.fixed < own.broken]
     return render("comparison.html", title, source, data, layout=layout, examples=examples, **context)
+
+
+def differences_page(result: SetComparison | Disagreement, title: str, source: str, models: tuple[str, str]) -> str:
+    """The page on two `models` of sets of labels, or on any two without labels. It holds no rows."""
+    if isinstance(result, Disagreement):
+        return render("disagreement.html", title, source, {}, result=result, models=models, most=_MAX_ROWS)
+    context = {"result": result, "models": models, "verdict": set_verdict(result, *models), "most": _MAX_ROWS}
+    return render("set_comparison.html", title, source, {}, **context)
 
 
 def _change_data(comparison: PairedComparison, layout: Layout) -> dict[str, Any]:

@@ -21,9 +21,11 @@ from manyclass.metrics.predictions import Predictions, checked_predictions
 from manyclass.report.advice import Advice
 from manyclass.report.automation import DeliveredLevels, Level
 from manyclass.report.comparison_page import changes, comparison_page
+from manyclass.report.drift_page import drift_page
 from manyclass.report.examples import Examples
 from manyclass.report.model_page import model_page
 from manyclass.report.thumbnails import read_by
+from manyclass.runtime.drift.result import Drift
 from manyclass.utils.atomic import replacing
 from manyclass.utils.errors import InputError
 
@@ -141,6 +143,13 @@ class Report:
         first, second = comparison.outcomes
         examples.add(table and table.take(kept), changes(first, second, first.predicted != second.predicted), kept)
         return cls(comparison_page(comparison, examples, title, "", (str(names[0]), str(names[1]))))
+
+    @classmethod
+    def from_drift(cls, drift: Drift, *, title: str = "Drift") -> Self:
+        """Reports on what moved. `drift` is the result of `manyclass.drift`, and `title` heads the page."""
+        if not isinstance(drift, Drift):
+            raise InputError("Give the result of manyclass.drift.")
+        return cls(drift_page(drift, [], title, ""))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the page to `path`. An existing file is replaced only once the new one is whole."""

@@ -61,15 +61,17 @@ def compare(
             paired.add(labels, features, scores)
     result = paired.result() if paired.has_rows else counter.result()
     if page:
-        from manyclass.report.comparison_page import comparison_page
+        from manyclass.report.comparison_page import comparison_page, differences_page
         from manyclass.workflows.reports import save_page, without_folders
 
-        if not isinstance(result, PairedComparison):
-            raise InputError("--report compares models of one class a row, on labelled rows. Leave it out.")
         titles = first.path.name, second.path.name  # a page is passed on, so it names no folder
         if titles[0] == titles[1]:
             titles = f"the first {titles[0]}", f"the second {titles[1]}"
-        html = comparison_page(result, paired.examples, " and ".join(titles), without_folders(source), titles)
+        heading = " and ".join(titles), without_folders(source), titles
+        if isinstance(result, PairedComparison):
+            html = comparison_page(result, paired.examples, *heading)
+        else:
+            html = differences_page(result, *heading)
         save_page(html, page, [*first.sources, *second.sources, *source.paths])
     return result
 
@@ -114,7 +116,7 @@ class _Classes(_Paired):
             is_changed = np.not_equal(*(np.array(own, object) for own in self.predictions(scores)))
             self.examples.add(features, changes(one, other, is_changed), features.row_numbers)
 
-    def result(self) -> Comparison:
+    def result(self) -> PairedComparison:
         first, second = (own.predictions() for own in self._collectors)
         return compare_predictions(first, second, label_map=self._changes.label_map)
 

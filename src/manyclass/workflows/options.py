@@ -119,6 +119,7 @@ class TrainingOptions:
     order: list[str] | str | None = None
     folds: int | None = None
     changes: LabelChanges = field(default_factory=LabelChanges)
+    augment: bool = True
     like: "PipelineModel | None" = None  # whose columns and choices take the place of a search
 
     def __post_init__(self) -> None:

@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from manyclass.auto.retraining import column_types
+from manyclass.auto.retraining import column_names, column_types
 from manyclass.auto.selection.candidates import REGRESSION
 from manyclass.data.table import format_cell, name_key
 from manyclass.io.labelled import Labelled
 from manyclass.runtime.persistence import load_pipeline
 from manyclass.runtime.pipeline import RegressionPipeline
-from manyclass.utils.errors import InputError, listed
+from manyclass.utils.errors import InputError, listed, suggestion, warn
 from manyclass.workflows.options import LabelStructure, LearningOptions, TrainingOptions
 
 Options = TypeVar("Options", LabelStructure, LearningOptions, TrainingOptions)
@@ -28,6 +28,10 @@ def options_like(
     settled = _SETTLED if params["embeddings"] else _SETTLED | {"embeddings": "embeddings"}
     for flag in (flag for name, flag in settled.items() if name in given):
         raise InputError(f"--{flag} asks for a search, and --like takes the choice of {path}. Leave one out.")
+    known = set(map(name_key, [*schema.file_columns, *old.column_names]))
+    if schema.file_columns and (strangers := [name for name in learning.ignore if name_key(name) not in known]):
+        hint = suggestion(strangers[0], old.column_names)
+        warn(f"--ignore names {listed(strangers)}, which {path} was not trained with. {hint}")
     ignored = (
         set(map(name_key, learning.ignore)) | {name_key(schema.time_name or "")} | set(map(name_key, learning.types))
     )
@@ -54,8 +58,14 @@ def options_like(
     def filled(own: Options) -> Options:
         return replace(own, **{field.name: taken[field.name] for field in fields(own) if field.name in taken})
 
+    labels, options = replace(filled(labels), is_assumed="labels" not in given), replace(filled(options), like=old)
     learning = replace(filled(learning), types=types | learning.types)
-    return replace(filled(labels), is_assumed="labels" not in given), learning, replace(filled(options), like=old)
+    if (features := column_names(old)) is not None:  # so that later files need not have what it did without
+        roles = [*labels.labels, learning.weight, learning.group, options.time_column, *features, *learning.types]
+        used = {name_key(own) for name in filter(None, roles) for own in (name, name.rpartition("[")[0])}
+        unused = [name for name in schema.file_columns if name_key(name) not in used]
+        learning = replace(learning, ignore=[*learning.ignore, *unused])
+    return labels, learning, options
 
 
 def retraining_notes(options: TrainingOptions, rows: Labelled) -> list[str]:

@@ -85,7 +85,7 @@ def train(
         if rows.times is not None and file.is_held and rows.times.name not in map(rows.name_of, learning.ignore):
             with source.errors_with_location():
                 rows = _with_calendar(rows, rows.times, times_type, types, options.like)
-        for line in [*change_notes(changes), *(retraining_notes(options, rows) if options.like else ())]:
+        for line in [*changes.notes(), *(retraining_notes(options, rows) if options.like else ())]:
             note(line)
         if options.test:
             check_test_files(options.test, rows, types)
@@ -133,12 +133,6 @@ def _input_schema(
         label_map=rows.label.changes.label_map or None,
         file_flags=[flag for flag, files in flags.items() if files],
     )
-
-
-def change_notes(changes: Relabelling) -> list[str]:
-    """Sentences on what the corrections and the label map do."""
-    lines = [f"{own.name} corrects {counted(own.count, 'label')}." for own in changes.corrections]
-    return lines + [f"The label map {own.described()}." for own in [changes.label_map] if own]
 
 
 def input_files(source: Source, labels: LabelStructure, options: TrainingOptions) -> list[str]:
@@ -246,7 +240,7 @@ def unfitted(
         )
         separator = labels.path_separator or ("/" if labels.labels[1:] else None)
         model = AutoClassifier(learning.estimator, taxonomy=links, path_separator=separator, **given)
-        model.set_params(order=options.order, cv=options.folds)
+        model.set_params(order=options.order, cv=options.folds, augment=options.augment)
     model.models_to_try()
     return model
 

@@ -60,7 +60,8 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
 
     check_plain(model, where := "from disk" if on_disk else "on a cluster")
     if model.like is not None and not all(streams(own.family) for own in chosen_models(model.like, model)):
-        raise InputError(f"The old model is {model_name(model.like)}, which cannot be trained {where}.")
+        fault = f"The old model is {model_name(model.like)}, which cannot be trained {where}."
+        raise InputError(f"{fault} Leave --like out, for a search among those that can.")
     if not (models := [own for own in model.models_to_try() if streams(own.family)]):
         asked = quoted(model.estimator) if model.estimator != "auto" else "With those parameters, a model"
         names = (name for name, path in catalog.FAMILIES.items() if streams(catalog.imported(path).family))

@@ -21,16 +21,16 @@ def _fraction(text: str) -> float:
     return round(fraction, 12)
 
 
-_fraction_option = partial(typer.Option, parser=_fraction, metavar="P")
+fraction_option = partial(typer.Option, parser=_fraction, metavar="P")
 
 
 def _decisions(
     min_precision: Annotated[
-        float | None, _fraction_option(help="Accept as many rows as can be, with this share of them right.")
+        float | None, fraction_option(help="Accept as many rows as can be, with this share of them right.")
     ] = None,
-    confidence: Annotated[float | None, _fraction_option(help="How sure that promise is. Default: 0.95.")] = None,
+    confidence: Annotated[float | None, fraction_option(help="How sure that promise is. Default: 0.95.")] = None,
     set_coverage: Annotated[
-        float | None, _fraction_option(help="Give sets of classes that hold the true one this often.")
+        float | None, fraction_option(help="Give sets of classes that hold the true one this often.")
     ] = None,
     set_kind: Annotated[
         str | None, typer.Option(metavar="NAME", help="smallest (the default), adaptive or per_class.")
@@ -42,7 +42,7 @@ def _decisions(
         float | None, typer.Option(metavar="COST", help="Of a review. Without --costs, a mistake is 1.")
     ] = None,
     out_of_scope: Annotated[
-        float | None, _fraction_option(metavar="RATE", help="Flag rows unlike any class, at this rate of false alarms.")
+        float | None, fraction_option(metavar="RATE", help="Flag rows unlike any class, at this rate of false alarms.")
     ] = None,
     priors: Annotated[
         str | None, typer.Option(metavar="FILE|estimate", help="The classes' shares among these rows.")

@@ -70,7 +70,7 @@ class ClusterFiles:
         rows = (one_class_a_row(table, source, label, roles) for table in tables)
         if (first := next((own for own in rows if len(own.labels)), None)) is None:
             raise no_labels(source)
-        for name in roles.ignored:
+        for name in roles.needed_ignored:
             find_column(first.file, name, source)
         self.rows = head_of(first)
 

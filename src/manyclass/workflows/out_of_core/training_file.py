@@ -85,7 +85,7 @@ class TrainingFile:
 
     def _labelled(self, tables: Iterator[FileTable]) -> Iterator[Labelled]:
         """Yield the batches that have labels, split by role."""
-        source, n_rows, absent, heads = self._source, 0, set(self._roles.ignored), dict[str, Column]()
+        source, n_rows, absent, heads = self._source, 0, set(self._roles.needed_ignored), dict[str, Column]()
         for table in tables:
             absent = {name for name in absent if table.find(name) is None}
             _check_spellings(table, heads, source)
