@@ -213,7 +213,7 @@ def test_several_labels_a_row_are_found_in_each_format_that_can_give_them(cli):
         results |= {cli(f"evaluate model {name} --json").out for name in ("a.txt", "a.json", "a.csv")}
     (result,) = results
     assert json.loads(result)["micro_f1"] > 0.9
-    assert len({cli(f"audit {name} {QUICK}").err.splitlines()[-1] for name in ("a.txt", "a.json")}) == 1
+    assert len({cli(f"audit {name} {QUICK}").err.splitlines()[-1] for name in ("a.txt", "a.json --label label")}) == 1
 
 
 def test_several_files_and_a_folder_of_parts_are_one_table(trained):
