@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 
 import manyclass
+from manyclass.format.schema import Serializable
 
 MODULES = {"": manyclass, "metrics.": manyclass.metrics, "plots.": manyclass.plots}
 _LAZY_MODULES = {"pd": pd, "pl": pl}  # annotations name these, but the package imports them only on use
@@ -96,6 +97,7 @@ def _is_record(value: Any) -> bool:
 
 def _members(kind: type) -> list[str]:
     own = {name for base in kind.__mro__ if is_ours(base) for name in vars(base)}
+    own -= {"schema", *vars(Serializable)}  # these serve model files
     if hasattr(kind, "fit"):
         properties = {name for name in own if name[-1] == "_" and isinstance(getattr(kind, name), property)}
         own = own & _ESTIMATOR_METHODS | properties - {"present_"}
@@ -114,7 +116,10 @@ def _outputs(value: Any) -> list[Any]:
     if not inspect.isclass(value):
         return [_returned(value)]
     hints = typing.get_type_hints(value) if _is_record(value) else {}
-    return [*map(_returned, methods(value).values()), *(hint for name, hint in hints.items() if name[0] != "_")]
+    return [
+        *map(_returned, methods(value).values()),
+        *(hint for name, hint in hints.items() if name[0] != "_" and name != "schema"),
+    ]
 
 
 def _classes_in(hint: Any) -> Iterator[type]:

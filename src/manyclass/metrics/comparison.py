@@ -30,9 +30,9 @@ class Change:
     low: float | None = None
     high: float | None = None
 
-    @classmethod
-    def of(cls, first: float, second: float, *interval: float) -> "Change":
-        return cls(first, second, second - first, *interval)
+
+def change_of(first: float, second: float, *interval: float) -> Change:
+    return Change(first, second, second - first, *interval)
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,7 @@ def compare_predictions(
     return PairedComparison(
         rows=len(kept),
         accuracy=_change_of_accuracy(one, other),
-        macro_f1=Change.of(*(macro_f1(*outcomes.class_totals(len(names))) for outcomes in (one, other))),
+        macro_f1=change_of(*(macro_f1(*outcomes.class_totals(len(names))) for outcomes in (one, other))),
         log_loss=None if first.likely is None or second.likely is None else _change_of_loss(*shared),
         fixed=fixed,
         broken=broken,
@@ -248,7 +248,7 @@ def _change_of_accuracy(one: Outcomes, other: Outcomes) -> Change:
     rows = len(one.true) + 2
     gained, lost = ((count + 1) / rows for count in _discordant(one, other))
     reach = Z * ((gained + lost - (gained - lost) ** 2) / rows) ** 0.5
-    return Change.of(
+    return change_of(
         one.accuracy(), other.accuracy(), max(gained - lost - reach, -1.0), min(gained - lost + reach, 1.0)
     )
 
@@ -256,7 +256,7 @@ def _change_of_accuracy(one: Outcomes, other: Outcomes) -> Change:
 def _change_of_loss(one: Outcomes, other: Outcomes) -> Change:
     rises = other.losses() - one.losses()
     reaches = Z * rises.std(ddof=1) / len(rises) ** 0.5 * np.array([-1, 1]) if len(rises) > 1 else np.zeros(0)
-    return Change.of(one.log_loss(), other.log_loss(), *(rises.mean() + reaches).tolist())
+    return change_of(one.log_loss(), other.log_loss(), *(rises.mean() + reaches).tolist())
 
 
 def _class_changes(one: Outcomes, other: Outcomes, names: list[Any]) -> list[ClassChange]:

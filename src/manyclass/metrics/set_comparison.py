@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from manyclass.core.outcomes import macro_f1, micro_f1
 from manyclass.core.targets.multilabel import MultilabelTarget
-from manyclass.metrics.comparison import Change, Z
+from manyclass.metrics.comparison import Change, Z, change_of
 from manyclass.metrics.curves import CONFIDENCE
 from manyclass.metrics.label_sets import true_sets
 from manyclass.utils.arrays import ratio_or_zero, row_count
@@ -75,9 +75,9 @@ def compare_sets(
     p_value = 2 * float(ndtr(-abs(after - before) / error)) if error else float(after == before)
     return SetComparison(
         rows=n_rows,
-        micro_f1=Change.of(before, after, after - before - Z * error, after - before + Z * error),
-        macro_f1=Change.of(*(macro_f1(*own) for own in totals)),
-        subset_accuracy=Change.of(*(float(np.mean((true != own).sum(axis=1) == 0)) for own in given)),
+        micro_f1=change_of(before, after, after - before - Z * error, after - before + Z * error),
+        macro_f1=change_of(*(macro_f1(*own) for own in totals)),
+        subset_accuracy=change_of(*(float(np.mean((true != own).sum(axis=1) == 0)) for own in given)),
         p_value=p_value,
         is_worse=after < before and p_value < 1 - CONFIDENCE,
         per_class=_label_changes(list(code_of), totals),

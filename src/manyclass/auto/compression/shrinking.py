@@ -3,6 +3,7 @@
 import copy
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -65,22 +66,20 @@ def shrink(
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
     small_fits, aim, costs = _ways_to_shrink(model, max_size, job, shortlist), max_bytes, []
-    (space, params, scored), too_high = _best(job, small_fits, max_size), aim
+    space, params, scored = _best(job, small_fits, max_size)
     for _ in range(_MAX_ATTEMPTS):
         progress.report(f"Fitting all rows in {in_bytes(max_size)}")
         small = small_fits[space].fitted(params, job.halving.weights, aim)[0]
         if small.is_empty:
-            if aim == too_high:
-                break
-            aim = (aim + too_high) / 2  # the calibration that overshot is now counted twice
-            continue
+            break
         model.features_, model.estimator_ = small.features, small.estimator
         costs += [] if scored is None else [recalibrate(*scored)]
         if (size := tight_size(model)) <= max_bytes:
             line = f"Shrank the model to {in_bytes(size)}: {space.described(params)}, on {small.kept}, rounded."
             model.notes_.append(line if scored is None else f"{line} {_verdict(*costs[0], len(scored[0].rows))}")
             return
-        too_high, aim = aim, 0.99 * aim - 1.2 * (size - max_bytes)
+        aim -= 1.2 * (size - max_bytes) + 0.01 * aim
+        small_fits[space] = replace(small_fits[space])  # without the sizes that it measured under the old calibration
     raise _too_small(max_size, "the columns, classes and calibration leave no room for a model")
 
 
