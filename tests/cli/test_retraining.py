@@ -82,7 +82,7 @@ def test_a_later_file_need_not_have_the_columns_that_were_ignored(cli):
     cli("train train.csv --label label --estimator logistic --ignore amount -o old")
     pd.read_csv("test.csv").drop(columns="amount").to_csv("later.csv", index=False)
     assert "30 more rows" in cli("train train.csv later.csv --like old -o new").err
-    assert 'Did you mean "text"' in cli("train later.csv --like old -o new --ignore txet").err
+    assert 'Did you mean "text"' in cli("train later.csv --like old -o new --ignore txet", status=2).err
 
 
 def test_the_roles_and_options_carry_over_and_flags_replace_them(cli):

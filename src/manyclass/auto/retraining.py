@@ -78,4 +78,4 @@ def changes(old: PipelineModel, new: PipelineModel) -> list[str]:
         parts.insert(0, f"{abs(more):,} {'more' if more > 0 else 'fewer'} rows" if more else "as many rows")
     lines = [f"Against the old model: {'; '.join(parts)}."] * bool(parts)
     estimates: list[Estimate] = getattr(old, "estimates_", [])
-    return lines + [f"The old model expected {own}." for own in estimates[:1]]
+    return lines + [f"The old model's estimate was {own}." for own in estimates[:1]]

@@ -1,6 +1,6 @@
 """`train --like`: the old model's label, columns and options, as the options of a new job."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,9 +9,11 @@ from manyclass.auto.retraining import column_names, column_types
 from manyclass.auto.selection.candidates import REGRESSION
 from manyclass.data.table import format_cell, name_key
 from manyclass.io.labelled import Labelled
+from manyclass.io.source import Source
+from manyclass.io.tables import find_column
 from manyclass.runtime.persistence import load_pipeline
-from manyclass.runtime.pipeline import RegressionPipeline
-from manyclass.utils.errors import InputError, listed, suggestion, warn
+from manyclass.runtime.pipeline import PipelineModel, RegressionPipeline
+from manyclass.utils.errors import InputError, listed
 from manyclass.workflows.options import LabelStructure, LearningOptions, TrainingOptions
 
 Options = TypeVar("Options", LabelStructure, LearningOptions, TrainingOptions)
@@ -28,16 +30,8 @@ def options_like(
     settled = _SETTLED if params["embeddings"] else _SETTLED | {"embeddings": "embeddings"}
     for flag in (flag for name, flag in settled.items() if name in given):
         raise InputError(f"--{flag} asks for a search, and --like takes the choice of {path}. Leave one out.")
-    known = set(map(name_key, [*schema.file_columns, *old.column_names]))
-    if schema.file_columns and (strangers := [name for name in learning.ignore if name_key(name) not in known]):
-        hint = suggestion(strangers[0], old.column_names)
-        warn(f"--ignore names {listed(strangers)}, which {path} was not trained with. {hint}")
-    ignored = (
-        set(map(name_key, learning.ignore)) | {name_key(schema.time_name or "")} | set(map(name_key, learning.types))
-    )
+    ignored = set(map(name_key, [*learning.ignore, *learning.types, schema.time_name or ""]))
     types = {name: kind for name, kind in column_types(old).items() if name_key(name) not in ignored}
-    if schema.time_name and schema.time_type:
-        types[schema.time_name] = schema.time_type
     order = params.get("order")
     taken: dict[str, Any] = params | {
         "estimator": REGRESSION if isinstance(old, RegressionPipeline) else params["estimator"],
@@ -59,6 +53,8 @@ def options_like(
         return replace(own, **{field.name: taken[field.name] for field in fields(own) if field.name in taken})
 
     labels, options = replace(filled(labels), is_assumed="labels" not in given), replace(filled(options), like=old)
+    if schema.time_name and schema.time_type and options.time_column == schema.time_name:
+        types[schema.time_name] = schema.time_type
     learning = replace(filled(learning), types=types | learning.types)
     if (features := column_names(old)) is not None:  # so that later files need not have what it did without
         roles = [*labels.labels, learning.weight, learning.group, options.time_column, *features, *learning.types]
@@ -68,13 +64,18 @@ def options_like(
     return labels, learning, options
 
 
+def check_ignored(ignored: Sequence[str], old: PipelineModel, rows: Labelled, source: Source) -> None:
+    """Refuse an ignored column that neither the data nor the old model has, since it must be misspelled."""
+    known = set(map(name_key, [*old.input_schema_.file_columns, *old.column_names]))
+    for name in (own for own in ignored if name_key(own) not in known):
+        find_column(rows.file, name, source)
+
+
 def retraining_notes(options: TrainingOptions, rows: Labelled) -> list[str]:
     """Sentences on the new columns, which are left out, and on the old model's files, which are not given again."""
     assert options.like is not None
-    schema, given = (
-        options.like.input_schema_,
-        {"--corrections": options.changes.corrections, "--validation": options.validation},
-    )
+    schema = options.like.input_schema_
+    given = {"--corrections": options.changes.corrections, "--validation": options.validation}
     known = set(map(name_key, [*schema.file_columns, *rows.features.names, *rows.label.names, rows.labels.name]))
     new = [name for name in rows.header if name_key(name) not in known] if schema.file_columns else []
     lines = [f"Left out {listed(new)}, which the old model lacks. To use a column, give it a --type."] * bool(new)

@@ -44,7 +44,7 @@ from manyclass.workflows.options import (
 )
 from manyclass.workflows.out_of_core.training_file import TrainingFile
 from manyclass.workflows.preflight import check_test_files
-from manyclass.workflows.retraining import retraining_notes
+from manyclass.workflows.retraining import check_ignored, retraining_notes
 from manyclass.workflows.scoring import ModelFile, label_for
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def train(
     with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
         file = _open(source, labels, learning, options, changes, may_spill, resources)
         labels, types = as_read(labels, file.rows), file_types(learning.types, file.rows)
+        if options.like:
+            check_ignored(learning.ignore, options.like, file.rows, source)
         if file.rows.file.tokens and not labels.sequence:
             note("With these flags, tokens are classified one by one, and not as sequences.")
         if options.validation and not labels.is_one_class:
