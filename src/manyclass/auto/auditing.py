@@ -68,9 +68,9 @@ def _other_folds(job: Job, selection: Selection, scored: np.ndarray) -> Iterator
         yield selection.search.score_fold(selection.winner, fold)
 
 
-def _conflicts(job: Job, keys: np.ndarray, codes: np.ndarray) -> list[list[int]]:
+def _conflicts(job: Job, codes: np.ndarray) -> list[list[int]]:
     members = np.flatnonzero(job.halving.dataset.weights)
-    return [members[at].tolist() for at in conflicting_copies(keys[members], codes[members])]
+    return [members[at].tolist() for at in conflicting_copies(job.links.keys[members], codes[members])]
 
 
 class _Auditor(AutoClassifier):
@@ -100,7 +100,7 @@ class _Auditor(AutoClassifier):
             proba = self._probabilities(held.scores.astype(np.float32, copy=False), held.columns)
             rows.append(held.rows)
             parts.append(Predictions.coded(parts[0].names, held.codes, proba, dataset.weights[held.rows]))
-        copies = _conflicts(job, job.links.keys, dataset.target.codes)
+        copies = _conflicts(job, dataset.target.codes)
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), copies)
 
 
@@ -118,5 +118,4 @@ class _SetAuditor(AutoLabelSets):
             (own.rows, members[own.rows], model.sigmoids_.probabilities(own.scores))
             for own in itertools.chain([first], _other_folds(job, selection, first.rows))
         )
-        set_keys = members @ np.random.default_rng(0).integers(2**63, size=members.shape[1], dtype=np.uint64)
-        self.found = audit_of_sets(batches, model.rule_, dataset.classes, _conflicts(job, job.links.keys, set_keys))
+        self.found = audit_of_sets(batches, model.rule_, dataset.classes, _conflicts(job, dataset.target.set_keys()))

@@ -28,6 +28,13 @@ class Answers(NamedTuple):
     weights: np.ndarray
     trials: np.ndarray | None = None
 
+    @classmethod
+    def of(
+        cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, trials: np.ndarray | None = None
+    ) -> "Answers":
+        """Rows that are answered up to their `confidence`."""
+        return cls(confidence, np.where(is_right, -np.inf, confidence), weights, trials)
+
     def take(self, rows: np.ndarray) -> "Answers":
         trials = None if self.trials is None else self.trials[rows]
         return Answers(self.answered_until[rows], self.wrong_until[rows], self.weights[rows], trials)
@@ -76,7 +83,7 @@ class Cuts:
 
     @classmethod
     def of(cls, confidence: np.ndarray, is_right: np.ndarray, weights: np.ndarray, max_cuts: int = _MAX_CUTS) -> Self:
-        answers = Answers(confidence, np.where(is_right, -np.inf, confidence), weights)
+        answers = Answers.of(confidence, is_right, weights)
         return cls.at(answers.thresholds(max_cuts), answers)
 
     @classmethod

@@ -47,7 +47,7 @@ class LabelEvidence(Serializable):
 
     def cuts(self) -> Cuts:
         limits, weights = self.probabilities.astype(np.float64), self.weights.astype(np.float64)
-        answers = Answers(limits, np.where(self.is_right, -np.inf, limits), weights / weights.sum(), self.trials)
+        answers = Answers.of(limits, self.is_right, weights / weights.sum(), self.trials)
         return Cuts.at(answers.thresholds(), answers)
 
     def is_consistent(self) -> bool:

@@ -95,7 +95,10 @@ def read_labelled(source: Source, label: Label, roles: Roles) -> Labelled:
 
 def whole_file(source: Source, label: Label, roles: Roles) -> FileTable:
     """Read all of a training file into memory."""
-    tables = list(training_batches(source, label, roles, FastPathOptions()))
+    return _joined(list(training_batches(source, label, roles, FastPathOptions())), source, label)
+
+
+def _joined(tables: list[FileTable], source: Source, label: Label) -> FileTable:
     return whole_table(tables, source, () if label.is_number else label.names)
 
 
@@ -113,7 +116,7 @@ def training_batches(source: Source, label: Label, roles: Roles, fast_path: Fast
 
 def whole_labelled(tables: list[FileTable], source: Source, label: Label, roles: Roles) -> Labelled:
     """Join the batches and split them by role. Empties `tables`."""
-    return labelled(whole_table(tables, source, () if label.is_number else label.names), source, label, roles)
+    return labelled(_joined(tables, source, label), source, label, roles)
 
 
 def labelled(table: FileTable, source: Source, label: Label, roles: Roles, is_whole: bool = True) -> Labelled:

@@ -53,7 +53,7 @@ def _first_few(levels: Iterable[Level]) -> list[Level]:
 
 def answers_of(outcomes: Outcomes) -> Answers:
     """The rows as accepted up to the probability of their prediction."""
-    return Answers(outcomes.confidence, np.where(outcomes.correct, -np.inf, outcomes.confidence), outcomes.weights)
+    return Answers.of(outcomes.confidence, outcomes.correct, outcomes.weights)
 
 
 def levels_of(cuts: Cuts) -> list[Level]:

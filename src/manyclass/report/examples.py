@@ -53,11 +53,6 @@ class Examples:
         self._kept = [self._kept[at] if at < known else next(added) for at in chosen.tolist()]
         self._outcomes, self._seen = [joined.take(chosen)], self._seen + len(numbers)
 
-    def keep_only(self, places: np.ndarray) -> None:
-        """Keep the rows at these places, as if no others had been added."""
-        new_place = {old: new for new, old in enumerate(places.tolist())}
-        self._kept = [row._replace(place=new_place[row.place]) for row in self._kept if row.place in new_place]
-
     def chosen(self) -> list[Example]:
         """The rows to show, most wanted first, as many as fit on a page."""
         sizes = list(map(_size, self._kept))

@@ -77,8 +77,9 @@ def _evaluate_classes(
         from manyclass.workflows.reports import ClassReport
 
         report = ClassReport(saved, source, page, label)
+    needs_features = page or not model.rows_are_independent
     scored = (
-        ((labels, features if page or not model.rows_are_independent else Table([], True)), scores)
+        ((labels, features if needs_features else Table([], True), scores if page else model.no_scores()), scores)
         for labels, features, (scores,) in labelled_batches([model], source, label, options.needs_distance)
     )
     policy, batches = decided(model, options, scored)
@@ -86,10 +87,10 @@ def _evaluate_classes(
 
     def accumulated() -> Iterator[Batch]:
         nonlocal n_in_top
-        for (labels, features), decisions in batches:
+        for (labels, features, scores), decisions in batches:
             predicted = model.chosen_classes(decisions.probabilities)
             if page:
-                report.add(labels, features, decisions.probabilities, predicted)
+                report.add(labels, features, scores, decisions.probabilities, predicted)
             true = np.array([code_of.get(name, len(names)) for name in labels], np.intp)
             delivery.add(true, decisions)
             structure.add(labels, features, decisions.codes == true, decisions)

@@ -11,6 +11,7 @@ from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.core.set_outcomes import SetOutcomes
 from manyclass.data.table import Table
+from manyclass.decision.decisions import Scored
 from manyclass.io.labels import Label
 from manyclass.io.source import Source
 from manyclass.metrics.predictions import Collector
@@ -23,7 +24,7 @@ from manyclass.report.report import Report, training_page
 from manyclass.report.sets_page import SetExamples, sets_page
 from manyclass.report.thumbnails import read_by
 from manyclass.utils import progress
-from manyclass.utils.errors import InputError, collecting_warnings
+from manyclass.utils.errors import InputError
 from manyclass.utils.permissions import derived_from
 from manyclass.workflows.matching.labels import class_names
 from manyclass.workflows.options import LabelChanges, LabelStructure, LearningOptions, Page
@@ -76,12 +77,13 @@ class ClassReport:
         self._collector, self._examples = Collector(names), Examples(page.show_rows, len(names))
         self._delivered = DeliveredLevels(self._model)
 
-    def add(self, labels: list[str], features: Table, probabilities: np.ndarray, predicted: np.ndarray) -> None:
+    def add(
+        self, labels: list[str], features: Table, scored: Scored, probabilities: np.ndarray, predicted: np.ndarray
+    ) -> None:
+        """Add a batch as the model `scored` it, with its `probabilities` after any new priors."""
         outcomes = self._collector.add(labels, probabilities, None, predicted)
         self._examples.add(features, outcomes, features.row_numbers)
-        # Decisions rest on more than probabilities, and these may have been moved by --priors.
-        with collecting_warnings():  # the evaluation has given them
-            self._delivered.add(outcomes.true, self._model.score_rows(features))
+        self._delivered.add(outcomes.true, scored)
 
     def save(self, structure: dict[str, Any]) -> None:
         progress.report("Writing the report")

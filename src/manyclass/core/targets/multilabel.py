@@ -92,9 +92,12 @@ class MultilabelTarget(BaseTarget):
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         """The different sets as a dense indicator, and each row's place among them."""
-        keys = self.members @ np.random.default_rng(0).integers(2**63, size=self.n_classes, dtype=np.uint64)
-        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        _, first, places = np.unique(self.set_keys(), return_index=True, return_inverse=True)
         return self.members[first].toarray(), places
+
+    def set_keys(self) -> np.ndarray:
+        """64 bits for each row, equal for equal sets."""
+        return self.members @ np.random.default_rng(0).integers(2**63, size=self.n_classes, dtype=np.uint64)
 
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
         return weights @ self.members

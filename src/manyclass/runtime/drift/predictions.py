@@ -15,10 +15,10 @@ from manyclass.decision.evidence import Evidence
 from manyclass.decision.novelty import Familiarity
 from manyclass.decision.policy import ROUNDING, Policy
 from manyclass.decision.share_tests import ShareTest, design_effect, effective_size
+from manyclass.decision.shortlist import UNFAMILIAR
 from manyclass.runtime.drift.levels import level_shares
 from manyclass.runtime.drift.result import CLASS, Share
 
-_UNFAMILIAR = 0.05  # of the held-out rows
 _SCORE_MARGIN, _MIN_MARGIN = 0.1, 0.02  # in standard deviations of the top score, and in its own units
 _JUDGED_CLASSES = 20  # the commonest, by which the design effect is measured
 _STANDARD_ERRORS = 1.96
@@ -61,8 +61,8 @@ class PredictionSums:
         self._classes += scored.probabilities.sum(axis=0, dtype=np.float64)
         self._confidence += float(confidence.sum())
         self._variance += float(confidence @ (1 - confidence))
-        self._unfamiliar += int(np.count_nonzero(self.familiarity(scored) <= _UNFAMILIAR))
-        self._plainly_unfamiliar += int(np.count_nonzero(self.familiarity(scored, self._margin) <= _UNFAMILIAR))
+        self._unfamiliar += int(np.count_nonzero(self.familiarity(scored) <= UNFAMILIAR))
+        self._plainly_unfamiliar += int(np.count_nonzero(self.familiarity(scored, self._margin) <= UNFAMILIAR))
         self._accepted += int(np.count_nonzero(decisions.decision == ACCEPT))
 
     def tested(self, n_rows: int, log_risk: float, untested: float) -> Findings:
@@ -83,9 +83,9 @@ class PredictionSums:
         before, now = float(weights @ sureness), self._confidence / n_rows
         confidence = Share("mean confidence", None, before, now, bool(test_of(sureness).rose(1 - before, 1 - now)))
 
-        is_unfamiliar = self._familiarity.of(summary.top_score, self._distances) <= _UNFAMILIAR
+        is_unfamiliar = self._familiarity.of(summary.top_score, self._distances) <= UNFAMILIAR
         before = float(weights @ is_unfamiliar)
-        has_risen = test_of(is_unfamiliar).rose(max(before, _UNFAMILIAR), self._plainly_unfamiliar / n_rows)
+        has_risen = test_of(is_unfamiliar).rose(max(before, UNFAMILIAR), self._plainly_unfamiliar / n_rows)
         unfamiliar = Share("unfamiliar rows", None, before, self._unfamiliar / n_rows, bool(has_risen))
 
         accuracy = self._accuracy(n_rows, test_of(summary.is_right - sureness))
