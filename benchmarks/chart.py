@@ -36,7 +36,7 @@ def draw(records: dict[str, Record], path: Path) -> None:
                 axes, f"{data}: the whole job", [("manyclass", row.peer_name, row) for row in rows("whole_job", data)]
             )
         for axes, data in zip(below, _TABLES, strict=True):
-            fastest = {race: min(rows(race, data), key=lambda row: row.sooner, default=None) for race in _MODELS}
+            fastest = {race: min(rows(race, data), key=lambda row: row.faster, default=None) for race in _MODELS}
             _panel(axes, f"{data}: one model", [(_MODELS[race], "", row) for race, row in fastest.items() if row])
         marks = [Line2D([], [], color=hue, marker=mark, ls="") for hue, mark in ((_OURS, "o"), (_PEER, "s"))]
         figure.legend(marks, ["manyclass", "peer"], loc="outside upper right", ncols=2, frameon=False)
@@ -46,14 +46,14 @@ def draw(records: dict[str, Record], path: Path) -> None:
 
 
 def _can_be_drawn(row: Row) -> bool:
-    return None not in (row.ours.seconds, row.sooner, row.ours.accuracy, row.peer.accuracy)
+    return None not in (row.ours.seconds, row.faster, row.ours.accuracy, row.peer.accuracy)
 
 
 def _panel(axes, title: str, pairs: list[tuple[str, str, Row]]) -> None:
     names = {}
     for our_name, peer_name, row in pairs:
         ours = row.ours.seconds, 100 * row.ours.accuracy
-        peer = row.ours.seconds * row.sooner, 100 * row.peer.accuracy
+        peer = row.ours.seconds * row.faster, 100 * row.peer.accuracy
         axes.plot(*zip(ours, peer, strict=True), color="0.75", linewidth=1)
         axes.plot(*ours, "o", color=_OURS)
         axes.plot(*peer, "s", color=_PEER)

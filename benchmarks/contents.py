@@ -23,9 +23,9 @@ _SECTIONS = {
 
 # The page's summary: what each of these races must show. Their rows' headlines say what they did show.
 MAIN_TARGETS = {
-    "best_model": "ahead of AutoGluon by 0.3 points, at 0.98 of its log-loss, 20 times sooner",
-    "best_text_model": "ahead of the script by a point, 8 times sooner",
-    "whole_job": "10 times the script, at its accuracy or better; sooner than tuned fastText",
+    "best_model": "ahead of AutoGluon by 0.3 points, at 0.98 of its log-loss, 20 times faster",
+    "best_text_model": "ahead of the script by a point, 8 times faster",
+    "whole_job": "10 times the script, at its accuracy or better; faster than tuned fastText",
     "sparse_softmax": "20 times the fastest peer, as a geometric mean",
     "dense_softmax": "5 times, likewise",
     "one_vs_all": "6 times, likewise",

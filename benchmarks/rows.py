@@ -24,20 +24,20 @@ class Row:
     job: str = ""
     figures: dict[str, str] = field(default_factory=dict)  # further columns; one with **bold** in it is a loss
     targets: dict[str, bool] = field(default_factory=dict)  # whether each is met
-    sooner: float | None = None  # by default the peer's seconds over ours
+    faster: float | None = None  # by default the peer's seconds over ours
     is_peer_stopped: bool = False  # so its seconds are a lower bound
     table: str = ""  # rows with the same caption share a table
     headline: str = ""  # what the page's summary says of this row
 
     def __post_init__(self) -> None:
-        if self.sooner is None and self.ours.seconds and self.peer.seconds:
-            self.sooner = self.peer.seconds / self.ours.seconds
+        if self.faster is None and self.ours.seconds and self.peer.seconds:
+            self.faster = self.peer.seconds / self.ours.seconds
         self.targets = {target: bool(is_met) for target, is_met in self.targets.items()}
 
     def aiming(self, times: float | None = None, *, points: float | None = None) -> "Row":
-        """With the targets of being so many `times` sooner, and at most so many `points` less accurate."""
+        """With the targets of being so many `times` faster, and at most so many `points` less accurate."""
         if times is not None:
-            self.targets[f"{times:g}x"] = bool(self.sooner >= times)
+            self.targets[f"{times:g}x"] = bool(self.faster >= times)
         if points is not None:
             target = f"within {points:g} points" if points else "as accurate"
             self.targets[target] = bool(self.ours.accuracy >= self.peer.accuracy - points / 100)

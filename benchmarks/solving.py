@@ -58,8 +58,8 @@ def solver_row(data: str, ours: Callable, peers, is_close: Callable, judge: Call
 
 
 def mean_row(rows: list[Row], target: float) -> Row:
-    mean = geometric_mean(row.sooner for row in rows)
-    return Row("geometric mean", sooner=mean, headline=times(mean)).aiming(target)
+    mean = geometric_mean(row.faster for row in rows)
+    return Row("geometric mean", faster=mean, headline=times(mean)).aiming(target)
 
 
 def fastest_peer(problem: str, peers: Iterable[tuple[str, Callable]], is_close: Callable) -> Peer:

@@ -14,7 +14,7 @@ def cells_of(row: Row) -> dict[str, str]:
         "data": row.data,
         "peer": row.peer_name,
         "seconds": seconds,
-        "sooner": "" if row.sooner is None else bold(over + times(row.sooner), row.sooner < 1),
+        "faster": "" if row.faster is None else bold(over + times(row.faster), row.faster < 1),
         "accuracy, %": both(ours.accuracy, peer.accuracy, lambda share: f"{100 * share:.1f}", is_more_better=True),
         "peak, MB": peaks if abs((ours.megabytes or 0) - (peer.megabytes or 0)) > _NOISE else peaks.replace("**", ""),
         **row.figures,
@@ -29,9 +29,9 @@ def losses_of(row: Row) -> str:
     cells = cells_of(row)
     cells["target"] = " and ".join(bold(f"{target}: missed") for target, is_met in row.targets.items() if not is_met)
     if "**" in cells["seconds"]:
-        del cells["sooner"]
-    elif cells["sooner"] and "x: missed" in cells["target"]:
-        cells["target"] = f"{cells['sooner']} sooner; {cells['target']}"
+        del cells["faster"]
+    elif cells["faster"] and "x: missed" in cells["target"]:
+        cells["target"] = f"{cells['faster']} faster; {cells['target']}"
     lost = "; ".join(f"{name}: {cell}".removeprefix("target: ") for name, cell in cells.items() if "**" in cell)
     about = ", ".join(filter(None, [row.job, row.data, row.peer_name and f"against {row.peer_name}"]))
     return lost and f"{about} | {lost}"

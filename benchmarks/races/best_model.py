@@ -65,19 +65,19 @@ def run():
 def _overall(ours, peer, booster):
     """Each argument has the accuracies, the log-losses and the seconds of all tables."""
     ahead, of_boosters = (100 * np.mean(ours[0] - other[0]) for other in (peer, booster))
-    loss, sooner = geometric_mean((ours[1] / peer[1])[peer[1] > _SOLVED]), geometric_mean(peer[2] / ours[2])
+    loss, faster = geometric_mean((ours[1] / peer[1])[peer[1] > _SOLVED]), geometric_mean(peer[2] / ours[2])
     figures = {
         "points ahead of AutoGluon": f"{ahead:+.2f}",
         "log-loss, as a ratio": f"{loss:.3f}",
-        "sooner, geometric mean": times(sooner),
-        "sooner, in all": times(peer[2].sum() / ours[2].sum()),
+        "faster, geometric mean": times(faster),
+        "faster, in all": times(peer[2].sum() / ours[2].sum()),
         "points ahead of the better booster": f"{of_boosters:+.2f}",
     }
     targets = {
         "+0.3 points": ahead >= 0.3,
         "0.98": loss <= 0.98,
-        "20x": sooner >= 20,
+        "20x": faster >= 20,
         "+1.5 points": of_boosters >= 1.5,
     }
-    headline = f"{ahead:+.1f} points and {loss:.2f} of the log-loss, {times(sooner)} sooner"
+    headline = f"{ahead:+.1f} points and {loss:.2f} of the log-loss, {times(faster)} faster"
     return Row(figures=figures, targets=targets, table="Over all tables:", headline=headline)

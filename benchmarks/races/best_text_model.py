@@ -34,10 +34,10 @@ def run():
             rows.append(Row(name, *(cost.side(own) for cost, own in zip(costs, accuracies, strict=True)), "the script"))
             yield rows[-1].aiming(points=0.3)
     ahead = 100 * np.mean([row.ours.accuracy - row.peer.accuracy for row in rows])
-    sooner = geometric_mean(row.sooner for row in rows)
+    faster = geometric_mean(row.faster for row in rows)
     yield Row(
-        figures={"points ahead": f"{ahead:+.2f}", "sooner, geometric mean": times(sooner)},
-        targets={"+1 point": ahead >= 1, "8x": sooner >= 8},
+        figures={"points ahead": f"{ahead:+.2f}", "faster, geometric mean": times(faster)},
+        targets={"+1 point": ahead >= 1, "8x": faster >= 8},
         table="Over all sets:",
-        headline=f"{ahead:+.1f} points, {times(sooner)} sooner",
+        headline=f"{ahead:+.1f} points, {times(faster)} faster",
     )

@@ -49,9 +49,9 @@ def _row(name, n_classes, results):
         "CatBoost's accuracy, log-loss": ""
         if cat is None
         else f"{100 * cat[ACCURACY]:.1f}, {bold(f'{cat[LOSS]:.3f}', cat[LOSS] < ours[LOSS] - 5e-4)}",
-        "sooner than CatBoost": "" if cat is None else times(cat[FIT] / ours[FIT]),
+        "faster than CatBoost": "" if cat is None else times(cat[FIT] / ours[FIT]),
         "than XGBoost": times(results["XGBoost"][FIT] / ours[FIT]),
-        "predicts sooner than LightGBM, CatBoost": ", ".join(
+        "predicts faster than LightGBM, CatBoost": ", ".join(
             bold(times(peer[PREDICT] / ours[PREDICT]), peer[PREDICT] < ours[PREDICT])
             for peer in (light, cat)
             if peer is not None
@@ -77,8 +77,8 @@ def _summary(tables):
         *(("fit", (peer, ratio(peer, FIT), aim)) for peer, aim in (("CatBoost", 30), ("XGBoost", 10))),
     ]
     rows += [("predict", (peer, ratio(peer, PREDICT), aim)) for peer, aim in (("LightGBM", 10), ("CatBoost", 1))]
-    for job, (peer, sooner, aim) in rows:
-        yield Row(peer_name=peer, job=job, sooner=sooner, table="Over all tables:").aiming(aim)
+    for job, (peer, faster, aim) in rows:
+        yield Row(peer_name=peer, job=job, faster=faster, table="Over all tables:").aiming(aim)
     for peer, aim in (("LightGBM", 0.96), ("CatBoost", 0.99)):
         loss = 1 / ratio(peer, LOSS, lambda _, results: results["LightGBM"][LOSS] > _NEARLY_NO_LOSS)
         figures = {"ours over theirs": f"{loss:.3f}"}

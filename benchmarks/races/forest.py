@@ -33,6 +33,6 @@ def run():
         yield rows[-1]
     ours, theirs = (np.mean([getattr(row, side).accuracy for row in rows]) for side in ("ours", "peer"))
     sides = Side(accuracy=ours), Side(accuracy=theirs)
-    yield Row("all, as a mean", *sides, "scikit-learn", sooner=geometric_mean(row.sooner for row in rows)).aiming(
+    yield Row("all, as a mean", *sides, "scikit-learn", faster=geometric_mean(row.faster for row in rows)).aiming(
         5, points=0
     )

@@ -90,6 +90,6 @@ def run():
     rows = [row for name, table in frames() if name in TABLES for row in _race(name, *next(splits(table)))]
     yield from rows
     for peer in PEERS:
-        sooner = geometric_mean(row.sooner for row in rows if row.peer_name == peer)
-        figures = {"against": peer, "sooner, geometric mean": times(sooner)}
-        yield Row(figures=figures, targets={"3x": sooner >= 3}, table="Over all tables:")
+        faster = geometric_mean(row.faster for row in rows if row.peer_name == peer)
+        figures = {"against": peer, "faster, geometric mean": times(faster)}
+        yield Row(figures=figures, targets={"3x": faster >= 3}, table="Over all tables:")

@@ -48,11 +48,11 @@ def _row(data, job, peer_name, *works):
     """Ours against the quickest of the other `works`."""
     ours, *peers = (side.seconds / _N_ROWS * 1e6 for side in in_turns(*works, enough_seconds=3))
     figures = {"µs a call": both(ours, min(peers))}
-    return Row(data, peer_name=peer_name, job=job, figures=figures, sooner=min(peers) / ours, table="Warm calls:")
+    return Row(data, peer_name=peer_name, job=job, figures=figures, faster=min(peers) / ours, table="Warm calls:")
 
 
 def _within(row, factor):
-    row.targets[f"within {factor:g} times"] = row.sooner >= 1 / factor
+    row.targets[f"within {factor:g} times"] = row.faster >= 1 / factor
     return row
 
 
@@ -71,7 +71,7 @@ def _text_rows(data, folder):
     predictor, peer = mc.Predictor(path, min_precision=_PRECISION, n_jobs=1), fasttext.load_model(str(peer_path))
     peers = _calls(peer.predict, lines), _calls(lambda line: peer.f.predict(line + "\n", 1, 0.0, "strict"), lines)
     row = _within(_row(data, "`predict_one`", "fastText", _calls(predictor.predict_one, texts), *peers), 3)
-    row.headline = f"{times(row.sooner)} on {data}"
+    row.headline = f"{times(row.faster)} on {data}"
     yield row
     yield _deciding_row(data, mc.load(path), [[text] for text in texts])
 
@@ -98,6 +98,6 @@ def _table_rows(data, split, folder):
     ours = _calls(mc.Predictor(path, min_precision=_PRECISION).predict_one, records)
     data = f"{data}, {X.shape[1]} columns"
     row = _row(data, "`predict_one`", "LightGBM", ours, _calls(booster.predict, arrays)).aiming(1)
-    row.headline = f"{times(row.sooner)} on {data}"
+    row.headline = f"{times(row.faster)} on {data}"
     yield row
     yield _deciding_row(data, model, [[record] for record in records])

@@ -48,6 +48,6 @@ def run():
             if count == COUNTS[-1]:
                 row.targets["constant memory"] = peaks[-1] <= 1.1 * peaks[0]
                 row.headline = (
-                    f"{times(row.sooner)}, in {peaks[-1]:,.0f} MB; a tenth of the texts take {peaks[0]:,.0f} MB"
+                    f"{times(row.faster)}, in {peaks[-1]:,.0f} MB; a tenth of the texts take {peaks[0]:,.0f} MB"
                 )
             yield row

@@ -78,8 +78,8 @@ def run():
                 "requests a second": both(ours.rate, peer.rate, is_more_better=True).replace(", ", "; "),
                 "99th percentile, ms": both(ours.p99_milliseconds, peer.p99_milliseconds),
             }
-            row = Row("banking77", peer_name=name, figures=figures, sooner=ours.rate / peer.rate)
-            row.headline = f"{times(row.sooner)} {name}"
+            row = Row("banking77", peer_name=name, figures=figures, faster=ours.rate / peer.rate)
+            row.headline = f"{times(row.faster)} {name}"
             yield row.aiming(0.8) if name == "an empty handler" else row
         yield _long_run(*servers["ours"], folder, [own["ours"] for own in rounds])
 

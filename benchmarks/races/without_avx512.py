@@ -26,7 +26,7 @@ AVX2_AT_MOST = {
 def run():
     for race in RACES:
         record = _run_narrower(race) if instructions() == "AVX-512" else _taken_here(race)
-        row = min((row for row in record.rows if row.peer_name and row.sooner), key=lambda row: row.sooner)
+        row = min((row for row in record.rows if row.peer_name and row.faster), key=lambda row: row.faster)
         title = contents.title_and_method(race)[0]
         yield Row(
             ", ".join(filter(None, [row.data, row.job])),
@@ -34,7 +34,7 @@ def run():
             Side(row.peer.seconds),
             row.peer_name,
             job=title,
-            headline=f"{title[0].lower()}{title[1:]} {times(row.sooner)} at least",
+            headline=f"{title[0].lower()}{title[1:]} {times(row.faster)} at least",
         ).aiming(1)
 
 

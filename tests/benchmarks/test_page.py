@@ -34,7 +34,7 @@ def test_links_into_the_page_find_their_headings():
 def test_a_win_has_nothing_in_bold():
     row = Row("letter", Side(1, 0.9, 10), Side(4, 0.8, 20), "rival").aiming(3, points=0)
     assert tables([row]).splitlines() == [
-        "| data | peer | seconds | sooner | accuracy, % | peak, MB | target |",
+        "| data | peer | seconds | faster | accuracy, % | peak, MB | target |",
         "|---|---|---|---|---|---|---|",
         "| letter | rival | 1, 4 | 4.0x | 90.0, 80.0 | 10, 20 | 3x: met; as accurate: met |",
     ]
@@ -58,4 +58,4 @@ def test_a_loss_is_bold_and_listed(row, loss):
 
 def test_a_stopped_peers_time_is_a_lower_bound():
     cells = cells_of(Row("letter", Side(1200), Side(24_000), is_peer_stopped=True))
-    assert (cells["seconds"], cells["sooner"]) == ("1,200, over 24,000", "over 20x")
+    assert (cells["seconds"], cells["faster"]) == ("1,200, over 24,000", "over 20x")
