@@ -1,6 +1,7 @@
 """Held-out scores, how each row of exclusive classes fared, and the measures that follow."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 MIN_PROBABILITY = 1e-15
 LIKELY = 0.05  # the least probability that is kept for a report
 CALIBRATION_BINS = 15
+
+RowScorer = Callable[[np.ndarray], np.ndarray]  # from ascending row numbers to their scores, (n_samples, n_classes)
 
 
 def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndarray:
@@ -67,10 +70,10 @@ class Outcomes:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, own.name) for part in parts]) for own in fields(cls)))
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*(getattr(self, own.name)[rows] for own in fields(self)))
 
     @property
     def correct(self) -> np.ndarray:
@@ -106,13 +109,15 @@ class Outcomes:
 class OutOfFoldScores:
     """Out-of-fold scores: row `rows[i]` lay in fold `folds[i]`, and a model that never saw it gave `scores[i]`.
 
-    A one-vs-one model may add `margins`, (n_samples, n_pairs).
+    A one-vs-one model may add `margins`, (n_samples, n_pairs). A model that is small may leave its `scorers`, by
+    fold, so that further rows can be scored without another fit.
     """
 
     rows: np.ndarray
     folds: np.ndarray
     scores: np.ndarray
     margins: np.ndarray | None = None
+    scorers: Mapping[int, RowScorer] = field(default_factory=dict)
 
     def take(self, places: np.ndarray | slice) -> Self:
         margins = None if self.margins is None else self.margins[places]
@@ -122,4 +127,5 @@ class OutOfFoldScores:
     def joined(cls, parts: list[Self]) -> Self:
         rows, folds, scores = map(np.concatenate, zip(*((p.rows, p.folds, p.scores) for p in parts), strict=True))
         margins = [part.margins for part in parts if part.margins is not None]
-        return cls(rows, folds, scores, np.concatenate(margins) if margins else None)
+        scorers = {fold: scorer for part in parts for fold, scorer in part.scorers.items()}
+        return cls(rows, folds, scores, np.concatenate(margins) if margins else None, scorers)

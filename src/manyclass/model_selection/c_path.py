@@ -1,17 +1,18 @@
 """Choosing C: a warm-started walk along the path, which stops once it is past the best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores, RowScorer
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MATERIAL, Params, Search, SearchSpace, Split, Starts, Trial
 from manyclass.utils.threads import run_all
 
-PathFit = Callable[[Split, Params, Any], tuple[np.ndarray, Any]]  # from a warm start, to the scores and the next start
+# From a warm start to the split's scores, or a small model's scorer of any rows; and the next start.
+PathFit = Callable[[Split, Params, Any], tuple[np.ndarray | RowScorer, Any]]
 
 _MAX_STEPS = 12
 _MAX_STEPS_UP_IF_WIDE = 5  # wide rows are separable: past this, C buys next to nothing and costs ever more
@@ -31,8 +32,9 @@ class CPath(SearchSpace):
 
     def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         (params,) = settings
-        scores, start = self.fit(split, params, start)
-        return [split.held_out(self.dataset.target.full_scores(scores))], start
+        found, start = self.fit(split, params, start)
+        scores, scorers = (found(split.rows), {split.fold: found}) if callable(found) else (found, {})
+        return [replace(split.held_out(self.dataset.target.full_scores(scores)), scorers=scorers)], start
 
     def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
         """Score the folds, dropping each one's start at once, since it is as large as all the scores."""

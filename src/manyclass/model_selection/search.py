@@ -25,7 +25,8 @@ Starts = Sequence[object] | None  # for each split, what its last fit left to wa
 _NEAR_LOSS, _NEAR_SKILL = 0.25, 0.2  # fractions of a loss, and of how far it is below that of guessing
 _SEARCH_ROWS = 1500  # enough held-out rows to rank settings
 _GRID_SCORES = 30_000_000  # of all the settings of a grid
-_MAX_ROWS, MAX_SCORES = 50_000, 25_000_000  # past either, more folds would not sharpen the calibration
+MAX_JUDGED_ROWS = 50_000  # more would not sharpen the calibration or the estimates
+MAX_SCORES = 25_000_000  # rows times classes that are held in memory
 
 
 class Split(NamedTuple):
@@ -262,8 +263,8 @@ class Search:
         return not self.metric.endswith("loss") and self.leads(trial, other, errors)
 
     def leads(self, trial: Trial, other: Trial, errors: float) -> bool:
-        # A lead of one row is exactly one standard error, and rounding must not decide whether that counts.
         """Whether it is ahead by more than that many standard `errors`."""
+        # A lead of one row is exactly one standard error, and rounding must not decide whether that counts.
         lead = trial.score(self.metric) - other.score(self.metric)
         return bool(lead > 1.001 * errors * self.noise(trial, other, self.metric))
 
@@ -280,12 +281,13 @@ def enough_folds(folds: Folds, rows: float) -> list[int]:
 
 
 def calibration_folds(folds: Folds, n_classes: int) -> list[int]:
-    return enough_folds(folds, min(_MAX_ROWS, MAX_SCORES / n_classes))
+    return enough_folds(folds, min(MAX_JUDGED_ROWS, MAX_SCORES / n_classes))
 
 
-def calibration_rows(weights: np.ndarray, n_classes: int) -> np.ndarray:
-    """A sample of the rows with weight, few enough for their scores to fit in memory."""
-    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[: MAX_SCORES // n_classes])
+def calibration_rows(weights: np.ndarray, n_classes: int, at_least: int = 0) -> np.ndarray:
+    """A sample of the rows with weight: as many as have their scores fit in memory, or else `at_least`."""
+    count = max(MAX_SCORES // n_classes, at_least)
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[:count])
 
 
 def run_search(space: SearchSpace, groups: Input, metric: str) -> Search | None:
