@@ -5,7 +5,7 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent / "races"
 _SECTIONS = {
-    "Whole jobs": "best_model best_text_model whole_job whole_table full_tables threads start_up unlike",
+    "Whole jobs": "best_model best_text_model whole_job whole_table full_tables threads start_up interfaces unlike",
     "Deploying": "one_row predicting serving exporting",
     "Linear models": "sparse_softmax dense_softmax one_vs_all margins lasso lasso_path online text_features",
     "Ensembles of trees, and the network": "boosting boosting_large boosting_classes forest network",

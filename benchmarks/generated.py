@@ -39,3 +39,29 @@ def spliced_texts(n_rows):
 
     firsts, strangers = random.integers(len(rows), size=(2, n_rows))
     return pd.DataFrame(map(spliced, firsts, random.random(n_rows), strangers), columns=["text", "label"])
+
+
+def topical_texts(n_rows, n_classes):
+    """Texts of 5 to 25 invented words. A quarter follow Zipf's law over the class's topic, the rest over all 30,000."""
+    random, n_words = np.random.default_rng(0), 30_000
+    syllables = [first + second for first in "bdfghklmnprstvwz" for second in "aeiou"]
+    words = np.array(["".join(random.choice(syllables, size)) for size in random.integers(1, 5, n_words)], object)
+    topics, y = random.integers(100, 5000, (n_classes, 300)), random.integers(n_classes, size=n_rows)
+
+    def zipf(n_values):
+        return (n_values ** random.random((n_rows, 25))).astype(int) - 1
+
+    drawn = words[np.where(random.random((n_rows, 25)) < 0.25, topics[y[:, None], zipf(300)], zipf(n_words))]
+    texts = [" ".join(own[:length]) for own, length in zip(drawn, random.integers(5, 26, n_rows), strict=True)]
+    return pd.DataFrame({"text": texts, "label": y})
+
+
+def mixed_table(n_rows, n_classes):
+    """The 20 telling columns of `network_labelled`: five cut into 3 to 48 categories, five skewed and 10% missing."""
+    (X, y), random = network_labelled(n_rows, n_classes), np.random.default_rng(0)
+    rows = pd.DataFrame(X[:, :20].round(3)).add_prefix("x")
+    for at in range(5):
+        names = [f"kind {code}" for code in random.permutation(3 * 2**at)]
+        rows[f"x{at}"] = pd.qcut(X[:, at], len(names), names).astype(str)
+        rows[f"x{at + 5}"] = np.where(random.random(n_rows) < 0.1, np.nan, np.exp(X[:, at + 5]).round(3))
+    return rows.assign(label=y)

@@ -70,8 +70,13 @@ def last_fit(data: Path, model: Path, own: dict) -> Cost:
     raise JobFailed(f"fastText died of a NaN three times, with {own}")
 
 
+def evaluate(model: Path, data: Path, cores: list[int] = CORES[-1:]) -> Cost:
+    """Its output is the accuracy."""
+    return measured(["-c", _TEST, model, data], cores)
+
+
 def accuracy(model: Path, data: Path) -> float:
-    return float(measured(["-c", _TEST, model, data], CORES).output)
+    return float(evaluate(model, data, CORES).output)
 
 
 def predict(model: Path, texts: Path, output: Path) -> Cost:

@@ -1,6 +1,7 @@
-"""Servers on the stack and settings of `manyclass serve`: python -m benchmarks.peers.servers [PIPELINE.pickle]
+"""Servers on the stack and settings of `manyclass serve`: python -m benchmarks.peers.servers [MODEL]
 
-Without a scikit-learn pipeline, the handler is empty: it reads nothing, and answers with no predictions.
+MODEL is a pickled pipeline, or fastText's `.bin`. Without one, the handler is empty: it reads nothing, and
+answers with no predictions.
 """
 
 import pickle
@@ -20,19 +21,28 @@ async def empty_handler(request):
     return Response(b'{"predictions":[]}', media_type="application/json")
 
 
-def handler_of(pipeline):
+def answers_of(path: Path):
+    """A function from a list of rows to each one's class and its probability."""
+    if path.suffix == ".bin":
+        import fasttext
+
+        model = fasttext.load_model(str(path))
+        return lambda rows: [(own[0], float(top[0])) for own, top in zip(*model.predict(rows), strict=True)]
+    pipeline = pickle.loads(path.read_bytes())
+    return lambda rows: [(pipeline.classes_[own.argmax()], own.max().item()) for own in pipeline.predict_proba(rows)]
+
+
+def handler_of(answers):
     async def handler(request):
-        probabilities = pipeline.predict_proba(orjson.loads(await request.body())["rows"])
-        answers = [
-            {"prediction": pipeline.classes_[own.argmax()], "probability": own.max().item()} for own in probabilities
-        ]
-        return Response(orjson.dumps({"predictions": answers}), media_type="application/json")
+        found = answers(orjson.loads(await request.body())["rows"])
+        predictions = [{"prediction": label, "probability": probability} for label, probability in found]
+        return Response(orjson.dumps({"predictions": predictions}), media_type="application/json")
 
     return handler
 
 
 if __name__ == "__main__":
-    handler = handler_of(pickle.loads(Path(sys.argv[1]).read_bytes())) if sys.argv[1:] else empty_handler
+    handler = handler_of(answers_of(Path(sys.argv[1]))) if sys.argv[1:] else empty_handler
     listener = listening_socket("127.0.0.1", 0, has_token=False)
     print(f"Serving at {url_of(listener)}. ", file=sys.stderr, flush=True)
     uvicorn.Server(configured(Starlette(routes=[Route("/predict", handler, methods=["POST"])]))).run([listener])
