@@ -1,74 +1,88 @@
-"""Time against accuracy: a panel for each data set, in which a line joins us to the peer at each job."""
+"""The page's chart: how many times faster than a peer the main jobs are, with a dot for each data set."""
 
 from pathlib import Path
+from statistics import geometric_mean
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from benchmarks.records import Record
-from benchmarks.rows import Row, number
+from benchmarks.rows import Row, times
+from benchmarks.summary import by_rival, points_ahead
 
-_TEXTS, _TABLES = ("banking77", "clinc150", "news20"), ("letter", "phoneme", "Fashion-MNIST")
-_MODELS = {"dense_softmax": "softmax", "kernel": "RBF SVM", "tree": "tree", "neighbours": "neighbours"}
-_OURS, _PEER = "#0b62a4", "#c8551b"
-_LEAST_POINTS = 4  # on an axis of accuracy, so that a chance tenth does not fill it
-_STYLE = {
-    "font.size": 9,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
+# Under each heading: a line's label, its race, and the peer as the race's rows name it.
+JOBS = {
+    "The whole job, with no options": [
+        ("tables, against AutoGluon", "best_model", "AutoGluon"),
+        ("text, against a scikit-learn script", "best_text_model", "the script"),
+        ("text, against one fit of fastText", "whole_job", "fastText"),
+    ],
+    "Fitting one model": [
+        ("softmax on text, against scikit-learn", "sparse_softmax", "scikit-learn"),
+        ("boosted trees, against LightGBM", "boosting", "LightGBM"),
+        ("RBF SVM, against LIBSVM", "kernel", "LIBSVM"),
+        ("neural network, against PyTorch", "network", "PyTorch"),
+        ("linear SVM, against LIBLINEAR", "one_vs_all", "LIBLINEAR"),
+        ("random forest, against scikit-learn", "forest", "scikit-learn"),
+        ("dense softmax, against scikit-learn-intelex", "dense_softmax", "intelex"),
+    ],
+    "Predicting": [
+        ("one record, against LightGBM", "one_row", "LightGBM"),
+        ("a file of texts, against fastText", "predicting", "fastText"),
+        ("one text, against fastText", "one_row", "fastText"),
+    ],
 }
+_FASTER, _SLOWER, _GREY = "#0b62a4", "#c8551b", "0.35"
+_STYLE = {"font.size": 10, "svg.fonttype": "none", "svg.hashsalt": ""}
 
 
 def draw(records: dict[str, Record], path: Path) -> None:
-    def rows(race: str, data: str) -> list[Row]:
-        own = records[race].rows if race in records else []
-        return [row for row in own if row.data == data and not row.table and _can_be_drawn(row)]
-
     with mpl.rc_context(_STYLE):
-        figure = Figure((10, 5.8), layout="constrained")
-        above, below = figure.subplots(2, 3)
-        for axes, data in zip(above, _TEXTS, strict=True):
-            _panel(
-                axes, f"{data}: the whole job", [("manyclass", row.peer_name, row) for row in rows("whole_job", data)]
-            )
-        for axes, data in zip(below, _TABLES, strict=True):
-            fastest = {race: min(rows(race, data), key=lambda row: row.faster, default=None) for race in _MODELS}
-            _panel(axes, f"{data}: one model", [(_MODELS[race], "", row) for race, row in fastest.items() if row])
-        marks = [Line2D([], [], color=hue, marker=mark, ls="") for hue, mark in ((_OURS, "o"), (_PEER, "s"))]
-        figure.legend(marks, ["manyclass", "peer"], loc="outside upper right", ncols=2, frameon=False)
-        figure.supxlabel("seconds on one thread", size=10)
-        figure.supylabel("test accuracy, %", size=10)
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+        figure = Figure((9, 5.6), layout="constrained")
+        axes, labels = figure.subplots(), []
+        for heading, jobs in JOBS.items():
+            labels.append(heading)
+            for label, race, peer in jobs:
+                if rows := by_rival(records[race].rows if race in records else []).get(peer):
+                    _line(axes, len(labels), [row for row in rows if "mean" not in row.data])
+                    labels.append(label)
+        _beside(axes, 0, "mean", "accuracy", color=_GREY)
+        _frame(axes, labels)
+        figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
 
 
-def _can_be_drawn(row: Row) -> bool:
-    return None not in (row.ours.seconds, row.faster, row.ours.accuracy, row.peer.accuracy)
+def _line(axes: Axes, place: int, rows: list[Row]) -> None:
+    ratios = [row.faster for row in rows]
+    mean = geometric_mean(ratios)
+    hue = _FASTER if mean >= 1 else _SLOWER
+    axes.barh(place, mean - 1, 0.62, left=1, color=hue, alpha=0.35)
+    axes.plot(ratios, [place] * len(ratios), "o", color=hue, markersize=3.5)
+    _beside(axes, place, times(mean), points_ahead(rows), color=hue)
 
 
-def _panel(axes, title: str, pairs: list[tuple[str, str, Row]]) -> None:
-    names = {}
-    for our_name, peer_name, row in pairs:
-        ours = row.ours.seconds, 100 * row.ours.accuracy
-        peer = row.ours.seconds * row.faster, 100 * row.peer.accuracy
-        axes.plot(*zip(ours, peer, strict=True), color="0.75", linewidth=1)
-        axes.plot(*ours, "o", color=_OURS)
-        axes.plot(*peer, "s", color=_PEER)
-        names |= {(our_name, _OURS): ours, (peer_name, _PEER): peer}
-    for (name, hue), point in names.items():
-        rise = 7 if hue == _OURS else -13
-        axes.annotate(name, point, (0, rise), textcoords="offset points", ha="center", color=hue)
-    axes.set(title=title, xscale="log")
-    axes.margins(0.2, 0.25)
-    low, high = axes.get_ylim()
-    widening = max(_LEAST_POINTS - (high - low), 0) / 2
-    axes.set_ylim(low - widening, high + widening)
+def _beside(axes: Axes, place: int, *cells: str, color: str) -> None:
+    for across, cell in zip((1.06, 1.19), cells, strict=True):
+        axes.text(across, place, cell, transform=axes.get_yaxis_transform(), ha="center", va="center", color=color)
+
+
+def _frame(axes: Axes, labels: list[str]) -> None:
+    axes.set(xscale="log", xlim=(0.2, None), ylim=(len(labels) - 0.4, -0.6))
+    axes.set_xlabel(
+        "times faster than the peer, on one thread\n"
+        "bars: geometric means; dots: data sets; accuracy: our lead in points"
+    )
+    axes.set_yticks(range(len(labels)), labels)
+    for label in axes.get_yticklabels():
+        label.set_fontweight("bold" if label.get_text() in JOBS else "normal")
     axes.xaxis.set(
         major_locator=LogLocator(subs=(1, 3)),
-        major_formatter=FuncFormatter(lambda seconds, _: number(seconds)),
+        major_formatter=FuncFormatter(lambda ratio, _: f"{ratio:g}x"),
         minor_locator=NullLocator(),
     )
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.axvline(1, color=_GREY, linewidth=1)
+    axes.grid(axis="x", color="0.9")
+    axes.set_axisbelow(True)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)

@@ -1,5 +1,6 @@
 """What a race yields: rows of figures, each about one job on one data set."""
 
+import re
 from dataclasses import KW_ONLY, dataclass, field
 
 
@@ -22,17 +23,27 @@ class Row:
     peer_name: str = ""
     _: KW_ONLY
     job: str = ""
-    figures: dict[str, str] = field(default_factory=dict)  # further columns; one with **bold** in it is a loss
+    figures: dict[str, str] = field(default_factory=dict)  # further columns; **bold** marks a loss
     targets: dict[str, bool] = field(default_factory=dict)  # whether each is met
     faster: float | None = None  # by default the peer's seconds over ours
     is_peer_stopped: bool = False  # so its seconds are a lower bound
     table: str = ""  # rows with the same caption share a table
-    headline: str = ""  # what the page's summary says of this row
+    headline: str = ""  # what the page's summary says of this row, in a race that times no peer
 
     def __post_init__(self) -> None:
         if self.faster is None and self.ours.seconds and self.peer.seconds:
             self.faster = self.peer.seconds / self.ours.seconds
         self.targets = {target: bool(is_met) for target, is_met in self.targets.items()}
+
+    @property
+    def rival(self) -> str:
+        """The peer's name, without the solver and precision that won."""
+        return re.match(r"scikit-learn|intelex|LIBLINEAR|[^,]*", self.peer_name)[0]
+
+    @property
+    def points_ahead(self) -> float | None:
+        ours, peer = self.ours.accuracy, self.peer.accuracy
+        return None if ours is None or peer is None else 100 * (ours - peer)
 
     def aiming(self, times: float | None = None, *, points: float | None = None) -> "Row":
         """With the targets of being so many `times` faster, and at most so many `points` less accurate."""

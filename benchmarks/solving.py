@@ -1,4 +1,11 @@
-"""A race to one objective. A peer is a function of its effort, a whole number, and gets the least that suffices."""
+"""A race to one objective. A peer is a function of its effort, a whole number, and gets the least that suffices.
+
+The reference is our fit at `tol=1e-5`. The race fails if a peer gets below it, or if our defaults stop short of the
+tolerance. The peer's effort is found in hindsight, to within a tenth, for each solver and precision.
+
+A solver is given up once it is slower than the best so far. The record keeps the winner, which goes first in the next
+run, and alone if the processor and the packages are the same. Delete the record to try them all again.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -8,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import in_turns, timed
-from benchmarks.rows import Row, times
+from benchmarks.rows import Row
 
 TOLERANCE = 1e-3
 _FIRST_EFFORT, _MOST_EFFORT = 4, 4000
@@ -59,7 +66,7 @@ def solver_row(data: str, ours: Callable, peers, is_close: Callable, judge: Call
 
 def mean_row(rows: list[Row], target: float) -> Row:
     mean = geometric_mean(row.faster for row in rows)
-    return Row("geometric mean", faster=mean, headline=times(mean)).aiming(target)
+    return Row("geometric mean", faster=mean).aiming(target)
 
 
 def fastest_peer(problem: str, peers: Iterable[tuple[str, Callable]], is_close: Callable) -> Peer:

@@ -79,5 +79,4 @@ def _overall(ours, peer, booster):
         "20x": faster >= 20,
         "+1.5 points": of_boosters >= 1.5,
     }
-    headline = f"{ahead:+.1f} points and {loss:.2f} of the log-loss, {times(faster)} faster"
-    return Row(figures=figures, targets=targets, table="Over all tables:", headline=headline)
+    return Row(figures=figures, targets=targets, table="Over all tables:")

@@ -1,7 +1,7 @@
 """Random forests.
 
-100 fully grown trees, on the tables and splits above. We take the data frame; scikit-learn gets an array with the
-categories as codes, made beforehand.
+100 fully grown trees, on the tables and splits of the race `boosting`. We take the data frame; scikit-learn gets an
+array with the categories as codes, made beforehand.
 """
 
 from functools import partial

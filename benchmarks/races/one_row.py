@@ -21,7 +21,7 @@ from benchmarks.harness import best_time, in_turns
 from benchmarks.peers import fast_text
 from benchmarks.peers.boosters import LightGBM
 from benchmarks.processes import measured
-from benchmarks.rows import Row, both, number, times
+from benchmarks.rows import Row, both, number
 from benchmarks.trained import train_command
 from manyclass.utils.errors import DataWarning
 
@@ -71,7 +71,6 @@ def _text_rows(data, folder):
     predictor, peer = mc.Predictor(path, min_precision=_PRECISION, n_jobs=1), fasttext.load_model(str(peer_path))
     peers = _calls(peer.predict, lines), _calls(lambda line: peer.f.predict(line + "\n", 1, 0.0, "strict"), lines)
     row = _within(_row(data, "`predict_one`", "fastText", _calls(predictor.predict_one, texts), *peers), 3)
-    row.headline = f"{times(row.faster)} on {data}"
     yield row
     yield _deciding_row(data, mc.load(path), [[text] for text in texts])
 
@@ -98,6 +97,5 @@ def _table_rows(data, split, folder):
     ours = _calls(mc.Predictor(path, min_precision=_PRECISION).predict_one, records)
     data = f"{data}, {X.shape[1]} columns"
     row = _row(data, "`predict_one`", "LightGBM", ours, _calls(booster.predict, arrays)).aiming(1)
-    row.headline = f"{times(row.faster)} on {data}"
     yield row
     yield _deciding_row(data, model, [[record] for record in records])

@@ -15,7 +15,7 @@ from benchmarks.data import table
 from benchmarks.generated import spliced_texts
 from benchmarks.peers import fast_text
 from benchmarks.processes import measured
-from benchmarks.rows import Row, times
+from benchmarks.rows import Row
 from benchmarks.trained import train_command
 
 COUNTS, _MOST_MEGABYTES = (100_000, 1_000_000), 130
@@ -47,7 +47,4 @@ def run():
             row.targets[f"{_MOST_MEGABYTES} MB"] = peaks[-1] <= _MOST_MEGABYTES
             if count == COUNTS[-1]:
                 row.targets["constant memory"] = peaks[-1] <= 1.1 * peaks[0]
-                row.headline = (
-                    f"{times(row.faster)}, in {peaks[-1]:,.0f} MB; a tenth of the texts take {peaks[0]:,.0f} MB"
-                )
             yield row

@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.data import path_of, table
 from benchmarks.load import check_machine, load, server, write_requests
 from benchmarks.processes import measured
-from benchmarks.rows import Row, both, times
+from benchmarks.rows import Row, both
 from benchmarks.trained import train_command
 
 _MANY_REQUESTS = 1_000_000
@@ -44,7 +44,6 @@ def run():
                 "99th percentile, ms": both(ours.p99_milliseconds, peer.p99_milliseconds),
             }
             row = Row("banking77", peer_name=name, figures=figures, faster=ours.rate / peer.rate)
-            row.headline = f"{times(row.faster)} {name}"
             yield row.aiming(0.8) if name == "an empty handler" else row
         yield _long_run(*servers["ours"], folder, [own["ours"] for own in rounds])
 

@@ -10,7 +10,7 @@ import tempfile
 
 from benchmarks import contents, records
 from benchmarks.machine import instructions, this_machine
-from benchmarks.rows import CannotRun, Row, Side, times
+from benchmarks.rows import CannotRun, Row, Side
 from benchmarks.running import run_apart
 
 RACES = ["whole_job", "sparse_softmax", "dense_softmax", "one_vs_all"]
@@ -34,7 +34,6 @@ def run():
             Side(row.peer.seconds),
             row.peer_name,
             job=title,
-            headline=f"{title[0].lower()}{title[1:]} {times(row.faster)} at least",
         ).aiming(1)
 
 

@@ -40,10 +40,13 @@ def test_a_race_that_fails_keeps_its_record_and_stops_no_other(tmp_path, monkeyp
     assert records.read("broken") == old
     assert records.read("sound").machine["packages"]["numpy"] == np.__version__
     page = (tmp_path / "results" / "benchmarks.md").read_text(encoding="utf-8")
-    assert "| letter | rival | 2, **1** | **0.50x** | 90.0, 80.0 | **3x: missed** |" in page
-    assert "### A trial\n\nIts method." in page
+    assert "| A trial (`sound`) | rival: 0.50x | +10.0 | 3x (0.50x) | **6.0** |" in page
     assert "an old one" in page
     assert "<svg" in (tmp_path / "results" / "benchmarks.svg").read_text(encoding="utf-8")
+
+    shown = subprocess.check_output([sys.executable, "-m", "benchmarks", "--show", "sound"], cwd=tmp_path, text=True)
+    assert shown.startswith("# A trial\n\nIts method.")
+    assert "| letter | rival | 2, 1 | **0.50x** | 90.0, 80.0 | **3x: missed** |" in shown
 
 
 def test_a_record_keeps_zeros_and_missed_targets(tmp_path, monkeypatch):
