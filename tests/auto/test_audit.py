@@ -28,7 +28,7 @@ def test_only_copies_that_differ_in_their_labels_are_duplicates():
 @pytest.mark.parametrize("estimator", ["auto", "kernel-svm"])
 @pytest.mark.parametrize("calibrated_rows", [50_000, 100])
 def test_flipped_labels_come_first_even_in_folds_that_calibration_did_not_need(estimator, calibrated_rows, monkeypatch):
-    monkeypatch.setattr(search, "_MAX_ROWS", calibrated_rows)
+    monkeypatch.setattr(search, "MAX_JUDGED_ROWS", calibrated_rows)
     monkeypatch.setattr(search, "_SEARCH_ROWS", 100)
     monkeypatch.setattr("manyclass.auto.selection.halving._FEW_ROWS", 0)
     X, y = blobs(500, spread=4)

@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import numpy as np
@@ -104,7 +105,8 @@ def test_the_main_job_switches_to_it_when_a_flat_model_is_too_large_and_bounds_i
     monkeypatch.setattr(search, "MAX_SCORES", 4000)
     model = mc.AutoClassifier().fit(X, y)
     assert isinstance(model.estimator_, mc.LabelTree)
-    assert 70 < model.out_of_fold_[0].sum() < 130
+    assert model.out_of_fold_[0].all()
+    assert 70 < int(re.search(r"Chose .* on (\d+) held-out", " ".join(model.notes_))[1]) < 130
     assert model.score(*texts(40, 300, seed=1)) == pytest.approx(model.accuracy_, abs=0.1)
     assert model.explain(X[:1])[0].features
     assert isinstance(mc.AutoClassifier("linear-svm", params={"C": 1}).fit(X, y).estimator_, mc.LinearSVM)

@@ -1,7 +1,8 @@
 """Auditing a table's labels: the main job, with every row held out once and no last fit."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from sklearn.base import clone
@@ -11,11 +12,12 @@ from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.auto.label_sets import AutoLabelSets
 from manyclass.auto.selection.result import Selection
+from manyclass.auto.whole_folds import fold_scorer
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
-from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.data.table import Column
 from manyclass.decision.class_rule import RULED_METRICS
+from manyclass.meta.calibrated.calibration_set import in_blocks
 from manyclass.metrics.auditing import Audit, audit_of, audit_of_sets, conflicting_copies
 from manyclass.metrics.predictions import Predictions
 from manyclass.models.base import Learner
@@ -61,11 +63,10 @@ def _selection_of(job: Job) -> Selection:
     return job.selection
 
 
-def _other_folds(job: Job, selection: Selection, scored: np.ndarray) -> Iterator[OutOfFoldScores]:
-    """The winner's scores for each fold that has none of the `scored` rows."""
+def _other_folds(job: Job, scored: np.ndarray) -> list[int]:
+    """The folds that have none of the `scored` rows."""
     folds = job.halving.folds
-    for fold in sorted(set(folds.numbers) - set(folds.of_row[scored].tolist())):
-        yield selection.search.score_fold(selection.winner, fold)
+    return sorted(set(folds.numbers) - set(folds.of_row[scored].tolist()))
 
 
 def _conflicts(job: Job, codes: np.ndarray) -> list[list[int]]:
@@ -77,6 +78,10 @@ class _Auditor(AutoClassifier):
     """An `AutoClassifier` whose `fit` leaves an audit in `found`."""
 
     found: Audit
+
+    @property
+    def _judged_rows(self) -> int:
+        return sys.maxsize
 
     def models_to_try(self) -> list[Learner]:
         """Leave out linear hinge losses beside softmax: they cannot tell an unlikely class from an absurd one."""
@@ -95,13 +100,28 @@ class _Auditor(AutoClassifier):
         self.calibrate_winner(job, selection.winner, halving.out_of_fold_scores(selection))
         assert self.out_of_fold_ is not None
         rows, parts = [np.flatnonzero(self.out_of_fold_[0])], [self.out_of_fold_[1]]
-        for scores in _other_folds(job, selection, rows[0]):
-            held = self._held_out_set(job, scores)
-            proba = self._probabilities(held.scores.astype(np.float32, copy=False), held.columns)
-            rows.append(held.rows)
-            parts.append(Predictions.coded(parts[0].names, held.codes, proba, dataset.weights[held.rows]))
+        for fold in _other_folds(job, rows[0]):
+            rows.append(halving.folds.held_out(fold))
+            parts += self._predictions(job, selection, fold, parts[0].names)
         copies = _conflicts(job, dataset.target.codes)
         self.found = audit_of(Predictions.joined(parts), np.concatenate(rows), copies)
+
+    def _predictions(self, job: Job, selection: Selection, fold: int, names: list[Hashable]) -> list[Predictions]:
+        """How all the rows of a fold fare, in blocks."""
+        dataset, rows, winner = job.halving.dataset, job.halving.folds.held_out(fold), selection.winner
+        if not selection.search.split(fold).is_sample:
+            scores_at = self._held_out_set(job, selection.search.score_fold(winner, fold)).scores_at
+        else:
+            score = fold_scorer(job.halving, winner.space, winner.params, fold)
+
+            def scores_at(places: np.ndarray) -> np.ndarray:
+                return score(rows[places])
+
+        def judge(block: np.ndarray) -> Predictions:
+            proba = self._probabilities(scores_at(block).astype(np.float32, copy=False), dataset.present)
+            return Predictions.coded(names, dataset.target.codes[rows[block]], proba, dataset.weights[rows[block]])
+
+        return in_blocks(judge, len(rows), len(self.classes_))
 
 
 class _SetAuditor(AutoLabelSets):
@@ -114,8 +134,9 @@ class _SetAuditor(AutoLabelSets):
         first, members = job.halving.out_of_fold_scores(selection), dataset.target.members
         model = clone(job.halving.models[selection.winner.space])
         model.fit_calibration(first.scores, members[first.rows], dataset.weights[first.rows])
+        others = (selection.search.score_fold(selection.winner, fold) for fold in _other_folds(job, first.rows))
         batches = (
             (own.rows, members[own.rows], model.sigmoids_.probabilities(own.scores))
-            for own in itertools.chain([first], _other_folds(job, selection, first.rows))
+            for own in itertools.chain([first], others)
         )
         self.found = audit_of_sets(batches, model.rule_, dataset.classes, _conflicts(job, dataset.target.set_keys()))

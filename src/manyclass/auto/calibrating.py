@@ -1,5 +1,6 @@
 """All that the main job takes from held-out scores: the calibrator, the estimates, and the evidence for promises."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -17,16 +18,17 @@ from manyclass.auto.featurized import Featurized
 from manyclass.auto.job import Job
 from manyclass.auto.profiling import fresh_profile, training_profile
 from manyclass.auto.selection.blending import BlendSpace
+from manyclass.auto.whole_folds import further_rows
 from manyclass.calibration.sigmoids import coupled_if_better, coupled_scores
 from manyclass.calibration.temperature import TemperatureScaling
 from manyclass.core.folds import FOLDS
 from manyclass.core.model import Input
-from manyclass.core.outcomes import Outcomes, OutOfFoldScores
+from manyclass.core.outcomes import Outcomes, OutOfFoldScores, RowScorer
 from manyclass.core.rows import take_rows
 from manyclass.decision.class_rule import RULED_METRICS, fit_class_rule
 from manyclass.decision.evidence import Shift
 from manyclass.features.tabular.encoders import SparseEncoder
-from manyclass.meta.calibrated.calibration_set import CalibrationSet, Fresh
+from manyclass.meta.calibrated.calibration_set import CalibrationSet, Fresh, Sampling
 from manyclass.meta.calibrated.mixin import CalibrationMixin
 from manyclass.metrics.estimates import estimate_metric
 from manyclass.metrics.predictions import Predictions
@@ -68,10 +70,11 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         """A rule serves its metric best with the best probabilities."""
         return "log_loss" if self.metric in RULED_METRICS else self.metric
 
-    def _fit_rule(self, held: CalibrationSet, proba: np.ndarray) -> None:
+    def _fit_rule(self, held: CalibrationSet, probabilities: Callable[[], np.ndarray]) -> None:
         self.rule_ = None
         if self.metric in RULED_METRICS:
-            rule = fit_class_rule(self.metric, proba, held.weights, self.order_ and self.order_.among(held.columns))
+            order = self.order_ and self.order_.among(held.columns)
+            rule = fit_class_rule(self.metric, probabilities(), held.weights, order)
             self.rule_ = rule.placed_among(len(self.classes_), held.columns)
 
     def _measured(self, outcomes: Outcomes, columns: np.ndarray) -> Outcomes:
@@ -88,7 +91,8 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
     def _calibrate(self, job: Job, trial: Trial, scores: OutOfFoldScores, usual: OutOfFoldScores) -> None:
         halving, rows, links, self.sigmoids_ = job.halving, job.rows, job.links, None
         self.repeats_, job.digests = natural_repeats(job, self.digests, len(self.classes_), self._part_budget)
-        held = self._held_out_set(job, scores)
+        can_stream = rows.is_in_memory and scores.margins is None
+        held = self._held_out_set(job, scores, further_rows(job, trial, scores, self._judged_rows * can_stream))
         if scores.margins is not None:
             facts = scores.margins, held.codes, held.weights, scores.folds
             coupled, self.sigmoids_ = coupled_if_better(held.scores, *facts)
@@ -116,14 +120,20 @@ class AutoCalibrationMixin(SelectingEstimator, CalibrationMixin, ClassifierPipel
         self.shifts_ = [self._shift_of(job, own) for own in apart]
         self._note_calibration(notes.of_calibration(self, predictions.outcomes, "held-out"))
 
-    def _held_out_set(self, job: Job, held_out: OutOfFoldScores) -> CalibrationSet:
-        """Out-of-fold scores with their rows' labels, weights, copies and groups."""
-        places, scores, dataset, links = held_out.rows, held_out.scores, job.halving.dataset, job.links
+    def _held_out_set(
+        self, job: Job, held_out: OutOfFoldScores, further: tuple[np.ndarray, RowScorer] | None = None
+    ) -> CalibrationSet:
+        """Out-of-fold scores, and any `further` rows and their scorer, with all labels, weights, copies and groups."""
+        places, folds, scores, sampling = held_out.rows, held_out.folds, held_out.scores, None
         if self.sigmoids_ is not None and held_out.margins is not None:
             scores = coupled_scores(self.sigmoids_, held_out.margins)
-        facts = dataset.target.codes[places], job.rows.weights[places], job.rows.given_weights[places], held_out.folds
+        if further is not None:
+            sampling = Sampling(np.arange(len(places)), further[1])
+            places, folds = np.r_[places, further[0]], np.r_[folds, job.halving.folds.of_row[further[0]]]
+        dataset, links = job.halving.dataset, job.links
+        facts = dataset.target.codes[places], job.rows.weights[places], job.rows.given_weights[places], folds
         groups, digests = (None if own is None else own[places] for own in (links.groups, job.digests))
-        return CalibrationSet(places, scores, dataset.present, *facts, links.copies[places], groups, digests)
+        return CalibrationSet(places, scores, dataset.present, *facts, links.copies[places], groups, digests, sampling)
 
     def _outcomes(self, job: Job, held_out: OutOfFoldScores, are_repeats: bool) -> Outcomes:
         held = self._held_out_set(job, held_out)

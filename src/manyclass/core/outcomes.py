@@ -1,6 +1,6 @@
 """Held-out scores, how each row of exclusive classes fared, and the measures that follow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Self
 
@@ -10,7 +10,7 @@ MIN_PROBABILITY = 1e-15
 LIKELY = 0.05  # the least probability that is kept for a report
 CALIBRATION_BINS = 15
 
-RowScorer = Callable[[np.ndarray], np.ndarray]  # from ascending row numbers to their scores, (n_samples, n_classes)
+RowScorer = Callable[[np.ndarray], np.ndarray]  # from row numbers to their scores, (n_samples, n_classes)
 
 
 def bin_of(probabilities: np.ndarray, n_bins: int = CALIBRATION_BINS) -> np.ndarray:
@@ -109,15 +109,15 @@ class Outcomes:
 class OutOfFoldScores:
     """Out-of-fold scores: row `rows[i]` lay in fold `folds[i]`, and a model that never saw it gave `scores[i]`.
 
-    A one-vs-one model may add `margins`, (n_samples, n_pairs). A model that is small may leave its `scorers`, by
-    fold, so that further rows can be scored without another fit.
+    A one-vs-one model may add `margins`, (n_samples, n_pairs). If the rows are a sample of their folds, `scorers`
+    may have each fold's model, so that the others can be scored without another fit.
     """
 
     rows: np.ndarray
     folds: np.ndarray
     scores: np.ndarray
     margins: np.ndarray | None = None
-    scorers: Mapping[int, RowScorer] = field(default_factory=dict)
+    scorers: dict[int, RowScorer] = field(default_factory=dict)
 
     def take(self, places: np.ndarray | slice) -> Self:
         margins = None if self.margins is None else self.margins[places]

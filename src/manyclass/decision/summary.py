@@ -49,32 +49,25 @@ class HeldOutSummary(Serializable):
     digests: np.ndarray | None = None  # of the frequent rows that are not always right, and zero for others
     periods: np.ndarray | None = None  # of time, in each of which a promise must hold
 
-    def __init__(
-        self,
-        probabilities: np.ndarray,
-        top_score: np.ndarray,
-        codes: np.ndarray,
-        weights: np.ndarray,
-        columns: np.ndarray,
-        n_classes: int,
-        predicted: np.ndarray | None = None,
-    ) -> None:
-        """`probabilities` are those of the classes in `columns`, which `codes` index. An unknown label has code -1.
-
-        A row's `predicted` class, if it is not the likeliest, comes first among its top classes.
-        """
+    def __init__(self, codes: np.ndarray, weights: np.ndarray, columns: np.ndarray, n_classes: int) -> None:
+        """Rows that are yet to be `record`ed. `codes` index the classes in `columns`; an unknown label has code -1."""
         self.n_classes, self.labels, self.weights = n_classes, columns[codes].astype(np.int32), weights
-        self.top_score, self.is_unknown = top_score.astype(np.float32), codes < 0 if codes.min() < 0 else None
-        self.label_probability, self.mass_above = true_class_standing(probabilities, codes)
-        top = top_classes(probabilities, _TOP, predicted)
-        self.top_classes = columns[top].astype(np.int32)
-        self.top_probabilities = np.take_along_axis(probabilities, top, axis=1).astype(np.float32)
+        self.is_unknown, shape = codes < 0 if codes.min() < 0 else None, (len(codes), min(_TOP, len(columns)))
+        self.top_classes, self.top_probabilities = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+        self.top_score, self.label_probability, self.mass_above = np.zeros((3, len(codes)), np.float32)
 
-    def overwrite(self, places: np.ndarray, other: "HeldOutSummary") -> None:
-        """Give the rows at `places` the scores that they have in `other`."""
-        for name in ("top_classes", "top_probabilities", "top_score", "label_probability", "mass_above", "path_limits"):
-            if (own := getattr(self, name)) is not None:
-                own[places] = getattr(other, name)[:, : own.shape[1]] if own.ndim > 1 else getattr(other, name)
+    def record(
+        self, places: np.ndarray, scores: np.ndarray, proba: np.ndarray, columns: np.ndarray, predicted: np.ndarray
+    ) -> None:
+        """Keep what the rows at `places` need of their scores and probabilities for the classes in `columns`.
+
+        A row's `predicted` column, even if it is not the likeliest, comes first among its top classes.
+        """
+        codes = np.searchsorted(columns, self.labels[places])
+        self.label_probability[places], self.mass_above[places] = true_class_standing(proba, codes)
+        top = top_classes(proba, self.top_classes.shape[1], predicted)
+        self.top_classes[places], self.top_probabilities[places] = columns[top], np.take_along_axis(proba, top, axis=1)
+        self.top_score[places] = scores.max(axis=1)
 
     @property
     def is_known(self) -> np.ndarray:

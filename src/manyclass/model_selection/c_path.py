@@ -33,7 +33,8 @@ class CPath(SearchSpace):
     def score(self, split: Split, settings: list[Params], start: object) -> tuple[list[OutOfFoldScores], object]:
         (params,) = settings
         found, start = self.fit(split, params, start)
-        scores, scorers = (found(split.rows), {split.fold: found}) if callable(found) else (found, {})
+        scores = found(split.rows) if callable(found) else found
+        scorers = {split.fold: found} if callable(found) and split.is_sample else {}
         return [replace(split.held_out(self.dataset.target.full_scores(scores)), scorers=scorers)], start
 
     def score_once(self, splits: list[Split], params: Params) -> list[OutOfFoldScores]:
@@ -54,6 +55,10 @@ class CPath(SearchSpace):
 
     def _attempt(self, search: Search, C: float, starts: Starts = None) -> tuple[Trial, Starts]:
         (trial,), starts = search.attempt(self, [self.params_at(C)], starts)
+        if trial.held_out.scorers:  # each holds a model, and only the winner's will be used
+            best = search.best(trials := search.trials_of(self))
+            for loser in set(trials) - {best}:
+                loser.held_out.scorers.clear()
         return trial, starts
 
     def _walk(self, search: Search) -> None:

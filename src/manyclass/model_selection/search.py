@@ -30,11 +30,12 @@ MAX_SCORES = 25_000_000  # rows times classes that are held in memory
 
 
 class Split(NamedTuple):
-    """Fit to the rows that have `weights`, and score `rows`."""
+    """Fit to the rows that have `weights`, and score `rows`, which may be just a sample of the fold's."""
 
     fold: int
     weights: np.ndarray
     rows: np.ndarray
+    is_sample: bool = False
 
     def held_out(self, scores: np.ndarray, margins: np.ndarray | None = None) -> OutOfFoldScores:
         return OutOfFoldScores(self.rows, np.full(len(self.rows), self.fold), scores.astype(np.float32), margins)
@@ -197,8 +198,8 @@ class Search:
 
     def split(self, fold: int) -> Split:
         rows = self.folds.held_out(fold)
-        rows = rows if self._scored is None else rows[self._scored[rows]]
-        return Split(fold, self.folds.fit_weights(fold, self.weights), rows)
+        scored = rows if self._scored is None else rows[self._scored[rows]]
+        return Split(fold, self.folds.fit_weights(fold, self.weights), scored, len(scored) < len(rows))
 
     def attempt(self, space: SearchSpace, settings: list[Params], starts: Starts = None) -> tuple[list[Trial], Starts]:
         """Score and record each of `settings` on all splits. Also return the splits' warm starts."""

@@ -14,7 +14,7 @@ from manyclass.auto.job import Job
 from manyclass.auto.selection.blending import BlendSpace
 from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.auto.selection.result import Selection
-from manyclass.core.outcomes import OutOfFoldScores
+from manyclass.core.outcomes import OutOfFoldScores, RowScorer
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.format.records import recorded, tight_size
 from manyclass.model_selection.c_path import CPath
@@ -76,18 +76,18 @@ def shrink(
         costs += [] if scored is None else [recalibrate(*scored)]
         if (size := tight_size(model)) <= max_bytes:
             line = f"Shrank the model to {in_bytes(size)}: {space.described(params)}, on {small.kept}, rounded."
-            model.notes_.append(line if scored is None else f"{line} {_verdict(*costs[0], len(scored[0].rows))}")
+            model.notes_.append(line if scored is None else f"{line} {_verdict(*costs[0])}")
             return
         aim -= 1.2 * (size - max_bytes) + 0.01 * aim
         small_fits[space] = replace(small_fits[space])  # without the sizes that it measured under the old calibration
     raise _too_small(max_size, "the columns, classes and calibration leave no room for a model")
 
 
-def _verdict(measure: str, before: float, after: float, n_rows: int) -> str:
+def _verdict(measure: str, before: float, after: float) -> str:
     """A sentence on what shrinking cost. Warns if that is much."""
     if after < _DEAR * before:
         warn(f"So small a model loses much: its {measure} falls from {before:.0%} to {after:.0%}. Allow more bytes.")
-    return f"On {n_rows:,} held-out rows, {measure} went from {before:.2%} to {after:.2%}."
+    return f"On the held-out rows, {measure} went from {before:.2%} to {after:.2%}."
 
 
 def _ways_to_shrink(
@@ -140,7 +140,7 @@ def _best(
     for space in spaces:
         fits = small_fits[space]
         is_searched = has_time and isinstance(fits, FewerWeights) and getattr(space, "is_searched", False)
-        fit = partial(_scores, fits, size)
+        fit = partial(_scorer, fits, size)
         small = CPath(f"small {space.name}", space.dataset, space.scorer, fits.params, fit, is_searched)
         small.explore(search, None)
         origins[small] = space
@@ -153,8 +153,8 @@ def _comes_near(fits: SmallFits, size: float) -> bool:
     return fits.size_with(small.features, small.estimator) <= 1.05 * size
 
 
-def _scores(
+def _scorer(
     fits: SmallFits, size: float, split: Split, params: Params, start: Start | None
-) -> tuple[np.ndarray, Start | None]:
+) -> tuple[RowScorer, Start | None]:
     small, start = fits.fitted(params, split.weights, size, start)
-    return small.scores(split.rows), start
+    return small.scores, start

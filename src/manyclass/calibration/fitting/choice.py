@@ -95,14 +95,14 @@ class Choice:
     halves: list[Calibrator]
     half_of: np.ndarray
 
-    def unseen(self, scores: np.ndarray) -> np.ndarray:
-        """The probabilities of the sample's rows, from a map that cannot have overfitted them."""
+    def unseen(self, scores: np.ndarray, half_of: np.ndarray) -> np.ndarray:
+        """Probabilities from a map that cannot have overfitted their rows. A row that is in no half has -1."""
         if not self.halves:
             return self.calibrator.probabilities(scores)
         proba = np.empty_like(scores)
-        for half, calibrator in enumerate(self.halves):
-            is_unseen = self.half_of != half
-            proba[is_unseen] = calibrator.probabilities(scores[is_unseen])
+        for half, calibrator in ((1, self.halves[0]), (0, self.halves[1]), (-1, self.calibrator)):
+            if (is_unseen := half_of == half).any():
+                proba[is_unseen] = calibrator.probabilities(scores[is_unseen])
         return proba
 
 

@@ -1,17 +1,21 @@
 """Labelled rows that a model was not fitted to: what calibration and promises rest on."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from manyclass.core.model import Input
+from manyclass.core.outcomes import RowScorer
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.core.targets.multiclass import Target
 from manyclass.utils.errors import InputError, listed
+from manyclass.utils.threads import Result, map_blocks
 
 FREQUENT = 10  # copies of a row
 _MANY_COPIES = 0.01  # of the rows
+_BLOCK_CELLS, _MIN_BLOCK_ROWS = 2**20, 32
 
 
 class Fresh(NamedTuple):
@@ -37,6 +41,13 @@ class Fresh(NamedTuple):
         return codes
 
 
+class Sampling(NamedTuple):
+    """The `places`, ascending, of the rows whose scores are held in memory, and the scorer of the other rows."""
+
+    places: np.ndarray
+    score: RowScorer
+
+
 @dataclass(frozen=True)
 class CalibrationSet:
     """Rows that the model was not fitted to, with scores for the classes in `columns`, which `codes` index.
@@ -44,6 +55,9 @@ class CalibrationSet:
     A label that the model lacks has the code -1. Probabilities are fitted by `weights`, which include those of the
     classes; promises go by `given_weights`. `rows` are their places in X. `copies` and `groups` are equal for rows that
     are no independent evidence.
+
+    With a `sampling`, the rows times the classes are too many to hold, so `scores` are those of a sample. Everything is
+    then fitted to that sample, and judged on all rows, which are scored a block at a time.
     """
 
     rows: np.ndarray
@@ -56,6 +70,32 @@ class CalibrationSet:
     copies: np.ndarray | None = None
     groups: np.ndarray | None = None
     digests: np.ndarray | None = None  # if the model remembers the labels of rows
+    sampling: Sampling | None = None
+
+    @property
+    def sampled(self) -> np.ndarray:
+        """The places of the rows that `scores` are for."""
+        return np.arange(len(self.rows)) if self.sampling is None else self.sampling.places
+
+    def sample(self) -> Self:
+        """The set of just those rows."""
+        if self.sampling is None:
+            return self
+        names = "rows", "codes", "weights", "given_weights", "folds", "copies", "groups", "digests"
+        parts = {name: own[self.sampled] for name in names if (own := getattr(self, name)) is not None}
+        return replace(self, **parts, sampling=None)
+
+    def scores_at(self, places: np.ndarray) -> np.ndarray:
+        """The scores of the rows at these ascending `places`."""
+        if self.sampling is None:
+            return self.scores if len(places) == len(self.scores) else self.scores[places]
+        slots = np.searchsorted(self.sampled, places).clip(max=len(self.sampled) - 1)
+        if not (is_held := self.sampled[slots] == places).any():
+            return self.sampling.score(self.rows[places]).astype(self.scores.dtype, copy=False)
+        scores = self.scores[slots]
+        if not is_held.all():
+            scores[~is_held] = self.sampling.score(self.rows[places[~is_held]])
+        return scores
 
     @property
     def are_trained(self) -> bool:
@@ -80,3 +120,20 @@ class CalibrationSet:
     def units(self) -> np.ndarray:
         """Equal for the rows that an interval must count as one trial."""
         return next(own for own in (self.groups, self.copies, self.rows) if own is not None)
+
+
+def in_blocks(work: Callable[[np.ndarray], Result], n_rows: int, n_classes: int) -> list[Result]:
+    """The results of `work` on the numbers below `n_rows`, so few at a time that their scores take little memory."""
+    step = max(_BLOCK_CELLS // n_classes, _MIN_BLOCK_ROWS)
+    return map_blocks(lambda block: work(np.arange(block.start, block.stop)), n_rows, step)
+
+
+def by_fold(scorers: Mapping[int, RowScorer], fold_of: np.ndarray) -> RowScorer:
+    """A scorer that has each row scored by the model which held it out."""
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        folds = fold_of[rows]
+        parts = [scorers[fold](rows[folds == fold]) for fold in np.unique(folds).tolist()]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
+    return score

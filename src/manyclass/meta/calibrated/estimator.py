@@ -32,7 +32,7 @@ from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.tabular.cell_values import matrix_cells
 from manyclass.format.schema import Array, ClassLabels, Nested, Schema, Serializable, Strings, Value, adding
 from manyclass.meta import score_sources as sources
-from manyclass.meta.calibrated.calibration_set import CalibrationSet
+from manyclass.meta.calibrated.calibration_set import CalibrationSet, Sampling
 from manyclass.meta.calibrated.mixin import CalibrationMixin
 from manyclass.meta.calibrated.model import CALIBRATION_FIELDS
 from manyclass.meta.inner import (
@@ -46,7 +46,7 @@ from manyclass.meta.inner import (
 )
 from manyclass.meta.score_sources import last_step
 from manyclass.model_selection.dataset import group_codes, with_warning
-from manyclass.model_selection.search import calibration_folds
+from manyclass.model_selection.search import calibration_folds, calibration_rows
 from manyclass.utils import progress
 from manyclass.utils.arrays import LARGEST_VALUE, class_scores, row_count
 from manyclass.utils.errors import InputError, warn
@@ -248,20 +248,33 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         with_warning(folds, weighted, "different rows" if groups is None else "different groups")
         if not (numbers := calibration_folds(folds, len(present))):
             return None
-        rows = np.concatenate([folds.held_out(fold) for fold in numbers])
+        rows = sampled = np.concatenate([folds.held_out(fold) for fold in numbers])
+        if len(numbers) == 1:  # only then can a fold have more scores than memory allows
+            rows, sampled = (
+                calibration_rows(folds.of_row == numbers[0], len(present), n) for n in (self._judged_rows, 0)
+            )
+        order = np.argsort(self._columns)
 
-        def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None]:
+        def scored(fold: int) -> tuple[np.ndarray, np.ndarray | None, Sampling | None]:
             progress.report("Scoring held-out folds")
             trained = members[folds.of_row[members] != fold]
-            model, part = refits.fitted(trained), refits.part(folds.held_out(fold), trained)
+            model, part = refits.fitted(trained), refits.part(sampled[folds.of_row[sampled] == fold], trained)
             margins = self._margins(model, part, len(rows))
             scores = self._raw_scores(model, part) if margins is None else led_by_votes(margins)
-            return scores, margins
 
-        scores, margins = zip(*run_all(scored, numbers), strict=True)
-        codes, in_order = weighted.codes[rows], np.concatenate(scores)[:, np.argsort(self._columns)]
+            def score(own: np.ndarray) -> np.ndarray:
+                return np.maximum(self._raw_scores(model, refits.part(own, trained)), self._min_score).take(order, 1)
+
+            return (
+                scores,
+                margins,
+                Sampling(np.searchsorted(rows, sampled), score) if len(sampled) < len(rows) else None,
+            )
+
+        scores, margins, samplings = zip(*run_all(scored, numbers), strict=True)
+        facts = np.concatenate(scores).take(order, 1), present, weighted.codes[rows], weights[rows], given[rows]
         links = keys[rows], None if group_of is None else group_of[rows]
-        held = CalibrationSet(rows, in_order, present, codes, weights[rows], given[rows], folds.of_row[rows], *links)
+        held = CalibrationSet(rows, *facts, folds.of_row[rows], *links, sampling=samplings[0])
         return held, None if margins[0] is None else np.concatenate(margins)
 
     def _floored(self, held: CalibrationSet) -> CalibrationSet:
@@ -333,6 +346,10 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
 
     def _repeat_by_chance(self, X: Input) -> bool:
         return are_copies_chance(X)
+
+    @property
+    def _judged_rows(self) -> int:
+        return 0 if self.method == PAIRWISE else super()._judged_rows  # each pair's sigmoid needs all their margins
 
     @property
     def _has_log_scores(self) -> bool:

@@ -1,13 +1,13 @@
 """Fitting a classifier's calibrator, and gathering the evidence for its promises, on rows that it has not seen."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from manyclass.calibration.calibrator import METHODS
-from manyclass.calibration.fitting.choice import Sample, choose
+from manyclass.calibration.fitting.choice import Choice, Sample, choose
 from manyclass.calibration.temperature import ABSENT_CLASS_SCORE
 from manyclass.core.estimator import ClassWeight
 from manyclass.core.model import Input
@@ -19,11 +19,11 @@ from manyclass.decision.domain import Domain
 from manyclass.decision.fitting import fit_class_centres
 from manyclass.decision.paths import ClassPaths
 from manyclass.decision.summary import HeldOutSummary, summarised_rows
-from manyclass.meta.calibrated.calibration_set import FREQUENT, CalibrationSet, Fresh
+from manyclass.meta.calibrated.calibration_set import FREQUENT, CalibrationSet, Fresh, Sampling, in_blocks
 from manyclass.meta.calibrated.model import CalibratedModel
 from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.dataset import group_codes
-from manyclass.model_selection.search import calibration_rows
+from manyclass.model_selection.search import MAX_JUDGED_ROWS, calibration_rows
 from manyclass.utils import progress
 from manyclass.utils.arrays import as_copies, row_count
 from manyclass.utils.errors import InputError, check_known, counted, listed, warn
@@ -44,6 +44,11 @@ class CalibrationMixin(CalibratedModel):
     def _part_budget(self) -> float:
         """The bytes that a summary, the calibrator and the centres may each take in a file."""
         return np.inf
+
+    @property
+    def _judged_rows(self) -> int:
+        """How many rows judge the model, even if their scores do not fit in memory. Linked rows cannot go in blocks."""
+        return MAX_JUDGED_ROWS if self.rows_are_independent else 0
 
     @property
     def _has_log_scores(self) -> bool:
@@ -104,70 +109,104 @@ class CalibrationMixin(CalibratedModel):
         return Fresh(X, target, weights, self._groups_in(X, group_codes(groups, count)), digests)
 
     def _fresh_set(self, fresh: Fresh) -> CalibrationSet:
-        """Score as many of the fresh rows as memory allows."""
-        target, rows = fresh.target, calibration_rows(fresh.weights, len(self.classes_))
-        scores = self.score_classes(take_rows(fresh.X, rows))
+        """The fresh rows that will judge the model, with the scores of as many as memory allows."""
+        target, n_classes = fresh.target, len(self.classes_)
+        rows, sampled = (calibration_rows(fresh.weights, n_classes, count) for count in (self._judged_rows, 0))
+        scores, places = self.score_classes(take_rows(fresh.X, sampled)), np.searchsorted(rows, sampled)
         columns = np.flatnonzero((scores[0] > ABSENT_CLASS_SCORE / 2) | np.isinf(scores[0]))
         codes, given = fresh.codes_among(self.classes_[columns])[rows], fresh.weights[rows]
         if len(strangers := target.classes[np.unique(target.codes[rows][codes < 0])]):
             warn(f"{counted(len(strangers), 'label')} unknown to the model, counted as errors: {listed(strangers)}.")
         weights = Target(self.classes_, columns[codes]).row_weights(given * (codes >= 0), self.class_weight)
-        if not weights.any():
+        if not weights[places].any():
             raise InputError("class_weight leaves none of these rows any weight. Give rows of other classes.")
-        scores = scores if len(columns) == scores.shape[1] else scores[:, columns]
+        trained = slice(None) if len(columns) == n_classes else columns
+        sampling = Sampling(places, lambda own: self.score_classes(take_rows(fresh.X, own))[:, trained])
         copies, groups = (None if own is None else own[rows] for own in (fresh.copies, fresh.groups))
         digests = None if self.repeats_ is None else self.digests(take_rows(fresh.X, rows))
-        return CalibrationSet(rows, scores, columns, codes, weights, given, None, copies, groups, digests)
+        facts = columns, codes, weights, given, None, copies, groups, digests
+        return CalibrationSet(rows, scores[:, trained], *facts, sampling if len(sampled) < len(rows) else None)
 
     def _fit_calibrator(
         self, method: str, held: CalibrationSet, of_logs: bool, deadline: float = np.inf
     ) -> tuple[Predictions, np.ndarray]:
         """Fit the calibrator and the summaries. Returns how the rows fared, and the places in X of those summarised."""
         progress.report("Calibrating")
-        sample = Sample(held.scores, held.codes, held.weights, of_logs or self.sigmoids_ is not None)
-        is_fitted = held.weights > 0
-        is_cramped = method == "auto" and self._part_budget < _CALIBRATOR_BYTES * len(self.classes_)
-        choice = choose(
-            METHODS[0] if is_cramped else method,
-            sample if is_fitted.all() else sample.take(is_fitted),
-            None if held.folds is None else held.folds[is_fitted],
-            deadline,
-        )
-        half_of = np.zeros(len(is_fitted), np.intp)
-        half_of[is_fitted] = choice.half_of
-        proba, n_classes = replace(choice, half_of=half_of).unseen(held.scores), len(self.classes_)
-        self._fit_repeats(held, proba)
-        if not held.are_trained:
-            proba = self._as_repeats(held, np.arange(len(proba)), proba)
-        self._fit_rule(held, proba)
-        kept = self._summarised(held, held.independent())
-        self.summary_, priors = self._summary(held, kept, proba[kept]), np.zeros(n_classes)
-        priors[held.columns] = (held.weights / held.weights.sum()).astype(proba.dtype) @ proba
-        self.summary_.priors, self.calibrator_ = priors / priors.sum(), choice.calibrator
-        self._traffic = self._frequent = None
-        if (counts := held.copy_counts()) is not None:
-            places = self._summarised(held, np.arange(len(proba)))
-            as_traffic = self._as_repeats(held, places, proba[places]) if held.are_trained else proba[places]
-            self._traffic, frequent = self._summary(held, places, as_traffic), counts[places] >= FREQUENT
-            self._frequent = np.flatnonzero(frequent), held.rows[places[frequent]]
-        choice.calibrator.place_among(n_classes, held.columns)
+        sample, sampled, half_of = held.sample(), held.sampled, np.full(len(held.rows), -1)
+        choice = self._choose_calibrator(method, sample, of_logs, deadline)
+        half_of[sampled[sample.weights > 0]] = choice.half_of
+
+        def unseen(places: np.ndarray, scores: np.ndarray) -> np.ndarray:
+            proba = choice.unseen(scores, half_of[places])
+            return proba if held.are_trained else self._as_repeats(held, places, proba)
+
+        self._fit_repeats(sample, lambda: choice.unseen(held.scores, half_of[sampled]))
+        self._fit_rule(sample, lambda: unseen(sampled, held.scores))
+        predictions, kept = self._judge(held, unseen)
+        self.calibrator_ = choice.calibrator
+        choice.calibrator.place_among(len(self.classes_), held.columns)
         if len(thin := choice.calibrator.thin_classes) and method != "auto":
             warn(
                 f"{counted(len(thin), 'class')} had too few rows for {method} calibration, and fell back to the "
                 f"shared calibrator: {listed(self.classes_[thin])}."
             )
-        true = np.where(held.codes < 0, proba.shape[1], held.codes)
-        names = self.classes_[held.columns].tolist()
-        predicted = self._chosen(proba, held.columns)
-        return Predictions.coded(names, true, proba, held.given_weights, predicted), held.rows[kept]
+        return predictions, held.rows[kept]
 
-    def _fit_rule(self, held: CalibrationSet, proba: np.ndarray) -> None:
+    def _choose_calibrator(self, method: str, held: CalibrationSet, of_logs: bool, deadline: float) -> Choice:
+        """Fit a calibrator to the rows with weight."""
+        sample = Sample(held.scores, held.codes, held.weights, of_logs or self.sigmoids_ is not None)
+        is_fitted = held.weights > 0
+        is_cramped = method == "auto" and self._part_budget < _CALIBRATOR_BYTES * len(self.classes_)
+        return choose(
+            METHODS[0] if is_cramped else method,
+            sample if is_fitted.all() else sample.take(is_fitted),
+            None if held.folds is None else held.folds[is_fitted],
+            deadline,
+        )
+
+    def _judge(
+        self, held: CalibrationSet, probabilities_at: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> tuple[Predictions, np.ndarray]:
+        """Set the summaries, in one pass over the rows. Returns how all fared, and the places of those summarised.
+
+        `probabilities_at` takes some rows' places and scores.
+        """
+        columns, counts, fractions = held.columns, held.copy_counts(), held.weights / held.weights.sum()
+        kept, true = self._summarised(held, held.independent()), np.where(held.codes < 0, len(columns), held.codes)
+        common = kept[:0] if counts is None else self._summarised(held, np.arange(len(true)))
+        summary, traffic = (
+            self._blank_summary(held, kept),
+            None if counts is None else self._blank_summary(held, common),
+        )
+        names, priors = self.classes_[columns].tolist(), np.zeros(len(self.classes_))
+
+        def judge(block: np.ndarray) -> tuple[Predictions, np.ndarray]:
+            scores = held.scores_at(block)
+            proba = probabilities_at(block, scores)
+            slots, own = _within(kept, block)
+            self._record(summary, slots, scores[own], proba[own], columns)
+            if traffic is not None:
+                slots, own = _within(common, block)
+                as_traffic = self._as_repeats(held, block[own], proba[own]) if held.are_trained else proba[own]
+                self._record(traffic, slots, scores[own], as_traffic, columns)
+            facts = held.given_weights[block], self._chosen(proba, columns)
+            return Predictions.coded(names, true[block], proba, *facts), fractions[block].astype(proba.dtype) @ proba
+
+        parts, masses = zip(*in_blocks(judge, len(true), len(columns)), strict=True)
+        priors[columns] = sum(masses, np.zeros(1))
+        self.summary_, summary.priors, self._traffic, self._frequent = summary, priors / priors.sum(), traffic, None
+        if counts is not None:
+            is_frequent = counts[common] >= FREQUENT
+            self._frequent = np.flatnonzero(is_frequent), held.rows[common[is_frequent]]
+        return Predictions.joined(list(parts)), kept
+
+    def _fit_rule(self, held: CalibrationSet, probabilities: Callable[[], np.ndarray]) -> None:
         """Set any `rule_` that picks another class than the likeliest."""
 
-    def _fit_repeats(self, held: CalibrationSet, proba: np.ndarray) -> None:
+    def _fit_repeats(self, held: CalibrationSet, probabilities: Callable[[], np.ndarray]) -> None:
         """Fit how much any remembered labels count, and forget them if they do not help."""
         if self.repeats_ is not None and held.digests is not None:
-            own = proba[np.arange(len(proba)), held.codes].astype(np.float64).clip(MIN_PROBABILITY)
+            own = probabilities()[np.arange(len(held.rows)), held.codes].astype(np.float64).clip(MIN_PROBABILITY)
             facts = held.digests, held.columns[held.codes], own, as_copies(held.given_weights) * (held.codes >= 0)
             self.repeats_ = self.repeats_.fitted(*facts, held.are_trained)
 
@@ -188,21 +227,43 @@ class CalibrationMixin(CalibratedModel):
         known = np.r_[candidates[held.weights[candidates] > 0], np.flatnonzero(held.weights)][:1]
         return np.union1d(summarised_rows(candidates, self._part_budget), known)
 
-    def _summary(self, held: CalibrationSet, kept: np.ndarray, proba: np.ndarray | None = None) -> HeldOutSummary:
-        """The summary of the `kept` rows, with these probabilities or else the calibrator's."""
-        proba = self._probabilities(held.scores[kept], held.columns) if proba is None else proba
-        facts = (held.scores.max(axis=1)[kept], held.codes[kept], held.given_weights[kept], held.columns)
-        predicted = self._chosen(proba, held.columns)
-        summary = HeldOutSummary(proba, *facts, len(self.classes_), predicted)
+    def _summary(self, held: CalibrationSet, kept: np.ndarray) -> HeldOutSummary:
+        """The summary of the `kept` rows, with the calibrator's probabilities."""
+        summary = self._blank_summary(held, kept)
+
+        def record(slots: np.ndarray) -> None:
+            scores = held.scores_at(kept[slots])
+            self._record(summary, slots, scores, self._probabilities(scores, held.columns), held.columns)
+
+        in_blocks(record, len(kept), len(self.classes_))
+        return summary
+
+    def _blank_summary(self, held: CalibrationSet, kept: np.ndarray) -> HeldOutSummary:
+        """A summary of the `kept` rows, with all but what follows from their scores."""
+        summary = HeldOutSummary(held.codes[kept], held.given_weights[kept], held.columns, len(self.classes_))
         if held.groups is not None:
             summary.trials = np.unique(held.groups[kept], return_inverse=True)[1].astype(np.int32)
         if self.paths_ is not None:
-            trained = ClassPaths(self.paths_.taxonomy, self.paths_.nodes[held.columns])
-            summary.path_limits = trained.limits(proba, predicted, held.codes[kept])
+            summary.path_limits = np.zeros((len(kept), 2), np.float32)
         return summary
+
+    def _record(
+        self, summary: HeldOutSummary, slots: np.ndarray, scores: np.ndarray, proba: np.ndarray, columns: np.ndarray
+    ) -> None:
+        """Give some of a summary's rows their scores and probabilities, of the classes in `columns`."""
+        if not len(slots):
+            return
+        summary.record(slots, scores, proba, columns, predicted := self._chosen(proba, columns))
+        if self.paths_ is not None and summary.path_limits is not None:
+            paths = self.paths_
+            paths = paths if len(columns) == len(paths.nodes) else ClassPaths(paths.taxonomy, paths.nodes[columns])
+            codes = np.where(summary.is_known[slots], np.searchsorted(columns, summary.labels[slots]), -1)
+            summary.path_limits[slots] = paths.limits(proba, predicted, codes)
 
     def _probabilities(self, scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Calibrated probabilities of the classes in `columns`, from their scores."""
+        if len(columns) == len(self.classes_):
+            return self.calibrator_.probabilities(scores)
         widened = np.full((len(scores), len(self.classes_)), ABSENT_CLASS_SCORE, scores.dtype)
         widened[:, columns] = scores
         return self.calibrator_.probabilities(widened)[:, columns]
@@ -216,10 +277,13 @@ class CalibrationMixin(CalibratedModel):
         if frequent is None or self._traffic is None or not (len(frequent[0]) and self.rows_are_independent):
             return
         places, rows = (own[np.argsort(frequent[1])] for own in frequent)
-        X, weights = take_rows(X, rows), self._traffic.weights[places]
-        scores = self.score_classes(X)
-        held = CalibrationSet(rows, scores, np.arange(scores.shape[1]), self._traffic.labels[places], weights, weights)
-        self._traffic.overwrite(places, self._summary(held, np.arange(len(rows)), self._calibrated(scores, X)))
+        X, traffic, columns = take_rows(X, rows), self._traffic, np.arange(len(self.classes_))
+
+        def record(block: np.ndarray) -> None:
+            scores = self.score_classes(part := take_rows(X, block))
+            self._record(traffic, places[block], scores, self._calibrated(scores, part), columns)
+
+        in_blocks(record, len(rows), len(columns))
         if (digests := self.digests(X)) is not None:
             _, copy_of, counts = np.unique(digests, return_inverse=True, return_counts=True)
             has_errors = np.bincount(copy_of, ~self._traffic.is_right[places]) > 0
@@ -240,6 +304,12 @@ class CalibrationMixin(CalibratedModel):
         self.centres_ = fit_class_centres(matrix, codes, weights, len(totals))
         own = codes[kept], weights[kept] / totals[codes[kept]]
         self.summary_.centroid_distance = self.centres_.centroid_distance(matrix, kept, own)
+
+
+def _within(places: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the ascending `places` lie in a `block` of consecutive ones, and where in it."""
+    slots = np.arange(*np.searchsorted(places, [block[0], block[-1] + 1]).tolist())
+    return slots, places[slots] - block[0]
 
 
 def check_method(method: str) -> None:

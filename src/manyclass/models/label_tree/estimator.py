@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import Interval
 
 from manyclass.compute.sparse import CSR
 from manyclass.core.estimator import COUNT, CV, POSITIVE, ClassWeight, Constraints, Seed
+from manyclass.core.outcomes import RowScorer
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.models.base import Classifier
@@ -95,9 +96,9 @@ class LabelTree(Classifier, LabelTreeModel):
         return *fit_beam_tree(siblings, members, shape, centre), shape
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        def fit(split: Split, params: Params, shape: Shape | None) -> tuple[np.ndarray, Shape]:
+        def fit(split: Split, params: Params, shape: Shape | None) -> tuple[RowScorer, Shape]:
             tree, _, shape = self.grow(dataset, split.weights, params["C"], shape)
-            return tree.scores(dataset.design.matrix[split.rows], self.beam), shape
+            return lambda rows: tree.scores(dataset.design.matrix[rows], self.beam), shape
 
         return self._c_path(dataset, fit, self.C)
 
