@@ -1,15 +1,17 @@
 """The manual's commands and snippets run, its quoted figures hold, and its links and flags exist.
 
 A page runs from top to bottom in a folder of its own. A file or name that it takes for granted needs a stand-in in
-`tests/manual/stand_ins.py`; the worked examples get none. Lines for other programs, such as make, pip and the peers,
+`tests/manual/stand_ins.py`; the tutorial and the examples get none. Lines for other programs, such as make and pip,
 are not run. The `pycon` blocks of docs/python.md are docstrings, which run as doctests.
 """
 
+import gzip
 import os
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
@@ -17,7 +19,7 @@ from typer.main import get_command
 from manyclass.cli.main import app, run
 from public_data.command import parsed
 from tests.manual import stand_ins
-from tests.manual.pages import PAGES, Step, anchors_of, commands_of, links_of, name_of, steps_of
+from tests.manual.pages import PAGES, ROOT, Step, anchors_of, commands_of, links_of, name_of, steps_of
 from tests.support import skip_without_data
 
 # What a test cannot have, and what runs in its place.
@@ -33,8 +35,8 @@ def can_run(step):
     return step.language == "python" or step.code.startswith(("manyclass ", "mkdir ", "tar "))
 
 
-EXAMPLES = [page for page in PAGES if name_of(page).startswith("docs/examples/")]
-OTHERS = [page for page in PAGES if page not in EXAMPLES and any(map(can_run, steps_of(TEXTS[page])))]
+README, TUTORIAL, EXAMPLES = ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/examples.md"
+OTHERS = [page for page in PAGES if page not in (TUTORIAL, EXAMPLES) and any(map(can_run, steps_of(TEXTS[page])))]
 
 
 def words_of(line):
@@ -63,13 +65,13 @@ def carry_out(steps, capfd, names, provide=lambda words: None):
             exec(code, names)
         else:
             assert status_of(words_of(code)) == 0, f"{code}\n{capfd.readouterr().err}"
-        outputs[step] = capfd.readouterr().out
+        outputs[step] = "".join(capfd.readouterr())
     return outputs
 
 
 def percentages_of(output):
-    """Of each indented line of measures, by its name."""
-    lines = re.findall(r"(?m)^ +(\S+(?: \S+)*)  (.*%.*)", output)
+    """Of each indented line of measures, by its name, and of the estimate that `train` ends with."""
+    lines = re.findall(r"(?m)^ +(\S+(?: \S+)*)  (.*%.*)", output) + re.findall(r"(Expect) an accuracy(.*)", output)
     return {name: [float(number) for number in re.findall(r"([-+]?[\d.]+)%", rest)] for name, rest in lines}
 
 
@@ -78,6 +80,17 @@ def check_figures(shown, printed):
     for name, quoted in percentages_of(shown).items():
         tolerance = SHARE_TOLERANCE if name == "share accepted" or name.isdigit() else TOLERANCE
         assert found.get(name) == pytest.approx(quoted, abs=tolerance), f"{name}, in:\n{printed}"
+
+
+def check_session(text, capfd):
+    outputs = carry_out(steps_of(text), capfd, {})
+    assert any("accuracy" in percentages_of(step.shown) for step in outputs)
+    for step, printed in outputs.items():
+        check_figures(step.shown, printed)
+
+
+def decisions_of(output):
+    return re.findall(r"(?m)^(\w+),[\d.]+,(accept|review)$", output)
 
 
 def sets_of(page):
@@ -112,17 +125,33 @@ def test_a_page_runs_on_stand_ins(page, tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", EXAMPLES, ids=name_of)
-def test_a_worked_example_gives_the_figures_that_it_quotes(page, real_data, tmp_path, monkeypatch, capfd):
-    (name,) = sets_of(page)
+def test_the_tutorial_needs_no_data_and_gives_the_figures_that_it_quotes(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    check_session(TEXTS[TUTORIAL], capfd)
+
+
+@pytest.mark.slow
+def test_the_readme_gives_the_figures_that_it_quotes(real_data, tmp_path, monkeypatch, capfd):
+    if not (real_data / "banking77").is_dir():
+        skip_without_data("MANYCLASS_DATA lacks banking77")
+    monkeypatch.chdir(tmp_path)
+    Path("tickets.csv").write_bytes(gzip.decompress((real_data / "banking77/train.csv.gz").read_bytes()))
+    commands = [step for step in steps_of(TEXTS[README]) if step.shown]
+    for step, printed in carry_out(commands, capfd, {}).items():
+        check_figures(step.shown, printed)
+        assert decisions_of(printed) == decisions_of(step.shown)
+    assert decisions_of(commands[-1].shown)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sets_of(EXAMPLES))
+def test_a_worked_example_gives_the_figures_that_it_quotes(name, real_data, tmp_path, monkeypatch, capfd):
+    (section,) = [text for text in TEXTS[EXAMPLES].split("\n## ") if f"/{name}/" in text]
     if not (real_data / name).is_dir():
         skip_without_data(f"MANYCLASS_DATA lacks {name}")
     monkeypatch.setenv("MANYCLASS_DATA", str(real_data))
     monkeypatch.chdir(tmp_path)
-    outputs = carry_out(steps_of(TEXTS[page]), capfd, {})
-    assert any("accuracy" in percentages_of(step.shown) for step in outputs)
-    for step, printed in outputs.items():
-        check_figures(step.shown, printed)
+    check_session(section, capfd)
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

@@ -1,4 +1,4 @@
-"""What docs/moving-from-*.md call the same model. LinearSVC wraps LIBLINEAR, and SVC wraps LIBSVM."""
+"""What docs/moving.md calls the same model. LinearSVC wraps LIBLINEAR, and SVC wraps LIBSVM."""
 
 import numpy as np
 import pytest

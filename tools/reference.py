@@ -19,8 +19,8 @@ _OPENING = """\
 Names are those under `import manyclass`, and the examples leave out the prefix. Every estimator also has scikit-learn's
 `get_params` and `set_params`, and bad input raises `ValueError`.
 
-`X` holds the rows, `y` their labels and `sample_weight` their weights; [Data](data.md) says what they may be. Rows that
-share a value of `groups` are [held out together](models.md#folds). `classes` names the columns of probabilities or
+`X` holds the rows, `y` their labels and `sample_weight` their weights; [Tables](tables.md) says what they may be. Rows
+with one value of `groups` [share a fold](models.md#cross-validation). `classes` names the columns of probabilities or
 scores, which are otherwise the sorted labels. A plot draws on the Matplotlib axes `ax`, or new ones, and returns them.\
 """
 STUB = Path(__file__).parents[1] / "src" / "manyclass" / "__init__.pyi"

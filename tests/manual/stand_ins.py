@@ -8,11 +8,7 @@ import dask.dataframe
 import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import RidgeClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import LinearSVC
 
 import manyclass as mc
 from manyclass.cli.main import run
@@ -86,13 +82,12 @@ def _model_file():
 FILES = {
     **dict.fromkeys(["tickets.csv", "huge.csv"], _csv(_tickets())),
     **dict.fromkeys(["test.csv", "december.csv"], _csv(_tickets(seed=1))),
-    **dict.fromkeys(["tickets.model", "old.model", "new.model"], lambda path: path.write_bytes(_model_file())),
-    **dict.fromkeys(["cooking.train", "cooking.valid", "train.txt", "test.txt"], _fasttext),
+    **dict.fromkeys(["tickets.model", "new.model"], lambda path: path.write_bytes(_model_file())),
+    **dict.fromkeys(["train.txt", "test.txt"], _fasttext),
     **dict.fromkeys(["train.svm", "test.svm"], _libsvm),
-    **dict.fromkeys(["photos", "new"], write_photos),
+    "photos": write_photos,
     **dict.fromkeys(["one.jpg", "two.png"], lambda path: picture("disc").save(path)),
     "new.csv": _csv(_tickets(seed=2).drop(columns="label")),
-    "houses.csv": _csv(_numbers(price=_X @ [3, 2, 1, 0] + _Y)),
     "sensors.csv": _csv(pd.DataFrame({"heat": _X[:, 0], "speed": _X[:, 1], "site": _SITES, "state": _Y})),
     "book.xlsx": lambda path: _texts(Class=_LABELS).to_excel(path, index=False),
     "2024.csv": _csv(_texts(team=_LABELS)),
@@ -109,7 +104,6 @@ FILES = {
     "letters.csv": _csv(_numbers(letter=_Y, word_id=_WORD_IDS)),
     # A folder of an encoder's name is taken before the hub is asked.
     "Xenova/all-MiniLM-L6-v2": write_text_encoder,
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": write_sentence_model,
     "intfloat/e5-small-v2": write_sentence_model,
     "facebook/dinov2-small": write_image_encoder,
 }
@@ -128,15 +122,14 @@ def _fitted():
 
 def names():
     scores = np.eye(3)[_Y] + _X[:, :3] / 4
-    peers = [HistGradientBoostingClassifier, LinearSVC, RidgeClassifier, SVC, TfidfVectorizer, make_pipeline]
     return {
-        **{peer.__name__: peer for peer in peers},
+        "LinearSVC": LinearSVC,
         **dict.fromkeys(["X", "X_new", "X_fresh", "embeddings"], _X),
         **dict.fromkeys(["y", "y_fresh"], _Y),
         **dict.fromkeys(["texts", "new_texts"], _TEXTS),
         **dict.fromkeys(["scores", "new_scores"], scores),
-        **dict.fromkeys(["paths", "true_paths", "predicted_paths"], _PATHS),
-        **dict.fromkeys(["lists", "true_lists"], _LISTS),
+        "paths": _PATHS,
+        "lists": _LISTS,
         **dict.fromkeys(["word_ids", "new_ids"], _WORD_IDS),
         "mc": mc,
         "dask": dask,
@@ -144,7 +137,4 @@ def names():
         "frame": _numbers(),
         "model": _fitted(),
         "fitted": LinearSVC().fit(_X, _Y),
-        "predicted": scores.argmax(axis=1),
-        "probabilities": np.random.default_rng(0).random((_N_ROWS, 5)),
-        "votes": 3 * np.eye(3)[_Y] + 1,
     }

@@ -19,6 +19,24 @@ def drift(model: CalibratedModel, X: Input, *, min_precision: float | None = Non
     On rows like those, of any number, at most 1 check in 20 finds drift. A share has `what` it is of, a `name` if that
     is one class, value or word, its size `before` and `now`, and whether it `moved` by enough to matter.
 
+    It tests the share of the rows:
+
+    - that are empty, in any column;
+    - on either side of seven quantiles of each number, or three past 1,000 columns;
+    - with each category, or a new one;
+    - by a text's length, its common words and its unknown words;
+    - by a sequence's length, a sparse row's entries, and a picture's distance from the mean;
+    - of each class, by mean probability; and as unfamiliar as the strangest 5% of the held-out rows.
+
+    It also tests for a fall in mean confidence. Dates are shown but not tested, since new rows are expected to be
+    later. A column counts whether or not the model relies on it. A share must move by two points, by 0.15 in Cohen's h
+    (from 1% to 3%, or from 50% to 57.5%), and significantly after a Bonferroni correction. The estimated accuracy is
+    the held-out accuracy plus the change in mean confidence.
+
+    The reference is up to 10,000 training rows; or the latest rows, the validation rows or those of `calibrate`, if the
+    model had any. So calibrating on changed traffic ends the alarm. With `max_size` the profile gets at most 2.5% of
+    the file. A model without a profile, such as one of a sparse matrix, has only its predictions checked.
+
     Parameters
     ----------
     model : a fitted `AutoClassifier`; or a `Calibrated`, of which only the predictions can be checked.

@@ -24,6 +24,13 @@ class ExplainMixin(ClassifierPipeline):
         """For each row, up to `most` reasons for its prediction: the words or cells that favour it over the
         runner-up, or the path through a tree. A kernel or neighbour model also gives the nearest training rows.
 
+        Strengths are in the model's own scores, before calibration. For a linear model they are exact, and an n-gram's
+        weight is divided among its words. A tree ensemble credits each split on the row's paths. For any other model, a
+        strength is the lead that would be lost without the word, or if the cell were average or missing.
+
+        An image or an embedding is named only as a whole, and a text with no known word has no reasons. The metric's
+        offsets, remembered labels and the inner nodes of a tree of classes are left out.
+
         >>> from manyclass import AutoClassifier
         >>> model = AutoClassifier().fit(["lost card", "my card", "new pin", "my pin"], ["card", "card", "pin", "pin"])
         >>> [word for word, strength in model.explain(["Where is the PIN?"])[0].features]

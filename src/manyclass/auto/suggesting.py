@@ -60,6 +60,10 @@ def suggest(model: PipelineModel, X: Input, count: int = 100, *, exclude: Input 
     differ from each other. None is empty, or a copy of another or of a training row, so there may be under `count`.
     The same model and pool give the same rows.
 
+    One pass keeps a random sample of 4,000 rows, or five times `count`, which favours small margins and unfamiliar
+    rows. Greedy facility location then picks those that best represent the sample. For multi-label data, a row is as
+    uncertain as its most uncertain label.
+
     Parameters
     ----------
     model : a fitted `AutoClassifier`, or a model of classes or sets of labels from `load`.

@@ -1,4 +1,8 @@
-"""A graph's inputs, and the two matrices that a table's features make of them."""
+"""A graph's inputs, and the two matrices that a table's features make of them.
+
+A category matches as in training, or in lower, upper or title case. An input with an output's name gets the suffix
+`.1`.
+"""
 
 from functools import cached_property
 

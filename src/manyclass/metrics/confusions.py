@@ -46,6 +46,9 @@ class ConfusedPair:
 class Confusion:
     """A confusion matrix, dense or sparse, with the true classes down and the predicted ones across.
 
+    `hardest` ranks classes by the upper end of their recall's 95% Wilson interval, so one missed row of a rare class
+    does not head the list. `clusters` groups the classes that the model mixes up, which need not be a taxonomy.
+
     Parameters
     ----------
     matrix : the counts. The attribute of this name holds them as a SciPy sparse array.

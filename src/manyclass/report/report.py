@@ -37,6 +37,18 @@ class Report:
 
     Given `X`, the page holds some of its rows, and shows them when a cell of the matrix is clicked.
 
+    To stay small, a page keeps at most 100,000 cells of the matrix, and 20,000 rows or 2.2 MB of them, each cut to 400
+    characters (800 for several columns). It keeps 1,000 thumbnails, and up to 500 suspect labels: rows where the model
+    is at least 80% sure of another class. "A taken for B" means labelled A and predicted as B. The gain shown for a
+    merge is that on today's predictions, so a refit may differ.
+
+    The summary's automated share is what `min_precision` accepts. The slider shows what happened on the page's own
+    rows, without the margin that a promise needs, so it usually accepts more.
+
+    Links such as `page.html#merges`, `#class=card`, `#cell=card&cell=pin` and `#pair=card&pair=pin` open a section, a
+    class, a cell and a pair's mistakes; in a comparison, `#worse` and `#better` open the classes that lost or gained.
+    In the matrix, the arrow keys move, and `+` and `-` zoom.
+
     Parameters
     ----------
     html : the page, which is also the attribute of this name.

@@ -18,6 +18,10 @@ class Predictor:
 
     It imports neither scikit-learn nor SciPy, its thresholds are worked out once, and threads may share it.
 
+    A single text, or a record of numbers, dates and categories, takes tens to hundreds of microseconds. Text beside
+    other columns, multi-label and sequence models and `priors="estimate"` take about a millisecond a call, so send
+    those in batches. For a bare estimator, or a model of sparse matrices, use `load`.
+
     Parameters
     ----------
     path : a model file from `manyclass train`, or from `save` of an `AutoClassifier` of texts, images or tables.

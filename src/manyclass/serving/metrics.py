@@ -2,6 +2,7 @@
 
 The client library's counters would cost more than a prediction, so requests are tallied in plain dicts, and it only
 formats them. Each of several workers writes its tallies to a shared folder, and a scrape sums those files.
+Their counts may be a second old.
 """
 
 import os

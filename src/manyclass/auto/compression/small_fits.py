@@ -1,4 +1,10 @@
-"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or parts."""
+"""Fitting a family so that it takes only so many bytes: with fewer n-grams and coarser weights, rows or parts.
+
+Stored rows are rounded to about 8 bits, a network's weights to 7 and an ensemble's leaves to 6. Naive Bayes, Gaussian
+discriminants and perceptrons cannot shrink: the best linear model takes their place, or if the user named one, that is
+an error. Each fold is shrunk by itself, so the stated cost comes from rows that had no say in what was kept. The
+held-out summary, the calibrator and the class centres each get at most a tenth of the file.
+"""
 
 import copy
 from collections.abc import Callable

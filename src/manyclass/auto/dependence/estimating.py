@@ -1,4 +1,10 @@
-"""Measuring the chosen model on each kind of new row: like the held-out ones, of a new group, later, or repeated."""
+"""Measuring the chosen model on each kind of new row: like the held-out ones, of a new group, later, or repeated.
+
+Up to two columns of groups and two of dates are measured, each at the cost of further fits. For dates, each of five
+periods is held out in turn. Classes drift if a period's log-loss is significantly above that of random folds, and a
+later date is then judged by the worst period. If it is about a quarter above, later dates go to review. So do new
+groups and later dates that a budget leaves no time to measure.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

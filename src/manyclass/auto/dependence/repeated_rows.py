@@ -1,4 +1,8 @@
-"""Whether new rows will repeat training rows, so that their labels are worth remembering."""
+"""Whether new rows will repeat training rows, so that their labels are worth remembering.
+
+Nothing is remembered for duplicates that look made, as by oversampling; with groups, times or validation rows; out of
+core; or if it would take over a tenth of `max_size`.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,9 @@
-"""After the search, where labels are few: try the classes' names, then the unlabelled rows, and keep what helps."""
+"""After the search, where labels are few: try the classes' names, then the unlabelled rows, and keep what helps.
+
+The sample has ten unlabelled rows for each labelled one, from 2,000 to 10,000, and fewer with hundreds of classes.
+Under a budget it has as many as can be encoded in half of the time left. Nothing is tried with under ten held-out rows,
+or without a linear model near the best.
+"""
 
 import time
 from dataclasses import dataclass, field, replace

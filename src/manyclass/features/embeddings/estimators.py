@@ -70,6 +70,18 @@ class SentenceEmbeddings(EmbeddingTransformer, SentenceEmbedder):
     An ONNX export needs the extra `embeddings`, and a model with safetensors weights the extra `sentence-transformers`.
     `fit_transform` caches its vectors on disk.
 
+    ONNX Runtime runs the encoder, on the CPU, if it has `config.json`, `tokenizer.json` and an ONNX file that gives
+    those vectors. Of several such files the shortest name wins; a quantised one gives only close vectors. Pooling,
+    prompt, length limit, case and normalisation follow the encoder's settings, or those of the model that it was
+    exported from, or else it is the mean of the tokens (for a causal model, the last token). Any further step, such as
+    a dense layer, must be in the graph, with the output `sentence_embedding`. An export of model2vec skips unknown
+    tokens, as that library does.
+
+    Otherwise sentence-transformers runs it, in float32. Its steps may be `Transformer`, `StaticEmbedding`, `Pooling`,
+    `WeightedLayerPooling`, `Dense`, `LayerNorm`, `Normalize` and `Dropout`. An encoder is refused if it has only
+    pickled weights, lacks some weights, takes more than text, or needs code of its own. `prompt=""` turns off its
+    default prompt.
+
     Parameters
     ----------
     encoder : a folder, or a name on Hugging Face, which `fit` then downloads; "owner/name@revision" pins it.
@@ -90,6 +102,11 @@ class ImageFeatures(EmbeddingTransformer, ImageEmbedder):
 
     One that cannot be read is named in a warning, and gives zeros. Needs the extra `images`, or with an encoder
     `vision`.
+
+    Reads JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF, JPEG 2000 and PPM, and takes the first frame. A picture is turned
+    upright by its EXIF tag, transparency becomes white, and colour profiles are ignored. An encoder needs safetensors
+    weights, as DINOv2, ViT, ResNet and CLIP have, and sees only the middle of a picture that is over four times as long
+    as wide. In `AutoClassifier`, an unreadable or missing picture counts as the average one.
 
     Parameters
     ----------

@@ -39,6 +39,26 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
     Takes a pandas, Polars or Arrow frame, whose columns are later matched by name, or an array. Id and constant
     columns are dropped. The matrix is sparse if there is text or a sequence, or more than 200 category values.
 
+    Rows go by position, never by index. Each column's type is guessed from its values, and then holds at prediction:
+
+    - number: also as `1,234.5`, `1.234,5`, `$20`, `20 EUR`, `(20)`, `20-` or `25%`, or with one unit throughout. An
+      ambiguous `1,234` follows the rest of its column, or else the point is the decimal sign. A few words among numbers
+      count as missing, with a warning. Infinity is refused, and so is a unit other than training's.
+    - date: with or without a time and a zone, which is converted to UTC. Under a name like `order_date`, also
+      `20251231`, Excel's day numbers and JSON's milliseconds. A two-digit year lies from 1950 to 2049. `CST` is
+      Chicago's, `IST` India's and `BST` Britain's; an unknown zone counts as UTC.
+    - category: short values that repeat, codes with leading zeros, and whole numbers that repeat in a column named like
+      `store_id`. Values that differ only in case stay apart, with a warning; at prediction, an unseen spelling takes
+      the seen one. Any other unseen value sets no flag.
+    - text: four words or more on average, long values, many distinct values, or a tenth of the rows with a unique one.
+    - protein, dna: text of which 97% fits that alphabet. Case, spaces, FASTA titles and alignment gaps are ignored, and
+      RNA is read as DNA. Cross-validation keeps only exact duplicates together, so pass families as `groups`.
+    - id: a counter, or mostly distinct values that look like codes or are named like an id.
+
+    A missing number, boolean, date or time (empty, `NA`, `null`, `-` and so on) becomes the mean, with a flag if
+    training had any. Beside text, the standardised columns together are scaled to the length of one text. A table with
+    only ids and constants is refused.
+
     Parameters
     ----------
     types : a dict from column name to "text", "category", "number", "boolean", "date", "time", "protein", "dna",

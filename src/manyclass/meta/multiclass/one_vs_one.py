@@ -31,6 +31,10 @@ _BLOCK_CELLS = 2**23
 class OneVsOne(Reduction, OneVsOneModel):
     """Fits a copy of any scikit-learn classifier to the rows of each pair of classes.
 
+    With a kernel it is as accurate as one-vs-all, and faster on many rows. With a linear model on few columns it is far
+    more accurate, since a line can separate two classes where it cannot separate one from all. On text, one-vs-all is
+    as accurate and far faster.
+
     Parameters
     ----------
     estimator : the classifier, which may be a pipeline. `KernelSVM` fits all pairs in one solve.

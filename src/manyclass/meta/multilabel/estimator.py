@@ -54,6 +54,9 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
     `y` has a list of labels for each row, which may be empty; or it is a dense or sparse indicator matrix. Folds are
     stratified by each row's rarest label.
 
+    A calibrated probability is a sigmoid of the label's score and the row's best score, shrunk towards one that all
+    labels share, so that a rare label's is sound. A tuned threshold is about half the held-out F1.
+
     Parameters
     ----------
     estimator : any classifier; by default `LinearSVM()`, which fits sixteen labels in each pass. `LabelTree()` suits

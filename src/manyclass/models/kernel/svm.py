@@ -42,6 +42,11 @@ class KernelSVM(Classifier, KernelSVMModel):
 
     The intercept b is not penalised. Scores are not probabilities: `AutoClassifier("kernel-svm")` calibrates them.
 
+    Scale the columns first. Kernel values are float32, so with overlapping classes and C above about 1e5 rounding blurs
+    the margins, and the fit warns. "auto" uses landmarks above about 300,000 narrow rows or 160,000 rows of 800
+    columns, or half as many for the forms other than one-vs-one. Time is then linear in the rows, and otherwise
+    quadratic.
+
     Parameters
     ----------
     C : weight of the loss, or "cv" to choose it on held-out rows.

@@ -28,6 +28,10 @@ class LabelTree(Classifier, LabelTreeModel):
     guide: `Calibrated(LabelTree())` and `AutoClassifier("label-tree")` calibrate it. For several labels a row, use
     `MultiLabel(LabelTree())`.
 
+    With only hundreds of classes, a flat model is as fast and up to two points more accurate. `AutoClassifier` switches
+    to this one when a flat model would have over 150 million weights; or, from 1,000 classes, when the matrix's entries
+    times the classes pass 2 billion.
+
     Parameters
     ----------
     C : as for `LinearSVM`, at each node.

@@ -33,6 +33,9 @@ class KNeighbors(Classifier, NeighborsModel):
 
     A row of weight 2 takes two of the k places, as two copies would.
 
+    Duplicates share whatever places are left. Equal distances are settled by the rows' values, not their order. If k
+    exceeds the rows, they all vote.
+
     Parameters
     ----------
     n_neighbors : k; or "cv", to score every k up to 30 from one search of held-out rows. None means 5, or 1 for

@@ -44,6 +44,9 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
     columns itself. The defaults need no tuning: it holds out some rows, stops when their log-loss no longer falls, and
     then learns from them too. As `GradientBoosting` does, it reads only the most telling n-grams of a text.
 
+    Its time is linear in the rows. Numbers are binned, so one beyond the training range counts as the nearest that
+    training had. The arithmetic is BLAS's float32, so another processor may give a slightly different model.
+
     Parameters
     ----------
     hidden_layer_sizes : the number of units in each layer. "auto" is three layers of 128, or from ten classes of 192.
