@@ -18,16 +18,18 @@ def imported_by(command, unwanted):
     """Those of the `unwanted` modules that the command imports."""
     code = f"""
 import sys
-from manyclass.cli.main import run
-assert not run(sys.argv[1:])
+from manyclass.cli.main import main
+try:
+    main()
+except SystemExit as ending:
+    assert not ending.code
 print(sorted({set(unwanted.split())} & set(sys.modules)))
 """
     return last_line(code, *command.split())
 
 
 def test_training_on_text_imports_no_library_that_it_does_not_use(cli):
-    """scikit-learn itself imports pandas and `scipy.stats`, and with that `scipy.optimize`."""
-    unwanted = "polars scipy.cluster sklearn.metrics matplotlib jinja2 distributed"
+    unwanted = "pandas polars scipy.stats scipy.cluster numpy.f2py sklearn.metrics matplotlib jinja2 distributed"
     assert imported_by("train train.csv --label label --ignore id --ignore amount -o model", unwanted) == "[]"
 
 

@@ -22,9 +22,11 @@ from manyclass.cli import console
 from manyclass.cli.options import scale
 from manyclass.cli.options.common import with_flag_groups
 from manyclass.utils.errors import InputError
+from manyclass.utils.imports import deferring
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _WORKERS_SECONDS = 15
+_UNUSED = ("numpy.f2py", "numpy.testing", "pandas", "scipy.stats")  # a third of what importing scikit-learn takes
 _STOPS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 app = typer.Typer(
@@ -58,7 +60,8 @@ def _add_verb(name: str, module: str) -> None:
     @functools.wraps(verb)
     def command(**given: object) -> None:
         if not gc.isenabled():  # as `main` left it
-            import_module(f"manyclass.{module}")
+            with deferring(*_UNUSED):
+                import_module(f"manyclass.{module}")
             gc.freeze()  # or every later collection, and the exit, would visit the libraries' objects
             gc.enable()
         verb(**given)
@@ -146,6 +149,7 @@ def _stop_promptly_on_signals() -> None:
 def main() -> None:
     """Run the command as a process of its own."""
     gc.disable()  # until the verb has its libraries, since importing makes many objects and no garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs never use its threads, which spin as they start
     _stop_promptly_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
