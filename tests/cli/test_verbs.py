@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manyclass as mc
+from manyclass import TableFeatures
+from manyclass.cli.demo_data import expenses
 from manyclass.runtime.classifier import ClassifierPipeline
 from manyclass.workflows import scoring
 
@@ -151,7 +153,18 @@ def test_inspect_shows_classes_columns_and_reasons(trained):
         assert fact in shown
 
 
-def test_the_demo_reads_digits_and_leaves_nothing_behind(cli):
-    line = next(line for line in cli("demo").out.splitlines() if line.startswith("  accuracy"))
-    assert float(line.split()[-1].rstrip("%")) > 95
-    assert sorted(path.name for path in Path().iterdir()) == ["test.csv", "train.csv"]
+def test_the_demo_learns_a_mixed_table_and_digits_and_leaves_only_its_report(cli):
+    shown = cli("demo --report page.html")
+    claims, digits = (float(line.split()[-1][:-1]) for line in shown.out.splitlines() if line[:10] == "  accuracy")
+    assert "invented from a fixed seed" in shown.out
+    assert claims > 80
+    assert digits > 95
+    assert sorted(path.name for path in Path().iterdir()) == ["page.html", "test.csv", "train.csv"]
+
+
+def test_the_demos_table_has_each_kind_of_column_and_missing_values():
+    claims = expenses().drop("account")
+    types = {"date": "date", "amount": "number", "paid by": "category", "note": "text"}
+    assert TableFeatures().fit(claims).types_ == types
+    assert all(claims[name].null_count() for name in ("amount", "paid by", "note"))
+    assert claims.equals(expenses().drop("account"))
