@@ -30,7 +30,9 @@ def audit(
     data: Data,
     label: Annotated[
         Repeated,
-        typer.Option(metavar="COLUMN", help="To check, unless the format has its own. Several are a tree's levels."),
+        typer.Option(
+            metavar="COLUMN", help="The label column, unless the format has its own. Repeat it for a hierarchy."
+        ),
     ] = None,
     path_separator: PathSeparator = None,
     taxonomy: Taxonomy = None,
@@ -42,12 +44,16 @@ def audit(
     raw_cells: RawCells = False,
     learning: Learning = DEFAULT_LEARNING,
     report: Annotated[
-        Path | None, typer.Option(metavar="PAGE.html", help="Also show the rows on a page, with their pictures.")
+        Path | None, typer.Option(metavar="PAGE.html", help="Also write the rows, with any images, as HTML.")
     ] = None,
     device: scale.Device = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """List the rows whose label looks wrong, worst first, and duplicates that carry different labels."""
+    """Find labels that look wrong. They are ranked by out-of-fold probability, and duplicates with different labels are
+    listed too.
+
+    manyclass audit tickets.csv --label label --keep text -o suspects.csv
+    """
     from manyclass.io.outputs import TABLE, check_writable
     from manyclass.io.writers import check_table_name
     from manyclass.workflows import auditing

@@ -12,8 +12,8 @@ from manyclass.io.source import Source
 from manyclass.workflows.options import LabelChanges
 
 _METHODS = (
-    "auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, asymmetric_gaussian "
-    "or asymmetric_laplace."
+    "The calibrator: auto, temperature, tempered_sigmoid, vector, matrix, sigmoid, isotonic, gaussian, laplace, "
+    "asymmetric_gaussian or asymmetric_laplace."
 )
 
 
@@ -26,13 +26,17 @@ def calibrate(
     label_map: LabelMapFile = None,
     weight: Weight = None,
     group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Rows that share it are one trial. Default: as in training.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows that share its value count once. Default: as in training."),
     ] = None,
     embeddings: Encoder = None,
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Refit a model's probabilities and thresholds on fresh labelled rows."""
+    """Recalibrate a model on fresh labelled rows. That refits its probabilities and thresholds, not its classifier.
+
+    manyclass calibrate tickets.model december.csv -o tickets.model
+    """
     from manyclass.workflows import calibrating
     from manyclass.workflows.scoring import ModelFile
 

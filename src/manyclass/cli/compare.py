@@ -15,11 +15,11 @@ from manyclass.workflows.options import LabelChanges, checked_page
 
 
 def compare(
-    first: Annotated[Path, typer.Argument(metavar="MODEL", help="The model to measure from, such as the old one.")],
-    second: Annotated[Path, typer.Argument(metavar="MODEL", help="The other.")],
+    first: Annotated[Path, typer.Argument(metavar="MODEL", help="The baseline, such as the old model.")],
+    second: Annotated[Path, typer.Argument(metavar="MODEL", help="The challenger.")],
     data: Data,
     fail_if_worse: Annotated[
-        bool, typer.Option("--fail-if-worse", help="Exit with 1 if the second is worse, by more than chance.")
+        bool, typer.Option("--fail-if-worse", help="Exit with 1 if the second is significantly worse.")
     ] = False,
     as_json: Json = False,
     label: Label = None,
@@ -30,7 +30,10 @@ def compare(
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Tell whether the second model is better, and for which classes; without labels, where the two differ."""
+    """Test whether a second model beats the first. It says for which classes; without labels, where the two disagree.
+
+    manyclass compare old.model new.model test.csv --fail-if-worse
+    """
     from manyclass.cli.comparisons import as_plain, notes_on, say_result
     from manyclass.metrics import Disagreement
     from manyclass.workflows import comparing

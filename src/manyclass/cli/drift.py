@@ -28,16 +28,22 @@ def drift(
     data: Data,
     as_json: Json = False,
     min_precision: Annotated[
-        float | None, fraction_option(help="Give the share accepted at this precision. Default: 0.95.")
+        float | None, fraction_option(help="Report the fraction of rows accepted at this precision. Default: 0.95.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also show what moved on a page.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="PAGE.html", help="Write an HTML report of what drifted.")
+    ] = None,
     no_rows: NoRows = False,
     device: scale.Device = None,
     embeddings: Encoder = None,
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Tell whether new rows, without labels, are still like the model's own. Exit with 1 for drift that matters."""
+    """Check new, unlabelled rows for drift. The exit status is 1 if they differ from the training rows enough to
+    matter.
+
+    manyclass drift tickets.model this-week.csv --report drift.html
+    """
     from manyclass.workflows import drifting
     from manyclass.workflows.scoring import ModelFile
 

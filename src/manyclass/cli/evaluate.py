@@ -31,7 +31,7 @@ def evaluate(
     as_json: Json = False,
     label: Label = None,
     label_map: LabelMapFile = None,
-    top: Annotated[str, typer.Option(metavar="K", help="Also measure the accuracy of the K likeliest classes.")] = "1",
+    top: Annotated[str, typer.Option(metavar="K", help="Also measure the top-K accuracy.")] = "1",
     decisions: Decisions = NO_DECISIONS,
     report: Report = None,
     no_rows: NoRows = False,
@@ -40,7 +40,12 @@ def evaluate(
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Measure a model on labelled rows, list its hardest classes, and set what decisions promised beside the result."""
+    """Measure a model on labelled rows. It lists the hardest classes, and checks any decision's promise against the
+    result.
+
+    manyclass evaluate tickets.model test.csv
+    manyclass evaluate tickets.model test.csv --min-precision 0.98 --report page.html
+    """
     from manyclass.cli.measures import say_measures
     from manyclass.workflows import evaluating
     from manyclass.workflows.scoring import ModelFile

@@ -19,7 +19,10 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.onnx", help="Where to write the graph.")],
     decisions: Decisions = NO_DECISIONS,
 ) -> None:
-    """Write a model of a table as an ONNX graph, which runs without Python."""
+    """Export a table's model as an ONNX graph. It runs without Python.
+
+    manyclass export claims.model -o claims.onnx
+    """
     needed("onnx", "Exporting", "onnx")
     from manyclass.export.pipeline import to_onnx
     from manyclass.io.outputs import GRAPH, check_writable

@@ -22,7 +22,11 @@ def inspect(
     rules: Annotated[int, typer.Option(min=0, metavar="N", help="How many rules of a tree to show.")] = _MAX_SHOWN,
     features: Annotated[int, typer.Option(min=0, metavar="N", help="How many telling features for each class.")] = 5,
 ) -> None:
-    """Show what a model holds, what marks each class, and how it was chosen."""
+    """Describe a model and how it was chosen. It lists the classes, the columns, and each class's most telling
+    features.
+
+    manyclass inspect tickets.model --features 10
+    """
     from manyclass.auto.explaining import ExplainMixin
     from manyclass.features.tabular.model import TableEncoder
     from manyclass.models.tree.estimator import DecisionTree

@@ -19,6 +19,7 @@ import typer
 
 import manyclass
 from manyclass.cli import console
+from manyclass.cli.help import Verb
 from manyclass.cli.options import scale
 from manyclass.cli.options.common import with_flag_groups
 from manyclass.utils.errors import InputError
@@ -30,7 +31,7 @@ _UNUSED = ("numpy.f2py", "numpy.testing", "pandas", "scipy.stats")  # a third of
 _STOPS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 app = typer.Typer(
-    help="Fast, calibrated classification with many classes.",
+    help="Fast, calibrated classification with many classes. To see it work, run: manyclass demo",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -66,7 +67,7 @@ def _add_verb(name: str, module: str) -> None:
             gc.enable()
         verb(**given)
 
-    app.command()(with_flag_groups(command))
+    app.command(cls=Verb)(with_flag_groups(command))
 
 
 _add_verb("train", "workflows.training")

@@ -22,7 +22,9 @@ def predict(
     model_path: Model,
     data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help=DATA_HELP)] = None,
     output: TableOutput = None,
-    text: Annotated[list[str] | None, typer.Option(help="A text to classify, in place of DATA.")] = None,
+    text: Annotated[
+        list[str] | None, typer.Option("--text", metavar="TEXT", help="A text to classify, in place of DATA.")
+    ] = None,
     top: Top = "1",
     keep: Keep = None,
     raw_cells: RawCells = False,
@@ -32,12 +34,17 @@ def predict(
     cluster: scale.Cluster = None,
     embeddings: Encoder = None,
     cache_vectors: Annotated[
-        bool, typer.Option("--cache-vectors", help="Keep the encoder's vectors of these rows on disk, for later runs.")
+        bool, typer.Option("--cache-vectors", help="Cache these rows' embeddings on disk, for later runs.")
     ] = False,
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Write a prediction and its probability for each row, and on request whether to act on it."""
+    """Predict each row's class and its probability.
+
+    manyclass predict tickets.model new.csv --keep id -o predictions.csv
+    manyclass predict tickets.model --text "my card has not arrived" --top 3
+    manyclass predict tickets.model new.csv --min-precision 0.98
+    """
     from manyclass.features.embeddings.embedder import keeping_vectors
     from manyclass.io.outputs import TABLE, check_writable
     from manyclass.workflows import predicting

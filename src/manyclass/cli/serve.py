@@ -16,9 +16,9 @@ from manyclass.workflows.options import NO_DECISIONS
 def serve(
     model_path: Model,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token in MANYCLASS_TOKEN.")
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token in MANYCLASS_TOKEN.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 is any free one.")] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, metavar="N", help="Processes, each with a copy of the model.")] = 1,
     top: Top = "1",
     decisions: Decisions = NO_DECISIONS,
@@ -28,7 +28,10 @@ def serve(
         bool, typer.Option("--check", help="Only load the model and compile its kernels, as when building an image.")
     ] = False,
 ) -> None:
-    """Answer requests for predictions over HTTP, and take up the model's file whenever it is replaced."""
+    """Serve predictions over HTTP. The model is reloaded whenever its file is replaced.
+
+    manyclass serve tickets.model --port 8000 --min-precision 0.98
+    """
     for module in ("uvicorn", "starlette", "orjson", "prometheus_client"):
         needed(module, "Serving", "serve")
     from manyclass.serving.app import Service

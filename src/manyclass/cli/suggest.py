@@ -31,7 +31,10 @@ def suggest(
     threads: ModelThreads = None,
     reading: Reading = DETECTED,
 ) -> None:
-    """Choose the rows that are most worth labelling, and write them with an empty label to fill in."""
+    """Choose the rows most worth labelling next. They are written with an empty label column to fill in.
+
+    manyclass suggest tickets.model unlabelled.csv --count 50 -o to-label.csv
+    """
     from manyclass.io.outputs import TABLE, check_writable
     from manyclass.io.writers import check_table_name
     from manyclass.runtime.pipeline import LabelSetPipeline

@@ -29,11 +29,11 @@ from manyclass.utils.errors import InputError, in_bytes
 from manyclass.utils.memory import peak_bytes
 from manyclass.workflows.options import DEFAULT_LEARNING, LabelChanges, LabelStructure, TrainingOptions, checked_page
 
-_LABEL = "The column to predict, unless the format has its own. Several are a tree's levels, top first."
+_LABEL = "The column to predict, unless the format has its own. Repeat it for a hierarchy's levels, top first."
 _Metric = Literal["accuracy", "log_loss", "macro_f1", "balanced_accuracy", "mean_absolute_error", "weighted_kappa"]
-_METRIC = f"What to aim at: {', '.join(get_args(_Metric))}. The last two need --order."
+_METRIC = f"The metric to optimise: {', '.join(get_args(_Metric))}. The last two need --order."
 _PROGRESS_LINES = 3  # in a log
-_ORDER = "The classes from the lowest up, as in low,mid,high; or numeric."
+_ORDER = "Ordinal labels: the classes from the lowest up, as in low,mid,high; or numeric."
 _FIELDS = {"label": "labels", "param": "params", "seed": "random_state"}  # of the options, where a flag's name differs
 
 
@@ -49,39 +49,55 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
     label: Annotated[Repeated, typer.Option(metavar="COLUMN", help=_LABEL)] = None,
     like: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Take its label, columns, options and choice, with no search.")
+        Path | None,
+        typer.Option(metavar="MODEL", help="Retrain with this model's columns and settings, without a search."),
     ] = None,
     label_map: LabelMapFile = None,
     corrections: CorrectionFiles = None,
     learning: Learning = DEFAULT_LEARNING,
     test: Annotated[Repeated, typer.Option(metavar="FILE", help="Labelled rows to evaluate on afterwards.")] = None,
-    test_sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of --test. Default: as --sheet.")] = None,
-    validation: Annotated[
-        Repeated, typer.Option(metavar="FILE", help="Rows like those to come, to choose and calibrate on.")
+    test_sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sheet of --test. Default: as --sheet.")
     ] = None,
-    time_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Hold out the latest rows by it.")] = None,
+    validation: Annotated[
+        Repeated, typer.Option(metavar="FILE", help="Select and calibrate on these rows, in place of cross-validation.")
+    ] = None,
+    time_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Validate on the latest rows, by this column.")
+    ] = None,
     max_size: Annotated[str | None, typer.Option(metavar="SIZE", help="Shrink the model to fit, such as 2MB.")] = None,
     metric: Annotated[_Metric, typer.Option(metavar="NAME", help=_METRIC)] = "accuracy",
     order: Annotated[str | None, typer.Option(metavar="CLASSES", help=_ORDER)] = None,
-    folds: Annotated[int | None, typer.Option(min=2, max=100, metavar="N", help="Judge on all of N folds.")] = None,
-    class_weight: Annotated[Literal["balanced"] | None, typer.Option(help="Give all classes equal weight.")] = None,
-    budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="About how long to take at most.")] = None,
-    augment: Annotated[bool, typer.Option(help="With few labels, try the classes' names and unlabelled rows.")] = True,
+    folds: Annotated[
+        int | None, typer.Option(min=2, max=100, metavar="N", help="Cross-validate on all of N folds.")
+    ] = None,
+    class_weight: Annotated[
+        Literal["balanced"] | None, typer.Option(help="Give every class the same total weight.")
+    ] = None,
+    budget: Annotated[float | None, typer.Option(metavar="SECONDS", help="A time limit for the whole command.")] = None,
+    augment: Annotated[
+        bool, typer.Option(help="With few labels, also learn from the class names and unlabelled rows.")
+    ] = True,
     report: Report = None,
     no_rows: NoRows = False,
     path_separator: PathSeparator = None,
     taxonomy: Taxonomy = None,
     label_separator: LabelSeparator = None,
     sequence: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Consecutive rows that share it form a sequence.")
+        str | None, typer.Option(metavar="COLUMN", help="Sequence labelling: consecutive rows that share its value.")
     ] = None,
     memory: scale.Memory = None,
     device: scale.Device = None,
     cluster: scale.Cluster = None,
-    verbose: Annotated[bool, typer.Option("--verbose", help="Say all that was tried, as inspect does.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Also print the leaderboard and all notes.")] = False,
     reading: Reading = DETECTED,
 ) -> None:
-    """Train a calibrated model on a labelled file."""
+    """Train a calibrated model on labelled rows. It infers the columns' types, and chooses the model by
+    cross-validation.
+
+    manyclass train tickets.csv --label label -o tickets.model
+    manyclass train claims.xlsx --label account --ignore id --test later.xlsx -o claims.model
+    """
     from manyclass.auto.selection.candidates import REGRESSION
     from manyclass.auto.summary import brief_notes
     from manyclass.workflows import training

@@ -13,33 +13,37 @@ from manyclass.utils.errors import InputError, quoted
 
 Repeated = list[str] | None
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by `train`.")]
-Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: the label column of training.")]
+Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The label column. Default: as in training.")]
 LabelMapFile = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Merge, rename or drop classes: columns from and to.")
+    str | None, typer.Option(metavar="FILE", help="Merge, rename or drop classes: a table of from and to.")
 ]
-CorrectionFiles = Annotated[Repeated, typer.Option(metavar="FILE", help="Apply an edited output of `audit`.")]
-PathSeparator = Annotated[str | None, typer.Option(metavar="TEXT", help="Labels are paths, with this between levels.")]
-Taxonomy = Annotated[str | None, typer.Option(metavar="FILE", help="A tree of the labels: columns child and parent.")]
+CorrectionFiles = Annotated[
+    Repeated, typer.Option(metavar="FILE", help="Relabel rows, by an edited output of `audit`.")
+]
+PathSeparator = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Hierarchical labels: paths, with this between levels.")
+]
+Taxonomy = Annotated[str | None, typer.Option(metavar="FILE", help="Hierarchical labels: a table of child and parent.")]
 LabelSeparator = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Rows have any number of labels, joined by this.")
+    str | None, typer.Option(metavar="TEXT", help="Multi-label: a row's labels are joined by this.")
 ]
-Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of sample weights.")]
 Keep = Annotated[Repeated, typer.Option(metavar="COLUMN", help="Copy a column to the output.")]
-RawCells = Annotated[bool, typer.Option("--raw-cells", help="Keep even cells that a spreadsheet would run.")]
+RawCells = Annotated[bool, typer.Option("--raw-cells", help="Do not escape cells that look like formulas.")]
 TableOutput = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help=".csv, .tsv, .parquet, .jsonl or .xlsx. Default: print CSV."),
 ]
 Encoder = Annotated[
     str | None,
-    typer.Option(
-        "--embeddings", metavar="NAME|FOLDER", help="The model's encoder, if it is not where training had it."
-    ),
+    typer.Option("--embeddings", metavar="NAME|FOLDER", help="Where the model's encoder is, if it has moved."),
 ]
-ModelThreads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: as in training.")]
-Top = Annotated[str, typer.Option(metavar="K|all", help="How many classes to give for each row.")]
+ModelThreads = Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use. Default: as in training.")]
+Top = Annotated[str, typer.Option(metavar="K|all", help="Give each row's K most probable classes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Report = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the confusions.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="PAGE.html", help="Write an HTML report, with the confusion matrix.")
+]
 NoRows = Annotated[bool, typer.Option("--no-rows", help="Leave the rows, and words from them, out of the report.")]
 
 

@@ -26,26 +26,31 @@ fraction_option = partial(typer.Option, parser=_fraction, metavar="P")
 
 def _decisions(
     min_precision: Annotated[
-        float | None, fraction_option(help="Accept as many rows as can be, with this share of them right.")
+        float | None, fraction_option(help="Accept as many rows as possible at this precision; the rest go to review.")
     ] = None,
-    confidence: Annotated[float | None, fraction_option(help="How sure that promise is. Default: 0.95.")] = None,
+    confidence: Annotated[
+        float | None, fraction_option(help="The confidence level of --min-precision. Default: 0.95.")
+    ] = None,
     set_coverage: Annotated[
-        float | None, fraction_option(help="Give sets of classes that hold the true one this often.")
+        float | None, fraction_option(help="Give conformal sets, which hold the true class this often.")
     ] = None,
     set_kind: Annotated[
-        str | None, typer.Option(metavar="NAME", help="smallest (the default), adaptive or per_class.")
+        str | None, typer.Option(metavar="NAME", help="The sets: smallest (the default), adaptive or per_class.")
     ] = None,
     costs: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Costs: true classes down, predicted ones across.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Minimise cost, by a matrix with true classes down and predicted ones across."
+        ),
     ] = None,
     review_cost: Annotated[
-        float | None, typer.Option(metavar="COST", help="Of a review. Without --costs, a mistake is 1.")
+        float | None, typer.Option(metavar="COST", help="The cost of a review. Without --costs, a mistake costs 1.")
     ] = None,
     out_of_scope: Annotated[
-        float | None, fraction_option(metavar="RATE", help="Flag rows unlike any class, at this rate of false alarms.")
+        float | None, fraction_option(metavar="RATE", help="Flag rows unlike any class, at this false-positive rate.")
     ] = None,
     priors: Annotated[
-        str | None, typer.Option(metavar="FILE|estimate", help="The classes' shares among these rows.")
+        str | None, typer.Option(metavar="FILE|estimate", help="Adjust the probabilities to new class frequencies.")
     ] = None,
 ) -> DecisionFlags:
     return DecisionFlags(min_precision, confidence, set_coverage, set_kind, costs, review_cost, out_of_scope, priors)

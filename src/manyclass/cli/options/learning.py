@@ -13,23 +13,28 @@ from manyclass.utils.errors import InputError, quoted
 from manyclass.workflows.options import LearningOptions
 
 _NAMES = ", ".join(name for name in FAMILIES if name != "robust-regression")
-_ESTIMATORS = f"auto, {_NAMES}; to train on numbers, robust-regression."
-_TYPES = "text, category, number, boolean, date, date-dmy, date-mdy, time, protein, dna or image."
+_ESTIMATORS = f"The model family: auto, {_NAMES}; or for a numeric label, robust-regression."
+_TYPES = (
+    "Override a column's inferred type: text, category, number, boolean, date, date-dmy, date-mdy, calendar, time, "
+    "protein, dna or image."
+)
 _EMBEDDINGS = "A pretrained encoder of texts or images. A name is fetched from Hugging Face."
-_PROMPT = 'What the encoder reads before each text, such as "query: " for e5.'
+_PROMPT = 'A prefix for each text that the encoder reads, such as "query: " for e5.'
 
 
 def _learning(
     estimator: Annotated[str, typer.Option(metavar="NAME", help=_ESTIMATORS)] = "auto",
-    param: Annotated[Repeated, typer.Option(metavar="KEY=VALUE", help="Pin a parameter, such as C=10.")] = None,
+    param: Annotated[Repeated, typer.Option(metavar="KEY=VALUE", help="Fix a hyper-parameter, such as C=10.")] = None,
     ignore: Annotated[Repeated, typer.Option(metavar="COLUMN", help="Leave a column out.")] = None,
     weight: Weight = None,
-    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows to hold out together.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Keep rows that share its value in one fold.")
+    ] = None,
     types: Annotated[Repeated, typer.Option("--type", metavar="COLUMN=TYPE", help=_TYPES)] = None,
     embeddings: Annotated[str | None, typer.Option(metavar="NAME|FOLDER", help=_EMBEDDINGS)] = None,
     prompt: Annotated[str | None, typer.Option(metavar="TEXT", help=_PROMPT)] = None,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the folds and solvers.")] = 0,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Threads to use. Default: all cores.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")] = 0,
 ) -> LearningOptions:
     texts = _pairs(param, "--param", "C=10", str.partition)
     params = {key: text if key == "reference_class" else _value(text) for key, text in texts.items()}

@@ -21,11 +21,19 @@ def _reading(
     format: Annotated[
         str | None, typer.Option("--format", metavar="NAME", help=f"{_FORMATS} Default: detected.")
     ] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the one with the needed columns.")] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250. Default: detected.")] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A workbook's sheet. Default: the one with the needed columns.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250. Default: detected.")
+    ] = None,
     header: Annotated[bool | None, typer.Option(help="Whether a row names the columns. Default: detected.")] = None,
-    decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="Settles 1,234 and 1.234.")] = None,
-    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Settles 01/02/2025.")] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark, for ambiguous numbers such as 1,234.")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(help="Day or month first, for ambiguous dates such as 01/02/2025.")
+    ] = None,
 ) -> ReadOptions:
     try:
         "".encode(encoding or "utf-8")

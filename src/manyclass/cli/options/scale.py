@@ -15,10 +15,15 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Memory = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="The most memory to take, such as 1GB. Rows then wait on disk.")
+    str | None,
+    typer.Option(
+        metavar="SIZE", help="Limit peak memory, such as 1GB, by training a linear model or boosting from disk."
+    ),
 ]
-Device = Annotated[str | None, typer.Option(metavar="NAME", help="A GPU for dense rows, such as cuda.")]
-Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or local. DATA is Parquet.")]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="Use a GPU for dense rows, such as cuda.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on Dask: a scheduler, or local. DATA must be Parquet.")
+]
 
 is_ending_workers = threading.Event()  # which takes a few seconds, and must not be cut short
 
