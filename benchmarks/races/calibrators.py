@@ -3,7 +3,8 @@
 Each method of `Calibrated`, on two models' scores of news20. Half of the test rows fit a map and the others judge it,
 so that neither is more like the training rows. scikit-learn is given the same scores. "Apart" is the mean of a row's
 largest gap from its probabilities; its isotonic curves give some true classes probability zero. Our sigmoid and
-isotonic fits take longer, since they also choose a shared map and refit on each half for the thresholds.
+isotonic fits also refit on each half, and summarise the rows for thresholds. scikit-learn is given naive Bayes'
+log-odds, which our time includes.
 """
 
 from functools import partial

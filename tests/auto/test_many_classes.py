@@ -142,14 +142,14 @@ def test_calibrated_judges_an_unfitted_classifier_on_a_whole_fold(hold_only):
 def test_memory_does_not_grow_with_the_rows_times_the_classes(monkeypatch):
     model, peaks = mc.Calibrated(mc.LabelTree(n_jobs=1).fit(*own_words(2000, 3)), n_jobs=1), []
     monkeypatch.setattr(search, "MAX_SCORES", 1_000_000)
-    for rows_a_class in (1, 8):
+    for rows_a_class in (6, 16):
         X, y = own_words(2000, rows_a_class, seed=1)
         tracemalloc.start()
         model.fit(X, y)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert len(model.summary_.labels) >= 10_000
-    assert peaks[1] - peaks[0] < 0.1 * 4 * 14_000 * 2000
+    assert peaks[1] - peaks[0] < 0.05 * 4 * 20_000 * 2000  # a twentieth of the further scores
 
 
 @pytest.mark.slow

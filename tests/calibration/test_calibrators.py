@@ -12,7 +12,8 @@ from sklearn.isotonic import IsotonicRegression
 import manyclass as mc
 from manyclass.calibration.calibrator import METHODS
 from manyclass.calibration.densities import SHAPES, ClassDensities, fit_density, log_density
-from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic
+from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic, fit_tempered_sigmoid
+from manyclass.calibration.maps import TemperedSigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
 from manyclass.compute.softmax import log_odds
 from manyclass.utils.errors import DataWarning
@@ -39,9 +40,44 @@ def test_sigmoids_are_platts_at_any_scale(scale, shift):
         assert_allclose(found[:, code], expit(-slope * column - offset), atol=1e-4)
 
 
-def test_isotonic_curves_are_scikit_learns():
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_sigmoids_reach_their_optimum_on_heavy_tails_and_rare_classes(is_warm):
+    random = np.random.default_rng(0)
+    codes = random.choice(3, 4000, p=[0.9, 0.095, 0.005])
+    scores = 20 * np.eye(3)[codes] - random.exponential(size=(4000, 3)) ** 4
+    start = ClassSigmoids.fitted(scores, codes, np.ones(4000)) if is_warm else None
+    scores, codes = scores[::2], codes[::2]
+    found = ClassSigmoids.fitted(scores, codes, np.ones(2000), start)
+    for code, column in enumerate(scores.T):
+        count = np.count_nonzero(codes == code)
+        targets = np.where(codes == code, 1 - 1 / (count + 2), 1 / (2000 - count + 2))
+
+        def loss(point, column=column, targets=targets):
+            logits = point[0] * column + point[1]
+            return np.sum(np.logaddexp(0, logits) - targets * logits)
+
+        best = minimize(loss, [0, 0], method="Nelder-Mead", tol=1e-10).fun
+        assert loss([found.slopes[code], found.offsets[code]]) == pytest.approx(best, rel=1e-6)
+
+
+def test_no_tempered_sigmoid_nearby_has_a_lower_loss():
+    scores = np.random.default_rng(0).normal(size=(20_000, 4))
+    codes = drawn_from(truth_of("tempered_sigmoid", scores))
+    found = fit_tempered_sigmoid(scores, codes, np.ones(len(codes)))
+
+    def loss(point):
+        proba = TemperedSigmoid(found.temperature, *point).probabilities(scores)
+        return -np.log(proba[np.arange(len(codes)), codes]).mean()
+
+    point = found.slope, found.bend, found.knee
+    assert loss(point) == pytest.approx(minimize(loss, point, method="Nelder-Mead", tol=1e-6).fun, abs=2e-5)
+
+
+@pytest.mark.parametrize("digits", [1, 9])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_isotonic_curves_are_scikit_learns(digits, is_weighted):
     (scores, codes, weights), queries = scored_rows(), 3 * scored_rows(seed=1)[0]
-    scores = scores.round(1)
+    scores, codes, weights = scores.round(digits), codes + (codes == 1), weights**is_weighted
     found = fit_isotonic(scores, codes, weights).chances(queries)
     for code, column in enumerate(scores.T):
         peer = IsotonicRegression(out_of_bounds="clip").fit(column, codes == code, weights)

@@ -84,8 +84,10 @@ class Calibrator(Serializable):
                 left, taken = (part.sum(axis=1, where=~is_thin, keepdims=True) for part in (proba, scaled))
                 scaled = np.where(is_thin, proba, scaled * (left / (taken + 1e-30)))
             return floored(scaled, self.floor)
-        chances = (1 - self.borrowed) * self.on_top.chances(inputs) + np.maximum(self.borrowed, 1e-200) * proba
-        return floored(chances / chances.sum(axis=1, keepdims=True), self.floor)
+        chances = np.maximum(self.borrowed, 1e-200) * proba
+        chances += (1 - self.borrowed) * self.on_top.chances(inputs)
+        chances /= np.einsum("ik->i", chances)[:, None]
+        return floored(chances, self.floor)
 
     def is_consistent(self) -> bool:
         are_columns = len(self.columns) > 1 and (np.diff(self.columns) > 0).all()

@@ -19,7 +19,7 @@ SHAPES = {  # the power, and whether the sides may differ
     "asymmetric_gaussian": (2, True),
     "asymmetric_laplace": (1, True),
 }
-_BETWEEN_POINTS = 1024  # modes to try, besides the scores themselves
+_BETWEEN_POINTS = np.linspace(0, 1, 1024)  # modes to try, besides the scores themselves
 
 
 class ClassDensities(Serializable):
@@ -91,16 +91,19 @@ def fit_density(values: np.ndarray, weights: np.ndarray, shape: str, span: float
     x = values - mean
     modes = x  # a Laplace's likelihood is convex between two values, so one of them is best
     if power == 2:
-        modes = np.r_[x, np.linspace(x[0], x[-1], _BETWEEN_POINTS)] if is_asymmetric else np.zeros(1)
-    sums = np.cumsum(np.pad([fractions, fractions * x, fractions * x**2], ((0, 0), (1, 0))), axis=1)
-    below = sums[:, np.searchsorted(x, modes)]
+        modes = np.append(x, x[0] + (x[-1] - x[0]) * _BETWEEN_POINTS) if is_asymmetric else np.zeros(1)
+    sums = np.zeros((3, len(x) + 1))
+    np.cumsum([fractions, moments := fractions * x, moments * x], axis=1, out=sums[:, 1:])
+    below = sums.take(np.arange(len(x)) if power == 1 else x.searchsorted(modes), axis=1)
     left, right = (
         np.abs(modes * mass - first if power == 1 else modes**2 * mass - 2 * modes * first + second)
         for mass, first, second in (below, sums[:, -1:] - below)
     )
-    roots = np.array([left, right]) ** (1 / (power + 1))
-    costs = roots.sum(axis=0) if is_asymmetric else left + right
+    sides = np.array([left, right])
+    parts = (np.sqrt if power == 1 else np.cbrt)(sides) if is_asymmetric else sides
+    costs = parts[0] + parts[1]
     best = np.argmax(costs <= costs.min() * (1 + 1e-12))  # rounding must not choose between two medians
-    widths = (roots[:, best] if is_asymmetric else np.ones(2)) * costs[best] ** (1 / power)
+    widths = (parts[:, best] if is_asymmetric else np.ones(2)) * costs[best] ** (1 / power)
     # A side with no rows would call the next score there impossible.
-    return np.r_[mean + modes[best], np.maximum(widths, max(widths.sum() / (2 * count**0.5), 1e-3 * span / count))]
+    least = max(widths.sum() / (2 * count**0.5), 1e-3 * span / count)
+    return np.array([mean + modes[best], *np.maximum(widths, least)])

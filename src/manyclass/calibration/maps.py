@@ -76,8 +76,10 @@ class IsotonicCurves(Serializable):
         self.ends, self.knots, self.heights = ends, knots, heights
 
     def chances(self, scores: np.ndarray) -> np.ndarray:
-        knots, heights = np.split(self.knots, self.ends[:-1]), np.split(self.heights, self.ends[:-1])
-        return np.array(list(map(np.interp, scores.T, knots, heights))).T
+        columns, ends = np.array(scores.T, np.float64, order="C"), self.ends.tolist()
+        for column, curve in zip(columns, map(slice, [0, *ends], ends), strict=False):
+            column[:] = np.interp(column, self.knots[curve], self.heights[curve])
+        return columns.T
 
     def __len__(self) -> int:
         return len(self.ends)

@@ -1,6 +1,6 @@
 """Sigmoids from scores to probabilities, fitted on held-out rows (Platt 1999): one for each class, or each pair."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from manyclass.utils.threads import run_all
 
 _MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
 _BLOCK_CELLS = 2**16
+_MAX_STEPS, _MAX_LOGIT = 200, 30
+_SETTLED = 1e-6  # a fraction of the loss; Newton's last step leaves about its square
 
 
 def own_pairs(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -47,7 +49,13 @@ class PairSigmoids(_Sigmoids):
         rows = np.bincount(codes, as_copies(weights), n_classes)
         smoothing = (1 / (rows + 2))[codes].repeat(n_classes - 1)  # Laplace's rule keeps a separated pair finite
         targets, sizes = np.where(is_first, 1 - smoothing, smoothing), weights.repeat(n_classes - 1)
-        return cls(*_fit_sigmoids(pairs, margins.ravel(), targets, sizes, (rows[sides] > 0).all(axis=1)))
+        is_fitted, slopes, offsets = (rows[sides] > 0).all(axis=1), np.ones(len(sides)), np.zeros(len(sides))
+        lengths, order = np.bincount(pairs, minlength=len(sides)), np.argsort(pairs, kind="stable")
+        order = order[is_fitted.repeat(lengths)]
+        if len(order):
+            cells = _Cells(lengths[is_fitted], margins.ravel()[order], targets[order], sizes[order])
+            slopes[is_fitted], offsets[is_fitted] = _fit_sigmoids(cells)
+        return cls(slopes, offsets)
 
 
 class ClassSigmoids(_Sigmoids):
@@ -56,51 +64,79 @@ class ClassSigmoids(_Sigmoids):
     schema = Schema("class-sigmoids", 1, dict.fromkeys(("slopes", "offsets"), Array(("float64",), ("classes",))))
 
     @classmethod
-    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """Fit a block of classes at a time, to Platt's smoothed targets."""
-        (n_rows, n_classes), parts = scores.shape, []
-        own = np.bincount(codes, as_copies(weights), n_classes)
-        for block in chunks(np.arange(n_classes), max(1, _BLOCK_CELLS // n_rows)):
-            centres = weights @ scores[:, block] / weights.sum()
-            targets = np.where(codes[:, None] == block, 1 - 1 / (own[block] + 2), 1 / (own.sum() - own[block] + 2))
-            cells = np.tile(block - block[0], n_rows), (scores[:, block] - centres).ravel(), targets.ravel()
-            slopes, offsets = _fit_sigmoids(*cells, weights.repeat(len(block)), own[block] > 0)
-            parts.append([slopes, offsets - slopes * centres])
-        return cls(*np.hstack(parts))
+    def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, start: Self | None = None) -> Self:
+        """Fit a block of classes at a time, to Platt's smoothed targets. A `start` is a fit to more rows."""
+        (n_rows, n_classes), fractions = scores.shape, (weights / weights.mean()).astype(np.float32)
+        own, fits = np.bincount(codes, as_copies(weights), n_classes), np.repeat([[1.0], [0.0]], n_classes, axis=1)
+        for block in chunks(np.flatnonzero(own), max(1, _BLOCK_CELLS // n_rows)):
+            high, low = 1 - 1 / (own[block, None] + 2), 1 / (own.sum() - own[block, None] + 2)
+            targets, sizes = np.where(codes == block[:, None], high, low).ravel(), np.tile(fractions, len(block))
+            cells = _Cells(np.full(len(block), n_rows), scores.T[block].ravel(), targets, sizes)
+            fits[:, block] = _fit_sigmoids(
+                cells, None if start is None else np.array([start.slopes, start.offsets])[:, block]
+            )
+        return cls(*fits)
 
 
-def _fit_sigmoids(
-    numbers: np.ndarray, scores: np.ndarray, targets: np.ndarray, sizes: np.ndarray, is_fitted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The slopes and offsets of many sigmoids, by Newton's method. `numbers` says which one each score is for."""
-    count = len(is_fitted)
+class _Cells(NamedTuple):
+    """The rows of several sigmoids, end to end: how many each has, and their scores, targets and weights."""
+
+    lengths: np.ndarray
+    scores: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+def _fit_sigmoids(cells: _Cells, start: np.ndarray | None = None) -> np.ndarray:
+    """The slopes and offsets, (2, n_sigmoids), by Newton's method with backtracking (Lin, Lin and Weng 2007)."""
+    lengths, starts = cells.lengths, cells.lengths.cumsum() - cells.lengths
 
     def sums(values: np.ndarray) -> np.ndarray:
-        return np.bincount(numbers, sizes * values, count)
+        return np.add.reduceat(values, starts, axis=-1).astype(np.float64)
 
-    totals = sums(np.ones(1)) + 1e-300
-    scales = np.sqrt(sums(scores.astype(np.float64) ** 2) / totals)
+    weights = (cells.weights / cells.weights.mean()).astype(np.float32)
+    totals = sums(weights) + 1e-30
+    centres = sums(weights * cells.scores) / totals
+    x = cells.scores - centres.repeat(lengths)
+    scales = np.sqrt(sums(weights * x * x) / totals)
     scales[scales == 0] = 1
-    x, reach = scores / scales[numbers], np.zeros(count)
-    np.maximum.at(reach, numbers, np.abs(x))
-    slopes, offsets, moving = np.ones(count), np.zeros(count), is_fitted.copy()
-    for _ in range(200):
-        proba = expit(slopes[numbers] * x + offsets[numbers])
-        errors, curvatures = proba - targets, proba * (1 - proba)
-        slope_gradient, offset_gradient = sums(errors * x), sums(errors)
-        xx, x1, ones = sums(curvatures * x * x) + 1e-9 * totals, sums(curvatures * x), sums(curvatures) + 1e-9 * totals
-        free_step = (x1 * offset_gradient - ones * slope_gradient) / (xx * ones - x1**2 + 1e-300)
-        slope_steps = np.maximum(free_step, _MIN_SLOPE - slopes)
-        offset_steps = -(offset_gradient + x1 * slope_steps) / ones
-        spans = np.abs(slope_steps) * reach + np.abs(offset_steps)
-        damping = moving * np.log1p(spans) / (spans + 1e-300)  # never overshoots a sum of logistic losses
-        slopes, offsets = slopes + damping * slope_steps, offsets + damping * offset_steps
-        moving &= spans > 1e-5
-        if not moving.any():
+    x, targets = (x * (1 / scales).repeat(lengths)).astype(np.float32), cells.targets.astype(np.float32)
+    if start is None:  # even odds at the mean of the class's scores, and under its prior at that of the others
+        hits, lead = sums(weights * targets), sums(weights * targets * x)
+        prior, gap = np.log(hits / (totals - hits)), lead / hits + lead / (totals - hits)
+        slopes = np.where(gap > 0.5, (2 + np.abs(prior)) / np.maximum(gap, 0.5), _MIN_SLOPE)
+        point = np.array([slopes, np.where(gap > 0.5, np.maximum(prior, 0) + 1 - slopes * lead / hits, prior)])
+    else:
+        point = np.array([np.maximum(start[0] * scales, _MIN_SLOPE), start[1] + start[0] * centres])
+
+    step, least, moving = np.zeros_like(point), np.full(len(totals), np.inf), np.arange(len(totals))
+    for _ in range(_MAX_STEPS):
+        trial = (point + step)[:, moving]
+        slope, offset = trial.astype(np.float32)
+        logits = x * slope.repeat(lengths) + offset.repeat(lengths)
+        bounded = logits.clip(-_MAX_LOGIT, _MAX_LOGIT)
+        odds = np.exp(bounded)
+        proba = odds / (masses := 1 + odds)
+        loss = sums(weights * (np.log(masses) + (np.maximum(logits, bounded) - bounded) - targets * logits))
+        errors, curvatures = weights * (proba - targets), weights * proba / masses
+        by_slope, by_offset, ridge = sums(errors * x), sums(errors), 1e-9 * totals[moving]
+        ones, x1, xx = sums(curvatures) + ridge, sums(moments := curvatures * x), sums(moments * x) + ridge
+        free = (x1 * by_offset - ones * by_slope) / np.maximum(xx * ones - x1**2, 1e-7 * xx * ones)
+        slope_step = np.maximum(free, _MIN_SLOPE - trial[0])
+        newton = np.array([slope_step, -(by_offset + x1 * slope_step) / ones])
+        is_better = loss <= least[moving] * (1 + 1e-4)  # beyond the rounding of float32
+        point[:, moving], step[:, moving] = np.where(
+            is_better, [trial, newton], [point[:, moving], step[:, moving] / 4]
+        )
+        least[moving] = np.where(is_better, loss, least[moving])
+        goes_on = ~is_better | (-newton[0] * by_slope - newton[1] * by_offset > _SETTLED * loss)
+        if not goes_on.any():
             break
-        if len(kept := np.flatnonzero(moving[numbers])) < len(numbers) // 2:
-            numbers, x, targets, sizes = numbers[kept], x[kept], targets[kept], sizes[kept]
-    return np.where(is_fitted, slopes / scales, 1), offsets
+        if goes_on.mean() <= 0.5:
+            is_kept, moving, lengths = goes_on.repeat(lengths), moving[goes_on], lengths[goes_on]
+            x, targets, weights, starts = x[is_kept], targets[is_kept], weights[is_kept], lengths.cumsum() - lengths
+    slopes, offsets = point + step
+    return np.array([slopes / scales, offsets - slopes / scales * centres])
 
 
 def coupled_scores(sigmoids: PairSigmoids, margins: np.ndarray) -> np.ndarray:

@@ -3,11 +3,14 @@
 The loss is convex in 1/T, so T is the root of its derivative. No row changes its predicted class.
 """
 
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from manyclass.calibration.special import top_scores
 from manyclass.compute.softmax import softmax
 from manyclass.format.schema import Schema, Serializable, Value
 from manyclass.utils.arrays import as_copies
@@ -17,6 +20,7 @@ from manyclass.utils.tensors import is_tensor, library_of, placed
 ABSENT_CLASS_SCORE = -1e30  # the score of a class that had no weight in training
 
 _BLOCK_CELLS, _DEVICE_CELLS = 2**16, 2**24
+_ROUGH_ROWS = 200  # that give the search its start
 _RANGE = 1e4  # of 1/T, either way from the inverse of the scores' spread
 
 
@@ -50,9 +54,9 @@ def floor_for(weights: np.ndarray, n_classes: int) -> float:
 
 def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> float:
     """The temperature with the least log-loss. If no row is wrong, only as sharp as that many rows can justify."""
-    behind = scores - scores.max(axis=1, keepdims=True)
+    behind = scores - top_scores(scores)[:, None]
     fractions = weights / weights.sum()
-    spread = -float(fractions @ behind.mean(axis=1, dtype=np.float64))
+    spread = -float(fractions @ np.einsum("ik->i", behind)) / behind.shape[1]
     if spread == 0:
         return 1.0
     own = behind[np.arange(len(codes)), codes]
@@ -61,9 +65,14 @@ def fit_temperature(scores: np.ndarray, codes: np.ndarray, weights: np.ndarray) 
         goal = error_rate * float(fractions @ np.partition(behind, -2, axis=1)[:, -2])
     else:
         goal = float(fractions @ own)
+    start, step = 4 / spread, len(codes) // _ROUGH_ROWS
+    if behind.size > _BLOCK_CELLS // 2 and step > 3 and (total := fractions[::step].sum()):
+        # The goal is that of all rows, since it depends on the few that are wrong.
+        rough = partial(_moments, np.ascontiguousarray(behind[::step]), fractions[::step] / total)
+        start = _find_root(rough, goal, 1 / spread, start, tol=0.1)
     if (device := current_device()) is not None:
         behind, fractions = placed(behind, device), placed(fractions, device)
-    return 1 / _find_root(lambda sharpness: _moments(behind, fractions, sharpness), goal, 1 / spread)
+    return 1 / _find_root(partial(_moments, behind, fractions), goal, 1 / spread, start, tol=1e-3)
 
 
 def _moments(behind: np.ndarray, fractions: np.ndarray, sharpness: float) -> tuple[float, float]:
@@ -81,14 +90,20 @@ def _moments(behind: np.ndarray, fractions: np.ndarray, sharpness: float) -> tup
     return mean, variance
 
 
-def _find_root(moments: Callable[[float], tuple[float, float]], goal: float, scale: float) -> float:
-    """Find where the rising mean meets `goal`, by Newton's method inside a bracket; the variance is its slope."""
-    low, high, point = scale / _RANGE, scale * _RANGE, 4 * scale
+def _find_root(
+    moments: Callable[[float], tuple[float, float]], goal: float, scale: float, point: float, tol: float
+) -> float:
+    """Find where the rising mean meets `goal`, by Newton's method inside a bracket; the variance is its slope.
+
+    The steps are on the logs of both, which are nearly in line. A last step within `tol` leaves about its square.
+    """
+    low, high = scale / _RANGE, scale * _RANGE
     for _ in range(60):
         mean, slope = moments(point)
         low, high = (point, high) if mean < goal else (low, point)
-        guess = point + (goal - mean) / slope if slope > 0 else np.inf
-        if abs(guess - point) < 1e-5 * point or high < 1.00001 * low:
-            return float(np.clip(guess, low, high))
+        step = math.log(goal / mean) * mean / (slope * point) if min(slope, -mean, -goal) > 0 else math.inf
+        guess = point * math.exp(min(step, 50))
+        if abs(step) < tol or high < 1.00001 * low:
+            return min(max(guess, low), high)
         point = guess if low < guess < high else (low * high) ** 0.5
     return point

@@ -99,14 +99,13 @@ def label_sets(decisions: Decisions, names: np.ndarray) -> list[list[Any]]:
 
 def top_classes(probabilities: np.ndarray, count: int, first: np.ndarray | None = None) -> np.ndarray:
     """The columns of each row's `count` likeliest classes, after any that must come `first`. Ties go to the earlier."""
-    if first is not None:
-        np.put_along_axis(probabilities := probabilities.copy(), first[:, None], np.inf, axis=1)
-    count = min(count, probabilities.shape[1])
+    count, remaining, rows = min(count, probabilities.shape[1]), probabilities.copy(), np.arange(len(probabilities))
     if count > _FEW:
-        return np.argsort(-probabilities, axis=1, kind="stable")[:, :count]
-    remaining, rows = probabilities.copy(), np.arange(len(probabilities))
-    top = np.empty((len(rows), count), np.intp)
+        if first is not None:
+            remaining[rows, first] = np.inf
+        return np.argsort(-remaining, axis=1, kind="stable")[:, :count]
+    top, cells, starts = np.empty((len(rows), count), np.intp), remaining.ravel(), rows * remaining.shape[1]
     for rank in range(count):
-        top[:, rank] = remaining.argmax(axis=1)
-        remaining[rows, top[:, rank]] = -np.inf
+        top[:, rank] = remaining.argmax(axis=1) if rank or first is None else first
+        cells[starts + top[:, rank]] = -np.inf
     return top

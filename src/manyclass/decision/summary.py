@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from manyclass.calibration.special import top_scores
 from manyclass.decision.decisions import top_classes
 from manyclass.format.schema import Array, Schema, Serializable, Value, adding
 from manyclass.utils.threads import slices
@@ -67,7 +68,7 @@ class HeldOutSummary(Serializable):
         self.label_probability[places], self.mass_above[places] = true_class_standing(proba, codes)
         top = top_classes(proba, self.top_classes.shape[1], predicted)
         self.top_classes[places], self.top_probabilities[places] = columns[top], np.take_along_axis(proba, top, axis=1)
-        self.top_score[places] = scores.max(axis=1)
+        self.top_score[places] = top_scores(scores)
 
     @property
     def is_known(self) -> np.ndarray:
@@ -122,5 +123,5 @@ def summarised_rows(candidates: np.ndarray, size_budget: float = np.inf) -> np.n
 def true_class_standing(probabilities: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each row's class, and that of the classes above it."""
     own = probabilities[np.arange(len(codes)), codes]
-    above = probabilities.sum(axis=1, where=probabilities > own[:, None], dtype=np.float64)
+    above = np.einsum("ik->i", probabilities * (probabilities > own[:, None]), dtype=np.float64)
     return own.astype(np.float32), above.astype(np.float32)

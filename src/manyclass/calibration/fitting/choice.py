@@ -12,6 +12,7 @@ from manyclass.calibration.calibrator import JOINT, PER_CLASS, SHARED, Calibrato
 from manyclass.calibration.densities import SHAPES, ClassDensities
 from manyclass.calibration.fitting.maps import fit_affine, fit_isotonic, fit_tempered_sigmoid
 from manyclass.calibration.sigmoids import ClassSigmoids
+from manyclass.calibration.special import top_scores
 from manyclass.calibration.temperature import TemperatureScaling, fit_temperature, floor_for
 from manyclass.compute.softmax import log_odds
 from manyclass.core.outcomes import Outcomes, paired_noise
@@ -20,10 +21,11 @@ from manyclass.utils.threads import OutOfTime, run_all, until
 
 _MIN_MISTAKES = 20  # with fewer, no method could show that it beats a temperature
 _MATERIAL = 0.005
-_FINALISTS = 2  # the methods that did best on one half go on to the other
+_FINALISTS = 2  # the methods that gained most on one half go on to the other
 # Rows times classes, up to which the automatic choice tries a method. Wider problems have few rows for each weight.
 _MAX_CELLS = dict.fromkeys(JOINT, 1e6) | dict.fromkeys(PER_CLASS, 2.5e5)
 _MAX_MATRIX_CLASSES = 100
+_HALF_TOL = 1e-3  # of a fit that is only compared, far below `_MATERIAL`
 _MIN_ROWS = 5  # of a class, and of the others, for it to have weights of its own
 _HARDEST_ROWS, _EASIER_ROWS = 1200, 800
 
@@ -36,10 +38,14 @@ class Sample:
     codes: np.ndarray
     weights: np.ndarray
     of_logs: bool = False
+    is_half: bool = False
     _shared_maps: dict[str, SharedMap] = field(default_factory=dict, init=False)
 
-    def take(self, rows: np.ndarray) -> "Sample":
-        return Sample(self.scores[rows], self.codes[rows], self.weights[rows], self.of_logs)
+    def take(self, rows: np.ndarray, is_half: bool = False) -> "Sample":
+        taken = Sample(self.scores[rows], self.codes[rows], self.weights[rows], self.of_logs, is_half)
+        if self.of_logs and "curve_inputs" in vars(self):
+            vars(taken)["curve_inputs"] = self.curve_inputs[rows]
+        return taken
 
     @cached_property
     def curve_inputs(self) -> np.ndarray:
@@ -62,28 +68,48 @@ class Sample:
         others = self.scores.copy()
         others[rows, self.codes] = -np.inf
         own = self.scores[rows, self.codes]
-        order = np.lexsort((own, own - others.max(axis=1)))  # so that the rows' order settles no tie
+        order = np.lexsort((own, own - top_scores(others)))  # so that the rows' order settles no tie
         edges = np.r_[:_HARDEST_ROWS, np.linspace(_HARDEST_ROWS, count, _EASIER_ROWS + 1).astype(np.intp)]
         thinned = self.take(order[(edges[:-1] + edges[1:]) // 2])
         return replace(thinned, weights=np.add.reduceat(self.weights[order], edges[:-1]))
 
-    def fitted(self, method: str, base: str = "temperature") -> Calibrator:
-        """Fit a calibrator by `method`. `base` is the shared map under a method that is not one itself."""
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, as_copies(self.weights), self.scores.shape[1])
+
+    @property
+    def has_own_weights(self) -> np.ndarray:
+        """Marks the classes that have rows enough for weights of their own."""
+        return np.minimum(self.counts, self.counts.sum() - self.counts) >= _MIN_ROWS
+
+    def mistakes(self) -> float:
+        """How many rows have another class on top than their own."""
+        return float(as_copies(self.weights) @ (self.scores.argmax(axis=1) != self.codes))
+
+    def fitted(self, method: str, base: str = "temperature", whole: Calibrator | None = None) -> Calibrator:
+        """Fit a calibrator by `method`. `base` is the shared map under a method that is not one itself.
+
+        `whole` is the same method's fit to all rows, of which these are some. It lends its shared map, which has too
+        few parameters to overfit.
+        """
         n_classes = self.scores.shape[1]
-        shared = self._shared_map(method if method in SHARED else base)
+        shared = whole.shared if whole else self._shared_map(method if method in SHARED else base)
         calibrator = Calibrator(shared, n_classes, floor_for(self.weights, n_classes), self.of_logs)
         if method in SHARED:
             return calibrator
-        counts = np.bincount(self.codes, as_copies(self.weights), n_classes)
-        is_own, rows = np.minimum(counts, counts.sum() - counts) >= _MIN_ROWS, (self.codes, self.weights)
+        is_own, rows = self.has_own_weights, (self.codes, self.weights)
         if method in JOINT:
-            on_top: TopMap = fit_affine(calibrator.probabilities(self.scores), *rows, is_own, method == "matrix")
+            tol = _HALF_TOL * self.is_half
+            on_top: TopMap = fit_affine(calibrator.probabilities(self.scores), *rows, is_own, method == "matrix", tol)
         elif method in SHAPES:
             on_top = ClassDensities.fitted(self.curve_inputs, *rows, method)
+        elif method == "sigmoid":
+            start = whole.on_top if whole and isinstance(whole.on_top, ClassSigmoids) else None
+            on_top = ClassSigmoids.fitted(self.curve_inputs, *rows, start)
         else:
-            on_top = (ClassSigmoids.fitted if method == "sigmoid" else fit_isotonic)(self.curve_inputs, *rows)
+            on_top = fit_isotonic(self.curve_inputs, *rows)
         calibrator.method, calibrator.on_top = method, on_top
-        calibrator.borrowed = np.where(is_own, (method not in (*JOINT, "sigmoid")) / (counts + 2), 1)
+        calibrator.borrowed = np.where(is_own, (method not in (*JOINT, "sigmoid")) / (self.counts + 2), 1)
         return calibrator
 
 
@@ -123,11 +149,12 @@ class _Trials:
         tasks = list(product(methods, halves))
         self._done.update(zip(tasks, run_all(trial, tasks), strict=True))
 
-    def outcomes(self, method: str) -> Outcomes:
-        return Outcomes.joined([outcomes for (name, _), (_, outcomes) in self._done.items() if name == method])
+    def outcomes(self, method: str, halves: Sequence[int] = (0, 1)) -> Outcomes:
+        """How the rows fared under the method's fits to those `halves`, as far as they have been run."""
+        return Outcomes.joined([self._done[method, half][1] for half in halves if (method, half) in self._done])
 
-    def loss(self, method: str) -> float:
-        return self.outcomes(method).log_loss()
+    def loss(self, method: str, halves: Sequence[int] = (0, 1)) -> float:
+        return self.outcomes(method, halves).log_loss()
 
     def fits(self, method: str) -> list[Calibrator]:
         return [] if method in SHARED else [self._done[method, half][0] for half in (0, 1)]
@@ -135,27 +162,37 @@ class _Trials:
 
 def choose(method: str, sample: Sample, folds: np.ndarray | None = None, deadline: float = np.inf) -> Choice:
     """Fit `method`, or for "auto" the best one; past the `deadline` only the shared maps, which are quick, compete."""
+    if method in SHARED:
+        return Choice(sample.fitted(method), [], np.zeros(len(sample.codes), np.intp))
     half_of = _halves(sample, folds)
-    mistakes = as_copies(sample.weights) @ (sample.scores.argmax(axis=1) != sample.codes)
-    if method in SHARED or half_of.all() or not half_of.any() or (method == "auto" and mistakes < _MIN_MISTAKES):
+
+    def half(number: int) -> Sample:
+        return sample.take(np.flatnonzero(half_of == number), is_half=True)
+
+    # Under a curve for each class the shared map only settles ties, unless some class falls back on it.
+    shared_matters = method not in ("sigmoid", "isotonic") or not sample.has_own_weights.all()
+    can_compare = shared_matters and sample.mistakes() >= _MIN_MISTAKES
+    if half_of.all() or not half_of.any() or (method == "auto" and not can_compare):
         return Choice(sample.fitted(SHARED[0] if method == "auto" else method), [], half_of)
-    trials = _Trials([sample.take(half_of == half) for half in (0, 1)])
-    if mistakes >= _MIN_MISTAKES:
+    base = SHARED[0]
+    if can_compare:
+        trials = _Trials([half(0), half(1)])
         trials.run(SHARED)
-        trials.base = SHARED[_beats(trials.outcomes(SHARED[1]), trials.outcomes(SHARED[0]), errors=1)]
-    if method == "auto":
-        method = trials.base
-        with contextlib.suppress(OutOfTime), until(deadline):
-            method = _best_method(sample, trials)
-    else:
-        trials.run([method])
-    return Choice(sample.fitted(method, trials.base), trials.fits(method), half_of)
+        base = trials.base = SHARED[_beats(trials.outcomes(SHARED[1]), trials.outcomes(SHARED[0]), errors=1)]
+        if method == "auto":
+            method = base
+            with contextlib.suppress(OutOfTime), until(deadline):
+                method = _best_method(sample, trials)
+            return Choice(sample.fitted(method, base), trials.fits(method), half_of)
+    whole = sample.fitted(method, base)
+    return Choice(whole, run_all(lambda number: half(number).fitted(method, base, whole), (0, 1)), half_of)
 
 
 def _best_method(sample: Sample, trials: _Trials) -> str:
     """The shared map, unless another wins clearly and costs no accuracy: they are many, and may change a class."""
     trials.run(methods := _affordable(sample), halves=[0])
-    trials.run(finalists := sorted(methods, key=trials.loss)[:_FINALISTS], halves=[1])
+    promising = [method for method in methods if trials.loss(method) < trials.loss(trials.base, halves=[0])]
+    trials.run(finalists := sorted(promising, key=trials.loss)[:_FINALISTS], halves=[1])
     # Both halves have the same class priors, so a map that learns them gains this much on noise alone.
     unearned = (sample.scores.shape[1] - 1) / (2 * as_copies(sample.weights).sum())
     shared = trials.outcomes(trials.base)
@@ -184,6 +221,6 @@ def _halves(sample: Sample, folds: np.ndarray | None) -> np.ndarray:
     if folds is not None and np.ptp(folds):
         return np.unique(folds, return_inverse=True)[1] % 2
     own = sample.scores[np.arange(len(sample.codes)), sample.codes]
-    shuffled = np.random.default_rng(0).permutation(np.lexsort((sample.weights, sample.scores.max(axis=1), own)))
+    shuffled = np.random.default_rng(0).permutation(np.lexsort((sample.weights, top_scores(sample.scores), own)))
     order, counts = shuffled[np.argsort(sample.codes[shuffled], kind="stable")], np.bincount(sample.codes)
     return (np.argsort(order) - (counts.cumsum() - counts)[sample.codes]) % 2

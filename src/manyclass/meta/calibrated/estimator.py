@@ -178,8 +178,10 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         if isinstance(self.estimator, str):
             scores = check_array(X, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
             scores = scores.reshape(len(scores), -1)
-            if not (is_sound := (scores < LARGEST_VALUE).all(axis=1)).all():
-                raise InputError(f"Row {is_sound.argmin()} has a score that is NaN or huge.")
+            if not scores.max() < LARGEST_VALUE:
+                raise InputError(
+                    f"Row {(scores < LARGEST_VALUE).all(axis=1).argmin()} has a score that is NaN or huge."
+                )
             validate_data(self, X if np.ndim(X) == 2 else scores, reset=reset, skip_check_array=True)
             return scores
         X = check_array(X, accept_sparse="csr") if get_tags(self).input_tags.pairwise else X
@@ -283,7 +285,7 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
         self._min_score = ABSENT_CLASS_SCORE / 4
         if not (has_zeros or self._has_log_scores):
             return held
-        least = scores.min(where=np.isfinite(scores), initial=0) - np.log(2)
+        least = min((np.where(np.isinf(scores), 0, scores) if has_zeros else scores).min(), 0) - np.log(2)
         # Without zeros so far, a later one is taken as far below anything seen.
         self._min_score = float(least if has_zeros else max(2 * least - 10, ABSENT_CLASS_SCORE / 4))
         return replace(held, scores=np.maximum(scores, self._min_score))
@@ -311,11 +313,12 @@ class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixi
     def score_classes(self, X: Input) -> np.ndarray:
         X = self.validate(X)
         X = X if self._kernel_columns is None else X[:, self._kernel_columns]
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs, calls_blas=self.estimator_ is not None):
             found = self._raw_scores(self.estimator_, X)
-        if self._min_score > ABSENT_CLASS_SCORE:
-            is_trained = np.isinf(found) | (found > ABSENT_CLASS_SCORE / 2)
-            found = np.where(is_trained, np.maximum(found, self._min_score), found)
+        if self._min_score > ABSENT_CLASS_SCORE and (is_low := found < self._min_score).any():
+            found = np.where(is_low & (np.isinf(found) | (found > ABSENT_CLASS_SCORE / 2)), self._min_score, found)
+        if np.array_equal(self._columns, np.arange(len(self.classes_))):
+            return np.ascontiguousarray(found, np.float64)
         scores = np.full((len(found), len(self.classes_)), ABSENT_CLASS_SCORE)
         scores[:, self._columns] = found
         return scores

@@ -25,7 +25,7 @@ from manyclass.metrics.predictions import Predictions
 from manyclass.model_selection.dataset import group_codes
 from manyclass.model_selection.search import MAX_JUDGED_ROWS, calibration_rows
 from manyclass.utils import progress
-from manyclass.utils.arrays import as_copies, row_count
+from manyclass.utils.arrays import as_copies, row_count, sorted_distinct
 from manyclass.utils.errors import InputError, check_known, counted, listed, warn
 from manyclass.utils.threads import using_threads
 
@@ -115,7 +115,7 @@ class CalibrationMixin(CalibratedModel):
         scores, places = self.score_classes(take_rows(fresh.X, sampled)), np.searchsorted(rows, sampled)
         columns = np.flatnonzero((scores[0] > ABSENT_CLASS_SCORE / 2) | np.isinf(scores[0]))
         codes, given = fresh.codes_among(self.classes_[columns])[rows], fresh.weights[rows]
-        if len(strangers := target.classes[np.unique(target.codes[rows][codes < 0])]):
+        if len(strangers := target.classes[np.unique(target.codes[rows[codes < 0]])]):
             warn(f"{counted(len(strangers), 'label')} unknown to the model, counted as errors: {listed(strangers)}.")
         weights = Target(self.classes_, columns[codes]).row_weights(given * (codes >= 0), self.class_weight)
         if not weights[places].any():
@@ -183,13 +183,13 @@ class CalibrationMixin(CalibratedModel):
         def judge(block: np.ndarray) -> tuple[Predictions, np.ndarray]:
             scores = held.scores_at(block)
             proba = probabilities_at(block, scores)
-            slots, own = _within(kept, block)
-            self._record(summary, slots, scores[own], proba[own], columns)
+            predicted, (slots, own) = self._chosen(proba, columns), _within(kept, block)
+            self._record(summary, slots, scores[own], proba[own], columns, predicted[own])
             if traffic is not None:
                 slots, own = _within(common, block)
                 as_traffic = self._as_repeats(held, block[own], proba[own]) if held.are_trained else proba[own]
                 self._record(traffic, slots, scores[own], as_traffic, columns)
-            facts = held.given_weights[block], self._chosen(proba, columns)
+            facts = held.given_weights[block], predicted
             return Predictions.coded(names, true[block], proba, *facts), fractions[block].astype(proba.dtype) @ proba
 
         parts, masses = zip(*in_blocks(judge, len(true), len(columns)), strict=True)
@@ -225,7 +225,7 @@ class CalibrationMixin(CalibratedModel):
     def _summarised(self, held: CalibrationSet, candidates: np.ndarray) -> np.ndarray:
         """As many of the `candidates` as a summary may hold, and at least one row of a known class."""
         known = np.r_[candidates[held.weights[candidates] > 0], np.flatnonzero(held.weights)][:1]
-        return np.union1d(summarised_rows(candidates, self._part_budget), known)
+        return sorted_distinct(np.r_[summarised_rows(candidates, self._part_budget), known])
 
     def _summary(self, held: CalibrationSet, kept: np.ndarray) -> HeldOutSummary:
         """The summary of the `kept` rows, with the calibrator's probabilities."""
@@ -248,12 +248,19 @@ class CalibrationMixin(CalibratedModel):
         return summary
 
     def _record(
-        self, summary: HeldOutSummary, slots: np.ndarray, scores: np.ndarray, proba: np.ndarray, columns: np.ndarray
+        self,
+        summary: HeldOutSummary,
+        slots: np.ndarray,
+        scores: np.ndarray,
+        proba: np.ndarray,
+        columns: np.ndarray,
+        predicted: np.ndarray | None = None,
     ) -> None:
         """Give some of a summary's rows their scores and probabilities, of the classes in `columns`."""
         if not len(slots):
             return
-        summary.record(slots, scores, proba, columns, predicted := self._chosen(proba, columns))
+        predicted = self._chosen(proba, columns) if predicted is None else predicted
+        summary.record(slots, scores, proba, columns, predicted)
         if self.paths_ is not None and summary.path_limits is not None:
             paths = self.paths_
             paths = paths if len(columns) == len(paths.nodes) else ClassPaths(paths.taxonomy, paths.nodes[columns])
@@ -306,10 +313,10 @@ class CalibrationMixin(CalibratedModel):
         self.summary_.centroid_distance = self.centres_.centroid_distance(matrix, kept, own)
 
 
-def _within(places: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _within(places: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:
     """Which of the ascending `places` lie in a `block` of consecutive ones, and where in it."""
     slots = np.arange(*np.searchsorted(places, [block[0], block[-1] + 1]).tolist())
-    return slots, places[slots] - block[0]
+    return slots, slice(None) if len(slots) == len(block) else places[slots] - block[0]
 
 
 def check_method(method: str) -> None:
