@@ -17,6 +17,10 @@ def test_each_link_within_the_page_leads_to_one_heading():
     assert [link for link in links if anchors.count(link) != 1] == []
 
 
+def test_a_class_whose_methods_all_get_sections_keeps_them():
+    assert "#### metrics.Confusion.from_predictions" in reference.page()
+
+
 def test_a_docstring_becomes_a_formula_a_table_and_an_example():
     docstring = (
         "Takes a <b> or `<b>`.\n\n    minimise |W|\n\n"

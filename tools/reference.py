@@ -102,7 +102,7 @@ def _methods(owner: str, kind: type, told: dict[Any, str]) -> list[str]:
         else:
             bare.append(call)
     rows += [(", ".join(bare), "As in scikit-learn.")] if bare else []
-    return [_table("method", "meaning", rows), *sections] if rows else []
+    return [_table("method", "meaning", rows), *sections] if rows else sections
 
 
 def _heading(result: type) -> str:
