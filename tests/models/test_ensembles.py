@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import manyclass as mc
 from manyclass.models.ensemble.base import by_input, path_credits
-from manyclass.solvers.ensemble import boosting
+from manyclass.solvers.ensemble import boosting, in_memory
 from manyclass.utils import progress
 from manyclass.utils.threads import OutOfTime, until
 from tests.support import blobs, drawn_from, tagged, tickets, word_counts
@@ -245,11 +245,11 @@ def test_a_thousand_classes_get_sparse_leaves(model, tmp_path):
 
 def test_trees_that_grow_side_by_side_are_the_same_on_any_threads(monkeypatch):
     monkeypatch.setattr(boosting, "_MANY_ROWS", 1000)
-    monkeypatch.setattr(boosting, "_BLOCK_ROWS", 512)
+    monkeypatch.setattr(in_memory, "_BLOCK_ROWS", 512)
     X, y = blobs(3000)
     one, three = (mc.GradientBoosting(n_jobs=count).fit(X[:2000], y[:2000]) for count in (1, 3))
     assert_array_equal(one.predict_proba(X), three.predict_proba(X))
-    monkeypatch.setattr(boosting, "_MAX_TILED_ROWS", 1000)
+    monkeypatch.setattr(in_memory, "_MAX_TILED_ROWS", 1000)
     assert_array_equal(clone(three).fit(X[:2000], y[:2000]).predict_proba(X), one.predict_proba(X))
     assert (
         one.score(X[2000:], y[2000:]) > mc.LogisticRegression().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) - 0.03

@@ -12,7 +12,7 @@ from manyclass.compute.binning import as_tiles, find_edges
 from manyclass.compute.lanes import NO_CLASS, aligned_zeros, padded
 from manyclass.compute.trees import JoinedTrees, score_stride
 from manyclass.models.ensemble.features import Binning
-from manyclass.solvers.ensemble.grower import START, STOP, UNLIMITED, BinnedRows, Grower, Limits
+from manyclass.solvers.ensemble.grower import START, STOP, UNLIMITED, Columns, Grower, Limits
 from manyclass.solvers.ensemble.objective import (
     MAX_STEP,
     OWN_RIDGE,
@@ -20,9 +20,10 @@ from manyclass.solvers.ensemble.objective import (
     newton_steps,
     own_probabilities,
     sketch_gradients,
+    sum_leaves,
 )
-from manyclass.solvers.ensemble.sampling import padded_cells
-from manyclass.solvers.ensemble.target_statistics import PRIOR_ROWS, class_vectors, ordered_statistics
+from manyclass.solvers.ensemble.sampling import Sample, padded_cells
+from manyclass.solvers.ensemble.target_statistics import PRIOR_ROWS, WAVES, WaveSums, class_vectors, ordered_statistics
 
 
 def grower_for(random, n_rows, n_bins, limits, n_classes=None):
@@ -31,10 +32,9 @@ def grower_for(random, n_rows, n_bins, limits, n_classes=None):
     cells[:, columns] = random.integers(columns % 2, np.add(n_bins, 1), (n_rows, len(n_bins)))
     labels = (np.arange(n_rows) if n_classes is None else random.integers(n_classes, size=n_rows)).astype(np.int32)
     weights = random.uniform(0.5, 2, n_rows).astype(np.float32)
-    data = BinnedRows(cells, np.array(n_bins), columns % 3 == 2, labels, weights, n_classes or n_rows)
-    grower = Grower(data, n_rows, limits)
-    assert grower.draw(np.ones(n_rows, np.float32), 1.0, 0) == n_rows
-    grower.sketches[:] = np.c_[random.normal(size=(n_rows, 7)), random.uniform(0.2, 1, n_rows)]
+    grower = Grower(Sample.room_for(n_rows, len(n_bins)), Columns(np.array(n_bins), columns % 3 == 2), limits)
+    assert grower.sample.draw((cells, labels, weights), np.ones(n_rows, np.float32), 1.0, 0) == n_rows
+    grower.sample.sketches[:] = np.c_[random.normal(size=(n_rows, 7)), random.uniform(0.2, 1, n_rows)]
     return grower
 
 
@@ -61,10 +61,10 @@ def gain_of(sketches, is_left, limits):
 
 def best_gain(grower, rows):
     sides = []
-    for bins, is_categorical in zip(grower.data.cells[rows].T, grower.data.is_categorical, strict=False):
+    for bins, is_categorical in zip(grower.sample.cells[rows].T, grower.columns.is_categorical, strict=False):
         for value in np.unique(bins):
             sides += [(bins > 0) & (bins <= value), bins == value if is_categorical else bins <= value]
-    return max(gain_of(grower.sketches[rows], side, grower.limits) for side in sides)
+    return max(gain_of(grower.sample.sketches[rows], side, grower.limits) for side in sides)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -75,9 +75,9 @@ def test_each_split_is_the_best_of_any_leaf_by_brute_force(seed, n_rows, n_bins)
     splits, gains = grower.grow(n_rows, np.arange(len(n_bins)), seed)
     assert len(splits) >= 6
     for number, split in enumerate(splits):
-        leaves = leaves_of(grower.data.cells, splits[:number])
+        leaves = leaves_of(grower.sample.cells, splits[:number])
         rows = leaves == split[0]
-        found = gain_of(grower.sketches[rows], stays(grower.data.cells[rows], split), limits)
+        found = gain_of(grower.sample.sketches[rows], stays(grower.sample.cells[rows], split), limits)
         assert found == pytest.approx(max(best_gain(grower, leaves == leaf) for leaf in range(number + 1)), rel=1e-3)
         assert gains[number] == pytest.approx(found, rel=1e-3)
 
@@ -93,11 +93,13 @@ def test_splits_on_merged_bins_part_the_rows_as_their_gains_say(is_random, min_m
     limits = Limits(UNLIMITED, 7, 2, 1, min_mass, rows_per_slot=16, has_random_thresholds=is_random)
     grower = grower_for(np.random.default_rng(0), 900, [255, 200, 30, 77, 255], limits)
     splits, gains = grower.grow(900, np.arange(5).repeat([1, 4, 1, 1, 2]), 0)
-    cells = grower.data.cells
+    cells = grower.sample.cells
     assert 20 < len(splits) < 2**7
     for number, split in enumerate(splits):
         rows = leaves_of(cells, splits[:number]) == split[0]
-        assert gain_of(grower.sketches[rows], stays(cells[rows], split), limits) == pytest.approx(gains[number], 1e-3)
+        assert gain_of(grower.sample.sketches[rows], stays(cells[rows], split), limits) == pytest.approx(
+            gains[number], 1e-3
+        )
     for leaf, own in enumerate(grower.leaves[: len(splits) + 1]):
         assert_array_equal(grower.rows[own[START] : own[STOP]], np.flatnonzero(leaves_of(cells, splits) == leaf))
 
@@ -106,7 +108,7 @@ def test_splits_on_merged_bins_part_the_rows_as_their_gains_say(is_random, min_m
 def test_sketches_and_leaf_values_follow_their_formulas(n_classes):
     random, n_rows, ridge = np.random.default_rng(n_classes), 300, 1.5
     grower = grower_for(random, n_rows, [9, 16, 6], Limits(12, UNLIMITED, 3, 1), n_classes)
-    labels, weights, stride = grower.labels, grower.weights, score_stride(n_classes)
+    labels, weights, stride = grower.sample.labels, grower.sample.weights, score_stride(n_classes)
     scores = np.full((n_rows, stride), NO_CLASS, np.float32)
     scores[:, :n_classes] = 3 * random.normal(size=(n_rows, n_classes))
     proba = softmax(scores[:, :n_classes].astype(float), axis=1)
@@ -117,35 +119,41 @@ def test_sketches_and_leaf_values_follow_their_formulas(n_classes):
     projection = np.zeros((-(-n_classes // 4) * 4, 8), np.float32)
     projection[:n_classes, :7] = random.normal(size=(n_classes, 7))
     sample = Drawn(aligned_zeros(n_rows + 1, stride), aligned_zeros(n_rows), labels, weights)
-    sketch_gradients(scores, grower.drawn, sample, projection, grower.sketches)
-    assert_allclose(grower.sketches, np.c_[gradients @ projection[:n_classes, :7], hessians.sum(axis=1)], atol=1e-4)
+    sketch_gradients(scores, grower.sample.drawn, sample, projection, grower.sample.sketches)
+    assert_allclose(
+        grower.sample.sketches, np.c_[gradients @ projection[:n_classes, :7], hessians.sum(axis=1)], atol=1e-4
+    )
 
     splits = grower.grow(n_rows, np.arange(3), 0)[0]
     sums, leaf_weights = aligned_zeros(3, 12, padded(n_classes)), np.empty(12, np.float32)
-    newton_steps(sample, (grower.rows, grower.leaves, splits), ridge, sums, leaf_weights)
+    sum_leaves(sample, grower.rows, grower.leaves, sums, leaf_weights)
+    newton_steps(splits, ridge, sums)
 
     def step(rows, parent):
         return (ridge * parent - gradients[rows].sum(axis=0)) / (hessians[rows].sum(axis=0) + ridge * (1 + OWN_RIDGE))
 
     steps = {0: step(slice(None), 0)}
     for number, split in enumerate(splits):
-        leaves, parent = leaves_of(grower.data.cells, splits[: number + 1]), steps[split[0]]
+        leaves, parent = leaves_of(grower.sample.cells, splits[: number + 1]), steps[split[0]]
         steps |= {leaf: step(leaves == leaf, parent) for leaf in (split[0], number + 1)}
     assert_allclose(sums[2, :, :n_classes], np.clip(list(steps.values()), -MAX_STEP, MAX_STEP), atol=1e-3)
     assert_allclose(leaf_weights, np.bincount(leaves, weights), rtol=1e-5)
 
 
 def test_a_row_is_drawn_with_its_chance_and_weighted_by_the_inverse():
-    grower = grower_for(np.random.default_rng(0), 200, [255] * 37, Limits(2, 1, 1, 1))
+    data, sample = (
+        grower_for(np.random.default_rng(0), 200, [255] * 37, Limits(2, 1, 1, 1)).sample,
+        Sample.room_for(200, 37),
+    )
     importances, totals, pairs = np.linspace(0.1, 3, 200, dtype=np.float32), np.zeros(200), 0
     for seed in range(4000):
-        count = grower.draw(importances, 0.5, seed)
-        totals[grower.drawn[:count]] += grower.weights[:count]
-        pairs += {60, 61} <= set(grower.drawn[:count].tolist())
-    assert_allclose(totals / 4000, grower.data.weights, rtol=0.2)
-    assert totals.sum() / 4000 == pytest.approx(grower.data.weights.sum(), rel=0.01)
+        count = sample.draw((data.cells, data.labels, data.weights), importances, 0.5, seed)
+        totals[sample.drawn[:count]] += sample.weights[:count]
+        pairs += {60, 61} <= set(sample.drawn[:count].tolist())
+    assert_allclose(totals / 4000, data.weights, rtol=0.2)
+    assert totals.sum() / 4000 == pytest.approx(data.weights.sum(), rel=0.01)
     assert pairs / 4000 == pytest.approx(importances[60] * importances[61] / 4, abs=0.025)
-    assert_array_equal(grower._cells[:count], grower.data.cells[grower.drawn[:count]])
+    assert_array_equal(sample.cells[:count], data.cells[sample.drawn[:count]])
 
 
 @pytest.mark.parametrize("storage", ["dense", "sparse"])
@@ -208,6 +216,18 @@ def test_a_rows_statistic_is_the_smoothed_mean_of_the_rows_before_it():
     assert_allclose(found, [levels[row] @ means(min(row, 60)) for row in range(80)], atol=1e-12)
     assert_allclose(table, means(80))
     assert_allclose(weights @ vectors[labels], 0, atol=1e-9)
+
+
+def test_a_waves_statistic_is_the_smoothed_mean_of_the_waves_before_it_in_all_parts():
+    random = np.random.default_rng(0)
+    levels, labels = random.random((80, 6)) < 0.3, random.integers(4, size=80, dtype=np.int32)
+    weights, waves, vectors = random.uniform(1, 2, 80), random.integers(WAVES + 1, size=80), random.normal(size=(4, 3))
+    one, other = WaveSums(6, vectors), WaveSums(6, vectors)
+    for sums, rows in ((one, slice(30)), (other, slice(30, 50)), (other, slice(50, None))):
+        sums.add(sp.csr_array(levels[rows]), waves[rows], labels[rows], weights[rows])
+    for wave, table in enumerate(one.joined(other).tables()):
+        masses = levels.T * weights * (waves < wave)
+        assert_allclose(table, masses @ vectors[labels] / (masses.sum(axis=1, keepdims=True) + PRIOR_ROWS), atol=1e-6)
 
 
 def test_many_classes_are_projected_on_what_the_levels_tell_apart():

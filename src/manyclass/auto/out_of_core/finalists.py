@@ -1,5 +1,6 @@
 """After selection on a sample: the finalists are fitted to all rows but some held-out ones, and judged on those."""
 
+import time
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import NamedTuple
@@ -22,15 +23,17 @@ from manyclass.features.tabular.times import times_in
 from manyclass.model_selection.c_path import on_grid
 from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import MAX_SCORES, Params, SearchSpace, Trial
+from manyclass.model_selection.stages import StagedSpace
 from manyclass.models.base import Classifier
 from manyclass.models.out_of_core.class_counts import ClassCounts, ClassSample, LabelledRows
-from manyclass.models.out_of_core.in_blocks import PartsFit
+from manyclass.models.out_of_core.in_blocks import PartsFit, RawParts, RawRows
 from manyclass.solvers.linear.blocks.storage import Block, Blocks
 from manyclass.solvers.linear.problem import Design
 from manyclass.utils import progress
 from manyclass.utils.parts import DiskParts, Parts, Result
 
 _SPARED_FRACTION = 0.1
+_REACHES = 2  # how far a finalist may be behind on the sample
 _OWNER = "AutoClassifier"
 
 
@@ -63,7 +66,7 @@ class LeftOut(NamedTuple):
 
 
 class Encoding(NamedTuple):
-    """Turns a part of labelled rows into a block of features."""
+    """Turns a part of labelled rows into a block of features, or into raw ones."""
 
     features: TableFeatures
     class_counts: ClassCounts
@@ -74,14 +77,28 @@ class Encoding(NamedTuple):
         codes = self.class_counts.codes(rows.labels)
         return Block.of(matrix, centre, codes, rows.weights, self.left_out.among(rows, matrix))
 
+    def raw(self, codes: np.ndarray, factors: np.ndarray, rows: LabelledRows) -> RawRows:
+        """The raw features. Label i is trained class `codes[i]`, and its weights are multiplied by `factors[i]`."""
+        labels, matrix = (
+            self.class_counts.codes(rows.labels),
+            as_scipy(raw_matrix(self.features, rows.features, _OWNER)),
+        )
+        encoded = as_scipy(self.features.encode(rows.features, _OWNER)) if len(self.left_out.keys) else matrix
+        is_held = self.left_out.among(rows, encoded)
+        return RawRows(matrix, codes[labels], rows.weights * factors[labels], rows.sample_keys, is_held.astype(float))
+
 
 class EncodedParts:
     """Provides `PartsSource`. The raw parts are let go once they are encoded, unless they are `still_needed`."""
 
-    def __init__(self, classes: Dataset, parts: Parts, encoding: Encoding, still_needed: bool) -> None:
-        self._parts, self._encoding, self._still_needed = parts, encoding, still_needed
+    still_needed = True
+
+    def __init__(self, classes: Dataset, parts: Parts, encoding: Encoding, deadline: float) -> None:
+        self._parts, self.encoding = parts, encoding
         self.classes, self.given_weights = classes, encoding.class_counts.weights
         self.codes, self.factors = classes.present[classes.target.codes], encoding.class_counts.factors(classes.weights)
+        raw = partial(encoding.raw, classes.target.codes.astype(np.int32), self.factors)
+        self.raw_parts = RawParts(parts, raw, classes, encoding.class_counts.n_rows, deadline)
         self._blocks: Blocks | None = None
 
     def blocks(self, like: Design) -> Blocks:
@@ -89,37 +106,33 @@ class EncodedParts:
         if self._blocks is None:
             progress.report("Building features")
             centre = None if like.is_sparse else like.centre.astype(np.float32)
-            parts = self._parts.mapped(partial(self._encoding.block, centre))
-            if isinstance(self._parts, DiskParts) and not self._still_needed:
+            parts = self._parts.mapped(partial(self.encoding.block, centre))
+            if isinstance(self._parts, DiskParts) and not self.still_needed:
                 self._parts.release()
             centre = None if centre is None else centre.astype(np.float64)
-            self._blocks = Blocks(parts, self._encoding.class_counts.n_rows, like.n_features, centre)
+            self._blocks = Blocks(parts, self.encoding.class_counts.n_rows, like.n_features, centre)
         return self._blocks
 
     def reduce_raw(self, count: Callable[..., Result], join: Callable[..., Result], without_held: bool) -> Result:
-        of_parts = partial(_counted, self._encoding, self.codes, self.factors, count, join, without_held)
+        of_parts = partial(_counted, self.raw_parts.raw, self.classes.present, count, join, without_held)
         return self._parts.reduced(of_parts, join, is_large=True)
 
 
 def _counted(
-    encoding: Encoding,
-    codes: np.ndarray,
-    factors: np.ndarray,
+    raw: Callable[[LabelledRows], RawRows],
+    present: np.ndarray,
     count: Callable[..., Result],
     join: Callable[..., Result],
     without_held: bool,
     parts: Iterable[LabelledRows],
 ) -> Result:
-    """`count` of each part's raw features, joined. `codes` and `factors` have an entry for each label."""
+    """`count` of each part's raw features, joined. `present` has the trained classes' places among all."""
 
-    def of_part(rows: LabelledRows) -> Result:
-        labels = encoding.class_counts.codes(rows.labels)
-        weights = rows.weights * factors[labels]
-        if without_held:
-            weights *= ~encoding.left_out.among(rows, as_scipy(encoding.features.encode(rows.features, _OWNER)))
-        return count(matrix=raw_matrix(encoding.features, rows.features, _OWNER), codes=codes[labels], weights=weights)
+    def of_part(rows: RawRows) -> Result:
+        weights = rows.weights * (1 - rows.hold_chances * without_held)
+        return count(matrix=rows.matrix, codes=present[rows.codes], weights=weights)
 
-    return reduce(join, map(of_part, parts))
+    return reduce(join, map(of_part, map(raw, parts)))
 
 
 def choose_held_rows(job: Job, sample: ClassSample) -> np.ndarray:
@@ -141,26 +154,35 @@ def choose_held_rows(job: Job, sample: ClassSample) -> np.ndarray:
 
 
 def calibrated_winner(
-    model: SelectingEstimator, job: Job, held: np.ndarray, classes: Dataset, parts: Parts, encoding: Encoding
-) -> tuple[str, Classifier, PartsFit]:
-    """Judge the finalists on the `held` rows, and calibrate the best. Returns its description, it, and its fit."""
-    halving, selection, rows = job.halving, job.selection, job.rows
+    model: SelectingEstimator, job: Job, held: np.ndarray, source: EncodedParts
+) -> tuple[str, Classifier, PartsFit] | None:
+    """Judge the finalists on the `held` rows, and calibrate the best. Returns its description, it, and its fit.
+
+    There is none if the deadline left too little time to do better than on the sample.
+    """
+    halving, selection, rows, encoding = job.halving, job.selection, job.rows, source.encoding
     if selection is None or not len(held):
         finalists = dict([model.untuned(halving)])
     else:
         finalists = _finalists(halving, selection, len(job.links.keys) / encoding.class_counts.n_rows)
     estimators = {space: clone(halving.models[space]).set_params(**params) for space, params in finalists.items()}
-    source = EncodedParts(classes, parts, encoding, any(own.takes_raw for own in estimators.values()))
-    fits, trials = {space: own.fit_parts(source, space.dataset) for space, own in estimators.items()}, []
-    for space, estimator in estimators.items() if len(held) else ():
-        fits[space](without_held=True)
-        table = rows.data.take(held) if estimator.takes_raw else None
-        matrix = rows.matrix[held] if table is None else raw_matrix(encoding.features, table, _OWNER)
-        scores = estimator.class_scores(matrix)[:, halving.dataset.present].astype(np.float32)
-        held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
-        trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
+    source.still_needed, deadline = any(own.takes_raw for own in estimators.values()), source.raw_parts.deadline
+    fits, trials = dict[SearchSpace, PartsFit](), list[Trial]()
+    for space, estimator in estimators.items():
+        if len(held) and time.monotonic() > deadline:
+            break
+        fits[space] = estimator.fit_parts(source, space.dataset)
+        if len(held):
+            fits[space](without_held=True)
+            table = rows.data.take(held) if estimator.takes_raw else None
+            matrix = rows.matrix[held] if table is None else raw_matrix(encoding.features, table, _OWNER)
+            scores = estimator.class_scores(matrix)[:, halving.dataset.present].astype(np.float32)
+            held_out = OutOfFoldScores(held, halving.folds.of_row[held], scores)
+            trials.append(Trial(space, finalists[space], held_out, space.scorer(held_out), 0))
     space = next(iter(finalists))
-    if trials and selection is not None:
+    if len(held) and selection is not None:
+        if np.isfinite(deadline) and all(_is_behind(selection, own) for own in trials):
+            return None
         space, held_out = (best := selection.search.best(trials)).space, best.held_out
         model.calibrate_winner(job, trial := selection.results[space].trial, held_out, trial.held_out)
         if len(trials) > 1:
@@ -170,19 +192,35 @@ def calibrated_winner(
     return space.described(finalists[space]), estimators[space], fits[space]
 
 
+def _is_behind(selection: Selection, trial: Trial) -> bool:
+    """Whether a fit to all rows is clearly worse than the sample's winner, as one that was cut short may be."""
+    return trial.loss > selection.winner.loss + 2 * selection.winner.standard_error
+
+
 def _finalists(halving: SuccessiveHalving, selection: Selection, fraction: float) -> dict[SearchSpace, Params]:
-    """The winner on a `fraction` of the rows; and on dense rows softmax too, which gains the most from more."""
-    softmax = [space for space in selection.results if halving.models[space].family.is_softmax]
-    trials = [selection.winner, *(selection.results[own].trial for own in softmax if not own.dataset.design.is_sparse)]
-    return {trial.space: _for_all_rows(trial.params, trial.space, fraction) for trial in reversed(trials)}
+    """The winner on a `fraction` of the rows, and the families that gain the most from more, if they are within reach:
+    softmax on dense rows, and on a table the strong ones. Those come last, since they can use any time that is left."""
+    winner, families = selection.winner, {space: halving.models[space].family for space in selection.results}
+    bar = winner.loss + _REACHES * selection.search.reach(winner)
+
+    def may_overtake(trial: Trial) -> bool:
+        if families[trial.space].is_softmax and not trial.space.dataset.design.is_sparse:
+            return not families[winner.space].is_strong or not selection.search.leads(winner, trial, errors=2)
+        return families[trial.space].is_strong and not halving.has_text and trial.loss <= bar
+
+    trials = [own.trial for own in selection.results.values() if own.trial.space is not winner.space]
+    trials = sorted([winner, *filter(may_overtake, trials)], key=lambda trial: families[trial.space].is_strong)
+    return {trial.space: _for_all_rows(trial.params, trial.space, fraction) for trial in trials}
 
 
 def _for_all_rows(params: Params, space: SearchSpace, fraction: float) -> Params:
     """The parameters for all rows, given those chosen on a `fraction` of them.
 
     A sample of wide rows is separable, so it asks for ever more C. On public text sets the best C falls about as the
-    square root of the rows, down to the usual value.
+    square root of the rows, down to the usual value. A model that stops early finds its number of steps again.
     """
+    if isinstance(space, StagedSpace):
+        return {}
     if "C" not in params or not space.dataset.design.is_sparse or params["C"] <= space.default_params["C"]:
         return params
     return {"C": max(on_grid(params["C"] * fraction**0.5), space.default_params["C"])}

@@ -5,9 +5,8 @@ the sample, calibrated on those, and then fitted to every row. Only the estimate
 constants here keep the job within its memory budget; `make test-slow` measures that.
 """
 
-from collections.abc import Iterable
+import time
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from manyclass.auto import notes
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.column_checks import check_learnable, warn_of_twin_labels
 from manyclass.auto.featurized import Featurized
-from manyclass.auto.out_of_core.finalists import Encoding, LeftOut, calibrated_winner, choose_held_rows
+from manyclass.auto.out_of_core.finalists import EncodedParts, Encoding, LeftOut, calibrated_winner, choose_held_rows
 from manyclass.auto.retraining import chosen_models
 from manyclass.auto.summary import model_name
 from manyclass.compute.lanes import padded
@@ -27,12 +26,13 @@ from manyclass.data.image_io import IMAGE
 from manyclass.features.embeddings.encoders import holds_pictures
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.estimator import TableFeatures
-from manyclass.features.tabular.streaming_fit import ColumnProbes, TableAccumulator
+from manyclass.features.tabular.streaming_fit import ColumnProbes
 from manyclass.features.tabular.times import checked_times, times_in
 from manyclass.models.base import Learner
 from manyclass.models.family import Family
-from manyclass.models.out_of_core.class_counts import ClassCounts, ClassSample, LabelledRows
+from manyclass.models.out_of_core.class_counts import ClassSample
 from manyclass.models.out_of_core.in_blocks import BATCH_BYTES, check_batch_memory, check_plain, dataset_of_classes
+from manyclass.models.out_of_core.tables import accumulate_columns
 from manyclass.runtime.pipeline import InputSchema
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, quoted, warn
@@ -41,6 +41,7 @@ from manyclass.utils.parts import DiskParts, Parts
 
 _FEATURE_BYTES = 150
 _FOR_SAMPLE, _FOR_WEIGHTS, _FOR_COUNTS = 0.4, 0.45, 0.35  # of the memory budget
+_FOR_SEARCH = 0.4  # of the time that a budget leaves
 _SCORE_BYTES = 64  # for each class of a row in the sample
 
 
@@ -71,14 +72,20 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
     return models
 
 
+def has_linear(model: AutoClassifier, on_disk: bool) -> bool:
+    return any(own.family.is_linear for own in streamed_candidates(model, on_disk))
+
+
 def sample_rows(memory_budget: int, row_bytes: float, n_classes: int) -> int:
     """How many rows a sample may have, with their scores."""
     return int(_FOR_SAMPLE * memory_budget / (row_bytes + _SCORE_BYTES * n_classes))
 
 
-def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origin: Origin, memory_budget: int) -> None:
-    """Fits an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
-    deadline, counts, table = model.deadline(), sample.counts, sample.rows.features
+def fit_in_parts(
+    model: AutoClassifier, parts: Parts, sample: ClassSample, origin: Origin, memory_budget: int, deadline: float
+) -> None:
+    """Fit an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
+    counts, table = sample.counts, sample.rows.features
     models, times_type = streamed_candidates(model, isinstance(parts, DiskParts)), origin.times_type
     model.input_schema_ = replace(origin.schema, n_rows=counts.n_rows)
     labels = model.target_of(counts.classes, counts.classes)  # two labels may be one class
@@ -103,14 +110,18 @@ def fit_in_parts(model: AutoClassifier, parts: Parts, sample: ClassSample, origi
     assert model.trained_rows_ is not None
     model.trained_rows_.all_there = False
     model.notes_.append(f"Searched on a sample of {len(table):,} rows.")
-    if model.budget:
-        warn("The budget bounds only the search, since the last fit sees every row.")
-    job = model.select(models, rows, deadline)
+    now = time.monotonic()
+    job = model.select(models, rows, now + _FOR_SEARCH * (deadline - now))
     held = choose_held_rows(job, sample)
     encoding = Encoding(features, counts, LeftOut.of(rows, sample, held, times_type))
     is_sparse, seed = job.halving.dataset.design.is_sparse, job.halving.dataset.seed
     classes = dataset_of_classes(labels, class_weights, features.width, is_sparse, seed)
-    name, winner, fit = calibrated_winner(model, job, held, classes, parts, encoding)
+    if not (chosen := calibrated_winner(model, job, held, EncodedParts(classes, parts, encoding, deadline))):
+        warn(f"The budget left time to fit only the sample, which has {len(table):,} of {counts.n_rows:,} rows.")
+        job.rows = rows
+        model.refit(job)
+        return
+    name, winner, fit = chosen
     del job, rows, matrix  # the last fit needs their memory
     fit(without_held=False)
     model.estimator_ = winner
@@ -136,12 +147,10 @@ def _features(
     families = [own.family for own in models if own.family.is_linear or not has_bag] or [models[0].family]
     weight_bytes = max(own.weight_bytes or 0 for own in families) if on_disk else BATCH_BYTES
     max_features = int(_FOR_WEIGHTS * memory_budget / (_FEATURE_BYTES + weight_bytes * padded(n_classes)))
-    if not (probes.features.is_sparse_ or sample.is_whole):
+    if has_linear(model, on_disk) and not (probes.features.is_sparse_ or sample.is_whole):
         check_batch_memory(probes.features.width, n_classes, is_sparse=False)
     give_back()
-    accumulator = parts.reduced(
-        partial(_accumulate, probes, counts, factors), TableAccumulator.joined, is_large=has_bag
-    )
+    accumulator = accumulate_columns(parts, probes, counts, factors)
     features = accumulator.features(probes, table, max_features)
     what = f"A model of {n_classes:,} classes and {features.width:,} features"
     check_memory(int(features.width / max_features * _FOR_WEIGHTS * memory_budget / 0.6), what, "Allow more memory.")
@@ -150,9 +159,3 @@ def _features(
     del accumulator, probes
     give_back()
     return features
-
-
-def _accumulate(
-    probes: ColumnProbes, counts: ClassCounts, factors: np.ndarray, parts: Iterable[LabelledRows]
-) -> TableAccumulator:
-    return TableAccumulator(probes, ((own.features, own.weights * factors[counts.codes(own.labels)]) for own in parts))

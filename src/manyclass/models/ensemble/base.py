@@ -63,9 +63,9 @@ class Ensemble(BinnedClassifier, TreeClassifier, EnsembleModel):
     def extent(self) -> tuple[int, str]:
         return len(self.trees_.log_weights), "leaves"
 
-    def _limits(self, data: BinnedDataset, max_leaves: int | None) -> Limits:
-        """The grower's limits, with `max_features` as a count."""
-        width, wanted = data.binning.n_features, self.max_features or 1.0
+    def _limits(self, width: int, max_leaves: int | None) -> Limits:
+        """The grower's limits, for so many features, with `max_features` as a count."""
+        wanted = self.max_features or 1.0
         if isinstance(wanted, str):  # columns are searched four at a time
             rules = {"auto": 4 * math.ceil(width**0.5 / 3), "sqrt": width**0.5, "log2": math.log2(width)}
             count = rules[wanted]

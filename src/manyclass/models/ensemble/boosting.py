@@ -9,36 +9,41 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from manyclass.compute.sparse import Matrix
+from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import COUNT, ClassWeight, Constraints, Seed
 from manyclass.core.model import Input
-from manyclass.core.targets.multiclass import Target
 from manyclass.core.validation import sample_weights
 from manyclass.model_selection.dataset import Dataset, group_codes
 from manyclass.model_selection.search import Params, SearchSpace, Split
 from manyclass.model_selection.stages import Schedule, StagedSpace
 from manyclass.models.base import calibrated_outcomes
 from manyclass.models.ensemble.base import Ensemble
-from manyclass.models.ensemble.dataset import BinnedDataset, Labelled
+from manyclass.models.ensemble.binned_parts import BinnedParts
+from manyclass.models.ensemble.dataset import BinnedDataset, Labelled, validation_rows
+from manyclass.models.ensemble.holdout import FEW_HELD_OUT
+from manyclass.models.ensemble.in_parts import BoostedParts, sample_room
 from manyclass.models.ensemble.model import BoostingModel, Trees
+from manyclass.models.ensemble.on_cluster import Given, fit_on_cluster
 from manyclass.models.family import Size, Work
-from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, STAGE, Booster, EarlyStopping, Options, auto_rate
-from manyclass.utils.errors import InputError, listed
+from manyclass.models.out_of_core.in_blocks import PartsFit, PartsSource, RawParts
+from manyclass.solvers.ensemble.boosting import MAX_AUTO_LEAVES, STAGE, EarlyStopping, Options, auto_rate
+from manyclass.solvers.ensemble.in_memory import MemoryBooster
+from manyclass.utils.errors import InputError, warn
 from manyclass.utils.threads import using_threads
 
 _AUTO = StrOptions({"auto"})
 _MAX_TREES, _TREES_UNCHECKED, _FIRST_LOOK = 5000, 100, 12
 _MIN_HESSIAN, _ROWS_PER_SLOT = 0.5, 32
 _MAX_SMALL_RATE = 0.5
-_FEW_HELD_OUT = 0.05  # of the rows: learning from them too would not repay the time
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GradientBoosting(Ensemble, BoostingModel):
     """Gradient-boosted trees for the softmax loss, with one tree a round for all classes.
 
-    Takes a data frame with categories and missing values as they are, an array or a sparse matrix. The defaults need no
-    tuning: it holds out some rows, stops when their log-loss no longer falls, and then learns from them too.
+    Takes a data frame with categories and missing values as they are, an array or a sparse matrix, Dask's too. The
+    defaults need no tuning: it holds out some rows, stops when their log-loss no longer falls, and then learns from
+    them too.
 
     Parameters
     ----------
@@ -91,7 +96,7 @@ class GradientBoosting(Ensemble, BoostingModel):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    family = replace(Ensemble.family, is_strong=True)
+    family = replace(Ensemble.family, is_strong=True, weight_bytes=0)
     _max_classes = 1000
     _parameter_constraints: ClassVar[Constraints] = {
         "learning_rate": [Interval(Real, 0, 10, closed="right"), _AUTO],
@@ -128,6 +133,9 @@ class GradientBoosting(Ensemble, BoostingModel):
             raise InputError("X_val and y_val go together, as does sample_weight_val with them. Give both, or neither.")
         if X_val is not None and not self.early_stopping:
             raise InputError("X_val serves to stop early. Leave it out, or set early_stopping=True.")
+        if is_dask(X):
+            fit_on_cluster(self, Given(X, y, sample_weight, groups, X_val, y_val, sample_weight_val), self._types)
+            return self
         matrix = self.validate(X, reset=True)
         given = sample_weights(sample_weight, matrix.shape[0])
         target, weights = self._labelled(y, given, matrix.shape[0])
@@ -135,7 +143,7 @@ class GradientBoosting(Ensemble, BoostingModel):
             dataset, held_out = self._dataset(matrix, target, weights), self._own_fraction
             if X_val is not None:
                 factors = target.class_weights(weights)[dataset.present] / target.class_weights(given)[dataset.present]
-                held_out = _validation(self.validate(X_val), y_val, sample_weight_val, dataset, factors)
+                held_out = validation_rows(self.validate(X_val), y_val, sample_weight_val, dataset, factors)
             self.trees_ = self.grow(dataset, weights, held_out, self.max_iter, group_codes(groups, len(weights)))
         self._keep_classes(dataset)
         return self
@@ -157,22 +165,54 @@ class GradientBoosting(Ensemble, BoostingModel):
         if not (held_fraction := 1 - data.n_trained / len(data.rows.labels)):
             booster.grow_to(int(max_trees or _TREES_UNCHECKED))
         else:
-            stopping = EarlyStopping(int(max_trees or _MAX_TREES), int(self.n_iter_no_change), float(self.tol))
-            booster.grow_while_improving(stopping)
-            if not isinstance(held_out, Labelled) and held_fraction > _FEW_HELD_OUT:
+            booster.grow_while_improving(stopping := self._stopping(max_trees))
+            if not isinstance(held_out, Labelled) and held_fraction > FEW_HELD_OUT:
                 booster.learn_held_out(stopping.max_trees)
         baseline, trees = booster.result()
         del booster  # its scores need not add to the peak
         return Trees(data.binning, baseline, trees, data.codes)
 
-    def _booster(self, data: BinnedDataset, seed: int) -> Booster:
-        limits = self._limits(data, MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes)
-        limits = limits._replace(
+    def _stopping(self, max_trees: float | None) -> EarlyStopping:
+        return EarlyStopping(int(max_trees or _MAX_TREES), int(self.n_iter_no_change), float(self.tol))
+
+    def _options(self, n_features: int) -> Options:
+        max_leaves = MAX_AUTO_LEAVES if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes
+        limits = self._limits(n_features, max_leaves)._replace(
             min_mass=_MIN_HESSIAN, samples_nodes=True, ridge=float(self.l2_regularization), rows_per_slot=_ROWS_PER_SLOT
         )
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
-        options = Options(limits, rate, self.max_leaf_nodes == "auto", self.subsample and float(self.subsample))
-        return Booster(data.rows, data.n_trained, options, seed)
+        return Options(limits, rate, self.max_leaf_nodes == "auto", self.subsample and float(self.subsample))
+
+    def _booster(self, data: BinnedDataset, seed: int) -> MemoryBooster:
+        return MemoryBooster(data.rows, data.n_trained, self._options(data.binning.n_features), seed)
+
+    def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
+        """It stops early on the rows that calibrate. As after a search in memory, `max_iter` becomes its trees."""
+        fit = self.fit_raw_parts(source.raw_parts, sample)
+
+        def fit_and_count(without_held: bool) -> None:
+            fit(without_held)
+            self.max_iter = self.n_iter_
+
+        return fit_and_count
+
+    def fit_raw_parts(self, source: RawParts, sample: Dataset) -> PartsFit:
+        """Bin the rows, whose columns are those of `sample`, and return a function that fits it to them."""
+        data = BinnedParts(
+            source, self._is_category(sample), Size.of(sample).entries, int(self.max_bins), sample_room()
+        )
+        options, stopping = self._options(len(data.columns.n_bins)), self._stopping(self.max_iter)
+        n_unchecked = int(self.max_iter or _TREES_UNCHECKED)
+        boosted = BoostedParts(source, data, options, stopping if self.early_stopping else None, n_unchecked)
+        self._keep_classes(replace(source.classes, n_inputs=sample.n_inputs))
+
+        def fit(without_held: bool) -> None:
+            self._forget("trees_")  # so that two sets of trees are never held
+            self.trees_ = boosted.trees(with_held=not without_held)
+            for caution in () if without_held else boosted.cautions:
+                warn(caution)
+
+        return fit
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
         def start(split: Split) -> _Rounds:
@@ -209,23 +249,10 @@ class GradientBoosting(Ensemble, BoostingModel):
         return len(self.trees_)
 
 
-def _validation(
-    matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, dataset: Dataset, class_factors: np.ndarray
-) -> Labelled:
-    """The validation rows whose classes were trained, with the same class weights."""
-    target = Target.from_labels(y, matrix.shape[0])
-    code_of = {name: code for code, name in enumerate(dataset.target.classes.tolist())}
-    labels = np.array([code_of.get(name, -1) for name in target.classes.tolist()])[target.codes]
-    weights = sample_weights(sample_weight, len(labels)) * class_factors[labels] * (labels >= 0)
-    if not weights.any():
-        raise InputError(f"No row of y_val has a class that y has. It has {listed(target.classes)}.")
-    return Labelled(matrix, labels, weights / weights.max()).take(np.flatnonzero(weights))
-
-
 class _Rounds(NamedTuple):
     """Provides `StagedFit`, in trees."""
 
-    booster: Booster
+    booster: MemoryBooster
     codes: np.ndarray
 
     def scores_after(self, n_steps: int) -> np.ndarray:

@@ -35,7 +35,7 @@ def fit_binning(
         if is_categorical is None or not is_categorical[column]:
             cuts = number_cuts(values, uneven, max_bins)
             return cuts, len(cuts[0]) > 0 or 0 < int(np.isnan(values).sum()) < len(values), None
-        categories, totals = _categories(category_values(values), uneven)
+        categories, totals = weigh_categories(category_values(values), uneven)
         statistics = TargetStatistics(width, np.array([column]), categories) if len(totals) > MAX_CATEGORIES else None
         return _category_cuts(categories, totals), len(totals) > 1, statistics
 
@@ -46,7 +46,7 @@ def fit_binning(
     return binning, [statistics for _, _, statistics in found if statistics]
 
 
-def _categories(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def weigh_categories(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The sorted categories, and their weights."""
     if weights is None:
         return np.unique(values, return_counts=True)

@@ -8,22 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from manyclass.compute.binning import hash_rows
 from manyclass.compute.sparse import Matrix
 from manyclass.compute.trees import score_stride
-from manyclass.core.validation import as_scipy
+from manyclass.core.targets.multiclass import Target
+from manyclass.core.validation import as_scipy, sample_weights
 from manyclass.features.tabular.cell_values import matrix_digests
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.ensemble.columns import bag_of, code_statistics, filled_columns, fit_binning, informative_columns
 from manyclass.models.ensemble.features import Binning, TargetStatistics
 from manyclass.models.ensemble.holdout import held_out_mask, shuffled_rows
-from manyclass.solvers.ensemble.grower import BinnedRows
+from manyclass.solvers.ensemble.grower import BinnedRows, Columns
 from manyclass.solvers.ensemble.sampling import padded_cells
 from manyclass.solvers.ensemble.target_statistics import class_vectors, ordered_statistics
+from manyclass.utils.errors import InputError, listed
 from manyclass.utils.memory import check_memory
 
-_CATEGORY_RANK, _BAG_RANK = 7, 32  # the most statistics of each
+_CATEGORY_RANK, _BAG_RANK = 7, 32
 
 
 class Labelled(NamedTuple):
@@ -42,6 +45,19 @@ class Labelled(NamedTuple):
 
 
 HeldOut = float | np.ndarray | Labelled
+
+
+def validation_rows(
+    matrix: Matrix, y: ArrayLike | None, sample_weight: ArrayLike | None, dataset: Dataset, class_factors: np.ndarray
+) -> Labelled:
+    """The validation rows whose classes were trained, with the same class weights."""
+    target = Target.from_labels(y, matrix.shape[0])
+    code_of = {name: code for code, name in enumerate(dataset.target.classes.tolist())}
+    labels = np.array([code_of.get(name, -1) for name in target.classes.tolist()])[target.codes]
+    weights = sample_weights(sample_weight, len(labels)) * class_factors[labels] * (labels >= 0)
+    if not weights.any():
+        raise InputError(f"No row of y_val has a class that y has. It has {listed(target.classes)}.")
+    return Labelled(matrix, labels, weights / weights.max()).take(np.flatnonzero(weights))
 
 
 class BinnedDataset:
@@ -92,7 +108,7 @@ class BinnedDataset:
             keys = 3 * keys + matrix_digests(own)
         hash_rows(cells, keys)
         fraction = 0.0 if isinstance(held_out, Labelled) else None if isinstance(held_out, np.ndarray) else held_out
-        self._choose_rows(keys, _value_counts(plain, statistics), fraction, groups, dataset.seed)
+        self._choose_rows(keys, count_values(plain, statistics), fraction, groups, dataset.seed)
         if fraction is None:
             self._place_held_out(keys[np.asarray(groups == 1)], keys[self._chosen[self.n_trained :]])
         parts, levels = [(plain, cells[self._chosen])], [own[self._chosen] for own in levels]
@@ -140,7 +156,7 @@ class BinnedDataset:
 
     def _fit_statistics(self, statistics: TargetStatistics, levels: sp.csr_array) -> tuple[Binning, np.ndarray]:
         """Fill its table. Returns the binning of its features, and their bins."""
-        rank, trained = _BAG_RANK if statistics.categories is None else _CATEGORY_RANK, slice(self.n_trained)
+        rank, trained = rank_of(statistics), slice(self.n_trained)
         vectors = class_vectors(levels[trained], self._labels[trained], self._weights[trained], self._n_classes, rank)
         sums, table = ordered_statistics(levels, self._labels, self._weights, vectors, self.n_trained)
         statistics.table, values = table.astype(np.float32), statistics.scaled(sums, levels)
@@ -156,12 +172,26 @@ class BinnedDataset:
         np.concatenate(blocks, axis=1, out=cells[: len(self._labels), : binning.n_features])
         if isinstance(held_out, Labelled):
             cells[len(self._labels) :, : binning.n_features] = binning.transform(held_out.matrix)
-        flags = np.r_[is_categorical[binning.columns], np.zeros(binning.n_features - len(binning.columns), bool)]
-        weights = weights.clip(1e-20, 1e12).astype(np.float32)
-        return BinnedRows(cells, binning.n_bins, flags, labels, weights, self._n_classes)
+        return BinnedRows(cells, *columns_of(binning, is_categorical), labels, narrowed(weights), self._n_classes)
 
 
-def _value_counts(plain: Binning, statistics: list[TargetStatistics]) -> list[int]:
+def rank_of(statistics: TargetStatistics) -> int:
+    """The most features that it gets."""
+    return _BAG_RANK if statistics.categories is None else _CATEGORY_RANK
+
+
+def columns_of(binning: Binning, is_categorical: np.ndarray) -> Columns:
+    """What the grower must know of the features, given which columns of the input are categories."""
+    of_statistics = np.zeros(binning.n_features - len(binning.columns), bool)
+    return Columns(binning.n_bins, np.r_[is_categorical[binning.columns], of_statistics])
+
+
+def narrowed(weights: np.ndarray) -> np.ndarray:
+    """The weights as float32, within a range in which their sums and squares are finite."""
+    return weights.clip(1e-20, 1e12).astype(np.float32)
+
+
+def count_values(plain: Binning, statistics: list[TargetStatistics]) -> list[int]:
     """How many values each column can have."""
     counts = dict(zip(plain.columns.tolist(), plain.n_bins.tolist(), strict=True))
     for own in statistics:

@@ -18,12 +18,12 @@ Cuts: TypeAlias = tuple[np.ndarray, np.ndarray]  # a feature's edges, and the bi
 
 MISSING_LEVEL = -np.finfo(np.float64).max  # stands for NaN among a column's categories
 _BLOCK_CELLS = 2**18
-_EDGE_ROWS = 2**17  # enough to place the edges
+EDGE_ROWS = 2**17  # enough to place the edges
 
 
 def number_cuts(values: np.ndarray, weights: np.ndarray | None, max_bins: int) -> Cuts:
     """Up to `max_bins` quantile bins for a column of numbers."""
-    step = 1 + len(values) // _EDGE_ROWS
+    step = 1 + len(values) // EDGE_ROWS
     edges = find_edges(values[::step], None if weights is None else weights[::step], max_bins)
     return edges, np.arange(1, len(edges) + 2)
 

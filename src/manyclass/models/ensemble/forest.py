@@ -76,7 +76,7 @@ class RandomForest(Ensemble, ForestModel):
 
     def _grow(self, dataset: Dataset, weights: np.ndarray) -> Trees:
         data = self.binned(dataset, weights)
-        limits, is_random = self._limits(data, self.max_leaf_nodes), self.splitter == "random"
+        limits, is_random = self._limits(data.binning.n_features, self.max_leaf_nodes), self.splitter == "random"
         limits = limits._replace(has_random_thresholds=is_random, rows_per_slot=_ROWS_PER_SLOT)
         bootstrap = not is_random if self.bootstrap is None else bool(self.bootstrap)
         trees = grow_forest(data.rows, limits, int(self.n_estimators), bootstrap, dataset.seed)

@@ -8,6 +8,7 @@ from manyclass.compute.binning import hash_rows
 from manyclass.core.folds import count_copies, repeat_naturally
 
 MAX_HELD_OUT, MIN_HELD_OUT = 20_000, 10
+FEW_HELD_OUT = 0.05  # of the rows: learning from them too would not repay the time
 _MAX_COPIES = 32  # that stay rows of their own; more of them share these
 
 

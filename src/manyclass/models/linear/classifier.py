@@ -88,7 +88,8 @@ class LinearClassifier(LinearLearner, Classifier, LinearClassifierModel):
         return map(fit_all, weightings)
 
     def fit_parts(self, source: PartsSource, sample: Dataset) -> PartsFit:
-        fits = LinearFits(self, float(self.C), source.classes, source.given_weights, source.blocks(sample.design))
+        blocks, deadline = source.blocks(sample.design), source.raw_parts.deadline
+        fits = LinearFits(self, float(self.C), source.classes, source.given_weights, blocks, deadline)
         return lambda without_held: fits.fit(without_held, FOLD_SLACK if without_held else 1)
 
     def linear_weights(self) -> np.ndarray | None:

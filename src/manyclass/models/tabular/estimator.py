@@ -29,15 +29,19 @@ class TabularClassifier(Classifier, TabularModel):
 
     def validate(self, X: Input, reset: bool = False) -> Matrix:
         if reset:
-            self.table_ = self._typed(with_lists_spread(X := table_of(X))) if _has_more_than_numbers(X) else None
+            self.keep_table(self._typed(with_lists_spread(X := table_of(X))) if has_more_than_numbers(X) else None)
         if self.table_ is None:
             return feature_matrix(self, X, reset=reset, allow_nan=True)
-        if reset:
-            self._forget("feature_names_in_")
-            self.n_features_in_ = self.table_.n_features_in_
-            if hasattr(self.table_, "feature_names_in_"):
-                self.feature_names_in_ = self.table_.feature_names_in_
         return as_scipy(raw_matrix(self.table_, self.table_.as_table(X), type(self).__name__))
+
+    def keep_table(self, features: TableFeatures | None) -> None:
+        """Read rows by these fitted features, or without any as numbers."""
+        self.table_ = features
+        if features is not None:
+            self._forget("feature_names_in_")
+            self.n_features_in_ = features.n_features_in_
+            if hasattr(features, "feature_names_in_"):
+                self.feature_names_in_ = features.feature_names_in_
 
     def _typed(self, table: Table) -> TableFeatures:
         return TableFeatures(types=self._types(table) or None).set_output(transform="default").fit(table)
@@ -85,7 +89,7 @@ class TabularClassifier(Classifier, TabularModel):
         return tags
 
 
-def _has_more_than_numbers(X: Input) -> bool:
+def has_more_than_numbers(X: Input) -> bool:
     frame = nw.from_native(X, pass_through=True, eager_only=True)
     if isinstance(frame, nw.DataFrame):
         return not all(kind.is_numeric() for kind in frame.schema.values())

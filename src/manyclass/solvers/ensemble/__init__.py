@@ -10,6 +10,10 @@ The two differ only in their leaves, and in a row's sketch: eight numbers that s
     grower              the tree; a few columns a node cost about what subtracting a sibling's histograms would
     compute.trees       applying trees, in training too
 
+Boosting's rounds are in `boosting`, and its work on a block of rows in `scored_rows`. Those rows lie `in_memory`, or
+`in_parts` on a disk or a cluster. A sample that is too large for one process stays in its parts: `summed_histograms`
+adds up their histograms for the grower's search, and `summed_growth` asks for those of many nodes at once.
+
 Every split is one range of bytes, so categories are never parted into arbitrary sets. `target_statistics` serves where
 they are many.
 """

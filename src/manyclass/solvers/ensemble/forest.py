@@ -12,6 +12,7 @@ from manyclass.compute.lanes import HALF, element, load_half, store_half
 from manyclass.compute.trees import Tree
 from manyclass.solvers.ensemble.grower import START, STOP, BinnedRows, Grower, Limits
 from manyclass.solvers.ensemble.histogram import MASS
+from manyclass.solvers.ensemble.sampling import Sample
 from manyclass.utils import progress
 from manyclass.utils.threads import Workspaces, checkpoint, run_all
 
@@ -20,16 +21,18 @@ def grow_forest(data: BinnedRows, limits: Limits, n_trees: int, bootstrap: bool,
     """Trees whose values are CSR. With `bootstrap`, each has the rows that a bootstrap sample would hold."""
     n_rows, pool = len(data.labels), np.arange(len(data.n_bins))
     chances = -np.expm1(-np.maximum(data.weights, 1)) if bootstrap else np.ones(n_rows, np.float32)
-    growers, random = Workspaces(lambda: Grower(data, n_rows, limits)), np.random.default_rng(seed)
+    growers = Workspaces(lambda: Grower(Sample.room_for(n_rows, len(pool)), data.columns, limits))
+    random, source = np.random.default_rng(seed), (data.cells, data.labels, data.weights)
     vectors, seeds = _class_vectors(n_trees, data.n_classes, random), random.integers(2**62, size=n_trees).tolist()
 
     def grow(number: int) -> Tree:
         checkpoint()
         progress.report(f"Growing tree {number + 1:,} of {n_trees:,}")
         with growers.borrowed() as grower:
-            n_drawn = grower.draw(chances, 1.0, seeds[number]) or grower.draw(chances, 2.0, seeds[number])  # or all
-            _sketch_classes(vectors[number], grower.labels[:n_drawn], grower.weights, grower.sketches)
-            splits, gains = grower.grow(n_drawn, pool, seeds[number])
+            sample, seed = grower.sample, seeds[number]
+            n_drawn = sample.draw(source, chances, 1.0, seed) or sample.draw(source, chances, 2.0, seed)  # or all
+            _sketch_classes(vectors[number], sample.labels[:n_drawn], sample.weights, sample.sketches)
+            splits, gains = grower.grow(n_drawn, pool, seed)
             return Tree(splits, gains, *_leaf_values(grower, len(splits) + 1, n_drawn, data.n_classes))
 
     return run_all(grow, range(n_trees))
@@ -53,7 +56,7 @@ def _sketch_classes(vectors: np.ndarray, labels: np.ndarray, weights: np.ndarray
 def _leaf_values(grower: Grower, n_leaves: int, n_drawn: int, n_classes: int) -> tuple[sp.csr_array, np.ndarray]:
     values, classes = np.empty(n_drawn, np.float32), np.empty(n_drawn, np.int32)
     offsets, weights = np.zeros(n_leaves + 1, np.int32), np.empty(n_leaves, np.float32)
-    sample = grower.labels, grower.weights, grower.rows, grower.leaves
+    sample = grower.sample.labels, grower.sample.weights, grower.rows, grower.leaves
     count = _count_classes(sample, np.zeros(n_classes), (values, classes, offsets, weights))
     return sp.csr_array((values[:count].copy(), classes[:count].copy(), offsets), (n_leaves, n_classes)), weights
 

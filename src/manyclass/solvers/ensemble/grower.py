@@ -3,6 +3,7 @@
 The splits have the form that `compute.trees` describes. Each node looks for its own among a few random columns.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from manyclass.compute.compile import as_float32, as_int, compiled, inline, keep
 from manyclass.compute.lanes import HALF, aligned_zeros, element, prefetch, put
 from manyclass.compute.trees import COLUMN, LEAF, LOW, SPAN
 from manyclass.solvers.ensemble import histogram
-from manyclass.solvers.ensemble.histogram import GROUP, MASS, MAX_SHIFT, SLOTS, SLOTS_STRIDE, TWIN
-from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, draw_rows, padded_cells, random_below
+from manyclass.solvers.ensemble.histogram import GROUP, MASS, MAX_SHIFT, SLOTS, SLOTS_STRIDE, TWIN, fill_histograms
+from manyclass.solvers.ensemble.sampling import AHEAD, CACHED_ROWS, Sample, random_below
 from manyclass.solvers.ensemble.splitting import SIDES_SIZE, best_side, bins_of_side, list_sides, random_side
 
 _Arrays = tuple[np.ndarray, ...]
@@ -21,7 +22,7 @@ START, STOP, DEPTH = 0, 4, 5  # of a leaf, beside the COLUMN, LOW and SPAN of it
 UNLIMITED = 2**31 - 1
 _MIN_GAIN = 1e-6  # for each unit of mass; less is rounding
 _SEARCHED_ROWS = 2048  # in a sampled node, at least
-_LIGHT = 8  # times the least mass
+LIGHT = 8  # times the least mass
 _MIN_SLOTS = 16  # one vector of candidates
 _MANY_ROWS = 256  # in a node, from which twin histograms pay, and finding the range of its bins does not
 
@@ -45,8 +46,15 @@ class Limits(NamedTuple):
     has_random_thresholds: bool = False
 
 
+class Columns(NamedTuple):
+    """Column j has the bins from 0 to `n_bins[j]`."""
+
+    n_bins: np.ndarray
+    is_categorical: np.ndarray
+
+
 class BinnedRows(NamedTuple):
-    """The rows to fit to. `cells` are `padded_cells`; column j has the bins from 0 to `n_bins[j]`."""
+    """The rows to fit to. `cells` are `padded_cells`."""
 
     cells: np.ndarray
     n_bins: np.ndarray
@@ -55,37 +63,37 @@ class BinnedRows(NamedTuple):
     weights: np.ndarray
     n_classes: int
 
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.n_bins, self.is_categorical)
+
+
+def search_scratch(n_features: int) -> _Arrays:
+    """What `search_node` needs after its pool of columns. The last array is the state of its random numbers."""
+    floats = aligned_zeros(2 * TWIN), aligned_zeros(SIDES_SIZE), aligned_zeros(HALF)
+    return *floats, np.full(n_features, -1, np.int64), np.zeros((4, GROUP), np.int64), np.zeros(1, np.uint64)
+
 
 class Grower:
-    """The sample and scratch space of one thread: `draw` rows, write their `sketches`, and `grow` a tree.
+    """The scratch space of one thread: draw its `sample`, write the sketches, and `grow` a tree.
 
     Leaf j then has the places `rows[leaves[j, START]:leaves[j, STOP]]` in the sample.
     """
 
-    def __init__(self, data: BinnedRows, max_drawn: int, limits: Limits) -> None:
-        self.data, self.limits = data, limits
-        self.drawn, self.labels, self.rows, self._spare = np.zeros((4, max_drawn), np.int32)
-        self.weights, self.sketches = np.zeros(max_drawn, np.float32), aligned_zeros(max_drawn, HALF)
-        self._cells = padded_cells(max_drawn, len(data.n_bins))
-        self._source = data.cells.view(np.float32), data.labels, data.weights
-        self._sample = self._cells.view(np.float32), self.labels, self.weights
-        max_leaves = min(limits.max_leaves, max_drawn)
+    def __init__(self, sample: Sample, columns: Columns, limits: Limits) -> None:
+        self.sample, self.columns, self.limits = sample, columns, limits
+        self.rows, self._spare = np.zeros((2, len(sample.labels)), np.int32)
+        max_leaves = max(min(limits.max_leaves, len(sample.labels)), 1)
         self.leaves, self._splits = np.zeros((max_leaves, 6), np.int32), np.zeros((max_leaves, 4), np.int32)
-        self._gains = np.zeros((2, max_leaves), np.float32)
-        self._floats = aligned_zeros(2 * TWIN), aligned_zeros(SIDES_SIZE), aligned_zeros(HALF)
-        self._integers = np.zeros(len(data.n_bins), np.int64), np.zeros((4, GROUP), np.int64), np.zeros(1, np.uint64)
-
-    def draw(self, importances: np.ndarray, scale: float, seed: int) -> int:
-        """Sample the rows as `draw_rows` does, and return how many there are."""
-        return draw_rows(importances, scale, seed, self._source, self.drawn, self._sample)
+        self._gains, self._scratch = np.zeros((2, max_leaves), np.float32), search_scratch(len(columns.n_bins))
 
     def grow(
         self, n_drawn: int, pool: np.ndarray, seed: int, max_leaves: int = UNLIMITED
     ) -> tuple[np.ndarray, np.ndarray]:
         """The splits of a tree, and their gains. Columns are drawn from `pool`, where one may stand several times."""
-        sample = self._cells, self.sketches, self.labels, self.data.n_bins, self.data.is_categorical
+        sample = self.sample.cells, self.sample.sketches, self.sample.labels, *self.columns
         tree = self.rows, self._spare, self.leaves[:max_leaves], self._splits, self._gains
-        count = _grow(sample, tree, (pool.copy(), *self._floats, *self._integers), self.limits, n_drawn, seed)
+        count = _grow(sample, tree, (pool.copy(), *self._scratch), self.limits, n_drawn, seed)
         return self._splits[:count].copy(), self._gains[1, :count].copy()
 
 
@@ -106,7 +114,7 @@ def _grow(sample: _Arrays, tree: _Arrays, scratch: _Arrays, limits: Limits, n_ro
         for side in range(1 + (n_splits > 0)):
             child, node, gain = n_splits if side else leaf, 2 * n_splits + side, 0.0
             if _may_split(labels, sketches, rows, leaves[child], limits):
-                gain = _search(sample, rows, leaves[child], node, max_rows, scratch, limits)
+                gain = search_node(fill_histograms, sample, rows, leaves[child], node, max_rows, scratch, limits)
             put(gains, child, gain)
         while first_open <= n_splits and element(gains, first_open) == 0:
             first_open += 1
@@ -119,7 +127,7 @@ def _grow(sample: _Arrays, tree: _Arrays, scratch: _Arrays, limits: Limits, n_ro
         own, split, gains[1, n_splits] = leaves[leaf], splits[n_splits], best
         split[LEAF], split[COLUMN], split[LOW], split[SPAN] = leaf, own[COLUMN], own[LOW], own[SPAN]
         n_splits += 1
-        middle, own[DEPTH] = _partition(cells, rows, spare, own), own[DEPTH] + 1
+        middle, own[DEPTH] = partition(cells, rows, spare, own), own[DEPTH] + 1
         leaves[n_splits, START], leaves[n_splits, STOP], leaves[n_splits, DEPTH] = middle, own[STOP], own[DEPTH]
         own[STOP] = middle
     return n_splits
@@ -138,7 +146,7 @@ def _may_split(labels: np.ndarray, sketches: np.ndarray, rows: np.ndarray, leaf:
 
 
 @inline
-def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.ndarray) -> int:
+def partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.ndarray) -> int:
     """Put the leaf's rows that stay before those that leave, in their order. Returns where those begin."""
     keep_apart()
     column, low, span, stride = as_int(leaf[COLUMN]), as_int(leaf[LOW]), as_int(leaf[SPAN]), cells.shape[1]
@@ -157,10 +165,17 @@ def _partition(cells: np.ndarray, rows: np.ndarray, spare: np.ndarray, leaf: np.
 
 
 @inline
-def _search(
-    sample: _Arrays, rows: np.ndarray, leaf: np.ndarray, node: int, max_rows: int, scratch: _Arrays, limits: Limits
+def search_node(
+    fill: Callable[..., None],
+    sample: _Arrays,
+    rows: np.ndarray,
+    leaf: np.ndarray,
+    node: int,
+    max_rows: int,
+    scratch: _Arrays,
+    limits: Limits,
 ) -> float:
-    """Write the best split of some random columns to `leaf`, and return its gain.
+    """Write the best split of some random columns to `leaf`, and return its gain. `fill` makes their histograms.
 
     More columns are tried until one can be split, unless the node's small mass is the likely cause. The gain is then 0.
     """
@@ -196,7 +211,7 @@ def _search(
             counts[place] = element(SLOTS, grid * 256 + high) // HALF + 1 - firsts[place]
         for place in range(n_chosen, GROUP):  # these are filled with the others, all into one slot
             columns[place], grids[place] = columns[0], 0
-        histogram.fill_histograms(histograms, cells, sketches, rows, start, stop, columns, grids, twin)
+        fill(histograms, cells, sketches, rows, start, stop, columns, grids, twin)
         for place in range(n_chosen, GROUP):
             histogram.take_slot(histograms, place * SLOTS_STRIDE, twin)
         n_tried += n_chosen
@@ -213,6 +228,6 @@ def _search(
             if gain > max(best, _MIN_GAIN * mass):
                 best, leaf[COLUMN] = float(gain), columns[place]
                 leaf[LOW], leaf[SPAN] = bins_of_side(sides, at, first, count, grids[place], is_category, mass)
-        if mass <= 2 * min_mass or (n_tried >= limits.max_features and mass < _LIGHT * min_mass):
+        if mass <= 2 * min_mass or (n_tried >= limits.max_features and mass < LIGHT * min_mass):
             break
     return best * n_rows / (stop - start)

@@ -79,18 +79,12 @@ def sketch_gradients(
 
 
 @compiled
-def newton_steps(sample: Drawn, tree: tuple, ridge: float, sums: np.ndarray, leaf_weights: np.ndarray) -> None:
-    """Write each leaf's gradients, Hessians (the diagonal) and steps to `sums`, (3, n_leaves, padded n_classes).
-
-    From the root down, a node's step is `(ridge * parent's step - gradient) / (hessian + ridge * (1 + OWN_RIDGE))`.
-    The leaves' steps are then clipped to `MAX_STEP`.
-    """
-    (odds, scales, labels, weights), (rows, leaves, splits) = sample, tree
-    gradients, hessians, steps, stride, width = sums[0], sums[1], sums[2], odds.shape[1], sums.shape[2]
-    for leaf in range(len(splits) + 1):
-        for k in range(width * leaf, width * leaf + width, WIDTH):
-            store(gradients, k, splat(0))
-            store(hessians, k, splat(0))
+def sum_leaves(sample: Drawn, rows: np.ndarray, leaves: np.ndarray, sums: np.ndarray, leaf_weights: np.ndarray) -> None:
+    """Add each leaf's gradients and Hessians (the diagonal) to the first two of `sums`, (_, _, padded n_classes), and
+    write its weight."""
+    (odds, scales, labels, weights), gradients, hessians = sample, sums[0], sums[1]
+    stride, width = odds.shape[1], sums.shape[2]
+    for leaf in range(len(leaf_weights)):
         weight = np.float32(0)
         for start in range(as_int(leaves[leaf, START]), as_int(leaves[leaf, STOP]), 32):  # rows that stay in the cache
             stop = min(start + 32, as_int(leaves[leaf, STOP]))
@@ -113,6 +107,16 @@ def newton_steps(sample: Drawn, tree: tuple, ridge: float, sums: np.ndarray, lea
                 lanes.add_to(gradients, leaf * width + element(labels, row), -element(weights, row))
                 weight += element(weights, row)
         put(leaf_weights, leaf, weight)
+
+
+@compiled
+def newton_steps(splits: np.ndarray, ridge: float, sums: np.ndarray) -> None:
+    """Write the leaves' steps to the third of `sums`, from their gradients and Hessians in the first two.
+
+    From the root down, a node's step is `(ridge * parent's step - gradient) / (hessian + ridge * (1 + OWN_RIDGE))`.
+    The leaves' steps are then clipped to `MAX_STEP`.
+    """
+    gradients, hessians, steps, width = sums[0], sums[1], sums[2], sums.shape[2]
     whole_ridge = ridge * (1 + OWN_RIDGE) + 1e-6
     for k in range(0, width, WIDTH):
         for split in range(len(splits) - 1, -1, -1):  # undo the splits, to sum the leaves into their parents

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from manyclass.compute.compile import compiled
 
 PRIOR_ROWS = 10.0  # rows of the average class that every level starts with
+WAVES = 8
 
 
 def class_vectors(
@@ -42,7 +43,7 @@ def ordered_statistics(
     """
     sums, totals = np.zeros((levels.shape[1], vectors.shape[1])), np.full(levels.shape[1], PRIOR_ROWS)
     out = np.zeros((len(labels), vectors.shape[1]))
-    offsets, indices = levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
+    offsets, indices = _entries(levels)
     vectors = np.ascontiguousarray(vectors)
     _accumulate((offsets, indices, labels[:n_trained], weights), vectors, sums, totals, out)
     if n_trained < len(labels):
@@ -50,6 +51,47 @@ def ordered_statistics(
         rest = offsets[n_trained:], indices, labels[n_trained:], weights[n_trained:]
         _accumulate(rest, vectors, sums, totals, out[:0])
     return out, sums / totals[:, None]
+
+
+class WaveSums:
+    """The same for rows in parts, which have no one order. Each is in a wave, and sees only the waves before it.
+
+    Held-out rows are in wave `WAVES`, after all the others.
+    """
+
+    def __init__(self, n_levels: int, vectors: np.ndarray) -> None:
+        self._vectors = np.ascontiguousarray(vectors)
+        self.sums, self.totals = np.zeros((WAVES + 2, n_levels, vectors.shape[1])), np.zeros((WAVES + 2, n_levels))
+
+    def add(self, levels: sp.csr_array, waves: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        sums, rows = (
+            self.sums.reshape(self.totals.size, -1),
+            (*_entries(in_waves(levels, waves + 1)), labels, weights),
+        )
+        _accumulate(rows, self._vectors, sums, self.totals.ravel(), sums[:0])
+
+    def joined(self, other: "WaveSums") -> "WaveSums":
+        self.sums += other.sums
+        self.totals += other.totals
+        return self
+
+    def tables(self) -> np.ndarray:
+        """The levels' statistics before each wave, and after the last: (WAVES + 2, n_levels, rank)."""
+        tables, sums, totals = np.empty(self.sums.shape, np.float32), np.zeros(1), np.full(1, PRIOR_ROWS)
+        for table, own_sums, own_totals in zip(tables, self.sums, self.totals, strict=True):
+            sums, totals = sums + own_sums, totals + own_totals[:, None]
+            table[:] = sums / totals
+        return tables
+
+
+def in_waves(levels: sp.csr_array, waves: np.ndarray) -> sp.csr_array:
+    """The levels, with a column for each pair of a wave and a level."""
+    indices = levels.indices + levels.shape[1] * waves.repeat(np.diff(levels.indptr))
+    return sp.csr_array((levels.data, indices, levels.indptr), (len(waves), (WAVES + 2) * levels.shape[1]))
+
+
+def _entries(levels: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    return levels.indptr.astype(np.int64), levels.indices.astype(np.int32)
 
 
 @compiled

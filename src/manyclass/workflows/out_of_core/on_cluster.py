@@ -77,7 +77,7 @@ class ClusterFiles:
     def fit(self, model: AutoClassifier, origin: Origin) -> Table:
         """Fit the model on the workers. Returns the rows of the sample."""
         progress.report(f"Reading {self._source} on the workers")
-        client, seed = self._client, seed_from(model.random_state)
+        client, seed, deadline = self._client, seed_from(model.random_state), model.deadline()
         work = partial(_read, *self._asked, self.rows.file, self.rows.features.names, seed)
         read = list(submitted(client, partial(_on_worker, work), self._files))
         counts = client.gather(client.map(_counts, read, pure=False))
@@ -94,7 +94,7 @@ class ClusterFiles:
         ]
         del read
         with self._source.errors_with_location():
-            return fit_to_parts(model, ClusterParts(client, futures), origin).rows.features
+            return fit_to_parts(model, ClusterParts(client, futures), origin, deadline).rows.features
 
 
 def _read(

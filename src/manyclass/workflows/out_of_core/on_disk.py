@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from manyclass.auto.classifier import AutoClassifier
-from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, sample_rows
+from manyclass.auto.out_of_core.in_parts import Origin, fit_in_parts, has_linear, sample_rows
 from manyclass.core.validation import seed_from
 from manyclass.data.footprint import footprint
 from manyclass.io.labelled import Labelled
@@ -50,15 +50,15 @@ def fit_from_disk(
 ) -> ClassSample:
     """Fit the model in `budget` bytes. The columns `as_typed` are not taken as numbers."""
     with contextlib.ExitStack() as files, within(budget), using_threads(model.n_jobs):
-        first = next(batches)
+        deadline, first = model.deadline(), next(batches)
         spilled = _Spilled(ChunkLayout(first, as_typed), files)
         batches, first = itertools.chain([first], batches), None  # type: ignore[assignment]
-        spilled.add_all(batches, source, budget)
+        spilled.add_all(batches, source, budget, has_linear(model, on_disk=True))
         give_back()
         with source.errors_with_location():
             parts, sample = spilled.shuffled(budget, seed_from(model.random_state))
             give_back()
-            fit_in_parts(model, parts, sample, origin, budget)
+            fit_in_parts(model, parts, sample, origin, budget, deadline)
     return sample
 
 
@@ -71,8 +71,8 @@ class _Spilled:
         self._chunks: list[tuple[Packs, Place]] = []
         self._hashes, self._labels = list[Place](), list[Place]()
 
-    def add_all(self, batches: Iterable[Labelled], source: Source, budget: int) -> None:
-        """Write the batches to disk."""
+    def add_all(self, batches: Iterable[Labelled], source: Source, budget: int, has_linear: bool) -> None:
+        """Write the batches to disk. If the job `has_linear` models, their weights must fit the budget."""
         classes, salts, known = set[Any](), dict[Any, np.ndarray](), dict[Packs, Packs]()
         for rows in batches:
             classes.update(rows.labels.cells.tolist())
@@ -82,7 +82,7 @@ class _Spilled:
             if self._footprint > budget:  # what is plainly hopeless need not wait for the end of the file
                 n_rows = self._layout.n_rows
                 check_sample_size(2 * sample_rows(budget, self._footprint / n_rows, len(classes)), n_rows, len(classes))
-                if len(rows.features.columns) == (n_numbers := sum(map(len, packs))):
+                if has_linear and len(rows.features.columns) == (n_numbers := sum(map(len, packs))):
                     check_batch_memory(n_numbers, len(classes), is_sparse=False)
             self._chunks.append((known.setdefault(packs, packs), self._spool.put(chunk)))
             copies = np.zeros(len(rows.labels), np.uint64)
