@@ -11,7 +11,7 @@ from manyclass.data.image_io import is_picture
 from manyclass.data.table import Column, LocaleFormat, format_cell
 
 _EXACT = 2**53
-_PLAIN_TYPES = {NoneType, bool, int, float, str}
+PLAIN_TYPES = {NoneType, bool, int, float, str}
 
 
 def strings(cells: Sequence[object]) -> np.ndarray:
@@ -62,7 +62,7 @@ def typed_column(name: str, cells: Sequence[object], locale: LocaleFormat) -> Co
     kinds, rows = set(map(type, cells)), range(len(cells))
     if list in kinds:
         return Column(name, np.fromiter(cells, object, len(cells)), rows, is_nested=True)
-    if not kinds <= _PLAIN_TYPES and any(map(is_picture, cells[:100])):
+    if not kinds <= PLAIN_TYPES and any(map(is_picture, cells[:100])):
         return Column(name, np.fromiter(cells, object, len(cells)), rows)
     if str in kinds and len(kinds) > 1 + (NoneType in kinds):
         cells = [None if cell == "" else cell for cell in cells]

@@ -1,11 +1,12 @@
 """Columns from Python's own objects: records, and cells that may be lists, vectors or decimals."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import chain
 
 import numpy as np
 
-from manyclass.data.cells import flat_record, record_columns
+from manyclass.data.cells import PLAIN_TYPES, flat_record, record_columns
 from manyclass.data.lists import holds_matrices
 from manyclass.data.table import Column, LocaleFormat
 from manyclass.utils.arrays import is_missing
@@ -15,9 +16,14 @@ _LISTS = (list, tuple, np.ndarray, set, frozenset)
 
 def columns_of_records(records: Iterable[Mapping[str, object]]) -> list[Column]:
     """A column for each key, in order of first appearance. A key that a record lacks is a missing cell."""
-    rows = [flat_record({str(key): plain_cell(cell) for key, cell in record.items()}) for record in records]
-    keys = dict.fromkeys(key for row in rows for key in row)
-    return record_columns({key: [row.get(key) for row in rows] for key in keys}, LocaleFormat())
+    cells = _cells_by_key(records := list(records))
+    if not all(type(key) is str and set(map(type, own)) <= PLAIN_TYPES for key, own in cells.items()):
+        cells = _cells_by_key([flat_record({str(key): plain_cell(own) for key, own in row.items()}) for row in records])
+    return record_columns(cells, LocaleFormat())
+
+
+def _cells_by_key(records: Sequence[Mapping[str, object]]) -> dict[str, list[object]]:
+    return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
 
 
 def column_of_objects(name: str, cells: np.ndarray) -> Column:
