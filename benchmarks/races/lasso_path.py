@@ -1,8 +1,9 @@
 """The lasso path.
 
-A path has 100 values of C, starting where the first weight enters: two decades on news20, four on phoneme. Every
-model on it must be within the tolerance, and glmnet gets the loosest `thresh` for which that holds. It is tightened
-no further once it has used 6 times our time. The race needs R with glmnet (Debian's `r-cran-glmnet`).
+A path has 100 values of C, starting where the first weight enters: two decades on news20, and four on phoneme. news20
+is cut to every fifth row, and to the words of at least ten of those. Every model on the path must be within the
+tolerance, and glmnet gets the loosest `thresh` for which that holds. It is tightened no further once it has used 6
+times our time. The race needs R with glmnet (Debian's `r-cran-glmnet`).
 """
 
 from functools import partial
@@ -17,13 +18,15 @@ from benchmarks.peers import glmnet
 from benchmarks.rows import CannotRun, Row, Side
 from benchmarks.solving import TOLERANCE
 
-_TARGET = 2
+_TARGET, _LEAST_TEXTS = 2, 10
 
 
 def run():
     if not glmnet.is_installed():
         raise CannotRun("install R with glmnet, such as Debian's r-cran-glmnet")
-    for name, (X, y), decades in [("news20", sparse_problem("news20"), 2), ("phoneme", dense_problem("phoneme"), 4)]:
+    X, y = (own[::5] for own in sparse_problem("news20"))
+    texts = X[:, X.getnnz(axis=0) >= _LEAST_TEXTS], y
+    for name, (X, y), decades in [("news20", texts, 2), ("phoneme", dense_problem("phoneme"), 4)]:
         model = mc.LogisticRegression(l1_ratio=1, n_jobs=1)
         Cs = model.path(X, y, Cs=1).Cs[0] * np.logspace(0, decades, 100)
         ours = best_of(partial(model.path, X, y, Cs=Cs))

@@ -4,8 +4,6 @@
 has the factors for time, and for memory above that of start-up. "Plain" is LIBSVM, or fastText for long cells.
 """
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
+from benchmarks.processes import measured
 from benchmarks.rows import Row, bold, number
 
 _MOST = 12
@@ -26,18 +25,21 @@ def kilobytes(key):
     return int(Path("/proc/self/status").read_text().split(key + ":")[1].split()[0])
 
 def job(path):
-    assert run(["train", path, "--label", "label", "-o", path + ".model", "--threads", "1", *sys.argv[3:]]) == 0
+    assert run(["train", path, "--label", "label", "-o", path + ".model", "--threads", "1", *sys.argv[4:]]) == 0
     assert run(["predict", path + ".model", path, "-o", path + ".out.csv"]) == 0
 
 job(sys.argv[1])
 Path("/proc/self/clear_refs").write_text("5")
-before, started = kilobytes("VmRSS"), time.perf_counter()
-job(sys.argv[2])
-print(time.perf_counter() - started, (kilobytes("VmHWM") - before) / 1e3)
+before, costs = kilobytes("VmRSS"), []
+for path in sys.argv[2:4]:  # the smaller first, since the peak only rises
+    started = time.perf_counter()
+    job(path)
+    costs += [time.perf_counter() - started, kilobytes("VmHWM") - before]
+print(*costs)
 """
 _BASES = {
-    "rows": {"rows": 20_000, "columns": 20},
-    "columns": {"rows": 2000, "columns": 200},
+    "rows": {"rows": 5000, "columns": 20},
+    "columns": {"rows": 500, "columns": 200},
     "classes": {"rows": 20_000, "columns": 20, "classes": 50},
     "cell length": {"rows": 100, "words": 5000},
 }
@@ -49,8 +51,8 @@ _FORMATS = {
 }
 _NAMES = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet", "arff": "ARFF"}
 JOBS = {
-    "rows": "rows, to 200,000 of 20 columns",
-    "columns": "columns, to 2,000 of 2,000 rows",
+    "rows": "rows, to 50,000 of 20 columns",
+    "columns": "columns, to 2,000 of 500 rows",
     "classes": "classes, to 500 in 20,000 rows",
     "cell length": "cell length, to 50,000 words in 100 rows",
 }
@@ -86,10 +88,10 @@ def _write(table, path):
     return str(path)
 
 
-def _cost(tiny, path):
-    command = [sys.executable, "-c", _JOB, tiny, path, "--estimator", "logistic", "--param", "C=0.01"]
-    runs = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
-    return np.min([list(map(float, run.stdout.splitlines()[-1].split())) for run in runs], axis=0)
+def _costs(paths):
+    """The seconds and memory of the small job, then of the large one."""
+    printed = measured(["-c", _JOB, *paths, "--estimator", "logistic", "--param", "C=0.01"]).output
+    return np.array(printed.splitlines()[-1].split(), float).reshape(2, 2)
 
 
 def run():
@@ -100,8 +102,7 @@ def run():
         factors, spent = {}, {}
         for format in _FORMATS[what].split():
             with tempfile.TemporaryDirectory() as folder:
-                first, *paths = (_write(table, Path(folder) / f"{n}.{format}") for n, table in enumerate(tables))
-                small, large = (_cost(first, path) for path in paths)
+                small, large = _costs([_write(table, Path(folder) / f"{n}.{format}") for n, table in enumerate(tables)])
             name = _NAMES.get(format, "plain")
             factors[name], spent[name] = large / small, number(large[0])
         figures = {name: bold("{:.1f}, {:.1f}".format(*own), max(own) > _MOST) for name, own in factors.items()}

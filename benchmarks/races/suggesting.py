@@ -2,8 +2,8 @@
 
 From 8 random examples a class, each of three rounds labels 200 rows of the remaining training rows, and trains
 `AutoClassifier()` again. The rows are those of `suggest`, those with the smallest margin between the two likeliest
-classes, or random ones. Accuracy is on the test rows: hwu64's are DialoGLUE's, and dry_bean's a random quarter. It is
-the mean of ten seeds, and a gain is given with the standard error of the paired differences. The method was settled on
+classes, or random ones. Accuracy is on the test rows: dry_bean's are a random quarter. It is
+the mean of five seeds, and a gain is given with the standard error of the paired differences. The method was settled on
 splits of the training rows; for dry_bean, which has no published split, of all its rows.
 
 "Estimate" is what training tells the user to expect after the last round of `suggest`, by cross-validation and with 500
@@ -22,9 +22,8 @@ import manyclass as mc
 from benchmarks.data import table
 from benchmarks.rows import Row, bold
 
-_SEEDS, _EXAMPLES, _ROUNDS, _COUNT, _VALIDATION, _COUNT_A_CLASS = range(10), 8, 3, 200, 500, 5
-_TEXTS, _TABLES = ["banking77", "clinc150", "hwu64"], ["letter", "dry_bean"]
-_HWU_TRAIN, _HWU_TEST = 8954, 1076
+_SEEDS, _EXAMPLES, _ROUNDS, _COUNT, _VALIDATION, _COUNT_A_CLASS = range(5), 8, 3, 200, 500, 5
+_TEXTS, _TABLES = ["banking77"], ["letter", "dry_bean"]
 
 
 def _by_margin(model, X, count):
@@ -40,13 +39,10 @@ _METHODS = {
 
 
 def _split(name):
-    if name == "hwu64":
-        rows = table("texts", name)
-        return rows[:_HWU_TRAIN], rows[-_HWU_TEST:]
     if name == "dry_bean":
         test = (rows := table("tables", name)).sample(frac=0.25, random_state=0)
         return rows.drop(test.index), test
-    return tuple(table(name, part).drop(columns="domain", errors="ignore") for part in ("train", "test"))
+    return table(name), table(name, "test")
 
 
 def _X_y(rows):
