@@ -207,6 +207,13 @@ def sparse_product(left: Matrix, right: Matrix) -> np.ndarray:
     return result
 
 
+def transposed_product(left: Matrix, right: Matrix) -> np.ndarray:
+    """`left.T @ right` as a float32 array, for two sparse matrices."""
+    result = np.zeros((left.shape[1], right.shape[1]), np.float32)
+    _add_outer_products(kernel_rows(left, np.float32), kernel_rows(right, np.float32), result)
+    return result
+
+
 def kernel_rows(matrix: Matrix, dtype: DTypeLike) -> SparseRows:
     return SparseRows(frozen(matrix.indptr, np.int64), frozen(matrix.indices, np.int32), frozen(matrix.data, dtype))
 
@@ -226,6 +233,15 @@ def _append_to_rows(rows: SparseRows, shift: int, ends: np.ndarray, indices: np.
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
             indices[ends[row]], data[ends[row]] = shift + rows.columns[at], rows.values[at]
             ends[row] += 1
+
+
+@compiled
+def _add_outer_products(left: SparseRows, right: SparseRows, out: np.ndarray) -> None:
+    for row in range(len(left.offsets) - 1):
+        for entry in range(right.offsets[row], right.offsets[row + 1]):
+            column, factor = right.columns[entry], right.values[entry]
+            for at in range(left.offsets[row], left.offsets[row + 1]):
+                add_to(out, element(left.columns, at) * out.shape[1] + column, factor * element(left.values, at))
 
 
 @compiled

@@ -113,9 +113,9 @@ class Column:
         if self.kind in "biuf":
             values, places = np.unique(self.cells, return_inverse=True)
             return [format_cell(value) for value in (values if self.kind == "f" else values.tolist())], places
-        place_of: dict[str, int] = {}
-        places = np.array([place_of.setdefault(cell.strip(), len(place_of)) for cell in self.strings()], np.intp)
-        return list(place_of), places
+        strings, place_of = self.strings(), dict[str, int]()
+        of_cell = {cell: place_of.setdefault(cell.strip(), len(place_of)) for cell in dict.fromkeys(strings)}
+        return list(place_of), np.fromiter(map(of_cell.__getitem__, strings), np.intp, len(strings))
 
     def once(self, read: Callable[..., Result], *arguments: Hashable) -> Result:
         """Call `read` on the distinct cells and cache it, so that features, range checks and digests share a parse."""

@@ -4,6 +4,7 @@ import math
 import mmap
 import tokenize
 import zipfile
+import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ INDEX = "model.json"
 SEAL, DIGEST_LENGTH = b"manyclass sha256 ", 64
 TIGHT_LEVEL = 6
 _BLOCK_BYTES = 2**20
-_JUDGED_VALUES = 4096
+_JUDGED_PIECES, _JUDGED_VALUES = 16, 512
 MIN_COARSE_VALUES = 10**5
 _BLOCK_CODES = 2**16  # whose indices, which NumPy widens to 64 bits, stay in the cache
 _MIN_PACKED_BYTES = 2000  # another entry costs some hundreds
@@ -55,10 +56,10 @@ def _write_array(entry: IO[bytes], array: np.ndarray) -> None:
 
 
 def _shrinks(array: np.ndarray) -> bool:
-    """Whether to compress. Floats that are seldom zero or equal would lose a tenth, in more time than training took."""
-    if array.dtype.kind != "f" or int(np.count_nonzero(array)) < 0.7 * array.size:
-        return True
-    return len(np.unique(array.flat[:_JUDGED_VALUES])) < _JUDGED_VALUES / 4 < array.size
+    """Whether to compress, judged on a sample. Hashes and most floats would lose little, and take long over it."""
+    pieces = np.array_split(array.ravel("K"), _JUDGED_PIECES)
+    sample = b"".join(piece[:_JUDGED_VALUES].tobytes() for piece in pieces)
+    return len(zlib.compress(sample, 1)) < 0.8 * len(sample)
 
 
 def packed(array: np.ndarray, store: Callable[[np.ndarray], str], may_step: bool = True) -> Stored:

@@ -14,7 +14,7 @@ from manyclass.core.outcomes import OutOfFoldScores
 from manyclass.meta.blend.model import bounded, weighted_sum
 from manyclass.model_selection.search import Params, Search, SearchSpace, Split, Starts, Trial
 from manyclass.utils import progress
-from manyclass.utils.threads import checkpoint
+from manyclass.utils.threads import checkpoint, run_all
 
 _MIN_ROWS = 100  # different ones
 _MAX_CELLS, _MIN_FITTED = 500_000, 1500  # of one member's scores, and the rows that are fitted to in any case
@@ -36,7 +36,8 @@ class BlendSpace(SearchSpace):
     def score_all(
         self, splits: list[Split], settings: list[Params], starts: Starts
     ) -> list[tuple[list[OutOfFoldScores], object]]:
-        of_members = [space.score_once(splits, params) for space, params in self.members.items()]
+        at_once = max(self.dataset.fits_at_once // len(splits), 1)
+        of_members = run_all(lambda space: space.score_once(splits, self.members[space]), self.members, at_once)
         sums = (
             weighted_sum((own.scores for own in parts), self.weights, self.temperatures)
             for parts in zip(*of_members, strict=True)

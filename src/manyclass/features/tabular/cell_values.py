@@ -118,6 +118,9 @@ def column_digests(encoder: Encoder, column: Column, place: int) -> np.ndarray:
         vectors = EncodedColumn.of(column, encoder.features).vectors
         parts = np.array_split(vectors, min(8, vectors.shape[1]), axis=1)
         return mixed_bits(matrix_digests(np.column_stack([own.sum(axis=1) for own in parts]).round(3)), place)
+    if isinstance(encoder, Category):
+        cells, places = column.distinct
+        return mixed_bits(string_digests(cells), place)[places]
     return mixed_bits(string_digests(column.strings()), place)
 
 

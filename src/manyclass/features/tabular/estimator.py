@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
@@ -28,8 +29,10 @@ from manyclass.features.tabular.encoders import Category, Encoder, Scaled, Spars
 from manyclass.features.tabular.model import TableEncoder
 from manyclass.features.text.model import TextVectorizer
 from manyclass.utils.errors import InputError, listed, quoted, suggestion
+from manyclass.utils.threads import map_blocks
 
 _MAX_DENSE_FLAGS = 200
+_SORTED_ENTRIES = 2**17  # at a time
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -137,7 +140,7 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
         blocks = [encoder.fit_encode(column, weights) for encoder, column in used]
         self.adopt(table, types, [encoder for encoder, _ in used])
         if is_sparse(matrix := as_scipy(self._stacked(blocks))):
-            matrix.sort_indices()  # every pass of every fit then reads the weights in order
+            _sort_indices(matrix)  # every pass of every fit then reads the weights in order
         return matrix
 
     def adopt(self, table: Table, types: list[str], encoders: list[Encoder]) -> None:
@@ -223,6 +226,18 @@ def _encoders_for(table: Table, types: list[str]) -> list[tuple[Encoder, Column]
         if kind == "text" and isinstance(column, EncodedColumn):
             used.append((TextEmbeddingEncoder(column.name), column))
     return used
+
+
+def _sort_indices(matrix: sp.csr_array) -> None:
+    """Sort each row's columns in place. Transposing twice is a counting sort, and takes half the time of SciPy's."""
+
+    def sort(rows: slice) -> None:
+        block, entries = matrix[rows].tocsc().tocsr(), slice(matrix.indptr[rows.start], matrix.indptr[rows.stop])
+        matrix.indices[entries], matrix.data[entries] = block.indices, block.data
+
+    n_rows, n_columns = matrix.shape
+    map_blocks(sort, n_rows, n_rows * max(_SORTED_ENTRIES, 2 * n_columns) // max(matrix.nnz, 1))
+    matrix.has_sorted_indices = True
 
 
 def _has_phrases(column: Column) -> bool:

@@ -9,7 +9,8 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
-from manyclass.compute.sparse import sparse_product
+from manyclass.compute.scores import linear_scores
+from manyclass.compute.sparse import transposed_product
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.estimator import CV, Constraints
 from manyclass.core.model import Input
@@ -23,10 +24,12 @@ from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.linear.problem import Design
 from manyclass.utils.errors import InputError
 from manyclass.utils.tensors import on_host
+from manyclass.utils.threads import slices
 
 _SMOOTHING = 0.12  # of an average entry
 _FACTORS = (0.003, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2, 0.35, 0.6, 1.0)
 _MANY_ROWS = 2000
+_BLOCK_CELLS = 2**16  # which stay in the cache
 _USUAL = 4  # place among those
 
 
@@ -86,9 +89,7 @@ class BayesSVM(BayesSVMModel, LinearSVM):
         C, self.bayes_weight_ = float(params["C"]), float(params["bayes_weight"])
         solution = self.solve(dataset, dataset.weights, C)
         if self.bayes_weight_:
-            added = _Likelihoods.of(dataset, dataset.weights).dense() * np.float32(self.bayes_weight_)
-            added = np.diff(added) if solution.weights.shape[1] == 1 else added
-            solution = solution._replace(weights=solution.weights + added)
+            _Likelihoods.of(dataset, dataset.weights).add_to(solution.weights, self.bayes_weight_)
         self.keep_solution(solution, C, dataset)
 
     def fit(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, groups: Input = None) -> Self:
@@ -107,39 +108,39 @@ class _Likelihoods(NamedTuple):
     A feature that no row has, or that may be negative, is not `used`, and has none.
     """
 
-    bumps: sp.csr_array
+    bumps: np.ndarray
     means: np.ndarray
     floors: np.ndarray
     used: np.ndarray
 
     @classmethod
     def of(cls, dataset: Dataset, weights: np.ndarray) -> "_Likelihoods":
-        matrix, members = _rows_of(dataset.design), dataset.target.members.multiply(weights[:, None].astype(np.float32))
-        counts = sp.csr_array((members.T.tocsr() @ matrix).T)
-        used = np.diff(counts.indptr) > 0
+        matrix, members = _rows_of(dataset.design), dataset.target.members.multiply(weights[:, None]).tocsr()
+        members.eliminate_zeros()
+        counts = transposed_product(matrix, members)
         if matrix.data.min(initial=0) < 0:
             is_weighed = np.repeat(weights > 0, np.diff(matrix.indptr))
-            used[matrix.indices[is_weighed & (matrix.data < 0)]] = False
-            counts = sp.csr_array(counts.multiply(used[:, None]))
-        totals = counts.sum(axis=0, dtype=np.float64)
-        alpha = (
-            _SMOOTHING * min(weights[weights > 0].mean(), 1) * totals.sum() / (weights @ np.diff(matrix.indptr) or 1)
-            or 1
-        )
-        counts.data = np.log1p(counts.data / np.float32(alpha))
-        floors = -np.log(totals + alpha * max(used.sum(), 1))
-        means = counts.sum(axis=1) / np.float32(len(floors))
-        return cls(counts, means, (floors - floors.mean()).astype(np.float32), used.astype(np.float32))
+            counts[matrix.indices[is_weighed & (matrix.data < 0)]] = 0
+        averaging = np.full(counts.shape[1], 1 / counts.shape[1], np.float32)
+        used = np.sign(counts @ averaging)
+        totals = members.T @ (matrix @ used).astype(np.float64)
+        mean_entry = totals.sum() / (weights @ np.diff(matrix.indptr) or 1)
+        alpha = float(_SMOOTHING * min(weights[weights > 0].mean(), 1) * mean_entry) or 1.0
+        for block in slices(len(counts), _BLOCK_CELLS // counts.shape[1]):
+            np.log(counts[block] * np.float32(1 / alpha) + 1, out=counts[block])  # `log1p` is seldom vectorised
+        floors = -np.log(totals + alpha * max(np.count_nonzero(used), 1))
+        return cls(counts, counts @ averaging, (floors - floors.mean()).astype(np.float32), used)
 
-    def dense(self) -> np.ndarray:
-        weights = self.bumps.toarray()
-        weights += self.floors
-        weights -= self.means[:, None]
-        weights *= self.used[:, None]
-        return weights
+    def add_to(self, weights: np.ndarray, factor: float) -> None:
+        """Add `factor` times the log-likelihoods to an SVM's weights, which have one column for two classes."""
+        for block in slices(len(weights), _BLOCK_CELLS // len(self.floors)):
+            own = (self.bumps[block] + self.floors - self.means[block, None]) * (factor * self.used[block, None])
+            weights[block] += np.diff(own) if weights.shape[1] == 1 else own
 
     def scores(self, rows: sp.csr_array) -> np.ndarray:
-        return sparse_product(rows, self.bumps) - (rows @ self.means)[:, None] + np.outer(rows @ self.used, self.floors)
+        return linear_scores(rows, self.bumps, 0 * self.floors) + (
+            np.outer(rows @ self.used, self.floors) - (rows @ self.means)[:, None]
+        )
 
 
 def _rows_of(design: Design) -> sp.csr_array:
