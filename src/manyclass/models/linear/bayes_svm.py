@@ -125,10 +125,10 @@ class _Likelihoods(NamedTuple):
         used = np.sign(counts @ averaging)
         totals = members.T @ (matrix @ used).astype(np.float64)
         mean_entry = totals.sum() / (weights @ np.diff(matrix.indptr) or 1)
-        alpha = float(_SMOOTHING * min(weights[weights > 0].mean(), 1) * mean_entry) or 1.0
+        alpha = _SMOOTHING * min(weights[weights > 0].mean(), 1) * mean_entry or 1
         for block in slices(len(counts), _BLOCK_CELLS // counts.shape[1]):
             np.log(counts[block] * np.float32(1 / alpha) + 1, out=counts[block])  # `log1p` is seldom vectorised
-        floors = -np.log(totals + alpha * max(np.count_nonzero(used), 1))
+        floors = -np.log(totals + alpha * (np.count_nonzero(used) or 1))
         return cls(counts, counts @ averaging, (floors - floors.mean()).astype(np.float32), used)
 
     def add_to(self, weights: np.ndarray, factor: float) -> None:
