@@ -37,7 +37,6 @@ def run():
     faster = geometric_mean(row.faster for row in rows)
     yield Row(
         figures={"points ahead": f"{ahead:+.2f}", "faster, geometric mean": times(faster)},
-        targets={"+1 point": ahead >= 1, "8x": faster >= 8},
+        targets={"+1 point": ahead >= 1, "15x": faster >= 15},
         table="Over all sets:",
-        headline=f"{ahead:+.1f} points, {times(faster)} faster",
     )

@@ -43,8 +43,7 @@ def _race(name, folder):
     models = mc.load(paths[0]), pickle.loads(paths[1].read_bytes())
     us, them = (mc.metrics.evaluate(test.label, model.predict_proba(test.text), model.classes_) for model in models)
 
-    row = Row(name, ours.side(us.accuracy), peer.side(them.accuracy), "the script").aiming(10, points=0)
-    row.headline = f"{name} {times(row.faster)} the script, at {100 * (us.accuracy - them.accuracy):+.2f} points"
+    row = Row(name, ours.side(us.accuracy), peer.side(them.accuracy), "the script").aiming(15, points=0)
     others = [_accuracy_with(seed, name, test) for seed in _OTHER_SEEDS]
     row.figures["four other seeds, %"] = f"{100 * min(others):.1f} to {100 * max(others):.1f}"
     yield row
@@ -76,7 +75,7 @@ def _against_fast_text(name, ours, folder):
     cost = fast_text.last_fit(fast_text.write(folder / "train.txt", rows.text, rows.label), model, settings)
     accuracy = fast_text.accuracy(model, fast_text.write(folder / "test.txt", test.text, test.label))
     row = Row(name, ours, Side(cost.cpu_seconds, accuracy, cost.megabytes), "fastText").aiming(1)
-    row.headline, whole = f"{name} {times(row.faster)} fastText", cost.cpu_seconds + tuning
+    whole = cost.cpu_seconds + tuning
     row.figures = {
         "with its tuning": f"{number(whole)} s, {times(whole / ours.seconds)}",
         "its settings": fast_text.described(settings),

@@ -1,6 +1,7 @@
 """What the user sees: results on standard output, progress and notes on standard error."""
 
 import contextlib
+import itertools
 import re
 import sys
 import threading
@@ -91,10 +92,13 @@ def showing_progress(spinner: bool = True, max_lines: int | None = None) -> Iter
         from rich.console import Console
         from rich.text import Text
 
-        with (
-            Console(stderr=True).status("Starting") as status,
-            progress.listening(lambda activity: status.update(Text(printable(activity) + progress.time_left()))),
-        ):
+        kernels = itertools.count(1)
+
+        def show(activity: str) -> None:
+            detail = f": kernel {next(kernels)}" if activity == progress.COMPILING else progress.time_left()
+            status.update(Text(printable(activity) + detail))
+
+        with Console(stderr=True).status("Starting") as status, progress.listening(show):
             yield
         return
     lock, shown, last = threading.Lock(), set[str](), time.monotonic()
@@ -105,7 +109,7 @@ def showing_progress(spinner: bool = True, max_lines: int | None = None) -> Iter
             quiet = _QUIET_SECONDS * (1 if max_lines is None else 5 ** len(shown))
             is_due = activity == progress.COMPILING or time.monotonic() > last + quiet
             if is_due and activity not in shown and len(shown) != max_lines:
-                note(f"{activity}{progress.time_left()}...")
+                note(f"{activity}{progress.time_left() * (activity != progress.COMPILING)}...")
                 shown.add(activity)
                 last = time.monotonic()
 
