@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -11,7 +12,11 @@ from scipy.optimize import LinearConstraint, minimize
 from sklearn import svm
 
 import manyclass as mc
+from manyclass.solvers.linear.dual import margin
 from manyclass.solvers.linear.dual.margin_step import step_levels
+from manyclass.solvers.linear.nonsmooth_losses import Margins
+from manyclass.solvers.linear.problem import Design, Problem
+from manyclass.solvers.stopping import Stopping
 from tests.support import SOLVERS, blobs, force_solver, unit_rows, word_counts
 
 KINDS = {
@@ -76,7 +81,7 @@ def test_the_objective_is_that_of_a_general_qp_solver(monkeypatch, name, kind, C
     assert -1e-6 < reached / quadratic_program(kind, C, fit_intercept) - 1 < (1e-6 if "newton" in name else 1e-3)
 
 
-@pytest.mark.parametrize("n_classes", [3, 16, 37])
+@pytest.mark.parametrize("n_classes", [3, 16, 37, 90])
 @pytest.mark.parametrize("kind", ["crammer_singer", "hinge"])
 def test_sparse_rows_reach_liblinears_optimum(monkeypatch, kind, n_classes):
     force_solver(monkeypatch, "dual")
@@ -100,6 +105,24 @@ def test_the_free_intercept_of_unequal_classes_is_within_tol_of_the_float64_solv
     fast = mc.LinearSVM(C=C, **KINDS[kind]).fit(X, y)
     reached, best = (objective(kind, X, y, np.full(300, C), m.coef_, m.intercept_) for m in (fast, exact))
     assert -1e-5 < reached / best - 1 < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["crammer_singer", "weston_watkins"])
+def test_lists_of_rivals_reach_the_optimum_from_a_warm_start_and_with_empty_rows(kind):
+    X, y = word_counts(n_rows=210, n_words=12, n_classes=70)
+    X = unit_rows(X).toarray() * (np.arange(210) % 30 > 0)[:, None]
+    problem = Problem(Design(sp.csr_array(X)), y, np.ones(210), Margins(70, kind == "crammer_singer"), False)
+    start = margin.solve(problem, 0.3, Stopping(1e-3, 1000), 0)
+    weights, _, certificate, _, duals, *_ = margin.solve(problem, 0.1, Stopping(1e-3, 1000), 0, start)
+    # Any feasible duals bound the optimum from below.
+    duals, is_own = duals.astype(np.float64), y[:, None] == np.arange(70)
+    against = -duals * ~is_own
+    assert against.min() >= 0
+    assert (against.sum(axis=1) if kind == "crammer_singer" else against).max() < 0.1 * (1 + 1e-5)
+    assert_allclose(duals.sum(axis=1), 0, atol=1e-5)
+    reached = objective(kind, X, y, np.full(210, 0.1), weights.T, 0)
+    assert reached == pytest.approx(certificate.objective, rel=1e-5)
+    assert reached < (1 + 1e-3) * (against.sum() - 0.5 * ((X.T @ duals) ** 2).sum())
 
 
 @given(st.lists(st.floats(-3, 30), min_size=1, max_size=12), st.floats(0.01, 10), st.booleans())

@@ -12,8 +12,8 @@ import numpy as np
 
 from manyclass.compute.compile import inline
 from manyclass.compute.folded_rows import FoldedRows
-from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, prefetch, store
-from manyclass.compute.rows import add_row, add_rows, prefetch_row
+from manyclass.compute.lanes import Lanes, aligned_zeros, element, load, prefetch, store
+from manyclass.compute.rows import add_rows, prefetch_row
 from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.stopping import Certificate, Stopping, has_stalled
 from manyclass.utils.arrays import chunks
@@ -23,11 +23,14 @@ Certify = Callable[[], Certificate]
 
 RESTING = -1.0  # in place of a gap: leave the row out until a certificate finds that it matters again
 
+PREFETCHED_VECTORS = 16  # of classes, for the next row
+_CACHED_WEIGHTS = 2**17  # which stay in a core's own cache
 _INTERCEPT_PACE = 0.05  # squared size of the constant feature, against the median row's
 HARD_RATIO = 8
 HARD_ROUNDS = 4
 _FEWEST_HARD_ROWS = 8
 _CERTIFY_EVERY = 10
+_WAKE_AT = 30  # times the tolerance: about two passes from the end
 _SCORES_A_CALL = 2**20  # so that Ctrl-C need not wait for a whole pass over thousands of classes
 
 
@@ -77,11 +80,16 @@ def half_squared_norm(weights: np.ndarray, threshold: float = 0.0) -> float:
 
 def ascend(state: State, visit: Visit, certify: Certify, stopping: Stopping, *seed: int) -> tuple[Certificate, int]:
     """Visit rows until the certificate is met or stops improving. Returns it and the number of passes."""
-    random = np.random.default_rng(seed)
+    random, has_woken = np.random.default_rng(seed), False
 
     def sweep_all() -> np.ndarray:
+        nonlocal has_woken
         sweep(state, visit, random)
-        return running_sums(state.gaps, state.gains)
+        gap, gain = sums = running_sums(state.gaps, state.gains)
+        # Rows went to rest under rough weights. Unless they get a second look, they often fail the first certificate.
+        if not has_woken and gap < _WAKE_AT * stopping.tol * gain:
+            state.gaps[(state.gaps == RESTING) & (state.costs > 0)], has_woken = 0, True
+        return sums
 
     return converge(state, sweep_all, certify, stopping, patience_for(len(state.costs), len(state.weights)))
 
@@ -155,20 +163,28 @@ def _visit_hard_rows_most(rows: np.ndarray, gaps: np.ndarray, visit: Visit, rand
 
 @inline
 def look_ahead(rows: SparseRows, order: np.ndarray, at: int, state: State) -> None:
-    """Prefetch what the next visits need."""
-    if at + 2 < len(order):
-        prefetch(rows.offsets, order[at + 2])
-        row, stride = order[at + 1], len(state.intercept)
+    """Prefetch the row after next, so that a visit later `prefetch_vector` can follow its columns."""
+    if at + 3 < len(order):
+        prefetch(rows.offsets, order[at + 3])
+        row = order[at + 2]
         prefetch_row(rows, row)
         prefetch(state.costs, row)
         prefetch(state.norms, row)
-        for first in range(0, stride, WIDTH):
-            prefetch(state.duals, row * stride + first)
+        prefetch(state.gaps, row)
 
 
 @inline
-def take_step(rows: SparseRows, row: int, state: State, stride: int, first: int, step: Lanes, pull: Lanes) -> None:
-    """Follow a change of `step` in sixteen of the row's duals, of which `pull` reaches the weights."""
+def prefetch_vector(rows: SparseRows, row: int, state: State, first: int) -> None:
+    """Prefetch sixteen of the row's duals and their weights. That pays while a long step keeps the processor busy."""
+    stride = len(state.intercept)
+    prefetch(state.duals, row * stride + first)
+    if state.weights.size > _CACHED_WEIGHTS:
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            prefetch(state.weights, element(rows.columns, at) * stride + first)
+
+
+@inline
+def move_intercept(state: State, first: int, step: Lanes) -> None:
+    """Follow a change of `step` in sixteen of a row's duals. The caller adds the row to the weights."""
     store(state.imbalance, first, load(state.imbalance, first) + step)
     store(state.intercept, first, load(state.intercept, first) + step * state.pace)
-    add_row(rows, row, state.weights, stride, first, pull)

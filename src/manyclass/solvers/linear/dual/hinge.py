@@ -17,7 +17,7 @@ import numpy as np
 from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lane_math import if_greater, largest, maximum, minimum
-from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, load, splat, store, total
+from manyclass.compute.lanes import WIDTH, Lanes, aligned_zeros, element, load, prefetch, splat, store, total
 from manyclass.compute.rows import row_scores
 from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.dual import ascent
@@ -122,12 +122,24 @@ def _gap_or_rest(dual: Lanes, cost: Lanes, shortfall: Lanes, block: ClassBlock) 
     return total(_gap(dual, cost, shortfall, block))
 
 
+@inline
+def _add_row(rows: SparseRows, row: int, coming: int, weights: np.ndarray, step: Lanes) -> None:
+    """Add the row times `step`. Its weights are in the cache by now, so memory is free to fetch the `coming` row's."""
+    start, last = rows.offsets[row], max(rows.offsets[coming + 1] - 1, 0)
+    ahead = rows.offsets[coming] - start
+    for at in range(start, rows.offsets[row + 1]):
+        prefetch(weights, element(rows.columns, min(at + ahead, last)) * WIDTH)
+        where = element(rows.columns, at) * WIDTH
+        store(weights, where, load(weights, where) + element(rows.values, at) * step)
+
+
 @compiled
 def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) -> None:
     """Take the exact step of each row in `order`."""
     for at in range(len(order)):
         ascent.look_ahead(rows, order, at, state)
-        row = order[at]
+        row, coming = order[at], order[min(at + 1, len(order) - 1)]
+        prefetch(state.duals, coming * WIDTH)
         sign, cost, shortfall = _margins(rows, row, state, block)
         old, ridge = sign * load(state.duals, row * WIDTH), (0.5 if block.is_squared else 0.0) / cost
         length = max(state.norms[row] + state.pace, 1e-6 / state.costs[row])
@@ -139,7 +151,8 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, block: ClassBlock) 
         if state.gaps[row] > 0:
             store(state.duals, row * WIDTH, sign * new)
             step = sign * (new - old)
-            ascent.take_step(rows, row, state, WIDTH, 0, step, step)
+            ascent.move_intercept(state, 0, step)
+            _add_row(rows, row, coming, state.weights, step)
 
 
 def _certify(rows: SparseRows, state: State, block: ClassBlock) -> Certificate:

@@ -23,7 +23,7 @@ from manyclass.compute.compile import compiled, inline
 from manyclass.compute.folded_rows import FoldedRows
 from manyclass.compute.lane_math import exp, if_greater, in_lane, largest, log, maximum, minimum
 from manyclass.compute.lanes import NO_CLASS, WIDTH, Lanes, aligned_zeros, load, padded, splat, store, total
-from manyclass.compute.rows import shrunk_row_scores, store_scores
+from manyclass.compute.rows import add_row, shrunk_row_scores, store_scores
 from manyclass.compute.sparse import SparseRows
 from manyclass.solvers.linear.dual import ascent
 from manyclass.solvers.linear.dual.ascent import State
@@ -31,6 +31,7 @@ from manyclass.solvers.linear.problem import Problem, Solution
 from manyclass.solvers.stopping import Certificate, Stopping
 
 _MIN_BELIEF = 1e-30
+_FEW_LANES = 4 * WIDTH  # among so few classes, a test for a short cut costs more than it saves
 
 
 def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None = None) -> Solution:
@@ -121,8 +122,8 @@ def make_feasible(duals: np.ndarray, targets: Targets) -> None:
 
 
 @inline
-def _log_softmax(rows: SparseRows, row: int, state: State, scratch: np.ndarray) -> None:
-    """Write the row's log-probabilities and probabilities to the two rows of `scratch`."""
+def _score(rows: SparseRows, row: int, state: State, scratch: np.ndarray) -> None:
+    """Write the row's scores to the first row of `scratch`."""
     stride = len(state.intercept)
     if state.threshold:
         for k in range(0, stride, WIDTH):
@@ -130,7 +131,12 @@ def _log_softmax(rows: SparseRows, row: int, state: State, scratch: np.ndarray) 
             store(scratch, k, scores + load(state.intercept, k))
     else:
         store_scores(rows, row, state.weights, state.intercept, scratch)
-    top = splat(-np.inf)
+
+
+@inline
+def _log_softmax(scratch: np.ndarray) -> None:
+    """Turn those scores into log-probabilities, and write the probabilities to the second row."""
+    stride, top = scratch.shape[1], splat(-np.inf)
     for k in range(0, stride, WIDTH):
         top = maximum(top, load(scratch, k))
     peak, mass = largest(top), splat(0.0)
@@ -150,15 +156,14 @@ def _divergence(belief: Lanes, log_probability: Lanes, probability: Lanes) -> La
 
 
 @inline
-def _omega(u: Lanes) -> Lanes:
-    """Wright's function: the w with w + log(w) = u, by two Newton steps from a close guess."""
-    small = exp(minimum(u, 1.0))
-    if largest(u) < -2:  # as for most classes of a row: a Padé approximant is good to 4e-5, and far cheaper
-        return small * (1.0 + small * (4 / 3)) / (1.0 + small * (7 / 3 + small * (5 / 6)))
-    u = maximum(u, -45.0)
-    w = if_greater(u, 1.0, 0.8 * u + 0.1, small / (1.0 + 0.7 * small))
-    w = w * (1.0 + u - log(w)) / (1.0 + w)
-    return w * (1.0 + u - log(w)) / (1.0 + w)
+def _omega(u: Lanes, is_mostly_small: bool) -> Lanes:
+    """Wright's function: the w with w + log(w) = u, by a Newton step from rational fits that are within 0.8%."""
+    x = exp(minimum(u, 1.0))
+    above, below = x * (1.0 + 0.94299 * x), 1.0 + x * (1.94299 + 0.46869 * x)
+    if is_mostly_small and largest(u) < -2:  # where the fit is good to 1e-4
+        return above / below
+    w = if_greater(u, 1.0, 4.1428 + u * (3.6566 + u), above) / if_greater(u, 1.0, 7.8668 + u, below)
+    return w / (1.0 + w) * (1.0 + maximum(u, -45.0) - log(w))
 
 
 @compiled
@@ -166,11 +171,14 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
     """Take the exact step of each row in `order`."""
     stride = len(state.intercept)
     for at in range(len(order)):
-        ascent.look_ahead(rows, order, at, state)
         row = order[at]
         cost = state.costs[row]
         q = np.float32(max(cost * (state.norms[row] + state.pace), 1e-6))
-        _log_softmax(rows, row, state, scratch)
+        _score(rows, row, state, scratch)
+        ascent.look_ahead(rows, order, at, state)
+        for k in range(0, min(stride, ascent.PREFETCHED_VECTORS * WIDTH), WIDTH):
+            ascent.prefetch_vector(rows, order[min(at + 1, len(order) - 1)], state, k)
+        _log_softmax(scratch)
         gap = cross_entropy = splat(0.0)
         for k in range(0, stride, WIDTH):
             belief, log_probability = load(state.duals, row * stride + k), load(scratch, k)
@@ -181,26 +189,27 @@ def visit(rows: SparseRows, order: np.ndarray, state: State, reference: int, scr
         state.gains[row] = cost * total(cross_entropy - gap)
 
         # q p = omega(scratch - shift). Its sum is convex and falls with the shift, so Newton's method is safe.
-        shift, move = -total(log(q)) / np.float32(WIDTH), np.float32(0.0)
+        shift, move = 0.0 - log(q), np.float32(0.0)
         for _ in range(50):
             mass = slope = splat(0.0)
             for k in range(0, stride, WIDTH):
-                omega = _omega(load(scratch, k) - shift)
+                omega = _omega(load(scratch, k) - shift, stride > _FEW_LANES)
                 store(scratch, stride + k, omega)
                 mass += omega
                 slope += omega / (1.0 + omega)
             move = (total(mass) - q) / total(slope)
             shift += move
-            if abs(move) < 0.2:
+            if abs(move) < 0.5:
                 break
         else:
             continue  # float32 cannot resolve this row; the certificate will say so
         for k in range(0, stride, WIDTH):
             omega = load(scratch, stride + k)
-            belief = (omega - move * omega / (1.0 + omega)) / q  # the last step to first order: the sum is exact
+            belief = (omega - move * (omega / (1.0 + omega))) / q  # the last step to first order: the sum is exact
             step = (load(state.duals, row * stride + k) - belief) * cost
             store(state.duals, row * stride + k, belief)
-            ascent.take_step(rows, row, state, stride, k, step, in_lane(reference - k, 0.0, step))
+            ascent.move_intercept(state, k, step)
+            add_row(rows, row, state.weights, stride, k, in_lane(reference - k, 0.0, step))
 
 
 def certify(
@@ -232,7 +241,8 @@ def _measure(rows: SparseRows, state: State, transfer: np.ndarray, scratch: np.n
         cost = state.costs[row]
         if cost == 0:
             continue
-        _log_softmax(rows, row, state, scratch)
+        _score(rows, row, state, scratch)
+        _log_softmax(scratch)
         gap = cross_entropy = freed = splat(0.0)
         for k in range(0, stride, WIDTH):
             freed += load(state.duals, row * stride + k) * load(transfer, k)
