@@ -4,8 +4,8 @@ Each part of the objective keeps its own step: where a trial fails, that part st
 the trial still teaches it the curvature.
 """
 
-from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -19,7 +19,7 @@ from manyclass.utils.tensors import library_of
 _HISTORY = 20
 _HISTORY_BYTES = 2**28
 _FIRST_REBUILD = 4
-_NEAR = 0.25  # of the objective: a smaller gain in two iterations shows that the optimum is near
+_NEAR = 0.6  # of the objective: a smaller gain in two iterations shows that the optimum is near
 _SHARP_LIFE = 10
 
 
@@ -28,14 +28,6 @@ class Builder(NamedTuple):
 
     build: Callable[[np.ndarray], Preconditioner | None]
     cost: float
-
-
-class _Pair(NamedTuple):
-    """One step of the history, and the curvature that it showed."""
-
-    step: np.ndarray
-    change: np.ndarray  # of the gradient
-    inverse: np.ndarray  # of their inner product, for each part; zero where that is not positive
 
 
 def minimise(
@@ -53,26 +45,24 @@ def minimise(
     """
     (value, gradient), arrays = evaluate(point), library_of(point)
     budget = min(_HISTORY_BYTES, (memory_budget() or np.inf) / 6)
-    history: deque[_Pair] = deque(maxlen=int(np.clip(budget // (2 * point.nbytes), 3, _HISTORY)))
+    history = _History(point, len(value), int(np.clip(budget // (2 * point.nbytes), 3, _HISTORY)))
     length, values, forecasts = arrays.ones_like(value), list[float](), list[float]()
     schedule = _Schedule(broad, sharp, stopping.tol)
     for _ in stopping.passes():
         values.append(float(value.sum()))
         if schedule.sharpened(point, values, forecasts):
             history.clear()  # it tells of the curvature further back
-        direction = _direction(gradient, schedule.current(point, values), history, inner)
+        direction = history.direction(gradient, schedule.current(point, values))
         forecasts.append(0.5 * float(gradient.ravel() @ direction.ravel()))
         certificate = Certificate(values[-1], _error(values, forecasts))
         if stopping.is_met(certificate) or not arrays.isfinite(direction).all():
             break
         step = -length * direction
-        new_value, new_gradient = evaluate(point + step)
-        change = arrays.where(arrays.isfinite(new_value), new_gradient - gradient, 0)
-        curvature = inner(step, change)
-        history.append(_Pair(step, change, 1 / arrays.where(curvature > 0, curvature, np.inf)))
+        new_value, new_gradient = evaluate(trial := point + step)
+        history.add(step, arrays.where(arrays.isfinite(new_value), new_gradient - gradient, 0))
         better = new_value <= value + 1e-4 * inner(gradient, step)
         length = arrays.where(better, (2 * length).clip(max=1), 0.5 * length)
-        point = arrays.where(better, point + step, point)
+        point = arrays.where(better, trial, point)
         value, gradient = arrays.where(better, new_value, value), arrays.where(better, new_gradient, gradient)
     return point, certificate, len(values)
 
@@ -116,24 +106,59 @@ def _error(values: list[float], forecasts: list[float]) -> float:
     The duality gap, |gradient|^2 / 2, overstates this by up to the Hessian's condition number. The quadratic model's
     own forecast understates it, by 1 to 30 times on real data, and most where progress is slow. So recent
     forecasts are taken tenfold, and the last quarter of the iterations must have gained little too.
+
+    A forecast far above all that was gained since shows curvature that the preconditioner missed, such as a rare
+    feature's. The steps after it are scaled down to almost nothing and prove little, so it stands for a long while.
     """
     window = max(3, len(values) // 4)
     if len(values) <= window:
         return np.inf
-    return max(10 * max(forecasts[-4:]), 2 * (values[-window - 1] - values[-1]))
+    later = range(1 + len(values) // 3, len(values))
+    unmet = [forecasts[at] for at in later if forecasts[at] > 30 * (values[at] - values[-1])]
+    return max(10 * max(forecasts[-4:]), 2 * (values[-window - 1] - values[-1]), *unmet)
 
 
-def _direction(gradient: np.ndarray, precondition: Preconditioner, history: deque[_Pair], inner: Inner) -> np.ndarray:
-    """The quasi-Newton direction, by the two-loop recursion."""
-    direction, alphas = 1 * gradient, []
-    for pair in reversed(history):
-        alphas.append(pair.inverse * inner(pair.step, direction))
-        direction -= alphas[-1] * pair.change
-    direction = precondition(direction)
-    if history:
-        latest = history[-1]
-        excess = latest.inverse * inner(latest.change, precondition(latest.change))
-        direction /= library_of(excess).where(excess > 0, excess, 1)
-    for pair, alpha in zip(history, reversed(alphas), strict=True):
-        direction += (alpha - pair.inverse * inner(pair.change, direction)) * pair.step
-    return direction
+class _History:
+    """Each part's last steps, and the changes of its gradient, in the compact form (Byrd, Nocedal and Schnabel 1994).
+
+    The two-loop recursion amounts to two triangular solves with `R[i, j] = step_i . change_j`, i <= j. With the inverse
+    of R kept up to date, a direction takes a few matrix products, however long the history.
+    """
+
+    def __init__(self, point: np.ndarray, n_parts: int, capacity: int) -> None:
+        self._arrays, self._n_parts, self._capacity, self._count = library_of(point), n_parts, capacity, 0
+        zeros = partial(self._arrays.zeros, dtype=point.dtype, device=point.device)
+        self._steps, self._changes = zeros((2, capacity, *self._by_part(point).shape[::2])).swapaxes(1, 2)
+        self._inverse, self._curvatures = zeros((n_parts, capacity, capacity)), zeros((n_parts, 1, capacity))
+
+    def _by_part(self, array: np.ndarray) -> np.ndarray:
+        """An array shaped like the point, as a row vector for each part."""
+        return array.reshape(-1, self._n_parts).T[:, None]
+
+    def clear(self) -> None:
+        self._count, self._inverse[:] = 0, 0
+
+    def add(self, step: np.ndarray, change: np.ndarray) -> None:
+        """Keep a pair in the place of the oldest. A part ignores a pair that shows no positive curvature."""
+        place, self._count, self._latest = self._count % self._capacity, self._count + 1, change
+        used, inverse = slice(self._count), self._inverse
+        self._steps[:, place], self._changes[:, place] = self._by_part(step)[:, 0], self._by_part(change)[:, 0]
+        products = self._steps[:, used] @ self._changes[:, place, :, None]
+        curvature = self._arrays.where(products[:, place] > 0, products[:, place], 0)
+        inverse[:, place], inverse[:, :, place], self._curvatures[:, :, place] = 0, 0, curvature
+        self._reciprocal = 1 / self._arrays.where(curvature > 0, curvature, np.inf)
+        inverse[:, used, place] = -self._reciprocal * (inverse[:, used, used] @ products)[:, :, 0]
+        inverse[:, place, place] = self._reciprocal[:, 0]
+
+    def direction(self, gradient: np.ndarray, precondition: Preconditioner) -> np.ndarray:
+        """The quasi-Newton direction. The preconditioner is scaled to the curvature of the latest pair."""
+        if not self._count:
+            return precondition(1 * gradient)
+        used, by_part = slice(self._count), self._by_part
+        steps, changes, inverse = self._steps[:, used], self._changes[:, used], self._inverse[:, used, used]
+        alphas = by_part(gradient) @ steps.mT @ inverse.mT
+        direction = precondition(gradient - (alphas @ changes)[:, 0].T.reshape(gradient.shape))
+        excess = (self._reciprocal * (by_part(self._latest) @ by_part(precondition(self._latest)).mT)[:, 0])[:, 0]
+        direction /= self._arrays.where(excess > 0, excess, 1)
+        betas = (alphas * self._curvatures[:, :, used] - by_part(direction) @ changes.mT) @ inverse
+        return direction + (betas @ steps)[:, 0].T.reshape(gradient.shape)
