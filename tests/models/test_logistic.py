@@ -62,8 +62,8 @@ def test_smoothing_spreads_its_share_over_all_classes():
 def test_one_far_mislabelled_row_cannot_pull_a_capped_fit():
     X, y = blobs(n_classes=3)
     wild_X, wild_y = np.vstack([X, 1000 * X[:1]]), np.append(y, (y[0] + 1) % 3)
-    clean = mc.LogisticRegression(loss_cap=8).fit(X, y).coef_
-    assert_allclose(mc.LogisticRegression(loss_cap=8).fit(wild_X, wild_y).coef_, clean, atol=1e-6)
+    clean = mc.LogisticRegression(loss_cap=8, tol=1e-12).fit(X, y).coef_
+    assert_allclose(mc.LogisticRegression(loss_cap=8, tol=1e-12).fit(wild_X, wild_y).coef_, clean, atol=1e-6)
     assert np.abs(mc.LogisticRegression().fit(wild_X, wild_y).coef_ - clean).max() > 0.3
 
 

@@ -57,6 +57,12 @@ def constant_and_repeated_columns():
     return np.column_stack([X, X[:, :3], np.ones(3000), np.zeros(3000)]), y
 
 
+def standardised_rare_columns():
+    X, y = blobs(4000, 10, 3, spread=0.1)
+    rare = np.eye(4000, 30)
+    return np.column_stack([X, (rare - rare.mean(axis=0)) / rare.std(axis=0)]), y
+
+
 CASES = {
     "large C": (text, 1e4),
     "tiny C": (text, 1e-6),
@@ -71,6 +77,7 @@ CASES = {
     "100 by 3,000": (lambda: blobs(100, 3000, 5, spread=0.05), 1),
     "too wide to whiten": (lambda: blobs(1500, 1300, 4, spread=0.05), 0.01),
     "constant and repeated columns": (constant_and_repeated_columns, 1),
+    "standardised rare columns": (standardised_rare_columns, 100),
     "300 dense classes": (lambda: blobs(1500, 12, 300), 1),
 }
 
@@ -141,6 +148,12 @@ def test_the_values_pick_the_solver_however_they_are_stored(data, loss, expected
     assert (dispatch.fast_solver(problem, 1.0) or newton.solve) is expected.solve
 
 
+@pytest.mark.parametrize("family", [mc.LogisticRegression, mc.LinearSVM])
+def test_the_preconditioners_sample_has_the_rows_with_a_rare_feature(family, monkeypatch):
+    force_solver(monkeypatch, "batch")
+    assert family(C=100).fit(*standardised_rare_columns()).n_iter_ < 15  # without those rows it takes over 25
+
+
 def test_rows_so_many_that_their_sketch_has_a_sketch():
     X, y = blobs(250_000, 3, 3)
     model, exact = mc.LogisticRegression().fit(X, y), mc.LogisticRegression(tol=1e-7).fit(X, y)
@@ -153,6 +166,7 @@ def test_rows_so_many_that_their_sketch_has_a_sketch():
 def test_the_span_of_wide_rows_is_orthonormal_and_gives_them_back(largest, n_copies):
     rows = np.random.default_rng(0).normal(size=(40, 300)) * np.r_[largest, np.ones(299)]
     rows = np.vstack([rows, rows[:n_copies]])
-    narrow, basis = Design(rows).span
-    np.testing.assert_allclose(basis.T @ basis, np.eye(len(rows)), atol=1e-10)
+    span = Design(rows).span
+    narrow, basis = span.design, span.weights_from(np.eye(len(rows)))
+    np.testing.assert_allclose(span.coordinates_of(basis), np.eye(len(rows)), atol=1e-10)
     np.testing.assert_allclose(narrow.matrix @ basis.T, rows, atol=1e-12 * largest)

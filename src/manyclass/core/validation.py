@@ -3,6 +3,8 @@
 scikit-learn is imported late, here and in `targets`, so that measuring a saved model need not wait for it.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -85,9 +87,17 @@ def sample_weights(sample_weight: Input, n_rows: int) -> np.ndarray:
 
 
 def seed_from(random_state: int | np.random.RandomState | None) -> int:
+    """The seed of one fit, drawn from `random_state`."""
     from sklearn.utils import check_random_state
 
+    if isinstance(random_state, int):
+        return _first_draw(random_state)
     return int(check_random_state(random_state).randint(2**31))
+
+
+@lru_cache(64)  # seeding a `RandomState` takes a tenth of a tiny fit
+def _first_draw(seed: int) -> int:
+    return int(np.random.RandomState(seed).randint(2**31))
 
 
 def as_scipy(matrix: Matrix) -> Matrix:

@@ -183,15 +183,15 @@ class LogisticRegression(OnlineLogistic):
     def checked_dataset(self, X: Input, y: Input, sample_weight: Input, targets: Input, classes: Input) -> Dataset:
         """Validate the rows, and either `y` or `targets`."""
         matrix = self.validate(X, reset=True)
-        weights = sample_weights(sample_weight, matrix.shape[0])
         refuse_both(y, targets)
         target: Target
         if targets is not None:
+            weights = sample_weights(sample_weight, matrix.shape[0])
             target, weights = SoftTarget.from_rows(targets, classes, weights, self.class_weight)
         elif classes is not None:
             raise InputError("classes names the columns of targets, and there are none. Leave it out.")
         else:
-            target, weights = self._labelled(y, weights, len(weights))
+            target, weights = self._labelled(y, sample_weight, matrix.shape[0])
         return self._dataset(matrix, target, weights)
 
     def problem(self, dataset: Dataset, weights: np.ndarray) -> Problem:

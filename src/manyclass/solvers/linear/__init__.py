@@ -13,5 +13,5 @@
 The first four compute in float32 and sum in float64. If one stalls, or `tol` is under 1e-5, a float64 solver goes on
 from there. Each returns a `Certificate`, and the estimator warns if it misses `tol`. That of a dual solver is a duality
 gap. That of `batch` and the Newton solvers is a step's forecast gain times a safety factor: only an estimate, since
-their true gap is too loose to stop on.
+their true gap is too loose to stop on until the last Newton step.
 """

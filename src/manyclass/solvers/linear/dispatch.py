@@ -17,6 +17,7 @@ from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.devices import current_device
 
 _SMALL_HESSIAN = 1e7  # multiplications
+_STIFF = 1e11  # the loss's curvature against the penalty's, past which float32 cannot certify a fit
 _FEW_ROWS = 400
 _NARROW = 256
 _MAX_DUAL_L1_RATIO = 0.9  # the dual solver leans on the ridge, and slows as that fades
@@ -67,8 +68,11 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
         blocks = loss.n_scores if isinstance(loss, Hinge) else loss.n_scores**2
         hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)
-        is_stiff = not C * problem.row_weights.sum() * design.largest_spread < 1e11
-        if hessian_work <= _SMALL_HESSIAN or is_wide or is_stiff:
+        if (
+            hessian_work <= _SMALL_HESSIAN
+            or is_wide
+            or not C * problem.row_weights.sum() * design.largest_spread < _STIFF
+        ):
             return None
         if not isinstance(loss, Kinked):
             return batch.solve

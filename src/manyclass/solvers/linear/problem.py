@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg.lapack import dpocon, dpotrf, dtrtri
 
 from manyclass.compute.columns import CSC, columns_of
 from manyclass.compute.dense_rows import DenseRows, dense_rows
@@ -23,7 +24,7 @@ from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.devices import Torch, current_device
 from manyclass.utils.tensors import is_tensor, library_of, on_host, placed
 
-_MIN_SPAN_RATIO = 1e-5
+_MIN_SPAN_RATIO = 1e-6  # of the Gram matrix: its reciprocal condition number
 
 
 class Design:
@@ -112,19 +113,44 @@ class Design:
         return dense_rows(self.matrix)
 
     @cached_property
-    def span(self) -> tuple["Design", np.ndarray]:
-        """Dense rows in an orthonormal basis of their span, where the optimal weights lie, and that basis."""
+    def leverages(self) -> np.ndarray:
+        """How many ordinary dense rows each counts for in a covariance, and at least 1. A sample must favour those with
+        more: on standardised columns, they are the ones with a rare feature."""
+        values = self.dense.values
+        with np.errstate(all="ignore"):
+            norms = np.vecdot(values, values)
+            return np.fmax(norms / (2 * norms.mean()), 1)
+
+    @cached_property
+    def span(self) -> "Span":
+        """Dense rows in an orthonormal basis of their span, where the optimal weights lie."""
         rows = self.matrix.astype(np.float64, copy=False)
-        squares, axes = np.linalg.eigh(rows @ rows.T)
-        if squares[0] > _MIN_SPAN_RATIO * squares[-1]:  # five times as fast as QR, but it squares the rounding
-            return Design(axes * squares**0.5), rows.T @ (axes / squares**0.5)
+        gram = rows @ rows.T
+        factor, failed_at = dpotrf(gram, lower=True)
+        # Cholesky is ten times as fast as QR, but it squares the rounding.
+        if not failed_at and dpocon(factor, abs(gram).sum(axis=0).max(), "L")[0] > _MIN_SPAN_RATIO:
+            return Span(Design(np.ascontiguousarray(factor)), rows, dtrtri(factor, lower=True)[0])
         basis, coordinates = np.linalg.qr(rows.T)
-        return Design(np.ascontiguousarray(coordinates.T)), basis
+        return Span(Design(np.ascontiguousarray(coordinates.T)), basis.T, np.eye(len(rows)))
 
     @cached_property
     def largest_spread(self) -> float:
         """The variance of the widest dense column, judged on a sample of the rows."""
         return float(self.rows_at(slice(None, None, max(1, self.n_rows // 256))).var(axis=0, dtype=np.float64).max())
+
+
+class Span(NamedTuple):
+    """A design in the orthonormal basis `mixing @ rows`, which would cost more to multiply out than to apply."""
+
+    design: Design
+    rows: np.ndarray
+    mixing: np.ndarray
+
+    def coordinates_of(self, weights: np.ndarray) -> np.ndarray:
+        return self.mixing @ (self.rows @ weights)
+
+    def weights_from(self, coordinates: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((coordinates.T @ self.mixing @ self.rows).T)
 
 
 class TensorDesign(Design):

@@ -35,7 +35,12 @@ def _sample_size(n_features: int) -> int:
 
 
 def blockwise_inverse(
-    rows_at: _RowsAt, curvatures: np.ndarray, slope_products: np.ndarray | None, fit_intercept: bool, random: Generator
+    rows_at: _RowsAt,
+    curvatures: np.ndarray,
+    leverages: np.ndarray,
+    slope_products: np.ndarray | None,
+    fit_intercept: bool,
+    random: Generator,
 ) -> Preconditioner | None:
     """The preconditioner, or None if rounding has spoilt a block.
 
@@ -43,7 +48,7 @@ def blockwise_inverse(
     softmax, `slope_products` is (n_classes, n_classes).
     """
     totals = curvatures.sum(axis=1, dtype=np.float64)
-    blocks = _sampled_blocks(rows_at, curvatures, totals, random)
+    blocks = _sampled_blocks(rows_at, curvatures, leverages, totals, random)
     width = blocks.shape[1]
     pooled = blocks.sum(axis=0) * float(_BORROWED_ROWS * width / _sample_size(width) / (totals.sum() + 1e-30))
     penalty = np.ones(width)
@@ -70,18 +75,21 @@ def blockwise_inverse(
     return step
 
 
-def _sampled_blocks(rows_at: _RowsAt, curvatures: np.ndarray, totals: np.ndarray, random: Generator) -> np.ndarray:
-    """Each class's Hessian, from rows drawn by their curvature. Classes with a common border share its draws."""
+def _sampled_blocks(
+    rows_at: _RowsAt, curvatures: np.ndarray, leverages: np.ndarray, totals: np.ndarray, random: Generator
+) -> np.ndarray:
+    """Each class's Hessian, from rows drawn by curvature and leverage. Classes with a common border share its draws."""
     no_rows = rows_at(np.zeros(0, np.intp))
     n_rows, width = curvatures.shape[1], no_rows.shape[1]
-    blocks, draws = np.empty((len(totals), width, width), no_rows.dtype), random.random(n_rows, np.float32)
+    blocks = np.empty((len(totals), width, width), no_rows.dtype)
+    draws = random.random(n_rows, np.float32) / leverages
 
     def fill(number: int) -> None:
         checkpoint()
         own, surely_drawn = curvatures[number], float(totals[number]) / _sample_size(width)
         chosen = np.flatnonzero(own > surely_drawn * draws)
         rows = rows_at(chosen)
-        rows *= np.sqrt(np.maximum(own[chosen], surely_drawn))[:, None]
+        rows *= np.sqrt(np.maximum(own[chosen], surely_drawn / leverages[chosen]))[:, None]
         np.matmul(rows.T, rows, out=blocks[number])
 
     is_quick = build_work(n_rows, width, len(totals)) < 10 * _CALL_WORK * len(totals)

@@ -123,7 +123,8 @@ class DenseProducts:
 
     def sample(self, count: int, random: np.random.Generator) -> RowSample:
         """Centred rows, codes and costs whose Hessian estimates the whole one at the last point evaluated."""
-        chosen, multiples = preconditioner.importance_sample(self._rows.curvatures, count, random)
+        sizes = self._rows.curvatures * self._design.leverages[self._rows.members]
+        chosen, multiples = preconditioner.importance_sample(sizes, count, random)
         rows = self._values[self._rows.members[chosen], : len(self.centre)]
         return rows, self._codes[chosen], self._rows.costs[chosen] * multiples
 
@@ -155,7 +156,8 @@ class DenseProducts:
                 rows += self.centre
             return rows
 
-        return blockwise_inverse(rows_at, curvatures, products, self.fit_intercept, random)
+        leverages = self._design.leverages[self._rows.members[: self.n_rows]]
+        return blockwise_inverse(rows_at, curvatures, leverages, products, self.fit_intercept, random)
 
 
 def sampled_preconditioner(

@@ -1,10 +1,13 @@
 """The true inverse Hessian of dense rows, by Cholesky factors, for problems small enough to afford them."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from manyclass.solvers.linear.losses import Expansion
 from manyclass.solvers.linear.primal.preconditioner import Preconditioner
+from manyclass.utils.threads import slices
+
+_FEW_PRODUCTS = 2e5  # for one score: up to here, picking the rows inside its margin costs more than it saves
 
 
 def exact_cost(n_features: int, expansion: Expansion) -> float:
@@ -18,39 +21,52 @@ def exact_cost(n_features: int, expansion: Expansion) -> float:
 
 
 def exact_inverse(rows: np.ndarray, expansion: Expansion, fit_intercept: bool) -> Preconditioner:
-    """The inverse Hessian: one factor for softmax, and otherwise one for each score."""
+    """The inverse Hessian: one factor for softmax, and otherwise one for each score.
+
+    With an intercept, `rows` end in a 1. Few columns or classes are fastest in Fortran order.
+    """
+    penalty = np.ones(rows.shape[1])
+    if fit_intercept:
+        penalty[-1] = 1e-12
     if expansion.coupling is not None:
-        return _coupled(rows, expansion.curvatures, expansion.coupling, fit_intercept)
-    parts = [_single(rows, curvatures, fit_intercept) for curvatures in expansion.curvatures.T]
-    return lambda gradient: np.column_stack([part(column) for part, column in zip(parts, gradient.T, strict=True)])
+        return _coupled(rows, expansion.coupling, penalty)
+    curvatures = expansion.curvatures.T
+    if rows.size * rows.shape[1] <= _FEW_PRODUCTS:
+        hessians = (curvatures[:, None] * rows.T) @ rows + np.diag(penalty)
+        if fit_intercept:  # a class may have no curvature, yet its step must stay finite
+            hessians[:, -1, -1] = curvatures.sum(axis=1) + ~curvatures.any(axis=1)
+        parts = list(map(_inverse, hessians))
+    else:
+        parts = [_single(rows[:, : rows.shape[1] - fit_intercept], own, fit_intercept) for own in curvatures]
+    return lambda gradient: np.array([part(column) for part, column in zip(parts, gradient.T, strict=True)]).T
 
 
 def _inverse(matrix: np.ndarray) -> Preconditioner:
-    matrix.flat[:: len(matrix) + 1] *= 1 + 1e-12  # beside a huge repeated column the penalty is lost in rounding
-    factor = cho_factor(matrix, overwrite_a=True, check_finite=False)
-    return lambda vector: cho_solve(factor, vector, check_finite=False)
+    """The inverse of a symmetric, C-contiguous matrix, which is overwritten."""
+    matrix.reshape(-1)[:: len(matrix) + 1] *= 1 + 1e-12  # beside a huge repeated column the penalty is lost in rounding
+    factor, failed_at = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed_at:
+        raise np.linalg.LinAlgError("The Hessian is not positive definite.")
+    return lambda vector: dpotrs(factor, vector, lower=True)[0]
 
 
-def _coupled(rows: np.ndarray, curvatures: np.ndarray, coupling: np.ndarray, fit_intercept: bool) -> Preconditioner:
+def _coupled(rows: np.ndarray, coupling: np.ndarray, penalty: np.ndarray) -> Preconditioner:
     """The inverse of softmax's whole Hessian."""
-    (n_rows, n_features), n_scores = rows.shape, curvatures.shape[1]
-    if fit_intercept:
-        rows = np.column_stack([rows, np.ones(n_rows)])
-    width = rows.shape[1]
+    (n_rows, width), n_scores = rows.shape, coupling.shape[1]
     hessian = np.zeros((n_scores * width, n_scores * width))
-    for start in range(0, n_rows, 2048):
-        own = slice(start, start + 2048)
-        outer = (coupling[own, :, None] * rows[own, None, :]).reshape(-1, len(hessian))
-        hessian -= outer.T @ outer
+    for own in slices(n_rows, 1024):
+        outer = np.multiply(coupling.T[:, None, own], rows.T[:, own], order="C").reshape(len(hessian), -1)
+        hessian -= outer @ outer.T
     # A class's own block is the sum of those it shares with the others; subtracting would cancel when p is near 1.
-    blocks, classes = hessian.reshape(n_scores, width, n_scores, width), np.arange(n_scores)
-    blocks[classes, :, classes, :] = 0
-    blocks[classes, :, classes, :] = -blocks.sum(axis=2) + np.diag(np.where(np.arange(width) < n_features, 1, 1e-12))
+    blocks = hessian.reshape(n_scores, width, n_scores, width)
+    own_blocks = np.einsum("kikj->kij", blocks)
+    own_blocks[:] = 0
+    own_blocks[:] = np.diag(penalty) - blocks.sum(axis=0).swapaxes(0, 1)
     inverse = _inverse(hessian)
 
     def step(gradient: np.ndarray) -> np.ndarray:
-        moves = inverse((gradient - gradient.mean(axis=1, keepdims=True)).T.ravel()).reshape(n_scores, width).T
-        return moves - moves.mean(axis=1, keepdims=True)
+        moves = inverse((gradient.T - gradient.sum(axis=1) / n_scores).ravel()).reshape(n_scores, width)
+        return (moves - moves.sum(axis=0) / n_scores).T
 
     return step
 
