@@ -59,7 +59,7 @@ def our_fit(model, X, y, objective: Callable, **options) -> tuple[Callable, Call
 
 def solver_row(data: str, ours: Callable, peers, is_close: Callable, judge: Callable | None = None, job="") -> Row:
     peer = fastest_peer(f"{data} {job}".strip(), peers, is_close)
-    us, them = in_turns(ours, peer.fit, judge=judge)
+    us, them = in_turns(ours, peer.fit, judge=judge, enough_seconds=4)
     them.seconds = min(them.seconds, peer.seconds)
     return Row(data, us, them, peer.name, job=job)
 

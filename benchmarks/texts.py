@@ -5,29 +5,49 @@ import sysconfig
 from pathlib import Path
 
 import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
 
 from benchmarks.data import TEXT_SETS, table
 from benchmarks.rows import CannotRun
 
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _MAX_ROWS = 16_000
 _LINES_A_PACKAGE, _SHORTEST_LINE = 600, 20
 
 
-def source_code() -> pd.DataFrame:
-    """Different lines of the standard library, each labelled with its package."""
-    packages = sorted(own.parent for own in Path(sysconfig.get_path("stdlib")).glob("*/__init__.py"))
+def _lines_of(packages: dict[str, list[Path]]) -> pd.DataFrame:
+    """The different lines of these files, each labelled with its package."""
     found = [
-        (line.strip(), package.name)
-        for package in packages
-        for path in sorted(package.glob("*.py"))
-        if package.name != "test"
+        (line.strip(), name)
+        for name, paths in packages.items()
+        for path in paths
         for line in path.read_text(encoding="utf-8", errors="replace").splitlines()
         if len(line.strip()) >= _SHORTEST_LINE
     ]
-    rows = pd.DataFrame(found, columns=["text", "label"]).drop_duplicates("text")
+    return pd.DataFrame(found, columns=["text", "label"]).drop_duplicates("text")
+
+
+def _standard_packages() -> dict[str, list[Path]]:
+    folders = sorted(own.parent for own in _STANDARD_LIBRARY.glob("*/__init__.py"))
+    return {own.name: sorted(own.glob("*.py")) for own in folders if own.name != "test"}
+
+
+def source_code() -> pd.DataFrame:
+    """Different lines of the standard library, each labelled with its package."""
+    rows = _lines_of(_standard_packages())
     rows = rows[rows.groupby("label").label.transform("size") >= _LINES_A_PACKAGE]
     return rows.groupby("label").sample(_LINES_A_PACKAGE, random_state=0)
+
+
+def unseen_problem():
+    """18,000 training lines and 4,000 test lines of the standard library's 40 largest packages and modules, as
+    sublinear TF-IDF of word 1-2-grams. No solver was tuned on them."""
+    rows = _lines_of(_standard_packages() | {own.name: [own] for own in sorted(_STANDARD_LIBRARY.glob("*.py"))})
+    rows = rows[rows.label.isin(rows.label.value_counts().index[:40])].sample(22_000, random_state=0)
+    vectorizer, y = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), pd.factorize(rows.label, sort=True)[0]
+    X = vectorizer.fit_transform(rows.text[:18_000]).sorted_indices()
+    return X, y[:18_000], vectorizer.transform(rows.text[18_000:]), y[18_000:]
 
 
 def text_splits():

@@ -3,10 +3,14 @@ test rows and labels."""
 
 import re
 import zlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
 
 from benchmarks.data import split, table
 
@@ -81,6 +85,18 @@ def _unscaled():
     return (X + 5) * scales, y, (X_test + 5) * scales, y_test
 
 
+def _bundled(load):
+    """One of scikit-learn's own sets, standardised, with a fifth of its rows for testing."""
+    X, y = load(return_X_y=True)
+    X, X_test, y, y_test = train_test_split(scale(X), y, test_size=0.2, stratify=y, random_state=0)
+    return X, y, X_test, y_test
+
+
+TOYS = {
+    "iris": partial(_bundled, load_iris),
+    "wine": partial(_bundled, load_wine),
+    "digits": partial(_bundled, load_digits),
+}
 PROBLEMS = {
     "3 classes, text": lambda: _with_classes(_texts("news20"), np.unique(table("news20").label)[2:5]),
     "3 classes, table": lambda: _with_classes(split("letter"), [7, 10, 17]),

@@ -5,7 +5,7 @@ accuracy of the best of scikit-learn's classifiers, chosen in hindsight: on tabl
 `LinearSVC` and softmax on raw and on standardised columns; on texts and counts `LinearSVC`, softmax and complement
 naive Bayes, with `TfidfVectorizer` over words and over characters for texts. It searches and calibrates where they fit
 once, so only like estimators race for time, on the same matrix. Those peers often stop short of the optimum. Test sets
-have from 312 rows up.
+have from 312 rows up. Iris, wine and digits have fewer, and only race for time.
 """
 
 import warnings
@@ -22,7 +22,7 @@ from sklearn.svm import SVC, LinearSVC
 import manyclass as mc
 from benchmarks.harness import in_turns, once
 from benchmarks.rows import Row, Side
-from benchmarks.unlike_data import PROBLEMS
+from benchmarks.unlike_data import PROBLEMS, TOYS
 from manyclass.utils.errors import DataWarning
 
 _MANY_CLASSES = 1000  # from which only the quicker of the peer's linear models is tried
@@ -50,16 +50,23 @@ def _other_peers(X, is_plain):
     return [*linear, SVC(), *trees[: is_plain * (1 if X.shape[1] > _WIDE else 2)]]
 
 
+def _like_pairs():
+    return [(mc.LinearSVM(n_jobs=1), LinearSVC()), (mc.LogisticRegression(n_jobs=1), LogisticRegression())]
+
+
+def _timed_row(name, ours, peer, X, y, judge):
+    us, them = in_turns(partial(ours.fit, X, y), partial(peer.fit, X, y), judge=judge, enough_seconds=0.3)
+    return Row(name, us, them, type(peer).__name__, table=f"`{type(ours).__name__}`").aiming(2)
+
+
 def _race(name):
     X, y, X_test, y_test = PROBLEMS[name]()
     is_huge, rivals = len(set(y)) > _MANY_CLASSES, {}
     for form, rows, test_rows in _forms(X, X_test, is_huge):
         judge = partial(_accuracy, test_rows, y_test)
-        pairs = [(mc.LinearSVM(n_jobs=1), LinearSVC()), (mc.LogisticRegression(n_jobs=1), LogisticRegression())]
-        for ours, peer in [] if form else [pairs[not sp.issparse(rows)]] if is_huge else pairs:
-            us, them = in_turns(partial(ours.fit, rows, y), partial(peer.fit, rows, y), judge=judge, enough_seconds=0.5)
-            rivals[type(peer).__name__] = them.accuracy
-            yield Row(name, us, them, type(peer).__name__, table=f"`{type(ours).__name__}`").aiming(1)
+        for ours, peer in [] if form else [_like_pairs()[not sp.issparse(rows)]] if is_huge else _like_pairs():
+            yield (row := _timed_row(name, ours, peer, rows, y, judge))
+            rivals[row.peer_name] = row.peer.accuracy
         for peer in [] if is_huge else _other_peers(rows, is_plain=not form):
             rivals[type(peer).__name__ + form] = once(partial(peer.fit, rows, y), judge).accuracy
     model, best = mc.AutoClassifier(n_jobs=1), max(rivals, key=rivals.get)
@@ -78,3 +85,6 @@ def run():
         mc.AutoClassifier(n_jobs=1).fit(*PROBLEMS[name]()[:2])
     for name in PROBLEMS:
         yield from _race(name)
+    for name, problem in TOYS.items():
+        X, y, *test = problem()
+        yield from (_timed_row(name, *pair, X, y, partial(_accuracy, *test)) for pair in _like_pairs())
