@@ -1,7 +1,8 @@
 """Growth with the classes.
 
 `LabelTree` on generated texts with ten rows a class. The peer is our own flat `LinearSVM`, and the seconds are those of
-the fit.
+the fit. The last row is the whole of `AutoClassifier` with C pinned: a fit to four folds, the calibration on the
+fifth, and the last fit.
 """
 
 from functools import partial
@@ -50,3 +51,8 @@ def run():
         flat = _measured(mc.LinearSVM(n_jobs=1), *problem) if has_peer else (Side(), None, None)
         figures = {"µs a row, in a batch": both(ours[1], flat[1]), "ms for one row alone": both(ours[2], flat[2])}
         yield Row(f"{n_classes:,} classes", ours[0], flat[0], "`LinearSVM`" * has_peer, figures=figures)
+    model = mc.AutoClassifier("label-tree", params={"C": 1}, n_jobs=1)
+    whole, estimate = once(partial(model.fit, *problem[:2])), model.estimates_[0]
+    figures = {"rows that judge it": f"{model.out_of_fold_[0].sum():,}", "estimate": str(estimate).partition(" on ")[0]}
+    whole.accuracy = model.score(*problem[2:])
+    yield Row(f"{n_classes:,} classes", whole, figures=figures, table="The whole job")

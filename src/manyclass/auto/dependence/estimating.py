@@ -105,7 +105,8 @@ class ContrastScorer:
             is_judged &= draws <= np.quantile(draws[is_judged], fraction)
         weights = halving.sample(selection.fraction if selection else 1)
         search = Search(folds, weights, halving.metric, is_judged, is_thorough=contrast.kind != REPEATS)
-        splits = [split for split in search.splits if len(split.rows)]
+        # No further rows of these folds will be scored, so no fold's model need be kept.
+        splits = [split._replace(is_sample=False) for split in search.splits if len(split.rows)]
         parts = self.trial.space.score_once(splits, self.trial.params) if splits else [self.usual.take(slice(0))]
         return OutOfFoldScores.joined(parts)
 

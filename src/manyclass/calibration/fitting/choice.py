@@ -190,11 +190,11 @@ def choose(method: str, sample: Sample, folds: np.ndarray | None = None, deadlin
 
 def _best_method(sample: Sample, trials: _Trials) -> str:
     """The shared map, unless another wins clearly and costs no accuracy: they are many, and may change a class."""
-    trials.run(methods := _affordable(sample), halves=[0])
-    promising = [method for method in methods if trials.loss(method) < trials.loss(trials.base, halves=[0])]
-    trials.run(finalists := sorted(promising, key=trials.loss)[:_FINALISTS], halves=[1])
     # Both halves have the same class priors, so a map that learns them gains this much on noise alone.
-    unearned = (sample.scores.shape[1] - 1) / (2 * as_copies(sample.weights).sum())
+    unearned = (sample.scores.shape[1] - 1) / (2 * sample.counts.sum())
+    trials.run(methods := _affordable(sample), halves=[0])
+    promising = [method for method in methods if trials.loss(method) + unearned < trials.loss(trials.base, halves=[0])]
+    trials.run(finalists := sorted(promising, key=trials.loss)[:_FINALISTS], halves=[1])
     shared = trials.outcomes(trials.base)
     for method in sorted(finalists, key=trials.loss):
         outcomes = trials.outcomes(method)
