@@ -1,6 +1,8 @@
 """Sigmoids from scores to probabilities, fitted on held-out rows (Platt 1999): one for each class, or each pair."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from manyclass.utils.arrays import as_copies, chunks
 from manyclass.utils.threads import run_all
 
 _MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**15
 _MAX_STEPS, _MAX_LOGIT = 200, 30
 _SETTLED = 1e-6  # a fraction of the loss; Newton's last step leaves about its square
 
@@ -66,19 +68,19 @@ class ClassSigmoids(_Sigmoids):
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, start: Self | None = None) -> Self:
         """Fit a block of classes at a time, to Platt's smoothed targets. A `start` is a fit to more rows."""
-        (n_rows, n_classes), fractions = scores.shape, (weights / weights.mean()).astype(np.float32)
+        (n_rows, n_classes), sizes = scores.shape, (weights / weights.mean()).astype(np.float32)
         own, fits = np.bincount(codes, as_copies(weights), n_classes), np.repeat([[1.0], [0.0]], n_classes, axis=1)
         for block in chunks(np.flatnonzero(own), max(1, _BLOCK_CELLS // n_rows)):
             high, low = 1 - 1 / (own[block, None] + 2), 1 / (own.sum() - own[block, None] + 2)
-            targets, sizes = np.where(codes == block[:, None], high, low).ravel(), np.tile(fractions, len(block))
-            cells = _Cells(np.full(len(block), n_rows), scores.T[block].ravel(), targets, sizes)
-            fits[:, block] = _fit_sigmoids(
-                cells, None if start is None else np.array([start.slopes, start.offsets])[:, block]
-            )
+            targets = np.where(codes == block[:, None], high.astype(np.float32), low.astype(np.float32)).ravel()
+            cells = _Cells(np.full(len(block), n_rows), scores.T[block].ravel(), targets, np.tile(sizes, len(block)))
+            first = None if start is None else np.array([start.slopes[block], start.offsets[block]])
+            fits[:, block] = _fit_sigmoids(cells, first)
         return cls(*fits)
 
 
-class _Cells(NamedTuple):
+@dataclass(frozen=True)
+class _Cells:
     """The rows of several sigmoids, end to end: how many each has, and their scores, targets and weights."""
 
     lengths: np.ndarray
@@ -86,55 +88,77 @@ class _Cells(NamedTuple):
     targets: np.ndarray
     weights: np.ndarray
 
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return self.lengths.cumsum() - self.lengths
 
-def _fit_sigmoids(cells: _Cells, start: np.ndarray | None = None) -> np.ndarray:
-    """The slopes and offsets, (2, n_sigmoids), by Newton's method with backtracking (Lin, Lin and Weng 2007)."""
-    lengths, starts = cells.lengths, cells.lengths.cumsum() - cells.lengths
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.sums(self.weights) + 1e-30
 
-    def sums(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, starts, axis=-1).astype(np.float64)
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """The sum of a value for each cell, by sigmoid."""
+        return np.add.reduceat(values, self._starts).astype(np.float64)
 
-    weights = (cells.weights / cells.weights.mean()).astype(np.float32)
-    totals = sums(weights) + 1e-30
-    centres = sums(weights * cells.scores) / totals
-    x = cells.scores - centres.repeat(lengths)
-    scales = np.sqrt(sums(weights * x * x) / totals)
-    scales[scales == 0] = 1
-    x, targets = (x * (1 / scales).repeat(lengths)).astype(np.float32), cells.targets.astype(np.float32)
-    if start is None:  # even odds at the mean of the class's scores, and under its prior at that of the others
-        hits, lead = sums(weights * targets), sums(weights * targets * x)
-        prior, gap = np.log(hits / (totals - hits)), lead / hits + lead / (totals - hits)
+    def only(self, is_kept: np.ndarray) -> "_Cells":
+        """The cells of some of the sigmoids."""
+        own = is_kept.repeat(self.lengths)
+        return _Cells(self.lengths[is_kept], self.scores[own], self.targets[own], self.weights[own])
+
+    def standardised(self) -> tuple["_Cells", np.ndarray, np.ndarray]:
+        """The cells in float32, with scores of mean 0 and variance 1; and each sigmoid's centre and scale."""
+        centres = self.sums(self.weights * self.scores) / self.totals
+        x = self.scores - centres.repeat(self.lengths)
+        scales = np.sqrt(self.sums(self.weights * x * x) / self.totals)
+        scales[scales == 0] = 1
+        x *= (1 / scales).repeat(self.lengths)
+        parts = (own.astype(np.float32, copy=False) for own in (x, self.targets, self.weights / self.weights.mean()))
+        return _Cells(self.lengths, *parts), centres, scales
+
+    def first_guess(self) -> np.ndarray:
+        """Sigmoids that favour the class at the mean of its standardised scores, and the others at theirs."""
+        hits, misses = (self.sums(self.weights * own) + 1e-30 for own in (self.targets, 1 - self.targets))
+        lead = self.sums(self.weights * self.targets * self.scores)
+        prior, gap = np.log(hits / misses), lead / hits + lead / misses
         slopes = np.where(gap > 0.5, (2 + np.abs(prior)) / np.maximum(gap, 0.5), _MIN_SLOPE)
-        point = np.array([slopes, np.where(gap > 0.5, np.maximum(prior, 0) + 1 - slopes * lead / hits, prior)])
-    else:
-        point = np.array([np.maximum(start[0] * scales, _MIN_SLOPE), start[1] + start[0] * centres])
+        return np.array([slopes, np.where(gap > 0.5, np.maximum(prior, 0) + 1 - slopes * lead / hits, prior)])
 
-    step, least, moving = np.zeros_like(point), np.full(len(totals), np.inf), np.arange(len(totals))
-    for _ in range(_MAX_STEPS):
-        trial = (point + step)[:, moving]
-        slope, offset = trial.astype(np.float32)
-        logits = x * slope.repeat(lengths) + offset.repeat(lengths)
+    def newton_step(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each sigmoid's loss at these slopes and offsets, its Newton step, and twice the gain to expect of that."""
+        x, targets, weights, sums = self.scores, self.targets, self.weights, self.sums
+        slopes, offsets = point.astype(np.float32)
+        logits = x * slopes.repeat(self.lengths) + offsets.repeat(self.lengths)
         bounded = logits.clip(-_MAX_LOGIT, _MAX_LOGIT)
         odds = np.exp(bounded)
         proba = odds / (masses := 1 + odds)
         loss = sums(weights * (np.log(masses) + (np.maximum(logits, bounded) - bounded) - targets * logits))
         errors, curvatures = weights * (proba - targets), weights * proba / masses
-        by_slope, by_offset, ridge = sums(errors * x), sums(errors), 1e-9 * totals[moving]
+        by_slope, by_offset, ridge = sums(errors * x), sums(errors), 1e-9 * self.totals
         ones, x1, xx = sums(curvatures) + ridge, sums(moments := curvatures * x), sums(moments * x) + ridge
-        free = (x1 * by_offset - ones * by_slope) / np.maximum(xx * ones - x1**2, 1e-7 * xx * ones)
-        slope_step = np.maximum(free, _MIN_SLOPE - trial[0])
-        newton = np.array([slope_step, -(by_offset + x1 * slope_step) / ones])
-        is_better = loss <= least[moving] * (1 + 1e-4)  # beyond the rounding of float32
-        point[:, moving], step[:, moving] = np.where(
-            is_better, [trial, newton], [point[:, moving], step[:, moving] / 4]
-        )
-        least[moving] = np.where(is_better, loss, least[moving])
-        goes_on = ~is_better | (-newton[0] * by_slope - newton[1] * by_offset > _SETTLED * loss)
-        if not goes_on.any():
+        free_step = (x1 * by_offset - ones * by_slope) / np.maximum(xx * ones - x1**2, 1e-7 * xx * ones)
+        slope_step = np.maximum(free_step, _MIN_SLOPE - point[0])
+        offset_step = -(by_offset + x1 * slope_step) / ones
+        return loss, np.array([slope_step, offset_step]), -slope_step * by_slope - offset_step * by_offset
+
+
+def _fit_sigmoids(cells: _Cells, start: np.ndarray | None = None) -> np.ndarray:
+    """The slopes and offsets with the least log-loss, (2, n_sigmoids), by Newton's method with backtracking."""
+    cells, centres, scales = cells.standardised()
+    if start is None:
+        point = cells.first_guess()
+    else:
+        point = np.array([np.maximum(start[0] * scales, _MIN_SLOPE), start[1] + start[0] * centres])
+    step, least, moving = np.zeros_like(point), np.full(len(scales), np.inf), np.arange(len(scales))
+    for _ in range(_MAX_STEPS):
+        loss, newton, gain = cells.newton_step(trial := (point + step)[:, moving])
+        is_better = loss <= least[moving] * (1 + 1e-4)  # within the rounding of float32
+        better = moving[is_better]
+        step[:, moving] /= 4
+        point[:, better], step[:, better], least[better] = trial[:, is_better], newton[:, is_better], loss[is_better]
+        if not (goes_on := ~is_better | (gain > _SETTLED * loss)).any():
             break
         if goes_on.mean() <= 0.5:
-            is_kept, moving, lengths = goes_on.repeat(lengths), moving[goes_on], lengths[goes_on]
-            x, targets, weights, starts = x[is_kept], targets[is_kept], weights[is_kept], lengths.cumsum() - lengths
+            cells, moving = cells.only(goes_on), moving[goes_on]
     slopes, offsets = point + step
     return np.array([slopes / scales, offsets - slopes / scales * centres])
 

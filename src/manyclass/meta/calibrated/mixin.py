@@ -174,10 +174,8 @@ class CalibrationMixin(CalibratedModel):
         columns, counts, fractions = held.columns, held.copy_counts(), held.weights / held.weights.sum()
         kept, true = self._summarised(held, held.independent()), np.where(held.codes < 0, len(columns), held.codes)
         common = kept[:0] if counts is None else self._summarised(held, np.arange(len(true)))
-        summary, traffic = (
-            self._blank_summary(held, kept),
-            None if counts is None else self._blank_summary(held, common),
-        )
+        summary = self._blank_summary(held, kept)
+        traffic = None if counts is None else self._blank_summary(held, common)  # in which a row counts for its copies
         names, priors = self.classes_[columns].tolist(), np.zeros(len(self.classes_))
 
         def judge(block: np.ndarray) -> tuple[Predictions, np.ndarray]:
