@@ -15,12 +15,17 @@ import manyclass as mc
 from manyclass.auto.out_of_core import on_cluster
 from manyclass.cli.main import run
 from manyclass.core.dask import cluster
+from manyclass.models.out_of_core.class_counts import LabelledRows
+from manyclass.models.out_of_core.dealing import shuffled
+from manyclass.solvers.linear.blocks import products, ring
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
 from tests.support import blobs, hinge_loss, mixed_table, objective, softmax_loss, tickets, unit_rows, word_counts
 
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
+
+LOSSES = [(mc.LogisticRegression, softmax_loss), (mc.LinearSVM, hinge_loss)]
 
 
 @pytest.mark.parametrize("address", [None, cluster.LOCAL])
@@ -62,7 +67,7 @@ def gap(loss, X, y, model, weights=None):
     return found / least - 1
 
 
-@pytest.mark.parametrize(("kind", "loss"), [(mc.LogisticRegression, softmax_loss), (mc.LinearSVM, hinge_loss)])
+@pytest.mark.parametrize(("kind", "loss"), LOSSES)
 def test_arrays_sorted_by_label_and_cut_anyhow_reach_the_optimum(client, kind, loss):
     (X, y), weights = sorted_rows(), np.r_[np.zeros(600), np.arange(3400) % 3]
     model = kind().fit(rows := da.from_array(X, ((500, 0, 1500, 2000), 7)), da.from_array(y, 333), weights)
@@ -83,29 +88,91 @@ def test_a_frame_keeps_its_names_and_c_is_searched(client):
     assert model.score(rows, frame.label) == model.score(table.iloc[:, :-1], table.label)
 
 
-def test_sparse_chunks_do_too(client):
-    X, y = word_counts()
-    X = unit_rows(X)
-    model = mc.LogisticRegression(C=10).fit(da.from_array(sp.csr_matrix(X), (200, -1), asarray=False), y)
-    assert gap(softmax_loss, X, y, model) < 1e-3
+def sorted_words(n_rows=3000, n_classes=20):
+    """Sparse rows sorted by label, also as Dask's chunks. One-vs-all has two groups of their classes."""
+    X, y = word_counts(n_rows, n_classes=n_classes)
+    X, y = unit_rows(X)[np.argsort(y)], np.sort(y)
+    return X, y, da.from_array(sp.csr_matrix(X), (max(2, n_rows // 5), -1), asarray=False)
+
+
+@pytest.fixture
+def without_lbfgs(monkeypatch):
+    monkeypatch.setattr(products, "solve", lambda *_: pytest.fail("dual ascent handed over to L-BFGS"))
+
+
+@pytest.mark.usefixtures("client", "without_lbfgs")
+@pytest.mark.parametrize("tol", [1e-3, 2e-5])
+@pytest.mark.parametrize(("kind", "loss"), LOSSES)
+def test_sparse_chunks_sorted_by_label_reach_the_optimum_in_about_the_passes_of_one_process(kind, loss, tol):
+    (X, y, rows), weights = sorted_words(), np.arange(3000) % 3
+    model = kind(tol=tol).fit(rows, y, weights)
+    assert gap(loss, X, y, model, weights) < tol
+    assert model.n_iter_ <= 2 * kind(tol=tol).fit(X, y, weights).n_iter_
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize(("n_rows", "settings"), [(5, {}), (600, {"fit_intercept": False}), (600, {"tol": 1e-6})])
+@pytest.mark.parametrize("kind", [mc.LogisticRegression, mc.LinearSVM])
+def test_sparse_chunks_of_two_classes_give_the_scores_of_a_fit_in_memory(kind, n_rows, settings):
+    X, y, rows = sorted_words(n_rows, n_classes=2)
+    found, expected = (kind(**{"tol": 2e-5} | settings).fit(own, y).decision_function(X) for own in (rows, X))
+    np.testing.assert_allclose(found, expected, atol=0.03)
+
+
+@pytest.mark.usefixtures("client")
+def test_sparse_chunks_take_lbfgs_if_most_workers_would_wait_for_the_weights(monkeypatch):
+    monkeypatch.setattr(ring, "_WORKERS_A_GROUP", 1)
+    monkeypatch.setattr(ring.RingDual, "solve", lambda *_: pytest.fail("softmax went round two workers"))
+    X, y, rows = sorted_words(600, n_classes=5)
+    assert gap(softmax_loss, X, y, mc.LogisticRegression(C=10).fit(rows, y)) < 1e-3
+
+
+@pytest.mark.usefixtures("client", "without_lbfgs")
+def test_a_task_that_runs_twice_on_the_same_duals_does_not_spoil_the_fit(monkeypatch):
+    submit, calls = cluster.Shard.submit, []
+
+    def repeat_one(shard, work, *arguments):
+        calls.append(work)
+        if len(calls) == 20:
+            submit(shard, work, *arguments).result()
+        return submit(shard, work, *arguments)
+
+    monkeypatch.setattr(cluster.Shard, "submit", repeat_one)
+    X, y, rows = sorted_words()
+    with progress.listening((heard := []).append):
+        model = mc.LinearSVM().fit(rows, y)
+    assert heard.count("Fitting on all rows, pass 1") == 2
+    assert gap(hinge_loss, X, y, model) < 1e-3
+
+
+def test_shuffling_keeps_every_row_and_spreads_each_class_over_all_workers(client):
+    rows = LabelledRows.drawn([0], np.arange(3000)[:, None], np.arange(3000) // 1000)
+    parts = cluster.ClusterParts(client, client.map(rows.take, list(np.arange(3000).reshape(3, -1))))
+    new = client.gather((dealt := shuffled(parts, 3000)).futures)
+    whole = LabelledRows.joined(new)
+    assert sorted(zip(whole.features.ravel(), whole.labels, strict=True)) == [(at, at // 1000) for at in range(3000)]
+    assert all(np.bincount(own.labels, minlength=3).min() > 200 for own in new)
+    assert len(dealt.futures) == 4
 
 
 def test_after_the_start_only_weights_gradients_and_the_metrics_sample_come_back(client, monkeypatch):
     sizes, gather = [], client.gather
 
-    def tune_embedding_weight(*arguments, **options):
+    def measured(*arguments, **options):
         sizes.append(len(distributed.protocol.pickle.dumps(found := gather(*arguments, **options))))
         return found
 
-    monkeypatch.setattr(client, "gather", tune_embedding_weight)
+    monkeypatch.setattr(client, "gather", measured)
     X, y = sorted_rows(100_000)
     mc.LogisticRegression().fit(da.from_array(X, (10_000, -1)), y)
     assert np.median(sizes) < 3 * 8 * 21 * 5
     assert sum(sizes) < X.nbytes / 10
 
 
-def test_a_worker_that_is_killed_costs_only_time(client):
+@pytest.mark.parametrize(("is_sparse", "kind", "loss"), [(False, *LOSSES[0]), (True, *LOSSES[0]), (True, *LOSSES[1])])
+def test_a_worker_that_is_killed_costs_only_time(client, is_sparse, kind, loss):
     (X, y), killed = sorted_rows(), []
+    X, y, rows = sorted_words() if is_sparse else (X, y, da.from_array(X, (500, -1)))
 
     def kill_one(activity):
         if activity.endswith("pass 3") and not killed:
@@ -114,9 +181,9 @@ def test_a_worker_that_is_killed_costs_only_time(client):
             threading.Timer(0.002, psutil.Process(*killed[0].values()).kill).start()
 
     with progress.listening(kill_one):
-        model = mc.LogisticRegression(tol=1e-4).fit(da.from_array(X, (500, -1)), y)
+        model = kind(tol=1e-4).fit(rows, y)
     assert not set(killed[0]) & set(client.nthreads())
-    assert gap(softmax_loss, X, y, model) < 1e-4
+    assert gap(loss, X, y, model) < 1e-4
 
 
 @pytest.mark.parametrize("kind", ["table", "text"])

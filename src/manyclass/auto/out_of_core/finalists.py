@@ -26,6 +26,7 @@ from manyclass.model_selection.search import MAX_SCORES, Params, SearchSpace, Tr
 from manyclass.model_selection.stages import StagedSpace
 from manyclass.models.base import Classifier
 from manyclass.models.out_of_core.class_counts import ClassCounts, ClassSample, LabelledRows
+from manyclass.models.out_of_core.dealing import shuffled
 from manyclass.models.out_of_core.in_blocks import PartsFit, RawParts, RawRows
 from manyclass.solvers.linear.blocks.storage import Block, Blocks
 from manyclass.solvers.linear.problem import Design
@@ -106,7 +107,8 @@ class EncodedParts:
         if self._blocks is None:
             progress.report("Building features")
             centre = None if like.is_sparse else like.centre.astype(np.float32)
-            parts = self._parts.mapped(partial(self.encoding.block, centre))
+            parts = shuffled(self._parts, self.encoding.class_counts.n_rows) if like.is_sparse else self._parts
+            parts = parts.mapped(partial(self.encoding.block, centre))
             if isinstance(self._parts, DiskParts) and not self.still_needed:
                 self._parts.release()
             centre = None if centre is None else centre.astype(np.float64)

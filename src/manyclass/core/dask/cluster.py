@@ -6,6 +6,7 @@ Whatever a task needs reaches it through the scheduler's graph, so what a dead w
 import contextlib
 import copy
 import importlib.metadata
+import itertools
 import logging
 import operator
 import tempfile
@@ -31,6 +32,8 @@ _WAIT_SECONDS = 5
 _FAN_IN = 4
 # Ctrl-C is for the command, which ends its workers.
 _DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+# Dask has glibc give back all freed memory at once. A solver then spends a third of its time on page faults.
+_REUSING_MEMORY = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 def _distributed() -> ModuleType:
@@ -65,7 +68,7 @@ def _client(address: str | None, n_workers: int, stack: contextlib.ExitStack) ->
         import dask
 
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="manyclass-", ignore_cleanup_errors=True))
-        stack.enter_context(dask.config.set(temporary_directory=folder))
+        stack.enter_context(dask.config.set(_REUSING_MEMORY, temporary_directory=folder))
         processes = {"n_workers": n_workers, "threads_per_worker": 1, "preload": [_DEAF]}
         shape = processes if address else {"threads_per_worker": n_workers}
         quiet = {
@@ -118,12 +121,31 @@ def _shared(client: "Client", work: Callable[..., object]) -> "Future":
     return client.submit(_delivered, _Parcel(work), pure=False)
 
 
-def _on_some(parcel: _Parcel, *parts: object) -> object:
-    return parcel(parts)
+def _on_some(parcel: _Parcel, parts: list[object], *arguments: object) -> object:
+    return parcel(parts, *arguments)
 
 
 def _joined(join: Callable[[Result, Result], Result], first: Result, *others: Result) -> Result:
     return reduce(join, others, copy.deepcopy(first))  # a task may be run again, so its inputs must not change
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Parts whose tasks run on one worker, or anywhere once that has died."""
+
+    client: "Client"
+    worker: str | None
+    parts: list["Future"]
+    n_threads: int = 1
+
+    def apply(self, task: Callable[..., object], *arguments: object) -> "Future":
+        """A future of `task(*arguments)`, in which futures stand for their results."""
+        place = {} if self.worker is None else {"workers": [self.worker], "allow_other_workers": True}
+        return self.client.submit(task, *arguments, pure=False, **place)
+
+    def submit(self, work: Callable[..., object], *arguments: object) -> "Future":
+        """A future of `work(parts, *arguments)`."""
+        return self.apply(_on_some, _Parcel(work), self.parts, *arguments)
 
 
 @dataclass(frozen=True)
@@ -132,10 +154,6 @@ class ClusterParts:
 
     client: "Client"
     futures: list["Future"]
-
-    def _submitted(self, task: Callable[..., Any], worker: str | None, *arguments: object) -> "Future":
-        place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
-        return self.client.submit(task, *arguments, pure=False, **place)
 
     def _holders(self) -> list[str | None]:
         """The worker of each part. Where several have a copy, it is the one with the fewest parts so far."""
@@ -149,43 +167,46 @@ class ClusterParts:
             loads[holders[-1]] += 1
         return holders
 
+    def shards(self) -> list[Shard]:
+        """The parts of each worker."""
+        held, threads = defaultdict(list), self.client.nthreads()
+        for worker, part in zip(self._holders(), self.futures, strict=True):
+            held[worker].append(part)
+        return [Shard(self.client, worker, parts, threads.get(worker, 1)) for worker, parts in held.items()]
+
     def mapped(self, work: Callable[[Any], Any]) -> "ClusterParts":
         parcel = _shared(self.client, work)
         pairs = zip(self._holders(), self.futures, strict=True)
-        futures = [self._submitted(operator.call, worker, parcel, part) for worker, part in pairs]
+        futures = [Shard(self.client, worker, []).apply(operator.call, parcel, part) for worker, part in pairs]
         return ClusterParts(self.client, futures)
 
     def reduced(
         self, work: Callable[[Iterable[Any]], Result], join: Callable[[Result, Result], Result], is_large: bool = False
     ) -> Result:
         """Each thread of a worker takes some of that worker's parts, and the results are joined up a tree."""
-        parcel = _shared(self.client, work)
-        threads = self.client.nthreads()
-        held = defaultdict(list)
-        for worker, part in zip(self._holders(), self.futures, strict=True):
-            held[worker].append(part)
-        results = []
-        for worker, parts in held.items():
-            hands = 1 if is_large else min(threads.get(worker, 1), len(parts))
-            own = [self._submitted(_on_some, worker, parcel, *parts[first::hands]) for first in range(hands)]
-            results.append(own[0] if hands == 1 else self._submitted(_joined, worker, join, *own))
+        parcel, results = _shared(self.client, work), []
+        for shard in self.shards():
+            hands = 1 if is_large else min(shard.n_threads, len(shard.parts))
+            own = [shard.apply(_on_some, parcel, shard.parts[first::hands]) for first in range(hands)]
+            results.append(own[0] if hands == 1 else shard.apply(_joined, join, *own))
         while len(results) > _FAN_IN:
             groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
-            results = [self._submitted(_joined, None, join, *group) for group in groups]
+            results = [self.client.submit(_joined, join, *group, pure=False) for group in groups]
         return reduce(join, self.client.gather(results))
 
 
 def submitted(client: "Client", work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator["Future"]:
-    """A future of `work` on each item, as it is asked for."""
-    parcel = _shared(client, work)
-    return (client.submit(operator.call, parcel, item, pure=False) for item in items)
+    """A future of `work` on each item. The workers take turns, and each gets its own copy of `work`, so that they all
+    start importing at once."""
+    turns = itertools.cycle(worker for worker, count in sorted(client.nthreads().items()) for _ in range(count))
+    return (Shard(client, next(turns, None), []).apply(operator.call, _Parcel(work), item) for item in items)
 
 
 def in_order(client: "Client", work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
     """`work` on each item, a few ahead of the reader, so that results do not pile up."""
-    ahead, pending = 2 * sum(client.nthreads().values()), []
-    for future in submitted(client, work, items):
-        pending.append(future)
+    ahead, pending, parcel = 2 * sum(client.nthreads().values()), [], _shared(client, work)
+    for item in items:
+        pending.append(client.submit(operator.call, parcel, item, pure=False))
         if len(pending) > ahead:
             yield pending.pop(0).result()
     while pending:

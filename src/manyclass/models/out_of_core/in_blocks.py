@@ -18,7 +18,7 @@ from manyclass.core.targets.multiclass import Target
 from manyclass.model_selection.dataset import Dataset
 from manyclass.models.out_of_core.class_counts import LabelledRows
 from manyclass.solvers.linear.blocks import products
-from manyclass.solvers.linear.blocks.dual import BlockDual
+from manyclass.solvers.linear.blocks.dual import BlockDual, dual_solver
 from manyclass.solvers.linear.blocks.storage import Blocks, Outline
 from manyclass.solvers.linear.dual.ascent import patience_for
 from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, sample_size
@@ -26,7 +26,7 @@ from manyclass.solvers.linear.problem import Design, Solution
 from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.errors import InputError, quoted, warn
 from manyclass.utils.memory import check_memory, give_back, machine_memory, memory_budget
-from manyclass.utils.parts import DiskParts, Parts, Result
+from manyclass.utils.parts import Parts, Result
 
 if TYPE_CHECKING:
     from manyclass.models.linear.base import LinearLearner
@@ -126,12 +126,12 @@ class LinearFits:
             model.keep_solution(solution, self.C, classes)
 
     def _solve(self, outline: Outline, stopping: _Timed) -> Solution:
-        """Try dual ascent on sparse rows from disk; otherwise, or if that stalls, use the batch solver."""
+        """Try dual ascent where it suits the blocks; otherwise, or if that stalls, use the batch solver."""
         blocks, start, seed = self.blocks, self._start, self.classes.seed
-        if start is None and blocks.centre is None and isinstance(blocks.parts, DiskParts):
+        self._dual = self._dual or dual_solver(blocks, outline.problem, self.C, seed)
+        if start is None and self._dual:
             needed = batch_bytes(blocks.n_features, outline.problem.loss.n_scores, is_sparse=True)
             may_hand_over = needed < (memory_budget() or machine_memory())
-            self._dual = self._dual or BlockDual(blocks.parts, self.C, seed)
             patience = patience_for(blocks.n_rows, blocks.n_features) if may_hand_over else stopping.max_passes
             with np.errstate(all="ignore"):
                 start = self._dual.solve(outline, replace(stopping, tol=max(stopping.tol, FLOAT32_TOL)), patience)

@@ -16,6 +16,7 @@ from manyclass.model_selection.dataset import Dataset
 from manyclass.model_selection.search import tune
 from manyclass.models.linear.base import LinearLearner
 from manyclass.models.out_of_core.class_counts import ClassCounts, ClassSample, LabelledRows, count_classes, sample_of
+from manyclass.models.out_of_core.dealing import shuffled
 from manyclass.models.out_of_core.in_blocks import LinearFits, check_batch_memory, check_plain, dataset_of_classes
 from manyclass.solvers.linear.blocks.storage import Block, Blocks
 from manyclass.solvers.linear.dispatch import is_sparse_enough
@@ -47,8 +48,9 @@ def fit_on_cluster(model: LinearLearner, X: Input, y: Input, sample_weight: Inpu
             sample = sample_of(parts, counts, max(max_rows, ROWS_A_CLASS * target.n_classes))
             C = _tune_C(model, sample, counts.factors(weights), seed)
         centre = None if is_sparse else sums / counts.n_rows
-        parts = parts.mapped(partial(_block, counts, centre))
-        LinearFits(model, float(C), classes, counts.weights, Blocks(parts, counts.n_rows, n_features, centre)).fit()
+        blocks = (shuffled(parts, counts.n_rows) if is_sparse else parts).mapped(partial(_block, counts, centre))
+        del parts  # so that the workers can free them
+        LinearFits(model, float(C), classes, counts.weights, Blocks(blocks, counts.n_rows, n_features, centre)).fit()
 
 
 def _rows(model: LinearLearner, seed: int, first_row: int, X: Input, y: Input = None, **columns: Input) -> LabelledRows:

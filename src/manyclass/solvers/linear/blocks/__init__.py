@@ -1,1 +1,2 @@
-"""Solvers for rows that lie in blocks, on a disk or a cluster. Sparse ones on disk try `dual` before `products`."""
+"""Solvers for rows that lie in blocks. Sparse ones try dual ascent first: `dual` on a disk, and `ring` on a cluster.
+`products` serves L-BFGS on either."""

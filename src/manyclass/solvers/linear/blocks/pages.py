@@ -1,33 +1,18 @@
 """Blocks of rows on disk, each beside a dual solver's state for it; and the hardest rows, copied into fewer blocks."""
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from manyclass.solvers.linear.blocks.sheets import HardRows, Sheet, gap_and_gain, stacked
 from manyclass.solvers.linear.blocks.storage import Block
-from manyclass.solvers.linear.dual.ascent import HARD_RATIO, running_sums
+from manyclass.solvers.linear.dual.ascent import HARD_RATIO
 from manyclass.utils.spool import Place, Spool
 from manyclass.utils.threads import checkpoint
 
 _JUDGED_GAPS = 2**18
-
-
-class Sheet(NamedTuple):
-    """The first fields of a `State`, for one block. The last three have an entry for each group of classes."""
-
-    costs: np.ndarray
-    norms: np.ndarray
-    gaps: np.ndarray
-    gains: np.ndarray
-    duals: np.ndarray
-
-    @property
-    def row_gaps(self) -> np.ndarray:
-        return np.maximum(self.gaps, 0).sum(axis=0)
 
 
 class Pages(NamedTuple):
@@ -46,7 +31,7 @@ class Pages(NamedTuple):
             yield self.block_at(number), self.spool.mapped(self.places[number])
 
     def sums(self) -> np.ndarray:
-        return np.sum([running_sums(sheet.gaps, sheet.gains) for sheet in self.sheets()], axis=0)
+        return gap_and_gain(self.sheets())
 
     def hard_gap(self) -> tuple[float, float]:
         """The gap above which a row is among the hardest, and the sum of those rows' gaps."""
@@ -61,23 +46,15 @@ class Pages(NamedTuple):
         numbers = range(len(self.places))
         groups = [numbers[first : first + HARD_RATIO] for first in numbers[::HARD_RATIO]]
         with Spool() as spool:
-            records = [list(map(spool.put, _gathered(self.at(group), bar))) for group in groups]
+            records = [self._gather(group, bar, spool) for group in groups]
             hard = Pages(lambda number: spool.mapped(records[number][0]), spool, [own[1] for own in records])
             yield hard
-            for group, own, (*_, origins) in zip(groups, hard.sheets(), records, strict=True):
-                ends = itertools.pairwise(np.cumsum([0, *map(len, chosen := spool.get(origins))]))
-                for number, rows, (start, stop) in zip(group, chosen, ends, strict=True):
-                    for array, changed in zip(self.spool.mapped(self.places[number])[2:], own[2:], strict=True):
-                        array[:, rows] = changed[:, start:stop]
+            for group, sheet, (*_, origins) in zip(groups, hard.sheets(), records, strict=True):
+                chosen = spool.get(origins)
+                for number, rows, changed in zip(group, chosen, sheet.split(map(len, chosen)), strict=True):
+                    self.spool.mapped(self.places[number]).put(rows, changed)
 
-
-def _gathered(pages: Iterable[tuple[Block, Sheet]], bar: float) -> tuple[Block, Sheet, list[np.ndarray]]:
-    """One block and sheet of the rows whose gap is over `bar`, and which rows came from each page."""
-    blocks, sheets, origins = [], [], []
-    for block, sheet in pages:
-        origins.append(rows := np.flatnonzero(sheet.row_gaps > bar))
-        blocks.append([own[rows] for own in block])
-        sheets.append([*(own[rows] for own in sheet[:2]), *(own.take(rows, axis=1) for own in sheet[2:])])
-    matrices, *labels = zip(*blocks, strict=True)
-    fields = (np.concatenate(own, axis=min(1, own[0].ndim - 1)) for own in zip(*sheets, strict=True))
-    return Block(sp.vstack(matrices, format="csr"), *map(np.concatenate, labels)), Sheet._make(fields), origins
+    def _gather(self, numbers: Iterable[int], bar: float, spool: Spool) -> list[Place]:
+        """Write one block and sheet of these pages' rows over `bar`, and which rows came from each page."""
+        pieces = [HardRows.over(bar, *page) for page in self.at(numbers)]
+        return list(map(spool.put, (*stacked(pieces), [piece.rows for piece in pieces])))
