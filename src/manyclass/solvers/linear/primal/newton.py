@@ -36,15 +36,14 @@ class _Objective:
         self.loss, self.fit_intercept, self.n_features = problem.loss, problem.fit_intercept, design.n_features
         self.codes, self.costs = problem.codes[members], C * problem.row_weights[members]
         self.is_sparse, self.centre = design.is_sparse, np.zeros(design.n_features)
-        rows = design.matrix if len(members) == design.n_rows else design.matrix[members]
         if self.is_sparse:
-            self.rows = rows.astype(np.float64, copy=False)
+            self.rows = design.matrix[members].astype(np.float64, copy=False)  # a copy, which SciPy may sort
         else:
             # With few columns or classes, NumPy's loops are long enough to be fast only if they run down the rows.
             order: Literal["C", "F"] = "F" if self.n_features < _FEW_COLUMNS else "C"
             self._with_ones = np.ones((len(members), self.n_features + self.fit_intercept), order=order)
             self.rows = self._with_ones[:, : self.n_features]
-            self.rows[:] = rows
+            self.rows[:] = design.matrix if len(members) == design.n_rows else design.matrix[members]
             if self.fit_intercept:
                 self.centre = self.rows.sum(axis=0) / len(members)
                 self.rows -= self.centre
