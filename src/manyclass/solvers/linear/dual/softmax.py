@@ -60,9 +60,11 @@ class Targets:
 
     def __init__(self, problem: Problem, C: float) -> None:
         members, (_, fingerprints) = problem.members, problem.design.profile
-        _, first, copy_of = np.unique(fingerprints[members], return_index=True, return_inverse=True)
-        own_costs = C * problem.row_weights[members]
-        self.leaders = members[first][copy_of]
+        # With `return_index` the sort would be a stable one, which is several times slower.
+        _, copy_of = np.unique(fingerprints[members], return_inverse=True)
+        first, own_costs = np.full(len(members), problem.design.n_rows), C * problem.row_weights[members]
+        np.minimum.at(first, copy_of, members)
+        self.leaders = first[copy_of]
         self.codes = problem.codes[members]
         self.costs = np.bincount(self.leaders, own_costs, problem.design.n_rows)
         self.fractions = (own_costs / self.costs[self.leaders]).astype(np.float32)
@@ -71,9 +73,12 @@ class Targets:
 
     def subtract_from_target(self, array: np.ndarray) -> np.ndarray:
         """Replace each row of `array` by its target less itself."""
-        np.negative(array, out=array)
+        return self.add_to(np.negative(array, out=array))
+
+    def add_to(self, array: np.ndarray) -> np.ndarray:
+        """Add each row's target to its row of `array`, which is C-contiguous."""
         if self.soft is None:
-            np.add.at(array, (self.leaders, self.codes), self.fractions)
+            np.add.at(array.reshape(-1, copy=False), self.leaders * array.shape[1] + self.codes, self.fractions)
         else:
             mixing = sp.csr_array((self.fractions, (self.leaders, self.codes)), (len(array), len(self.soft)))
             array[:, : self.soft.shape[1]] += mixing @ self.soft
@@ -95,7 +100,8 @@ def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Soluti
     design, n_classes = problem.design, problem.loss.n_scores
     duals, intercept = aligned_zeros(design.n_rows, padded(n_classes)), aligned_zeros(padded(n_classes))
     intercept[n_classes:] = NO_CLASS
-    if start is not None and start.duals is not None:
+    is_warm = start is not None and start.duals is not None
+    if start is not None and is_warm:
         duals[:, :n_classes], intercept[:n_classes] = start.duals, start.intercept
         make_feasible(duals, targets)
     elif problem.fit_intercept:
@@ -105,13 +111,13 @@ def _start(problem: Problem, folded: FoldedRows, targets: Targets, start: Soluti
     state = ascent.start_state(folded, targets.costs, norms, duals, intercept, pace)
     if problem.penalty.reference is not None:
         state.weights[:, problem.penalty.reference] = 0
-    targets.beliefs_from(state.duals)
+    (targets.beliefs_from if is_warm else targets.add_to)(state.duals)
     return state
 
 
 def make_feasible(duals: np.ndarray, targets: Targets) -> None:
     """Shrink each row of duals from another C or other rows until its belief is on the simplex."""
-    ceilings = targets.subtract_from_target(np.zeros_like(duals))
+    ceilings = targets.add_to(np.zeros(duals.shape, duals.dtype))
     ceilings *= targets.costs.astype(np.float32)[:, None]
     rows, classes = np.nonzero(duals > ceilings)
     factors = np.ones(len(duals), np.float32)
