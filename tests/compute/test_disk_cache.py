@@ -67,7 +67,9 @@ def test_kernels_are_right_without_avx512(tmp_path, processor, features):
     suites = ["tests/compute/test_lanes.py", "tests/solvers/test_optima.py", "tests/features/test_text.py"]
     suites += [
         "tests/compute/test_proximity.py",
+        "tests/compute/test_products.py",
         "tests/solvers/test_ensemble.py",
+        "tests/solvers/test_network_steps.py",
         "tests/models/test_kernel_svm.py::test_one_vs_all_is_libsvm_for_each_class",
     ]
     environment = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}

@@ -2,15 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 import manyclass as mc
 from manyclass.models.network import estimator
-from manyclass.solvers.network import Examples, NetworkTrainer, Options
 from tests.support import blobs
 
 
@@ -19,37 +17,6 @@ def spirals(n_rows, seed=0):
     y, radius = random.integers(3, size=n_rows), random.uniform(0.2, 1, n_rows)
     angle = 7 * radius + 2 * np.pi * y / 3 + random.normal(0, 0.35, n_rows)
     return np.c_[radius * np.cos(angle), radius * np.sin(angle)], y
-
-
-def test_its_steps_are_those_of_pytorchs_adamw():
-    random, n_rows = np.random.default_rng(0), 40
-    cells, table = random.integers(256, size=(n_rows, 3), dtype=np.uint8), random.normal(size=(5, 256)).astype("f4")
-    labels, weights = random.integers(4, size=n_rows), random.uniform(0.5, 2, n_rows).astype("f4")
-    examples = Examples(cells, np.array([0, 0, 1, 2, 2]), table, labels, weights, 4)
-    trainer = NetworkTrainer(examples, n_rows, Options((20, 7), 0.01, 0.5, 0.0, n_rows), seed=0)
-    for own in (trainer._now, trainer._average):  # or the first gradients would be zero, but for rounding
-        own.weights[-1][:7] = np.random.default_rng(1).normal(size=(7, 4))
-    layers = [[torch.tensor(part, dtype=torch.float64, requires_grad=True) for part in own] for own in trainer.layers()]
-    scales = torch.ones(5, dtype=torch.float64, requires_grad=True)
-    groups = [([own[0] for own in layers], 0.5), ([own[1] for own in layers], 0), ([scales], 0)]
-    adam = torch.optim.AdamW([{"params": own, "weight_decay": decay} for own, decay in groups], betas=(0.9, 0.95))
-    inputs = torch.tensor(table[np.arange(5), cells[:, examples.features]]).double()
-    for step in range(1, 7):  # up to which the running average is the last step
-        values = inputs * scales
-        for matrix, biases in layers[:-1]:
-            values = torch.nn.functional.silu(values @ matrix + biases)
-        losses = torch.nn.functional.cross_entropy(
-            values @ layers[-1][0] + layers[-1][1], torch.tensor(labels), reduction="none"
-        )
-        adam.zero_grad()
-        (losses @ torch.tensor(weights / weights.sum()).double()).backward()
-        for group, factor in zip(adam.param_groups, (1, 1, 5), strict=True):
-            group["lr"] = 0.01 * step / 10 * factor
-        adam.step()
-    trainer.advance_to(6)
-    layers[0][0] = layers[0][0] * scales[:, None]
-    for found, expected in zip(sum(trainer.layers(), ()), (part for own in layers for part in own), strict=True):
-        assert_allclose(found, expected.detach(), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -111,6 +78,12 @@ def test_a_fold_that_goes_on_to_all_rows_is_as_good_as_a_new_fit_and_ignores_the
     assert resumed.estimator_.n_iter_ > anew.estimator_.n_iter_
     assert resumed.score(*new) > anew.score(*new) - 0.005
     assert_array_equal(resumed.estimator_.predict_proba(X), reversed_.estimator_.predict_proba(X))
+
+
+def test_one_and_two_threads_give_the_same_model():
+    X, y = spirals(12_000)  # enough for several blocks of held-out rows
+    one, two = (mc.NeuralNetwork(max_iter=5, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    assert_array_equal(one.predict_proba(X), two.predict_proba(X))
 
 
 def test_max_iter_counts_epochs():

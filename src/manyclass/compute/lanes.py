@@ -106,6 +106,14 @@ def repeated(builder: Builder, scalar: Value, kind: ir.VectorType) -> Value:
     return _picked(builder, builder.insert_element(kind(ir.Undefined), scalar, INT(0)), [0] * kind.count)
 
 
+def transposed(builder: Builder, vectors: list[Value]) -> list[Value]:
+    """The columns of a matrix of sixteen rows, which lie one after another in these vectors: a power of two of them."""
+    for _ in range(len(vectors).bit_length() - 1):  # each pass moves the even places before the odd ones
+        pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
+        vectors = [builder.shuffle_vector(*pair, INTS(list(half))) for half in halves for pair in pairs]
+    return vectors
+
+
 def _as_lanes(context: Context, builder: Builder, signature: Signature, values: list[Value]) -> list[Lanes]:
     """The arguments, with each number repeated in every lane."""
     return [
@@ -221,11 +229,8 @@ def store_half(builder: Builder, address: Value, x: Lanes) -> None:
 def load_transposed(builder: Builder, address: Value) -> Value:
     """Sixteen rows of eight values, as a tuple of their eight columns."""
     vectors = [builder.load(builder.gep(address, [INT(at)]), align=4) for at in range(HALF)]
-    for _ in range(3):  # each pass moves the even places before the odd ones
-        pairs, halves = list(zip(vectors[::2], vectors[1::2], strict=True)), (range(0, 32, 2), range(1, 32, 2))
-        vectors = [builder.shuffle_vector(*pair, INTS(list(half))) for half in halves for pair in pairs]
     columns = ir.ArrayType(FLOATS, HALF)(ir.Undefined)
-    for at, vector in enumerate(vectors):
+    for at, vector in enumerate(transposed(builder, vectors)):
         columns = builder.insert_value(columns, vector, at)
     return columns
 
@@ -256,6 +261,24 @@ def prefetch(builder: Builder, address: Value) -> None:
     call(builder, "llvm.prefetch.p0", ir.VoidType(), line, INT(0), INT(3), INT(1))
 
 
+@_access(None, None)
+def atomic_element(builder: Builder, address: Value) -> Value:
+    """`array[offset]`, of 64 bits, read afresh. All that a thread wrote before it changed that is then visible."""
+    return builder.load_atomic(address, "acquire", 8)
+
+
+@_access(None, types.void, None)
+def atomic_add(builder: Builder, address: Value, term: Value) -> None:
+    """`array[offset] += term`, for integers, as one step that no other thread can come between."""
+    builder.atomic_rmw("add", address, term, "acq_rel")
+
+
+@_access(None, None, None)
+def atomic_maximum(builder: Builder, address: Value, value: Value) -> Value:
+    """Raise `array[offset]` to at least `value`, likewise, and return what it was."""
+    return builder.atomic_rmw("max", address, value, "acq_rel")
+
+
 @intrinsic
 def relabel(typing: Context, labels: types.Array, keys: types.Array, offset: types.Integer, rule: types.Type) -> Typed:
     """Change `TILE` bytes of `labels` by the rule (old, new, low, span): a label `old` becomes `new`, unless its key,
@@ -277,6 +300,11 @@ def relabel(typing: Context, labels: types.Array, keys: types.Array, offset: typ
 @operation()
 def splat(builder: Builder, x: Lanes) -> Lanes:
     return x
+
+
+@operation()
+def square_root(builder: Builder, x: Lanes) -> Lanes:
+    return call(builder, "llvm.sqrt.v16f32", FLOATS, x)
 
 
 @operation(types.float32)

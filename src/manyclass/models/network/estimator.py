@@ -24,7 +24,7 @@ from manyclass.models.family import DataProfile, Family, Size, Work
 from manyclass.models.network.inputs import MAX_RAMPS, MIN_RAMPS
 from manyclass.models.network.model import NetworkModel
 from manyclass.models.network.training import FURTHER, Training
-from manyclass.solvers.network import Options
+from manyclass.solvers.network.trainer import Options
 from manyclass.utils.errors import InputError
 
 _WIDTH, _WIDE, _MANY_CLASSES = 128, 192, 10
@@ -45,7 +45,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
     then learns from them too. As `GradientBoosting` does, it reads only the most telling n-grams of a text.
 
     Its time is linear in the rows. Numbers are binned, so one beyond the training range counts as the nearest that
-    training had. The arithmetic is BLAS's float32, so another processor may give a slightly different model.
+    training had. The arithmetic is float32, so another processor may give a slightly different model.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ class NeuralNetwork(BinnedClassifier, NetworkModel):
     early_stopping : whether to hold out rows, to choose the number of epochs.
     validation_fraction : the fraction of the rows to hold out, up to 20,000 rows. Under 10 rows, none are.
     categorical_features : as for `DecisionTree`.
-    class_weight, n_jobs, random_state : as for `LogisticRegression`. The steps of one fit take one thread.
+    class_weight, n_jobs, random_state : as for `LogisticRegression`. One fit uses up to two threads.
 
     Attributes
     ----------

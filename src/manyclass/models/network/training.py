@@ -11,10 +11,11 @@ from manyclass.model_selection.stages import Schedule, best_stage
 from manyclass.models.ensemble.dataset import BinnedDataset
 from manyclass.models.network.inputs import fit_inputs
 from manyclass.models.network.model import UNIT, Layer, forward
-from manyclass.solvers.network import Examples, NetworkTrainer, Options, Snapshot
+from manyclass.solvers.network.steps import Examples
+from manyclass.solvers.network.trainer import NetworkTrainer, Options, Snapshot
 from manyclass.utils import progress
 from manyclass.utils.memory import check_memory
-from manyclass.utils.threads import slices
+from manyclass.utils.threads import map_blocks
 
 FURTHER = 0.25  # of the epochs so far, once the held-out rows join in
 _BLOCK_ROWS = 1024
@@ -29,7 +30,7 @@ class Training:
         sizes = np.array([len(self.inputs.features), *options.hidden_sizes, rows.n_classes], np.float64)
         n_bytes = 300 * sizes[1:] @ sizes[:-1] + 16 * min(options.batch_size, len(rows.labels)) * sizes.sum()
         check_memory(n_bytes, f"A network with layers of {options.hidden_sizes}", "Use smaller layers or batches.")
-        table = self.inputs.table * np.float32(1 / UNIT)
+        table = np.multiply(self.inputs.table, np.float32(1 / UNIT), order="C")
         self._rows = Examples(rows.cells, self.inputs.features, table, rows.labels, rows.weights, rows.n_classes)
         self._trainer = NetworkTrainer(self._rows, data.n_trained, options, seed)
         self._scored, self._places = rows.cells[data.n_trained :], data.held_out_places
@@ -52,8 +53,11 @@ class Training:
         self.advance_to(n_steps)
         self._snapshots[n_steps], layers = self._trainer.snapshot(), self.layers()
         scores = np.empty((len(self._scored), len(self._codes)), np.float32)
-        for block in slices(len(scores), _BLOCK_ROWS):
+
+        def fill(block: slice) -> None:
             scores[block] = forward(self._rows.inputs(self._scored[block]), layers)
+
+        map_blocks(fill, len(scores), _BLOCK_ROWS)
         return scores[self._places]
 
     def remembers(self, n_epochs: int) -> bool:
