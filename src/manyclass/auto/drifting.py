@@ -2,19 +2,16 @@
 
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
-from manyclass.core.rows import row_blocks
 from manyclass.meta.calibrated.model import CalibratedModel
 from manyclass.runtime.drift.monitor import DriftMonitor
 from manyclass.runtime.drift.result import Drift
-from manyclass.runtime.pipeline import PipelineModel
+from manyclass.runtime.pipeline import PipelineModel, scoring_blocks
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import InputError
 
-_MIN_OUTPUTS = 1024  # as if a row had so many scores, since its words and cells are counted too
-
 
 def drift(model: CalibratedModel, X: Input, *, min_precision: float | None = None) -> Drift:
-    """Sets new rows, without labels, beside those that the model was tested on, and tells what has moved.
+    """Tests new, unlabelled rows for drift from those that the model was tested on, and reports what has moved.
 
     On rows like those, of any number, at most 1 check in 20 finds drift. A share has `what` it is of, a `name` if that
     is one class, value or word, its size `before` and `now`, and whether it `moved` by enough to matter.
@@ -68,8 +65,7 @@ def drift(model: CalibratedModel, X: Input, *, min_precision: float | None = Non
         raise InputError(f"The model {kind}. For drift, give an AutoClassifier or a Calibrated, of one class a row.")
     model.check_fitted()
     monitor, X = DriftMonitor(model, min_precision), model.validate(X.compute() if is_dask(X) else X)
-    n_outputs = max(len(model.classes_), _MIN_OUTPUTS)
-    for block in row_blocks(X, n_outputs) if model.rows_are_independent or not row_count(X) else [X]:
+    for block in scoring_blocks(X, len(model.classes_)) if model.rows_are_independent or not row_count(X) else [X]:
         rows = model.encoded(block)
         monitor.add(rows, model.score_rows(rows, monitor.predictions.needs_distance))
     return monitor.result()

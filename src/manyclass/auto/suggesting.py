@@ -13,7 +13,7 @@ import numpy as np
 from manyclass.auto.diversity import MAX_COMPARED, diverse_rows, points_of
 from manyclass.core.dask.collections import is_dask
 from manyclass.core.model import Input
-from manyclass.core.rows import row_blocks, take_rows
+from manyclass.core.rows import take_rows
 from manyclass.data.results import texts_in
 from manyclass.data.table import Column, Table
 from manyclass.decision.decisions import Scored, top_classes
@@ -24,14 +24,13 @@ from manyclass.features.embeddings.encoders import unusable_rows
 from manyclass.features.tabular.cell_values import table_cells
 from manyclass.io.file_table import LABEL
 from manyclass.runtime.classifier import ClassifierPipeline, SequencePipeline
-from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, Scores
+from manyclass.runtime.pipeline import LabelSetPipeline, PipelineModel, Scores, scoring_blocks
 from manyclass.utils.arrays import row_count
 from manyclass.utils.errors import InputError, check_count, listed
 from manyclass.utils.tensors import on_host
 
 _CANDIDATES_A_ROW = 5  # on the shortlist, for each that is asked for
 _COMPARED_CLASSES, _SHOWN_CLASSES = 8, 3
-_MIN_OUTPUTS = 1024  # which bounds a block's rows, however few the classes
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def suggest(model: PipelineModel, X: Input, count: int = 100, *, exclude: Input 
 def _blocks(model: ClassifierPipeline | LabelSetPipeline, X: Input) -> Iterator[Input]:
     """The rows in blocks, validated and with any embeddings."""
     X = model.validate(on_host(X.compute() if is_dask(X) else X))
-    return map(model.encoded, row_blocks(X, max(len(model.classes_), _MIN_OUTPUTS)))
+    return map(model.encoded, scoring_blocks(X, len(model.classes_)))
 
 
 def label_names(model: PipelineModel) -> list[str]:
@@ -153,7 +152,7 @@ class Suggester:
         self._familiarity = None if summary is None else Familiarity(summary)
 
     def exclude(self, X: Input) -> None:
-        """Pass over the copies of these rows in all later batches."""
+        """Skip the duplicates of these rows in all later batches."""
         self._excluded = np.r_[self._excluded, self.model.digests(X)]
 
     def offer(self, X: Input, scores: Scores, is_labelled: np.ndarray | None, cells: Sequence[Column] = ()) -> None:
@@ -180,7 +179,7 @@ class Suggester:
             self._prune()
 
     def _is_passed_over(self, part: _Part) -> np.ndarray:
-        """Mark the copies of training rows and of excluded ones, and the rows with nothing to label."""
+        """Mark the duplicates of training rows and of excluded ones, and the rows with nothing to label."""
         digests, trained, features = part.candidates.digests, self.trained_rows, self.model.features_
         is_passed = np.isin(digests, self._excluded) | (trained is not None and trained.holds(digests))
         if features is not None:

@@ -1,7 +1,8 @@
 """What each word and column of a row adds to the lead of its prediction over the runner-up.
 
-For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is asked:
-a part adds what the lead would lose without the word, or if the cell were average or missing. A blend sums its members.
+For a linear model that is exact. An ensemble of trees credits each split on the row's paths. Any other model is
+explained by occlusion: what the lead would lose without the word, or if the cell were average or missing. A blend sums
+its members.
 """
 
 from collections.abc import Callable, Iterator

@@ -21,7 +21,7 @@ _LABELS_AT_ONCE = 1024
 
 
 class _LabelScores:
-    """What explanations ask of a classifier, answered for a model of sets."""
+    """Adapts a multi-label model to the interface that `ModelView` expects of a classifier."""
 
     takes_raw = False
 

@@ -1,4 +1,4 @@
-"""A fitted classifier with its featuriser, opened up as far as explanations need."""
+"""A fitted classifier with its featuriser, and the weights and scores that explanations read from them."""
 
 from functools import cached_property
 from typing import cast

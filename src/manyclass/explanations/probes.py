@@ -26,7 +26,7 @@ _UNSEEN = -1.0  # the raw code of no category
 
 
 class Probes(NamedTuple):
-    """`changes` has a row for each name. A rare word tells of few rows, so each has a `reach`, of at most 1."""
+    """Named perturbations: `changes` has a row for each name. `reach`, at most 1, down-weights the rare words."""
 
     names: list[str]
     changes: sp.csr_array
@@ -97,7 +97,7 @@ def _of_words(encoder: Text, count: int, prefix: str) -> Probes:
     spellings, idf = np.array(strings_of(features.public_strings), dtype=object), features.idf_
     columns = np.flatnonzero(features.words_in == 1)
     columns = columns[[len(word) > 1 or not word.isascii() for word in spellings[columns]]][:count]
-    # The tokeniser parts "didn't", and its first half is no word.
+    # The tokeniser splits "didn't", and its first half is no word.
     halves = {
         spellings[at][:-2]: idf[at]
         for at in np.flatnonzero(features.words_in == 2)

@@ -1,8 +1,8 @@
 """Each class's top features: the words and values that speak most for it, against the other classes.
 
-The model scores probes, each an average row with one word, category or number changed. A curved boundary answers such
-rows poorly, so for those models on a dense table the classes' mean rows are read instead. Of a blend, one
-member speaks: a linear one, or else the heaviest.
+The model scores probes, each an average row with one word, category or number changed. A non-linear model scores such
+rows unreliably, so on a dense table the class centroids are used instead. For a blend, one member is used: a linear
+one, or else the heaviest.
 """
 
 from functools import partial
@@ -32,7 +32,9 @@ def top_features(
     centres = centres if view.weights is None else None
     n_words = max(_MIN_WORDS, _WORDS_A_CLASS * len(trained))
     probes, usual = probes_of(view, view.is_raw and centres is None, n_words, may_quote)
-    effects_of = partial(_asked, view, usual) if centres is None else lambda changes: changes @ centres.centres.T
+    effects_of = (
+        partial(_probe_effects, view, usual) if centres is None else lambda changes: changes @ centres.centres.T
+    )
     strengths, owners = np.zeros((0, len(trained))), np.zeros((0, len(trained)), np.intp)
     step = max(4 * most, _BLOCK_CELLS // len(trained))
     for start in pieces(len(probes.names), step):
@@ -49,7 +51,7 @@ def top_features(
     return found
 
 
-def _asked(view: ModelView, usual: sp.csr_array, changes: sp.csr_array) -> np.ndarray:
+def _probe_effects(view: ModelView, usual: sp.csr_array, changes: sp.csr_array) -> np.ndarray:
     rows = usual[np.zeros(changes.shape[0], np.intp)] + changes
     return (view.scores(rows) - view.scores(usual))[:, view.model.present_]
 

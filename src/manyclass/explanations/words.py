@@ -1,4 +1,4 @@
-"""Texts' features, shared out among their whole words."""
+"""Attributing a text's n-gram features to its whole words."""
 
 import re
 
@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from manyclass.core.validation import as_scipy
 from manyclass.features.text.model import TextVectorizer
 
-# The tokeniser parts "don't" at the apostrophe. A rare letter in its place keeps the word whole.
+# The tokeniser splits "don't" at the apostrophe. A rare letter in its place keeps the word whole.
 _INNER_APOSTROPHE, _GLUE = re.compile(r"['’](?<=\w.)(?=\w)"), "\ua717"
 _PIECES = re.compile("[^']+|'")
 

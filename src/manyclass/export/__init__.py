@@ -1,1 +1,1 @@
-"""A model as an ONNX graph. Each module mirrors a step of prediction, and the tests hold the two together."""
+"""A model as an ONNX graph. Each module mirrors a step of prediction, and the tests check that they agree."""

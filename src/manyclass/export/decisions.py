@@ -36,7 +36,7 @@ def chosen(policy: Policy, rule: ClassRule | None, proba: Tensor) -> tuple[Tenso
 
 
 def thresholds(model: ClassifierPipeline, policy: Policy, inputs: Inputs) -> Tensor:
-    """The least probability at which each row is accepted: infinite if the promise was not tested on its like."""
+    """The lowest probability at which each row is accepted: infinite for a row unlike the held-out ones."""
     limits, encoders = repeated(np.array([policy.threshold - ROUNDING]), inputs.raw), inputs.features.encoders_
     if len(policy.unreliable):
         limits = where(found_among(np.unique(policy.unreliable), digests_of(inputs))[1], np.inf, limits)

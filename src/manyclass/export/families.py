@@ -175,7 +175,7 @@ def _neighbors(model: NeighborsModel, matrix: Tensor) -> Tensor:
 
 
 def _nearest(rows: Tensor, points: Matrix, count: int) -> list[Tensor]:
-    """As `Nearest.to`, but squared. On a grid, rounding settles the order, so a shortlist is summed as it is there."""
+    """As `Nearest.to`, but with squared distances. A shortlist is re-scored with its rounding, so that ties agree."""
     squares = narrowed(squared_distances(rows, points))
     if is_sparse(points):
         return top(squares, count, largest=False)

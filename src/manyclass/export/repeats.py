@@ -1,4 +1,4 @@
-"""The digests of rows, by which a graph knows the copies of its training rows."""
+"""Row hashes as operators, by which a graph recognises duplicates of its training rows."""
 
 import numpy as np
 

@@ -52,7 +52,7 @@ def read_priors(source: str, classes: list[str]) -> np.ndarray:
 
 
 def _parts(table: Table, classes: list[str]) -> tuple[Column, list[Column]]:
-    """The column that names the classes, and the others but for empty ones and remarks."""
+    """Split a table into the column that names the classes and the columns of numbers. Remarks are dropped."""
     keys = set(map(name_key, classes))
     filled = [column for column in table.columns if any(column.distinct[0])] or table.columns
     side = max(filled, key=lambda column: len(keys.intersection(map(name_key, column.distinct[0]))))

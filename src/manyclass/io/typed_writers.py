@@ -34,7 +34,7 @@ def _series(column: ResultColumn) -> pl.Series:
 
 
 def _kept_series(column: Column) -> pl.Series:
-    """A column of the input as one of the output."""
+    """Convert a column that is copied from the input, keeping its type where possible."""
     if column.kind in "biufM":
         is_odd_time = column.kind == "M" and np.datetime_data(column.cells.dtype)[0] not in ("D", "ms", "us", "ns")
         cells = column.cells.astype("datetime64[us]") if is_odd_time else column.cells

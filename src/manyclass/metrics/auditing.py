@@ -1,4 +1,4 @@
-"""Labels that held-out probabilities dispute, and copies of a row that carry different labels."""
+"""Finding likely wrong labels from out-of-fold probabilities, and duplicate rows with conflicting labels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -34,7 +34,7 @@ def cluster(counts: sp.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
     if counts.shape[0] == 1:
         return np.zeros((0, 4)), [np.zeros(1, np.intp)]
     totals = counts.sum(axis=1)
-    # A class without rows is like those that are taken for it.
+    # A class without rows gets a 1 on the diagonal, which puts it near the classes that are predicted as it.
     rates = sp.csr_array(sp.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts)
     rates = rates + sp.diags_array((totals == 0).astype(np.float64))
     links = sp.triu(rates + rates.T, 1, format="coo")
@@ -43,7 +43,7 @@ def cluster(counts: sp.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
 
 
 def _blocks(links: sp.coo_array) -> list[np.ndarray]:
-    """Sets of classes to cluster apart. Links are followed from the strongest down, up to `_BLOCK` classes a set."""
+    """Partition the classes into blocks of up to `_BLOCK`, to cluster separately, joining the strongest links first."""
     n_classes = links.shape[0]
     if n_classes <= _BLOCK:
         return [np.arange(n_classes)]

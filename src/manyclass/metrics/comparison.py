@@ -244,7 +244,7 @@ def _discordant(one: Outcomes, other: Outcomes) -> tuple[int, int]:
 
 
 def _change_of_accuracy(one: Outcomes, other: Outcomes) -> Change:
-    """With Wald's interval of the gain, after one more row fixed and broken (Bonett and Price 2012) for few rows."""
+    """The change in accuracy, with the adjusted Wald interval for paired proportions (Bonett and Price 2012)."""
     rows = len(one.true) + 2
     gained, lost = ((count + 1) / rows for count in _discordant(one, other))
     reach = Z * ((gained + lost - (gained - lost) ** 2) / rows) ** 0.5

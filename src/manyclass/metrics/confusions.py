@@ -101,7 +101,7 @@ class Confusion:
         outcomes, size = predictions.outcomes, len(predictions.names)
         confusion = cls(sp.coo_array((outcomes.weights, (outcomes.true, outcomes.predicted)), (size, size)))
         squares = np.bincount(outcomes.true, outcomes.weights**2, size)
-        # An interval goes by what the weights are worth in equal rows.
+        # Intervals use each class's effective sample size (Kish).
         confusion.classes, confusion._rows = predictions.names, confusion._rows**2 / np.where(squares, squares, 1)
         return confusion
 

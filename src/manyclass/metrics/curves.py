@@ -1,4 +1,4 @@
-"""What reliability diagrams and curves of precision against acceptance are drawn from."""
+"""The bins of a reliability diagram, and Wilson's interval."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,7 @@ class Reliability:
 
     predicted: np.ndarray
     observed: np.ndarray
-    rows: np.ndarray  # what the bin's weights are worth in equal rows
+    rows: np.ndarray  # the bin's effective sample size (Kish)
     fractions: np.ndarray
 
     @classmethod

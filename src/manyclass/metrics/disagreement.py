@@ -63,7 +63,7 @@ class DisagreementCounter:
     def add(self, first: Collection[object], second: Iterable[object], row_numbers: Iterable[int]) -> None:
         self.n_rows += len(first)
         for one, other, number in zip(first, second, row_numbers, strict=True):
-            if one != other and (pair := (_beyond(one, other), _beyond(other, one))) != ((), ()):
+            if one != other and (pair := (_difference(one, other), _difference(other, one))) != ((), ()):
                 self._counts[pair] += 1
                 if self._counts[pair] <= _EXAMPLES:
                     self._examples[pair].append(number)
@@ -73,7 +73,7 @@ class DisagreementCounter:
         return Disagreement(self.n_rows, self._counts.total(), pairs)
 
 
-def _beyond(own: object, other: object) -> Hashable:
+def _difference(own: object, other: object) -> Hashable:
     """A class as it is; or those labels of a set that the `other` lacks."""
     if isinstance(own, list | tuple | set | frozenset) and isinstance(other, list | tuple | set | frozenset):
         return tuple(sorted(set(own) - set(other), key=str))

@@ -16,7 +16,7 @@ from manyclass.metrics.curves import CONFIDENCE, wilson_interval
 
 
 def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, units: np.ndarray) -> Estimate:
-    """The `metric` of these `outcomes`, with its interval. Rows that share one of the `units` count as one trial."""
+    """The `metric` of these `outcomes`, with its interval. Rows with the same entry in `units` form one cluster."""
     value, units = float(getattr(outcomes, metric)()), np.unique(units, return_inverse=True)[1]
     n_trials = effective_size(np.bincount(units, outcomes.weights))
     quantile = stdtrit(max(n_trials - 1, 1), 0.5 + CONFIDENCE / 2)
@@ -29,7 +29,7 @@ def estimate_metric(rows: str, metric: str, outcomes: Outcomes | SetOutcomes, un
         return Estimate(rows, metric, value, max(value - reach, -1.0), min(value + reach, 1.0))
     n_rows = min(value * (1 - value) / (variance or np.inf) or n_trials, effective_size(outcomes.weights))
     low, high = wilson_interval(np.array(value), np.array(n_rows), min(2 * ndtr(quantile) - 1, 1 - 1e-12))
-    # Trials that agree show no variance, but few of them cannot rule out a kind that is always wrong.
+    # Clusters that agree show no variance, but a few of them cannot rule out an unseen one that is always wrong.
     unseen = 1 - wilson_interval(np.array(1.0), np.array(n_trials), CONFIDENCE)[0]
     return Estimate(rows, metric, value, min(float(low), float(value * (1 - unseen))), min(float(high), 1.0))
 
@@ -57,7 +57,7 @@ def _variance(influences: np.ndarray, units: np.ndarray) -> float:
 
 
 def _influences(outcomes: Outcomes | SetOutcomes, metric: str) -> np.ndarray:
-    """What each row adds to the metric's error, to first order (the delta method). They sum to zero."""
+    """Each row's influence on the metric, to first order (the delta method). The influences sum to zero."""
     weights = outcomes.weights
     if isinstance(outcomes, OrderedOutcomes) and metric in ORDERED_METRICS:
         return _ordered_influences(outcomes, metric)

@@ -93,7 +93,7 @@ def evaluate_sets(
 
 
 def true_sets(y: ArrayLike | sp.sparray, n_rows: int, code_of: dict[Any, int]) -> sp.csr_array:
-    """An indicator of `y` over the labels in `code_of`, which learns of any others. Unnamed columns go by position."""
+    """An indicator matrix of `y`, coded by `code_of`, to which new labels are added. Unnamed columns go by position."""
     sets = MultilabelTarget.from_labels(y, n_rows)
     if sets.form not in (LISTS, SINGLE) and not hasattr(y, "columns"):
         if sets.n_classes != len(code_of):

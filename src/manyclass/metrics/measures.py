@@ -111,7 +111,7 @@ def squared_errors(probabilities: np.ndarray, true_probability: np.ndarray) -> n
 
 
 def class_excesses(true: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each class and calibration bin, the predicted weight less the observed. Those of batches add up."""
+    """For each class and calibration bin, the predicted weight minus the observed. It can be summed over batches."""
     columns = np.arange(probabilities.shape[1])
     cells, excess = bin_of(probabilities) + CALIBRATION_BINS * columns, probabilities - (true[:, None] == columns)
     return np.bincount(cells.ravel(), (excess * weights[:, None]).ravel(), CALIBRATION_BINS * len(columns))

@@ -1,4 +1,4 @@
-"""What a model made of labelled rows, in a few numbers a row however many classes there are."""
+"""A model's predictions for labelled rows, stored in a few numbers a row however many classes there are."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ class Predictions:
         return len(self.outcomes.true)
 
     def predicting(self, probabilities: np.ndarray, predicted: np.ndarray) -> Self:
-        """The same rows, where those columns of their `probabilities` were predicted."""
+        """A copy in which the `predicted` columns of `probabilities` take the place of the likeliest classes."""
         return replace(self, outcomes=Outcomes.of(self.outcomes.true, probabilities, self.outcomes.weights, predicted))
 
     def renamed(self, name_of: Mapping[Hashable, Hashable]) -> Self:

@@ -1,4 +1,4 @@
-"""The frame that all figures share."""
+"""Axes, legends and tick labels for all the figures."""
 
 from collections.abc import Hashable
 from typing import Any, Literal

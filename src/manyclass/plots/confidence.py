@@ -1,4 +1,4 @@
-"""How far a model's confidence can be trusted, and what a threshold on it would buy."""
+"""Reliability diagrams, and curves of precision against the fraction of rows accepted."""
 
 from collections.abc import Hashable
 from numbers import Integral

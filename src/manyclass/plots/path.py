@@ -1,4 +1,4 @@
-"""How a linear model's weights grow with C."""
+"""The regularisation path: a linear model's weights against C."""
 
 from collections.abc import Hashable, Iterable
 

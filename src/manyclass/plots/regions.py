@@ -1,4 +1,4 @@
-"""The class that any classifier gives to each point of a plane."""
+"""Decision regions: the class that any classifier predicts at each point of a plane."""
 
 from collections.abc import Callable, Sequence
 from numbers import Integral

@@ -1,4 +1,4 @@
-"""How well scores set each class apart from the rest."""
+"""ROC curves, precision-recall curves and score densities, each class against the rest."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any

@@ -95,5 +95,5 @@ class PythonAdvice:
 
     def merge(self, label_map: str) -> list[Step]:
         X, y = ("X", "y") if self._are_held_out else ("X_train", "y_train")
-        fit = f"model.fit({X}, [merged.get(label, label) for label in {y}])"
-        return [Step("To merge, map the labels:", label_map), Step("Fit again:", fit)]
+        labels = f"{y}, label_map=merged" if self._is_ours else f"[merged.get(label, label) for label in {y}]"
+        return [Step("To merge, map the labels:", label_map), Step("Fit again:", f"model.fit({X}, {labels})")]

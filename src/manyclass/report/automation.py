@@ -24,9 +24,11 @@ _MAX_LEVELS = 4
 
 
 class Level(NamedTuple):
-    """To promise a `precision`, rows are accepted from a `threshold`. That is a `share` of the page's rows, and of
-    those the fraction `right` is right. It `is_broken` if that falls short by more than chance. `notes` are the
-    policy's, on rows that it treats apart."""
+    """A promised `precision`, and the `threshold` from which rows are accepted for it.
+
+    That accepts the fraction `share` of the page's rows, and achieves the precision `right`. It `is_broken` if that is
+    significantly below the promise. `notes` are the policy's, on rows that it treats differently.
+    """
 
     precision: float
     threshold: float
@@ -52,7 +54,7 @@ def _first_few(levels: Iterable[Level]) -> list[Level]:
 
 
 def answers_of(outcomes: Outcomes) -> Answers:
-    """The rows as accepted up to the probability of their prediction."""
+    """The rows as `Answers`, each accepted by any threshold up to its prediction's probability."""
     return Answers.of(outcomes.confidence, outcomes.correct, outcomes.weights)
 
 

@@ -1,6 +1,6 @@
 """The commands that act on a page's findings.
 
-A page is passed on, so a command names its files without their folders. A file that it cannot name, such as standard
+A page may be shared, so a command names its files without their folders. A file that it cannot name, such as standard
 input, gets a placeholder in capitals, which is explained below the steps.
 """
 

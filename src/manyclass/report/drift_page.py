@@ -13,7 +13,7 @@ _MAX_ROWS, _MAX_COLUMNS, _MAX_CLASSES = 20, 60, 12
 
 
 class StrangestRows:
-    """Keeps the least familiar of the `rows` that are added, with one of any copies."""
+    """Keeps the least familiar of the `rows` that are added, without duplicates."""
 
     def __init__(self) -> None:
         self._kept = dict[object, tuple[float, Example]]()

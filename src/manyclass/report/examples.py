@@ -25,8 +25,10 @@ _LONGEST, _MAX_COLUMNS = 400, 30
 
 
 class Example(NamedTuple):
-    """`place` counts the rows that were added; `number` is the row's own, in its file or table. `picture` is a cell,
-    and in the chosen ones a thumbnail."""
+    """A row to show. `place` is its index among the rows that were added, and `number` its number in its file.
+
+    `picture` is the image's cell, which `with_thumbnails` replaces by a thumbnail.
+    """
 
     place: int
     number: int
@@ -38,7 +40,7 @@ class Examples:
     """Keeps the most instructive of the rows that are added."""
 
     def __init__(self, show_rows: bool, n_classes: int | None = None) -> None:
-        """Unless it may `show_rows`, only the numbers of the suspects are kept. `n_classes` is as for `suspects_in`."""
+        """Without `show_rows`, only the suspects' row numbers are kept. `n_classes` is as for `suspects_in`."""
         self.show_rows, self._n_classes, self._seen = show_rows, n_classes, 0
         self._kept: list[Example] = []
         self._outcomes: list[Outcomes] = []
@@ -105,7 +107,7 @@ def listed_suspects(outcomes: Outcomes, n_classes: int | None) -> np.ndarray:
 
 
 def _most_wanted(outcomes: Outcomes, n_classes: int | None, for_cells: bool) -> np.ndarray:
-    """Suspects, and then the cells in turn, the fuller first. Within a cell, the rows that the model was surest of."""
+    """Rank the rows to show: suspects, then round-robin over the matrix's cells, most confident rows first."""
     suspects = listed_suspects(outcomes, n_classes)
     if not for_cells:
         return suspects

@@ -169,8 +169,11 @@ def row_data(rows: list[Example], shown: Outcomes, layout: Layout, has_probabili
 
 
 def _class_bins(predictions: Predictions, layout: Layout) -> list[list[float]]:
-    """For each place, and each bin of the class's probability that has rows: the bin, the weight of the class's own
-    rows in it and of others, and their mean probability. The class's curves are drawn from these."""
+    """Each class's histogram of probabilities, from which the page draws its curves.
+
+    A bin with rows gives four numbers: its index, the weights of the class's own rows and of others, and their mean
+    probability.
+    """
     assert predictions.likely is not None
     cells, outcomes = predictions.likely.tocoo(), predictions.outcomes
     weights, is_own = outcomes.weights[cells.row], outcomes.true[cells.row] == cells.col

@@ -209,7 +209,7 @@ def training_page(
 
 
 def _table(X: Input, n_rows: int, model: AutoClassifier | None = None) -> Table | None:
-    """The rows to show, as the model reads them; None for a sparse matrix, which is no reading matter."""
+    """The rows to show, as the model reads them; None for a sparse matrix, which cannot be shown."""
     if X is None or sp.issparse(X):
         return None
     if len(table := table_of(X)) != n_rows:

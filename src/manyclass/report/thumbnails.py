@@ -31,7 +31,7 @@ def read_by(features: TableEncoder, table: Table) -> Table:
 
 
 def caption(cell: object) -> str:
-    """A picture's file and folder, and no more of its path, since a page is passed on."""
+    """A picture's file and folder, and no more of its path, since a page may be shared."""
     return "/".join(PurePath(format_cell(cell)).parts[-2:]) if isinstance(cell, str | PurePath) else ""
 
 

@@ -1,4 +1,4 @@
-"""Rows to the fields of their predictions, as dicts. `Predictor` and the server both answer by this."""
+"""Predicting rows as dicts of output fields, for both `Predictor` and the server."""
 
 from collections.abc import Callable, Mapping, Sized
 from typing import Any
@@ -19,9 +19,9 @@ Fields = dict[str, Any]
 
 
 class Answerer:
-    """A model with its options, and all that does not depend on the rows worked out. Threads may share it.
+    """Predicts rows with a model and fixed decision options, whose thresholds it computes once. Thread-safe.
 
-    `note_outside` is given the marks, (n_samples, n_columns), of any cells outside the model's domain.
+    `note_outside` is called with a mask, (n_samples, n_columns), of any cells outside the model's domain.
     """
 
     def __init__(
@@ -34,7 +34,9 @@ class Answerer:
         self.model, self.options, self.top, self._note_outside = model, options, top, note_outside
         self._policy = self._score_row = None
         self._label_policy = model.policy(options) if isinstance(model, LabelSetPipeline) else None
-        if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):  # those depend on the rows
+        if isinstance(model, ClassifierPipeline) and not isinstance(
+            options.priors, str
+        ):  # estimated ones vary by batch
             self._policy = model.policy(options)
             self._score_row = row_scorer(model, len(self._policy.unreliable) > 0, options.needs_distance)
             self._is_plain = self._policy.is_plain

@@ -117,7 +117,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
     def _text_scores(
         self, features: TextVectorizer, texts: list[str], weights: np.ndarray, intercept: np.ndarray
     ) -> np.ndarray:
-        """A linear model's scores for texts, in blocks that threads share and whose n-grams stay in the cache."""
+        """A linear model's scores for texts, computed in parallel over blocks whose n-grams fit in the CPU's cache."""
         has_characters = bool(features.lengths_[2])
         are_short = sum(map(len, texts)) <= _SHORT_TEXT * len(texts)
         by_words = has_characters and are_short and 2 * len(texts) >= _MANY_TEXTS
@@ -171,7 +171,7 @@ class ClassifierPipeline(CalibratedModel, PipelineModel):
 
 
 class SequencePipeline(ClassifierPipeline):
-    """A row's prediction is its likeliest class, given its whole sequence. A column names the sequences."""
+    """Sequence labelling: predicts each row's likeliest class given its whole sequence, which a column identifies."""
 
     schema = Schema("auto-chain", 5, ClassifierPipeline.schema.fields, {2: _upgrade_first_release})
     rows_are_independent = False

@@ -1,4 +1,4 @@
-"""What model selection found, in a form that stays with the model."""
+"""The results of model selection, as they are saved with the model."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,10 @@ from manyclass.format.schema import Array, Schema, Serializable, Strings, Value,
 
 @dataclass(eq=False)
 class Leaderboard(Serializable):
-    """Each family at its best: its held-out `scores`, and the `fractions` of the rows that it reached.
+    """Each candidate family's best held-out score, and the fraction of the rows that it reached in successive halving.
 
-    The `winner` is a place among those. Each trial of its family has a row of `settings`, for its `parameters`, and a
-    score in `curve`.
+    `winner` indexes the candidates. Each trial of the winning family has a row of `settings`, with a column for each of
+    the hyper-`parameters`, and a score in `curve`. `chosen` indexes those trials.
     """
 
     schema = Schema(

@@ -1,4 +1,4 @@
-"""Scoring a single row in microseconds, where a batch spends most of its time on making a table of it."""
+"""The fast path for a single row, which skips building a table and so scores it in microseconds."""
 
 import operator
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ from manyclass.utils.arrays import class_scores
 
 
 class ScoredRow(NamedTuple):
-    """As `Scored`, but with the scores themselves. A row that is neither outside nor shifted has None for those."""
+    """`Scored` for one row, with all its scores. `is_outside` and `is_shifted` are None if nothing is marked."""
 
     probabilities: np.ndarray
     scores: np.ndarray
@@ -40,7 +40,7 @@ _KEPT = WeakKeyDictionary[ClassifierPipeline, tuple[list[object], dict[bool, Row
 
 
 def kept_row_scorer(model: ClassifierPipeline, with_distance: bool) -> RowScorer | None:
-    """`row_scorer` for any policy. It is kept beside the model, until that is fitted or calibrated again."""
+    """A `row_scorer` that suits any policy, cached until the model is fitted or calibrated again."""
     parts: list[object] = [model.features_, model.estimator_, model.calibrator_]
     if (kept := _KEPT.get(model)) is None or not all(map(operator.is_, kept[0], parts)):
         kept = _KEPT[model] = parts, {}

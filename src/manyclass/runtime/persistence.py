@@ -45,7 +45,7 @@ def load_pipeline(
 ) -> Any:  # noqa: ANN401 (the file decides the class)
     """Load a model that reads a table's columns, and refuse any other.
 
-    One `for_prediction` is only the fitted half of its estimator, which imports far less.
+    With `for_prediction`, the result is only the fitted half of its estimator, which needs far fewer imports.
     """
 
     def refuse(held: str) -> None:

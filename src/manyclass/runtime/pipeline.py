@@ -1,6 +1,6 @@
 """What `train` saves, for any kind of label: a table's features, an estimator, and what it knew of the file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from manyclass.compute.sparse import Matrix, as_dense
 from manyclass.core.model import INPUT_FIELDS, Input, Model
+from manyclass.core.rows import row_blocks
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.core.targets.label_map import LabelMap
 from manyclass.decision.decisions import Scored
@@ -27,6 +28,12 @@ from manyclass.utils.devices import using_device
 from manyclass.utils.tensors import on_host
 
 Scores = Scored | np.ndarray  # what a pipeline makes of some rows, before any decision
+_MIN_OUTPUTS = 1024  # a row's words and cells take memory too, however few the classes
+
+
+def scoring_blocks(X: Input, n_classes: int) -> Iterator[Input]:
+    """Split the rows into blocks that can be featurised and scored in little memory."""
+    return row_blocks(X, max(n_classes, _MIN_OUTPUTS))
 
 
 @dataclass(eq=False)
@@ -56,7 +63,7 @@ class InputSchema(Serializable):
     time_name: str | None = None
     time_type: str | None = None
     label_map: LabelMap | None = None
-    file_flags: Sequence[str] = ()  # those that named further files, which training again cannot repeat
+    file_flags: Sequence[str] = ()  # training's flags that named other files, which `--like` cannot repeat
     n_rows: int = 0  # with a label; zero if that is not known
 
 
@@ -125,15 +132,15 @@ class PipelineModel(Model):
         return raw_matrix(self.features_, X, owner) if is_raw else self.features_.encode(X, owner)
 
     def digests(self, X: Input) -> np.ndarray:
-        """64 bits for each row, equal for copies."""
+        """A 64-bit hash of each row, equal for duplicates."""
         return matrix_digests(on_host(X)) if self.features_ is None else table_digests(self.features_, X)
 
     def score_rows(self, X: Input, with_distance: bool = False) -> Scores:
-        """All that the output needs to know of the rows. Only `with_distance` can it tell those out of scope."""
+        """Score the rows. `with_distance` adds the distance to the nearest class centre, for out-of-scope detection."""
         raise NotImplementedError
 
     def no_scores(self) -> Scores:
-        """`score_rows` of no rows."""
+        """What `score_rows` would return for an empty batch."""
         raise NotImplementedError
 
     def is_consistent(self) -> bool:

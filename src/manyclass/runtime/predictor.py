@@ -55,13 +55,14 @@ class Predictor:
         **decision_options: Input,
     ) -> None:
         check_count("top", top)
-        model, options = load_pipeline(path, embeddings, n_jobs, for_prediction=True), DecisionOptions()
+        model = load_pipeline(path, embeddings, n_jobs, for_prediction=True)
         if isinstance(model, ClassifierPipeline):
             options = model.decision_options(**decision_options)
         else:
             usable = ("top", *SET_OPTIONS) if isinstance(model, LabelSetPipeline) else ()
-            for name in (own for own in [*decision_options, *["top"] * (top > 1)] if own not in usable):
-                raise InputError(f"{name} is for classes, but {path} predicts {model.predicts}.")
+            for name in [*decision_options, "top"] if top > 1 else decision_options:
+                if name not in usable:
+                    raise InputError(f"{name} is for classes, but {path} predicts {model.predicts}.")
             options = DecisionOptions(**decision_options)
         self._answers = Answerer(model, options, top)
 

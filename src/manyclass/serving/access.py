@@ -1,4 +1,4 @@
-"""Who may ask: whoever has the token; or without one, whoever calls the server by a loopback name."""
+"""Access control: a request needs the bearer token or, if none is set, a loopback name in its Host header."""
 
 import functools
 import hmac
@@ -14,7 +14,7 @@ from manyclass.serving.settings import TOKEN_VARIABLE
 def check_access(headers: Iterable[tuple[bytes, bytes]], token: bytes) -> None:
     """Raise unless the request may be answered.
 
-    A web page can reach loopback by making its own name point there, but then sends that name as the host.
+    The check of the Host header stops DNS rebinding, by which a web page could otherwise reach a local server.
     """
     wanted = b"authorization" if token else b"host"
     for name, value in headers:

@@ -35,7 +35,7 @@ _WATCH_SECONDS = 1.0
 
 
 class Service:
-    """An ASGI application. It has loaded and warmed its model by the time that it exists."""
+    """The ASGI application. Its constructor loads and warms up the model."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._token = settings, settings.token.encode(errors="surrogateescape")
@@ -53,7 +53,7 @@ class Service:
         self._router = Router(routes, redirect_slashes=False, lifespan=self._running)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Predictions skip the router and the response's class, which would cost as much as scoring a row."""
+        """Handle a request. Predictions bypass the router and `Response`, which would cost as much as scoring a row."""
         is_prediction = scope.get("method") == "POST" and scope["path"] == "/predict"
         await (self._predict if is_prediction else self._router)(scope, receive, send)
 
@@ -72,7 +72,7 @@ class Service:
         started, served, warnings = perf_counter(), self.served, collect_warnings()
         try:
             check_access(scope["headers"], self._token)
-            rows, explain = _asked(body := await _body(scope, receive), served.max_rows)
+            rows, explain = _parse_request(body := await _body(scope, receive), served.max_rows)
             if len(rows) == 1 and served.is_quick and not explain and len(body) <= _QUICK_BYTES:
                 answers = [served.answer_one(rows[0])]
             else:
@@ -99,7 +99,7 @@ class Service:
             watch.cancel()
 
     async def _watch(self) -> None:
-        """Share the metrics, and take up a model file that has changed."""
+        """Publish this worker's metrics every second, and reload the model if its file has changed."""
         while True:
             await asyncio.sleep(_WATCH_SECONDS)
             with contextlib.suppress(OSError):
@@ -147,7 +147,7 @@ def _too_large() -> HTTPException:
     return HTTPException(413, f"The body is over {in_bytes(MAX_BODY_BYTES)}. Send fewer rows at a time.")
 
 
-def _asked(body: bytes, max_rows: int) -> tuple[list[Any], bool]:
+def _parse_request(body: bytes, max_rows: int) -> tuple[list[Any], bool]:
     """The rows of a request, and whether to explain them."""
     try:
         asked = orjson.loads(body.removeprefix(codecs.BOM_UTF8))

@@ -61,8 +61,8 @@ class ServedModel:
         table = self.model.encoded(self.model.validate(self._checker.table(rows)))
         for name in self._checker.images:
             is_unusable = unusable_rows(table) & table.find(name).lacks_vector
-            for row in np.flatnonzero(is_unusable)[:1].tolist():
-                raise bad_cell(row, name, "since it holds no image that can be read.")
+            if is_unusable.any():
+                raise bad_cell(int(is_unusable.argmax()), name, "since it holds no image that can be read.")
         result, answers = self._answerer.for_batch(table)
         for name, cells in self._explain(table, result).items() if explain and self._explain else ():
             for fields, cell in zip(answers, cells, strict=True):
@@ -74,7 +74,7 @@ class ServedModel:
             self._note_outside(self.model.checked_names, marks)
 
     def _warm_up(self) -> Fields:
-        """Load or compile the kernels of each way that a request can take. Returns the example's fields."""
+        """Load or compile the kernels of every path that a request can take. Returns the example's fields."""
         if self.is_quick:
             self.answer_one(self.example)
         if self.is_quick and self.model.features_ and self.model.features_.only_text:  # many are scored by words

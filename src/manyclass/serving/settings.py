@@ -1,4 +1,4 @@
-"""What a server is told, and the limits on a request. `docs/deploying.md` lists the same figures."""
+"""A server's settings, and the limits on a request. `docs/deploying.md` lists the same figures."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -62,7 +62,7 @@ def audit(
     changes: LabelChanges = NO_CHANGES,
     output: Path | None = None,
 ) -> tuple[Audit, Results]:
-    """Return what the audit found and its table, and write any `page`, which names the table's `output`."""
+    """Find the likely wrong labels; return them and their table. Any `page` names `output` as the table's file."""
     if learning.estimator == REGRESSION:
         raise InputError(f"An audit checks classes, and {REGRESSION} predicts numbers. Choose another --estimator.")
     check_options(labels, learning, DEFAULT_TRAINING)

@@ -63,7 +63,7 @@ def calibrate(
 def fresh_classes(
     model: AutoClassifier, source: Source, label: Label, asked: Roles, usual_weight: str | None = None
 ) -> FreshClasses:
-    """As `_fresh_rows`, with each label as the class that a text file would spell so, if there is one."""
+    """`_fresh_rows`, with the labels coded and converted to the type of the model's classes, as "3" to 3."""
     features, labels, weights, groups = _fresh_rows(model, source, label, asked, usual_weight)
     target = Target.from_labels(labels, len(labels))
     class_of = dict(zip(class_names(model), model.classes_.tolist(), strict=True))
@@ -76,7 +76,7 @@ def _fresh_rows(
 ) -> tuple[Table, list[str], np.ndarray | None, list[str | None] | None]:
     """The features, labels, weights and groups of all the labelled rows.
 
-    The columns that are `asked` for must be there. Failing those, training's serve if the file has them.
+    Columns that are `asked` for must exist. Otherwise training's group and `usual_weight` are used, if present.
     """
     scorer = Scorer([model], source, asked.taken, label)
     with source.errors_with_location(cells_only=True):

@@ -37,7 +37,7 @@ def decided(
 ) -> tuple[Policy, Iterator[tuple[Batch, Decisions]]]:
     """The policy for these options, and each batch with its decisions.
 
-    Estimated priors need every row first. A pipe cannot be read twice, so the scores then wait in a nameless file.
+    Estimated priors need every row first. A pipe cannot be read twice, so the scores are then spooled to disk.
     """
     probabilities: Iterable[np.ndarray] = []
     if isinstance(options.priors, str):

@@ -13,7 +13,7 @@ from manyclass.workflows.scoring import ModelFile, scored_batches
 
 
 def drift(saved: ModelFile, source: Source, min_precision: float | None = None, page: Page | None = None) -> Drift:
-    """Set the rows beside those that the model was tested on, and write any `page`."""
+    """Compare the rows with those that the model was tested on, and write any `page`."""
     if not isinstance(model := saved.model, ClassifierPipeline):
         raise InputError(
             f"{saved.path} predicts {model.predicts}, and drift is for one class a row. "

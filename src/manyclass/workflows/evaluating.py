@@ -50,7 +50,7 @@ def evaluate(
     page: Page | None = None,
     changes: LabelChanges = NO_CHANGES,
 ) -> Measures:
-    """Measure the model, the promises of its decisions and its `top` guesses, and write any `page`."""
+    """Measure the model, whether its decisions keep their promises, and its top-k accuracy. Write any `page`."""
     label = own_label(saved, name, changes)
     if isinstance(model := saved.model, ClassifierPipeline):
         return _evaluate_classes(saved, model, source, label, flags, min(top, len(model.classes_)), page)

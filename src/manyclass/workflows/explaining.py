@@ -20,12 +20,12 @@ Explain = Callable[[Table, Result], dict[str, list[object]]]  # from rows and th
 
 
 def explaining(model: PipelineModel) -> Explain:
-    """A function that explains this model's decisions. It must have been loaded whole."""
+    """A function that explains this model's decisions. The model must not be loaded `for_prediction`."""
     return _of_sets(model) if isinstance(model, LabelSetPipeline) else _of_classes(cast("AutoClassifier", model))
 
 
 def _of_classes(model: "AutoClassifier") -> Explain:
-    """The runner-up of each row, and why it lost."""
+    """Explain each row's prediction by its lead over the runner-up."""
     explainer = model.explainer()
 
     def explain(table: Table, decisions: Result) -> dict[str, list[object]]:
@@ -40,7 +40,7 @@ def _of_classes(model: "AutoClassifier") -> Explain:
 
 
 def _of_sets(model: LabelSetPipeline) -> Explain:
-    """Each of a row's labels, with what speaks for it."""
+    """Explain each of a row's labels by the features that raise its score most."""
     from manyclass.explanations.label_reasons import LabelExplainer
 
     explainer = LabelExplainer(model)

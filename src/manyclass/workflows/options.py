@@ -1,4 +1,4 @@
-"""What a job on files can be asked. Fields and messages go by the command's flags. Nothing here imports NumPy."""
+"""The options of the workflows. Fields and messages are named after the flags. Nothing here imports NumPy."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -92,7 +92,7 @@ class LabelChanges:
         return [*filter(None, [self.label_map]), *self.corrections]
 
     def read(self, remembered: "LabelMap", classes: Sequence[str] = ()) -> "Relabelling":
-        """The changes, after those that a model of these `classes` has `remembered`."""
+        """Read the files. Their changes apply after the label map that a model of these `classes` has `remembered`."""
         from manyclass.io.corrections import Corrections
         from manyclass.io.relabelling import Relabelling, read_label_map, spelled_like
 
@@ -104,7 +104,7 @@ class LabelChanges:
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    """What only training takes. Sizes are in bytes. `test` is only checked, so that it cannot fail after the fit."""
+    """The options of training alone. Sizes are in bytes. `test` is here only to have its header checked early."""
 
     test: Source | None = None
     validation: Source | None = None

@@ -1,4 +1,4 @@
-"""A look at the header of `--test`, before long work depends on it."""
+"""Checking the header of `--test` before training, so that a missing column does not fail after the fit."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def check_test_files(test: Source, rows: Labelled, types: dict[str, str]) -> Non
 def _check_header(source: Source, rows: Labelled, types: dict[str, str]) -> None:
     features, label = rows.features, Label(rows.label.names or [rows.labels.name], assumed=True)
     expected = ReadHints([*label.names, *features.names]) if rows.file.has_names else expected_by_name(rows.label.names)
-    with collecting_warnings():  # they come when it is read in earnest
+    with collecting_warnings():  # they are shown when the whole file is read
         file, table = next(read_batches(source, expected, max_rows=1))
     if not (table.has_names and rows.file.has_names):  # such columns are matched once there is a model
         return

@@ -1,4 +1,4 @@
-"""Pages on the rows of a file, which pass a batch at a time."""
+"""Building HTML reports on the rows of a file, a batch at a time."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -32,7 +32,7 @@ from manyclass.workflows.scoring import ModelFile
 
 
 def without_folders(source: Source) -> str:
-    """The files' names for a page, which is passed on and so must not tell where they lie."""
+    """The files' names without their folders, since a report may be shared."""
     return str(Source([PurePath(path).name or path for path in source.paths]))
 
 

@@ -28,8 +28,8 @@ def options_like(
     old = load_pipeline(path)
     params, schema = old.get_params(deep=False), old.input_schema_
     settled = _SETTLED if params["embeddings"] else _SETTLED | {"embeddings": "embeddings"}
-    for flag in (flag for name, flag in settled.items() if name in given):
-        raise InputError(f"--{flag} asks for a search, and --like takes the choice of {path}. Leave one out.")
+    if flags := [flag for name, flag in settled.items() if name in given]:
+        raise InputError(f"--{flags[0]} asks for a search, and --like takes the choice of {path}. Leave one out.")
     ignored = set(map(name_key, [*learning.ignore, *learning.types, schema.time_name or ""]))
     types = {name: kind for name, kind in column_types(old).items() if name_key(name) not in ignored}
     order = params.get("order")
@@ -56,7 +56,7 @@ def options_like(
     if schema.time_name and schema.time_type and options.time_column == schema.time_name:
         types[schema.time_name] = schema.time_type
     learning = replace(filled(learning), types=types | learning.types)
-    if (features := column_names(old)) is not None:  # so that later files need not have what it did without
+    if (features := column_names(old)) is not None:  # so that new files may lack the columns that it ignored
         roles = [*labels.labels, learning.weight, learning.group, options.time_column, *features, *learning.types]
         used = {name_key(own) for name in filter(None, roles) for own in (name, name.rpartition("[")[0])}
         unused = [name for name in schema.file_columns if name_key(name) not in used]

@@ -39,7 +39,7 @@ Batches = Iterator[tuple[str, FileTable]]
 
 
 class ModelFile(NamedTuple):
-    """A model and its file. No report on it may be more open than the `sources` that it came from."""
+    """A model and its file. A report on it gets no wider permissions than the `sources` that it came from."""
 
     model: PipelineModel
     path: Path
@@ -54,7 +54,7 @@ class ModelFile(NamedTuple):
 
     def refuse(self, **is_given: object) -> None:
         """Raise for the first flag that is given, since this kind of model has no use for it."""
-        for flag in (name for name, value in is_given.items() if value):
+        if flag := next((name for name, value in is_given.items() if value), None):
             kinds = "classes, one a row" if isinstance(self.model, LabelSetPipeline) else "classes"
             use = "ranks classes" if flag == "top" else f"is for {kinds}"
             raise InputError(
@@ -69,7 +69,7 @@ class ModelFile(NamedTuple):
 
 
 class FileBatch(NamedTuple):
-    """Some rows of a file: the columns that were asked for, those that the model reads, and any rows that it cannot."""
+    """A batch of a file: the `columns` to keep, the model's `features`, and a mask of rows with unreadable images."""
 
     columns: list[Column]
     features: Table
@@ -77,7 +77,7 @@ class FileBatch(NamedTuple):
 
 
 class Scorer:
-    """Reads a file for several models in one pass, since a pipe allows no second.
+    """Reads a file and scores it with several models in a single pass, since a pipe cannot be read twice.
 
     `others` are the columns wanted besides the features and the `label`.
     """
@@ -217,9 +217,9 @@ def _lacks_labels(table: FileTable, label: Label, file: str, model: PipelineMode
 
 
 def label_for(models: Sequence[PipelineModel], name: str | None, changes: LabelChanges = NO_CHANGES) -> Label:
-    """The first model's kind of label, with all their label maps and then the user's. `name` is the user's column.
+    """How to read these models' labels: from the user's column `name`, through their label maps and then the user's.
 
-    A label that training joined from several columns is so again, unless it is named.
+    A label that training joined from several columns is joined again, unless `name` is another column.
     """
     model, names = models[0], (own.input_schema_.label_name for own in models)
     usual, is_number = next(filter(None, names), LABEL), isinstance(model, RegressionPipeline)
@@ -256,7 +256,7 @@ def warn_of_skipped(unlabelled: int, unread: int, labelled: int, source: Source)
 
 
 def _in_whole_sequences(batches: Batches, matcher: Matcher, name: str, source: Source) -> Batches:
-    """Cut the batches between sequences: the last of each batch waits for the next, which may go on with it."""
+    """Re-cut the batches so that no sequence is split: each batch's last sequence is carried over to the next."""
     waiting, last_name, earlier, file = list[FileTable](), "", dict[str, int](), ""
     for file, table in batches:
         remedy = "It names the sequences: add it, or rename the column that holds them."

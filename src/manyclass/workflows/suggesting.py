@@ -70,7 +70,7 @@ def suggest(
     progress.report("Choosing")
     with pool.errors_with_location():
         found = suggester.choose()
-    _tell_of_pool(suggester, len(found.rows), count, pool, note)
+    _note_skipped_rows(suggester, len(found.rows), count, pool, note)
     cells = _chosen_cells(suggester, found.rows)
     unshown = [name for name in model.column_names if cells.find(name) is None and name.rpartition("[")[0] not in lists]
     if is_sparse or unshown:
@@ -81,7 +81,7 @@ def suggest(
 
 
 def check_unfilled(output: Path, model: PipelineModel) -> None:
-    """Refuse to replace a table that holds labels, such as the last round's worksheet: they were somebody's work."""
+    """Refuse to overwrite a table that holds labels, such as the last round's worksheet."""
     if not output.is_file() or not output.stat().st_size:
         return
     names = label_names(model)
@@ -121,14 +121,14 @@ def _cells(table: FileTable, features: Table, names: list[str], row_name: str) -
     for name in names:
         column = table.find(name)
         if isinstance(own := features.find(name), EncodedColumn) and own.are_pictures:
-            column = _whole_paths(own)
+            column = _absolute_paths(own)
         if column is not None and not isinstance(column, SparseColumn):
             columns.setdefault(name, replace(column, name=name))
     return list(columns.values())
 
 
-def _whole_paths(pictures: Column) -> Column | None:
-    """The paths as they hold wherever the worksheet is saved, or None if the pool holds the pictures themselves."""
+def _absolute_paths(pictures: Column) -> Column | None:
+    """The pictures' absolute paths, or None if the pool holds the pictures themselves."""
     cells = ["" if is_blank(cell) else cell for cell in pictures.cells.tolist()]
     if not all(isinstance(cell, str) for cell in cells):
         return None
@@ -148,8 +148,8 @@ def _chosen_cells(suggester: Suggester, rows: np.ndarray) -> Table:
     return joined(tables, range(len(places))).take(places)
 
 
-def _tell_of_pool(suggester: Suggester, n_found: int, count: int, pool: Source, note: Note) -> None:
-    """Say which rows were passed over, and refuse a pool that has no others."""
+def _note_skipped_rows(suggester: Suggester, n_found: int, count: int, pool: Source, note: Note) -> None:
+    """Note which rows were skipped, and refuse a pool that has no others."""
     if not suggester.n_rows:
         raise InputError(f"{pool} has a header but no rows of data.")
     if not n_found:

@@ -28,9 +28,9 @@ from manyclass.models.family import Size
 from manyclass.utils.errors import InputError, counted
 from manyclass.utils.threads import OutOfTime, checkpoint, until
 
-_FEW_FOR_NAMES, _FEW_FOR_UNLABELLED = 20, 50  # different rows a class, on average, past which the gain is slight
+_FEW_FOR_NAMES, _FEW_FOR_UNLABELLED = 20, 50  # mean distinct rows a class, past which the gain is slight
 _MAX_UNLABELLED = 10_000
-_MIN_JUDGES = 10  # held-out rows
+_MIN_HELD_OUT_ROWS = 10
 _UNLABELLED_A_LABELLED, _USUAL_UNLABELLED = 10, 2000  # the sample has the larger of these, so its cost is in proportion
 MIN_UNLABELLED = 20
 _NO_GAIN, _NO_TIME = "the held-out rows fared no better with them", "the budget left no time"
@@ -65,7 +65,7 @@ def augment(job: Job, features: TableEncoder | None, obstacle: str = "") -> Augm
     columns = [] if unlabelled is None else content_columns(features, unlabelled.sample)
     if obstacle:
         return Augmentation(fault=obstacle)
-    if job.selection is None or job.selection.search.n_rows < _MIN_JUDGES:
+    if job.selection is None or job.selection.search.n_rows < _MIN_HELD_OUT_ROWS:
         return Augmentation(fault="too few labelled rows can be held out to judge them")
     halving, selection, n_classes = job.halving, job.selection, job.halving.dataset.target.n_classes
     if (n_labelled := _count_labelled(halving)) > _FEW_FOR_UNLABELLED * n_classes:
@@ -80,16 +80,16 @@ def augment(job: Job, features: TableEncoder | None, obstacle: str = "") -> Augm
             if n_labelled <= _FEW_FOR_NAMES * n_classes:
                 trials.try_names()
             if job.rows.groups is not None or job.rows.times is not None:
-                trials.told.fault = "they may share the groups or the times of the held-out rows"
+                trials.outcome.fault = "they may share the groups or the times of the held-out rows"
             elif unlabelled is not None:
                 trials.try_unlabelled(columns, unlabelled.total, n_labelled)
     except OutOfTime:
-        trials.told.fault = _NO_TIME
-    return trials.concluded()
+        trials.outcome.fault = _NO_TIME
+    return trials.conclude()
 
 
 def _count_labelled(halving: SuccessiveHalving) -> int:
-    """The different rows that the last fit has."""
+    """The number of distinct labelled rows in the final fit."""
     if not halving.has_validation:
         return halving.dataset.n_distinct
     return replace(halving.dataset, weights=halving.weights).n_distinct
@@ -110,7 +110,7 @@ class _Trials:
 
     def __init__(self, halving: SuccessiveHalving, selection: Selection, features: TableEncoder, plain: Trial) -> None:
         self.halving, self.selection, self.features, self.best = halving, selection, features, plain
-        self.told, own = Augmentation(), plain.space
+        self.outcome, own = Augmentation(), plain.space
         self.space = AugmentedSpace(own.name, own.dataset, own.scorer, plain.params, halving.models[own])
 
     def try_names(self) -> None:
@@ -130,37 +130,37 @@ class _Trials:
             with until((time.monotonic() + self.halving.stop) / 2):
                 rows = unlabelled_features(self.features, columns, labelled, count, dataset.seed)
         except InputError as error:
-            self.told.fault = str(error).rstrip(".")
+            self.outcome.fault = str(error).rstrip(".")
             return
         checkpoint()
         if rows.shape[0] < MIN_UNLABELLED:
-            self.told.fault = f"fewer than {MIN_UNLABELLED} of them are new"
+            self.outcome.fault = f"fewer than {MIN_UNLABELLED} of them are new"
             return
         temperature = fit_temperature(held.scores, dataset.target.codes[held.rows], dataset.weights[held.rows])
         space = replace(self.space, unlabelled=Unlabelled(rows, neighbour_graph(rows), temperature))
         of_all = f" of the {total:,}" * (rows.shape[0] < total)
         is_kept = self._try(space, f"{rows.shape[0]:,}{of_all} rows without a label")
-        self.told.fault = "" if is_kept else _NO_GAIN
+        self.outcome.fault = "" if is_kept else _NO_GAIN
 
     def _try(self, space: AugmentedSpace, what: str) -> bool:
         """Score the space, and go on from it if it does better."""
         (trial,), _ = self.selection.search.attempt(space, [space.default_params])
-        self.told.trials.append(f"Tried {what}: {self._change(self.best, trial)}.")
+        self.outcome.trials.append(f"Tried {what}: {self._change(self.best, trial)}.")
         if is_better := self._beats(trial, self.best):
             self.space, self.best = space, trial
-            self.told.used.append(what)
+            self.outcome.used.append(what)
         return is_better
 
-    def concluded(self) -> Augmentation:
-        """Crown the best trial, unless it has no extra rows or a model that is not linear is still ahead."""
-        selection, best, told = self.selection, self.best, self.told
-        if told.used and self._beats(best, selection.winner):
-            told.gain = self._change(selection.winner, best)
+    def conclude(self) -> Augmentation:
+        """Make the best trial the winner, unless it has no extra rows or a non-linear model is still ahead."""
+        selection, best, outcome = self.selection, self.best, self.outcome
+        if outcome.used and self._beats(best, selection.winner):
+            outcome.gain = self._change(selection.winner, best)
             self.halving.models[best.space] = self.space.model
             selection.winner, selection.results[best.space] = best, CandidateResult(best, 1.0, [best])
         else:
-            told.used, told.fault = [], told.fault or _NO_GAIN
-        return told
+            outcome.used, outcome.fault = [], outcome.fault or _NO_GAIN
+        return outcome
 
     def _beats(self, trial: Trial, other: Trial) -> bool:
         """Whether it is clearly ahead on the metric, or level there and materially better in log-loss."""

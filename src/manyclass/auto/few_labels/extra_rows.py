@@ -59,8 +59,8 @@ def unlabelled_features(
 ) -> sp.csr_array:
     """The features of up to `count` different rows of the `content_columns`, or of as many as there is time for.
 
-    Empty rows are left out. So are copies and near-copies of `labelled` rows: they would let a fold's model study the
-    very rows that judge it.
+    Empty rows are left out. So are duplicates and near-duplicates of `labelled` rows, which would leak a fold's
+    held-out rows into its training.
     """
     chosen, parts = _sample(features, columns, count, seed), [labelled[:0]]
     with contextlib.suppress(OutOfTime), collecting_warnings():
@@ -72,7 +72,7 @@ def unlabelled_features(
 
 
 def _sample(features: TableEncoder, columns: list[Column | None], count: int, seed: int) -> np.ndarray:
-    """The places of up to `count` rows. Texts are drawn by digest, so that their order and copies have no say."""
+    """The places of up to `count` rows. Texts are drawn by digest, so that order and duplicates do not matter."""
     pairs = enumerate(zip(features.encoders_, columns, strict=True))
     texts = [column_digests(own, column, seed + at) for at, (own, column) in pairs if column and isinstance(own, Text)]
     if not texts or features.has_encoder(ImageEncoder):

@@ -80,7 +80,7 @@ class AugmentedSpace(SearchSpace):
         return self.dataset.design.keys()
 
     def _design(self, members: np.ndarray) -> Design:
-        """All rows. The extra ones lose each feature that no member has: a new row's unknown words have no weight."""
+        """Stack the labelled and the extra rows. The extra ones keep only features that occur in the `members`."""
         labelled = sp.csr_array(self.dataset.design.matrix)
         extra = sp.vstack([own.rows for own in (self.names, self.unlabelled) if own is not None], "csr")
         extra.data = (

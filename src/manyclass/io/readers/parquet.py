@@ -46,7 +46,7 @@ def read(request: Request) -> Iterator[FileTable]:
 
 
 def _unreadable(error: BaseException, request: Request) -> InputError:
-    """Our words for an error of Polars."""
+    """Translate an error of Polars into an `InputError`."""
     fault = shortened(str(error).partition("\n")[0].rpartition("`Err` value: ")[2], 120)
     if _ANY_ZONE in str(error):
         return request.refusal(f"has a time zone that Polars does not know. Set {_ANY_ZONE}=1, or write UTC.")

@@ -1,4 +1,4 @@
-"""What the ways of splitting classes into binary problems share."""
+"""The base class of the reductions to binary problems, and the fitting of their binary estimators."""
 
 import copy
 from collections.abc import Iterator
@@ -88,14 +88,16 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
 
     @property
     def estimators_(self) -> list[BaseEstimator]:
-        """Where they were fitted or are stored as one, these are views to predict with."""
+        """The binary classifiers. If they were fitted or stored as one model, these are views of it."""
         if isinstance(self.binary_estimators_, SeparateEstimators):
             return self.binary_estimators_.estimators
         return [BinaryView(self.binary_estimators_, at, self._has_probabilities) for at in range(self._n_problems())]
 
     def search_space(self, dataset: Dataset, calibrated: bool = False) -> SearchSpace:
-        """The space of one of our estimators. A linear one's C is searched on the binary problems; any other's
-        parameters on the problem as a whole.
+        """The search space, if `estimator` is one of ours.
+
+        A linear estimator's C is tuned on the binary problems. Any other's hyper-parameters are tuned on the
+        multi-class problem, and then reused.
         """
 
         def fit(split: Split, params: Params, start: None) -> tuple[np.ndarray, None]:
@@ -103,13 +105,13 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
             model.fit_dataset(params, replace(dataset, weights=split.weights))
             return model.trained_scores(dataset.design.matrix[split.rows]), None
 
-        self._plan(*_labelled_rows(dataset))  # so that a mistake is named before any work
+        self._plan(*_labelled_rows(dataset))  # to raise any input error before the search
         degree, name = self.estimator.linear_degree, self.schema.tag
         inner = self.estimator.search_space(dataset.linear(degree) if degree else dataset)
         arguments = f"{name} of {inner.name}", dataset, partial(calibrated_outcomes, dataset), inner.default_params, fit
         if isinstance(inner, CPath):
             return CPath(*arguments, is_searched=inner.is_searched, empty_C=inner.empty_C)
-        return _Borrowing(*arguments, inner=inner)
+        return _ReusedSearch(*arguments, inner=inner)
 
     def _train(self, params: Params, dataset: Dataset) -> None:
         self._fit_problems(clone(self.estimator).set_params(**params), self._problems(*_labelled_rows(dataset)))
@@ -131,7 +133,7 @@ class Reduction(MetaEstimatorMixin, Classifier, ReductionModel):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Borrowing(CPath):
+class _ReusedSearch(CPath):
     """A space that tries only the parameters that `inner` does best with."""
 
     inner: SearchSpace

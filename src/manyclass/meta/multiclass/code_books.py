@@ -17,7 +17,7 @@ _MAX_COMPARISONS = 1e9  # of entries, spent on choosing among random books
 
 
 def exhaustive(n_classes: int) -> np.ndarray:
-    """Every way of parting the classes in two (Dietterich and Bakiri 1995)."""
+    """Every way of splitting the classes in two (Dietterich and Bakiri 1995)."""
     if n_classes > MAX_EXHAUSTIVE:
         raise InputError(
             f"An exhaustive code for {n_classes:,} classes has 2**{n_classes - 1} - 1 columns, and the limit is "
@@ -32,7 +32,7 @@ def usual_length(n_classes: int, is_sparse: bool) -> int:
 
 
 def random_book(n_classes: int, length: int, is_sparse: bool, seed: int) -> np.ndarray:
-    """Of some random books, the one whose two closest rows are opposed most often. Half of a sparse one is zeros."""
+    """Of several random code books, the one with the largest minimum distance between rows. A sparse one is half 0."""
     few = min(n_classes, 40)
     length = min(length, (3**few + 1) // 2 - 2**few if is_sparse else 2 ** (few - 1) - 1)
     if length < math.log2(n_classes):

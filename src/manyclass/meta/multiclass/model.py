@@ -24,7 +24,7 @@ _SURE = 20.0  # a logit past which probabilities have too few digits left
 
 
 class SeparateEstimators(Serializable):
-    """Any classifiers, fitted to the labels 0 and 1. One that has probabilities gives their logit."""
+    """Separately fitted binary classifiers of any kind. One that has probabilities gives their logit as its margin."""
 
     schema = Schema("separate-machines", 1, {"estimators": Nested(ClassifierModel, many=True)})
     columns: list[np.ndarray] | None = None  # of a precomputed kernel: the rows that each was fitted to
@@ -111,7 +111,7 @@ class OneVsAllModel(ReductionModel):
         """For each row of `X`, each class's own probability, divided by their sum. The estimator must have some."""
 
         def proba(margins: np.ndarray) -> np.ndarray:
-            # In logs, since every classifier may say no. The last term parts those that all say yes beyond rounding.
+            # In logs, since every classifier may say no. The last term breaks ties among probabilities that round to 1.
             logits = margins if margins.shape[1] > 1 else margins * [-1, 1]
             return softmax(log_expit(logits) + 1e-12 * np.log1p(logits.clip(0)))
 

@@ -263,7 +263,7 @@ class MultiLabel(MetaEstimatorMixin, ClassifierMixin, Learner, MultiLabelModel):
 
 
 def _default_params(inner: BaseEstimator, dataset: Dataset) -> Params:
-    """Its C, if it is one of our estimators and has one."""
+    """The inner estimator's C as a parameter dict, if it is one of ours and has a C."""
     if not isinstance(inner, Serializable) or (C := getattr(inner, "C", None)) is None:
         return {}
     if C != "cv":

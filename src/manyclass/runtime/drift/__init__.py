@@ -1,1 +1,1 @@
-"""Setting new rows, without labels, beside those that a model's promises rest on."""
+"""Drift detection: comparing new, unlabelled rows with those that a model was trained and tested on."""

@@ -1,4 +1,4 @@
-"""Counting the columns of new rows as a `Profile` counts its own, in bounded memory, and testing the two."""
+"""Drift in the columns: counting new rows in bounded memory, and testing the counts against a `Profile`."""
 
 from collections import Counter
 from itertools import pairwise
@@ -29,7 +29,7 @@ _KINDS = 4  # of test for one column, at most: empty cells, ranges or levels, un
 
 
 class ColumnCounts:
-    """The counts of all used columns. Without a `profile`, only the unknown words and categories can be told."""
+    """The counts of all used columns. Without a `profile`, only unknown words and categories are reported."""
 
     def __init__(self, features: TableEncoder, profile: Profile | None) -> None:
         self._features, self._profile = features, profile
@@ -52,7 +52,7 @@ class ColumnCounts:
             counts.add(pairs[place][1])
 
     def tested(self, n_rows: int, log_risk: float) -> list[ColumnDrift]:
-        """Each column, with those that moved most first. All together raise a false alarm with that risk."""
+        """Test every column, and list the largest changes first. `log_risk` is the log of the family-wise error."""
         if (profile := self._profile) is None:
             return [self._untested(place, n_rows) for place in range(len(self._encoders))]
         test = ShareTest(profile.n_effective, n_rows, log_risk).among(_KINDS * len(self._encoders))
@@ -60,7 +60,7 @@ class ColumnCounts:
         return sorted(found, key=lambda column: -_size(column.changes[0]) if column.moved else 0)
 
     def _tested(self, place: int, profile: Profile, n_rows: int, plain_test: ShareTest) -> ColumnDrift:
-        """One column. The `plain_test` takes all rows as independent."""
+        """Test one column. `plain_test` assumes independent rows, and is corrected here by the design effect."""
         encoder, effect = self._encoders[place], profile.design_effect_of(place)
         test, unknown, new_values = plain_test.deflated(effect), None, list[Share]()
         before, now = profile.shares[place].astype(np.float64), self._below[place] / n_rows
@@ -90,7 +90,7 @@ class ColumnCounts:
 
 
 class _CategoryCounts:
-    """The rows with each level, and with the commonest unseen values."""
+    """Counts the rows with each level, and with each of the commonest unseen values."""
 
     def __init__(self, encoder: Category) -> None:
         self._encoder, self.counts, self._unseen = encoder, np.zeros(len(encoder.levels) + 1), Counter[str]()
@@ -116,7 +116,7 @@ class _CategoryCounts:
 
 
 class _WordCounts:
-    """The rows with each common word, and the sum over the rows of their fractions of `unknown` words."""
+    """Counts the rows with each common word. `unknown` sums each row's fraction of unknown words."""
 
     def __init__(self, encoder: Text) -> None:
         self._vectorizer, self._words, self.unknown = encoder.features, NgramAccumulator(_COUNTED_WORDS), 0.0
@@ -155,7 +155,7 @@ def _spelled(counts: NgramCounts) -> list[tuple[str, float]]:
 def _ranges(
     encoder: Encoder, edges: np.ndarray, before: np.ndarray, now: np.ndarray, test: ShareTest
 ) -> tuple[list[Share], list[Share]]:
-    """The shares of the rows between the edges; and if the filled cells moved, the side of an edge that gained most."""
+    """The fraction of rows in each bin; and, if the distribution moved, the side of an edge that gained most."""
     edges, firsts = np.unique(edges, return_index=True)
     filled, names = (1 - before[-1], 1 - now[-1]), _edge_names(encoder, edges)
     below = before[firsts], now[firsts]
@@ -188,7 +188,7 @@ def _edge_names(encoder: Encoder, edges: np.ndarray) -> list[str]:
 
 
 def _side(encoder: Encoder, name: str, is_above: bool) -> str:
-    """In words, the cells on one side of an edge."""
+    """Describe one side of an edge, as in "under 3.5" or "after 2020-01-01"."""
     if isinstance(encoder, Boolean):
         return str(is_above).lower()
     sides = ("before", "after") if isinstance(encoder, Cyclic) else ("under", "over")

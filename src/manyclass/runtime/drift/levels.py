@@ -1,4 +1,4 @@
-"""Testing the shares of a column's categories, or of the classes."""
+"""Testing for a change in the frequencies of a column's categories, or of the classes."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ from manyclass.utils.errors import counted
 
 
 def level_shares(what: str, names: Sequence[str], before: np.ndarray, now: np.ndarray, test: ShareTest) -> list[Share]:
-    """Each level's share: those that moved first, and then by the size of the change.
+    """Test each level's share of the rows. Those that moved come first, and then the order is by effect size.
 
-    Among hundreds of levels, much can move while none does by itself. Those that rose are then given together, first.
+    With hundreds of levels, a large total change may be significant in none. The levels that rose are then pooled.
     """
     singly, together = test.among(2).among(len(names)), test.among(2).among_subsets(len(names))
     has_moved, has_risen = singly.moved(before, now), now > before

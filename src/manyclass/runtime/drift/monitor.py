@@ -25,7 +25,7 @@ _WORTH_A_NOTE = 0.01  # of the rows
 
 
 class DriftMonitor:
-    """Takes batches of rows with the model's scores, in memory that does not grow with their number."""
+    """Accumulates batches of new rows and their scores in constant memory, and then tests them for drift."""
 
     def __init__(self, model: CalibratedModel, min_precision: float | None = None) -> None:
         if (evidence := model.evidence) is None:

@@ -1,7 +1,7 @@
-"""Summing a model's answers to new rows, and setting them beside its answers to the held-out rows.
+"""Drift in the predictions: comparing those for new rows with the out-of-fold predictions.
 
-Those came from models that had fewer rows, and the last one is mostly surer. So only a fall in confidence counts, and
-a class's share is its mean probability, which unlike the count of its predictions does not hang on near ties.
+The folds' models had fewer rows, so the final model is usually more confident. Hence only a fall in confidence counts.
+A class's share is its mean probability, which is less sensitive to near ties than the count of its predictions.
 """
 
 from typing import NamedTuple
@@ -66,7 +66,11 @@ class PredictionSums:
         self._accepted += int(np.count_nonzero(decisions.decision == ACCEPT))
 
     def tested(self, n_rows: int, log_risk: float, untested: float) -> Findings:
-        """They raise a false alarm with that risk, even if the held-out rows misrepresent an `untested` share."""
+        """Test the classes' shares, the mean confidence and the unfamiliar rows, and estimate the accuracy.
+
+        `log_risk` is the log of the family-wise error, which holds even if the held-out rows misrepresent the fraction
+        `untested` of the training rows.
+        """
         summary, weights = self.reference, self._weights
         test = ShareTest(effective_size(weights), n_rows, log_risk, untested).among(3)
 
@@ -79,16 +83,16 @@ class PredictionSums:
         names = list(map(format_cell, self._policy.classes.tolist()))
         classes = level_shares(CLASS, names, priors / priors.sum(), self._classes / n_rows, class_test)
 
-        sureness = summary.top_probabilities[:, 0]
-        before, now = float(weights @ sureness), self._confidence / n_rows
-        confidence = Share("mean confidence", None, before, now, bool(test_of(sureness).rose(1 - before, 1 - now)))
+        top_proba = summary.top_probabilities[:, 0]
+        before, now = float(weights @ top_proba), self._confidence / n_rows
+        confidence = Share("mean confidence", None, before, now, bool(test_of(top_proba).rose(1 - before, 1 - now)))
 
         is_unfamiliar = self._familiarity.of(summary.top_score, self._distances) <= UNFAMILIAR
         before = float(weights @ is_unfamiliar)
         has_risen = test_of(is_unfamiliar).rose(max(before, UNFAMILIAR), self._plainly_unfamiliar / n_rows)
         unfamiliar = Share("unfamiliar rows", None, before, self._unfamiliar / n_rows, bool(has_risen))
 
-        accuracy = self._accuracy(n_rows, test_of(summary.is_right - sureness))
+        accuracy = self._accuracy(n_rows, test_of(summary.is_right - top_proba))
         accepted = self._accepted_share(n_rows)
         return Findings(classes, confidence, unfamiliar, accepted, accuracy, float(weights @ summary.is_right))
 
@@ -102,7 +106,7 @@ class PredictionSums:
     def _accuracy(self, n_rows: int, sizes: ShareTest) -> Estimate:
         """The held-out accuracy, plus the change in mean confidence (Guillory et al. 2021).
 
-        The interval is for the accuracy of these very rows. It has the noise of both samples, and nothing for drift.
+        The interval is for the accuracy on these rows. It covers the sampling error of both sets, not bias from drift.
         """
         gaps = self.reference.is_right - self.reference.top_probabilities[:, 0].astype(np.float64)
         gap = float(self._weights @ gaps)

@@ -1,1 +1,1 @@
-"""A file's columns as those that a model was trained on, whatever the format of either."""
+"""Matching a file's columns to those that a model was trained on, whatever the format of either."""

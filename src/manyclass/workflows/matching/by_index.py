@@ -1,4 +1,4 @@
-"""Sparse features by their indices, or in order."""
+"""Matching sparse features by index, which a LIBSVM file may count from 0 or from 1."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,9 +13,9 @@ from manyclass.workflows.matching.requirements import Requirements
 
 
 def shown_first_index(sparse: SparseColumn, needs: Requirements, earlier: int | None, file: str) -> int:
-    """Where a LIBSVM file counts from, for a model of numbered features. `earlier` is what its earlier batches showed.
+    """Infer whether a LIBSVM file counts its features from 0 or 1. `earlier` is the answer for its earlier batches.
 
-    That is as training did, unless it has an index just outside training's, and all fit as well when moved by one.
+    It counts as in training, unless an index is just outside training's range and a shift by one fits as well.
     """
     known, indices = needs.indices, sparse.cells.indices.astype(np.int64)
     assert known is not None
@@ -42,7 +42,7 @@ def shown_first_index(sparse: SparseColumn, needs: Requirements, earlier: int | 
 
 
 def as_indexed(sparse: SparseColumn, known: range, file: str) -> SparseColumn:
-    """The column as a model of numbered features counts it, given that the file counts from `sparse.first`."""
+    """Renumber the features, which count from `sparse.first`, to count from the start of the model's `known` range."""
     cells = sparse.cells
     assert sparse.first is not None
     if (width := cells.shape[1] - sparse.first) < len(known) and sparse.is_matrix:

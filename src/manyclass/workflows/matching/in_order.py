@@ -1,4 +1,4 @@
-"""Columns by their place, where the file or the training data has no names."""
+"""Matching columns by position, where the file or the training data has no names."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -65,7 +65,7 @@ def _orders(needs: Requirements, may_have_label: bool) -> Iterator[Sequence[str]
 
 
 def _has_known_labels(needs: Requirements, columns: dict[str, Column]) -> bool:
-    """Whether the label's place holds the model's classes. An extra id also makes a file as wide as training's."""
+    """Whether the column in the label's position holds the model's classes. It might instead be an extra id."""
     model = needs.model
     if (labels := columns.get(model.input_schema_.label_name or "")) is None or isinstance(model, RegressionPipeline):
         return True

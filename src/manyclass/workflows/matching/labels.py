@@ -1,4 +1,4 @@
-"""A file's labels as a model's classes."""
+"""Matching a file's labels to a model's classes."""
 
 from manyclass.core.targets.class_spelling import ClassNames
 from manyclass.data.table import format_cell
@@ -14,7 +14,7 @@ def class_names(model: PipelineModel) -> list[str]:
 
 
 class Spelling(ClassNames):
-    """Labels as the model's classes are spelled in a text file, so that 3 and "3" are one.
+    """Respells labels as the model's classes, so that 3 and "3" are one.
 
     A label that equals no class may still name one, by its node in a tree.
     """

@@ -1,4 +1,4 @@
-"""Columns go by name. Where the file or the training data had none, they go in order, if there are as many."""
+"""Matching columns by name; or by position, if the file or the training data has no names and the counts agree."""
 
 import difflib
 from dataclasses import replace

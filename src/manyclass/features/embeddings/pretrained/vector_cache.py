@@ -1,4 +1,4 @@
-"""Encoded rows on disk: one SQLite file for each encoder. A missing, damaged or unwritable one is only a miss."""
+"""Encoded rows on disk: one SQLite file for each encoder. A missing, damaged or unwritable file is a cache miss."""
 
 import contextlib
 import hashlib

@@ -100,7 +100,7 @@ def _fast_tables(records: Records, header: Header, last: FileTable, fast_path: F
 
 
 def _string_tables(records: Records, header: Header, last: FileTable) -> Iterator[FileTable]:
-    """Yield batches of strings while each line is a row that `Body` would pass as it is, without a step for each."""
+    """Yield batches of strings in bulk, skipping `Body`'s checks of each row, while every line is a plain row."""
     if not len(last) or (records.width == 1 and not last.columns[0].cells[-1]):  # more empty cells may be waiting
         return
     while records.width < MANY_COLUMNS and (lines := records.take_lines(BATCH_CHARACTERS, BATCH_ROWS)):
@@ -150,7 +150,7 @@ def _dialect(sample: list[str], request: Request) -> tuple[Start, str, list[Reco
     absent = [separator for separator in separators if separator not in present]  # any one gives a single column
     choices = (tried(separator) for separator in separators if separator in present + absent[:1])
     best = max(choices, key=lambda choice: _separator_score(*choice))
-    # Spaces part words too, so they part only columns of numbers.
+    # Spaces also separate words, so they count as the separator only between numbers.
     if not present and not best[0].has_found and request.reading.format != "tsv" and _is_of_numbers(sample):
         return tried(" ")
     return best

@@ -78,7 +78,7 @@ def _of_lists(rows: Iterator[list[Any]], request: Request) -> Iterator[FileTable
 
 
 def _of_records(records: Iterator[Any], has_names: bool, request: Request) -> Iterator[FileTable]:
-    """Yield batches of records. An absent key is an empty cell; an expected one in no record is refused at the end."""
+    """Yield batches of records. An absent key is an empty cell, but an expected key must occur in some record."""
     names, seen = dict[str, None](), set[str]()
     first = list(itertools.islice((record for record in records if record is not PAUSE), 1))
     limits.COLUMNS.check(sum(map(len, first)), request.name)

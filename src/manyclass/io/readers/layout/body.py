@@ -53,7 +53,7 @@ class Body:
             if is_usual and (str(record[-1] or "").strip() or any(map(_is_filled, record[1:]))):
                 has_rows = True
                 yield record
-            elif record is PAUSE:  # whoever waits for an answer has sent no footnote
+            elif record is PAUSE:  # on a live pipe, held records are data that await an answer
                 yield from self._released()
                 yield record
             elif not any(map(_is_filled, record)):
