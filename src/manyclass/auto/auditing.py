@@ -78,6 +78,7 @@ class _Auditor(AutoClassifier):
     """An `AutoClassifier` whose `fit` leaves an audit in `found`."""
 
     found: Audit
+    _may_sample = False
 
     @property
     def _judged_rows(self) -> int:
@@ -128,6 +129,7 @@ class _SetAuditor(AutoLabelSets):
     """As `_Auditor`, for sets of labels."""
 
     found: Audit
+    _may_sample = False
 
     def refit(self, job: Job) -> None:
         selection, dataset = _selection_of(job), job.halving.dataset

@@ -4,10 +4,11 @@ Out-of-fold scores are computed once, and serve the selection, the calibration, 
 """
 
 import contextlib
+import copy
 import operator
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -15,6 +16,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from manyclass.auto import notes, retraining
+from manyclass.auto.budget.preparing import rows_in_time
+from manyclass.auto.budget.schedule import Schedule
 from manyclass.auto.column_checks import check_learnable
 from manyclass.auto.compression.shrinking import shortlist_of, shrink
 from manyclass.auto.dependence.estimating import ContrastScorer, Measured, Scorer, all_estimates
@@ -40,7 +43,7 @@ from manyclass.decision.estimate import Estimate
 from manyclass.decision.trained_rows import TrainedRows
 from manyclass.features.bio.sequences import Sequence
 from manyclass.features.embeddings.encoders import unusable_rows
-from manyclass.features.tabular.column_types import ENCODERS
+from manyclass.features.tabular.column_types import ENCODERS, ID
 from manyclass.features.tabular.encoders import SparseEncoder
 from manyclass.features.tabular.estimator import TableFeatures
 from manyclass.meta.blend.model import members_of
@@ -51,9 +54,11 @@ from manyclass.models.linear.svm import LinearSVM
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.runtime.pipeline import InputSchema, PipelineModel
 from manyclass.utils import progress
-from manyclass.utils.errors import InputError, warn
+from manyclass.utils.errors import InputError, collecting_warnings, warn
 from manyclass.utils.memory import give_back
 from manyclass.utils.threads import run_all
+
+_BEFORE_SHRINKING = 0.45  # of the time left; shrinking takes at least three more fits
 
 
 class AutoEstimator(Estimator, PipelineModel):
@@ -66,6 +71,7 @@ class AutoEstimator(Estimator, PipelineModel):
     embeddings: str | os.PathLike[str] | None
     prompt: str | None
     like: PipelineModel | None = None  # during a fit, the model whose columns and choices it takes
+    schedule: Schedule | None = None  # during a fit, if its caller keeps the time
 
     def models_to_try(self) -> list[Learner]:
         """The unfitted models to choose from. Raises `InputError` for a family or a parameter that does not exist."""
@@ -82,6 +88,15 @@ class AutoEstimator(Estimator, PipelineModel):
         if old is not None:
             self.notes_ += (lines := retraining.changes(old, self))
             self.brief_notes_ += tuple(lines)
+
+    @contextlib.contextmanager
+    def keeping_to(self, schedule: Schedule | None) -> Iterator[None]:
+        """Let a fit keep to this schedule, in place of a budget that starts with it."""
+        self.schedule = schedule
+        try:
+            yield
+        finally:
+            del self.schedule
 
     def fit(self, X: Input, y: Input, sample_weight: Input = None, groups: Input = None) -> Self:
         """The subclass's `fit_rows`, for rows that come from no file."""
@@ -104,20 +119,28 @@ class AutoEstimator(Estimator, PipelineModel):
         self.input_schema_ = replace(schema or InputSchema(), label_name=name, n_rows=n_rows)
         self.notes_, self.calibration_notes_ = [], []
 
+    def _unfitted_features(self) -> TableFeatures:
+        return TableFeatures(types=self.types, embeddings=self.embeddings, prompt=self.prompt, n_jobs=self.n_jobs)
+
     def _fit_features(
         self,
         table: Table,
         weights: np.ndarray,
         weigh: Callable[[np.ndarray], np.ndarray] | None = None,
         text_settings: Callable[[Column], Params] | None = None,
+        counters: Collection[str] = (),
     ) -> tuple[Table, Matrix, np.ndarray]:
         """Type the columns and fit the features. Returns the table with its vectors, its matrix, and the usable rows.
 
         A row whose image cannot be read gets no weight, unless `weigh` makes other weights of the usable rows' marks.
+        The `counters` are ids, unless they are given a type or there is nothing else to learn from.
         """
-        features = TableFeatures(types=self.types, embeddings=self.embeddings, prompt=self.prompt, n_jobs=self.n_jobs)
+        features = self._unfitted_features()
         check_learnable(table if weights.all() else table.take(np.flatnonzero(weights)), self.types)
         table, types = features.set_output(transform="default").type_columns(table, weights)
+        ids = set(counters) - {own.name for name in self.types or {} if (own := table.find(str(name))) is not None}
+        without_ids = [ID if name in ids else kind for name, kind in zip(table.names, types, strict=True)]
+        types = without_ids if set(without_ids) & set(ENCODERS) else types
         used = [column for column, kind in zip(table.columns, types, strict=True) if kind in ENCODERS]
         is_usable = ~unusable_rows(Table(used, table.has_names))
         if not weights[is_usable].any():
@@ -146,6 +169,7 @@ class SelectingEstimator(AutoEstimator):
 
     _calibration_needs_estimator: ClassVar[bool] = False  # or else it can run beside the last fit
     _blends: ClassVar[bool] = False
+    _may_sample: ClassVar[bool] = True  # whether a budget may leave rows out
     _measure: ClassVar = "accuracy", "accuracy_"  # the held-out score that shrinking reports: its name and attribute
     rows_are_independent = True
     metric: str
@@ -160,13 +184,42 @@ class SelectingEstimator(AutoEstimator):
         return 0.1 * (self.max_size or np.inf)
 
     def deadline(self) -> float:
-        """When a fit that starts now must end, by `time.monotonic`."""
-        return time.monotonic() + (self.budget or np.inf)
+        """When the fit must end, by `time.monotonic`. Without a schedule, it is taken to start now."""
+        return self.schedule.deadline if self.schedule else time.monotonic() + (self.budget or np.inf)
+
+    def _featurize(self, rows: Featurized) -> Featurized:
+        """Fit the features, begin the notes, and return the rows with their matrix."""
+        raise NotImplementedError
+
+    def _featurize_in_time(self, rows: Featurized, schedule: Schedule) -> Featurized:
+        """`_featurize` all the rows, or the sample that a budget leaves time for."""
+        if not (self.budget and self._may_sample):
+            return self._featurize(rows)
+        n_rows, effort = np.count_nonzero(rows.weights), 1 / _BEFORE_SHRINKING if self.max_size else 1
+        seed = seed_from(self.random_state)
+        rows = rows_in_time(rows, self._unfitted_features(), self.rehearse, schedule, seed, effort)
+        n_sampled, rows = np.count_nonzero(rows.weights), self._featurize(rows)
+        if n_sampled < n_rows:
+            is_encoded = self.features_ is not None and self.embeddings is not None
+            self.notes_.insert(1, notes.of_sample(int(n_sampled), int(n_rows), is_encoded))
+        return rows
+
+    def rehearse(self, rows: Featurized) -> None:
+        """Have a copy do the work that precedes the search, so that it can be timed. Faults are left for later."""
+        other = copy.copy(self)
+        with collecting_warnings(), contextlib.suppress(InputError):
+            rows = other._featurize(rows)  # noqa: SLF001
+            other.digests(rows.data)
+            dataset = Dataset.of(rows.matrix, rows.target, rows.weights, 0, None)
+            linked_folds(rows, dataset, other.features_ if self.rows_are_independent else None)
 
     def select(self, candidates: list[Learner], rows: Featurized, deadline: float) -> Job:
         """Run successive halving over the `candidates` that suit the rows."""
         self.estimates_, self.leaderboard_, self.brief_notes_ = [], None, (self.notes_[0], " ".join(self.notes_[1:]))
-        job = self._plan(candidates if self.like is None else retraining.chosen_models(self.like, self), rows, deadline)
+        candidates = candidates if self.like is None else retraining.chosen_models(self.like, self)
+        fitted_by = (now := time.monotonic()) + _BEFORE_SHRINKING * (deadline - now) if self.max_size else deadline
+        job = self._plan(candidates, rows, fitted_by)
+        job.deadline = deadline
         if job.halving.folds.numbers:
             job.selection = job.halving.run() if self.like is None else job.halving.repeat(self.like.estimator_)
         return job
@@ -186,7 +239,8 @@ class SelectingEstimator(AutoEstimator):
         if features is not None and self.like is not None and self.like.features_ is not None:
             dataset = with_embedding_scales(self.like.features_, features, rows.matrix, dataset)
         elif features is not None and self.rows_are_independent:
-            dataset = tune_embedding_weight(features, rows.matrix, dataset, folds, self._probe(), metric, self.notes_)
+            facts = dataset, folds, self._probe(), metric, deadline
+            dataset = tune_embedding_weight(features, rows.matrix, *facts, self.notes_)
         candidates, dataset = self._adapt(candidates, rows, dataset, folds, deadline)
         candidates = [with_factors_by_column(model, self.params, features) for model in candidates]
         if self.like is None:
@@ -208,8 +262,9 @@ class SelectingEstimator(AutoEstimator):
             self._calibrate_and_fit(job, selection)
         job.validate()
         verb = "Chose" if self.like is None else "Without a search, fitted"
-        self.brief_notes_ += (f"{verb} {model_name(self)}.", *notes.of_budget(job.fraction))
+        self.brief_notes_ += (f"{verb} {model_name(self)}.", *notes.of_budget(job.fraction, selection))
         if self.max_size:
+            halving.go_on(job.deadline, job.fraction)
             shrink(self, self.max_size, job, shortlist, partial(self._recalibrate, job))
             self.brief_notes_ += (self.notes_[-1],)
         self.notes_ += [line for member, _ in members_of(self.estimator_) for line in member.fit_notes()]  # type: ignore[attr-defined]
@@ -232,7 +287,7 @@ class SelectingEstimator(AutoEstimator):
             self.estimator_, fraction = run_all(operator.call, steps, at_once)[1]
         self._after_fit(job.rows)
         job.fraction = fraction
-        self.notes_ += notes.of_budget(fraction)
+        self.notes_ += notes.of_budget(fraction, selection)
 
     def untuned(self, halving: SuccessiveHalving) -> tuple[SearchSpace, Params]:
         """The family to take where no row can be held out, with its usual parameters."""

@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from manyclass.auto import notes, retraining
+from manyclass.auto.budget.schedule import Schedule
 from manyclass.auto.calibrating import AutoCalibrationMixin
 from manyclass.auto.column_checks import warn_of_leaks, warn_of_twin_labels
 from manyclass.auto.compression.rounding import round_to_bytes
@@ -49,6 +50,7 @@ from manyclass.features.embeddings.encoders import ImageEncoder
 from manyclass.features.embeddings.estimators import ENCODER
 from manyclass.features.tabular.encoders import Text
 from manyclass.features.tabular.times import checked_times
+from manyclass.format.schema import Serializable, parts_of
 from manyclass.meta.calibrated.calibration_set import Fresh
 from manyclass.meta.hierarchical.labels import TREE_CONSTRAINTS, class_paths, with_one_class_a_node
 from manyclass.model_selection.dataset import Dataset
@@ -93,7 +95,8 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     taxonomy, path_separator : a tree of the classes, as for `Hierarchical`, which is then tried too. Whatever model
         wins, `decide` gives paths.
     augment : whether, with few labels, to try the classes' names and `X_unlabelled` as further examples.
-    budget : about how many seconds `fit` may take. Without one, the result is the same on every run.
+    budget : about how many seconds `fit` may take. If need be, it searches less and learns from a stratified sample
+        of the rows, and `notes_` say so. Without a budget, the result is the same on every run.
     device : "cuda" or another of PyTorch's devices, for the families that can use one. A tensor stays there, and is
         taken as ready features for the linear families.
     class_weight, n_jobs, random_state : as for `LogisticRegression`.
@@ -194,7 +197,13 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         validation = None if X_val is None else lambda: (X_val, y_val, sample_weight_val, groups_val)
         changes = (LabelMap() if self.like is None else self.like.label_map).then(LabelMap.of(label_map))
         schema = InputSchema(label_map=changes or None)
-        return self.fit_rows(X, y, sample_weight, groups, times, schema, validation, _unlabelled_rows(X_unlabelled, X))
+        with self.keeping_to(self._schedule_for(y_val)):
+            unlabelled = _unlabelled_rows(X_unlabelled, X)
+            return self.fit_rows(X, y, sample_weight, groups, times, schema, validation, unlabelled)
+
+    def _schedule_for(self, y_val: ArrayLike | None) -> Schedule:
+        self.check_params()
+        return Schedule(self.deadline(), n_validation=len(y_val) if isinstance(y_val, Sized) else 0)
 
     def retrain(self, X: Input, y: Input, sample_weight: ArrayLike | None = None, **fit_params: Input) -> Self:
         """Returns a new model with this one's columns, types, parameters and chosen estimator, without a search.
@@ -258,9 +267,10 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
 
             fit_on_cluster(self, X, y, sample_weight, groups, times)
             return self
-        deadline, models, data = self.deadline(), self.models_to_try(), self._table_or_matrix(X)
+        schedule = self.schedule or Schedule(self.deadline())
+        models, data = self.models_to_try(), self._table_or_matrix(X)
         self._start(y, schema)
-        self.input_schema_.skipped_rows = data.skipped_rows if isinstance(data, Table) else None
+        self.input_schema_.skipped_rows = skipped = data.skipped_rows if isinstance(data, Table) else None
         y, sample_weight = self._relabelled(y, sample_weight)
         target = self.target_of(data, y)
         target.refuse_ids(ID_CLASSES)
@@ -272,16 +282,16 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         check_size(self.max_size, target.classes)
         with using_threads(self.n_jobs), using_device(self.device):
             self.classes_ = target.classes
-            rows = self._featurize(
-                Featurized(
-                    data, data, True, target, given_weights, weights, groups, times, cv=self.cv, unlabelled=unlabelled
-                )
-            )
+            facts = target, given_weights, weights, groups, times
+            rows = Featurized(data, data, True, *facts, cv=self.cv, unlabelled=unlabelled, skipped_rows=skipped)
+            rows = self._featurize_in_time(rows, schedule)
             if validation is None:
                 self.start_calibration(rows)
-                self.refit(self.select(models, rows, deadline))
+                self.refit(self.select(models, rows, schedule.deadline))
+                if self.out_of_fold_ is not None:
+                    self.out_of_fold_ = rows.among_given(self.out_of_fold_[0]), self.out_of_fold_[1]
             else:
-                self._fit_by_validation(models, rows, validation, deadline)
+                self._fit_by_validation(models, rows, validation, schedule.deadline)
         return self
 
     def _fit_by_validation(
@@ -402,7 +412,8 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
             lines, seed = list[str](), seed_from(self.random_state)
             is_free = self.estimator == "auto" and not self.params and not self.budget and not is_linked
             choose = partial(best_text_settings, target=target, weights=rows.weights, seed=seed, notes=lines)
-            table, matrix, is_kept = self._fit_features(rows.data, rows.weights, weigh, choose if is_free else None)
+            settings = choose if is_free else None
+            table, matrix, is_kept = self._fit_features(rows.data, rows.weights, weigh, settings, rows.counters)
             self.notes_ += lines
             if not (is_linked or is_kept.all()):
                 rows, n_rows = rows._replace(given_weights=given * is_kept, weights=weigh(is_kept)), int(is_kept.sum())
@@ -450,7 +461,21 @@ class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
         """An automatic choice for text gets coarser weights, since they would be nearly all of its file."""
         if self.estimator == "auto" and not self.max_size and self.features_ and self.features_.has_encoder(Text):
             round_to_bytes(self.estimator_)
+        if rows.is_sampled is not None:
+            self._number_sampled_rows(rows.is_sampled, rows.skipped_rows)
         super()._after_fit(rows)
+
+    def _number_sampled_rows(self, is_sampled: np.ndarray, unlabelled: np.ndarray | None) -> None:
+        """Let explanations name a stored row by its place among all rows, if the file has room for that."""
+        self.input_schema_.skipped_rows = None
+        self.notes_ = [line for line in self.notes_ if line != notes.SAMPLE_NUMBERS]
+        if any(part.holds_rows for part in parts_of(self.estimator_, Serializable)):
+            places = np.zeros(0, np.intp) if unlabelled is None else unlabelled - np.arange(len(unlabelled))
+            skipped = np.flatnonzero(~np.insert(is_sampled, places, False))
+            if skipped.nbytes <= self._part_budget:
+                self.input_schema_.skipped_rows = skipped
+            else:
+                self.notes_.append(notes.SAMPLE_NUMBERS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

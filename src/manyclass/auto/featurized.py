@@ -40,6 +40,17 @@ class Featurized(NamedTuple):
     cv: Input = None  # the user's folds
     is_in_memory: bool = True  # or else these are a sample of rows that lie on a disk or a cluster
     unlabelled: UnlabelledRows | None = None
+    is_sampled: np.ndarray | None = None  # marks these rows among the user's, if a budget left no time for all
+    skipped_rows: np.ndarray | None = None  # of the user's file, for lack of a label
+    counters: tuple[str, ...] = ()  # the columns that count the user's rows, which such a sample does not show
+
+    def among_given(self, marks: np.ndarray) -> np.ndarray:
+        """Turn marks on these rows into marks on all that the user gave."""
+        if self.is_sampled is None:
+            return marks
+        spread = self.is_sampled.copy()
+        spread[self.is_sampled] = marks
+        return spread
 
     @property
     def tables(self) -> list[Input]:

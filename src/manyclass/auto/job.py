@@ -23,5 +23,6 @@ class Job:
     halving: SuccessiveHalving
     validate: Callable[[], None] = lambda: None
     selection: Selection | None = None
+    deadline: float = np.inf  # by `time.monotonic`; that of `halving` is earlier if the model is to be shrunk
     fraction: float = 1.0  # of the rows, which the last fit had time for
     digests: np.ndarray | None = None  # of the rows, if the model may remember their labels

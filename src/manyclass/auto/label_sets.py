@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from manyclass.auto import notes
 from manyclass.auto.base import SelectingEstimator
+from manyclass.auto.budget.schedule import Schedule
 from manyclass.auto.column_checks import warn_of_twin_labels
 from manyclass.auto.compression.shrinking import check_size
 from manyclass.auto.dependence.contrasts import LIKE_THESE
@@ -79,7 +80,7 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         schema: InputSchema | None = None,
     ) -> Self:
         """Fit to the rows of a file with this `schema`. `y` is a column of labels joined by the separator."""
-        deadline, models, table = self.deadline(), self.models_to_try(), self._table(X)
+        schedule, models, table = self.schedule or Schedule(self.deadline()), self.models_to_try(), self._table(X)
         sets = self.split_labels(y.strings())
         merged = one_spelling(label for labels in sets for label in labels)
         target = MultilabelTarget.from_labels([[merged.get(own, own) for own in labels] for labels in sets], len(table))
@@ -90,16 +91,22 @@ class AutoLabelSets(SelectingEstimator, LabelSetPipeline):
         check_size(self.max_size, target.classes)
         self._start(y, schema)
         with using_threads(self.n_jobs):
-            table, matrix, is_usable = self._fit_features(table, weights)
-            self.notes_.insert(0, notes.of_sets(target))
             self.micro_f1_: float | None = None
             self.evidence_ = None
-            weights = weights * is_usable
             times = None if times is None else checked_times(times, weights)
-            rows = Featurized(table, matrix, True, target, weights, weights, groups, times)
-            self._keep_digests(self.digests(table), rows)
-            self.refit(self.select(models, rows, deadline))
+            rows = Featurized(table, table, True, target, weights, weights, groups, times)
+            rows = self._featurize_in_time(rows, schedule)
+            self._keep_digests(self.digests(rows.data), rows)
+            self.refit(self.select(models, rows, schedule.deadline))
+        if self.out_of_fold_ is not None and rows.is_sampled is not None:
+            self.out_of_fold_ = np.flatnonzero(rows.is_sampled)[self.out_of_fold_[0]], self.out_of_fold_[1]
         return self
+
+    def _featurize(self, rows: Featurized) -> Featurized:
+        table, matrix, is_usable = self._fit_features(rows.data, rows.weights, counters=rows.counters)
+        self.notes_.insert(0, notes.of_sets(rows.target))
+        weights = rows.weights * is_usable
+        return rows._replace(data=table, matrix=matrix, given_weights=weights, weights=weights)
 
     def predict(self, X: Input) -> list[list[str]]:
         return cast(MultiLabel, self.multilabel()).predict(self.matrix(X))

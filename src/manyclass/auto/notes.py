@@ -20,6 +20,8 @@ from manyclass.models.base import Learner
 from manyclass.runtime.leaderboard import Leaderboard
 from manyclass.utils.errors import counted, listed, quoted, warn
 
+SAMPLE_NUMBERS = "Explanations number the stored rows within the sample, for lack of room in the file."
+
 _MAX_SHOWN = 7
 _DROPPED = {
     "id": "as ids or counters, which say nothing of new rows",
@@ -48,8 +50,25 @@ def of_tree(paths: ClassPaths | None) -> list[str]:
     return [f"They lie in a tree of {counted(len(paths.taxonomy.names) - 1, 'node')}, {counted(depth, 'level')} deep."]
 
 
-def of_budget(fraction: float) -> list[str]:
-    return [f"The budget left time to fit only {fraction:.0%} of the rows."] if fraction < 1 else []
+def percent(fraction: float) -> str:
+    """A fraction between 0 and 1, rounded to neither."""
+    return f"{min(fraction, 0.99):.0%}" if fraction >= 0.01 else f"{100 * fraction:.1g}%"
+
+
+def of_budget(fraction: float, selection: Selection | None) -> list[str]:
+    """Notes on the `fraction` of the rows that the last fit had, and on fits to far fewer that stood in for it."""
+    lines = [f"The budget left time to fit only {percent(fraction)} of the rows."] * (fraction < 1)
+    if selection is not None and selection.fraction < fraction / 2:
+        lines.append(
+            f"The estimate is likely to be low: it comes from fits to {percent(selection.fraction)} of the rows."
+        )
+    return lines
+
+
+def of_sample(n_sampled: int, n_rows: int, is_encoded: bool) -> str:
+    """A note on the sample that a budget left time for."""
+    line = f"The budget left time to {'encode' if is_encoded else 'prepare'} only {n_sampled:,} of the {n_rows:,} rows"
+    return f"{line}, drawn from every class.{' Without the encoder, all of them may do better.' * is_encoded}"
 
 
 def of_features(features: TableFeatures, n_skipped: int) -> list[str]:

@@ -84,15 +84,15 @@ _add_verb("export", "workflows.deciding")
 _add_verb("demo", "workflows.training")
 
 
-def run(arguments: list[str]) -> int:
-    """Carry out one command, and return its exit status."""
+def run(arguments: list[str], age: float = 0) -> int:
+    """Carry out one command, which began `age` seconds ago, and return its exit status."""
     note_once = functools.cache(console.note)  # each batch of a file may give cause again
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")  # Polars has no other switch for it
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
             warnings.filterwarnings("ignore", module=r"PIL\.")  # of sizes and stray metadata
-            return _carried_out(arguments)
+            return _carried_out(arguments, time.monotonic() - age)
     except BrokenPipeError:
         return _PIPE_CLOSED
     except InputError as error:
@@ -104,10 +104,10 @@ def run(arguments: list[str]) -> int:
         return _refuse("Out of memory. Use fewer rows, columns or classes, or a larger machine.")
 
 
-def _carried_out(arguments: list[str]) -> int:
+def _carried_out(arguments: list[str], started: float) -> int:
     status = 0
     try:
-        app(arguments, prog_name="manyclass")
+        app(arguments, prog_name="manyclass", obj=started)  # from which a budget counts
     except SystemExit as ending:
         if isinstance(ending.__context__, BrokenPipeError):  # Typer has caught it
             return _PIPE_CLOSED
@@ -153,7 +153,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs never use its threads, which spin as they start
     _stop_promptly_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
+    status = run(sys.argv[1:], age=time.process_time())  # the imports so far kept one core busy
     for number in _STOPS:
         if signal.getsignal(number) != signal.SIG_IGN:  # Python waits for the threads, and would print a traceback
             signal.signal(number, lambda *_: None)

@@ -103,7 +103,7 @@ def train(
     from manyclass.workflows import training
     from manyclass.workflows.retraining import options_like
 
-    started, source = time.monotonic(), Source(data, reading)
+    started, source = context.obj if budget else time.monotonic(), Source(data, reading)
     labels = LabelStructure(label or [], path_separator, taxonomy, label_separator, sequence)
     options = TrainingOptions(
         Source(test, replace(reading, sheet=test_sheet or reading.sheet)) if test else None,
@@ -131,7 +131,7 @@ def train(
     if reading.sheet and not test_sheet and set(test or []) & set(data):
         console.note("Warning: --test names the sheet that training reads. For another, add --test-sheet.")
     with console.showing_progress(max_lines=None if verbose else _PROGRESS_LINES):
-        trained = training.train(source, output, labels, learning, options, console.note)
+        trained = training.train(source, output, labels, learning, options, console.note, started, page is not None)
     console.note(*(trained.saved.model.notes_ if verbose else brief_notes(trained.saved.model)), *trained.cautions)
     console.say_saved(trained.saved.model, f"{output} after {time.monotonic() - started:.1f} s")
     if options.test:

@@ -1,11 +1,13 @@
 """Training a model of any kind of label on a file, and saving it."""
 
 import contextlib
+import math
 import time
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from manyclass.auto.budget.schedule import Schedule
 from manyclass.auto.classifier import AutoChain, AutoClassifier
 from manyclass.auto.column_checks import hint_at_separators
 from manyclass.auto.featurized import UnlabelledRows
@@ -46,9 +48,14 @@ from manyclass.workflows.out_of_core.training_file import TrainingFile
 from manyclass.workflows.preflight import check_test_files
 from manyclass.workflows.retraining import check_ignored, retraining_notes
 from manyclass.workflows.scoring import ModelFile, label_for
+from manyclass.workflows.timed_reading import forecast_reading
 
 if TYPE_CHECKING:
     from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
+
+_FOR_READING, _FOR_READING_TO_DISK = 0.25, 0.12  # of the time left; from disk, each row is passed over several times
+_FOR_A_LOOK, _FOR_SAVING = 0.02, 0.05  # of the budget
+_REPORT_SECONDS = 0.5
 
 
 class Trained(NamedTuple):
@@ -67,14 +74,20 @@ def train(
     learning: LearningOptions = DEFAULT_LEARNING,
     options: TrainingOptions = DEFAULT_TRAINING,
     note: Note = progress.report,
+    started: float | None = None,
+    has_report: bool = False,
 ) -> Trained:
-    """Train a calibrated model, and save it to `output`. All that can be checked is checked before the fit."""
-    started, labels = time.monotonic(), replace(labels, is_number=learning.estimator == REGRESSION)
+    """Train a calibrated model, and save it to `output`. All that can be checked is checked before the fit.
+
+    A budget counts from `started`, by `time.monotonic`, and leaves time for the test rows and any report.
+    """
+    deadline = (time.monotonic() if started is None else started) + (options.budget or math.inf)
+    labels = replace(labels, is_number=learning.estimator == REGRESSION)
     may_spill, inputs = check_options(labels, learning, options), input_files(source, labels, options)
     check_writable(output, MODEL, inputs)
     changes = options.changes.read(LabelMap() if options.like is None else options.like.label_map)
     with derived_from(inputs), using_device(options.device), contextlib.ExitStack() as resources:
-        file = _open(source, labels, learning, options, changes, may_spill, resources)
+        file = _open(source, labels, learning, options, changes, may_spill, resources, deadline)
         labels, types = as_read(labels, file.rows), file_types(learning.types, file.rows)
         if options.like:
             check_ignored(learning.ignore, options.like, file.rows, source)
@@ -91,12 +104,11 @@ def train(
             note(line)
         if options.test:
             check_test_files(options.test, rows, types)
-        budget = options.budget and max(options.budget - (time.monotonic() - started), 1e-3)
-        model = unfitted(labels, learning, options, budget=budget, **model_params(learning, types, rows.labels))
+        model = unfitted(labels, learning, options, budget=options.budget, **model_params(learning, types, rows.labels))
         if labels.is_flat:
             hint_at_separators(rows.labels)
         schema = _input_schema(rows, labels, learning, options, times_type)
-        with model.following(options.like):
+        with model.following(options.like), model.keeping_to(_schedule(deadline, options, rows.label, has_report)):
             if file.is_held:
                 give_back(len(rows.features) * len(rows.features.columns))  # the batches that were joined
                 more: dict[str, Any] = {}
@@ -116,6 +128,17 @@ def train(
         progress.report(f"Saving {output}")
         save(model, output)
     return Trained(ModelFile(model, output, inputs), of_stored_rows(model), features, options.validation or source)
+
+
+def _schedule(deadline: float, options: TrainingOptions, label: Label, has_report: bool) -> Schedule | None:
+    """The schedule of the fit, if there is a budget and so a `deadline` for the whole command."""
+    if not options.budget:
+        return None
+    n_validation, _ = forecast_reading(options.validation, label, _FOR_A_LOOK * options.budget)
+    n_test, seconds = forecast_reading(options.test, label, _FOR_A_LOOK * options.budget)
+    schedule = Schedule(deadline, n_validation, n_test)
+    schedule.reserve(_FOR_SAVING * options.budget + seconds + _REPORT_SECONDS * has_report)
+    return schedule
 
 
 def _input_schema(
@@ -182,6 +205,7 @@ def _open(
     changes: Relabelling,
     may_spill: bool,
     resources: contextlib.ExitStack,
+    deadline: float,
 ) -> "TrainingFile | ClusterFiles":
     """Read the training file, or its head if the rest is for the disk or a cluster."""
     is_limited = options.memory or options.max_size or options.validation
@@ -195,7 +219,10 @@ def _open(
     label = label_of(labels, changes)
     progress.report(f"Reading {source}")
     if options.cluster is None:
-        return TrainingFile(source, label, roles, learning.types, options.memory, may_spill)
+        now, fraction = time.monotonic(), _FOR_READING_TO_DISK if options.memory else _FOR_READING
+        return TrainingFile(
+            source, label, roles, learning.types, options.memory, may_spill, now + fraction * (deadline - now)
+        )
     from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
 
     return ClusterFiles(resources.enter_context(options.cluster), source, label, roles)

@@ -1,6 +1,8 @@
 """Making a model's file fit a size. Small fits are searched and calibrated on held-out rows, as the full ones were."""
 
+import contextlib
 import copy
+import time
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,11 +26,13 @@ from manyclass.models.family import family_of
 from manyclass.runtime.pipeline import PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, in_bytes, warn
+from manyclass.utils.threads import OutOfTime, until
 
 _MIN_BYTES, _MIN_A_CLASS = 9000, 12  # for names, settings and a hundred held-out rows
 _NOTE_BYTES = 400
 _MAX_ATTEMPTS = 8
 _DEAR = 0.9
+_FOR_SEARCH = 0.5  # of the time left
 
 Recalibration = Callable[[OutOfFoldScores, Trial], tuple[str, float, float]]
 
@@ -65,8 +69,9 @@ def shrink(
     if n_values < 2 * max_bytes and (size := tight_size(model)) <= max_bytes:
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
+    stop = (now := time.monotonic()) + _FOR_SEARCH * (job.deadline - now)
     small_fits, aim, costs = _ways_to_shrink(model, max_size, job, shortlist), max_bytes, []
-    space, params, scored = _best(job, small_fits, max_size)
+    space, params, scored = _best(job, small_fits, max_size, stop, model.notes_)
     for _ in range(_MAX_ATTEMPTS):
         progress.report(f"Fitting all rows in {in_bytes(max_size)}")
         small = small_fits[space].fitted(params, job.halving.weights, aim)[0]
@@ -110,7 +115,9 @@ def _ways_to_shrink(
 
     small_fits = {}
     for place, (space, params) in enumerate(shortlist.items()):
-        if fits := way_for(space, params, job.halving.fitted(space, params) if place else model.estimator_):
+        if fits := way_for(
+            space, params, job.halving.fitted(space, params, job.fraction) if place else model.estimator_
+        ):
             small_fits[space] = fits
     if not small_fits:
         name = next(iter(shortlist)).name
@@ -122,30 +129,52 @@ def _ways_to_shrink(
 
 
 def _best(
-    job: Job, small_fits: dict[SearchSpace, SmallFits], max_size: float
+    job: Job, small_fits: dict[SearchSpace, SmallFits], max_size: float, stop: float, notes: list[str]
 ) -> tuple[SearchSpace, Params, tuple[OutOfFoldScores, Trial] | None]:
-    """The best small fit: its family, parameters and scores. Fewer features want another C, so it is searched again."""
-    (*others, last), halving, size = small_fits, job.halving, max_size - _NOTE_BYTES
+    """The best small fit: its family, parameters and scores. Fewer features want another C, so it is searched again.
+
+    At the time `stop` it makes do with what it has, which is at least one trial of the last family.
+    """
+    (*_, last), halving, size = small_fits, job.halving, max_size - _NOTE_BYTES
     if (
         not isinstance(fits := small_fits[last], FewerWeights)
         and (min_bytes := fits.size_with(fits.features, None)) > size
     ):
         raise _too_small(max_size, f"{last.name} keeps all its features, and with those takes {in_bytes(min_bytes)}")
-    spaces = [space for space in others if _comes_near(small_fits[space], size)] + [last]
     if job.selection is None:
         return last, small_fits[last].params, None
     has_time, n_classes = not job.selection.ran_out, halving.dataset.target.n_classes
-    origins = dict[SearchSpace, SearchSpace]()
-    search = Search.bounded(halving.folds, halving.dataset.weights, halving.metric, n_classes)
-    for space in spaces:
-        fits = small_fits[space]
+    search, paths = (
+        Search.bounded(halving.folds, halving.weights, halving.metric, n_classes),
+        dict[SearchSpace, CPath](),
+    )
+    for space, fits in small_fits.items():
         is_searched = has_time and isinstance(fits, FewerWeights) and getattr(space, "is_searched", False)
         fit = partial(_scorer, fits, size)
-        small = CPath(f"small {space.name}", space.dataset, space.scorer, fits.params, fit, is_searched)
-        small.explore(search, None)
-        origins[small] = space
+        paths[space] = CPath(f"small {space.name}", space.dataset, space.scorer, fits.params, fit, is_searched)
+    try:
+        _explore(search, paths, small_fits, size, stop)
+    except OutOfTime:
+        notes.append("The budget cut the search for a small model short.")
     best = search.best(search.trials)
-    return origins[best.space], best.params, (search.complete(best), best)
+    scores = best.held_out
+    with contextlib.suppress(OutOfTime), until(stop):
+        scores = search.complete(best)
+    return next(space for space, path in paths.items() if path is best.space), best.params, (scores, best)
+
+
+def _explore(
+    search: Search, paths: dict[SearchSpace, CPath], small_fits: dict[SearchSpace, SmallFits], size: float, stop: float
+) -> None:
+    """Search each family that comes near the size, until `stop`. The last one always does, and gets a trial."""
+    *others, last = paths
+    if np.isfinite(stop):
+        search.attempt(paths[last], [paths[last].default_params])
+    with until(stop):
+        for space in (*others, last):
+            is_scored = search.trials_of(paths[space]) and not paths[space].is_searched
+            if not is_scored and (space is last or _comes_near(small_fits[space], size)):
+                paths[space].explore(search, None)
 
 
 def _comes_near(fits: SmallFits, size: float) -> bool:

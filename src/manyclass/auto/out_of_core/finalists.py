@@ -207,7 +207,10 @@ def _finalists(halving: SuccessiveHalving, selection: Selection, fraction: float
 
     def may_overtake(trial: Trial) -> bool:
         if families[trial.space].is_softmax and not trial.space.dataset.design.is_sparse:
-            return not families[winner.space].is_strong or not selection.search.leads(winner, trial, errors=2)
+            is_finalist = selection.results[trial.space].fraction == selection.fraction  # so judged on the same rows
+            return not families[winner.space].is_strong or (
+                is_finalist and not selection.search.leads(winner, trial, 2)
+            )
         return families[trial.space].is_strong and not halving.has_text and trial.loss <= bar
 
     trials = [own.trial for own in selection.results.values() if own.trial.space is not winner.space]

@@ -13,6 +13,8 @@ import numpy as np
 
 from manyclass import catalog
 from manyclass.auto import notes
+from manyclass.auto.budget.parts import fewer_rows
+from manyclass.auto.budget.schedule import Schedule
 from manyclass.auto.classifier import AutoClassifier
 from manyclass.auto.column_checks import check_learnable, warn_of_twin_labels
 from manyclass.auto.featurized import Featurized
@@ -21,7 +23,7 @@ from manyclass.auto.retraining import chosen_models
 from manyclass.auto.summary import model_name
 from manyclass.compute.lanes import padded
 from manyclass.core.targets.multiclass import Target
-from manyclass.core.validation import as_scipy
+from manyclass.core.validation import as_scipy, seed_from
 from manyclass.data.image_io import IMAGE
 from manyclass.features.embeddings.encoders import holds_pictures
 from manyclass.features.tabular.encoders import SparseEncoder
@@ -85,25 +87,59 @@ def fit_in_parts(
     model: AutoClassifier, parts: Parts, sample: ClassSample, origin: Origin, memory_budget: int, deadline: float
 ) -> None:
     """Fit an `AutoClassifier` to parts of `LabelledRows`, in `memory_budget` bytes of this process."""
+    models, n_rows = streamed_candidates(model, isinstance(parts, DiskParts)), sample.counts.n_rows
+    model.input_schema_, schedule = replace(origin.schema, n_rows=n_rows), model.schedule or Schedule(deadline)
+    fewer = None
+    if model.budget:
+        rows = _labelled(model, sample, origin)[0]
+        fewer = fewer_rows(parts, sample, rows, model.rehearse, schedule, seed_from(model.random_state))
+    if fewer is None:
+        _fit(model, models, parts, sample, origin, memory_budget, schedule.deadline)
+        return
+    _fit(model, models, fewer.parts, fewer.sample, origin, memory_budget, schedule.deadline)
+    model.notes_.insert(1, line := notes.of_sample(fewer.sample.counts.n_rows, n_rows, is_encoded=False))
+    model.brief_notes_ = (model.brief_notes_[0], line, *model.brief_notes_[1:])
+    if model.out_of_fold_ is not None:
+        is_held, predictions = model.out_of_fold_
+        model.out_of_fold_ = rows._replace(is_sampled=fewer.is_sampled).among_given(is_held), predictions
+
+
+def _labelled(model: AutoClassifier, sample: ClassSample, origin: Origin) -> tuple[Featurized, Target, np.ndarray]:
+    """The sample before it has features; and the class and the total weight of each label."""
     counts, table = sample.counts, sample.rows.features
-    models, times_type = streamed_candidates(model, isinstance(parts, DiskParts)), origin.times_type
-    model.input_schema_ = replace(origin.schema, n_rows=counts.n_rows)
     labels = model.target_of(counts.classes, counts.classes)  # two labels may be one class
     class_weights = labels.row_weights(counts.weights, model.class_weight)
     labels.without_weightless(class_weights)
-    warn_of_twin_labels(labels.classes)
-    model.classes_, model.calibration_notes_ = labels.classes, []
     factors, codes = counts.factors(class_weights), counts.codes(sample.rows.labels)
     target, given_weights = Target(labels.classes, labels.codes[codes]), sample.weights
     weights = given_weights * factors[codes]
-    times = None if sample.rows.times is None else checked_times(times_in(sample.rows.times, times_type), weights)
+    times = (
+        None if sample.rows.times is None else checked_times(times_in(sample.rows.times, origin.times_type), weights)
+    )
+    facts = target, given_weights, weights, sample.rows.group_names, times
+    return Featurized(table, table, True, *facts, is_in_memory=False), labels, class_weights
 
-    features = _features(model, parts, sample, factors, origin, memory_budget)
+
+def _fit(
+    model: AutoClassifier,
+    models: list[Learner],
+    parts: Parts,
+    sample: ClassSample,
+    origin: Origin,
+    memory_budget: int,
+    deadline: float,
+) -> None:
+    """Choose among `models` on the sample, and fit the winner to all the parts."""
+    counts, table, times_type = sample.counts, sample.rows.features, origin.times_type
+    rows, labels, class_weights = _labelled(model, sample, origin)
+    warn_of_twin_labels(labels.classes)
+    model.classes_, model.calibration_notes_ = labels.classes, []
+    features = _features(model, parts, sample, counts.factors(class_weights), origin, memory_budget)
     model.keep_features(features)
     model.notes_[:0] = [notes.of_rows(counts.n_rows, labels.class_weights(class_weights)), *notes.of_tree(model.paths_)]
     matrix = as_scipy(features.encode(table, type(model).__name__))
-    facts = model.check_columns(table, target), target, given_weights, weights, sample.rows.group_names, times
-    model.start_calibration(rows := Featurized(table, matrix, *facts, is_in_memory=False))
+    rows = rows._replace(matrix=matrix, keep_copies_together=model.check_columns(table, rows.target))
+    model.start_calibration(rows)
     if sample.is_whole:
         model.refit(model.select(models, rows, deadline))
         return

@@ -3,6 +3,7 @@
 A linear model tries each choice on held-out rows.
 """
 
+import contextlib
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,6 +75,10 @@ class _Weights(SearchSpace):
                 break
 
 
+def _part_of_budget(deadline: float) -> contextlib.AbstractContextManager[None]:
+    return until(time.monotonic() + _BUDGET_FRACTION * (deadline - time.monotonic()))
+
+
 def tune_embedding_weight(
     features: TableFeatures,
     matrix: Matrix,
@@ -81,6 +86,7 @@ def tune_embedding_weight(
     folds: Folds,
     probe: Learner,
     metric: str,
+    deadline: float,
     notes: list[str],
 ) -> Dataset:
     """Choose the embeddings' weight, apply it to `features` and `matrix` in place, and add a line to `notes`."""
@@ -93,7 +99,12 @@ def tune_embedding_weight(
     dataset = dataset.linear(1)
     scorer = probe.search_space(dataset, calibrated=True).scorer
     space = _Weights("embeddings", dataset, scorer, level, probe, is_embedded, squares)
-    space.explore(search := Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes), None)
+    search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
+    with contextlib.suppress(OutOfTime), _part_of_budget(deadline):
+        space.explore(search, None)
+    if not search.trials:
+        notes.append("The budget left no time to choose the weight of the embeddings.")
+        return _weighted(features, {own.name: level["weight"] for own in features.embedded}, matrix, dataset)
     weight = search.best(trials := search.trials_of(space)).params["weight"]
     curve = "; ".join(f"{abs(trial.score(metric)):.3f} at {trial.params['weight']:g}" for trial in trials)
     notes.append(f"Gave the embeddings the weight {weight:g} beside the other features: {metric} {curve}.")
@@ -138,7 +149,7 @@ def with_best_counts(
     search = Search.bounded(folds, dataset.weights, metric, dataset.target.n_classes)
     probe = LabelTree("cv") if DataProfile(dataset, has_text=True).needs_label_tree else LinearSVM(C="cv")
     try:
-        with until(time.monotonic() + _BUDGET_FRACTION * (deadline - time.monotonic())):
+        with _part_of_budget(deadline):
             for own in (dataset, weighted):
                 space = probe.search_space(own, calibrated=True)
                 search.attempt(space, [space.default_params])

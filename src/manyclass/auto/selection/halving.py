@@ -6,7 +6,7 @@ A family drops out when it is far behind, or when its forecast work is out of pr
 import contextlib
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,6 +42,8 @@ _MIN_SAMPLE, _MIN_A_CLASS = 900, 12
 _JUDGED_ROWS = 3000  # in each fold, while only a sample is fitted
 _FEW_ROWS = 3000  # up to which the last round uses every fold
 _SEARCH_FRACTION = 0.7  # of a budget
+_FOR_LEADER, _FOR_ROUND = 0.6, 0.35  # of the search's time left, in a round before the last
+_FOR_A_STEP = 0.3  # of the time left, for scoring the winner on more rows
 _CALIBRATION_ROWS = 2500  # that are held out whatever the winner costs
 _SOLVED = 0.02  # a loss on a sample, which leaves nothing for a slow family to win
 
@@ -65,6 +67,11 @@ class SuccessiveHalving:
         """When the search must end."""
         return time.monotonic() + _SEARCH_FRACTION * (self.deadline - time.monotonic())
 
+    def go_on(self, deadline: float, fraction: float) -> None:
+        """Give later fits a new deadline, and only this `fraction` of the rows."""
+        self.deadline, self.weights = deadline, self.sample(fraction)
+        vars(self).pop("stop", None)
+
     @cached_property
     def effort(self) -> Effort:
         return Effort(self.models, self._n_rows)
@@ -82,17 +89,19 @@ class SuccessiveHalving:
             running = [own for own in running if own not in too_slow] or running[:1]
             before, search = dict(results), self._search(fraction, running)
             self._expect_search(search, running, fraction, waiting)
-            finished = self._explore(search, {own: hints.get(own) for own in running}, before)
-            if (ran_out := len(finished) < len(running)) and not finished and before:
+            stops = self._stops(len(running), is_last=not rounds_left)
+            finished = self._explore(search, {own: hints.get(own) for own in running}, before, stops)
+            ran_out |= len(finished) < len(running)
+            if not finished and before:
                 break
             if not search.trials:  # however short the budget, there must be a model
                 search.attempt(running[0], [running[0].default_params])
             last_search, reached = search, fraction
             for space in finished or running[:1]:
                 results[space] = CandidateResult(search.best(tried := search.trials_of(space)), fraction, tried)
-            if ran_out:
+            if not finished:
                 break
-            running = self._survivors(search, [results[own].trial for own in running], rounds_left)
+            running = self._survivors(search, [results[own].trial for own in finished], rounds_left)
             if not any(self.are_linear([own]) for own in running):
                 self.dataset.design.forget_forms()
             give_back(self.dataset.design.n_entries)
@@ -102,7 +111,31 @@ class SuccessiveHalving:
         if self.blends and reached == 1 and not ran_out and (blend := self._blend(last_search, finalists)):
             last_search.record([blend])
             finalists.append(results.setdefault(blend.space, CandidateResult(blend, reached, [blend])))
-        return Selection(self._winner(last_search, finalists), results, last_search, reached, ran_out, too_slow)
+        winner = self._winner(last_search, finalists)
+        return self._on_more_rows(Selection(winner, results, last_search, reached, ran_out, too_slow))
+
+    def _on_more_rows(self, selection: Selection) -> Selection:
+        """Score the winner of a search that was cut short on larger samples, while that leaves time for the last fit.
+
+        Otherwise a model of many rows would get the calibration and the estimate of one that had few.
+        """
+        least = _GROWTH  # the first fits did work that is needed only once, so their time is no guide
+        while (fraction := selection.fraction) < 1:
+            trial, now = selection.winner, time.monotonic()
+            seconds = _FOR_A_STEP * max(self.deadline - now, 0)
+            times = seconds / (trial.seconds * len(selection.search.splits) + 1e-9)
+            larger = min(fraction * max(times ** (1 / trial.space.growth), least * (times > 0.5)), 1)
+            if larger < min(2 * fraction, 1):
+                break
+            search, least = self._search(larger, [trial.space]), 0
+            try:
+                with until(now + 1.5 * seconds):
+                    (trial,), _ = search.attempt(trial.space, [trial.params])
+            except OutOfTime:
+                break
+            results = selection.results | {trial.space: CandidateResult(trial, larger, [trial])}
+            selection = replace(selection, winner=trial, results=results, search=search, fraction=larger)
+        return selection
 
     def repeat(self, chosen: ClassifierModel) -> Selection:
         """In place of a search, score the `models` as they are: one, or the members of the blend `chosen`."""
@@ -242,19 +275,29 @@ class SuccessiveHalving:
         is_thorough = folds.are_given or (self._n_rows <= _FEW_ROWS and not is_slow)
         return Search.bounded(folds, self.dataset.weights, self.metric, self.dataset.target.n_classes, is_thorough)
 
+    def _stops(self, n_running: int, is_last: bool) -> list[float]:
+        """When each family must end its part of a round, so that slow ones leave time for the later rounds."""
+        left = self.stop - (now := time.monotonic())
+        fractions = [1] * n_running if is_last else [_FOR_LEADER] + [_FOR_ROUND] * (n_running - 1)
+        return [now + fraction * left for fraction in fractions]
+
     def _explore(
-        self, search: Search, hints: dict[SearchSpace, Params | None], before: dict[SearchSpace, CandidateResult]
+        self,
+        search: Search,
+        hints: dict[SearchSpace, Params | None],
+        before: dict[SearchSpace, CandidateResult],
+        stops: list[float],
     ) -> list[SearchSpace]:
-        """Tune each family, and return those that finish in time. One that plainly could not does not start."""
+        """Tune each family, and return those that finish by their `stops`. One that plainly cannot does not start."""
         running = list(hints)
         if np.isinf(self.stop):
             search.explore_together(hints, min(_FAMILIES_AT_ONCE, *(own.dataset.fits_at_once for own in running)))
             return running
-        for count, space in enumerate(running):
+        for count, (space, stop) in enumerate(zip(running, stops, strict=True)):
             try:
-                with until(self.stop - (before[space].trial.seconds * _GROWTH**space.growth if space in before else 0)):
+                with until(stop - (before[space].trial.seconds * _GROWTH**space.growth if space in before else 0)):
                     checkpoint()
-                with until(self.stop):
+                with until(stop):
                     space.explore(search, hints[space])
             except OutOfTime:
                 return running[:count]

@@ -4,6 +4,7 @@ import contextlib
 import time
 from typing import NamedTuple
 
+from manyclass.auto.notes import percent
 from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.auto.selection.result import Selection
 from manyclass.model_selection.search import (
@@ -32,8 +33,8 @@ class LastFit(NamedTuple):
 
     def run(self) -> tuple[Learner, float]:
         """The model, and its fraction of the rows: all, or as many as there is time for."""
-        fraction = self.fraction
-        if fraction == 1 or self._affordable(0.8 * fraction, self.slowest) > 1:
+        fraction = max(self.fraction, self._affordable(0.8 * self.fraction, self.slowest))
+        if fraction >= 1:
             return self._fitted(1), 1
         started = time.monotonic()
         model = self._fitted(fraction)
@@ -47,7 +48,7 @@ class LastFit(NamedTuple):
         return model, fraction
 
     def _fitted(self, fraction: float) -> Learner:
-        progress.report("Fitting on all rows" if fraction >= 1 else f"Fitting on {fraction:.0%} of the rows")
+        progress.report("Fitting on all rows" if fraction >= 1 else f"Fitting on {percent(fraction)} of the rows")
         return self.halving.fitted(self.space, self.params, fraction)
 
     def _affordable(self, fraction: float, seconds: float) -> float:

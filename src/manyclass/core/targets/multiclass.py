@@ -66,6 +66,10 @@ class Target(BaseTarget):
         code_of = {label: code for code, label in enumerate(sorted(set(labels)))}  # faster than sorting every row
         return cls(np.array(list(code_of), dtype=object), np.array([code_of[label] for label in labels], np.intp))
 
+    def take(self, rows: np.ndarray) -> Self:
+        """The labels of these rows, with all the classes."""
+        return replace(self, codes=self.codes[rows])
+
     def in_one_spelling(self) -> "Target":
         """The target with equal labels, such as "1" and "1.0", as one class."""
         names = self.classes.tolist()
@@ -238,6 +242,9 @@ class SoftTarget(Target):
         totals = counts.sum(axis=1)
         proba = np.divide(counts, totals[:, None], out=np.full_like(counts, 1 / len(names)), where=totals[:, None] > 0)
         return cls(columns.classes, proba.argmax(axis=1), proba), totals
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(super().take(rows), proba=self.proba[rows])
 
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
         return weights @ self.proba

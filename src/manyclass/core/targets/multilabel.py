@@ -99,6 +99,10 @@ class MultilabelTarget(BaseTarget):
         """64 bits for each row, equal for equal sets."""
         return self.members @ np.random.default_rng(0).integers(2**63, size=self.n_classes, dtype=np.uint64)
 
+    def take(self, rows: np.ndarray) -> Self:
+        """The sets of these rows, with all the labels."""
+        return replace(self, members=self.members[rows])
+
     def class_weights(self, weights: np.ndarray) -> np.ndarray:
         return weights @ self.members
 

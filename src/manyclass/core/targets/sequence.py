@@ -22,6 +22,13 @@ class SequenceTarget(Target):
     def of(cls, target: Target, names: Input, row_numbers: np.ndarray | None = None) -> Self:
         return cls(target.classes, target.codes, *sequences_of(names, len(target.codes), row_numbers))
 
+    def take(self, rows: np.ndarray) -> Self:
+        """The labels of these ascending rows. A sequence breaks where rows are left out."""
+        follows = self.follows[rows] & (np.diff(rows, prepend=-2) == 1)
+        return replace(
+            super().take(rows), numbers=np.unique(self.numbers[rows], return_inverse=True)[1], follows=follows
+        )
+
     def without_weightless(self, weights: np.ndarray) -> tuple[Target, np.ndarray]:
         target, present = super().without_weightless(weights)
         return replace(self, classes=target.classes, codes=target.codes), present

@@ -140,15 +140,22 @@ def embed_columns(
     is_for_images = encoder is not None and IMAGE in types and ("text" not in types or _is_for_images(encoder))
     embedders: dict[str, Embedder] = {}
     if encoder is not None and not is_for_images:
-        embedders["text"] = SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs).fit()
+        embedders["text"] = _fitted(SentenceEmbeddings(encoder, prompt=prompt, n_jobs=n_jobs), table)
     elif prompt is not None:
         raise InputError("A prompt is for an encoder of texts. Name one as the embeddings, or leave the prompt out.")
     if IMAGE in types:
-        embedders[IMAGE] = ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs).fit()
+        embedders[IMAGE] = _fitted(ImageFeatures(encoder if is_for_images else None, n_jobs=n_jobs), table)
     pairs = zip(table.columns, types, strict=True)
     with keeping_vectors():
         columns = [EncodedColumn.of(own, embedders[kind]) if kind in embedders else own for own, kind in pairs]
     return replace(table, columns=columns)
+
+
+def _fitted(embedder: EmbeddingTransformer, table: Table) -> Embedder:
+    """The embedder, fitted; or an equal one whose vectors the table has already."""
+    known = (own.made_by for own in table.columns if isinstance(own, EncodedColumn))
+    equal = (own for own in known if isinstance(own, type(embedder)) and own.get_params() == embedder.get_params())
+    return next(equal, None) or embedder.fit()
 
 
 def _is_for_images(encoder: str | os.PathLike[str]) -> bool:

@@ -1,10 +1,10 @@
 """Reading a training file into memory if it fits, and otherwise through the disk."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,13 @@ from manyclass.io.file_table import FileTable
 from manyclass.io.joining import in_one_spelling
 from manyclass.io.labelled import Labelled, Roles, labelled, training_batches, whole_labelled
 from manyclass.io.labels import Label
-from manyclass.io.readers.formats import format_by_name
 from manyclass.io.readers.plain_numbers import as_floats
 from manyclass.io.readers.request import FastPathOptions
 from manyclass.io.source import Source
 from manyclass.io.tables import find_column
 from manyclass.utils.errors import InputError, in_bytes, quoted, warn
 from manyclass.utils.memory import machine_memory, resident_bytes
+from manyclass.workflows.timed_reading import times_as_long, until_fair_sample
 
 _PROGRAM = 280e6  # the libraries take a little less; a fixed figure gives every run the same sample
 _RESERVE = 150e6  # for the compiler and its code, and what the allocator keeps
@@ -49,14 +49,26 @@ class TrainingFile:
     """A training file. `rows` are all the labelled rows if it `is_held`, and otherwise the first few."""
 
     def __init__(
-        self, source: Source, label: Label, roles: Roles, types: dict[str, str], memory: int | None, may_spill: bool
+        self,
+        source: Source,
+        label: Label,
+        roles: Roles,
+        types: dict[str, str],
+        memory: int | None,
+        may_spill: bool,
+        stop: float = math.inf,
     ) -> None:
-        """Without a bound on `memory`, rows are held until it is plain that they would not fit."""
+        """Without a bound on `memory`, rows are held until it is plain that they would not fit.
+
+        From the time `stop` on, reading ends as soon as the rows so far are a fair sample.
+        """
         self._source, self._label, self._roles = source, label, roles
         self._as_typed = [name for name, kind in types.items() if kind != "number"]
         fast_path = FastPathOptions([*label.names, *roles.taken, *self._as_typed])
         self._budget, held = budget_under(memory) if memory else 0, list[FileTable]()
         tables = training_batches(source, label, roles, fast_path)
+        if math.isfinite(stop):
+            tables = until_fair_sample(tables, source, label, roles, stop)
         if not memory and not self._hold(_speeding_up(tables, fast_path), held, may_spill):
             self._budget = max(machine_memory() // 3, int(_MIN_BUDGET))
         self.is_held, self.unlabelled = not self._budget, 0
@@ -78,7 +90,7 @@ class TrainingFile:
             held.append(table)
             if may_spill and not (table.tokens and self._roles.links_sentences):
                 needed += _footprint(table, self._roles)
-            foreseen = needed * _times_as_long(self._source, table) if len(held) == 1 and needed else needed
+            foreseen = needed * times_as_long(self._source, table) if len(held) == 1 and needed else needed
             if foreseen > _HELD_FRACTION * machine_memory():
                 return False
         return True
@@ -129,15 +141,6 @@ def _of_numbers(table: FileTable) -> list[str]:
     """The names of the columns that start with numbers. An empty one may yet hold words, such as None."""
     heads = (column.take(np.arange(min(_HEAD_ROWS, len(column)))) for column in table.columns if column.kind == "T")
     return [head.name for head in heads if (values := as_floats(head)) is not None and not np.isnan(values).all()]
-
-
-def _times_as_long(source: Source, first: FileTable) -> float:
-    """A lower bound on the file's length in such batches. A CSV file's size tells, so it need not be held in vain."""
-    if any(column.kind != "T" for column in first.columns) or not all(Path(path).is_file() for path in source.paths):
-        return 1
-    size = sum(int(np.strings.str_len(column.cells).sum()) + len(column) for column in first.columns)
-    is_delimited = all(format_by_name(path) == "csv" for path in source.paths)
-    return max(1, is_delimited * sum(Path(path).stat().st_size for path in source.paths) / size)
 
 
 def _drained(items: deque[Any]) -> Iterator[Any]:
