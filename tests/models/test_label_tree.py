@@ -50,6 +50,16 @@ def test_a_tree_of_one_level_reaches_liblinears_optimum():
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.01)
 
 
+def test_pruning_drops_just_the_small_weights_though_features_are_folded():
+    X, y = texts(20, 200)
+    X = unit_rows(sp.hstack([X, X, sp.eye_array(200), 3 * sp.eye_array(200)], "csr"))  # copies, and lone features
+    whole, pruned = (mc.LabelTree(prune=own, tol=1e-5).fit(X, y).tree_.levels[0] for own in (0, 0.03))
+    weights = whole.weights.matrix.toarray()
+    assert_allclose(weights, LinearSVC(tol=1e-8).fit(X.toarray(), y).coef_.T, atol=0.01)
+    assert_array_equal(pruned.weights.matrix.toarray(), np.where(abs(weights) > 0.03, weights, 0))
+    assert 0 < len(pruned.weights.values) < len(whole.weights.values)
+
+
 def test_it_is_about_as_accurate_as_a_flat_model_with_far_fewer_weights():
     (X, y), test = texts(200, 2000), texts(200, 1000, seed=1)
     tree, flat = mc.LabelTree().fit(X, y), mc.LinearSVM().fit(X, y)

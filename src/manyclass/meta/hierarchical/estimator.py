@@ -35,7 +35,7 @@ from manyclass.model_selection.search import Params, SearchSpace, Split, enough_
 from manyclass.models.base import Classifier
 from manyclass.models.family import DataProfile, Family
 from manyclass.models.label_tree.estimator import LabelTree
-from manyclass.models.label_tree.fitting import Shape, node_scores
+from manyclass.models.label_tree.fitting import Shape, cluster_classes, fit_beam_tree, node_scores
 from manyclass.models.label_tree.model import DEFAULT_BEAM
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError
@@ -150,8 +150,9 @@ class Hierarchical(Classifier, HierarchicalModel):
         siblings, self.centre_ = LabelTree().node_fitter(dataset, weights, C)
         self.options_ = node_scores(self.branches_.starts, siblings.fit(reach, options, self.branches_.starts))
         if self.flat_share:
-            flat = LabelTree(branching=_MAX_FLAT) if dataset.target.n_classes <= _MAX_FLAT else LabelTree()
-            self.flat_, _, shape = flat.grow(dataset, weights, C, shape)
+            branching = _MAX_FLAT if dataset.target.n_classes <= _MAX_FLAT else LabelTree().branching
+            shape = shape or cluster_classes(siblings, dataset.target.members, branching)
+            self.flat_, _ = fit_beam_tree(siblings, dataset.target.members, shape, self.centre_)
         return self.paths_, shape
 
     def _fit_estimators(self, dataset: Dataset, weights: np.ndarray, reach: Matrix, options: Matrix) -> list[Fitted]:

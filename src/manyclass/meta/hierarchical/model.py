@@ -88,8 +88,11 @@ class HierarchicalModel(ClassifierModel):
             options = self.options_.margins(rows) / np.float32(FORK_TEMPERATURE)
             if self.flat_:
                 flat = self.flat_.scores(matrix, DEFAULT_BEAM) / np.float32(TEMPERATURE)
-        by_path = self.branches_.log_probabilities(options)
-        return by_path + float(self.flat_share) * (flat - by_path) if self.flat_share else by_path
+        blend = self.branches_.log_probabilities(options)
+        if share := float(self.flat_share):
+            blend *= 1 - share
+            blend += share * flat
+        return blend
 
     def predict_proba(self, X: Input) -> np.ndarray:
         """The probability of each class, for each row of `X`. They are not calibrated."""
