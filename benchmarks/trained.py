@@ -4,14 +4,21 @@ import json
 import tempfile
 from pathlib import Path
 
+import manyclass as mc
 from benchmarks.data import path_of
-from benchmarks.processes import measured
+from benchmarks.processes import CORES, measured
 
 
 def train_command(name, model, threads=1):
     """With no options, but that clinc150's domain would give the label away."""
     command = ["-m", "manyclass", "train", path_of(name), "--label", "label", "-o", model, "--threads", threads]
     return command + ["--ignore", "domain"] * (name == "clinc150")
+
+
+def trained_and_scored(data, model, test, *flags, cores=CORES):
+    """The cost of the whole `train` command, and its accuracy on `test`."""
+    cost = measured(["-m", "manyclass", "train", data, "--label", "label", "-o", model, *flags], cores)
+    return cost.side(mc.load(model).score(test[["text"]], test.label))
 
 
 def trained_and_evaluated(train, test, *flags, evaluating=()):

@@ -1,13 +1,21 @@
 """A cluster.
 
-Softmax on two Dask workers, against our own fit in one process. dask-ml fits only two classes.
+Two Dask workers of one thread each, which share this machine's cores with their scheduler.
+
+The texts are spliced from banking77's, and tested on its test rows. Their job is the whole `train` command with
+`linear-svm` at one C, calibrated, and includes starting the cluster. Its memory is that of the largest process. The
+features and duals of all rows would not fit in 1.2 GB, so one process with a worker's share trains from disk.
+
+The other rows time softmax alone, against our own fit in memory. dask-ml fits only two classes.
 """
 
 import logging
 import os
 import signal
+import tempfile
 import threading
 from functools import partial
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -16,15 +24,17 @@ from dask_ml.linear_model import LogisticRegression as DaskLogistic
 from distributed import Client, wait
 
 import manyclass as mc
-from benchmarks.data import sparse_problem
-from benchmarks.generated import embeddings
+from benchmarks.data import sparse_problem, table
+from benchmarks.generated import embeddings, spliced_texts
 from benchmarks.harness import best_time, timed
 from benchmarks.objectives import softmax_objective
+from benchmarks.processes import CORES
 from benchmarks.rows import Row, Side
 from benchmarks.solving import TOLERANCE, fastest_peer
-from manyclass.core.dask.cluster import ClusterParts
+from benchmarks.trained import trained_and_scored
 
-_ROWS, _FEATURES, _C = 400_000, 200, 0.01
+_ROWS, _FEATURES, _C = 100_000, 200, 0.04
+_TEXTS, _FILES, _BOUND = 600_000, 8, 1200  # megabytes
 
 
 def _problem(n_classes):
@@ -57,37 +67,44 @@ def _against_dask_ml():
     return Row(data, Side(best_time(ours)), Side(best_time(best_peer.fit)), best_peer.name).aiming(1)
 
 
-def _counted(fit):
-    """Seconds, the model, and how many times the workers were asked for something."""
-    reduced, calls = ClusterParts.reduced, []
-    ClusterParts.reduced = lambda *own, **options: calls.append(1) or reduced(*own, **options)
-    try:
-        return *timed(fit), len(calls)
-    finally:
-        ClusterParts.reduced = reduced
-
-
 def _against_one_process(name, X, y, rows, labels, C):
     alone, reference = timed(partial(mc.LogisticRegression(C=C).fit, X, y))
-    elapsed, model, rounds = _counted(partial(mc.LogisticRegression(C=C).fit, rows, labels))
+    elapsed, model = timed(partial(mc.LogisticRegression(C=C).fit, rows, labels))
     gap = softmax_objective(X, y, C, model) / softmax_objective(X, y, C, reference) - 1
-    figures, targets = {"rounds": str(rounds), "objective against it": f"{gap:+.0e}"}, {"1e-3": gap <= TOLERANCE}
-    return Row(name, Side(elapsed), Side(alone), "one process", figures=figures, targets=targets)
+    figures = {"passes": f"{model.n_iter_}, {reference.n_iter_}", "objective against it": f"{gap:+.0e}"}
+    return Row(name, Side(elapsed), Side(alone), "one process", figures=figures, targets={"1e-3": gap <= TOLERANCE})
+
+
+def _whole_command():
+    with tempfile.TemporaryDirectory() as folder:
+        (data := Path(folder) / "parts").mkdir()
+        for number, rows in spliced_texts(_TEXTS).groupby(np.arange(_TEXTS) * _FILES // _TEXTS):
+            rows.to_parquet(data / f"{number}.parquet", index=False)
+        family, bound = ("--estimator", "linear-svm", "--param", "C=0.1"), ("--memory", f"{_BOUND}MB")
+        trained = partial(trained_and_scored, data, Path(folder) / "model", table("banking77", "test"), *family)
+        name, ours = f"{_TEXTS:,} spliced texts", trained("--cluster", "local", "--threads", 2, cores=CORES[-2:])
+        fits = {f"{_BOUND:,} MB a worker": ours.megabytes < _BOUND * 1e6 / 2**20}
+        alone = trained(*bound, cores=CORES[-1:])
+        yield Row(name, ours, alone, "one process from disk, on one core", targets=fits).aiming(1, points=0.2)
+        yield Row(name, ours, trained(*bound, cores=CORES[-2:]), "one process from disk, on both cores")
+        yield Row(name, ours, trained(cores=CORES[-2:]), "one process in memory, on both cores")
 
 
 def run():
+    yield from _whole_command()
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
     with Client(
         n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", silence_logs=logging.CRITICAL
     ) as client:
         yield _against_dask_ml()
         X, y = sparse_problem("banking77")
-        yield _against_one_process(
-            "banking77, C = 10", X, y, da.from_array(X, (len(y) // 4 + 1, -1), asarray=False), y, 10
-        )
+        chunks = da.from_array(X, (len(y) // 4 + 1, -1), asarray=False)
+        for rows in (X, chunks):  # which loads the kernels, here and on the workers
+            mc.LogisticRegression(C=10).fit(rows, y)
+        yield _against_one_process("banking77, C = 10", X, y, chunks, y, 10)
         problem, name = _problem(100), f"{_ROWS:,} x {_FEATURES}, 100 classes"
         mc.LogisticRegression(C=_C).fit(problem[0][:30_000], problem[1][:30_000])
         yield _against_one_process(name, *problem, _C)
 
-        threading.Timer(4, os.kill, [min(client.run(os.getpid).values()), signal.SIGKILL]).start()
-        yield _against_one_process(f"{name}, a worker killed after 4 s", *problem, _C)
+        threading.Timer(1, os.kill, [min(client.run(os.getpid).values()), signal.SIGKILL]).start()
+        yield _against_one_process(f"{name}, a worker killed after 1 s", *problem, _C)

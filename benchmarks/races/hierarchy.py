@@ -1,12 +1,13 @@
 """Given hierarchies.
 
 The seconds are to fit and predict, and the accuracy is at the leaves. HiClass has a classifier at each parent node, as
-`Hierarchical(flat_share=0)` has, and is stopped at 120 s. The default also fits a flat model, which takes longer than
-the whole tree where that is shallow. "Flat" is the accuracy of `LinearSVM`.
+`Hierarchical(flat_share=0)` has, and is stopped at 30 s. The default also fits a flat model, which takes longer than
+the whole tree where that is shallow. "Flat" is the accuracy of `LinearSVM`. news20's tree has the first part of a
+group's name on top, and nothing was tuned to it.
 
 In the second table, each depth has the share of test rows answered at least so deep, and the share of those that are
-right that far, in per cent. wordnet's first level is its one root. clinc150's test rows are harder than its held-out
-ones, which is a [shift](decisions.md#shift) that no promise covers.
+right that far, in per cent. wordnet's first level is its one root, and its family is given: `label-tree` at one C.
+clinc150's test rows are harder than its held-out ones, which is a [shift](decisions.md#shift) that no promise covers.
 """
 
 import contextlib
@@ -24,12 +25,14 @@ from benchmarks.rows import Row, Side, bold
 from benchmarks.trained import trained_and_evaluated
 
 SEPARATOR = " > "
-LIMIT = 120  # seconds
+LIMIT = 30  # seconds
 DEPTHS = "`train` with the tree, and precision against depth:"
 
 
 def _paths(name, part):
     rows = table(name, part)
+    if name == "news20":
+        return rows.label.str.replace(".", SEPARATOR, n=1).to_numpy(object)
     if name != "wordnet":
         return (rows["coarse" if name == "trec" else "domain"] + SEPARATOR + rows.label).to_numpy(object)
     parent_of = dict(table(name, "taxonomy").to_numpy())
@@ -64,14 +67,14 @@ def _ours(model, X, y, X_test):
 
 
 def run():
-    for name in ("trec", "clinc150", "wordnet"):
+    for name in ("trec", "clinc150", "news20", "wordnet"):
         (X, _), (X_test, _) = sparse_problem(name), sparse_problem(name, "test")
         y, y_test = _paths(name, "train"), _paths(name, "test")
         flat = mc.LinearSVM(n_jobs=1).fit(X, y).score(X_test, y_test)
-        tries = (_within_limit(LinearSVC(), X, y, X_test, y_test) for _ in range(1 if name == "wordnet" else 5))
+        tries = (_within_limit(LinearSVC(), X, y, X_test, y_test) for _ in range(1 if name == "wordnet" else 3))
         peers = {"HiClass with `LinearSVC`": min(tries, key=lambda side: side.seconds)}
         for form, options in (("default", {}), ("`flat_share=0`", {"flat_share": 0})):
-            if options and name != "wordnet":
+            if options and name == "trec":
                 peers["HiClass at its defaults"] = _within_limit(None, X, y, X_test, y_test)
             work = partial(_ours, mc.Hierarchical(path_separator=SEPARATOR, n_jobs=1, **options), X, y, X_test)
             ours = best_of(work, lambda found, y_test=y_test: np.mean(found == y_test))
@@ -81,7 +84,8 @@ def run():
                     row.figures["flat"] = bold(f"{100 * flat:.1f}", round(flat, 3) > round(ours.accuracy, 3))
                     row.targets["within 1 point of flat"] = bool(ours.accuracy >= flat - 0.01)
                 yield row
-        yield _depths(name)
+        if name != "news20":
+            yield _depths(name)
 
 
 def _depths(name):
@@ -90,7 +94,7 @@ def _depths(name):
     if name == "clinc150":
         train, test = train.assign(label=_paths(name, "train")), test.assign(label=_paths(name, "test"))
     precision = "0.98" if name == "clinc150" else "0.9"
-    tree = flags.get(name) or ["--taxonomy", path_of(name, "taxonomy")]
+    tree = flags.get(name) or ["--taxonomy", path_of(name, "taxonomy"), "--estimator", "label-tree", "--param", "C=1"]
     found, cost = trained_and_evaluated(train, test, *tree, evaluating=["--min-precision", precision])
     delivered = found["decisions"]["precision"]["delivered"]
     shown = bold("no row accepted") if delivered is None else bold(f"{delivered:.3f}", delivered < float(precision))
