@@ -6,6 +6,7 @@ from statistics import geometric_mean
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from benchmarks.records import Record
@@ -40,7 +41,7 @@ _STYLE = {"font.size": 10, "svg.fonttype": "none", "svg.hashsalt": ""}
 
 def draw(records: dict[str, Record], path: Path) -> None:
     with mpl.rc_context(_STYLE):
-        figure = Figure((9, 5.6), layout="constrained")
+        figure = Figure((9, 5.6), layout=ConstrainedLayoutEngine(rect=(0.01, 0, 0.95, 1)))  # browsers differ in fonts
         axes, labels = figure.subplots(), []
         for heading, jobs in JOBS.items():
             labels.append(heading)
