@@ -39,7 +39,7 @@ print(*costs)
 """
 _BASES = {
     "rows": {"rows": 5000, "columns": 20},
-    "columns": {"rows": 500, "columns": 200},
+    "columns": {"rows": 1000, "columns": 200},
     "classes": {"rows": 20_000, "columns": 20, "classes": 50},
     "cell length": {"rows": 100, "words": 5000},
 }
@@ -52,7 +52,7 @@ _FORMATS = {
 _NAMES = {"csv": "CSV", "xlsx": "Excel", "jsonl": "JSON Lines", "parquet": "Parquet", "arff": "ARFF"}
 JOBS = {
     "rows": "rows, to 50,000 of 20 columns",
-    "columns": "columns, to 2,000 of 500 rows",
+    "columns": "columns, to 2,000 of 1,000 rows",
     "classes": "classes, to 500 in 20,000 rows",
     "cell length": "cell length, to 50,000 words in 100 rows",
 }
