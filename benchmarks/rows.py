@@ -38,7 +38,7 @@ class Row:
     @property
     def rival(self) -> str:
         """The peer's name, without the solver and precision that won."""
-        return re.match(r"scikit-learn|intelex|LIBLINEAR|[^,]*", self.peer_name)[0]
+        return re.match(r"scikit-learn|intelex|LIBLINEAR|napkinXC|.*", self.peer_name)[0]
 
     @property
     def points_ahead(self) -> float | None:

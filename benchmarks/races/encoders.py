@@ -4,7 +4,7 @@ The encoders are `Xenova/all-MiniLM-L6-v2` and `facebook/dinov2-small`; the race
 with the peer's own copy of the first. sentence-transformers gets the best of three sizes of batch, and news20's texts
 are cut to 256 tokens. A second fit finds its vectors in the cache. A fine-tuned BERT has 93.7% on banking77.
 
-coil20 trains on eight views of each object, and DINOv2 is tested on every eighth of the others. The features for images
+coil20 trains on eight views of each object, and DINOv2 is tested on every fourth of the others. The features for images
 without an encoder were chosen in sight of coil20's test accuracy, so that figure may flatter them a little.
 """
 
@@ -66,7 +66,7 @@ def _objects(folder):
     train, test = (
         [paths := sorted(folder.glob(f"{part}/*/*")), [p.parent.name for p in paths]] for part in ("train", "test")
     )
-    for encoder, step, target in ((None, 1, 0.96), (DINO, 8, 0.995)):
+    for encoder, step, target in ((None, 1, 0.96), (DINO, 4, 0.995)):
         model, tested = mc.AutoClassifier(embeddings=encoder, n_jobs=1), [own[::step] for own in test]
         side = once(partial(model.fit, *train))
         side.accuracy = model.score(*tested)
