@@ -1,8 +1,8 @@
 """Two threads against one.
 
-`manyclass train` with no options, as a whole process; the best of two runs each. The target is for jobs that take 5 s
-or more on one thread. "Two processes" is the gain in work done when two one-thread runs go side by side, which is the
-most that these cores allow.
+`manyclass train` with no options, as a whole process; the best of two runs each, or one run if that takes over 12 s.
+The target is for jobs that take 5 s or more on one thread. "Two processes" is the gain in work done when two
+one-thread runs go side by side, which is the most that these cores allow.
 """
 
 import tempfile
@@ -14,7 +14,7 @@ from benchmarks.data import path_of
 from benchmarks.processes import CORES, measured
 from benchmarks.rows import CannotRun, Row, times
 
-_TARGET, _LONG_SECONDS, _ROUNDS = 1.7, 5, 2
+_TARGET, _LONG_SECONDS, _ROUNDS, _ENOUGH_SECONDS = 1.7, 5, 2, 12
 _SETS, _TABLES = ("banking77", "news20", "wordnet"), ("diabetes130", "diamonds_cut", "shelter_outcomes")
 
 
@@ -30,7 +30,9 @@ def run():
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         models = [Path(folder) / name for name in "ab"]
         for name, data in files.items():
-            rounds = [[_train(data, models[0], threads) for threads in (2, 1)] for _ in range(_ROUNDS)]
+            rounds = []
+            while len(rounds) < _ROUNDS and sum(one.seconds for _, one in rounds) < _ENOUGH_SECONDS:
+                rounds.append([_train(data, models[0], threads) for threads in (2, 1)])
             two, one = map(min, zip(*rounds, strict=True))
             row = Row(name, two.side(), one.side(), "one thread")
             if one.seconds < _LONG_SECONDS:
