@@ -107,16 +107,21 @@ def _add_floor(proba: np.ndarray, floor: float) -> None:
 @compiled
 def _log_odds(values: np.ndarray, masses: np.ndarray) -> None:
     """Turn log-probabilities into log-odds in place. `masses` is scratch, as long as a row."""
+    width = values.shape[1]
     for row in values:
-        top, second = 0, -np.inf
-        for at in range(1, len(row)):
-            second = max(second, min(row[at], row[top]))
-            top = at if row[at] > row[top] else top
-        best, rest = row[top], 0.0
-        for at in range(len(row)):  # relative to the second class: to the top one, all might underflow
-            masses[at] = _exp(min(row[at] - second, 0.0)) * (at != top)
-            rest = accumulate(rest, masses[at])
+        top, best, second = 0, element(row, 0), -np.inf
+        for at in range(1, width):
+            value = element(row, at)
+            second, top = max(second, min(value, best)), at if value > best else top
+            best = max(best, value)
+        rest = 0.0
+        for at in range(width):  # relative to the second class: to the top one, all might underflow
+            put(masses, at, _exp(min(element(row, at) - second, 0.0)) * (at != top))
+            rest = accumulate(rest, element(masses, at))
         scale = _exp(second - best)
-        for at in range(len(row)):
-            row[at] -= best + math.log(1 + (rest - masses[at]) * scale)
+        total = 1 + rest * scale
+        shift = best + math.log(total)
+        for at in range(width):  # no class but the top one has odds above 1
+            mass = element(masses, at) * scale
+            put(row, at, element(row, at) - shift + _log1p(mass / (total - mass)))
         row[top] = best - second - math.log(rest)
