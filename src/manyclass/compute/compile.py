@@ -4,8 +4,9 @@
 are optimised only as part of a kernel. Nothing uses `parallel=True`, `jitclass` or `fastmath`. Python has control after
 every pass, which is where progress is reported, and where Ctrl-C and a time budget take effect.
 
-All use of what Numba does not make public is here: the `_nrt` option, the cache interface, and the code libraries with
-their optimising step. So `pyproject.toml` caps Numba's minor version; check this module when raising the cap.
+All use of what Numba does not make public is here: the `_nrt` option, the cache interface, the passes, and the code
+libraries with their optimising steps. So `pyproject.toml` caps Numba's minor version; check this module when raising
+the cap.
 """
 
 import pickle
@@ -20,7 +21,9 @@ from numba.core.base import BaseContext
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler_machinery import PassManager
 from numba.core.serialize import dumps
+from numba.core.typed_passes import IRLegalization
 from numba.core.typing import templates
 from numba.extending import intrinsic
 
@@ -88,6 +91,16 @@ class _Cache(NullCache):
 class _KernelLibrary(JITCodeLibrary):
     """A kernel's code, without LLVM's unrolling: that slows short loops and compiling. Kernels unroll where it pays."""
 
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
+        """Leave the wrapper that unpacks Python's arguments as it is: it is long, and has no loop."""
+        if module.name != "wrapper":
+            super()._optimize_functions(module)
+            return
+        module.data_layout = self._final_module.data_layout
+        for function in module.functions:
+            for attribute in () if function.is_declaration else ("noinline", "optnone"):
+                function.add_function_attribute(attribute)
+
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=3)
         options.loop_unrolling, options.slp_vectorization = False, False
@@ -110,6 +123,13 @@ class _KernelCompiler(Compiler):
     """Numba's pipeline, writing to a `library_class`."""
 
     library_class: type = _KernelLibrary
+
+    def define_pipelines(self) -> list[PassManager]:
+        """Without the pass that ends each variable's life, since no reference is counted."""
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [own for own in pipeline.passes if own[0] is not IRLegalization]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Callable[..., object]) -> CompileResult:
         self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
