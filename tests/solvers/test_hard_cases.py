@@ -75,6 +75,7 @@ CASES = {
     "separable": (lambda: blobs(3000, 40, 10, spread=2), 1e4),
     "nearly separable": (lambda: blobs(3000, 40, 10, spread=0.55), 100),
     "100 by 3,000": (lambda: blobs(100, 3000, 5, spread=0.05), 1),
+    "150 by 2,000": (lambda: blobs(150, 2000, 5, spread=0.05), 1),
     "too wide to whiten": (lambda: blobs(1500, 1300, 4, spread=0.05), 0.01),
     "constant and repeated columns": (constant_and_repeated_columns, 1),
     "standardised rare columns": (standardised_rare_columns, 100),

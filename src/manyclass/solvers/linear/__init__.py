@@ -1,10 +1,10 @@
 """Solvers of linear models. `dispatch` picks one for a `Problem`, by its values and however they are stored.
 
-    dual.softmax           softmax on sparse rows, with `l1_ratio` up to 0.9
-    dual.hinge             squared hinge on sparse rows; plain hinge
+    dual.softmax           softmax on sparse rows, with `l1_ratio` up to 0.9, and on a few wide dense ones
+    dual.hinge             squared hinge on the same; plain hinge
     dual.margin            Crammer-Singer and Weston-Watkins
     primal.batch           a smooth loss on dense rows
-    primal.newton          small, far wider than tall, badly scaled or unpenalised problems; regression
+    primal.newton          small, badly scaled or unpenalised problems; regression
     l1.proximal_newton     any other L1 penalty
     augmented_lagrangian   a loss with kinks that no dual solver suits, around either of the last two
     capped                 a capped loss or penalty

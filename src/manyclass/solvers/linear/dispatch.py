@@ -1,6 +1,7 @@
 """The problem picks the solver: a fast float32 one where it applies, and a float64 one for whatever is left."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -68,6 +69,8 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
         blocks = loss.n_scores if isinstance(loss, Hinge) else loss.n_scores**2
         hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)
+        if is_wide and hessian_work > _SMALL_HESSIAN and len(problem.members) > newton.TOY_ROWS:
+            return solve_wide if C * problem.row_weights.sum() * design.span.design.largest_spread < _STIFF else None
         if (
             hessian_work <= _SMALL_HESSIAN
             or is_wide
@@ -77,6 +80,12 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
         if not isinstance(loss, Kinked):
             return batch.solve
     return margin.solve if isinstance(loss, Margins) else hinge.solve
+
+
+def solve_wide(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
+    """Solve a smooth loss on a few wide dense rows by its dual solver. Centred, such rows are nearly orthogonal."""
+    dual = softmax.solve if isinstance(problem.loss, Softmax) else hinge.solve
+    return rescaling.solve_in_span(problem, C, stopping, seed, start, partial(rescaling.solve_centred, solve=dual))
 
 
 def _dual_suits(problem: Problem, C: float, max_l1_ratio: float) -> bool:

@@ -68,6 +68,16 @@ def solve_centred(
     return _shifted(solve(replace(problem, design=design.centred), C, stopping, seed, start), -design.centre)
 
 
+def solve_in_span(
+    problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None, solve: Solver
+) -> Solution:
+    """Solve a ridge on wide dense rows in a basis of their span, which has only as many columns as there are rows."""
+    span = problem.design.span
+    start = start and start._replace(weights=span.coordinates_of(start.weights))
+    solution = solve(replace(problem, design=span.design), C, stopping, seed, start)
+    return solution._replace(weights=span.weights_from(solution.weights), is_dual_sum=False)
+
+
 def _shifted(solution: Solution, centre: np.ndarray) -> Solution:
     """The same scores, for features less `centre`."""
     return solution._replace(intercept=solution.intercept + centre @ solution.weights, is_dual_sum=False)

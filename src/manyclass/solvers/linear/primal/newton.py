@@ -16,6 +16,7 @@ from manyclass.solvers.linear.primal import preconditioner
 from manyclass.solvers.linear.primal.exact_preconditioner import exact_cost, exact_inverse
 from manyclass.solvers.linear.primal.preconditioner import MAX_WHITENED_FEATURES, Preconditioner
 from manyclass.solvers.linear.problem import Problem, Solution
+from manyclass.solvers.linear.rescaling import solve_in_span
 from manyclass.solvers.stopping import Certificate, Stopping
 from manyclass.utils.arrays import ratio_or_zero
 from manyclass.utils.threads import checkpoint
@@ -24,7 +25,7 @@ _NEGLIGIBLE_WORK = 1e8
 _ROUNDING, _FLAT = 1e-13, 1e-18
 _MANY_CONJUGATE_STEPS, _MAX_CONJUGATE_STEPS = 20, 250
 _FEW_COLUMNS = 64
-_TOY_ROWS = 100
+TOY_ROWS = 100
 _REACH = 10  # in units of score
 
 
@@ -101,10 +102,7 @@ def solve(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solu
     design = problem.design
     if design.is_sparse or design.n_rows >= min(design.n_features, MAX_WHITENED_FEATURES):
         return _descend(problem, C, stopping, seed, start)
-    span = design.span
-    start = start and start._replace(weights=span.coordinates_of(start.weights))
-    solution = _descend(replace(problem, design=span.design), C, stopping, seed, start)
-    return solution._replace(weights=span.weights_from(solution.weights))
+    return solve_in_span(problem, C, stopping, seed, start, _descend)
 
 
 def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
@@ -115,7 +113,7 @@ def _descend(problem: Problem, C: float, stopping: Stopping, seed: int, start: S
     expansion = problem.loss.expand(scores, objective.codes, objective.costs)
     value = float((expansion.value + 0.5 * objective.penalty_inner(point, point)).sum())
     # The last digits take only a step or two more, so a problem small enough to check by hand gets them all.
-    is_toy = not objective.is_sparse and len(objective.codes) <= _TOY_ROWS
+    is_toy = not objective.is_sparse and len(objective.codes) <= TOY_ROWS
     is_toy = is_toy and exact_cost(objective.n_features, expansion) < _NEGLIGIBLE_WORK
     goal = replace(stopping, tol=min(stopping.tol, _ROUNDING)) if is_toy else stopping
     gains, gradient, reference = [np.inf], objective.pull_back(expansion.slopes, point), problem.penalty.reference
