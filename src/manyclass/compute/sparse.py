@@ -208,9 +208,9 @@ def sparse_product(left: Matrix, right: Matrix) -> np.ndarray:
 
 
 def transposed_product(left: Matrix, right: Matrix) -> np.ndarray:
-    """`left.T @ right` as a float32 array, for two sparse matrices."""
-    result = np.zeros((left.shape[1], right.shape[1]), np.float32)
-    _add_outer_products(kernel_rows(left, np.float32), kernel_rows(right, np.float32), result)
+    """`left.T @ right` as an array of `left`'s type, for two sparse matrices."""
+    result = np.zeros((left.shape[1], right.shape[1]), left.dtype)
+    _add_outer_products(kernel_rows(left, left.dtype), kernel_rows(right, left.dtype), result)
     return result
 
 

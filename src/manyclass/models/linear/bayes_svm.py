@@ -121,15 +121,15 @@ class _Likelihoods(NamedTuple):
         if matrix.data.min(initial=0) < 0:
             is_weighed = np.repeat(weights > 0, np.diff(matrix.indptr))
             counts[matrix.indices[is_weighed & (matrix.data < 0)]] = 0
-        averaging = np.full(counts.shape[1], 1 / counts.shape[1], np.float32)
+        averaging = np.full(counts.shape[1], 1 / counts.shape[1], counts.dtype)
         used = np.sign(counts @ averaging)
         totals = members.T @ (matrix @ used).astype(np.float64)
         mean_entry = totals.sum() / (weights @ np.diff(matrix.indptr) or 1)
         alpha = _SMOOTHING * min(weights[weights > 0].mean(), 1) * mean_entry or 1
         for block in slices(len(counts), _BLOCK_CELLS // counts.shape[1]):
-            np.log(counts[block] * np.float32(1 / alpha) + 1, out=counts[block])  # `log1p` is seldom vectorised
+            np.log(counts[block] * float(1 / alpha) + 1, out=counts[block])  # `log1p` is seldom vectorised
         floors = -np.log(totals + alpha * (np.count_nonzero(used) or 1))
-        return cls(counts, counts @ averaging, (floors - floors.mean()).astype(np.float32), used)
+        return cls(counts, counts @ averaging, (floors - floors.mean()).astype(counts.dtype), used)
 
     def add_to(self, weights: np.ndarray, factor: float) -> None:
         """Add `factor` times the log-likelihoods to an SVM's weights, which have one column for two classes."""
