@@ -46,7 +46,7 @@ def few_rows_count_as_many(monkeypatch):
 @pytest.mark.parametrize("loses_worker", [False, True])
 def test_the_trees_are_those_of_memory_even_if_a_worker_is_killed(client, monkeypatch, way, loses_worker):
     if way == "histograms":
-        monkeypatch.setattr("manyclass.solvers.ensemble.in_parts._SAMPLE_ROW_BYTES", ROOM_FOR_SAMPLES)
+        monkeypatch.setattr(PartsBooster, "_samples_in_room", lambda *_: 0)
     data, killed = binned_rows(5), []
     parts = ClusterParts(client, [client.submit(lambda own=own: own, pure=False) for own in in_parts(data)])
 
@@ -123,6 +123,12 @@ def test_rows_that_a_sample_holds_whole_give_the_model_of_memory(client):
     np.testing.assert_array_equal(ours.predict_proba(X), reference.predict_proba(X))
     with pytest.raises(InputError, match="inf"):
         mc.GradientBoosting().fit(da.from_array(X + np.inf), y)
+
+
+def test_without_a_client_threads_do_the_work():
+    X, y = blobs(5000, 10, 4, spread=2)
+    model = mc.GradientBoosting(max_iter=8, n_jobs=2).fit(da.from_array(X[:4000], (1000, -1)), y[:4000])
+    assert model.score(X[4000:], y[4000:]) > 0.9
 
 
 @pytest.mark.parametrize("interface", ["python", "command"])

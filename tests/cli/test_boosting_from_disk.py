@@ -12,6 +12,8 @@ import pytest
 from sklearn.metrics import log_loss
 
 import manyclass as mc
+from manyclass.auto.selection.halving import SuccessiveHalving
+from manyclass.meta.blend.model import Blend
 from manyclass.models.ensemble import in_parts
 from manyclass.solvers.ensemble.in_parts import PartsBooster
 from manyclass.utils import progress
@@ -31,9 +33,7 @@ def uncalibrated(model, table):
 @pytest.mark.parametrize("way", ["samples", "histograms"])
 def test_boosting_wins_where_columns_interact_and_is_as_good_as_in_memory(train, monkeypatch, way):
     if way == "histograms":
-        monkeypatch.setattr(
-            PartsBooster, "_splits_of_sample", lambda own, _, plan: own._splits_of_histograms([plan])[0]
-        )
+        monkeypatch.setattr(PartsBooster, "_samples_in_room", lambda *_: 0)
     rows, test = crossed_table(14_000), crossed_table(5000, seed=1)
     model, reference = train(rows, room=ROOM), train(None, BOOSTING, in_memory=True)
     assert isinstance(model.estimator_, mc.GradientBoosting)
@@ -42,6 +42,18 @@ def test_boosting_wins_where_columns_interact_and_is_as_good_as_in_memory(train,
     found, wanted = (log_loss(test.label, uncalibrated(own, test)) for own in (model, reference))
     assert found < 1.03 * wanted
     assert model.accuracy_ == pytest.approx(model.score(test, test.label), abs=0.03)
+
+
+def test_boosting_gets_a_second_chance_on_all_rows(train, monkeypatch):
+    """Softmax is declared the winner of the sample."""
+    monkeypatch.setattr(
+        SuccessiveHalving,
+        "_winner",
+        lambda _, search, finalists: next(own.trial for own in finalists if own.trial.space.name == "logistic"),
+    )
+    model = train(crossed_table(10_000), room=ROOM)
+    assert "Chose logistic" in model.said
+    assert isinstance(model.estimator_, mc.GradientBoosting)
 
 
 def test_a_linear_model_wins_where_it_is_right(train):
@@ -96,6 +108,17 @@ def test_pinned_parameters_hold_and_a_model_can_be_trained_like_the_last(train):
     assert model.estimator_.n_iter_ == 10
     Path("model").rename("old")
     assert train(None, "--like old", room=ROOM).estimator_.n_iter_ == 10
+
+
+def test_a_blend_cannot_be_trained_again_from_disk(cli):
+    (table := crossed_table(300)).to_csv("rows.csv", index=False)
+    model = mc.AutoClassifier("boosting").fit(table.drop(columns="label"), table.label)
+    model.estimator_ = Blend([model.estimator_] * 2, np.full(2, 0.5), np.ones(2))
+    mc.save(model, "old")
+    assert (
+        "cannot be trained from disk"
+        in cli("train rows.csv --label label -o new --like old --memory 1TB", status=2).err
+    )
 
 
 def test_trees_that_would_break_the_bound_are_not_grown(train, monkeypatch):

@@ -62,7 +62,7 @@ def streamed_candidates(model: AutoClassifier, on_disk: bool) -> list[Learner]:
         return family.weight_bytes is not None and (on_disk or not family.is_sequential)
 
     check_plain(model, where := "from disk" if on_disk else "on a cluster")
-    if model.like is not None and not all(streams(own.family) for own in chosen_models(model.like, model)):
+    if model.like is not None and (len(old := chosen_models(model.like, model)) > 1 or not streams(old[0].family)):
         fault = f"The old model is {model_name(model.like)}, which cannot be trained {where}."
         raise InputError(f"{fault} Leave --like out, for a search among those that can.")
     if not (models := [own for own in model.models_to_try() if streams(own.family)]):
@@ -163,7 +163,7 @@ def _fit(
     model.estimator_ = winner
     model.score_frequent_rows(table)
     model.notes_.append(f"Fitted {name} to all {counts.n_rows:,} rows.")
-    model.brief_notes_ += (f"Searched on a sample of {len(table):,} rows. {model.notes_[-1]}",)
+    model.brief_notes_ += (model.notes_[-1],)
 
 
 def _features(

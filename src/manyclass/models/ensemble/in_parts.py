@@ -72,10 +72,10 @@ class BoostedParts:
         self._seconds = time.monotonic() - started
 
     def _learn_held_out(self) -> None:
-        """As in memory, but even a few rows get a stage, and trees are dropped only if there is time to regrow them."""
+        """Regrow fewer trees if the held-out rows are few, but at least a stage; and only as many as time allows."""
         booster = self._booster
-        is_worth = booster.n_held > FEW_HELD_OUT * (booster.n_held + booster.n_trained)
-        wanted = 1 if is_worth else min((STAGE + 0.5) / (REGROWN * booster.n_trees), 1)
+        fraction = booster.n_held / (booster.n_held + booster.n_trained)
+        wanted = min(max(fraction / FEW_HELD_OUT, (STAGE + 0.5) / (REGROWN * booster.n_trees)), 1)
         affordable = (self._deadline - time.monotonic()) / (1.5 * (REGROWN + ADDED) * self._seconds)
         booster.quota = Quota(self._deadline, self._max_leaves)
         booster.learn_held_out(self._max_trees, max(min(wanted, affordable), 0))

@@ -109,7 +109,7 @@ class PartsBooster(Booster):
 
     def _grow(self, plans: list[Plan]) -> list[Grown]:
         max_drawn = most_drawn(min(plans[0].draw.scale * self._mean_importance, 1) * self._n_trained)
-        if at_once := self._room // (max_drawn * (len(self._columns.n_bins) + _SAMPLE_ROW_BYTES)):
+        if at_once := self._samples_in_room(max_drawn):
             found = run_all(partial(self._splits_of_sample, max_drawn), plans, at_once)
         else:
             found = self._splits_of_histograms(plans)
@@ -119,6 +119,9 @@ class PartsBooster(Booster):
         for plan, (splits, gains), sums, weights in zip(plans, found, totals[::2], totals[1::2], strict=True):
             grown.append(self._with_steps(splits, gains, sums, weights, plan.rate))
         return grown
+
+    def _samples_in_room(self, n_rows: int) -> int:
+        return self._room // (n_rows * (len(self._columns.n_bins) + _SAMPLE_ROW_BYTES))
 
     def _splits_of_sample(self, max_drawn: int, plan: Plan) -> _Splits:
         work = partial(_samples, plan.draw, max_drawn, self._with_held)
