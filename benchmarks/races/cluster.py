@@ -4,9 +4,10 @@ Two Dask workers of one thread each, which share this machine's cores with their
 
 The texts are spliced from banking77's, and tested on its test rows. Their job is the whole `train` command with
 `linear-svm` at one C, calibrated, and includes starting the cluster. Its memory is that of the largest process. The
-features and duals of all rows would not fit in 1.2 GB, so one process with a worker's share trains from disk.
+program with all rows' features and duals would not fit in 1.4 GB, so one process of that size trains from disk.
 
-The other rows time softmax alone, against our own fit in memory. dask-ml fits only two classes.
+The other rows time softmax alone, against our own fit in memory. dask-ml fits only two classes, and is stopped
+after 12 steps of L-BFGS, short of the tolerance.
 """
 
 import logging
@@ -30,11 +31,12 @@ from benchmarks.harness import best_time, timed
 from benchmarks.objectives import softmax_objective
 from benchmarks.processes import CORES
 from benchmarks.rows import Row, Side
-from benchmarks.solving import TOLERANCE, fastest_peer
+from benchmarks.solving import TOLERANCE
 from benchmarks.trained import trained_and_scored
 
 _ROWS, _FEATURES, _C = 100_000, 200, 0.04
-_TEXTS, _FILES, _BOUND = 600_000, 8, 1200  # megabytes
+_PEER_STEPS = 12
+_TEXTS, _FILES, _BOUND = 600_000, 8, 1400  # megabytes
 
 
 def _problem(n_classes):
@@ -57,14 +59,13 @@ def _against_dask_ml():
     def is_close(model):
         return _binary_objective(X, y, model) <= best * (1 + TOLERANCE)
 
-    def peer(solver, effort):
-        return DaskLogistic(C=_C, solver=solver, max_iter=effort, tol=0).fit(rows, labels)
-
     ours = partial(mc.LogisticRegression(C=_C).fit, rows, labels)
     assert is_close(ours())
+    DaskLogistic(solver="lbfgs", max_iter=1).fit(rows, labels)  # which imports it on the workers
+    elapsed, peer = timed(partial(DaskLogistic(C=_C, solver="lbfgs", max_iter=_PEER_STEPS, tol=0).fit, rows, labels))
     data = f"{_ROWS:,} x {_FEATURES}, 2 classes"
-    best_peer = fastest_peer(data, [(f"dask-ml {own}", partial(peer, own)) for own in ("lbfgs", "admm")], is_close)
-    return Row(data, Side(best_time(ours)), Side(best_time(best_peer.fit)), best_peer.name).aiming(1)
+    assert not is_close(peer), "dask-ml reached the tolerance, so fewer steps might do"
+    return Row(data, Side(best_time(ours)), Side(elapsed), "dask-ml lbfgs", is_peer_stopped=True).aiming(1)
 
 
 def _against_one_process(name, X, y, rows, labels, C):

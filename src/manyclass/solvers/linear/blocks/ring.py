@@ -164,10 +164,14 @@ class RingDual:
         progress.report(f"Fitting on all rows, pass {self._passes}")
         seed, shards = int(self._random.integers(2**31)), self._shards
         self._go_round(partial(_sweep, seed))
+        # All tokens' copies are at most a quarter of the rows, and one token's at most half of a worker's.
+        ratio = max(HARD_RATIO, 4 * len(self._tokens), 2 * len(shards))
         for number, token in enumerate(self._tokens):
-            hard = [shard.submit(_hardest, self._stops[number, place]) for place, shard in enumerate(shards)]
+            hard = [
+                shard.submit(partial(_hardest, ratio), self._stops[number, place]) for place, shard in enumerate(shards)
+            ]
             last = replace(shards[self._route(number)[-1]], parts=hard)
-            self._tokens[number] = last.submit(partial(_revisit, self._outline, seed), token)
+            self._tokens[number] = last.submit(partial(_revisit, self._outline, ratio, seed), token)
         del hard, last  # so that the workers can free the copies
         return np.sum([report.found - (0, report.penalty) for report in self._reports()], axis=0)
 
@@ -263,19 +267,23 @@ def _sweep(seed: int, here: _Visited) -> np.ndarray:
     return gap_and_gain(here.sheets)
 
 
-def _hardest(blocks: Sequence[Block], stop: _Stop) -> list[HardRows]:
-    """A worker's hardest eighth, if that holds most of its gap. On many workers it is less, so that all their hard
-    rows together are at most half as many as one has."""
-    token, sheets = stop
+def _repays(ratio: int, hard_gap: float, other_gap: float) -> bool:
+    """Whether to revisit one row in `ratio`. The eighth of `ascent` must hold most of the gap, and fewer rows less."""
+    return ratio * hard_gap > HARD_RATIO * other_gap
+
+
+def _hardest(ratio: int, blocks: Sequence[Block], stop: _Stop) -> list[HardRows]:
+    """A worker's hardest rows, one in `ratio`, if they are worth revisiting."""
+    sheets = stop[1]
     gaps = np.concatenate([sheet.row_gaps for sheet in sheets])
-    bar = float(np.quantile(gaps, 1 - 1 / max(HARD_RATIO, 2 * len(token.notes))))
-    if 2 * gaps[gaps > bar].sum() <= gaps.sum():
+    bar = float(np.quantile(gaps, 1 - 1 / ratio))
+    if not _repays(ratio, gaps[gaps > bar].sum(), gaps[gaps <= bar].sum()):
         bar = np.inf
     return [HardRows.over(bar, *page) for page in zip(blocks, sheets, strict=True)]
 
 
-def _revisit(outline: Outline, seed: int, hard: Sequence[list[HardRows]], token: _Token) -> _Token:
-    """Sweep all workers' `hard` rows together, while they hold most of the gap."""
+def _revisit(outline: Outline, ratio: int, seed: int, hard: Sequence[list[HardRows]], token: _Token) -> _Token:
+    """Sweep all workers' `hard` rows together, while that repays."""
     token, pieces = _copy_of(token), list(itertools.chain(*hard))
     others = [
         note.found - gap_and_gain(piece.sheet for piece in own) for note, own in zip(token.notes, hard, strict=True)
@@ -284,7 +292,7 @@ def _revisit(outline: Outline, seed: int, hard: Sequence[list[HardRows]], token:
     problem, other_gap = outline.of(block), sum(gap for gap, _ in others)
     with np.errstate(all="ignore"):
         for _ in range(HARD_ROUNDS):
-            if sheet.row_gaps.sum() > other_gap:
+            if _repays(ratio, sheet.row_gaps.sum(), other_gap):
                 token.groups.sweep(problem, sheet, random, is_whole=True)
     changed = sheet.split(len(piece.rows) for piece in pieces)
     for place, own in enumerate(hard):
