@@ -73,6 +73,10 @@ Validation = Callable[[], tuple[Input, Input, Input, Input]]  # gives rows, labe
 class AutoClassifier(ClassifierMixin, AutoCalibrationMixin, ExplainMixin):
     """Takes texts, images, a data frame, an array or a sparse matrix, Dask's too, and gives calibrated probabilities.
 
+    Labels must be all strings, all whole numbers or all booleans, with none missing. Equal spellings such as "1" and
+    "1.0" are one class. A matrix that is mostly zeros is taken as ready features; if it holds counts, cross-validation
+    chooses between them and their TF-IDF.
+
     Parameters
     ----------
     estimator : "auto", which compares the families that suit the data and blends the best; or one of them: "boosting",

@@ -1,4 +1,9 @@
-"""The worksheet that `suggest` writes and a person fills in: the columns that it adds, and reading it back as data."""
+"""The worksheet that `suggest` writes and a person fills in: the columns that it adds, and reading it back as data.
+
+A worksheet is recognised by the column `why_suggested` or `likeliest_1_probability`. Its `row` counts through the pool
+from 1, and is `pool_row` if the data have a `row` of their own. In training it gives only the columns that the first
+file has, so a labeller's notes do no harm. Sparse features, and images held as bytes, cannot be read back.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

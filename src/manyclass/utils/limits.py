@@ -1,4 +1,4 @@
-"""The most that a file may hold. `docs/data.md` lists the same figures."""
+"""The most that a file may hold. `docs/files.md` lists the same figures."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,9 @@
-"""Counts of gapped k-mers in protein and DNA sequences."""
+"""Counts of gapped k-mers in protein and DNA sequences.
+
+A protein has 24,420: exact runs of one to three residues, and triples of ten kinds of residue, each one to four places
+from the last. DNA has 16,448: triples, and pairs of triples up to three places apart, on the given strand. K-mers with
+an unknown residue are skipped. The counts take up to 150 bytes for each residue.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -60,7 +60,9 @@ class TableFeatures(TransformerMixin, Estimator, TableEncoder):
 
     A missing number, boolean, date or time (empty, `NA`, `null`, `-` and so on) becomes the mean, with a flag if
     training had any. Beside text, the standardised columns together are scaled to the length of one text. A table with
-    only ids and constants is refused.
+    only ids and constants is refused, but a lone column of codes such as `AB-1234` is read as text. Numbers with
+    several units are read as words, with a warning. Lists, vectors and records in cells become columns, as in a file.
+    In a table with both texts and images, `embeddings` serves the columns of its own kind.
 
     Parameters
     ----------

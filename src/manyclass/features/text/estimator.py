@@ -21,6 +21,9 @@ from manyclass.features.text.ngrams import LONGEST
 class TextFeatures(TransformerMixin, Estimator, TextVectorizer, auto_wrap_output_keys=None):
     """Turns texts in any script into a sparse float32 matrix.
 
+    A text is normalised (NFKC) and case-folded, and keeps its accents. A word is a run of letters, marks and digits.
+    Each Han or kana character, emoji or other symbol is a word by itself.
+
     An n-gram that occurs `count` times has the value `(1 + log count) (1 + log((1 + texts) / (1 + texts with it)))`.
     Words and characters each take an equal part of a row's unit length. N-grams outside the vocabulary have no
     column but count towards that length, so a text of unfamiliar words gives a short row, and a doubtful prediction.

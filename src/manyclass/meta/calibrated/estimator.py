@@ -64,6 +64,14 @@ _MAX_MARGINS = 50_000_000  # up to which "auto" tries a sigmoid for each pair
 class Calibrated(MetaEstimatorMixin, ClassifierMixin, Estimator, CalibrationMixin):
     """Maps any classifier's scores to probabilities, fitted on rows that it has not seen. See also `decide`.
 
+    The better of "temperature" and "tempered_sigmoid" is the shared map, and a class with under five rows falls back on
+    it. "tempered_sigmoid" suits one-vs-all margins. No trained class gets probability zero.
+
+    "auto" fits each method to half of the held-out rows, and judges it on the other half. A method that can change the
+    predicted class must gain two standard errors and lose no accuracy. With under 20 mistakes it takes "temperature".
+    It tries "vector" and "matrix" up to 1 million rows times classes ("matrix" up to 100 classes), the per-class
+    methods up to 250,000, and "pairwise" up to 50 million rows times pairs.
+
     Parameters
     ----------
     estimator : a classifier or pipeline. An unfitted one is scored on five folds, and then fitted to all rows. A

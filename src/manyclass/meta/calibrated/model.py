@@ -109,6 +109,15 @@ class CalibratedModel(Model):
     ) -> Decisions:
         """A prediction for each row, and whether to act on it. No promise is made for a row unlike the held-out ones.
 
+        Such a row has a number more than half the training range beyond either end, an amount under a tenth of one that
+        was never near zero, or an empty cell or unseen category where under 30 held-out rows had one. A row with 30 or
+        more held-out duplicates goes to review if their own precision falls short.
+
+        "adaptive" sets are never empty, so they cover more than asked. With "per_class", a class with too few rows
+        (under 9 for 90%) takes the shared threshold. With priors or costs and over six classes, promises are
+        approximate, since only each held-out row's top five classes are kept. A model that was shrunk too far
+        to keep its class centres judges `out_of_scope` by the top score alone.
+
         Parameters
         ----------
         min_precision : accept as many rows as possible, with this fraction of them right; the rest go to review. Where

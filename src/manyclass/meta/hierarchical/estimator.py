@@ -58,6 +58,10 @@ class Hierarchical(Classifier, HierarchicalModel):
     Probabilities are consistent, but not calibrated. `Calibrated(Hierarchical(...)).decide(X, min_precision=0.95)`
     calibrates them, and stops each `path` at the deepest node that it can vouch for.
 
+    A tree may have 100 levels. A cycle, a node with two parents and a label that the tree lacks are refused. Without a
+    `path_separator`, paths are joined by the first of "/", " > " and " :: " that no name contains.
+    Spaces around a level are ignored. A taxonomy file without a header has the children first.
+
     Parameters
     ----------
     estimator : the classifier for each node. By default a sparse linear SVM, as in `LabelTree`.

@@ -45,6 +45,17 @@ class GradientBoosting(Ensemble, BoostingModel):
     defaults need no tuning: it holds out some rows, stops when their log-loss no longer falls, and then learns from
     them too.
 
+    For a little more accuracy in more time, set `learning_rate=0.03`. If new rows will be later than the training rows,
+    or otherwise unlike them, stop early on `X_val`. There are no monotonic constraints, regression or `warm_start`. On
+    text alone, a linear model is more accurate and smaller.
+
+    A category's 32 commonest values get a bin each. More values, whole numbers that act as codes, and text also get
+    ordered target statistics, as in CatBoost. Missing values go to the side that suits them. Past 64 classes, a leaf
+    keeps only its 32 most useful values. From 65,536 rows four trees grow side by side, so up to four threads help.
+
+    `fit(..., groups=...)` holds out whole groups. Duplicates that look oversampled are held out together, and natural
+    ones are separate rows; to hold every row out whole, give each a group of its own.
+
     Parameters
     ----------
     learning_rate : the factor on each tree's Newton steps. "auto" rises from 0.07 towards 0.3 as trees are added.

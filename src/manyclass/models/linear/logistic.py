@@ -47,6 +47,18 @@ class LogisticRegression(OnlineLogistic):
     where `s_i = W x_i + b`, and the intercept b is not penalised. Two classes share one row of `coef_`. C and
     `l1_ratio` mean what they do in scikit-learn.
 
+    To withstand wrong labels, set `loss_cap` near the logarithm of the number of classes. Caps make the objective
+    non-convex, so the fit is a local optimum. With `penalty_cap` on separable classes, keep `l1_ratio` under 1.
+    `reference_class` changes the fit unless C is infinite. A `degree` that gives over 1,000,000 products is refused;
+    scale the columns first. A class without weight keeps its column, and is never predicted.
+
+    `partial_fit` needs no learning rate, but shuffle the rows first. It can go on after `fit`, `save` or `load`. It is
+    not available with caps, `grouped`, `C="cv"` or `C=np.inf`. On a `device`, products are TF32 unless `tol` is under
+    1e-4, and float64 if it is under 1e-5 or float32 stalls.
+
+    With `C=np.inf`, separable classes draw a `ConvergenceWarning`. Under `loss_cap`, each class keeps at least its best
+    row. With a `degree`, `coef_` and `penalty_factor` follow `PolynomialFeatures`, without its constant.
+
     Parameters
     ----------
     C : weight of the loss; `np.inf` for no penalty; or "cv" to choose it by log-loss on held-out rows.

@@ -44,6 +44,8 @@ class Perceptron(LinearClassifier, PerceptronModel):
     A row whose class is not clearly ahead is added to that class's weights, and taken from those of its best rival. The
     step for the t-th row seen is its weight over `sqrt(1 + decay t)`. Scores are not probabilities.
 
+    Dense columns should have similar scales. They are centred on the first batch.
+
     Parameters
     ----------
     max_iter : passes over the rows in `fit`. A pass without a mistake is the last.

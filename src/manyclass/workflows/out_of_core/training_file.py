@@ -76,7 +76,7 @@ class TrainingFile:
             self.rows = whole_labelled(held, source, label, roles)
             return
         if not memory:
-            warn(f"{source} would not fit in memory, so it is trained from disk, and only some families race.")
+            warn(f"{source} would not fit in memory, so it is trained from disk, and only some families are tried.")
         fast_path.numbers, fast_path.batch_bytes = None, min(_BATCH_BYTES, self._budget // _BATCHES_IN_BUDGET)
         self._batches = self._labelled(itertools.chain(_drained(deque(held)), tables))
         held.clear()
