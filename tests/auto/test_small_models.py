@@ -36,8 +36,8 @@ def size_of(model, path):
 )
 def test_a_text_model_fits_and_its_promise_holds_on_fresh_rows(tmp_path, estimator):
     (X, y), fresh = chatter(900), chatter(3000, seed=1)
-    whole, small = (mc.AutoClassifier(estimator, max_size=most).fit(X, y) for most in (None, 25_000))
-    assert 15_000 < size_of(small, tmp_path / "small") <= 25_000 < size_of(whole, tmp_path / "whole") / 8
+    whole, small = (mc.AutoClassifier(estimator, max_size=most).fit(X, y) for most in (None, 23_000))
+    assert 15_000 < size_of(small, tmp_path / "small") <= 23_000 < size_of(whole, tmp_path / "whole") / 8
     loaded = mc.load(tmp_path / "small")
     assert_array_equal(loaded.predict_proba(fresh[0]), small.predict_proba(fresh[0]))
     assert loaded.score(*fresh) > whole.score(*fresh) - 0.03
