@@ -1,6 +1,6 @@
 """Boosted trees.
 
-`GradientBoosting()` on a data frame, on the tables of [Public data](public-data.md#tables), cut to 20,000 rows. Figures
+`GradientBoosting()` on a data frame, on the tables of docs/public-data.md, cut to 20,000 rows. Figures
 are means over 10 splits under 2,000 rows, and over 3 under 7,000. The peers stop early on a fifth of the training rows,
 with a patience of 40, and are not fitted again; we hold out 15% and then learn from it. LightGBM and XGBoost have a
 rate of 0.1, a ridge of 1, half the columns and their own handling of categories. XGBoost's time is that of its faster

@@ -7,7 +7,7 @@ group's name on top, and nothing was tuned to it.
 
 In the second table, each depth has the share of test rows answered at least so deep, and the share of those that are
 right that far, in per cent. wordnet's first level is its one root, and its family is given: `label-tree` at one C.
-clinc150's test rows are harder than its held-out ones, which is a [shift](decisions.md#shift) that no promise covers.
+clinc150's test rows are harder than its held-out ones, which is a shift that no promise covers.
 """
 
 import contextlib

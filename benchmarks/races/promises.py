@@ -3,7 +3,7 @@
 What `decide` promises, beside what it delivers. There are 100 random splits into halves, each used both ways round: one
 half calibrates, and the other is judged. "Pooled" has the out-of-fold scores of the training rows and the scores of the
 test rows. The surest posts of news20 are wrong about 1% of the time, so 3,766 rows seldom vouch for 98%. Its rows
-without calibrating show what [shift](trust.md#when-the-data-change) does.
+without calibrating show what shift does.
 """
 
 import warnings

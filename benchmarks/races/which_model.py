@@ -3,7 +3,7 @@
 Tuned and calibrated as by `train --estimator`. A cell has the test accuracy in per cent, the seconds to train, the
 microseconds to predict a row, and the megabytes of the saved estimator. Fashion-MNIST has its first 10,000 rows, and
 banking77 its word 1-2-grams, which are too many columns for `gaussian-discriminant`.
-[Tables](tables.md#choose-the-model-yourself) draws the lessons.
+docs/tables.md draws the lessons.
 """
 
 import tempfile
