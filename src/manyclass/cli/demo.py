@@ -38,13 +38,13 @@ def demo(
     )
     shown = [["" if cell is None else str(cell) for cell in row] for row in claims.head(_SHOWN).rows()]
     console.say_table([claims.columns, *shown], "<><<<")
-    _session(context, claims, Path("expenses.model"), "account")
+    _walk_through(context, claims, Path("expenses.model"), "account")
     console.say()
     console.say("Handwritten digits from scikit-learn: 8 x 8 pixels, a column each.")
-    _session(context, digits(), Path("digits.model"), "digit", report)
+    _walk_through(context, digits(), Path("digits.model"), "digit", report)
 
 
-def _session(
+def _walk_through(
     context: typer.Context, table: "pl.DataFrame", model: Path, label: str, report: Path | None = None
 ) -> None:
     """Split the table, and run the three verbs on it in a temporary folder."""
