@@ -70,9 +70,10 @@ def test_held_out_rows_keep_runs_of_characters_where_they_tell():
 
 def test_held_out_rows_drop_runs_of_characters_where_each_is_a_word():
     random, y = np.random.default_rng(0), np.arange(2000) % 4
-    pairs = random.integers(0x4E00, 0x4E00 + 30, (4, 25, 2))
+    # Every class has every character, so only their pairs tell.
+    pairs = 0x4E00 + np.array([random.permutation(200).reshape(100, 2) for _ in range(4)])
     texts = [
-        "".join(map(chr, pairs[[own, own, *random.integers(4, size=2)], random.integers(25, size=4)].ravel()))
+        "".join(map(chr, pairs[[own, own, *random.integers(4, size=2)], random.integers(100, size=4)].ravel()))
         for own in y
     ]
     model = mc.AutoClassifier().fit(texts, y)

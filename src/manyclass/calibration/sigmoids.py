@@ -17,7 +17,7 @@ from manyclass.utils.threads import run_all
 _MIN_SLOPE = 1e-3  # for scores of unit size: a few unlucky rows must not turn a sigmoid round
 _BLOCK_CELLS = 2**15
 _MAX_STEPS, _MAX_LOGIT = 200, 30
-_SETTLED = 1e-6  # a fraction of the loss; Newton's last step leaves about its square
+_SETTLED = 1e-4  # a fraction of the loss; each of Newton's last two steps leaves about its square
 
 
 def own_pairs(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -68,12 +68,12 @@ class ClassSigmoids(_Sigmoids):
     @classmethod
     def fitted(cls, scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, start: Self | None = None) -> Self:
         """Fit a block of classes at a time, to Platt's smoothed targets. A `start` is a fit to more rows."""
-        (n_rows, n_classes), sizes = scores.shape, (weights / weights.mean()).astype(np.float32)
+        n_rows, n_classes = scores.shape
         own, fits = np.bincount(codes, as_copies(weights), n_classes), np.repeat([[1.0], [0.0]], n_classes, axis=1)
         for block in chunks(np.flatnonzero(own), max(1, _BLOCK_CELLS // n_rows)):
             high, low = 1 - 1 / (own[block, None] + 2), 1 / (own.sum() - own[block, None] + 2)
-            targets = np.where(codes == block[:, None], high.astype(np.float32), low.astype(np.float32)).ravel()
-            cells = _Cells(np.full(len(block), n_rows), scores.T[block].ravel(), targets, np.tile(sizes, len(block)))
+            targets = np.where(codes == block[:, None], high, low).ravel()
+            cells = _Cells(np.full(len(block), n_rows), scores.T[block].ravel(), targets, np.tile(weights, len(block)))
             first = None if start is None else np.array([start.slopes[block], start.offsets[block]])
             fits[:, block] = _fit_sigmoids(cells, first)
         return cls(*fits)
@@ -106,14 +106,17 @@ class _Cells:
         return _Cells(self.lengths[is_kept], self.scores[own], self.targets[own], self.weights[own])
 
     def standardised(self) -> tuple["_Cells", np.ndarray, np.ndarray]:
-        """The cells in float32, with scores of mean 0 and variance 1; and each sigmoid's centre and scale."""
+        """The cells with scores of mean 0 and variance 1; and each sigmoid's centre and scale."""
         centres = self.sums(self.weights * self.scores) / self.totals
         x = self.scores - centres.repeat(self.lengths)
         scales = np.sqrt(self.sums(self.weights * x * x) / self.totals)
         scales[scales == 0] = 1
         x *= (1 / scales).repeat(self.lengths)
-        parts = (own.astype(np.float32, copy=False) for own in (x, self.targets, self.weights / self.weights.mean()))
-        return _Cells(self.lengths, *parts), centres, scales
+        return _Cells(self.lengths, x, self.targets, self.weights / self.weights.mean()), centres, scales
+
+    def narrowed(self) -> "_Cells":
+        """The cells in float32."""
+        return _Cells(self.lengths, *(own.astype(np.float32) for own in (self.scores, self.targets, self.weights)))
 
     def first_guess(self) -> np.ndarray:
         """Sigmoids that favour the class at the mean of its standardised scores, and the others at theirs."""
@@ -126,7 +129,7 @@ class _Cells:
     def newton_step(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each sigmoid's loss at these slopes and offsets, its Newton step, and twice the gain to expect of that."""
         x, targets, weights, sums = self.scores, self.targets, self.weights, self.sums
-        slopes, offsets = point.astype(np.float32)
+        slopes, offsets = point.astype(x.dtype)
         logits = x * slopes.repeat(self.lengths) + offsets.repeat(self.lengths)
         bounded = logits.clip(-_MAX_LOGIT, _MAX_LOGIT)
         odds = np.exp(bounded)
@@ -142,8 +145,12 @@ class _Cells:
 
 
 def _fit_sigmoids(cells: _Cells, start: np.ndarray | None = None) -> np.ndarray:
-    """The slopes and offsets with the least log-loss, (2, n_sigmoids), by Newton's method with backtracking."""
-    cells, centres, scales = cells.standardised()
+    """The slopes and offsets with the least log-loss, (2, n_sigmoids), by Newton's method with backtracking.
+
+    Only the last step is in float64, which is enough for the order of the rows to have no say.
+    """
+    exact, centres, scales = cells.standardised()
+    cells = exact.narrowed()
     if start is None:
         point = cells.first_guess()
     else:
@@ -159,7 +166,7 @@ def _fit_sigmoids(cells: _Cells, start: np.ndarray | None = None) -> np.ndarray:
             break
         if goes_on.mean() <= 0.5:
             cells, moving = cells.only(goes_on), moving[goes_on]
-    slopes, offsets = point + step
+    slopes, offsets = point + step + exact.newton_step(point + step)[1]
     return np.array([slopes / scales, offsets - slopes / scales * centres])
 
 
