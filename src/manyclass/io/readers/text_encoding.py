@@ -13,13 +13,11 @@ _MAX_UTF_8 = 0.2  # of the runs of bytes beyond ASCII; in other encodings few ar
 
 def detected_encoding(head: bytes) -> str | None:
     """The encoding of a file that starts so, or None if it is not text."""
-    if head.isascii():  # as most files are, which need not wait for chardet's import
-        return "utf-8"
     import chardet
 
     # It weighs only the first 16 kB that it is given, and the accents may come later.
     starts = (at for at in range(0, len(head), _PIECE) if not head[max(at - 1, 0) : at + _PIECE].isascii())
-    sample = b"".join(head[at : at + _PIECE] for at in starts)
+    sample = b"" if head.isascii() else b"".join(head[at : at + _PIECE] for at in starts)
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,
