@@ -12,7 +12,6 @@ import pytest
 from sklearn.metrics import log_loss
 
 import manyclass as mc
-from manyclass.auto.selection.halving import SuccessiveHalving
 from manyclass.meta.blend.model import Blend
 from manyclass.models.ensemble import in_parts
 from manyclass.solvers.ensemble.in_parts import PartsBooster
@@ -46,11 +45,7 @@ def test_boosting_wins_where_columns_interact_and_is_as_good_as_in_memory(train,
 
 def test_boosting_gets_a_second_chance_on_all_rows(train, monkeypatch):
     """Softmax is declared the winner of the sample."""
-    monkeypatch.setattr(
-        SuccessiveHalving,
-        "_winner",
-        lambda _, search, finalists: next(own.trial for own in finalists if own.trial.space.name == "logistic"),
-    )
+    test_from_disk.declare_winner(monkeypatch, "logistic")
     model = train(crossed_table(10_000), room=ROOM)
     assert "Chose logistic" in model.said
     assert isinstance(model.estimator_, mc.GradientBoosting)

@@ -80,13 +80,18 @@ def test_each_family_is_as_accurate_as_in_memory_and_knows_it(train, family, kin
     assert model.accuracy_ == pytest.approx(model.score(test, test.label), abs=0.06)
 
 
-def test_softmax_gets_a_second_chance_on_all_rows(train, monkeypatch):
-    """Naive Bayes is declared the winner of the sample, but cannot see that the columns share their noise."""
+def declare_winner(monkeypatch, name):
+    """Have the search end on this finalist, whatever its score."""
     monkeypatch.setattr(
         SuccessiveHalving,
         "_winner",
-        lambda _, search, finalists: next(own.trial for own in finalists if own.trial.space.name == "naive-bayes"),
+        lambda _, search, finalists: next(own.trial for own in finalists if own.trial.space.name == name),
     )
+
+
+def test_softmax_gets_a_second_chance_on_all_rows(train, monkeypatch):
+    """Naive Bayes is declared the winner of the sample, but cannot see that the columns share their noise."""
+    declare_winner(monkeypatch, "naive-bayes")
     random, (X, y) = np.random.default_rng(0), blobs(5000, 20, 4, spread=0.5)
     table = pd.DataFrame((X + 2 * random.normal(size=(len(y), 1))).round(2)).add_prefix("x").assign(label=y)
     model = train(table)

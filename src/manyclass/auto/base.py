@@ -56,7 +56,7 @@ from manyclass.runtime.pipeline import InputSchema, PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, collecting_warnings, warn
 from manyclass.utils.memory import give_back
-from manyclass.utils.threads import run_all
+from manyclass.utils.threads import partway, run_all
 
 _BEFORE_SHRINKING = 0.45  # of the time left; shrinking takes at least three more fits
 
@@ -217,7 +217,7 @@ class SelectingEstimator(AutoEstimator):
         """Run successive halving over the `candidates` that suit the rows."""
         self.estimates_, self.leaderboard_, self.brief_notes_ = [], None, (self.notes_[0], " ".join(self.notes_[1:]))
         candidates = candidates if self.like is None else retraining.chosen_models(self.like, self)
-        fitted_by = (now := time.monotonic()) + _BEFORE_SHRINKING * (deadline - now) if self.max_size else deadline
+        fitted_by = partway(deadline, _BEFORE_SHRINKING) if self.max_size else deadline
         job = self._plan(candidates, rows, fitted_by)
         job.deadline = deadline
         if job.halving.folds.numbers:

@@ -34,9 +34,8 @@ class Answerer:
         self.model, self.options, self.top, self._note_outside = model, options, top, note_outside
         self._policy = self._score_row = None
         self._label_policy = model.policy(options) if isinstance(model, LabelSetPipeline) else None
-        if isinstance(model, ClassifierPipeline) and not isinstance(
-            options.priors, str
-        ):  # estimated ones vary by batch
+        # Estimated priors vary by batch.
+        if isinstance(model, ClassifierPipeline) and not isinstance(options.priors, str):
             self._policy = model.policy(options)
             self._score_row = row_scorer(model, len(self._policy.unreliable) > 0, options.needs_distance)
             self._is_plain = self._policy.is_plain

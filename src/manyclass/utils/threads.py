@@ -183,6 +183,12 @@ def until(deadline: float) -> contextlib.AbstractContextManager[None]:
     return setting(_deadline, deadline)
 
 
+def partway(deadline: float, fraction: float) -> float:
+    """The time by which this `fraction` of what is left until `deadline` has passed."""
+    now = time.monotonic()
+    return now + fraction * (deadline - now)
+
+
 def checkpoint() -> None:
     """End a worker whose caller has gone, after Ctrl-C or another worker's error. Call it between passes."""
     if (events := _cancelled.get()) and any(cancelled.is_set() for cancelled in events):

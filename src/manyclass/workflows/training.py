@@ -35,6 +35,7 @@ from manyclass.utils.devices import using_device
 from manyclass.utils.errors import InputError, counted
 from manyclass.utils.memory import give_back
 from manyclass.utils.permissions import derived_from
+from manyclass.utils.threads import partway
 from manyclass.workflows.calibrating import FreshClasses, fresh_classes
 from manyclass.workflows.options import (
     DEFAULT_LEARNING,
@@ -219,10 +220,8 @@ def _open(
     label = label_of(labels, changes)
     progress.report(f"Reading {source}")
     if options.cluster is None:
-        now, fraction = time.monotonic(), _FOR_READING_TO_DISK if options.memory else _FOR_READING
-        return TrainingFile(
-            source, label, roles, learning.types, options.memory, may_spill, now + fraction * (deadline - now)
-        )
+        read_by = partway(deadline, _FOR_READING_TO_DISK if options.memory else _FOR_READING)
+        return TrainingFile(source, label, roles, learning.types, options.memory, may_spill, read_by)
     from manyclass.workflows.out_of_core.on_cluster import ClusterFiles
 
     return ClusterFiles(resources.enter_context(options.cluster), source, label, roles)

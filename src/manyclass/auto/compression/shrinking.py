@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import time
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +25,7 @@ from manyclass.models.family import family_of
 from manyclass.runtime.pipeline import PipelineModel
 from manyclass.utils import progress
 from manyclass.utils.errors import InputError, in_bytes, warn
-from manyclass.utils.threads import OutOfTime, until
+from manyclass.utils.threads import OutOfTime, partway, until
 
 _MIN_BYTES, _MIN_A_CLASS = 9000, 12  # for names, settings and a hundred held-out rows
 _NOTE_BYTES = 400
@@ -69,7 +68,7 @@ def shrink(
     if n_values < 2 * max_bytes and (size := tight_size(model)) <= max_bytes:
         model.notes_.append(f"The model takes {in_bytes(size)}, so nothing was pruned.")
         return
-    stop = (now := time.monotonic()) + _FOR_SEARCH * (job.deadline - now)
+    stop = partway(job.deadline, _FOR_SEARCH)
     small_fits, aim, costs = _ways_to_shrink(model, max_size, job, shortlist), max_bytes, []
     space, params, scored = _best(job, small_fits, max_size, stop, model.notes_)
     for _ in range(_MAX_ATTEMPTS):
@@ -144,10 +143,8 @@ def _best(
     if job.selection is None:
         return last, small_fits[last].params, None
     has_time, n_classes = not job.selection.ran_out, halving.dataset.target.n_classes
-    search, paths = (
-        Search.bounded(halving.folds, halving.weights, halving.metric, n_classes),
-        dict[SearchSpace, CPath](),
-    )
+    search = Search.bounded(halving.folds, halving.weights, halving.metric, n_classes)
+    paths: dict[SearchSpace, CPath] = {}
     for space, fits in small_fits.items():
         is_searched = has_time and isinstance(fits, FewerWeights) and getattr(space, "is_searched", False)
         fit = partial(_scorer, fits, size)

@@ -5,7 +5,6 @@ Under a budget it has as many as can be encoded in half of the time left. Nothin
 or without a linear model near the best.
 """
 
-import time
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,7 +25,7 @@ from manyclass.features.tabular.model import TableEncoder
 from manyclass.model_selection.search import Trial
 from manyclass.models.family import Size
 from manyclass.utils.errors import InputError, counted
-from manyclass.utils.threads import OutOfTime, checkpoint, until
+from manyclass.utils.threads import OutOfTime, checkpoint, partway, until
 
 _FEW_FOR_NAMES, _FEW_FOR_UNLABELLED = 20, 50  # mean distinct rows a class, past which the gain is slight
 _MAX_UNLABELLED = 10_000
@@ -127,7 +126,7 @@ class _Trials:
         count = int(min(max(_UNLABELLED_A_LABELLED * n_labelled, _USUAL_UNLABELLED), _MAX_UNLABELLED, affordable))
         labelled = sp.csr_array(dataset.design.matrix)
         try:
-            with until((time.monotonic() + self.halving.stop) / 2):
+            with until(partway(self.halving.stop, 0.5)):
                 rows = unlabelled_features(self.features, columns, labelled, count, dataset.seed)
         except InputError as error:
             self.outcome.fault = str(error).rstrip(".")

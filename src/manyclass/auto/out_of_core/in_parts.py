@@ -5,7 +5,6 @@ the sample, calibrated on those, and then fitted to every row. Only the estimate
 constants here keep the job within its memory budget; `make test-slow` measures that.
 """
 
-import time
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,6 +39,7 @@ from manyclass.utils import progress
 from manyclass.utils.errors import InputError, quoted, warn
 from manyclass.utils.memory import check_memory, give_back
 from manyclass.utils.parts import DiskParts, Parts
+from manyclass.utils.threads import partway
 
 _FEATURE_BYTES = 150
 _FOR_SAMPLE, _FOR_WEIGHTS, _FOR_COUNTS = 0.4, 0.45, 0.35  # of the memory budget
@@ -146,8 +146,7 @@ def _fit(
     assert model.trained_rows_ is not None
     model.trained_rows_.all_there = False
     model.notes_.append(f"Searched on a sample of {len(table):,} rows.")
-    now = time.monotonic()
-    job = model.select(models, rows, now + _FOR_SEARCH * (deadline - now))
+    job = model.select(models, rows, partway(deadline, _FOR_SEARCH))
     held = choose_held_rows(job, sample)
     encoding = Encoding(features, counts, LeftOut.of(rows, sample, held, times_type))
     is_sparse, seed = job.halving.dataset.design.is_sparse, job.halving.dataset.seed

@@ -4,7 +4,6 @@ A linear model tries each choice on held-out rows.
 """
 
 import contextlib
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,7 +25,7 @@ from manyclass.models.family import DataProfile
 from manyclass.models.label_tree.estimator import LabelTree
 from manyclass.models.linear.svm import LinearSVM
 from manyclass.solvers.linear.problem import Design
-from manyclass.utils.threads import OutOfTime, until
+from manyclass.utils.threads import OutOfTime, partway, until
 
 _MAX_STEPS = 4
 _C_OF_UNIT_ROWS = 1.5
@@ -76,7 +75,7 @@ class _Weights(SearchSpace):
 
 
 def _part_of_budget(deadline: float) -> contextlib.AbstractContextManager[None]:
-    return until(time.monotonic() + _BUDGET_FRACTION * (deadline - time.monotonic()))
+    return until(partway(deadline, _BUDGET_FRACTION))
 
 
 def tune_embedding_weight(

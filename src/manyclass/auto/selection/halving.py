@@ -34,7 +34,7 @@ from manyclass.models.family import family_of, innermost
 from manyclass.models.model import ClassifierModel
 from manyclass.utils import progress
 from manyclass.utils.memory import give_back
-from manyclass.utils.threads import OutOfTime, checkpoint, run_all, until
+from manyclass.utils.threads import OutOfTime, checkpoint, partway, run_all, until
 
 _GROWTH = 4
 _FAMILIES_AT_ONCE = 2  # each may hold a kernel's cache
@@ -65,7 +65,7 @@ class SuccessiveHalving:
     @cached_property
     def stop(self) -> float:
         """When the search must end."""
-        return time.monotonic() + _SEARCH_FRACTION * (self.deadline - time.monotonic())
+        return partway(self.deadline, _SEARCH_FRACTION)
 
     def go_on(self, deadline: float, fraction: float) -> None:
         """Give later fits a new deadline, and only this `fraction` of the rows."""

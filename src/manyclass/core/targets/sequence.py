@@ -24,10 +24,11 @@ class SequenceTarget(Target):
 
     def take(self, rows: np.ndarray) -> Self:
         """The labels of these ascending rows. A sequence breaks where rows are left out."""
-        follows = self.follows[rows] & (np.diff(rows, prepend=-2) == 1)
-        return replace(
-            super().take(rows), numbers=np.unique(self.numbers[rows], return_inverse=True)[1], follows=follows
-        )
+        numbers = np.unique(self.numbers[rows], return_inverse=True)[1]
+        return replace(super().take(rows), numbers=numbers, follows=self._follows_among(rows))
+
+    def _follows_among(self, rows: np.ndarray) -> np.ndarray:
+        return self.follows[rows] & (np.diff(rows, prepend=-2) == 1)
 
     def without_weightless(self, weights: np.ndarray) -> tuple[Target, np.ndarray]:
         target, present = super().without_weightless(weights)
@@ -54,4 +55,4 @@ class SequenceTarget(Target):
 
     def starts(self, rows: np.ndarray) -> np.ndarray:
         """Where each unbroken run among these rising `rows` starts, and where the last ends."""
-        return starts_of(self.follows[rows] & (np.diff(rows, prepend=-2) == 1))
+        return starts_of(self._follows_among(rows))

@@ -14,6 +14,7 @@ from manyclass.solvers.ensemble.boosting import ADDED, REGROWN, STAGE, EarlyStop
 from manyclass.solvers.ensemble.in_parts import PartsBooster, Quota
 from manyclass.utils.memory import give_back, machine_memory, memory_budget
 from manyclass.utils.parts import DiskParts
+from manyclass.utils.threads import partway
 
 _FOR_SAMPLES, _FOR_TREES = 0.4, 0.6  # of the memory budget; the trees take most of theirs once the samples have gone
 _LEAF_BYTES, _VALUE_BYTES, _MAX_VALUES = 100, 14, 256  # with the copies that making a model of the trees takes
@@ -63,7 +64,7 @@ class BoostedParts:
 
     def _grow(self) -> None:
         booster, started = self._booster, time.monotonic()
-        deadline = started + (_FIRST_FIT if booster.n_held else 1) * (self._deadline - started)
+        deadline = partway(self._deadline, _FIRST_FIT) if booster.n_held else self._deadline
         booster.quota = Quota(deadline, self._max_leaves / (1 + ADDED))
         if self._stopping:
             booster.grow_while_improving(self._stopping)

@@ -27,6 +27,7 @@ from manyclass.solvers.stopping import FLOAT32_TOL, Stopping
 from manyclass.utils.errors import InputError, quoted, warn
 from manyclass.utils.memory import check_memory, give_back, machine_memory, memory_budget
 from manyclass.utils.parts import Parts, Result
+from manyclass.utils.threads import partway
 
 if TYPE_CHECKING:
     from manyclass.models.linear.base import LinearLearner
@@ -113,7 +114,7 @@ class LinearFits:
         give_back()
         problem = model.problem(classes, classes.weights)
         factors = problem.row_weights / np.where(self.given_weights > 0, self.given_weights, 1)
-        deadline = (time.monotonic() + self.deadline) / 2 if without_held else self.deadline
+        deadline = partway(self.deadline, 0.5) if without_held else self.deadline
         stopping = _Timed(**vars(model.stopping(problem, self.C, slack)), deadline=deadline)
         solution = self._solve(Outline(problem, factors, without_held), stopping)
         if without_held:

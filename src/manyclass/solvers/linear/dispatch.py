@@ -70,16 +70,16 @@ def fast_solver(problem: Problem, C: float) -> Solver | None:
         hessian_work = design.n_rows * (design.n_features + 1) ** 2 * blocks
         is_wide = design.n_rows <= min(design.n_features, _FEW_ROWS) and not isinstance(loss, Kinked)
         if is_wide and hessian_work > _SMALL_HESSIAN and len(problem.members) > newton.TOY_ROWS:
-            return solve_wide if C * problem.row_weights.sum() * design.span.design.largest_spread < _STIFF else None
-        if (
-            hessian_work <= _SMALL_HESSIAN
-            or is_wide
-            or not C * problem.row_weights.sum() * design.largest_spread < _STIFF
-        ):
+            return None if _is_stiff(problem, C, design.span.design.largest_spread) else solve_wide
+        if hessian_work <= _SMALL_HESSIAN or is_wide or _is_stiff(problem, C, design.largest_spread):
             return None
         if not isinstance(loss, Kinked):
             return batch.solve
     return margin.solve if isinstance(loss, Margins) else hinge.solve
+
+
+def _is_stiff(problem: Problem, C: float, spread: float) -> bool:
+    return not C * problem.row_weights.sum() * spread < _STIFF  # also if the spread is NaN
 
 
 def solve_wide(problem: Problem, C: float, stopping: Stopping, seed: int, start: Solution | None) -> Solution:
